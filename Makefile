@@ -1,0 +1,49 @@
+# `make` builds build/lrnnc and its runtime. BUILD=dir CC=clang SANITIZE=1 makes another build beside it.
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+OPENMP ?= -fopenmp
+WARNINGS = -Wall -Wextra -pedantic -Wshadow -Wstrict-prototypes $(if $(WERROR),-Werror)
+SANITIZERS = $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+ALL_CFLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Iruntime $(WARNINGS) $(SANITIZERS) $(CFLAGS) -MMD -MP
+
+package_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1)))
+COMPILER_CFLAGS := -Icompiler -Igrammar -I$(BUILD)/grammar $(call package_flags,glib-2.0)
+COMPILER_LIBS := $(shell pkg-config --libs glib-2.0) -lm
+RUNTIME_CFLAGS := -fPIC -fvisibility=hidden $(OPENMP) $(call package_flags,jansson libxxhash)
+RUNTIME_LIBS := $(shell pkg-config --libs jansson) $(OPENMP) -lm
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+RUNTIME_OBJECTS = $(call objects,$(wildcard runtime/*/*.c))
+GRAMMAR_OBJECTS = $(BUILD)/grammar/parser.o $(BUILD)/grammar/scanner.o
+COMPILER_OBJECTS = $(call objects,$(wildcard compiler/*.c compiler/*/*.c grammar/*.c)) $(GRAMMAR_OBJECTS)
+HEADERS = $(patsubst runtime/%,$(BUILD)/include/%,$(wildcard runtime/*.h runtime/engine/*.h runtime/kernels/*.h))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all: $(BUILD)/lrnnc $(BUILD)/liblrnn.a $(HEADERS)
+
+$(BUILD)/lrnnc: $(COMPILER_OBJECTS) $(BUILD)/liblrnn.a
+	$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(COMPILER_LIBS) -o $@
+
+$(BUILD)/liblrnn.a: $(RUNTIME_OBJECTS)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/include/%.h: runtime/%.h
+	@mkdir -p $(@D)
+	cp $< $@
+
+$(BUILD)/runtime/%.o: runtime/%.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(RUNTIME_CFLAGS) -c $< -o $@
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(COMPILER_CFLAGS) -c $< -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include grammar/rules.mk tests/rules.mk bench/rules.mk
+-include $(RUNTIME_OBJECTS:.o=.d) $(COMPILER_OBJECTS:.o=.d)

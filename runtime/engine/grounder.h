@@ -1,0 +1,96 @@
+/* Turns one example at a time into a ground network: begin, state its facts, ask its queries, ground.
+ *
+ * A grounder belongs to one thread and keeps its memory from example to example. A call that fails sets the heap's
+ * error, with a cause but no place; lrnn_begin_example clears it. Constants are ids that hold for one example. */
+#ifndef LRNN_GROUNDER_H
+#define LRNN_GROUNDER_H
+
+#include "engine/model.h"
+
+#define LRNN_MAX_ARITY 64
+
+/* In a query, variable number n, from 0. Equal numbers take equal constants. */
+#define LRNN_VARIABLE(n) (0x80000000u | (n))
+
+typedef struct lrnn_grounder lrnn_grounder;
+
+typedef struct {
+    const char *text; /* not terminated */
+    uint32_t length;
+} lrnn_text;
+
+typedef struct {
+    /* Keeps a neuron for each atom, as written: no rule families, and no merging of facts that are merely equal. */
+    bool literal;
+    /* The offset in the parameter block of an embedding's weight for the atom with these arguments, or LRNN_NONE if
+     * memory runs out. Needed if the model has embeddings. */
+    uint32_t (*embed)(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+    void *user;
+} lrnn_grounder_options;
+
+lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options);
+void lrnn_grounder_free(lrnn_grounder *grounder);
+
+/* LRNN_NONE if the template does not mention it. */
+uint32_t lrnn_find_predicate(const lrnn_grounder *grounder, const char *name, uint32_t length, uint32_t arity);
+
+bool lrnn_begin_example(lrnn_grounder *grounder);
+
+/* Copies the name. LRNN_NONE if memory runs out. */
+uint32_t lrnn_intern(lrnn_grounder *grounder, const char *name, uint32_t length);
+lrnn_text lrnn_constant_name(const lrnn_grounder *grounder, uint32_t constant);
+
+/* `type` is interned like a constant. Fails if the constant has another type. */
+bool lrnn_set_type(lrnn_grounder *grounder, uint32_t constant, uint32_t type);
+
+/* A value for facts of this predicate, or of any with its shape: `elements` is row-major, and the caller has checked
+ * the shape. It holds for the example and may be used many times. LRNN_NONE if memory runs out. */
+uint32_t lrnn_fact_value(lrnn_grounder *grounder, uint32_t predicate, const double *elements);
+
+/* The value 1 of a scalar fact that has none. */
+#define LRNN_TRUE 0u
+
+/* With the predicate LRNN_NONE, only adds the constants to the domain. */
+bool lrnn_state_fact(lrnn_grounder *grounder, uint32_t predicate, const uint32_t *constants, uint32_t arity,
+                     uint32_t value);
+
+/* `terms` are constants and variables, as many as the predicate's arity. */
+bool lrnn_ask(lrnn_grounder *grounder, uint32_t predicate, const uint32_t *terms);
+
+/* Derives what the queries need and builds its network, which is good until the next example. NULL on failure. */
+const lrnn_network *lrnn_ground(lrnn_grounder *grounder);
+
+/* Answer i is output i of the network. A ground query has one answer. A query with variables has one for each
+ * matching atom that rules derive, sorted by spelling. Answers are in the order of their queries. */
+typedef struct {
+    uint32_t query; /* counted from 0, in the order asked */
+    uint32_t atom;  /* LRNN_NONE if it cannot be derived */
+} lrnn_answer;
+
+const lrnn_answer *lrnn_answers(const lrnn_grounder *grounder, uint32_t *count);
+
+/* Whether the rule had a grounding in any example that this grounder has seen. */
+bool lrnn_rule_fired(const lrnn_grounder *grounder, uint32_t rule);
+
+/* ---- The example just grounded. Only a literal grounder shows all of it in the template's terms. ---- */
+
+typedef struct {
+    uint32_t predicate;
+    const uint32_t *constants;
+    bool is_stated;           /* as a fact, by the example or the template */
+    bool is_needed;           /* it lies beneath a query; others were only tried on the way */
+    uint32_t first_grounding; /* LRNN_NONE if it has none */
+} lrnn_atom_view;
+
+typedef struct {
+    uint32_t rule;
+    const uint32_t *body; /* the visible atoms, in body order */
+    bool is_dropped;      /* by the rule for cycles */
+    uint32_t next;        /* grounding of the same head, or LRNN_NONE */
+} lrnn_grounding_view;
+
+uint32_t lrnn_atom_count(const lrnn_grounder *grounder);
+lrnn_atom_view lrnn_view_atom(const lrnn_grounder *grounder, uint32_t atom);
+lrnn_grounding_view lrnn_view_grounding(const lrnn_grounder *grounder, uint32_t grounding);
+
+#endif
