@@ -1,0 +1,119 @@
+"""What the end-to-end tests share: a scratch folder, the compiler under test, and its trainers.
+
+tests/cli/run.py finds every test_*.py beside this file. $LRNNC names the compiler (default: build/lrnnc).
+Compiling a model costs about a second, so a class usually builds one in setUpClass:
+
+    class Water(support.TestCase):
+        @classmethod
+        def setUpClass(cls):
+            super().setUpClass()
+            cls.model = cls.compile("0.5 q :- a.", "--preset", "linear")
+
+        def test_scales_its_input(self):
+            self.write("examples.txt", "1 q :- a.")
+            self.assert_close(self.model.values("examples.txt"), [[0.5]])
+"""
+
+import json
+import math
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+LRNNC = Path(os.environ.get("LRNNC", ROOT / "build/lrnnc")).resolve()
+TIME_LIMIT_S = 300
+SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer|: runtime error: ")
+
+Result = subprocess.CompletedProcess[str]
+
+
+def run(
+    *command: object,
+    cwd: Path | None = None,
+    status: int | None = 0,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+) -> Result:
+    """Run a command, with `env` added to ours. Fails on a sanitizer's report, or on any status but `status`."""
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words,
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=TIME_LIMIT_S,
+        check=False,
+    )
+    if SANITIZER_REPORT.search(done.stderr) or status not in (None, done.returncode):
+        raise AssertionError(f"{' '.join(words)}: exit status {done.returncode}, expected {status}\n{done.stderr}")
+    return done
+
+
+def json_lines(text: str) -> list[Any]:
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """A compiled model. It runs in its own folder, so files written there can be named without a path."""
+
+    path: Path
+
+    def run(self, *arguments: object, **options: Any) -> Result:
+        return run(self.path, *arguments, cwd=self.path.parent, **options)
+
+    def json(self, *arguments: object) -> list[Any]:
+        """The objects that a command prints with --json, one per line."""
+        return json_lines(self.run(*arguments, "--json").stdout)
+
+    def values(self, *arguments: object) -> list[list[float]]:
+        """The value that `predict` gives each query."""
+        return [row["value"] for row in self.json("predict", *arguments)]
+
+
+class TestCase(unittest.TestCase):
+    """Gives the tests of a class one scratch folder, `folder`."""
+
+    folder: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="lrnn-test-")))
+
+    @classmethod
+    def write(cls, name: str, content: str | bytes) -> Path:
+        path = cls.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    @classmethod
+    def lrnnc(cls, *arguments: object, **options: Any) -> Result:
+        return run(LRNNC, *arguments, cwd=cls.folder, **options)
+
+    @classmethod
+    def compile(cls, template: str, *flags: object, name: str = "model") -> Trainer:
+        """Write NAME.lrnn, whose preset is `fuzzy` unless it or a flag says otherwise, and build NAME from it."""
+        cls.write(f"{name}.lrnn", template)
+        cls.lrnnc(f"{name}.lrnn", *flags, "-o", name)
+        return Trainer(cls.folder / name)
+
+    def assert_close(
+        self, got: Sequence[Sequence[float]], wanted: Sequence[Sequence[float]], tolerance: float = 1e-5
+    ) -> None:
+        """Compare the values of queries."""
+        self.assertEqual([len(row) for row in got], [len(row) for row in wanted])
+        for query, (row, wanted_row) in enumerate(zip(got, wanted, strict=True), 1):
+            pairs = zip(row, wanted_row, strict=True)
+            close = all(math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance) for a, b in pairs)
+            self.assertTrue(close, f"query {query}: got {row}, expected {wanted_row}")

@@ -1,0 +1,71 @@
+# The tests and the linters. Each test target ends with a line "N passed, N failed".
+PYTHON ?= python3
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+RUFF ?= ruff
+MYPY ?= mypy
+
+LRNNC = $(abspath $(BUILD)/lrnnc)
+UNIT_OBJECTS = $(call objects,$(wildcard tests/unit/*.c))
+UNIT_CFLAGS = -Itests $(COMPILER_CFLAGS) $(OPENMP) $(call package_flags,criterion jansson libxxhash)
+# lrnnc compiles models with $CC. Under the sanitizers, allocations that tests expect to fail must not abort.
+TEST_ENV = LRNNC=$(LRNNC) CC='$(CC)' $(if $(SANITIZE),ASAN_OPTIONS=allocator_may_return_null=1)
+SUITES ?= unit cli conformance conformance-O0 conformance-double random
+
+.PHONY: test test-all test-unit test-cli test-conformance test-conformance-O0 test-conformance-double test-random
+.PHONY: lint lint-c lint-python format
+
+test: all $(BUILD)/unit-tests
+	@$(PYTHON) tests/tally.py $(foreach suite,$(SUITES),'$(MAKE) -s --no-print-directory test-$(suite)')
+
+test-unit: $(BUILD)/unit-tests
+	@$(TEST_ENV) $< $(ARGS)
+
+test-cli: all
+	@$(TEST_ENV) $(PYTHON) tests/cli/run.py $(ARGS)
+
+test-conformance: all
+	@$(TEST_ENV) $(PYTHON) tests/conformance/run.py $(LRNNC) $(ARGS)
+
+test-conformance-O0 test-conformance-double: test-conformance-%: all
+	@$(TEST_ENV) $(PYTHON) tests/conformance/run.py $(LRNNC) $(ARGS) -- $(if $(filter O0,$*),-O0,--double)
+
+test-random: all
+	@$(TEST_ENV) $(PYTHON) tests/random/run.py $(LRNNC) $(ARGS)
+
+# Everything with GCC and with Clang, each with and without ASan and UBSan.
+test-all:
+	@$(PYTHON) tests/tally.py $(foreach cc,gcc clang,\
+	    '$(MAKE) -s --no-print-directory test BUILD=$(BUILD)/$(cc) CC=$(cc) WERROR=1' \
+	    '$(MAKE) -s --no-print-directory test BUILD=$(BUILD)/$(cc)-sanitize CC=$(cc) WERROR=1 SANITIZE=1')
+
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(COMPILER_OBJECTS)) $(BUILD)/liblrnn.a
+	$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(shell pkg-config --libs criterion) $(COMPILER_LIBS) $(RUNTIME_LIBS) -o $@
+
+$(BUILD)/tests/%.o: tests/%.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(UNIT_CFLAGS) -c $< -o $@
+
+C_FILES ?= $(sort $(shell find bench compiler examples grammar runtime tests -name '*.[ch]'))
+TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+.PHONY: $(TIDY_TARGETS)
+
+lint: lint-c lint-python
+
+lint-c: $(TIDY_TARGETS)
+	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+
+$(TIDY_TARGETS): tidy/%: % | $(BUILD)/grammar/parser.o
+	@echo $(CLANG_TIDY) $<
+	@$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) $(UNIT_CFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+
+lint-python:
+	$(RUFF) check .
+	$(RUFF) format --check .
+	$(MYPY)
+
+format:
+	$(CLANG_FORMAT) -i $(C_FILES)
+	$(RUFF) format .
+
+-include $(UNIT_OBJECTS:.o=.d)
