@@ -1,0 +1,75 @@
+/* The values of a model's weights: one flat block of its reals, laid out as engine/model.h says, and a table of names.
+ *
+ * A tensor is one of the template's weights, or the weight of one embedded atom. A random one is drawn from the seed
+ * and its name, so it does not depend on the layout, nor on the order in which threads met the atoms. */
+#ifndef LRNN_PARAMETERS_H
+#define LRNN_PARAMETERS_H
+
+#include "engine/grounder.h"
+
+#include <pthread.h>
+
+typedef struct {
+    const lrnn_weight *weight; /* for an embedded atom, its embedding */
+    uint32_t name;             /* offset in `names` */
+    uint32_t offset;           /* in `values` */
+    bool is_known;             /* false for an embedded atom that no training has seen, here or in a file */
+} lrnn_tensor;
+
+typedef struct {
+    const lrnn_model *model;
+    void *values;   /* aligned to a block of reals, with zeros for padding; moves when an atom is embedded */
+    uint32_t count; /* reals in `values`: a multiple of LRNN_BLOCK */
+    uint64_t seed;
+    bool new_atoms_are_zero;         /* set it to use trained weights without training them further */
+    LRNN_ARRAY(lrnn_tensor) tensors; /* the model's weights in their order, then the embedded atoms in any */
+    lrnn_heap heap;                  /* its error is that of any call here that fails */
+
+    /* Private. */
+    pthread_mutex_t lock;
+    LRNN_ARRAY(char) names;
+    uint32_t *slots, slot_count; /* a hash table of tensor numbers plus 1 */
+    void *storage;
+    uint32_t capacity, end;
+} lrnn_parameters;
+
+/* Holds the template's initial values. NULL if memory runs out. */
+lrnn_parameters *lrnn_parameters_new(const lrnn_model *model, uint64_t seed);
+lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source);
+void lrnn_parameters_free(lrnn_parameters *parameters);
+
+/* The `embed` of lrnn_grounder_options, whose `user` is the parameters. Threads may call it at the same time, but
+ * nothing else may use the parameters meanwhile. */
+uint32_t lrnn_parameters_embed(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+
+/* An embedded atom is named `embedding[a,b]`. In its arguments, `%XX` stands for a byte that is one of `%,[]`, a
+ * control character, or not UTF-8. Both give a tensor's number, or LRNN_NONE. The second adds an embedded atom that
+ * is missing, and sets the error only if memory runs out. */
+uint32_t lrnn_find_tensor(const lrnn_parameters *parameters, const char *name);
+uint32_t lrnn_require_tensor(lrnn_parameters *parameters, const char *name);
+
+static inline const char *lrnn_tensor_name(const lrnn_parameters *parameters, uint32_t tensor) {
+    return parameters->names.items + parameters->tensors.items[tensor].name;
+}
+
+/* Decodes an embedded atom's arguments into `text`, which has room for its name. */
+void lrnn_tensor_arguments(lrnn_text *arguments, char *text, const lrnn_parameters *parameters, uint32_t tensor);
+
+/* Element number `index`, counted row-major. */
+double lrnn_tensor_get(const lrnn_parameters *parameters, uint32_t tensor, uint32_t index);
+void lrnn_tensor_set(lrnn_parameters *parameters, uint32_t tensor, uint32_t index, double value);
+
+/* The numbers of the known tensors: the model's weights, then embedded atoms by name. Free it from `heap`. */
+bool lrnn_known_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters);
+
+/* Embedded atoms that are not known. */
+uint32_t lrnn_unseen_count(const lrnn_parameters *parameters);
+
+/* Call before training. `touched` has the lanes of each block that training will reach. Embedded atoms among them
+ * become known, and those still unknown become zero. */
+void lrnn_settle_embeddings(lrnn_parameters *parameters, const uint16_t *touched);
+
+/* Whether any value came from the seed. */
+bool lrnn_starts_at_random(const lrnn_parameters *parameters);
+
+#endif
