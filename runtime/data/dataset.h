@@ -1,0 +1,67 @@
+/* Examples as ground networks, and the queries on them. Once loaded it is constant, so threads may share it. */
+#ifndef LRNN_DATASET_H
+#define LRNN_DATASET_H
+
+#include "data/folder.h"
+#include "engine/grounder.h"
+
+typedef struct {
+    const lrnn_network *network;
+    uint32_t number; /* in its file, from 1 */
+} lrnn_example;
+
+typedef struct {
+    uint32_t example;   /* index in the dataset's examples */
+    uint32_t output;    /* of that example's network; LRNN_NONE if the template does not mention its predicate */
+    uint32_t size;      /* elements of its value, and of its target */
+    uint32_t predicate; /* LRNN_NONE likewise */
+    uint32_t line;      /* in the file that states it */
+    bool is_derivable;
+    const double *target;   /* NULL if it has none */
+    const double *constant; /* without an output: the value of the fact that answers it, or NULL for zeros */
+    const char *text;       /* such as "q(a,b)" */
+} lrnn_query;
+
+/* The queries that came from one pair of files. */
+typedef struct {
+    uint32_t first, count;
+} lrnn_part;
+
+typedef struct lrnn_dataset {
+    uint32_t example_count, query_count, part_count;
+    const lrnn_example *examples; /* in file order, but for those that no query uses */
+    const lrnn_query *queries;    /* in file order */
+    const lrnn_part *parts;
+    uint32_t underivable_count;
+    const struct lrnn_usage *usage; /* for data/warnings.h */
+} lrnn_dataset;
+
+typedef struct {
+    lrnn_grounder_options grounder;
+    uint32_t threads;   /* changes neither the dataset nor which error is reported */
+    bool needs_targets; /* a query without a target is an error */
+} lrnn_load_options;
+
+/* Loads `count` pairs of files, such as training and validation data, or folds, as the parts of one dataset.
+ * It borrows the heap, the model and the paths. NULL on failure; a message that names a place holds ": error: ". */
+lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files, uint32_t count,
+                                const lrnn_load_options *options);
+void lrnn_dataset_free(lrnn_dataset *dataset);
+
+/* One example just grounded. All of it is good only during the visit. */
+typedef struct {
+    lrnn_example example;
+    const lrnn_grounder *grounder;
+    uint32_t query_count;
+    const lrnn_query *queries;
+} lrnn_visit;
+
+/* Returns false, with the heap's error set, to stop. */
+typedef bool lrnn_example_visitor(void *user, const lrnn_visit *visit);
+
+/* Shows each example in file order, on this thread, and keeps none: the dataset has only its usage and
+ * underivable_count. NULL on failure. */
+lrnn_dataset *lrnn_dataset_visit(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
+                                 const lrnn_load_options *options, lrnn_example_visitor *visit, void *user);
+
+#endif

@@ -1,0 +1,27 @@
+/* Finds the files that DATA stands for: EXAMPLES [QUERIES], or a folder with files of the usual names. */
+#ifndef LRNN_FOLDER_H
+#define LRNN_FOLDER_H
+
+#include "engine/memory.h"
+
+typedef struct {
+    const char *examples; /* NULL if there is no such data */
+    const char *queries;  /* NULL if the examples carry their labels */
+} lrnn_data_files;
+
+/* Queries without examples of their own use the training examples, of this folder or else of the one above. */
+typedef struct {
+    lrnn_data_files train, validation, test;
+} lrnn_data_split;
+
+typedef struct {
+    lrnn_data_split split;             /* files that are named directly are its `train` */
+    LRNN_ARRAY(lrnn_data_split) folds; /* the subfolders fold_*, with fold_2 before fold_10 */
+    LRNN_ARRAY(char *) paths;          /* what it owns */
+} lrnn_data_layout;
+
+/* `queries` may be NULL. Borrows both. Fails if a folder holds no data; free the layout either way. */
+bool lrnn_find_data(lrnn_data_layout *layout, lrnn_heap *heap, const char *path, const char *queries);
+void lrnn_data_layout_free(lrnn_data_layout *layout, lrnn_heap *heap);
+
+#endif

@@ -1,0 +1,58 @@
+/* Cuts a data file into chunks of whole statements, without parsing them.
+ *
+ * This is the only step that must see the bytes in order, so it does little: it finds the full stops and necks that
+ * lie outside comments, quotes and numbers. Chunks can then be read on any thread, with data/reader.h. */
+#ifndef LRNN_STREAM_H
+#define LRNN_STREAM_H
+
+#include "engine/memory.h"
+
+/* `read` gives 1 to `size` bytes, waiting only for the first; or 0 at the end; or -1 with errno set. */
+typedef struct {
+    ptrdiff_t (*read)(void *user, char *buffer, size_t size);
+    void *user;
+    const char *name; /* for messages */
+} lrnn_source;
+
+/* Offsets in a chunk's text. A statement is `head neck body.`, or just `body.` with begin == neck == body. */
+typedef struct {
+    size_t begin, neck, body;
+    size_t end;    /* its full stop, or the chunk's length if the file ends without one */
+    uint32_t line; /* of `begin` */
+} lrnn_statement;
+
+static inline bool lrnn_has_neck(const lrnn_statement *statement) {
+    return statement->body != statement->neck;
+}
+
+/* Empty when zeroed; may be filled again and again. */
+typedef struct {
+    const char *name;
+    char *text; /* followed by a zero byte */
+    size_t length, capacity;
+    uint32_t line, column; /* of text[0], from 1 */
+    uint32_t first;        /* how many statements came before it */
+    LRNN_ARRAY(lrnn_statement) statements;
+} lrnn_chunk;
+
+void lrnn_chunk_free(lrnn_heap *heap, lrnn_chunk *chunk);
+
+/* Start with (lrnn_stream){.heap = ..., .source = ...}. */
+typedef struct {
+    lrnn_heap *heap;
+    lrnn_source source;
+    lrnn_chunk rest; /* what was read beyond the last chunk */
+    bool is_drained; /* the source has ended */
+} lrnn_stream;
+
+void lrnn_stream_free(lrnn_stream *stream);
+
+/* Fills `chunk`, which lives on `heap`, with at least `least` statements, or with all that are left: none at the end.
+ * It waits for no more input than that takes. A failure sets the error of `heap`. */
+bool lrnn_next_chunk(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least);
+
+/* Sets the heap's error to "file:line:column: error: cause", then the source line and a caret. Returns false. */
+bool lrnn_fail_at(lrnn_heap *heap, const lrnn_chunk *chunk, const char *at, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+#endif
