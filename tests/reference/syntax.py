@@ -1,0 +1,155 @@
+"""The tree of a template and of its data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Shape = tuple[int, int]
+Predicate = tuple[str, int]
+SCALAR: Shape = (1, 1)
+
+
+class Invalid(Exception):
+    """The language gives this input no value, or none that can be known without the compiler's random numbers."""
+
+
+class Value(NamedTuple):
+    shape: Shape
+    numbers: tuple[float, ...]
+
+
+ONE = Value(SCALAR, (1.0,))
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    """Weights are told apart by identity: all uses of a name are one object."""
+
+    value: Value
+    fixed: bool = False
+    name: str | None = None
+
+
+class Term(NamedTuple):
+    name: str
+    is_variable: bool = False
+    type: str | None = None
+
+
+ANYTHING = Term("_", True)
+ALL_VARIABLES = Term("...")
+
+
+class Atom(NamedTuple):
+    name: str
+    constants: tuple[str, ...]
+
+    @property
+    def predicate(self) -> Predicate:
+        return (self.name, len(self.constants))
+
+
+@dataclass(frozen=True)
+class Literal:
+    name: str
+    terms: tuple[Term, ...] = ()
+    sign: str = ""  # "", "!" or "~"
+    hidden: bool = False
+    special: bool = False  # written with @; in a head, that means @embed
+    weight: Weight | None = None
+
+    @property
+    def predicate(self) -> Predicate:
+        return (self.name, len(self.terms))
+
+    @property
+    def visible(self) -> bool:
+        return not self.hidden and self.sign != "!" and (not self.special or self.name.endswith("_eval"))
+
+    @property
+    def binds(self) -> bool:
+        return not self.special and self.sign != "!"
+
+    @property
+    def variables(self) -> list[str]:
+        return [term.name for term in self.terms if term.is_variable]
+
+    def ground(self, binding: dict[str, str]) -> Atom:
+        return Atom(self.name, tuple([binding[t.name] if t.is_variable else t.name for t in self.terms]))
+
+
+class Function(NamedTuple):
+    name: str
+    options: tuple[tuple[str, Any], ...] = ()
+
+    def option(self, key: str) -> Any:
+        return dict(self.options).get(key)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A transformation of one input, or a combination of several. `+`, `*` and `@` are calls too."""
+
+    function: Function
+    inputs: tuple[Literal | Call, ...]
+    weight: Weight | None = None
+
+
+Node = Literal | Call
+
+
+def walk(nodes: tuple[Node, ...]) -> Iterator[Node]:
+    for node in nodes:
+        yield node
+        if isinstance(node, Call):
+            yield from walk(node.inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A template fact is a rule with an empty body."""
+
+    head: Literal
+    body: tuple[Node, ...] = ()
+    offset: Weight | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def literals(self) -> list[Literal]:
+        return [node for node in walk(self.body) if isinstance(node, Literal)]
+
+    @property
+    def visible(self) -> list[Literal]:
+        return [literal for literal in self.literals if literal.visible]
+
+    @property
+    def is_ground_fact(self) -> bool:
+        return not self.body and not self.head.variables
+
+    @property
+    def weights(self) -> list[Weight]:
+        written = [self.head.weight, *(node.weight for node in walk(self.body)), self.offset]
+        return [weight for weight in written if weight]
+
+
+@dataclass
+class Template:
+    preset: str
+    rules: list[Rule] = field(default_factory=list)
+    settings: dict[Predicate, dict[str, Any]] = field(default_factory=dict)  # "offset" is a Weight
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A fact of an example, or a query, whose value is its target."""
+
+    literal: Literal
+    value: Value | None = None
+
+
+@dataclass
+class Data:
+    examples: list[list[Fact]]
+    queries: list[tuple[int, Fact]]  # each with the index of its example
