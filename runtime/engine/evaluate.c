@@ -1,0 +1,243 @@
+#include "engine/evaluate.h"
+
+#include <math.h>
+#include <string.h>
+
+struct lrnn_evaluator {
+    lrnn_heap *heap;
+    const lrnn_model *model;
+    const lrnn_schedule *schedule;
+    lrnn_pass pass;
+    lrnn_reals reals, cache; /* `reals` holds the schedule's values, then their adjoints */
+    bool is_seeded;
+};
+
+/* ---- Denormals ---- */
+
+#if defined __SSE2__
+#define LRNN_FLUSH_BITS 0x8040u /* results, and operands */
+#elif defined __aarch64__
+#define LRNN_FLUSH_BITS 0x1000000u
+#else
+#define LRNN_FLUSH_BITS 0u
+#endif
+
+static lrnn_float_mode lrnn_get_float_mode(void) {
+    lrnn_float_mode mode = 0;
+#if defined __SSE2__
+    mode = __builtin_ia32_stmxcsr();
+#elif defined __aarch64__
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+#endif
+    return mode;
+}
+
+static void lrnn_set_float_mode(lrnn_float_mode mode) {
+#if defined __SSE2__
+    __builtin_ia32_ldmxcsr((uint32_t)mode);
+#elif defined __aarch64__
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+#else
+    (void)mode;
+#endif
+}
+
+lrnn_float_mode lrnn_flush_denormals(void) {
+    const lrnn_float_mode mode = lrnn_get_float_mode();
+    if (~mode & LRNN_FLUSH_BITS)
+        lrnn_set_float_mode(mode | LRNN_FLUSH_BITS);
+    return mode;
+}
+
+void lrnn_restore_float_mode(lrnn_float_mode mode) {
+    if (~mode & LRNN_FLUSH_BITS)
+        lrnn_set_float_mode(mode);
+}
+
+/* ---- Memory ---- */
+
+bool lrnn_reserve_reals(lrnn_heap *heap, lrnn_reals *reals, size_t count, uint32_t real_size) {
+    if (reals->allocation && count <= reals->count)
+        return true;
+    const size_t alignment = (size_t)LRNN_BLOCK * real_size, ample = reals->count + reals->count / 2;
+    count = count < ample ? ample : count;
+    lrnn_release_reals(heap, reals);
+    if (count > (SIZE_MAX - alignment) / real_size)
+        return lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
+    const size_t bytes = count * real_size + alignment;
+    char *allocation = lrnn_allocate(heap, bytes);
+    if (allocation)
+        *reals = (lrnn_reals){allocation + (-(uintptr_t)allocation & (alignment - 1)), count, allocation, bytes};
+    return allocation != NULL;
+}
+
+void lrnn_release_reals(lrnn_heap *heap, lrnn_reals *reals) {
+    lrnn_release(heap, reals->allocation, reals->bytes);
+    *reals = (lrnn_reals){0};
+}
+
+lrnn_evaluator *lrnn_evaluator_new(lrnn_heap *heap, const lrnn_model *model) {
+    lrnn_evaluator *evaluator = lrnn_allocate(heap, sizeof *evaluator);
+    if (!evaluator)
+        return NULL;
+    *evaluator = (lrnn_evaluator){.heap = heap, .model = model, .pass.stages = model->stages};
+    evaluator->pass.cache_versions = lrnn_allocate(heap, model->stage_count * sizeof(uint64_t));
+    if (!evaluator->pass.cache_versions ||
+        !lrnn_reserve_reals(heap, &evaluator->cache, model->cache_count, model->real_size)) {
+        lrnn_evaluator_free(evaluator);
+        return NULL;
+    }
+    evaluator->pass.cache = evaluator->cache.items;
+    return evaluator;
+}
+
+void lrnn_evaluator_free(lrnn_evaluator *evaluator) {
+    if (!evaluator)
+        return;
+    lrnn_heap *heap = evaluator->heap;
+    lrnn_release_reals(heap, &evaluator->reals);
+    lrnn_release_reals(heap, &evaluator->cache);
+    lrnn_release(heap, evaluator->pass.cache_versions, evaluator->model->stage_count * sizeof(uint64_t));
+    lrnn_release(heap, evaluator, sizeof *evaluator);
+}
+
+void lrnn_use_weights(lrnn_evaluator *evaluator, const void *weights) {
+    evaluator->pass.weights = weights;
+    evaluator->pass.weights_version++;
+}
+
+/* ---- Forward ---- */
+
+static bool lrnn_reals_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {
+    for (size_t i = first; i < first + count; i++)
+        if (isnan(lrnn_get_real(evaluator->pass.values, i, evaluator->model->real_size)))
+            return true;
+    return false;
+}
+
+/* A quick look at whole blocks, padding and all. In doubles, it finds the exponent in every other word. */
+static bool lrnn_blocks_may_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {
+    typedef int32_t words __attribute__((vector_size(16), may_alias));
+    const size_t real_size = evaluator->model->real_size;
+    const int32_t infinity = real_size == sizeof(float) ? 0x7f800000 : 0x7ff00000;
+    const words *at = (const words *)((const char *)evaluator->pass.values + first * real_size);
+    words found = {0};
+    for (const words *end = at + (count * real_size + sizeof *at - 1) / sizeof *at; at < end; at++)
+        found |= (*at & INT32_MAX) > infinity;
+    return found[0] | found[1] | found[2] | found[3];
+}
+
+static bool lrnn_run_holds_nan(const lrnn_evaluator *evaluator, const lrnn_run *run) {
+    const lrnn_stage *stage = &evaluator->model->stages[run->stage];
+    if (!stage->forward || !lrnn_blocks_may_hold_nan(evaluator, run->first, (size_t)run->count * stage->pitch))
+        return false;
+    for (size_t i = 0; i < run->count; i++)
+        if (lrnn_reals_hold_nan(evaluator, run->first + i * stage->pitch, stage->size))
+            return true;
+    return false;
+}
+
+static bool lrnn_output_is_nan(const lrnn_evaluator *evaluator, const lrnn_output *output) {
+    if (output->value == LRNN_NONE)
+        return false;
+    double largest = -INFINITY;
+    for (size_t e = 0; e < output->size; e++) {
+        const double x = lrnn_get_real(evaluator->pass.values, output->value + e, evaluator->model->real_size);
+        if (isnan(x))
+            return true;
+        largest = x > largest ? x : largest;
+    }
+    return output->link == LRNN_LINK_SOFTMAX && isinf(largest);
+}
+
+static bool lrnn_pass_met_nan(const lrnn_evaluator *evaluator) {
+    const lrnn_schedule *schedule = evaluator->schedule;
+    for (uint32_t i = 0; i < schedule->output_count; i++)
+        if (lrnn_output_is_nan(evaluator, &lrnn_outputs(schedule)[i]))
+            return true;
+    if (evaluator->model->may_hide_nan)
+        for (uint32_t i = 0; i < schedule->run_count; i++)
+            if (lrnn_run_holds_nan(evaluator, &lrnn_runs(schedule)[i]))
+                return true;
+    return false;
+}
+
+bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
+    const uint32_t real_size = evaluator->model->real_size;
+    const size_t value_count = lrnn_whole_blocks(schedule->value_count);
+    if (!lrnn_reserve_reals(evaluator->heap, &evaluator->reals, 2 * value_count, real_size))
+        return false;
+    lrnn_pass *pass = &evaluator->pass;
+    pass->operands = lrnn_operands(schedule);
+    pass->values = evaluator->reals.items;
+    pass->adjoints = (char *)pass->values + value_count * real_size;
+    evaluator->schedule = schedule;
+    evaluator->is_seeded = false;
+
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    for (const lrnn_run *run = lrnn_runs(schedule), *end = run + schedule->run_count; run < end; run++) {
+        lrnn_kernel *forward = pass->stages[run->stage].forward;
+        if (forward)
+            forward(pass, run);
+    }
+    lrnn_restore_float_mode(mode);
+    return !lrnn_pass_met_nan(evaluator) || lrnn_fail(&evaluator->heap->error, LRNN_NAN, "a value is NaN");
+}
+
+void lrnn_read_stored(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output) {
+    const uint32_t real_size = evaluator->model->real_size;
+    for (size_t e = 0; e < output->size; e++)
+        elements[e] =
+            output->value == LRNN_NONE ? 0 : lrnn_get_real(evaluator->pass.values, output->value + e, real_size);
+}
+
+void lrnn_read_output(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output) {
+    lrnn_read_stored(elements, evaluator, output);
+    if (output->value != LRNN_NONE)
+        lrnn_apply_link(elements, output->size, (lrnn_link)output->link);
+}
+
+void lrnn_apply_link(double *elements, uint32_t size, lrnn_link link) {
+    if (link == LRNN_LINK_SIGMOID) {
+        for (size_t e = 0; e < size; e++)
+            elements[e] = 1 / (1 + exp(-elements[e]));
+    } else if (link == LRNN_LINK_SOFTMAX) {
+        double largest = -INFINITY, total = 0;
+        for (size_t e = 0; e < size; e++)
+            largest = elements[e] > largest ? elements[e] : largest;
+        for (size_t e = 0; e < size; e++)
+            total += elements[e] = exp(elements[e] - largest);
+        for (size_t e = 0; e < size; e++)
+            elements[e] /= total;
+    }
+}
+
+/* ---- Backward ---- */
+
+void lrnn_seed(lrnn_evaluator *evaluator, const lrnn_output *output, const double *adjoint) {
+    if (output->value == LRNN_NONE)
+        return;
+    const uint32_t real_size = evaluator->model->real_size;
+    void *adjoints = evaluator->pass.adjoints;
+    if (!evaluator->is_seeded)
+        memset(adjoints, 0, (size_t)evaluator->schedule->value_count * real_size);
+    evaluator->is_seeded = true;
+    for (size_t e = 0, at = output->value; e < output->size; e++, at++)
+        lrnn_set_real(adjoints, at, real_size, lrnn_get_real(adjoints, at, real_size) + adjoint[e]);
+}
+
+void lrnn_backward(lrnn_evaluator *evaluator, void *gradient) {
+    if (!evaluator->is_seeded)
+        return;
+    evaluator->is_seeded = false;
+    lrnn_pass *pass = &evaluator->pass;
+    pass->gradient = gradient;
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    const lrnn_run *first = lrnn_runs(evaluator->schedule);
+    for (const lrnn_run *run = first + evaluator->schedule->run_count; run > first;) {
+        lrnn_kernel *backward = pass->stages[(--run)->stage].backward;
+        if (backward)
+            backward(pass, run);
+    }
+    lrnn_restore_float_mode(mode);
+}

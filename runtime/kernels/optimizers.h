@@ -1,0 +1,72 @@
+/* SGD and lazy Adam (Kingma and Ba, 2015), over the touched weights only. */
+#ifndef LRNN_OPTIMIZERS_H
+#define LRNN_OPTIMIZERS_H
+
+#include "engine/update.h"
+#include "kernels/vector_math.h"
+
+/* The square root of one of Adam's variances, to well within its epsilon. */
+LRNN_INLINE lrnn_vector lrnn_deviation(lrnn_vector variance) {
+#if defined __AVX512F__ && !defined LRNN_DOUBLE
+    /* The divider would be the bottleneck if it took the root too. One Newton step doubles the estimate's 14 bits. */
+    const lrnn_vector x = lrnn_at_most(variance + 1e-36f, 1e38f);
+    lrnn_vector inverse;
+    __asm__("vrsqrt14ps %1, %0" : "=v"(inverse) : "v"(x));
+    const lrnn_vector root = x * inverse;
+    return root + 0.5f * inverse * (x - root * root);
+#else
+    return lrnn_vector_sqrt(variance);
+#endif
+}
+
+/* Updates the lanes in `mask` of vector number `index`. */
+LRNN_INLINE void lrnn_update_vector(const lrnn_update *step, size_t index, lrnn_mask mask) {
+    lrnn_vector *weight = (lrnn_vector *)step->weights + index, *gradient = (lrnn_vector *)step->gradient + index;
+    const lrnn_vector g = *gradient, w = *weight;
+    lrnn_vector direction = g;
+    if (step->optimizer == LRNN_ADAM) {
+        lrnn_vector *mean = (lrnn_vector *)step->mean + index, *variance = (lrnn_vector *)step->variance + index;
+        const lrnn_vector m = (lrnn_real)LRNN_ADAM_BETA1 * *mean + (lrnn_real)(1 - LRNN_ADAM_BETA1) * g;
+        const lrnn_vector v = (lrnn_real)LRNN_ADAM_BETA2 * *variance + (lrnn_real)(1 - LRNN_ADAM_BETA2) * g * g;
+        *mean = lrnn_select_16(mask, m, *mean);
+        *variance = lrnn_select_16(mask, v, *variance);
+        direction = m / (lrnn_deviation(v) + (lrnn_real)step->epsilon);
+    }
+    *weight = lrnn_select_16(mask, w - (lrnn_real)step->rate * direction, w);
+    *gradient = lrnn_select_16(mask, lrnn_splat_16(0), g);
+}
+
+LRNN_INLINE void lrnn_collect_shards(const lrnn_update *step, size_t first, size_t end) {
+    for (uint32_t s = 0; s < step->shard_count; s++) {
+        lrnn_vector *gradient = step->gradient, *shard = step->shards[s];
+        LRNN_ROLLED
+        for (size_t index = first; index < end; index++) {
+            gradient[index] += shard[index];
+            shard[index] = lrnn_splat_16(0);
+        }
+    }
+}
+
+LRNN_SHARED void lrnn_update_weights(const lrnn_update *update) {
+    enum { VECTORS = LRNN_BLOCK / LRNN_LANES, ALL_LANES = (1 << LRNN_BLOCK) - 1 };
+    const lrnn_update step = *update;
+    const lrnn_mask none = {0}, bits = (none + 1) << lrnn_lane_numbers_16();
+    for (uint32_t t = 0; t < step.touch_count; t++) {
+        const lrnn_touch touch = step.touches[t];
+        const size_t first = (size_t)touch.block * VECTORS, end = first + (size_t)touch.count * VECTORS;
+        lrnn_collect_shards(&step, first, end);
+        if ((touch.lanes & ALL_LANES) == ALL_LANES) {
+            LRNN_ROLLED
+            for (size_t index = first; index < end; index++)
+                lrnn_update_vector(&step, index, ~none);
+            continue;
+        }
+        uint32_t lanes = touch.lanes;
+        LRNN_ROLLED
+        for (size_t index = first; lanes; index++, lanes >>= LRNN_LANES) {
+            lrnn_update_vector(&step, index, (bits & (lrnn_integer)lanes) != 0);
+        }
+    }
+}
+
+#endif

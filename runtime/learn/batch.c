@@ -1,0 +1,35 @@
+#include "learn/batch.h"
+
+bool lrnn_gather_batch(lrnn_batch *batch, lrnn_heap *heap, const lrnn_dataset *dataset, const uint32_t *queries,
+                       uint32_t count) {
+    const uint32_t examples = dataset->example_count;
+    if (!LRNN_RESERVE(heap, batch->groups, count < examples ? count : examples) ||
+        !LRNN_RESERVE(heap, batch->next, count) || !LRNN_RESERVE(heap, batch->group_of_example, examples))
+        return false;
+    while (batch->group_of_example.count < examples)
+        batch->group_of_example.items[batch->group_of_example.count++] = LRNN_NONE;
+
+    lrnn_group *groups = batch->groups.items;
+    batch->groups.count = 0;
+    for (uint32_t position = 0; position < count; position++) {
+        const uint32_t example = dataset->queries[queries ? queries[position] : position].example;
+        uint32_t *number = &batch->group_of_example.items[example];
+        batch->next.items[position] = LRNN_NONE;
+        if (*number < batch->groups.count && groups[*number].example == example) {
+            lrnn_group *group = &groups[*number];
+            batch->next.items[group->last] = position;
+            group->last = position;
+            group->count++;
+        } else {
+            *number = batch->groups.count++;
+            groups[*number] = (lrnn_group){example, position, position, 1};
+        }
+    }
+    return true;
+}
+
+void lrnn_release_batch(lrnn_batch *batch, lrnn_heap *heap) {
+    LRNN_FREE(heap, batch->groups);
+    LRNN_FREE(heap, batch->next);
+    LRNN_FREE(heap, batch->group_of_example);
+}

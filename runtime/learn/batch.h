@@ -1,0 +1,24 @@
+/* Gathers a list of queries by example, in time proportional to the list. */
+#ifndef LRNN_BATCH_H
+#define LRNN_BATCH_H
+
+#include "data/dataset.h"
+
+/* The queries of one example, as positions in the list: `first`, then by the batch's `next` until LRNN_NONE. */
+typedef struct {
+    uint32_t example, first, last, count;
+} lrnn_group;
+
+/* Empty when zeroed. It keeps its memory from list to list. */
+typedef struct {
+    LRNN_ARRAY(lrnn_group) groups; /* in the order of their first queries */
+    lrnn_words next;
+    lrnn_words group_of_example; /* stale entries are told by the group not pointing back */
+} lrnn_batch;
+
+/* `queries` are indexes into the dataset's; NULL stands for 0 to count - 1. False if memory runs out. */
+bool lrnn_gather_batch(lrnn_batch *batch, lrnn_heap *heap, const lrnn_dataset *dataset, const uint32_t *queries,
+                       uint32_t count);
+void lrnn_release_batch(lrnn_batch *batch, lrnn_heap *heap);
+
+#endif
