@@ -10,10 +10,10 @@ UNIT_OBJECTS = $(call objects,$(wildcard tests/unit/*.c))
 UNIT_CFLAGS = -Itests $(COMPILER_CFLAGS) $(OPENMP) $(call package_flags,criterion jansson libxxhash)
 # lrnnc compiles models with $CC. Under the sanitizers, allocations that tests expect to fail must not abort.
 TEST_ENV = LRNNC=$(LRNNC) CC='$(CC)' $(if $(SANITIZE),ASAN_OPTIONS=allocator_may_return_null=1)
-SUITES ?= unit cli conformance conformance-O0 conformance-double random
+SUITES ?= unit cli conformance conformance-O0 conformance-double reference random
 
 .PHONY: test test-all test-unit test-cli test-conformance test-conformance-O0 test-conformance-double test-random
-.PHONY: lint lint-c lint-python format
+.PHONY: test-reference lint lint-c lint-python format
 
 test: all $(BUILD)/unit-tests
 	@$(PYTHON) tests/tally.py $(foreach suite,$(SUITES),'$(MAKE) -s --no-print-directory test-$(suite)')
@@ -30,6 +30,9 @@ test-conformance: all
 test-conformance-O0 test-conformance-double: test-conformance-%: all
 	@$(TEST_ENV) $(PYTHON) tests/conformance/run.py $(LRNNC) $(ARGS) -- $(if $(filter O0,$*),-O0,--double)
 
+test-reference:
+	@$(PYTHON) tests/tally.py '$(PYTHON) tests/reference/run.py' '$(PYTHON) tests/random/selftest.py'
+
 test-random: all
 	@$(TEST_ENV) $(PYTHON) tests/random/run.py $(LRNNC) $(ARGS)
 
@@ -39,8 +42,10 @@ test-all:
 	    '$(MAKE) -s --no-print-directory test BUILD=$(BUILD)/$(cc) CC=$(cc) WERROR=1' \
 	    '$(MAKE) -s --no-print-directory test BUILD=$(BUILD)/$(cc)-sanitize CC=$(cc) WERROR=1 SANITIZE=1')
 
+# Criterion comes before the runtime, which has a main of its own.
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(COMPILER_OBJECTS)) $(BUILD)/liblrnn.a
-	$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(shell pkg-config --libs criterion) $(COMPILER_LIBS) $(RUNTIME_LIBS) -o $@
+	$(CC) $(SANITIZERS) $(LDFLAGS) $(filter %.o,$^) $(shell pkg-config --libs criterion) $(filter %.a,$^) \
+	    $(COMPILER_LIBS) $(RUNTIME_LIBS) -o $@
 
 $(BUILD)/tests/%.o: tests/%.c
 	@mkdir -p $(@D)

@@ -1,0 +1,18 @@
+/* Replaces a file as a whole or not at all: a temporary file beside it is written, synced and renamed over it. */
+#ifndef LRNN_OUTPUT_FILE_H
+#define LRNN_OUTPUT_FILE_H
+
+#include "engine/memory.h"
+
+typedef struct {
+    const void *bytes;
+    size_t size;
+} lrnn_chunk;
+
+/* Keeps the permissions of the old file, and follows a link to it. A device or a pipe is simply written to. */
+bool lrnn_replace_file(lrnn_error *error, const char *path, const lrnn_chunk *chunks, size_t chunk_count);
+
+/* Whether lrnn_replace_file could start on it now. Changes nothing. */
+bool lrnn_check_writable(lrnn_error *error, const char *path);
+
+#endif

@@ -1,0 +1,34 @@
+/* Scores weights on queries, beside the best constant prediction. Every query here has a target, and there is one at
+ * least. A call that fails sets the heap's error. */
+#ifndef LRNN_SCORE_H
+#define LRNN_SCORE_H
+
+#include "learn/loss.h"
+#include "learn/metrics.h"
+#include "learn/parameters.h"
+#include "learn/selection.h"
+
+typedef struct {
+    lrnn_task task;
+    lrnn_loss loss;
+} lrnn_objective;
+
+/* Reads the task from the targets. If `loss` is NULL, it takes cross-entropy for targets of 0 and 1 that come from a
+ * sigmoid or a softmax, and squared error for all else. Fails if cross-entropy is asked for targets outside [0, 1]. */
+bool lrnn_choose_objective(lrnn_objective *objective, lrnn_heap *heap, const lrnn_selection *queries,
+                           const lrnn_loss *loss);
+
+typedef struct {
+    uint32_t query_count;
+    double model[LRNN_METRIC_COUNT];
+    double baseline[LRNN_METRIC_COUNT]; /* of predicting the mean target */
+} lrnn_scores;
+
+bool lrnn_score(lrnn_scores *scores, lrnn_heap *heap, const lrnn_parameters *parameters, const lrnn_selection *queries,
+                lrnn_objective objective, uint32_t threads);
+
+/* Just the mean loss, and the values too unless `values` is NULL. */
+bool lrnn_mean_loss(double *mean, double *values, lrnn_heap *heap, const lrnn_parameters *parameters,
+                    const lrnn_selection *queries, lrnn_loss loss, uint32_t threads);
+
+#endif

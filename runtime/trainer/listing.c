@@ -1,0 +1,94 @@
+#include "trainer/listing.h"
+
+#include "learn/format.h"
+
+#include <string.h>
+
+typedef struct {
+    FILE *out;
+    lrnn_heap *heap;
+    const lrnn_parameters *parameters;
+    lrnn_words known;
+    LRNN_ARRAY(char) text; /* of one atom's arguments */
+} listing;
+
+/* A number as JSON has it is one to the grammar too, and zero is `0`: the fuzzy preset would draw `0.0` at random. */
+static void print_elements(const listing *list, uint32_t tensor, uint32_t first, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        lrnn_put_text(list->out, i ? ", " : "");
+        lrnn_put_json_real(list->out, lrnn_tensor_get(list->parameters, tensor, first + i),
+                           list->parameters->model->real_size);
+    }
+}
+
+static void print_value(const listing *list, uint32_t tensor) {
+    const lrnn_shape shape = list->parameters->tensors.items[tensor].weight->shape;
+    const int depth = shape.cols > 1 ? 2 : shape.rows > 1;
+    const uint32_t row_length = depth == 2 ? shape.cols : shape.rows;
+    lrnn_put_bytes(list->out, "[[", depth);
+    for (uint32_t first = 0; first < lrnn_size(shape); first += row_length) {
+        lrnn_put_text(list->out, first ? "], [" : "");
+        print_elements(list, tensor, first, row_length);
+    }
+    lrnn_put_bytes(list->out, "]]", depth);
+}
+
+/* Quotes never change a constant, so all get them but plain words and whole numbers. */
+static bool needs_quotes(lrnn_text name) {
+    const bool is_word = name.length > 0 && name.text[0] >= 'a' && name.text[0] <= 'z';
+    for (uint32_t i = 0; i < name.length; i++) {
+        const char c = name.text[i];
+        const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
+        if (!(c >= '0' && c <= '9') && !(is_word && is_letter))
+            return true;
+    }
+    return name.length == 0;
+}
+
+static void print_constant(FILE *out, lrnn_text name) {
+    const char *quote = !needs_quotes(name) ? "" : memchr(name.text, '\'', name.length) ? "\"" : "'";
+    lrnn_put_text(out, quote);
+    lrnn_put_bytes(out, name.text, name.length);
+    lrnn_put_text(out, quote);
+}
+
+static bool print_embedding(listing *list, const lrnn_listing_piece *piece) {
+    const lrnn_parameters *parameters = list->parameters;
+    const lrnn_weight *embedding = &parameters->model->embeddings[piece->weight];
+    for (uint32_t i = parameters->model->weight_count; i < list->known.count; i++) {
+        const uint32_t tensor = list->known.items[i];
+        if (parameters->tensors.items[tensor].weight != embedding)
+            continue;
+        if (!LRNN_RESERVE(list->heap, list->text, strlen(lrnn_tensor_name(parameters, tensor))))
+            return false;
+        lrnn_text arguments[LRNN_MAX_ARITY];
+        lrnn_tensor_arguments(arguments, list->text.items, parameters, tensor);
+        lrnn_put_text(list->out, piece->text);
+        print_value(list, tensor);
+        lrnn_put_text(list->out, piece->parts[0]);
+        for (uint32_t k = 0; k < embedding->offset; k++) {
+            print_constant(list->out, arguments[k]);
+            lrnn_put_text(list->out, piece->parts[k + 1]);
+        }
+    }
+    return true;
+}
+
+static bool print_piece(listing *list, const lrnn_listing_piece *piece) {
+    if (piece->parts)
+        return print_embedding(list, piece);
+    lrnn_put_text(list->out, piece->text);
+    if (piece->weight != LRNN_NONE)
+        print_value(list, piece->weight);
+    return true;
+}
+
+bool lrnn_print_listing(FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters) {
+    listing list = {.out = out, .heap = heap, .parameters = parameters};
+    bool is_going = lrnn_known_tensors(&list.known, heap, parameters);
+    for (uint32_t i = 0; is_going && i < parameters->model->listing_count; i++)
+        is_going = print_piece(&list, &parameters->model->listing[i]);
+    LRNN_FREE(heap, list.text);
+    LRNN_FREE(heap, list.known);
+    return is_going;
+}

@@ -1,0 +1,41 @@
+/* The trainer's command line. */
+#ifndef LRNN_OPTIONS_H
+#define LRNN_OPTIONS_H
+
+#include "learn/train.h"
+#include "trainer/ground.h"
+#include "trainer/messages.h"
+
+typedef enum {
+    LRNN_COMMAND_TRAIN,
+    LRNN_COMMAND_PREDICT,
+    LRNN_COMMAND_EVAL,
+    LRNN_COMMAND_CV,
+    LRNN_COMMAND_GROUND,
+    LRNN_COMMAND_WEIGHTS,
+    LRNN_COMMAND_COUNT
+} lrnn_command;
+
+/* What is not given, and has a default that depends on the data, is zero or NULL. */
+typedef struct {
+    const char *program;
+    lrnn_command command;
+    const char *data, *queries, *weights, *output;
+    lrnn_training_options training;
+    bool has_loss, has_rate, has_epochs;
+    uint32_t epochs, folds;
+    uint64_t seed;
+    bool keeps_order, is_json, shows_timings;
+    lrnn_ground_format ground_format;
+    lrnn_warning_levels warnings;
+} lrnn_options;
+
+typedef enum { LRNN_OPTIONS_READY, LRNN_OPTIONS_HELPED, LRNN_OPTIONS_BAD } lrnn_options_outcome;
+
+/* Prints the help if it is asked for, and the fault if there is one. Borrows the arguments. */
+lrnn_options_outcome lrnn_read_options(lrnn_options *options, const lrnn_model *model, int count, char **arguments);
+
+const char *lrnn_optimizer_name(lrnn_optimizer optimizer);
+const char *lrnn_loss_name(lrnn_loss loss);
+
+#endif
