@@ -135,10 +135,10 @@ class Model:
         self.network, self.limit, self.jitter = network, limit, jitter
         self.learned: dict[WeightKey, Value] = {}
         self.moments: dict[tuple[WeightKey, int], tuple[float, float]] = {}
-        self.updates = 0
+        self.updates, self.trained = 0, False
 
     def forward(self, queries: list[Query]) -> tuple[Formulas, list[Tensor | None]]:
-        formulas = Formulas(self.network, Tape(self.limit, self.jitter), self.learned)
+        formulas = Formulas(self.network, Tape(self.limit, self.jitter), self.learned, self.trained)
         evaluations = {query.world: Evaluation(formulas, query.world) for query in queries}
         return formulas, [evaluations[q.world].value(q.atom) if q.world.is_true(q.atom) else None for q in queries]
 
@@ -178,3 +178,4 @@ class Model:
         for _ in range(training.epochs):
             for start in range(0, len(queries), training.batch):
                 self.step(queries[start : start + training.batch], training)
+        self.trained = True

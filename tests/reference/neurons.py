@@ -126,14 +126,16 @@ class Network:
 class Formulas:
     """Neurons on one tape. `used` gathers the weights that they read, which are those that lazy Adam updates."""
 
-    def __init__(self, network: Network, tape: Tape, learned: dict[WeightKey, Value]) -> None:
-        self.network, self.tape, self.learned = network, tape, learned
+    def __init__(self, network: Network, tape: Tape, learned: dict[WeightKey, Value], trained: bool = False) -> None:
+        self.network, self.tape, self.learned, self.trained = network, tape, learned, trained
         self.used: dict[WeightKey, Tensor] = {}
 
     def weight(self, weight: Weight, head: Atom | None = None) -> Tensor:
         key = (weight, head)
         if key not in self.used:
-            self.used[key] = self.tape.leaf(self.learned.get(key, weight.value))
+            unseen_is_zero = head and self.trained and self.network.learnable(weight)
+            start = Value(weight.value.shape, (0.0,) * len(weight.value.numbers)) if unseen_is_zero else weight.value
+            self.used[key] = self.tape.leaf(self.learned.get(key, start))
         return self.used[key]
 
     def weighted(self, weight: Weight | None, x: Tensor, head: Atom | None = None) -> Tensor:

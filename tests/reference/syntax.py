@@ -50,6 +50,10 @@ class Atom(NamedTuple):
     def predicate(self) -> Predicate:
         return (self.name, len(self.constants))
 
+    @property
+    def literal(self) -> Literal:
+        return Literal(self.name, tuple(map(Term, self.constants)))
+
 
 @dataclass(frozen=True)
 class Literal:

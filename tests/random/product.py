@@ -1,0 +1,79 @@
+"""Drives lrnnc and the trainers that it makes, through their command lines only."""
+
+import json
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from program import Program, write_data, write_sample, write_template
+
+TIME_LIMIT_S = 300
+SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer.*|: runtime error: .*")
+
+
+class Mismatch(Exception):
+    """lrnnc and the reference disagree. `kind` is what must stay the same while the program is shrunk."""
+
+    def __init__(self, kind: str, detail: str) -> None:
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
+
+
+def call(folder: Path, step: str, *command: object) -> str:
+    environment = {"CFLAGS": "-O0", **os.environ}  # cc's optimiser would take most of the time
+    try:
+        done = subprocess.run(
+            [str(word) for word in command],
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=TIME_LIMIT_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise Mismatch(f"{step} hangs", f"no answer in {TIME_LIMIT_S} s") from None
+    if report := SANITIZER_REPORT.search(done.stderr):
+        raise Mismatch(f"{step} trips a sanitizer", report[0])
+    if done.returncode:
+        error = re.search(r"error: (.*)", done.stderr)
+        gist = " ".join(re.findall(r"(?<!\S)[a-z]+(?!\S)", error[1])[:6]) if error else ""
+        raise Mismatch(f"{step} ends with {done.returncode} ({gist})", error[0] if error else done.stderr[-300:])
+    return done.stdout
+
+
+@dataclass(frozen=True)
+class Compiler:
+    path: Path
+    options: tuple[str, ...]
+
+    def build(self, folder: Path, programs: list[Program]) -> "Trainer":
+        inputs = [write_template(folder, programs), "--data", write_sample(folder, programs)]
+        call(folder, "lrnnc", self.path, *inputs, "--preset", programs[0].template.preset, *self.options, "-o", "model")
+        return Trainer(folder, "--double" in self.options)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    folder: Path
+    in_doubles: bool
+
+    def run(self, command: str, program: Program, *options: object) -> list[Any]:
+        data = write_data(self.folder, program)
+        printed = call(self.folder, command, self.folder / "model", command, *data, *options)
+        try:
+            return [json.loads(line) for line in printed.splitlines()] if "--json" in options else []
+        except ValueError:
+            raise Mismatch(f"{command} prints no JSON", printed[:200]) from None
+
+    def predict(self, program: Program, *options: object) -> list[list[float]]:
+        return [row["value"] for row in self.run("predict", program, "--json", *options)]
+
+    def train_and_predict(self, program: Program) -> list[list[float]]:
+        flags = [word for key, value in vars(program.training).items() for word in (f"--{key}", value)]
+        self.run("train", program, *flags, "--no-shuffle", "-o", "weights.safetensors")
+        return self.predict(program, "--weights", "weights.safetensors")
