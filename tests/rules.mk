@@ -13,7 +13,7 @@ TEST_ENV = LRNNC=$(LRNNC) CC='$(CC)' $(if $(SANITIZE),ASAN_OPTIONS=allocator_may
 SUITES ?= unit cli conformance conformance-O0 conformance-double reference random
 
 .PHONY: test test-all test-unit test-cli test-conformance test-conformance-O0 test-conformance-double test-random
-.PHONY: test-reference lint lint-c lint-python format
+.PHONY: test-reference lint lint-c lint-python format sample
 
 test: all $(BUILD)/unit-tests
 	@$(PYTHON) tests/tally.py $(foreach suite,$(SUITES),'$(MAKE) -s --no-print-directory test-$(suite)')
@@ -50,6 +50,10 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(COMPILER_OBJECTS)) 
 $(BUILD)/tests/%.o: tests/%.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(UNIT_CFLAGS) -c $< -o $@
+
+# The one committed sample of emitted C, which a test keeps current.
+sample: all
+	$(LRNNC) examples/water/water.lrnn -o generated/water.c
 
 C_FILES ?= $(sort $(shell find bench compiler examples grammar runtime tests -name '*.[ch]'))
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))

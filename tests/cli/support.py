@@ -59,6 +59,11 @@ def run(
     return done
 
 
+def make(*arguments: object) -> Result:
+    """Run the project's Makefile, apart from any `make` that started the tests."""
+    return run("make", "-s", *arguments, cwd=ROOT, env={"MAKEFLAGS": ""})
+
+
 def json_lines(text: str) -> list[Any]:
     return [json.loads(line) for line in text.splitlines()]
 
@@ -88,7 +93,9 @@ class TestCase(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="lrnn-test-")))
+        scratch = tempfile.TemporaryDirectory(prefix="lrnn-test-")
+        cls.addClassCleanup(scratch.cleanup)
+        cls.folder = Path(scratch.name)
 
     @classmethod
     def write(cls, name: str, content: str | bytes) -> Path:

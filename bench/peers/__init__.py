@@ -1,0 +1,1 @@
+"""Programs that time other systems. They run under the peers' own Python, and write one JSON object."""

@@ -1,0 +1,117 @@
+"""Time PyTorch Geometric on a gcn, sage or gin workload folder, and predict with the folder's fixed weights.
+
+usage: time_pyg.py FOLDER RESULT_FILE SECONDS BATCH
+
+The network is the template's. Batches are collated once, outside the timing. epoch_s is the best epoch
+in SECONDS, half of them on one thread and half on all.
+"""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch_geometric
+from torch.nn import Linear, ModuleList, ReLU, Sequential
+from torch_geometric.data import Data
+from torch_geometric.loader import DataLoader
+from torch_geometric.nn import GCNConv, GINConv, SAGEConv, global_mean_pool
+
+
+def graph(example: str, query: str) -> Any:
+    nodes = re.findall(r"<(\[[\d,]+\])> feature\((\d+)\)", example)
+    first = int(nodes[0][1])
+    edges = [(int(a) - first, int(b) - first) for a, b in re.findall(r"edge\((\d+),(\d+)\)", example)]
+    x = torch.tensor([json.loads(vector) for vector, _ in nodes], dtype=torch.float)
+    return Data(x=x, edge_index=torch.tensor(edges).T.contiguous(), y=torch.tensor([float(query.split()[0])]))
+
+
+class Network:
+    """Takes its matrices in the order in which the template has them."""
+
+    def __init__(self, template: str, matrices: Iterator[Any]) -> None:
+        self.kind = "gin" if "s1(X)" in template else "gcn" if "aggregation=sum" in template else "sage"
+        self.matrices = matrices
+        self.embed = self.dense()
+        self.layers, self.outputs = ModuleList(), ModuleList()
+        depth = 5 if self.kind == "gin" else 2
+        for layer in range(1, depth + 1):
+            self.layers.append(self.convolution(self.embed.out_features))
+            self.outputs.append(self.dense() if self.kind == "gin" or layer == depth else None)
+
+    def dense(self) -> Any:
+        matrix = next(self.matrices)
+        layer = Linear(matrix.shape[1], matrix.shape[0], bias=False)
+        layer.weight.data = matrix
+        return layer
+
+    def convolution(self, width: int) -> Any:
+        if self.kind == "gin":
+            layer = GINConv(Sequential())
+            outer, inner = self.dense(), self.dense()
+            layer.nn = Sequential(inner, ReLU(), outer)  # set afterwards, or GINConv would draw new weights
+        elif self.kind == "sage":
+            layer = SAGEConv(width, width, bias=False)
+            layer.lin_r.weight.data, layer.lin_l.weight.data = next(self.matrices), next(self.matrices)
+        else:
+            layer = GCNConv(width, width, normalize=False, bias=False)
+            layer.lin.weight.data = next(self.matrices)
+        return layer
+
+    def parameters(self) -> Any:
+        return ModuleList([self.embed, self.layers, self.outputs]).parameters()
+
+    def logits(self, batch: Any) -> Any:
+        h, terms = self.embed(batch.x), []
+        for layer, output in zip(self.layers, self.outputs, strict=True):
+            h = layer(h, batch.edge_index)
+            if self.kind == "gin" or output is None:
+                h = h.relu()
+            if output is not None:
+                terms.append(output(global_mean_pool(h, batch.batch, batch.num_graphs)))
+        return sum(terms[1:], terms[0]).view(-1)
+
+
+def best_epoch(network: Network, batches: list[Any], rate: float, seconds: float) -> float:
+    optimizer = torch.optim.Adam(network.parameters(), rate, fused=True)
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while len(times) < 3 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        for batch in batches:
+            optimizer.zero_grad()
+            logits = network.logits(batch)
+            torch.nn.functional.binary_cross_entropy_with_logits(logits, batch.y, reduction="sum").backward()
+            optimizer.step()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def main(folder: Path, result_file: Path, seconds: float, batch_size: int) -> None:
+    template, run, matrices, examples, queries = (
+        (folder / name).read_text()
+        for name in ("template.txt", "run.json", "matrices.json", "examples.txt", "queries.txt")
+    )
+    torch.set_flush_denormal(True)
+    network = Network(template, map(torch.tensor, json.loads(matrices).values()))
+    batches = list(DataLoader(list(map(graph, examples.splitlines(), queries.splitlines())), batch_size))
+    with torch.no_grad():
+        predictions = torch.cat([network.logits(batch) for batch in batches]).sigmoid().tolist()
+
+    times = []
+    for threads in (1, os.cpu_count()):
+        torch.set_num_threads(threads)
+        times.append(best_epoch(network, batches, json.loads(run)["lr"], seconds / 2))
+    version = f"{torch_geometric.__version__} on PyTorch {torch.__version__}"
+    result_file.write_text(json.dumps({"version": version, "epoch_s": min(times), "predictions": predictions}))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 5:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]), int(sys.argv[4]))
