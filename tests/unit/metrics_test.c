@@ -15,7 +15,7 @@ static void expect_metrics(lrnn_task_kind kind, const double *values, const doub
     double metrics[LRNN_METRIC_COUNT];
     cr_assert(lrnn_measure(metrics, &heap, task, values, targets, rows));
     for (int metric = LRNN_METRIC_LOSS + 1; metric < LRNN_METRIC_COUNT; metric++) {
-        const double expected = lrnn_task_has(task, metric) ? *wanted++ : NAN;
+        const double expected = lrnn_task_has(task, metric) ? wanted[(metric - 1) % 3] : NAN;
         cr_expect(isnan(expected) ? isnan(metrics[metric]) : fabs(metrics[metric] - expected) < 1e-9, "%s is %.12g",
                   lrnn_metric_name(metric), metrics[metric]);
     }

@@ -79,6 +79,18 @@ static void expect_refusal(const lrnn_model *model, const char *cause) {
               heap.error.message);
 }
 
+/* The sample was saved as set_up does, so this also shows that a seed still draws the same weights. */
+Test(weights_file, version_1_still_opens) {
+    char *tests = g_path_get_dirname(__FILE__),
+         *sample = g_build_filename(tests, "../weights/layout-1.safetensors", NULL);
+    lrnn_parameters *loaded = lrnn_parameters_new(&narrow, 99);
+    cr_expect(lrnn_load_weights(loaded, &heap, sample), "%s", heap.error.message);
+    cr_expect(sample_values_agree(saved, loaded));
+    lrnn_parameters_free(loaded);
+    g_free(sample);
+    g_free(tests);
+}
+
 Test(weights_file, each_precision_reads_the_other) {
     cr_expect(loads_as(&narrow, saved));
     lrnn_parameters *doubles = lrnn_parameters_new(&wide, 2);
@@ -131,6 +143,22 @@ Test(weights_file, every_truncation_and_changed_byte_is_refused) {
     }
     overwrite(file->str, file->len + 1);
     expect_refusal(&narrow, "past its last tensor");
+    g_string_free(file, true);
+}
+
+Test(weights_file, without_a_checksum_the_rest_is_still_checked) {
+    GString *file = contents();
+    const char *checksum = strstr(file->str + 8, "\"checksum\":") + strlen("\"checksum\":");
+    char *quoted = g_strndup(checksum, 18);
+    edit_header(quoted, "\"none\"            ");
+    cr_expect(loads_as(&narrow, saved));
+    edit_header("\"drawn\"", "\"given\"");
+    expect_refusal(&narrow, "tensor 'given' twice");
+    edit_header("[2,3]", "[3,2]");
+    expect_refusal(&narrow, "with the shape [2,3]");
+    edit_header("\"fixed\"", "\"other\"");
+    expect_refusal(&narrow, "no weight 'other'");
+    g_free(quoted);
     g_string_free(file, true);
 }
 

@@ -1,0 +1,270 @@
+/* Reads a file once from start to end, and trusts nothing in it. The template is compared before any tensor, since
+ * weights of another template are the likeliest fault and deserve the clearest message. */
+#include "learn/weights_format.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+typedef struct {
+    json_t *name;
+    json_int_t rows, cols, start, end; /* all 0 if the entry is malformed */
+    uint32_t real_size;                /* 0 for another dtype */
+} stored_tensor;
+
+typedef struct {
+    lrnn_parameters *parameters;
+    lrnn_heap *heap;
+    const char *path;
+    FILE *file;
+    text_buffer signature; /* the template's */
+    text_buffer header;
+    uint32_t parsed; /* bytes of the header */
+    json_t *metadata;
+    LRNN_ARRAY(stored_tensor) stored;
+    LRNN_ARRAY(unsigned char) bytes; /* of one tensor */
+    bool *is_read;                   /* for each of the parameters' tensors */
+    json_int_t position;             /* in the data */
+    uint64_t checksum;
+    const char *unusable; /* the first tensor with a value that is not finite */
+} weights_reader;
+
+__attribute__((format(printf, 2, 3))) static bool refuse(const weights_reader *reader, const char *format, ...) {
+    char cause[sizeof reader->heap->error.message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    return lrnn_fail(&reader->heap->error, LRNN_BAD_INPUT, "%s: error: %s", reader->path, cause);
+}
+
+static bool cannot_read(const weights_reader *reader) {
+    return lrnn_fail(&reader->heap->error, LRNN_IO_ERROR, "%s: error: cannot read it: %s", reader->path,
+                     strerror(errno));
+}
+
+static bool read_bytes(const weights_reader *reader, void *bytes, size_t size) {
+    if (fread(bytes, 1, size, reader->file) == size)
+        return true;
+    return ferror(reader->file) ? cannot_read(reader) : refuse(reader, "the weights file is truncated");
+}
+
+static bool read_header(weights_reader *reader) {
+    unsigned char start[LENGTH_BYTES + 1];
+    if (!read_bytes(reader, start, sizeof start))
+        return false;
+    const uint64_t size = decode_bits(start, LENGTH_BYTES);
+    if (start[LENGTH_BYTES] != '{' || size == 0 || size > INT32_MAX)
+        return refuse(reader, "not a weights file: it is not in the safetensors format");
+    text_buffer *text = &reader->header;
+    if (!LRNN_PUSH(reader->heap, *text, '{'))
+        return false;
+    while (text->count < size) { /* in steps, so that a damaged length claims no memory */
+        const uint32_t step = size - text->count < text->count ? (uint32_t)size - text->count : text->count;
+        if (!LRNN_RESERVE(reader->heap, *text, text->count + step) ||
+            !read_bytes(reader, text->items + text->count, step))
+            return false;
+        text->count += step;
+    }
+    return true;
+}
+
+/* Passes over spaces, and then over `mark` if it is next. */
+static bool accept_mark(weights_reader *reader, char mark) {
+    const text_buffer *text = &reader->header;
+    while (reader->parsed < text->count && text->items[reader->parsed] &&
+           strchr(" \t\r\n", text->items[reader->parsed]))
+        reader->parsed++;
+    const bool is_next = reader->parsed < text->count && text->items[reader->parsed] == mark;
+    reader->parsed += is_next;
+    return is_next;
+}
+
+static json_t *parse_value(weights_reader *reader) {
+    json_error_t error;
+    json_t *value = json_loadb(reader->header.items + reader->parsed, reader->header.count - reader->parsed,
+                               JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
+    reader->parsed += value ? error.position : 0;
+    return value;
+}
+
+static bool keep_member(weights_reader *reader, json_t *name, json_t *value) {
+    if (strcmp(json_string_value(name), METADATA) == 0)
+        return !reader->metadata && (reader->metadata = json_incref(value));
+    stored_tensor stored = {.name = name};
+    const char *type = "";
+    if (json_unpack(value, "{s:s, s:[II!], s:[II!]}", "dtype", &type, "shape", &stored.rows, &stored.cols,
+                    "data_offsets", &stored.start, &stored.end) != 0)
+        stored = (stored_tensor){.name = name};
+    stored.real_size = strcmp(type, "F32") == 0 ? sizeof(float) : strcmp(type, "F64") == 0 ? sizeof(double) : 0;
+    return LRNN_PUSH(reader->heap, reader->stored, stored) && json_incref(name);
+}
+
+static bool parse_member(weights_reader *reader) {
+    json_t *name = parse_value(reader);
+    json_t *value = json_is_string(name) && accept_mark(reader, ':') ? parse_value(reader) : NULL;
+    const bool is_kept = value && keep_member(reader, name, value);
+    json_decref(value);
+    json_decref(name);
+    return is_kept;
+}
+
+/* One member at a time, since a tree of the whole header would take a kilobyte for each embedded atom. */
+static bool parse_header(weights_reader *reader) {
+    bool is_sound = accept_mark(reader, '{');
+    if (!accept_mark(reader, '}')) {
+        do
+            is_sound = parse_member(reader);
+        while (is_sound && accept_mark(reader, ','));
+        is_sound = is_sound && accept_mark(reader, '}');
+    }
+    return (is_sound && !accept_mark(reader, '}') && reader->parsed == reader->header.count) ||
+           refuse(reader, "the weights file is damaged: its header is malformed near byte %u",
+                  LENGTH_BYTES + reader->parsed);
+}
+
+/* Empty if it is missing. */
+static const char *metadata(const weights_reader *reader, const char *key) {
+    const char *value = json_string_value(json_object_get(reader->metadata, key));
+    return value ? value : "";
+}
+
+static const char *after_line(const char *line) {
+    line += strcspn(line, "\n");
+    return line + (*line == '\n');
+}
+
+/* The first line of `text` that `other` lacks, or NULL. A JSON object serves as the set of lines. */
+static const char *first_line_missing(const char *text, const char *other) {
+    json_t *lines = json_object();
+    for (; *other; other = after_line(other))
+        json_object_setn_new_nocheck(lines, other, strcspn(other, "\n"), json_null());
+    while (*text && json_object_getn(lines, text, strcspn(text, "\n")))
+        text = after_line(text);
+    json_decref(lines);
+    return *text ? text : NULL;
+}
+
+static int shown_length(const char *line) {
+    const size_t length = strcspn(line, "\n"), most = 350;
+    return (int)(length < most ? length : most);
+}
+
+static bool refuse_template(const weights_reader *reader, const char *stored) {
+    const char *ours = first_line_missing(reader->signature.items, stored);
+    const char *theirs = first_line_missing(stored, reader->signature.items);
+    const char *name = reader->parameters->model->name;
+    if (!ours && !theirs)
+        return refuse(reader, "these weights belong to another template: %s orders or repeats its rules differently",
+                      name);
+    return refuse(reader, "these weights belong to another template than %s%s%.*s%s%.*s", name,
+                  ours ? "\n  only the template has: " : "", ours ? shown_length(ours) : 0, ours ? ours : "",
+                  theirs ? "\n  only the weights have: " : "", theirs ? shown_length(theirs) : 0, theirs ? theirs : "");
+}
+
+static bool check_metadata(const weights_reader *reader) {
+    const char *version = metadata(reader, "version"), *signature = metadata(reader, "signature");
+    if (strcmp(metadata(reader, "format"), FORMAT) != 0)
+        return refuse(reader, "not a weights file of lrnnc: its metadata lacks the format '" FORMAT "'");
+    if (strcmp(version, VERSION) != 0)
+        return refuse(reader, "the weights have format version '%s', but this release reads only " VERSION, version);
+    if (strcmp(metadata(reader, "fingerprint"), fingerprint(signature).text) != 0)
+        return refuse(reader, "the weights file is damaged: its fingerprint does not match its signature");
+    return strcmp(signature, reader->signature.items) == 0 || refuse_template(reader, signature);
+}
+
+static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const char *name) {
+    const lrnn_error *failure = &reader->parameters->heap.error;
+    *tensor = lrnn_require_tensor(reader->parameters, name);
+    if (failure->status != LRNN_OK)
+        return lrnn_fail(&reader->heap->error, failure->status, "%s", failure->message);
+    if (*tensor == LRNN_NONE)
+        return refuse(reader, "the template has no weight '%s'", name);
+    if (reader->is_read[*tensor])
+        return refuse(reader, "the weights file is damaged: it has tensor '%s' twice", name);
+    reader->is_read[*tensor] = true;
+    return true;
+}
+
+static bool check_layout(const weights_reader *reader, const stored_tensor *stored, lrnn_shape shape) {
+    const char *name = json_string_value(stored->name);
+    if (!stored->real_size || stored->rows != shape.rows || stored->cols != shape.cols)
+        return refuse(reader, "tensor '%s' must be F32 or F64, with the shape [%u,%u]", name, shape.rows, shape.cols);
+    if (stored->start != reader->position ||
+        stored->end != stored->start + stored->rows * stored->cols * stored->real_size)
+        return refuse(reader, "the weights file is damaged: tensor '%s' is out of place", name);
+    return true;
+}
+
+static bool read_tensor(weights_reader *reader, const stored_tensor *stored) {
+    lrnn_parameters *parameters = reader->parameters;
+    const char *name = json_string_value(stored->name);
+    uint32_t tensor;
+    if (!claim_tensor(&tensor, reader, name))
+        return false;
+    const lrnn_weight *weight = parameters->tensors.items[tensor].weight;
+    const size_t size = (size_t)lrnn_size(weight->shape) * stored->real_size;
+    if (!check_layout(reader, stored, weight->shape) || !LRNN_RESERVE(reader->heap, reader->bytes, size) ||
+        !read_bytes(reader, reader->bytes.items, size))
+        return false;
+    reader->position = stored->end;
+    reader->checksum += tensor_hash(name, reader->bytes.items, size);
+    parameters->tensors.items[tensor].is_known = true;
+    for (uint32_t i = 0; !is_constant(weight) && i < lrnn_size(weight->shape); i++) {
+        const double value = decode_real(reader->bytes.items + (size_t)i * stored->real_size, stored->real_size);
+        lrnn_tensor_set(parameters, tensor, i, value);
+        if (!reader->unusable && !isfinite(parameters->model->real_size == sizeof(float) ? (float)value : value))
+            reader->unusable = name;
+    }
+    return true;
+}
+
+static int compare_starts(const void *a, const void *b) {
+    const json_int_t first = ((const stored_tensor *)a)->start, second = ((const stored_tensor *)b)->start;
+    return (first > second) - (first < second);
+}
+
+static bool read_tensors(weights_reader *reader) {
+    const lrnn_model *model = reader->parameters->model;
+    const size_t most = (size_t)reader->parameters->tensors.count + reader->stored.count;
+    if (reader->stored.count > 1)
+        qsort(reader->stored.items, reader->stored.count, sizeof *reader->stored.items, compare_starts);
+    reader->is_read = lrnn_allocate(reader->heap, most * sizeof *reader->is_read);
+    bool is_sound = reader->is_read;
+    for (uint32_t i = 0; is_sound && i < reader->stored.count; i++)
+        is_sound = read_tensor(reader, &reader->stored.items[i]);
+    for (uint32_t i = 0; is_sound && i < model->weight_count; i++)
+        is_sound = reader->is_read[i] || refuse(reader, "the file lacks the weight '%s'", model->weights[i].name);
+    lrnn_release(reader->heap, reader->is_read, most * sizeof *reader->is_read);
+    return is_sound;
+}
+
+static bool check_data(const weights_reader *reader) {
+    const char *checksum = metadata(reader, "checksum");
+    if (fgetc(reader->file) != EOF)
+        return refuse(reader, "the weights file is damaged: it goes on past its last tensor");
+    if (strcmp(checksum, UNCHECKED) != 0 && strcmp(checksum, in_hex(reader->checksum).text) != 0)
+        return refuse(reader, "the weights file is damaged or was altered: its checksum does not match");
+    return !reader->unusable ||
+           refuse(reader, "tensor '%s' has a value that is not finite in this model's precision", reader->unusable);
+}
+
+bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
+    weights_reader reader = {.parameters = parameters, .heap = heap, .path = path, .file = fopen(path, "rb")};
+    if (!reader.file)
+        return cannot_read(&reader);
+    const bool is_sound = join_signature(&reader.signature, heap, parameters->model) && read_header(&reader) &&
+                          parse_header(&reader) && check_metadata(&reader) && read_tensors(&reader) &&
+                          check_data(&reader);
+    for (uint32_t i = 0; i < reader.stored.count; i++)
+        json_decref(reader.stored.items[i].name);
+    json_decref(reader.metadata);
+    LRNN_FREE(heap, reader.stored);
+    LRNN_FREE(heap, reader.bytes);
+    LRNN_FREE(heap, reader.header);
+    LRNN_FREE(heap, reader.signature);
+    fclose(reader.file);
+    return is_sound;
+}
