@@ -1,13 +1,19 @@
 /* Names are compared by edit distance, where swapping two neighbours is one edit and letter case is free. */
 #include "data/nearest.h"
 
-#include <stdbool.h>
+#include "data/letters.h"
+
 #include <string.h>
 
 enum { LONGEST_COMPARED = 64 };
 
 static bool same_letter(char a, char b) {
     return a == b || ((a ^ b) == 'a' - 'A' && (a | b) >= 'a' && (a | b) <= 'z');
+}
+
+/* Names that differ in a digit, such as layer1 and layer2, are seldom slips for each other. */
+static size_t replacement_cost(char a, char b) {
+    return same_letter(a, b) ? 0 : lrnn_is_digit(a) && lrnn_is_digit(b) ? 2 : 1;
 }
 
 static size_t smaller(size_t a, size_t b) {
@@ -23,7 +29,7 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
         for (size_t j = 1; j <= b_length; j++) {
             row[j] = row[j - 1] + 1;
             if (i > 0)
-                row[j] = smaller(row[j], smaller(above[j] + 1, above[j - 1] + !same_letter(a[i - 1], b[j - 1])));
+                row[j] = smaller(row[j], smaller(above[j] + 1, above[j - 1] + replacement_cost(a[i - 1], b[j - 1])));
             if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
                 row[j] = smaller(row[j], two_above[j - 2] + 1);
         }
@@ -35,7 +41,7 @@ void lrnn_consider_name(lrnn_nearest *nearest, const char *name, uint32_t arity)
     uint32_t cost = arity != nearest->wanted_arity;
     if (strcmp(name, nearest->wanted) != 0) {
         const size_t length = strlen(name), wanted_length = strlen(nearest->wanted);
-        const size_t longer = length > wanted_length ? length : wanted_length, allowed = smaller(longer / 3, 3);
+        const size_t longer = length > wanted_length ? length : wanted_length, allowed = smaller((longer + 1) / 4, 3);
         if (longer > LONGEST_COMPARED || longer - smaller(length, wanted_length) > allowed)
             return;
         const size_t edits = edit_distance(name, length, nearest->wanted, wanted_length);

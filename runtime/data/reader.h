@@ -14,6 +14,7 @@
 #include "engine/grounder.h"
 
 #define LRNN_MAX_VALUE_SIZE (1u << 24)
+#define LRNN_MAX_NAME_LENGTH 65535
 
 typedef struct {
     lrnn_shape shape;
@@ -51,6 +52,9 @@ const lrnn_atom *lrnn_next_atom(lrnn_reader *reader);
 
 /* The same, but a variable is an error. */
 const lrnn_atom *lrnn_next_fact(lrnn_reader *reader);
+
+/* Reads the rest of the list as facts, only to check it. False if the heap's error is set. */
+bool lrnn_skip_facts(lrnn_reader *reader);
 
 /* The line on which the atom just read starts. */
 uint32_t lrnn_atom_line(lrnn_reader *reader);

@@ -29,7 +29,8 @@ static inline bool lrnn_has_neck(const lrnn_statement *statement) {
 typedef struct {
     const char *name;
     char *text; /* followed by a zero byte */
-    size_t length, capacity;
+    size_t length;
+    uint32_t pages;        /* its capacity */
     uint32_t line, column; /* of text[0], from 1 */
     uint32_t first;        /* how many statements came before it */
     LRNN_ARRAY(lrnn_statement) statements;
@@ -50,6 +51,8 @@ void lrnn_stream_free(lrnn_stream *stream);
 /* Fills `chunk`, which lives on `heap`, with at least `least` statements, or with all that are left: none at the end.
  * It waits for no more input than that takes. A failure sets the error of `heap`. */
 bool lrnn_next_chunk(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least);
+
+uint32_t lrnn_count_lines(const char *text, const char *end);
 
 /* Sets the heap's error to "file:line:column: error: cause", then the source line and a caret. Returns false. */
 bool lrnn_fail_at(lrnn_heap *heap, const lrnn_chunk *chunk, const char *at, const char *format, ...)

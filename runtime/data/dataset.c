@@ -1,0 +1,274 @@
+/* Workers take turns at the examples file, each cutting off the next chunk, and ground their chunks side by side.
+ * What they made is put in file order afterwards, and of their failures the one earliest in the file is reported. */
+#include "data/dataset.h"
+
+#include "data/loader.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+typedef struct {
+    lrnn_dataset dataset; /* first, so that it leads back here */
+    lrnn_heap *heap;
+    LRNN_ARRAY(lrnn_example) examples;
+    LRNN_ARRAY(lrnn_query) queries;
+    LRNN_ARRAY(lrnn_part) parts;
+    lrnn_arena arena;
+    lrnn_usage usage;
+} dataset_storage;
+
+typedef struct {
+    lrnn_heap heap;
+    lrnn_loader loader; /* its heap is NULL until the worker has had a chunk */
+    lrnn_paired_chunk paired;
+    LRNN_ARRAY(lrnn_example) examples;
+    uint32_t chunk_start; /* of its last chunk, which ranks its failure */
+} load_worker;
+
+typedef struct {
+    const lrnn_model *model;
+    const lrnn_load_options *options;
+    uint32_t part, worker_count;
+    load_worker *workers;
+    lrnn_pairing pairing;
+    bool has_failed;
+#ifdef _OPENMP
+    omp_lock_t lock; /* of the pairing and has_failed */
+#endif
+} load_job;
+
+static dataset_storage *new_storage(lrnn_heap *heap, const lrnn_model *model) {
+    dataset_storage *storage = lrnn_allocate(heap, sizeof *storage);
+    if (storage) {
+        storage->heap = heap;
+        lrnn_usage_init(&storage->usage, heap, model);
+    }
+    return storage;
+}
+
+void lrnn_dataset_free(lrnn_dataset *dataset) {
+    dataset_storage *storage = (dataset_storage *)dataset;
+    if (!storage)
+        return;
+    lrnn_heap *heap = storage->heap;
+    LRNN_FREE(heap, storage->examples);
+    LRNN_FREE(heap, storage->queries);
+    LRNN_FREE(heap, storage->parts);
+    lrnn_arena_free(heap, &storage->arena);
+    lrnn_usage_free(&storage->usage, heap);
+    lrnn_release(heap, storage, sizeof *storage);
+}
+
+/* Frees it instead if anything has failed. */
+static lrnn_dataset *publish_dataset(dataset_storage *storage) {
+    if (storage->heap->error.status != LRNN_OK) {
+        lrnn_dataset_free(&storage->dataset);
+        return NULL;
+    }
+    storage->dataset = (lrnn_dataset){.example_count = storage->examples.count,
+                                      .query_count = storage->queries.count,
+                                      .part_count = storage->parts.count,
+                                      .examples = storage->examples.items,
+                                      .queries = storage->queries.items,
+                                      .parts = storage->parts.items,
+                                      .underivable_count = storage->usage.underivable.count,
+                                      .usage = &storage->usage};
+    return &storage->dataset;
+}
+
+/* False when there is nothing more to do. After a failure, chunks already taken may still hold an earlier one. */
+static bool take_chunk(load_job *job, load_worker *worker) {
+#ifdef _OPENMP
+    omp_set_lock(&job->lock);
+#endif
+    job->has_failed |= worker->heap.error.status != LRNN_OK;
+    const bool goes_on = !job->has_failed;
+    if (goes_on)
+        lrnn_next_examples(&worker->paired, &worker->heap, &job->pairing);
+#ifdef _OPENMP
+    omp_unset_lock(&job->lock);
+#endif
+    return goes_on && worker->paired.ends.count > 0;
+}
+
+static void ground_chunk(const load_job *job, load_worker *worker) {
+    lrnn_heap *heap = &worker->heap;
+    lrnn_loader *loader = &worker->loader;
+    worker->chunk_start = worker->paired.chunk.first;
+    if (!loader->heap && !lrnn_loader_init(loader, heap, job->model, job->options))
+        return;
+    loader->part = job->part;
+    for (uint32_t i = 0; i < worker->paired.ends.count && heap->error.status == LRNN_OK; i++) {
+        const lrnn_network *network = lrnn_load_example(loader, &job->pairing, &worker->paired, i);
+        if (network && (network = lrnn_arena_copy(heap, &loader->arena, network, lrnn_network_bytes(network))))
+            (void)LRNN_PUSH(heap, worker->examples, (lrnn_example){network, worker->paired.chunk.first + i + 1});
+    }
+}
+
+static void run_workers(load_job *job) {
+#ifdef _OPENMP
+    omp_init_lock(&job->lock);
+#pragma omp parallel for num_threads(job->worker_count) schedule(static, 1)
+#endif
+    for (uint32_t i = 0; i < job->worker_count; i++)
+        while (take_chunk(job, &job->workers[i]))
+            ground_chunk(job, &job->workers[i]);
+#ifdef _OPENMP
+    omp_destroy_lock(&job->lock);
+#endif
+}
+
+/* A failure of the pairing is later than any example that it handed out, so a worker's replaces it. */
+static bool report_first_failure(const load_job *job, lrnn_heap *heap) {
+    const load_worker *first = NULL;
+    for (const load_worker *worker = job->workers; worker < job->workers + job->worker_count; worker++)
+        if (worker->heap.error.status != LRNN_OK && (!first || worker->chunk_start < first->chunk_start))
+            first = worker;
+    if (first)
+        heap->error = first->heap.error;
+    return heap->error.status == LRNN_OK;
+}
+
+/* Turns counts into the places where each one's items start, and returns the place after them all. */
+static size_t counts_to_places(uint32_t *counts, uint32_t length, size_t place) {
+    for (uint32_t i = 0; i < length; i++) {
+        const uint32_t count = counts[i];
+        counts[i] = (uint32_t)place;
+        place += count;
+    }
+    return place;
+}
+
+/* Sets `indexes` to where the examples of the file went. */
+static bool gather_examples(dataset_storage *storage, const load_job *job, uint32_t *indexes) {
+    load_worker *const end = job->workers + job->worker_count;
+    for (const load_worker *worker = job->workers; worker < end; worker++)
+        for (uint32_t i = 0; i < worker->examples.count; i++)
+            indexes[worker->examples.items[i].number - 1] = 1;
+    const size_t total = counts_to_places(indexes, job->pairing.example_count, storage->examples.count);
+    if (!LRNN_RESERVE(storage->heap, storage->examples, total))
+        return false;
+    storage->examples.count = (uint32_t)total;
+    for (load_worker *worker = job->workers; worker < end; worker++) {
+        for (uint32_t i = 0; i < worker->examples.count; i++)
+            storage->examples.items[indexes[worker->examples.items[i].number - 1]] = worker->examples.items[i];
+        worker->examples.count = 0;
+    }
+    return true;
+}
+
+/* A counting sort. Queries of one order come from one worker, so they stay as written. */
+static bool gather_queries(dataset_storage *storage, const load_job *job, const uint32_t *example_indexes,
+                           uint32_t *places, uint32_t order_count) {
+    load_worker *const end = job->workers + job->worker_count;
+    for (const load_worker *worker = job->workers; worker < end; worker++)
+        for (uint32_t i = 0; i < worker->loader.orders.count; i++)
+            places[worker->loader.orders.items[i]]++;
+    const uint32_t first = storage->queries.count;
+    const size_t total = counts_to_places(places, order_count, first);
+    if (!LRNN_RESERVE(storage->heap, storage->queries, total))
+        return false;
+    storage->queries.count = (uint32_t)total;
+    for (load_worker *worker = job->workers; worker < end; worker++) {
+        lrnn_loader *loader = &worker->loader;
+        for (uint32_t i = 0; i < loader->queries.count; i++) {
+            lrnn_query *query = &storage->queries.items[places[loader->orders.items[i]]++];
+            *query = loader->queries.items[i];
+            query->example = example_indexes[query->example];
+        }
+        loader->queries.count = loader->orders.count = 0;
+    }
+    return LRNN_PUSH(storage->heap, storage->parts, (lrnn_part){first, storage->queries.count - first});
+}
+
+static void gather_part(dataset_storage *storage, const load_job *job) {
+    const lrnn_pairing *pairing = &job->pairing;
+    const uint32_t order_count = pairing->queries.name ? pairing->queries.statements.count : pairing->example_count;
+    const size_t size = ((size_t)pairing->example_count + order_count) * sizeof(uint32_t);
+    uint32_t *indexes = lrnn_allocate(storage->heap, size);
+    if (indexes && gather_examples(storage, job, indexes))
+        gather_queries(storage, job, indexes, indexes + pairing->example_count, order_count);
+    lrnn_release(storage->heap, indexes, size);
+}
+
+static void load_part(dataset_storage *storage, load_job *job, const lrnn_data_files *files) {
+    lrnn_heap *heap = storage->heap;
+    if (lrnn_open_pairing(&job->pairing, heap, files)) {
+        run_workers(job);
+        if (report_first_failure(job, heap) && lrnn_check_pairing(&job->pairing))
+            gather_part(storage, job);
+    }
+    lrnn_close_pairing(&job->pairing);
+}
+
+static void retire_worker(dataset_storage *storage, load_worker *worker) {
+    lrnn_loader *loader = &worker->loader;
+    if (loader->heap) {
+        if (storage->heap->error.status == LRNN_OK)
+            lrnn_merge_usage(&storage->usage, storage->heap, &loader->usage, loader->grounder);
+        lrnn_arena_adopt(storage->heap, &storage->arena, &worker->heap, &loader->arena);
+        lrnn_loader_free(loader);
+    }
+    lrnn_paired_chunk_free(&worker->heap, &worker->paired);
+    LRNN_FREE(&worker->heap, worker->examples);
+}
+
+lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files, uint32_t count,
+                                const lrnn_load_options *options) {
+    dataset_storage *storage = new_storage(heap, model);
+    if (!storage)
+        return NULL;
+    /* Embeddings get their places in the parameter block as they are met, which must be in the same order each time. */
+    const uint32_t threads = options->threads > 1 && model->embedding_count == 0 ? options->threads : 1;
+    load_job job = {.model = model, .options = options, .workers = lrnn_allocate(heap, threads * sizeof(load_worker))};
+    job.worker_count = job.workers ? threads : 0;
+    for (uint32_t i = 0; i < job.worker_count; i++)
+        job.workers[i].heap = (lrnn_heap){.allocator = heap->allocator, .used = heap->used, .limit = heap->limit};
+    for (; job.part < count && heap->error.status == LRNN_OK; job.part++)
+        load_part(storage, &job, &files[job.part]);
+    for (uint32_t i = 0; i < job.worker_count; i++)
+        retire_worker(storage, &job.workers[i]);
+    lrnn_release(heap, job.workers, threads * sizeof(load_worker));
+    return publish_dataset(storage);
+}
+
+static bool visit_chunk(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
+                        lrnn_example_visitor *visit, void *user) {
+    /* The examples before a failure of the pairing come first. */
+    const lrnn_error later = loader->heap->error;
+    loader->heap->error.status = LRNN_OK;
+    for (uint32_t i = 0; i < paired->ends.count; i++) {
+        const lrnn_network *network = lrnn_load_example(loader, pairing, paired, i);
+        const lrnn_visit seen = {
+            {network, paired->chunk.first + i + 1}, loader->grounder, loader->queries.count, loader->queries.items};
+        if (loader->heap->error.status != LRNN_OK || (network && !visit(user, &seen)))
+            return false;
+        loader->queries.count = loader->orders.count = 0;
+        lrnn_arena_free(loader->heap, &loader->arena);
+    }
+    loader->heap->error = later;
+    return later.status == LRNN_OK;
+}
+
+lrnn_dataset *lrnn_dataset_visit(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
+                                 const lrnn_load_options *options, lrnn_example_visitor *visit, void *user) {
+    dataset_storage *storage = new_storage(heap, model);
+    if (!storage)
+        return NULL;
+    lrnn_loader loader;
+    lrnn_pairing pairing;
+    lrnn_paired_chunk paired = {0};
+    bool goes_on = lrnn_loader_init(&loader, heap, model, options);
+    goes_on &= lrnn_open_pairing(&pairing, heap, files);
+    while (goes_on) {
+        lrnn_next_examples(&paired, heap, &pairing);
+        goes_on = visit_chunk(&loader, &pairing, &paired, visit, user) && paired.ends.count > 0;
+    }
+    if (heap->error.status == LRNN_OK && lrnn_check_pairing(&pairing))
+        lrnn_merge_usage(&storage->usage, heap, &loader.usage, loader.grounder);
+    lrnn_paired_chunk_free(heap, &paired);
+    lrnn_close_pairing(&pairing);
+    lrnn_loader_free(&loader);
+    return publish_dataset(storage);
+}

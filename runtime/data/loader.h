@@ -1,0 +1,57 @@
+/* One thread's share of loading: reads an example and its queries into a grounder, and collects the answers. */
+#ifndef LRNN_LOADER_H
+#define LRNN_LOADER_H
+
+#include "data/arena.h"
+#include "data/dataset.h"
+#include "data/pairing.h"
+#include "data/usage.h"
+
+/* A query as it was written. With variables it stands for any number of the dataset's queries. */
+typedef struct {
+    lrnn_query query;
+    uint32_t order;          /* of its entry, or of the example that it labels */
+    uint32_t data_predicate; /* in the usage */
+    const char *start;
+    bool has_variables;
+} lrnn_question;
+
+typedef struct {
+    const double *elements; /* NULL until the fact is found */
+    uint32_t size;
+} lrnn_stated_value;
+
+typedef struct {
+    lrnn_heap *heap;
+    const lrnn_model *model;
+    bool needs_targets;
+    uint32_t part;
+    lrnn_reader *reader;
+    lrnn_grounder *grounder;
+    lrnn_usage usage;
+
+    /* These grow until their owner empties them. A query's `example` is its place in the file, from 0. */
+    LRNN_ARRAY(lrnn_query) queries;
+    lrnn_words orders; /* per query */
+    lrnn_arena arena;  /* their texts and numbers */
+
+    /* The example under way. */
+    uint32_t stamp; /* tells its values from those of earlier examples */
+    uint32_t example;
+    const lrnn_chunk *query_chunk;
+    LRNN_ARRAY(lrnn_question) questions;
+    lrnn_names unmentioned; /* ground queries on predicates that only the data has */
+    LRNN_ARRAY(lrnn_stated_value) stated;
+    lrnn_characters spelling;
+} lrnn_loader;
+
+/* Free it even if this fails. */
+bool lrnn_loader_init(lrnn_loader *loader, lrnn_heap *heap, const lrnn_model *model, const lrnn_load_options *options);
+void lrnn_loader_free(lrnn_loader *loader);
+
+/* Grounds example `index` of `paired` and appends its queries. The network is good until the next call.
+ * NULL on failure, and for an example that no query uses, which is only checked. */
+const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
+                                      uint32_t index);
+
+#endif

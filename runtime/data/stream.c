@@ -1,0 +1,253 @@
+#include "data/stream.h"
+
+#include "data/letters.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Small enough to stay in the cache, and to share a small file between threads. */
+enum { STREAM_READ_SIZE = 32 << 10 };
+
+enum { STREAM_PAGE_SIZE = 1 << 10 };
+
+/* How far a chunk has been searched. It can stop at any byte and go on when more has been read. */
+typedef struct {
+    size_t at;
+    size_t begin, neck, body; /* of the statement under way; body is 0 until it has a neck */
+    size_t depth;             /* of nested comments */
+    char opener;              /* of the line comment or quoted name under way, or 0 */
+    size_t counted;           /* the offset that `line` is the line of */
+    uint32_t line;
+} stream_search;
+
+void lrnn_chunk_free(lrnn_heap *heap, lrnn_chunk *chunk) {
+    lrnn_release(heap, chunk->text, (size_t)chunk->pages * STREAM_PAGE_SIZE);
+    LRNN_FREE(heap, chunk->statements);
+    *chunk = (lrnn_chunk){0};
+}
+
+void lrnn_stream_free(lrnn_stream *stream) {
+    lrnn_chunk_free(stream->heap, &stream->rest);
+}
+
+uint32_t lrnn_count_lines(const char *text, const char *end) {
+    uint32_t count = 0;
+    for (; (text = memchr(text, '\n', (size_t)(end - text))); text++)
+        count++;
+    return count;
+}
+
+static const char *start_of_line(const lrnn_chunk *chunk, const char *at) {
+    while (at > chunk->text && at[-1] != '\n')
+        at--;
+    return at;
+}
+
+static uint32_t count_characters(const char *text, const char *end) {
+    uint32_t count = 0;
+    for (; text < end; text++)
+        count += !lrnn_continues_character(*text);
+    return count;
+}
+
+/* Skips a byte-order mark, which takes no column. */
+static const char *skip_mark(const char *text, const char *end) {
+    return end - text >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+}
+
+static uint32_t column_in_chunk(const lrnn_chunk *chunk, const char *at) {
+    const char *line = start_of_line(chunk, at);
+    return (line == chunk->text ? chunk->column : 1) + count_characters(skip_mark(line, at), at);
+}
+
+/* Makes room for `extra` more bytes and the zero after them. */
+static bool reserve_chunk_text(lrnn_heap *heap, lrnn_chunk *chunk, size_t extra) {
+    const size_t pages = (chunk->length + extra) / STREAM_PAGE_SIZE + 1;
+    return pages <= chunk->pages || lrnn_grow(heap, &chunk->text, &chunk->pages, pages, STREAM_PAGE_SIZE);
+}
+
+static bool set_chunk_text(lrnn_heap *heap, lrnn_chunk *chunk, const char *text, size_t length) {
+    chunk->length = 0;
+    if (!reserve_chunk_text(heap, chunk, length))
+        return false;
+    if (length > 0)
+        memcpy(chunk->text, text, length);
+    chunk->length = length;
+    chunk->text[length] = '\0';
+    return true;
+}
+
+static bool read_into_chunk(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream) {
+    if (!reserve_chunk_text(heap, chunk, STREAM_READ_SIZE))
+        return false;
+    const ptrdiff_t count = stream->source.read(stream->source.user, chunk->text + chunk->length, STREAM_READ_SIZE);
+    if (count < 0)
+        return lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot read %s: %s", chunk->name, strerror(errno));
+    stream->is_drained = count == 0;
+    chunk->length += (size_t)count;
+    chunk->text[chunk->length] = '\0';
+    return true;
+}
+
+/* A dot before a digit is a decimal point, unless it touches a name, an arity or a closing parenthesis. */
+static bool is_decimal_point(const char *start, const char *dot) {
+    if (!lrnn_is_digit(dot[1]))
+        return false;
+    const char *at = dot;
+    while (at > start && lrnn_is_digit(at[-1]))
+        at--;
+    while (at > start && at[-1] == '-')
+        at--;
+    if (at-- == start)
+        return true;
+    if (*at == ')' || *at == '\'' || *at == '"')
+        return false;
+    if (*at == '/')
+        return at > start && at[-1] == '*';
+    for (int i = 0; i < 3 && at > start && lrnn_continues_character(*at); i++)
+        at--;
+    return !lrnn_word_character(at);
+}
+
+static bool close_statement(lrnn_heap *heap, lrnn_chunk *chunk, stream_search *search, size_t end) {
+    const char *text = chunk->text;
+    const size_t begin = (size_t)(lrnn_skip_blanks(text + search->begin, text + end) - text);
+    if (begin == chunk->length)
+        return true;
+    search->line += lrnn_count_lines(text + search->counted, text + begin);
+    search->counted = begin;
+    const bool has_neck = search->body != 0;
+    const lrnn_statement statement = {begin, has_neck ? search->neck : begin, has_neck ? search->body : begin, end,
+                                      search->line};
+    search->begin = end + (end < chunk->length);
+    search->body = 0;
+    return LRNN_PUSH(heap, chunk->statements, statement);
+}
+
+static void note_neck(stream_search *search, size_t neck, size_t body) {
+    if (search->body == 0) {
+        search->neck = neck;
+        search->body = body;
+    }
+}
+
+/* Goes to the end of the comment or quoted name under way. False if the text ends first. */
+static bool leave_comment_or_quotes(const lrnn_chunk *chunk, stream_search *search) {
+    const char *at = chunk->text + search->at, *const end = chunk->text + chunk->length;
+    at = lrnn_skip_nested_comment(at, end, &search->depth);
+    for (; search->opener && at < end; at++)
+        if (*at == '\n' || *at == '\r' || (*at == search->opener && *at != '%'))
+            search->opener = 0;
+    search->at = (size_t)(at - chunk->text);
+    return !search->depth && !search->opener;
+}
+
+static bool search_chunk(lrnn_heap *heap, lrnn_chunk *chunk, stream_search *search, bool is_drained) {
+    const char *const text = chunk->text;
+    while ((!search->depth && !search->opener) || leave_comment_or_quotes(chunk, search)) {
+        const size_t at = search->at + strcspn(text + search->at, ".%/'\":=\xe2");
+        const char c = text[at];
+        search->at = at;
+        if (at + (is_drained ? 0 : c == '\xe2' ? 2 : 1) >= chunk->length)
+            break;
+        search->at++;
+        if (c == '.') {
+            if (!is_decimal_point(text + search->begin, text + at) && !close_statement(heap, chunk, search, at))
+                return false;
+        } else if (c == '%' || c == '\'' || c == '"') {
+            search->opener = c;
+        } else if (c == '/' && text[at + 1] == '*') {
+            search->depth = 1;
+            search->at++;
+        } else if (c == ':' && text[at + 1] == '-') {
+            note_neck(search, at, at + 2);
+        } else if (c == '=' && at > 0 && text[at - 1] == '<') {
+            note_neck(search, at - 1, at + 1);
+        } else if (strncmp(text + at, "\xe2\x86\x90", 3) == 0) {
+            note_neck(search, at, at + 3);
+        }
+    }
+    return true;
+}
+
+/* Moves what follows the last statement back to the stream. */
+static bool keep_rest(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream, const stream_search *search) {
+    lrnn_chunk *rest = &stream->rest;
+    const char *cut = chunk->text + search->begin;
+    rest->line = search->line + lrnn_count_lines(chunk->text + search->counted, cut);
+    rest->column = *cut == '\n' ? 1 : column_in_chunk(chunk, cut); /* nothing is reported at a line's end */
+    if (chunk->statements.count > INT32_MAX - chunk->first)
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has more than %d statements", chunk->name, INT32_MAX);
+    rest->first = chunk->first + chunk->statements.count;
+    return set_chunk_text(stream->heap, rest, cut, chunk->length - search->begin) ||
+           lrnn_fail(&heap->error, stream->heap->error.status, "%s", stream->heap->error.message);
+}
+
+bool lrnn_next_chunk(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least) {
+    const lrnn_chunk *rest = &stream->rest;
+    chunk->name = stream->source.name;
+    chunk->line = rest->line ? rest->line : 1;
+    chunk->column = rest->line ? rest->column : 1;
+    chunk->first = rest->first;
+    chunk->statements.count = 0;
+    if (!set_chunk_text(heap, chunk, rest->text, rest->length))
+        return false;
+    stream_search search = {.line = chunk->line};
+    for (;;) {
+        if (!search_chunk(heap, chunk, &search, stream->is_drained))
+            return false;
+        if (stream->is_drained) {
+            if (!close_statement(heap, chunk, &search, chunk->length))
+                return false;
+            break;
+        }
+        if (chunk->statements.count >= least)
+            break;
+        if (!read_into_chunk(heap, chunk, stream))
+            return false;
+    }
+    return keep_rest(heap, chunk, stream, &search);
+}
+
+enum { SHOWN_BEFORE_CARET = 60, SHOWN_AFTER_CARET = 40, EXCERPT_SIZE = SHOWN_BEFORE_CARET + SHOWN_AFTER_CARET + 16 };
+
+/* Copies the line around `at`, made safe for a terminal, and returns the number of characters before `at`. */
+static uint32_t excerpt_line(char excerpt[EXCERPT_SIZE], const lrnn_chunk *chunk, const char *at) {
+    const char *const line = start_of_line(chunk, at), *const end = chunk->text + chunk->length;
+    const bool is_long = at - line > SHOWN_BEFORE_CARET;
+    const char *from = is_long ? at - SHOWN_BEFORE_CARET : skip_mark(line, at);
+    while (from < at && lrnn_continues_character(*from))
+        from++;
+    uint32_t before = is_long || (line == chunk->text && chunk->column > 1) ? 3 : 0;
+    char *out = (char *)memset(excerpt, '.', before) + before;
+    while (from < end && (from < at || (*from != '\n' && *from != '\r'))) {
+        if (from - at >= SHOWN_AFTER_CARET) {
+            out = (char *)memset(out, '.', 3) + 3;
+            break;
+        }
+        uint32_t code;
+        const size_t bytes = lrnn_decode(&code, from);
+        if (bytes == 0 || code < ' ' || (code >= 0x7f && code < 0xa0))
+            *out++ = code >= '\t' && code <= '\r' ? ' ' : '?';
+        else
+            out = (char *)memcpy(out, from, bytes) + bytes;
+        before += from < at;
+        from += bytes ? bytes : 1;
+    }
+    *out = '\0';
+    return before;
+}
+
+bool lrnn_fail_at(lrnn_heap *heap, const lrnn_chunk *chunk, const char *at, const char *format, ...) {
+    char cause[512], excerpt[EXCERPT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    const uint32_t line = chunk->line + lrnn_count_lines(chunk->text, at), before = excerpt_line(excerpt, chunk, at);
+    const int margin = snprintf(NULL, 0, "%5u", line);
+    return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s:%u:%u: error: %s\n%5u | %s\n%*s | %*s^", chunk->name, line,
+                     column_in_chunk(chunk, at), cause, line, excerpt, margin, "", (int)before, "");
+}

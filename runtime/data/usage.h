@@ -1,0 +1,70 @@
+/* What the data uses of a template, gathered while loading for data/warnings.h.
+ * Each thread keeps its own; merged, they give the same whichever thread saw which example. */
+#ifndef LRNN_USAGE_H
+#define LRNN_USAGE_H
+
+#include "engine/grounder.h"
+
+/* How many of a kind of warning are shown. */
+#define LRNN_FEW 3u
+
+typedef struct {
+    const char *file;
+    uint32_t part, line;
+} lrnn_data_place;
+
+typedef struct {
+    uint32_t name, arity;
+    uint32_t next;              /* of the same name, or LRNN_NONE */
+    uint32_t predicate;         /* LRNN_NONE if the template does not mention it */
+    lrnn_data_place first_fact; /* its file is NULL if it has none */
+    bool is_asked;
+} lrnn_data_predicate;
+
+typedef struct {
+    lrnn_data_place place;
+    uint32_t order;   /* of its entry, or of the example that it labels */
+    uint32_t example; /* its number */
+    uint32_t arity;
+    bool is_mentioned; /* its predicate, by the template */
+    char name[96], text[160];
+} lrnn_query_sample;
+
+typedef struct {
+    uint32_t count;
+    lrnn_query_sample first[LRNN_FEW];
+} lrnn_query_tally;
+
+typedef struct lrnn_usage {
+    lrnn_names names; /* of the data's predicates */
+    lrnn_words first_of_name;
+    LRNN_ARRAY(lrnn_data_predicate) predicates;
+    LRNN_ARRAY(bool) fired;       /* per rule */
+    LRNN_ARRAY(uint32_t) reached; /* per block of the template's weights, a bit for each lane */
+    lrnn_query_tally underivable, unmatched;
+} lrnn_usage;
+
+/* Free it even if this fails. */
+bool lrnn_usage_init(lrnn_usage *usage, lrnn_heap *heap, const lrnn_model *model);
+void lrnn_usage_free(lrnn_usage *usage, lrnn_heap *heap);
+
+/* Its index in `predicates`, or LRNN_NONE. */
+uint32_t lrnn_find_data_predicate(const lrnn_usage *usage, lrnn_text name, uint32_t arity);
+
+/* Adds it if it is new. Its index, or LRNN_NONE if memory runs out. */
+uint32_t lrnn_note_predicate(lrnn_usage *usage, lrnn_heap *heap, const lrnn_grounder *grounder, lrnn_text name,
+                             uint32_t arity);
+
+void lrnn_note_weights(lrnn_usage *usage, const lrnn_schedule *schedule);
+
+/* Counts a query, and returns the sample to fill in if it is among the first few. Its place and order are set. */
+lrnn_query_sample *lrnn_note_query(lrnn_query_tally *tally, lrnn_data_place place, uint32_t order);
+
+/* Adds to `usage` what was seen by a thread and by its grounder. */
+bool lrnn_merge_usage(lrnn_usage *usage, lrnn_heap *heap, const lrnn_usage *seen, const lrnn_grounder *grounder);
+
+static inline bool lrnn_is_earlier(lrnn_data_place a, lrnn_data_place b) {
+    return a.part != b.part ? a.part < b.part : a.line < b.line;
+}
+
+#endif
