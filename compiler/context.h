@@ -18,6 +18,9 @@ typedef struct {
     uint32_t line, column;
 } place;
 
+context *context_create(void);
+void context_free(context *ctx);
+
 /* Everything these return lives until the context is freed. Memory is zeroed. */
 void *context_alloc(context *ctx, size_t size);
 #define context_new(ctx, type, count) ((type *)context_alloc(ctx, sizeof(type) * (size_t)(count)))
@@ -26,7 +29,32 @@ GArray *context_array(context *ctx, size_t element_size);
 const char *context_format(context *ctx, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void *context_own(context *ctx, void *object, GDestroyNotify destroy);
 
+/* A table from strings, which it borrows. */
+GHashTable *context_map(context *ctx);
+/* Frees the string and returns its text. */
+const char *context_take(context *ctx, GString *string);
+
+typedef struct {
+    const char *path;
+    const char *text; /* NULL for a file that is only mentioned */
+    uint32_t length;
+} source_file;
+
+/* Borrows both strings. Returns the span of the whole text. */
+span context_add_source(context *ctx, const char *path, const char *text, uint32_t length);
+/* A span that stands for a line of a file that is not kept, or with line 0 for all of it. */
+span context_mention(context *ctx, const char *path, uint32_t line);
+const source_file *context_source(const context *ctx, uint32_t file);
+uint32_t context_source_count(const context *ctx);
+const char *context_text(context *ctx, span where);
+
+/* Lines and columns count from 1, columns in characters. */
 place context_place(const context *ctx, span where);
+/* The line on which `where` starts, without its end. */
+span context_line(const context *ctx, span where);
+
+/* What diagnostics.c keeps. */
+struct diagnostics **context_diagnostics(context *ctx);
 
 void report_error(context *ctx, span where, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Belongs to the error or warning reported last. */

@@ -17,6 +17,7 @@ typedef struct {
     const char *name; /* unique; the tensor's name in a weights file */
     span span;
     lrnn_shape shape;
+    const char *written_name; /* after "$", or NULL */
     bool learnable;
     bool per_atom;        /* the head weight of an @embed rule: one such weight per ground head */
     const double *values; /* row-major; NULL if it starts at random */
@@ -32,6 +33,7 @@ typedef struct {
 typedef struct {
     const char *name; /* "_" for each anonymous one */
     const char *type; /* NULL if untyped */
+    span span;        /* where it first occurs */
 } variable;
 
 typedef struct {
@@ -100,6 +102,7 @@ typedef struct {
     transform_kind kind;
     /* A slice's half-open ranges, or a reshape's result in row_end and col_end. Shape inference settles open ends. */
     uint32_t row_start, row_end, col_start, col_end;
+    double slope; /* of a leaky ReLU, below zero */
 } transform;
 
 typedef enum {
@@ -213,5 +216,12 @@ typedef struct {
     GArray *listing;       /* of listing_piece */
     GPtrArray *signature;  /* of string: a canonical line for each thing that the fingerprint covers */
 } program;
+
+/* As a template spells them. Each returns NULL for the value after its last, so that they can be searched. */
+const char *preset_name(preset kind);
+const char *special_name(special kind);
+const char *transform_name(transform_kind kind);
+const char *combination_name(combination kind);
+const char *aggregation_name(aggregation kind);
 
 #endif

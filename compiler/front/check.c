@@ -1,0 +1,174 @@
+/* Turns a syntax tree into a program. A faulty statement is left out, so that the rest can still be checked. */
+#include "front/checker.h"
+
+#include <string.h>
+
+bool find_preset(preset *found, const char *name) {
+    for (*found = 0; preset_name(*found); ++*found)
+        if (strcmp(name, preset_name(*found)) == 0)
+            return true;
+    return false;
+}
+
+static const ast_statement *statement_at(const syntax_tree *tree, guint index) {
+    return tree->statements->pdata[index];
+}
+
+/* The first statement may give the preset. Any other list that stands alone can only agree with it. */
+static void choose_preset(checker *c, const syntax_tree *tree) {
+    const char *name = c->options->preset;
+    for (guint i = 0; i < tree->statements->len; i++) {
+        if (statement_at(tree, i)->kind != STATEMENT_SETTINGS)
+            continue;
+        settings alone = {0};
+        read_settings(&alone, c, statement_at(tree, i)->settings, FOR_TEMPLATE);
+        const ast_node *stated = alone.written.preset;
+        if (!stated || c->options->preset)
+            continue;
+        if (i == 0)
+            name = stated->children.first->text;
+        else if (g_strcmp0(name ? name : c->is_native ? "fuzzy" : NULL, stated->children.first->text) != 0)
+            report_warning(c->ctx, WARN_NO_EFFECT, stated->span, "only the first statement can set the preset");
+    }
+    if (!name && !c->is_native) {
+        report_error(c->ctx, context_mention(c->ctx, tree->path, 0),
+                     "no preset: give --preset P, or begin the template with [preset=P]");
+        report_note(c->ctx, NOWHERE,
+                    "P is 'fuzzy' for the paper's neurons, 'tanh' for NeuraLogic's command line, or 'linear' for "
+                    "PyNeuraLogic");
+    }
+    if (!name || !find_preset(&c->prog->preset, name))
+        c->prog->preset = !name && c->is_native ? PRESET_FUZZY : PRESET_LINEAR;
+}
+
+static bool is_rule(const ast_statement *statement) {
+    return statement->kind == STATEMENT_RULE || (statement->kind == STATEMENT_FACTS && statement->items.count == 1 &&
+                                                 stands_for_many(statement->items.first));
+}
+
+static void define_weights_in(checker *c, const ast_node *node, weight_use use) {
+    if (node->value)
+        define_named_weight(c, node->value, use);
+    if (node->depth <= AST_MAX_NESTING)
+        AST_EACH (child, node->children)
+            define_weights_in(c, child, use);
+}
+
+/* Rules come first, then facts, then offsets: that is the order in which NeuraLogic meets a name. */
+static void define_named_weights(checker *c, const syntax_tree *tree, ast_statement_kind kind) {
+    for (guint i = 0; i < tree->statements->len; i++) {
+        const ast_statement *statement = statement_at(tree, i);
+        if (statement->kind != kind || (kind == STATEMENT_FACTS && statement->items.count > 1))
+            continue;
+        settings said = {0};
+        if (is_rule(statement))
+            read_settings(&said, c, statement->settings, FOR_RULE);
+        if (kind == STATEMENT_RULE)
+            define_weights_in(c, statement->head, (weight_use){.is_head = true, .is_fixed = said.is_fixed});
+        AST_EACH (item, statement->items)
+            define_weights_in(c, item, (weight_use){.is_head = kind == STATEMENT_FACTS, .is_fixed = said.is_fixed});
+        if (statement->offset)
+            define_named_weight(c, statement->offset, (weight_use){0});
+        if (kind == STATEMENT_DECLARATION)
+            AST_EACH (setting, statement->settings)
+                define_weights_in(c, setting, (weight_use){0});
+    }
+}
+
+/* What a statement with a syntax error was to define is not known, so every word before its neck is in doubt. */
+static void doubt_words(checker *c, span broken) {
+    char *text = (char *)context_text(c->ctx, broken), *rest = NULL;
+    char *neck = strstr(text, ":-");
+    if (neck)
+        *neck = '\0';
+    static const char separators[] = " \t\r\n()[]{}<>,.:/*@'\"";
+    for (char *word = strtok_r(text, separators, &rest); word; word = strtok_r(NULL, separators, &rest))
+        g_hash_table_add(c->doubtful, word);
+}
+
+static void note_definition(checker *c, const ast_statement *statement) {
+    if (statement->kind == STATEMENT_BROKEN)
+        doubt_words(c, statement->span);
+    const ast_node *head =
+        statement->kind == STATEMENT_FACTS && statement->items.count == 1 ? statement->items.first : statement->head;
+    const ast_value *value;
+    head = head ? split_head(&value, head) : NULL;
+    if (!head || head->kind != AST_NAME || !is_function_name(head->text))
+        return;
+    const uint32_t arity = head->has_arity ? head->arity : head->children.count;
+    g_hash_table_add(c->defined, (void *)predicate_key(c->ctx, head->text, arity));
+}
+
+static void read_clause(checker *c, const ast_statement *statement) {
+    if (is_rule(statement))
+        read_rule(c, statement);
+    else if (statement->kind == STATEMENT_FACTS && statement->items.count == 1)
+        read_fact(c, statement);
+    else if (statement->kind == STATEMENT_FACTS)
+        report_warning(c->ctx, WARN_NO_EFFECT, statement->span,
+                       "a list of atoms states nothing in a template; end each fact with a full stop");
+}
+
+static void read_statements(checker *c, const syntax_tree *tree) {
+    for (guint i = 0; i < tree->statements->len; i++)
+        note_definition(c, statement_at(tree, i));
+    define_named_weights(c, tree, STATEMENT_RULE);
+    define_named_weights(c, tree, STATEMENT_FACTS);
+    define_named_weights(c, tree, STATEMENT_DECLARATION);
+    for (guint i = 0; i < tree->statements->len; i++)
+        read_clause(c, statement_at(tree, i));
+    for (guint i = 0; i < tree->statements->len; i++)
+        if (statement_at(tree, i)->kind == STATEMENT_DECLARATION)
+            read_declaration(c, statement_at(tree, i));
+}
+
+static checker new_checker(context *ctx, const syntax_tree *tree, const front_options *options) {
+    program *prog = context_new(ctx, program, 1);
+    *prog = (program){
+        .name = context_own(ctx, g_path_get_basename(tree->path), g_free),
+        .predicates = context_list(ctx),
+        .rules = context_list(ctx),
+        .weights = context_list(ctx),
+        .constants = context_list(ctx),
+        .listing = context_array(ctx, sizeof(listing_piece)),
+        .signature = context_list(ctx),
+    };
+    return (checker){
+        .ctx = ctx,
+        .options = options,
+        .prog = prog,
+        .is_native = g_str_has_suffix(tree->path, ".lrnn"),
+        .predicates = context_map(ctx),
+        .notes = context_list(ctx),
+        .defined = context_map(ctx),
+        .doubtful = context_map(ctx),
+        .constants = context_map(ctx),
+        .typings = context_map(ctx),
+        .variables = context_map(ctx),
+        .statements = context_map(ctx),
+        .named = context_map(ctx),
+        .name_counts = context_map(ctx),
+        .scope = {.variables = context_array(ctx, sizeof(variable)), .literals = context_array(ctx, sizeof(literal))},
+        .kept = context_array(ctx, sizeof(kept_statement)),
+    };
+}
+
+program *check_template(context *ctx, const syntax_tree *tree, const front_options *options) {
+    checker c = new_checker(ctx, tree, options);
+    choose_preset(&c, tree);
+    read_statements(&c, tree);
+    if (tree->lacks_import)
+        return NULL;
+    if (c.prog->predicates->len == 0 && error_count(ctx) == 0)
+        report_error(ctx, context_mention(ctx, tree->path, 0), "the template has no rule and no fact");
+    settle_predicates(&c);
+    if (options->data && !read_sample(&c))
+        return NULL;
+    infer_shapes(&c);
+    lint_program(&c);
+    if (error_count(ctx) > 0)
+        return NULL;
+    write_listing(&c);
+    write_signature(&c);
+    return c.prog;
+}

@@ -1,0 +1,188 @@
+/* What the parts of the checker share while they turn statements into a program. */
+#ifndef LRNNC_CHECKER_H
+#define LRNNC_CHECKER_H
+
+#include "data/nearest.h"
+#include "diagnostics.h"
+#include "front/front.h"
+
+/* A shape and the text that gives it. With no rows, it is unknown. */
+typedef struct {
+    lrnn_shape shape;
+    span span;
+} shape_source;
+
+/* Each pointer is the last setting that was written for its key, or NULL. */
+typedef struct {
+    const ast_node *transformation, *combination, *aggregation, *offset, *shape, *learnable, *duplicates, *preset;
+} written_settings;
+
+typedef struct {
+    written_settings written;
+    transform transform;
+    combination combination;
+    aggregation aggregation;
+    const ast_node *softmax_terms;
+    lrnn_shape shape;
+    bool is_fixed, duplicate_groundings;
+    bool is_faulty;
+} settings;
+
+/* What is known of a predicate beyond what later passes need. */
+typedef struct {
+    settings settings;
+    const ast_value *offset; /* of a statement `p/1 0.3`, unless a later setting replaces it */
+    shape_source sampled;    /* by its facts in the sample */
+    shape_source hint;       /* by a matrix that is applied to it */
+    span shape_origin;
+    span first_read;
+    bool is_read, is_read_for_value;
+    uint32_t visible_rule_count;
+    bool has_learnable_fact;
+} predicate_notes;
+
+/* A statement that counts, with what it became: a rule, or else a fact. */
+typedef struct {
+    const ast_statement *statement;
+    const rule *rule;
+    GHashTable *weights; /* of the rule, by the ast_value that each was read from */
+    const fact *fact;
+} kept_statement;
+
+typedef struct checker checker;
+
+/* The literals and variables of one rule, as they are read. */
+typedef struct {
+    checker *c;
+    GArray *variables, *literals;
+} rule_scope;
+
+struct checker {
+    context *ctx;
+    const front_options *options;
+    program *prog;
+    bool is_native;          /* a *.lrnn file, so not one that NeuraLogic has run */
+    GHashTable *predicates;  /* by "name/arity" */
+    GPtrArray *notes;        /* of predicate_notes, by predicate id */
+    GHashTable *defined;     /* each "name/arity" with a function's name that has a rule, a fact or a declaration */
+    GHashTable *doubtful;    /* the names of predicates that a faulty statement may have defined */
+    GHashTable *constants;   /* by name */
+    GHashTable *typings;     /* the term that gave each constant its type, by its name */
+    GHashTable *variables;   /* of the rule being read: index + 1, by name */
+    GHashTable *statements;  /* the span of each rule and fact, by a text that only its repeats share */
+    GHashTable *named;       /* the definition of each $name */
+    GHashTable *name_counts; /* how often each name was wanted for a weight */
+    rule_scope scope;        /* room for the rule being read */
+    uint64_t parameter_count;
+    GArray *kept; /* of kept_statement */
+};
+
+#define SCALAR ((lrnn_shape){1, 1})
+
+static inline predicate_notes *notes_of(const checker *c, const predicate *p) {
+    return c->notes->pdata[p->id];
+}
+
+static inline bool is_scalar(lrnn_shape shape) {
+    return shape.rows == 1 && shape.cols == 1;
+}
+
+static inline bool is_input(const predicate *p) {
+    return p->rules->len == 0 && p->facts->len == 0;
+}
+
+/* ---- settings.c ---- */
+
+typedef enum { FOR_RULE, FOR_FACT, FOR_PREDICATE, FOR_TEMPLATE } settings_target;
+
+/* Adds to what `into` holds already. */
+void read_settings(settings *into, checker *c, ast_list list, settings_target target);
+
+/* ---- functions.c ---- */
+
+bool find_transform(transform_kind *found, const char *name);
+bool find_combination(combination *found, const char *name);
+bool is_function_name(const char *name);
+/* "; did you mean 'x'?", or "". */
+const char *suggest_function(checker *c, const char *name);
+
+/* `function` is its name with any parameters. In a call, the operands among them are passed over. */
+void read_transform(transform *out, checker *c, const ast_node *function, bool is_call);
+void read_combination(combination *out, checker *c, const ast_node *function, bool is_call);
+void read_aggregation(settings *into, checker *c, const ast_node *function);
+lrnn_shape read_shape(checker *c, const ast_node *node);
+
+/* What a combination of one input comes to: COMBINE_COUNT, or COMBINE_SUM for the input itself. */
+combination combination_of_one(combination kind);
+
+/* ---- weights.c ---- */
+
+typedef struct {
+    const char *name; /* unless it is written with one */
+    bool is_head;     /* of a rule or a fact */
+    bool is_fixed;    /* whatever is written */
+} weight_use;
+
+/* Every named value must be shown here before any is read. The first of a name decides. */
+void define_named_weight(checker *c, const ast_value *value, weight_use use);
+/* The value that "$name" stands for, or NULL. */
+const ast_value *find_named_value(const checker *c, const char *name);
+/* NULL if no use of it counts. */
+weight *find_named_weight(const checker *c, const char *name);
+bool is_learnable(const checker *c, const ast_value *value);
+weight *read_weight(checker *c, const ast_value *value, weight_use use);
+weight *new_scalar_weight(checker *c, const char *name, span where, double value);
+double glorot_bound(uint32_t outputs, uint32_t inputs);
+/* Reports a number that the model cannot hold. */
+void check_number(checker *c, span where, double number);
+/* False, after an error, unless both are whole numbers that make a shape within the limit. */
+bool make_shape(lrnn_shape *out, checker *c, span where, double rows, double cols);
+
+/* ---- literals.c ---- */
+
+const char *predicate_key(context *ctx, const char *name, uint32_t arity);
+predicate *find_predicate(const checker *c, const char *name, uint32_t arity);
+predicate *intern_predicate(checker *c, const char *name, uint32_t arity, span where);
+typedef bool predicate_test(const checker *c, const predicate *p);
+void consider_predicates(lrnn_nearest *nearest, const checker *c, predicate_test *is_candidate);
+/* "; did you mean 'p/2'?", or "". */
+const char *suggest_predicate(context *ctx, const lrnn_nearest *nearest);
+
+/* False after an error. */
+bool is_within_nesting(checker *c, const ast_node *node);
+bool is_variable(const ast_node *node);
+bool is_plain_term(const ast_node *node);
+bool is_embedding(const ast_node *head);
+/* Each returns false after an error. */
+bool read_head(literal *out, rule_scope *scope, const ast_node *node);
+bool read_body_literal(literal *out, rule_scope *scope, const ast_node *node);
+/* Fills in each `@alldiff(...)`, once all variables are known. */
+void expand_ellipses(rule_scope *scope);
+
+/* ---- rules.c ---- */
+
+/* The atom of a head or a fact, and its weight or NULL. */
+const ast_node *split_head(const ast_value **value, const ast_node *head);
+/* It has variables or is an embedding, so that even without a body it is a rule. */
+bool stands_for_many(const ast_node *head);
+void read_rule(checker *c, const ast_statement *statement);
+void read_fact(checker *c, const ast_statement *statement);
+expr *new_expr(checker *c, expr_kind kind, span where);
+
+/* ---- shape_rules.c ---- */
+
+/* Such as "a column of 3". */
+const char *describe_shape(context *ctx, lrnn_shape shape);
+
+/* ---- The later steps, in order ---- */
+
+void read_declaration(checker *c, const ast_statement *statement);
+void settle_predicates(checker *c);
+/* False if it cannot be read. */
+bool read_sample(checker *c);
+void infer_shapes(checker *c);
+void lint_program(checker *c);
+void write_listing(checker *c);
+void write_signature(checker *c);
+
+#endif

@@ -1,0 +1,38 @@
+/* The passes from a template's file to a checked program. Each reports what it finds and goes on. */
+#ifndef LRNNC_FRONT_H
+#define LRNNC_FRONT_H
+
+#include "ast.h"
+#include "program.h"
+
+#define MAX_BODY_LENGTH 256
+#define MAX_SHAPE_SIZE (1u << 24)
+#define MAX_PARAMETERS (1u << 30)
+#define MAX_IMPORTS 10000
+#define MAX_TEMPLATE_BYTES (1u << 28)
+
+typedef struct {
+    const char *preset; /* overrides the template's, or NULL */
+    const char *data;   /* a sample: an examples file or a data folder, or NULL */
+    bool use_doubles;
+} front_options;
+
+typedef struct {
+    const char *path;
+    GPtrArray *statements; /* of ast_statement; imports are pasted, and each rule holds its settings */
+    bool lacks_import;
+} syntax_tree;
+
+/* Has no statements, not even an empty list, if the file cannot be read. */
+syntax_tree load_template(context *ctx, const char *path);
+
+/* Checks the template, reads the sample and infers shapes. NULL after an error. */
+program *check_template(context *ctx, const syntax_tree *tree, const front_options *options);
+
+/* False if no preset has that name. */
+bool find_preset(preset *found, const char *name);
+
+void print_syntax_tree(GString *out, const syntax_tree *tree);
+void print_program(GString *out, const program *prog);
+
+#endif

@@ -1,0 +1,244 @@
+/* A statement is printed on one line, from its syntax tree, and reads back as the same tree. */
+#include "front/print.h"
+
+#include <string.h>
+
+void print_number(GString *out, double number, bool as_float) {
+    char text[G_ASCII_DTOSTR_BUF_SIZE], format[sizeof "%.17g"];
+    for (int digits = 6; digits <= 17; digits++) {
+        g_snprintf(format, sizeof format, "%%.%dg", digits);
+        const double read =
+            g_ascii_strtod(g_ascii_formatd(text, sizeof text, format, as_float ? (float)number : number), NULL);
+        if (as_float ? (float)read == (float)number : read == number)
+            break;
+    }
+    g_string_append(out, text);
+}
+
+static void print_quoted(GString *out, const char *name) {
+    const char quote = strchr(name, '\'') ? '"' : '\'';
+    g_string_append_printf(out, "%c%s%c", quote, name, quote);
+}
+
+static bool is_word(const char *name) {
+    for (const char *at = name; *at; at = g_utf8_next_char(at))
+        if (!g_unichar_isalnum(g_utf8_get_char(at)) && *at != '_' && *at != '-')
+            return false;
+    return *name && !g_ascii_isdigit(*name) && *name != '-';
+}
+
+void print_constant(GString *out, const char *name) {
+    const bool is_integer = *name && name[strspn(name, "0123456789")] == '\0';
+    if (is_integer || (is_word(name) && !g_ascii_isupper(*name) && *name != '_'))
+        g_string_append(out, name);
+    else
+        print_quoted(out, name);
+}
+
+void print_predicate_name(GString *out, const char *name) {
+    if (is_word(name))
+        g_string_append(out, name);
+    else
+        print_quoted(out, name);
+}
+
+void print_ground_atom(GString *out, const program *prog, const literal *atom) {
+    print_predicate_name(out, atom->predicate->name);
+    g_string_append_c(out, '(');
+    for (uint32_t i = 0; i < atom->arity; i++) {
+        const constant *argument = prog->constants->pdata[atom->terms[i].index];
+        g_string_append(out, i ? "," : "");
+        print_constant(out, argument->name);
+    }
+    g_string_append_c(out, ')');
+}
+
+void print_shape(GString *out, lrnn_shape shape) {
+    if (shape.cols == 1)
+        g_string_append_printf(out, "%u", shape.rows);
+    else
+        g_string_append_printf(out, "(%u,%u)", shape.rows, shape.cols);
+}
+
+static void print_range(GString *out, const char *key, uint32_t start, uint32_t end) {
+    if (end)
+        g_string_append_printf(out, "%s=[%u,%u]", key, start, end);
+    else
+        g_string_append_printf(out, "%s=...", key);
+}
+
+void print_transform(GString *out, const transform *function) {
+    g_string_append(out, transform_name(function->kind));
+    if (function->kind == TRANSFORM_SLICE) {
+        print_range(out, "(rows", function->row_start, function->row_end);
+        print_range(out, ", cols", function->col_start, function->col_end);
+    } else if (function->kind == TRANSFORM_RESHAPE) {
+        g_string_append(out, "(shape=");
+        print_shape(out, (lrnn_shape){function->row_end, function->col_end});
+    } else if (function->kind == TRANSFORM_LEAKYRELU) {
+        g_string_append_c(out, '(');
+        print_number(out, function->slope, false);
+    } else {
+        return;
+    }
+    g_string_append_c(out, ')');
+}
+
+static bool print_key(GString *out, size_t list_start, const ast_node *written, const char *key) {
+    if (written)
+        g_string_append_printf(out, "%s%s=", out->len == list_start ? " [" : ", ", key);
+    return written;
+}
+
+void print_settings(GString *out, const settings *said) {
+    const size_t start = out->len;
+    if (print_key(out, start, said->written.combination, "combination"))
+        g_string_append(out, combination_name(said->combination));
+    if (print_key(out, start, said->written.transformation, "transformation"))
+        print_transform(out, &said->transform);
+    if (print_key(out, start, said->written.aggregation, "aggregation")) {
+        if (said->softmax_terms)
+            print_node(&(printer){.out = out}, said->written.aggregation->children.first);
+        else
+            g_string_append(out, aggregation_name(said->aggregation));
+    }
+    if (print_key(out, start, said->written.learnable, "learnable"))
+        g_string_append(out, said->is_fixed ? "false" : "true");
+    if (print_key(out, start, said->written.duplicates, "duplicate_grounding"))
+        g_string_append(out, said->duplicate_groundings ? "true" : "false");
+    if (print_key(out, start, said->written.shape, "shape"))
+        print_shape(out, said->shape);
+    g_string_append(out, out->len > start ? "]" : "");
+}
+
+/* ---- Syntax trees ---- */
+
+static void print_numbers(GString *out, const char *open, const GArray *numbers, const char *close) {
+    for (guint i = 0; i < numbers->len; i++) {
+        g_string_append(out, i ? "," : open);
+        print_number(out, g_array_index(numbers, double, i), false);
+    }
+    g_string_append(out, close);
+}
+
+static void print_bare_value(GString *out, const ast_value *value) {
+    if (value->kind == VALUE_SCALAR)
+        g_string_append(out, value->spelling);
+    else if (value->kind == VALUE_VECTOR && value->numbers->len <= 2)
+        print_numbers(out, "[", value->numbers, "]");
+    else if (value->kind == VALUE_VECTOR)
+        g_string_append_printf(out, "{%u}", value->numbers->len);
+    else if (value->kind == VALUE_MATRIX)
+        g_string_append_printf(out, "{%u,%u}", value->row_count, value->numbers->len / value->row_count);
+    else
+        print_numbers(out, "{", value->numbers, "}");
+}
+
+static void print_value(printer *p, const ast_value *value) {
+    if (p->print_value && p->print_value(p, value))
+        return;
+    if (value->name)
+        g_string_append_printf(p->out, "$%s=", value->name);
+    if (value->name && p->style == PRINT_KEY)
+        return;
+    g_string_append(p->out, value->is_fixed ? "<" : "");
+    print_bare_value(p->out, value);
+    g_string_append(p->out, value->is_fixed ? ">" : "");
+}
+
+static void print_list(printer *p, const char *open, ast_list list, const char *separator, const char *close) {
+    g_string_append(p->out, open);
+    AST_EACH (node, list) {
+        print_node(p, node);
+        g_string_append(p->out, node->next ? separator : "");
+    }
+    g_string_append(p->out, close);
+}
+
+void print_items(printer *p, ast_list items) {
+    print_list(p, "", items, ", ", "");
+}
+
+static void print_name(printer *p, const ast_node *node) {
+    static const char marks[] = "!~*@";
+    for (int i = 0; marks[i]; i++)
+        if (node->marks & 1U << i)
+            g_string_append_c(p->out, marks[i]);
+    /* Quotes and an arity tell a predicate from a function, and quotes a constant from a variable. */
+    const bool keeps_spelling = p->style != PRINT_KEY || (node->children.count > 0 && is_function_name(node->text));
+    const bool needs_quotes = !is_word(node->text) ? strpbrk(node->text, " ,()") != NULL
+                                                   : !node->has_parentheses && !g_ascii_islower(*node->text);
+    if (node->is_quoted && (keeps_spelling || needs_quotes))
+        print_quoted(p->out, node->text);
+    else
+        g_string_append(p->out, node->text);
+    if (node->has_arity && keeps_spelling)
+        g_string_append_printf(p->out, "/%u", node->arity);
+    if (node->children.count > 0 || (node->has_parentheses && p->style != PRINT_KEY))
+        print_list(p, "(", node->children, ", ", ")");
+}
+
+void print_node(printer *p, const ast_node *node) {
+    switch (node->depth > AST_MAX_NESTING ? AST_ELLIPSIS : node->kind) {
+    case AST_NAME:
+        print_name(p, node);
+        break;
+    case AST_VALUE:
+    case AST_WEIGHTED:
+        print_value(p, node->value);
+        print_list(p, node->kind == AST_WEIGHTED ? " " : "", node->children, "", "");
+        break;
+    case AST_GROUP:
+        print_list(p, "(", node->children, ", ", ")");
+        break;
+    case AST_OPERATOR:
+        print_list(p, "", node->children, (const char[]){' ', node->text[0], ' ', '\0'}, "");
+        break;
+    case AST_TYPED:
+        print_predicate_name(p->out, node->text);
+        print_list(p, node->children.first->text[0] == '-' ? ": " : ":", node->children, "", "");
+        break;
+    case AST_SETTING:
+        g_string_append(p->out, node->text);
+        print_list(p, "=", node->children, "", "");
+        break;
+    case AST_WORDS:
+        print_list(p, "[", node->children, ", ", "]");
+        break;
+    case AST_REFERENCE:
+        g_string_append_printf(p->out, "$%s", node->text);
+        break;
+    case AST_ELLIPSIS:
+        g_string_append(p->out, "...");
+        break;
+    }
+}
+
+void print_written_settings(printer *p, ast_list list) {
+    if (list.count > 0)
+        print_list(p, " [", list, ", ", "]");
+}
+
+void print_statement(printer *p, const ast_statement *statement) {
+    if (statement->kind == STATEMENT_SETTINGS) {
+        print_list(p, "[", statement->settings, ", ", "]");
+        return;
+    }
+    if (statement->head)
+        print_node(p, statement->head);
+    if (statement->items.count > 0)
+        print_list(p, statement->head ? " :- " : "", statement->items, ", ", ".");
+    if (statement->offset) {
+        g_string_append_c(p->out, ' ');
+        print_value(p, statement->offset);
+    }
+    if (p->style != PRINT_KEY)
+        print_written_settings(p, statement->settings);
+}
+
+void print_syntax_tree(GString *out, const syntax_tree *tree) {
+    for (guint i = 0; i < tree->statements->len; i++) {
+        print_statement(&(printer){.out = out}, tree->statements->pdata[i]);
+        g_string_append_c(out, '\n');
+    }
+}

@@ -1,0 +1,38 @@
+/* Prints templates and their parts in the language's own notation. */
+#ifndef LRNNC_PRINT_H
+#define LRNNC_PRINT_H
+
+#include "front/checker.h"
+
+typedef enum {
+    PRINT_ABRIDGED, /* a vector or a matrix shows only its dimensions */
+    PRINT_KEY,      /* the same for all spellings of a rule, and without its settings */
+} print_style;
+
+typedef struct printer {
+    GString *out;
+    print_style style;
+    /* If set, it may print a value in its own way, and then returns true. */
+    bool (*print_value)(struct printer *p, const ast_value *value);
+    void *user;
+} printer;
+
+void print_node(printer *p, const ast_node *node);
+void print_items(printer *p, ast_list items);
+/* The list with a space before it, if it is not empty. */
+void print_written_settings(printer *p, ast_list list);
+void print_statement(printer *p, const ast_statement *statement);
+
+/* With the fewest digits that read back as the same double, or as the same float. */
+void print_number(GString *out, double number, bool as_float);
+/* In quotes unless it reads as a constant without them. */
+void print_constant(GString *out, const char *name);
+void print_predicate_name(GString *out, const char *name);
+/* Has parentheses even with no arguments, so that it differs from the name of any weight. */
+void print_ground_atom(GString *out, const program *prog, const literal *atom);
+void print_shape(GString *out, lrnn_shape shape);
+void print_transform(GString *out, const transform *function);
+/* Those that are written, in one order and spelling; like print_written_settings. The offset is left out. */
+void print_settings(GString *out, const settings *said);
+
+#endif

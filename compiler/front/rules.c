@@ -1,0 +1,415 @@
+/* Rules and facts. A body becomes a list of literals for the logic and a tree of expressions for the numbers. */
+#include "front/checker.h"
+#include "front/print.h"
+
+#include <string.h>
+
+typedef struct {
+    checker *c;
+    rule_scope scope;
+    settings settings;
+    const char *name; /* such as "h/1.rule2" */
+    GHashTable *weights;
+    uint32_t visible_count;
+    bool has_own_weight; /* one without a name, which makes the rule differ from any other */
+    bool is_faulty;
+} rule_reader;
+
+expr *new_expr(checker *c, expr_kind kind, span where) {
+    expr *e = context_new(c->ctx, expr, 1);
+    *e = (expr){.kind = kind, .span = where};
+    return e;
+}
+
+static expr *new_unary(checker *c, expr_kind kind, span where, expr *input) {
+    expr *e = new_expr(c, kind, where);
+    e->inputs = context_new(c->ctx, expr *, 1);
+    e->inputs[e->input_count++] = input;
+    return e;
+}
+
+static expr *transformed(checker *c, span where, transform function, expr *input) {
+    if (!input || function.kind == TRANSFORM_IDENTITY)
+        return input;
+    expr *e = new_unary(c, EXPR_TRANSFORM, where, input);
+    e->transform = function;
+    return e;
+}
+
+/* Has room for `most` inputs. */
+static expr *open_combination(checker *c, span where, combination kind, uint32_t most) {
+    expr *e = new_expr(c, EXPR_COMBINE, where);
+    e->combination = kind;
+    e->inputs = context_new(c->ctx, expr *, most);
+    return e;
+}
+
+static void add_input(expr *e, expr *input) {
+    if (input)
+        e->inputs[e->input_count++] = input;
+}
+
+static expr *close_combination(expr *e) {
+    if (e->input_count != 1)
+        return e->input_count ? e : NULL;
+    e->combination = combination_of_one(e->combination);
+    return e->combination == COMBINE_SUM ? e->inputs[0] : e;
+}
+
+static weight *read_rule_weight(rule_reader *r, const ast_value *value, const char *role, bool is_head) {
+    const char *name = context_format(r->c->ctx, "%s.%s", r->name, role);
+    weight *w = read_weight(r->c, value, (weight_use){name, is_head, r->settings.is_fixed});
+    g_hash_table_insert(r->weights, (void *)value, w);
+    return w;
+}
+
+/* ---- Bodies. Each function returns NULL for a part in which no literal is visible. ---- */
+
+static expr *read_item(rule_reader *r, const ast_node *node);
+
+static uint32_t count_operands(const ast_node *call) {
+    uint32_t count = 0;
+    AST_EACH (argument, call->children)
+        count += argument->kind != AST_SETTING;
+    return count;
+}
+
+static bool is_call(checker *c, const ast_node *node) {
+    if (node->marks & ~MARK_SOFT_NOT || node->is_quoted || node->has_arity || count_operands(node) == 0 ||
+        !is_function_name(node->text) ||
+        g_hash_table_contains(c->defined, predicate_key(c->ctx, node->text, node->children.count)))
+        return false;
+    bool could_be_atom = true;
+    AST_EACH (argument, node->children) {
+        if (is_variable(argument) || argument->kind == AST_VALUE || argument->kind == AST_TYPED)
+            return false;
+        could_be_atom &= is_plain_term(argument);
+    }
+    combination as_combination;
+    return !could_be_atom || node->children.count == 1 || find_combination(&as_combination, node->text);
+}
+
+static expr *read_operands(rule_reader *r, const ast_node *node, combination kind) {
+    expr *e = open_combination(r->c, node->span, kind, node->children.count);
+    AST_EACH (operand, node->children)
+        if (operand->kind != AST_SETTING)
+            add_input(e, read_item(r, operand));
+    return close_combination(e);
+}
+
+static expr *read_call(rule_reader *r, const ast_node *node) {
+    transform function;
+    combination kind;
+    const bool can_combine = find_combination(&kind, node->text);
+    if (find_transform(&function.kind, node->text) && count_operands(node) == 1) {
+        read_transform(&function, r->c, node, true);
+        return transformed(r->c, node->span, function, read_operands(r, node, COMBINE_SUM));
+    }
+    if (can_combine)
+        read_combination(&kind, r->c, node, true);
+    else
+        report_error(r->c->ctx, node->span, "'%s' takes one input, not %u", node->text, count_operands(node));
+    return read_operands(r, node, kind);
+}
+
+static expr *read_literal(rule_reader *r, const ast_node *node) {
+    GArray *literals = r->scope.literals;
+    literal read;
+    if (literals->len == MAX_BODY_LENGTH && !r->is_faulty)
+        report_error(r->c->ctx, node->span, "a body has at most %d literals", MAX_BODY_LENGTH);
+    if (literals->len == MAX_BODY_LENGTH || !read_body_literal(&read, &r->scope, node)) {
+        r->is_faulty = true;
+        return NULL;
+    }
+    g_array_append_val(literals, read);
+    if (!read.visible)
+        return NULL;
+    r->visible_count++;
+    expr *e = new_expr(r->c, EXPR_LITERAL, node->span);
+    e->literal = literals->len - 1;
+    return e;
+}
+
+static void warn_of_invisible(rule_reader *r, span where, const char *what) {
+    if (!r->is_faulty)
+        report_warning(r->c->ctx, WARN_NO_EFFECT, where, "%s has no effect on a literal that gives no value", what);
+}
+
+static expr *read_name(rule_reader *r, const ast_node *node) {
+    expr *e = is_call(r->c, node) ? read_call(r, node) : read_literal(r, node);
+    if (!(node->marks & MARK_SOFT_NOT))
+        return e;
+    if (!e)
+        warn_of_invisible(r, node->span, "'~'");
+    return transformed(r->c, node->span, (transform){.kind = TRANSFORM_REVERSE}, e);
+}
+
+static expr *read_weighted(rule_reader *r, const ast_node *node) {
+    expr *input = read_item(r, node->children.first);
+    r->has_own_weight |= !node->value->name;
+    if (!input) {
+        warn_of_invisible(r, node->value->span, "a weight");
+        return NULL;
+    }
+    const expr *first = input;
+    while (first->kind != EXPR_LITERAL)
+        first = first->inputs[0];
+    const literal *named_after = &g_array_index(r->scope.literals, literal, first->literal);
+    const char *role = named_after->predicate ? named_after->predicate->name : special_name(named_after->special);
+    expr *e = new_unary(r->c, EXPR_WEIGHTED, node->span, input);
+    e->weight = read_rule_weight(r, node->value, role, false);
+    return e;
+}
+
+static expr *read_item(rule_reader *r, const ast_node *node) {
+    switch (node->kind) {
+    case AST_NAME:
+        return read_name(r, node);
+    case AST_WEIGHTED:
+        return read_weighted(r, node);
+    case AST_GROUP:
+        return read_item(r, node->children.first);
+    case AST_OPERATOR:
+        return read_operands(r, node,
+                             *node->text == '+'   ? COMBINE_SUM
+                             : *node->text == '*' ? COMBINE_ELPRODUCT
+                                                  : COMBINE_PRODUCT);
+    default:
+        report_error(r->c->ctx, node->span, "expected a literal%s",
+                     node->kind == AST_VALUE ? "; a value alone is an offset, which comes last in the body" : "");
+        r->is_faulty = true;
+        return NULL;
+    }
+}
+
+static void add_offset(rule_reader *r, expr *sum, const ast_node *offset) {
+    r->has_own_weight |= !offset->value->name;
+    if (sum->input_count == 0) {
+        if (!r->is_faulty)
+            report_warning(r->c->ctx, WARN_NO_EFFECT, offset->span, "an offset has no effect if no literal is visible");
+        return;
+    }
+    memmove(sum->inputs + 1, sum->inputs, sum->input_count++ * sizeof *sum->inputs);
+    sum->inputs[0] = new_expr(r->c, EXPR_WEIGHT, offset->span);
+    sum->inputs[0]->weight = read_rule_weight(r, offset->value, "offset", false);
+}
+
+/* Gives a sum the terms of a conjunction. Returns the transformation that the body has unless one is written. */
+static transform_kind apply_fuzzy_preset(rule_reader *r, expr *sum, bool has_offset) {
+    const ast_node *written = r->settings.written.combination;
+    if (r->visible_count == 1 && !has_offset) {
+        if (written && combination_of_one(sum->combination) != COMBINE_SUM)
+            report_warning(r->c->ctx, WARN_NO_EFFECT, written->span,
+                           "one literal is no conjunction, so this has no effect");
+        sum->combination = COMBINE_SUM;
+        return TRANSFORM_IDENTITY;
+    }
+    /* A body that is one tree has its own combination. */
+    if (!written && sum->input_count > 1) {
+        expr *implied = new_expr(r->c, EXPR_NUMBER, sum->span);
+        implied->number = (has_offset ? 0.0 : 1.0) - r->visible_count;
+        add_input(sum, implied);
+    }
+    return TRANSFORM_SIGMOID;
+}
+
+static expr *read_body(rule_reader *r, ast_list items) {
+    const span whole = {items.first->span.file, items.first->span.start, items.last->span.end};
+    const ast_node *offset = items.last->kind == AST_VALUE ? items.last : NULL;
+    expr *sum = open_combination(r->c, whole, r->settings.combination, items.count + 1);
+    AST_EACH (item, items) {
+        if (!is_within_nesting(r->c, item))
+            r->is_faulty = true;
+        else if (item != offset)
+            add_input(sum, read_item(r, item));
+    }
+    if (offset)
+        add_offset(r, sum, offset);
+
+    const preset defaults = r->c->prog->preset;
+    transform function = {.kind = defaults == PRESET_TANH ? TRANSFORM_TANH : TRANSFORM_IDENTITY};
+    if (defaults == PRESET_FUZZY)
+        function.kind = apply_fuzzy_preset(r, sum, offset);
+    const ast_node *written = r->settings.written.transformation;
+    return transformed(r->c, written ? written->span : whole, written ? r->settings.transform : function,
+                       close_combination(sum));
+}
+
+/* ---- Heads ---- */
+
+const ast_node *split_head(const ast_value **value, const ast_node *head) {
+    *value = head->kind == AST_WEIGHTED ? head->value : NULL;
+    return *value ? head->children.first : head;
+}
+
+bool stands_for_many(const ast_node *head) {
+    const ast_value *value;
+    const ast_node *atom = split_head(&value, head);
+    AST_EACH (argument, atom->children)
+        if (is_variable(argument->kind == AST_TYPED ? argument->children.first : argument))
+            return true;
+    return is_embedding(atom);
+}
+
+static weight *read_head_weight(rule_reader *r, const ast_value *value, const ast_node *atom) {
+    r->has_own_weight |= value ? !value->name : is_embedding(atom);
+    if (!is_embedding(atom))
+        return value ? read_rule_weight(r, value, "head", true) : NULL;
+    if (r->settings.is_fixed || (value && (value->name || value->is_fixed)))
+        report_error(r->c->ctx, value ? value->span : atom->span,
+                     "'@%s' learns a weight for each atom, so that weight cannot be named or fixed", atom->text);
+    weight *w = value ? read_rule_weight(r, value, "head", true)
+                      : new_scalar_weight(r->c, context_format(r->c->ctx, "%s.head", r->name), atom->span, 1);
+    w->per_atom = true;
+    return w;
+}
+
+static const bool *read_softmax_terms(rule_reader *r, const rule *made) {
+    bool *over = context_new(r->c->ctx, bool, made->head.arity);
+    AST_EACH (word, r->settings.softmax_terms->children) {
+        bool is_found = false;
+        for (uint32_t i = 0; i < made->head.arity; i++) {
+            const term t = made->head.terms[i];
+            if (t.is_variable && strcmp(made->variables[t.index].name, word->text) == 0)
+                is_found = over[i] = true;
+        }
+        if (!is_found)
+            report_error(r->c->ctx, word->span, "'%s' is not a variable of the head", word->text);
+    }
+    return over;
+}
+
+static void apply_settings(rule_reader *r, rule *made) {
+    const settings *said = &r->settings;
+    made->aggregation = r->c->prog->preset == PRESET_FUZZY ? AGGREGATE_MAX : AGGREGATE_AVG;
+    if (made->neuron) {
+        made->aggregation = said->written.aggregation ? said->aggregation : made->aggregation;
+        made->duplicate_groundings = said->duplicate_groundings;
+        made->softmax_over = said->softmax_terms ? read_softmax_terms(r, made) : NULL;
+        return;
+    }
+    const ast_node *idle = said->transform.kind != TRANSFORM_IDENTITY ? said->written.transformation
+                           : said->written.aggregation                ? said->written.aggregation
+                                                                      : said->written.combination;
+    if (idle && !r->is_faulty)
+        report_warning(r->c->ctx, WARN_NO_EFFECT, idle->span,
+                       "this has no effect: with no visible literal, the rule makes facts");
+}
+
+/* ---- Statements ---- */
+
+/* Returns the span of the earlier statement with this key, or notes this one and returns NULL. */
+static const span *find_repeat(checker *c, const char *key, const ast_statement *statement) {
+    const span *earlier = g_hash_table_lookup(c->statements, key);
+    if (!earlier)
+        g_hash_table_insert(c->statements, (void *)key, (void *)&statement->span);
+    return earlier;
+}
+
+static bool repeats_a_rule(rule_reader *r, const ast_statement *statement) {
+    if (r->has_own_weight)
+        return false;
+    GString *key = g_string_new("rule ");
+    print_statement(&(printer){.out = key, .style = PRINT_KEY}, statement);
+    print_settings(key, &r->settings);
+    const span *earlier = find_repeat(r->c, context_take(r->c->ctx, key), statement);
+    if (earlier && earlier != &statement->span) {
+        report_warning(r->c->ctx, WARN_REPEATED, statement->span, "this rule repeats an earlier one, and is dropped");
+        report_note(r->c->ctx, *earlier, "the earlier one");
+    }
+    return earlier;
+}
+
+static void *copy_array(context *ctx, GArray *array) {
+    const size_t size = (size_t)array->len * g_array_get_element_size(array);
+    void *copy = context_alloc(ctx, size);
+    return size ? memcpy(copy, array->data, size) : copy;
+}
+
+static rule_scope open_scope(checker *c) {
+    g_hash_table_remove_all(c->variables);
+    g_array_set_size(c->scope.variables, 0);
+    g_array_set_size(c->scope.literals, 0);
+    return (rule_scope){c, c->scope.variables, c->scope.literals};
+}
+
+static void keep_rule(rule_reader *r, rule *made, const ast_statement *statement) {
+    checker *c = r->c;
+    GString *text = g_string_new(NULL);
+    print_statement(&(printer){.out = text, .style = PRINT_ABRIDGED}, statement);
+    made->text = context_take(c->ctx, text);
+    g_ptr_array_add(c->prog->rules, made);
+    g_ptr_array_add(made->head.predicate->rules, made);
+    const kept_statement kept = {.statement = statement, .rule = made, .weights = r->weights};
+    g_array_append_val(c->kept, kept);
+
+    predicate_notes *notes = notes_of(c, made->head.predicate);
+    notes->visible_rule_count += made->neuron != NULL;
+    notes->has_learnable_fact |= !made->neuron && made->weight && made->weight->learnable;
+}
+
+void read_rule(checker *c, const ast_statement *statement) {
+    const bool has_body = statement->kind == STATEMENT_RULE;
+    const uint32_t errors = error_count(c->ctx);
+    const ast_value *value;
+    const ast_node *atom = split_head(&value, has_body ? statement->head : statement->items.first);
+    rule_reader r = {.c = c, .scope = open_scope(c)};
+    r.weights = context_own(c->ctx, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
+    read_settings(&r.settings, c, statement->settings, FOR_RULE);
+
+    rule *made = context_new(c->ctx, rule, 1);
+    *made = (rule){.id = c->prog->rules->len, .span = statement->span};
+    r.is_faulty = !read_head(&made->head, &r.scope, atom);
+    const predicate *head = made->head.predicate;
+    r.name = head ? context_format(c->ctx, "%s/%u.rule%u", head->name, head->arity, head->rules->len + 1) : "";
+    made->weight = read_head_weight(&r, value, atom);
+    made->neuron = has_body ? read_body(&r, statement->items) : NULL;
+    expand_ellipses(&r.scope);
+    made->body_count = r.scope.literals->len;
+    made->body = copy_array(c->ctx, r.scope.literals);
+    made->variable_count = r.scope.variables->len;
+    made->variables = copy_array(c->ctx, r.scope.variables);
+    apply_settings(&r, made);
+
+    if (r.is_faulty || error_count(c->ctx) > errors)
+        g_hash_table_add(c->doubtful, (void *)(atom->text ? atom->text : ""));
+    else if (!repeats_a_rule(&r, statement))
+        keep_rule(&r, made, statement);
+}
+
+/* In `fuzzy` the constant values of an atom all count, beside its first learnable one. Elsewhere only the first does.
+ */
+static bool repeats_a_fact(checker *c, const ast_statement *statement, const char *name, bool learnable) {
+    if (c->prog->preset == PRESET_FUZZY && !learnable)
+        return false;
+    const span *earlier = find_repeat(c, name, statement);
+    if (earlier && earlier != &statement->span) {
+        report_warning(c->ctx, WARN_REPEATED, statement->span, "'%s' is stated already, so this fact is dropped", name);
+        report_note(c->ctx, *earlier, "this one counts");
+    }
+    return earlier;
+}
+
+void read_fact(checker *c, const ast_statement *statement) {
+    const ast_value *value;
+    const ast_node *atom = split_head(&value, statement->items.first);
+    rule_scope scope = open_scope(c);
+    settings ignored = {0};
+    read_settings(&ignored, c, statement->settings, FOR_FACT);
+    fact *made = context_new(c->ctx, fact, 1);
+    made->span = statement->span;
+    if (!read_head(&made->atom, &scope, atom)) {
+        g_hash_table_add(c->doubtful, (void *)(atom->text ? atom->text : ""));
+        return;
+    }
+    GString *text = g_string_new(NULL);
+    print_ground_atom(text, c->prog, &made->atom);
+    const char *name = context_take(c->ctx, text);
+    if (repeats_a_fact(c, statement, name, value && is_learnable(c, value)))
+        return;
+    made->weight = value ? read_weight(c, value, (weight_use){.name = name, .is_head = true}) : NULL;
+    notes_of(c, made->atom.predicate)->has_learnable_fact |= made->weight && made->weight->learnable;
+    g_ptr_array_add(made->atom.predicate->facts, made);
+    const kept_statement kept = {.statement = statement, .fact = made};
+    g_array_append_val(c->kept, kept);
+}

@@ -1,0 +1,86 @@
+/* lrnnc: compiles a Lifted Relational Neural Network template to C, or on to a trainer. */
+#include "diagnostics.h"
+#include "options.h"
+#include "output.h"
+#include "toolchain.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The passes, in order. Leaves in `out` the C file, or the dump that was asked for. */
+static bool translate(GString *out, context *ctx, const options *o) {
+    const syntax_tree tree = load_template(ctx, o->template);
+    if (!tree.statements)
+        return false;
+    if (g_strcmp0(o->backend.dump, "ast") == 0) {
+        print_syntax_tree(out, &tree);
+        return true;
+    }
+    program *prog = check_template(ctx, &tree, &o->front);
+    if (!prog)
+        return false;
+    if (g_strcmp0(o->backend.dump, "checked") == 0) {
+        print_program(out, prog);
+        return true;
+    }
+    return backend_run(out, ctx, prog, &o->backend);
+}
+
+static void flush_diagnostics(context *ctx) {
+    GString *text = g_string_new(NULL);
+    print_diagnostics(text, ctx, isatty(STDERR_FILENO) && !g_getenv("NO_COLOR") && g_strcmp0(g_getenv("TERM"), "dumb"));
+    fputs(text->str, stderr);
+    g_string_free(text, true);
+}
+
+static void compile(context *ctx, const options *o, const char *invoked_as) {
+    GString *out = g_string_new(NULL);
+    if (translate(out, ctx, o) && !compilation_failed(ctx)) {
+        flush_diagnostics(ctx);
+        const bool is_executable = o->output && !g_str_has_suffix(o->output, ".c");
+        const char *runtime = is_executable ? find_runtime(ctx, invoked_as) : NULL;
+        if (o->backend.dump)
+            fputs(out->str, stdout);
+        else if (o->output && (runtime || !is_executable))
+            write_output(ctx, o->output, out, runtime);
+    }
+    g_string_free(out, true);
+}
+
+static void print_flags(context *ctx, const options *o, const char *invoked_as) {
+    const char *runtime = find_runtime(ctx, invoked_as);
+    GPtrArray *words = context_list(ctx);
+    if (runtime && o->shows_cflags)
+        add_compile_flags(words, ctx, runtime);
+    if (runtime && o->shows_libs)
+        add_link_flags(words, ctx, runtime);
+    for (guint i = 0; i < words->len; i++)
+        printf("%s%c", (const char *)words->pdata[i], i + 1 < words->len ? ' ' : '\n');
+}
+
+static int run(context *ctx, int argc, char **argv) {
+    options o;
+    if (!read_options(&o, ctx, argc, argv))
+        return EXIT_BAD_USAGE;
+    if (o.shows_help)
+        fputs(usage_text, stdout);
+    else if (o.shows_version)
+        puts("lrnnc " LRNNC_VERSION);
+    else if (o.template)
+        compile(ctx, &o, argv[0]);
+    else
+        print_flags(ctx, &o, argv[0]);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        report_error(ctx, NOWHERE, "cannot write to standard output: %s", g_strerror(errno));
+    return compilation_failed(ctx) ? EXIT_BAD_INPUT : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    context *ctx = context_create();
+    const int status = run(ctx, argc, argv);
+    flush_diagnostics(ctx);
+    context_free(ctx);
+    return status;
+}

@@ -1,0 +1,24 @@
+/* The command line of lrnnc. */
+#ifndef LRNNC_OPTIONS_H
+#define LRNNC_OPTIONS_H
+
+#include "backend.h"
+#include "front/front.h"
+
+#define LRNNC_VERSION "0.1.0"
+
+enum { EXIT_BAD_INPUT = 1, EXIT_BAD_USAGE = 2 };
+
+typedef struct {
+    const char *template, *output;
+    front_options front;
+    backend_options backend; /* its `dump` may also be a pass of the front end */
+    bool only_checks, shows_cflags, shows_libs, shows_version, shows_help;
+} options;
+
+/* Gives the -W options to the context. False after reporting bad usage. */
+bool read_options(options *out, context *ctx, int argc, char **argv);
+
+extern const char usage_text[];
+
+#endif

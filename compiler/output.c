@@ -1,0 +1,63 @@
+/* An output is made beside its place, under another name, and then renamed. */
+#define _XOPEN_SOURCE 700 /* for realpath */
+#include "output.h"
+
+#include "diagnostics.h"
+#include "toolchain.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static bool refuse(context *ctx, const char *path, const char *cause) {
+    report_error(ctx, NOWHERE, "cannot write '%s': %s", path, cause);
+    return false;
+}
+
+/* The file to replace, with links followed, or NULL if it must not be. */
+static const char *find_target(context *ctx, const char *path) {
+    struct stat output, input;
+    if (stat(path, &output) != 0)
+        return path;
+    const char *cause = S_ISREG(output.st_mode)   ? NULL
+                        : S_ISDIR(output.st_mode) ? "it is a folder"
+                                                  : "it is no plain file";
+    for (uint32_t file = 0; file < context_source_count(ctx); file++)
+        if (stat(context_source(ctx, file)->path, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            cause = "it is an input";
+    const char *target = cause ? NULL : context_own(ctx, realpath(path, NULL), free);
+    if (!target)
+        refuse(ctx, path, cause ? cause : g_strerror(errno));
+    return target;
+}
+
+static bool write_file(const char *path, const GString *text) {
+    FILE *file = fopen(path, "wb");
+    if (!file)
+        return false;
+    const bool is_written = fwrite(text->str, 1, text->len, file) == text->len;
+    return fclose(file) == 0 && is_written;
+}
+
+bool write_output(context *ctx, const char *path, const GString *code, const char *runtime) {
+    const char *target = find_target(ctx, path);
+    if (!target)
+        return false;
+    /* An absolute path cannot be taken for an option of the C compiler. */
+    const char *beside = context_own(ctx, g_path_get_dirname(target), g_free);
+    const char *absolute = context_own(ctx, realpath(beside, NULL), free);
+    const char *folder = absolute ? g_mkdtemp((char *)context_format(ctx, "%s/.lrnnc-XXXXXX", absolute)) : NULL;
+    if (!folder)
+        return refuse(ctx, path, g_strerror(errno));
+    const char *source = context_format(ctx, "%s/model.c", folder),
+               *executable = context_format(ctx, "%s/model", folder);
+    const bool is_made = (write_file(source, code) || refuse(ctx, path, g_strerror(errno))) &&
+                         (!runtime || build_executable(ctx, runtime, source, executable)) &&
+                         (rename(runtime ? executable : source, target) == 0 || refuse(ctx, path, g_strerror(errno)));
+    remove(source);
+    remove(executable);
+    remove(folder);
+    return is_made;
+}

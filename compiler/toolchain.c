@@ -1,0 +1,92 @@
+/* The runtime is found beside lrnnc itself, so a build folder and an installed tree both work from anywhere. */
+#define _XOPEN_SOURCE 700 /* for realpath */
+#include "toolchain.h"
+
+#include "diagnostics.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__x86_64__) || defined(__i386__)
+#define HOST_FLAG "-march=native"
+#elif defined(__aarch64__) || defined(__powerpc64__)
+#define HOST_FLAG "-mcpu=native"
+#else
+#define HOST_FLAG ""
+#endif
+
+static char *own_path(const char *invoked_as) {
+    char *path = realpath("/proc/self/exe", NULL);
+    if (path)
+        return path;
+    char *found = g_find_program_in_path(invoked_as);
+    path = found ? realpath(found, NULL) : NULL;
+    g_free(found);
+    return path;
+}
+
+const char *find_runtime(context *ctx, const char *invoked_as) {
+    const char *self = context_own(ctx, own_path(invoked_as), free);
+    const char *folder = context_own(ctx, g_path_get_dirname(self ? self : invoked_as), g_free);
+    const char *places[] = {folder, context_own(ctx, g_canonicalize_filename("../lib/lrnn", folder), g_free)};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        if (g_file_test(context_format(ctx, "%s/liblrnn.a", places[i]), G_FILE_TEST_IS_REGULAR))
+            return places[i];
+    report_error(ctx, NOWHERE, "cannot find the runtime: liblrnn.a is neither in '%s' nor in '%s'", places[0],
+                 places[1]);
+    return NULL;
+}
+
+/* Splits as a shell would, but expands nothing. */
+static bool add_words(GPtrArray *words, context *ctx, const char *text) {
+    char **split = NULL;
+    GError *error = NULL;
+    const bool is_split = g_shell_parse_argv(text, NULL, &split, &error) || error->code == G_SHELL_ERROR_EMPTY_STRING;
+    if (!is_split)
+        report_error(ctx, NOWHERE, "cannot split '%s' into words: %s", text, error->message);
+    g_clear_error(&error);
+    for (char **word = context_own(ctx, split, (GDestroyNotify)g_strfreev); word && *word; word++)
+        g_ptr_array_add(words, *word);
+    return is_split;
+}
+
+void add_compile_flags(GPtrArray *words, context *ctx, const char *runtime) {
+    add_words(words, ctx, "-O3 " HOST_FLAG " -ffp-contract=fast -fno-math-errno " LRNN_SANITIZERS);
+    g_ptr_array_add(words, (void *)context_format(ctx, "-I%s/include", runtime));
+}
+
+void add_link_flags(GPtrArray *words, context *ctx, const char *runtime) {
+    g_ptr_array_add(words, (void *)context_format(ctx, "%s/liblrnn.a", runtime));
+    add_words(words, ctx, LRNN_LIBS " " LRNN_SANITIZERS);
+}
+
+static const char *variable_or(const char *name, const char *fallback) {
+    const char *value = g_getenv(name);
+    return value && value[strspn(value, " \t")] ? value : fallback;
+}
+
+bool build_executable(context *ctx, const char *runtime, const char *source, const char *executable) {
+    GPtrArray *command = context_list(ctx);
+    if (!add_words(command, ctx, variable_or("CC", LRNN_CC)))
+        return false;
+    add_compile_flags(command, ctx, runtime);
+    g_ptr_array_add(command, (void *)source);
+    add_link_flags(command, ctx, runtime);
+    g_ptr_array_add(command, "-o");
+    g_ptr_array_add(command, (void *)executable);
+    if (!add_words(command, ctx, variable_or("CFLAGS", "")))
+        return false;
+    g_ptr_array_add(command, NULL);
+
+    GError *error = NULL;
+    int status;
+    const char *compiler = command->pdata[0];
+    if (!g_spawn_sync(NULL, (char **)command->pdata, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status,
+                      &error))
+        report_error(ctx, NOWHERE, "cannot run the C compiler '%s'; set $CC to one: %s", compiler, error->message);
+    else if (!g_spawn_check_wait_status(status, &error))
+        report_error(ctx, NOWHERE, "the C compiler '%s' failed: %s", compiler, error->message);
+    const bool is_built = !error;
+    g_clear_error(&error);
+    return is_built;
+}

@@ -1,0 +1,16 @@
+/* The C compiler and the runtime that a generated file is built with. Each function reports its own failure. */
+#ifndef LRNNC_TOOLCHAIN_H
+#define LRNNC_TOOLCHAIN_H
+
+#include "context.h"
+
+/* The folder with include/ and liblrnn.a, or NULL. `invoked_as` is argv[0]. */
+const char *find_runtime(context *ctx, const char *invoked_as);
+
+/* Both append words to a command. */
+void add_compile_flags(GPtrArray *words, context *ctx, const char *runtime);
+void add_link_flags(GPtrArray *words, context *ctx, const char *runtime);
+
+bool build_executable(context *ctx, const char *runtime, const char *source, const char *executable);
+
+#endif

@@ -1,0 +1,113 @@
+/* Words syntax errors. The common slips get their cause and the mended line, not a list of tokens. */
+#include "syntax.h"
+
+#include "diagnostics.h"
+
+#include <string.h>
+
+enum { LONGEST_SHOWN_TOKEN = 40 };
+
+static char first_byte(const syntax *state, span token) {
+    return token.start < token.end ? state->text[token.start] : '\0';
+}
+
+static bool report_missing_mark(syntax *state, const syntax_fault *fault, span after) {
+    if (fault->found != FOUND_LITERAL && fault->found != FOUND_VALUE && fault->found != FOUND_END)
+        return false;
+    const bool ends_line = state->starts_line || fault->found == FOUND_END;
+    if (fault->allows_stop && ends_line) {
+        report_error(state->ctx, after, "missing full stop");
+        report_mended_line(state->ctx, after, ".");
+        return true;
+    }
+    if (!fault->allows_comma || fault->found == FOUND_END)
+        return false;
+    report_error(state->ctx, after, "missing comma");
+    report_mended_line(state->ctx, after, ",");
+    if (strchr("*@+", first_byte(state, fault->span)))
+        report_note(state->ctx, NOWHERE, "as an operator, '%c' needs a space on both sides",
+                    first_byte(state, fault->span));
+    return true;
+}
+
+static bool report_known_slip(syntax *state, const syntax_fault *fault, span after) {
+    context *ctx = state->ctx;
+    if (fault->found == FOUND_STOP && fault->allows_end) {
+        report_error(ctx, fault->span, "stray full stop: none follows an offset, a list of settings or a full stop");
+        report_mended_line(ctx, fault->span, "");
+    } else if (fault->found == FOUND_STOP && fault->allows_close) {
+        report_error(ctx, after, "missing ')'");
+    } else if (first_byte(state, state->previous) == '$') {
+        report_error(ctx, state->previous,
+                     "a named weight needs its value at each use, as in '%s={1}'; it takes no settings",
+                     context_text(ctx, state->previous));
+    } else if (fault->found == FOUND_BRACKET && fault->allows_stop && fault->allows_comma) {
+        report_error(ctx, fault->span, "expected ',' or '.' before '['; a rule's settings follow its full stop");
+    } else if (fault->found == FOUND_NECK && first_byte(state, fault->span) == ':' && fault->allows_colon &&
+               g_ascii_isdigit(state->text[fault->span.end]) && g_ascii_isdigit(first_byte(state, state->previous))) {
+        report_error(ctx, fault->span, "':-' is always the sign of a rule; a negative number needs a space before it");
+        report_mended_line(ctx, fault->span, ": -");
+    } else {
+        return report_missing_mark(state, fault, after);
+    }
+    return true;
+}
+
+void report_syntax_fault(syntax *state, const syntax_fault *fault) {
+    const span after = {state->previous.file, state->previous.end, state->previous.end};
+    if (report_known_slip(state, fault, after))
+        return;
+    if (fault->found == FOUND_END) {
+        report_error(state->ctx, after, "expected %s, but the file ends", fault->expected);
+        return;
+    }
+    report_error(state->ctx, fault->span, "expected %s, but found '%.*s'", fault->expected, LONGEST_SHOWN_TOKEN,
+                 context_text(state->ctx, fault->span));
+}
+
+void report_stray_character(syntax *state, span where) {
+    const gunichar c = g_utf8_get_char_validated(state->text + where.start, where.end - where.start);
+    if (!g_unichar_validate(c))
+        report_error(state->ctx, where, "this is not UTF-8; save the file in that encoding");
+    else if (c == '\'' || c == '"')
+        report_error(state->ctx, where, "this quote is not closed on its line");
+    else if (c >= 0x2018 && c <= 0x201F)
+        report_error(state->ctx, where, "curly quotes do not quote a name; use ' or \"");
+    else
+        report_error(state->ctx, where, "unexpected character '%s' (U+%04X)", context_text(state->ctx, where), c);
+}
+
+static bool is_word_character(gunichar c) {
+    return c < 0x80 || g_unichar_isalnum(c) || g_unichar_ismark(c) || !g_unichar_isdefined(c);
+}
+
+bool check_word(syntax *state, span word) {
+    for (uint32_t at = word.start; at < word.end;) {
+        const gunichar c = g_utf8_get_char_validated(state->text + at, word.end - at);
+        const uint32_t next =
+            g_unichar_validate(c) ? (uint32_t)(g_utf8_next_char(state->text + at) - state->text) : at + 1;
+        if (!g_unichar_validate(c) || !is_word_character(c)) {
+            report_stray_character(state, (span){word.file, at, next});
+            return false;
+        }
+        at = next;
+    }
+    return true;
+}
+
+bool check_quoted(syntax *state, span quoted) {
+    const char *fault;
+    if (!g_utf8_validate_len(state->text + quoted.start, quoted.end - quoted.start, &fault)) {
+        const uint32_t at = (uint32_t)(fault - state->text);
+        report_stray_character(state, (span){quoted.file, at, at + 1});
+        return false;
+    }
+    return true;
+}
+
+double read_number(const syntax *state, span digits) {
+    char *copy = g_strndup(state->text + digits.start, digits.end - digits.start);
+    const double number = g_ascii_strtod(copy, NULL);
+    g_free(copy);
+    return number;
+}

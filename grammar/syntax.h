@@ -1,0 +1,39 @@
+/* What the scanner and the parser share while they read one file. */
+#ifndef LRNNC_SYNTAX_H
+#define LRNNC_SYNTAX_H
+
+#include "ast.h"
+
+typedef struct {
+    context *ctx;
+    const char *text;
+    GPtrArray *statements;
+    span token, previous; /* the last two tokens that the parser was given */
+    int token_kind;
+    uint32_t offset; /* of the next byte to scan */
+    uint32_t comment_depth;
+    span comment;       /* where the outermost open comment starts */
+    bool line_is_begun; /* a token stands earlier on this line */
+    bool starts_line;   /* the last token is the first on its line */
+} syntax;
+
+typedef enum { FOUND_OTHER, FOUND_LITERAL, FOUND_VALUE, FOUND_BRACKET, FOUND_NECK, FOUND_STOP, FOUND_END } found_kind;
+
+/* A token that the grammar does not allow where it stands. */
+typedef struct {
+    span span;
+    found_kind found;
+    bool allows_comma, allows_stop, allows_colon, allows_close, allows_end;
+    const char *expected; /* in words */
+} syntax_fault;
+
+void report_syntax_fault(syntax *state, const syntax_fault *fault);
+
+/* Each reports an error and returns false if the token's text is not well formed. */
+bool check_word(syntax *state, span word);
+bool check_quoted(syntax *state, span quoted);
+
+double read_number(const syntax *state, span digits);
+void report_stray_character(syntax *state, span where);
+
+#endif
