@@ -144,9 +144,11 @@ static const char *take_brackets(lrnn_value_slot *slot, const lrnn_scope *scope,
 static const char *fill_value_slot(lrnn_value_slot *slot, const lrnn_scope *scope, const char *at) {
     slot->elements.count = 0;
     slot->value = (lrnn_value){.shape = {1, 1}};
-    if (!LRNN_RESERVE(scope->heap, slot->elements, 1))
+    double number;
+    if (*at == '[')
+        at = take_brackets(slot, scope, at);
+    else if ((at = take_number(&number, scope, at)) && !LRNN_PUSH(scope->heap, slot->elements, number))
         return NULL;
-    at = *at == '[' ? take_brackets(slot, scope, at) : take_number(slot->elements.items, scope, at);
     slot->value.elements = slot->elements.items;
     return at;
 }
@@ -178,18 +180,20 @@ static const char *take_bare_value(lrnn_value **value, lrnn_value_store *store, 
     const size_t left = (size_t)(scope->end - at);
     const char *close =
         *at == '[' ? memchr(at, ']', left < LRNN_LONGEST_REMEMBERED ? left : LRNN_LONGEST_REMEMBERED) : NULL;
-    const uint32_t length = close ? (uint32_t)(close + 1 - at) : 0;
-    lrnn_value_slot *slot = close ? slot_for_text(store, at, length) : NULL;
-    if (slot && slot->text.count == length && memcmp(slot->text.items, at, length) == 0) {
-        *value = &slot->value;
-        return at + length;
-    }
-    const char *end = fill_value_slot(&store->other, scope, at);
     *value = &store->other.value;
-    if (!slot || end != at + length || lrnn_size(store->other.value.shape) > LRNN_LONGEST_REMEMBERED)
-        return end;
+    if (!close)
+        return fill_value_slot(&store->other, scope, at);
+    const uint32_t length = (uint32_t)(close + 1 - at);
+    lrnn_value_slot *slot = slot_for_text(store, at, length);
+    if (slot->text.count != length || memcmp(slot->text.items, at, length) != 0) {
+        const char *end = fill_value_slot(&store->other, scope, at);
+        if (end != close + 1 || lrnn_size(store->other.value.shape) > LRNN_LONGEST_REMEMBERED)
+            return end;
+        if (!remember_value(scope->heap, slot, &store->other, at, length))
+            return NULL;
+    }
     *value = &slot->value;
-    return remember_value(scope->heap, slot, &store->other, at, length) ? end : NULL;
+    return close + 1;
 }
 
 const char *lrnn_scan_value(lrnn_value **value, lrnn_value_store *store, const lrnn_scope *scope, const char *at) {
