@@ -62,8 +62,10 @@ bool lrnn_reserve_reals(lrnn_heap *heap, lrnn_reals *reals, size_t count, uint32
     const size_t alignment = (size_t)LRNN_BLOCK * real_size, ample = reals->count + reals->count / 2;
     count = count < ample ? ample : count;
     lrnn_release_reals(heap, reals);
-    if (count > (SIZE_MAX - alignment) / real_size)
-        return lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
+    if (count > (SIZE_MAX - alignment) / real_size) {
+        lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
+        return false;
+    }
     const size_t bytes = count * real_size + alignment;
     char *allocation = lrnn_allocate(heap, bytes);
     if (allocation)

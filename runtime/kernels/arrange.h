@@ -64,14 +64,14 @@ LRNN_INLINE void lrnn_remap_forward(const lrnn_pass *pass, const lrnn_run *run, 
     for (size_t i = 0; i < f.count; i++) {
         lrnn_real *y = f.y + i * stride;
         const uint32_t x = f.operands[i], lane = x % LRNN_LANES;
-        if (lrnn_stride(source_size) <= LRNN_LANES && stride >= LRNN_LANES) {
+        if (source_size < LRNN_LANES && lrnn_stride(source_size) <= LRNN_LANES && stride >= LRNN_LANES) {
+            /* The last lane of the source is zero, and that is where LRNN_NONE points. */
             const lrnn_vector around = *(const lrnn_vector *)(f.values + (x - lane));
-            const lrnn_vector source = lrnn_permute(around, lrnn_lane_numbers_16() + (lrnn_integer)lane);
-            LRNN_ROLLED
-            for (size_t at = 0; at < stride; at += LRNN_LANES) {
-                const lrnn_mask lanes = lrnn_map_lanes(map + at);
-                *(lrnn_vector *)(y + at) = lrnn_select_16(lanes < 0, lrnn_splat_16(0), lrnn_permute(source, lanes));
-            }
+            const lrnn_vector source =
+                lrnn_trim_16(lrnn_permute(around, lrnn_lane_numbers_16() + (lrnn_integer)lane), 0, source_size);
+            LRNN_UNROLLED
+            for (size_t at = 0; at < stride; at += LRNN_LANES)
+                *(lrnn_vector *)(y + at) = lrnn_permute(source, lrnn_map_lanes(map + at));
         } else {
             for (size_t e = 0; e < stride; e++)
                 y[e] = map[e] == LRNN_NONE ? 0 : f.values[x + map[e]];
@@ -88,7 +88,7 @@ LRNN_INLINE void lrnn_sum_by_source(lrnn_real *dx, const lrnn_real *dy, uint32_t
     LRNN_UNROLLED
     for (uint32_t s = 0; s < source_size; s++)
         sums[s] = lrnn_splat_16(0);
-    LRNN_ROLLED
+    LRNN_UNROLLED
     for (size_t at = 0; at < size; at += LRNN_LANES) {
         const lrnn_mask lanes = lrnn_map_lanes(map + at);
         const lrnn_vector adjoint = *(const lrnn_vector *)(dy + at);

@@ -1,7 +1,7 @@
 /* The maximum or minimum, element by element, over rows that each sum `arity` values. Part of class.h.
  *
  * A neuron's value is followed by an integer for each element: where its winning row starts among the neuron's rows.
- * The first of equal rows wins, and a NaN beats any number, so that it reaches the output. */
+ * The first of equal rows wins, and a NaN in any row gives NaN, so that it reaches the output. */
 
 #ifndef LRNN_EXTREMES_ONCE
 #define LRNN_EXTREMES_ONCE
@@ -34,11 +34,13 @@ LRNN_INLINE void lrnn_extreme_backward(const lrnn_pass *pass, const lrnn_run *ru
 LRNN_INLINE void LRNN_OF_CLASS(lrnn_extreme_part)(lrnn_real *y, lrnn_real *winners, const lrnn_real *values,
                                                   const uint32_t *words, uint32_t arity, bool least, uint32_t vectors) {
     const uint32_t *rows = words + 1, end = *words * arity;
-    LRNN_VECTOR best[LRNN_EXTREME_VECTORS];
+    LRNN_VECTOR best[LRNN_EXTREME_VECTORS],
+        squares[LRNN_EXTREME_VECTORS]; /* a sum of squares is NaN only if a term is */
     LRNN_INTEGERS winner[LRNN_EXTREME_VECTORS];
     LRNN_UNROLLED
     for (uint32_t v = 0; v < vectors; v++) {
         best[v] = LRNN_OF_CLASS(lrnn_splat)(least ? LRNN_LIBM(inf)() : -LRNN_LIBM(inf)());
+        squares[v] = (LRNN_VECTOR){0};
         winner[v] = (LRNN_INTEGERS){0};
     }
     LRNN_ROLLED
@@ -49,15 +51,15 @@ LRNN_INLINE void LRNN_OF_CLASS(lrnn_extreme_part)(lrnn_real *y, lrnn_real *winne
             LRNN_VECTOR x = LRNN_AT(values + rows[row], v);
             for (size_t k = 1; k < arity; k++)
                 x += LRNN_AT(values + rows[row + k], v);
-            // NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself
-            const LRNN_INTEGERS wins = (least ? x < best[v] : x > best[v]) | (x != x);
-            best[v] = LRNN_OF_CLASS(lrnn_select)(wins, x, best[v]);
+            const LRNN_INTEGERS wins = least ? x < best[v] : x > best[v];
+            squares[v] += x * x;
+            best[v] = least ? LRNN_OF_CLASS(lrnn_smaller)(x, best[v]) : LRNN_OF_CLASS(lrnn_larger)(x, best[v]);
             winner[v] = LRNN_OF_CLASS(lrnn_select_integers)(wins, here, winner[v]);
         }
     }
     LRNN_UNROLLED
     for (uint32_t v = 0; v < vectors; v++) {
-        LRNN_AT(y, v) = best[v];
+        LRNN_AT(y, v) = LRNN_OF_CLASS(lrnn_select)(squares[v] >= 0, best[v], squares[v]);
         __builtin_memcpy(&LRNN_AT(winners, v), &winner[v], sizeof winner[v]);
     }
 }

@@ -17,6 +17,14 @@ typedef struct {
     bool is_backward;
 } lrnn_product;
 
+LRNN_INLINE const lrnn_real *lrnn_product_input(const lrnn_product *p, size_t neuron) {
+    return p->inputs + (p->is_backward ? neuron * lrnn_stride(p->cols) : p->operands[neuron]);
+}
+
+LRNN_INLINE lrnn_real *lrnn_product_output(const lrnn_product *p, size_t neuron) {
+    return p->outputs + (p->is_backward ? p->operands[neuron] : neuron * lrnn_stride(p->rows));
+}
+
 LRNN_INLINE void lrnn_multiply_4(const lrnn_product *p);
 LRNN_INLINE void lrnn_multiply_8(const lrnn_product *p);
 LRNN_INLINE void lrnn_multiply_16(const lrnn_product *p);
@@ -81,7 +89,7 @@ LRNN_INLINE void LRNN_OF_CLASS(lrnn_multiply_tile)(const lrnn_product *p, size_t
     LRNN_VECTOR tile[LRNN_TILE_HEIGHT][LRNN_TILE_VECTORS];
     LRNN_UNROLLED
     for (uint32_t h = 0; h < height; h++) {
-        x[h] = p->inputs + (p->is_backward ? (neuron + h) * lrnn_stride(p->cols) : p->operands[neuron + h]);
+        x[h] = lrnn_product_input(p, neuron + h);
         LRNN_UNROLLED
         for (uint32_t v = 0; v < vectors; v++)
             tile[h][v] = LRNN_AT(column, v) * x[h][0];
@@ -96,7 +104,7 @@ LRNN_INLINE void LRNN_OF_CLASS(lrnn_multiply_tile)(const lrnn_product *p, size_t
     }
     LRNN_UNROLLED
     for (uint32_t h = 0; h < height; h++) {
-        lrnn_real *y = p->outputs + at + (p->is_backward ? p->operands[neuron + h] : (neuron + h) * stride);
+        lrnn_real *y = lrnn_product_output(p, neuron + h) + at;
         LRNN_UNROLLED
         for (uint32_t v = 0; v < vectors; v++) {
             LRNN_AT(y, v) = p->is_backward ? LRNN_AT(y, v) + tile[h][v] : tile[h][v];
@@ -121,8 +129,34 @@ LRNN_INLINE void LRNN_OF_CLASS(lrnn_multiply_band)(const lrnn_product *p, uint32
         LRNN_OF_CLASS(lrnn_multiply_tile)(p, i, 1, first, vectors);
 }
 
+/* A small matrix stays in registers for the whole run. */
+LRNN_INLINE void LRNN_OF_CLASS(lrnn_multiply_small)(const lrnn_product *p, uint32_t vectors) {
+    LRNN_VECTOR matrix[LRNN_ACCUMULATORS];
+    LRNN_UNROLLED
+    for (uint32_t v = 0; v < vectors * p->cols; v++)
+        matrix[v] = LRNN_AT(p->matrix, v);
+    LRNN_ROLLED
+    for (size_t i = 0; i < p->count; i++) {
+        const lrnn_real *x = lrnn_product_input(p, i);
+        lrnn_real *y = lrnn_product_output(p, i);
+        LRNN_UNROLLED
+        for (uint32_t v = 0; v < vectors; v++) {
+            /* Two sums, of even and of odd columns, halve the wait for the result. */
+            LRNN_VECTOR sums[2] = {matrix[v] * x[0], matrix[vectors + v] * x[1]};
+            LRNN_UNROLLED
+            for (uint32_t c = 2; c < p->cols; c++)
+                sums[c % 2] += matrix[c * vectors + v] * x[c];
+            LRNN_AT(y, v) = (p->is_backward ? LRNN_AT(y, v) + sums[1] : sums[1]) + sums[0];
+        }
+    }
+}
+
 LRNN_INLINE void LRNN_OF_CLASS(lrnn_multiply)(const lrnn_product *p) {
     const uint32_t vectors = LRNN_OF_CLASS(lrnn_vectors)(p->rows), rest = vectors % LRNN_TILE_VECTORS;
+    if (vectors * p->cols <= LRNN_ACCUMULATORS) {
+        LRNN_OF_CLASS(lrnn_multiply_small)(p, vectors);
+        return;
+    }
     LRNN_ROLLED
     for (uint32_t first = 0; first < vectors - rest; first += LRNN_TILE_VECTORS) {
         LRNN_OF_CLASS(lrnn_multiply_band)(p, first, LRNN_TILE_VECTORS);

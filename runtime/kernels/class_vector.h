@@ -64,6 +64,26 @@ LRNN_INLINE lrnn_real LRNN_OF_CLASS(lrnn_total)(LRNN_VECTOR x) {
 
 #endif
 
+/* These two give `b` if either is NaN, as one x86 instruction does. */
+
+LRNN_INLINE LRNN_VECTOR LRNN_OF_CLASS(lrnn_larger)(LRNN_VECTOR a, LRNN_VECTOR b) {
+#if defined __AVX__ && LRNN_CLASS >= 8
+    __asm__(LRNN_X86("max") " %2, %1, %0" : "=v"(b) : "v"(a), "v"(b));
+    return b;
+#else
+    return LRNN_OF_CLASS(lrnn_select)(a > b, a, b);
+#endif
+}
+
+LRNN_INLINE LRNN_VECTOR LRNN_OF_CLASS(lrnn_smaller)(LRNN_VECTOR a, LRNN_VECTOR b) {
+#if defined __AVX__ && LRNN_CLASS >= 8
+    __asm__(LRNN_X86("min") " %2, %1, %0" : "=v"(b) : "v"(a), "v"(b));
+    return b;
+#else
+    return LRNN_OF_CLASS(lrnn_select)(a < b, a, b);
+#endif
+}
+
 /* Subtracting zero, unlike adding it, changes no real, so it costs nothing. */
 LRNN_INLINE LRNN_VECTOR LRNN_OF_CLASS(lrnn_splat)(lrnn_real x) {
     return x - (LRNN_VECTOR){0};

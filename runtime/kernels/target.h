@@ -29,11 +29,13 @@ typedef double lrnn_real;
 typedef int64_t lrnn_integer; /* as wide as a real */
 #define LRNN_REAL_WORDS 2
 #define LRNN_LIBM(name) __builtin_##name
+#define LRNN_X86(name) "v" name "pd"
 #else
 typedef float lrnn_real;
 typedef int32_t lrnn_integer;
 #define LRNN_REAL_WORDS 1
 #define LRNN_LIBM(name) __builtin_##name##f
+#define LRNN_X86(name) "v" name "ps"
 #endif
 
 #define LRNN_LANES (LRNN_VECTOR_BYTES / 4 / LRNN_REAL_WORDS)
@@ -41,7 +43,7 @@ typedef int32_t lrnn_integer;
 
 /* An LRNN_INLINE function is specialised for the constants of each call, and an LRNN_SHARED one is compiled once.
  * LRNN_UNROLLED marks a loop over registers, and LRNN_ROLLED one that copies would only make larger. */
-#if !defined __OPTIMIZE__
+#if !defined __OPTIMIZE__ || defined __SANITIZE_ADDRESS__
 #define LRNN_INLINE static inline
 #define LRNN_SHARED static inline
 #define LRNN_UNROLLED
@@ -62,6 +64,7 @@ typedef int32_t lrnn_integer;
 #define LRNN_PASTE(a, b) LRNN_PASTE_TOKENS(a, b)
 
 /* `text` if `macro` is defined as 1, which alone yields the comma that makes it the second argument; else "". */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): adjacent strings
 #define LRNN_TEXT_IF(macro, text) LRNN_SECOND(LRNN_PASTE(LRNN_COMMA_IF_, macro) text, "", "")
 #define LRNN_COMMA_IF_1 "",
 #define LRNN_SECOND(...) LRNN_SECOND_OF(__VA_ARGS__)

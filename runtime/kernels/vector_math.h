@@ -5,32 +5,16 @@
 typedef lrnn_vector_16 lrnn_vector;
 typedef lrnn_integers_16 lrnn_mask;
 
-#ifdef LRNN_DOUBLE
-#define LRNN_X86(name) "v" name "pd"
-#else
-#define LRNN_X86(name) "v" name "ps"
-#endif
-
 #define LRNN_BY_LIBM(name, x)                                                                                          \
     for (int lane = 0; lane < LRNN_LANES; lane++)                                                                      \
     (x)[lane] = LRNN_LIBM(name)((x)[lane])
 
 LRNN_INLINE lrnn_vector lrnn_at_least(lrnn_vector x, lrnn_real least) {
-#ifdef __AVX__
-    __asm__(LRNN_X86("max") " %2, %1, %0" : "=v"(x) : "v"(lrnn_splat_16(least)), "v"(x));
-    return x;
-#else
-    return lrnn_select_16(x < least, lrnn_splat_16(least), x);
-#endif
+    return lrnn_larger_16(lrnn_splat_16(least), x);
 }
 
 LRNN_INLINE lrnn_vector lrnn_at_most(lrnn_vector x, lrnn_real most) {
-#ifdef __AVX__
-    __asm__(LRNN_X86("min") " %2, %1, %0" : "=v"(x) : "v"(lrnn_splat_16(most)), "v"(x));
-    return x;
-#else
-    return lrnn_select_16(x > most, lrnn_splat_16(most), x);
-#endif
+    return lrnn_smaller_16(lrnn_splat_16(most), x);
 }
 
 LRNN_INLINE lrnn_vector lrnn_vector_sqrt(lrnn_vector x) {
