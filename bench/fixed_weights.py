@@ -34,13 +34,13 @@ def literal(matrix: Matrix) -> str:
 
 
 def fix_weights(template: str) -> FixedWeights:
-    """Draws them so that signals neither fade nor saturate, where different models would agree."""
+    """Draws them small enough that outputs do not saturate, where different models would agree."""
     generator = random.Random(0)
     matrices: dict[str, Matrix] = {}
 
     def draw(weight: re.Match[str]) -> str:
         rows, columns = int(weight[1]), int(weight[2] or 1)
-        bound = min(1, math.sqrt(3 / columns))
+        bound = 1 / math.sqrt(columns)
         name = f"w{len(matrices)}"
         matrices[name] = [[round(generator.uniform(-bound, bound), 4) for _ in range(columns)] for _ in range(rows)]
         return f"${name}={weight[0]}"

@@ -17,7 +17,7 @@ from bench.workloads.further import FURTHER, LARGE_TEMPLATES, repeated
 from bench.workloads.standard import STANDARD
 
 EPOCHS = 30
-AGREEMENT = 1e-4  # float against double, through several layers
+AGREEMENT = 1e-5  # float against double, through several layers
 NEURALOGIC_TRAINING_S = 5
 PYG_TRAINING_S = 6
 PYG_BATCH = 64
