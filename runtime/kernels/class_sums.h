@@ -5,7 +5,7 @@
 #ifndef LRNN_SUMS_ONCE
 #define LRNN_SUMS_ONCE
 
-enum { LRNN_SUM_VECTORS = 8 };
+enum { LRNN_SUM_VECTORS = 8, LRNN_LONG_SUM = 12 };
 
 typedef struct {
     lrnn_frame frame;
@@ -31,16 +31,43 @@ LRNN_INLINE lrnn_summation lrnn_summation_of_columns(const lrnn_pass *pass, cons
 
 #endif
 
-/* Each of these four takes a count and that many terms from `words`, and returns what follows them. */
+/* Vector number `index` of one term of this kind. */
+LRNN_INLINE LRNN_VECTOR LRNN_OF_CLASS(lrnn_term)(const lrnn_summation *sum, uint32_t kind, const uint32_t *term,
+                                                 size_t index) {
+    const lrnn_frame *f = &sum->frame;
+    if (kind == LRNN_TERMS_VALUE)
+        return lrnn_coefficient(term + 1) * LRNN_AT(f->values + term[0], index);
+    if (kind == LRNN_TERMS_WEIGHT)
+        return lrnn_coefficient(term + 1) * LRNN_AT(f->weights + (size_t)term[0] * sum->weight_step, index);
+    const lrnn_real *w = f->weights + term[0], *x = f->values + term[1], c = lrnn_coefficient(term + 2);
+    if (sum->product == LRNN_SCALAR_WEIGHT)
+        return c * *w * LRNN_AT(x, index);
+    if (sum->product == LRNN_SCALAR_VALUE)
+        return c * *x * LRNN_AT(w, index);
+    return c * LRNN_AT(w, index) * LRNN_AT(x, index);
+}
 
-LRNN_INLINE const uint32_t *LRNN_OF_CLASS(lrnn_gather_terms)(LRNN_VECTOR *y, const lrnn_real *from, size_t step,
-                                                             const uint32_t *words, uint32_t vectors) {
+/* This and the two that scatter take a count and that many terms from `words`, and return what follows them. */
+LRNN_INLINE const uint32_t *LRNN_OF_CLASS(lrnn_gather_terms)(LRNN_VECTOR *y, const lrnn_summation *sum, uint32_t kind,
+                                                             const uint32_t *words, uint32_t first, uint32_t vectors) {
+    const size_t step = kind == LRNN_TERMS_PRODUCT ? LRNN_PRODUCT_WORDS : LRNN_TERM_WORDS;
+    uint32_t n = *words++;
+    if (vectors == 1) {
+        /* In a long sum each addition would wait for the last, so terms are first added among themselves. */
+        LRNN_ROLLED
+        for (; __builtin_expect(n >= LRNN_LONG_SUM, false); n -= 4, words += 4 * step) {
+            LRNN_VECTOR four = LRNN_OF_CLASS(lrnn_term)(sum, kind, words, first);
+            LRNN_UNROLLED
+            for (size_t k = 1; k < 4; k++)
+                four += LRNN_OF_CLASS(lrnn_term)(sum, kind, words + k * step, first);
+            *y += four;
+        }
+    }
     LRNN_ROLLED
-    for (uint32_t n = *words++; n; n--, words += LRNN_TERM_WORDS) {
-        const lrnn_real *x = from + words[0] * step, c = lrnn_coefficient(words + 1);
+    for (; n; n--, words += step) {
         LRNN_UNROLLED
         for (uint32_t v = 0; v < vectors; v++)
-            y[v] += c * LRNN_AT(x, v);
+            y[v] += LRNN_OF_CLASS(lrnn_term)(sum, kind, words, (size_t)first + v);
     }
     return words;
 }
@@ -54,26 +81,6 @@ LRNN_INLINE const uint32_t *LRNN_OF_CLASS(lrnn_scatter_terms)(lrnn_real *to, siz
         LRNN_UNROLLED
         for (uint32_t v = 0; v < vectors; v++)
             LRNN_AT(dx, v) += c * dy[v];
-    }
-    return words;
-}
-
-LRNN_INLINE const uint32_t *LRNN_OF_CLASS(lrnn_gather_products)(LRNN_VECTOR *y, const lrnn_summation *sum,
-                                                                const uint32_t *words, uint32_t first,
-                                                                uint32_t vectors) {
-    LRNN_ROLLED
-    for (uint32_t n = *words++; n; n--, words += LRNN_PRODUCT_WORDS) {
-        const lrnn_real *w = sum->frame.weights + words[0], *x = sum->frame.values + words[1];
-        const lrnn_real c = lrnn_coefficient(words + 2);
-        LRNN_UNROLLED
-        for (uint32_t v = 0; v < vectors; v++) {
-            if (sum->product == LRNN_SCALAR_WEIGHT)
-                y[v] += c * *w * LRNN_AT(x, first + v);
-            else if (sum->product == LRNN_SCALAR_VALUE)
-                y[v] += c * *x * LRNN_AT(w, first + v);
-            else
-                y[v] += c * LRNN_AT(w, first + v) * LRNN_AT(x, first + v);
-        }
     }
     return words;
 }
@@ -135,11 +142,11 @@ LRNN_INLINE const uint32_t *LRNN_OF_CLASS(lrnn_sum_part)(const lrnn_summation *s
         return words;
     }
     if (sum->terms & LRNN_TERMS_VALUE)
-        words = LRNN_OF_CLASS(lrnn_gather_terms)(part, f->values + at, 1, words, vectors);
+        words = LRNN_OF_CLASS(lrnn_gather_terms)(part, sum, LRNN_TERMS_VALUE, words, first, vectors);
     if (sum->terms & LRNN_TERMS_WEIGHT)
-        words = LRNN_OF_CLASS(lrnn_gather_terms)(part, f->weights + at, sum->weight_step, words, vectors);
+        words = LRNN_OF_CLASS(lrnn_gather_terms)(part, sum, LRNN_TERMS_WEIGHT, words, first, vectors);
     if (sum->terms & LRNN_TERMS_PRODUCT)
-        words = LRNN_OF_CLASS(lrnn_gather_products)(part, sum, words, first, vectors);
+        words = LRNN_OF_CLASS(lrnn_gather_terms)(part, sum, LRNN_TERMS_PRODUCT, words, first, vectors);
     LRNN_UNROLLED
     for (uint32_t v = 0; v < vectors; v++)
         LRNN_AT(f->y + neuron_at + at, v) = part[v];

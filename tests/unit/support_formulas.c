@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SCALAR_WEIGHT = 1, SCALAR_VALUE = 2 };                          /* as in kernels/target.h */
-enum { POOL = 5, LOOKUP_COLUMNS = 7, MOST_TERMS = 4, LARGEST = 1536 }; /* operands of a kind, ..., elements */
+enum { SCALAR_WEIGHT = 1, SCALAR_VALUE = 2 };                           /* as in kernels/target.h */
+enum { POOL = 5, LOOKUP_COLUMNS = 7, MOST_TERMS = 25, LARGEST = 1536 }; /* operands of a kind, ..., elements */
 enum { REALS = 1 << 16, WORDS = 1 << 14 };
 
 /* A run on random operands. The formulas read `inputs` and `weights`, which the kernels get in their own precision. */
