@@ -68,8 +68,8 @@ def unrelated_rules(count: int) -> Workload:
     rules = [f"{{1}} {head}(X) :- {atom}(X)." for head in defined for atom in atoms]
     while len(rules) < count:
         names = "ABCD"[: generator.randint(1, 4)]
-        body = [f"*bond({generator.choice(names[:i])},{names[i]},_)" for i in range(1, len(names))]
-        body += [f"{{1}} {generator.choice(defined)}({name})" for name in [*names, *generator.choices(names)]]
+        body = [f"{{1}} {generator.choice(defined)}({name})" for name in [*names, *generator.choices(names)]]
+        body += [f"*bond({generator.choice(names[:i])},{names[i]},_)" for i in range(1, len(names))]
         function = generator.choice(["tanh", "sigmoid", "relu", "leakyrelu"])
         head = f"p{len(defined)}"
         rules.append(
