@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from html import escape
 
-LABEL_WIDTH, PANEL_WIDTH, VALUE_WIDTH = 140, 250, 60
+LABEL_WIDTH, PANEL_WIDTH, VALUE_WIDTH = 140, 290, 60
 TOP, ROW_HEIGHT, BOTTOM = 60, 24, 30
 
 
