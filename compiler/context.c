@@ -1,11 +1,13 @@
 /* Small objects are cut from zeroed blocks; anything else is listed with the function that frees it. */
 #include "context.h"
 
+#include "data/letters.h"
+
 #include <stdalign.h>
 #include <stddef.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 1 << 16 };
+enum { BLOCK_SIZE = 1 << 16, BYTES_PER_TALLY = 256 };
 
 typedef struct {
     void *object;
@@ -15,6 +17,7 @@ typedef struct {
 typedef struct {
     source_file file;
     GArray *line_starts;
+    uint32_t *tallies; /* the characters before every BYTES_PER_TALLY-th byte, so that long lines cost no more */
 } indexed_source;
 
 struct context {
@@ -89,6 +92,13 @@ const char *context_format(context *ctx, const char *format, ...) {
     return context_own(ctx, text, g_free);
 }
 
+static uint32_t characters_before(const indexed_source *source, uint32_t tally, uint32_t offset) {
+    uint32_t count = source->tallies[tally];
+    for (uint32_t at = tally * BYTES_PER_TALLY; at < offset; at++)
+        count += !lrnn_continues_character(source->file.text[at]);
+    return count;
+}
+
 span context_add_source(context *ctx, const char *path, const char *text, uint32_t length) {
     indexed_source *added = context_new(ctx, indexed_source, 1);
     added->file = (source_file){path, text, length};
@@ -96,6 +106,9 @@ span context_add_source(context *ctx, const char *path, const char *text, uint32
     for (uint32_t at = 0; at <= length; at++)
         if (at == 0 || text[at - 1] == '\n' || (text[at - 1] == '\r' && (at == length || text[at] != '\n')))
             g_array_append_val(added->line_starts, at);
+    added->tallies = context_new(ctx, uint32_t, length / BYTES_PER_TALLY + 1);
+    for (uint32_t i = 1; i <= length / BYTES_PER_TALLY; i++)
+        added->tallies[i] = characters_before(added, i - 1, i * BYTES_PER_TALLY);
     g_ptr_array_add(ctx->sources, added);
     return (span){ctx->sources->len - 1, 0, length};
 }
@@ -138,10 +151,10 @@ place context_place(const context *ctx, span where) {
     if (!source->file.text)
         return (place){source->file.path, where.start, 0};
     const uint32_t line = line_of(source, where.start);
-    uint32_t column = 1;
-    for (uint32_t at = g_array_index(source->line_starts, uint32_t, line); at < where.start; at++)
-        column += (source->file.text[at] & 0xC0) != 0x80;
-    return (place){source->file.path, line + 1, column};
+    const uint32_t line_start = g_array_index(source->line_starts, uint32_t, line);
+    const uint32_t column = characters_before(source, where.start / BYTES_PER_TALLY, where.start) -
+                            characters_before(source, line_start / BYTES_PER_TALLY, line_start);
+    return (place){source->file.path, line + 1, column + 1};
 }
 
 span context_line(const context *ctx, span where) {

@@ -1,6 +1,8 @@
 /* A diagnostic keeps its span and is rendered only at the end, with its source line and a caret. */
 #include "diagnostics.h"
 
+#include "data/letters.h"
+
 #include <string.h>
 
 enum {
@@ -195,7 +197,7 @@ static uint32_t print_safely(GString *out, const char *text, size_t length) {
 }
 
 static uint32_t character_start(const char *text, uint32_t at, uint32_t lowest) {
-    while (at > lowest && (text[at] & 0xC0) == 0x80)
+    while (at > lowest && lrnn_continues_character(text[at]))
         at--;
     return at;
 }

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool refuse(context *ctx, const char *path, const char *cause) {
     report_error(ctx, NOWHERE, "cannot write '%s': %s", path, cause);
@@ -37,7 +38,8 @@ static bool write_file(const char *path, const GString *text) {
     FILE *file = fopen(path, "wb");
     if (!file)
         return false;
-    const bool is_written = fwrite(text->str, 1, text->len, file) == text->len;
+    const bool is_written =
+        fwrite(text->str, 1, text->len, file) == text->len && fflush(file) == 0 && fsync(fileno(file)) == 0;
     return fclose(file) == 0 && is_written;
 }
 

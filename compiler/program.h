@@ -12,7 +12,7 @@ typedef struct predicate predicate;
 
 typedef enum { PRESET_FUZZY, PRESET_TANH, PRESET_LINEAR } preset;
 
-typedef struct {
+typedef struct weight {
     uint32_t id;      /* index in program.weights */
     const char *name; /* unique; the tensor's name in a weights file */
     span span;
@@ -22,6 +22,10 @@ typedef struct {
     bool per_atom;        /* the head weight of an @embed rule: one such weight per ground head */
     const double *values; /* row-major; NULL if it starts at random */
     double bound;         /* a random weight starts uniform on +-bound */
+
+    /* Set by the back end. */
+    struct weight **lanes; /* if it is a family's vector: the scalar weights that are its elements */
+    uint32_t offset;       /* in the parameter block; or, if per_atom, the number of its embedding */
 } weight;
 
 typedef struct {
@@ -137,7 +141,10 @@ typedef enum {
     EXPR_WEIGHTED,  /* weight . inputs[0] */
     EXPR_TRANSFORM, /* transform(inputs[0]) */
     EXPR_COMBINE,   /* combination(inputs[0], ...), of one input or more */
-    EXPR_LANES,     /* element i is element lanes[i] of inputs[0]; only rule families have it */
+    /* Only the back end makes these. */
+    EXPR_LANES,     /* element i is element lanes[i] of inputs[0] */
+    EXPR_AGGREGATE, /* the rule's aggregation of inputs[0] over its groundings */
+    EXPR_INPUTS,    /* the combination of whichever inputs an atom has */
 } expr_kind;
 
 typedef struct expr {
@@ -170,6 +177,12 @@ typedef struct {
     const bool *softmax_over; /* per head argument */
     bool duplicate_groundings;
     lrnn_shape shape; /* of what it gives its atom, head weight included */
+
+    /* Set by the back end. */
+    bool is_internal;
+    bool by_lanes;     /* it stands for a family of scalar rules, one in each element */
+    uint32_t family;   /* the id of the rule that stands for it where families are in use, perhaps its own */
+    uint32_t position; /* among its predicate's rules, those that give facts last */
 } rule;
 
 /* A ground template fact. Repeats that do not count are already dropped. */
@@ -195,6 +208,9 @@ struct predicate {
     transform transform;
     lrnn_shape combined_shape; /* before the transformation */
     bool is_disjunction;       /* fuzzy only: its facts are inputs too */
+
+    /* Set by the back end. */
+    bool is_internal, in_family;
 };
 
 /* The template as `./model weights` prints it is a list of these: `text`, then the value of `weight`, if any.

@@ -4,6 +4,7 @@
 
 #include "diagnostics.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,6 +66,10 @@ static const char *variable_or(const char *name, const char *fallback) {
     return value && value[strspn(value, " \t")] ? value : fallback;
 }
 
+static void outlive_signal(int number) {
+    (void)number;
+}
+
 bool build_executable(context *ctx, const char *runtime, const char *source, const char *executable) {
     GPtrArray *command = context_list(ctx);
     if (!add_words(command, ctx, variable_or("CC", LRNN_CC)))
@@ -78,6 +83,9 @@ bool build_executable(context *ctx, const char *runtime, const char *source, con
         return false;
     g_ptr_array_add(command, NULL);
 
+    /* Ctrl-C ends the C compiler, and leaves us to clear up after it. */
+    struct sigaction usual;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = outlive_signal}, &usual);
     GError *error = NULL;
     int status;
     const char *compiler = command->pdata[0];
@@ -86,6 +94,7 @@ bool build_executable(context *ctx, const char *runtime, const char *source, con
         report_error(ctx, NOWHERE, "cannot run the C compiler '%s'; set $CC to one: %s", compiler, error->message);
     else if (!g_spawn_check_wait_status(status, &error))
         report_error(ctx, NOWHERE, "the C compiler '%s' failed: %s", compiler, error->message);
+    sigaction(SIGINT, &usual, NULL);
     const bool is_built = !error;
     g_clear_error(&error);
     return is_built;

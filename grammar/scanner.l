@@ -43,7 +43,7 @@ ARROW       \xE2\x86\x90
 /* Every character beyond ASCII but the spaces, the arrow and their neighbours; check_word turns away the symbols. */
 LETTER_2    \xC2[\xAA-\xBF]|[\xC3-\xDF]{TAIL}
 LETTER_E1   \xE1([\x80-\x99\x9B-\xBF]{TAIL}|\x9A[\x81-\xBF])
-LETTER_E2   \xE2(\x81[\xB0-\xBF]|[\x82-\x85\x87-\xBF]{TAIL})
+LETTER_E2   \xE2(\x81[\xB0-\xBF]|\x86[\x80-\x8F]|[\x82-\x85\x87-\xBF]{TAIL})
 LETTER_E3   \xE3(\x80[\x81-\xBF]|[\x81-\xBF]{TAIL})
 LETTER_EF   \xEF([\x80-\xBA\xBC-\xBF]{TAIL}|\xBB[\x80-\xBE])
 LETTER_3    [\xE0\xE4-\xEE]{TAIL}{TAIL}|{LETTER_E1}|{LETTER_E2}|{LETTER_E3}|{LETTER_EF}
@@ -79,7 +79,7 @@ PATH_PART   [^ \t\r\n,%/'"]|"/"+[^* \t\r\n,%]
     }
 }
 
-"import"/{BLANK}+{PATH_START}  { if (yyextra->line_is_begun) return TOKEN_WORD; BEGIN(PATHS); }
+"import"/({BLANK}+({PATH_START}))  { if (yyextra->line_is_begun) return TOKEN_WORD; BEGIN(PATHS); }
 <PATHS>{
     ","                                 {}
     {QUOTED}                            { return TOKEN_QUOTED_PATH; }
@@ -98,7 +98,7 @@ PATH_PART   [^ \t\r\n,%/'"]|"/"+[^* \t\r\n,%]
 ":-"|"<="|{ARROW}   { return TOKEN_NECK; }
 "..."               { return TOKEN_ELLIPSIS; }
 
-[+*@]/{SPACE} {
+[+*@]/({SPACE}) {
     if (touches_token(yyextra, *yylloc))
         return yytext[0];
     return yytext[0] == '+' ? TOKEN_PLUS : yytext[0] == '*' ? TOKEN_TIMES : TOKEN_AT;

@@ -1,6 +1,7 @@
 /* Words syntax errors. The common slips get their cause and the mended line, not a list of tokens. */
 #include "syntax.h"
 
+#include "data/letters.h"
 #include "diagnostics.h"
 
 #include <string.h>
@@ -77,22 +78,13 @@ void report_stray_character(syntax *state, span where) {
         report_error(state->ctx, where, "unexpected character '%s' (U+%04X)", context_text(state->ctx, where), c);
 }
 
-static bool is_word_character(gunichar c) {
-    return c < 0x80 || g_unichar_isalnum(c) || g_unichar_ismark(c) || !g_unichar_isdefined(c);
-}
-
+/* A word is what it is in data files. */
 bool check_word(syntax *state, span word) {
-    for (uint32_t at = word.start; at < word.end;) {
-        const gunichar c = g_utf8_get_char_validated(state->text + at, word.end - at);
-        const uint32_t next =
-            g_unichar_validate(c) ? (uint32_t)(g_utf8_next_char(state->text + at) - state->text) : at + 1;
-        if (!g_unichar_validate(c) || !is_word_character(c)) {
-            report_stray_character(state, (span){word.file, at, next});
-            return false;
-        }
-        at = next;
-    }
-    return true;
+    const char *end = lrnn_skip_word(state->text + word.start + (state->text[word.start] == '$'));
+    const uint32_t at = (uint32_t)(end - state->text);
+    if (at < word.end)
+        report_stray_character(state, (span){word.file, at, (uint32_t)(g_utf8_next_char(end) - state->text)});
+    return at >= word.end;
 }
 
 bool check_quoted(syntax *state, span quoted) {
@@ -106,8 +98,7 @@ bool check_quoted(syntax *state, span quoted) {
 }
 
 double read_number(const syntax *state, span digits) {
-    char *copy = g_strndup(state->text + digits.start, digits.end - digits.start);
-    const double number = g_ascii_strtod(copy, NULL);
-    g_free(copy);
+    double number = 0;
+    lrnn_scan_number(&number, state->text + digits.start, NULL);
     return number;
 }

@@ -1,6 +1,8 @@
 /* A statement is printed on one line, from its syntax tree, and reads back as the same tree. */
 #include "front/print.h"
 
+#include "data/letters.h"
+
 #include <string.h>
 
 void print_number(GString *out, double number, bool as_float) {
@@ -20,26 +22,20 @@ static void print_quoted(GString *out, const char *name) {
     g_string_append_printf(out, "%c%s%c", quote, name, quote);
 }
 
-static bool is_word(const char *name) {
-    for (const char *at = name; *at; at = g_utf8_next_char(at))
-        if (!g_unichar_isalnum(g_utf8_get_char(at)) && *at != '_' && *at != '-')
-            return false;
-    return *name && !g_ascii_isdigit(*name) && *name != '-';
+static void print_spelt(GString *out, const char *name, bool needs_quotes) {
+    if (needs_quotes)
+        print_quoted(out, name);
+    else
+        g_string_append(out, name);
 }
 
 void print_constant(GString *out, const char *name) {
-    const bool is_integer = *name && name[strspn(name, "0123456789")] == '\0';
-    if (is_integer || (is_word(name) && !g_ascii_isupper(*name) && *name != '_'))
-        g_string_append(out, name);
-    else
-        print_quoted(out, name);
+    print_spelt(out, name, lrnn_needs_quotes(name, strlen(name), false));
 }
 
+/* A numeral is a predicate only where "(" touches it. */
 void print_predicate_name(GString *out, const char *name) {
-    if (is_word(name))
-        g_string_append(out, name);
-    else
-        print_quoted(out, name);
+    print_spelt(out, name, lrnn_needs_quotes(name, strlen(name), true) || strchr("+-.0123456789", *name));
 }
 
 void print_ground_atom(GString *out, const program *prog, const literal *atom) {
@@ -166,12 +162,8 @@ static void print_name(printer *p, const ast_node *node) {
             g_string_append_c(p->out, marks[i]);
     /* Quotes and an arity tell a predicate from a function, and quotes a constant from a variable. */
     const bool keeps_spelling = p->style != PRINT_KEY || (node->children.count > 0 && is_function_name(node->text));
-    const bool needs_quotes = !is_word(node->text) ? strpbrk(node->text, " ,()") != NULL
-                                                   : !node->has_parentheses && !g_ascii_islower(*node->text);
-    if (node->is_quoted && (keeps_spelling || needs_quotes))
-        print_quoted(p->out, node->text);
-    else
-        g_string_append(p->out, node->text);
+    const bool needs_quotes = lrnn_needs_quotes(node->text, strlen(node->text), node->children.count > 0);
+    print_spelt(p->out, node->text, node->is_quoted && (keeps_spelling || needs_quotes));
     if (node->has_arity && keeps_spelling)
         g_string_append_printf(p->out, "/%u", node->arity);
     if (node->children.count > 0 || (node->has_parentheses && p->style != PRINT_KEY))

@@ -121,7 +121,7 @@ bool read_sample(checker *c) {
         if (p)
             notes_of(c, p)->sampled = supplied->first;
     }
-    for (guint i = 0; i < c->prog->predicates->len; i++)
+    for (guint i = 0; i < c->prog->predicates->len && is_whole; i++)
         if (is_missing(c, c->prog->predicates->pdata[i]))
             warn_of_missing(&s, c->prog->predicates->pdata[i]);
     for (guint i = 0; i < s.predicates->len && is_whole; i++) {

@@ -67,7 +67,8 @@ lrnn_shape product_shape(shaper *s, span where, const operand *left, const opera
         return sized(s, where, a.rows, b.cols);
     if (shape_fails(s)) {
         context *ctx = s->c->ctx;
-        const char *takes = a.cols == 1 ? "a scalar or a row" : describe_shape(ctx, (lrnn_shape){a.cols, b.cols});
+        const char *takes =
+            a.cols == 1 ? "a scalar or a row" : context_format(ctx, b.cols == 1 ? "a column of %u" : "%u rows", a.cols);
         const char *giver =
             right->source ? context_format(ctx, "'%s/%u'", right->source->name, right->source->arity) : right->noun;
         report_error(ctx, where, "%s is %s and takes %s, but %s gives %s", left->noun, describe(s, left), takes, giver,

@@ -12,6 +12,8 @@ typedef struct {
     const rule *rule;
 } describer;
 
+static const rule no_rule;
+
 /* As floats, so that the precision of a model does not matter. */
 static void digest_values(GChecksum *digest, const weight *w) {
     for (uint32_t i = 0; w->values && i < lrnn_size(w->shape); i++) {
@@ -46,33 +48,32 @@ static void describe_weight(GString *out, const weight *w) {
     g_string_append(out, w->learnable ? "" : ">");
 }
 
-static void describe_term(const describer *d, term t) {
-    const constant *fixed = t.is_variable ? NULL : d->prog->constants->pdata[t.index];
-    const variable *free = t.is_variable && d->rule ? &d->rule->variables[t.index] : NULL;
-    const char *type = fixed ? fixed->type : free ? free->type : NULL;
-    if (type)
-        g_string_append_printf(d->out, "%s:", type);
-    if (fixed)
-        print_constant(d->out, fixed->name);
-    else
-        g_string_append_printf(d->out, "V%u", t.index + 1);
+static void describe_term(const describer *d, term t, bool is_negated) {
+    if (t.is_variable) {
+        const variable *v = &d->rule->variables[t.index];
+        /* Under "!" an anonymous variable means "for none". */
+        g_string_append_printf(d->out, "%s%s%sV%u", v->type ? v->type : "", v->type ? ":" : "",
+                               is_negated && g_str_equal(v->name, "_") ? "_" : "", t.index + 1);
+        return;
+    }
+    const constant *k = d->prog->constants->pdata[t.index];
+    if (k->type)
+        g_string_append_printf(d->out, "%s:", k->type);
+    print_constant(d->out, k->name);
 }
 
 static void describe_literal(const describer *d, const literal *l) {
-    g_string_append(d->out, l->negated                                                       ? "!"
-                            : l->visible || (!l->predicate && l->special < SPECIAL_ADD_EVAL) ? ""
-                                                                                             : "*");
+    if (l->negated)
+        g_string_append_c(d->out, '!');
+    else if (!l->visible && (l->predicate || l->special >= SPECIAL_ADD_EVAL))
+        g_string_append_c(d->out, '*');
     if (l->predicate)
         print_predicate_name(d->out, l->predicate->name);
     else
         g_string_append_printf(d->out, "@%s", special_name(l->special));
     for (uint32_t i = 0; i < l->arity; i++) {
-        const term t = l->terms[i];
         g_string_append(d->out, i ? "," : "(");
-        /* Under "!" an anonymous variable means "for none". */
-        if (l->negated && t.is_variable && g_str_equal(d->rule->variables[t.index].name, "_"))
-            g_string_append_c(d->out, '_');
-        describe_term(d, t);
+        describe_term(d, l->terms[i], l->negated);
     }
     g_string_append(d->out, l->arity ? ")" : "");
 }
@@ -109,11 +110,12 @@ static void describe_aggregation(const describer *d, const rule *r) {
 static void describe_rule(GString *out, const program *prog, const rule *r, uint32_t rank) {
     const describer d = {out, prog, r};
     g_string_append_printf(out, "rule %u: ", rank);
-    if (r->weight)
+    if (r->weight) {
         describe_weight(out, r->weight);
-    else if (!r->neuron && (!r->head.predicate->offset || r->head.predicate->offset_is_implied))
-        g_string_append(out, "<1>");
-    g_string_append(out, out->str[out->len - 1] == ' ' ? "" : r->weight && r->weight->per_atom ? " @" : " ");
+        g_string_append(out, r->weight->per_atom ? " @" : " ");
+    } else if (!r->neuron && (!r->head.predicate->offset || r->head.predicate->offset_is_implied)) {
+        g_string_append(out, "<1> ");
+    }
     describe_literal(&d, &r->head);
     const char *separator = " :- ";
     if (r->neuron) {
@@ -136,7 +138,7 @@ static void describe_rule(GString *out, const program *prog, const rule *r, uint
  */
 static void describe_facts(GString *out, const program *prog, const predicate *p) {
     GChecksum *digest = g_checksum_new(G_CHECKSUM_SHA256);
-    const describer d = {g_string_new(NULL), prog, NULL};
+    const describer d = {g_string_new(NULL), prog, &no_rule};
     uint32_t count = 0;
     for (guint i = 0; i < p->facts->len; i++) {
         const fact *f = p->facts->pdata[i];
@@ -169,7 +171,7 @@ static void describe_predicate(GString *out, const program *prog, const predicat
     }
     if (p->offset) {
         g_string_append(out, ", offset ");
-        describe_expr(&(describer){out, prog, NULL}, p->offset);
+        describe_expr(&(describer){out, prog, &no_rule}, p->offset);
     }
     describe_facts(out, prog, p);
 }

@@ -1,0 +1,79 @@
+"""Runs the examples of the README and of docs/.
+
+A `prolog` block must compile as a template or read as examples. If its first line is `% NAME.ext`, it is saved under
+that name for the commands of its page. In a `console` block, each `$ command` must print the lines that follow it.
+There, numbers may differ slightly, and a line `...` stands for any lines.
+"""
+
+import math
+import os
+import re
+import shutil
+
+import support
+
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FILE_NAME = re.compile(r"% ([\w-]+\.\w+)\n")
+NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
+
+
+def same_line(got, wanted):
+    got_parts, wanted_parts = (NUMBER.split(" ".join(line.split())) for line in (got, wanted))
+    numbers = zip(got_parts[1::2], wanted_parts[1::2], strict=False)
+    return got_parts[::2] == wanted_parts[::2] and all(
+        math.isclose(float(a), float(b), rel_tol=1e-4, abs_tol=1e-4) for a, b in numbers
+    )
+
+
+def same_lines(got, wanted):
+    if wanted[:1] == ["..."]:
+        return any(same_lines(got[skipped:], wanted[1:]) for skipped in range(len(got) + 1))
+    if not got or not wanted:
+        return got == wanted
+    return same_line(got[0], wanted[0]) and same_lines(got[1:], wanted[1:])
+
+
+class Pages(support.TestCase):
+    def check_prolog(self, folder, text):
+        path = folder / "block.lrnn"
+        path.write_text(text, encoding="utf-8")
+        as_template = self.lrnnc(path, "--check", "-Werror", status=None)
+        if as_template.returncode != 0:
+            as_data = self.lrnnc(self.write("any.lrnn", "q :- a."), "--check", "--data", path, status=None)
+            self.assertEqual(as_data.returncode, 0, as_template.stderr + as_data.stderr)
+
+    def check_session(self, folder, text):
+        environment = {"PATH": f"{support.LRNNC.parent}{os.pathsep}{os.environ['PATH']}", "CFLAGS": "-O0"}
+        for exchange in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+            command, *wanted = exchange.splitlines()
+            status = int(any("error:" in line for line in wanted))
+            printed = support.run("sh", "-c", f"exec 2>&1; {command}", cwd=folder, env=environment, status=None)
+            self.assertEqual(printed.returncode, status, f"{command}\n{printed.stdout}")
+            self.assertTrue(
+                not wanted or same_lines(printed.stdout.splitlines(), wanted), f"{command}\n{printed.stdout}"
+            )
+
+    def check_page(self, page):
+        folder = self.folder / page.stem
+        shutil.copytree(support.ROOT / "examples", folder / "examples")
+        for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+            with self.subTest(page=page.name, block=text.partition("\n")[0]):
+                if language == "console":
+                    self.check_session(folder, text)
+                elif language == "prolog" and (name := FILE_NAME.match(text)):
+                    (folder / name[1]).write_text(text, encoding="utf-8")
+                    self.assertRegex(page.read_text(encoding="utf-8"), rf"(?m)^(\$|import) .*\b{re.escape(name[1])}")
+                elif language == "prolog":
+                    self.check_prolog(folder, text)
+
+    def test_every_example_does_what_its_page_says(self):
+        pages = [*support.ROOT.glob("README.md"), *sorted(support.ROOT.glob("docs/*.md"))]
+        self.assertIn(support.ROOT / "docs/language.md", pages)
+        for page in pages:
+            self.check_page(page)
+
+    def test_the_page_of_the_compiler_lists_each_warning(self):
+        names = self.lrnnc("-Wunknown", status=2).stderr.partition("the warnings are ")[2].strip().split(", ")
+        page = (support.ROOT / "docs/compiler.md").read_text(encoding="utf-8")
+        for name in names:
+            self.assertIn(f"| `{name}` |", page)
