@@ -79,14 +79,10 @@ static bool is_call(checker *c, const ast_node *node) {
         !is_function_name(node->text) ||
         g_hash_table_contains(c->defined, predicate_key(c->ctx, node->text, node->children.count)))
         return false;
-    bool could_be_atom = true;
-    AST_EACH (argument, node->children) {
+    AST_EACH (argument, node->children)
         if (is_variable(argument) || argument->kind == AST_VALUE || argument->kind == AST_TYPED)
             return false;
-        could_be_atom &= is_plain_term(argument);
-    }
-    combination as_combination;
-    return !could_be_atom || node->children.count == 1 || find_combination(&as_combination, node->text);
+    return true;
 }
 
 static expr *read_operands(rule_reader *r, const ast_node *node, combination kind) {
@@ -108,7 +104,9 @@ static expr *read_call(rule_reader *r, const ast_node *node) {
     if (can_combine)
         read_combination(&kind, r->c, node, true);
     else
-        report_error(r->c->ctx, node->span, "'%s' takes one input, not %u", node->text, count_operands(node));
+        report_error(r->c->ctx, node->span,
+                     "'%s' takes one input, not %u; if it is a predicate, put its name in quotes", node->text,
+                     count_operands(node));
     return read_operands(r, node, kind);
 }
 

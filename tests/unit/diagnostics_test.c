@@ -34,7 +34,7 @@ static const char *const errors[][2] = {
     {"q :- p/2(X).", "'p/2' is given 1 argument"},
     {"q :- p(1a).", "needs quotes: '1a'"},
     {"q :- sigmoyd(a(X)).", "did you mean 'sigmoid'?"},
-    {"q :- relu(a(X), b(X)).", "takes one input"},
+    {"q :- relu(a, b).", "takes one input"},
     {"q :- p(...).", "only in '@alldiff(...)'"},
     {"q :- a, @aldiff(X,Y).", "did you mean '@alldiff'?"},
     {"q :- a, @anypred(X).", "unknown special predicate"},
