@@ -6,6 +6,7 @@
 #define LRNN_GROUNDER_H
 
 #include "engine/model.h"
+#include "engine/names.h"
 
 #define LRNN_MAX_ARITY 64
 
@@ -15,12 +16,7 @@
 typedef struct lrnn_grounder lrnn_grounder;
 
 typedef struct {
-    const char *text; /* not terminated */
-    uint32_t length;
-} lrnn_text;
-
-typedef struct {
-    /* Keeps a neuron for each atom, as written: no rule families, and no merging of facts that are merely equal. */
+    /* Grounds each rule as written, not as part of a family, so that the views below are in the template's terms. */
     bool literal;
     /* The offset in the parameter block of an embedding's weight for the atom with these arguments, or LRNN_NONE if
      * memory runs out. Needed if the model has embeddings. */

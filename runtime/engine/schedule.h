@@ -86,16 +86,21 @@ typedef struct {
 typedef void lrnn_kernel(const lrnn_pass *pass, const lrnn_run *run);
 
 struct lrnn_stage {
-    lrnn_kernel *forward, *backward; /* backward is NULL where no gradient flows; both are for data with no reader */
+    lrnn_kernel *forward, *backward; /* backward is NULL where no gradient flows */
     uint32_t size;                   /* elements of a value */
     uint32_t pitch;                  /* reals from one neuron to the next: the stride, and any notes for backward */
     uint8_t format;                  /* an lrnn_operand_format */
     uint8_t terms;                   /* the kinds of term it has */
     uint8_t link;                    /* its last step, if that is an lrnn_link */
+    bool forwards_lone_input;        /* of just one input, it gives that input */
+    bool keeps_order;                /* of its rows, as the first wins a tie */
     uint32_t arity;
-    uint32_t logit;          /* with a link: the stage without that step, or LRNN_NONE if that leaves the operand */
+    uint32_t logit;          /* with a link: the stage without that step */
+    uint32_t lookup;         /* the stage that stands in for it where its input is data, or 0 */
+    uint32_t data;           /* the stage for constants of its size */
     uint32_t weight;         /* offset of the weight that all its neurons apply */
     uint32_t weight_extent;  /* reals of that weight; 0 if it has none */
+    uint32_t term_extent;    /* reals of the weight in a weight term */
     uint32_t product_extent; /* reals of the weight in a product term */
     uint32_t cache;          /* offset of its part of the cache, a multiple of LRNN_BLOCK */
 };

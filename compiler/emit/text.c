@@ -1,0 +1,131 @@
+#include "emit/text.h"
+
+#include "front/print.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { INDENT = 4, LINE_WIDTH = 120, LONGEST_WORD = 40, LONGEST_COMMENT = 400, LONGEST_STRING = 4000 };
+
+static void free_text(void *text) {
+    g_string_free(text, true);
+}
+
+static GString *new_text(context *ctx) {
+    return context_own(ctx, g_string_new(NULL), free_text);
+}
+
+code new_code(context *ctx, int depth) {
+    return (code){new_text(ctx), depth};
+}
+
+static void G_GNUC_PRINTF(4, 0)
+    write_line(code *c, const char *before, const char *after, const char *format, va_list arguments) {
+    g_string_append_printf(c->text, "%*s%s", INDENT * c->depth, "", before);
+    g_string_append_vprintf(c->text, format, arguments);
+    g_string_append(c->text, after);
+}
+
+void emit_line(code *c, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(c, "", "\n", format, arguments);
+    va_end(arguments);
+}
+
+void emit_open(code *c, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(c, "", " {\n", format, arguments);
+    va_end(arguments);
+    c->depth++;
+}
+
+void emit_reopen(code *c, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    c->depth--;
+    write_line(c, "} ", " {\n", format, arguments);
+    c->depth++;
+    va_end(arguments);
+}
+
+void emit_close(code *c, const char *after) {
+    c->depth--;
+    emit_line(c, "}%s", after);
+}
+
+void emit_items(code *c, const GPtrArray *items) {
+    for (guint i = 0; i < items->len;) {
+        const gsize start = c->text->len;
+        g_string_append_printf(c->text, "%*s%s,", INDENT * c->depth, "", (const char *)items->pdata[i++]);
+        while (i < items->len && c->text->len - start + strlen(items->pdata[i]) + 2 <= LINE_WIDTH)
+            g_string_append_printf(c->text, " %s,", (const char *)items->pdata[i++]);
+        g_string_append_c(c->text, '\n');
+    }
+}
+
+const char *join_items(context *ctx, const GPtrArray *items, const char *separator) {
+    GString *joined = new_text(ctx);
+    for (guint i = 0; i < items->len; i++)
+        g_string_append(g_string_append(joined, i ? separator : ""), items->pdata[i]);
+    return joined->str;
+}
+
+const char *c_word(context *ctx, const char *name) {
+    GString *word = new_text(ctx);
+    for (bool is_apart = false; *name && word->len < LONGEST_WORD; name++) {
+        if (g_ascii_isalnum(*name))
+            g_string_append_c(g_string_append(word, is_apart && word->len ? "_" : ""), *name);
+        is_apart = !g_ascii_isalnum(*name);
+    }
+    return word->len ? word->str : "x";
+}
+
+const char *c_string(context *ctx, const char *text) {
+    GString *quoted = new_text(ctx);
+    if (strlen(text) > LONGEST_STRING) { /* C promises no more in a string literal */
+        g_string_append(quoted, "(const char[]){");
+        for (; *text; text++)
+            g_string_append_printf(quoted, "'\\%o', ", (unsigned char)*text);
+        return g_string_append(quoted, "0}")->str;
+    }
+    g_string_append_c(quoted, '"');
+    for (; *text; text++) {
+        if (*text == '\n')
+            g_string_append(quoted, "\\n");
+        else if (!g_ascii_isprint(*text))
+            g_string_append_printf(quoted, "\\%03o", (unsigned char)*text);
+        else /* "??" could start a trigraph */
+            g_string_append_c(g_string_append(quoted, strchr("\"\\?", *text) ? "\\" : ""), *text);
+    }
+    return g_string_append_c(quoted, '"')->str;
+}
+
+const char *c_comment(context *ctx, const char *text) {
+    GString *comment = new_text(ctx);
+    const char *at = context_own(ctx, g_utf8_make_valid(text, -1), g_free);
+    for (gunichar last = 0; *at && comment->len < LONGEST_COMMENT; at = g_utf8_next_char(at)) {
+        const gunichar next = g_unichar_isprint(g_utf8_get_char(at)) ? g_utf8_get_char(at) : ' ';
+        if ((last == '/' && next == '*') || (last == '*' && next == '/') || (last == '?' && next == '?'))
+            g_string_append_c(comment, ' ');
+        g_string_append_unichar(comment, next);
+        last = next;
+    }
+    return g_string_append(comment, *at ? "..." : "")->str;
+}
+
+const char *c_double(context *ctx, double number) {
+    if (!isfinite(number))
+        return isnan(number) ? "__builtin_nan(\"\")" : number > 0 ? "__builtin_inf()" : "-__builtin_inf()";
+    GString *digits = new_text(ctx);
+    print_number(digits, number, false);
+    return g_string_append(digits, strpbrk(digits->str, ".e") ? "" : ".0")->str;
+}
+
+const char *short_place(context *ctx, span where, bool with_column) {
+    const place at = context_place(ctx, where);
+    const char *slash = strrchr(at.path, '/'), *file = slash ? slash + 1 : at.path;
+    return with_column ? context_format(ctx, "%s:%u:%u", file, at.line, at.column)
+                       : context_format(ctx, "%s:%u", file, at.line);
+}

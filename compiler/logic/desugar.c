@@ -1,0 +1,130 @@
+#include "logic/desugar.h"
+
+#include "logic/build.h"
+
+#include <string.h>
+
+static void define(rule *r, literal head) {
+    r->head = head;
+    g_ptr_array_add(head.predicate->rules, r);
+}
+
+static expr *scalar_pair(context *ctx, combination kind, expr *left, expr *right) {
+    GPtrArray *inputs = context_list(ctx);
+    g_ptr_array_add(inputs, left);
+    g_ptr_array_add(inputs, right);
+    return combine_exprs(ctx, kind, SCALAR_SHAPE, inputs);
+}
+
+/* exp(body[0] - body[1]) */
+static expr *shifted_exponential(context *ctx) {
+    expr *peak = scalar_pair(ctx, COMBINE_PRODUCT, number_expr(ctx, -1), literal_expr(ctx, 1, SCALAR_SHAPE));
+    expr *shifted = scalar_pair(ctx, COMBINE_SUM, literal_expr(ctx, 0, SCALAR_SHAPE), peak);
+    return transform_expr(ctx, (transform){.kind = TRANSFORM_EXP}, SCALAR_SHAPE, shifted);
+}
+
+static rule *add_softmax_step(context *ctx, program *prog, const rule *origin, const literal *body, uint32_t count) {
+    rule *step = add_rule_over_variables(ctx, prog, origin, origin->head.arity, count);
+    memcpy(step->body, body, count * sizeof *body);
+    return step;
+}
+
+static literal softmax_part(context *ctx, program *prog, const rule *r, const char *part, const bool *skipped) {
+    const char *name = context_format(ctx, "%s:%s", r->head.predicate->name, part);
+    predicate *p = add_internal_predicate(ctx, prog, name, 0, SCALAR_SHAPE, r->span);
+    const literal made = literal_over_variables(ctx, p, r->head.arity, skipped);
+    p->arity = made.arity;
+    return made;
+}
+
+/* score(X,Y) is the rule's average; peak(X) is the greatest score, total(X) the sum of exp(score - peak), and the head
+ * gets exp(score - peak) / total. */
+static void expand_softmax(context *ctx, program *prog, rule *r) {
+    const literal parts[] = {softmax_part(ctx, prog, r, "score", NULL),
+                             softmax_part(ctx, prog, r, "peak", r->softmax_over),
+                             softmax_part(ctx, prog, r, "total", r->softmax_over)};
+    rule *peak = add_softmax_step(ctx, prog, r, parts, 1);
+    peak->neuron = literal_expr(ctx, 0, SCALAR_SHAPE);
+    peak->aggregation = AGGREGATE_MAX;
+    define(peak, parts[1]);
+
+    rule *total = add_softmax_step(ctx, prog, r, parts, 2);
+    total->neuron = shifted_exponential(ctx);
+    define(total, parts[2]);
+
+    rule *share = add_softmax_step(ctx, prog, r, parts, 3);
+    const transform inverse = {.kind = TRANSFORM_INVERSE};
+    share->neuron = scalar_pair(ctx, COMBINE_PRODUCT, shifted_exponential(ctx),
+                                transform_expr(ctx, inverse, SCALAR_SHAPE, literal_expr(ctx, 2, SCALAR_SHAPE)));
+    share->head = literal_over_variables(ctx, r->head.predicate, r->head.arity, NULL);
+    share->weight = r->weight;
+    share->shape = r->shape;
+    guint at = 0;
+    g_ptr_array_find(r->head.predicate->rules, r, &at);
+    g_ptr_array_index(r->head.predicate->rules, at) = share;
+
+    r->weight = NULL;
+    r->shape = SCALAR_SHAPE;
+    r->aggregation = AGGREGATE_AVG;
+    r->head.predicate = parts[0].predicate;
+    define(r, r->head);
+}
+
+static bool is_wildcard(const rule *r, term t) {
+    return t.is_variable && strcmp(r->variables[t.index].name, "_") == 0;
+}
+
+/* !e(X,_) becomes !some(X), with some(X) :- *e(X,_). The new predicate keeps the name, for messages. */
+static void project_negation(context *ctx, program *prog, const rule *r, literal *negated) {
+    bool *skipped = context_new(ctx, bool, negated->arity);
+    term *kept = context_new(ctx, term, negated->arity);
+    uint32_t arity = 0;
+    for (uint32_t i = 0; i < negated->arity; i++) {
+        skipped[i] = is_wildcard(r, negated->terms[i]);
+        if (!skipped[i])
+            kept[arity++] = negated->terms[i];
+    }
+    if (arity == negated->arity)
+        return;
+    predicate *some = add_internal_predicate(ctx, prog, negated->predicate->name, arity, SCALAR_SHAPE, negated->span);
+    rule *projection = add_rule_over_variables(ctx, prog, r, negated->arity, 1);
+    for (uint32_t i = 0; i < negated->arity; i++)
+        projection->variables[i].type = skipped[i] ? r->variables[negated->terms[i].index].type : NULL;
+    projection->body[0] = literal_over_variables(ctx, negated->predicate, negated->arity, NULL);
+    projection->body[0].visible = false;
+    define(projection, literal_over_variables(ctx, some, negated->arity, skipped));
+    negated->predicate = some;
+    negated->arity = arity;
+    negated->terms = kept;
+}
+
+static void number_positions(const program *prog, const predicate *p) {
+    uint32_t position = 0;
+    for (int facts = 0; facts <= 1; facts++)
+        FOR_EACH (rule, r, p->rules) {
+            if (gives_fact(prog, r) == facts)
+                r->position = position++;
+        }
+}
+
+void desugar(context *ctx, program *prog) {
+    predicate *evaluated[SPECIAL_MIN_EVAL + 1] = {0};
+    FOR_EACH (rule, r, prog->rules) {
+        r->family = r->id;
+        if (r->neuron && r->aggregation == AGGREGATE_SOFTMAX)
+            expand_softmax(ctx, prog, r);
+        for (literal *l = r->body; l < r->body + r->body_count; l++) {
+            if (l->negated && l->predicate)
+                project_negation(ctx, prog, r, l);
+            if (!l->visible || !is_evaluated(l->special))
+                continue;
+            const char *name = context_format(ctx, "@%s", special_name(l->special));
+            if (!evaluated[l->special])
+                evaluated[l->special] = add_internal_predicate(ctx, prog, name, 2, SCALAR_SHAPE, l->span);
+            l->predicate = evaluated[l->special];
+        }
+    }
+    FOR_EACH (predicate, p, prog->predicates) {
+        number_positions(prog, p);
+    }
+}

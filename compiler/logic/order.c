@@ -1,0 +1,240 @@
+/* Orders a clause's goals greedily, whatever order they were written in: tests as soon as they can be made, then the
+ * loop likely to be shortest. Where only the data can tell, the choice is left to run time. */
+#include "logic/build.h"
+#include "logic/plan.h"
+
+#include <string.h>
+
+enum { MOST_ALTERNATIVES = 4, MOST_COPIES = 8 };
+
+/* From the first to be taken to the last. */
+typedef enum {
+    RANK_NEW_ROWS,
+    RANK_TEST,
+    RANK_PROBE,
+    RANK_ASKED_PROBE,
+    RANK_SOLVE,
+    RANK_LOOKUP,
+    RANK_ASKED_LOOKUP,
+    RANK_GUARD_LOOKUP,
+    RANK_CONSTANT_LOOKUP,
+    RANK_SCAN,
+    RANK_ASKED_SCAN,
+    RANK_DOMAIN,
+    RANK_NOT_YET,
+} goal_rank;
+
+typedef struct {
+    planner *planner;
+    clause *clause;
+    bool sets_demands;
+    bool can_repeat;
+} ordering;
+
+/* One path through the plan. */
+typedef struct {
+    bool *is_bound, *is_done;
+    bool is_searching, has_loop;
+    uint32_t copies; /* of this path's rest that choices have made */
+} progress;
+
+typedef struct {
+    goal_rank rank;
+    uint64_t known;
+    uint32_t unknown, unknown_outputs;
+} prospect;
+
+static const goal *goal_at(const ordering *o, guint index) {
+    return &g_array_index(o->clause->goals, goal, index);
+}
+
+static bool is_asked(const ordering *o, const goal *g) {
+    return g->asked && (!g->is_recursive || o->sets_demands);
+}
+
+static bool is_solvable(const goal *g, uint64_t known) {
+    if (g->kind != GOAL_SPECIAL || g->negated)
+        return false;
+    if (g->special == SPECIAL_IN)
+        return lists_constants(&(literal){.special = g->special, .arity = g->arity, .terms = (term *)g->terms});
+    return g->special == SPECIAL_EQ || g->special == SPECIAL_NEXT || g->special == SPECIAL_ADD ||
+           g->special == SPECIAL_SUB || (g->special == SPECIAL_MOD && known == 3);
+}
+
+static goal_rank rank_loop(const ordering *o, const goal *g, uint64_t known, bool is_connected) {
+    if (is_connected)
+        return g->relation->asked ? RANK_GUARD_LOOKUP : is_asked(o, g) ? RANK_ASKED_LOOKUP : RANK_LOOKUP;
+    if (g->relation == o->planner->tables->domain)
+        return RANK_DOMAIN;
+    return is_asked(o, g) ? RANK_ASKED_SCAN : known ? RANK_CONSTANT_LOOKUP : RANK_SCAN;
+}
+
+static prospect assess(const ordering *o, const progress *at, const goal *g) {
+    prospect view = {RANK_NOT_YET, 0, 0, 0};
+    bool is_connected = false;
+    for (uint32_t i = 0; i < g->arity; i++) {
+        const term t = g->terms[i];
+        if (t.is_variable && !at->is_bound[t.index]) {
+            view.unknown++;
+            view.unknown_outputs += o->clause->is_output[t.index];
+            continue;
+        }
+        view.known |= (uint64_t)1 << i % 64;
+        is_connected |= t.is_variable;
+    }
+    if (g->range == ROWS_NEW)
+        view.rank = RANK_NEW_ROWS;
+    else if (view.unknown == 0)
+        view.rank = g->kind != GOAL_ATOM ? RANK_TEST : is_asked(o, g) ? RANK_ASKED_PROBE : RANK_PROBE;
+    else if (view.unknown == 1 && is_solvable(g, view.known))
+        view.rank = RANK_SOLVE;
+    else if (g->kind == GOAL_ATOM && !g->negated)
+        view.rank = rank_loop(o, g, view.known, is_connected);
+    return view;
+}
+
+static bool is_better(prospect a, prospect b) {
+    if (a.rank != b.rank)
+        return a.rank < b.rank;
+    if ((a.unknown_outputs > 0) != (b.unknown_outputs > 0))
+        return a.unknown_outputs > 0;
+    if (a.unknown != b.unknown)
+        return a.unknown < b.unknown;
+    return __builtin_popcountll(a.known) > __builtin_popcountll(b.known);
+}
+
+static bool share_unknown(const progress *at, const goal *a, const goal *b) {
+    const literal other = {.arity = b->arity, .terms = (term *)b->terms};
+    for (uint32_t i = 0; i < a->arity; i++)
+        if (a->terms[i].is_variable && !at->is_bound[a->terms[i].index] && has_term(&other, a->terms[i]))
+            return true;
+    return false;
+}
+
+static uint32_t count_hops(const ordering *o) {
+    uint32_t hops = 0;
+    for (guint i = 0; i < o->clause->goals->len; i++)
+        hops += goal_at(o, i)->kind == GOAL_ATOM && !goal_at(o, i)->negated && goal_at(o, i)->arity > 1;
+    return hops;
+}
+
+/* Rivals of a look-up close the same cycle. Rivals of the first loop of a long join start it from another relation. */
+static uint32_t find_rivals(guint *rivals, const ordering *o, const progress *at, prospect best) {
+    const bool is_start = !at->has_loop && best.rank >= RANK_CONSTANT_LOOKUP && best.rank <= RANK_SCAN;
+    uint32_t count = 1;
+    if (!o->planner->may_choose || o->sets_demands || !(best.rank == RANK_LOOKUP || (is_start && count_hops(o) > 1)))
+        return count;
+    for (guint i = 0; i < o->clause->goals->len && count < MOST_ALTERNATIVES; i++) {
+        const goal *g = goal_at(o, i);
+        const prospect view = assess(o, at, g);
+        if (at->is_done[i] || i == rivals[0] || at->copies * (count + 1) > MOST_COPIES)
+            continue;
+        bool is_rival = is_start ? view.rank <= RANK_SCAN && view.unknown <= best.unknown
+                                 : view.rank == RANK_LOOKUP && share_unknown(at, g, goal_at(o, rivals[0]));
+        for (uint32_t j = 0; is_start && j < count; j++)
+            is_rival &= g->relation != goal_at(o, rivals[j])->relation || view.known;
+        if (is_rival)
+            rivals[count++] = i;
+    }
+    return count;
+}
+
+static progress fork_progress(const ordering *o, const progress *at) {
+    progress copy = *at;
+    const uint32_t variables = o->clause->rule->variable_count, goals = o->clause->goals->len;
+    copy.is_bound = memcpy(context_new(o->planner->ctx, bool, variables + 1), at->is_bound, variables);
+    copy.is_done = memcpy(context_new(o->planner->ctx, bool, goals + 1), at->is_done, goals);
+    return copy;
+}
+
+static bool has_all_outputs(const ordering *o, const progress *at) {
+    for (uint32_t v = 0; v < o->clause->rule->variable_count; v++)
+        if (o->clause->is_output[v] && !at->is_bound[v])
+            return false;
+    return true;
+}
+
+static step_kind kind_of_step(const goal *g, prospect view) {
+    if (view.rank == RANK_TEST)
+        return STEP_TEST;
+    if (view.rank == RANK_SOLVE)
+        return g->special == SPECIAL_IN ? STEP_LIST : STEP_SOLVE;
+    if (view.rank == RANK_NEW_ROWS)
+        return STEP_SCAN;
+    return view.unknown == 0 ? STEP_PROBE : view.known ? STEP_LOOKUP : STEP_SCAN;
+}
+
+static step *take_goal(ordering *o, progress *at, guint index) {
+    const goal *g = goal_at(o, index);
+    const prospect view = assess(o, at, g);
+    g_assert(view.rank != RANK_NOT_YET);
+    step *s = context_new(o->planner->ctx, step, 1);
+    *s = (step){.kind = kind_of_step(g, view), .goal = g, .known = view.known};
+    if (s->kind == STEP_LOOKUP)
+        s->index = find_index(o->planner, g->relation, view.known);
+    if (g->asked && !g->is_recursive)
+        s->demand = demand_relation(o->planner, g->asked, view.known);
+    o->can_repeat |= !at->is_searching && view.unknown > view.unknown_outputs;
+    at->has_loop |= view.unknown > 0;
+    at->is_done[index] = true;
+    for (uint32_t i = 0; i < g->arity; i++)
+        if (g->terms[i].is_variable)
+            at->is_bound[g->terms[i].index] = true;
+    return s;
+}
+
+static bool find_best(guint *index, prospect *best, const ordering *o, const progress *at) {
+    bool found = false;
+    for (guint i = 0; i < o->clause->goals->len; i++) {
+        if (at->is_done[i])
+            continue;
+        const prospect view = assess(o, at, goal_at(o, i));
+        if (!found || is_better(view, *best)) {
+            *best = view;
+            *index = i;
+        }
+        found = true;
+    }
+    return found;
+}
+
+static step *plan_rest(ordering *o, progress *at);
+
+static step *plan_choice(ordering *o, const progress *at, const guint *rivals, uint32_t count) {
+    step *choice = context_new(o->planner->ctx, step, 1);
+    *choice = (step){.kind = STEP_CHOOSE, .alternatives = context_list(o->planner->ctx)};
+    for (uint32_t i = 0; i < count; i++) {
+        progress branch = fork_progress(o, at);
+        branch.copies *= count;
+        step *first = take_goal(o, &branch, rivals[i]);
+        first->next = plan_rest(o, &branch);
+        g_ptr_array_add(choice->alternatives, first);
+    }
+    return choice;
+}
+
+static step *plan_rest(ordering *o, progress *at) {
+    step *first = NULL, **link = &first;
+    guint rivals[MOST_ALTERNATIVES] = {0};
+    for (prospect best = {0}; find_best(&rivals[0], &best, o, at); link = &(*link)->next) {
+        const bool is_search = !at->is_searching && best.unknown > 0 && has_all_outputs(o, at);
+        at->is_searching |= is_search;
+        const uint32_t count = find_rivals(rivals, o, at, best);
+        *link = count > 1 ? plan_choice(o, at, rivals, count) : take_goal(o, at, rivals[0]);
+        (*link)->is_search = is_search;
+        if (count > 1)
+            return first;
+    }
+    *link = context_new(o->planner->ctx, step, 1);
+    (*link)->kind = STEP_EMIT;
+    return first;
+}
+
+bool order_joins(planner *p, clause *c, bool sets_demands) {
+    ordering o = {.planner = p, .clause = c, .sets_demands = sets_demands};
+    progress start = {.is_bound = context_new(p->ctx, bool, c->rule->variable_count + 1),
+                      .is_done = context_new(p->ctx, bool, c->goals->len + 1),
+                      .copies = 1};
+    c->first = plan_rest(&o, &start);
+    return o.can_repeat;
+}

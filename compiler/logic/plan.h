@@ -1,0 +1,125 @@
+/* The relational IR: each rule as nests of loops over relations and their indexes.
+ *
+ * Recursion is semi-naive: a rule has a clause for each recursive literal, which reads only that literal's new rows.
+ * A stratum that is derived on demand has magic sets (Bancilhon, Maier, Sagiv and Ullman, 1986): each rule is guarded
+ * by a relation of the bound arguments asked for. Lower strata are asked from inside the loops, so negation is safe. */
+#ifndef LRNNC_LOGIC_PLAN_H
+#define LRNNC_LOGIC_PLAN_H
+
+#include "logic/strata.h"
+
+typedef struct {
+    uint32_t id; /* a predicate's relation has the predicate's */
+    uint32_t arity;
+    const char *name;
+    const predicate *asked; /* if it holds demands: for this predicate, with the `bound` arguments */
+    uint64_t bound;
+} relation;
+
+typedef struct {
+    uint32_t id;
+    const relation *relation;
+    uint64_t columns;
+} relation_index;
+
+/* Shared by all of a template's grounders. */
+typedef struct {
+    GPtrArray *relations, *indexes;
+    GHashTable *by_key;
+    relation *domain; /* NULL while nothing reads it */
+    bool uses_numbers;
+} schema;
+
+typedef enum { GOAL_ATOM, GOAL_SPECIAL, GOAL_DIFFERENT, GOAL_TYPE } goal_kind;
+
+/* Which rows of a recursive relation a goal reads: of this round, of earlier ones, or of both. */
+typedef enum { ROWS_ALL, ROWS_NEW, ROWS_SETTLED, ROWS_KNOWN } row_range;
+
+/* One condition of a clause. */
+typedef struct {
+    goal_kind kind;
+    relation *relation;     /* of an atom, or for the atoms of a visible _eval literal */
+    const predicate *asked; /* set if the relation is derived on demand */
+    special special;
+    bool negated;
+    bool is_recursive; /* its relation is in the clause's stratum */
+    row_range range;
+    int visible; /* its place in a grounding, or -1 */
+    uint32_t arity;
+    const term *terms; /* of a type test: the variable, then the type */
+} goal;
+
+typedef enum {
+    STEP_SCAN,   /* loop over a relation */
+    STEP_LOOKUP, /* loop over the rows of one key of an index */
+    STEP_PROBE,  /* one row, which must be there or, if negated, must not */
+    STEP_TEST,   /* any other goal whose arguments are all known */
+    STEP_SOLVE,  /* loop over the numbers that satisfy an arithmetic goal */
+    STEP_LIST,   /* loop over the constants of an @in */
+    STEP_CHOOSE, /* take the alternative whose first loop is shortest, so that a hub is never walked needlessly */
+    STEP_EMIT,
+} step_kind;
+
+typedef struct step {
+    step_kind kind;
+    const goal *goal;
+    uint64_t known; /* a bit for each argument that is known before this step */
+    const relation_index *index;
+    const relation *demand;  /* to add the known arguments to first */
+    bool is_search;          /* from here on, only whether there is a match counts, so the first ends the loops */
+    GPtrArray *alternatives; /* of step */
+    struct step *next;
+} step;
+
+typedef struct {
+    const rule *rule;
+    GArray *goals; /* of goal */
+    /* What a match makes: a grounding of the rule if `target` is NULL, else a row of `target`. */
+    const relation *target;
+    const term *target_terms;
+    const bool *is_output; /* for each variable: whether it tells results apart */
+    const relation *seen;  /* if set, holds the outputs of the groundings so far, as a match may repeat one */
+    const relation *trigger;
+    step *first;
+} clause;
+
+typedef struct {
+    GPtrArray *clauses;  /* those without a trigger first, then grouped by trigger */
+    GPtrArray *patterns; /* of relation: its demands */
+} planned_stratum;
+
+typedef struct {
+    const stratification *order;
+    planned_stratum *strata;
+} plan;
+
+schema *new_schema(context *ctx, const program *prog);
+plan *plan_joins(context *ctx, schema *tables, const program *prog, const stratification *order);
+void print_plan(GString *out, const program *prog, const plan *p);
+
+/* ---- Between the files of this pass. ---- */
+
+typedef struct {
+    context *ctx;
+    schema *tables;
+    const program *prog;
+    plan *result;
+    GHashTable *demanded; /* the patterns that this plan has */
+    bool may_choose;
+} planner;
+
+relation *find_relation(planner *p, const char *key, const char *name, uint32_t arity);
+relation *domain_relation(planner *p);
+const relation_index *find_index(planner *p, const relation *r, uint64_t columns);
+
+/* Also sees to it that the predicate's rules are planned for this pattern. */
+relation *demand_relation(planner *p, const predicate *asked, uint64_t bound);
+
+/* The rule's body, with the conditions that it leaves unsaid. `stratum_number` is the one that the clause runs in. */
+GArray *goals_of(planner *p, const rule *r, uint32_t stratum_number);
+
+/* Sets c->first, beginning with the goal that reads new rows if there is one. Returns whether matches can repeat
+ * their outputs. With `sets_demands`, recursive goals count as asked for, and no choice is left to run time. */
+bool order_joins(planner *p, clause *c, bool sets_demands);
+
+#endif

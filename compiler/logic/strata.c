@@ -1,0 +1,212 @@
+#include "logic/strata.h"
+
+#include "components.h"
+#include "logic/build.h"
+
+bool has_term(const literal *l, term t) {
+    for (uint32_t i = 0; i < l->arity; i++)
+        if (l->terms[i].is_variable == t.is_variable && l->terms[i].index == t.index)
+            return true;
+    return false;
+}
+
+bool lists_constants(const literal *l) {
+    if (l->special != SPECIAL_IN || l->negated || l->arity < 2 || !l->terms[0].is_variable)
+        return false;
+    for (uint32_t i = 1; i < l->arity; i++)
+        if (l->terms[i].is_variable)
+            return false;
+    return true;
+}
+
+static bool occurs_positively(const rule *r, term t) {
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        if (is_positive(l) && has_term(l, t))
+            return true;
+    return false;
+}
+
+bool ranges_over_domain(const rule *r, uint32_t variable_index) {
+    const term t = {true, variable_index};
+    bool occurs = has_term(&r->head, t);
+    for (const literal *l = r->body; l < r->body + r->body_count; l++) {
+        if (!has_term(l, t))
+            continue;
+        if (is_positive(l) || lists_constants(l))
+            return false;
+        occurs = true;
+    }
+    return occurs;
+}
+
+bool can_add_constant(const rule *r, uint32_t argument) {
+    const term t = r->head.terms[argument];
+    return !occurs_positively(r, t) && !(t.is_variable && ranges_over_domain(r, t.index));
+}
+
+static bool reads_domain(const rule *r) {
+    for (uint32_t i = 0; i < r->variable_count; i++)
+        if (ranges_over_domain(r, i))
+            return true;
+    return false;
+}
+
+static bool defines_domain(const rule *r) {
+    for (uint32_t i = 0; i < r->head.arity; i++)
+        if (can_add_constant(r, i))
+            return true;
+    return false;
+}
+
+static void add_edges(GArray *edges, const stratification *s, uint32_t from, const rule *r) {
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        if (l->special == SPECIAL_NONE)
+            g_array_append_vals(edges, &(graph_edge){from, l->predicate->id}, 1);
+    if (reads_domain(r))
+        g_array_append_vals(edges, &(graph_edge){from, s->domain}, 1);
+}
+
+static stratum *stratum_at(const stratification *s, uint32_t node) {
+    return g_ptr_array_index(s->strata, s->stratum_of[node]);
+}
+
+static stratum *add_stratum(context *ctx, stratification *s) {
+    stratum *made = context_new(ctx, stratum, 1);
+    made->predicates = context_list(ctx);
+    g_ptr_array_add(s->strata, made);
+    return made;
+}
+
+static void form_strata(context *ctx, stratification *s, const program *prog, const GArray *edges) {
+    const graph_components components = find_components(ctx, s->domain + 1, edges);
+    add_stratum(ctx, s);
+    for (uint32_t c = 0; c < components.count; c++) {
+        const uint32_t first = components.nodes[components.first[c]];
+        if ((first == s->domain ? s->domain_rules : s->rules_of[first])->len == 0)
+            continue;
+        stratum *made = add_stratum(ctx, s);
+        for (uint32_t i = components.first[c]; i < components.first[c + 1]; i++) {
+            const uint32_t node = components.nodes[i];
+            s->stratum_of[node] = s->strata->len - 1;
+            if (node == s->domain)
+                made->has_domain = true;
+            else
+                g_ptr_array_add(made->predicates, g_ptr_array_index(prog->predicates, node));
+        }
+    }
+    for (guint i = 0; i < edges->len; i++) {
+        const graph_edge edge = g_array_index(edges, graph_edge, i);
+        if (s->stratum_of[edge.from] == s->stratum_of[edge.to])
+            stratum_at(s, edge.from)->is_recursive = true;
+    }
+}
+
+static bool check_negations(context *ctx, const stratification *s, const rule *r) {
+    bool is_stratified = true;
+    for (const literal *l = r->body; l < r->body + r->body_count; l++) {
+        if (!l->negated || !l->predicate)
+            continue;
+        const uint32_t negated = s->stratum_of[l->predicate->id];
+        const bool through_head = negated == s->stratum_of[r->head.predicate->id];
+        if (!through_head && !(negated && negated == s->stratum_of[s->domain] && defines_domain(r)))
+            continue;
+        report_error(ctx, l->span, "negation through recursion: '%s' cannot be completed before it is negated here",
+                     l->predicate->name);
+        if (through_head)
+            report_note(ctx, r->head.span, "it depends on this head");
+        if (stratum_at(s, l->predicate->id)->has_domain)
+            report_note(ctx, ((rule *)g_ptr_array_index(s->rules_of[l->predicate->id], 0))->span,
+                        "it depends on a variable that ranges over the domain, which a constant in a head can extend");
+        is_stratified = false;
+    }
+    return is_stratified;
+}
+
+static bool covers_head(const literal *l, const literal *head) {
+    for (uint32_t i = 0; i < head->arity; i++)
+        if (head->terms[i].is_variable && !has_term(l, head->terms[i]))
+            return false;
+    return true;
+}
+
+/* Marks the variables that a chain of literals ties to the head. Returns how many the head has. */
+static uint32_t mark_connected(bool *is_connected, const rule *r) {
+    uint32_t in_head = 0;
+    for (uint32_t v = 0; v < r->variable_count; v++)
+        in_head += is_connected[v] = has_term(&r->head, (term){true, v});
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (const literal *l = r->body; l < r->body + r->body_count; l++) {
+            bool touches = false;
+            for (uint32_t i = 0; i < l->arity; i++)
+                touches |= l->terms[i].is_variable && is_connected[l->terms[i].index];
+            for (uint32_t i = 0; touches && !l->negated && i < l->arity; i++)
+                if (l->terms[i].is_variable && !is_connected[l->terms[i].index])
+                    grew = is_connected[l->terms[i].index] = true;
+        }
+    }
+    return in_head;
+}
+
+static bool could_be_large(context *ctx, const stratification *s, const rule *r) {
+    bool *is_connected = context_new(ctx, bool, r->variable_count);
+    const uint32_t in_head = mark_connected(is_connected, r);
+    bool is_covered = in_head <= 1;
+    for (const literal *l = r->body; in_head && l < r->body + r->body_count; l++) {
+        if (l->special == SPECIAL_NONE && stratum_at(s, l->predicate->id)->is_on_demand)
+            return true;
+        for (uint32_t i = 0; l->visible && i < l->arity; i++)
+            if (l->terms[i].is_variable && !is_connected[l->terms[i].index])
+                return true;
+        is_covered |= is_positive(l) && covers_head(l, &r->head);
+    }
+    return !is_covered;
+}
+
+stratification *stratify(context *ctx, const program *prog, const GPtrArray *rules) {
+    stratification *s = context_new(ctx, stratification, 1);
+    s->domain = prog->predicates->len;
+    s->rules_of = context_new(ctx, GPtrArray *, s->domain);
+    s->stratum_of = context_new(ctx, uint32_t, s->domain + 1);
+    s->strata = context_list(ctx);
+    s->domain_rules = context_list(ctx);
+    for (uint32_t i = 0; i < s->domain; i++)
+        s->rules_of[i] = context_list(ctx);
+    GArray *edges = context_array(ctx, sizeof(graph_edge));
+    FOR_EACH (rule, r, rules) {
+        g_ptr_array_add(s->rules_of[r->head.predicate->id], r);
+        add_edges(edges, s, r->head.predicate->id, r);
+        s->uses_domain |= reads_domain(r);
+    }
+    FOR_EACH (rule, r, rules) {
+        if (!s->uses_domain || !defines_domain(r))
+            continue;
+        g_ptr_array_add(s->domain_rules, r);
+        add_edges(edges, s, s->domain, r);
+    }
+    form_strata(ctx, s, prog, edges);
+    bool is_stratified = true;
+    FOR_EACH (rule, r, rules) {
+        is_stratified &= check_negations(ctx, s, r);
+    }
+    FOR_EACH (stratum, layer, s->strata) {
+        FOR_EACH (predicate, p, layer->predicates) {
+            FOR_EACH (rule, r, s->rules_of[p->id]) {
+                layer->is_on_demand |= !layer->has_domain && could_be_large(ctx, s, r);
+            }
+        }
+    }
+    return is_stratified ? s : NULL;
+}
+
+void print_strata(GString *out, const stratification *s) {
+    for (guint i = 1; i < s->strata->len; i++) {
+        const stratum *layer = g_ptr_array_index(s->strata, i);
+        g_string_append_printf(out, "stratum %u%s%s:%s", i, layer->is_recursive ? ", recursive" : "",
+                               layer->is_on_demand ? ", on demand" : "", layer->has_domain ? " (the domain)" : "");
+        FOR_EACH (predicate, p, layer->predicates) {
+            g_string_append_printf(out, " %s/%u", p->name, p->arity);
+        }
+        g_string_append_c(out, '\n');
+    }
+}

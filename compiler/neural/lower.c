@@ -1,0 +1,203 @@
+/* Lowers each predicate: how its rules hand over what they give, and how its atom neuron combines that. */
+#include "neural/lower.h"
+
+#include "logic/build.h"
+#include "neural/rewrite.h"
+
+typedef struct {
+    lowering l;
+    const program *prog;
+    wiring *result;
+    GPtrArray *inputs; /* of rule: those of the predicate that are inputs of its atoms, in either grounder */
+} atom_lowering;
+
+static bool has_weight(const expr *e) {
+    bool has = e && e->weight && e->weight->learnable;
+    for (uint32_t i = 0; e && i < e->input_count; i++)
+        has |= has_weight(e->inputs[i]);
+    return has;
+}
+
+static bool *find_constant_predicates(context *ctx, const program *prog) {
+    bool *is_constant = context_new(ctx, bool, prog->predicates->len);
+    FOR_EACH (predicate, p, prog->predicates) {
+        is_constant[p->id] = !has_weight(p->offset);
+        FOR_EACH (fact, f, p->facts) {
+            is_constant[p->id] &= !f->weight || !f->weight->learnable;
+        }
+    }
+    for (bool changed = true; changed;) {
+        changed = false;
+        FOR_EACH (rule, r, prog->rules) {
+            bool *head = &is_constant[r->head.predicate->id];
+            bool varies = *head && ((r->weight && r->weight->learnable) || has_weight(r->neuron));
+            for (const literal *l = r->body; *head && l < r->body + r->body_count; l++)
+                varies |= l->visible && !is_constant[l->predicate->id];
+            *head &= !varies;
+            changed |= varies;
+        }
+    }
+    return is_constant;
+}
+
+/* Also makes `r` the rule being lowered. */
+static expr *begin_rule(atom_lowering *a, const rule *r) {
+    a->l.rule = r;
+    a->result->rules[r->id] = context_list(a->l.ctx);
+    expr *e = contribution_of(a->l.ctx, r);
+    return a->l.optimise ? optimise_contribution(a->l.ctx, r, e) : e;
+}
+
+/* Has the rule add one neuron. With a size of 0 it keeps its own. */
+static void hand_over_neuron(atom_lowering *a, const rule *r, uint32_t size) {
+    const expr *e = begin_rule(a, r);
+    add_value_term(a->result->rules[r->id], &a->l, lower_value(&a->l, e, size ? size : lrnn_size(e->shape)));
+}
+
+static void hand_over_neurons(atom_lowering *a, predicate_wiring *out, uint32_t size) {
+    const expr *offset = a->l.owner->offset;
+    if (offset)
+        add_value_term(out->offset, &a->l, lower_value(&a->l, offset, size ? size : lrnn_size(offset->shape)));
+    FOR_EACH (rule, r, a->inputs) {
+        hand_over_neuron(a, r, size);
+    }
+}
+
+/* The inputs that happen to be there are the terms of one neuron. */
+static expr *gather_inputs(atom_lowering *a, predicate_wiring *out) {
+    const predicate *p = a->l.owner;
+    const uint32_t size = lrnn_size(p->combined_shape);
+    stage *open = &a->l.open_inputs;
+    if (p->combination == COMBINE_SUM || p->combination == COMBINE_AVG) {
+        *open = (stage){.op = OP_SUM, .size = size, .terms = p->is_disjunction ? LRNN_TERMS_VALUE : 0};
+        if (p->offset)
+            lower_terms(out->offset, open, &a->l, p->offset, (term_factor){1, false});
+        FOR_EACH (rule, r, a->inputs) {
+            const expr *e = begin_rule(a, r);
+            lower_terms(a->result->rules[r->id], open, &a->l, e, (term_factor){1, false});
+        }
+    } else if (p->combination == COMBINE_MAX || p->combination == COMBINE_MIN) {
+        *open = (stage){.op = OP_CHOOSE, .size = size, .least = p->combination == COMBINE_MIN};
+        hand_over_neurons(a, out, size);
+    } else {
+        *open = (stage){.op = OP_COUNT, .size = 1, .terms = LRNN_TERMS_VALUE};
+        hand_over_neurons(a, out, 0);
+    }
+    expr *gathered = make_expr(a->l.ctx, EXPR_INPUTS, p->combined_shape, 0);
+    gathered->combination = p->combination;
+    return gathered;
+}
+
+/* What changes nothing in a product, for an input that is missing; NULL if the shape would change. */
+static wire *neutral_input(lowering *l, lrnn_shape shape) {
+    const combination kind = l->owner->combination;
+    if (kind != COMBINE_ELPRODUCT && (kind != COMBINE_PRODUCT || shape.rows != shape.cols))
+        return NULL;
+    stage *data = stage_for(l, (stage){.op = OP_DATA, .size = lrnn_size(shape)});
+    return new_wire(l, (wire){.kind = WIRE_ONES, .stage = data, .index = kind == COMBINE_PRODUCT ? shape.cols + 1 : 1});
+}
+
+static void add_position(GPtrArray *inputs, lowering *l, lrnn_shape shape) {
+    l->stand_ins[inputs->len] = neutral_input(l, shape);
+    g_ptr_array_add(inputs, literal_expr(l->ctx, inputs->len, shape));
+}
+
+/* Each input has its place: the offset, the rules, and in a disjunction the learnable fact and the data. */
+static expr *place_inputs(atom_lowering *a, predicate_wiring *out) {
+    const predicate *p = a->l.owner;
+    GPtrArray *inputs = context_list(a->l.ctx);
+    a->l.stand_ins = context_new(a->l.ctx, wire *, a->inputs->len + 3);
+    out->positions = a->inputs->len;
+    out->refuses_facts |= !neutral_input(&a->l, p->combined_shape);
+    if (p->offset)
+        add_position(inputs, &a->l, p->offset->shape);
+    FOR_EACH (rule, r, a->inputs) {
+        add_position(inputs, &a->l, r->shape);
+    }
+    for (int i = 0; i < 2 && p->is_disjunction && !out->refuses_facts; i++)
+        add_position(inputs, &a->l, p->combined_shape);
+    hand_over_neurons(a, out, 0);
+    return combine_exprs(a->l.ctx, p->combination, p->combined_shape, inputs);
+}
+
+static bool takes_any_inputs(const atom_lowering *a) {
+    const predicate *p = a->l.owner;
+    const bool is_normalising = p->combination == COMBINE_SOFTMAX || p->combination == COMBINE_SPARSEMAX;
+    /* Of one input these give 1, as a count does. */
+    return p->combination <= COMBINE_COUNT || (is_normalising && a->inputs->len + (p->offset != NULL) == 1);
+}
+
+/* With one rule and nothing else to add, the atom's function can join the rule's last stage. */
+static expr *fuse_with_rule(atom_lowering *a) {
+    const predicate *p = a->l.owner;
+    const rule *r = g_ptr_array_index(a->inputs, 0);
+    const expr *whole = transform_expr(a->l.ctx, p->transform, p->shape, begin_rule(a, r));
+    add_value_term(a->result->rules[r->id], &a->l, lower_value(&a->l, whole, lrnn_size(p->shape)));
+    a->l.stand_ins = context_new(a->l.ctx, wire *, 1);
+    return literal_expr(a->l.ctx, 0, p->shape);
+}
+
+static void lower_atom(atom_lowering *a, predicate_wiring *out) {
+    const predicate *p = a->l.owner;
+    const expr *atom;
+    out->offset = p->offset ? context_list(a->l.ctx) : NULL;
+    out->refuses_facts = lrnn_size(p->shape) != lrnn_size(p->combined_shape) && p->combination != COMBINE_COUNT;
+    if (a->inputs->len == 1 && !p->offset && !p->is_disjunction && p->combination == COMBINE_SUM &&
+        lrnn_same_shape(((rule *)g_ptr_array_index(a->inputs, 0))->shape, p->combined_shape))
+        atom = fuse_with_rule(a);
+    else
+        atom = transform_expr(a->l.ctx, p->transform, p->shape,
+                              takes_any_inputs(a) ? gather_inputs(a, out) : place_inputs(a, out));
+    a->l.rule = NULL;
+    out->combine = lower_value(&a->l, atom, lrnn_size(p->shape));
+}
+
+static int by_position(const void *left, const void *right) {
+    const rule *a = *(rule *const *)left, *b = *(rule *const *)right;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+static void lower_predicate(atom_lowering *a, const predicate *p, GPtrArray *rules) {
+    predicate_wiring *out = &a->result->predicates[p->id];
+    const uint32_t size = lrnn_size(p->shape);
+    bool has_weighted_fact = false;
+    a->l.owner = p;
+    a->inputs = context_list(a->l.ctx);
+    g_ptr_array_sort(rules, by_position);
+    FOR_EACH (rule, r, rules) {
+        if (gives_fact(a->prog, r))
+            hand_over_neuron(a, r, size);
+        else
+            g_ptr_array_add(a->inputs, r);
+    }
+    a->l.rule = NULL;
+    FOR_EACH (fact, f, p->facts) {
+        has_weighted_fact |= f->weight != NULL;
+    }
+    out->data = stage_for(&a->l, (stage){.op = OP_DATA, .size = size});
+    if (has_weighted_fact)
+        out->weight_value = weight_value_stage(&a->l, p->shape);
+    if (has_weighted_fact || (a->prog->preset == PRESET_FUZZY && rules->len))
+        out->larger = stage_for(&a->l, (stage){.op = OP_CHOOSE, .size = size});
+    if (a->inputs->len || (p->is_disjunction && has_weighted_fact))
+        lower_atom(a, out);
+}
+
+wiring *lower_program(context *ctx, const program *prog, bool optimise) {
+    wiring *result = context_new(ctx, wiring, 1);
+    *result = (wiring){new_stage_set(ctx), context_new(ctx, GPtrArray *, prog->rules->len),
+                       context_new(ctx, predicate_wiring, prog->predicates->len)};
+    GPtrArray **rules_of = context_new(ctx, GPtrArray *, prog->predicates->len);
+    FOR_EACH (predicate, p, prog->predicates) {
+        rules_of[p->id] = context_list(ctx);
+    }
+    FOR_EACH (rule, r, prog->rules) {
+        g_ptr_array_add(rules_of[r->head.predicate->id], r);
+    }
+    atom_lowering a = {.prog = prog, .result = result};
+    a.l = (lowering){ctx, result->stages, optimise, .is_constant = find_constant_predicates(ctx, prog)};
+    FOR_EACH (predicate, p, prog->predicates) {
+        lower_predicate(&a, p, rules_of[p->id]);
+    }
+    return result;
+}

@@ -1,0 +1,96 @@
+/* Lowers expressions to stages, and to the wiring that makes their neurons out of a rule's groundings.
+ *
+ * Wiring that applies a stage to one atom gives the same neuron for every grounding with that atom, as equal neurons
+ * merge. So W b(Y) is computed once for each atom with no pass of its own. */
+#ifndef LRNNC_NEURAL_LOWER_H
+#define LRNNC_NEURAL_LOWER_H
+
+#include "neural/stages.h"
+
+/* Each gives a neuron. They mirror the calls of engine/graph.h. */
+typedef enum {
+    WIRE_BODY,   /* visible literal number `index` of the grounding */
+    WIRE_INPUT,  /* input number `index` of the atom; inputs[0], if any, where that is missing */
+    WIRE_NUMBER, /* `number` */
+    WIRE_ONES,   /* data with a 1 at every `index`-th element */
+    WIRE_WEIGHT, /* the value of `weight` */
+    WIRE_APPLY,  /* the stage of one or two inputs */
+    WIRE_CLOSE,  /* the stage of `terms` */
+    WIRE_FINISH, /* the stage of the atom's inputs */
+} wire_kind;
+
+typedef struct wire {
+    wire_kind kind;
+    stage *stage;
+    uint32_t index;
+    double number;
+    const weight *weight;
+    struct wire *inputs[2];
+    GPtrArray *terms; /* of wire_term */
+    bool averages;    /* a finish divides by the number of inputs, plus `index` */
+} wire;
+
+typedef enum {
+    TERM_VALUE,   /* factor * value */
+    TERM_WEIGHT,  /* factor * weight */
+    TERM_PRODUCT, /* factor * weight * value */
+    TERM_SCALED,  /* factor * scalar * value, through `stage` */
+    TERM_EACH,    /* `terms`, for each grounding */
+} term_kind;
+
+typedef struct {
+    double number;
+    bool is_shared; /* among the groundings, as in an average */
+} term_factor;
+
+typedef struct {
+    term_kind kind;
+    term_factor factor;
+    const weight *weight;
+    wire *value, *scalar;
+    stage *stage;
+    GPtrArray *terms;
+} wire_term;
+
+typedef struct {
+    GPtrArray *offset; /* of wire_term, or NULL */
+    wire *combine;     /* NULL if no atom needs one */
+    uint32_t positions;
+    bool refuses_facts;
+    stage *data, *weight_value, *larger; /* the last two are NULL where not needed */
+} predicate_wiring;
+
+typedef struct {
+    stage_set *stages;
+    GPtrArray **rules;            /* for each rule: the terms that it adds to its atom */
+    predicate_wiring *predicates; /* for each predicate */
+} wiring;
+
+wiring *lower_program(context *ctx, const program *prog, bool optimise);
+
+/* ---- Between the files of this pass. ---- */
+
+typedef struct {
+    context *ctx;
+    stage_set *stages;
+    bool optimise;
+    const bool *is_constant; /* for each predicate: whether no weight lies beneath it */
+    const predicate *owner;
+    const rule *rule;  /* NULL for the atom itself, whose literals are then its inputs by position */
+    wire **stand_ins;  /* for each such input, where it is missing */
+    stage open_inputs; /* what EXPR_INPUTS stands for */
+} lowering;
+
+stage *stage_for(lowering *l, stage wanted);
+wire *new_wire(lowering *l, wire made);
+
+/* The neuron that holds the expression's value, broadcast to `size` if it is a scalar. */
+wire *lower_value(lowering *l, const expr *e, uint32_t size);
+
+/* Appends the terms that add the expression to a sum, and widens the sum's stage to take them. */
+void lower_terms(GPtrArray *terms, stage *sum, lowering *l, const expr *e, term_factor factor);
+
+void add_value_term(GPtrArray *terms, lowering *l, wire *value);
+stage *weight_value_stage(lowering *l, lrnn_shape shape);
+
+#endif

@@ -1,0 +1,117 @@
+/* One example's true atoms and groundings, as the emitted joins read and write them.
+ *
+ * A relation is an append-only table of rows: the arguments, then the atom. Indexes catch up when they are read, and
+ * chain the rows of a key from the newest. So a join may go on reading while rows are added, if it holds no pointer. */
+#ifndef LRNN_DATABASE_H
+#define LRNN_DATABASE_H
+
+#include "engine/hash.h"
+#include "engine/logic.h"
+#include "engine/names.h"
+
+typedef struct {
+    lrnn_words rows;
+    lrnn_words slots; /* the rows by all their arguments; stale while there are none */
+    uint32_t shift;
+    uint32_t count, last_count; /* of rows, in this example and the last that had some */
+    /* Semi-naive evaluation: this round's new rows are [settled, known), and later ones wait for the next. */
+    uint32_t settled, known;
+} lrnn_relation;
+
+typedef struct {
+    uint32_t next, remaining; /* the next older row with this key, and how many there are from this one on */
+} lrnn_chain_link;
+
+typedef struct {
+    LRNN_ARRAY(lrnn_chain_link) chain; /* for each row indexed so far */
+    lrnn_words slots;                  /* the newest row of each key */
+    uint32_t shift;
+} lrnn_index;
+
+typedef struct {
+    uint32_t predicate, row;
+    uint32_t groundings; /* the newest, or LRNN_NONE */
+    uint32_t stated;     /* the neuron of its value as a fact, or LRNN_NONE */
+    uint32_t learned;    /* fuzzy only: the neuron of its learnable fact, or LRNN_NONE */
+    uint32_t neuron;     /* LRNN_NONE until it is wired */
+} lrnn_ground_atom;
+
+typedef struct {
+    double number;
+    uint32_t constant;
+} lrnn_numbered;
+
+/* A grounding is these words, then its visible atoms. */
+enum { LRNN_GROUNDING_NEXT, LRNN_GROUNDING_RULE, LRNN_GROUNDING_BODY };
+
+/* Set in a grounding's rule word by the rule for cycles. */
+#define LRNN_DROPPED 0x80000000u
+
+struct lrnn_database {
+    lrnn_heap *heap;
+    const lrnn_model *model;
+    const lrnn_program *program;
+    lrnn_graph *graph;
+
+    lrnn_names constants;
+    lrnn_words types;           /* of the constants; missing or LRNN_NONE if untyped */
+    LRNN_ARRAY(double) numbers; /* of the constants; NaN if not numeric */
+    /* Made when first needed: the numeric constants in ascending order, then all constants by id. */
+    LRNN_ARRAY(lrnn_numbered) by_number;
+    uint32_t numeric_count;
+
+    lrnn_relation *relations;
+    lrnn_index *indexes;
+    bool *is_complete; /* for each stratum */
+    bool *has_fired;   /* for each rule, in any example */
+    LRNN_ARRAY(lrnn_ground_atom) atoms;
+    lrnn_words groundings;
+};
+
+bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *model, lrnn_graph *graph);
+void lrnn_database_reset(lrnn_database *db);
+void lrnn_database_free(lrnn_database *db);
+
+/* Adds a row unless it is there, and returns its atom (0 if the relation is no predicate). LRNN_NONE on failure. */
+uint32_t lrnn_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments);
+
+/* Makes the head true and records its grounding. False on failure. */
+bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body);
+
+/* Adds a row, and tells whether it was missing. */
+bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row);
+
+/* Derives all of a relation that is not derived on demand, if that is still to do. Tells whether it has rows. */
+bool lrnn_complete(lrnn_database *db, uint32_t relation);
+
+/* Derives the atoms that match a new row of a demand pattern's relation. False on failure. */
+bool lrnn_demand(lrnn_database *db, uint32_t relation, const uint32_t *bound);
+
+/* The newest row whose key columns hold `key`, or LRNN_NONE. */
+uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key);
+
+/* The row with these arguments, or LRNN_NONE. */
+uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments);
+
+static inline uint32_t lrnn_next(const lrnn_database *db, uint32_t index, uint32_t row) {
+    return db->indexes[index].chain.items[row].next;
+}
+
+/* How many rows a loop that starts at `row` will visit. */
+static inline uint32_t lrnn_remaining(const lrnn_database *db, uint32_t index, uint32_t row) {
+    return row == LRNN_NONE ? 0 : db->indexes[index].chain.items[row].remaining;
+}
+
+static inline const uint32_t *lrnn_row(const lrnn_database *db, uint32_t relation, uint32_t arity, uint32_t row) {
+    return db->relations[relation].rows.items + (size_t)row * (arity + 1);
+}
+
+static inline uint32_t lrnn_type(const lrnn_database *db, uint32_t constant) {
+    return constant < db->types.count ? db->types.items[constant] : LRNN_NONE;
+}
+
+static inline bool lrnn_failed(const lrnn_database *db) {
+    return db->heap->error.status != LRNN_OK;
+}
+
+#endif

@@ -1,0 +1,177 @@
+#include "engine/encode.h"
+
+#include "engine/operands.h"
+
+/* Neurons of a run are grouped by their number of terms, up to this many, so that kernels' loops are predictable. */
+enum { TERM_COUNT_CLASSES = 8 };
+
+/* A look-up holds the elements of its input, which therefore needs no value. */
+static inline bool holds_its_input(const lrnn_graph *graph, const lrnn_neuron *neuron) {
+    return !neuron->is_data && graph->model->stages[neuron->stage].format == LRNN_OPERANDS_DATA;
+}
+
+/* Lists the neurons beneath the outputs in `order`, the last made first. Returns the number of levels. */
+static uint32_t list_needed(lrnn_encoder *e, const lrnn_graph *graph, const lrnn_output *outputs, uint32_t count) {
+    uint32_t *is_needed = memset(e->offset_of.items, 0, graph->neurons.count * sizeof(uint32_t)), levels = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (outputs[i].value != LRNN_NONE)
+            is_needed[outputs[i].value] = true;
+    e->order.count = 0;
+    for (uint32_t id = graph->neurons.count; id-- > 0;) {
+        if (!is_needed[id])
+            continue;
+        const lrnn_neuron *neuron = &graph->neurons.items[id];
+        e->order.items[e->order.count++] = id;
+        levels = neuron->level >= levels ? neuron->level + 1 : levels;
+        if (neuron->is_data || holds_its_input(graph, neuron))
+            continue;
+        const lrnn_term *terms = lrnn_terms(graph, neuron);
+        for (uint32_t i = 0; i < neuron->term_count; i++)
+            if (terms[i].neuron != LRNN_NONE)
+                is_needed[terms[i].neuron] = true;
+    }
+    return levels;
+}
+
+static inline uint32_t sort_key(const lrnn_neuron *neuron, bool by_level) {
+    const uint32_t terms = neuron->term_count < TERM_COUNT_CLASSES ? neuron->term_count : TERM_COUNT_CLASSES - 1;
+    return by_level ? neuron->level : neuron->stage * TERM_COUNT_CLASSES + terms;
+}
+
+/* One stable pass of a radix sort. */
+static inline bool sort_neurons(lrnn_encoder *e, uint32_t *to, const uint32_t *from, const lrnn_graph *graph,
+                                uint32_t key_count, bool by_level) {
+    if (!LRNN_RESERVE(graph->heap, e->buckets, (size_t)key_count + 1))
+        return false;
+    uint32_t *starts = memset(e->buckets.items, 0, ((size_t)key_count + 1) * sizeof *starts);
+    const lrnn_neuron *neurons = graph->neurons.items;
+    const uint32_t count = e->order.count;
+    for (uint32_t i = 0; i < count; i++)
+        starts[sort_key(neurons + from[i], by_level) + 1]++;
+    for (uint32_t key = 0, total = 0; key < key_count; key++)
+        starts[key] = total += starts[key];
+    for (uint32_t i = 0; i < count; i++)
+        to[starts[sort_key(neurons + from[i], by_level)]++] = from[i];
+    return true;
+}
+
+static bool touch_terms(lrnn_encoder *e, const lrnn_stage *stage, const lrnn_term *terms, uint32_t count,
+                        bool with_tables) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (terms[i].weight == LRNN_NONE)
+            continue;
+        const uint32_t extent = terms[i].neuron == LRNN_NONE ? stage->term_extent : stage->product_extent;
+        const lrnn_touch touch = lrnn_touch_of(terms[i].weight, extent);
+        if (!lrnn_draft_touch(&e->draft, touch) || (with_tables && !LRNN_PUSH(e->draft.heap, e->touches, touch)))
+            return false;
+    }
+    return true;
+}
+
+static lrnn_neuron_entry next_entry(const lrnn_encoder *e) {
+    return (lrnn_neuron_entry){e->draft.runs.count - 1, e->draft.operands.count, e->edges.count, e->touches.count};
+}
+
+static inline bool encode_neuron(lrnn_encoder *e, const lrnn_graph *graph, const lrnn_neuron *neuron,
+                                 bool with_tables) {
+    lrnn_heap *heap = graph->heap;
+    lrnn_words *operands = &e->draft.operands;
+    const lrnn_stage *stage = &graph->model->stages[neuron->stage];
+    if (holds_its_input(graph, neuron))
+        neuron = &graph->neurons.items[lrnn_terms(graph, neuron)->neuron];
+    const lrnn_term *terms = lrnn_terms(graph, neuron);
+    const uint32_t count = neuron->term_count;
+    if (!LRNN_RESERVE(heap, *operands, operands->count + lrnn_most_operands(count)) ||
+        !LRNN_RESERVE(heap, e->term_words, 2 * (size_t)count + 1) ||
+        (with_tables && !LRNN_PUSH(heap, e->entries, next_entry(e))))
+        return false;
+    uint32_t *offsets = e->term_words.items, *places = offsets + count;
+    for (uint32_t i = 0; i < count; i++)
+        offsets[i] = terms[i].neuron == LRNN_NONE ? 0 : e->offset_of.items[terms[i].neuron];
+    const uint32_t *end = lrnn_put_operands(operands->items + operands->count, places, stage, terms, offsets, count,
+                                            graph->model->real_size);
+    operands->count = (uint32_t)(end - operands->items);
+    for (uint32_t i = 0; with_tables && i < count; i++)
+        if (terms[i].neuron != LRNN_NONE &&
+            !LRNN_PUSH(heap, e->edges, (lrnn_edge){places[i], e->number_of.items[terms[i].neuron]}))
+            return false;
+    return stage->terms <= LRNN_TERMS_VALUE || touch_terms(e, stage, terms, count, with_tables);
+}
+
+static bool encode_runs(lrnn_encoder *e, const lrnn_graph *graph, bool with_tables) {
+    const lrnn_neuron *neurons = graph->neurons.items;
+    const uint32_t *order = e->order.items;
+    for (uint32_t i = 0, end = 0; i < e->order.count;) {
+        const lrnn_neuron *first = neurons + order[i];
+        while (end < e->order.count && neurons[order[end]].stage == first->stage &&
+               neurons[order[end]].level == first->level)
+            end++;
+        uint32_t offset = lrnn_draft_run(&e->draft, first->stage, end - i);
+        if (offset == LRNN_NONE)
+            return false;
+        for (const uint32_t pitch = graph->model->stages[first->stage].pitch; i < end; i++, offset += pitch) {
+            e->offset_of.items[order[i]] = offset;
+            e->number_of.items[order[i]] = i;
+            if (!encode_neuron(e, graph, neurons + order[i], with_tables))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool append_tables(lrnn_encoder *e, const lrnn_output *outputs, uint32_t count) {
+    lrnn_draft *draft = &e->draft;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t number = outputs[i].value == LRNN_NONE ? LRNN_NONE : e->number_of.items[outputs[i].value];
+        if (!LRNN_PUSH(draft->heap, draft->block, number))
+            return false;
+    }
+    return LRNN_PUSH(draft->heap, e->entries, next_entry(e)) &&
+           lrnn_draft_append(draft, e->entries.items, e->entries.count * sizeof *e->entries.items) &&
+           lrnn_draft_append(draft, e->edges.items, e->edges.count * sizeof *e->edges.items) &&
+           lrnn_draft_append(draft, e->touches.items, e->touches.count * sizeof *e->touches.items);
+}
+
+const lrnn_network *lrnn_encode(lrnn_encoder *e, const lrnn_graph *graph, const lrnn_output *outputs, uint32_t count) {
+    lrnn_heap *heap = graph->heap;
+    lrnn_draft *draft = &e->draft;
+    const uint32_t most = graph->neurons.count;
+    const bool with_tables = count > 1;
+    lrnn_draft_reset(draft);
+    e->entries.count = e->edges.count = e->touches.count = 0;
+    if (!LRNN_RESERVE(heap, e->order, most) || !LRNN_RESERVE(heap, e->unsorted, most) ||
+        !LRNN_RESERVE(heap, e->offset_of, most) || !LRNN_RESERVE(heap, e->number_of, most) ||
+        !LRNN_RESERVE(heap, draft->outputs, count))
+        return NULL;
+    const uint32_t levels = list_needed(e, graph, outputs, count);
+    const uint32_t classes = graph->model->stage_count * TERM_COUNT_CLASSES;
+    if (!sort_neurons(e, e->unsorted.items, e->order.items, graph, classes, false) ||
+        !sort_neurons(e, e->order.items, e->unsorted.items, graph, levels, true) || !encode_runs(e, graph, with_tables))
+        return NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        lrnn_output *output = &draft->outputs.items[draft->outputs.count++];
+        *output = outputs[i];
+        output->value = output->value == LRNN_NONE ? LRNN_NONE : e->offset_of.items[output->value];
+    }
+    lrnn_network header = {.neuron_count = with_tables ? e->order.count : 0, .edge_count = e->edges.count};
+    if (!lrnn_draft_append(draft, &header, sizeof header) || !lrnn_draft_finish(draft) ||
+        (with_tables && !append_tables(e, outputs, count)) ||
+        (draft->block.count % 2 && !LRNN_PUSH(heap, draft->block, 0)))
+        return NULL;
+    header.bytes = (uint64_t)draft->block.count * sizeof(uint32_t);
+    return memcpy(draft->block.items, &header, sizeof header);
+}
+
+void lrnn_encoder_free(lrnn_encoder *e) {
+    lrnn_heap *heap = e->draft.heap;
+    LRNN_FREE(heap, e->order);
+    LRNN_FREE(heap, e->unsorted);
+    LRNN_FREE(heap, e->buckets);
+    LRNN_FREE(heap, e->offset_of);
+    LRNN_FREE(heap, e->number_of);
+    LRNN_FREE(heap, e->term_words);
+    LRNN_FREE(heap, e->entries);
+    LRNN_FREE(heap, e->edges);
+    LRNN_FREE(heap, e->touches);
+    lrnn_draft_free(&e->draft);
+}

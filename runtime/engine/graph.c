@@ -1,0 +1,247 @@
+#include "engine/graph.h"
+
+#include "engine/hash.h"
+
+static bool grow_neuron_slots(lrnn_graph *graph, uint32_t entries) {
+    if (!lrnn_clear_slots(graph->heap, &graph->slots, &graph->shift, entries))
+        return false;
+    for (uint32_t id = 0; id < graph->neurons.count; id++)
+        lrnn_fill_slot(&graph->slots, graph->neurons.items[id].hash >> (graph->shift - 32), id);
+    return true;
+}
+
+static inline uint64_t factor_bits(const lrnn_term *term) {
+    uint64_t bits;
+    memcpy(&bits, &term->factor, sizeof bits);
+    return bits;
+}
+
+static inline bool same_terms(const lrnn_term *a, const lrnn_term *b, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (a[i].neuron != b[i].neuron || a[i].weight != b[i].weight || factor_bits(a + i) != factor_bits(b + i))
+            return false;
+    return true;
+}
+
+static uint32_t append_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count,
+                              uint32_t hash) {
+    if (!LRNN_RESERVE(graph->heap, graph->terms, (size_t)graph->terms.count + count + 1) ||
+        !LRNN_RESERVE(graph->heap, graph->neurons, (size_t)graph->neurons.count + 1))
+        return LRNN_NONE;
+    lrnn_term *copy = graph->terms.items + graph->terms.count;
+    uint32_t level = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        copy[i] = terms[i];
+        if (terms[i].neuron != LRNN_NONE && graph->neurons.items[terms[i].neuron].level >= level)
+            level = graph->neurons.items[terms[i].neuron].level + 1;
+    }
+    const bool is_data = graph->model->stages[stage].data == stage;
+    graph->neurons.items[graph->neurons.count] = (lrnn_neuron){stage, level, graph->terms.count, count, hash, is_data};
+    graph->terms.count += count;
+    return graph->neurons.count++;
+}
+
+static inline uint32_t intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
+    if (!graph->model->logic->merges) {
+        const uint32_t id = append_neuron(graph, stage, terms, count, 0);
+        return id == LRNN_NONE ? 0 : id;
+    }
+    if (graph->neurons.count >= graph->slots.count / 2 && !grow_neuron_slots(graph, graph->neurons.count))
+        return 0;
+    uint64_t mixed = lrnn_mix(0, stage + 1);
+    for (uint32_t i = 0; i < count; i++)
+        mixed = lrnn_mix(mixed, ((uint64_t)terms[i].weight << 32 | terms[i].neuron) + (factor_bits(terms + i) >> 20));
+    const uint32_t hash = (uint32_t)(mixed >> 32);
+    uint32_t slot = hash >> (graph->shift - 32);
+    for (uint32_t id; (id = graph->slots.items[slot]) != LRNN_NONE; slot = lrnn_next_slot(&graph->slots, slot)) {
+        const lrnn_neuron *held = &graph->neurons.items[id];
+        if (held->hash == hash && held->stage == stage && held->term_count == count &&
+            same_terms(lrnn_terms(graph, held), terms, count))
+            return id;
+    }
+    const uint32_t id = append_neuron(graph, stage, terms, count, hash);
+    graph->slots.items[slot] = id;
+    return id == LRNN_NONE ? 0 : id;
+}
+
+static uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    const uint32_t count = graph->open.count - mark;
+    graph->open.count = mark;
+    return intern_neuron(graph, stage, graph->open.items + mark, count);
+}
+
+bool lrnn_graph_reset(lrnn_graph *graph) {
+    const uint32_t last_count = graph->neurons.count;
+    graph->neurons.count = graph->terms.count = graph->open.count = 0;
+    if (!grow_neuron_slots(graph, 2 * last_count) || !LRNN_RESERVE(graph->heap, graph->open, 1))
+        return false;
+    intern_neuron(graph, 0, &(lrnn_term){LRNN_NONE, 0, 1}, 1);
+    return graph->neurons.count == 1;
+}
+
+void lrnn_graph_free(lrnn_graph *graph) {
+    LRNN_FREE(graph->heap, graph->neurons);
+    LRNN_FREE(graph->heap, graph->terms);
+    LRNN_FREE(graph->heap, graph->open);
+    LRNN_FREE(graph->heap, graph->sorting);
+    LRNN_FREE(graph->heap, graph->slots);
+    LRNN_FREE(graph->heap, graph->fold_operands);
+    lrnn_release_reals(graph->heap, &graph->fold_values);
+}
+
+void lrnn_add_term(lrnn_graph *graph, uint32_t neuron, uint32_t weight, double factor) {
+    (void)LRNN_PUSH(graph->heap, graph->open, (lrnn_term){neuron, weight, factor});
+}
+
+static double sum_of_data(const lrnn_graph *graph, uint32_t neuron) {
+    const lrnn_neuron *data = &graph->neurons.items[neuron];
+    double sum = 0;
+    for (uint32_t i = 0; i < data->term_count; i++)
+        sum += lrnn_terms(graph, data)[i].factor;
+    return sum;
+}
+
+static bool is_known_scalar(const lrnn_graph *graph, uint32_t neuron) {
+    return graph->model->logic->merges && graph->neurons.items[neuron].stage == 0;
+}
+
+void lrnn_add_product(lrnn_graph *graph, uint32_t weight, uint32_t neuron, double factor) {
+    if (is_known_scalar(graph, neuron))
+        lrnn_add_weight(graph, weight, factor * sum_of_data(graph, neuron));
+    else
+        lrnn_add_term(graph, neuron, weight, factor);
+}
+
+void lrnn_add_scaled(lrnn_graph *graph, uint32_t stage, uint32_t scalar, uint32_t neuron, double factor) {
+    if (is_known_scalar(graph, scalar))
+        lrnn_add(graph, neuron, factor * sum_of_data(graph, scalar));
+    else
+        lrnn_add(graph, lrnn_apply_pair(graph, stage, scalar, neuron), factor);
+}
+
+void lrnn_divide_terms(lrnn_graph *graph, uint32_t mark, uint32_t count) {
+    for (uint32_t i = mark; i < graph->open.count; i++)
+        graph->open.items[i].factor /= count;
+}
+
+/* Sorts the terms of a sum, and joins those that differ only in their factor. Returns how many are left. */
+static uint32_t collect_like_terms(lrnn_graph *graph, lrnn_term *terms, uint32_t count) {
+    if (count < 2 || !lrnn_sort_rows(graph, terms, count, 1))
+        return count;
+    uint32_t last = 0;
+    for (uint32_t i = 1; i < count; i++) {
+        if (terms[i].neuron == terms[last].neuron && terms[i].weight == terms[last].weight)
+            terms[last].factor += terms[i].factor;
+        else
+            terms[++last] = terms[i];
+    }
+    return last + 1;
+}
+
+/* A repeated row cannot change a maximum or a minimum. Returns how many terms are left. */
+static uint32_t drop_repeated_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t count, uint32_t width) {
+    if (count <= width || !lrnn_sort_rows(graph, terms, count / width, width))
+        return count;
+    uint32_t kept = width;
+    for (uint32_t row = width; row < count; row += width) {
+        if (same_terms(terms + row, terms + kept - width, width))
+            continue;
+        for (uint32_t i = 0; i < width; i++)
+            terms[kept++] = terms[row + i];
+    }
+    return kept;
+}
+
+static inline bool can_fold(const lrnn_graph *graph, const lrnn_stage *stage, const lrnn_term *terms, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (terms[i].weight != LRNN_NONE || !graph->neurons.items[terms[i].neuron].is_data)
+            return false;
+    /* A loss needs to know that its output is a softmax. */
+    return graph->model->logic->merges && !stage->weight_extent && stage->link != LRNN_LINK_SOFTMAX;
+}
+
+uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    const lrnn_stage *s = &graph->model->stages[stage];
+    lrnn_term *terms = graph->open.items + mark;
+    uint32_t count = graph->open.count - mark;
+    if (graph->heap->error.status != LRNN_OK) {
+        graph->open.count = mark;
+        return 0;
+    }
+    if (s->format == LRNN_OPERANDS_TERMS)
+        count = collect_like_terms(graph, terms, count);
+    else if (s->format == LRNN_OPERANDS_ROWS && !s->keeps_order)
+        count = drop_repeated_rows(graph, terms, count, s->arity);
+    if (s->forwards_lone_input && count == 1 && terms->weight == LRNN_NONE && terms->factor == 1) {
+        graph->open.count = mark;
+        return terms->neuron;
+    }
+    graph->open.count = mark + count;
+    if (can_fold(graph, s, terms, count) && lrnn_fold(graph, stage, mark))
+        stage = s->data;
+    return intern_open(graph, stage, mark);
+}
+
+uint32_t lrnn_apply(lrnn_graph *graph, uint32_t stage, uint32_t input) {
+    const lrnn_stage *s = &graph->model->stages[stage];
+    const bool is_data = graph->neurons.items[input].is_data;
+    if (!is_data || s->weight_extent)
+        return intern_neuron(graph, is_data && s->lookup ? s->lookup : stage, &(lrnn_term){input, LRNN_NONE, 1}, 1);
+    const uint32_t mark = lrnn_open(graph);
+    lrnn_add(graph, input, 1);
+    return lrnn_close(graph, stage, mark);
+}
+
+uint32_t lrnn_apply_pair(lrnn_graph *graph, uint32_t stage, uint32_t left, uint32_t right) {
+    const uint32_t mark = lrnn_open(graph);
+    lrnn_add(graph, left, 1);
+    lrnn_add(graph, right, 1);
+    return lrnn_close(graph, stage, mark);
+}
+
+uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight) {
+    return intern_neuron(graph, stage, &(lrnn_term){LRNN_NONE, weight, 1}, 1);
+}
+
+uint32_t lrnn_number(lrnn_graph *graph, double number) {
+    return lrnn_data(graph, 0, &number);
+}
+
+uint32_t lrnn_data(lrnn_graph *graph, uint32_t stage, const double *elements) {
+    const uint32_t mark = lrnn_open(graph), size = graph->model->stages[stage].size;
+    for (uint32_t i = 0; i < size; i++)
+        if (elements[i] != 0)
+            lrnn_add_weight(graph, i, elements[i]);
+    return intern_open(graph, stage, mark);
+}
+
+uint32_t lrnn_ones(lrnn_graph *graph, uint32_t stage, uint32_t step) {
+    const uint32_t mark = lrnn_open(graph);
+    for (uint32_t i = 0; i < graph->model->stages[stage].size; i += step)
+        lrnn_add_weight(graph, i, 1);
+    return intern_open(graph, stage, mark);
+}
+
+uint32_t lrnn_larger(lrnn_graph *graph, uint32_t stage, uint32_t a, uint32_t b) {
+    if (a == LRNN_NONE)
+        return b;
+    if (graph->neurons.items[a].is_data && graph->neurons.items[b].is_data)
+        return sum_of_data(graph, b) > sum_of_data(graph, a) ? b : a;
+    return lrnn_apply_pair(graph, stage, a, b);
+}
+
+uint32_t lrnn_input(lrnn_graph *graph, uint32_t mark, uint32_t position, uint32_t otherwise) {
+    const uint32_t input = mark + position < graph->open.count ? graph->open.items[mark + position].neuron : LRNN_NONE;
+    if (input != LRNN_NONE || otherwise != LRNN_NONE)
+        return input != LRNN_NONE ? input : otherwise;
+    lrnn_fail(&graph->heap->error, LRNN_BAD_INPUT, "an input is missing");
+    return 0;
+}
+
+uint32_t lrnn_logit(lrnn_graph *graph, uint32_t neuron) {
+    const lrnn_neuron linked = graph->neurons.items[neuron];
+    const uint32_t mark = lrnn_open(graph);
+    for (uint32_t i = 0; i < linked.term_count; i++)
+        (void)LRNN_PUSH(graph->heap, graph->open, lrnn_terms(graph, &linked)[i]);
+    return intern_open(graph, graph->model->stages[linked.stage].logit, mark);
+}

@@ -1,0 +1,101 @@
+/* One example's neurons, as the emitted wiring makes them: open a neuron, add its terms, close it with a stage.
+ *
+ * Closing gives an existing neuron if one has the same stage and the same multiset of terms, so equal subnetworks
+ * merge exactly, by structure (Sourek, Zelezny and Kuzelka, 2021). A neuron of constants is folded into a constant.
+ * A neuron's inputs always have smaller ids. After a failure every call gives neuron 0; check the heap's error. */
+#ifndef LRNN_GRAPH_H
+#define LRNN_GRAPH_H
+
+#include "engine/evaluate.h"
+#include "engine/logic.h"
+
+/* factor * weight * neuron, where either may be LRNN_NONE. In data, `weight` is the index of an element. */
+typedef struct {
+    uint32_t neuron, weight;
+    double factor;
+} lrnn_term;
+
+typedef struct {
+    uint32_t stage;
+    uint32_t level; /* above all its inputs */
+    uint32_t first_term, term_count;
+    uint32_t hash;
+    bool is_data;
+} lrnn_neuron;
+
+struct lrnn_graph {
+    lrnn_heap *heap;
+    const lrnn_model *model;
+    LRNN_ARRAY(lrnn_neuron) neurons; /* neuron 0 is the number 1, and stage 0 is for scalar data */
+    LRNN_ARRAY(lrnn_term) terms;
+    LRNN_ARRAY(lrnn_term) open; /* the terms of the open neurons, the innermost last */
+    LRNN_ARRAY(lrnn_term) sorting;
+    lrnn_words slots;
+    uint32_t shift;
+    uint32_t embedding; /* the offset of the weight of the atom being wired, in an @embed rule */
+    lrnn_words fold_operands;
+    lrnn_reals fold_values;
+};
+
+bool lrnn_graph_reset(lrnn_graph *graph);
+void lrnn_graph_free(lrnn_graph *graph);
+
+static inline uint32_t lrnn_open(const lrnn_graph *graph) {
+    return graph->open.count;
+}
+
+void lrnn_add_term(lrnn_graph *graph, uint32_t neuron, uint32_t weight, double factor);
+
+static inline void lrnn_add(lrnn_graph *graph, uint32_t neuron, double factor) {
+    lrnn_add_term(graph, neuron, LRNN_NONE, factor);
+}
+
+static inline void lrnn_add_weight(lrnn_graph *graph, uint32_t weight, double factor) {
+    lrnn_add_term(graph, LRNN_NONE, weight, factor);
+}
+
+/* weight * neuron, where one of them is a scalar or both have one shape. */
+void lrnn_add_product(lrnn_graph *graph, uint32_t weight, uint32_t neuron, double factor);
+
+/* scalar * neuron, through `stage` unless the scalar is data. */
+void lrnn_add_scaled(lrnn_graph *graph, uint32_t stage, uint32_t scalar, uint32_t neuron, double factor);
+
+void lrnn_divide_terms(lrnn_graph *graph, uint32_t mark, uint32_t count);
+
+uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark);
+
+/* A neuron of one input, and of two. */
+uint32_t lrnn_apply(lrnn_graph *graph, uint32_t stage, uint32_t input);
+uint32_t lrnn_apply_pair(lrnn_graph *graph, uint32_t stage, uint32_t left, uint32_t right);
+
+uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight);
+uint32_t lrnn_number(lrnn_graph *graph, double number);
+uint32_t lrnn_data(lrnn_graph *graph, uint32_t stage, const double *elements);
+
+/* Data with ones at every `step`-th element: all ones, or an identity matrix. */
+uint32_t lrnn_ones(lrnn_graph *graph, uint32_t stage, uint32_t step);
+
+/* Of two neurons, the one whose elements have the larger sum. */
+uint32_t lrnn_larger(lrnn_graph *graph, uint32_t stage, uint32_t a, uint32_t b);
+
+/* Input `position` of the open neuron or, where its rule did not fire, `otherwise`. It is an error if that is
+ * LRNN_NONE too: the atom would have another shape than the others of its predicate. */
+uint32_t lrnn_input(lrnn_graph *graph, uint32_t mark, uint32_t position, uint32_t otherwise);
+
+/* The neuron without its last step, if that is a link. */
+uint32_t lrnn_logit(lrnn_graph *graph, uint32_t neuron);
+
+/* ---- For the engine. ---- */
+
+static inline const lrnn_term *lrnn_terms(const lrnn_graph *graph, const lrnn_neuron *neuron) {
+    return graph->terms.items + neuron->first_term;
+}
+
+/* Sorts rows of `width` terms. Returns false if memory runs out. */
+bool lrnn_sort_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t row_count, uint32_t width);
+
+/* Replaces the open terms since `mark`, which are all data, with the elements of what `stage` makes of them.
+ * Returns false, and leaves them, if that holds a NaN or memory runs out. */
+bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark);
+
+#endif

@@ -1,0 +1,246 @@
+#include "engine/grounder.h"
+
+#include "engine/answers.h"
+#include "engine/encode.h"
+#include "engine/specials.h"
+#include "engine/wiring.h"
+
+struct lrnn_grounder {
+    lrnn_database db;
+    lrnn_graph graph;
+    lrnn_wiring wiring;
+    lrnn_encoder encoder;
+    bool is_literal;
+    lrnn_names predicate_names;
+    lrnn_words first_predicate, next_predicate; /* of each name, and after each predicate with its name */
+    lrnn_words queries;                         /* for each: its predicate, then its terms */
+    lrnn_answer_list answers;
+    LRNN_ARRAY(lrnn_output) outputs;
+};
+
+static bool index_predicates(lrnn_grounder *g) {
+    lrnn_heap *heap = g->db.heap;
+    const lrnn_model *model = g->db.model;
+    if (!LRNN_RESERVE(heap, g->next_predicate, model->predicate_count))
+        return false;
+    for (uint32_t id = 0; id < model->predicate_count; id++) {
+        const char *text = model->predicates[id].name;
+        if (model->predicates[id].is_internal)
+            continue;
+        const uint32_t name = lrnn_names_add(heap, &g->predicate_names, text, (uint32_t)strlen(text));
+        if (name == LRNN_NONE || (name == g->first_predicate.count && !LRNN_PUSH(heap, g->first_predicate, LRNN_NONE)))
+            return false;
+        g->next_predicate.items[id] = g->first_predicate.items[name];
+        g->first_predicate.items[name] = id;
+    }
+    return true;
+}
+
+lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options) {
+    lrnn_grounder *g = lrnn_allocate(heap, sizeof *g);
+    if (!g)
+        return NULL;
+    g->graph = (lrnn_graph){.heap = heap, .model = model};
+    g->wiring = (lrnn_wiring){.db = &g->db, .embed = options->embed, .user = options->user};
+    g->encoder.draft = (lrnn_draft){.heap = heap, .model = model};
+    g->is_literal = options->literal;
+    if (lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g))
+        return g;
+    lrnn_grounder_free(g);
+    return NULL;
+}
+
+void lrnn_grounder_free(lrnn_grounder *g) {
+    if (!g)
+        return;
+    lrnn_heap *heap = g->db.heap;
+    lrnn_database_free(&g->db);
+    lrnn_graph_free(&g->graph);
+    lrnn_wiring_free(&g->wiring);
+    lrnn_encoder_free(&g->encoder);
+    lrnn_names_free(heap, &g->predicate_names);
+    LRNN_FREE(heap, g->first_predicate);
+    LRNN_FREE(heap, g->next_predicate);
+    LRNN_FREE(heap, g->queries);
+    LRNN_FREE(heap, g->answers);
+    LRNN_FREE(heap, g->outputs);
+    lrnn_release(heap, g, sizeof *g);
+}
+
+uint32_t lrnn_find_predicate(const lrnn_grounder *g, const char *name, uint32_t length, uint32_t arity) {
+    const uint32_t known = lrnn_names_find(&g->predicate_names, name, length);
+    uint32_t id = known == LRNN_NONE ? LRNN_NONE : g->first_predicate.items[known];
+    while (id != LRNN_NONE && g->db.model->predicates[id].arity != arity)
+        id = g->next_predicate.items[id];
+    return id;
+}
+
+bool lrnn_begin_example(lrnn_grounder *g) {
+    const lrnn_logic *logic = g->db.model->logic;
+    g->db.heap->error.status = LRNN_OK;
+    lrnn_database_reset(&g->db);
+    g->db.program = logic->with_families && !g->is_literal ? logic->with_families : logic->plain;
+    g->queries.count = g->answers.count = 0;
+    for (uint32_t id = 0; id < logic->constant_count; id++)
+        if (logic->constants[id].type != LRNN_NONE && !lrnn_set_type(g, id, logic->constants[id].type))
+            return false;
+    return lrnn_graph_reset(&g->graph);
+}
+
+uint32_t lrnn_intern(lrnn_grounder *g, const char *name, uint32_t length) {
+    return lrnn_names_add(g->db.heap, &g->db.constants, name, length);
+}
+
+lrnn_text lrnn_constant_name(const lrnn_grounder *g, uint32_t constant) {
+    return lrnn_names_text(&g->db.constants, constant);
+}
+
+bool lrnn_set_type(lrnn_grounder *g, uint32_t constant, uint32_t type) {
+    lrnn_database *db = &g->db;
+    const uint32_t before = lrnn_type(db, constant);
+    if (before != LRNN_NONE && before != type) {
+        const lrnn_text name = lrnn_constant_name(g, constant);
+        const lrnn_text first = lrnn_constant_name(g, before), second = lrnn_constant_name(g, type);
+        return lrnn_fail(&db->heap->error, LRNN_BAD_INPUT, "'%.*s' has two types, '%.*s' and '%.*s'", (int)name.length,
+                         name.text, (int)first.length, first.text, (int)second.length, second.text);
+    }
+    while (db->types.count <= constant)
+        if (!LRNN_PUSH(db->heap, db->types, LRNN_NONE))
+            return false;
+    db->types.items[constant] = type;
+    return true;
+}
+
+uint32_t lrnn_fact_value(lrnn_grounder *g, uint32_t predicate, const double *elements) {
+    const uint32_t neuron = lrnn_data(&g->graph, g->db.model->logic->predicates[predicate].data_stage, elements);
+    return lrnn_failed(&g->db) ? LRNN_NONE : neuron;
+}
+
+static bool add_to_domain(lrnn_database *db, const uint32_t *constants, uint32_t count) {
+    const uint32_t domain = db->model->logic->domain;
+    for (uint32_t i = 0; domain != LRNN_NONE && i < count; i++)
+        if (lrnn_insert(db, domain, constants + i) == LRNN_NONE)
+            return false;
+    return true;
+}
+
+/* A family holds for all its members or for none, which an example that names one of them might contradict. */
+static void mention_predicate(lrnn_database *db, uint32_t predicate) {
+    if (db->model->logic->predicates[predicate].in_family)
+        db->program = db->model->logic->plain;
+}
+
+bool lrnn_state_fact(lrnn_grounder *g, uint32_t predicate, const uint32_t *constants, uint32_t arity, uint32_t value) {
+    lrnn_database *db = &g->db;
+    if (!add_to_domain(db, constants, arity))
+        return false;
+    if (predicate == LRNN_NONE)
+        return true;
+    mention_predicate(db, predicate);
+    const uint32_t atom = lrnn_insert(db, predicate, constants);
+    if (atom == LRNN_NONE)
+        return false;
+    uint32_t *stated = &db->atoms.items[atom].stated;
+    if (*stated == LRNN_NONE)
+        *stated = value;
+    else if (db->model->logic->is_fuzzy)
+        *stated = lrnn_larger(&g->graph, LRNN_NONE, *stated, value);
+    return true;
+}
+
+bool lrnn_ask(lrnn_grounder *g, uint32_t predicate, const uint32_t *terms) {
+    const uint32_t arity = g->db.model->predicates[predicate].arity;
+    mention_predicate(&g->db, predicate);
+    if (!LRNN_RESERVE(g->db.heap, g->queries, (size_t)g->queries.count + arity + 1))
+        return false;
+    g->queries.items[g->queries.count++] = predicate;
+    for (uint32_t i = 0; i < arity; i++)
+        g->queries.items[g->queries.count++] = terms[i];
+    return true;
+}
+
+static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fact) {
+    const lrnn_logic *logic = db->model->logic;
+    const lrnn_predicate_wiring *predicate = &logic->predicates[fact->predicate];
+    const uint32_t *constants = logic->fact_constants + fact->constants;
+    const uint32_t id = lrnn_insert(db, fact->predicate, constants);
+    if (id == LRNN_NONE || !add_to_domain(db, constants, logic->arities[fact->predicate]))
+        return false;
+    lrnn_ground_atom *atom = &db->atoms.items[id];
+    const bool has_weight = fact->weight != LRNN_NONE;
+    const uint32_t value = has_weight ? lrnn_weight_value(db->graph, predicate->weight_stage, fact->weight) : LRNN_TRUE;
+    if (logic->is_fuzzy && has_weight && fact->weight >= db->model->first_learnable)
+        atom->learned = value;
+    else
+        atom->stated = lrnn_larger(db->graph, predicate->larger_stage, atom->stated, value);
+    return !lrnn_failed(db);
+}
+
+static bool wire_output(lrnn_grounder *g, uint32_t predicate, uint32_t atom) {
+    const lrnn_model *model = g->db.model;
+    lrnn_output output = {LRNN_NONE, lrnn_size(model->predicates[predicate].shape), LRNN_LINK_NONE};
+    if (atom != LRNN_NONE) {
+        if (!lrnn_wire_beneath(&g->wiring, atom))
+            return false;
+        output.value = g->db.atoms.items[atom].neuron;
+        const lrnn_link link = model->stages[g->graph.neurons.items[output.value].stage].link;
+        if (link == LRNN_LINK_SIGMOID || (link == LRNN_LINK_SOFTMAX && model->logic->predicates[predicate].has_softmax))
+            output = (lrnn_output){lrnn_logit(&g->graph, output.value), output.size, link};
+    }
+    return LRNN_PUSH(g->db.heap, g->outputs, output) && !lrnn_failed(&g->db);
+}
+
+const lrnn_network *lrnn_ground(lrnn_grounder *g) {
+    lrnn_database *db = &g->db;
+    const lrnn_logic *logic = db->model->logic;
+    if (lrnn_failed(db) || (logic->uses_numbers && !lrnn_read_numbers(db)))
+        return NULL;
+    for (uint32_t i = 0; i < logic->fact_count; i++)
+        if (!state_template_fact(db, &logic->facts[i]))
+            return NULL;
+    g->outputs.count = 0;
+    for (uint32_t at = 0, query = 0; at < g->queries.count; query++) {
+        const uint32_t predicate = g->queries.items[at];
+        if (!lrnn_answer_query(&g->answers, db, query, predicate, g->queries.items + at + 1))
+            return NULL;
+        while (g->outputs.count < g->answers.count)
+            if (!wire_output(g, predicate, g->answers.items[g->outputs.count].atom))
+                return NULL;
+        at += 1 + logic->arities[predicate];
+    }
+    return lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
+}
+
+const lrnn_answer *lrnn_answers(const lrnn_grounder *g, uint32_t *count) {
+    *count = g->answers.count;
+    return g->answers.items;
+}
+
+bool lrnn_rule_fired(const lrnn_grounder *g, uint32_t rule) {
+    return g->db.has_fired[rule] || g->db.has_fired[g->db.model->logic->rules[rule].family];
+}
+
+uint32_t lrnn_atom_count(const lrnn_grounder *g) {
+    return g->db.atoms.count;
+}
+
+lrnn_atom_view lrnn_view_atom(const lrnn_grounder *g, uint32_t atom) {
+    const lrnn_ground_atom *a = &g->db.atoms.items[atom];
+    return (lrnn_atom_view){
+        .predicate = a->predicate,
+        .constants = lrnn_row(&g->db, a->predicate, g->db.model->predicates[a->predicate].arity, a->row),
+        .is_stated = a->stated != LRNN_NONE || a->learned != LRNN_NONE,
+        .is_needed = a->neuron != LRNN_NONE,
+        .first_grounding = a->groundings,
+    };
+}
+
+lrnn_grounding_view lrnn_view_grounding(const lrnn_grounder *g, uint32_t grounding) {
+    const uint32_t *words = g->db.groundings.items + grounding;
+    return (lrnn_grounding_view){
+        .rule = words[LRNN_GROUNDING_RULE] & ~LRNN_DROPPED,
+        .body = words + LRNN_GROUNDING_BODY,
+        .is_dropped = (words[LRNN_GROUNDING_RULE] & LRNN_DROPPED) != 0,
+        .next = words[LRNN_GROUNDING_NEXT],
+    };
+}

@@ -1,0 +1,44 @@
+/* The special predicates, as the emitted joins use them. A constant that is not numeric has the number NaN, so every
+ * arithmetic test on it fails by itself. */
+#ifndef LRNN_SPECIALS_H
+#define LRNN_SPECIALS_H
+
+#include "engine/database.h"
+
+/* Reads the numbers of the example's constants. Call it once they are all interned. */
+bool lrnn_read_numbers(lrnn_database *db);
+
+static inline double lrnn_number_of(const lrnn_database *db, uint32_t constant) {
+    return db->numbers.items[constant];
+}
+
+static inline bool lrnn_is_numeric(const lrnn_database *db, uint32_t constant) {
+    return !__builtin_isnan(lrnn_number_of(db, constant));
+}
+
+/* Below, at or above zero: by number if both are numeric, else by spelling. */
+int lrnn_compare(const lrnn_database *db, uint32_t a, uint32_t b);
+
+/* @maxcard */
+bool lrnn_has_at_most(const lrnn_database *db, uint32_t most, const uint32_t *constants, uint32_t count);
+
+/* Positions in db->by_number. */
+typedef struct {
+    uint32_t at, end;
+} lrnn_range;
+
+/* The constants x for which x + addend is `sum`, exactly as doubles compute it. */
+lrnn_range lrnn_solve(lrnn_database *db, double addend, double sum);
+
+/* The constants x for which minuend - x is `difference`. */
+static inline lrnn_range lrnn_solve_subtrahend(lrnn_database *db, double minuend, double difference) {
+    return lrnn_solve(db, -minuend, -difference);
+}
+
+/* The constants that are @eq to this one. */
+lrnn_range lrnn_equal_constants(lrnn_database *db, uint32_t constant);
+
+/* The atom of an _eval literal, which has this value. LRNN_NONE on failure. */
+uint32_t lrnn_evaluated(lrnn_database *db, uint32_t predicate, const uint32_t *arguments, double value);
+
+#endif

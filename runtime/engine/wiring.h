@@ -1,0 +1,47 @@
+/* Makes the neurons of the atoms beneath a query, inputs first, by calling each rule's emitted wiring. */
+#ifndef LRNN_WIRING_H
+#define LRNN_WIRING_H
+
+#include "engine/database.h"
+#include "engine/graph.h"
+
+/* The offset of an embedding's weight for the atom with these arguments, or LRNN_NONE if memory runs out. */
+typedef uint32_t lrnn_embed(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+
+/* An atom whose inputs are being walked. */
+typedef struct {
+    uint32_t atom, grounding, literal;
+    uint32_t reach; /* the lowest place in `unfinished` that it is known to depend on */
+} lrnn_visit;
+
+/* While an atom is unfinished, its neuron is this flag with its place in `unfinished`. */
+#define LRNN_UNFINISHED 0x80000000u
+
+/* Scratch that is kept from example to example. Ready when zeroed and given its first three fields. */
+typedef struct {
+    lrnn_database *db;
+    lrnn_embed *embed;
+    void *user;
+    LRNN_ARRAY(lrnn_visit) visits;
+    lrnn_words unfinished;
+    LRNN_ARRAY(uint64_t) by_rule;
+    lrnn_words bodies;
+    lrnn_words cycle;
+} lrnn_wiring;
+
+/* Sets the atom's neuron. False on failure. */
+bool lrnn_wire_beneath(lrnn_wiring *wiring, uint32_t atom);
+void lrnn_wiring_free(lrnn_wiring *wiring);
+
+/* Sets the neuron of one atom, whose kept groundings hold only finished atoms. */
+void lrnn_wire_atom(lrnn_wiring *wiring, uint32_t atom);
+
+/* The unfinished atoms from place `first` on are a strongly connected component. Drops the groundings that are not
+ * well-founded, and wires the atoms. */
+void lrnn_wire_cycle(lrnn_wiring *wiring, uint32_t first);
+
+static inline uint32_t lrnn_body_length(const lrnn_database *db, uint32_t grounding) {
+    return db->model->rules[db->groundings.items[grounding + LRNN_GROUNDING_RULE] & ~LRNN_DROPPED].visible_count;
+}
+
+#endif
