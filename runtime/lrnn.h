@@ -1,0 +1,201 @@
+/* The C API of a compiled template, which `lrnnc model.lrnn -o model.so` exports. docs/c-api.md has examples.
+ *
+ * An instance holds weights and options. Data holds facts and queries, and once ground, their networks. An instance and
+ * its data serve one thread at a time; instances share nothing. Nothing here prints, exits or depends on the locale.
+ * Numbers pass as doubles, row-major, whatever the model's precision. A text that a call returns belongs to the
+ * instance and is good until the next call on it. After a failure, the instance and its data stay usable. */
+#ifndef LRNN_H
+#define LRNN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define LRNN_API __attribute__((visibility("default")))
+
+/* Raised whenever a declaration here changes its meaning or layout. Compare it with the library's before all else. */
+#define LRNN_API_VERSION 1
+LRNN_API int lrnn_api_version(void);
+
+typedef enum {
+    LRNN_RESULT_OK,
+    LRNN_RESULT_BAD_INPUT,
+    LRNN_RESULT_NO_MEMORY,
+    LRNN_RESULT_NAN,
+    LRNN_RESULT_IO_ERROR,
+    LRNN_RESULT_INTERRUPTED
+} lrnn_result;
+
+/* ---- Instances ---- */
+
+typedef struct lrnn_instance lrnn_instance;
+
+/* Has the template's initial weights and its own options. NULL only if memory runs out. Check lrnn_instance_status at
+ * once: it fails if the template has a bad option, or this processor cannot run the code. Free its data first. */
+LRNN_API lrnn_instance *lrnn_instance_new(void);
+LRNN_API void lrnn_instance_free(lrnn_instance *instance);
+
+/* Of the last call. A message that names a place in a file holds ": error: ". */
+LRNN_API lrnn_result lrnn_instance_status(const lrnn_instance *instance);
+LRNN_API const char *lrnn_instance_message(const lrnn_instance *instance);
+
+/* JSON: {"name", "real_size", "predicates": [{"name", "arity", "shape": [rows, columns], "defined", "read"}],
+ * "rules": [{"place", "text"}], "options": [{"name", "value" (as set, or null), "help"}]}. NULL on failure. */
+LRNN_API const char *lrnn_instance_describe(lrnn_instance *instance);
+
+/* Sets an option of the command line, named without its dashes: ("lr", "0.01"), ("shuffle", "false"). In a name, `_`
+ * is `-`. A NULL value restores the template's, or the default. Until weights are trained, loaded or written, `seed`
+ * and `init` draw them anew. */
+LRNN_API lrnn_result lrnn_instance_set_option(lrnn_instance *instance, const char *name, const char *value);
+
+typedef enum { LRNN_PHASE_LOADING, LRNN_PHASE_TRAINING, LRNN_PHASE_RANKING } lrnn_phase;
+
+typedef struct {
+    lrnn_phase phase;
+    uint32_t run;           /* the restart, or the fold of all repeats, from 1 */
+    uint32_t epoch, epochs; /* from 1, and the most there will be */
+    int ends_epoch;
+    double done, total;     /* of the whole phase, in queries, or in examples while loading; total is 0 if unknown */
+    double loss;            /* the mean over the epoch so far */
+    double validation_loss; /* NaN until it is measured */
+    double rate;            /* of learning */
+} lrnn_report;
+
+/* `progress` is called after each epoch and many times a second, by one thread at a time but maybe not the caller's.
+ * If it returns nonzero, the call ends with LRNN_RESULT_INTERRUPTED, and training keeps the weights that it has.
+ * `warning` gets names such as "unfired-rule". Either may be NULL. */
+typedef int lrnn_progress_callback(void *user, const lrnn_report *report);
+typedef void lrnn_warning_callback(void *user, const char *name, const char *place, const char *text);
+LRNN_API void lrnn_instance_set_callbacks(lrnn_instance *instance, lrnn_progress_callback *progress,
+                                          lrnn_warning_callback *warning, void *user);
+
+/* ---- Weights ---- */
+
+typedef struct {
+    const char *name; /* as in docs/weights.md; an embedded atom is `name[a,b]` */
+    uint32_t rows, columns;
+    int is_learnable;
+    int is_known; /* 0 for an embedded atom that was met in data but never trained, loaded or written */
+} lrnn_weight_info;
+
+/* The template's weights come first. Grounding and loading append embedded atoms. */
+LRNN_API size_t lrnn_weight_count(const lrnn_instance *instance);
+LRNN_API lrnn_result lrnn_weight_at(lrnn_weight_info *info, lrnn_instance *instance, size_t index);
+
+/* `size` must be rows * columns. Writing adds an embedded atom that is missing. */
+LRNN_API lrnn_result lrnn_weight_read(double *elements, size_t size, lrnn_instance *instance, const char *name);
+LRNN_API lrnn_result lrnn_weight_write(lrnn_instance *instance, const char *name, const double *elements, size_t size);
+
+/* Safetensors files. A failed load changes no weight. `import` takes, from the file of any template, just the weights
+ * that have a learnable namesake of their shape here, and fails if there are none; `count` may be NULL. */
+LRNN_API lrnn_result lrnn_weights_save(lrnn_instance *instance, const char *path);
+LRNN_API lrnn_result lrnn_weights_load(lrnn_instance *instance, const char *path);
+LRNN_API lrnn_result lrnn_weights_import(size_t *count, lrnn_instance *instance, const char *path);
+
+/* Back to the initial values, from the options `seed` and `init`. Ground data stays good. */
+LRNN_API lrnn_result lrnn_weights_reset(lrnn_instance *instance);
+
+/* ---- Data: add files and texts, or else tables; then ground it, once ---- */
+
+typedef struct lrnn_data lrnn_data;
+
+/* NULL if memory runs out. Its failures are its instance's. */
+LRNN_API lrnn_data *lrnn_data_new(lrnn_instance *instance);
+LRNN_API void lrnn_data_free(lrnn_data *data);
+
+/* `queries` is NULL if the examples carry their own. Both copy their arguments. For a data folder, `examples` is its
+ * path, and `queries` is NULL or "train" for its training files, or "validation" or "test". */
+LRNN_API lrnn_result lrnn_data_add_files(lrnn_data *data, const char *examples, const char *queries);
+LRNN_API lrnn_result lrnn_data_add_text(lrnn_data *data, const char *examples, const char *queries);
+
+/* One argument of every row. With no names, the numbers are the constants, so 7 is the `7` of a data file. */
+typedef struct {
+    const int64_t *numbers;
+    const char *const *names; /* NULL, or what the numbers index: UTF-8, without quotes */
+    size_t name_count;
+} lrnn_column;
+
+/* Ground atoms of one predicate, in any order. */
+typedef struct {
+    const char *predicate;
+    size_t row_count;
+    const int64_t *examples; /* each row's, from 0 and below 2^31; NULL puts facts in every example, and queries in 0 */
+    const lrnn_column *arguments;
+    size_t arity;
+    const double *values; /* value_size for each row: values of facts, or targets of queries; or NULL */
+    size_t value_size;
+} lrnn_table;
+
+/* These copy the table, its predicate and its lrnn_columns, but borrow the arrays and names until the data is freed.
+ * Queries keep the order in which they are added. */
+LRNN_API lrnn_result lrnn_data_add_facts(lrnn_data *data, const lrnn_table *facts);
+LRNN_API lrnn_result lrnn_data_add_queries(lrnn_data *data, const lrnn_table *queries);
+
+/* Reads and grounds, on as many threads as the option says. The calls below that take data do so if it is not done. */
+LRNN_API lrnn_result lrnn_data_ground(lrnn_data *data);
+
+typedef struct {
+    const char *text;     /* such as "q(a,b)"; like `target`, good as long as the data */
+    const double *target; /* NULL if it has none */
+    uint32_t example;     /* its number in its file or in the tables, from 0 */
+    uint32_t size;        /* elements of its value */
+    int is_derivable;
+} lrnn_query_info;
+
+/* Of ground data; else 0. */
+LRNN_API size_t lrnn_data_query_count(const lrnn_data *data);
+
+/* Describes `count` queries from number `first`. */
+LRNN_API lrnn_result lrnn_data_queries(lrnn_query_info *infos, lrnn_data *data, size_t first, size_t count);
+
+/* Copies a factor for each query's loss in training. */
+LRNN_API lrnn_result lrnn_data_weigh_queries(lrnn_data *data, const double *weights, size_t count);
+
+/* ---- Learning ---- */
+
+typedef struct {
+    lrnn_data *data;
+    const uint32_t *queries; /* their numbers, from 0; NULL for all */
+    size_t count;
+} lrnn_subset;
+
+/* The elements of all their values, or 0 on failure. */
+LRNN_API size_t lrnn_subset_size(const lrnn_subset *subset);
+
+/* Writes their values, one after another. `size` must be the subset's. */
+LRNN_API lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *subset);
+
+/* The JSON object of `eval --json`, or NULL on failure. With the option `rank` it has filtered ranks too, which pass
+ * over the true queries of the subset's data and of `known`: `known_count` other data. */
+LRNN_API const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known, size_t known_count);
+
+/* A whole run of training from the present weights, as the options say. `validation` may be NULL.
+ * Returns the JSON object {"epochs", "kept_epoch", "kept_run", "options": {name: value as used}}, or NULL. */
+LRNN_API const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *validation);
+
+/* The JSON object of `cv --json`, or NULL. `folds` has each query's test fold, from 0; NULL asks for stratified ones.
+ * The weights do not change. */
+LRNN_API const char *lrnn_subset_cross_validate(const lrnn_subset *subset, const uint32_t *folds);
+
+/* For a loop of your own: one update on all of the subset, or a pass over it in shuffled batches. The optimiser's state
+ * lasts from call to call until an option is set, or weights are fitted, loaded or reset. `loss` may be NULL. */
+LRNN_API lrnn_result lrnn_subset_step(double *loss, const lrnn_subset *subset);
+LRNN_API lrnn_result lrnn_subset_epoch(double *loss, const lrnn_subset *subset);
+
+/* Differentiates the sum of `adjoints` times the values that lrnn_subset_predict gives, and changes no weight.
+ * `fact_gradients` is NULL, or has an entry for each table of facts in the order added: NULL, or room for as many
+ * numbers as its `values`. They are overwritten, at the cost of grounding again without merging. */
+LRNN_API lrnn_result lrnn_subset_backward(double *const *fact_gradients, const lrnn_subset *subset,
+                                          const double *adjoints, size_t size);
+
+/* What the last lrnn_subset_backward found for a weight. It is zero for one that is not learnable. */
+LRNN_API lrnn_result lrnn_weight_gradient(double *elements, size_t size, lrnn_instance *instance, const char *name);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
