@@ -143,6 +143,7 @@ typedef enum {
     EXPR_COMBINE,   /* combination(inputs[0], ...), of one input or more */
     /* Only the back end makes these. */
     EXPR_LANES,     /* element i is element lanes[i] of inputs[0] */
+    EXPR_DROPOUT,   /* inputs[0], with a share `number` of its elements dropped while training */
     EXPR_AGGREGATE, /* the rule's aggregation of inputs[0] over its groundings */
     EXPR_INPUTS,    /* the combination of whichever inputs an atom has */
 } expr_kind;
@@ -176,6 +177,8 @@ typedef struct {
     aggregation aggregation;
     const bool *softmax_over; /* per head argument */
     bool duplicate_groundings;
+    double dropout;   /* the chance, below 1, that training zeroes an element of `neuron` */
+    double dropout; /* of the rule neuron, after its transformation */
     lrnn_shape shape; /* of what it gives its atom, head weight included */
 
     /* Set by the back end. */
@@ -207,6 +210,8 @@ struct predicate {
     combination combination;
     transform transform;
     lrnn_shape combined_shape; /* before the transformation */
+    double dropout;            /* of the atom */
+    double dropout;            /* the chance, below 1, that training zeroes an element of an atom */
     bool is_disjunction;       /* fuzzy only: its facts are inputs too */
 
     /* Set by the back end. */
@@ -231,6 +236,7 @@ typedef struct {
     GPtrArray *constants;  /* of constant; the names of types are among them */
     GArray *listing;       /* of listing_piece */
     GPtrArray *signature;  /* of string: a canonical line for each thing that the fingerprint covers */
+    GPtrArray *options;    /* of string: the name of a training option, its value, the next name, ... */
 } program;
 
 /* As a template spells them. Each returns NULL for the value after its last, so that they can be searched. */

@@ -132,6 +132,7 @@ static checker new_checker(context *ctx, const syntax_tree *tree, const front_op
         .constants = context_list(ctx),
         .listing = context_array(ctx, sizeof(listing_piece)),
         .signature = context_list(ctx),
+        .options = context_list(ctx),
     };
     return (checker){
         .ctx = ctx,

@@ -14,6 +14,7 @@
 typedef struct {
     const char *preset; /* overrides the template's, or NULL */
     const char *data;   /* a sample: an examples file or a data folder, or NULL */
+    GPtrArray *defines; /* of string: each "NAME=VALUE" of -D; or NULL */
     bool use_doubles;
 } front_options;
 
