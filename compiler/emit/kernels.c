@@ -48,6 +48,8 @@ static const char *shape_arguments(emitter *e, const stage *s) {
         return context_format(e->ctx, "%u, %u, %s", s->size, s->input_size, map_name(e, s));
     case OP_PLACE:
         return context_format(e->ctx, "%u, %u, %u", s->size, s->input_size, s->at);
+    case OP_DROPOUT:
+        return context_format(e->ctx, "%u, %s", s->size, c_double(e->ctx, s->rate));
     case OP_LOAD:
         return context_format(e->ctx, "%u, %u", s->rows, s->size / s->rows);
     default:
@@ -110,6 +112,7 @@ static const char *fields_of(emitter *e, const stage *s, uint32_t cache) {
     add_item(e, fields, ".data = %s", stage_id(e, s->data));
     add_if_set(e, fields, "arity", known.arity);
     add_if_set(e, fields, "forwards_lone_input", known.forwards_lone_input);
+    add_if_set(e, fields, "is_random", known.is_random);
     add_if_set(e, fields, "keeps_order", known.keeps_order);
     if (s->logit)
         add_item(e, fields, ".link = LRNN_LINK_%s, .logit = %s",

@@ -96,6 +96,14 @@ expr *transform_expr(context *ctx, transform function, lrnn_shape shape, expr *i
     return e;
 }
 
+expr *dropout_expr(context *ctx, double rate, expr *input) {
+    if (rate == 0)
+        return input;
+    expr *e = wrap_expr(ctx, EXPR_DROPOUT, input->shape, input);
+    e->number = rate;
+    return e;
+}
+
 expr *combine_exprs(context *ctx, combination kind, lrnn_shape shape, const GPtrArray *inputs) {
     if (inputs->len == 1)
         return g_ptr_array_index(inputs, 0);

@@ -45,6 +45,8 @@ expr *weight_expr(context *ctx, weight *w);
 expr *number_expr(context *ctx, double number);
 expr *transform_expr(context *ctx, transform function, lrnn_shape shape, expr *input);
 
+expr *dropout_expr(context *ctx, double rate, expr *input);
+
 /* `inputs` holds expr. Just one is returned as it is. */
 expr *combine_exprs(context *ctx, combination kind, lrnn_shape shape, const GPtrArray *inputs);
 

@@ -111,6 +111,8 @@ void desugar(context *ctx, program *prog) {
     predicate *evaluated[SPECIAL_MIN_EVAL + 1] = {0};
     FOR_EACH (rule, r, prog->rules) {
         r->family = r->id;
+        if (r->neuron)
+            r->neuron = dropout_expr(ctx, r->dropout, r->neuron);
         if (r->neuron && r->aggregation == AGGREGATE_SOFTMAX)
             expand_softmax(ctx, prog, r);
         for (literal *l = r->body; l < r->body + r->body_count; l++) {

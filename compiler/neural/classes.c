@@ -25,7 +25,7 @@ static bool spell_transform(GString *form, transform function) {
 
 /* Each of these returns whether what it spelt can be done in lanes. */
 static bool spell_expr(GString *form, const family_search *search, const expr *e) {
-    bool fits = is_scalar(e->shape);
+    bool fits = is_scalar(e->shape) && e->kind != EXPR_DROPOUT;
     g_string_append_printf(form, " (%d", e->kind);
     if (e->kind == EXPR_LITERAL)
         g_string_append_printf(form, " %u", e->literal);
@@ -119,7 +119,7 @@ static bool group_rules(GString *form, family_search *search, const predicate *p
 static void classify(family_search *search, GHashTable *by_form, predicate *p, bool is_recursive) {
     GString *form = g_string_new(NULL);
     const bool can_pack = group_rules(form, search, p, !is_recursive && p->combination == COMBINE_SUM) &&
-                          !search->stands_alone[p->id] && p->facts->len == 0 && is_scalar(p->combined_shape) &&
+                          !search->stands_alone[p->id] && p->facts->len == 0 && p->dropout == 0 && is_scalar(p->combined_shape) &&
                           spell_transform(form, p->transform) && (!p->offset || spell_expr(form, search, p->offset));
     predicate_class *class = can_pack ? g_hash_table_lookup(by_form, form->str) : NULL;
     if (!class) {

@@ -139,7 +139,7 @@ static expr *fuse_with_rule(atom_lowering *a) {
 
 static void lower_atom(atom_lowering *a, predicate_wiring *out) {
     const predicate *p = a->l.owner;
-    const expr *atom;
+    expr *atom;
     out->offset = p->offset ? context_list(a->l.ctx) : NULL;
     out->refuses_facts = lrnn_size(p->shape) != lrnn_size(p->combined_shape) && p->combination != COMBINE_COUNT;
     if (a->inputs->len == 1 && !p->offset && !p->is_disjunction && p->combination == COMBINE_SUM &&
@@ -149,7 +149,7 @@ static void lower_atom(atom_lowering *a, predicate_wiring *out) {
         atom = transform_expr(a->l.ctx, p->transform, p->shape,
                               takes_any_inputs(a) ? gather_inputs(a, out) : place_inputs(a, out));
     a->l.rule = NULL;
-    out->combine = lower_value(&a->l, atom, lrnn_size(p->shape));
+    out->combine = lower_value(&a->l, dropout_expr(a->l.ctx, p->dropout, atom), lrnn_size(p->shape));
 }
 
 static int by_position(const void *left, const void *right) {

@@ -386,6 +386,10 @@ static wire *lower_then(lowering *l, const expr *e, transform function) {
         return lower_combination(l, e, function);
     case EXPR_INPUTS:
         return lower_open_inputs(l, e, function);
+    case EXPR_DROPOUT: {
+        const stage dropping = {.op = OP_DROPOUT, .size = size, .rate = e->number, .transform = function};
+        return apply(l, dropping, value_of(l, e->inputs[0]), NULL);
+    }
     case EXPR_LANES:
         return then(l, remap(l, e->inputs[0], size, e->lanes), size, function);
     case EXPR_AGGREGATE:

@@ -16,6 +16,7 @@ static const struct {
     [OP_COSSIM] = {"cossim", LRNN_OPERANDS_FIXED, 2}, [OP_BROADCAST] = {"broadcast", LRNN_OPERANDS_FIXED, 1},
     [OP_REMAP] = {"remap", LRNN_OPERANDS_FIXED, 1},   [OP_PLACE] = {"place", LRNN_OPERANDS_FIXED, 1},
     [OP_LOAD] = {"load", LRNN_OPERANDS_TERMS, 0},     [OP_NORM] = {"norm", LRNN_OPERANDS_FIXED, 1},
+    [OP_DROPOUT] = {"dropout", LRNN_OPERANDS_FIXED, 1},
 };
 
 const char *operation_name(operation op) {
@@ -40,6 +41,7 @@ static char *key_of(const stage *s) {
     g_string_printf(key, "%d %u %u %u %u %u %u %d %d %d %u %d %a", s->op, s->size, s->input_size, s->rows, s->arity,
                     s->at, s->terms, s->product, s->least, s->lexicographic, s->weight ? s->weight->id + 1 : 0,
                     s->transform.kind, s->transform.kind == TRANSFORM_LEAKYRELU ? s->transform.slope : 0);
+    g_string_append_printf(key, " %a", s->rate);
     for (uint32_t i = 0; s->map && i < s->size; i++)
         g_string_append_printf(key, " %u", s->map[i]);
     return g_string_free(key, false);
@@ -76,6 +78,7 @@ lrnn_stage describe_stage(const stage *s) {
         .link = (uint8_t)link_of(s),
         .forwards_lone_input = is_plain && (s->op == OP_SUM || s->op == OP_CHOOSE || is_extreme),
         .keeps_order = s->op == OP_CHOOSE && !s->lexicographic,
+        .is_random = s->op == OP_DROPOUT,
         .arity = is_extreme ? s->arity : operations[s->op].arity,
         .weight_extent = s->weight ? lrnn_weight_extent(s->weight->shape) : 0,
     };

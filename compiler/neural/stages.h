@@ -25,6 +25,7 @@ typedef enum {
     OP_PLACE,
     OP_LOAD,
     OP_NORM,
+    OP_DROPOUT,
 } operation;
 
 /* Which side of a sum's product terms is a scalar. */
@@ -40,6 +41,7 @@ typedef struct stage {
     unsigned terms;      /* LRNN_TERMS_* */
     product_kind product;
     bool least, lexicographic; /* of a choice */
+    double rate;               /* of dropout */
     const weight *weight;
     const uint32_t *map;
     transform transform;

@@ -108,6 +108,10 @@ void lrnn_use_weights(lrnn_evaluator *evaluator, const void *weights) {
     evaluator->pass.weights_version++;
 }
 
+void lrnn_seed_dropout(lrnn_evaluator *evaluator, uint64_t seed) {
+    evaluator->pass.dropout_seed = seed;
+}
+
 /* ---- Forward ---- */
 
 static bool lrnn_reals_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {

@@ -15,6 +15,9 @@ void lrnn_evaluator_free(lrnn_evaluator *evaluator);
 /* Borrows a parameter block, aligned to LRNN_BLOCK reals. Call it again whenever the weights change. */
 void lrnn_use_weights(lrnn_evaluator *evaluator, const void *weights);
 
+/* Seeds dropout for the passes that follow. At first it is 0, which turns dropout off. */
+void lrnn_seed_dropout(lrnn_evaluator *evaluator, uint64_t seed);
+
 /* Borrows the schedule until the next call. Fails, with the heap's error set, on a NaN or if memory runs out. */
 bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule);
 

@@ -185,6 +185,8 @@ uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
 uint32_t lrnn_apply(lrnn_graph *graph, uint32_t stage, uint32_t input) {
     const lrnn_stage *s = &graph->model->stages[stage];
     const bool is_data = graph->neurons.items[input].is_data;
+    if (s->is_random) /* its kernel reads no factor, so one that is new keeps it from merging */
+        return intern_neuron(graph, stage, &(lrnn_term){input, LRNN_NONE, graph->neurons.count}, 1);
     if (!is_data || s->weight_extent)
         return intern_neuron(graph, is_data && s->lookup ? s->lookup : stage, &(lrnn_term){input, LRNN_NONE, 1}, 1);
     const uint32_t mark = lrnn_open(graph);

@@ -71,7 +71,8 @@ uint32_t lrnn_names_add(lrnn_heap *heap, lrnn_names *names, const char *text, ui
         !LRNN_PUSH(heap, names->entries, (lrnn_name){digest, start, length}))
         return LRNN_NONE;
     memcpy(names->spellings.items + start, text, length);
-    names->spellings.count += length;
+    names->spellings.items[start + length] = '\0';
+    names->spellings.count += length + 1;
     *id = names->entries.count - 1;
     return *id;
 }

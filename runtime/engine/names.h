@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     LRNN_ARRAY(lrnn_name) entries;
-    LRNN_ARRAY(char) spellings;
+    LRNN_ARRAY(char) spellings; /* each followed by a zero */
     lrnn_words slots;
     uint32_t shift;
 } lrnn_names;

@@ -81,6 +81,7 @@ typedef struct {
     void *cache;
     uint64_t *cache_versions;
     uint64_t weights_version;
+    uint64_t dropout_seed; /* 0 turns dropout off */
 } lrnn_pass;
 
 typedef void lrnn_kernel(const lrnn_pass *pass, const lrnn_run *run);
@@ -94,6 +95,7 @@ struct lrnn_stage {
     uint8_t link;                    /* its last step, if that is an lrnn_link */
     bool forwards_lone_input;        /* of just one input, it gives that input */
     bool keeps_order;                /* of its rows, as the first wins a tie */
+    bool is_random;                  /* so that no two of its neurons are equal */
     uint32_t arity;
     uint32_t logit;          /* with a link: the stage without that step */
     uint32_t lookup;         /* the stage that stands in for it where its input is data, or 0 */
