@@ -178,7 +178,6 @@ typedef struct {
     const bool *softmax_over; /* per head argument */
     bool duplicate_groundings;
     double dropout;   /* the chance, below 1, that training zeroes an element of `neuron` */
-    double dropout; /* of the rule neuron, after its transformation */
     lrnn_shape shape; /* of what it gives its atom, head weight included */
 
     /* Set by the back end. */
@@ -210,7 +209,6 @@ struct predicate {
     combination combination;
     transform transform;
     lrnn_shape combined_shape; /* before the transformation */
-    double dropout;            /* of the atom */
     double dropout;            /* the chance, below 1, that training zeroes an element of an atom */
     bool is_disjunction;       /* fuzzy only: its facts are inputs too */
 
