@@ -10,9 +10,9 @@ ALL_CFLAGS = $(SOURCE_FLAGS) $(SANITIZERS) $(CFLAGS) -MMD -MP
 
 package_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1)))
 COMPILER_CFLAGS := -Icompiler -Igrammar -I$(BUILD)/grammar $(call package_flags,glib-2.0)
-COMPILER_LIBS := $(shell pkg-config --libs glib-2.0) -lm
+COMPILER_LIBS := $(shell pkg-config --libs glib-2.0 zlib) -lm
 RUNTIME_CFLAGS := -fPIC -fvisibility=hidden $(OPENMP) $(call package_flags,jansson libxxhash)
-RUNTIME_LIBS := $(shell pkg-config --libs jansson) $(OPENMP) -lm
+RUNTIME_LIBS := $(shell pkg-config --libs jansson zlib) $(OPENMP) -lm
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 RUNTIME_OBJECTS = $(call objects,$(wildcard runtime/*/*.c))
@@ -60,5 +60,5 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
--include grammar/rules.mk tests/rules.mk bench/rules.mk
+-include $(wildcard */rules.mk)
 -include $(RUNTIME_OBJECTS:.o=.d) $(COMPILER_OBJECTS:.o=.d)
