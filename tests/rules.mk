@@ -10,7 +10,7 @@ UNIT_OBJECTS = $(call objects,$(wildcard tests/unit/*.c))
 UNIT_CFLAGS = -Itests $(COMPILER_CFLAGS) $(OPENMP) $(call package_flags,criterion jansson libxxhash)
 # lrnnc compiles models with $CC. Under the sanitizers, allocations that tests expect to fail must not abort.
 TEST_ENV = LRNNC=$(LRNNC) CC='$(CC)' $(if $(SANITIZE),ASAN_OPTIONS=allocator_may_return_null=1)
-SUITES ?= unit cli conformance conformance-O0 conformance-double reference random
+SUITES ?= unit cli conformance conformance-O0 conformance-double reference random $(EXTRA_SUITES)
 
 .PHONY: test test-all test-unit test-cli test-conformance test-conformance-O0 test-conformance-double test-random
 .PHONY: test-reference lint lint-c lint-python format sample
