@@ -5,6 +5,13 @@
 #include "program.h"
 
 typedef struct {
+    GString *header;     /* takes the predictor's header; NULL if no predictor is wanted */
+    const char *weights; /* the path of a weights file, or NULL for the template's own values */
+    const char *prefix;  /* of the names that it exports */
+} predictor_options;
+
+typedef struct {
+    predictor_options predictor;
     bool use_doubles;
     bool optimise;
     const char *dump; /* one of BACKEND_PASSES, whose result then replaces the C; or NULL */

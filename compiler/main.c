@@ -1,4 +1,5 @@
-/* lrnnc: compiles a Lifted Relational Neural Network template to C, or on to a trainer. */
+/* lrnnc: compiles a Lifted Relational Neural Network template to C, or on to a trainer or a library. */
+#include "dependencies.h"
 #include "diagnostics.h"
 #include "options.h"
 #include "output.h"
@@ -35,16 +36,28 @@ static void flush_diagnostics(context *ctx) {
     g_string_free(text, true);
 }
 
+static void write_results(context *ctx, const options *o, const GString *out, const char *invoked_as) {
+    output_file outputs[3] = {{o->output, out, kind_of_output(o->output)}};
+    size_t count = 1;
+    const char *runtime = outputs[0].kind == OUTPUT_TEXT ? NULL : find_runtime(ctx, invoked_as);
+    if (o->header)
+        outputs[count++] = (output_file){o->header, o->backend.predictor.header, OUTPUT_TEXT};
+    GString *make_rule = g_string_new(NULL);
+    if (o->dependencies && print_dependencies(make_rule, ctx, o->output, o->adds_phony_targets))
+        outputs[count++] = (output_file){o->dependencies, make_rule, OUTPUT_TEXT};
+    if (error_count(ctx) == 0)
+        write_outputs(ctx, outputs, count, runtime);
+    g_string_free(make_rule, true);
+}
+
 static void compile(context *ctx, const options *o, const char *invoked_as) {
     GString *out = g_string_new(NULL);
     if (translate(out, ctx, o) && !compilation_failed(ctx)) {
         flush_diagnostics(ctx);
-        const bool is_executable = o->output && !g_str_has_suffix(o->output, ".c");
-        const char *runtime = is_executable ? find_runtime(ctx, invoked_as) : NULL;
         if (o->backend.dump)
             fputs(out->str, stdout);
-        else if (o->output && (runtime || !is_executable))
-            write_output(ctx, o->output, out, runtime);
+        else if (o->output)
+            write_results(ctx, o, out, invoked_as);
     }
     g_string_free(out, true);
 }

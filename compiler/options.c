@@ -3,6 +3,8 @@
 
 #include "data/nearest.h"
 #include "diagnostics.h"
+#include "emit/text.h"
+#include "toolchain.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -13,14 +15,21 @@ const char usage_text[] =
     "\n"
     "  -o NAME.c       write the C file\n"
     "  -o NAME         build the trainer, with $CC and $CFLAGS\n"
+    "  -o NAME.so      build a shared library with the C API\n"
+    "  --predictor     with -o NAME.c: write NAME.c and NAME.h, which predict and need only libc and libm\n"
+    "  --weights FILE  the trained weights to build into a predictor\n"
+    "  --prefix P      what a predictor's names start with; default: NAME\n"
     "  --check         only report errors and warnings\n"
     "  --dump PASS     print the result of a pass; 'ast' and 'checked' show how the template was read\n"
     "  --preset P      the functions left unsaid: fuzzy (the paper), tanh (NeuraLogic) or linear (PyNeuraLogic)\n"
     "  --data SAMPLE   an examples file or a data folder: gives the shapes of inputs, and catches misspelt names\n"
+    "  -D NAME=VALUE   set a parameter of the template's schemas\n"
     "  --double        compute in double, not float\n"
     "  -O0             do not optimise the network\n"
     "  -Wno-NAME       silence a warning\n"
     "  -Werror[=NAME]  make all warnings errors, or that one\n"
+    "  -MD             also write the output's inputs, as a rule for make, to NAME.d or to -MF FILE\n"
+    "  -MP             add an empty rule for each of them\n"
     "  --cflags        print the flags that compile a generated file\n"
     "  --libs          print the flags that link it\n"
     "  --version, --help\n"
@@ -29,16 +38,16 @@ const char usage_text[] =
     "  lrnnc model.lrnn --data examples.txt -o model\n"
     "  ./model train examples.txt -o weights.safetensors\n";
 
-enum { CHECK = 256, DUMP, PRESET, DATA, DOUBLE, CFLAGS, LIBS, VERSION, NOT_BUILT };
+enum { CHECK = 256, DUMP, PRESET, DATA, DOUBLE, CFLAGS, LIBS, VERSION, PREDICTOR, PREFIX, WEIGHTS };
 
 static const struct option long_options[] = {
-    {"output", required_argument, NULL, 'o'},        {"check", no_argument, NULL, CHECK},
-    {"dump", required_argument, NULL, DUMP},         {"preset", required_argument, NULL, PRESET},
-    {"data", required_argument, NULL, DATA},         {"double", no_argument, NULL, DOUBLE},
-    {"cflags", no_argument, NULL, CFLAGS},           {"libs", no_argument, NULL, LIBS},
-    {"version", no_argument, NULL, VERSION},         {"help", no_argument, NULL, 'h'},
-    {"predictor", no_argument, NULL, NOT_BUILT},     {"prefix", required_argument, NULL, NOT_BUILT},
-    {"weights", required_argument, NULL, NOT_BUILT}, {0},
+    {"output", required_argument, NULL, 'o'},      {"check", no_argument, NULL, CHECK},
+    {"dump", required_argument, NULL, DUMP},       {"preset", required_argument, NULL, PRESET},
+    {"data", required_argument, NULL, DATA},       {"double", no_argument, NULL, DOUBLE},
+    {"cflags", no_argument, NULL, CFLAGS},         {"libs", no_argument, NULL, LIBS},
+    {"version", no_argument, NULL, VERSION},       {"help", no_argument, NULL, 'h'},
+    {"predictor", no_argument, NULL, PREDICTOR},   {"prefix", required_argument, NULL, PREFIX},
+    {"weights", required_argument, NULL, WEIGHTS}, {0},
 };
 
 static void report_unknown_option(context *ctx, const char *argument) {
@@ -79,16 +88,66 @@ static void take_argument(options *out, context *ctx, int option, const char *ar
     else if (option == DUMP)
         check_pass_name(ctx, argument);
 
-    const char **slot = option == 1        ? &out->template
-                        : option == 'o'    ? &out->output
-                        : option == DUMP   ? &out->backend.dump
-                        : option == PRESET ? &out->front.preset
-                        : option == DATA   ? &out->front.data
-                                           : NULL;
+    const char **slot = option == 1         ? &out->template
+                        : option == 'o'     ? &out->output
+                        : option == DUMP    ? &out->backend.dump
+                        : option == PRESET  ? &out->front.preset
+                        : option == DATA    ? &out->front.data
+                        : option == PREFIX  ? &out->backend.predictor.prefix
+                        : option == WEIGHTS ? &out->backend.predictor.weights
+                                            : NULL;
     if (slot)
         *slot = argument;
     if (option == 'O')
         out->backend.optimise = argument[0] != '0';
+    if (option == 'D')
+        g_ptr_array_add(out->front.defines, (char *)argument);
+}
+
+/* Reads what follows "-M". The file of -MF may be the next word. */
+static void take_dependency_option(options *out, context *ctx, const char *letters, char **argv) {
+    out->lists_dependencies |= strcmp(letters, "D") == 0;
+    out->adds_phony_targets |= strcmp(letters, "P") == 0;
+    if (letters[0] == 'F' && (letters[1] || argv[optind]))
+        out->dependencies = letters[1] ? letters + 1 : argv[optind++];
+    else if (letters[0] == 'F')
+        report_error(ctx, NOWHERE, "'-MF' needs a value");
+    else if (strcmp(letters, "D") != 0 && strcmp(letters, "P") != 0)
+        report_error(ctx, NOWHERE, "unknown option '-M%s'; the choices are -MD, -MF FILE and -MP", letters);
+}
+
+static const char *with_suffix(context *ctx, const char *path, const char *suffix) {
+    const char *slash = strrchr(path, '/'), *dot = strrchr(slash ? slash : path, '.');
+    return context_format(ctx, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path, suffix);
+}
+
+static void settle_dependencies(options *o, context *ctx) {
+    if (!o->lists_dependencies && (o->dependencies || o->adds_phony_targets))
+        report_error(ctx, NOWHERE, "-MF and -MP go with -MD");
+    else if (o->lists_dependencies && !o->output)
+        report_error(ctx, NOWHERE, "-MD goes with -o OUTPUT");
+    else if (o->lists_dependencies && !o->dependencies)
+        o->dependencies = with_suffix(ctx, o->output, ".d");
+    if (o->dependencies && (g_strcmp0(o->dependencies, o->output) == 0 || g_strcmp0(o->dependencies, o->header) == 0))
+        report_error(ctx, NOWHERE, "'%s' cannot hold the dependencies too; name another file with -MF",
+                     o->dependencies);
+}
+
+static void settle_predictor(options *o, context *ctx) {
+    predictor_options *wanted = &o->backend.predictor;
+    if (!wanted->header && (wanted->weights || wanted->prefix))
+        report_error(ctx, NOWHERE, "--weights and --prefix go with --predictor");
+    else if (wanted->header && (!o->output || kind_of_output(o->output) != OUTPUT_TEXT))
+        report_error(ctx, NOWHERE, "a predictor is a C file: give -o NAME.c");
+    if (!wanted->header || error_count(ctx) > 0)
+        return;
+    o->header = with_suffix(ctx, o->output, ".h");
+    if (!wanted->prefix)
+        wanted->prefix = c_word(ctx, context_own(ctx, g_path_get_basename(with_suffix(ctx, o->output, "")), g_free));
+    if (!g_regex_match_simple("^(?!lrnn(_|$))[a-z][a-z0-9_]*\\z", wanted->prefix, G_REGEX_CASELESS, 0))
+        report_error(ctx, NOWHERE,
+                     "'%s' cannot start C names; give --prefix a letter, then letters, digits or '_', but not 'lrnn'",
+                     wanted->prefix);
 }
 
 static void check_goal(const options *o, context *ctx) {
@@ -100,22 +159,22 @@ static void check_goal(const options *o, context *ctx) {
         report_error(ctx, NOWHERE, "no template is given; see 'lrnnc --help'");
     else if (!!o->output + o->only_checks + !!o->backend.dump != 1)
         report_error(ctx, NOWHERE, "give one of -o OUTPUT, --check and --dump PASS");
-    else if (o->output && (g_str_has_suffix(o->output, ".so") || g_str_has_suffix(o->output, ".dylib")))
-        report_error(ctx, NOWHERE, "a shared library, '-o %s', is not supported yet", o->output);
 }
 
 bool read_options(options *out, context *ctx, int argc, char **argv) {
-    *out = (options){.backend.optimise = true};
+    *out = (options){.backend.optimise = true, .front.defines = context_list(ctx)};
     opterr = 0;
-    for (int option, index = 0; (option = getopt_long(argc, argv, "-:o:O:W:h", long_options, &index)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "-:o:O:W:D:M:h", long_options, NULL)) != -1;) {
         out->only_checks |= option == CHECK;
         out->shows_cflags |= option == CFLAGS;
         out->shows_libs |= option == LIBS;
         out->shows_version |= option == VERSION;
         out->shows_help |= option == 'h';
         out->front.use_doubles = out->backend.use_doubles |= option == DOUBLE;
-        if (option == NOT_BUILT)
-            report_error(ctx, NOWHERE, "'--%s' is not supported yet", long_options[index].name);
+        if (option == PREDICTOR)
+            out->backend.predictor.header = new_code(ctx, 0).text;
+        else if (option == 'M')
+            take_dependency_option(out, ctx, optarg, argv);
         else if (option == ':')
             report_error(ctx, NOWHERE, "'%s' needs a value", argv[optind - 1]);
         else if (option == '?')
@@ -130,5 +189,9 @@ bool read_options(options *out, context *ctx, int argc, char **argv) {
         take_argument(out, ctx, 1, argv[i]);
     if (error_count(ctx) == 0)
         check_goal(out, ctx);
+    if (error_count(ctx) == 0)
+        settle_predictor(out, ctx);
+    if (error_count(ctx) == 0)
+        settle_dependencies(out, ctx);
     return error_count(ctx) == 0;
 }

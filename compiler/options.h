@@ -11,8 +11,10 @@ enum { EXIT_BAD_INPUT = 1, EXIT_BAD_USAGE = 2 };
 
 typedef struct {
     const char *template, *output;
+    const char *header, *dependencies; /* further outputs, or NULL */
     front_options front;
     backend_options backend; /* its `dump` may also be a pass of the front end */
+    bool lists_dependencies, adds_phony_targets;
     bool only_checks, shows_cflags, shows_libs, shows_version, shows_help;
 } options;
 

@@ -3,7 +3,6 @@
 #include "output.h"
 
 #include "diagnostics.h"
-#include "toolchain.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -43,23 +42,37 @@ static bool write_file(const char *path, const GString *text) {
     return fclose(file) == 0 && is_written;
 }
 
-bool write_output(context *ctx, const char *path, const GString *code, const char *runtime) {
-    const char *target = find_target(ctx, path);
-    if (!target)
+typedef struct {
+    const char *target, *folder;
+    const char *source, *made; /* in the folder */
+} draft;
+
+static bool make_draft(draft *d, context *ctx, const output_file *wanted, const char *runtime) {
+    if (!(d->target = find_target(ctx, wanted->path)))
         return false;
     /* An absolute path cannot be taken for an option of the C compiler. */
-    const char *beside = context_own(ctx, g_path_get_dirname(target), g_free);
+    const char *beside = context_own(ctx, g_path_get_dirname(d->target), g_free);
     const char *absolute = context_own(ctx, realpath(beside, NULL), free);
-    const char *folder = absolute ? g_mkdtemp((char *)context_format(ctx, "%s/.lrnnc-XXXXXX", absolute)) : NULL;
-    if (!folder)
-        return refuse(ctx, path, g_strerror(errno));
-    const char *source = context_format(ctx, "%s/model.c", folder),
-               *executable = context_format(ctx, "%s/model", folder);
-    const bool is_made = (write_file(source, code) || refuse(ctx, path, g_strerror(errno))) &&
-                         (!runtime || build_executable(ctx, runtime, source, executable)) &&
-                         (rename(runtime ? executable : source, target) == 0 || refuse(ctx, path, g_strerror(errno)));
-    remove(source);
-    remove(executable);
-    remove(folder);
+    d->folder = absolute ? g_mkdtemp((char *)context_format(ctx, "%s/.lrnnc-XXXXXX", absolute)) : NULL;
+    if (!d->folder)
+        return refuse(ctx, wanted->path, g_strerror(errno));
+    d->source = context_format(ctx, "%s/model.c", d->folder);
+    d->made = wanted->kind == OUTPUT_TEXT ? d->source : context_format(ctx, "%s/model", d->folder);
+    return (write_file(d->source, wanted->text) || refuse(ctx, wanted->path, g_strerror(errno))) &&
+           (wanted->kind == OUTPUT_TEXT || build_binary(ctx, wanted->kind, runtime, d->source, d->made));
+}
+
+bool write_outputs(context *ctx, const output_file *outputs, size_t count, const char *runtime) {
+    draft *drafts = context_new(ctx, draft, count);
+    bool is_made = true;
+    for (size_t i = 0; is_made && i < count; i++)
+        is_made = make_draft(&drafts[i], ctx, &outputs[i], runtime);
+    for (size_t i = 0; i < count && drafts[i].folder; i++) {
+        is_made = is_made &&
+                  (rename(drafts[i].made, drafts[i].target) == 0 || refuse(ctx, outputs[i].path, g_strerror(errno)));
+        remove(drafts[i].source);
+        remove(drafts[i].made);
+        remove(drafts[i].folder);
+    }
     return is_made;
 }

@@ -1,10 +1,16 @@
-/* Writes what -o names. It appears whole or not at all, and never replaces an input. */
+/* Writes what -o names, and the files that go with it. None replaces an input, and none appears until all are made. */
 #ifndef LRNNC_OUTPUT_H
 #define LRNNC_OUTPUT_H
 
-#include "context.h"
+#include "toolchain.h"
 
-/* Builds an executable with this runtime; with NULL, the C file itself is the output. False after reporting why not. */
-bool write_output(context *ctx, const char *path, const GString *code, const char *runtime);
+typedef struct {
+    const char *path;
+    const GString *text;
+    output_kind kind; /* what is made of the text */
+} output_file;
+
+/* `runtime` is needed only for outputs that are built. False after reporting why not. */
+bool write_outputs(context *ctx, const output_file *outputs, size_t count, const char *runtime);
 
 #endif

@@ -16,6 +16,14 @@
 #define HOST_FLAG ""
 #endif
 
+/* One symbol draws the whole API from the runtime. Its calls stay inside the library, so that models do not mix, and
+ * the library is never unloaded, as OpenMP's threads may outlive it. */
+#ifdef __APPLE__
+#define LIBRARY_FLAGS "-dynamiclib -fvisibility=hidden -Wl,-u,_lrnn_instance_new"
+#else
+#define LIBRARY_FLAGS "-shared -fPIC -fvisibility=hidden -Wl,-u,lrnn_instance_new,-Bsymbolic,-z,nodelete"
+#endif
+
 static char *own_path(const char *invoked_as) {
     char *path = realpath("/proc/self/exe", NULL);
     if (path)
@@ -70,15 +78,23 @@ static void outlive_signal(int number) {
     (void)number;
 }
 
-bool build_executable(context *ctx, const char *runtime, const char *source, const char *executable) {
+output_kind kind_of_output(const char *path) {
+    if (g_str_has_suffix(path, ".c"))
+        return OUTPUT_TEXT;
+    return g_str_has_suffix(path, ".so") || g_str_has_suffix(path, ".dylib") ? OUTPUT_LIBRARY : OUTPUT_TRAINER;
+}
+
+bool build_binary(context *ctx, output_kind kind, const char *runtime, const char *source, const char *binary) {
     GPtrArray *command = context_list(ctx);
     if (!add_words(command, ctx, variable_or("CC", LRNN_CC)))
         return false;
     add_compile_flags(command, ctx, runtime);
+    if (kind == OUTPUT_LIBRARY)
+        add_words(command, ctx, LIBRARY_FLAGS);
     g_ptr_array_add(command, (void *)source);
     add_link_flags(command, ctx, runtime);
     g_ptr_array_add(command, "-o");
-    g_ptr_array_add(command, (void *)executable);
+    g_ptr_array_add(command, (void *)binary);
     if (!add_words(command, ctx, variable_or("CFLAGS", "")))
         return false;
     g_ptr_array_add(command, NULL);

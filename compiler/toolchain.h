@@ -11,6 +11,11 @@ const char *find_runtime(context *ctx, const char *invoked_as);
 void add_compile_flags(GPtrArray *words, context *ctx, const char *runtime);
 void add_link_flags(GPtrArray *words, context *ctx, const char *runtime);
 
-bool build_executable(context *ctx, const char *runtime, const char *source, const char *executable);
+typedef enum { OUTPUT_TEXT, OUTPUT_TRAINER, OUTPUT_LIBRARY } output_kind;
+
+/* By the suffix of its name. */
+output_kind kind_of_output(const char *path);
+
+bool build_binary(context *ctx, output_kind kind, const char *runtime, const char *source, const char *binary);
 
 #endif

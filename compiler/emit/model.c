@@ -166,6 +166,12 @@ static void add_texts(emitter *e, field_list *fields, const uint32_t *index_of) 
     }
     add_array(e, fields, "lrnn_listing_piece", "listing", "listing_count", pieces);
     add_array(e, fields, "char *const", "signature", "signature_count", lines);
+    GPtrArray *options = context_list(e->ctx);
+    FOR_EACH (const char, word, prog->options) {
+        g_ptr_array_add(options, (char *)c_string(e->ctx, word));
+    }
+    g_ptr_array_add(options, "NULL");
+    add_item(e, fields, ".options = %s", emit_packed(e, "char *const", "training_options", options));
 }
 
 static void add_stages(emitter *e, field_list *fields) {

@@ -70,6 +70,7 @@ struct lrnn_model {
     uint32_t listing_count, signature_count;
     const lrnn_listing_piece *listing;
     const char *const *signature; /* a canonical line for each thing that the fingerprint covers */
+    const char *const *options;   /* for training, from the template: name, value, ..., NULL */
 };
 
 /* Defined by the generated file. */

@@ -24,9 +24,14 @@ class Options(support.TestCase):
             ("t.lrnn --check -Wno-typo", "singleton-variable"),
             ("t.lrnn --dump tree", "ast, checked"),
             ("t.lrnn -O t.c", "did you mean '-o'?"),
-            ("t.lrnn --predictor -o t.c", "'--predictor' is not supported"),
-            ("t.lrnn --prefix p -o t.c", "'--prefix' is not supported"),
-            ("t.lrnn -o t.so", "shared library"),
+            ("t.lrnn --predictor -o t", "give -o NAME.c"),
+            ("t.lrnn --predictor --prefix 2b -o t.c", "'2b' cannot start C names"),
+            ("t.lrnn --predictor -o lrnn.c", "'lrnn' cannot start C names"),
+            ("t.lrnn --prefix p -o t.c", "go with --predictor"),
+            ("t.lrnn --check -MD", "goes with -o"),
+            ("t.lrnn -o t.c -MF t.d", "go with -MD"),
+            ("t.lrnn -o t.c -MD -MF", "needs a value"),
+            ("t.lrnn -o t.d -MD", "cannot hold the dependencies"),
         ]:
             with self.subTest(arguments):
                 self.assertIn(message, self.lrnnc(*arguments.split(), status=2).stderr)
