@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     source_file file;
+    source_tracer tracer;
     GArray *line_starts;
     uint32_t *tallies; /* the characters before every BYTES_PER_TALLY-th byte, so that long lines cost no more */
 } indexed_source;
@@ -146,7 +147,27 @@ static uint32_t line_of(const indexed_source *source, uint32_t offset) {
     return low;
 }
 
+void context_trace_source(context *ctx, uint32_t file, source_tracer tracer) {
+    ((indexed_source *)ctx->sources->pdata[file])->tracer = tracer;
+}
+
+static const source_tracer *tracer_of(const context *ctx, span where) {
+    const indexed_source *source = where.file < ctx->sources->len ? ctx->sources->pdata[where.file] : NULL;
+    return source && source->tracer.origin ? &source->tracer : NULL;
+}
+
+span context_origin(const context *ctx, span where) {
+    const source_tracer *tracer = tracer_of(ctx, where);
+    return tracer ? tracer->origin(tracer->user, where) : where;
+}
+
+const char *context_explain(context *ctx, span where) {
+    const source_tracer *tracer = tracer_of(ctx, where);
+    return tracer ? tracer->explain(ctx, tracer->user, where) : NULL;
+}
+
 place context_place(const context *ctx, span where) {
+    where = context_origin(ctx, where);
     const indexed_source *source = ctx->sources->pdata[where.file];
     if (!source->file.text)
         return (place){source->file.path, where.start, 0};

@@ -48,7 +48,19 @@ const source_file *context_source(const context *ctx, uint32_t file);
 uint32_t context_source_count(const context *ctx);
 const char *context_text(context *ctx, span where);
 
-/* Lines and columns count from 1, columns in characters. */
+/* For a source that schemas wrote: where a span of it was written, and a note on its instance or NULL. */
+typedef struct {
+    span (*origin)(const void *user, span where);
+    const char *(*explain)(context *ctx, const void *user, span where);
+    const void *user;
+} source_tracer;
+
+void context_trace_source(context *ctx, uint32_t file, source_tracer tracer);
+/* `where` itself, and NULL, unless its source is traced. */
+span context_origin(const context *ctx, span where);
+const char *context_explain(context *ctx, span where);
+
+/* Of the origin of `where`. Lines and columns count from 1, columns in characters. */
 place context_place(const context *ctx, span where);
 /* The line on which `where` starts, without its end. */
 span context_line(const context *ctx, span where);

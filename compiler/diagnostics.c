@@ -20,6 +20,7 @@ typedef struct diagnostic {
     const char *text;
     const char *option;      /* that controls it, or NULL */
     const char *replacement; /* of the span, in a mended line */
+    const char *instance;    /* of the schema that wrote the span, or NULL */
     bool is_worded;
     struct diagnostic *note;
 } diagnostic;
@@ -95,15 +96,17 @@ bool configure_warning(context *ctx, const char *option) {
 
 static diagnostic *new_diagnostic(context *ctx, severity level, span where, const char *text) {
     diagnostic *made = context_new(ctx, diagnostic, 1);
-    *made = (diagnostic){.severity = level, .span = where, .text = text};
+    *made = (diagnostic){.severity = level, .span = context_origin(ctx, where), .text = text};
+    made->instance = context_explain(ctx, where);
     return made;
 }
 
-/* Returns NULL if it is left out: as a repeat, or as one more than `most`. */
+/* Returns NULL if it is left out: as a repeat, in another instance of a schema too, or as one more than `most`. */
 static diagnostic *add(context *ctx, severity level, span where, const char *text, uint32_t *count, uint32_t most) {
     diagnostics *state = state_of(ctx);
     state->last = NULL;
-    const char *key = context_format(ctx, "%u %u %s", where.file, where.start, text);
+    const span origin = context_origin(ctx, where);
+    const char *key = context_format(ctx, "%u %u %s", origin.file, origin.start, text);
     if (!g_hash_table_add(state->seen, (void *)key) || ++*count > most)
         return NULL;
     state->last = new_diagnostic(ctx, level, where, text);
@@ -132,6 +135,13 @@ void report_worded_error(context *ctx, const char *text) {
     diagnostic *added = add_error(ctx, NOWHERE, text);
     if (added)
         added->is_worded = true;
+}
+
+void report_runtime_error(context *ctx, const char *message) {
+    if (strstr(message, ": error: "))
+        report_worded_error(ctx, context_format(ctx, "%s", message));
+    else
+        report_error(ctx, NOWHERE, "%s", message);
 }
 
 bool warning_is_shown(context *ctx, warning kind) {
@@ -250,6 +260,11 @@ static void print_one(GString *out, const context *ctx, const diagnostic *d, boo
     g_string_append_c(out, '\n');
     if (d->span.file != NOWHERE.file && context_source(ctx, d->span.file)->text)
         print_source_line(out, ctx, d, in_colour);
+    if (d->instance && !d->replacement) {
+        g_string_append(out, "      = ");
+        print_safely(out, d->instance, strlen(d->instance));
+        g_string_append_c(out, '\n');
+    }
 }
 
 static int compare_places(const void *left, const void *right) {

@@ -12,11 +12,15 @@
 
 /* The passes, in order. Leaves in `out` the C file, or the dump that was asked for. */
 static bool translate(GString *out, context *ctx, const options *o) {
-    const syntax_tree tree = load_template(ctx, o->template);
+    const syntax_tree tree = load_template(ctx, o->template, &o->front);
     if (!tree.statements)
         return false;
     if (g_strcmp0(o->backend.dump, "ast") == 0) {
         print_syntax_tree(out, &tree);
+        return true;
+    }
+    if (g_strcmp0(o->backend.dump, "expanded") == 0) {
+        print_expansion(out, ctx, &tree);
         return true;
     }
     program *prog = check_template(ctx, &tree, &o->front);

@@ -68,7 +68,7 @@ static void report_unknown_warning(context *ctx, const char *option) {
 }
 
 static void check_pass_name(context *ctx, const char *name) {
-    static const char *const passes[] = {"ast", "checked", BACKEND_PASSES, NULL};
+    static const char *const passes[] = {"expanded", "ast", "checked", BACKEND_PASSES, NULL};
     if (!g_strv_contains(passes, name))
         report_error(ctx, NOWHERE, "unknown pass '%s'; the passes are %s", name,
                      (char *)context_own(ctx, g_strjoinv(", ", (char **)passes), g_free));

@@ -193,7 +193,7 @@ some_settings:
 setting: word '=' setting_value  { $$ = PARENT(AST_SETTING, @$, $1->text, $3); }
 
 setting_value:
-    word
+    name
   | word '(' parameters ')'  { $$ = with_arguments($1, @$, $3); }
   | '(' parameters ')'       { $$ = ast_adopt(NODE(AST_GROUP, @$, NULL), $2); }
   | '(' parameters ',' ')'   { $$ = ast_adopt(NODE(AST_GROUP, @$, NULL), $2); }

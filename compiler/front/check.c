@@ -14,14 +14,14 @@ static const ast_statement *statement_at(const syntax_tree *tree, guint index) {
     return tree->statements->pdata[index];
 }
 
-/* The first statement may give the preset. Any other list that stands alone can only agree with it. */
+/* The first statement may give the preset and training options. A later list can only agree with the preset. */
 static void choose_preset(checker *c, const syntax_tree *tree) {
     const char *name = c->options->preset;
     for (guint i = 0; i < tree->statements->len; i++) {
         if (statement_at(tree, i)->kind != STATEMENT_SETTINGS)
             continue;
         settings alone = {0};
-        read_settings(&alone, c, statement_at(tree, i)->settings, FOR_TEMPLATE);
+        read_settings(&alone, c, statement_at(tree, i)->settings, i == 0 ? FOR_TEMPLATE : FOR_LATER_LIST);
         const ast_node *stated = alone.written.preset;
         if (!stated || c->options->preset)
             continue;
@@ -163,7 +163,7 @@ program *check_template(context *ctx, const syntax_tree *tree, const front_optio
     if (c.prog->predicates->len == 0 && error_count(ctx) == 0)
         report_error(ctx, context_mention(ctx, tree->path, 0), "the template has no rule and no fact");
     settle_predicates(&c);
-    if (options->data && !read_sample(&c))
+    if (options->data && !read_sample(&c, tree->sample))
         return NULL;
     infer_shapes(&c);
     lint_program(&c);

@@ -15,6 +15,7 @@ typedef struct {
 /* Each pointer is the last setting that was written for its key, or NULL. */
 typedef struct {
     const ast_node *transformation, *combination, *aggregation, *offset, *shape, *learnable, *duplicates, *preset;
+    const ast_node *dropout;
 } written_settings;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     aggregation aggregation;
     const ast_node *softmax_terms;
     lrnn_shape shape;
+    double dropout;
     bool is_fixed, duplicate_groundings;
     bool is_faulty;
 } settings;
@@ -93,10 +95,16 @@ static inline bool is_input(const predicate *p) {
 
 /* ---- settings.c ---- */
 
-typedef enum { FOR_RULE, FOR_FACT, FOR_PREDICATE, FOR_TEMPLATE } settings_target;
+typedef enum { FOR_RULE, FOR_FACT, FOR_PREDICATE, FOR_TEMPLATE, FOR_LATER_LIST } settings_target;
 
 /* Adds to what `into` holds already. */
 void read_settings(settings *into, checker *c, ast_list list, settings_target target);
+
+/* ---- training.c ---- */
+
+bool is_training_option(const char *name);
+void consider_training_options(lrnn_nearest *nearest);
+void read_training_option(checker *c, const ast_node *setting, bool has_effect);
 
 /* ---- functions.c ---- */
 
@@ -178,8 +186,8 @@ const char *describe_shape(context *ctx, lrnn_shape shape);
 
 void read_declaration(checker *c, const ast_statement *statement);
 void settle_predicates(checker *c);
-/* False if it cannot be read. */
-bool read_sample(checker *c);
+/* Surveys it unless that is done. False if it cannot be read. */
+bool read_sample(checker *c, const struct survey *surveyed);
 void infer_shapes(checker *c);
 void lint_program(checker *c);
 void write_listing(checker *c);

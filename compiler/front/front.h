@@ -20,12 +20,13 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    GPtrArray *statements; /* of ast_statement; imports are pasted, and each rule holds its settings */
+    GPtrArray *statements;       /* of ast_statement; imports are pasted, and each rule holds its settings */
+    const struct survey *sample; /* NULL unless a schema has read it */
     bool lacks_import;
 } syntax_tree;
 
-/* Has no statements, not even an empty list, if the file cannot be read. */
-syntax_tree load_template(context *ctx, const char *path);
+/* Has no statements, not even an empty list, if the file cannot be read or its schemas cannot be expanded. */
+syntax_tree load_template(context *ctx, const char *path, const front_options *options);
 
 /* Checks the template, reads the sample and infers shapes. NULL after an error. */
 program *check_template(context *ctx, const syntax_tree *tree, const front_options *options);
@@ -34,6 +35,8 @@ program *check_template(context *ctx, const syntax_tree *tree, const front_optio
 bool find_preset(preset *found, const char *name);
 
 void print_syntax_tree(GString *out, const syntax_tree *tree);
+/* The same with every value in full, so that it compiles. */
+void print_expansion(GString *out, context *ctx, const syntax_tree *tree);
 void print_program(GString *out, const program *prog);
 
 #endif

@@ -104,14 +104,39 @@ static void list_shared_weights(lister *l, const rule *r, const expr *e) {
         list_shared_weights(l, r, e->inputs[i]);
 }
 
+/* An atom that training never saw has the weight zero. A rule with that weight derives them all, and leaves the others
+ * as they are: their own rules replace its facts, or are added to what it gives. */
+static void list_unseen_atoms(lister *l, const rule *r, const ast_statement *statement) {
+    GString *out = l->printer.out;
+    const bool is_an_input = r->neuron || l->c->prog->preset == PRESET_FUZZY;
+    if (is_an_input && notes_of(l->c, r->head.predicate)->settings.combination != COMBINE_SUM)
+        return;
+    const lrnn_shape shape = r->weight->shape;
+    g_string_append_printf(out,
+                           is_scalar(shape)  ? "0 "
+                           : shape.cols == 1 ? "[%u|] "
+                                             : "[%u,%u|] ",
+                           shape.rows, shape.cols);
+    const bool has_body = statement->kind == STATEMENT_RULE;
+    const ast_value *value;
+    list_head_variables(l, r, split_head(&value, has_body ? statement->head : statement->items.first));
+    g_string_append(out, has_body ? " :- " : " :- @true");
+    if (has_body)
+        print_items(&l->printer, statement->items);
+    g_string_append_c(out, '.');
+    print_written_settings(&l->printer, statement->settings);
+    g_string_append_c(out, '\n');
+}
+
 /* One rule for each embedded atom: `value embed_x(X) :- @in(X, a), body.` */
 static void list_embedding(lister *l, const rule *r, const ast_statement *statement) {
     GString *out = l->printer.out;
     const bool has_body = statement->kind == STATEMENT_RULE;
     if (r->neuron)
         list_shared_weights(l, r, r->neuron);
-    end_piece(l, NULL, NULL);
     l->printer.print_value = list_shared_value;
+    list_unseen_atoms(l, r, statement);
+    end_piece(l, NULL, NULL);
     const char **parts = context_new(l->c->ctx, const char *, r->head.arity + 1);
     const ast_value *value;
     g_string_append_c(out, ' ');
@@ -176,19 +201,32 @@ static void list_atom_neuron(lister *l, const predicate *p) {
     }
     settings said = notes_of(l->c, p)->settings;
     said.written.shape = NULL;
-    if (said.written.combination || said.written.transformation) {
+    if (said.written.combination || said.written.transformation || said.written.dropout) {
         start_declaration(l, p);
         print_settings(out, &said);
         g_string_append_c(out, '\n');
     }
 }
 
+static void list_first_statement(GString *out, const program *prog) {
+    g_string_append_printf(out, "[preset=%s", preset_name(prog->preset));
+    for (guint i = 0; i < prog->options->len; i += 2) {
+        g_string_append_printf(out, ", %s=", (const char *)prog->options->pdata[i]);
+        print_constant(out, prog->options->pdata[i + 1]);
+    }
+    g_string_append(out, "]\n");
+}
+
 void write_listing(checker *c) {
     const GPtrArray *predicates = c->prog->predicates;
     lister l = {.c = c, .printer = {.out = g_string_new(NULL), .print_value = list_value, .user = &l}};
-    g_string_append_printf(l.printer.out, "[preset=%s]\n", preset_name(c->prog->preset));
-    for (guint i = 0; i < predicates->len; i++)
-        list_shape(&l, predicates->pdata[i]);
+    list_first_statement(l.printer.out, c->prog);
+    for (guint i = 0; i < predicates->len; i++) {
+        const predicate *p = predicates->pdata[i];
+        list_shape(&l, p);
+        if (is_input(p) && p->dropout > 0)
+            list_atom_neuron(&l, p);
+    }
     uint32_t *listed = context_new(c->ctx, uint32_t, predicates->len);
     for (guint i = 0; i < c->kept->len; i++) {
         const kept_statement *kept = &g_array_index(c->kept, kept_statement, i);

@@ -1,6 +1,6 @@
-/* Reads a template's file and pastes its imports. A file is parsed once, however often it is imported. */
-#include "diagnostics.h"
-#include "front/front.h"
+/* Reads a template's file, expands its schemas and pastes its imports. A file is parsed once, however often it is
+ * imported. */
+#include "front/expand.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -17,10 +17,11 @@ typedef struct {
 typedef struct {
     context *ctx;
     syntax_tree tree;
+    expander schemas;
     GHashTable *files; /* by device and inode */
     uint32_t import_count;
     uint64_t byte_count;
-    bool is_past_limit;
+    bool has_stopped; /* at a limit, or at a faulty schema */
 } loader;
 
 /* Stops just past the limit, so that an endless file is refused too. */
@@ -45,7 +46,8 @@ static const char *fault_of_text(context *ctx, const GString *text) {
 }
 
 /* Returns the cause of a failure, or NULL. */
-static const char *parse_file(template_file *file, context *ctx) {
+static const char *parse_file(template_file *file, loader *l) {
+    context *ctx = l->ctx;
     FILE *stream = fopen(file->path, "rb");
     if (!stream)
         return g_strerror(errno);
@@ -58,9 +60,11 @@ static const char *parse_file(template_file *file, context *ctx) {
     }
     if (g_str_has_prefix(text->str, "\xEF\xBB\xBF"))
         g_string_erase(text, 0, 3);
-    file->length = (uint32_t)text->len;
-    const span whole = context_add_source(ctx, file->path, context_take(ctx, text), file->length);
-    file->statements = parse_template(ctx, whole.file);
+    const uint32_t length = (uint32_t)text->len;
+    uint32_t source = context_add_source(ctx, file->path, context_take(ctx, text), length).file;
+    l->has_stopped |= !expand_schemas(&l->schemas, &source);
+    file->length = MAX(length, context_source(ctx, source)->length);
+    file->statements = l->has_stopped ? context_list(ctx) : parse_template(ctx, source);
     return NULL;
 }
 
@@ -74,7 +78,7 @@ static template_file *open_file(loader *l, const char *path, span where) {
             return file;
         file = context_new(l->ctx, template_file, 1);
         file->path = path;
-        fault = parse_file(file, l->ctx);
+        fault = parse_file(file, l);
         if (!fault) {
             g_hash_table_insert(l->files, (void *)key, file);
             return file;
@@ -105,7 +109,7 @@ static bool is_within_limits(loader *l, const template_file *file, span where, u
         report_error(l->ctx, where, "with its imports, the template is larger than %u MiB", MAX_TEMPLATE_BYTES >> 20);
     else
         return true;
-    l->is_past_limit = true;
+    l->has_stopped = true;
     return false;
 }
 
@@ -138,7 +142,7 @@ static bool import(loader *l, const template_file *importer, const ast_node *nam
 
 static void paste(loader *l, template_file *file, uint32_t depth) {
     file->is_open = true;
-    for (guint i = 0; i < file->statements->len && !l->is_past_limit; i++) {
+    for (guint i = 0; i < file->statements->len && !l->has_stopped; i++) {
         ast_statement *statement = file->statements->pdata[i];
         if (statement->kind == STATEMENT_IMPORT)
             l->tree.lacks_import |= !import(l, file, statement->head, depth + 1);
@@ -148,15 +152,18 @@ static void paste(loader *l, template_file *file, uint32_t depth) {
     file->is_open = false;
 }
 
-syntax_tree load_template(context *ctx, const char *path) {
+syntax_tree load_template(context *ctx, const char *path, const front_options *options) {
     loader l = {.ctx = ctx, .tree = {.path = path}, .files = context_map(ctx)};
-    template_file *file = open_file(&l, path, NOWHERE);
+    template_file *file = start_expander(&l.schemas, ctx, options) ? open_file(&l, path, NOWHERE) : NULL;
     if (!file)
         return l.tree;
     l.tree.statements = context_list(ctx);
     l.byte_count = file->length;
     paste(&l, file, 0);
-    if (l.is_past_limit)
+    if (l.has_stopped)
         l.tree.statements = NULL;
+    else if (!l.tree.lacks_import)
+        check_defines(&l.schemas);
+    l.tree.sample = l.schemas.sample;
     return l.tree;
 }

@@ -149,6 +149,7 @@ static void settle_predicate(checker *c, predicate *p) {
         else
             warn_of_idle(c, p, notes->offset ? notes->offset->span : written->offset->span, only_facts);
     }
+    p->dropout = notes->settings.dropout;
     if (has_neuron) {
         p->combination = notes->settings.combination;
         p->transform = notes->settings.transform;

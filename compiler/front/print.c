@@ -102,6 +102,8 @@ void print_settings(GString *out, const settings *said) {
         g_string_append(out, said->is_fixed ? "false" : "true");
     if (print_key(out, start, said->written.duplicates, "duplicate_grounding"))
         g_string_append(out, said->duplicate_groundings ? "true" : "false");
+    if (print_key(out, start, said->written.dropout, "dropout"))
+        print_number(out, said->dropout, false);
     if (print_key(out, start, said->written.shape, "shape"))
         print_shape(out, said->shape);
     g_string_append(out, out->len > start ? "]" : "");
@@ -228,9 +230,22 @@ void print_statement(printer *p, const ast_statement *statement) {
         print_written_settings(p, statement->settings);
 }
 
-void print_syntax_tree(GString *out, const syntax_tree *tree) {
+static void print_statements(printer *p, const syntax_tree *tree) {
     for (guint i = 0; i < tree->statements->len; i++) {
-        print_statement(&(printer){.out = out}, tree->statements->pdata[i]);
-        g_string_append_c(out, '\n');
+        print_statement(p, tree->statements->pdata[i]);
+        g_string_append_c(p->out, '\n');
     }
+}
+
+void print_syntax_tree(GString *out, const syntax_tree *tree) {
+    print_statements(&(printer){.out = out}, tree);
+}
+
+static bool print_as_written(printer *p, const ast_value *value) {
+    g_string_append(p->out, context_text(p->user, value->span));
+    return true;
+}
+
+void print_expansion(GString *out, context *ctx, const syntax_tree *tree) {
+    print_statements(&(printer){.out = out, .print_value = print_as_written, .user = ctx}, tree);
 }

@@ -283,10 +283,12 @@ static void apply_settings(rule_reader *r, rule *made) {
     if (made->neuron) {
         made->aggregation = said->written.aggregation ? said->aggregation : made->aggregation;
         made->duplicate_groundings = said->duplicate_groundings;
+        made->dropout = said->dropout;
         made->softmax_over = said->softmax_terms ? read_softmax_terms(r, made) : NULL;
         return;
     }
     const ast_node *idle = said->transform.kind != TRANSFORM_IDENTITY ? said->written.transformation
+                           : said->dropout > 0                        ? said->written.dropout
                            : said->written.aggregation                ? said->written.aggregation
                                                                       : said->written.combination;
     if (idle && !r->is_faulty)

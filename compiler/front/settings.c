@@ -33,6 +33,14 @@ static void set_duplicates(settings *into, checker *c, const ast_node *value) {
     read_truth(&into->duplicate_groundings, c, value);
 }
 
+static void set_dropout(settings *into, checker *c, const ast_node *value) {
+    const ast_value *rate = value->kind == AST_VALUE ? value->value : NULL;
+    if (rate && rate->kind == VALUE_SCALAR && !rate->name && rate->scalar >= 0 && rate->scalar < 1)
+        into->dropout = rate->scalar;
+    else
+        report_error(c->ctx, value->span, "a dropout rate is a number from 0 up to, but not including, 1");
+}
+
 static void set_offset(settings *into, checker *c, const ast_node *value) {
     if (value->kind == AST_VALUE || (value->kind == AST_REFERENCE && find_named_value(c, value->text)))
         return;
@@ -52,7 +60,11 @@ static void set_preset(settings *into, checker *c, const ast_node *value) {
         into->written.preset = NULL;
 }
 
-enum { ON_RULE = 1 << FOR_RULE, ON_PREDICATE = 1 << FOR_PREDICATE, ON_TEMPLATE = 1 << FOR_TEMPLATE };
+enum {
+    ON_RULE = 1 << FOR_RULE,
+    ON_PREDICATE = 1 << FOR_PREDICATE,
+    ON_TEMPLATE = 1 << FOR_TEMPLATE | 1 << FOR_LATER_LIST
+};
 
 typedef struct {
     const char *name;
@@ -71,6 +83,7 @@ static const setting_key keys[] = {
     {"transformation", SLOT(transformation), ANY_NEURON, set_transformation},
     {"activation", SLOT(transformation), ANY_NEURON, set_transformation},
     {"combination", SLOT(combination), ANY_NEURON, set_combination},
+    {"dropout", SLOT(dropout), ANY_NEURON, set_dropout},
     {"aggregation", SLOT(aggregation), RULE_ONLY, read_aggregation},
     {"learnable", SLOT(learnable), RULE_ONLY, set_learnable},
     {"duplicate_grounding", SLOT(duplicates), RULE_ONLY, set_duplicates},
@@ -86,6 +99,7 @@ static const setting_key *find_key(checker *c, const ast_node *setting) {
             return &keys[i];
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         lrnn_consider_name(&nearest, keys[i].name, 0);
+    consider_training_options(&nearest);
     const span word = {setting->span.file, setting->span.start, setting->span.start + (uint32_t)strlen(setting->text)};
     report_error(c->ctx, word, "unknown setting '%s'%s", setting->text, did_you_mean(c->ctx, nearest.name));
     return NULL;
@@ -94,6 +108,10 @@ static const setting_key *find_key(checker *c, const ast_node *setting) {
 void read_settings(settings *into, checker *c, ast_list list, settings_target target) {
     const uint32_t errors = error_count(c->ctx);
     AST_EACH (setting, list) {
+        if (is_training_option(setting->text)) {
+            read_training_option(c, setting, target == FOR_TEMPLATE);
+            continue;
+        }
         const setting_key *key = find_key(c, setting);
         if (!key || !is_within_nesting(c, setting))
             continue;

@@ -39,8 +39,9 @@ static bool visit_facts(lrnn_heap *heap, lrnn_reader *reader, const lrnn_chunk *
         while (lrnn_next_atom(reader))
             continue;
         lrnn_read_body(reader, chunk, &chunk->statements.items[i]);
-        for (const lrnn_atom *fact; (fact = lrnn_next_fact(reader));)
-            if (!visit(user, fact, lrnn_atom_line(reader)))
+        bool is_first = true;
+        for (const lrnn_atom *fact; (fact = lrnn_next_fact(reader)); is_first = false)
+            if (!visit(user, fact, lrnn_atom_line(reader), is_first))
                 return false;
     }
     return heap->error.status == LRNN_OK;

@@ -9,7 +9,7 @@ bool lrnn_open_source(lrnn_source *source, lrnn_error *error, const char *path);
 void lrnn_close_source(lrnn_source *source);
 
 /* Returns false to stop the reading. */
-typedef bool lrnn_fact_visitor(void *user, const lrnn_atom *fact, uint32_t line);
+typedef bool lrnn_fact_visitor(void *user, const lrnn_atom *fact, uint32_t line, bool opens_example);
 
 /* Shows each fact of an examples file, but not its labels. False, with the heap's error set, if the file is bad. */
 bool lrnn_read_facts(lrnn_heap *heap, const char *path, lrnn_fact_visitor *visit, void *user);

@@ -114,7 +114,7 @@ Test(checker, a_listing_compiles_alone_to_the_same_signature) {
         const checked_text again = check_text(listing, NULL, NULL);
         cr_assert_not_null(again.prog, "%s\n%s", listing, again.messages);
         if (strstr(m->text, "@embed"))
-            expect_fragments(again.dump, "rule 1: {\nV1,a)\nrule 2: {\n,b)", listing);
+            expect_fragments(again.dump, "rule 2: {\nV1,a)\nrule 3: {\n,b)", listing);
         else
             cr_expect_str_eq(signature_of(&first), signature_of(&again), "%s", listing);
         context_free(first.ctx);

@@ -95,8 +95,8 @@ static void describe_value(GString *out, lrnn_shape shape, const double *element
         g_string_append_printf(out, " %a", elements[i]);
 }
 
-static bool describe_data_fact(void *out, const lrnn_atom *atom, uint32_t line) {
-    (void)line;
+static bool describe_data_fact(void *out, const lrnn_atom *atom, uint32_t line, bool opens_example) {
+    (void)line, (void)opens_example;
     if (atom->value)
         describe_value(out, atom->value->shape, atom->value->elements);
     g_string_append_printf(out, "|%.*s", (int)atom->name.length, atom->name.text);

@@ -22,7 +22,7 @@ checked_text check_text(const char *text, const char *defaults, const char *samp
     const char *path = write_scratch_file(ctx, "t.lrnn", text);
     const front_options options = {.preset = defaults,
                                    .data = sample ? write_scratch_file(ctx, "e.txt", sample) : NULL};
-    checked_text result = {.ctx = ctx, .tree = load_template(ctx, path)};
+    checked_text result = {.ctx = ctx, .tree = load_template(ctx, path, &options)};
     result.prog = result.tree.statements ? check_template(ctx, &result.tree, &options) : NULL;
 
     GString *messages = g_string_new(NULL), *dump = g_string_new(NULL);

@@ -1,0 +1,268 @@
+/* Writes out the instances of a file's schemas as plain template text, and notes where each stretch of it came from. */
+#include "front/expand.h"
+
+#include "data/letters.h"
+
+#include <string.h>
+
+typedef struct {
+    expander *x;
+    const char *written;
+    GString *out, *word;
+    GArray *stretches;
+} expansion;
+
+/* ---- Words ---- */
+
+static bool is_whole_word(const char *text) {
+    return *text && !*lrnn_skip_word(text);
+}
+
+/* The names of weights and variables cannot be quoted, so other bytes are spelt in hexadecimal. */
+static void append_escaped(GString *out, const char *text) {
+    while (*text) {
+        const char *end = lrnn_skip_word(text);
+        g_string_append_len(out, text, end - text);
+        if (*end)
+            g_string_append_printf(out, "-%02X", (unsigned char)*end++);
+        text = end;
+    }
+}
+
+/* A word with a name in it must read as one name, whatever the data calls its predicates and constants. */
+static bool append_name(expansion *e, const schema_piece *word) {
+    const char *text = e->word->str, first = e->written[word->span.start];
+    const bool is_capital = g_ascii_isupper(first) || first == '_';
+    if (first == '$') {
+        append_escaped(g_string_append_c(e->out, '$'), text + 1);
+    } else if (is_capital && (is_whole_word(text) || !strchr("(/", e->written[word->span.end]))) {
+        append_escaped(e->out, text);
+    } else if (is_whole_word(text) && (g_ascii_islower(*text) || (unsigned char)*text >= 0x80) &&
+               !is_function_name(text) && strcmp(text, "import") != 0) {
+        g_string_append(e->out, text);
+    } else if (strchr(text, '\'') && strchr(text, '"')) {
+        report_error(e->x->ctx, word->span, "a name cannot hold both kinds of quote, as this does: %s", text);
+        return false;
+    } else {
+        const char quote = strchr(text, '\'') ? '"' : '\'';
+        g_string_append_printf(e->out, "%c%s%c", quote, text, quote);
+    }
+    return true;
+}
+
+static bool is_within_bytes(expansion *e, span where, size_t pending) {
+    if (e->x->byte_count + e->out->len + pending <= MAX_EXPANDED_BYTES)
+        return true;
+    report_error(e->x->ctx, where, "the schemas expand to more than the limit of %u MiB", MAX_EXPANDED_BYTES >> 20);
+    return false;
+}
+
+static void append_written(GString *out, const expansion *e, span where) {
+    g_string_append_len(out, e->written + where.start, where.end - where.start);
+}
+
+static bool expand_word(expansion *e, const schema_piece *word) {
+    bool holds_name = false;
+    g_string_truncate(e->word, 0);
+    for (guint i = 0; i < word->body->len; i++) {
+        const schema_piece *part = word->body->pdata[i];
+        if (part->kind == PIECE_TEXT) {
+            append_written(e->word, e, part->span);
+            continue;
+        }
+        datum value;
+        if (!evaluate_formula(&value, e->x, part->formula) || !is_within_bytes(e, word->span, e->word->len))
+            return false;
+        if (value.kind == DATUM_LIST)
+            return report_misfit(e->x, part->formula, &value, "a number or a name");
+        print_datum(e->word, &value);
+        holds_name |= value.kind == DATUM_NAME || value.kind == DATUM_PREDICATE;
+    }
+    if (holds_name)
+        return append_name(e, word);
+    g_string_append(e->out, e->word->str);
+    return true;
+}
+
+/* ---- Parameters and blocks ---- */
+
+static bool bind_name(expander *x, const schema_piece *binder, datum value, bool is_in_block) {
+    const binding *earlier = g_hash_table_lookup(x->visible, binder->name);
+    if (earlier) {
+        report_error(x->ctx, binder->span, "'%s' has a value already", binder->name);
+        report_note(x->ctx, earlier->binder->span, "it gets that value here");
+        return false;
+    }
+    binding *made = context_new(x->ctx, binding, 1);
+    *made = (binding){binder, value, is_in_block, x->innermost};
+    g_hash_table_insert(x->visible, (void *)binder->name, made);
+    x->innermost = made;
+    return true;
+}
+
+static void unbind_to(expander *x, const binding *outer) {
+    for (; x->innermost != outer; x->innermost = x->innermost->outer)
+        g_hash_table_remove(x->visible, x->innermost->binder->name);
+}
+
+static bool evaluate_define(datum *out, expander *x, const char *define) {
+    const span whole = context_add_source(x->ctx, "-D", define, (uint32_t)strlen(define));
+    schema_cursor c = {.ctx = x->ctx, .text = define, .file = whole.file, .at = end_of_parameter(define, 0) + 1};
+    const formula *value = read_formula(&c);
+    if (!at_line_end(&c) || c.at < whole.end)
+        report_expected(&c, "one value; a list is written [1,2]");
+    return !c.has_failed && evaluate_formula(out, x, value);
+}
+
+/* Outside blocks it gives a default, which -D overrides, and so does the main file for those that it imports. */
+static bool expand_let(expander *x, const schema_piece *let, bool is_in_block) {
+    const char *define = is_in_block ? NULL : g_hash_table_lookup(x->defines, let->name);
+    const binding *inherited = is_in_block || !x->inherited ? NULL : g_hash_table_lookup(x->inherited, let->name);
+    datum value = inherited ? inherited->value : (datum){0};
+    if (!inherited && !(define ? evaluate_define(&value, x, define) : evaluate_formula(&value, x, let->formula)))
+        return false;
+    if (!bind_name(x, let, value, is_in_block))
+        return false;
+    if (!is_in_block && !g_hash_table_contains(x->parameters, let->name))
+        g_hash_table_insert(x->parameters, (void *)let->name, (void *)x->innermost);
+    return true;
+}
+
+static bool expand_pieces(expansion *e, const GPtrArray *pieces, bool is_in_block);
+
+/* Loops over one list, as in `#for a, b, c in list`, are counted together, to refuse them before any work. */
+static bool has_room_for_loop(expander *x, const schema_piece *loop, uint32_t count) {
+    double repeats = count;
+    for (const schema_piece *inner = loop->body->pdata[0]; inner->formula == loop->formula;
+         inner = inner->body->pdata[0])
+        repeats *= count;
+    if ((double)x->repeat_count + repeats <= MAX_REPEATS)
+        return true;
+    report_error(x->ctx, loop->formula->span, "with this loop, the schemas pass the limit of %d repeats", MAX_REPEATS);
+    return false;
+}
+
+static bool expand_for(expansion *e, const schema_piece *loop) {
+    expander *x = e->x;
+    const binding *outer = x->innermost;
+    datum list;
+    if (!evaluate_formula(&list, x, loop->formula))
+        return false;
+    if (list.kind != DATUM_LIST)
+        return report_misfit(x, loop->formula, &list, "a list or a range");
+    if (!has_room_for_loop(x, loop, list.count))
+        return false;
+    x->repeat_count += list.count;
+    for (uint32_t i = 0; i < list.count; i++) {
+        if (!bind_name(x, loop, list_item(&list, i), true) || !expand_pieces(e, loop->body, true))
+            return false;
+        unbind_to(x, outer);
+    }
+    return true;
+}
+
+static bool expand_if(expansion *e, const schema_piece *choice) {
+    const binding *outer = e->x->innermost;
+    bool holds;
+    if (!evaluate_truth(&holds, e->x, choice->formula))
+        return false;
+    const GPtrArray *chosen = holds ? choice->body : choice->otherwise;
+    if (chosen && !expand_pieces(e, chosen, true))
+        return false;
+    unbind_to(e->x, outer);
+    return true;
+}
+
+static bool expand_piece(expansion *e, const schema_piece *piece, bool is_in_block) {
+    if (piece->kind == PIECE_LET)
+        return expand_let(e->x, piece, is_in_block);
+    if (piece->kind == PIECE_FOR)
+        return expand_for(e, piece);
+    if (piece->kind == PIECE_IF)
+        return expand_if(e, piece);
+    const stretch next = {(uint32_t)e->out->len, piece, e->x->innermost};
+    g_array_append_val(e->stretches, next);
+    if (piece->kind == PIECE_LINE_END)
+        g_string_append_c(e->out, '\n');
+    else if (piece->kind == PIECE_TEXT)
+        append_written(e->out, e, piece->span);
+    else if (!expand_word(e, piece))
+        return false;
+    return is_within_bytes(e, piece->span, 0);
+}
+
+static bool expand_pieces(expansion *e, const GPtrArray *pieces, bool is_in_block) {
+    for (guint i = 0; i < pieces->len; i++)
+        if (!expand_piece(e, pieces->pdata[i], is_in_block))
+            return false;
+    return true;
+}
+
+static void inherit_parameter(void *name, void *value, void *inherited) {
+    g_hash_table_insert(inherited, name, value);
+}
+
+bool expand_schemas(expander *x, uint32_t *file) {
+    context *ctx = x->ctx;
+    const source_file *source = context_source(ctx, *file);
+    GPtrArray *pieces;
+    bool is_sound = read_schemas(&pieces, ctx, *file);
+    if (is_sound && pieces) {
+        expansion e = {x, source->text, g_string_new(NULL), g_string_new(NULL), context_array(ctx, sizeof(stretch))};
+        is_sound = expand_pieces(&e, pieces, false);
+        if (!is_sound && describe_instance(ctx, x->innermost))
+            report_note(ctx, NOWHERE, "with %s", describe_instance(ctx, x->innermost));
+        unbind_to(x, NULL);
+        const uint32_t length = (uint32_t)g_string_truncate(e.out, is_sound ? e.out->len : 0)->len;
+        x->byte_count += length;
+        *file = context_add_source(ctx, source->path, context_take(ctx, e.out), length).file;
+        trace_expansion(ctx, *file, e.stretches);
+        g_string_free(e.word, true);
+    }
+    if (!x->inherited)
+        g_hash_table_foreach(x->parameters, inherit_parameter, x->inherited = context_map(ctx));
+    return is_sound;
+}
+
+/* ---- The command line ---- */
+
+static const char *defined_name(context *ctx, const char *define) {
+    return context_format(ctx, "%.*s", (int)end_of_parameter(define, 0), define);
+}
+
+bool start_expander(expander *x, context *ctx, const front_options *options) {
+    *x = (expander){
+        .ctx = ctx,
+        .options = options,
+        .defines = context_map(ctx),
+        .parameters = context_map(ctx),
+        .answers = context_map(ctx),
+        .visible = context_map(ctx),
+    };
+    for (guint i = 0; options->defines && i < options->defines->len; i++) {
+        const char *define = options->defines->pdata[i], *name = defined_name(ctx, define);
+        if (!*name || define[strlen(name)] != '=') {
+            report_error(ctx, NOWHERE, "'-D %s' is not of the form NAME=VALUE", define);
+            return false;
+        }
+        g_hash_table_insert(x->defines, (void *)name, (void *)define);
+    }
+    return true;
+}
+
+static void consider_parameter(void *name, void *value, void *nearest) {
+    (void)value;
+    lrnn_consider_name(nearest, name, 0);
+}
+
+void check_defines(expander *x) {
+    const GPtrArray *defines = x->options->defines;
+    for (guint i = 0; defines && i < defines->len; i++) {
+        lrnn_nearest nearest = {.wanted = defined_name(x->ctx, defines->pdata[i])};
+        if (g_hash_table_contains(x->parameters, nearest.wanted))
+            continue;
+        g_hash_table_foreach(x->parameters, consider_parameter, &nearest);
+        report_error(x->ctx, NOWHERE, "-D sets '%s', but the template has no such parameter%s", nearest.wanted,
+                     did_you_mean(x->ctx, nearest.name));
+    }
+}

@@ -1,0 +1,101 @@
+/* What the parts that expand schemas share. Expansion stops at its first error. */
+#ifndef LRNNC_EXPAND_H
+#define LRNNC_EXPAND_H
+
+#include "front/survey.h"
+#include "schema.h"
+
+#define MAX_REPEATS 1000000
+#define MAX_EXPANDED_BYTES (1u << 26)
+#define MAX_FORMULA_STEPS 16000000
+
+typedef enum {
+    DATUM_NUMBER,
+    DATUM_WORD, /* pasted as it is; `true` and `false` are words */
+    DATUM_NAME, /* of a constant or a predicate, so quoted wherever it could be misread */
+    DATUM_PREDICATE,
+    DATUM_LIST,
+} datum_kind;
+
+/* What a formula gives. */
+typedef struct datum {
+    datum_kind kind;
+    uint32_t count;            /* of a list's items, or of a predicate's arguments */
+    double number;             /* also the first item of a range */
+    const char *text;          /* NULL for a number that was computed */
+    const struct datum *items; /* NULL for a range */
+} datum;
+
+typedef struct binding {
+    const schema_piece *binder;
+    datum value;
+    bool is_in_block;
+    const struct binding *outer;
+} binding;
+
+/* It lasts for a template and all its imports, which share the limits. */
+typedef struct {
+    context *ctx;
+    const front_options *options;
+    GHashTable *defines;    /* each "NAME=VALUE" of -D, by its name */
+    GHashTable *parameters; /* the first binding of each name that a `#let` outside blocks gives */
+    GHashTable *inherited;  /* those of them that the main file gives */
+    const survey *sample;   /* NULL until a formula asks about it */
+    GHashTable *answers;    /* lists made from the sample, by their question */
+    uint32_t *marks, mark;  /* per object of the sample, the mark of the last column that was found to hold it */
+    GHashTable *visible;    /* the bindings in force, by name */
+    const binding *innermost;
+    uint64_t repeat_count, byte_count, step_count;
+} expander;
+
+/* ---- expand.c ---- */
+
+/* False after an error. */
+bool start_expander(expander *x, context *ctx, const front_options *options);
+/* Replaces `file` with its expansion, a new source, if it has schemas. False after an error. */
+bool expand_schemas(expander *x, uint32_t *file);
+/* Reports each -D that no `#let` took. */
+void check_defines(expander *x);
+
+/* ---- formulas.c. Each that returns a bool returns false after an error. ---- */
+
+/* A call, with the values of its operands. */
+typedef struct {
+    expander *x;
+    const formula *formula;
+    const datum *operands;
+} formula_call;
+
+bool evaluate_formula(datum *out, expander *x, const formula *f);
+bool evaluate_truth(bool *out, expander *x, const formula *f);
+bool take_steps(expander *x, span where, uint64_t count);
+/* Reports that the value of `f` is not what was `wanted`, and returns false. */
+bool report_misfit(expander *x, const formula *f, const datum *value, const char *wanted);
+
+datum truth_datum(bool is_true);
+datum list_item(const datum *list, uint32_t index);
+/* Of anything but a list. */
+void print_datum(GString *out, const datum *value);
+
+/* ---- sample_functions.c ---- */
+
+bool call_predicates(datum *out, const formula_call *call);
+bool call_constants(datum *out, const formula_call *call);
+bool call_types(datum *out, const formula_call *call);
+bool call_joins(datum *out, const formula_call *call);
+
+/* ---- origins.c ---- */
+
+/* An expansion, from `start` until the next stretch, comes from a piece of its template. */
+typedef struct {
+    uint32_t start;
+    const schema_piece *piece;
+    const binding *bindings;
+} stretch;
+
+/* Lets diagnostics and places look through the expansion `file`. Borrows the array of stretches. */
+void trace_expansion(context *ctx, uint32_t file, const GArray *stretches);
+/* Such as "g=2, t=c"; NULL outside loops. */
+const char *describe_instance(context *ctx, const binding *innermost);
+
+#endif
