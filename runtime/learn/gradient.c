@@ -69,13 +69,13 @@ static const lrnn_schedule *cut_cone(lrnn_learner *learner, const lrnn_network *
     return learner->cone;
 }
 
-/* Cuts a query's own cone, and keeps it while there is room. */
+/* Cuts a query's own cone, and keeps it if it is small. */
 static const lrnn_schedule *cut_own_cone(lrnn_learner *learner, uint32_t query) {
     const lrnn_dataset *dataset = learner->worker.dataset;
     lrnn_heap *heap = &learner->worker.heap;
     const uint64_t key = asked_key(dataset, query);
     const lrnn_schedule *cone = cut_cone(learner, dataset->examples[dataset->queries[query].example].network, &key, 1);
-    if (!cone || lrnn_schedule_size(cone) > learner->room_to_keep)
+    if (!cone || lrnn_schedule_size(cone) > learner->largest_to_keep)
         return cone;
     const size_t bytes = lrnn_schedule_size(cone);
     lrnn_schedule *copy =
@@ -83,7 +83,6 @@ static const lrnn_schedule *cut_own_cone(lrnn_learner *learner, uint32_t query) 
     if (!copy)
         return NULL;
     learner->kept.items[learner->kept.count++] = memcpy(copy, cone, bytes);
-    learner->room_to_keep -= bytes;
     set_schedule(&learner->plans[query], copy);
     return copy;
 }

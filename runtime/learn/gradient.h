@@ -28,10 +28,10 @@ typedef struct {
     lrnn_words cone_outputs;
 
     LRNN_ARRAY(lrnn_schedule *) kept; /* cones of single queries, to which plans point */
-    size_t room_to_keep;              /* in bytes */
+    size_t largest_to_keep;           /* in bytes */
 } lrnn_learner;
 
-/* The caller then sets `loss`, `plans` and `room_to_keep`. Stop it even if this fails. */
+/* The caller then sets `loss`, `plans` and `largest_to_keep`. Stop it even if this fails. */
 bool lrnn_learner_start(lrnn_learner *learner, const lrnn_heap *parent, const lrnn_model *model,
                         const lrnn_dataset *dataset);
 void lrnn_learner_stop(lrnn_learner *learner);

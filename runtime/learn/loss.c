@@ -51,7 +51,8 @@ static double sigmoid_entropy(double *slope, const double *logit, const double *
     double sum = 0;
     for (uint32_t e = 0; e < size; e++) {
         const double z = logit[e], t = target[e], odds = exp(-fabs(z)); /* of the less likely side */
-        sum += log1p(odds) + weighted(z > 0 ? 1 - t : t, fabs(z));
+        /* log1p would be a tenth of a small network's step. */
+        sum += (odds < 1e-8 ? odds : log(1 + odds)) + weighted(z > 0 ? 1 - t : t, fabs(z));
         slope[e] = (z > 0 ? 1 : odds) / (1 + odds) - t;
     }
     return sum;

@@ -5,17 +5,20 @@
 #include "learn/gradient.h"
 
 #include <math.h>
+#include <time.h>
 
 enum {
     MOST_SHARDS = 16,
     LEAST_SHARD_EXAMPLES = 8,
     LEAST_SHARD_COST = 4096,    /* some microseconds: less would not pay for waking a thread */
     LEAST_SHARED_BLOCKS = 2048, /* likewise, of an update */
+    PENALTY = 16,               /* times what threads have lost is spent without them */
     CACHE_LINE = 64,
 };
 
-/* The memory for cones that are kept from epoch to epoch. */
-#define ROOM_FOR_CONES ((size_t)16 << 20)
+/* The memory for cones that are kept from epoch to epoch. Each query has an even share: filling it with a few
+ * large cones would save little time. */
+#define ROOM_FOR_CONES ((size_t)64 << 20)
 
 typedef struct {
     lrnn_reals gradient;
@@ -42,6 +45,7 @@ struct lrnn_training {
     lrnn_query_plan *plans;
     lrnn_learner *learners; /* one for each thread */
     uint32_t learner_count;
+    double alone_until; /* a time before which one thread does all the work */
     lrnn_batch batch;
     shard shards[MOST_SHARDS]; /* the first also takes the sum of them all */
 };
@@ -89,7 +93,7 @@ static bool start_learners(lrnn_training *training) {
             return pass_on_error(training, &learner->worker.heap.error);
         learner->loss = training->options.loss;
         learner->plans = training->plans;
-        learner->room_to_keep = ROOM_FOR_CONES / count;
+        learner->largest_to_keep = ROOM_FOR_CONES / ((size_t)dataset->query_count + 1);
     }
     return true;
 }
@@ -134,6 +138,26 @@ void lrnn_training_free(lrnn_training *training) {
     lrnn_release(heap, training, sizeof *training);
 }
 
+/* ---- Whether threads pay ---- */
+
+static double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static uint32_t threads_at_hand(const lrnn_training *training) {
+    return training->learner_count > 1 && seconds() >= training->alone_until ? training->learner_count : 1;
+}
+
+/* On a busy machine a step of microseconds can wait milliseconds for a thread that is not running. If `parts` equal
+ * parts took that much longer together than they would have at the pace of the first, the threads rest for a while. */
+static void judge_threads(lrnn_training *training, double start, double time_of_first, uint32_t parts) {
+    const double now = seconds(), lost = now - start - time_of_first * parts;
+    if (lost > 5e-4)
+        training->alone_until = now + PENALTY * fmin(lost, 0.1);
+}
+
 /* ---- Updating ---- */
 
 /* Counts a step, and describes it. */
@@ -157,25 +181,31 @@ static lrnn_update next_update(lrnn_training *training, const lrnn_touch *touche
 }
 
 /* Merged touches share no block, so threads can take some each. */
-static void update_across_threads(const lrnn_training *training, const lrnn_update *step) {
+static void update_across_threads(lrnn_training *training, const lrnn_update *step) {
     size_t blocks = 0;
     for (uint32_t t = 0; t < step->touch_count; t++)
         blocks += step->touches[t].count;
-    const uint32_t threads = training->learner_count;
+    const uint32_t threads = threads_at_hand(training);
     if (threads == 1 || blocks * (1 + step->shard_count) < LEAST_SHARED_BLOCKS) {
         training->model->update(step);
         return;
     }
+    const double start = seconds();
+    double time_of_first = 0;
 #pragma omp parallel for num_threads(threads) schedule(static)
     for (uint64_t i = 0; i < threads; i++) {
         const uint64_t first = step->touch_count * i / threads, end = step->touch_count * (i + 1) / threads;
         lrnn_update some = *step;
         some.touches += first;
         some.touch_count = (uint32_t)(end - first);
+        const double own_start = seconds();
         const lrnn_float_mode mode = lrnn_flush_denormals();
         training->model->update(&some);
         lrnn_restore_float_mode(mode);
+        if (i == 0)
+            time_of_first = seconds() - own_start;
     }
+    judge_threads(training, start, time_of_first, threads);
 }
 
 static void merge_touches(shard *part, const lrnn_touch *touches, uint32_t count) {
@@ -262,17 +292,24 @@ static void learn_shard(const lrnn_training *training, lrnn_learner *learner, sh
 }
 
 static void learn_shards(lrnn_training *training, uint32_t count, const uint32_t *queries) {
-    if (count == 1 || training->learner_count == 1) {
+    const uint32_t threads = count > 1 ? threads_at_hand(training) : 1;
+    if (threads == 1) {
         for (uint32_t s = 0; s < count; s++)
             learn_shard(training, training->learners, &training->shards[s], queries);
         return;
     }
-#pragma omp parallel for num_threads(training->learner_count) schedule(static)
+    const double start = seconds();
+    double time_of_first = 0;
+#pragma omp parallel for num_threads(threads) schedule(static)
     for (uint32_t s = 0; s < count; s++) {
+        const double own_start = seconds();
         const lrnn_float_mode mode = lrnn_flush_denormals();
         learn_shard(training, &training->learners[lrnn_thread_number()], &training->shards[s], queries);
         lrnn_restore_float_mode(mode);
+        if (s == 0)
+            time_of_first = seconds() - own_start;
     }
+    judge_threads(training, start, time_of_first, count);
 }
 
 static bool step_on_examples(lrnn_training *training, const uint32_t *queries, double *loss_sum) {

@@ -65,3 +65,13 @@ class Steps(support.TestCase):
         self.write("asked.txt", "".join(f"{distinct[i][0]} q(x{i}).\n" for i in asked))
         for batch in (1, 4, 32, 100):
             self.check(["all.txt", "asked.txt"], [distinct[i] for i in asked], batch)
+
+
+class NotANumber(support.TestCase):
+    def test_the_first_example_at_fault_is_named_at_any_thread_count(self):
+        model = self.compile("[preset=linear]\n1 q :- a. [transformation=sqrt]\n")
+        self.write("data.txt", "".join(f"1 q :- {-1 if i % 700 == 0 else i} a.\n" for i in range(1, 3001)))
+        for command in (["predict"], ["train", "--no-shuffle", "--batch", 3000, "-o", "w"]):
+            for threads in (1, 3):
+                failed = model.run(command[0], "data.txt", *command[1:], "--threads", threads, status=1)
+                self.assertIn("NaN beneath q in example 700", failed.stderr)
