@@ -14,21 +14,26 @@ static ptrdiff_t read_descriptor(void *user, char *buffer, size_t size) {
     return count;
 }
 
-bool lrnn_open_source(lrnn_source *source, lrnn_error *error, const char *path) {
+static void close_descriptor(void *user) {
+    close((int)(intptr_t)user);
+}
+
+bool lrnn_open_plain_source(lrnn_source *source, lrnn_error *error, const char *path) {
     *source = (lrnn_source){0};
     const bool is_input = strcmp(path, "-") == 0;
     const intptr_t descriptor = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return lrnn_fail(error, LRNN_IO_ERROR, "cannot open %s: %s", path, strerror(errno));
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer only carries the descriptor
-    *source = (lrnn_source){read_descriptor, (void *)descriptor, is_input ? "<stdin>" : path};
+    *source = (lrnn_source){read_descriptor, (void *)descriptor, is_input ? "<stdin>" : path, close_descriptor};
     return true;
 }
 
 void lrnn_close_source(lrnn_source *source) {
-    if (source->read)
-        close((int)(intptr_t)source->user);
+    if (source->close)
+        source->close(source->user);
     source->read = NULL;
+    source->close = NULL;
 }
 
 /* False if the visitor stops, or on failure. */

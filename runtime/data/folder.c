@@ -13,20 +13,26 @@ static bool is_folder(const char *path) {
 }
 
 /* The path of `name`, which the layout owns. NULL if nothing is there, or if memory runs out. */
-static const char *find_in(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder, const char *name) {
+static const char *find_ending(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder, const char *name,
+                               const char *ending) {
     const size_t length = strlen(folder);
     const char *slash = length > 0 && folder[length - 1] == '/' ? "" : "/";
-    const size_t size = length + strlen(slash) + strlen(name) + 1;
+    const size_t size = length + strlen(slash) + strlen(name) + strlen(ending) + 1;
     char *path = lrnn_allocate(heap, size);
     if (!path)
         return NULL;
-    snprintf(path, size, "%s%s%s", folder, slash, name);
+    snprintf(path, size, "%s%s%s%s", folder, slash, name, ending);
     /* A file that is there but out of reach is reported when it is opened, rather than passed over. */
     struct stat status;
     if ((lstat(path, &status) == 0 || errno != ENOENT) && LRNN_PUSH(heap, layout->paths, path))
         return path;
     lrnn_release(heap, path, size);
     return NULL;
+}
+
+static const char *find_in(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder, const char *name) {
+    const char *plain = find_ending(layout, heap, folder, name, "");
+    return plain ? plain : find_ending(layout, heap, folder, name, ".gz");
 }
 
 static bool lend_examples(lrnn_heap *heap, lrnn_data_files *files, const char *examples) {

@@ -79,12 +79,19 @@ static bool set_chunk_text(lrnn_heap *heap, lrnn_chunk *chunk, const char *text,
     return true;
 }
 
+bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source) {
+    return lrnn_fail(error, LRNN_IO_ERROR, "cannot read %s: %s", source->name,
+                     errno == EBADMSG ? "its gzip data is damaged or cut short" : strerror(errno));
+}
+
 static bool read_into_chunk(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream) {
     if (!reserve_chunk_text(heap, chunk, STREAM_READ_SIZE))
         return false;
     const ptrdiff_t count = stream->source.read(stream->source.user, chunk->text + chunk->length, STREAM_READ_SIZE);
     if (count < 0)
-        return lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot read %s: %s", chunk->name, strerror(errno));
+        return lrnn_fail_to_read(&heap->error, &stream->source);
+    if (count > 0 && chunk->length == 0 && !stream->rest.line && chunk->text[0] == '\x1f')
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s is gzipped: pipe it through zcat", chunk->name);
     stream->is_drained = count == 0;
     chunk->length += (size_t)count;
     chunk->text[chunk->length] = '\0';

@@ -7,12 +7,17 @@
 
 #include "engine/memory.h"
 
-/* `read` gives 1 to `size` bytes, waiting only for the first; or 0 at the end; or -1 with errno set. */
+/* `read` gives 1 to `size` bytes, waiting only for the first; or 0 at the end; or -1 with errno set,
+ * to EBADMSG if compressed data is damaged. */
 typedef struct {
     ptrdiff_t (*read)(void *user, char *buffer, size_t size);
     void *user;
-    const char *name; /* for messages */
+    const char *name;          /* for messages */
+    void (*close)(void *user); /* may be NULL */
 } lrnn_source;
+
+/* Reports that `read` has just failed. Returns false. */
+bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source);
 
 /* Offsets in a chunk's text. A statement is `head neck body.`, or just `body.` with begin == neck == body. */
 typedef struct {

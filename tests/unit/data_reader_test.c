@@ -39,7 +39,7 @@ static void describe_atom(GString *out, const lrnn_atom *atom) {
     }
     g_string_append_len(out, atom->name.text, atom->name.length);
     for (uint32_t i = 0; i < atom->arity; i++) {
-        const lrnn_term *term = &atom->terms[i];
+        const lrnn_argument *term = &atom->terms[i];
         g_string_append_c(out, i ? '|' : '(');
         if (term->type.text)
             g_string_append_c(g_string_append_len(out, term->type.text, term->type.length), ':');
@@ -64,7 +64,7 @@ static void describe_statement(GString *out, lrnn_reader *reader, const lrnn_chu
 /* A line for each statement, or the error. */
 static char *describe_source(lrnn_heap *heap, text_source *source) {
     GString *out = g_string_new("");
-    lrnn_stream stream = {.heap = heap, .source = {read_text, source, "f"}};
+    lrnn_stream stream = {.heap = heap, .source = {read_text, source, "f", NULL}};
     lrnn_chunk chunk = {0};
     lrnn_reader *reader = lrnn_reader_new(heap);
     while (heap->error.status == LRNN_OK && lrnn_next_chunk(&chunk, heap, &stream, 1) && chunk.statements.count)
@@ -192,7 +192,7 @@ Test(data_reader, tells_apart_more_vectors_than_it_remembers) {
 Test(data_reader, gives_a_statement_as_soon_as_it_has_arrived) {
     lrnn_heap heap = {0};
     text_source source = {.text = "p(a).\nq(b).\n", .length = 12, .step = 6, .fail_at = 6};
-    lrnn_stream stream = {.heap = &heap, .source = {read_text, &source, "f"}};
+    lrnn_stream stream = {.heap = &heap, .source = {read_text, &source, "f", NULL}};
     lrnn_chunk chunk = {0};
     cr_assert(lrnn_next_chunk(&chunk, &heap, &stream, 1));
     cr_assert_eq(chunk.statements.count, 1);
