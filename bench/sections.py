@@ -22,7 +22,7 @@ NEURALOGIC_TRAINING_S = 5
 PYG_TRAINING_S = 6
 PYG_BATCH = 64
 SAMPLE_QUERIES = 16
-SCALING_LIMIT_S = 30
+SCALING_LIMIT_S = 60
 
 # By default NeuraLogic merges neurons that agree under trial weights, and prunes neurons with their functions.
 # These are its fastest settings that do neither.
@@ -45,7 +45,7 @@ SCALING_COMMANDS = {
     "predict": "--weights weights",
     "eval": "--weights weights",
     "cv": "--folds 3 --epochs 1",
-    "ground": "",
+    "ground": "--counts",
 }
 
 

@@ -53,6 +53,7 @@ $(BUILD)/tests/%.o: tests/%.c
 
 # The one committed sample of emitted C, which a test keeps current.
 sample: all
+	@mkdir -p generated
 	$(LRNNC) examples/water/water.lrnn -o generated/water.c
 
 C_FILES ?= $(sort $(shell find bench compiler examples grammar runtime tests -name '*.[ch]'))

@@ -101,7 +101,8 @@ def demo(folder: Path, seed: int) -> None:
     run(folder, os.path.abspath(compiler) if compiler else "lrnnc", str(TEMPLATE), "-o", "halogens")
     run(folder, "./halogens", "train", "train.txt", *TRAINING, "--seed", str(seed), "-o", WEIGHTS)
     metrics = json.loads(run(folder, "./halogens", "eval", "test.txt", "--weights", WEIGHTS, "--json"))
-    predictions = run(folder, "./halogens", "predict", "elements.txt", "--weights", WEIGHTS, "--json")
+    no_bonds = "-Wno-missing-predicate"  # the lone atoms of elements.txt have none
+    predictions = run(folder, "./halogens", "predict", "elements.txt", "--weights", WEIGHTS, "--json", no_bonds)
 
     print(f"\nHeld-out accuracy: {metrics['accuracy']:.3f} on {SIZES['test.txt']} molecules (guessing gives 0.5)")
     print("\nHow far each element belongs to each learned group:")

@@ -31,14 +31,13 @@ atomLambda_3(X) :- n(X).
 bondLambda_1(X) :- 1(X).
 bondLambda_2(X) :- 2(X).
 
-0.0 atomKappa_1(X) :- atomLambda_1(X).
-0.0 atomKappa_1(X) :- atomLambda_2(X).
-0.0 atomKappa_1(X) :- atomLambda_3(X).
 0.0 bondKappa_1(X) :-bondLambda_1(X).
 0.0 bondKappa_1(X) :-bondLambda_2(X).
-lambda_0(DMY) :- atomKappa_1(X), bond(X,Y,B1), bondKappa_1(B1), atomKappa_1(Y).
-0.0 finalKappa(DMY) :- lambda_0(DMY2).
 """
+for group in range(1, 9):
+    RULES_OF_2015 += "".join(f"0.0 atomKappa_{group}(X) :- atomLambda_{kind}(X).\n" for kind in (1, 2, 3))
+    RULES_OF_2015 += f"lambda_{group}(DMY) :- atomKappa_{group}(X), bond(X,Y,B1), bondKappa_1(B1).\n"
+    RULES_OF_2015 += f"0.0 finalKappa(DMY) :- lambda_{group}(DMY2).\n"
 EXAMPLES_OF_2015 = "".join(f"{label} {facts}\n" for label, facts in synthetic_molecules(""))
 
 
