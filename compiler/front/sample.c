@@ -48,7 +48,7 @@ bool read_sample(checker *c, const survey *surveyed) {
             warn_of_missing(c, sample, c->prog->predicates->pdata[i]);
     for (guint i = 0; i < sample->predicates->len && is_whole; i++) {
         const sample_predicate *supplied = sample->predicates->pdata[i];
-        if (!find_predicate(c, supplied->name, supplied->arity))
+        if (!supplied->is_asked_about && !find_predicate(c, supplied->name, supplied->arity))
             warn_of_unread(c, supplied);
     }
     return true;

@@ -25,9 +25,11 @@ static const GArray *column_of(const formula_call *call, uint32_t first) {
     context *ctx = call->x->ctx;
     const datum *named = &call->operands[first];
     const double position = call->operands[first + 1].number;
-    const sample_predicate *found = find_sampled(call->x->sample, named->text, named->count);
-    if (found && position >= 1 && position <= found->arity)
+    sample_predicate *found = find_sampled(call->x->sample, named->text, named->count);
+    if (found && position >= 1 && position <= found->arity) {
+        found->is_asked_about = true;
         return found->columns[(uint32_t)position - 1];
+    }
     const formula *blamed = call->formula->operands->pdata[first + (found != NULL)];
     lrnn_nearest nearest = {.wanted = named->text, .wanted_arity = named->count};
     consider_sampled(&nearest, call->x->sample);

@@ -26,9 +26,9 @@ static const char *sample_key(GString *key, const char *name, size_t length, uin
     return g_string_append_len(key, name, (gssize)length)->str;
 }
 
-const sample_predicate *find_sampled(const survey *sample, const char *name, uint32_t arity) {
+sample_predicate *find_sampled(const survey *sample, const char *name, uint32_t arity) {
     GString *key = g_string_new(NULL);
-    const sample_predicate *found = g_hash_table_lookup(sample->by_key, sample_key(key, name, strlen(name), arity));
+    sample_predicate *found = g_hash_table_lookup(sample->by_key, sample_key(key, name, strlen(name), arity));
     g_string_free(key, true);
     return found;
 }
@@ -58,7 +58,8 @@ static uint32_t object_of(surveyor *s, lrnn_text name) {
 static sample_predicate *add_predicate(surveyor *s, uint32_t arity, shape_source first) {
     const char *key = context_format(s->ctx, "%s", s->key->str);
     sample_predicate *added = context_new(s->ctx, sample_predicate, 1);
-    *added = (sample_predicate){key + 1, arity, first, s->names ? context_new(s->ctx, GArray *, arity) : NULL};
+    *added = (sample_predicate){.name = key + 1, .arity = arity, .first = first};
+    added->columns = s->names ? context_new(s->ctx, GArray *, arity) : NULL;
     for (uint32_t i = 0; added->columns && i < arity; i++)
         added->columns[i] = context_array(s->ctx, sizeof(uint32_t));
     g_hash_table_insert(s->sample->by_key, (void *)key, added);

@@ -8,8 +8,9 @@
 typedef struct {
     const char *name;
     uint32_t arity;
-    shape_source first; /* its first fact, or the first that is no scalar */
-    GArray **columns;   /* per argument, the uint32_t object of each fact; NULL unless objects were asked for */
+    shape_source first;  /* its first fact, or the first that is no scalar */
+    GArray **columns;    /* per argument, the uint32_t object of each fact; NULL unless objects were asked for */
+    bool is_asked_about; /* by a schema, which is a use of it */
 } sample_predicate;
 
 typedef struct survey {
@@ -21,7 +22,7 @@ typedef struct survey {
 /* NULL after an error. */
 const survey *survey_sample(context *ctx, const char *path, bool notes_objects);
 
-const sample_predicate *find_sampled(const survey *sample, const char *name, uint32_t arity);
+sample_predicate *find_sampled(const survey *sample, const char *name, uint32_t arity);
 void consider_sampled(lrnn_nearest *nearest, const survey *sample);
 
 #endif
