@@ -56,7 +56,7 @@ sample: all
 	@mkdir -p generated
 	$(LRNNC) examples/water/water.lrnn -o generated/water.c
 
-C_FILES ?= $(sort $(shell find bench compiler examples grammar runtime tests -name '*.[ch]'))
+C_FILES ?= $(sort $(shell find bench compiler examples grammar importer runtime tests -name '*.[ch]'))
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 .PHONY: $(TIDY_TARGETS)
 

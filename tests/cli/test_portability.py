@@ -13,9 +13,8 @@ from pathlib import Path
 import support
 
 CC = shlex.split(os.environ.get("CC", "cc"))
-AARCH64_JANSSON = Path(
-    os.environ.get("LRNN_AARCH64_JANSSON", support.ROOT / "build/aarch64/usr/lib/aarch64-linux-gnu/libjansson.a")
-)
+AARCH64_ROOT = Path(os.environ.get("LRNN_AARCH64_ROOT", support.ROOT / "build/aarch64"))
+AARCH64_LIBS = [AARCH64_ROOT / "usr/lib/aarch64-linux-gnu" / name for name in ("libjansson.a", "libz.a")]
 
 # Scalars, narrow and wide vectors, a family of rules, recursion, negation, attention and embeddings.
 TEMPLATE = """
@@ -111,9 +110,9 @@ class Portability(support.TestCase):
 
     def test_right_on_aarch64(self):
         cc, build = "aarch64-linux-gnu-gcc", self.folder / "aarch64"
-        self.require_emulation(cc, "qemu-aarch64", AARCH64_JANSSON)
+        self.require_emulation(cc, "qemu-aarch64", *AARCH64_LIBS)
         support.make(build / "liblrnn.a", f"BUILD={build}", f"CC={cc}", "CFLAGS=-O1", "WERROR=1", "-j2")
         cflags = [flag for flag in self.cflags if not flag.startswith("-m")]
-        libs = [build / "liblrnn.a", AARCH64_JANSSON, "-fopenmp", "-lm"]
+        libs = [build / "liblrnn.a", *AARCH64_LIBS, "-fopenmp", "-lm"]
         support.run(cc, "model.c", *cflags, "-Wall", "-Wextra", "-Werror", *libs, "-o", "other", cwd=self.folder)
         self.assert_learns_alike("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", self.folder / "other")

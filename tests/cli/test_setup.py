@@ -28,7 +28,7 @@ class Setup(support.TestCase):
             (path / tool).symlink_to(shutil.which(tool))
         env = {"PATH": str(path), "BUILD": str(self.folder / "build"), "CC": "cc"}
         done = support.run(support.ROOT / "bootstrap", "demo", env=env, status=1)
-        self.assertEqual(done.stdout, "Missing packages: build-essential flex bison python3\n")
+        self.assertEqual(done.stdout, "Missing packages: build-essential flex bison libcsv-dev python3\n")
         self.assertIn("Install them", done.stderr)
 
     def test_bootstrap_refuses_an_unknown_task(self):
