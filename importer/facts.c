@@ -1,0 +1,257 @@
+/* Writes rows as facts, and the target's cells as queries and nowhere else. */
+#include "learn/format.h"
+#include "output.h"
+#include "steps.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A scaled number is near 1, so these are all the digits that a float could use. */
+enum { DECIMALS = 6, DECIMAL_UNIT = 1000000, LARGEST_FIXED = 1000000000 };
+
+typedef struct {
+    database *db;
+    output out;
+    const char *separator; /* before the next atom */
+} writer;
+
+static void put(writer *w, const char *text) {
+    GString *out = w->out.text;
+    const size_t length = strlen(text);
+    /* Most texts are a few bytes, for which a call into GLib is most of the cost. */
+    if (out->len + length < out->allocated_len) {
+        memcpy(out->str + out->len, text, length + 1);
+        out->len += length;
+    } else {
+        g_string_append(out, text);
+    }
+}
+
+static void put_exact(writer *w, double number) {
+    char text[LRNN_NUMBER_BYTES];
+    lrnn_format_real(text, number, sizeof(double));
+    put(w, text);
+}
+
+static void put_fixed(writer *w, double number) {
+    char text[LRNN_NUMBER_BYTES], *at = text + sizeof text;
+    const uint64_t units = (uint64_t)(fabs(number) * DECIMAL_UNIT + 0.5);
+    uint32_t fraction = units % DECIMAL_UNIT, whole = (uint32_t)(units / DECIMAL_UNIT);
+    *--at = '\0';
+    if (fraction > 0) {
+        int digits = DECIMALS;
+        for (; fraction % 10 == 0; digits--)
+            fraction /= 10;
+        for (; digits > 0; digits--, fraction /= 10)
+            *--at = (char)('0' + fraction % 10);
+        *--at = '.';
+    }
+    do
+        *--at = (char)('0' + whole % 10);
+    while ((whole /= 10) > 0);
+    if (number < 0 && units > 0)
+        *--at = '-';
+    put(w, at);
+}
+
+/* A missing element of a vector is the mean. */
+static double scaled(const column *c, uint32_t row) {
+    return isnan(c->numbers[row]) ? 0 : (c->numbers[row] - c->mean) / c->scale;
+}
+
+static void put_scaled(writer *w, const column *c, uint32_t row) {
+    const double number = scaled(c, row);
+    const bool is_scaled = c->mean != 0 || c->scale != 1;
+    if (fabs(number) < LARGEST_FIXED && (is_scaled || number == (int32_t)number))
+        put_fixed(w, number);
+    else
+        put_exact(w, number);
+}
+
+static void start_atom(writer *w) {
+    put(w, w->separator);
+    w->separator = ", ";
+}
+
+static const char *parent_constant(const column *link, uint32_t row) {
+    return link->parent_rows[row] == NO_ROW ? NULL : link->parent->constants[link->parent_rows[row]];
+}
+
+/* The row's arguments come first, then `last` unless it is NULL. */
+static void put_atom(writer *w, const char *predicate, const table *t, uint32_t row, const char *last) {
+    put(w, predicate);
+    put(w, "(");
+    put(w, t->ends[0] ? parent_constant(t->ends[0], row) : t->constants[row]);
+    if (t->ends[0]) {
+        put(w, ",");
+        put(w, parent_constant(t->ends[1], row));
+    }
+    if (last) {
+        put(w, ",");
+        put(w, last);
+    }
+    put(w, ")");
+}
+
+static bool is_element(const writer *w, const column *c) {
+    return c->role == NUMBER && c != w->db->target;
+}
+
+static void put_vector(writer *w, const table *t, uint32_t row) {
+    uint32_t size = 0, filled = 0, position = 0;
+    FOR_EACH (const column, c, t->columns) {
+        size += is_element(w, c);
+        filled += is_element(w, c) && scaled(c, row) != 0;
+    }
+    const bool is_sparse = filled < size / 4;
+    start_atom(w);
+    put(w, "[");
+    if (is_sparse)
+        g_string_append_printf(w->out.text, "%u|%s", size, filled ? "" : "0:0");
+    const char *separator = "";
+    FOR_EACH (const column, c, t->columns) {
+        if (is_element(w, c) && (!is_sparse || scaled(c, row) != 0)) {
+            put(w, separator);
+            if (is_sparse) {
+                put_fixed(w, position);
+                put(w, ":");
+            }
+            put_scaled(w, c, row);
+            separator = ",";
+        }
+        position += is_element(w, c);
+    }
+    put(w, "] ");
+    put_atom(w, t->vector, t, row, NULL);
+}
+
+static void put_pixels(writer *w, const table *t, uint32_t row) {
+    uint32_t position = 0;
+    FOR_EACH (const column, c, t->columns) {
+        if (is_element(w, c) && !isnan(c->numbers[row])) {
+            char place[LRNN_NUMBER_BYTES];
+            snprintf(place, sizeof place, "%u,%u", position / t->image_width, position % t->image_width);
+            start_atom(w);
+            put_scaled(w, c, row);
+            put(w, " ");
+            put_atom(w, t->vector, t, row, place);
+        }
+        position += is_element(w, c);
+    }
+}
+
+static void put_cell(writer *w, const column *c, uint32_t row) {
+    const char *last = NULL;
+    if (c->role == LINK)
+        last = parent_constant(c, row);
+    else if (c->role == CATEGORY && c->codes[row] != NO_ROW)
+        last = c->values->pdata[c->codes[row]];
+    if (!last && (c->role != NUMBER || isnan(c->numbers[row])))
+        return;
+    start_atom(w);
+    if (!last) {
+        put_scaled(w, c, row);
+        put(w, " ");
+    }
+    put_atom(w, c->predicate, c->table, row, last);
+}
+
+static void put_row(writer *w, const table *t, uint32_t row) {
+    if (t->ends[0] && !(parent_constant(t->ends[0], row) && parent_constant(t->ends[1], row)))
+        return;
+    start_atom(w);
+    put_atom(w, t->predicate, t, row, NULL);
+    FOR_EACH (const column, c, t->columns)
+        if (c->predicate && c != w->db->target)
+            put_cell(w, c, row);
+    if (t->vector)
+        (t->image_width ? put_pixels : put_vector)(w, t, row);
+    w->separator = ",\n    ";
+    flush_output(&w->out);
+}
+
+static void put_target(writer *w, const column *target, uint32_t row) {
+    if (target->role == NUMBER) {
+        put_exact(w, target->numbers[row]);
+        return;
+    }
+    const uint32_t class = target->class_of_code[target->codes[row]];
+    if (target->categories->len == 2)
+        put(w, class ? "1" : "0");
+    else
+        g_string_append_printf(w->out.text, "[%u|%u:1]", target->categories->len, class);
+}
+
+static void put_query(writer *w, uint32_t row) {
+    const column *target = w->db->target;
+    start_atom(w);
+    if (w->db->parts[row] != UNLABELLED) {
+        put_target(w, target, row);
+        put(w, " ");
+    }
+    put_atom(w, target->predicate, target->table, row, NULL);
+}
+
+static void end_statement(writer *w) {
+    put(w, ".\n");
+    w->separator = "";
+    flush_output(&w->out);
+}
+
+/* New data goes into one file, with the targets that it has. */
+static bool belongs_to(const database *db, uint32_t row, part p) {
+    return db->options->like ? p == TRAIN : db->parts[row] == p;
+}
+
+static void put_examples(writer *w, part p) {
+    database *db = w->db;
+    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(table_row));
+    for (uint32_t first = 0; first < db->target->table->row_count; first++) {
+        for (uint32_t row = first; row != NO_ROW && db->first_of_example[first] == first;
+             row = db->next_of_example[row])
+            if (belongs_to(db, row, p))
+                put_query(w, row);
+        if (!*w->separator)
+            continue;
+        w->separator = " :- ";
+        walk_example(db, rows, first);
+        for (guint i = 0; i < rows->len; i++)
+            put_row(w, g_array_index(rows, table_row, i).table, g_array_index(rows, table_row, i).row);
+        end_statement(w);
+    }
+}
+
+static void put_queries(writer *w, part p) {
+    for (uint32_t row = 0; row < w->db->target->table->row_count; row++) {
+        if (belongs_to(w->db, row, p)) {
+            put_query(w, row);
+            end_statement(w);
+        }
+    }
+}
+
+static void write_all_rows(database *db) {
+    writer w = {db, open_output("examples.txt"), ""};
+    FOR_EACH (const table, t, db->tables)
+        for (uint32_t row = 0; row < t->row_count; row++)
+            put_row(&w, t, row);
+    end_statement(&w);
+    close_output(&w.out);
+}
+
+void write_data(database *db) {
+    const bool is_split = db->options->splits || db->options->parts;
+    if (db->keeps_one)
+        write_all_rows(db);
+    for (part p = TRAIN; p < PART_COUNT; p++) {
+        uint32_t count = 0;
+        for (uint32_t row = 0; row < db->target->table->row_count; row++)
+            count += belongs_to(db, row, p);
+        if (count == 0)
+            continue;
+        writer w = {db, open_output(part_file(p, db->keeps_one ? "Queries" : "Examples", is_split)), ""};
+        (db->keeps_one ? put_queries : put_examples)(&w, p);
+        close_output(&w.out);
+        report_part(w.out.name, count);
+    }
+}

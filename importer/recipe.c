@@ -1,0 +1,175 @@
+/* import.ini: the tables, what each column was taken for, and what was fitted to it. With it, new data gets the
+ * predicates and the scale that a model was trained on. Groups are numbered, since names may hold any character. */
+#include "steps.h"
+#include "text.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { RECIPE_VERSION = 1 };
+
+static const char *const role_names[] = {"undecided", "ignored", "key", "link", "number", "category"};
+
+static const char *table_group(guint t) {
+    return text_of("table %u", t + 1);
+}
+
+static const char *column_group(guint t, guint c) {
+    return text_of("column %u.%u", t + 1, c + 1);
+}
+
+static void set_text(GKeyFile *file, const char *group, const char *key, const char *text) {
+    if (text)
+        g_key_file_set_string(file, group, key, text);
+}
+
+static void set_flag(GKeyFile *file, const char *group, const char *key, bool flag) {
+    if (flag)
+        g_key_file_set_boolean(file, group, key, true);
+}
+
+static void store_column(GKeyFile *file, const char *group, const database *db, const column *c) {
+    set_text(file, group, "name", c->name);
+    set_text(file, group, "role", role_names[c->role]);
+    set_text(file, group, "predicate", c->predicate);
+    set_text(file, group, "parent", c->role == LINK ? c->parent->name : NULL);
+    set_flag(file, group, "key", c == c->table->key);
+    set_flag(file, group, "end", c == c->table->ends[0] || c == c->table->ends[1]);
+    set_flag(file, group, "target", c == db->target);
+    set_flag(file, group, "by", c == db->by);
+    if (c->role == NUMBER) {
+        g_key_file_set_double(file, group, "mean", c->mean);
+        g_key_file_set_double(file, group, "scale", c->scale);
+    } else if (c->role == CATEGORY && c->categories->len > 0) {
+        g_key_file_set_string_list(file, group, "categories", (const char **)c->categories->pdata, c->categories->len);
+    }
+}
+
+void write_recipe(GString *out, const database *db) {
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    g_key_file_set_integer(file, "import", "version", RECIPE_VERSION);
+    set_flag(file, "import", "one", db->keeps_one);
+    set_flag(file, "import", "keep-case", db->keeps_case);
+    FOR_EACH (const table, t, db->tables) {
+        const char *group = table_group(t_index);
+        set_text(file, group, "name", t->name);
+        set_text(file, group, "predicate", t->predicate);
+        set_text(file, group, "vector", t->vector);
+        if (t->image_width)
+            g_key_file_set_uint64(file, group, "image-width", t->image_width);
+        guint stored = 0;
+        FOR_EACH (const column, c, t->columns)
+            if (c->role != IGNORED || c == db->by)
+                store_column(file, column_group(t_index, stored++), db, c);
+    }
+    g_string_append(out, keep(g_key_file_to_data(file, NULL, NULL)));
+}
+
+typedef struct {
+    GKeyFile *file;
+    const char *path;
+    database *db;
+} recipe;
+
+static void require(const recipe *r, bool is_sound, const char *group) {
+    if (!is_sound)
+        fail(r->path, "[%s] is not as the importer wrote it", group);
+}
+
+static const char *get_text(const recipe *r, const char *group, const char *key) {
+    return keep(g_key_file_get_string(r->file, group, key, NULL));
+}
+
+static bool get_flag(const recipe *r, const char *group, const char *key) {
+    return g_key_file_get_boolean(r->file, group, key, NULL);
+}
+
+static void restore_fit(const recipe *r, const char *group, column *c) {
+    c->mean = g_key_file_get_double(r->file, group, "mean", NULL);
+    c->scale = g_key_file_get_double(r->file, group, "scale", NULL);
+    require(r, c->role != NUMBER || (isfinite(c->mean) && c->scale > 0), group);
+    c->categories = new_list();
+    for (char **name = keep(g_key_file_get_string_list(r->file, group, "categories", NULL, NULL)); name && *name;
+         name++)
+        g_ptr_array_add(c->categories, *name);
+}
+
+/* New data may lack its targets. */
+static column *empty_column(table *t, const char *name) {
+    column *c = add_column(t, name, column_at(t, 0)->origin);
+    g_ptr_array_set_size(c->cells, (gint)t->row_count);
+    return c;
+}
+
+static column *restore_column(const recipe *r, const char *group, table *t) {
+    const char *name = get_text(r, group, "name"), *role_name = get_text(r, group, "role");
+    require(r, name && role_name, group);
+    column *c = column_named(t, name);
+    if (get_flag(r, group, "target"))
+        r->db->target = c = c ? c : empty_column(t, name);
+    if (!c)
+        fail(column_at(t, 0)->origin->name, "the column '%s' of the earlier import is missing", shown(name));
+    for (c->role = CATEGORY; c->role > UNDECIDED && strcmp(role_name, role_names[c->role]) != 0;)
+        c->role--;
+    c->predicate = get_text(r, group, "predicate");
+    c->parent =
+        c->role == LINK && get_text(r, group, "parent") ? table_named(r->db, get_text(r, group, "parent")) : NULL;
+    require(r, c->role != UNDECIDED && (c->role != LINK || c->parent), group);
+    t->key = get_flag(r, group, "key") ? c : t->key;
+    r->db->by = get_flag(r, group, "by") ? c : r->db->by;
+    if (get_flag(r, group, "end") && c->role == LINK)
+        t->ends[t->ends[0] != NULL] = c;
+    restore_fit(r, group, c);
+    return c;
+}
+
+/* The columns get the order that they had, which is that of a vector's elements. Others are dropped. */
+static void restore_table(const recipe *r, guint index, table *t) {
+    const char *group = table_group(index);
+    GPtrArray *columns = new_list();
+    t->predicate = get_text(r, group, "predicate");
+    t->vector = get_text(r, group, "vector");
+    t->image_width = (uint32_t)g_key_file_get_uint64(r->file, group, "image-width", NULL);
+    t->key = NULL;
+    while (g_key_file_has_group(r->file, column_group(index, columns->len)))
+        g_ptr_array_add(columns, restore_column(r, column_group(index, columns->len), t));
+    require(r, t->predicate && !t->ends[0] == !t->ends[1], group);
+    t->columns = columns;
+}
+
+/* A single table may have any name. */
+static GPtrArray *match_tables(const recipe *r) {
+    GPtrArray *tables = new_list();
+    for (const char *name; (name = get_text(r, table_group(tables->len), "name"));) {
+        const bool is_only = r->db->tables->len == 1 && !g_key_file_has_group(r->file, table_group(1));
+        table *t = is_only ? r->db->tables->pdata[0] : table_named(r->db, name);
+        if (!t)
+            fail(NULL, "the table '%s' of the earlier import is missing", shown(name));
+        t->name = name;
+        g_ptr_array_add(tables, t);
+    }
+    return tables;
+}
+
+void follow_recipe(database *db, const char *folder) {
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    const recipe r = {file, keep(g_build_filename(folder, "import.ini", NULL)), db};
+    GError *error = NULL;
+    if (!g_key_file_load_from_file(file, r.path, G_KEY_FILE_NONE, &error))
+        fail(r.path, "%s", error->message);
+    if (g_key_file_get_integer(file, "import", "version", NULL) != RECIPE_VERSION)
+        fail(r.path, "this importer reads only version %d", RECIPE_VERSION);
+    db->keeps_one |= get_flag(&r, "import", "one");
+    db->keeps_case = get_flag(&r, "import", "keep-case");
+    db->target = NULL;
+    db->tables = match_tables(&r);
+    FOR_EACH (table, t, db->tables)
+        restore_table(&r, t_index, t);
+    require(&r,
+            db->target && db->target->predicate && db->target->role >= NUMBER && !db->target->table->ends[0] &&
+                (!db->by || db->by->table == db->target->table),
+            "import");
+    FOR_EACH (const table, t, db->tables)
+        FOR_EACH (const column, c, t->columns)
+            require(&r, c->role != LINK || (c->parent->key && !c->parent->ends[0]), table_group(t_index));
+}
