@@ -1,7 +1,5 @@
 #include "engine/database.h"
 
-#define LRNN_INLINE static inline __attribute__((always_inline))
-
 /* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
 #define BY_WIDTH(width, function, ...)                                                                                 \
     ((width) == 1   ? function(__VA_ARGS__, 1)                                                                         \
@@ -68,7 +66,7 @@ void lrnn_database_free(lrnn_database *db) {
     LRNN_FREE(heap, db->groundings);
 }
 
-LRNN_INLINE uint64_t hash_key(const uint32_t *key, uint32_t width) {
+LRNN_ALWAYS_INLINE uint64_t hash_key(const uint32_t *key, uint32_t width) {
     uint64_t hash = 0;
     for (uint32_t i = 0; i < width; i++)
         hash = lrnn_mix(hash, key[i]);
@@ -76,7 +74,7 @@ LRNN_INLINE uint64_t hash_key(const uint32_t *key, uint32_t width) {
 }
 
 /* The slot that holds the row, or the empty one where it belongs. */
-LRNN_INLINE uint32_t *row_slot(const lrnn_relation *r, const uint32_t *arguments, uint32_t arity) {
+LRNN_ALWAYS_INLINE uint32_t *row_slot(const lrnn_relation *r, const uint32_t *arguments, uint32_t arity) {
     for (uint32_t slot = (uint32_t)(hash_key(arguments, arity) >> r->shift);; slot = lrnn_next_slot(&r->slots, slot)) {
         const uint32_t row = r->slots.items[slot];
         if (row == LRNN_NONE)
@@ -107,7 +105,8 @@ static bool grow_row_slots(lrnn_heap *heap, lrnn_relation *r, uint32_t arity) {
     return true;
 }
 
-LRNN_INLINE uint32_t insert_row(lrnn_database *db, uint32_t relation, const uint32_t *arguments, uint32_t arity) {
+LRNN_ALWAYS_INLINE uint32_t insert_row(lrnn_database *db, uint32_t relation, const uint32_t *arguments,
+                                       uint32_t arity) {
     lrnn_relation *r = &db->relations[relation];
     if ((r->count == 0 || r->count >= r->slots.count / 2) && !grow_row_slots(db->heap, r, arity))
         return LRNN_NONE;
@@ -161,8 +160,8 @@ bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const u
 }
 
 /* The slot that holds the key's newest row, or the empty one where it belongs. */
-LRNN_INLINE uint32_t *key_slot(const lrnn_index *index, const uint32_t *rows, uint32_t arity, uint64_t columns,
-                               const uint32_t *key, uint32_t width) {
+LRNN_ALWAYS_INLINE uint32_t *key_slot(const lrnn_index *index, const uint32_t *rows, uint32_t arity, uint64_t columns,
+                                      const uint32_t *key, uint32_t width) {
     for (uint32_t slot = (uint32_t)(hash_key(key, width) >> index->shift);;
          slot = lrnn_next_slot(&index->slots, slot)) {
         const uint32_t row = index->slots.items[slot];

@@ -72,49 +72,56 @@ static lrnn_neuron_entry next_entry(const lrnn_encoder *e) {
     return (lrnn_neuron_entry){e->draft.runs.count - 1, e->draft.operands.count, e->edges.count, e->touches.count};
 }
 
-static inline bool encode_neuron(lrnn_encoder *e, const lrnn_graph *graph, const lrnn_neuron *neuron,
-                                 bool with_tables) {
-    lrnn_heap *heap = graph->heap;
-    lrnn_words *operands = &e->draft.operands;
-    const lrnn_stage *stage = &graph->model->stages[neuron->stage];
-    if (holds_its_input(graph, neuron))
-        neuron = &graph->neurons.items[lrnn_terms(graph, neuron)->neuron];
-    const lrnn_term *terms = lrnn_terms(graph, neuron);
-    const uint32_t count = neuron->term_count;
-    if (!LRNN_RESERVE(heap, *operands, operands->count + lrnn_most_operands(count)) ||
-        !LRNN_RESERVE(heap, e->term_words, 2 * (size_t)count + 1) ||
-        (with_tables && !LRNN_PUSH(heap, e->entries, next_entry(e))))
-        return false;
-    uint32_t *offsets = e->term_words.items, *places = offsets + count;
+static bool add_edges(lrnn_encoder *e, const lrnn_term *terms, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
-        offsets[i] = terms[i].neuron == LRNN_NONE ? 0 : e->offset_of.items[terms[i].neuron];
-    const uint32_t *end = lrnn_put_operands(operands->items + operands->count, places, stage, terms, offsets, count,
-                                            graph->model->real_size);
-    operands->count = (uint32_t)(end - operands->items);
-    for (uint32_t i = 0; with_tables && i < count; i++)
         if (terms[i].neuron != LRNN_NONE &&
-            !LRNN_PUSH(heap, e->edges, (lrnn_edge){places[i], e->number_of.items[terms[i].neuron]}))
+            !LRNN_PUSH(e->draft.heap, e->edges, (lrnn_edge){e->places.items[i], e->number_of.items[terms[i].neuron]}))
             return false;
-    return stage->terms <= LRNN_TERMS_VALUE || touch_terms(e, stage, terms, count, with_tables);
+    return true;
+}
+
+/* The neurons from `start` to `end` of the order, whose values begin at `offset`. */
+LRNN_ALWAYS_INLINE bool encode_run(lrnn_encoder *e, const lrnn_graph *graph, uint32_t start, uint32_t end,
+                                   uint32_t offset, uint32_t real_size, bool with_tables) {
+    lrnn_words *operands = &e->draft.operands;
+    const lrnn_neuron *neurons = graph->neurons.items, *first = neurons + e->order.items[start];
+    const lrnn_stage stage = graph->model->stages[first->stage];
+    const bool is_lookup = holds_its_input(graph, first);
+    for (uint32_t i = start; i < end; i++, offset += stage.pitch) {
+        const uint32_t id = e->order.items[i];
+        const lrnn_neuron *neuron = neurons + (is_lookup ? lrnn_terms(graph, neurons + id)->neuron : id);
+        const lrnn_term *terms = lrnn_terms(graph, neuron);
+        const uint32_t count = neuron->term_count;
+        if (!LRNN_RESERVE(graph->heap, *operands, operands->count + lrnn_most_operands(count)) ||
+            (with_tables && (!LRNN_RESERVE(graph->heap, e->places, (size_t)count + 1) ||
+                             !LRNN_PUSH(graph->heap, e->entries, next_entry(e)))))
+            return false;
+        e->offset_of.items[id] = offset;
+        if (with_tables)
+            e->number_of.items[id] = i;
+        const lrnn_operand_target to = {e->offset_of.items, with_tables ? e->places.items : NULL, real_size};
+        operands->count = (uint32_t)(lrnn_put_operands(operands->items + operands->count, to, &stage, terms, count) -
+                                     operands->items);
+        if ((with_tables && !add_edges(e, terms, count)) ||
+            (stage.terms > LRNN_TERMS_VALUE && !touch_terms(e, &stage, terms, count, with_tables)))
+            return false;
+    }
+    return true;
 }
 
 static bool encode_runs(lrnn_encoder *e, const lrnn_graph *graph, bool with_tables) {
     const lrnn_neuron *neurons = graph->neurons.items;
-    const uint32_t *order = e->order.items;
-    for (uint32_t i = 0, end = 0; i < e->order.count;) {
-        const lrnn_neuron *first = neurons + order[i];
+    const uint32_t *order = e->order.items, real_size = graph->model->real_size;
+    for (uint32_t start = 0, end = 0; start < e->order.count; start = end) {
+        const lrnn_neuron *first = neurons + order[start];
         while (end < e->order.count && neurons[order[end]].stage == first->stage &&
                neurons[order[end]].level == first->level)
             end++;
-        uint32_t offset = lrnn_draft_run(&e->draft, first->stage, end - i);
-        if (offset == LRNN_NONE)
+        const uint32_t offset = lrnn_draft_run(&e->draft, first->stage, end - start);
+        if (offset == LRNN_NONE || !(with_tables || real_size != sizeof(float)
+                                         ? encode_run(e, graph, start, end, offset, real_size, with_tables)
+                                         : encode_run(e, graph, start, end, offset, sizeof(float), false)))
             return false;
-        for (const uint32_t pitch = graph->model->stages[first->stage].pitch; i < end; i++, offset += pitch) {
-            e->offset_of.items[order[i]] = offset;
-            e->number_of.items[order[i]] = i;
-            if (!encode_neuron(e, graph, neurons + order[i], with_tables))
-                return false;
-        }
     }
     return true;
 }
@@ -169,7 +176,7 @@ void lrnn_encoder_free(lrnn_encoder *e) {
     LRNN_FREE(heap, e->buckets);
     LRNN_FREE(heap, e->offset_of);
     LRNN_FREE(heap, e->number_of);
-    LRNN_FREE(heap, e->term_words);
+    LRNN_FREE(heap, e->places);
     LRNN_FREE(heap, e->entries);
     LRNN_FREE(heap, e->edges);
     LRNN_FREE(heap, e->touches);

@@ -10,7 +10,7 @@ typedef struct {
     lrnn_draft draft;
     lrnn_words order, unsorted, buckets;
     lrnn_words offset_of, number_of; /* for each neuron of the graph: its value's offset, and its place in `order` */
-    lrnn_words term_words;
+    lrnn_words places;
     LRNN_ARRAY(lrnn_neuron_entry) entries;
     LRNN_ARRAY(lrnn_edge) edges;
     LRNN_ARRAY(lrnn_touch) touches;

@@ -8,12 +8,14 @@ bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const lrnn_stage *s = &model->stages[stage];
     const lrnn_term *terms = graph->open.items + mark;
     const uint32_t count = graph->open.count - mark, result_extent = lrnn_whole_blocks(s->pitch);
-    if (!LRNN_RESERVE(graph->heap, graph->fold_operands, 2 * (size_t)count + lrnn_most_operands(count)))
+    if (!LRNN_RESERVE(graph->heap, graph->fold_operands, count + lrnn_most_operands(count)) ||
+        !LRNN_RESERVE(graph->heap, graph->sorting, count))
         return false;
-    uint32_t *offsets = graph->fold_operands.items, *places = offsets + count, *operands = places + count;
+    uint32_t *offsets = graph->fold_operands.items, *operands = offsets + count;
     size_t extent = result_extent;
     for (uint32_t i = 0; i < count && extent < INT32_MAX; i++) {
         offsets[i] = (uint32_t)extent;
+        graph->sorting.items[i] = (lrnn_term){i, LRNN_NONE, terms[i].factor};
         extent += lrnn_whole_blocks(model->stages[graph->neurons.items[terms[i].neuron].stage].pitch);
     }
     if (extent >= INT32_MAX || !lrnn_reserve_reals(graph->heap, &graph->fold_values, extent, model->real_size))
@@ -25,7 +27,7 @@ bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
         for (uint32_t j = 0; j < input->term_count; j++)
             lrnn_set_real(values, offsets[i] + elements[j].weight, model->real_size, elements[j].factor);
     }
-    lrnn_put_operands(operands, places, s, terms, offsets, count, model->real_size);
+    lrnn_put_operands(operands, (lrnn_operand_target){offsets, NULL, model->real_size}, s, graph->sorting.items, count);
     const lrnn_pass pass = {.stages = model->stages, .operands = operands, .values = values};
     s->forward(&pass, &(lrnn_run){.stage = stage, .count = 1});
 

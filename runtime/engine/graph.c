@@ -6,7 +6,8 @@ static bool grow_neuron_slots(lrnn_graph *graph, uint32_t entries) {
     if (!lrnn_clear_slots(graph->heap, &graph->slots, &graph->shift, entries))
         return false;
     for (uint32_t id = 0; id < graph->neurons.count; id++)
-        lrnn_fill_slot(&graph->slots, graph->neurons.items[id].hash >> (graph->shift - 32), id);
+        if (graph->neurons.items[id].hash)
+            lrnn_fill_slot(&graph->slots, graph->neurons.items[id].hash >> (graph->shift - 32), id);
     return true;
 }
 
@@ -23,35 +24,50 @@ static inline bool same_terms(const lrnn_term *a, const lrnn_term *b, uint32_t c
     return true;
 }
 
-static uint32_t append_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count,
-                              uint32_t hash) {
-    if (!LRNN_RESERVE(graph->heap, graph->terms, (size_t)graph->terms.count + count + 1) ||
-        !LRNN_RESERVE(graph->heap, graph->neurons, (size_t)graph->neurons.count + 1))
-        return LRNN_NONE;
+static bool make_room_for_neuron(lrnn_graph *graph, uint32_t term_count) {
+    return LRNN_RESERVE(graph->heap, graph->terms, (size_t)graph->terms.count + term_count + 1) &&
+           LRNN_RESERVE(graph->heap, graph->neurons, (size_t)graph->neurons.count + 1) &&
+           (graph->hashed_count < graph->slots.count / 2 || grow_neuron_slots(graph, graph->hashed_count));
+}
+
+static inline bool has_room_for_neuron(lrnn_graph *graph, uint32_t term_count) {
+    return ((size_t)graph->terms.count + term_count < graph->terms.capacity &&
+            graph->neurons.count < graph->neurons.capacity && graph->hashed_count < graph->slots.count / 2) ||
+           make_room_for_neuron(graph, term_count);
+}
+
+static inline uint32_t append_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count,
+                                     uint32_t hash) {
+    lrnn_neuron *neurons = graph->neurons.items;
     lrnn_term *copy = graph->terms.items + graph->terms.count;
     uint32_t level = 0;
     for (uint32_t i = 0; i < count; i++) {
-        copy[i] = terms[i];
-        if (terms[i].neuron != LRNN_NONE && graph->neurons.items[terms[i].neuron].level >= level)
-            level = graph->neurons.items[terms[i].neuron].level + 1;
+        /* Field by field, as they were just written: a wider load would wait for those stores. */
+        const uint32_t input = terms[i].neuron, above = input == LRNN_NONE ? 0 : neurons[input].level + 1;
+        copy[i].neuron = input;
+        level = above > level ? above : level;
+        copy[i].weight = terms[i].weight;
+        copy[i].factor = terms[i].factor;
     }
     const bool is_data = graph->model->stages[stage].data == stage;
-    graph->neurons.items[graph->neurons.count] = (lrnn_neuron){stage, level, graph->terms.count, count, hash, is_data};
+    neurons[graph->neurons.count] = (lrnn_neuron){stage, level, graph->terms.count, count, hash, .is_data = is_data};
     graph->terms.count += count;
     return graph->neurons.count++;
 }
 
-static inline uint32_t intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
-    if (!graph->model->logic->merges) {
-        const uint32_t id = append_neuron(graph, stage, terms, count, 0);
-        return id == LRNN_NONE ? 0 : id;
-    }
-    if (graph->neurons.count >= graph->slots.count / 2 && !grow_neuron_slots(graph, graph->neurons.count))
+static inline uint32_t new_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
+    return has_room_for_neuron(graph, count) ? append_neuron(graph, stage, terms, count, 0) : 0;
+}
+
+static uint32_t intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
+    if (!graph->model->logic->merges)
+        return new_neuron(graph, stage, terms, count);
+    if (!has_room_for_neuron(graph, count))
         return 0;
     uint64_t mixed = lrnn_mix(0, stage + 1);
     for (uint32_t i = 0; i < count; i++)
-        mixed = lrnn_mix(mixed, ((uint64_t)terms[i].weight << 32 | terms[i].neuron) + (factor_bits(terms + i) >> 20));
-    const uint32_t hash = (uint32_t)(mixed >> 32);
+        mixed = lrnn_mix(mixed, terms[i].neuron + terms[i].weight * 0x100000001b3u + (factor_bits(terms + i) >> 20));
+    const uint32_t hash = (uint32_t)(mixed >> 32) | 1;
     uint32_t slot = hash >> (graph->shift - 32);
     for (uint32_t id; (id = graph->slots.items[slot]) != LRNN_NONE; slot = lrnn_next_slot(&graph->slots, slot)) {
         const lrnn_neuron *held = &graph->neurons.items[id];
@@ -59,9 +75,8 @@ static inline uint32_t intern_neuron(lrnn_graph *graph, uint32_t stage, const lr
             same_terms(lrnn_terms(graph, held), terms, count))
             return id;
     }
-    const uint32_t id = append_neuron(graph, stage, terms, count, hash);
-    graph->slots.items[slot] = id;
-    return id == LRNN_NONE ? 0 : id;
+    graph->hashed_count++;
+    return graph->slots.items[slot] = append_neuron(graph, stage, terms, count, hash);
 }
 
 static uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
@@ -71,9 +86,9 @@ static uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
 }
 
 bool lrnn_graph_reset(lrnn_graph *graph) {
-    const uint32_t last_count = graph->neurons.count;
-    graph->neurons.count = graph->terms.count = graph->open.count = 0;
-    if (!grow_neuron_slots(graph, 2 * last_count) || !LRNN_RESERVE(graph->heap, graph->open, 1))
+    const uint32_t last_count = graph->hashed_count;
+    graph->hashed_count = graph->neurons.count = graph->terms.count = graph->open.count = 0;
+    if (!grow_neuron_slots(graph, 4 * last_count) || !LRNN_RESERVE(graph->heap, graph->open, 1))
         return false;
     intern_neuron(graph, 0, &(lrnn_term){LRNN_NONE, 0, 1}, 1);
     return graph->neurons.count == 1;
@@ -87,10 +102,6 @@ void lrnn_graph_free(lrnn_graph *graph) {
     LRNN_FREE(graph->heap, graph->slots);
     LRNN_FREE(graph->heap, graph->fold_operands);
     lrnn_release_reals(graph->heap, &graph->fold_values);
-}
-
-void lrnn_add_term(lrnn_graph *graph, uint32_t neuron, uint32_t weight, double factor) {
-    (void)LRNN_PUSH(graph->heap, graph->open, (lrnn_term){neuron, weight, factor});
 }
 
 static double sum_of_data(const lrnn_graph *graph, uint32_t neuron) {
@@ -124,9 +135,36 @@ void lrnn_divide_terms(lrnn_graph *graph, uint32_t mark, uint32_t count) {
         graph->open.items[i].factor /= count;
 }
 
+enum { FEW_TERMS = 8 };
+
+/* Finds each term's place by counting, as a comparison that branches would be mispredicted half the time. */
+static inline uint32_t collect_few_terms(lrnn_term *terms, uint32_t count) {
+    if (count < 2)
+        return count;
+    uint64_t keys[FEW_TERMS];
+    double sums[FEW_TERMS] = {0};
+    uint32_t taken = 0, kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t key = lrnn_term_key(terms + i);
+        uint32_t place = 0;
+        for (uint32_t j = 0; j < count; j++)
+            place += lrnn_term_key(terms + j) < key;
+        keys[place] = key;
+        sums[place] += terms[i].factor;
+        taken |= 1u << place;
+    }
+    for (; taken; taken &= taken - 1) {
+        const int place = __builtin_ctz(taken);
+        terms[kept++] = (lrnn_term){(uint32_t)keys[place], (uint32_t)(keys[place] >> 32), sums[place]};
+    }
+    return kept;
+}
+
 /* Sorts the terms of a sum, and joins those that differ only in their factor. Returns how many are left. */
 static uint32_t collect_like_terms(lrnn_graph *graph, lrnn_term *terms, uint32_t count) {
-    if (count < 2 || !lrnn_sort_rows(graph, terms, count, 1))
+    if (count <= FEW_TERMS)
+        return collect_few_terms(terms, count);
+    if (!lrnn_sort_rows(graph, terms, count, 1))
         return count;
     uint32_t last = 0;
     for (uint32_t i = 1; i < count; i++) {
@@ -160,45 +198,64 @@ static inline bool can_fold(const lrnn_graph *graph, const lrnn_stage *stage, co
     return graph->model->logic->merges && !stage->weight_extent && stage->link != LRNN_LINK_SOFTMAX;
 }
 
-uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+static inline uint32_t fold_or_intern(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const lrnn_stage *s = &graph->model->stages[stage];
-    lrnn_term *terms = graph->open.items + mark;
-    uint32_t count = graph->open.count - mark;
     if (graph->heap->error.status != LRNN_OK) {
         graph->open.count = mark;
         return 0;
     }
-    if (s->format == LRNN_OPERANDS_TERMS)
-        count = collect_like_terms(graph, terms, count);
-    else if (s->format == LRNN_OPERANDS_ROWS && !s->keeps_order)
-        count = drop_repeated_rows(graph, terms, count, s->arity);
-    if (s->forwards_lone_input && count == 1 && terms->weight == LRNN_NONE && terms->factor == 1) {
-        graph->open.count = mark;
-        return terms->neuron;
-    }
-    graph->open.count = mark + count;
-    if (can_fold(graph, s, terms, count) && lrnn_fold(graph, stage, mark))
+    if (can_fold(graph, s, graph->open.items + mark, graph->open.count - mark) && lrnn_fold(graph, stage, mark))
         stage = s->data;
     return intern_open(graph, stage, mark);
 }
 
-uint32_t lrnn_apply(lrnn_graph *graph, uint32_t stage, uint32_t input) {
+uint32_t lrnn_close_in_order(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    const lrnn_term *first = graph->open.items + mark;
+    if (graph->open.count - mark != 1 || first->weight != LRNN_NONE || first->factor != 1)
+        return fold_or_intern(graph, stage, mark);
+    graph->open.count = mark;
+    return graph->model->stages[stage].forwards_lone_input ? first->neuron : lrnn_apply(graph, stage, first->neuron);
+}
+
+uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const lrnn_stage *s = &graph->model->stages[stage];
-    const bool is_data = graph->neurons.items[input].is_data;
-    if (s->is_random) /* its kernel reads no factor, so one that is new keeps it from merging */
-        return intern_neuron(graph, stage, &(lrnn_term){input, LRNN_NONE, graph->neurons.count}, 1);
-    if (!is_data || s->weight_extent)
-        return intern_neuron(graph, is_data && s->lookup ? s->lookup : stage, &(lrnn_term){input, LRNN_NONE, 1}, 1);
-    const uint32_t mark = lrnn_open(graph);
-    lrnn_add(graph, input, 1);
-    return lrnn_close(graph, stage, mark);
+    lrnn_term *terms = graph->open.items + mark;
+    const uint32_t count = graph->open.count - mark;
+    if (s->format == LRNN_OPERANDS_TERMS)
+        graph->open.count = mark + collect_like_terms(graph, terms, count);
+    else if (s->format == LRNN_OPERANDS_ROWS && !s->keeps_order && graph->heap->error.status == LRNN_OK)
+        graph->open.count = mark + drop_repeated_rows(graph, terms, count, s->arity);
+    return lrnn_close_in_order(graph, stage, mark);
+}
+
+uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
+    const lrnn_stage *s = &graph->model->stages[stage];
+    const lrnn_neuron *read = &graph->neurons.items[input];
+    const lrnn_term term = {input, LRNN_NONE, 1};
+    const uint32_t entry = stage % LRNN_READERS, mark = lrnn_open(graph);
+    if (s->is_random || !graph->model->logic->merges)
+        return new_neuron(graph, stage, &term, 1);
+    const bool is_free = read->readers[entry].stage == 0;
+    uint32_t made;
+    if (read->is_data && !s->weight_extent) {
+        lrnn_add(graph, input, 1);
+        made = fold_or_intern(graph, stage, mark);
+    } else {
+        const uint32_t used = read->is_data && s->lookup ? s->lookup : stage;
+        made = is_free ? new_neuron(graph, used, &term, 1) : intern_neuron(graph, used, &term, 1);
+    }
+    if (is_free) {
+        graph->neurons.items[input].readers[entry].stage = stage;
+        graph->neurons.items[input].readers[entry].neuron = made;
+    }
+    return made;
 }
 
 uint32_t lrnn_apply_pair(lrnn_graph *graph, uint32_t stage, uint32_t left, uint32_t right) {
     const uint32_t mark = lrnn_open(graph);
     lrnn_add(graph, left, 1);
     lrnn_add(graph, right, 1);
-    return lrnn_close(graph, stage, mark);
+    return fold_or_intern(graph, stage, mark);
 }
 
 uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight) {

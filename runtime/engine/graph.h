@@ -15,12 +15,19 @@ typedef struct {
     double factor;
 } lrnn_term;
 
+enum { LRNN_READERS = 4 };
+
 typedef struct {
     uint32_t stage;
     uint32_t level; /* above all its inputs */
     uint32_t first_term, term_count;
-    uint32_t hash;
+    uint32_t hash; /* 0 if it is not in the hash table */
     bool is_data;
+    /* What stages have made of this neuron alone, each in the entry that its number picks. Only a stage that finds its
+     * entry taken goes through the hash table. Stage 0 reads nothing, so it marks a free entry. */
+    struct {
+        uint32_t stage, neuron;
+    } readers[LRNN_READERS];
 } lrnn_neuron;
 
 struct lrnn_graph {
@@ -31,7 +38,7 @@ struct lrnn_graph {
     LRNN_ARRAY(lrnn_term) open; /* the terms of the open neurons, the innermost last */
     LRNN_ARRAY(lrnn_term) sorting;
     lrnn_words slots;
-    uint32_t shift;
+    uint32_t shift, hashed_count;
     uint32_t embedding; /* the offset of the weight of the atom being wired, in an @embed rule */
     lrnn_words fold_operands;
     lrnn_reals fold_values;
@@ -44,7 +51,9 @@ static inline uint32_t lrnn_open(const lrnn_graph *graph) {
     return graph->open.count;
 }
 
-void lrnn_add_term(lrnn_graph *graph, uint32_t neuron, uint32_t weight, double factor);
+static inline void lrnn_add_term(lrnn_graph *graph, uint32_t neuron, uint32_t weight, double factor) {
+    (void)LRNN_PUSH(graph->heap, graph->open, (lrnn_term){neuron, weight, factor});
+}
 
 static inline void lrnn_add(lrnn_graph *graph, uint32_t neuron, double factor) {
     lrnn_add_term(graph, neuron, LRNN_NONE, factor);
@@ -64,8 +73,18 @@ void lrnn_divide_terms(lrnn_graph *graph, uint32_t mark, uint32_t count);
 
 uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark);
 
+/* Saves the sorting, for terms that always come in one order. */
+uint32_t lrnn_close_in_order(lrnn_graph *graph, uint32_t stage, uint32_t mark);
+
+uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input);
+
 /* A neuron of one input, and of two. */
-uint32_t lrnn_apply(lrnn_graph *graph, uint32_t stage, uint32_t input);
+static inline uint32_t lrnn_apply(lrnn_graph *graph, uint32_t stage, uint32_t input) {
+    const lrnn_neuron *read = &graph->neurons.items[input];
+    return read->readers[stage % LRNN_READERS].stage == stage ? read->readers[stage % LRNN_READERS].neuron
+                                                              : lrnn_apply_anew(graph, stage, input);
+}
+
 uint32_t lrnn_apply_pair(lrnn_graph *graph, uint32_t stage, uint32_t left, uint32_t right);
 
 uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight);
@@ -89,6 +108,10 @@ uint32_t lrnn_logit(lrnn_graph *graph, uint32_t neuron);
 
 static inline const lrnn_term *lrnn_terms(const lrnn_graph *graph, const lrnn_neuron *neuron) {
     return graph->terms.items + neuron->first_term;
+}
+
+static inline uint64_t lrnn_term_key(const lrnn_term *term) {
+    return (uint64_t)term->weight << 32 | term->neuron;
 }
 
 /* Sorts rows of `width` terms. Returns false if memory runs out. */

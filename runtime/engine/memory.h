@@ -8,6 +8,9 @@
 
 #define LRNN_NONE UINT32_MAX
 
+/* For functions that are fast only with their constant arguments folded in. */
+#define LRNN_ALWAYS_INLINE static inline __attribute__((always_inline))
+
 typedef enum { LRNN_OK, LRNN_BAD_INPUT, LRNN_NO_MEMORY, LRNN_NAN, LRNN_IO_ERROR } lrnn_status;
 
 /* The first failure sticks until its owner clears it, so a chain of calls needs one check at its end. */

@@ -28,46 +28,49 @@ static inline uint32_t lrnn_term_kind(const lrnn_term *term) {
                                        : LRNN_TERMS_PRODUCT;
 }
 
-/* Returns the end of what it wrote. The value of term i's neuron is at offsets[i], and
- * places[i] is set to the word, counted from `out`, that holds that offset. */
-static inline uint32_t *lrnn_put_operands(uint32_t *out, uint32_t *places, const lrnn_stage *stage,
-                                          const lrnn_term *terms, const uint32_t *offsets, uint32_t count,
-                                          uint32_t real_size) {
-    const uint32_t *start = out;
-    if (stage->format == LRNN_OPERANDS_DATA) {
-        *out++ = count;
-        for (uint32_t i = 0; i < count; i++) {
-            *out++ = terms[i].weight;
-            out = lrnn_put_factor(out, terms[i].factor, real_size);
-        }
-        return out;
-    }
-    if (stage->format != LRNN_OPERANDS_TERMS) {
-        if (stage->format == LRNN_OPERANDS_ROWS)
-            *out++ = count / stage->arity;
-        for (uint32_t i = 0; i < count; i++) {
-            places[i] = (uint32_t)(out - start);
-            *out++ = offsets[i];
-        }
-        return out;
-    }
-    for (uint32_t kind = LRNN_TERMS_VALUE; kind <= stage->terms; kind *= 2) {
-        if (!(stage->terms & kind))
+/* Where operands go, and where their neurons' values are. */
+typedef struct {
+    const uint32_t *offset_of; /* for each neuron */
+    uint32_t *places; /* if not NULL, gets for each term the word of the neuron's operands that has its offset */
+    uint32_t real_size;
+} lrnn_operand_target;
+
+LRNN_ALWAYS_INLINE uint32_t *lrnn_put_terms(uint32_t *out, const uint32_t *start, lrnn_operand_target to,
+                                            const lrnn_term *terms, uint32_t count, uint32_t kind, bool is_only_kind) {
+    uint32_t *counter = out++, of_kind = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!is_only_kind && lrnn_term_kind(terms + i) != kind)
             continue;
-        uint32_t *counter = out++, of_kind = 0;
-        for (uint32_t i = 0; i < count; i++) {
-            if (lrnn_term_kind(terms + i) != kind)
-                continue;
-            of_kind++;
-            if (kind != LRNN_TERMS_VALUE)
-                *out++ = terms[i].weight;
-            if (kind != LRNN_TERMS_WEIGHT) {
-                places[i] = (uint32_t)(out - start);
-                *out++ = offsets[i];
-            }
-            out = lrnn_put_factor(out, terms[i].factor, real_size);
-        }
-        *counter = of_kind;
+        of_kind++;
+        if (kind != LRNN_TERMS_VALUE)
+            *out++ = terms[i].weight;
+        if (kind != LRNN_TERMS_WEIGHT && to.places)
+            to.places[i] = (uint32_t)(out - start);
+        if (kind != LRNN_TERMS_WEIGHT)
+            *out++ = to.offset_of[terms[i].neuron];
+        out = lrnn_put_factor(out, terms[i].factor, to.real_size);
+    }
+    *counter = of_kind;
+    return out;
+}
+
+/* Returns the end of what it wrote. */
+LRNN_ALWAYS_INLINE uint32_t *lrnn_put_operands(uint32_t *out, lrnn_operand_target to, const lrnn_stage *stage,
+                                               const lrnn_term *terms, uint32_t count) {
+    const uint32_t *start = out;
+    if (stage->terms == LRNN_TERMS_VALUE)
+        return lrnn_put_terms(out, start, to, terms, count, LRNN_TERMS_VALUE, true);
+    if (stage->format == LRNN_OPERANDS_DATA)
+        return lrnn_put_terms(out, start, to, terms, count, LRNN_TERMS_WEIGHT, true);
+    for (uint32_t kind = LRNN_TERMS_VALUE; kind <= stage->terms; kind *= 2)
+        if (stage->terms & kind)
+            out = lrnn_put_terms(out, start, to, terms, count, kind, false);
+    if (stage->format == LRNN_OPERANDS_ROWS)
+        *out++ = count / stage->arity;
+    for (uint32_t i = 0; stage->format != LRNN_OPERANDS_TERMS && i < count; i++) {
+        if (to.places)
+            to.places[i] = (uint32_t)(out - start);
+        *out++ = to.offset_of[terms[i].neuron];
     }
     return out;
 }

@@ -1,27 +1,23 @@
-/* Puts a neuron's terms in the one order that lets equal multisets be recognised. Most neurons have a handful, for
- * which insertion is fastest; the rest are merged from such short stretches. */
+/* Puts a neuron's terms in the one order that lets equal multisets be recognised. Short stretches are sorted
+ * by insertion, then merged. */
 #include "engine/graph.h"
 
 #include <string.h>
 
 enum { SHORT_STRETCH = 12 };
 
-static inline uint64_t term_key(const lrnn_term *term) {
-    return (uint64_t)term->weight << 32 | term->neuron;
-}
-
 static inline bool row_precedes(const lrnn_term *a, const lrnn_term *b, uint32_t width) {
     uint32_t i = 0;
-    while (i + 1 < width && term_key(a + i) == term_key(b + i))
+    while (i + 1 < width && lrnn_term_key(a + i) == lrnn_term_key(b + i))
         i++;
-    return term_key(a + i) < term_key(b + i);
+    return lrnn_term_key(a + i) < lrnn_term_key(b + i);
 }
 
 static void insertion_sort_terms(lrnn_term *terms, size_t count) {
     for (size_t i = 1; i < count; i++) {
         const lrnn_term moving = terms[i];
         size_t at = i;
-        for (; at > 0 && term_key(&moving) < term_key(terms + at - 1); at--)
+        for (; at > 0 && lrnn_term_key(&moving) < lrnn_term_key(terms + at - 1); at--)
             terms[at] = terms[at - 1];
         terms[at] = moving;
     }

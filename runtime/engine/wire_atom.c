@@ -4,31 +4,64 @@
 
 #include <stdlib.h>
 
-static int order_keys(const void *left, const void *right) {
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a < b) - (a > b);
+static const lrnn_rule_wiring *wiring_of(const lrnn_database *db, uint32_t rule) {
+    return &db->model->logic->rules[rule];
 }
 
-/* Lists the kept groundings as (position of the rule, grounding), in descending order. */
-static bool list_by_rule(lrnn_wiring *wiring, const lrnn_ground_atom *atom) {
+/* Lists the neurons of the kept groundings' bodies, in stretches of one rule. Tells whether the rules then descend. */
+static bool gather_bodies(lrnn_wiring *wiring, const lrnn_ground_atom *atom) {
     const lrnn_database *db = wiring->db;
     const uint32_t *words = db->groundings.items;
-    uint64_t last = UINT64_MAX;
-    bool is_sorted = true;
-    wiring->by_rule.count = 0;
+    const lrnn_ground_atom *atoms = db->atoms.items;
+    lrnn_stretch *last = NULL;
+    uint32_t used = 0, length = 0;
+    bool descends = true;
+    wiring->stretches.count = 0;
     for (uint32_t at = atom->groundings; at != LRNN_NONE; at = words[at + LRNN_GROUNDING_NEXT]) {
         const uint32_t rule = words[at + LRNN_GROUNDING_RULE];
-        if (rule & LRNN_DROPPED)
-            continue;
-        const uint64_t key = (uint64_t)db->model->logic->rules[rule].position << 32 | at;
-        if (!LRNN_PUSH(db->heap, wiring->by_rule, key))
-            return false;
-        is_sorted &= key < last;
-        last = key;
+        if (!last || rule != last->rule) {
+            if (rule & LRNN_DROPPED)
+                continue;
+            const lrnn_stretch begun = {rule, wiring_of(db, rule)->position, used, 0};
+            descends &= !last || begun.position < last->position;
+            if (!LRNN_PUSH(db->heap, wiring->stretches, begun))
+                break;
+            last = &wiring->stretches.items[wiring->stretches.count - 1];
+            length = db->model->rules[rule].visible_count;
+        }
+        if (!LRNN_RESERVE(db->heap, wiring->bodies, (size_t)used + length + 1))
+            break;
+        for (uint32_t i = 0; i < length; i++)
+            wiring->bodies.items[used++] = atoms[words[at + LRNN_GROUNDING_BODY + i]].neuron;
+        last->count++;
     }
-    if (!is_sorted)
-        qsort(wiring->by_rule.items, wiring->by_rule.count, sizeof(uint64_t), order_keys);
-    return true;
+    wiring->bodies.count = used;
+    return descends;
+}
+
+static int by_descending_position(const void *left, const void *right) {
+    const lrnn_stretch *a = left, *b = right;
+    return a->position != b->position ? (a->position < b->position) * 2 - 1 : (a->start > b->start) * 2 - 1;
+}
+
+/* Recursion and demands find the groundings of several rules in turns. This makes one stretch of each rule's. */
+static void join_stretches(lrnn_wiring *wiring) {
+    const lrnn_database *db = wiring->db;
+    lrnn_stretch *stretches = wiring->stretches.items;
+    uint32_t end = wiring->bodies.count, kept = 0;
+    if (!LRNN_RESERVE(db->heap, wiring->bodies, 2 * (size_t)end + 1))
+        return;
+    qsort(stretches, wiring->stretches.count, sizeof *stretches, by_descending_position);
+    for (uint32_t i = 0; i < wiring->stretches.count; i++) {
+        const lrnn_stretch next = stretches[i];
+        const uint32_t length = next.count * db->model->rules[next.rule].visible_count;
+        if (kept == 0 || stretches[kept - 1].rule != next.rule)
+            stretches[kept++] = (lrnn_stretch){next.rule, next.position, end, 0};
+        stretches[kept - 1].count += next.count;
+        memcpy(wiring->bodies.items + end, wiring->bodies.items + next.start, length * sizeof(uint32_t));
+        end += length;
+    }
+    wiring->stretches.count = kept;
 }
 
 static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, uint32_t embedding) {
@@ -40,27 +73,6 @@ static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, ui
         arguments[i] = lrnn_names_text(&db->constants, constants[i]);
     db->graph->embedding = wiring->embed(wiring->user, embedding, arguments, arity);
     return db->graph->embedding != LRNN_NONE || lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "out of memory");
-}
-
-/* Takes the groundings of the next rule off the list, and lets it add its terms. */
-static void wire_rule(lrnn_wiring *wiring, const lrnn_ground_atom *atom, const lrnn_rule_wiring *rule) {
-    lrnn_database *db = wiring->db;
-    const uint64_t *keys = wiring->by_rule.items;
-    const uint32_t end = wiring->by_rule.count, length = lrnn_body_length(db, (uint32_t)keys[end - 1]);
-    uint32_t start = end - 1;
-    while (start > 0 && keys[start - 1] >> 32 == rule->position)
-        start--;
-    wiring->by_rule.count = start;
-    if (!LRNN_RESERVE(db->heap, wiring->bodies, (size_t)(end - start) * length + 1))
-        return;
-    uint32_t *neuron = wiring->bodies.items;
-    for (uint32_t i = end; i-- > start;) {
-        const uint32_t *body = db->groundings.items + (uint32_t)keys[i] + LRNN_GROUNDING_BODY;
-        for (uint32_t j = 0; j < length; j++)
-            *neuron++ = db->atoms.items[body[j]].neuron;
-    }
-    if (rule->embedding == LRNN_NONE || find_embedding(wiring, atom, rule->embedding))
-        rule->wire(db->graph, rule->site, wiring->bodies.items, end - start);
 }
 
 static void refuse_atom(const lrnn_database *db, const lrnn_ground_atom *atom, const char *cause, const char *detail) {
@@ -108,12 +120,13 @@ static uint32_t wire_rules(lrnn_wiring *wiring, const lrnn_ground_atom *atom, at
     const lrnn_logic *logic = db->model->logic;
     const lrnn_predicate_wiring *predicate = &logic->predicates[atom->predicate];
     uint32_t fact = atom->stated;
-    while (wiring->by_rule.count && !lrnn_failed(db)) {
-        const uint32_t grounding = (uint32_t)wiring->by_rule.items[wiring->by_rule.count - 1];
-        const lrnn_rule_wiring *rule = &logic->rules[db->groundings.items[grounding + LRNN_GROUNDING_RULE]];
+    for (uint32_t i = wiring->stretches.count; i-- > 0 && !lrnn_failed(db);) {
+        const lrnn_stretch *stretch = &wiring->stretches.items[i];
+        const lrnn_rule_wiring *rule = wiring_of(db, stretch->rule);
         if (predicate->positions && !rule->gives_fact)
             skip_to(graph, inputs, rule->position);
-        wire_rule(wiring, atom, rule);
+        if (rule->embedding == LRNN_NONE || find_embedding(wiring, atom, rule->embedding))
+            rule->wire(graph, rule->site, wiring->bodies.items + stretch->start, stretch->count);
         inputs->count += !rule->gives_fact;
         if (rule->gives_fact && !lrnn_failed(db)) {
             const uint32_t given = graph->open.items[--graph->open.count].neuron;
@@ -132,8 +145,8 @@ void lrnn_wire_atom(lrnn_wiring *wiring, uint32_t id) {
     const lrnn_predicate_wiring *predicate = &db->model->logic->predicates[atom->predicate];
     atom_inputs inputs = {.mark = lrnn_open(graph), .missing = LRNN_NONE};
     atom->neuron = 0;
-    if (!list_by_rule(wiring, atom))
-        return;
+    if (!gather_bodies(wiring, atom))
+        join_stretches(wiring);
     if (predicate->offset)
         predicate->offset(graph, predicate->offset_site, NULL, 0);
     const uint32_t fact = wire_rules(wiring, atom, &inputs);

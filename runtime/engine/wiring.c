@@ -13,11 +13,11 @@ static void begin_visit(lrnn_wiring *wiring, uint32_t atom) {
     }
     a->neuron = LRNN_UNFINISHED | wiring->unfinished.count;
     (void)(LRNN_PUSH(db->heap, wiring->unfinished, atom) &&
-           LRNN_PUSH(db->heap, wiring->visits, (lrnn_visit){atom, a->groundings, 0, LRNN_NONE}));
+           LRNN_PUSH(db->heap, wiring->visits, (lrnn_walk){atom, a->groundings, 0, LRNN_NONE}));
 }
 
 /* The next input that has not been visited, or LRNN_NONE. */
-static uint32_t next_input(const lrnn_database *db, lrnn_visit *visit) {
+static uint32_t next_input(const lrnn_database *db, lrnn_walk *visit) {
     while (visit->grounding != LRNN_NONE) {
         const uint32_t *grounding = db->groundings.items + visit->grounding;
         for (const uint32_t length = lrnn_body_length(db, visit->grounding); visit->literal < length;) {
@@ -35,10 +35,10 @@ static uint32_t next_input(const lrnn_database *db, lrnn_visit *visit) {
 }
 
 static void end_visit(lrnn_wiring *wiring) {
-    const lrnn_visit visit = wiring->visits.items[--wiring->visits.count];
+    const lrnn_walk visit = wiring->visits.items[--wiring->visits.count];
     const uint32_t place = wiring->db->atoms.items[visit.atom].neuron & ~LRNN_UNFINISHED;
     if (visit.reach < place) {
-        lrnn_visit *caller = &wiring->visits.items[wiring->visits.count - 1];
+        lrnn_walk *caller = &wiring->visits.items[wiring->visits.count - 1];
         caller->reach = visit.reach < caller->reach ? visit.reach : caller->reach;
         return;
     }
@@ -68,7 +68,7 @@ void lrnn_wiring_free(lrnn_wiring *wiring) {
     lrnn_heap *heap = wiring->db->heap;
     LRNN_FREE(heap, wiring->visits);
     LRNN_FREE(heap, wiring->unfinished);
-    LRNN_FREE(heap, wiring->by_rule);
+    LRNN_FREE(heap, wiring->stretches);
     LRNN_FREE(heap, wiring->bodies);
     LRNN_FREE(heap, wiring->cycle);
 }

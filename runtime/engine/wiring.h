@@ -12,19 +12,24 @@ typedef uint32_t lrnn_embed(void *user, uint32_t embedding, const lrnn_text *arg
 typedef struct {
     uint32_t atom, grounding, literal;
     uint32_t reach; /* the lowest place in `unfinished` that it is known to depend on */
-} lrnn_visit;
+} lrnn_walk;
+
+/* Groundings of one rule, whose bodies lie together. */
+typedef struct {
+    uint32_t rule, position, start, count;
+} lrnn_stretch;
 
 /* While an atom is unfinished, its neuron is this flag with its place in `unfinished`. */
 #define LRNN_UNFINISHED 0x80000000u
 
 /* Scratch that is kept from example to example. Ready when zeroed and given its first three fields. */
-typedef struct {
+typedef struct lrnn_wiring {
     lrnn_database *db;
     lrnn_embed *embed;
     void *user;
-    LRNN_ARRAY(lrnn_visit) visits;
+    LRNN_ARRAY(lrnn_walk) visits;
     lrnn_words unfinished;
-    LRNN_ARRAY(uint64_t) by_rule;
+    LRNN_ARRAY(lrnn_stretch) stretches;
     lrnn_words bodies;
     lrnn_words cycle;
 } lrnn_wiring;
