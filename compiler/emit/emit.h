@@ -15,6 +15,7 @@ typedef struct {
     const wiring *network;
     parameter_layout layout;
     bool use_doubles, optimise;
+    bool only_predicts; /* leaves out what serves training */
 } compiled_template;
 
 void emit_c(GString *out, context *ctx, const compiled_template *t);
@@ -57,11 +58,16 @@ static inline const char *c_bool(bool value) {
 }
 
 function_call *add_join(emitter *e, const clause *c);
+function_call *add_rule_neuron(emitter *e, const rule *r, const GPtrArray *terms);
+
+/* Like emit_rows, for the stages from `first` on. Unless that is all of them, they go only forward. */
+const char *emit_further_stages(emitter *e, const stage_set *set, uint32_t first, const char *name);
 
 /* Each writes its section's functions and tables, which have fixed names. */
-void emit_grounders(emitter *e); /* plain_program, family_program */
-void emit_wiring(emitter *e);    /* rule_wiring, predicate_wiring */
-void emit_kernels(emitter *e);   /* stages */
-void emit_model(emitter *e);     /* lrnn_compiled_model */
+void emit_grounders(emitter *e);   /* plain_program, family_program */
+void emit_wiring(emitter *e);      /* rule_wiring, predicate_wiring */
+void emit_kernels(emitter *e);     /* stages */
+void emit_model(emitter *e);       /* lrnn_compiled_model, or a predictor's built_in_model */
+void emit_explanation(emitter *e); /* lrnn_compiled_explanation, which nothing else refers to */
 
 #endif

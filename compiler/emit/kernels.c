@@ -75,6 +75,8 @@ static const char *add_kernel(emitter *e, const stage *s, direction way, const s
 }
 
 static const char *kernel_of(emitter *e, const stage *s, direction way) {
+    if (way == BACKWARD && e->t->only_predicts)
+        return "NULL";
     if (!has_backward(s))
         return way == FORWARD ? context_format(e->ctx, "lrnn_%s_forward", operation_name(s->op)) : "NULL";
     /* The operation is a function of its own, so that stages which differ only in what follows share its code. */
@@ -128,17 +130,24 @@ static const char *fields_of(emitter *e, const stage *s, uint32_t cache) {
     return join_items(e->ctx, fields, ", ");
 }
 
-void emit_kernels(emitter *e) {
+const char *emit_further_stages(emitter *e, const stage_set *set, uint32_t first, const char *name) {
     GPtrArray *rows = context_list(e->ctx);
     uint32_t cache = 0;
-    FOR_EACH (stage, s, e->t->network->stages->stages) {
-        if (s->map)
-            emit_map(e, s);
-        const char *forward = kernel_of(e, s, FORWARD), *backward = kernel_of(e, s, BACKWARD);
-        const char *name = stage_id(e, s);
-        add_item(e, rows, "[%s] = {%s, %s,\n        %s}", name, forward, backward, fields_of(e, s, cache));
+    FOR_EACH (stage, s, set->stages) {
+        if (s->id >= first) {
+            if (s->map)
+                emit_map(e, s);
+            const char *forward = kernel_of(e, s, FORWARD);
+            const char *backward = first ? "NULL" : kernel_of(e, s, BACKWARD);
+            const char *shift = first ? context_format(e->ctx, " - %u", first) : "", *id = stage_id(e, s);
+            add_item(e, rows, "[%s%s] = {%s, %s,\n        %s}", id, shift, forward, backward, fields_of(e, s, cache));
+        }
         cache += cache_extent(s);
     }
     emit_functions(&e->out, e->functions);
-    emit_rows(e, "lrnn_stage", "stages", rows);
+    return emit_rows(e, "lrnn_stage", name, rows);
+}
+
+void emit_kernels(emitter *e) {
+    emit_further_stages(e, e->t->network->stages, 0, "stages");
 }

@@ -2,6 +2,7 @@
 #include "emit/emit.h"
 
 #include "logic/build.h"
+#include "logic/desugar.h"
 
 #include <inttypes.h>
 
@@ -107,9 +108,9 @@ static void add_predicates(emitter *e, field_list *fields) {
 static void add_rules(emitter *e, field_list *fields) {
     GPtrArray *rows = context_list(e->ctx);
     FOR_EACH (rule, r, e->t->prog->rules) {
-        add_item(e, rows, "{%s, %s, %s, %u, %s}", c_string(e->ctx, short_place(e->ctx, r->span, true)),
+        add_item(e, rows, "{%s, %s, %s, %u, %s, %s}", c_string(e->ctx, short_place(e->ctx, r->span, true)),
                  c_string(e->ctx, r->text), predicate_id(e, r->head.predicate), count_visible(r, r->body_count),
-                 c_bool(r->is_internal));
+                 c_bool(r->is_internal), predicate_id(e, written_head(e->t->prog, r)));
     }
     add_array(e, fields, "lrnn_rule", "rules", "rule_count", rows);
 }
@@ -138,8 +139,6 @@ static uint32_t *add_weights(emitter *e, field_list *fields) {
     emit_packed(e, "double", "initial_values", values);
     add_array(e, fields, "lrnn_weight", "weights", "weight_count", weights);
     add_array(e, fields, "lrnn_weight", "embeddings", "embedding_count", embeddings);
-    add_item(e, fields, ".first_learnable = %u", e->t->layout.first_learnable);
-    add_item(e, fields, ".parameter_count = %u", e->t->layout.parameter_count);
     return index_of;
 }
 
@@ -190,7 +189,6 @@ static void add_stages(emitter *e, field_list *fields) {
     add_item(e, fields, ".stage_count = %u", stages->len);
     add_item(e, fields, ".cache_count = %u", cache);
     add_item(e, fields, ".may_hide_nan = %s", c_bool(may_hide_nan));
-    add_item(e, fields, ".update = lrnn_update_weights");
 }
 
 void emit_model(emitter *e) {
@@ -198,11 +196,18 @@ void emit_model(emitter *e) {
     emit_logic(e);
     add_item(e, fields, ".name = %s", c_string(e->ctx, e->t->prog->name));
     add_item(e, fields, ".real_size = sizeof(lrnn_real)");
-    add_item(e, fields, ".cpu = LRNN_CPU");
     add_item(e, fields, ".logic = &logic");
     add_stages(e, fields);
     add_predicates(e, fields);
     add_rules(e, fields);
+    add_item(e, fields, ".first_learnable = %u", e->t->layout.first_learnable);
+    add_item(e, fields, ".parameter_count = %u", e->t->layout.parameter_count);
+    if (e->t->only_predicts) {
+        emit_structure(e, "static const lrnn_model built_in_model", fields, ";");
+        return;
+    }
+    add_item(e, fields, ".cpu = LRNN_CPU");
+    add_item(e, fields, ".update = lrnn_update_weights");
     add_texts(e, fields, add_weights(e, fields));
     emit_structure(e, "const lrnn_model lrnn_compiled_model", fields, ";");
 }

@@ -47,7 +47,12 @@ static const char *closed(wire_printer *p, const wire *w) {
     const char *mark = context_format(p->e->ctx, "%s%u", operation_name(w->stage->op), ++p->locals);
     emit_line(&p->body, "const uint32_t %s = lrnn_open(graph);", mark);
     emit_terms(p, w->terms);
-    return context_format(p->e->ctx, "lrnn_close(graph, %s, %s)", stage_of(p, w->stage), mark);
+    bool is_in_order = true;
+    FOR_EACH (wire_term, t, w->terms) {
+        is_in_order &= t->kind != TERM_EACH;
+    }
+    return context_format(p->e->ctx, "lrnn_close%s(graph, %s, %s)", is_in_order ? "_in_order" : "",
+                          stage_of(p, w->stage), mark);
 }
 
 /* Prints what must come first, and returns an expression that is to be used in the very next statement. */
@@ -110,6 +115,16 @@ static function_call *add_terms(emitter *e, const GPtrArray *terms, uint32_t vis
     wire_printer p = {.e = e, .body = new_code(e->ctx, 1), .visible_count = visible_count};
     emit_terms(&p, terms);
     return add_function(e->functions, &wire_type, name, comment, &p.body);
+}
+
+function_call *add_rule_neuron(emitter *e, const rule *r, const GPtrArray *terms) {
+    static const char *const parameters[] = {"lrnn_graph *graph", "const uint32_t *site", "const uint32_t *body",
+                                             "uint32_t count", NULL};
+    static const function_type neuron_type = {"void", parameters};
+    wire_printer p = {.e = e, .body = new_code(e->ctx, 1)};
+    emit_terms(&p, terms);
+    return add_function(e->functions, &neuron_type, context_format(e->ctx, "neuron_%s", rule_word(e, r)),
+                        rule_comment(e, r), &p.body);
 }
 
 static const char *predicate_comment(emitter *e, const char *part, const predicate *p) {

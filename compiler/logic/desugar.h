@@ -8,4 +8,7 @@
  * atoms, and every rule has its position. */
 void desugar(context *ctx, program *prog);
 
+/* The predicate that a rule's head had before. */
+predicate *written_head(const program *prog, const rule *r);
+
 #endif

@@ -68,6 +68,10 @@ typedef struct {
 
 wiring *lower_program(context *ctx, const program *prog, bool optimise);
 
+/* For explanations: in `rules`, one term for the rule neuron of each written rule that has one. Its stages begin with
+ * those of `network`, and it has no predicates. */
+wiring *lower_rule_neurons(context *ctx, const program *prog, const wiring *network, bool optimise);
+
 /* ---- Between the files of this pass. ---- */
 
 typedef struct {

@@ -234,13 +234,15 @@ lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const 
 }
 
 static bool visit_chunk(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
-                        lrnn_example_visitor *visit, void *user) {
+                        uint32_t first_example, lrnn_example_visitor *visit, void *user) {
     /* The examples before a failure of the pairing come first. */
     const lrnn_error later = loader->heap->error;
     loader->heap->error.status = LRNN_OK;
     for (uint32_t i = 0; i < paired->ends.count; i++) {
+        if (paired->chunk.first + i + 1 < first_example)
+            continue;
         const lrnn_network *network = lrnn_load_example(loader, pairing, paired, i);
-        const lrnn_visit seen = {
+        const lrnn_example_visit seen = {
             {network, paired->chunk.first + i + 1}, loader->grounder, loader->queries.count, loader->queries.items};
         if (loader->heap->error.status != LRNN_OK || (network && !visit(user, &seen)))
             return false;
@@ -261,11 +263,12 @@ lrnn_dataset *lrnn_dataset_visit(lrnn_heap *heap, const lrnn_model *model, const
     lrnn_paired_chunk paired = {0};
     bool goes_on = lrnn_loader_init(&loader, heap, model, options);
     goes_on &= lrnn_open_pairing(&pairing, heap, files);
-    while (goes_on) {
+    pairing.needs_no_queries = options->needs_no_queries;
+    for (bool has_more = true; goes_on && has_more; has_more = paired.ends.count > 0) {
         lrnn_next_examples(&paired, heap, &pairing);
-        goes_on = visit_chunk(&loader, &pairing, &paired, visit, user) && paired.ends.count > 0;
+        goes_on = visit_chunk(&loader, &pairing, &paired, options->first_example, visit, user);
     }
-    if (heap->error.status == LRNN_OK && lrnn_check_pairing(&pairing))
+    if (heap->error.status == LRNN_OK && (!goes_on || lrnn_check_pairing(&pairing)))
         lrnn_merge_usage(&storage->usage, heap, &loader.usage, loader.grounder);
     lrnn_paired_chunk_free(heap, &paired);
     lrnn_close_pairing(&pairing);

@@ -40,6 +40,9 @@ typedef struct {
     lrnn_grounder_options grounder;
     uint32_t threads;   /* changes neither the dataset nor which error is reported */
     bool needs_targets; /* a query without a target is an error */
+    /* Only for lrnn_dataset_visit. */
+    uint32_t first_example; /* those with a lower number are skipped unread */
+    bool needs_no_queries;  /* examples without queries are shown too */
 } lrnn_load_options;
 
 /* Loads `count` pairs of files, such as training and validation data, or folds, as the parts of one dataset.
@@ -54,10 +57,10 @@ typedef struct {
     const lrnn_grounder *grounder;
     uint32_t query_count;
     const lrnn_query *queries;
-} lrnn_visit;
+} lrnn_example_visit;
 
-/* Returns false, with the heap's error set, to stop. */
-typedef bool lrnn_example_visitor(void *user, const lrnn_visit *visit);
+/* Returns false to stop, which is a failure if it has set the heap's error. */
+typedef bool lrnn_example_visitor(void *user, const lrnn_example_visit *visit);
 
 /* Shows each example in file order, on this thread, and keeps none: the dataset has only its usage and
  * underivable_count. NULL on failure. */

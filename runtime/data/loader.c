@@ -41,7 +41,7 @@ static bool place_failure(lrnn_loader *loader, const lrnn_chunk *chunk, const ch
     return false;
 }
 
-static uint32_t intern_term(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_term *term) {
+static uint32_t intern_term(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_argument *term) {
     const uint32_t constant = lrnn_intern(loader->grounder, term->name.text, term->name.length);
     if (!term->type.text || constant == LRNN_NONE)
         return constant;
@@ -130,7 +130,7 @@ static bool same_text(lrnn_text a, lrnn_text b) {
     return true;
 }
 
-static bool state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *example) {
+bool lrnn_state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *example) {
     lrnn_text name = {0};
     uint32_t arity = LRNN_NONE, predicate = LRNN_NONE, constants[LRNN_MAX_ARITY];
     lrnn_read_body(loader->reader, chunk, example);
@@ -154,10 +154,10 @@ static bool state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn
 /* ---- Queries ---- */
 
 /* Variables are numbered as they first occur, and each "_" is a new one. */
-static bool intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_atom *atom) {
+bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_atom *atom) {
     uint32_t variable_count = 0;
     for (uint32_t i = 0; i < atom->arity; i++) {
-        const lrnn_term *term = &atom->terms[i];
+        const lrnn_argument *term = &atom->terms[i];
         if (!term->is_variable) {
             terms[i] = intern_term(loader, loader->query_chunk, term);
             continue;
@@ -223,7 +223,7 @@ static bool ask_question(lrnn_loader *loader, const lrnn_atom *atom, uint32_t or
                               .text = keep_spelling(loader)};
     lrnn_question question = {query, order, noted, atom->start, atom->has_variables};
     uint32_t terms[LRNN_MAX_ARITY];
-    if (!query.text || !read_target(loader, &question.query, atom) || !intern_query_terms(terms, loader, atom))
+    if (!query.text || !read_target(loader, &question.query, atom) || !lrnn_intern_query_terms(terms, loader, atom))
         return false;
     if (predicate == LRNN_NONE) {
         if (!atom->has_variables && !expect_unmentioned_fact(loader))
@@ -353,13 +353,13 @@ const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *p
     const lrnn_statement *example = &chunk->statements.items[index];
     const bool is_labelled = !pairing->queries.name;
     const uint32_t first = index ? paired->ends.items[index - 1] : 0, entry_count = paired->ends.items[index] - first;
-    if (!is_labelled && entry_count == 0) {
+    if (!is_labelled && entry_count == 0 && !pairing->needs_no_queries) {
         lrnn_read_body(loader->reader, chunk, example);
         lrnn_skip_facts(loader->reader);
         return NULL;
     }
     if (!begin_loading(loader, is_labelled ? chunk : &pairing->queries, chunk->first + index) ||
-        !state_facts(loader, chunk, example))
+        !lrnn_state_facts(loader, chunk, example))
         return NULL;
     if (is_labelled)
         lrnn_read_head(loader->reader, chunk, example);

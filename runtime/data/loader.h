@@ -54,4 +54,8 @@ void lrnn_loader_free(lrnn_loader *loader);
 const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
                                       uint32_t index);
 
+/* Two steps of that, for callers that begin examples themselves and raise `stamp` each time. */
+bool lrnn_state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *example);
+bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_atom *atom); /* from `query_chunk` */
+
 #endif

@@ -104,7 +104,7 @@ static const char *pairing_fault(const lrnn_pairing *pairing, bool has_neck) {
         return !has_neck ? NULL
                          : "this example has a label, and there is a queries file without links: leave out the "
                            "labels or that file, or start each of its lines with a link";
-    if (has_neck)
+    if (has_neck || pairing->needs_no_queries)
         return NULL;
     return pairing->example_count > 0
                ? "this example has no label, though those before it have"

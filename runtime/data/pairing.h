@@ -17,7 +17,8 @@ typedef struct {
     lrnn_stream examples;
     uint32_t example_count; /* handed out so far */
     enum { LRNN_BY_LABELS, LRNN_BY_POSITION, LRNN_BY_LINKS, LRNN_ALL_ON_ONE } way;
-    lrnn_chunk queries; /* the whole file; its name is NULL if there is none */
+    bool needs_no_queries; /* set it after opening, to let an example go without */
+    lrnn_chunk queries;    /* the whole file; its name is NULL if there is none */
     lrnn_names link_names;
     LRNN_ARRAY(lrnn_pairing_link) links;
     lrnn_words next_entry; /* with the same link */

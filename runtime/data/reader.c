@@ -110,7 +110,7 @@ static const char *take_quoted(lrnn_text *name, const lrnn_scope *scope, const c
     return take_name_up_to(name, scope, quote + 1, at) ? at + 1 : NULL;
 }
 
-static inline const char *take_term_name(lrnn_term *term, const lrnn_scope *scope, const char *at) {
+static inline const char *take_term_name(lrnn_argument *term, const lrnn_scope *scope, const char *at) {
     term->is_variable = *at == '_' || (*at >= 'A' && *at <= 'Z');
     const char *end = lrnn_skip_word(at);
     if (end == at && (*at == '\'' || *at == '"'))
@@ -127,7 +127,7 @@ static const char *take_terms(lrnn_atom *atom, const lrnn_scope *scope, const ch
     at = lrnn_next_token(scope, at + 1);
     if (*at == ')')
         return at + 1;
-    for (lrnn_term *term = atom->terms; term < atom->terms + LRNN_MAX_ARITY; term++) {
+    for (lrnn_argument *term = atom->terms; term < atom->terms + LRNN_MAX_ARITY; term++) {
         term->type.text = NULL;
         at = take_term_name(term, scope, at);
         if (at && *at == ':' && at[1] != '-') {
@@ -251,7 +251,7 @@ const lrnn_atom *lrnn_next_fact(lrnn_reader *reader) {
     const lrnn_atom *atom = lrnn_next_atom(reader);
     if (!atom || !atom->has_variables)
         return atom;
-    const lrnn_term *term = atom->terms;
+    const lrnn_argument *term = atom->terms;
     while (!term->is_variable)
         term++;
     const int shown = lrnn_shown(term->name);

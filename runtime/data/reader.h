@@ -26,7 +26,7 @@ typedef struct {
     lrnn_text name; /* without quotes */
     lrnn_text type; /* its text is NULL if there is none */
     bool is_variable;
-} lrnn_term;
+} lrnn_argument;
 
 /* Good until the next atom is read. Its texts point into the chunk. */
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     lrnn_text name;
     uint32_t arity;
     bool has_variables;
-    lrnn_term terms[LRNN_MAX_ARITY];
+    lrnn_argument terms[LRNN_MAX_ARITY];
 } lrnn_atom;
 
 typedef struct lrnn_reader lrnn_reader;

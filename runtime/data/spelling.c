@@ -54,3 +54,8 @@ bool lrnn_spell_ground_atom(lrnn_heap *heap, lrnn_characters *out, const lrnn_gr
     const lrnn_text name = {predicate->name, (uint32_t)strlen(predicate->name)};
     return spell_atom(heap, out, name, arguments, predicate->arity, 0);
 }
+
+bool lrnn_spell_constant(lrnn_heap *heap, lrnn_characters *out, lrnn_text name) {
+    out->count = 0;
+    return append_name(heap, out, name, lrnn_needs_quotes(name.text, name.length, false));
+}

@@ -13,4 +13,7 @@ bool lrnn_spell_read_atom(lrnn_heap *heap, lrnn_characters *out, const lrnn_atom
 bool lrnn_spell_ground_atom(lrnn_heap *heap, lrnn_characters *out, const lrnn_grounder *grounder,
                             const lrnn_predicate *predicate, const uint32_t *constants);
 
+/* The same for one constant. */
+bool lrnn_spell_constant(lrnn_heap *heap, lrnn_characters *out, lrnn_text name);
+
 #endif

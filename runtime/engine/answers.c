@@ -17,7 +17,7 @@ static const lrnn_demand_pattern *best_pattern(const lrnn_program *program, uint
     return best;
 }
 
-static void derive_matches(lrnn_database *db, uint32_t predicate, const uint32_t *terms, uint64_t bound) {
+void lrnn_derive_matches(lrnn_database *db, uint32_t predicate, const uint32_t *terms, uint64_t bound) {
     const lrnn_demand_pattern *pattern = best_pattern(db->program, predicate, bound);
     if (!pattern) {
         lrnn_complete(db, predicate);
@@ -73,13 +73,13 @@ static void sort_by_spelling(const lrnn_database *db, lrnn_answer *answers, size
     }
 }
 
-bool lrnn_answer_query(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
-                       const uint32_t *terms) {
+bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
+                       const uint32_t *terms, bool with_facts) {
     const uint32_t arity = db->model->predicates[predicate].arity, first = answers->count;
     uint64_t bound = 0;
     for (uint32_t i = 0; i < arity; i++)
         bound |= (uint64_t)!is_variable(terms[i]) << i;
-    derive_matches(db, predicate, terms, bound);
+    lrnn_derive_matches(db, predicate, terms, bound);
     if ((uint32_t)__builtin_popcountll(bound) == arity) {
         const uint32_t row = lrnn_find(db, predicate, terms);
         const lrnn_answer answer = {query, row == LRNN_NONE ? LRNN_NONE : lrnn_row(db, predicate, arity, row)[arity]};
@@ -87,7 +87,7 @@ bool lrnn_answer_query(lrnn_answer_list *answers, lrnn_database *db, uint32_t qu
     }
     for (uint32_t i = 0; i < db->relations[predicate].count; i++) {
         const uint32_t *row = lrnn_row(db, predicate, arity, i);
-        if (matches_query(row, terms, arity) && db->atoms.items[row[arity]].groundings != LRNN_NONE &&
+        if (matches_query(row, terms, arity) && (with_facts || db->atoms.items[row[arity]].groundings != LRNN_NONE) &&
             !LRNN_PUSH(db->heap, *answers, (lrnn_answer){query, row[arity]}))
             return false;
     }

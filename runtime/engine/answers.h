@@ -7,8 +7,17 @@
 
 typedef LRNN_ARRAY(lrnn_answer) lrnn_answer_list;
 
-/* Appends the answers of query number `query`. False on failure. */
-bool lrnn_answer_query(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
-                       const uint32_t *terms);
+/* Derives at least the atoms that have the terms of the `bound` arguments. */
+void lrnn_derive_matches(lrnn_database *db, uint32_t predicate, const uint32_t *terms, uint64_t bound);
+
+/* Appends the answers of query number `query`. `with_facts` lets variables match what no rule derives, too.
+ * False on failure. */
+bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
+                       const uint32_t *terms, bool with_facts);
+
+static inline bool lrnn_answer_query(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
+                                     const uint32_t *terms) {
+    return lrnn_list_matches(answers, db, query, predicate, terms, false);
+}
 
 #endif

@@ -232,6 +232,11 @@ void lrnn_seed(lrnn_evaluator *evaluator, const lrnn_output *output, const doubl
         lrnn_set_real(adjoints, at, real_size, lrnn_get_real(adjoints, at, real_size) + adjoint[e]);
 }
 
+void lrnn_read_adjoint(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output) {
+    for (size_t e = 0; e < output->size; e++)
+        elements[e] = lrnn_get_real(evaluator->pass.adjoints, output->value + e, evaluator->model->real_size);
+}
+
 void lrnn_backward(lrnn_evaluator *evaluator, void *gradient) {
     if (!evaluator->is_seeded)
         return;

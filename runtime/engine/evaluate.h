@@ -34,6 +34,9 @@ void lrnn_seed(lrnn_evaluator *evaluator, const lrnn_output *output, const doubl
 /* Adds to `gradient`, which is laid out and aligned as the weights. */
 void lrnn_backward(lrnn_evaluator *evaluator, void *gradient);
 
+/* After a backward pass. It is right only for a neuron whose kernel leaves its own adjoint alone, as data does. */
+void lrnn_read_adjoint(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
+
 /* Denormal numbers are slow, so the passes treat them as zero, and then put back the thread's mode. Code that makes
  * many passes saves them that work by doing the same around its loop. */
 typedef uint64_t lrnn_float_mode;

@@ -220,6 +220,15 @@ bool lrnn_rule_fired(const lrnn_grounder *g, uint32_t rule) {
     return g->db.has_fired[rule] || g->db.has_fired[g->db.model->logic->rules[rule].family];
 }
 
+const lrnn_wiring *lrnn_grounder_wiring(const lrnn_grounder *g) {
+    return &g->wiring;
+}
+
+uint32_t lrnn_find_atom(const lrnn_grounder *g, uint32_t predicate, const uint32_t *constants) {
+    const uint32_t row = lrnn_find(&g->db, predicate, constants), arity = g->db.model->predicates[predicate].arity;
+    return row == LRNN_NONE ? LRNN_NONE : lrnn_row(&g->db, predicate, arity, row)[arity];
+}
+
 uint32_t lrnn_atom_count(const lrnn_grounder *g) {
     return g->db.atoms.count;
 }

@@ -85,6 +85,12 @@ typedef struct {
     uint32_t next;        /* grounding of the same head, or LRNN_NONE */
 } lrnn_grounding_view;
 
+/* The database and the wiring behind the views: see engine/wiring.h. */
+const struct lrnn_wiring *lrnn_grounder_wiring(const lrnn_grounder *grounder);
+
+/* LRNN_NONE unless it is stated or has been derived. */
+uint32_t lrnn_find_atom(const lrnn_grounder *grounder, uint32_t predicate, const uint32_t *constants);
+
 uint32_t lrnn_atom_count(const lrnn_grounder *grounder);
 lrnn_atom_view lrnn_view_atom(const lrnn_grounder *grounder, uint32_t atom);
 lrnn_grounding_view lrnn_view_grounding(const lrnn_grounder *grounder, uint32_t grounding);

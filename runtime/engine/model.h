@@ -32,6 +32,7 @@ typedef struct {
     uint32_t head;          /* a predicate */
     uint32_t visible_count; /* atoms in a grounding; 0 for a rule that makes facts */
     bool is_internal;       /* made by the compiler, to serve the rule at the same place */
+    uint32_t written_head;  /* differs from `head` where the compiler has put an internal predicate in its place */
 } lrnn_rule;
 
 /* The template as `weights` prints it: `text`, then the value of `weight` unless that is LRNN_NONE.

@@ -1,8 +1,10 @@
-/* Shows only the atoms beneath the queries: the others were merely tried on the way. */
+/* Shows only the atoms beneath the queries: the others were merely tried on the way.
+ * The groundings of a softmax rule are shown under the head that it was written with: see explain/written.h. */
 #include "trainer/ground.h"
 
-#include "data/spelling.h"
+#include "explain/written.h"
 #include "learn/format.h"
+#include "trainer/explain_dot.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -25,28 +27,42 @@ typedef struct {
     const lrnn_grounder *grounder;
     lrnn_characters spelling;
     uint64_t examples, queries, atoms, groundings, dropped;
+    uint64_t serial; /* of the atom being counted */
     predicate_tally *predicates;
     rule_tally *rules;
 } ground_printer;
 
-static bool is_shown(const ground_printer *printer, lrnn_atom_view atom) {
-    return atom.is_needed && !printer->model->predicates[atom.predicate].is_internal;
+static bool is_written(const ground_printer *printer, uint32_t atom) {
+    return !printer->model->predicates[lrnn_written_predicate(printer->grounder, atom)].is_internal;
+}
+
+/* The atom that is counted and drawn for this one. A score stands in for a head that no query needs. */
+static uint32_t shown_atom(const ground_printer *printer, uint32_t atom) {
+    const uint32_t written = lrnn_written_atom(printer->grounder, atom);
+    return written != LRNN_NONE && lrnn_view_atom(printer->grounder, written).is_needed ? written : atom;
+}
+
+/* The first grounding from `at` on that is of a written rule. */
+static uint32_t written_grounding(const ground_printer *printer, uint32_t at) {
+    while (at != LRNN_NONE && printer->model->rules[lrnn_view_grounding(printer->grounder, at).rule].is_internal)
+        at = lrnn_view_grounding(printer->grounder, at).next;
+    return at;
 }
 
 /* Good until the next call. If memory runs out it is empty, and the heap's error ends the visit. */
 static const char *spell(ground_printer *printer, uint32_t atom) {
-    const lrnn_atom_view view = lrnn_view_atom(printer->grounder, atom);
-    return lrnn_spell_ground_atom(printer->heap, &printer->spelling, printer->grounder,
-                                  &printer->model->predicates[view.predicate], view.constants)
-               ? printer->spelling.items
-               : "";
+    return lrnn_spell_written_atom(printer->heap, &printer->spelling, printer->grounder, atom) ? printer->spelling.items
+                                                                                               : "";
 }
 
-static void count_atom(ground_printer *printer, lrnn_atom_view atom) {
-    printer->atoms++;
-    printer->predicates[atom.predicate].atoms++;
-    printer->predicates[atom.predicate].facts += atom.is_stated;
-    for (uint32_t at = atom.first_grounding; at != LRNN_NONE;) {
+static void count_atom(ground_printer *printer, uint32_t atom, lrnn_atom_view view) {
+    predicate_tally *predicate = &printer->predicates[lrnn_written_predicate(printer->grounder, atom)];
+    const bool is_own = shown_atom(printer, atom) == atom;
+    printer->serial++;
+    printer->atoms += is_own;
+    predicate->atoms += is_own;
+    predicate->facts += view.is_stated;
+    for (uint32_t at = view.first_grounding; (at = written_grounding(printer, at)) != LRNN_NONE;) {
         const lrnn_grounding_view grounding = lrnn_view_grounding(printer->grounder, at);
         rule_tally *rule = &printer->rules[grounding.rule];
         at = grounding.next;
@@ -57,8 +73,8 @@ static void count_atom(ground_printer *printer, lrnn_atom_view atom) {
         }
         rule->groundings++;
         printer->groundings++;
-        rule->atoms += rule->last_head != printer->atoms;
-        rule->last_head = printer->atoms;
+        rule->atoms += rule->last_head != printer->serial;
+        rule->last_head = printer->serial;
     }
 }
 
@@ -68,7 +84,7 @@ static void print_atom_text(ground_printer *printer, uint32_t atom, lrnn_atom_vi
     FILE *out = printer->out;
     if (view.is_stated)
         fprintf(out, "%s.\n", spell(printer, atom));
-    for (uint32_t at = view.first_grounding; at != LRNN_NONE;) {
+    for (uint32_t at = view.first_grounding; (at = written_grounding(printer, at)) != LRNN_NONE;) {
         const lrnn_grounding_view grounding = lrnn_view_grounding(printer->grounder, at);
         const lrnn_rule *rule = &printer->model->rules[grounding.rule];
         lrnn_put_text(out, grounding.is_dropped ? "% dropped: " : "");
@@ -84,7 +100,7 @@ static void print_atom_text(ground_printer *printer, uint32_t atom, lrnn_atom_vi
     }
 }
 
-static void print_queries_text(FILE *out, const lrnn_visit *visit) {
+static void print_queries_text(FILE *out, const lrnn_example_visit *visit) {
     for (uint32_t i = 0; i < visit->query_count; i++)
         fprintf(out, "%% query %s%s\n", visit->queries[i].text,
                 visit->queries[i].is_derivable ? "" : " cannot be derived");
@@ -93,31 +109,21 @@ static void print_queries_text(FILE *out, const lrnn_visit *visit) {
 
 /* ---- As DOT: an ellipse for each atom and a box for each grounding ---- */
 
-static void print_dot_label(FILE *out, const char *text) {
-    lrnn_put_text(out, " [label=\"");
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\')
-            putc('\\', out);
-        if (*text == '&')
-            lrnn_put_text(out, "&amp;");
-        else
-            putc(*text, out);
-    }
-    putc('"', out);
-}
-
 static void print_atom_dot(ground_printer *printer, uint32_t atom, lrnn_atom_view view) {
     FILE *out = printer->out;
-    fprintf(out, "    a%u", atom);
-    print_dot_label(out, spell(printer, atom));
-    lrnn_put_text(out, view.is_stated ? ", style=filled];\n" : "];\n");
-    for (uint32_t at = view.first_grounding; at != LRNN_NONE;) {
+    const uint32_t head = shown_atom(printer, atom);
+    if (head == atom) {
+        fprintf(out, "    a%u", atom);
+        lrnn_put_dot_label(out, spell(printer, atom));
+        lrnn_put_text(out, view.is_stated ? ", style=filled];\n" : "];\n");
+    }
+    for (uint32_t at = view.first_grounding; (at = written_grounding(printer, at)) != LRNN_NONE;) {
         const lrnn_grounding_view grounding = lrnn_view_grounding(printer->grounder, at);
         const lrnn_rule *rule = &printer->model->rules[grounding.rule];
         if (!grounding.is_dropped) {
             fprintf(out, "    g%u", at);
-            print_dot_label(out, rule->text);
-            fprintf(out, ", shape=box];\n    g%u -> a%u;\n", at, atom);
+            lrnn_put_dot_label(out, rule->text);
+            fprintf(out, ", shape=box];\n    g%u -> a%u;\n", at, head);
             for (uint32_t i = 0; i < rule->visible_count; i++)
                 fprintf(out, "    a%u -> g%u;\n", grounding.body[i], at);
         }
@@ -125,7 +131,7 @@ static void print_atom_dot(ground_printer *printer, uint32_t atom, lrnn_atom_vie
     }
 }
 
-static void print_queries_dot(FILE *out, const lrnn_visit *visit) {
+static void print_queries_dot(FILE *out, const lrnn_example_visit *visit) {
     uint32_t count;
     const lrnn_answer *answers = lrnn_answers(visit->grounder, &count);
     for (uint32_t i = 0; i < visit->query_count; i++) {
@@ -134,14 +140,14 @@ static void print_queries_dot(FILE *out, const lrnn_visit *visit) {
             fprintf(out, "    a%u [peripheries=2];\n", answers[query->output].atom);
         } else {
             fprintf(out, "    q%u", i);
-            print_dot_label(out, query->text);
+            lrnn_put_dot_label(out, query->text);
             fprintf(out, ", peripheries=2, style=%s];\n", query->is_derivable ? "filled" : "dashed");
         }
     }
     lrnn_put_text(out, "}\n");
 }
 
-static bool print_example(void *user, const lrnn_visit *visit) {
+static bool print_example(void *user, const lrnn_example_visit *visit) {
     ground_printer *printer = user;
     const bool is_text = printer->format == LRNN_GROUND_TEXT, is_dot = printer->format == LRNN_GROUND_DOT;
     printer->grounder = visit->grounder;
@@ -153,11 +159,13 @@ static bool print_example(void *user, const lrnn_visit *visit) {
         fprintf(printer->out, "digraph example_%u {\n    rankdir=BT;\n", visit->example.number);
     for (uint32_t atom = 0; atom < lrnn_atom_count(visit->grounder); atom++) {
         const lrnn_atom_view view = lrnn_view_atom(visit->grounder, atom);
-        if (is_shown(printer, view))
-            count_atom(printer, view);
-        if (is_text && is_shown(printer, view))
+        const bool is_shown = view.is_needed && is_written(printer, atom);
+        if (is_shown)
+            count_atom(printer, atom, view);
+        if (is_text && is_shown)
             print_atom_text(printer, atom, view);
-        if (is_dot && view.is_needed)
+        /* An _eval literal is no atom, but edges need it as a node. */
+        if (is_dot && (is_shown || (view.is_needed && view.is_stated)))
             print_atom_dot(printer, atom, view);
     }
     if (is_text)

@@ -69,7 +69,31 @@ static bool predict(lrnn_job *job, const lrnn_selection *queries) {
     return is_done;
 }
 
+/* For the commands that print while they read. */
+static bool warn_after_printing(lrnn_job *job) {
+    fflush(stdout); /* the warnings come after it on a shared screen */
+    return job->dataset && lrnn_job_warn_of_data(job, job->dataset, &job->options.warnings);
+}
+
+bool lrnn_run_explain(lrnn_job *job) {
+    const lrnn_options *options = &job->options;
+    const lrnn_data_files *files = either_files(job, &job->layout.split.test, &job->layout.split.train);
+    if (!files || !lrnn_job_warn_if_random(job))
+        return false;
+    lrnn_explain_options explain = options->explain;
+    explain.format = options->is_json                            ? LRNN_EXPLAIN_JSON
+                     : options->ground_format == LRNN_GROUND_DOT ? LRNN_EXPLAIN_DOT
+                                                                 : LRNN_EXPLAIN_TEXT;
+    job->dataset = options->show
+                       ? lrnn_print_atoms(stdout, &job->heap, job->parameters, files, options->show, options->is_json)
+                       : lrnn_print_explanations(stdout, &job->heap, job->parameters, files, &explain);
+    return warn_after_printing(job) &&
+           lrnn_job_warn_of_unseen(job, options->weights ? lrnn_unseen_count(job->parameters) : 0);
+}
+
 bool lrnn_run_predict(lrnn_job *job) {
+    if (job->options.show)
+        return lrnn_run_explain(job);
     lrnn_selection queries = {0};
     const bool is_done = load_new_data(&queries, job, false) && predict(job, &queries);
     LRNN_FREE(&job->heap, queries.queries);
@@ -103,8 +127,7 @@ bool lrnn_run_ground(lrnn_job *job) {
     const double start = lrnn_now();
     job->dataset = lrnn_print_ground(stdout, &job->heap, job->model, files, &options, job->options.ground_format);
     job->load_s = lrnn_now() - start;
-    fflush(stdout); /* the warnings come after it on a shared screen */
-    return job->dataset && lrnn_job_warn_of_data(job, job->dataset, &job->options.warnings);
+    return warn_after_printing(job);
 }
 
 bool lrnn_run_weights(lrnn_job *job) {

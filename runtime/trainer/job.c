@@ -17,10 +17,15 @@ bool lrnn_job_start(lrnn_job *job) {
         return lrnn_fail(&job->heap.error, LRNN_NO_MEMORY, "out of memory");
     if (options->weights && !lrnn_load_weights(job->parameters, &job->heap, options->weights))
         return false;
-    if (options->weights && (options->command == LRNN_COMMAND_PREDICT || options->command == LRNN_COMMAND_EVAL)) {
-        job->parameters->new_atoms_are_zero = true;
+    const bool inspects = options->command == LRNN_COMMAND_EXPLAIN || options->show;
+    const bool applies = inspects || options->command == LRNN_COMMAND_PREDICT || options->command == LRNN_COMMAND_EVAL;
+    job->parameters->new_atoms_are_zero = options->weights && applies;
+    if (job->parameters->new_atoms_are_zero || inspects)
         quieten_for_new_data(&options->warnings);
-    }
+    /* `explain` reads only as far as its example, and itself tells which facts are missing. */
+    if (options->command == LRNN_COMMAND_EXPLAIN &&
+        options->warnings.levels[LRNN_WARN_MISSING_PREDICATE] == LRNN_LEVEL_DEFAULT)
+        options->warnings.levels[LRNN_WARN_MISSING_PREDICATE] = LRNN_LEVEL_SILENT;
     return !options->data || lrnn_find_data(&job->layout, &job->heap, options->data, options->queries);
 }
 

@@ -46,6 +46,7 @@ bool lrnn_run_predict(lrnn_job *job);
 bool lrnn_run_eval(lrnn_job *job);
 bool lrnn_run_cv(lrnn_job *job);
 bool lrnn_run_ground(lrnn_job *job);
+bool lrnn_run_explain(lrnn_job *job);
 bool lrnn_run_weights(lrnn_job *job);
 
 #endif

@@ -29,6 +29,8 @@ static const struct {
     {"cv", "DATA", "Cross-validate, with stratified folds", "examples.txt queries.txt --folds 5 --epochs 200"},
     {"ground", "DATA", "Show the ground networks, and count atoms and groundings",
      "one.txt --dot | dot -Tsvg > one.svg"},
+    {"explain", "DATA", "Show the proof behind a prediction, or why there is none",
+     "test.txt --weights model.safetensors --example 3 --query 'q(a)'"},
     {"weights", "", "Print the template with its weights filled in", "--weights model.safetensors > learned.lrnn"},
 };
 
@@ -37,6 +39,8 @@ enum {
     IN_EVAL = 1 << LRNN_COMMAND_EVAL,
     IN_CV = 1 << LRNN_COMMAND_CV,
     IN_GROUND = 1 << LRNN_COMMAND_GROUND,
+    IN_PREDICT = 1 << LRNN_COMMAND_PREDICT,
+    IN_EXPLAIN = 1 << LRNN_COMMAND_EXPLAIN,
     IN_FITTING = IN_TRAIN | IN_CV,
     IN_ALL = (1 << LRNN_COMMAND_COUNT) - 1,
     WITH_DATA = IN_ALL & ~(1 << LRNN_COMMAND_WEIGHTS),
@@ -51,6 +55,14 @@ typedef enum {
     OPTION_BATCH,
     OPTION_KEEP_ORDER,
     OPTION_LOSS,
+    OPTION_SHOW,
+    OPTION_QUERY,
+    OPTION_EXAMPLE,
+    OPTION_ELEMENT,
+    OPTION_DEPTH,
+    OPTION_BREADTH,
+    OPTION_STEPS,
+    OPTION_FACTS,
     OPTION_DOT,
     OPTION_COUNTS,
     OPTION_JSON,
@@ -76,7 +88,15 @@ static const struct {
     [OPTION_BATCH] = {"batch", "B", 0, IN_FITTING, "queries in a step; default: a 16th of them, from 1 to 32"},
     [OPTION_KEEP_ORDER] = {"no-shuffle", NULL, 0, IN_FITTING, "train on the queries in file order"},
     [OPTION_LOSS] = {"loss", "NAME", 0, IN_FITTING | IN_EVAL, "mse, xent or logits; default: to suit the targets"},
-    [OPTION_DOT] = {"dot", NULL, 0, IN_GROUND, "print graphs for Graphviz"},
+    [OPTION_SHOW] = {"show", "P", 0, IN_PREDICT, "print the atoms of P, P/2 or P(a,X) instead of the queries"},
+    [OPTION_QUERY] = {"query", "ATOM", 0, IN_EXPLAIN, "any atom; default: the example's own queries"},
+    [OPTION_EXAMPLE] = {"example", "N", 0, IN_EXPLAIN, "counted from 1; default: the first that has the query"},
+    [OPTION_ELEMENT] = {"element", "K", 0, IN_EXPLAIN, "of a vector, from 1; default: the largest"},
+    [OPTION_DEPTH] = {"depth", "N", 0, IN_EXPLAIN, "how many rules deep; default: 10"},
+    [OPTION_BREADTH] = {"breadth", "N", 0, IN_EXPLAIN, "groundings of one atom; default: 3, or 10 failing rules"},
+    [OPTION_STEPS] = {"steps", "N", 0, IN_EXPLAIN, "groundings in all, roughly; default: 12, or 30 failing rules"},
+    [OPTION_FACTS] = {"facts", "N", 0, IN_EXPLAIN, "how many facts to rank; default: 10"},
+    [OPTION_DOT] = {"dot", NULL, 0, IN_GROUND | IN_EXPLAIN, "print graphs for Graphviz"},
     [OPTION_COUNTS] = {"counts", NULL, 0, IN_GROUND, "print only the counts"},
     [OPTION_JSON] = {"json", NULL, 0, WITH_DATA, "print JSON"},
     [OPTION_WEIGHTS] = {"weights", "FILE", 0, IN_ALL, "start from saved weights, not from the template's"},
@@ -236,6 +256,24 @@ static bool apply_option(lrnn_options *options, option_id id) {
         options->has_loss = true;
         options->training.loss = choice_among(loss_names);
         return choice_among(loss_names) >= 0 || misused(options, "--loss is mse, xent or logits, not '%s'", optarg);
+    case OPTION_SHOW:
+        options->show = optarg;
+        return true;
+    case OPTION_QUERY:
+        options->explain.query = optarg;
+        return true;
+    case OPTION_EXAMPLE:
+        return read_count(&options->explain.example, options, id, 1, INT32_MAX);
+    case OPTION_ELEMENT:
+        return read_count(&options->explain.limits.element, options, id, 1, INT32_MAX);
+    case OPTION_DEPTH:
+        return read_count(&options->explain.limits.depth, options, id, 1, INT32_MAX);
+    case OPTION_BREADTH:
+        return read_count(&options->explain.limits.breadth, options, id, 1, INT32_MAX);
+    case OPTION_STEPS:
+        return read_count(&options->explain.limits.steps, options, id, 1, INT32_MAX);
+    case OPTION_FACTS:
+        return read_count(&options->explain.limits.facts, options, id, 1, INT32_MAX);
     case OPTION_DOT:
         return read_ground_format(options, LRNN_GROUND_DOT);
     case OPTION_COUNTS:

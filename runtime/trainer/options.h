@@ -3,6 +3,7 @@
 #define LRNN_OPTIONS_H
 
 #include "learn/train.h"
+#include "trainer/explain.h"
 #include "trainer/ground.h"
 #include "trainer/messages.h"
 
@@ -12,6 +13,7 @@ typedef enum {
     LRNN_COMMAND_EVAL,
     LRNN_COMMAND_CV,
     LRNN_COMMAND_GROUND,
+    LRNN_COMMAND_EXPLAIN,
     LRNN_COMMAND_WEIGHTS,
     LRNN_COMMAND_COUNT
 } lrnn_command;
@@ -27,6 +29,8 @@ typedef struct {
     uint64_t seed;
     bool keeps_order, is_json, shows_timings;
     lrnn_ground_format ground_format;
+    lrnn_explain_options explain;
+    const char *show;
     lrnn_warning_levels warnings;
 } lrnn_options;
 

@@ -100,7 +100,7 @@ static bool describe_data_fact(void *out, const lrnn_atom *atom, uint32_t line, 
     if (atom->value)
         describe_value(out, atom->value->shape, atom->value->elements);
     g_string_append_printf(out, "|%.*s", (int)atom->name.length, atom->name.text);
-    for (const lrnn_term *t = atom->terms; t < atom->terms + atom->arity; t++)
+    for (const lrnn_argument *t = atom->terms; t < atom->terms + atom->arity; t++)
         g_string_append_printf(out, "|%.*s", (int)t->name.length, t->name.text);
     return true;
 }

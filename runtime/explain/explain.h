@@ -1,0 +1,78 @@
+/* Explains one atom of the example that a literal grounder has just grounded: a tree of steps, and the facts that
+ * matter. An effect is a gradient of the query times a value: to first order, how much of the query is owed to it. */
+#ifndef LRNN_EXPLAIN_H
+#define LRNN_EXPLAIN_H
+
+#include "engine/explanation.h"
+#include "learn/parameters.h"
+
+typedef enum {
+    LRNN_STEP_ATOM,      /* a true atom; its children are groundings */
+    LRNN_STEP_GROUNDING, /* its children are its literals */
+    LRNN_STEP_TEST,      /* a special or negated literal that holds */
+    LRNN_STEP_FAILURE,   /* a literal that does not hold; its children are attempts */
+    LRNN_STEP_ATTEMPT,   /* a rule that fails; its children are the literals that hold, then the one that does not */
+} lrnn_step_kind;
+
+typedef struct {
+    const char *variable, *constant;
+} lrnn_binding;
+
+typedef struct {
+    const double *elements; /* NULL where there is no value */
+    uint32_t size;
+} lrnn_elements;
+
+typedef struct {
+    lrnn_step_kind kind;
+    uint32_t parent, depth; /* the first step has the parent LRNN_NONE and the depth 0 */
+    const char *text;       /* the literal; NULL for a grounding or an attempt, which have a rule */
+    const lrnn_rule *rule;
+    const lrnn_binding *bindings;
+    uint32_t binding_count;
+    lrnn_elements value; /* a grounding's is that of its rule neuron */
+    double effect;
+    bool has_effect;
+    bool is_fact, is_hidden;
+    bool is_repeat;    /* its children are those of another step */
+    const char *cause; /* of a failure that has no attempts, or of an attempt that was given up */
+    uint32_t omitted;  /* groundings or attempts beyond the limits */
+} lrnn_step;
+
+typedef struct {
+    const char *text;
+    lrnn_elements value, gradient; /* a fact that is only hidden has neither */
+    double effect;
+} lrnn_ranked_fact;
+
+/* Good until the explainer's next call. */
+typedef struct {
+    uint32_t element;                   /* of the query, which the effects are on */
+    LRNN_ARRAY(lrnn_step) steps;        /* each before its children, which come strongest first */
+    LRNN_ARRAY(lrnn_ranked_fact) facts; /* strongest first */
+    uint32_t omitted_facts;
+} lrnn_report;
+
+/* 0 stands for the default. */
+typedef struct {
+    uint32_t element; /* from 1; by default the largest */
+    uint32_t depth;   /* in rules */
+    uint32_t breadth; /* groundings or attempts of one atom */
+    uint32_t steps;   /* once this many groundings or attempts are shown, only the proofs begun are finished */
+    uint32_t facts;
+} lrnn_explain_limits;
+
+typedef struct lrnn_explainer lrnn_explainer;
+
+lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_explanation *explanation,
+                                   const lrnn_parameters *parameters, lrnn_explain_limits limits);
+void lrnn_explainer_free(lrnn_explainer *explainer);
+
+/* The atom must be wired. Both give NULL on failure. */
+const lrnn_report *lrnn_explain_atom(lrnn_explainer *explainer, const lrnn_grounder *grounder, uint32_t atom);
+
+/* For terms, spelt as `text`, that no true atom matches. */
+const lrnn_report *lrnn_explain_failure(lrnn_explainer *explainer, const lrnn_grounder *grounder, uint32_t predicate,
+                                        const uint32_t *terms, const char *text);
+
+#endif

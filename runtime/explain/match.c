@@ -1,0 +1,334 @@
+/* Backtracking, which recurses once for each goal of the body. Tests run as soon as their arguments are known; then
+ * come the atoms, as written but for those that are connected going first; the domain is the last resort. */
+#include "explain/match.h"
+
+#include "engine/answers.h"
+#include "engine/specials.h"
+#include "engine/wiring.h"
+
+#include <math.h>
+
+/* Rows that one search may try, as a body of unconnected literals has no end of them. */
+#define MOST_SEARCH_STEPS 5000000u
+
+void lrnn_match_in(lrnn_matcher *m, const lrnn_grounder *grounder) {
+    m->db = lrnn_grounder_wiring(grounder)->db;
+    m->model = *m->db->model;
+    m->logic = *m->model.logic;
+    m->model.logic = &m->logic;
+    m->indexed = (lrnn_database){.heap = m->heap, .model = &m->model, .relations = m->db->relations};
+    for (uint32_t i = 0; i < m->indexes.count; i++)
+        m->indexes.items[i].chain.count = 0;
+}
+
+void lrnn_matcher_free(lrnn_matcher *m) {
+    for (uint32_t i = 0; i < m->indexes.count; i++) {
+        LRNN_FREE(m->heap, m->indexes.items[i].chain);
+        LRNN_FREE(m->heap, m->indexes.items[i].slots);
+    }
+    LRNN_FREE(m->heap, m->indexes);
+    LRNN_FREE(m->heap, m->index_keys);
+    lrnn_names_free(m->heap, &m->index_names);
+    LRNN_FREE(m->heap, m->arguments);
+    LRNN_FREE(m->heap, m->match.constants);
+    LRNN_FREE(m->heap, m->match.atoms);
+    LRNN_FREE(m->heap, m->furthest.constants);
+    LRNN_FREE(m->heap, m->furthest.atoms);
+}
+
+/* ---- Terms ---- */
+
+static uint32_t variable_number(uint32_t term) {
+    return term - LRNN_VARIABLE(0);
+}
+
+static const lrnn_written_variable *variable_of(const lrnn_matcher *m, uint32_t term) {
+    return &m->explanation->variables[m->rule->variables + variable_number(term)];
+}
+
+const char *lrnn_variable_name(const lrnn_matcher *m, uint32_t term) {
+    return m->explanation->names[variable_of(m, term)->name];
+}
+
+uint32_t lrnn_matched_term(const lrnn_matcher *m, const lrnn_goal *goal, uint32_t argument) {
+    const uint32_t term = m->explanation->terms[goal->terms + argument];
+    const uint32_t constant = lrnn_is_variable(term) ? m->match.constants.items[variable_number(term)] : term;
+    return constant == LRNN_NONE ? term : constant;
+}
+
+/* Binds the goal's variables to those of the terms that are constants. On a clash it leaves some bound. */
+static bool unify_goal(lrnn_matcher *m, const lrnn_goal *goal, const uint32_t *terms) {
+    for (uint32_t i = 0; i < goal->arity; i++) {
+        const uint32_t own = lrnn_matched_term(m, goal, i);
+        if (lrnn_is_variable(terms[i]))
+            continue;
+        if (lrnn_is_variable(own))
+            m->match.constants.items[variable_number(own)] = terms[i];
+        else if (own != terms[i])
+            return false;
+    }
+    return true;
+}
+
+static bool is_wildcard_under_not(const lrnn_matcher *m, const lrnn_goal *goal, uint32_t term) {
+    return goal->kind == LRNN_GOAL_ATOM && !lrnn_is_positive(goal) && strcmp(lrnn_variable_name(m, term), "_") == 0;
+}
+
+static uint32_t count_unknown(const lrnn_matcher *m, const lrnn_goal *goal) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < goal->arity; i++) {
+        const uint32_t term = lrnn_matched_term(m, goal, i);
+        count += lrnn_is_variable(term) && !is_wildcard_under_not(m, goal, term);
+    }
+    return count;
+}
+
+/* ---- Rows ---- */
+
+/* The rows of a relation that have the constants among `terms`, from the newest. */
+typedef struct {
+    uint32_t relation, arity, index, row;
+    uint32_t terms[LRNN_MAX_ARITY];
+} row_cursor;
+
+static uint32_t index_by(lrnn_matcher *m, lrnn_index_key key) {
+    const uint32_t index = lrnn_names_add(m->heap, &m->index_names, (const char *)&key, sizeof key);
+    if (index == m->indexes.count &&
+        !(LRNN_PUSH(m->heap, m->index_keys, key) && LRNN_PUSH(m->heap, m->indexes, (lrnn_index){.shift = 0})))
+        return LRNN_NONE;
+    m->logic.indexes = m->index_keys.items;
+    m->indexed.indexes = m->indexes.items;
+    return index < m->indexes.count ? index : LRNN_NONE;
+}
+
+static void open_rows(row_cursor *cursor, lrnn_matcher *m, const lrnn_goal *goal) {
+    lrnn_index_key by = {.relation = goal->kind == LRNN_GOAL_DOMAIN ? m->logic.domain : goal->name};
+    uint32_t key[LRNN_MAX_ARITY];
+    *cursor = (row_cursor){by.relation, goal->arity, LRNN_NONE, LRNN_NONE, {0}};
+    for (uint32_t i = 0; i < goal->arity; i++) {
+        cursor->terms[i] = lrnn_matched_term(m, goal, i);
+        if (!lrnn_is_variable(cursor->terms[i])) {
+            key[by.width++] = cursor->terms[i];
+            by.columns |= (uint64_t)1 << i;
+        }
+    }
+    /* The atoms that a grounding rests on have been derived already. */
+    if (goal->kind == LRNN_GOAL_DOMAIN)
+        lrnn_complete(m->db, by.relation);
+    else if (m->seeks_failure || !lrnn_is_positive(goal))
+        lrnn_derive_matches(m->db, by.relation, cursor->terms, by.columns);
+    if (by.width == 0)
+        cursor->row = m->db->relations[by.relation].count - 1; /* LRNN_NONE if it is empty */
+    else if ((cursor->index = index_by(m, by)) != LRNN_NONE)
+        cursor->row = lrnn_first(&m->indexed, cursor->index, key);
+}
+
+/* Good until more is derived. NULL after the last. */
+static const uint32_t *next_row(row_cursor *cursor, lrnn_matcher *m) {
+    const uint32_t row = cursor->row;
+    m->gave_up |= row != LRNN_NONE && m->steps_left == 0;
+    if (row == LRNN_NONE || m->gave_up || m->heap->error.status != LRNN_OK)
+        return NULL;
+    m->steps_left--;
+    cursor->row = cursor->index == LRNN_NONE ? row - 1 : lrnn_next(&m->indexed, cursor->index, row);
+    return lrnn_row(m->db, cursor->relation, cursor->arity, row);
+}
+
+/* ---- Tests ---- */
+
+static bool has_row(lrnn_matcher *m, const lrnn_goal *goal) {
+    row_cursor cursor;
+    open_rows(&cursor, m, goal);
+    for (const uint32_t *row; (row = next_row(&cursor, m));) {
+        bool fits = true;
+        for (uint32_t i = 0; i < goal->arity; i++) {
+            const uint32_t type = lrnn_is_variable(cursor.terms[i]) ? variable_of(m, cursor.terms[i])->type : LRNN_NONE;
+            fits &= type == LRNN_NONE || lrnn_type(m->db, row[i]) == type;
+        }
+        if (fits)
+            return true;
+    }
+    return false;
+}
+
+/* Whether any of the first `firsts` arguments is spelt like a later one. */
+static bool any_repeats(const uint32_t *arguments, uint32_t count, uint32_t firsts) {
+    for (uint32_t i = 0; i < firsts; i++)
+        for (uint32_t j = i + 1; j < count; j++)
+            if (arguments[i] == arguments[j])
+                return true;
+    return false;
+}
+
+static bool compares(lrnn_goal_kind kind, int order) {
+    return order < 0   ? kind == LRNN_GOAL_NEQ || kind == LRNN_GOAL_LT || kind == LRNN_GOAL_LEQ
+           : order > 0 ? kind == LRNN_GOAL_NEQ || kind == LRNN_GOAL_GT || kind == LRNN_GOAL_GEQ
+                       : kind == LRNN_GOAL_EQ || kind == LRNN_GOAL_LEQ || kind == LRNN_GOAL_GEQ;
+}
+
+static bool holds_for(const lrnn_database *db, lrnn_goal_kind kind, const uint32_t *x, uint32_t count) {
+    switch (kind) {
+    case LRNN_GOAL_TYPE:
+        return lrnn_type(db, x[0]) == x[1];
+    case LRNN_GOAL_ALLDIFF:
+        return !any_repeats(x, count, count);
+    case LRNN_GOAL_IN:
+        return any_repeats(x, count, 1);
+    case LRNN_GOAL_MAXCARD:
+        return lrnn_has_at_most(db, x[0], x + 1, count - 1);
+    case LRNN_GOAL_NEXT:
+        return lrnn_number_of(db, x[0]) + 1 == lrnn_number_of(db, x[1]);
+    case LRNN_GOAL_ADD:
+        return lrnn_number_of(db, x[0]) + lrnn_number_of(db, x[1]) == lrnn_number_of(db, x[2]);
+    case LRNN_GOAL_SUB:
+        return lrnn_number_of(db, x[0]) - lrnn_number_of(db, x[1]) == lrnn_number_of(db, x[2]);
+    case LRNN_GOAL_MOD:
+        return fmod(lrnn_number_of(db, x[0]), lrnn_number_of(db, x[1])) == lrnn_number_of(db, x[2]);
+    case LRNN_GOAL_TRUE:
+    case LRNN_GOAL_FALSE:
+        return kind == LRNN_GOAL_TRUE;
+    case LRNN_GOAL_EVAL:
+        return lrnn_is_numeric(db, x[0]) && lrnn_is_numeric(db, x[1]);
+    default:
+        return compares(kind, lrnn_compare(db, x[0], x[1]));
+    }
+}
+
+static bool passes_test(lrnn_matcher *m, const lrnn_goal *goal) {
+    const bool is_negated = goal->flags & LRNN_GOAL_NEGATED;
+    if (goal->kind == LRNN_GOAL_ATOM)
+        return has_row(m, goal) != is_negated;
+    if (!LRNN_RESERVE(m->heap, m->arguments, (size_t)goal->arity + 1))
+        return false;
+    for (uint32_t i = 0; i < goal->arity; i++)
+        m->arguments.items[i] = lrnn_matched_term(m, goal, i);
+    return holds_for(m->db, (lrnn_goal_kind)goal->kind, m->arguments.items, goal->arity) != is_negated;
+}
+
+/* ---- The search ---- */
+
+typedef enum { TURN_NOW, TURN_CONNECTED, TURN_UNCONNECTED, TURN_LIST, TURN_DOMAIN, TURN_LATER } goal_turn;
+
+static goal_turn turn_of(const lrnn_matcher *m, const lrnn_goal *goal) {
+    const uint32_t unknown = count_unknown(m, goal);
+    if (unknown == 0)
+        return TURN_NOW;
+    if (lrnn_is_positive(goal))
+        return unknown < goal->arity ? TURN_CONNECTED : TURN_UNCONNECTED;
+    return goal->flags & LRNN_GOAL_LISTS ? TURN_LIST : goal->kind == LRNN_GOAL_DOMAIN ? TURN_DOMAIN : TURN_LATER;
+}
+
+static uint32_t next_goal(const lrnn_matcher *m, goal_turn *soonest) {
+    uint32_t next = LRNN_NONE;
+    *soonest = TURN_LATER;
+    for (uint32_t i = 0; i < m->rule->body_count; i++) {
+        const goal_turn turn = m->match.atoms.items[i] == LRNN_NONE ? turn_of(m, lrnn_body_goal(m, i)) : TURN_LATER;
+        next = turn < *soonest ? i : next;
+        *soonest = turn < *soonest ? turn : *soonest;
+    }
+    return next;
+}
+
+static void copy_match(lrnn_match *to, const lrnn_match *from, const lrnn_written_rule *rule) {
+    memcpy(to->constants.items, from->constants.items, rule->variable_count * sizeof(uint32_t));
+    memcpy(to->atoms.items, from->atoms.items, rule->body_count * sizeof(uint32_t));
+    to->met = from->met;
+    to->failing = from->failing;
+}
+
+static bool search_on(lrnn_matcher *m);
+
+static bool meet_goal(lrnn_matcher *m, uint32_t goal, uint32_t atom) {
+    m->match.atoms.items[goal] = atom;
+    m->match.met++;
+    if (search_on(m))
+        return true;
+    m->match.atoms.items[goal] = LRNN_NONE;
+    m->match.met--;
+    return false;
+}
+
+static bool try_rows(lrnn_matcher *m, uint32_t number) {
+    const lrnn_goal *goal = lrnn_body_goal(m, number);
+    row_cursor cursor;
+    open_rows(&cursor, m, goal);
+    for (const uint32_t *row; (row = next_row(&cursor, m));) {
+        const uint32_t atom = goal->kind == LRNN_GOAL_ATOM ? row[goal->arity] : 0;
+        if ((goal->kind != LRNN_GOAL_ATOM || atom < m->older_than) && unify_goal(m, goal, row) &&
+            meet_goal(m, number, atom))
+            return true;
+        for (uint32_t i = 0; i < goal->arity; i++)
+            if (lrnn_is_variable(cursor.terms[i]))
+                m->match.constants.items[variable_number(cursor.terms[i])] = LRNN_NONE;
+    }
+    return false;
+}
+
+static bool try_list(lrnn_matcher *m, uint32_t number) {
+    const lrnn_goal *goal = lrnn_body_goal(m, number);
+    uint32_t *constant = &m->match.constants.items[variable_number(lrnn_matched_term(m, goal, 0))];
+    for (uint32_t i = 1; i < goal->arity && !m->gave_up; i++) {
+        *constant = lrnn_matched_term(m, goal, i);
+        if (meet_goal(m, number, 0))
+            return true;
+    }
+    *constant = LRNN_NONE;
+    return false;
+}
+
+static bool search_on(lrnn_matcher *m) {
+    goal_turn turn;
+    const uint32_t number = m->match.failing = next_goal(m, &turn);
+    if (number == LRNN_NONE)
+        return true;
+    /* Rows come newest first, so of equally good matches this keeps the one that is stated first. */
+    if (m->seeks_failure && m->match.met >= m->furthest.met)
+        copy_match(&m->furthest, &m->match, m->rule);
+    const lrnn_goal *goal = lrnn_body_goal(m, number);
+    if (lrnn_is_positive(goal) || goal->kind == LRNN_GOAL_DOMAIN)
+        return try_rows(m, number);
+    return turn == TURN_LIST ? try_list(m, number) : passes_test(m, goal) && meet_goal(m, number, 0);
+}
+
+static bool clear_match(lrnn_matcher *m, lrnn_match *match) {
+    if (!LRNN_RESERVE(m->heap, match->constants, (size_t)m->rule->variable_count + 1) ||
+        !LRNN_RESERVE(m->heap, match->atoms, (size_t)m->rule->body_count + 1))
+        return false;
+    memset(match->constants.items, 0xff, m->rule->variable_count * sizeof(uint32_t));
+    memset(match->atoms.items, 0xff, m->rule->body_count * sizeof(uint32_t));
+    match->met = 0;
+    return true;
+}
+
+static bool begin_search(lrnn_matcher *m, uint32_t rule, const uint32_t *head) {
+    m->rule = &m->explanation->rules[rule];
+    m->gave_up = false;
+    m->steps_left = MOST_SEARCH_STEPS;
+    return clear_match(m, &m->match) && clear_match(m, &m->furthest) &&
+           unify_goal(m, &m->explanation->goals[m->rule->head], head);
+}
+
+bool lrnn_match_grounding(lrnn_matcher *m, const uint32_t *head, lrnn_grounding_view grounding, uint32_t older_than) {
+    m->seeks_failure = false;
+    m->older_than = older_than;
+    if (!begin_search(m, grounding.rule, head))
+        return false;
+    for (uint32_t i = 0, visible = 0; i < m->rule->body_count; i++) {
+        const lrnn_goal *goal = lrnn_body_goal(m, i);
+        if (!(goal->flags & LRNN_GOAL_VISIBLE))
+            continue;
+        const lrnn_ground_atom *atom = &m->db->atoms.items[m->match.atoms.items[i] = grounding.body[visible++]];
+        unify_goal(m, goal, lrnn_row(m->db, atom->predicate, goal->arity, atom->row));
+    }
+    search_on(m);
+    return m->heap->error.status == LRNN_OK;
+}
+
+bool lrnn_match_failure(lrnn_matcher *m, uint32_t rule, const uint32_t *terms) {
+    m->seeks_failure = true;
+    m->older_than = LRNN_NONE;
+    if (!begin_search(m, rule, terms) || search_on(m))
+        return false;
+    copy_match(&m->match, &m->furthest, m->rule);
+    return m->heap->error.status == LRNN_OK;
+}

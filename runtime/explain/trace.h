@@ -1,0 +1,47 @@
+/* Evaluates one atom on an unmerged network, so that every atom and stated fact has its own value and gradient.
+ *
+ *     lrnn_trace(tracer, grounder, weights, count, atom) && lrnn_trace_backward(tracer, seed)
+ *
+ * The grounder must be a literal one that has just grounded an example, and the atom must lie beneath a query.
+ * A tracer belongs to one thread. A call that fails sets the heap's error. */
+#ifndef LRNN_TRACE_H
+#define LRNN_TRACE_H
+
+#include "engine/explanation.h"
+#include "engine/grounder.h"
+
+typedef struct lrnn_tracer lrnn_tracer;
+
+/* `explanation` may be NULL, and there are then no rule neurons to read. */
+lrnn_tracer *lrnn_tracer_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_explanation *explanation);
+void lrnn_tracer_free(lrnn_tracer *tracer);
+
+/* The forward pass, over a parameter block of `weight_count` reals. On a NaN it fails with LRNN_NAN, and a message
+ * that names the rule and the atom where the first one arose. */
+bool lrnn_trace(lrnn_tracer *tracer, const lrnn_grounder *grounder, const void *weights, uint32_t weight_count,
+                uint32_t atom);
+
+/* Finds the gradients of the dot product of `seed` with the atom's value. It may be called again with another seed. */
+bool lrnn_trace_backward(lrnn_tracer *tracer, const double *seed);
+
+/* A neuron of the trace. All four give LRNN_NONE for what does not lie beneath the traced atom. */
+typedef uint32_t lrnn_probe;
+
+lrnn_probe lrnn_probe_atom(const lrnn_tracer *tracer, uint32_t atom);
+/* The value that the atom is stated with. Of several statements it is the one that counts. */
+lrnn_probe lrnn_probe_fact(const lrnn_tracer *tracer, uint32_t atom);
+/* One visible atom as one grounding reads it. */
+lrnn_probe lrnn_probe_literal(const lrnn_tracer *tracer, uint32_t grounding, uint32_t literal);
+/* It has a value, but no gradient. */
+lrnn_probe lrnn_probe_rule_neuron(const lrnn_tracer *tracer, uint32_t grounding);
+
+uint32_t lrnn_probe_size(const lrnn_tracer *tracer, lrnn_probe probe);
+
+/* Each writes the probe's elements, row-major. */
+void lrnn_probe_value(double *elements, const lrnn_tracer *tracer, lrnn_probe probe);
+void lrnn_probe_gradient(double *elements, const lrnn_tracer *tracer, lrnn_probe probe);
+
+/* The atoms beneath the traced one, each after its inputs, so that it comes last. */
+const uint32_t *lrnn_traced_atoms(const lrnn_tracer *tracer, uint32_t *count);
+
+#endif
