@@ -1,8 +1,10 @@
 #include "backend.h"
 
+#include "diagnostics.h"
 #include "emit/emit.h"
 #include "logic/desugar.h"
 #include "neural/families.h"
+#include "predictor/emit_predictor.h"
 
 static bool dumps(const backend_options *options, const char *pass) {
     return g_strcmp0(options->dump, pass) == 0;
@@ -18,6 +20,8 @@ static void print_result(GString *out, context *ctx, const compiled_template *t,
         print_plan(out, t->prog, fastest);
     else if (dumps(options, "kernels"))
         print_stages(out, t->network->stages);
+    else if (t->only_predicts)
+        emit_predictor(out, ctx, t, &options->predictor);
     else
         emit_c(out, ctx, t);
 }
@@ -30,6 +34,7 @@ bool backend_run(GString *out, context *ctx, program *prog, const backend_option
     const GPtrArray *family_rules = options->optimise ? form_families(ctx, prog, order) : NULL;
 
     compiled_template t = {.prog = prog, .use_doubles = options->use_doubles, .optimise = options->optimise};
+    t.only_predicts = options->predictor.header != NULL;
     schema *tables = new_schema(ctx, prog);
     t.tables = tables;
     t.plain = plan_joins(ctx, tables, prog, order);
@@ -37,5 +42,5 @@ bool backend_run(GString *out, context *ctx, program *prog, const backend_option
     t.layout = lay_out_weights(ctx, prog);
     t.network = lower_program(ctx, prog, options->optimise);
     print_result(out, ctx, &t, options);
-    return true;
+    return error_count(ctx) == 0;
 }

@@ -36,6 +36,9 @@ void report_mended_line(context *ctx, span where, const char *replacement);
 /* An error that comes with its own place and source line. */
 void report_worded_error(context *ctx, const char *text);
 
+/* One of the runtime's, which is such an error or a bare cause. */
+void report_runtime_error(context *ctx, const char *message);
+
 /* "; did you mean 'name'?", or "" for NULL. */
 const char *did_you_mean(context *ctx, const char *name);
 

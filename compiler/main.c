@@ -94,9 +94,20 @@ static int run(context *ctx, int argc, char **argv) {
     return compilation_failed(ctx) ? EXIT_BAD_INPUT : EXIT_SUCCESS;
 }
 
+/* The importer is a program of its own, so that lrnnc needs none of its libraries. Returns only on failure. */
+static int run_importer(context *ctx, char **argv) {
+    const char *runtime = find_runtime(ctx, argv[0]);
+    if (runtime) {
+        argv[1] = (char *)context_format(ctx, "%s/lrnn-import", runtime);
+        execv(argv[1], argv + 1);
+        report_error(ctx, NOWHERE, "cannot run '%s': %s", argv[1], g_strerror(errno));
+    }
+    return EXIT_BAD_INPUT;
+}
+
 int main(int argc, char **argv) {
     context *ctx = context_create();
-    const int status = run(ctx, argc, argv);
+    const int status = argc > 1 && g_str_equal(argv[1], "import") ? run_importer(ctx, argv) : run(ctx, argc, argv);
     flush_diagnostics(ctx);
     context_free(ctx);
     return status;

@@ -11,7 +11,8 @@
 
 const char usage_text[] =
     "Usage: lrnnc TEMPLATE [OPTION...] (-o OUTPUT | --check | --dump PASS)\n"
-    "Compiles a Lifted Relational Neural Network template.\n"
+    "       lrnnc import ...\n"
+    "Compiles a Lifted Relational Neural Network template. 'lrnnc import --help' tells how to make data from tables.\n"
     "\n"
     "  -o NAME.c       write the C file\n"
     "  -o NAME         build the trainer, with $CC and $CFLAGS\n"
@@ -20,7 +21,7 @@ const char usage_text[] =
     "  --weights FILE  the trained weights to build into a predictor\n"
     "  --prefix P      what a predictor's names start with; default: NAME\n"
     "  --check         only report errors and warnings\n"
-    "  --dump PASS     print the result of a pass; 'ast' and 'checked' show how the template was read\n"
+    "  --dump PASS     print the result of a pass; 'expanded' and 'checked' show how the template was read\n"
     "  --preset P      the functions left unsaid: fuzzy (the paper), tanh (NeuraLogic) or linear (PyNeuraLogic)\n"
     "  --data SAMPLE   an examples file or a data folder: gives the shapes of inputs, and catches misspelt names\n"
     "  -D NAME=VALUE   set a parameter of the template's schemas\n"

@@ -18,6 +18,7 @@ import json
 import math
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -114,6 +115,11 @@ class TestCase(unittest.TestCase):
         cls.write(f"{name}.lrnn", template)
         cls.lrnnc(f"{name}.lrnn", *flags, "-o", name)
         return Trainer(cls.folder / name)
+
+    def require(self, *tools: str | Path) -> None:
+        """Skip without these programs or files, which `./bootstrap tools` installs; fail under LRNN_REQUIRE_TOOLS."""
+        if missing := [str(tool) for tool in tools if not shutil.which(tool) and not os.path.exists(tool)]:
+            (self.fail if "LRNN_REQUIRE_TOOLS" in os.environ else self.skipTest)(f"needs {', '.join(missing)}")
 
     def assert_close(
         self, got: Sequence[Sequence[float]], wanted: Sequence[Sequence[float]], tolerance: float = 1e-5

@@ -11,6 +11,18 @@ QUICK = {"CFLAGS": "-O0"}
 
 
 class Options(support.TestCase):
+    def test_dependencies_let_make_rebuild(self):
+        self.write("deps/main.lrnn", 'import "a $b#.lrnn"\n0.5 q :- p.')
+        imported = self.write("deps/a $b#.lrnn", "0.5 p :- a.")
+        sample = self.write("deps/sample.txt", "a.")
+        self.write("deps/Makefile", "out.c:\n\ttouch $@\ninclude out.d\n")
+        folder = imported.parent
+        support.run(support.LRNNC, "main.lrnn", "--data", "sample.txt", "-o", "out.c", "-MD", "-MP", cwd=folder)
+        for changed, status in [((), 0), (("-W", imported.name), 1), (("-W", sample.name), 1)]:
+            support.run("make", "-q", *changed, cwd=folder, status=status, env={"MAKEFLAGS": ""})
+        imported.unlink()
+        support.run("make", cwd=folder, env={"MAKEFLAGS": ""})
+
     def test_bad_usage_has_status_2(self):
         self.write("t.lrnn", DOUBLING)
         for arguments, message in [

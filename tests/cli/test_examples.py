@@ -57,8 +57,9 @@ class Readmes(support.TestCase):
         self.assertRegex(printed, r"(?m)^group\d[ \d.]+ F, Cl, Br$")
 
     def test_every_example_has_a_test(self):
+        elsewhere = {"embedding", "web"}  # in test_embedding.py
         for readme in EXAMPLES.glob("*/README.md"):
-            self.assertTrue(hasattr(self, f"test_{readme.parent.name}"), readme)
+            self.assertTrue(hasattr(self, f"test_{readme.parent.name}") or readme.parent.name in elsewhere, readme)
 
     def test_water(self):
         self.assertEqual(self.accuracy("water"), 1)

@@ -7,7 +7,6 @@ import os
 import platform
 import random
 import shlex
-import shutil
 from pathlib import Path
 
 import support
@@ -63,10 +62,6 @@ class Portability(support.TestCase):
     def assert_learns_alike(self, *trainer):
         self.assertGreater(len({value for (value,) in self.expected}), 10)
         self.assert_close(self.learned_values(*trainer), self.expected, tolerance=1e-3)
-
-    def require(self, *tools):
-        if missing := [str(tool) for tool in tools if not shutil.which(tool) and not os.path.exists(tool)]:
-            (self.fail if "LRNN_REQUIRE_TOOLS" in os.environ else self.skipTest)(f"needs {', '.join(missing)}")
 
     def require_emulation(self, *tools):
         if platform.machine() != "x86_64" or any(flag.startswith("-fsanitize") for flag in self.cflags):
