@@ -118,8 +118,21 @@ def scaling(rows: Rows) -> str:
     return table(["Workload", *(f"`{command}`" for command in SCALING_COMMANDS), "Memory of `train`"], cells)
 
 
+def python(rows: Rows) -> str:
+    cells = (
+        [name, job, duration(seconds), duration(row["trainer"][job]), times(seconds / row["trainer"][job])]
+        for name, row in rows.items()
+        for job, seconds in row["package"].items()
+    )
+    return table(["Workload", "Method", "Python", "Trainer", "Ratio"], cells)
+
+
+def python_cost(row: Figures) -> float:
+    return float(max(seconds / row["trainer"][job] for job, seconds in row["package"].items()))
+
+
 TABLES: dict[str, Callable[[Rows], str]] = {
-    render.__name__: render for render in (compiling, learning, ceiling, neuralogic, pyg, threads, scaling)
+    render.__name__: render for render in (compiling, learning, ceiling, neuralogic, pyg, python, threads, scaling)
 }
 
 
@@ -174,6 +187,7 @@ def targets(results: Figures) -> str:
         "Template to executable, slowest of the nine", "compiling", seconds, max, 2, lambda n: n not in LARGE_TEMPLATES
     )
     judge("Template to executable, 2,500 rules", "compiling", seconds, max, 10, lambda n: n in LARGE_TEMPLATES)
+    judge("Python's fit and predict over the trainer's, greatest", "python", python_cost, max, 1.2)
     judge("One thread's time over two's, least", "threads", speedup, min, 1.7)
     where = f"Measured on {results['machine']}. The run took {results['minutes']:.0f} minutes.\n"
     return f"{where}\n{table(['Measure', 'Measured', 'Target', 'Verdict'], lines)}" if lines else where

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
+from bench import package
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, repeat
 from bench.workloads import ROOT, Workload
@@ -173,6 +174,7 @@ SECTIONS = {
     "ceiling": Section(ceiling, CEILINGS),
     "neuralogic": Section(neuralogic, STANDARD),
     "pyg": Section(pyg, ["nci1-gcn", "nci1-sage", "nci1-gin", "proteins-gin-wide"]),
+    "python": Section(package.package, package.WORKLOADS),
     "threads": Section(threads, THREAD_JOBS),
     "scaling": Section(scaling, FURTHER),
 }

@@ -1,0 +1,28 @@
+"""Lifted Relational Neural Networks: templates compiled by lrnnc, driven from Python."""
+
+from lrnn.adapters import from_pyg, from_rdkit
+from lrnn.data import Data, Files, Text
+from lrnn.errors import CompileError, Diagnostic, Error, InputError, LrnnWarning, NumericError
+from lrnn.grounded import Grounded
+from lrnn.instance import Weights
+from lrnn.model import Model, compile
+from lrnn.pyneuralogic import from_neuralogic
+
+__all__ = [
+    "CompileError",
+    "Data",
+    "Diagnostic",
+    "Error",
+    "Files",
+    "Grounded",
+    "InputError",
+    "LrnnWarning",
+    "Model",
+    "NumericError",
+    "Text",
+    "Weights",
+    "compile",
+    "from_neuralogic",
+    "from_pyg",
+    "from_rdkit",
+]

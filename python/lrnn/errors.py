@@ -1,0 +1,74 @@
+"""Diagnostics of the compiler and the runtime, as exceptions and warnings."""
+
+import re
+import sys
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+HEADLINE = re.compile(r"^(?! +\d* \|)(?:(.*?):(\d+):(\d+): |[^:\n]*: )?(error|warning): (.*)$", re.MULTILINE)
+WARNING_NAME = re.compile(r"\[-W(?:error=)?([\w-]+)\]")
+PACKAGE = str(Path(__file__).parent)
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: str  # "error" or "warning"
+    message: str
+    file: str | None
+    line: int | None
+    column: int | None
+    text: str  # as printed, with the source line and any notes
+
+
+def diagnostics_in(printed: str) -> list[Diagnostic]:
+    found = list(HEADLINE.finditer(printed))
+    ends = [match.start() for match in found[1:]] + [len(printed)]
+    return [
+        Diagnostic(m[4], m[5], m[1], m[2] and int(m[2]), m[3] and int(m[3]), printed[m.start() : end].rstrip())  # type: ignore[arg-type]
+        for m, end in zip(found, ends, strict=False)
+    ]
+
+
+class Error(Exception):
+    """The base of this package's exceptions."""
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """The errors in the message, with their places."""
+        return [found for found in diagnostics_in(str(self)) if found.severity == "error"]
+
+
+class CompileError(Error):
+    """The template is wrong, or could not be built."""
+
+
+class InputError(Error, ValueError):
+    """Data, weights or options do not fit the template."""
+
+
+class NumericError(Error, ArithmeticError):
+    """A value became NaN."""
+
+
+class LrnnWarning(UserWarning):
+    """A warning of the compiler or the runtime."""
+
+    @property
+    def name(self) -> str | None:
+        """Such as `singleton-variable`."""
+        match = WARNING_NAME.search(str(self))
+        return match[1] if match else None
+
+
+def warn(text: str) -> None:
+    """Warn at the line that called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, LrnnWarning, stacklevel=level)
+
+
+def warn_of(printed: str) -> None:
+    for found in diagnostics_in(printed):
+        warn(found.text)

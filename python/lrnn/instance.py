@@ -1,0 +1,219 @@
+"""An instance of the C API, with failures as exceptions, and long calls that Ctrl-C can stop."""
+
+import math
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from ctypes import CDLL
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lrnn import capi
+from lrnn.errors import InputError, warn
+
+Epoch = dict[str, Any]
+
+
+def option_text(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, list | tuple | np.ndarray):
+        return (" " if all(isinstance(item, str) for item in value) else ",").join(map(str, value))
+    return str(value)
+
+
+class Listener:
+    """Takes an instance's callbacks. They come on other threads, so it keeps warnings and exceptions for the caller."""
+
+    def __init__(self) -> None:
+        self.on_epoch: Callable[[Epoch], object] | None = None
+        self.failure: BaseException | None = None
+        self.warnings: list[tuple[str, str]] = []
+        self.calling_back: int | None = None  # the thread
+
+    def progress(self, _: object, pointer: Any) -> bool:
+        now = pointer.contents
+        if self.on_epoch and now.ends_epoch and not self.failure:
+            validation = None if math.isnan(now.validation_loss) else now.validation_loss
+            self.calling_back = threading.get_ident()
+            try:
+                self.on_epoch(
+                    {
+                        "run": now.run,
+                        "epoch": now.epoch,
+                        "lr": now.rate,
+                        "loss": now.loss,
+                        "validation_loss": validation,
+                    }
+                )
+            except BaseException as failure:
+                self.failure = failure
+            self.calling_back = None
+        return self.failure is not None
+
+    def warning(self, _: object, name: bytes, place: bytes | None, text: bytes) -> None:
+        kind, where = capi.decode(name), f"{capi.decode(place)}: " if place else ""
+        self.warnings.append((kind, f"{where}warning: {capi.decode(text)} [-W{kind}]"))
+
+
+def free_all(library: CDLL, dead: list[tuple[int, object]], instance: int | None = None) -> None:
+    while dead:
+        data, _borrowed = dead.pop()
+        library.lrnn_data_free(data)
+    if instance:
+        library.lrnn_instance_free(instance)
+
+
+class Instance:
+    def __init__(self, path: Path) -> None:
+        self.library = capi.load(path)
+        self.handle = self.library.lrnn_instance_new()
+        if not self.handle:
+            raise MemoryError
+        self._dead: list[tuple[int, object]] = []
+        weakref.finalize(self, free_all, self.library, self._dead, self.handle).atexit = False
+        self.check()
+        self._lock, self._depth = threading.RLock(), 0
+        self._options: dict[str, str] = {}
+        self._listener = Listener()
+        self._callbacks = capi.ProgressCallback(self._listener.progress), capi.WarningCallback(self._listener.warning)
+        self.library.lrnn_instance_set_callbacks(self.handle, *self._callbacks, None)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """An instance serves one thread at a time."""
+        if self._listener.calling_back == threading.get_ident():
+            raise RuntimeError("a model cannot be used from its own callback")
+        with self._lock:
+            self._depth += 1
+            try:
+                yield
+            finally:
+                self._depth -= 1
+
+    def check(self) -> None:
+        if status := self.library.lrnn_instance_status(self.handle):
+            raise capi.EXCEPTIONS[status](capi.decode(self.library.lrnn_instance_message(self.handle)))
+
+    def call(self, name: str, *arguments: object) -> Any:
+        """Call a function that sets the instance's status."""
+        with self.turn():
+            result = getattr(self.library, f"lrnn_{name}")(*arguments)
+            self.check()
+            return result
+
+    def call_long(
+        self,
+        name: str,
+        *arguments: object,
+        on_epoch: Callable[[Epoch], object] | None = None,
+        unwanted: tuple[str, ...] = (),
+    ) -> Any:
+        """Like `call`, but on another thread: only a main thread that is not in C sees Ctrl-C."""
+        function, listener, results = getattr(self.library, f"lrnn_{name}"), self._listener, []
+        finished = threading.Event()
+
+        def work() -> None:
+            try:
+                results.append(function(*arguments))
+            except BaseException as failure:
+                listener.failure = failure
+            finished.set()
+
+        with self.turn():
+            listener.on_epoch, listener.failure, listener.warnings = on_epoch, None, []
+            self._wait(threading.Thread(target=work), finished)
+            failure, listener.failure, listener.on_epoch = listener.failure, None, None
+            if failure:
+                raise failure
+            for kind, text in listener.warnings:
+                if kind not in unwanted:
+                    warn(text)
+            self.check()
+            return results[0]
+
+    def _wait(self, worker: threading.Thread, finished: threading.Event) -> None:
+        """Never leaves before the worker, which borrows the caller's arrays."""
+        while True:
+            try:
+                if worker.ident is None and not self._listener.failure:
+                    worker.start()
+                if worker.ident is None or finished.wait(0.1):
+                    return
+            except BaseException as failure:
+                self._listener.failure = failure
+
+    def free_data(self, handle: int, borrowed: object) -> None:
+        """The collector may call this on any thread, in the middle of another call; then the freeing is put off."""
+        self._dead.append((handle, borrowed))
+        if self._lock.acquire(blocking=False):
+            try:
+                if not self._depth:
+                    free_all(self.library, self._dead)
+            finally:
+                self._lock.release()
+
+    def set_options(self, options: Mapping[str, object]) -> None:
+        """Makes these the only options. Unchanged ones are not set again, which would restart the optimiser."""
+        wanted = {name: option_text(value) for name, value in options.items() if value is not None}
+        for name in self._options.keys() - wanted.keys():
+            self.call("instance_set_option", self.handle, capi.encode(name), None)
+            del self._options[name]
+        for name, value in wanted.items():
+            if self._options.get(name) != value:
+                self.call("instance_set_option", self.handle, capi.encode(name), capi.encode(value))
+                self._options[name] = value
+
+
+class Weights(Mapping[str, NDArray[np.float64]]):
+    """A model's weights by name, as read-only copies of the shape (rows, columns). Assign to a name to change one."""
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+        self._known: dict[str, capi.WeightInfo] = {}
+
+    def _infos(self) -> dict[str, capi.WeightInfo]:
+        instance = self._instance
+        with instance.turn():
+            for index in range(len(self._known), instance.library.lrnn_weight_count(instance.handle)):
+                info = capi.WeightInfo()
+                instance.call("weight_at", info, instance.handle, index)
+                self._known[capi.decode(info.name)] = info
+        return self._known
+
+    def _read(self, function: str, name: str) -> NDArray[np.float64]:
+        info = self._infos()[name]
+        values = np.empty((info.rows, info.columns))
+        self._instance.call(function, values.ctypes.data, values.size, self._instance.handle, capi.encode(name))
+        return values
+
+    def __getitem__(self, name: str) -> NDArray[np.float64]:
+        values = self._read("weight_read", name)
+        values.flags.writeable = False  # a change to the copy would be lost
+        return values
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        array, info = np.ascontiguousarray(values, np.float64), self._infos().get(name)
+        if info and array.squeeze().shape != tuple(extent for extent in (info.rows, info.columns) if extent != 1):
+            raise InputError(f"the weight {name!r} has the shape {info.rows, info.columns}, not {array.shape}")
+        self._instance.call("weight_write", self._instance.handle, capi.encode(name), array.ctypes.data, array.size)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._infos()))
+
+    def __len__(self) -> int:
+        return len(self._infos())
+
+    def __repr__(self) -> str:
+        return f"Weights({ {name: (info.rows, info.columns) for name, info in self._infos().items()} })"
+
+    def is_learnable(self, name: str) -> bool:
+        return bool(self._infos()[name].is_learnable)
+
+    def gradient(self, name: str) -> NDArray[np.float64]:
+        """What the last `Grounded.backward` found."""
+        return self._read("weight_gradient", name)

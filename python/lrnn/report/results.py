@@ -1,0 +1,80 @@
+"""Gathers what a report shows, by running a trainer and reading the files that it wrote."""
+
+import csv
+import json
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from lrnn.errors import InputError
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Results:
+    tensors: dict[str, NDArray[Any]]
+    signature: list[str]
+    history: list[Record]
+    metrics: Record
+    predictions: list[Record]
+    counts: Record
+
+
+def run(trainer: Path, *arguments: str) -> list[Record]:
+    done = subprocess.run(
+        [trainer.absolute(), *arguments, "--json"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    if done.returncode != 0:
+        raise InputError(done.stderr.strip() or f"{trainer} ended with status {done.returncode}")
+    return [json.loads(line) for line in done.stdout.split("\n") if line]
+
+
+def read_weights(path: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
+    try:
+        with safe_open(path, "numpy") as file:
+            names, metadata = file.offset_keys(), file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in names}
+    except SafetensorError as error:
+        raise InputError(f"{path} is not a weights file: {error}") from None
+    if "signature" not in metadata:
+        raise InputError(f"{path} was not saved by a trainer")
+    return tensors, metadata["signature"].split("\n")
+
+
+def read_log(path: Path) -> list[Record]:
+    """The rows of `train --log`, in either of its formats."""
+    try:
+        lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+        if lines and lines[0].startswith("{"):
+            rows = [json.loads(line) for line in lines]
+        else:
+            rows = [{key: float(cell) for key, cell in row.items() if cell} for row in csv.DictReader(lines)]
+        if all("epoch" in row for row in rows):
+            return rows
+        cause = "it has no column 'epoch'"
+    except (ValueError, TypeError) as error:
+        cause = str(error)
+    raise InputError(f"{path} is not a log of `train --log`: {cause}")
+
+
+def gather(trainer: Path, data: Sequence[str], weights: Path, history: list[Record], loss: str | None) -> Results:
+    tensors, signature = read_weights(weights)
+    if not data:
+        run(trainer, "weights", "--weights", str(weights))
+        return Results(tensors, signature, history, {}, [], {})
+    scored = [*data, "--weights", str(weights)]
+    predictions = run(trainer, "predict", *scored)
+    has_targets = all("target" in row for row in predictions)
+    metrics = run(trainer, "eval", *scored, *(["--loss", loss] if loss else []))[0] if has_targets else {}
+    return Results(tensors, signature, history, metrics, predictions, run(trainer, "ground", *data)[0])

@@ -1,0 +1,39 @@
+"""Atoms and values as data files spell them."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lrnn.columns import Atoms
+from lrnn.errors import InputError
+
+WORD = re.compile(r"[a-z]\w*", re.ASCII)
+NO_FACTS = "no_facts"  # an example in a file cannot be empty
+
+
+def name_text(name: str) -> str:
+    if WORD.fullmatch(name):
+        return name
+    if ("'" in name and '"' in name) or re.search(r"[\r\n\0]", name):
+        raise InputError(f"{name!r} cannot be written in a data file, where a name has one line and one kind of quote")
+    return f'"{name}"' if "'" in name else f"'{name}'"
+
+
+def atom_text(predicate: str, constants: Iterable[str]) -> str:
+    terms = ", ".join(name if name.isascii() and name.isdigit() else name_text(name) for name in constants)
+    return name_text(predicate) + (f"({terms})" if terms else "")
+
+
+def value_text(value: ArrayLike) -> str:
+    array = np.asarray(value, np.float64)
+    return repr(array.item() if array.size == 1 else array.tolist())
+
+
+def atom_texts(atoms: Atoms) -> list[str]:
+    rows = zip(*(column.texts() for column in atoms.arguments), strict=True) if atoms.arguments else [()] * atoms.count
+    texts = [atom_text(atoms.predicate, row) for row in rows]
+    if atoms.values is None:
+        return texts
+    return [f"{value_text(value)} {text}" for value, text in zip(atoms.values, texts, strict=True)]
