@@ -55,7 +55,8 @@ static inline uint32_t highest_bit(uint64_t bits) {
 }
 
 /* Lists the marked neurons and all beneath them, the last first. Returns how many operands they have. */
-static size_t sweep_cone(lrnn_scheduler *s, const lrnn_cone_tables *tables, uint32_t neuron_count) {
+static size_t sweep_cone(lrnn_scheduler *s, const lrnn_cone_tables *tables, const lrnn_network *network) {
+    const uint32_t *operands = lrnn_operands(lrnn_network_schedule(network)), neuron_count = network->neuron_count;
     uint64_t *marks = s->marks.items, *marked_words = s->marked_words.items;
     uint32_t *cone = s->cone.items;
     size_t operand_count = 0;
@@ -68,8 +69,14 @@ static size_t sweep_cone(lrnn_scheduler *s, const lrnn_cone_tables *tables, uint
                 done = ~(uint64_t)0 << neuron % 64;
                 *cone++ = neuron;
                 operand_count += entry[1].operands - entry->operands;
-                for (uint32_t i = entry->edges; i < entry[1].edges; i++)
+                /* In a large network each of these would be a miss of the cache, one after the other. */
+                __builtin_prefetch(operands + entry->operands);
+                __builtin_prefetch(tables->touches + entry->touches);
+                __builtin_prefetch(s->offset_of.items + neuron);
+                for (uint32_t i = entry->edges; i < entry[1].edges; i++) {
                     mark_neuron(marks, marked_words, tables->edges[i].source);
+                    __builtin_prefetch(tables->neurons + tables->edges[i].source);
+                }
             }
             marks[word] = 0;
             marked_words[group] &= ~((uint64_t)1 << word % 64);
@@ -133,7 +140,7 @@ static bool cut_cone(lrnn_scheduler *s, const lrnn_network *network, const uint3
     for (uint32_t i = 0; i < count; i++)
         if (tables.output_neurons[outputs[i]] != LRNN_NONE)
             mark_neuron(s->marks.items, s->marked_words.items, tables.output_neurons[outputs[i]]);
-    const size_t operand_count = sweep_cone(s, &tables, network->neuron_count);
+    const size_t operand_count = sweep_cone(s, &tables, network);
     if (!LRNN_RESERVE(draft->heap, draft->operands, operand_count + 1) ||
         !copy_cone(s, &tables, lrnn_network_schedule(network)))
         return false;
