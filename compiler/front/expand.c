@@ -130,13 +130,39 @@ static bool expand_let(expander *x, const schema_piece *let, bool is_in_block) {
 
 static bool expand_pieces(expansion *e, const GPtrArray *pieces, bool is_in_block);
 
-/* Loops over one list, as in `#for a, b, c in list`, are counted together, to refuse them before any work. */
-static bool has_room_for_loop(expander *x, const schema_piece *loop, uint32_t count) {
-    double repeats = count;
-    for (const schema_piece *inner = loop->body->pdata[0]; inner->formula == loop->formula;
-         inner = inner->body->pdata[0])
-        repeats *= count;
-    if ((double)x->repeat_count + repeats <= MAX_REPEATS)
+static bool mentions(const formula *f, const char *name) {
+    for (guint i = 0; f->operands && i < f->operands->len; i++)
+        if (mentions(f->operands->pdata[i], name))
+            return true;
+    return f->kind == FORMULA_WORD && strcmp(f->text, name) == 0;
+}
+
+/* The loop that opens the body of `loop`, if its list is the same in every repeat of those from `outermost` on. */
+static const schema_piece *steady_inner_loop(const schema_piece *outermost, const schema_piece *loop) {
+    const schema_piece *inner = loop->body->pdata[0];
+    if (inner->kind != PIECE_FOR)
+        return NULL;
+    for (const schema_piece *outer = outermost; outer != inner; outer = outer->body->pdata[0])
+        if (mentions(inner->formula, outer->name))
+            return NULL;
+    return inner;
+}
+
+static bool evaluate_loop_list(datum *list, expander *x, const schema_piece *loop) {
+    return evaluate_formula(list, x, loop->formula) &&
+           (list->kind == DATUM_LIST || report_misfit(x, loop->formula, list, "a list or a range"));
+}
+
+/* Nested loops are multiplied out where they can be, so as to refuse them before any work. */
+static bool has_room_for_loop(expander *x, const schema_piece *outermost, uint64_t repeats) {
+    const schema_piece *loop = outermost, *inner;
+    while (repeats > 0 && repeats <= MAX_REPEATS && (inner = steady_inner_loop(outermost, loop))) {
+        datum list;
+        if (!evaluate_loop_list(&list, x, loop = inner))
+            return false;
+        repeats *= list.count;
+    }
+    if (x->repeat_count + repeats <= MAX_REPEATS)
         return true;
     report_error(x->ctx, loop->formula->span, "with this loop, the schemas pass the limit of %d repeats", MAX_REPEATS);
     return false;
@@ -146,11 +172,7 @@ static bool expand_for(expansion *e, const schema_piece *loop) {
     expander *x = e->x;
     const binding *outer = x->innermost;
     datum list;
-    if (!evaluate_formula(&list, x, loop->formula))
-        return false;
-    if (list.kind != DATUM_LIST)
-        return report_misfit(x, loop->formula, &list, "a list or a range");
-    if (!has_room_for_loop(x, loop, list.count))
+    if (!evaluate_loop_list(&list, x, loop) || !has_room_for_loop(x, loop, list.count))
         return false;
     x->repeat_count += list.count;
     for (uint32_t i = 0; i < list.count; i++) {

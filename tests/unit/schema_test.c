@@ -4,6 +4,7 @@
 #include "diagnostics.h"
 
 #include <criterion/criterion.h>
+#include <string.h>
 
 static const char molecules[] = "bond(a,b,1), o(a), 'Cl'(b), 2=(1), sum(b).\n"
                                 "bond(1,2,a), h(1), 7(a), colour(x, 'dark red').\n";
@@ -145,6 +146,7 @@ Test(schemas, refuse_what_passes_a_limit) {
     expect_fault("#for i in 1..1e12: p.", NULL, "but the limit is 1000000");
     expect_fault("#for a, b, c in 1..1000: p.", NULL, "limit of 1000000 repeats");
     expect_fault("#for a in 1..2, b in 1..999999: p.", NULL, "limit of 1000000 repeats");
+    expect_fault("#for a in 1..2, b in a..999999: #{''}", NULL, "limit of 1000000 repeats\nwith a=1");
     char *filling = g_strnfill(1 << 16, '(');
     context *ctx = context_create();
     expect_fault(context_format(ctx, "#let a = %s", filling), NULL, "nested more than 64 deep");
@@ -197,4 +199,33 @@ Test(settings, check_training_options_and_dropout) {
         expect_fragments(read.messages, cases[i][1], cases[i][0]);
         context_free(read.ctx);
     }
+}
+
+/* Whatever is typed gets a message or an expansion, and an expansion is a plain template that expands to itself. */
+Test(schemas, survive_random_edits) {
+    static const char *const tokens[] = {"#",  "#{",   "}",      "#i",   ":",        "\n",  "\n ", "'",
+                                         "/*", "%",    "[",      "(",    "-",        "..",  "$",   ",",
+                                         "0",  "not ", "#else:", "\xC3", "\xC2\xA0", " if "};
+    GRand *random = g_rand_new_with_seed(1);
+    int expanded = 0, refused = 0;
+    for (int trial = 0; trial < 1000; trial++) {
+        context *ctx = context_create();
+        GString *text = g_string_new("#let n = [2, 3]\n#for i, j in 1..n[0], t in types(bond/3, 3) if not i > j:\n"
+                                     "  #if i == 1: $w#t={#i} p_#i(X) :- #t(X, k#{j - 1}).\n  #else: q#j.\n");
+        for (int edits = g_rand_int_range(random, 1, 3); edits > 0; edits--) {
+            const gssize at = g_rand_int_range(random, 0, (gint32)text->len - 3);
+            g_string_erase(text, at, g_rand_int_range(random, 0, 3));
+            g_string_insert(text, at, tokens[g_rand_int_range(random, 0, G_N_ELEMENTS(tokens))]);
+        }
+        const char *once = expand(ctx, text->str, NULL, molecules);
+        const bool has_message = strstr(once, "error: ") || strstr(once, "warning: ");
+        refused += has_message;
+        expanded += !has_message;
+        if (!has_message)
+            cr_expect_str_eq(expand(ctx, once, NULL, NULL), once, "for\n%s", text->str);
+        g_string_free(text, true);
+        context_free(ctx);
+    }
+    g_rand_free(random);
+    cr_expect(expanded > 20 && refused > 20, "%d expanded, %d refused", expanded, refused);
 }
