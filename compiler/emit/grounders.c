@@ -64,6 +64,11 @@ static void emit_program(emitter *e, const plan *p, const GPtrArray *calls, cons
     add_item(e, fields, "%s",
              emit_rows(e, "lrnn_demand_pattern", context_format(e->ctx, "%s_demands", name), patterns));
     add_item(e, fields, "%s", emit_packed(e, "uint32_t", context_format(e->ctx, "%s_stratum_of", name), homes));
+    bool is_recursive = false;
+    FOR_EACH (stratum, layer, p->order->strata) {
+        is_recursive |= layer->is_recursive;
+    }
+    add_item(e, fields, "%s", c_bool(is_recursive));
     emit_line(&e->out, "static const lrnn_program %s_program = {%s};\n", name, join_items(e->ctx, fields, ", "));
 }
 

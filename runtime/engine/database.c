@@ -64,6 +64,7 @@ void lrnn_database_free(lrnn_database *db) {
     LRNN_FREE(heap, db->by_number);
     LRNN_FREE(heap, db->atoms);
     LRNN_FREE(heap, db->groundings);
+    LRNN_FREE(heap, db->heads);
 }
 
 LRNN_ALWAYS_INLINE uint64_t hash_key(const uint32_t *key, uint32_t width) {
@@ -156,6 +157,12 @@ bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const u
     db->groundings.count += length;
     db->atoms.items[atom].groundings = start;
     db->has_fired[rule] = true;
+    if (!db->lists_heads)
+        return true;
+    if (!LRNN_RESERVE(db->heap, db->heads, (size_t)db->heads.count + 1))
+        return false;
+    db->heads.items[db->heads.count] = atom;
+    db->heads.count += db->heads.count == 0 || db->heads.items[db->heads.count - 1] != atom;
     return true;
 }
 

@@ -66,6 +66,8 @@ struct lrnn_database {
     bool *has_fired;   /* for each rule, in any example */
     LRNN_ARRAY(lrnn_ground_atom) atoms;
     lrnn_words groundings;
+    bool lists_heads;
+    lrnn_words heads; /* while listed: the atom of each grounding, in order, but for immediate repeats */
 };
 
 bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *model, lrnn_graph *graph);

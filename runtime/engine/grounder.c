@@ -190,6 +190,28 @@ static bool wire_output(lrnn_grounder *g, uint32_t predicate, uint32_t atom) {
     return LRNN_PUSH(g->db.heap, g->outputs, output) && !lrnn_failed(&g->db);
 }
 
+static uint32_t next_query(const lrnn_grounder *g, uint32_t at) {
+    return at + 1 + g->db.model->logic->arities[g->queries.items[at]];
+}
+
+static bool answer_queries(lrnn_grounder *g) {
+    for (uint32_t at = 0, query = 0; at < g->queries.count; at = next_query(g, at), query++)
+        if (!lrnn_answer_query(&g->answers, &g->db, query, g->queries.items[at], g->queries.items + at + 1))
+            return false;
+    return true;
+}
+
+static const lrnn_network *encode_answers(lrnn_grounder *g) {
+    g->outputs.count = 0;
+    for (uint32_t i = 0, at = 0, query = 0; i < g->answers.count; i++) {
+        for (; query < g->answers.items[i].query; query++)
+            at = next_query(g, at);
+        if (!wire_output(g, g->queries.items[at], g->answers.items[i].atom))
+            return NULL;
+    }
+    return lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
+}
+
 const lrnn_network *lrnn_ground(lrnn_grounder *g) {
     lrnn_database *db = &g->db;
     const lrnn_logic *logic = db->model->logic;
@@ -198,17 +220,14 @@ const lrnn_network *lrnn_ground(lrnn_grounder *g) {
     for (uint32_t i = 0; i < logic->fact_count; i++)
         if (!state_template_fact(db, &logic->facts[i]))
             return NULL;
-    g->outputs.count = 0;
-    for (uint32_t at = 0, query = 0; at < g->queries.count; query++) {
-        const uint32_t predicate = g->queries.items[at];
-        if (!lrnn_answer_query(&g->answers, db, query, predicate, g->queries.items + at + 1))
-            return NULL;
-        while (g->outputs.count < g->answers.count)
-            if (!wire_output(g, predicate, g->answers.items[g->outputs.count].atom))
-                return NULL;
-        at += 1 + logic->arities[predicate];
-    }
-    return lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
+    const bool is_acyclic = !db->program->is_recursive;
+    db->lists_heads = is_acyclic;
+    db->heads.count = 0;
+    const bool is_answered = answer_queries(g);
+    db->lists_heads = false;
+    if (!is_answered || (is_acyclic && !lrnn_wire_acyclic(&g->wiring, g->answers.items, g->answers.count)))
+        return NULL;
+    return encode_answers(g);
 }
 
 const lrnn_answer *lrnn_answers(const lrnn_grounder *g, uint32_t *count) {

@@ -86,6 +86,7 @@ typedef struct {
     const lrnn_clause *clauses;
     const lrnn_demand_pattern *patterns;
     const uint32_t *stratum_of; /* for each relation */
+    bool is_recursive;
 } lrnn_program;
 
 struct lrnn_logic {

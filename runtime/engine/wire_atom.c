@@ -1,5 +1,4 @@
 /* The atom neuron: hands each rule its groundings, and settles what facts count for beside the rules. */
-#include "engine/grounder.h"
 #include "engine/wiring.h"
 
 #include <stdlib.h>

@@ -71,4 +71,5 @@ void lrnn_wiring_free(lrnn_wiring *wiring) {
     LRNN_FREE(heap, wiring->stretches);
     LRNN_FREE(heap, wiring->bodies);
     LRNN_FREE(heap, wiring->cycle);
+    LRNN_FREE(heap, wiring->marks);
 }

@@ -4,6 +4,7 @@
 
 #include "engine/database.h"
 #include "engine/graph.h"
+#include "engine/grounder.h"
 
 /* The offset of an embedding's weight for the atom with these arguments, or LRNN_NONE if memory runs out. */
 typedef uint32_t lrnn_embed(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
@@ -32,10 +33,15 @@ typedef struct lrnn_wiring {
     LRNN_ARRAY(lrnn_stretch) stretches;
     lrnn_words bodies;
     lrnn_words cycle;
+    LRNN_ARRAY(uint8_t) marks;
 } lrnn_wiring;
 
 /* Sets the atom's neuron. False on failure. */
 bool lrnn_wire_beneath(lrnn_wiring *wiring, uint32_t atom);
+
+/* The same for all these atoms at once, and faster, where none is wired yet and db->heads was kept. */
+bool lrnn_wire_acyclic(lrnn_wiring *wiring, const lrnn_answer *answers, uint32_t count);
+
 void lrnn_wiring_free(lrnn_wiring *wiring);
 
 /* Sets the neuron of one atom, whose kept groundings hold only finished atoms. */
