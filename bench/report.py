@@ -131,8 +131,15 @@ def python_cost(row: Figures) -> float:
     return float(max(seconds / row["trainer"][job] for job, seconds in row["package"].items()))
 
 
+def importing(rows: Rows) -> str:
+    cells = ([name, *versus(row, "seconds"), *versus(row, "peak_mb")[:2]] for name, row in rows.items())
+    header = ["Table", "`lrnnc import`", "pandas", "Ratio", "Peak memory", "Of pandas"]
+    return f"Against pandas {peer_version(rows)}:\n\n{table(header, cells)}"
+
+
 TABLES: dict[str, Callable[[Rows], str]] = {
-    render.__name__: render for render in (compiling, learning, ceiling, neuralogic, pyg, python, threads, scaling)
+    render.__name__: render
+    for render in (compiling, learning, ceiling, neuralogic, pyg, python, importing, threads, scaling)
 }
 
 
@@ -188,6 +195,7 @@ def targets(results: Figures) -> str:
     )
     judge("Template to executable, 2,500 rules", "compiling", seconds, max, 10, lambda n: n in LARGE_TEMPLATES)
     judge("Python's fit and predict over the trainer's, greatest", "python", python_cost, max, 1.2)
+    judge("Importing: pandas' time over ours, least", "importing", lambda row: advantage(row, "seconds"), min, 1)
     judge("One thread's time over two's, least", "threads", speedup, min, 1.7)
     where = f"Measured on {results['machine']}. The run took {results['minutes']:.0f} minutes.\n"
     return f"{where}\n{table(['Measure', 'Measured', 'Target', 'Verdict'], lines)}" if lines else where

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import package
+from bench import importing, package
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, repeat
 from bench.workloads import ROOT, Workload
@@ -175,6 +175,7 @@ SECTIONS = {
     "neuralogic": Section(neuralogic, STANDARD),
     "pyg": Section(pyg, ["nci1-gcn", "nci1-sage", "nci1-gin", "proteins-gin-wide"]),
     "python": Section(package.package, package.WORKLOADS),
+    "importing": Section(importing.measure, importing.TABLES),
     "threads": Section(threads, THREAD_JOBS),
     "scaling": Section(scaling, FURTHER),
 }

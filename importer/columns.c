@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FEW_ROWS = 20, MOST_SCALARS = 32, SAMPLE_CELLS = 1000 };
+enum { FEW_ROWS = 20, MOST_SCALARS = 32, SAMPLE_CELLS = 1000, SAFE_DIGITS = 9 };
 
 static bool is_gap_among_numbers(const char *cell) {
     return !cell || means_missing(cell) || strcmp(cell, "-") == 0 || strcmp(cell, ".") == 0 ||
@@ -30,7 +30,9 @@ static char column_mark(const column *c, uint32_t most) {
 }
 
 /* The mark of the table's other columns, if they agree. */
-static char table_mark(const table *t) {
+static char table_mark(table *t) {
+    if (t->decimal_mark)
+        return t->decimal_mark;
     char mark = 0;
     FOR_EACH (const column, c, t->columns) {
         const char other = column_mark(c, SAMPLE_CELLS);
@@ -38,7 +40,7 @@ static char table_mark(const table *t) {
             return 0;
         mark = other ? other : mark;
     }
-    return mark;
+    return t->decimal_mark = mark;
 }
 
 static char decimal_mark(const database *db, const column *c) {
@@ -56,11 +58,22 @@ static char decimal_mark(const database *db, const column *c) {
     return mark ? mark : '.';
 }
 
+static bool read_digits(double *number, const char *cell) {
+    uint32_t whole = 0, length = 0;
+    for (; g_ascii_isdigit(cell[length]) && length < SAFE_DIGITS; length++)
+        whole = whole * 10 + (uint32_t)(cell[length] - '0');
+    *number = whole;
+    return !cell[length];
+}
+
 static void read_numbers(const database *db, column *c) {
-    const char mark = decimal_mark(db, c);
+    char mark = 0; /* sought only when a cell needs it */
     c->numbers = NEW(double, c->table->row_count);
     for (uint32_t row = 0; row < c->table->row_count; row++) {
         const char *cell = cell_at(c, row);
+        if (cell && read_digits(&c->numbers[row], cell))
+            continue;
+        mark = mark || !cell ? mark : decimal_mark(db, c);
         if (cell && read_number(&c->numbers[row], cell, mark))
             continue;
         if (cell && is_number(cell))
@@ -105,6 +118,25 @@ static bool read_categories(const database *db, column *c, uint32_t most) {
             return false;
     }
     return true;
+}
+
+/* "red." beside "red" is a slip more often than a category. */
+static void note_stray_punctuation(const column *c) {
+    g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH (char, value, c->values)
+        g_hash_table_add(values, value);
+    for (uint32_t row = 0; row < c->table->row_count; row++) {
+        const char *cell = cell_at(c, row);
+        const size_t length = cell ? strlen(cell) : 0;
+        if (length < 2 || !strchr(".,;", cell[length - 1]))
+            continue;
+        const char *bare = keep_text(cell, length - 1);
+        if (g_hash_table_contains(values, constant_for(folded(bare)))) {
+            note(place_of(c, row), "'%s' and '%s' are two categories of '%s'", shown(cell), shown(bare),
+                 shown(c->name));
+            return;
+        }
+    }
 }
 
 void read_column(database *db, column *c) {
@@ -160,6 +192,7 @@ void decide_role(database *db, column *c) {
         leave_out(c, "most of its texts differ (--category keeps it)");
     } else {
         c->role = CATEGORY;
+        note_stray_punctuation(c);
     }
 }
 

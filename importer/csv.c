@@ -141,11 +141,11 @@ static bool is_number_or_missing(const char *cell) {
 }
 
 static void name_columns(table *t, const origin *from, const sheet *s, const record *header) {
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+
     for (uint32_t i = 0; i < header->count; i++) {
         const char *name = cell_of(s, header, i);
         const column *c = add_column(t, name ? name : i == 0 ? "" : text_of_count(i + 1), from);
-        if (!g_hash_table_add(names, (void *)c->folded_name))
+        if (g_hash_table_size(t->columns_by_name) < t->columns->len)
             fail(text_of("%s:%u", from->name, header->line),
                  "two columns are named '%s'; if this row is data, give --no-header", shown(c->name));
     }
@@ -192,6 +192,8 @@ static void fill_table(table *t, const origin *from, const sheet *s, header_rule
         fail(place, "a table may have %d columns, and this has %u", MOST_COLUMNS, top->count);
     if (start > 0)
         note(place, "the table starts here; what stands above is taken for a title");
+    if (has_header && rule != HEADER && 2 * count_cells(s, top, is_number) > top->count)
+        note(place, "this row is taken for the header; if it is data, give --no-header");
     if (has_header)
         name_columns(t, from, s, top);
     else
@@ -212,7 +214,8 @@ static void fill_table(table *t, const origin *from, const sheet *s, header_rule
         for (guint row = 0; row < cells->len; row++)
             if (cells->pdata[row])
                 return;
-        g_ptr_array_set_size(t->columns, (gint)t->columns->len - 1);
+        const column *empty = g_ptr_array_steal_index(t->columns, t->columns->len - 1);
+        g_hash_table_remove(t->columns_by_name, empty->folded_name);
     }
 }
 
@@ -233,7 +236,7 @@ static const char *table_name(const char *path) {
     char *name = keep(g_path_get_basename(strcmp(path, "-") == 0 ? "input" : path));
     if (g_str_has_suffix(name, ".gz"))
         *strrchr(name, '.') = '\0';
-    if (strrchr(name, '.') > name)
+    if (has_ending(name, ".csv") || has_ending(name, ".tsv") || has_ending(name, ".txt"))
         *strrchr(name, '.') = '\0';
     return name;
 }

@@ -131,7 +131,7 @@ static void print_table(database *db) {
     if (db->tables->len > 1)
         fail_usage("--print takes one table");
     column *target = db->options->target ? find_column(db, db->options->target, "--target") : NULL;
-    if (target)
+    if (target && !db->options->categories)
         decide_role(db, db->target = target);
     fputs("line", stdout);
     FOR_EACH (const column, c, t->columns)

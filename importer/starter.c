@@ -7,6 +7,8 @@
 
 enum { WIDTH = 32, ROUNDS = 3 };
 
+#define FEW_MORE_THAN_ONE 1.1
+
 typedef struct {
     GString *out;
     database *db;
@@ -29,15 +31,17 @@ static const char *arguments_of(const table *t) {
     return t->ends[0] ? "X,Y" : "X";
 }
 
-static double training_rows(const table *t) {
-    uint32_t count = 0;
-    for (uint32_t row = 0; row < t->row_count; row++)
-        count += t->is_training[row];
-    return MAX(count, 1);
-}
-
+/* How many training rows refer to a row that any refers to. */
 static double fan_of(const column *link) {
-    return MAX(1, training_rows(link->table) / training_rows(link->parent));
+    double children = 0, parents = 0;
+    for (uint32_t parent = 0; parent < link->parent->row_count; parent++) {
+        uint32_t count = 0;
+        for (uint32_t row = link->first_child[parent]; row != NO_ROW; row = link->next_child[row])
+            count += link->table->is_training[row];
+        children += count;
+        parents += count > 0;
+    }
+    return parents > 0 ? children / parents : 1;
 }
 
 static bool has_features(const starter *s, const table *t) {
@@ -83,7 +87,7 @@ static void gather_sum(starter *s, const char *head, const char *body, double fa
 
 static void gather(starter *s, const char *head, const char *body, double fan) {
     SAY(s, "{%d,%d} %s :- %s.\n", WIDTH, WIDTH, head, body);
-    if (fan > 1)
+    if (fan > FEW_MORE_THAN_ONE)
         gather_sum(s, head, body, fan);
 }
 
@@ -178,10 +182,11 @@ static void describe_target(starter *s, const column *target) {
             target->mean);
     } else if (target->categories->len == 2) {
         SAY(s, "\n%% The probability of %s.\n", (const char *)target->categories->pdata[1]);
-        SAY(s, "%s(X) :- {1,%d} %s(X), 0. [transformation=sigmoid]\n", name, WIDTH, hidden);
+        SAY(s, "%s/1 [transformation=sigmoid]\n%s(X) :- {1,%d} %s(X), 0.\n", name, name, WIDTH, hidden);
     } else {
         SAY(s, "\n%% The probability of each class, in the order of import.ini.\n");
-        SAY(s, "%s(X) :- {%u,%d} %s(X), {%u}. [transformation=softmax]\n", name, target->categories->len, WIDTH, hidden,
+        SAY(s, "%s/1 [transformation=softmax]\n", name);
+        SAY(s, "%s(X) :- {%u,%d} %s(X), {%u}.\n", name, target->categories->len, WIDTH, hidden,
             target->categories->len);
     }
 }

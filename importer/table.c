@@ -9,7 +9,7 @@ enum { LISTED_COLUMNS = 12 };
 
 table *new_table(const char *name) {
     table *t = NEW(table, 1);
-    *t = (table){.name = keep(g_utf8_make_valid(name, -1)), .columns = new_list()};
+    *t = (table){.name = keep(g_utf8_make_valid(name, -1)), .columns = new_list(), .columns_by_name = new_text_map()};
     return t;
 }
 
@@ -17,6 +17,7 @@ column *add_column(table *t, const char *name, const origin *from) {
     column *c = NEW(column, 1);
     *c = (column){.table = t, .origin = from, .name = name, .folded_name = folded(name), .cells = new_list()};
     g_ptr_array_add(t->columns, c);
+    g_hash_table_insert(t->columns_by_name, (void *)c->folded_name, c);
     return c;
 }
 
@@ -43,11 +44,7 @@ table *table_named(const database *db, const char *name) {
 }
 
 column *column_named(const table *t, const char *name) {
-    const char *wanted = folded_argument(name);
-    FOR_EACH (column, c, t->columns)
-        if (strcmp(c->folded_name, wanted) == 0)
-            return c;
-    return NULL;
+    return g_hash_table_lookup(t->columns_by_name, folded_argument(name));
 }
 
 static _Noreturn void refuse_column(const database *db, const char *name, const char *option) {

@@ -41,12 +41,14 @@ struct table {
     const char *name, *predicate;
     uint32_t row_count;
     GPtrArray *columns;
+    GHashTable *columns_by_name;
     column *key;            /* NULL if its rows are named by their numbers, or by their ends */
     column *ends[2];        /* of a link table, whose rows are pairs of other rows; else NULL */
     uint32_t depth;         /* in links from the target's table */
     const char *vector;     /* the predicate that holds all its numbers, as a vector or as pixels; or NULL */
     uint32_t image_width;   /* 0 if it is no image */
     const char **constants; /* per row, unless it is a link table */
+    char decimal_mark;      /* that its columns agree on, once that is known */
     uint32_t *visits;       /* per row: the last walk that reached it */
     bool *is_training;      /* per row */
 };

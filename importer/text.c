@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LONGEST_NUMBER = 100, LONGEST_WORD = 40, LONGEST_UNIT = 6, MINUS_SIGN = 0x2212, BYTE_ORDER_MARK = 0xfeff };
+enum { LONGEST_NUMBER = 100, LONGEST_WORD = 60, LONGEST_UNIT = 6, MINUS_SIGN = 0x2212, BYTE_ORDER_MARK = 0xfeff };
 
 static bool is_blank(const char *at) {
     if ((unsigned char)*at < 0x80)
@@ -107,7 +107,10 @@ bool is_decorated_number(const char *cell) {
     if (!lrnn_is_digit(*digits))
         return false;
     const char *unit = digits + strspn(digits, "0123456789.,");
-    return strlen(unit) <= LONGEST_UNIT && !strpbrk(unit, "0123456789");
+    if (strlen(unit) > LONGEST_UNIT || strpbrk(unit, "0123456789"))
+        return false;
+    g_autofree char *number = g_strndup(digits, (size_t)(unit - digits));
+    return is_number(number);
 }
 
 const char *canonical(const char *cell) {

@@ -1,5 +1,8 @@
 """Examples and queries: how they are paired, what is refused, what is warned of, and what `ground` shows."""
 
+import gzip
+import json
+
 import support
 
 TEMPLATE = """\
@@ -71,6 +74,12 @@ class Loading(DataCase):
             support.json_lines(self.model.run("predict", "-", "--json", stdin="w :- [1,2] v(a).").stdout),
             [{"example": 1, "query": "w", "value": [21]}],
         )
+
+    def test_gzip(self):
+        examples = gzip.compress(b"3 p(a), " + b"p(b), " * 20000) + gzip.compress(b"p(c).")
+        self.assertEqual(self.answers(examples, gzip.compress(b"q(a), q(c).")), [(1, "q(a)", 6), (1, "q(c)", 2)])
+        for damaged in examples[:-1], examples[:40] + bytes(20) + examples[60:], examples + b"q.":
+            self.assertIn("cannot read ex: its gzip data is damaged or cut short", self.refusal(damaged, "q(a)."))
 
     def test_variables_stand_for_derived_atoms(self):
         examples = "3 p(b), p('A b'), e(b,b), e(b,c)."
@@ -212,3 +221,48 @@ class Inspecting(DataCase):
         self.assertIn('[label="far(\'a\\"]; \\\\N&amp;lt;\')"]', dot)
         self.assertIn('[label="far(b)", peripheries=2, style=dashed]', dot)
         self.assertEqual(dot.count("->"), 2)
+
+
+class Folders(DataCase):
+    """The model answers 2 to q(a) whatever it is taught, so a loss shows which files were scored."""
+
+    template = "<2> q(X) :- p(X).\n1 other :- p(_).\n"
+
+    def folder_of(self, name, files):
+        for path, content in files.items():
+            self.write(f"{name}/{path}", content)
+        return name
+
+    def report(self, command, folder, *options):
+        return json.loads(self.model.run(command, folder, "--epochs", 1, "--loss", "mse", "--json", *options).stdout)
+
+    def losses(self, folder):
+        report = self.report("train", folder, "-o", "weights")
+        return [report[part]["loss"] for part in ("train", "validation", "test")]
+
+    def test_parts_with_their_own_examples(self):
+        files = {
+            "trainExamples.txt": "3 q(a) :- p(a).",
+            "valExamples.txt.gz": gzip.compress(b"4 q(a) :- p(a)."),
+            "testExamples.txt": "2 p(a).",
+            "testQueries.txt": "7 q(a).",
+        }
+        self.assertEqual(self.losses(self.folder_of("own", files)), [1, 4, 9])
+        self.assertEqual(self.model.values("own"), [[4]])
+
+    def test_queries_alone_use_the_training_examples(self):
+        files = {"examples.txt": "p(a).", "queries.txt": "3 q(a).", "valQueries.txt": "4 q(a)."}
+        self.assertEqual(self.losses(self.folder_of("lent", files | {"testQueries.txt": "5 q(a)."})), [1, 4, 9])
+
+    def test_folds_are_held_out_in_turn(self):
+        files = {"examples.txt": "p(a).", "fold_1/queries.txt": "3 q(a).", "fold_2/queries.txt": "5 q(a)."}
+        self.assertEqual(self.report("cv", self.folder_of("turns", files))["loss"], 5)
+
+    def test_folds_with_test_files_are_scored_on_those(self):
+        files = {f"fold_{k}/trainExamples.txt": "9 q(a) :- p(a)." for k in (1, 2)}
+        files |= {"fold_1/testExamples.txt": "4 q(a) :- p(a).", "fold_2/testExamples.txt": "6 q(a) :- p(a)."}
+        self.assertEqual(self.report("cv", self.folder_of("tested", files))["loss"], 10)
+
+    def test_an_empty_fold_is_refused(self):
+        self.folder_of("holed", {"fold_1/examples.txt": "3 q(a) :- p(a).", "fold_2/notes.txt": ""})
+        self.assertIn("fold_2 has no examples.txt", self.model.run("cv", "holed", status=1).stderr)
