@@ -10,7 +10,7 @@ typedef struct {
     const clause *clause;
     code body;
     bool *is_read; /* for each variable: whether any line has used it */
-    uint32_t locals;
+    uint32_t locals, open_loops;
 } join_printer;
 
 const char *variable_name(join_printer *p, uint32_t index);

@@ -46,9 +46,13 @@ static void emit_program(emitter *e, const plan *p, const GPtrArray *calls, cons
         const planned_stratum *layer = &p->strata[number];
         add_item(e, strata, "{%u, %u, %u, %u}", clauses->len, layer->clauses->len, patterns->len, layer->patterns->len);
         FOR_EACH (clause, c, layer->clauses) {
-            add_item(e, clauses, "{%s, %s, LRNN_IDS(%s)}",
+            GString *loops = g_string_new(NULL);
+            print_loops(loops, e->t->prog, c);
+            add_item(e, clauses, "{%s, %s, LRNN_IDS(%s), %s, %s}",
                      function_and_site(e->functions, g_ptr_array_index(calls, clauses->len)),
-                     c->trigger ? relation_id(e, c->trigger) : "LRNN_NONE", needs_of(e, p, c));
+                     c->trigger ? relation_id(e, c->trigger) : "LRNN_NONE", needs_of(e, p, c), rule_id(e, c->rule),
+                     c_string(e->ctx, loops->str));
+            g_string_free(loops, true);
         }
         FOR_EACH (relation, r, layer->patterns) {
             add_item(e, patterns, "{%s, %s, 0x%" PRIx64 "}", predicate_id(e, r->asked), relation_id(e, r), r->bound);

@@ -27,6 +27,12 @@ static void emit_if(join_printer *p, const char *condition, const char *statemen
     emit_line(&p->body, "if (%s) %s;", condition, statement);
 }
 
+/* Follows the line that opens a loop. */
+static void count_turn(join_printer *p) {
+    if (p->open_loops++ > 0)
+        emit_if(p, "!lrnn_try(db)", "return");
+}
+
 /* The first row that the goal does not read. */
 static const char *row_limit(join_printer *p, const goal *g) {
     const char *field = g->range == ROWS_ALL ? "count" : g->range == ROWS_SETTLED ? "settled" : "known";
@@ -78,9 +84,10 @@ static void open_row_loop(join_printer *p, const step *s, const char *first) {
     } else {
         emit_open(&p->body, "for (uint32_t row%u = %s; row%u != LRNN_NONE; row%u = lrnn_next(db, %s, row%u))", n, first,
                   n, n, index_of(p, s), n);
-        if (s->goal->range != ROWS_ALL)
-            emit_if(p, context_format(p->e->ctx, "row%u >= %s", n, row_limit(p, s->goal)), "continue");
     }
+    count_turn(p);
+    if (s->kind == STEP_LOOKUP && s->goal->range != ROWS_ALL)
+        emit_if(p, context_format(p->e->ctx, "row%u >= %s", n, row_limit(p, s->goal)), "continue");
     emit_row(p, s, n);
 }
 
@@ -88,6 +95,7 @@ static void open_solutions(join_printer *p, const step *s) {
     const uint32_t n = ++p->locals, unknown = (uint32_t)__builtin_ctzll(~s->known);
     emit_open(&p->body, "for (lrnn_range fit%u = %s; fit%u.at < fit%u.end; fit%u.at++)", n,
               solutions_of(p, s->goal, unknown), n, n, n);
+    count_turn(p);
     bind(p, s->goal->terms[unknown], context_format(p->e->ctx, "db->by_number.items[fit%u.at].constant", n));
 }
 
@@ -100,6 +108,7 @@ static void open_list(join_printer *p, const step *s) {
             different[count++] = g->terms[i];
     const uint32_t n = ++p->locals;
     emit_open(&p->body, "for (uint32_t item%u = 0; item%u < %u; item%u++)", n, n, count, n);
+    count_turn(p);
     bind(p, g->terms[0], context_format(p->e->ctx, "%s[item%u]", key_of(p, different, count, UINT64_MAX), n));
 }
 
@@ -107,6 +116,7 @@ static void open_list(join_printer *p, const step *s) {
 static void emit_loop_body(join_printer *p, const step *s, nesting at) {
     emit_steps(p, s->next, (nesting){"continue", at.done});
     emit_close(&p->body, "");
+    p->open_loops--;
 }
 
 static void emit_choice(join_printer *p, const step *choice, nesting at) {

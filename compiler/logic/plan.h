@@ -95,6 +95,9 @@ typedef struct {
 
 schema *new_schema(context *ctx, const program *prog);
 plan *plan_joins(context *ctx, schema *tables, const program *prog, const stratification *order);
+
+/* The literals that the clause loops over, as "a(X) x e(X, Y)"; nothing unless there are several. */
+void print_loops(GString *out, const program *prog, const clause *c);
 void print_plan(GString *out, const program *prog, const plan *p);
 
 /* ---- Between the files of this pass. ---- */

@@ -1,4 +1,4 @@
-/* Prints plans for --dump=plan. */
+/* Prints plans, for --dump=plan and for messages. */
 #include "logic/build.h"
 #include "logic/plan.h"
 
@@ -38,6 +38,19 @@ static void print_steps(GString *out, const program *prog, const clause *c, cons
         for (guint i = 0; s->kind == STEP_CHOOSE && i < s->alternatives->len; i++)
             print_steps(out, prog, c, g_ptr_array_index(s->alternatives, i), depth);
     }
+}
+
+void print_loops(GString *out, const program *prog, const clause *c) {
+    uint32_t count = 0;
+    for (const step *s = c->first; s; s = s->next) {
+        s = s->kind == STEP_CHOOSE ? g_ptr_array_index(s->alternatives, 0) : s;
+        if ((s->kind != STEP_SCAN && s->kind != STEP_LOOKUP) || s->goal->relation->asked)
+            continue;
+        g_string_append_printf(out, "%s%s", count++ ? " x " : "", s->goal->relation->name);
+        print_terms(out, prog, c->rule, s->goal->terms, s->goal->arity);
+    }
+    if (count < 2)
+        g_string_truncate(out, 0);
 }
 
 void print_plan(GString *out, const program *prog, const plan *p) {

@@ -119,8 +119,9 @@ static bool group_rules(GString *form, family_search *search, const predicate *p
 static void classify(family_search *search, GHashTable *by_form, predicate *p, bool is_recursive) {
     GString *form = g_string_new(NULL);
     const bool can_pack = group_rules(form, search, p, !is_recursive && p->combination == COMBINE_SUM) &&
-                          !search->stands_alone[p->id] && p->facts->len == 0 && p->dropout == 0 && is_scalar(p->combined_shape) &&
-                          spell_transform(form, p->transform) && (!p->offset || spell_expr(form, search, p->offset));
+                          !search->stands_alone[p->id] && p->facts->len == 0 && p->dropout == 0 &&
+                          is_scalar(p->combined_shape) && spell_transform(form, p->transform) &&
+                          (!p->offset || spell_expr(form, search, p->offset));
     predicate_class *class = can_pack ? g_hash_table_lookup(by_form, form->str) : NULL;
     if (!class) {
         class = context_new(search->ctx, predicate_class, 1);

@@ -7,15 +7,15 @@ static const struct {
     lrnn_operand_format format;
     uint32_t arity;
 } operations[] = {
-    [OP_DATA] = {"data", LRNN_OPERANDS_DATA, 0},      [OP_SUM] = {"sum", LRNN_OPERANDS_TERMS, 0},
-    [OP_LINEAR] = {"linear", LRNN_OPERANDS_FIXED, 1}, [OP_DOT] = {"dot", LRNN_OPERANDS_FIXED, 1},
-    [OP_LOOKUP] = {"lookup", LRNN_OPERANDS_DATA, 0},  [OP_COUNT] = {"count", LRNN_OPERANDS_TERMS, 0},
-    [OP_MAX] = {"max", LRNN_OPERANDS_ROWS, 0},        [OP_MIN] = {"min", LRNN_OPERANDS_ROWS, 0},
-    [OP_CHOOSE] = {"choose", LRNN_OPERANDS_ROWS, 1},  [OP_ELPRODUCT] = {"elproduct", LRNN_OPERANDS_FIXED, 2},
-    [OP_SCALE] = {"scale", LRNN_OPERANDS_FIXED, 2},   [OP_MATMUL] = {"matmul", LRNN_OPERANDS_FIXED, 2},
-    [OP_COSSIM] = {"cossim", LRNN_OPERANDS_FIXED, 2}, [OP_BROADCAST] = {"broadcast", LRNN_OPERANDS_FIXED, 1},
-    [OP_REMAP] = {"remap", LRNN_OPERANDS_FIXED, 1},   [OP_PLACE] = {"place", LRNN_OPERANDS_FIXED, 1},
-    [OP_LOAD] = {"load", LRNN_OPERANDS_TERMS, 0},     [OP_NORM] = {"norm", LRNN_OPERANDS_FIXED, 1},
+    [OP_DATA] = {"data", LRNN_OPERANDS_DATA, 0},        [OP_SUM] = {"sum", LRNN_OPERANDS_TERMS, 0},
+    [OP_LINEAR] = {"linear", LRNN_OPERANDS_FIXED, 1},   [OP_DOT] = {"dot", LRNN_OPERANDS_FIXED, 1},
+    [OP_LOOKUP] = {"lookup", LRNN_OPERANDS_DATA, 0},    [OP_COUNT] = {"count", LRNN_OPERANDS_TERMS, 0},
+    [OP_MAX] = {"max", LRNN_OPERANDS_ROWS, 0},          [OP_MIN] = {"min", LRNN_OPERANDS_ROWS, 0},
+    [OP_CHOOSE] = {"choose", LRNN_OPERANDS_ROWS, 1},    [OP_ELPRODUCT] = {"elproduct", LRNN_OPERANDS_FIXED, 2},
+    [OP_SCALE] = {"scale", LRNN_OPERANDS_FIXED, 2},     [OP_MATMUL] = {"matmul", LRNN_OPERANDS_FIXED, 2},
+    [OP_COSSIM] = {"cossim", LRNN_OPERANDS_FIXED, 2},   [OP_BROADCAST] = {"broadcast", LRNN_OPERANDS_FIXED, 1},
+    [OP_REMAP] = {"remap", LRNN_OPERANDS_FIXED, 1},     [OP_PLACE] = {"place", LRNN_OPERANDS_FIXED, 1},
+    [OP_LOAD] = {"load", LRNN_OPERANDS_TERMS, 0},       [OP_NORM] = {"norm", LRNN_OPERANDS_FIXED, 1},
     [OP_DROPOUT] = {"dropout", LRNN_OPERANDS_FIXED, 1},
 };
 

@@ -1,5 +1,7 @@
 #include "engine/database.h"
 
+#include "engine/grounder.h"
+
 /* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
 #define BY_WIDTH(width, function, ...)                                                                                 \
     ((width) == 1   ? function(__VA_ARGS__, 1)                                                                         \
@@ -29,6 +31,19 @@ bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *mo
     return true;
 }
 
+void lrnn_renew_budget(lrnn_database *db) {
+    const bool is_limited = db->most_groundings && db->most_groundings < UINT64_MAX / LRNN_TRIES_PER_GROUNDING;
+    db->groundings_left = is_limited ? db->most_groundings : UINT64_MAX;
+    db->tries_left = is_limited ? db->most_groundings * LRNN_TRIES_PER_GROUNDING : UINT64_MAX;
+    db->is_blamed = false;
+}
+
+bool lrnn_refuse_tries(lrnn_database *db) {
+    db->tries_left = 0;
+    return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "joins tried more rows than a budget of %llu groundings allows",
+                     (unsigned long long)db->most_groundings);
+}
+
 void lrnn_database_reset(lrnn_database *db) {
     const lrnn_logic *logic = db->model->logic;
     for (lrnn_relation *r = db->relations; r < db->relations + logic->relation_count; r++) {
@@ -39,6 +54,7 @@ void lrnn_database_reset(lrnn_database *db) {
         db->indexes[i].chain.count = 0;
     memset(db->is_complete, 0, most_strata(logic) * sizeof *db->is_complete);
     db->is_complete[0] = true;
+    lrnn_renew_budget(db);
     lrnn_names_truncate(&db->constants, logic->constant_count);
     db->types.count = db->by_number.count = db->atoms.count = db->groundings.count = 0;
 }
@@ -144,6 +160,10 @@ bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
 }
 
 bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
+    if (db->groundings_left == 0)
+        return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "the budget of %llu groundings is spent",
+                         (unsigned long long)db->most_groundings);
+    db->groundings_left--;
     const lrnn_rule *source = &db->model->rules[rule];
     const uint32_t atom = lrnn_insert(db, source->head, head), start = db->groundings.count;
     const uint32_t length = LRNN_GROUNDING_BODY + source->visible_count;
@@ -231,11 +251,24 @@ static bool advance_triggers(lrnn_database *db, const lrnn_clause *clauses, cons
     return any;
 }
 
+static void blame_clause(lrnn_database *db, const lrnn_clause *clause) {
+    const lrnn_error cause = db->heap->error;
+    const lrnn_rule *rule = &db->model->rules[clause->rule];
+    db->is_blamed = true;
+    db->heap->error.status = LRNN_OK;
+    lrnn_fail(&db->heap->error, cause.status, "%.200s, in the rule at %.200s, %.300s%s%.250s", cause.message,
+              rule->place, rule->text, *clause->loops ? " Its rows multiply as " : "", clause->loops);
+}
+
 static void run_clause(lrnn_database *db, const lrnn_clause *clause) {
     for (const uint32_t *need = clause->needs; *need != LRNN_NONE; need++)
         if (!lrnn_complete(db, *need & ~LRNN_NEGATED) && !(*need & LRNN_NEGATED))
             return;
+    if (lrnn_failed(db))
+        return;
     clause->join(db, clause->site);
+    if (lrnn_failed(db) && !db->is_blamed)
+        blame_clause(db, clause);
 }
 
 /* The clauses that run once come first; the others are grouped by trigger. */

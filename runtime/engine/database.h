@@ -66,12 +66,15 @@ struct lrnn_database {
     bool *has_fired;   /* for each rule, in any example */
     LRNN_ARRAY(lrnn_ground_atom) atoms;
     lrnn_words groundings;
+    uint64_t most_groundings, groundings_left, tries_left;
+    bool is_blamed; /* the error names a rule already */
     bool lists_heads;
     lrnn_words heads; /* while listed: the atom of each grounding, in order, but for immediate repeats */
 };
 
 bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *model, lrnn_graph *graph);
 void lrnn_database_reset(lrnn_database *db);
+void lrnn_renew_budget(lrnn_database *db);
 void lrnn_database_free(lrnn_database *db);
 
 /* Adds a row unless it is there, and returns its atom (0 if the relation is no predicate). LRNN_NONE on failure. */
@@ -94,6 +97,13 @@ uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key);
 
 /* The row with these arguments, or LRNN_NONE. */
 uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments);
+
+bool lrnn_refuse_tries(lrnn_database *db);
+
+/* Counts a turn of an inner loop, so that a join that finds nothing cannot run for hours. False once it must stop. */
+static inline bool lrnn_try(lrnn_database *db) {
+    return db->tries_left-- > 0 || lrnn_refuse_tries(db);
+}
 
 static inline uint32_t lrnn_next(const lrnn_database *db, uint32_t index, uint32_t row) {
     return db->indexes[index].chain.items[row].next;

@@ -28,7 +28,7 @@ bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
             lrnn_set_real(values, offsets[i] + elements[j].weight, model->real_size, elements[j].factor);
     }
     lrnn_put_operands(operands, (lrnn_operand_target){offsets, NULL, model->real_size}, s, graph->sorting.items, count);
-    const lrnn_pass pass = {.stages = model->stages, .operands = operands, .values = values};
+    const lrnn_pass pass = {.stages = model->stages, .operands = operands, .values = values, .adjoints = values};
     s->forward(&pass, &(lrnn_run){.stage = stage, .count = 1});
 
     /* Evaluation reports a NaN, and only if a query needs it. */

@@ -1,6 +1,7 @@
 #include "engine/grounder.h"
 
 #include "engine/answers.h"
+#include "engine/bookmark.h"
 #include "engine/encode.h"
 #include "engine/specials.h"
 #include "engine/wiring.h"
@@ -10,6 +11,7 @@ struct lrnn_grounder {
     lrnn_graph graph;
     lrnn_wiring wiring;
     lrnn_encoder encoder;
+    lrnn_bookmark bookmark;
     bool is_literal;
     lrnn_names predicate_names;
     lrnn_words first_predicate, next_predicate; /* of each name, and after each predicate with its name */
@@ -44,8 +46,10 @@ lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const
     g->wiring = (lrnn_wiring){.db = &g->db, .embed = options->embed, .user = options->user};
     g->encoder.draft = (lrnn_draft){.heap = heap, .model = model};
     g->is_literal = options->literal;
-    if (lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g))
+    if (lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g)) {
+        g->db.most_groundings = options->most_groundings;
         return g;
+    }
     lrnn_grounder_free(g);
     return NULL;
 }
@@ -58,6 +62,7 @@ void lrnn_grounder_free(lrnn_grounder *g) {
     lrnn_graph_free(&g->graph);
     lrnn_wiring_free(&g->wiring);
     lrnn_encoder_free(&g->encoder);
+    lrnn_bookmark_free(&g->bookmark, heap);
     lrnn_names_free(heap, &g->predicate_names);
     LRNN_FREE(heap, g->first_predicate);
     LRNN_FREE(heap, g->next_predicate);
@@ -81,6 +86,7 @@ bool lrnn_begin_example(lrnn_grounder *g) {
     lrnn_database_reset(&g->db);
     g->db.program = logic->with_families && !g->is_literal ? logic->with_families : logic->plain;
     g->queries.count = g->answers.count = 0;
+    g->encoder.omits_tables = false;
     for (uint32_t id = 0; id < logic->constant_count; id++)
         if (logic->constants[id].type != LRNN_NONE && !lrnn_set_type(g, id, logic->constants[id].type))
             return false;
@@ -228,6 +234,21 @@ const lrnn_network *lrnn_ground(lrnn_grounder *g) {
     if (!is_answered || (is_acyclic && !lrnn_wire_acyclic(&g->wiring, g->answers.items, g->answers.count)))
         return NULL;
     return encode_answers(g);
+}
+
+bool lrnn_keep_example(lrnn_grounder *g) {
+    g->queries.count = 0;
+    g->encoder.omits_tables = true;
+    return lrnn_set_bookmark(&g->bookmark, &g->db);
+}
+
+const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
+    lrnn_return_to_bookmark(&g->db, &g->bookmark);
+    lrnn_renew_budget(&g->db);
+    g->answers.count = 0;
+    const lrnn_network *network = answer_queries(g) ? encode_answers(g) : NULL;
+    g->queries.count = 0;
+    return network;
 }
 
 const lrnn_answer *lrnn_answers(const lrnn_grounder *g, uint32_t *count) {

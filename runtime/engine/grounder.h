@@ -22,7 +22,11 @@ typedef struct {
      * memory runs out. Needed if the model has embeddings. */
     uint32_t (*embed)(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
     void *user;
+    /* For one example; 0 for no limit. Its joins may try LRNN_TRIES_PER_GROUNDING times as many rows. */
+    uint64_t most_groundings;
 } lrnn_grounder_options;
+
+#define LRNN_TRIES_PER_GROUNDING 16
 
 lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options);
 void lrnn_grounder_free(lrnn_grounder *grounder);
@@ -55,6 +59,11 @@ bool lrnn_ask(lrnn_grounder *grounder, uint32_t predicate, const uint32_t *terms
 
 /* Derives what the queries need and builds its network, which is good until the next example. NULL on failure. */
 const lrnn_network *lrnn_ground(lrnn_grounder *grounder);
+
+/* After lrnn_ground, keeps the example open to further queries on the same predicates, with constants that are interned
+ * by now. Each lrnn_ground_more answers those asked since, in a network that gives no cones. */
+bool lrnn_keep_example(lrnn_grounder *grounder);
+const lrnn_network *lrnn_ground_more(lrnn_grounder *grounder);
 
 /* Answer i is output i of the network. A ground query has one answer. A query with variables has one for each
  * matching atom that rules derive, sorted by spelling. Answers are in the order of their queries. */
