@@ -218,12 +218,18 @@ static const char *head_pattern(context *ctx, const literal *head) {
     return context_take(ctx, pattern);
 }
 
+/* As the rules of a listed embedding do, which replace a default on purpose. */
+static bool names_its_atoms(const rule *r) {
+    return r->body_count > 0 && !r->body[0].negated &&
+           (r->body[0].special == SPECIAL_IN || r->body[0].special == SPECIAL_MAXCARD);
+}
+
 /* To stay linear, a rule is compared only with the one before it, the last general one, and one with the same head. */
 static void check_overlap(checker *c, const predicate *p, GHashTable *by_pattern) {
     const rule *previous = NULL, *general = NULL;
     for (guint i = 0; i < p->rules->len; i++) {
         const rule *r = p->rules->pdata[i];
-        if (r->neuron)
+        if (r->neuron || names_its_atoms(r))
             continue;
         const char *pattern = head_pattern(c->ctx, &r->head);
         const rule *rivals[] = {g_hash_table_lookup(by_pattern, pattern), previous, general};

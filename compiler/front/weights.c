@@ -31,6 +31,11 @@ static bool same_value(const ast_value *a, const ast_value *b) {
            same_array(a->numbers, b->numbers) && (a->kind != VALUE_SPARSE || same_entries(a->entries, b->entries));
 }
 
+/* A listed embedding repeats its body's weights as `$_1=0`. */
+static bool is_placeholder(const ast_value *value) {
+    return value->name[0] == '_' && value->kind == VALUE_SCALAR && strcmp(value->spelling, "0") == 0;
+}
+
 void define_named_weight(checker *c, const ast_value *value, weight_use use) {
     if (!value->name)
         return;
@@ -39,7 +44,7 @@ void define_named_weight(checker *c, const ast_value *value, weight_use use) {
         named = context_new(c->ctx, named_weight, 1);
         *named = (named_weight){.value = value, .use = {value->name, use.is_head, false}};
         g_hash_table_insert(c->named, (void *)value->name, named);
-    } else if (!same_value(value, named->value)) {
+    } else if (!same_value(value, named->value) && !is_placeholder(value)) {
         report_warning(c->ctx, WARN_NO_EFFECT, value->span,
                        "'$%s' has another value already, so this one has no effect", value->name);
         report_note(c->ctx, named->value->span, "this value counts");
