@@ -20,7 +20,7 @@ GRAMMAR_OBJECTS = $(BUILD)/grammar/parser.o $(BUILD)/grammar/scanner.o
 COMPILER_OBJECTS = $(call objects,$(wildcard compiler/*.c compiler/*/*.c grammar/*.c)) $(GRAMMAR_OBJECTS)
 HEADERS = $(patsubst runtime/%,$(BUILD)/include/%,$(wildcard runtime/*.h runtime/engine/*.h runtime/kernels/*.h))
 
-.PHONY: all clean install uninstall
+.PHONY: all clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/lrnnc $(BUILD)/liblrnn.a $(HEADERS)
 
@@ -42,20 +42,6 @@ $(BUILD)/runtime/%.o: runtime/%.c
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(COMPILER_CFLAGS) -c $< -o $@
-
-# lrnnc finds its runtime relative to itself, so the installed tree can be moved.
-INSTALL_BIN = $(DESTDIR)$(PREFIX)/bin
-INSTALL_LIB = $(DESTDIR)$(PREFIX)/lib/lrnn
-install: all
-	install -d "$(INSTALL_BIN)" "$(INSTALL_LIB)"
-	install -m 755 $(BUILD)/lrnnc "$(INSTALL_BIN)"
-	install -m 644 $(BUILD)/liblrnn.a "$(INSTALL_LIB)"
-	for header in $(HEADERS:$(BUILD)/%=%); do \
-	    install -d "$(INSTALL_LIB)/$${header%/*}" && install -m 644 $(BUILD)/$$header "$(INSTALL_LIB)/$$header" || exit; \
-	done
-
-uninstall:
-	rm -rf "$(INSTALL_BIN)/lrnnc" "$(INSTALL_LIB)"
 
 clean:
 	rm -rf $(BUILD)

@@ -33,6 +33,10 @@ def times(ratio: float) -> str:
     return f"{number(ratio)}×"
 
 
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "**missed**"
+
+
 def advantage(row: Figures, key: str = "epoch_s") -> float:
     return float(row["peer"][key] / row["lrnnc"][key])
 
@@ -137,9 +141,29 @@ def importing(rows: Rows) -> str:
     return f"Against pandas {peer_version(rows)}:\n\n{table(header, cells)}"
 
 
+def predictor(rows: Rows) -> str:
+    """Its targets have units of their own, so they are judged here."""
+    limits = [
+        ("A prediction, warm", "warm_s", 1e6, 20, "µs"),
+        ("From process start to exit", "start_s", 1e3, 2, "ms"),
+        ("Peak memory", "peak_mb", 1, 3, "MB"),
+        ("The program, stripped", "size_kb", 1, 150, "kB"),
+    ]
+    cells = []
+    for name, row in rows.items():
+        for title, key, scale, most, unit in limits:
+            value = row[key] * scale
+            cells.append([name, title, f"{number(value)} {unit}", f"≤ {most} {unit}", verdict(value <= most)])
+        if "peer_warm_s" in row:
+            ratio = row["peer_warm_s"] / row["warm_s"]
+            title = f"NeuraLogic's {duration(row['peer_warm_s'])} over ours"
+            cells.append([name, title, times(ratio), "≥ 100×", verdict(ratio >= 100)])
+    return table(["Workload", "Measure", "Measured", "Target", "Verdict"], cells)
+
+
 TABLES: dict[str, Callable[[Rows], str]] = {
     render.__name__: render
-    for render in (compiling, learning, ceiling, neuralogic, pyg, python, importing, threads, scaling)
+    for render in (compiling, learning, ceiling, neuralogic, pyg, predictor, python, importing, threads, scaling)
 }
 
 
@@ -174,7 +198,7 @@ def targets(results: Figures) -> str:
         if all(name in rows for name in names):
             value, show = combine([figure(rows[name]) for name in names]), duration if section == "compiling" else times
             met, sign = (value <= bound, "≤") if combine is max else (value >= bound, "≥")
-            lines.append([title, show(value), f"{sign} {show(bound)}", "met" if met else "**missed**"])
+            lines.append([title, show(value), f"{sign} {show(bound)}", verdict(met)])
 
     def against_neuralogic(key: str, bound: float) -> None:
         title = f"{NEURALOGIC_MEASURES[key]}: NeuraLogic's over ours, geometric mean"

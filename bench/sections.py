@@ -13,6 +13,7 @@ from statistics import fmean, pvariance
 from bench import importing, package
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, repeat
+from bench.predictor import predictor
 from bench.workloads import ROOT, Workload
 from bench.workloads.further import FURTHER, LARGE_TEMPLATES, repeated
 from bench.workloads.standard import STANDARD
@@ -174,6 +175,7 @@ SECTIONS = {
     "ceiling": Section(ceiling, CEILINGS),
     "neuralogic": Section(neuralogic, STANDARD),
     "pyg": Section(pyg, ["nci1-gcn", "nci1-sage", "nci1-gin", "proteins-gin-wide"]),
+    "predictor": Section(predictor, ["molecule-gnn"]),
     "python": Section(package.package, package.WORKLOADS),
     "importing": Section(importing.measure, importing.TABLES),
     "threads": Section(threads, THREAD_JOBS),

@@ -2,12 +2,24 @@
 BISON ?= bison
 FLEX ?= flex
 
+# A source archive holds both ready-made. They serve while the grammar is unchanged.
+SHIPPED = grammar/shipped
+GRAMMAR_CHECKSUM = cat grammar/parser.y grammar/scanner.l | cksum
+
+ifeq ($(shell cat $(SHIPPED)/checksum 2>/dev/null),$(shell $(GRAMMAR_CHECKSUM)))
+$(BUILD)/grammar/parser.c:
+	@mkdir -p $(@D)
+	cp $(SHIPPED)/grammar/* $(@D)
+
+$(BUILD)/grammar/scanner.c: $(BUILD)/grammar/parser.c ;
+else
 $(BUILD)/grammar/parser.c: grammar/parser.y
 	@mkdir -p $(@D)
 	$(BISON) -Wall --defines=$(@:.c=.h) -o $@ $<
 
 $(BUILD)/grammar/scanner.c: grammar/scanner.l $(BUILD)/grammar/parser.c
 	$(FLEX) -o $@ $<
+endif
 
 $(GRAMMAR_OBJECTS): %.o: %.c
 	$(CC) $(ALL_CFLAGS) $(COMPILER_CFLAGS) -Wno-unused-but-set-variable -c $< -o $@

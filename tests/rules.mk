@@ -10,10 +10,10 @@ UNIT_OBJECTS = $(call objects,$(wildcard tests/unit/*.c))
 UNIT_CFLAGS = -Itests $(COMPILER_CFLAGS) $(OPENMP) $(call package_flags,criterion jansson libxxhash)
 # lrnnc compiles models with $CC. Under the sanitizers, allocations that tests expect to fail must not abort.
 TEST_ENV = LRNNC=$(LRNNC) CC='$(CC)' $(if $(SANITIZE),ASAN_OPTIONS=allocator_may_return_null=1)
-SUITES ?= unit cli conformance conformance-O0 conformance-double reference random $(EXTRA_SUITES)
+SUITES ?= unit cli conformance conformance-O0 conformance-double reference random $(if $(SANITIZE),,$(EXTRA_SUITES))
 
 .PHONY: test test-all test-unit test-cli test-conformance test-conformance-O0 test-conformance-double test-random
-.PHONY: test-reference lint lint-c lint-python format sample
+.PHONY: test-conformance-predictors test-reference lint lint-c lint-python format sample
 
 test: all $(BUILD)/unit-tests
 	@$(PYTHON) tests/tally.py $(foreach suite,$(SUITES),'$(MAKE) -s --no-print-directory test-$(suite)')
@@ -30,16 +30,20 @@ test-conformance: all
 test-conformance-O0 test-conformance-double: test-conformance-%: all
 	@$(TEST_ENV) $(PYTHON) tests/conformance/run.py $(LRNNC) $(ARGS) -- $(if $(filter O0,$*),-O0,--double)
 
+test-conformance-predictors: all
+	@$(TEST_ENV) $(PYTHON) tests/conformance/run.py --predictors $(LRNNC) $(ARGS)
+
 test-reference:
 	@$(PYTHON) tests/tally.py '$(PYTHON) tests/reference/run.py' '$(PYTHON) tests/random/selftest.py'
 
 test-random: all
 	@$(TEST_ENV) $(PYTHON) tests/random/run.py $(LRNNC) $(ARGS)
 
-# Everything with GCC and with Clang, each with and without ASan and UBSan.
+# Everything with GCC and with Clang, each with and without ASan and UBSan, and a predictor for every case.
 test-all:
 	@$(PYTHON) tests/tally.py $(foreach cc,gcc clang,\
 	    '$(MAKE) -s --no-print-directory test BUILD=$(BUILD)/$(cc) CC=$(cc) WERROR=1' \
+	    '$(MAKE) -s --no-print-directory test-conformance-predictors BUILD=$(BUILD)/$(cc) CC=$(cc)' \
 	    '$(MAKE) -s --no-print-directory test BUILD=$(BUILD)/$(cc)-sanitize CC=$(cc) WERROR=1 SANITIZE=1')
 
 # Criterion comes before the runtime, which has a main of its own.
@@ -57,7 +61,9 @@ sample: all
 	$(LRNNC) examples/water/water.lrnn -o generated/water.c
 
 C_FILES ?= $(sort $(shell find bench compiler examples grammar importer runtime tests -name '*.[ch]'))
-TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+# These include a predictor's header, which exists only once a model is trained.
+PREDICTOR_CLIENTS = bench/predictor.c examples/embedding/screen.c tests/predictor/client.c
+TIDY_TARGETS = $(addprefix tidy/,$(filter-out $(PREDICTOR_CLIENTS),$(filter %.c,$(C_FILES))))
 .PHONY: $(TIDY_TARGETS)
 
 lint: lint-c lint-python

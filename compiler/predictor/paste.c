@@ -2,6 +2,7 @@
  * pastes the functions and tables that it reaches. Types and macros stay with their files. */
 #include "predictor/paste.h"
 
+#include "emit/functions.h"
 #include "logic/build.h"
 #include "predictor/items.h"
 #include "predictor/sources.h"
@@ -25,6 +26,7 @@ typedef struct {
 struct runtime_file {
     const char *path;
     GPtrArray *definitions;
+    GHashTable *new_names; /* of its private names that an earlier unit has too */
     bool is_guarded, is_pasted;
     purpose needed; /* the first for which any of its functions is */
 };
@@ -34,6 +36,7 @@ typedef struct {
     GPtrArray *units;    /* the .c files */
     GHashTable *headers; /* by path */
     GHashTable *by_name; /* lists of definitions; a name that is private to a unit follows its path */
+    function_set *pasted_names;
     GString *out;
 } linker;
 
@@ -61,22 +64,27 @@ static const char *rest_of(context *ctx, const char *line, const char *prefix) {
     return context_format(ctx, "%.*s", (int)strcspn(line, "\"\n"), line);
 }
 
+static bool is_private(const definition *d) {
+    return d->text.is_static && g_str_has_suffix(d->file->path, ".c");
+}
+
 static void list_definition(linker *l, definition *d) {
-    const bool is_private = d->text.is_static && g_str_has_suffix(d->file->path, ".c");
-    const char *key = is_private ? context_format(l->ctx, "%s %s", d->file->path, d->text.name) : d->text.name;
+    const char *key = is_private(d) ? context_format(l->ctx, "%s %s", d->file->path, d->text.name) : d->text.name;
     if (!g_hash_table_contains(l->by_name, key))
         g_hash_table_insert(l->by_name, (char *)key, context_list(l->ctx));
     g_ptr_array_add(g_hash_table_lookup(l->by_name, key), d);
 }
 
-/* NULL if it is not built in, as it serves only training. A file without a guard is read afresh for each class that includes it. */
+/* NULL if it is not built in, as it serves only training. A file without a guard is read afresh for each class that
+ * includes it. */
 static runtime_file *read_file(linker *l, const char *path, const char *class) {
     runtime_file *file = g_hash_table_lookup(l->headers, path);
     const char *text = file ? NULL : embedded_text(l->ctx, path);
     if (!text)
         return file;
     file = context_new(l->ctx, runtime_file, 1);
-    *file = (runtime_file){path, context_list(l->ctx), .is_guarded = strstr(text, "_H\n#define LRNN_") != NULL};
+    *file = (runtime_file){path, context_list(l->ctx), context_map(l->ctx),
+                           .is_guarded = strstr(text, "_H\n#define LRNN_") != NULL};
     if (file->is_guarded)
         g_hash_table_insert(l->headers, (char *)path, file);
     const GArray *items = split_items(l->ctx, class && !file->is_guarded ? text_for_class(l->ctx, text, class) : text);
@@ -140,11 +148,41 @@ static void need_names(linker *l, const char *path, const char *at, const char *
 
 /* ---- Pasting ---- */
 
-static void paste_definition(GString *out, const source_item *item) {
+/* Compilers optimise what is cold for size. The work on an example is the library's, and it rarely allocates. */
+static const char *linkage_of(const definition *d) {
+    if (g_str_equal(d->file->path, "engine/memory.c"))
+        return "static __attribute__((cold, noinline)) ";
+    return d->needed == FOR_PROGRAM ? "static __attribute__((cold)) " : "static ";
+}
+
+static void name_apart(linker *l, runtime_file *unit) {
+    GHashTable *seen = context_map(l->ctx);
+    FOR_EACH (definition, d, unit->definitions) {
+        if (!d->needed || !is_private(d) || !g_hash_table_add(seen, (char *)d->text.name))
+            continue;
+        const char *name = unique_name(l->pasted_names, d->text.name);
+        if (!g_str_equal(name, d->text.name))
+            g_hash_table_insert(unit->new_names, (char *)d->text.name, (char *)name);
+    }
+}
+
+static void paste_renamed(GString *out, const char *from, const char *end, GHashTable *new_names) {
+    for (const char *word, *at = from; g_hash_table_size(new_names) > 0 && (word = next_identifier(&at, end));) {
+        char *name = g_strndup(word, (gsize)(at - word));
+        const char *new_name = g_hash_table_lookup(new_names, name);
+        g_string_append(g_string_append_len(out, from, word - from), new_name ? new_name : name);
+        g_free(name);
+        from = at;
+    }
+    g_string_append_len(out, from, end - from);
+}
+
+static void paste_definition(GString *out, const definition *d) {
+    const source_item *item = &d->text;
     const size_t skipped = starts_with(item->code, "extern ") ? strlen("extern ") : 0;
     g_string_append_len(out, item->start, item->code - item->start);
-    g_string_append(out, item->kind == ITEM_SYMBOL && !item->is_static ? "static " : "");
-    g_string_append_len(out, item->code + skipped, item->end - item->code - (gssize)skipped);
+    g_string_append(out, item->kind == ITEM_SYMBOL && !item->is_static ? linkage_of(d) : "");
+    paste_renamed(out, item->code + skipped, item->end, d->file->new_names);
 }
 
 /* `part` is the part of the output under way. In the library's, what only the program needs is set apart. */
@@ -152,6 +190,7 @@ static void paste_file(linker *l, runtime_file *file, purpose part) {
     if (!file || file->is_pasted)
         return;
     file->is_pasted = true;
+    name_apart(l, file);
     g_string_append_printf(l->out, "\n/* ==== %s ==== */\n", file->path);
     bool is_apart = false;
     FOR_EACH (definition, d, file->definitions) {
@@ -164,7 +203,7 @@ static void paste_file(linker *l, runtime_file *file, purpose part) {
             g_string_append_len(l->out, d->text.start, d->text.code - d->text.start);
             paste_file(l, d->included, part);
         } else if (!starts_with(d->text.code, INCLUDE)) {
-            paste_definition(l->out, &d->text);
+            paste_definition(l->out, d);
         }
     }
     g_string_append(l->out, is_apart ? "#endif\n" : "");
@@ -186,7 +225,7 @@ static void paste_part(linker *l, const char *code_text, purpose part) {
 }
 
 void paste_runtime(GString *out, context *ctx, const char *library, const char *program_text) {
-    linker l = {ctx, context_list(ctx), context_map(ctx), context_map(ctx), out};
+    linker l = {ctx, context_list(ctx), context_map(ctx), context_map(ctx), new_function_set(ctx), out};
     read_runtime(&l);
     need_names(&l, "", library, library + strlen(library), FOR_LIBRARY);
     need_names(&l, "", program_text, program_text + strlen(program_text), FOR_PROGRAM);

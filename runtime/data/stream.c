@@ -22,6 +22,18 @@ typedef struct {
     uint32_t line;
 } stream_search;
 
+static ptrdiff_t read_given_text(void *user, char *buffer, size_t size) {
+    const char **rest = user;
+    size = strnlen(*rest, size);
+    memcpy(buffer, *rest, size);
+    *rest += size;
+    return (ptrdiff_t)size;
+}
+
+lrnn_source lrnn_text_source(const char **rest, const char *name) {
+    return (lrnn_source){.read = read_given_text, .user = (void *)rest, .name = name};
+}
+
 void lrnn_chunk_free(lrnn_heap *heap, lrnn_chunk *chunk) {
     lrnn_release(heap, chunk->text, (size_t)chunk->pages * STREAM_PAGE_SIZE);
     LRNN_FREE(heap, chunk->statements);

@@ -16,6 +16,9 @@ typedef struct {
     void (*close)(void *user); /* may be NULL */
 } lrnn_source;
 
+/* Reads a terminated text, and moves *rest on through it. */
+lrnn_source lrnn_text_source(const char **rest, const char *name);
+
 /* Reports that `read` has just failed. Returns false. */
 bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source);
 

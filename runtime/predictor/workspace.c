@@ -159,19 +159,6 @@ lrnn_status lrnn_workspace_ask(lrnn_workspace *ws, uint32_t predicate, const cha
 
 /* ---- Atoms as text ---- */
 
-typedef struct {
-    const char *text;
-    size_t length;
-} unread_text;
-
-static ptrdiff_t read_given_text(void *user, char *buffer, size_t size) {
-    unread_text *rest = user;
-    size = size < rest->length ? size : rest->length;
-    memcpy(buffer, rest->text, size);
-    *rest = (unread_text){rest->text + size, rest->length - size};
-    return (ptrdiff_t)size;
-}
-
 typedef bool statement_taker(lrnn_workspace *ws, const lrnn_statement *statement);
 
 static lrnn_status take_statements(lrnn_workspace *ws, const char *text, const char *name, statement_taker *take) {
@@ -179,9 +166,8 @@ static lrnn_status take_statements(lrnn_workspace *ws, const char *text, const c
         lrnn_fail(&ws->heap.error, LRNN_BAD_INPUT, "the text of %s is NULL", name);
     if (!text || !workspace_takes_input(ws))
         return ws->heap.error.status;
-    unread_text rest = {text, strlen(text)};
     lrnn_stream *stream = &ws->stream;
-    stream->source = (lrnn_source){.read = read_given_text, .user = &rest, .name = name};
+    stream->source = lrnn_text_source(&text, name);
     stream->is_drained = false;
     stream->rest.length = stream->rest.line = stream->rest.first = 0;
     const lrnn_chunk *chunk = &ws->chunk;
@@ -250,6 +236,7 @@ lrnn_status lrnn_workspace_answer(lrnn_workspace *ws) {
         lrnn_fail(&ws->heap.error, LRNN_BAD_INPUT, "no query has been asked");
     const lrnn_network *network = workspace_takes_input(ws) ? lrnn_ground(ws->loader.grounder) : NULL;
     ws->is_open = false;
+    ws->results.count = 0;
     if (!network)
         return ws->heap.error.status;
     const lrnn_schedule *schedule = lrnn_network_schedule(network);

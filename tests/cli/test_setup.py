@@ -1,21 +1,11 @@
-"""Getting and installing the compiler, and the committed sample of its output."""
+"""Getting the compiler, and the committed sample of its output."""
 
 import shutil
 
 import support
 
-WATER = support.ROOT / "examples/water"
-
 
 class Setup(support.TestCase):
-    def test_an_installed_tree_works_after_it_is_moved(self):
-        support.make("install", f"BUILD={support.LRNNC.parent}", f"DESTDIR={self.folder}/stage", "PREFIX=/opt/lrnn")
-        prefix = (self.folder / "stage/opt/lrnn").rename(self.folder / "moved here")
-        self.assertIn(str(prefix / "lib/lrnn"), support.run(prefix / "bin/lrnnc", "--libs").stdout)
-        support.run(prefix / "bin/lrnnc", WATER / "water.lrnn", "-o", self.folder / "water")
-        values = support.Trainer(self.folder / "water").values(WATER / "examples.txt")
-        self.assert_close(values, [[0.5835877], [0.5729348]])
-
     def test_the_sample_is_current(self):
         support.run(support.LRNNC, "examples/water/water.lrnn", "-o", self.folder / "water.c", cwd=support.ROOT)
         sample = support.ROOT / "generated/water.c"
