@@ -47,8 +47,8 @@ LRNN_API const char *lrnn_instance_message(const lrnn_instance *instance);
 LRNN_API const char *lrnn_instance_describe(lrnn_instance *instance);
 
 /* Sets an option of the command line, named without its dashes: ("lr", "0.01"), ("shuffle", "false"). In a name, `_`
- * is `-`. A NULL value restores the template's, or the default. Until weights are trained, loaded or written, `seed`
- * and `init` draw them anew. */
+ * is `-`. A NULL value restores the template's, or the default. `seed` and `init` draw anew the weights
+ * that were never trained, loaded or written. */
 LRNN_API lrnn_result lrnn_instance_set_option(lrnn_instance *instance, const char *name, const char *value);
 
 typedef enum { LRNN_PHASE_LOADING, LRNN_PHASE_TRAINING, LRNN_PHASE_RANKING } lrnn_phase;
@@ -62,12 +62,13 @@ typedef struct {
     double loss;            /* the mean over the epoch so far */
     double validation_loss; /* NaN until it is measured */
     double rate;            /* of learning */
-} lrnn_report;
+    const char *plan;       /* in the first report of training, its size and options in words; else NULL */
+} lrnn_progress;
 
 /* `progress` is called after each epoch and many times a second, by one thread at a time but maybe not the caller's.
  * If it returns nonzero, the call ends with LRNN_RESULT_INTERRUPTED, and training keeps the weights that it has.
  * `warning` gets names such as "unfired-rule". Either may be NULL. */
-typedef int lrnn_progress_callback(void *user, const lrnn_report *report);
+typedef int lrnn_progress_callback(void *user, const lrnn_progress *report);
 typedef void lrnn_warning_callback(void *user, const char *name, const char *place, const char *text);
 LRNN_API void lrnn_instance_set_callbacks(lrnn_instance *instance, lrnn_progress_callback *progress,
                                           lrnn_warning_callback *warning, void *user);
@@ -143,6 +144,7 @@ typedef struct {
     uint32_t example;     /* its number in its file or in the tables, from 0 */
     uint32_t size;        /* elements of its value */
     int is_derivable;
+    uint32_t part; /* which of the files and texts it came from, from 0 */
 } lrnn_query_info;
 
 /* Of ground data; else 0. */
@@ -173,12 +175,20 @@ LRNN_API lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn
 LRNN_API const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known, size_t known_count);
 
 /* A whole run of training from the present weights, as the options say. `validation` may be NULL.
- * Returns the JSON object {"epochs", "kept_epoch", "kept_run", "options": {name: value as used}}, or NULL. */
+ * Returns the JSON object {"epochs", "kept_epoch", "kept_run", "options": {name: value as used}, "train": scores,
+ * "validation": scores}, or NULL. A failure other than an interruption leaves the weights as they were. */
 LRNN_API const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *validation);
 
 /* The JSON object of `cv --json`, or NULL. `folds` has each query's test fold, from 0; NULL asks for stratified ones.
  * The weights do not change. */
 LRNN_API const char *lrnn_subset_cross_validate(const lrnn_subset *subset, const uint32_t *folds);
+
+typedef struct {
+    lrnn_subset training, validation, test; /* a validation whose data is NULL is none */
+} lrnn_fold;
+
+/* The same on whole splits of one data, all of whose queries have targets. */
+LRNN_API const char *lrnn_data_cross_validate(lrnn_data *data, const lrnn_fold *folds, size_t count);
 
 /* For a loop of your own: one update on all of the subset, or a pass over it in shuffled batches. The optimiser's state
  * lasts from call to call until an option is set, or weights are fitted, loaded or reset. `loss` may be NULL. */

@@ -86,6 +86,9 @@ static bool take_chunk(load_job *job, load_worker *worker) {
     const bool goes_on = !job->has_failed;
     if (goes_on)
         lrnn_next_examples(&worker->paired, &worker->heap, &job->pairing);
+    if (goes_on && job->options->progress && worker->paired.ends.count > 0)
+        job->has_failed = !job->options->progress(job->options->progress_user, &job->pairing.heap->error,
+                                                  worker->paired.ends.count, worker->paired.chunk.length);
 #ifdef _OPENMP
     omp_unset_lock(&job->lock);
 #endif

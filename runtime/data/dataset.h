@@ -40,6 +40,9 @@ typedef struct {
     lrnn_grounder_options grounder;
     uint32_t threads;   /* changes neither the dataset nor which error is reported */
     bool needs_targets; /* a query without a target is an error */
+    /* Only for lrnn_dataset_load, and may be NULL. Told of each chunk by one thread at a time; fails to stop. */
+    bool (*progress)(void *user, lrnn_error *error, uint32_t examples, size_t bytes);
+    void *progress_user;
     /* Only for lrnn_dataset_visit. */
     uint32_t first_example; /* those with a lower number are skipped unread */
     bool needs_no_queries;  /* examples without queries are shown too */

@@ -102,7 +102,7 @@ static bool find_folds(lrnn_data_layout *layout, lrnn_heap *heap, const char *fo
 bool lrnn_find_data(lrnn_data_layout *layout, lrnn_heap *heap, const char *path, const char *queries) {
     *layout = (lrnn_data_layout){0};
     if (!is_folder(path)) {
-        layout->split.train = (lrnn_data_files){path, queries};
+        layout->split.train = (lrnn_data_files){.examples = path, .queries = queries};
         return true;
     }
     if (queries)

@@ -5,8 +5,9 @@
 #include "engine/memory.h"
 
 typedef struct {
-    const char *examples; /* NULL if there is no such data */
-    const char *queries;  /* NULL if the examples carry their labels */
+    const char *examples;                     /* NULL if there is no such data */
+    const char *queries;                      /* NULL if the examples carry their labels */
+    const char *examples_text, *queries_text; /* if set, they are read instead, and the paths only name them */
 } lrnn_data_files;
 
 /* Queries without examples of their own use the training examples, of this folder or else of the one above. */

@@ -44,11 +44,17 @@ static bool link_entry(lrnn_pairing *pairing, uint32_t entry) {
     return pairing_is_sound(pairing);
 }
 
-static bool read_entries(lrnn_pairing *pairing, const char *path) {
+/* Reading moves `text` on, unless that is NULL and the path is opened. */
+static bool open_text_or_path(lrnn_source *source, lrnn_error *error, const char **text, const char *path) {
+    *source = lrnn_text_source(text, path);
+    return *text || lrnn_open_source(source, error, path);
+}
+
+static bool read_entries(lrnn_pairing *pairing, const char *text, const char *path) {
     lrnn_heap *heap = pairing->heap;
     lrnn_chunk *queries = &pairing->queries;
     lrnn_stream stream = {.heap = heap};
-    if (lrnn_open_source(&stream.source, &heap->error, path))
+    if (open_text_or_path(&stream.source, &heap->error, &text, path))
         lrnn_next_chunk(queries, heap, &stream, UINT32_MAX);
     lrnn_close_source(&stream.source);
     lrnn_stream_free(&stream);
@@ -71,11 +77,13 @@ static bool read_entries(lrnn_pairing *pairing, const char *path) {
 }
 
 bool lrnn_open_pairing(lrnn_pairing *pairing, lrnn_heap *heap, const lrnn_data_files *files) {
-    *pairing = (lrnn_pairing){.heap = heap, .examples.heap = heap, .reader = lrnn_reader_new(heap)};
+    *pairing = (lrnn_pairing){
+        .heap = heap, .examples.heap = heap, .text = files->examples_text, .reader = lrnn_reader_new(heap)};
     if (files->queries && strcmp(files->examples, "-") == 0 && strcmp(files->queries, "-") == 0)
         return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "standard input cannot be both the examples and the queries");
-    return pairing->reader && lrnn_open_source(&pairing->examples.source, &heap->error, files->examples) &&
-           (!files->queries || read_entries(pairing, files->queries));
+    return pairing->reader &&
+           open_text_or_path(&pairing->examples.source, &heap->error, &pairing->text, files->examples) &&
+           (!files->queries || read_entries(pairing, files->queries_text, files->queries));
 }
 
 void lrnn_close_pairing(lrnn_pairing *pairing) {

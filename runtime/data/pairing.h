@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     lrnn_heap *heap;
     lrnn_stream examples;
+    const char *text;       /* what is left of them, if they are no file */
     uint32_t example_count; /* handed out so far */
     enum { LRNN_BY_LABELS, LRNN_BY_POSITION, LRNN_BY_LINKS, LRNN_ALL_ON_ONE } way;
     bool needs_no_queries; /* set it after opening, to let an example go without */

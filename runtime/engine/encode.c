@@ -143,7 +143,7 @@ const lrnn_network *lrnn_encode(lrnn_encoder *e, const lrnn_graph *graph, const 
     lrnn_heap *heap = graph->heap;
     lrnn_draft *draft = &e->draft;
     const uint32_t most = graph->neurons.count;
-    const bool with_tables = count > 1;
+    const bool with_tables = count > 1 && !e->omits_tables;
     lrnn_draft_reset(draft);
     e->entries.count = e->edges.count = e->touches.count = 0;
     if (!LRNN_RESERVE(heap, e->order, most) || !LRNN_RESERVE(heap, e->unsorted, most) ||

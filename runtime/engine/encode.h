@@ -8,6 +8,7 @@
 /* Scratch that is kept from example to example. Ready when zeroed and its draft is. */
 typedef struct {
     lrnn_draft draft;
+    bool omits_tables; /* no cones will be cut */
     lrnn_words order, unsorted, buckets;
     lrnn_words offset_of, number_of; /* for each neuron of the graph: its value's offset, and its place in `order` */
     lrnn_words places;

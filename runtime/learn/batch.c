@@ -1,5 +1,7 @@
 #include "learn/batch.h"
 
+#include <stdlib.h>
+
 bool lrnn_gather_batch(lrnn_batch *batch, lrnn_heap *heap, const lrnn_dataset *dataset, const uint32_t *queries,
                        uint32_t count) {
     const uint32_t examples = dataset->example_count;
@@ -32,4 +34,14 @@ void lrnn_release_batch(lrnn_batch *batch, lrnn_heap *heap) {
     LRNN_FREE(heap, batch->groups);
     LRNN_FREE(heap, batch->next);
     LRNN_FREE(heap, batch->group_of_example);
+}
+
+static int compare_keys(const void *a, const void *b) {
+    const uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+void lrnn_sort_keys(uint64_t *keys, size_t count) {
+    if (count > 1)
+        qsort(keys, count, sizeof *keys, compare_keys);
 }

@@ -21,4 +21,7 @@ bool lrnn_gather_batch(lrnn_batch *batch, lrnn_heap *heap, const lrnn_dataset *d
                        uint32_t count);
 void lrnn_release_batch(lrnn_batch *batch, lrnn_heap *heap);
 
+/* In ascending order. */
+void lrnn_sort_keys(uint64_t *keys, size_t count);
+
 #endif

@@ -1,14 +1,10 @@
 #include "learn/cross_validation.h"
 
 #include "learn/random.h"
+#include "learn/ranking.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-lrnn_split lrnn_empty_split(const lrnn_dataset *dataset) {
-    const lrnn_selection empty = {.dataset = dataset};
-    return (lrnn_split){empty, empty, empty};
-}
 
 void lrnn_split_free(lrnn_split *split, lrnn_heap *heap) {
     LRNN_FREE(heap, split->training.queries);
@@ -34,45 +30,61 @@ static int compare_cards(const void *a, const void *b) {
     return (first->tie_break > second->tie_break) - (first->tie_break < second->tie_break);
 }
 
-static bool deal(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrnn_selection *queries, lrnn_task task,
-                 uint64_t seed) {
+static card *sorted_cards(lrnn_heap *heap, const lrnn_selection *queries, lrnn_random *random) {
     const uint32_t total = queries->queries.count;
-    lrnn_random random = lrnn_random_stream(seed, "the folds");
     card *cards = lrnn_allocate(heap, total * sizeof *cards);
+    for (uint32_t i = 0; cards && i < total; i++)
+        cards[i] = (card){lrnn_selected(queries, i), lrnn_random_bits(random), i};
+    if (cards)
+        qsort(cards, total, sizeof *cards, compare_cards);
+    return cards;
+}
+
+bool lrnn_stratify(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrnn_selection *queries, lrnn_task task,
+                   uint64_t seed) {
+    const uint32_t total = queries->queries.count;
+    if (count < 2 || count > total)
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%u queries cannot make %u folds", total, count);
+    lrnn_random random = lrnn_random_stream(seed, "the folds");
+    card *cards = sorted_cards(heap, queries, &random);
     uint32_t *round = lrnn_allocate(heap, count * sizeof *round);
     const bool has_memory = cards && round;
-    if (has_memory) {
-        for (uint32_t i = 0; i < total; i++)
-            cards[i] = (card){lrnn_selected(queries, i), lrnn_random_bits(&random), i};
-        qsort(cards, total, sizeof *cards, compare_cards);
-        for (uint32_t i = 0; i < count; i++)
-            round[i] = i;
-        for (uint32_t i = 0; i < total; i++) {
-            if (i % count == 0 && task.kind == LRNN_REGRESSION) /* its targets seldom tie */
-                lrnn_shuffle(&random, round, count);
-            fold_of[cards[i].position] = round[i % count];
-        }
+    for (uint32_t i = 0; has_memory && i < count; i++)
+        round[i] = i;
+    for (uint32_t i = 0; has_memory && i < total; i++) {
+        if (i % count == 0 && task.kind == LRNN_REGRESSION) /* its targets seldom tie */
+            lrnn_shuffle(&random, round, count);
+        fold_of[cards[i].position] = round[i % count];
     }
     lrnn_release(heap, round, count * sizeof *round);
     lrnn_release(heap, cards, total * sizeof *cards);
     return has_memory;
 }
 
-bool lrnn_stratify(lrnn_split *splits, uint32_t count, lrnn_heap *heap, const lrnn_selection *queries, lrnn_task task,
-                   uint64_t seed) {
-    const uint32_t total = queries->queries.count;
-    if (count < 2 || count > total)
-        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%u queries cannot make %u folds", total, count);
-    uint32_t *fold_of = lrnn_allocate(heap, total * sizeof *fold_of);
-    bool is_done = fold_of && deal(fold_of, count, heap, queries, task, seed);
-    for (uint32_t fold = 0; is_done && fold < count; fold++) {
-        for (uint32_t i = 0; is_done && i < total; i++) {
-            lrnn_selection *side = fold_of[i] == fold ? &splits[fold].test : &splits[fold].training;
-            is_done = LRNN_PUSH(heap, side->queries, queries->queries.items[i]);
-        }
+bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings) {
+    if (settings->validation == 0 || split->validation.queries.count)
+        return true;
+    lrnn_words *training = &split->training.queries;
+    const uint32_t total = training->count, held = (uint32_t)fmax(1, round(settings->validation * total));
+    if (held >= total)
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%u queries are too few to set some aside for validation",
+                         total);
+    lrnn_random random = lrnn_random_stream(settings->seed, "the validation queries");
+    card *cards = sorted_cards(heap, &split->training, &random);
+    split->validation.dataset = split->training.dataset;
+    split->validation.origin = split->training.origin;
+    const bool has_memory = cards && LRNN_RESERVE(heap, split->validation.queries, held);
+    for (uint64_t i = 0; has_memory && i < held; i++) {
+        uint32_t *query = &training->items[cards[(2 * i + 1) * total / (2 * (uint64_t)held)].position];
+        split->validation.queries.items[split->validation.queries.count++] = *query;
+        *query = LRNN_NONE;
     }
-    lrnn_release(heap, fold_of, total * sizeof *fold_of);
-    return is_done;
+    lrnn_release(heap, cards, total * sizeof *cards);
+    training->count = 0;
+    for (uint32_t i = 0; i < total; i++)
+        if (training->items[i] != LRNN_NONE)
+            training->items[training->count++] = training->items[i];
+    return has_memory;
 }
 
 /* ---- Running the folds ---- */
@@ -83,25 +95,33 @@ typedef struct {
     uint32_t unseen_count;
 } fold_result;
 
-static void run_fold(fold_result *result, const lrnn_parameters *start, const lrnn_split *split, lrnn_task task,
-                     lrnn_fit_options options) {
+static bool score_fold(fold_result *result, lrnn_parameters *parameters, const lrnn_split *split,
+                       lrnn_objective objective, const lrnn_settings *settings) {
+    const lrnn_selection known[] = {split->training, split->validation};
+    result->unseen_count = lrnn_unseen_count(parameters);
+    return lrnn_score(&result->scores, &result->heap, parameters, &split->test, objective, 1) &&
+           (!objective.task.is_ranked ||
+            lrnn_rank(&result->scores, &result->heap, parameters, &split->test, known, 2, settings, NULL));
+}
+
+static void run_fold(fold_result *result, const lrnn_parameters *start, const lrnn_split *split,
+                     lrnn_objective objective, const lrnn_settings *settings, lrnn_monitor *monitor,
+                     uint32_t runs_before) {
     lrnn_heap *heap = &result->heap;
     lrnn_parameters *parameters = lrnn_parameters_copy(start);
-    uint32_t kept_epoch;
-    options.training.threads = 1;
+    lrnn_fit_result fitted;
+    if (parameters && settings->seed != parameters->seed)
+        lrnn_reseed(parameters, settings->seed, parameters->initialiser);
     if (!parameters)
         lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
     else if (split->test.queries.count == 0)
         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "no query is held out");
-    else if (lrnn_fit(&kept_epoch, parameters, heap, &split->training, &split->validation, &options) &&
-             lrnn_score(&result->scores, heap, parameters, &split->test, (lrnn_objective){task, options.training.loss},
-                        1))
-        result->unseen_count = lrnn_unseen_count(parameters);
+    else if (lrnn_fit(&fitted, parameters, heap, &split->training, &split->validation, settings, monitor, runs_before))
+        score_fold(result, parameters, split, objective, settings);
     lrnn_parameters_free(parameters);
 }
 
 static void summarise(lrnn_cv_result *result, const fold_result *folds, uint32_t count) {
-    *result = (lrnn_cv_result){0};
     for (uint32_t i = 0; i < count; i++) {
         result->mean.query_count += folds[i].scores.query_count;
         if (folds[i].unseen_count > result->unseen_count)
@@ -122,21 +142,25 @@ static void summarise(lrnn_cv_result *result, const fold_result *folds, uint32_t
 }
 
 bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_parameters *start,
-                         const lrnn_split *splits, uint32_t count, lrnn_task task, const lrnn_fit_options *options) {
+                         const lrnn_split *splits, uint32_t count, lrnn_objective objective,
+                         const lrnn_settings *settings, lrnn_monitor *monitor) {
     fold_result *folds = lrnn_allocate(heap, count * sizeof *folds);
     if (!folds)
         return false;
-#ifdef _OPENMP
-#pragma omp parallel for schedule(dynamic)                                                                             \
-    num_threads(options->training.threads < count ? options->training.threads : count)
-#endif
+    const uint32_t per_repeat = count / settings->repeats;
+#pragma omp parallel for schedule(dynamic) num_threads(settings->threads < count ? settings->threads : count)
     for (uint32_t i = 0; i < count; i++) {
+        lrnn_settings own = *settings;
+        own.threads = 1;
+        own.seed += i / per_repeat;
         folds[i].heap.allocator = heap->allocator;
-        run_fold(&folds[i], start, &splits[i], task, *options);
+        folds[i].scores.confusion = result->mean.confusion;
+        run_fold(&folds[i], start, &splits[i], objective, &own, monitor, i * settings->restarts);
     }
     for (uint32_t i = 0; i < count; i++)
         if (folds[i].heap.error.status != LRNN_OK)
-            lrnn_fail(&heap->error, folds[i].heap.error.status, "in fold %u: %s", i + 1, folds[i].heap.error.message);
+            lrnn_fail(&heap->error, folds[i].heap.error.status, "in fold %u: %s", i % per_repeat + 1,
+                      folds[i].heap.error.message);
     summarise(result, folds, count);
     lrnn_release(heap, folds, count * sizeof *folds);
     return heap->error.status == LRNN_OK;

@@ -9,23 +9,26 @@ typedef struct {
     lrnn_selection training, validation, test;
 } lrnn_split;
 
-lrnn_split lrnn_empty_split(const lrnn_dataset *dataset);
 void lrnn_split_free(lrnn_split *split, lrnn_heap *heap);
 
-/* Adds each query to the test of one split and to the training of the others, keeping their order. The tests differ by
- * at most one in size and in their count of any class; in regression, each spans the range of the targets. */
-bool lrnn_stratify(lrnn_split *splits, uint32_t count, lrnn_heap *heap, const lrnn_selection *queries, lrnn_task task,
+/* Writes the fold, of `count`, that holds out each query. Folds differ by at most one in size and in their count of any
+ * class; in regression, each spans the range of the targets. */
+bool lrnn_stratify(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrnn_selection *queries, lrnn_task task,
                    uint64_t seed);
 
+/* If the settings ask for validation and the split has none, moves that share of each class there from its training. */
+bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings);
+
 typedef struct {
-    lrnn_scores mean;                    /* over the folds, with the sum of their query counts */
+    lrnn_scores mean;                    /* over the folds, with the sums of their query counts and confusions */
     double deviation[LRNN_METRIC_COUNT]; /* the standard deviation of the model's metrics */
     uint32_t unseen_count;               /* the most embedded atoms that one fold's training did not reach */
 } lrnn_cv_result;
 
-/* The options' `report` is called from several threads at once. The result, or the error, is the same for any number
- * of threads. */
+/* The splits are those of each of the settings' repeats in turn, and each repeat has the next seed. The caller provides
+ * the mean's `confusion`. The result, or the error, is the same for any number of threads. */
 bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_parameters *start,
-                         const lrnn_split *splits, uint32_t count, lrnn_task task, const lrnn_fit_options *options);
+                         const lrnn_split *splits, uint32_t count, lrnn_objective objective,
+                         const lrnn_settings *settings, lrnn_monitor *monitor);
 
 #endif

@@ -1,190 +1,206 @@
 #include "learn/fit.h"
 
+#include "learn/blame.h"
+#include "learn/course.h"
 #include "learn/random.h"
-#include "learn/score.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define QUERIES_PER_REPORT 1024
 
-/* ---- Defaults ---- */
-
-static uint32_t clamped(uint64_t value, uint32_t least, uint32_t most) {
-    return value < least ? least : value > most ? most : (uint32_t)value;
-}
-
-uint32_t lrnn_default_batch(uint32_t query_count) {
-    return clamped(query_count / 16, 1, 32);
-}
-
-/* A small set needs many epochs to make enough steps, and a large one has made them after a few. */
-uint32_t lrnn_default_epochs(uint32_t query_count, uint32_t batch) {
-    const uint32_t steps_per_epoch = clamped(((uint64_t)query_count + batch - 1) / batch, 1, UINT32_MAX);
-    return clamped(4000 / steps_per_epoch, 20, 2000);
-}
-
-/* A batch's gradient is a sum. Adam's steps do not grow with it, but those of SGD do. */
-double lrnn_default_rate(lrnn_optimizer optimizer, uint32_t batch) {
-    return optimizer == LRNN_ADAM ? 0.01 : 0.1 / batch;
-}
-
-/* ---- The embedded atoms that training reaches ---- */
-
-static int compare_keys(const void *a, const void *b) {
-    const uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
-
-/* Writes a key for each query that has a network beneath it: its example, then its output. Returns their number. */
-static uint32_t sorted_outputs(uint64_t *keys, const lrnn_selection *queries) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < queries->queries.count; i++) {
-        const lrnn_query *query = lrnn_selected(queries, i);
-        if (query->is_derivable && query->output != LRNN_NONE)
-            keys[count++] = (uint64_t)query->example << 32 | query->output;
-    }
-    qsort(keys, count, sizeof *keys, compare_keys);
-    return count;
-}
-
-static bool mark_touches(uint16_t *touched, const lrnn_schedule *cone) {
-    for (uint32_t i = 0; cone && i < cone->touch_count; i++)
-        touched[lrnn_touches(cone)[i].block] |= lrnn_touches(cone)[i].lanes;
-    return cone;
-}
-
-static bool settle_embeddings(lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training) {
-    const size_t block_count = parameters->count / LRNN_BLOCK, query_count = training->queries.count;
-    uint16_t *touched = lrnn_allocate(heap, block_count * sizeof *touched);
-    uint64_t *keys = lrnn_allocate(heap, query_count * sizeof *keys);
-    uint32_t *outputs = lrnn_allocate(heap, query_count * sizeof *outputs);
-    lrnn_scheduler *scheduler = lrnn_scheduler_new(heap, parameters->model);
-    bool is_done = touched && keys && outputs && scheduler;
-    const uint32_t key_count = is_done ? sorted_outputs(keys, training) : 0;
-    for (uint32_t at = 0; is_done && at < key_count;) {
-        const uint32_t example = keys[at] >> 32;
-        uint32_t count = 0;
-        while (at < key_count && keys[at] >> 32 == example)
-            outputs[count++] = (uint32_t)keys[at++];
-        const lrnn_network *network = training->dataset->examples[example].network;
-        is_done = mark_touches(touched, lrnn_cone(scheduler, network, outputs, count));
-    }
-    if (is_done)
-        lrnn_settle_embeddings(parameters, touched);
-    if (scheduler)
-        lrnn_scheduler_free(scheduler);
-    lrnn_release(heap, outputs, query_count * sizeof *outputs);
-    lrnn_release(heap, keys, query_count * sizeof *keys);
-    lrnn_release(heap, touched, block_count * sizeof *touched);
-    return is_done;
-}
-
-/* ---- Epochs ---- */
-
 typedef struct {
     lrnn_parameters *parameters;
     lrnn_heap *heap;
-    const lrnn_selection *validation;
-    const lrnn_fit_options *options;
-    lrnn_training *training;
-    lrnn_random random;
-    uint32_t *order, count; /* the training queries */
-    lrnn_progress progress;
-    void *best; /* a copy of the parameter block, if there is validation */
+    lrnn_settings settings; /* with the seed of the run */
+    lrnn_monitor *monitor;
+    const lrnn_selection *training, *validation;
     size_t block_bytes;
-    double best_loss;
-    uint32_t kept_epoch;
+    void *start, *best_of_run, *best; /* copies of the parameter block; the last two only where they are needed */
+
+    /* Of one run. */
+    lrnn_course course, check;
+    lrnn_descent descent;
+    lrnn_selection order;
+    lrnn_random random;
+    lrnn_progress report;
+    lrnn_fit_result result;
+    double least_loss;
+    uint32_t best_epoch;
 } fitting;
 
-static bool validate(fitting *fit) {
-    if (!fit->best) {
-        fit->kept_epoch = fit->progress.epoch;
-        return true;
-    }
-    const lrnn_training_options *options = &fit->options->training;
-    double *loss = &fit->progress.validation_loss;
-    if (!lrnn_mean_loss(loss, NULL, fit->heap, fit->parameters, fit->validation, options->loss, options->threads))
+/* ---- Epochs ---- */
+
+static bool validates(const fitting *fit) {
+    return fit->validation->queries.count > 0;
+}
+
+static bool judge_epoch(fitting *fit) {
+    lrnn_progress *report = &fit->report;
+    if (validates(fit) && !lrnn_course_loss(&report->validation_loss, &fit->check)) {
+        lrnn_blame_nan(&fit->heap->error, fit->parameters, fit->validation);
         return false;
-    if (fit->progress.epoch == 0 || *loss <= fit->best_loss) {
-        fit->best_loss = *loss;
-        fit->kept_epoch = fit->progress.epoch;
-        memcpy(fit->best, fit->parameters->values, fit->block_bytes);
+    }
+    const double loss = validates(fit) ? report->validation_loss : report->loss;
+    if (report->epoch == 0 || loss < fit->least_loss) {
+        fit->least_loss = isnan(loss) ? INFINITY : loss;
+        fit->best_epoch = report->epoch;
+        if (validates(fit))
+            memcpy(fit->best_of_run, fit->parameters->values, fit->block_bytes);
     }
     return true;
+}
+
+static bool blame_divergence(fitting *fit) {
+    lrnn_error *error = &fit->heap->error;
+    const lrnn_error cause = *error;
+    if (cause.status != LRNN_NAN)
+        return false;
+    error->status = LRNN_OK;
+    lrnn_fail(error, LRNN_NAN, "%s, in epoch %u; if training diverged, lower the learning rate", cause.message,
+              fit->report.epoch);
+    lrnn_blame_nan(error, fit->parameters, fit->training);
+    return false;
 }
 
 static bool run_epoch(fitting *fit) {
-    const lrnn_fit_options *options = fit->options;
-    const uint32_t batch = options->training.batch;
-    const uint32_t slice = batch < QUERIES_PER_REPORT ? QUERIES_PER_REPORT / batch * batch : batch;
-    lrnn_progress *progress = &fit->progress;
-    progress->epoch++;
-    if (options->shuffles)
-        lrnn_shuffle(&fit->random, fit->order, fit->count);
+    const uint32_t batch = fit->settings.batch, count = fit->order.queries.count;
+    const uint32_t wanted = QUERIES_PER_REPORT / (1 + fit->settings.negatives / 8);
+    const uint32_t slice = batch < wanted ? wanted / batch * batch : batch;
+    lrnn_progress *report = &fit->report;
+    report->epoch++;
+    if (fit->settings.shuffles)
+        lrnn_shuffle(&fit->random, fit->order.queries.items, count);
     double loss_sum = 0;
-    for (uint32_t done = 0; done < fit->count;) {
-        progress->queries = fit->count - done < slice ? fit->count - done : slice;
-        if (!lrnn_train(fit->training, fit->order + done, progress->queries, &loss_sum))
+    for (uint32_t done = 0; done < count;) {
+        const uint32_t size = count - done < slice ? count - done : slice;
+        if (!lrnn_course_train(&fit->course, &fit->descent, fit->order.queries.items + done, size, batch, &loss_sum))
+            return blame_divergence(fit);
+        done += size;
+        report->loss = loss_sum / done;
+        report->rate = fit->descent.rate;
+        report->ends_epoch = done == count;
+        if ((report->ends_epoch && !judge_epoch(fit)) ||
+            !lrnn_report_progress(fit->monitor, &fit->heap->error, report, size))
             return false;
-        done += progress->queries;
-        progress->loss = loss_sum / done;
-        progress->ends_epoch = done == fit->count;
-        if (progress->ends_epoch && !validate(fit))
-            return false;
-        if (options->report)
-            options->report(options->user, progress);
     }
     return true;
 }
 
-static bool run_epochs(fitting *fit, const lrnn_selection *training) {
+static bool run_epochs(fitting *fit) {
+    const lrnn_settings *settings = &fit->settings;
+    lrnn_progress *report = &fit->report;
+    if (!judge_epoch(fit) || !lrnn_report_progress(fit->monitor, &fit->heap->error, report, 0))
+        return false;
+    while (report->epoch < settings->epochs &&
+           (!settings->patience || report->epoch - fit->best_epoch < settings->patience))
+        if (!run_epoch(fit))
+            return false;
+    if (validates(fit))
+        memcpy(fit->parameters->values, fit->best_of_run, fit->block_bytes);
+    fit->result = (lrnn_fit_result){.epochs = report->epoch,
+                                    .kept_epoch = validates(fit) ? fit->best_epoch : report->epoch,
+                                    .training_loss = report->loss,
+                                    .validation_loss = validates(fit) ? fit->least_loss : NAN};
+    report->ends_epoch = false;
+    const double skipped = (double)(settings->epochs - report->epoch) * fit->order.queries.count;
+    return skipped == 0 || lrnn_report_progress(fit->monitor, &fit->heap->error, report, skipped);
+}
+
+/* ---- Runs ---- */
+
+/* Another run draws the weights anew, but for those that are frozen, or were loaded or trained before. */
+static void redraw_weights(fitting *fit) {
+    lrnn_parameters *parameters = fit->parameters;
+    memcpy(parameters->values, fit->start, fit->block_bytes);
+    for (uint32_t i = 0; i < parameters->tensors.count; i++) {
+        const lrnn_tensor *tensor = &parameters->tensors.items[i];
+        if (tensor->is_known && !tensor->is_set && tensor->weight->learnable &&
+            !lrnn_is_frozen(parameters, i, fit->settings.texts[LRNN_SETTING_FREEZE]))
+            lrnn_draw_tensor(parameters, i, fit->settings.seed);
+    }
+}
+
+static bool run_once(fitting *fit, uint32_t run) {
+    const lrnn_words *queries = &fit->training->queries;
+    fit->random = lrnn_random_stream(fit->settings.seed, "the order of queries");
+    fit->report = (lrnn_progress){
+        .phase = LRNN_PHASE_TRAINING, .run = run, .epochs = fit->settings.epochs, .loss = NAN, .validation_loss = NAN};
+    fit->order.queries.count = 0;
+    lrnn_descent_stop(&fit->descent);
+    return lrnn_select(&fit->order, fit->heap, queries->items, queries->count) &&
+           lrnn_descent_start(&fit->descent, fit->heap, fit->parameters, &fit->settings, queries->count) &&
+           run_epochs(fit);
+}
+
+static bool run_all(lrnn_fit_result *result, fitting *fit, uint32_t runs_before) {
+    const uint32_t runs = fit->settings.restarts;
+    lrnn_random seeds = lrnn_random_stream(fit->settings.seed, "the restarts");
+    double least_loss = INFINITY;
+    for (uint32_t run = 1; run <= runs; run++) {
+        if (run > 1) {
+            fit->settings.seed = lrnn_random_bits(&seeds);
+            redraw_weights(fit);
+        }
+        if (!run_once(fit, runs_before + run))
+            return false;
+        double loss = fit->least_loss;
+        if (runs > 1 && !validates(fit) && !lrnn_course_loss(&loss, &fit->course))
+            return blame_divergence(fit);
+        if (run == 1 || loss < least_loss) {
+            least_loss = loss;
+            *result = fit->result;
+            result->kept_run = run;
+            if (runs > 1)
+                memcpy(fit->best, fit->parameters->values, fit->block_bytes);
+        }
+    }
+    if (runs > 1)
+        memcpy(fit->parameters->values, fit->best, fit->block_bytes);
+    return true;
+}
+
+/* The courses may have moved the block, so its copies come after them. */
+static bool train_from_copy(lrnn_fit_result *result, fitting *fit, uint32_t runs_before) {
     lrnn_parameters *parameters = fit->parameters;
     lrnn_heap *heap = fit->heap;
-    fit->order = lrnn_allocate(heap, fit->count * sizeof *fit->order);
-    fit->best = fit->validation->queries.count ? lrnn_allocate(heap, fit->block_bytes) : NULL;
-    fit->training = lrnn_training_new(heap, parameters->model, parameters->values, parameters->count, training->dataset,
-                                      &fit->options->training);
-    bool is_going = fit->order && fit->training && heap->error.status == LRNN_OK && validate(fit);
-    if (is_going)
-        memcpy(fit->order, training->queries.items, fit->count * sizeof *fit->order);
-    while (is_going && fit->progress.epoch < fit->options->epochs)
-        is_going = run_epoch(fit);
-    if (fit->training)
-        lrnn_training_free(fit->training);
-    if (is_going && fit->best)
-        memcpy(parameters->values, fit->best, fit->block_bytes);
-    lrnn_release(heap, fit->best, fit->block_bytes);
-    lrnn_release(heap, fit->order, fit->count * sizeof *fit->order);
-    return is_going;
+    const size_t bytes = fit->block_bytes = (size_t)parameters->count * parameters->model->real_size;
+    fit->start = lrnn_allocate(heap, bytes);
+    fit->best_of_run = validates(fit) ? lrnn_allocate(heap, bytes) : NULL;
+    fit->best = fit->settings.restarts > 1 ? lrnn_allocate(heap, bytes) : NULL;
+    bool is_done = false;
+    if (fit->start && heap->error.status == LRNN_OK) {
+        memcpy(fit->start, parameters->values, bytes);
+        is_done = run_all(result, fit, runs_before);
+        if (is_done || (fit->monitor && fit->monitor->is_interrupted))
+            lrnn_mark_trained(parameters);
+        else
+            memcpy(parameters->values, fit->start, bytes);
+    }
+    lrnn_release(heap, fit->best, bytes);
+    lrnn_release(heap, fit->best_of_run, bytes);
+    lrnn_release(heap, fit->start, bytes);
+    return is_done;
 }
 
-static void explain_nan(lrnn_error *error, uint32_t epoch) {
-    const lrnn_error cause = *error;
-    if (cause.status != LRNN_NAN || epoch == 0)
-        return;
-    error->status = LRNN_OK;
-    lrnn_fail(error, LRNN_NAN, "%s, in epoch %u; if training diverged, lower the learning rate", cause.message, epoch);
-}
-
-bool lrnn_fit(uint32_t *kept_epoch, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
-              const lrnn_selection *validation, const lrnn_fit_options *options) {
-    if (!lrnn_any_derivable(training))
-        return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
-                         "no training query can be derived, so there is nothing to learn from");
-    if (parameters->model->embedding_count && !settle_embeddings(parameters, heap, training))
-        return false;
+bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
+              const lrnn_selection *validation, const lrnn_settings *settings, lrnn_monitor *monitor,
+              uint32_t runs_before) {
     fitting fit = {.parameters = parameters,
                    .heap = heap,
-                   .validation = validation,
-                   .options = options,
-                   .random = lrnn_random_stream(parameters->seed, "the order of queries"),
-                   .count = training->queries.count,
-                   .progress.validation_loss = NAN,
-                   .block_bytes = (size_t)parameters->count * parameters->model->real_size};
-    const bool is_done = options->epochs == 0 || run_epochs(&fit, training);
-    explain_nan(&heap->error, fit.progress.epoch);
-    *kept_epoch = fit.kept_epoch;
+                   .settings = *settings,
+                   .monitor = monitor,
+                   .training = training,
+                   .validation = validation};
+    *result = (lrnn_fit_result){.kept_run = 1, .training_loss = NAN, .validation_loss = NAN};
+    const bool is_done =
+        lrnn_course_begin(&fit.course, heap, parameters, training, NULL, settings) &&
+        (settings->epochs == 0 ||
+         ((!validates(&fit) || lrnn_course_begin(&fit.check, heap, parameters, validation, training, settings)) &&
+          train_from_copy(result, &fit, runs_before)));
+    lrnn_course_end(&fit.check);
+    lrnn_course_end(&fit.course);
+    lrnn_descent_stop(&fit.descent);
+    LRNN_FREE(heap, fit.order.queries);
     return is_done;
 }

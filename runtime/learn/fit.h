@@ -1,37 +1,26 @@
-/* A whole run of training: epochs of shuffled minibatches, watched on validation queries if there are any. */
+/* A whole run of training: epochs of shuffled minibatches, watched on validation queries if there are any, and started
+ * again from other random weights if the settings say so. */
 #ifndef LRNN_FIT_H
 #define LRNN_FIT_H
 
+#include "learn/monitor.h"
 #include "learn/parameters.h"
 #include "learn/selection.h"
-#include "learn/train.h"
+#include "learn/settings.h"
 
 typedef struct {
-    uint32_t epoch;   /* from 1 */
-    uint32_t queries; /* trained on since the last report */
-    bool ends_epoch;
-    double loss;            /* the mean over the epoch so far */
-    double validation_loss; /* NaN until it is first measured */
-} lrnn_progress;
+    uint32_t epochs;                       /* that the kept run took */
+    uint32_t kept_epoch;                   /* 0 for the weights that it started from */
+    uint32_t kept_run;                     /* from 1 */
+    double training_loss, validation_loss; /* of the last epoch as it went, and of the kept one; NaN if there is none */
+} lrnn_fit_result;
 
-typedef struct {
-    lrnn_training_options training;
-    uint32_t epochs;
-    bool shuffles;                                             /* before each epoch, from the parameters' seed */
-    void (*report)(void *user, const lrnn_progress *progress); /* may be NULL */
-    void *user;
-} lrnn_fit_options;
-
-/* Settings that suit this many training queries. */
-uint32_t lrnn_default_batch(uint32_t query_count);
-uint32_t lrnn_default_epochs(uint32_t query_count, uint32_t batch);
-double lrnn_default_rate(lrnn_optimizer optimizer, uint32_t batch);
-
-/* Trains in place. If `validation` has queries, it leaves the weights that had the least loss on them, else the last;
- * `kept_epoch` tells which, with 0 for those it started from. Embedded atoms that no training has reached become zero.
- * Unless there are no epochs, all queries need targets. Fails on a NaN, if no training query can be derived, or if
- * memory runs out. */
-bool lrnn_fit(uint32_t *kept_epoch, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
-              const lrnn_selection *validation, const lrnn_fit_options *options);
+/* Trains in place, by complete settings. It leaves the weights that had the least loss on `validation` if that has
+ * queries, else the last of the run with the least training loss. Embedded atoms that no training has reached become
+ * zero. Unless there are no epochs, all queries need targets. Reports number its runs on from `runs_before`.
+ * After a failure the weights are those that it started from; after an interruption, those that it had. */
+bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
+              const lrnn_selection *validation, const lrnn_settings *settings, lrnn_monitor *monitor,
+              uint32_t runs_before);
 
 #endif

@@ -1,6 +1,5 @@
 #include "learn/gradient.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The processor follows a longer schedule by itself. */
@@ -88,10 +87,22 @@ static const lrnn_schedule *cut_own_cone(lrnn_learner *learner, uint32_t query) 
 }
 
 static bool seed_query(double *loss_sum, lrnn_learner *learner, const lrnn_query *query, const lrnn_output *output) {
-    const double *slope = lrnn_worker_loss(loss_sum, &learner->worker, learner->loss, query, output);
+    double loss = 0, *slope = lrnn_worker_loss(&loss, &learner->worker, learner->loss, query, output);
+    if (slope && learner->weights) {
+        const double weight = learner->weights[query - learner->worker.dataset->queries];
+        loss *= weight;
+        for (uint32_t e = 0; e < query->size; e++)
+            slope[e] *= weight;
+    }
+    *loss_sum += loss;
     if (slope && output)
         lrnn_seed(learner->worker.evaluator, output, slope);
     return slope != NULL;
+}
+
+static bool forward_with_dropout(lrnn_learner *learner, const lrnn_schedule *schedule, const lrnn_query *query) {
+    lrnn_seed_dropout(learner->worker.evaluator, lrnn_dropout_seed(learner->descent, query->example));
+    return lrnn_worker_forward(&learner->worker, schedule, query);
 }
 
 const lrnn_schedule *lrnn_learn_query(void *gradient, double *loss_sum, lrnn_learner *learner, uint32_t query) {
@@ -99,16 +110,11 @@ const lrnn_schedule *lrnn_learn_query(void *gradient, double *loss_sum, lrnn_lea
     const lrnn_schedule *schedule = learner->plans[query].schedule;
     if (!schedule)
         schedule = cut_own_cone(learner, query);
-    if (!schedule || !lrnn_worker_forward(&learner->worker, schedule, asked) ||
+    if (!schedule || !forward_with_dropout(learner, schedule, asked) ||
         !seed_query(loss_sum, learner, asked, schedule->output_count ? lrnn_outputs(schedule) : NULL))
         return NULL;
     lrnn_backward(learner->worker.evaluator, gradient);
     return schedule;
-}
-
-static int compare_keys(const void *a, const void *b) {
-    const uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
 }
 
 /* Sorts the group's queries by output, so that a set of them has one cone, however it was shuffled. */
@@ -119,7 +125,7 @@ static bool list_asked(lrnn_learner *learner, const lrnn_batch *batch, const lrn
     uint64_t *asked = learner->asked.items;
     for (uint32_t position = group->first; position != LRNN_NONE; position = batch->next.items[position])
         *asked++ = asked_key(learner->worker.dataset, queries[position]);
-    qsort(learner->asked.items, group->count, sizeof *asked, compare_keys);
+    lrnn_sort_keys(learner->asked.items, group->count);
     return true;
 }
 
@@ -140,7 +146,7 @@ const lrnn_schedule *lrnn_learn_group(void *gradient, double *loss_sum, lrnn_lea
     const bool is_whole = distinct == schedule->output_count;
     if (!is_whole)
         schedule = cut_cone(learner, network, asked, answered);
-    if (!schedule || !lrnn_worker_forward(&learner->worker, schedule, &dataset->queries[(uint32_t)asked[0]]))
+    if (!schedule || !forward_with_dropout(learner, schedule, &dataset->queries[(uint32_t)asked[0]]))
         return NULL;
     for (uint32_t i = 0; i < group->count; i++) {
         const lrnn_query *query = &dataset->queries[(uint32_t)asked[i]];

@@ -13,8 +13,7 @@ static double weighted(double share, double surprise) {
     return share == 0 ? 0 : share * surprise;
 }
 
-/* Turns the derivative by the output into that by its logits. */
-static void chain_through_link(double *slope, const double *value, uint32_t size, lrnn_link link) {
+void lrnn_chain_through_link(double *slope, const double *value, uint32_t size, lrnn_link link) {
     if (link == LRNN_LINK_SIGMOID) {
         for (uint32_t e = 0; e < size; e++)
             slope[e] *= value[e] * (1 - value[e]);
@@ -88,6 +87,6 @@ double lrnn_query_loss(double *slope, double *output, lrnn_loss loss, const doub
                             : loss == LRNN_LOSS_XENT ? binary_entropy(slope, output, target, size)
                             : size == 1              ? sigmoid_entropy(slope, output, target, size)
                                                      : softmax_entropy(slope, output, target, size, 1);
-    chain_through_link(slope, output, size, link);
+    lrnn_chain_through_link(slope, output, size, link);
     return reported;
 }

@@ -18,11 +18,15 @@ double lrnn_mean_of(lrnn_mean mean) {
 }
 
 const char *lrnn_metric_name(lrnn_metric metric) {
-    static const char *const names[LRNN_METRIC_COUNT] = {"loss", "accuracy", "auc_roc", "auc_pr", "rmse", "mae", "r2"};
+    static const char *const names[LRNN_METRIC_COUNT] = {"loss",   "accuracy",  "f1",        "auc_roc",
+                                                         "auc_pr", "rmse",      "mae",       "r2",
+                                                         "mrr",    "hits_at_1", "hits_at_3", "hits_at_10"};
     return names[metric];
 }
 
 bool lrnn_task_has(lrnn_task task, lrnn_metric metric) {
+    if (metric >= LRNN_METRIC_MRR || task.kind == LRNN_RANKS_ONLY)
+        return metric >= LRNN_METRIC_MRR && task.is_ranked;
     return metric == LRNN_METRIC_LOSS || (metric >= LRNN_METRIC_RMSE) == (task.kind == LRNN_REGRESSION);
 }
 
@@ -38,28 +42,66 @@ lrnn_task lrnn_task_of(const double *targets, size_t rows, uint32_t width) {
         is_one_hot &= ones == row + 1;
     }
     if (ones + (minus_ones ? minus_ones : zeros) < rows * width)
-        return (lrnn_task){LRNN_REGRESSION, width, 0};
-    return (lrnn_task){is_one_hot ? LRNN_ONE_HOT : LRNN_LABELS, width, minus_ones ? 0 : 0.5};
+        return (lrnn_task){.kind = LRNN_REGRESSION, .width = width};
+    return (lrnn_task){.kind = is_one_hot ? LRNN_ONE_HOT : LRNN_LABELS, .width = width, .cut = minus_ones ? 0 : 0.5};
 }
 
 /* ---- Classes ---- */
 
-static double label_accuracy(const paired_table *table, double cut) {
-    lrnn_mean right = {0};
-    for (size_t i = 0; i < table->rows * table->width; i++)
-        lrnn_mean_add(&right, (table->values[i] > cut) == (table->targets[i] == 1));
-    return lrnn_mean_of(right);
+enum { TRUE_NO, FALSE_YES, FALSE_NO, TRUE_YES, OUTCOMES, MOST_CONFUSED_CLASSES = 1000 };
+
+/* The first of equals. */
+static size_t largest_of(const double *row, size_t width) {
+    size_t largest = 0;
+    for (size_t i = 1; i < width; i++)
+        largest = row[i] > row[largest] ? i : largest;
+    return largest;
 }
 
-static double one_hot_accuracy(const paired_table *table) {
-    lrnn_mean right = {0};
+/* Counts the outcomes of each column, as a yes against all else. */
+static void add_outcomes(uint32_t *cells, const paired_table *table, lrnn_task task) {
     for (size_t first = 0; first < table->rows * table->width; first += table->width) {
-        size_t largest = first;
-        for (size_t i = first + 1; i < first + table->width; i++)
-            largest = table->values[i] > table->values[largest] ? i : largest;
-        lrnn_mean_add(&right, table->targets[largest] == 1);
+        const size_t largest = largest_of(table->values + first, table->width);
+        for (size_t i = 0; i < table->width; i++) {
+            const bool says_yes = task.kind == LRNN_ONE_HOT ? i == largest : table->values[first + i] > task.cut;
+            cells[OUTCOMES * i + (table->targets[first + i] == 1 ? FALSE_NO : TRUE_NO) + says_yes]++;
+        }
     }
-    return lrnn_mean_of(right);
+}
+
+static bool measure_outcomes(double *metrics, lrnn_heap *heap, const paired_table *table, lrnn_task task) {
+    const size_t bytes = OUTCOMES * table->width * sizeof(uint32_t);
+    uint32_t *cells = lrnn_allocate(heap, bytes);
+    if (!cells)
+        return false;
+    add_outcomes(cells, table, task);
+    const bool is_one_hot = task.kind == LRNN_ONE_HOT;
+    lrnn_mean f1 = {0};
+    double right = 0;
+    for (const uint32_t *column = cells; column < cells + OUTCOMES * table->width; column += OUTCOMES) {
+        const double hits = 2.0 * column[TRUE_YES], all = hits + column[FALSE_YES] + column[FALSE_NO];
+        lrnn_mean_add(&f1, all > 0 ? hits / all : is_one_hot ? NAN : 0);
+        right += column[TRUE_YES] + (is_one_hot ? 0 : column[TRUE_NO]);
+    }
+    metrics[LRNN_METRIC_ACCURACY] = right / (double)(table->rows * (is_one_hot ? 1 : table->width));
+    metrics[LRNN_METRIC_F1] = lrnn_mean_of(f1);
+    lrnn_release(heap, cells, bytes);
+    return true;
+}
+
+size_t lrnn_confusion_size(lrnn_task task) {
+    if (task.kind == LRNN_ONE_HOT && task.width <= MOST_CONFUSED_CLASSES)
+        return (size_t)task.width * task.width;
+    return task.kind == LRNN_LABELS ? (size_t)OUTCOMES * task.width : 0;
+}
+
+void lrnn_add_confusion(uint32_t *cells, lrnn_task task, const double *values, const double *targets, size_t rows) {
+#pragma omp critical(lrnn_confusion)
+    if (task.kind == LRNN_LABELS)
+        add_outcomes(cells, &(paired_table){values, targets, rows, task.width}, task);
+    else if (lrnn_confusion_size(task))
+        for (size_t first = 0; first < rows * task.width; first += task.width)
+            cells[largest_of(targets + first, task.width) * task.width + largest_of(values + first, task.width)]++;
 }
 
 static int compare_descending(const void *a, const void *b) {
@@ -162,7 +204,5 @@ bool lrnn_measure(double metrics[LRNN_METRIC_COUNT], lrnn_heap *heap, lrnn_task 
         measure_regression(metrics, &table);
         return true;
     }
-    metrics[LRNN_METRIC_ACCURACY] =
-        task.kind == LRNN_ONE_HOT ? one_hot_accuracy(&table) : label_accuracy(&table, task.cut);
-    return measure_areas(metrics, heap, &table);
+    return measure_outcomes(metrics, heap, &table, task) && measure_areas(metrics, heap, &table);
 }

@@ -6,15 +6,17 @@
 
 typedef enum {
     LRNN_REGRESSION,
-    LRNN_LABELS,  /* each element is a yes or a no: two classes, or several labels */
-    LRNN_ONE_HOT, /* each row has one yes among several elements */
+    LRNN_LABELS,     /* each element is a yes or a no: two classes, or several labels */
+    LRNN_ONE_HOT,    /* each row has one yes among several elements */
+    LRNN_RANKS_ONLY, /* all are true, and count only against the atoms that are not */
 } lrnn_task_kind;
 
 /* A yes is the target 1, and a no is 0 or -1. Values and targets are tables of `width` columns, row-major. */
 typedef struct {
     lrnn_task_kind kind;
     uint32_t width;
-    double cut; /* a value above it means yes */
+    double cut;     /* a value above it means yes */
+    bool is_ranked; /* see learn/ranking.h */
 } lrnn_task;
 
 lrnn_task lrnn_task_of(const double *targets, size_t rows, uint32_t width);
@@ -22,21 +24,34 @@ lrnn_task lrnn_task_of(const double *targets, size_t rows, uint32_t width);
 typedef enum {
     LRNN_METRIC_LOSS,
     LRNN_METRIC_ACCURACY,
+    LRNN_METRIC_F1,
     LRNN_METRIC_AUC_ROC,
     LRNN_METRIC_AUC_PR,
     LRNN_METRIC_RMSE,
     LRNN_METRIC_MAE,
     LRNN_METRIC_R2,
+    LRNN_METRIC_MRR,
+    LRNN_METRIC_HITS_AT_1,
+    LRNN_METRIC_HITS_AT_3,
+    LRNN_METRIC_HITS_AT_10,
     LRNN_METRIC_COUNT
 } lrnn_metric;
 
 const char *lrnn_metric_name(lrnn_metric metric);
 bool lrnn_task_has(lrnn_task task, lrnn_metric metric);
 
-/* Fills in all but the loss. The areas and r2 are means over the columns where they are defined. A metric is NaN if the
- * task lacks it or it is defined nowhere, like an area without both classes. False if memory runs out. */
+/* Fills in all but the loss and the ranks. F1 is the mean over labels, or over the classes that occur or are predicted.
+ * The areas and r2 are means over the columns where they are defined. A metric is NaN if the task lacks it or it is
+ * defined nowhere, like an area without both classes. False if memory runs out. */
 bool lrnn_measure(double metrics[LRNN_METRIC_COUNT], lrnn_heap *heap, lrnn_task task, const double *values,
                   const double *targets, size_t rows);
+
+/* The cells of the confusion matrix, whose rows are the true classes; for labels, of a matrix of 2 by 2 for each.
+ * It is 0 if there are no classes, or over a thousand. */
+size_t lrnn_confusion_size(lrnn_task task);
+
+/* Adds to those cells. Threads may share them. */
+void lrnn_add_confusion(uint32_t *cells, lrnn_task task, const double *values, const double *targets, size_t rows);
 
 /* A running mean that passes over NaNs. Empty when zeroed. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include "learn/random.h"
 #include "learn/utf8.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,13 +54,59 @@ void lrnn_tensor_set(lrnn_parameters *parameters, uint32_t tensor, uint32_t inde
     lrnn_set_real(parameters->values, element_slot(parameters, tensor, index), parameters->model->real_size, value);
 }
 
-static void initialise(lrnn_parameters *parameters, uint32_t tensor) {
+/* Glorot and Bengio (2010); He and others (2015). A weight maps its columns to its rows. */
+static double random_bound(const lrnn_weight *weight, lrnn_initialiser initialiser) {
+    const double inputs = weight->shape.cols, outputs = weight->shape.rows;
+    return initialiser.kind == LRNN_INIT_GLOROT  ? sqrt(6 / (inputs + outputs))
+           : initialiser.kind == LRNN_INIT_HE    ? sqrt(6 / inputs)
+           : initialiser.kind == LRNN_INIT_BOUND ? initialiser.bound
+                                                 : weight->bound;
+}
+
+void lrnn_draw_tensor(lrnn_parameters *parameters, uint32_t tensor, uint64_t seed) {
     const lrnn_weight *weight = parameters->tensors.items[tensor].weight;
-    lrnn_random random = lrnn_random_stream(parameters->seed, lrnn_tensor_name(parameters, tensor));
+    const double bound = random_bound(weight, parameters->initialiser);
+    lrnn_random random = lrnn_random_stream(seed, lrnn_tensor_name(parameters, tensor));
     for (uint32_t i = 0; i < lrnn_size(weight->shape); i++) {
-        const double value = weight->values ? weight->values[i] : (2 * lrnn_random_unit(&random) - 1) * weight->bound;
+        const double value = weight->values ? weight->values[i] : (2 * lrnn_random_unit(&random) - 1) * bound;
         lrnn_tensor_set(parameters, tensor, i, value);
     }
+}
+
+static void initialise(lrnn_parameters *parameters, uint32_t tensor) {
+    lrnn_draw_tensor(parameters, tensor, parameters->seed);
+}
+
+static void clear_weight(lrnn_parameters *parameters, uint32_t offset, const lrnn_weight *weight) {
+    const size_t real_size = parameters->model->real_size;
+    memset((char *)parameters->values + offset * real_size, 0, lrnn_weight_extent(weight->shape) * real_size);
+}
+
+static bool counts_as_zero(const lrnn_parameters *parameters, uint32_t tensor) {
+    return parameters->new_atoms_are_zero && !parameters->tensors.items[tensor].is_known;
+}
+
+void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser initialiser) {
+    parameters->seed = seed;
+    parameters->initialiser = initialiser;
+    for (uint32_t i = 0; i < parameters->tensors.count; i++)
+        if (!parameters->tensors.items[i].is_set && !counts_as_zero(parameters, i))
+            initialise(parameters, i);
+}
+
+void lrnn_forget_values(lrnn_parameters *parameters) {
+    parameters->new_atoms_are_zero = false;
+    for (uint32_t i = 0; i < parameters->tensors.count; i++) {
+        lrnn_tensor *tensor = &parameters->tensors.items[i];
+        tensor->is_known = i < parameters->model->weight_count || lrnn_is_constant(tensor->weight);
+        tensor->is_set = false;
+        initialise(parameters, i);
+    }
+}
+
+void lrnn_mark_trained(lrnn_parameters *parameters) {
+    for (uint32_t i = 0; i < parameters->tensors.count; i++)
+        parameters->tensors.items[i].is_set = parameters->tensors.items[i].is_known;
 }
 
 /* ---- The table of names ---- */
@@ -106,7 +153,7 @@ static bool draft_copy(lrnn_parameters *parameters, const char *name) {
 }
 
 static bool add_drafted(lrnn_parameters *parameters, const lrnn_weight *weight, uint32_t offset, bool is_known) {
-    const lrnn_tensor tensor = {weight, parameters->names.count, offset, is_known};
+    const lrnn_tensor tensor = {weight, parameters->names.count, offset, is_known, false};
     if (!reserve_slots(parameters, parameters->tensors.count + 1) ||
         !LRNN_PUSH(&parameters->heap, parameters->tensors, tensor))
         return false;
@@ -118,19 +165,45 @@ static bool add_drafted(lrnn_parameters *parameters, const lrnn_weight *weight, 
 
 /* ---- Embedded atoms ---- */
 
-static uint32_t add_drafted_atom(lrnn_parameters *parameters, const lrnn_weight *embedding) {
+/* Returns its offset, or LRNN_NONE. */
+static uint32_t append_weight(lrnn_parameters *parameters, const lrnn_weight *embedding) {
     const uint32_t extent = lrnn_weight_extent(embedding->shape);
     const uint32_t alignment = extent < LRNN_BLOCK ? extent : LRNN_BLOCK;
     const uint32_t offset = (parameters->end + alignment - 1) / alignment * alignment;
-    const bool is_constant = !embedding->learnable && embedding->values;
-    if (!reserve_reals(parameters, (uint64_t)offset + extent) ||
-        !add_drafted(parameters, embedding, offset, is_constant))
+    if (!reserve_reals(parameters, (uint64_t)offset + extent))
         return LRNN_NONE;
     parameters->end = offset + extent;
     parameters->count = lrnn_whole_blocks(parameters->end);
-    if (is_constant || !parameters->new_atoms_are_zero)
-        initialise(parameters, parameters->tensors.count - 1);
-    return parameters->tensors.count - 1;
+    return offset;
+}
+
+static uint32_t add_drafted_atom(lrnn_parameters *parameters, const lrnn_weight *embedding) {
+    const uint32_t offset = append_weight(parameters, embedding), tensor = parameters->tensors.count;
+    if (offset == LRNN_NONE || !add_drafted(parameters, embedding, offset, lrnn_is_constant(embedding)))
+        return LRNN_NONE;
+    if (!counts_as_zero(parameters, tensor))
+        initialise(parameters, tensor);
+    return tensor;
+}
+
+static void make_known(lrnn_parameters *parameters, uint32_t tensor) {
+    if (counts_as_zero(parameters, tensor))
+        initialise(parameters, tensor);
+    parameters->tensors.items[tensor].is_known = true;
+}
+
+bool lrnn_reserve_blanks(lrnn_parameters *parameters, lrnn_error *error) {
+    for (uint32_t i = parameters->blanks.count; i < parameters->model->embedding_count; i++) {
+        const uint32_t offset = append_weight(parameters, &parameters->model->embeddings[i]);
+        if (offset == LRNN_NONE || !LRNN_PUSH(&parameters->heap, parameters->blanks, offset))
+            return lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+    }
+    return true;
+}
+
+void lrnn_clear_blanks(lrnn_parameters *parameters) {
+    for (uint32_t i = 0; i < parameters->blanks.count; i++)
+        clear_weight(parameters, parameters->blanks.items[i], &parameters->model->embeddings[i]);
 }
 
 static char *spell_argument(char *out, lrnn_text argument) {
@@ -169,17 +242,35 @@ static const char *draft_atom(lrnn_parameters *parameters, const char *embedding
     return name;
 }
 
-uint32_t lrnn_parameters_embed(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
-    lrnn_parameters *self = parameters;
+typedef enum { ADD_ATOM, ADOPT_ATOM, LOOK_UP_ATOM } atom_policy;
+
+static uint32_t place_atom(lrnn_parameters *self, uint32_t embedding, const lrnn_text *arguments, uint32_t arity,
+                           atom_policy policy) {
     const lrnn_weight *weight = &self->model->embeddings[embedding];
     pthread_mutex_lock(&self->lock);
     const char *name = draft_atom(self, weight->name, arguments, arity);
     uint32_t tensor = name ? lrnn_find_tensor(self, name) : LRNN_NONE;
-    if (name && tensor == LRNN_NONE)
+    if (name && tensor == LRNN_NONE && policy != LOOK_UP_ATOM)
         tensor = add_drafted_atom(self, weight);
-    const uint32_t offset = tensor == LRNN_NONE ? LRNN_NONE : self->tensors.items[tensor].offset;
+    if (tensor != LRNN_NONE && policy == ADOPT_ATOM)
+        make_known(self, tensor);
+    uint32_t offset = tensor == LRNN_NONE ? LRNN_NONE : self->tensors.items[tensor].offset;
+    if (name && policy == LOOK_UP_ATOM && (tensor == LRNN_NONE || counts_as_zero(self, tensor)))
+        offset = self->blanks.items[embedding];
     pthread_mutex_unlock(&self->lock);
     return offset;
+}
+
+uint32_t lrnn_parameters_embed(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
+    return place_atom(parameters, embedding, arguments, arity, ADD_ATOM);
+}
+
+uint32_t lrnn_parameters_adopt(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
+    return place_atom(parameters, embedding, arguments, arity, ADOPT_ATOM);
+}
+
+uint32_t lrnn_parameters_look_up(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
+    return place_atom(parameters, embedding, arguments, arity, LOOK_UP_ATOM);
 }
 
 static bool is_escape(const char *text) {
@@ -230,14 +321,13 @@ uint32_t lrnn_unseen_count(const lrnn_parameters *parameters) {
 }
 
 void lrnn_settle_embeddings(lrnn_parameters *parameters, const uint16_t *touched) {
-    const size_t real_size = parameters->model->real_size;
     for (uint32_t i = 0; i < parameters->tensors.count; i++) {
-        lrnn_tensor *tensor = &parameters->tensors.items[i];
-        const bool is_touched = touched[tensor->offset / LRNN_BLOCK] >> tensor->offset % LRNN_BLOCK & 1;
-        tensor->is_known |= is_touched || !tensor->weight->learnable;
+        const lrnn_tensor *tensor = &parameters->tensors.items[i];
+        if (touched &&
+            (touched[tensor->offset / LRNN_BLOCK] >> tensor->offset % LRNN_BLOCK & 1 || !tensor->weight->learnable))
+            make_known(parameters, i);
         if (!tensor->is_known)
-            memset((char *)parameters->values + tensor->offset * real_size, 0,
-                   lrnn_weight_extent(tensor->weight->shape) * real_size);
+            clear_weight(parameters, tensor->offset, tensor->weight);
     }
     parameters->new_atoms_are_zero = true;
 }
@@ -315,7 +405,9 @@ lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source) {
             lrnn_parameters_free(copy);
             return NULL;
         }
+        copy->tensors.items[i].is_set = tensor->is_set;
     }
+    copy->initialiser = source->initialiser;
     memcpy(copy->values, source->values, (size_t)source->count * source->model->real_size);
     copy->end = source->end;
     copy->new_atoms_are_zero = source->new_atoms_are_zero;
@@ -328,6 +420,7 @@ void lrnn_parameters_free(lrnn_parameters *parameters) {
     lrnn_heap *heap = &parameters->heap;
     lrnn_release(heap, parameters->storage, storage_bytes(parameters, parameters->capacity));
     lrnn_release(heap, parameters->slots, parameters->slot_count * sizeof *parameters->slots);
+    LRNN_FREE(heap, parameters->blanks);
     LRNN_FREE(heap, parameters->names);
     LRNN_FREE(heap, parameters->tensors);
     pthread_mutex_destroy(&parameters->lock);

@@ -6,6 +6,7 @@
 #define LRNN_PARAMETERS_H
 
 #include "engine/grounder.h"
+#include "learn/settings.h"
 
 #include <pthread.h>
 
@@ -14,13 +15,20 @@ typedef struct {
     uint32_t name;             /* offset in `names` */
     uint32_t offset;           /* in `values` */
     bool is_known;             /* false for an embedded atom that no training has seen, here or in a file */
+    bool is_set;               /* trained, loaded or written, so no seed changes it */
 } lrnn_tensor;
+
+/* Such a weight's value is part of the template, which may have it more exactly than a file does. */
+static inline bool lrnn_is_constant(const lrnn_weight *entry) {
+    return !entry->learnable && entry->values;
+}
 
 typedef struct {
     const lrnn_model *model;
     void *values;   /* aligned to a block of reals, with zeros for padding; moves when an atom is embedded */
     uint32_t count; /* reals in `values`: a multiple of LRNN_BLOCK */
     uint64_t seed;
+    lrnn_initialiser initialiser;
     bool new_atoms_are_zero;         /* set it to use trained weights without training them further */
     LRNN_ARRAY(lrnn_tensor) tensors; /* the model's weights in their order, then the embedded atoms in any */
     lrnn_heap heap;                  /* its error is that of any call here that fails */
@@ -29,6 +37,7 @@ typedef struct {
     pthread_mutex_t lock;
     LRNN_ARRAY(char) names;
     uint32_t *slots, slot_count; /* a hash table of tensor numbers plus 1 */
+    lrnn_words blanks;           /* for each embedding, the offset of its blank; empty until they are reserved */
     void *storage;
     uint32_t capacity, end;
 } lrnn_parameters;
@@ -41,6 +50,27 @@ void lrnn_parameters_free(lrnn_parameters *parameters);
 /* The `embed` of lrnn_grounder_options, whose `user` is the parameters. Threads may call it at the same time, but
  * nothing else may use the parameters meanwhile. */
 uint32_t lrnn_parameters_embed(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+
+/* Two more like it, for atoms that are ground while the weights are in use. The first makes its atom known. The second
+ * never moves the block: an atom that is missing or counts as zero gets a blank, which is a weight of zeros. */
+uint32_t lrnn_parameters_adopt(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+uint32_t lrnn_parameters_look_up(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+
+/* Blanks must be reserved before their first use, and cleared after each update. */
+bool lrnn_reserve_blanks(lrnn_parameters *parameters, lrnn_error *error);
+void lrnn_clear_blanks(lrnn_parameters *parameters);
+
+/* Gives a tensor its initial value, as from this seed. */
+void lrnn_draw_tensor(lrnn_parameters *parameters, uint32_t tensor, uint64_t seed);
+
+/* Draws anew the tensors that are not set, and do not count as zero. */
+void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser initialiser);
+
+/* Makes all tensors as they were when they were added. */
+void lrnn_forget_values(lrnn_parameters *parameters);
+
+/* The known tensors become set. */
+void lrnn_mark_trained(lrnn_parameters *parameters);
 
 /* An embedded atom is named `embedding[a,b]`. In its arguments, `%XX` stands for a byte that is one of `%,[]`, a
  * control character, or not UTF-8. Both give a tensor's number, or LRNN_NONE. The second adds an embedded atom that
@@ -65,8 +95,8 @@ bool lrnn_known_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_paramet
 /* Embedded atoms that are not known. */
 uint32_t lrnn_unseen_count(const lrnn_parameters *parameters);
 
-/* Call before training. `touched` has the lanes of each block that training will reach. Embedded atoms among them
- * become known, and those still unknown become zero. */
+/* Call before training. `touched` has the lanes of each block that training will reach, or is NULL. Embedded atoms
+ * among them become known, and those still unknown become zero. */
 void lrnn_settle_embeddings(lrnn_parameters *parameters, const uint16_t *touched);
 
 /* Whether any value came from the seed. */

@@ -73,8 +73,7 @@ bool lrnn_choose_objective(lrnn_objective *objective, lrnn_heap *heap, const lrn
     return objective->loss == LRNN_LOSS_MSE || check_probabilities(heap, queries);
 }
 
-/* ---- The baseline: under each of our losses, the best constant for the queries of one size is their mean target ----
- */
+/* ---- The baseline: under each loss, the best constant for queries of one size is their mean target ---- */
 
 /* Returns whether cross-entropy takes these queries as a choice of one element. */
 static bool mean_target(double *mean, const lrnn_selection *queries, uint32_t size, lrnn_loss loss) {
@@ -141,7 +140,7 @@ static bool baseline_loss(double *mean, double *values, lrnn_heap *heap, const l
 /* ---- Scores ---- */
 
 bool lrnn_mean_loss(double *mean, double *values, lrnn_heap *heap, const lrnn_parameters *parameters,
-                    const lrnn_selection *queries, lrnn_loss loss, uint32_t threads) {
+                    const lrnn_selection *queries, const double *weights, lrnn_loss loss, uint32_t threads) {
     const lrnn_prediction job = {.model = parameters->model,
                                  .weights = parameters->values,
                                  .dataset = queries->dataset,
@@ -151,7 +150,7 @@ bool lrnn_mean_loss(double *mean, double *values, lrnn_heap *heap, const lrnn_pa
     double *losses = lrnn_allocate(heap, count * sizeof *losses), sum = 0;
     const bool is_done = losses && lrnn_predict(values, losses, heap, &job, queries->queries.items, count);
     for (uint32_t i = 0; is_done && i < count; i++)
-        sum += losses[i];
+        sum += losses[i] * (weights ? weights[queries->queries.items[i]] : 1);
     *mean = sum / count;
     lrnn_release(heap, losses, count * sizeof *losses);
     return is_done;
@@ -159,18 +158,24 @@ bool lrnn_mean_loss(double *mean, double *values, lrnn_heap *heap, const lrnn_pa
 
 bool lrnn_score(lrnn_scores *scores, lrnn_heap *heap, const lrnn_parameters *parameters, const lrnn_selection *queries,
                 lrnn_objective objective, uint32_t threads) {
+    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++)
+        scores->model[metric] = scores->baseline[metric] = NAN;
+    if (objective.task.kind == LRNN_RANKS_ONLY)
+        return true;
     const size_t size = lrnn_selected_size(queries), rows = size / objective.task.width;
     double *targets = gather_targets(heap, queries, size), *values = lrnn_allocate(heap, size * sizeof *values);
     lrnn_task on_outputs = objective.task;
     if (objective.loss == LRNN_LOSS_LOGITS)
         on_outputs.cut = 0;
     scores->query_count = queries->queries.count;
-    const bool is_done =
-        targets && values &&
-        lrnn_mean_loss(&scores->model[LRNN_METRIC_LOSS], values, heap, parameters, queries, objective.loss, threads) &&
-        lrnn_measure(scores->model, heap, on_outputs, values, targets, rows) &&
-        baseline_loss(&scores->baseline[LRNN_METRIC_LOSS], values, heap, queries, objective.loss) &&
-        lrnn_measure(scores->baseline, heap, objective.task, values, targets, rows);
+    bool is_done = targets && values &&
+                   lrnn_mean_loss(&scores->model[LRNN_METRIC_LOSS], values, heap, parameters, queries, NULL,
+                                  objective.loss, threads) &&
+                   lrnn_measure(scores->model, heap, on_outputs, values, targets, rows);
+    if (is_done && scores->confusion)
+        lrnn_add_confusion(scores->confusion, on_outputs, values, targets, rows);
+    is_done = is_done && baseline_loss(&scores->baseline[LRNN_METRIC_LOSS], values, heap, queries, objective.loss) &&
+              lrnn_measure(scores->baseline, heap, objective.task, values, targets, rows);
     lrnn_release(heap, values, size * sizeof *values);
     lrnn_release(heap, targets, size * sizeof *targets);
     return is_done;

@@ -22,13 +22,16 @@ typedef struct {
     uint32_t query_count;
     double model[LRNN_METRIC_COUNT];
     double baseline[LRNN_METRIC_COUNT]; /* of predicting the mean target */
+    uint32_t *confusion;                /* the caller's cells, to which scoring adds; or NULL */
 } lrnn_scores;
 
+/* Ranks are left undefined. */
 bool lrnn_score(lrnn_scores *scores, lrnn_heap *heap, const lrnn_parameters *parameters, const lrnn_selection *queries,
                 lrnn_objective objective, uint32_t threads);
 
-/* Just the mean loss, and the values too unless `values` is NULL. */
+/* Just the mean loss, and the values too unless `values` is NULL. `weights` is NULL, or has a factor for each of the
+ * dataset's queries. */
 bool lrnn_mean_loss(double *mean, double *values, lrnn_heap *heap, const lrnn_parameters *parameters,
-                    const lrnn_selection *queries, lrnn_loss loss, uint32_t threads);
+                    const lrnn_selection *queries, const double *weights, lrnn_loss loss, uint32_t threads);
 
 #endif

@@ -1,20 +1,11 @@
 #include "learn/selection.h"
 
-bool lrnn_select_part(lrnn_selection *selection, lrnn_heap *heap, uint32_t part) {
-    const lrnn_part range = selection->dataset->parts[part];
-    if (!LRNN_RESERVE(heap, selection->queries, (size_t)selection->queries.count + range.count))
+bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *queries, size_t count) {
+    if (!LRNN_RESERVE(heap, selection->queries, selection->queries.count + count))
         return false;
-    for (uint32_t i = 0; i < range.count; i++)
-        selection->queries.items[selection->queries.count++] = range.first + i;
+    for (uint32_t i = 0; i < count; i++)
+        selection->queries.items[selection->queries.count++] = queries ? queries[i] : i;
     return true;
-}
-
-void lrnn_drop_untargeted(lrnn_selection *selection) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < selection->queries.count; i++)
-        if (lrnn_selected(selection, i)->target)
-            selection->queries.items[kept++] = selection->queries.items[i];
-    selection->queries.count = kept;
 }
 
 size_t lrnn_selected_size(const lrnn_selection *selection) {
@@ -29,4 +20,12 @@ bool lrnn_any_derivable(const lrnn_selection *selection) {
         if (lrnn_selected(selection, i)->is_derivable)
             return true;
     return false;
+}
+
+void lrnn_drop_untargeted(lrnn_selection *selection) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < selection->queries.count; i++)
+        if (lrnn_selected(selection, i)->target)
+            selection->queries.items[kept++] = selection->queries.items[i];
+    selection->queries.count = kept;
 }

@@ -4,9 +4,18 @@
 
 #include "data/dataset.h"
 
-/* Start with (lrnn_selection){.dataset = ...}, and end with LRNN_FREE of `queries`. */
+/* What the owner of a dataset knows beside it. */
+typedef struct lrnn_origin {
+    /* A new grounder with the facts of one of the dataset's examples stated, or NULL. Threads may call it at once. */
+    lrnn_grounder *(*restate)(const struct lrnn_origin *origin, lrnn_heap *heap, const lrnn_grounder_options *options,
+                              uint32_t example);
+    double *weights; /* for the loss of each of its queries, or NULL */
+} lrnn_origin;
+
+/* Start with (lrnn_selection){.dataset = ..., .origin = ...}, and end with LRNN_FREE of `queries`. */
 typedef struct {
     const lrnn_dataset *dataset;
+    const lrnn_origin *origin;
     lrnn_words queries;
 } lrnn_selection;
 
@@ -14,8 +23,8 @@ static inline const lrnn_query *lrnn_selected(const lrnn_selection *selection, u
     return &selection->dataset->queries[selection->queries.items[index]];
 }
 
-/* Adds the queries of one part of the dataset. False if memory runs out. */
-bool lrnn_select_part(lrnn_selection *selection, lrnn_heap *heap, uint32_t part);
+/* Adds `count` queries; NULL stands for those from 0. False if memory runs out. */
+bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *queries, size_t count);
 
 void lrnn_drop_untargeted(lrnn_selection *selection);
 
@@ -23,5 +32,10 @@ void lrnn_drop_untargeted(lrnn_selection *selection);
 size_t lrnn_selected_size(const lrnn_selection *selection);
 
 bool lrnn_any_derivable(const lrnn_selection *selection);
+
+/* In a knowledge base. A query without a target is put forward as true. */
+static inline bool lrnn_is_true(const lrnn_query *query) {
+    return !query->target || query->target[0] >= 0.5;
+}
 
 #endif

@@ -35,12 +35,8 @@ struct lrnn_training {
     const lrnn_model *model;
     const lrnn_dataset *dataset;
     lrnn_training_options options;
-    void *weights;
-    size_t weight_count;
-
-    /* With the weights, all that one step leaves to the next. */
-    lrnn_reals mean, variance;
-    double beta1_power, beta2_power;
+    lrnn_descent *descent;
+    size_t weight_count; /* at the start, which covers all that the dataset touches */
 
     lrnn_query_plan *plans;
     lrnn_learner *learners; /* one for each thread */
@@ -91,6 +87,8 @@ static bool start_learners(lrnn_training *training) {
         lrnn_learner *learner = &training->learners[training->learner_count++];
         if (!lrnn_learner_start(learner, training->heap, training->model, dataset))
             return pass_on_error(training, &learner->worker.heap.error);
+        learner->descent = training->descent;
+        learner->weights = training->options.weights;
         learner->loss = training->options.loss;
         learner->plans = training->plans;
         learner->largest_to_keep = ROOM_FOR_CONES / ((size_t)dataset->query_count + 1);
@@ -98,22 +96,18 @@ static bool start_learners(lrnn_training *training) {
     return true;
 }
 
-lrnn_training *lrnn_training_new(lrnn_heap *heap, const lrnn_model *model, void *weights, size_t weight_count,
-                                 const lrnn_dataset *dataset, const lrnn_training_options *options) {
+lrnn_training *lrnn_training_new(lrnn_heap *heap, lrnn_descent *descent, const lrnn_dataset *dataset,
+                                 const lrnn_training_options *options) {
     lrnn_training *training = lrnn_allocate(heap, sizeof *training);
     if (!training)
         return NULL;
     *training = (lrnn_training){.heap = heap,
-                                .model = model,
+                                .model = descent->parameters->model,
                                 .dataset = dataset,
                                 .options = *options,
-                                .weights = weights,
-                                .weight_count = weight_count,
-                                .beta1_power = 1,
-                                .beta2_power = 1};
-    const bool has_moments = options->optimizer != LRNN_ADAM || (reserve_like_weights(training, &training->mean) &&
-                                                                 reserve_like_weights(training, &training->variance));
-    if (has_moments && reserve_like_weights(training, &training->shards[0].gradient) && start_learners(training))
+                                .descent = descent,
+                                .weight_count = descent->parameters->count};
+    if (reserve_like_weights(training, &training->shards[0].gradient) && start_learners(training))
         return training;
     lrnn_training_free(training);
     return NULL;
@@ -133,8 +127,6 @@ void lrnn_training_free(lrnn_training *training) {
     lrnn_release(heap, training->learners, training->options.threads * sizeof *training->learners);
     lrnn_release(heap, training->plans, training->dataset->query_count * sizeof *training->plans);
     lrnn_release_batch(&training->batch, heap);
-    lrnn_release_reals(heap, &training->mean);
-    lrnn_release_reals(heap, &training->variance);
     lrnn_release(heap, training, sizeof *training);
 }
 
@@ -159,26 +151,6 @@ static void judge_threads(lrnn_training *training, double start, double time_of_
 }
 
 /* ---- Updating ---- */
-
-/* Counts a step, and describes it. */
-static lrnn_update next_update(lrnn_training *training, const lrnn_touch *touches, uint32_t touch_count) {
-    lrnn_update step = {.optimizer = training->options.optimizer,
-                        .weights = training->weights,
-                        .gradient = training->shards[0].gradient.items,
-                        .mean = training->mean.items,
-                        .variance = training->variance.items,
-                        .touches = touches,
-                        .touch_count = touch_count,
-                        .rate = training->options.rate};
-    if (step.optimizer == LRNN_ADAM) {
-        training->beta1_power *= LRNN_ADAM_BETA1;
-        training->beta2_power *= LRNN_ADAM_BETA2;
-        const double correction = sqrt(1 - training->beta2_power);
-        step.rate *= correction / (1 - training->beta1_power);
-        step.epsilon = LRNN_ADAM_EPSILON * correction;
-    }
-    return step;
-}
 
 /* Merged touches share no block, so threads can take some each. */
 static void update_across_threads(lrnn_training *training, const lrnn_update *step) {
@@ -244,7 +216,10 @@ static void fetch_ahead(const lrnn_training *training, uint32_t next, uint32_t l
 static bool finish_single_step(lrnn_training *training, const lrnn_schedule *schedule) {
     if (!schedule)
         return pass_on_error(training, &training->learners[0].worker.heap.error);
-    const lrnn_update step = next_update(training, lrnn_touches(schedule), schedule->touch_count);
+    lrnn_update step = {.gradient = training->shards[0].gradient.items,
+                        .touches = lrnn_touches(schedule),
+                        .touch_count = schedule->touch_count};
+    lrnn_prepare_update(&step, training->descent);
     training->model->update(&step);
     return true;
 }
@@ -329,9 +304,12 @@ static bool step_on_examples(lrnn_training *training, const uint32_t *queries, d
         if (s > 0)
             merge_touches(shards, shards[s].touches.items, shards[s].touches.count);
     }
-    lrnn_update step = next_update(training, shards->touches.items, shards->touches.count);
-    step.shards = gradients + 1;
-    step.shard_count = count - 1;
+    lrnn_update step = {.gradient = gradients[0],
+                        .touches = shards->touches.items,
+                        .touch_count = shards->touches.count,
+                        .shards = gradients + 1,
+                        .shard_count = count - 1};
+    lrnn_prepare_update(&step, training->descent);
     update_across_threads(training, &step);
     return true;
 }
@@ -339,7 +317,7 @@ static bool step_on_examples(lrnn_training *training, const uint32_t *queries, d
 static bool take_step(lrnn_training *training, const uint32_t *queries, uint32_t count, double *loss_sum) {
     lrnn_learner *learners = training->learners;
     for (uint32_t i = 0; i < training->learner_count; i++)
-        lrnn_use_weights(learners[i].worker.evaluator, training->weights);
+        lrnn_use_weights(learners[i].worker.evaluator, training->descent->parameters->values);
     void *gradient = training->shards[0].gradient.items;
     if (count == 1)
         return finish_single_step(training, lrnn_learn_query(gradient, loss_sum, learners, queries[0]));
@@ -352,11 +330,11 @@ static bool take_step(lrnn_training *training, const uint32_t *queries, uint32_t
                               lrnn_learn_group(gradient, loss_sum, learners, batch, batch->groups.items, queries));
 }
 
-bool lrnn_train(lrnn_training *training, const uint32_t *queries, uint32_t count, double *loss_sum) {
+bool lrnn_train(lrnn_training *training, const uint32_t *queries, uint32_t count, uint32_t batch, double *loss_sum) {
     const lrnn_float_mode mode = lrnn_flush_denormals();
     bool ok = true;
     for (uint32_t first = 0, end; ok && first < count; first = end) {
-        end = first + smaller(training->options.batch, count - first);
+        end = first + smaller(batch, count - first);
         if (end < count)
             fetch_ahead(training, queries[end], queries[smaller(end + 1, count - 1)]);
         ok = take_step(training, queries + first, end - first, loss_sum);

@@ -11,4 +11,8 @@ bool lrnn_save_weights(lrnn_heap *heap, const char *path, const lrnn_parameters 
  * the parameters may hold some of the file's values. */
 bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path);
 
+/* The same for the file of any template: takes the tensors that have a learnable namesake of their shape, and counts
+ * them. Fails if there are none. */
+bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path);
+
 #endif

@@ -54,11 +54,6 @@ static inline bool join_signature(text_buffer *text, lrnn_heap *heap, const lrnn
     return true;
 }
 
-/* Such a weight's value is part of the template, which may have it more exactly than a file does. */
-static inline bool is_constant(const lrnn_weight *weight) {
-    return !weight->learnable && weight->values;
-}
-
 static inline void encode_bits(unsigned char *bytes, uint64_t bits, uint32_t size) {
     for (uint32_t i = 0; i < size; i++)
         bytes[i] = (unsigned char)(bits >> 8 * i);

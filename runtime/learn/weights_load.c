@@ -29,6 +29,8 @@ typedef struct {
     json_int_t position;             /* in the data */
     uint64_t checksum;
     const char *unusable; /* the first tensor with a value that is not finite */
+    bool imports;
+    uint32_t taken;
 } weights_reader;
 
 __attribute__((format(printf, 2, 3))) static bool refuse(const weights_reader *reader, const char *format, ...) {
@@ -172,52 +174,66 @@ static bool check_metadata(const weights_reader *reader) {
         return refuse(reader, "the weights have format version '%s', but this release reads only " VERSION, version);
     if (strcmp(metadata(reader, "fingerprint"), fingerprint(signature).text) != 0)
         return refuse(reader, "the weights file is damaged: its fingerprint does not match its signature");
-    return strcmp(signature, reader->signature.items) == 0 || refuse_template(reader, signature);
+    return reader->imports || strcmp(signature, reader->signature.items) == 0 || refuse_template(reader, signature);
 }
 
-static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const char *name) {
+static bool has_shape(const stored_tensor *stored, lrnn_shape shape) {
+    return stored->real_size && stored->rows == shape.rows && stored->cols == shape.cols;
+}
+
+/* Gives LRNN_NONE for one that an import passes over. */
+static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const stored_tensor *stored) {
+    const char *name = json_string_value(stored->name);
     const lrnn_error *failure = &reader->parameters->heap.error;
     *tensor = lrnn_require_tensor(reader->parameters, name);
     if (failure->status != LRNN_OK)
         return lrnn_fail(&reader->heap->error, failure->status, "%s", failure->message);
     if (*tensor == LRNN_NONE)
-        return refuse(reader, "the template has no weight '%s'", name);
+        return reader->imports || refuse(reader, "the template has no weight '%s'", name);
     if (reader->is_read[*tensor])
         return refuse(reader, "the weights file is damaged: it has tensor '%s' twice", name);
     reader->is_read[*tensor] = true;
-    return true;
+    const lrnn_weight *weight = reader->parameters->tensors.items[*tensor].weight;
+    if (reader->imports && !(weight->learnable && has_shape(stored, weight->shape)))
+        *tensor = LRNN_NONE;
+    return reader->imports || has_shape(stored, weight->shape) ||
+           refuse(reader, "tensor '%s' must be F32 or F64, with the shape [%u,%u]", name, weight->shape.rows,
+                  weight->shape.cols);
 }
 
-static bool check_layout(const weights_reader *reader, const stored_tensor *stored, lrnn_shape shape) {
-    const char *name = json_string_value(stored->name);
-    if (!stored->real_size || stored->rows != shape.rows || stored->cols != shape.cols)
-        return refuse(reader, "tensor '%s' must be F32 or F64, with the shape [%u,%u]", name, shape.rows, shape.cols);
-    if (stored->start != reader->position ||
-        stored->end != stored->start + stored->rows * stored->cols * stored->real_size)
-        return refuse(reader, "the weights file is damaged: tensor '%s' is out of place", name);
-    return true;
+static bool check_layout(const weights_reader *reader, const stored_tensor *stored) {
+    const json_int_t most = INT32_MAX / sizeof(double);
+    const bool is_sized =
+        stored->real_size && stored->rows > 0 && stored->cols > 0 && stored->rows <= most / stored->cols;
+    return (is_sized && stored->start == reader->position &&
+            stored->end == stored->start + stored->rows * stored->cols * stored->real_size) ||
+           refuse(reader, "the weights file is damaged: tensor '%s' is out of place", json_string_value(stored->name));
 }
 
-static bool read_tensor(weights_reader *reader, const stored_tensor *stored) {
+static void take_tensor(weights_reader *reader, const stored_tensor *stored, uint32_t tensor) {
     lrnn_parameters *parameters = reader->parameters;
-    const char *name = json_string_value(stored->name);
-    uint32_t tensor;
-    if (!claim_tensor(&tensor, reader, name))
-        return false;
-    const lrnn_weight *weight = parameters->tensors.items[tensor].weight;
-    const size_t size = (size_t)lrnn_size(weight->shape) * stored->real_size;
-    if (!check_layout(reader, stored, weight->shape) || !LRNN_RESERVE(reader->heap, reader->bytes, size) ||
-        !read_bytes(reader, reader->bytes.items, size))
-        return false;
-    reader->position = stored->end;
-    reader->checksum += tensor_hash(name, reader->bytes.items, size);
-    parameters->tensors.items[tensor].is_known = true;
-    for (uint32_t i = 0; !is_constant(weight) && i < lrnn_size(weight->shape); i++) {
+    lrnn_tensor *entry = &parameters->tensors.items[tensor];
+    entry->is_known = entry->is_set = true;
+    reader->taken++;
+    for (uint32_t i = 0; !lrnn_is_constant(entry->weight) && i < lrnn_size(entry->weight->shape); i++) {
         const double value = decode_real(reader->bytes.items + (size_t)i * stored->real_size, stored->real_size);
         lrnn_tensor_set(parameters, tensor, i, value);
         if (!reader->unusable && !isfinite(parameters->model->real_size == sizeof(float) ? (float)value : value))
-            reader->unusable = name;
+            reader->unusable = json_string_value(stored->name);
     }
+}
+
+static bool read_tensor(weights_reader *reader, const stored_tensor *stored) {
+    uint32_t tensor;
+    if (!claim_tensor(&tensor, reader, stored) || !check_layout(reader, stored))
+        return false;
+    const size_t size = (size_t)(stored->end - stored->start);
+    if (!LRNN_RESERVE(reader->heap, reader->bytes, size) || !read_bytes(reader, reader->bytes.items, size))
+        return false;
+    reader->position = stored->end;
+    reader->checksum += tensor_hash(json_string_value(stored->name), reader->bytes.items, size);
+    if (tensor != LRNN_NONE)
+        take_tensor(reader, stored, tensor);
     return true;
 }
 
@@ -235,7 +251,7 @@ static bool read_tensors(weights_reader *reader) {
     bool is_sound = reader->is_read;
     for (uint32_t i = 0; is_sound && i < reader->stored.count; i++)
         is_sound = read_tensor(reader, &reader->stored.items[i]);
-    for (uint32_t i = 0; is_sound && i < model->weight_count; i++)
+    for (uint32_t i = 0; is_sound && !reader->imports && i < model->weight_count; i++)
         is_sound = reader->is_read[i] || refuse(reader, "the file lacks the weight '%s'", model->weights[i].name);
     lrnn_release(reader->heap, reader->is_read, most * sizeof *reader->is_read);
     return is_sound;
@@ -251,13 +267,18 @@ static bool check_data(const weights_reader *reader) {
            refuse(reader, "tensor '%s' has a value that is not finite in this model's precision", reader->unusable);
 }
 
-bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
-    weights_reader reader = {.parameters = parameters, .heap = heap, .path = path, .file = fopen(path, "rb")};
+/* `count` is NULL unless it imports. */
+static bool read_file(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
+    weights_reader reader = {
+        .parameters = parameters, .heap = heap, .path = path, .file = fopen(path, "rb"), .imports = count};
     if (!reader.file)
         return cannot_read(&reader);
     const bool is_sound = join_signature(&reader.signature, heap, parameters->model) && read_header(&reader) &&
                           parse_header(&reader) && check_metadata(&reader) && read_tensors(&reader) &&
-                          check_data(&reader);
+                          check_data(&reader) &&
+                          (!count || (*count = reader.taken) > 0 ||
+                           refuse(&reader, "none of its weights has the name and shape of a learnable one of %s",
+                                  parameters->model->name));
     for (uint32_t i = 0; i < reader.stored.count; i++)
         json_decref(reader.stored.items[i].name);
     json_decref(reader.metadata);
@@ -267,4 +288,12 @@ bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char 
     LRNN_FREE(heap, reader.signature);
     fclose(reader.file);
     return is_sound;
+}
+
+bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
+    return read_file(NULL, parameters, heap, path);
+}
+
+bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
+    return read_file(count, parameters, heap, path);
 }

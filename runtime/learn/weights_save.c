@@ -30,7 +30,7 @@ static bool encode_tensor(weights_writer *writer, unsigned char *bytes, uint32_t
     const char *name = lrnn_tensor_name(parameters, tensor);
     for (uint32_t i = 0; i < lrnn_size(weight->shape); i++) {
         const double value = lrnn_tensor_get(parameters, tensor, i);
-        if (!isfinite(value) && !is_constant(weight))
+        if (!isfinite(value) && !lrnn_is_constant(weight))
             return lrnn_fail(&writer->heap->error, LRNN_NAN, "weight '%s' is not finite, so nothing was saved", name);
         encode_real(bytes + (size_t)i * real_size, value, real_size);
     }

@@ -44,8 +44,8 @@ void lrnn_worker_read(double *elements, const lrnn_worker *worker, const lrnn_qu
         read_constant(elements, query);
 }
 
-const double *lrnn_worker_loss(double *sum, lrnn_worker *worker, lrnn_loss loss, const lrnn_query *query,
-                               const lrnn_output *output) {
+double *lrnn_worker_loss(double *sum, lrnn_worker *worker, lrnn_loss loss, const lrnn_query *query,
+                         const lrnn_output *output) {
     if (!LRNN_RESERVE(&worker->heap, worker->scratch, 2 * (size_t)query->size))
         return NULL;
     double *stored = worker->scratch.items, *slope = stored + query->size;

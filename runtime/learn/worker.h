@@ -26,8 +26,8 @@ bool lrnn_worker_forward(lrnn_worker *worker, const lrnn_schedule *schedule, con
 void lrnn_worker_read(double *elements, const lrnn_worker *worker, const lrnn_query *query, const lrnn_output *output);
 
 /* Adds the query's loss to `sum`. Returns its slope, which is good until the next call, or NULL if memory runs out. */
-const double *lrnn_worker_loss(double *sum, lrnn_worker *worker, lrnn_loss loss, const lrnn_query *query,
-                               const lrnn_output *output);
+double *lrnn_worker_loss(double *sum, lrnn_worker *worker, lrnn_loss loss, const lrnn_query *query,
+                         const lrnn_output *output);
 
 static inline size_t lrnn_schedule_size(const lrnn_schedule *schedule) {
     return (size_t)((const char *)(lrnn_operands(schedule) + schedule->operand_count) - (const char *)schedule);

@@ -15,5 +15,9 @@ void lrnn_put_prediction(FILE *out, bool is_json, uint32_t example, const lrnn_q
         lrnn_put_text(out, !is_json ? "\t" : i ? ", " : ", \"value\": [");
         (is_json ? lrnn_put_json_real : lrnn_put_real)(out, values[i], real_size);
     }
+    for (uint32_t i = 0; is_json && query->target && i < query->size; i++) {
+        lrnn_put_text(out, i ? ", " : "], \"target\": [");
+        lrnn_put_json_real(out, query->target[i], sizeof(double));
+    }
     lrnn_put_text(out, is_json ? "]}\n" : "\n");
 }

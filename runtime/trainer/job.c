@@ -1,130 +1,212 @@
 #include "trainer/job.h"
 
-#include "learn/weights_file.h"
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-/* New data for a trained model may be a single example, which cannot be expected to use every rule. */
-static void quieten_for_new_data(lrnn_warning_levels *warnings) {
-    const lrnn_data_warning of_coverage[] = {LRNN_WARN_UNFIRED_RULE, LRNN_WARN_UNREACHED_WEIGHT};
-    for (size_t i = 0; i < sizeof of_coverage / sizeof *of_coverage; i++)
-        if (warnings->levels[of_coverage[i]] == LRNN_LEVEL_DEFAULT)
-            warnings->levels[of_coverage[i]] = LRNN_LEVEL_SILENT;
+/* ---- Warnings and progress ---- */
+
+static void on_warning(void *user, const char *name, const char *place, const char *text) {
+    lrnn_job *job = user;
+    int warning = 0;
+    while (strcmp(lrnn_warning_name(warning), name) != 0)
+        warning++;
+    if (job->warnings.levels[warning] != LRNN_LEVEL_SILENT)
+        lrnn_display_break(&job->display);
+    job->has_fatal_warning |= !lrnn_print_warning(&job->warnings, warning, place, text);
 }
 
-bool lrnn_job_start(lrnn_job *job) {
-    lrnn_options *options = &job->options;
-    job->parameters = lrnn_parameters_new(job->model, options->seed);
-    if (!job->parameters)
-        return lrnn_fail(&job->heap.error, LRNN_NO_MEMORY, "out of memory");
-    if (options->weights && !lrnn_load_weights(job->parameters, &job->heap, options->weights))
-        return false;
-    const bool inspects = options->command == LRNN_COMMAND_EXPLAIN || options->show;
-    const bool applies = inspects || options->command == LRNN_COMMAND_PREDICT || options->command == LRNN_COMMAND_EVAL;
-    job->parameters->new_atoms_are_zero = options->weights && applies;
-    if (job->parameters->new_atoms_are_zero || inspects)
-        quieten_for_new_data(&options->warnings);
-    /* `explain` reads only as far as its example, and itself tells which facts are missing. */
-    if (options->command == LRNN_COMMAND_EXPLAIN &&
-        options->warnings.levels[LRNN_WARN_MISSING_PREDICATE] == LRNN_LEVEL_DEFAULT)
-        options->warnings.levels[LRNN_WARN_MISSING_PREDICATE] = LRNN_LEVEL_SILENT;
-    return !options->data || lrnn_find_data(&job->layout, &job->heap, options->data, options->queries);
+static int on_progress(void *user, const lrnn_progress *progress) {
+    lrnn_display_report(&((lrnn_job *)user)->display, progress);
+    return 0;
 }
 
-void lrnn_job_end(lrnn_job *job) {
-    if (job->dataset)
-        lrnn_dataset_free(job->dataset);
-    lrnn_data_layout_free(&job->layout, &job->heap);
-    lrnn_parameters_free(job->parameters);
+bool lrnn_job_goes_on(lrnn_job *job) {
+    lrnn_display_break(&job->display);
+    return job->heap->error.status == LRNN_OK &&
+           (!job->has_fatal_warning ||
+            lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "stopped, because -Werror makes a warning an error"));
 }
 
-/* ---- Warnings ---- */
-
-typedef struct {
-    const lrnn_warning_levels *warnings;
-    lrnn_error error; /* apart from the heap's, so that the other warnings are still given */
-} warning_sink;
-
-static bool warn(lrnn_error *error, const lrnn_warning_levels *warnings, int warning, const char *place,
-                 const char *text) {
-    return lrnn_print_warning(warnings, warning, place, text) ||
-           lrnn_fail(error, LRNN_BAD_INPUT, "stopped, because -Werror makes a warning an error");
-}
-
-static void warn_of_data(void *user, lrnn_data_warning kind, const char *place, const char *text) {
-    warning_sink *sink = user;
-    warn(&sink->error, sink->warnings, (int)kind, place, text);
-}
-
-bool lrnn_job_warn_of_data(lrnn_job *job, const lrnn_dataset *dataset, const lrnn_warning_levels *warnings) {
-    warning_sink sink = {.warnings = warnings};
-    return lrnn_warn_of_data(&job->heap, job->model, dataset, warn_of_data, &sink) &&
-           (sink.error.status == LRNN_OK || lrnn_fail(&job->heap.error, sink.error.status, "%s", sink.error.message));
-}
-
-bool lrnn_job_warn_of_unseen(lrnn_job *job, uint32_t count) {
-    char text[128];
-    snprintf(text, sizeof text, "%s%u embedded %s never seen in training, so %s zero",
-             job->options.command == LRNN_COMMAND_CV ? "in a fold, up to " : "", count,
-             count == 1 ? "atom was" : "atoms were", count == 1 ? "its weight is" : "their weights are");
-    return count == 0 ||
-           warn(&job->heap.error, &job->options.warnings, LRNN_WARN_UNSEEN_EMBEDDING, job->options.program, text);
+json_t *lrnn_job_result(lrnn_job *job, const char *json) {
+    if (!lrnn_job_goes_on(job))
+        return NULL;
+    json_t *result = json_loads(json, 0, NULL);
+    if (!result)
+        lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory");
+    return result;
 }
 
 bool lrnn_job_warn_if_random(lrnn_job *job) {
-    return job->options.weights || !lrnn_starts_at_random(job->parameters) ||
-           warn(&job->heap.error, &job->options.warnings, LRNN_WARN_RANDOM_WEIGHTS, job->options.program,
-                "the weights are random and untrained; give learned ones with --weights");
+    if (!job->options.weights && lrnn_starts_at_random(job->instance->parameters))
+        on_warning(job, lrnn_warning_name(LRNN_WARN_RANDOM_WEIGHTS), job->options.program,
+                   "the weights are random and untrained; give learned ones with --weights");
+    return lrnn_job_goes_on(job);
+}
+
+static void on_data_warning(void *user, lrnn_data_warning kind, const char *place, const char *text) {
+    on_warning(user, lrnn_data_warning_name(kind), place, text);
+}
+
+bool lrnn_job_warn_of_dataset(lrnn_job *job, lrnn_dataset *dataset) {
+    fflush(stdout); /* the warnings come after it on a shared screen */
+    if (dataset)
+        lrnn_warn_of_data(job->heap, job->instance->model, dataset, on_data_warning, job);
+    lrnn_dataset_free(dataset);
+    return lrnn_job_goes_on(job);
+}
+
+static void quieten(lrnn_job *job, lrnn_data_warning kind) {
+    if (job->warnings.levels[kind] == LRNN_LEVEL_DEFAULT)
+        job->warnings.levels[kind] = LRNN_LEVEL_SILENT;
+}
+
+/* New data for a trained model may be a single example, which cannot be expected to use every rule. `explain` reads
+ * only as far as its example, and itself tells which facts are missing. */
+static void choose_warnings(lrnn_job *job) {
+    const lrnn_options *options = &job->options;
+    const bool applies = options->command == LRNN_COMMAND_PREDICT || options->command == LRNN_COMMAND_EVAL;
+    job->warnings = options->warnings;
+    if ((options->weights && applies) || options->show || options->command == LRNN_COMMAND_EXPLAIN) {
+        quieten(job, LRNN_WARN_UNFIRED_RULE);
+        quieten(job, LRNN_WARN_UNREACHED_WEIGHT);
+    }
+    if (options->command == LRNN_COMMAND_EXPLAIN)
+        quieten(job, LRNN_WARN_MISSING_PREDICATE);
+}
+
+/* ---- The whole ---- */
+
+static bool import_weights(lrnn_job *job) {
+    size_t count;
+    if (lrnn_weights_import(&count, job->instance, job->options.init_from) != LRNN_RESULT_OK)
+        return false;
+    fprintf(stderr, "took %zu %s from %s\n", count, count == 1 ? "weight" : "weights", job->options.init_from);
+    return true;
+}
+
+bool lrnn_job_start(lrnn_job *job) {
+    const lrnn_options *options = &job->options;
+    lrnn_instance *instance = job->instance;
+    job->display = lrnn_display_start(options->command == LRNN_COMMAND_CV);
+    choose_warnings(job);
+    lrnn_instance_set_callbacks(instance, on_progress, on_warning, job);
+    for (int i = 0; i < LRNN_SETTING_COUNT && lrnn_job_goes_on(job); i++)
+        if (options->settings.texts[i])
+            lrnn_instance_set_option(instance, lrnn_setting_at(i)->name, options->settings.texts[i]);
+    return lrnn_job_goes_on(job) &&
+           (!options->weights || lrnn_weights_load(instance, options->weights) == LRNN_RESULT_OK) &&
+           (!options->init_from || import_weights(job)) &&
+           (!options->data || lrnn_find_data(&job->layout, job->heap, options->data, options->queries));
+}
+
+void lrnn_job_end(lrnn_job *job) {
+    lrnn_display_break(&job->display);
+    if (job->display.log)
+        fclose(job->display.log);
+    for (uint32_t i = 0; i < job->data.count; i++)
+        lrnn_data_free(job->data.items[i]);
+    LRNN_FREE(job->heap, job->data);
+    lrnn_data_layout_free(&job->layout, job->heap);
 }
 
 /* ---- Data ---- */
 
-lrnn_load_options lrnn_job_load_options(const lrnn_job *job, bool needs_targets) {
-    return (lrnn_load_options){.grounder = {.embed = lrnn_parameters_embed, .user = job->parameters},
-                               .threads = job->options.training.threads,
-                               .needs_targets = needs_targets};
+const lrnn_data_files *lrnn_job_files(lrnn_job *job, bool prefers_test) {
+    const lrnn_data_split *split = &job->layout.split;
+    if (split->test.examples || split->train.examples)
+        return split->test.examples && (prefers_test || !split->train.examples) ? &split->test : &split->train;
+    lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training or test files of its own%s",
+              job->options.data, job->layout.folds.count ? "; name one of its folds" : "");
+    return NULL;
 }
 
-lrnn_dataset *lrnn_job_read(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets) {
-    const lrnn_load_options options = lrnn_job_load_options(job, needs_targets);
+lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets) {
     const double start = lrnn_now();
-    lrnn_dataset *dataset = lrnn_dataset_load(&job->heap, job->model, files, count, &options);
-    job->load_s += lrnn_now() - start;
-    return dataset;
-}
-
-bool lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets) {
-    job->dataset = lrnn_job_read(job, files, count, needs_targets);
-    return job->dataset && lrnn_job_warn_of_data(job, job->dataset, &job->options.warnings);
-}
-
-bool lrnn_job_objective(lrnn_objective *objective, lrnn_job *job, const lrnn_selection *queries) {
-    const lrnn_options *options = &job->options;
-    if (queries->queries.count == 0)
-        return lrnn_fail(&job->heap.error, LRNN_BAD_INPUT, "%s: error: there are no queries",
-                         options->queries ? options->queries : options->data);
-    return lrnn_choose_objective(objective, &job->heap, queries, options->has_loss ? &options->training.loss : NULL);
-}
-
-/* ---- Training ---- */
-
-lrnn_fit_options lrnn_job_begin_fitting(lrnn_job *job, const lrnn_split *splits, uint32_t count, lrnn_loss loss) {
-    const lrnn_options *options = &job->options;
-    uint64_t total = 0;
+    lrnn_data *data = LRNN_RESERVE(job->heap, job->data, job->data.count + 1) ? lrnn_data_new(job->instance) : NULL;
+    if (!data)
+        return NULL;
+    job->data.items[job->data.count++] = data;
+    data->needs_targets = needs_targets;
     for (uint32_t i = 0; i < count; i++)
-        total += splits[i].training.queries.count;
-    const uint32_t size = (uint32_t)(total / (count ? count : 1));
-    lrnn_fit_options fit = {.training = options->training,
-                            .shuffles = !options->keeps_order,
-                            .report = lrnn_display_report,
-                            .user = &job->display};
-    lrnn_training_options *training = &fit.training;
-    training->loss = loss;
-    training->batch = training->batch ? training->batch : lrnn_default_batch(size);
-    training->rate = options->has_rate ? training->rate : lrnn_default_rate(training->optimizer, training->batch);
-    fit.epochs = options->has_epochs ? options->epochs : lrnn_default_epochs(size, training->batch);
-    if (fit.epochs)
-        fprintf(stderr, "training on %u %s: --optimizer %s --lr %g --loss %s --batch %u --epochs %u\n", size,
-                size == 1 ? "query" : "queries", lrnn_optimizer_name(training->optimizer), training->rate,
-                lrnn_loss_name(loss), training->batch, fit.epochs);
-    job->display = lrnn_display_start(fit.epochs, count > 1 ? count : 0, total);
-    return fit;
+        if (lrnn_data_add_files(data, files[i].examples, files[i].queries) != LRNN_RESULT_OK)
+            return NULL;
+    lrnn_data_ground(data);
+    job->load_s += lrnn_now() - start;
+    if (lrnn_job_goes_on(job) && needs_targets && data->dataset->parts->count == 0)
+        lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: there are no queries",
+                  files->queries ? files->queries : files->examples);
+    return lrnn_job_goes_on(job) ? data : NULL;
+}
+
+lrnn_data *lrnn_job_load_quietly(lrnn_job *job, const lrnn_data_files *files, bool warns_of_queries) {
+    const lrnn_warning_levels before = job->warnings;
+    for (int i = 0; i < LRNN_DATA_WARNING_COUNT; i++)
+        if (i != LRNN_WARN_UNDERIVABLE_QUERY || !warns_of_queries)
+            job->warnings.levels[i] = LRNN_LEVEL_SILENT;
+    lrnn_data *data = lrnn_job_load(job, files, 1, false);
+    job->warnings = before;
+    return data;
+}
+
+bool lrnn_job_list_part(lrnn_words *queries, lrnn_job *job, const lrnn_data *data, uint32_t part) {
+    const lrnn_part range = data->dataset->parts[part];
+    for (uint32_t i = 0; i < range.count; i++)
+        if (!LRNN_PUSH(job->heap, *queries, range.first + i))
+            return false;
+    return true;
+}
+
+bool lrnn_job_ranks(const lrnn_job *job) {
+    lrnn_settings settings = job->instance->settings;
+    lrnn_complete_settings(&settings, 1);
+    return settings.ranks;
+}
+
+/* ---- Output files ---- */
+
+static bool is_same_file(const struct stat *file, const char *path) {
+    struct stat other;
+    return path && (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &other) : stat(path, &other)) == 0 &&
+           other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool is_data_file(const struct stat *file, const lrnn_data_split *split) {
+    const lrnn_data_files all[] = {split->train, split->validation, split->test};
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        if (is_same_file(file, all[i].examples) || is_same_file(file, all[i].queries))
+            return true;
+    return false;
+}
+
+bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
+    const lrnn_options *options = &job->options;
+    const bool is_log = path == options->log;
+    const char *const inputs[] = {options->program,
+                                  job->instance->model->name,
+                                  options->init_from,
+                                  options->query_weights,
+                                  options->splits,
+                                  is_log ? options->weights : NULL,
+                                  is_log ? options->output : NULL};
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return true;
+    bool is_input = is_data_file(&file, &job->layout.split);
+    for (uint32_t i = 0; i < job->layout.folds.count; i++)
+        is_input |= is_data_file(&file, &job->layout.folds.items[i]);
+    for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
+        is_input |= is_same_file(&file, inputs[i]);
+    return !is_input || lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
+                                  "%s: error: saving %s there would overwrite an input", path, what);
+}
+
+bool lrnn_job_open_log(lrnn_job *job) {
+    const char *path = job->options.log;
+    if (!path)
+        return true;
+    return lrnn_job_check_output(job, path, "the log") &&
+           (lrnn_display_open_log(&job->display, path) ||
+            lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "%s: error: cannot write it: %s", path, strerror(errno)));
 }

@@ -1,44 +1,65 @@
-/* One run of the trainer, and the steps that its commands share. A step that fails sets the heap's error. */
+/* One run of the trainer, and the steps that its commands share. A step that fails sets the heap's error.
+ *
+ * Learning goes through the C API. Only the commands that look inside a model reach past it, to the parameters. */
 #ifndef LRNN_JOB_H
 #define LRNN_JOB_H
 
-#include "learn/cross_validation.h"
+#include "api/instance.h"
 #include "trainer/options.h"
 #include "trainer/progress.h"
 
 typedef struct {
-    const lrnn_model *model;
     lrnn_options options;
-    lrnn_heap heap;
-    lrnn_parameters *parameters;
+    lrnn_instance *instance;
+    lrnn_heap *heap; /* the instance's */
     lrnn_data_layout layout;
-    lrnn_dataset *dataset;
+    LRNN_ARRAY(lrnn_data *) data;
+    lrnn_warning_levels warnings; /* in force now */
+    bool has_fatal_warning;
     double load_s;
     lrnn_display display;
 } lrnn_job;
 
-/* Gets the weights and finds the data. End the job even if this fails. */
+/* Sets the options, gets the weights and finds the data. End the job even if this fails. */
 bool lrnn_job_start(lrnn_job *job);
 void lrnn_job_end(lrnn_job *job);
 
-lrnn_load_options lrnn_job_load_options(const lrnn_job *job, bool needs_targets);
+/* Whether the last call of the API went well, and gave no warning that is an error. */
+bool lrnn_job_goes_on(lrnn_job *job);
 
-/* Reads and grounds, with no warnings. The caller frees the result. */
-lrnn_dataset *lrnn_job_read(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets);
+/* The same for a call that returns JSON. The caller owns the result, which is NULL on failure. */
+json_t *lrnn_job_result(lrnn_job *job, const char *json);
 
-/* The same for the job's own dataset, with warnings. */
-bool lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets);
+/* The test files if there are any, else the training files; or the other way round. NULL if there are neither. */
+const lrnn_data_files *lrnn_job_files(lrnn_job *job, bool prefers_test);
 
-/* Each fails if a warning that it gives is an error. */
-bool lrnn_job_warn_of_data(lrnn_job *job, const lrnn_dataset *dataset, const lrnn_warning_levels *warnings);
-bool lrnn_job_warn_of_unseen(lrnn_job *job, uint32_t count);
+/* Reads and grounds these as the parts of one data, which the job owns. NULL on failure. */
+lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets);
+
+/* The same, with no warning but perhaps that of queries that cannot be derived. */
+lrnn_data *lrnn_job_load_quietly(lrnn_job *job, const lrnn_data_files *files, bool warns_of_queries);
+
+/* Appends the numbers of the queries of one part. */
+bool lrnn_job_list_part(lrnn_words *queries, lrnn_job *job, const lrnn_data *data, uint32_t part);
+
+/* No subset at all if there are no queries. */
+static inline lrnn_subset lrnn_subset_of(lrnn_data *data, const lrnn_words *queries) {
+    return (lrnn_subset){queries->count ? data : NULL, queries->items, queries->count};
+}
+
+/* Whether scores will have ranks. */
+bool lrnn_job_ranks(const lrnn_job *job);
+
 bool lrnn_job_warn_if_random(lrnn_job *job);
 
-/* Takes --loss if it is given. Fails if there are no queries. */
-bool lrnn_job_objective(lrnn_objective *objective, lrnn_job *job, const lrnn_selection *queries);
+/* For what was read past the API, and may be NULL after a failure. Frees it. */
+bool lrnn_job_warn_of_dataset(lrnn_job *job, lrnn_dataset *dataset);
 
-/* Fills in the defaults, announces them, and starts the display. `splits` are what will be trained on. */
-lrnn_fit_options lrnn_job_begin_fitting(lrnn_job *job, const lrnn_split *splits, uint32_t count, lrnn_loss loss);
+/* Fails if writing `what` there would overwrite a file that the job reads. It may be that of --weights. */
+bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what);
+
+/* Opens --log, if it is given. */
+bool lrnn_job_open_log(lrnn_job *job);
 
 /* The commands. */
 bool lrnn_run_train(lrnn_job *job);

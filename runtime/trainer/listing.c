@@ -92,3 +92,30 @@ bool lrnn_print_listing(FILE *out, lrnn_heap *heap, const lrnn_parameters *param
     LRNN_FREE(heap, list.known);
     return is_going;
 }
+
+static void print_csv_field(FILE *out, const char *text) {
+    const char *quote = text[strcspn(text, ",\"\r\n")] ? "\"" : "";
+    lrnn_put_text(out, quote);
+    for (; *text; text++) {
+        lrnn_put_text(out, *text == '"' ? "\"" : "");
+        lrnn_put_bytes(out, text, 1);
+    }
+    lrnn_put_text(out, quote);
+}
+
+bool lrnn_print_weights_csv(FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters) {
+    lrnn_words known = {0};
+    const bool has_memory = lrnn_known_tensors(&known, heap, parameters);
+    lrnn_put_text(out, has_memory ? "weight,row,column,value\n" : "");
+    for (uint32_t i = 0; has_memory && i < known.count; i++) {
+        const lrnn_shape shape = parameters->tensors.items[known.items[i]].weight->shape;
+        for (uint32_t k = 0; k < lrnn_size(shape); k++) {
+            print_csv_field(out, lrnn_tensor_name(parameters, known.items[i]));
+            fprintf(out, ",%u,%u,", k / shape.cols, k % shape.cols);
+            lrnn_put_real(out, lrnn_tensor_get(parameters, known.items[i], k), parameters->model->real_size);
+            lrnn_put_text(out, "\n");
+        }
+    }
+    LRNN_FREE(heap, known);
+    return has_memory;
+}

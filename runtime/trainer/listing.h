@@ -9,4 +9,7 @@
 /* False if memory runs out. */
 bool lrnn_print_listing(FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters);
 
+/* A row for each element of each weight. */
+bool lrnn_print_weights_csv(FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters);
+
 #endif

@@ -1,5 +1,4 @@
 /* The trainer. A generated file has no main, so the linker takes this one from the library. */
-#include "trainer/cpu.h"
 #include "trainer/job.h"
 
 #include <errno.h>
@@ -26,14 +25,16 @@ static void print_timings(const lrnn_job *job, double total_s) {
     fprintf(stderr, "{\"load_s\": %.9f, ", job->load_s);
     if (job->options.command == LRNN_COMMAND_TRAIN)
         fprintf(stderr, "\"epoch_s\": %.9f, \"mean_epoch_s\": %.9f, ", display->best_epoch_s,
-                display->epochs ? display->all_epochs_s / display->epochs : 0);
+                display->epoch_count ? display->all_epochs_s / display->epoch_count : 0);
     fprintf(stderr, "\"total_s\": %.9f}\n", total_s);
 }
 
 static bool run_command(lrnn_job *job) {
     const double start = lrnn_now();
-    const bool is_done = lrnn_check_cpu(&job->heap.error, job->model->cpu) && lrnn_job_start(job) &&
-                         commands[job->options.command](job) && finish_output(&job->heap.error);
+    const bool is_done = lrnn_job_start(job) && commands[job->options.command](job) &&
+                         finish_output(&job->heap->error) &&
+                         (!job->display.log || !ferror(job->display.log) ||
+                          lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "cannot write to %s", job->options.log));
     if (is_done && job->options.shows_timings)
         print_timings(job, lrnn_now() - start);
     lrnn_job_end(job);
@@ -42,12 +43,18 @@ static bool run_command(lrnn_job *job) {
 
 int main(int count, char **arguments) {
     signal(SIGXFSZ, SIG_IGN); /* a file that outgrows its limit is then a failed write, which is cleaned up */
-    lrnn_job job = {.model = &lrnn_compiled_model};
-    const lrnn_options_outcome outcome = lrnn_read_options(&job.options, job.model, count, arguments);
+    lrnn_job job = {0};
+    const lrnn_options_outcome outcome = lrnn_read_options(&job.options, &lrnn_compiled_model, count, arguments);
     if (outcome == LRNN_OPTIONS_BAD)
         return EXIT_BAD_USAGE;
-    if (outcome == LRNN_OPTIONS_HELPED ? finish_output(&job.heap.error) : run_command(&job))
-        return EXIT_DONE;
-    lrnn_print_error(job.options.program, &job.heap.error);
-    return EXIT_BAD_INPUT;
+    if (!(job.instance = lrnn_instance_new())) {
+        lrnn_print_error(job.options.program, &(lrnn_error){LRNN_NO_MEMORY, "out of memory"});
+        return EXIT_BAD_INPUT;
+    }
+    job.heap = &job.instance->heap;
+    const bool is_done = outcome == LRNN_OPTIONS_HELPED ? finish_output(&job.heap->error) : run_command(&job);
+    if (!is_done)
+        lrnn_print_error(job.options.program, &job.heap->error);
+    lrnn_instance_free(job.instance);
+    return is_done ? EXIT_DONE : EXIT_BAD_INPUT;
 }

@@ -1,4 +1,5 @@
-/* Two tables, of commands and of options, drive the parsing, the help and the suggestions alike. */
+/* Tables of commands and of options drive the parsing, the help and the suggestions alike. The options of learning
+ * come from learn/settings.h, and are numbered on from those here. */
 #include "trainer/options.h"
 
 #include "data/nearest.h"
@@ -6,18 +7,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
-#include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef _OPENMP
-#include <omp.h>
-#endif
-
-#define MOST_THREADS 1024
-#define MOST_FOLDS 100000
 #define FIRST_LONG_CODE 256 /* above every short option's letter */
 
 static const struct {
@@ -48,13 +41,12 @@ enum {
 
 typedef enum {
     OPTION_OUTPUT,
-    OPTION_FOLDS,
-    OPTION_EPOCHS,
-    OPTION_RATE,
-    OPTION_OPTIMIZER,
-    OPTION_BATCH,
-    OPTION_KEEP_ORDER,
-    OPTION_LOSS,
+    OPTION_INIT_FROM,
+    OPTION_QUERY_WEIGHTS,
+    OPTION_SPLITS,
+    OPTION_KNOWN,
+    OPTION_LOG,
+    OPTION_CSV,
     OPTION_SHOW,
     OPTION_QUERY,
     OPTION_EXAMPLE,
@@ -67,27 +59,28 @@ typedef enum {
     OPTION_COUNTS,
     OPTION_JSON,
     OPTION_WEIGHTS,
-    OPTION_SEED,
-    OPTION_THREADS,
     OPTION_TIMINGS,
     OPTION_HELP,
-    OPTION_COUNT
+    FIRST_SETTING,
+    OPTION_COUNT = FIRST_SETTING + LRNN_SETTING_COUNT + 2 /* the settings, then the opposites of their switches */
 } option_id;
 
-static const struct {
+typedef struct {
     const char *name, *value;
     char letter;
     unsigned commands;
     const char *summary;
-} table[OPTION_COUNT] = {
+} option_row;
+
+static const option_row own_options[FIRST_SETTING] = {
     [OPTION_OUTPUT] = {"output", "FILE", 'o', IN_TRAIN, "where to save the weights"},
-    [OPTION_FOLDS] = {"folds", "K", 0, IN_CV, "default: the folders fold_* of DATA, else 10"},
-    [OPTION_EPOCHS] = {"epochs", "N", 0, IN_FITTING, "default: about 4000 steps, in 20 to 2000 epochs"},
-    [OPTION_RATE] = {"lr", "X", 0, IN_FITTING, "learning rate; default: 0.01 for adam, 0.1 / batch for sgd"},
-    [OPTION_OPTIMIZER] = {"optimizer", "NAME", 0, IN_FITTING, "adam (the default) or sgd"},
-    [OPTION_BATCH] = {"batch", "B", 0, IN_FITTING, "queries in a step; default: a 16th of them, from 1 to 32"},
-    [OPTION_KEEP_ORDER] = {"no-shuffle", NULL, 0, IN_FITTING, "train on the queries in file order"},
-    [OPTION_LOSS] = {"loss", "NAME", 0, IN_FITTING | IN_EVAL, "mse, xent or logits; default: to suit the targets"},
+    [OPTION_INIT_FROM] = {"init-from", "FILE", 0, IN_FITTING,
+                          "start from another template's weights that match by name"},
+    [OPTION_QUERY_WEIGHTS] = {"query-weights", "FILE", 0, IN_FITTING, "a factor for each query's loss, one a line"},
+    [OPTION_SPLITS] = {"splits", "FILE", 0, IN_CV, "the folds, as lists of query numbers in JSON"},
+    [OPTION_KNOWN] = {"known", "QUERIES", 0, IN_EVAL, "more true atoms for ranks to pass over"},
+    [OPTION_LOG] = {"log", "FILE", 0, IN_FITTING, "write each epoch's losses: CSV for *.csv, else JSON lines"},
+    [OPTION_CSV] = {"csv", NULL, 0, 1 << LRNN_COMMAND_WEIGHTS, "print a row for each element of each weight"},
     [OPTION_SHOW] = {"show", "P", 0, IN_PREDICT, "print the atoms of P, P/2 or P(a,X) instead of the queries"},
     [OPTION_QUERY] = {"query", "ATOM", 0, IN_EXPLAIN, "any atom; default: the example's own queries"},
     [OPTION_EXAMPLE] = {"example", "N", 0, IN_EXPLAIN, "counted from 1; default: the first that has the query"},
@@ -100,22 +93,29 @@ static const struct {
     [OPTION_COUNTS] = {"counts", NULL, 0, IN_GROUND, "print only the counts"},
     [OPTION_JSON] = {"json", NULL, 0, WITH_DATA, "print JSON"},
     [OPTION_WEIGHTS] = {"weights", "FILE", 0, IN_ALL, "start from saved weights, not from the template's"},
-    [OPTION_SEED] = {"seed", "S", 0, IN_ALL, "for random weights, shuffles and folds; default: 0"},
-    [OPTION_THREADS] = {"threads", "N", 0, IN_ALL, "changes no result; default: one for each processor"},
     [OPTION_TIMINGS] = {"timings", NULL, 0, IN_ALL, "print the time taken to standard error, as JSON"},
     [OPTION_HELP] = {"help", NULL, 'h', IN_ALL, "print this help"},
 };
 
-static const char *const optimizer_names[] = {[LRNN_SGD] = "sgd", [LRNN_ADAM] = "adam", NULL};
-static const char *const loss_names[] = {
-    [LRNN_LOSS_MSE] = "mse", [LRNN_LOSS_XENT] = "xent", [LRNN_LOSS_LOGITS] = "logits", NULL};
+static const struct {
+    const char *name, *summary;
+    lrnn_setting setting;
+} opposites[OPTION_COUNT - FIRST_SETTING - LRNN_SETTING_COUNT] = {
+    {"no-shuffle", "train on the queries in file order", LRNN_SETTING_SHUFFLE},
+    {"no-rank", "leave out the ranks", LRNN_SETTING_RANK},
+};
 
-const char *lrnn_optimizer_name(lrnn_optimizer optimizer) {
-    return optimizer_names[optimizer];
-}
-
-const char *lrnn_loss_name(lrnn_loss loss) {
-    return loss_names[loss];
+static option_row row_of(int id) {
+    if (id < FIRST_SETTING)
+        return own_options[id];
+    const int opposite = id - FIRST_SETTING - LRNN_SETTING_COUNT;
+    const lrnn_setting_info *info =
+        lrnn_setting_at(opposite < 0 ? (lrnn_setting)(id - FIRST_SETTING) : opposites[opposite].setting);
+    const unsigned users = (info->uses & LRNN_FOR_TRAINING ? IN_FITTING : 0) |
+                           (info->uses & LRNN_FOR_SCORING ? IN_EVAL : 0) | (info->uses & LRNN_FOR_FOLDS ? IN_CV : 0) |
+                           (info->uses & LRNN_FOR_ALL ? IN_ALL : 0);
+    return opposite < 0 ? (option_row){info->name, info->value, 0, users, info->help}
+                        : (option_row){opposites[opposite].name, NULL, 0, users, opposites[opposite].summary};
 }
 
 static bool takes(const lrnn_options *options, unsigned command_set) {
@@ -139,14 +139,14 @@ static void print_command_help(const lrnn_options *options) {
     printf("Usage: %s %s %s%s[OPTION...]\n\n%s.\n%s\n", options->program, name, usage, *usage ? " " : "",
            commands[options->command].summary, takes(options, WITH_DATA) ? data_help : "");
     for (int i = 0; i < OPTION_COUNT; i++) {
-        if (!takes(options, table[i].commands))
+        if (!takes(options, row_of(i).commands))
             continue;
-        int width = table[i].letter ? printf("  -%c, ", table[i].letter) : printf("      ");
-        width += printf("--%s %s", table[i].name, table[i].value ? table[i].value : "");
-        printf("%*s%s\n", 24 - width, "", table[i].summary);
+        int width = row_of(i).letter ? printf("  -%c, ", row_of(i).letter) : printf("      ");
+        width += printf("--%s %s", row_of(i).name, row_of(i).value ? row_of(i).value : "");
+        printf("%*s%s\n", 28 - width, "", row_of(i).summary);
     }
-    printf("  -WNAME, -Wno-NAME     show or silence a warning\n"
-           "  -Werror[=NAME]        make all warnings, or one, an error\n\nWarnings:\n");
+    printf("  -WNAME, -Wno-NAME         show or silence a warning\n"
+           "  -Werror[=NAME]            make all warnings, or one, an error\n\nWarnings:\n");
     for (int i = 0; i < LRNN_WARNING_COUNT; i++)
         printf("  %s\n", lrnn_warning_name(i));
     printf("\nExample:\n  %s %s %s\n", options->program, name, commands[options->command].example);
@@ -180,48 +180,32 @@ static bool unknown_option(const lrnn_options *options, const char *word) {
     lrnn_nearest nearest = {.wanted = name};
     const char *completion = NULL;
     for (int i = 0; i < OPTION_COUNT; i++) {
-        if (!takes(options, table[i].commands))
+        if (!takes(options, row_of(i).commands))
             continue;
-        lrnn_consider_name(&nearest, table[i].name, 0);
-        if (!completion && strncmp(table[i].name, name, strlen(name)) == 0)
-            completion = table[i].name;
+        lrnn_consider_name(&nearest, row_of(i).name, 0);
+        if (!completion && strncmp(row_of(i).name, name, strlen(name)) == 0)
+            completion = row_of(i).name;
     }
     return unknown(options, "option", word, "--", completion ? completion : nearest.name);
 }
 
 /* ---- Values ---- */
 
-static bool read_integer(uint64_t *number, const lrnn_options *options, option_id id, uint64_t least, uint64_t most) {
+static bool read_count(uint32_t *count, const lrnn_options *options, option_id id) {
     char *end;
     errno = 0;
-    *number = strtoull(optarg, &end, 10);
-    if (isdigit((unsigned char)*optarg) && !*end && errno == 0 && *number >= least && *number <= most)
-        return true;
-    return misused(options, "--%s needs a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", table[id].name,
-                   least, most, optarg);
-}
-
-static bool read_count(uint32_t *count, const lrnn_options *options, option_id id, uint32_t least, uint32_t most) {
-    uint64_t number;
-    const bool is_valid = read_integer(&number, options, id, least, most);
+    const unsigned long long number = strtoull(optarg, &end, 10);
     *count = (uint32_t)number;
-    return is_valid;
+    return (isdigit((unsigned char)*optarg) && !*end && errno == 0 && number >= 1 && number <= INT32_MAX) ||
+           misused(options, "--%s needs a whole number from 1 to %d, not '%s'", row_of(id).name, INT32_MAX, optarg);
 }
 
-static bool read_rate(lrnn_options *options) {
-    char *end;
-    const double rate = options->training.rate = strtod(optarg, &end);
-    options->has_rate = true;
-    return (end != optarg && !*end && isfinite(rate) && rate >= 0) ||
-           misused(options, "--lr needs a number that is not negative, such as 0.01, not '%s'", optarg);
-}
-
-/* The place of the option's value among the names, or -1. */
-static int choice_among(const char *const *names) {
-    for (int i = 0; names[i]; i++)
-        if (strcmp(names[i], optarg) == 0)
-            return i;
-    return -1;
+static bool read_setting(lrnn_options *options, option_id id) {
+    const int opposite = (int)id - FIRST_SETTING - LRNN_SETTING_COUNT;
+    const char *name = opposite < 0 ? row_of(id).name : lrnn_setting_at(opposites[opposite].setting)->name;
+    const char *value = row_of(id).value ? optarg : opposite < 0 ? "true" : "false";
+    lrnn_error error = {0};
+    return lrnn_set_setting(&options->settings, &error, name, value) || misused(options, "--%s", error.message);
 }
 
 static bool read_ground_format(lrnn_options *options, lrnn_ground_format format) {
@@ -233,47 +217,29 @@ static bool read_ground_format(lrnn_options *options, lrnn_ground_format format)
 }
 
 static bool apply_option(lrnn_options *options, option_id id) {
+    lrnn_explain_limits *limits = &options->explain.limits;
+    const char **const texts[FIRST_SETTING] = {[OPTION_OUTPUT] = &options->output,
+                                               [OPTION_INIT_FROM] = &options->init_from,
+                                               [OPTION_QUERY_WEIGHTS] = &options->query_weights,
+                                               [OPTION_SPLITS] = &options->splits,
+                                               [OPTION_KNOWN] = &options->known,
+                                               [OPTION_LOG] = &options->log,
+                                               [OPTION_SHOW] = &options->show,
+                                               [OPTION_QUERY] = &options->explain.query,
+                                               [OPTION_WEIGHTS] = &options->weights};
+    uint32_t *const counts[FIRST_SETTING] = {[OPTION_EXAMPLE] = &options->explain.example,
+                                             [OPTION_ELEMENT] = &limits->element,
+                                             [OPTION_DEPTH] = &limits->depth,
+                                             [OPTION_BREADTH] = &limits->breadth,
+                                             [OPTION_STEPS] = &limits->steps,
+                                             [OPTION_FACTS] = &limits->facts};
+    if (id >= FIRST_SETTING)
+        return read_setting(options, id);
+    if (counts[id])
+        return read_count(counts[id], options, id);
+    if (texts[id])
+        *texts[id] = optarg;
     switch (id) {
-    case OPTION_OUTPUT:
-        options->output = optarg;
-        return true;
-    case OPTION_FOLDS:
-        return read_count(&options->folds, options, id, 2, MOST_FOLDS);
-    case OPTION_EPOCHS:
-        options->has_epochs = true;
-        return read_count(&options->epochs, options, id, 0, INT32_MAX);
-    case OPTION_RATE:
-        return read_rate(options);
-    case OPTION_OPTIMIZER:
-        options->training.optimizer = choice_among(optimizer_names);
-        return choice_among(optimizer_names) >= 0 || misused(options, "--optimizer is adam or sgd, not '%s'", optarg);
-    case OPTION_BATCH:
-        return read_count(&options->training.batch, options, id, 1, INT32_MAX);
-    case OPTION_KEEP_ORDER:
-        options->keeps_order = true;
-        return true;
-    case OPTION_LOSS:
-        options->has_loss = true;
-        options->training.loss = choice_among(loss_names);
-        return choice_among(loss_names) >= 0 || misused(options, "--loss is mse, xent or logits, not '%s'", optarg);
-    case OPTION_SHOW:
-        options->show = optarg;
-        return true;
-    case OPTION_QUERY:
-        options->explain.query = optarg;
-        return true;
-    case OPTION_EXAMPLE:
-        return read_count(&options->explain.example, options, id, 1, INT32_MAX);
-    case OPTION_ELEMENT:
-        return read_count(&options->explain.limits.element, options, id, 1, INT32_MAX);
-    case OPTION_DEPTH:
-        return read_count(&options->explain.limits.depth, options, id, 1, INT32_MAX);
-    case OPTION_BREADTH:
-        return read_count(&options->explain.limits.breadth, options, id, 1, INT32_MAX);
-    case OPTION_STEPS:
-        return read_count(&options->explain.limits.steps, options, id, 1, INT32_MAX);
-    case OPTION_FACTS:
-        return read_count(&options->explain.limits.facts, options, id, 1, INT32_MAX);
     case OPTION_DOT:
         return read_ground_format(options, LRNN_GROUND_DOT);
     case OPTION_COUNTS:
@@ -281,14 +247,8 @@ static bool apply_option(lrnn_options *options, option_id id) {
     case OPTION_JSON:
         options->is_json = true;
         return read_ground_format(options, LRNN_GROUND_JSON);
-    case OPTION_WEIGHTS:
-        options->weights = optarg;
-        return true;
-    case OPTION_SEED:
-        return read_integer(&options->seed, options, id, 0, UINT64_MAX);
-    case OPTION_THREADS:
-        return read_count(&options->training.threads, options, id, 1, MOST_THREADS);
     default:
+        options->is_csv |= id == OPTION_CSV;
         options->shows_timings |= id == OPTION_TIMINGS;
         return true;
     }
@@ -335,7 +295,7 @@ static option_id spelt_option(const char *word) {
     const char *name = word + strspn(word, "-");
     const size_t length = strcspn(name, "=");
     option_id id = 0;
-    while (id < OPTION_COUNT && (strlen(table[id].name) != length || strncmp(table[id].name, name, length) != 0))
+    while (id < OPTION_COUNT && (strlen(row_of(id).name) != length || strncmp(row_of(id).name, name, length) != 0))
         id++;
     return id;
 }
@@ -354,7 +314,7 @@ static bool read_word(lrnn_options *options, int code, const char *word) {
     if (code == 'W')
         return read_warning(options, optarg);
     const option_id id = is_long ? spelt : OPTION_OUTPUT;
-    if (!takes(options, table[id].commands))
+    if (!takes(options, row_of(id).commands))
         return misused(options, "%s has no option '%s'", commands[options->command].name, word);
     return apply_option(options, id);
 }
@@ -362,7 +322,7 @@ static bool read_word(lrnn_options *options, int code, const char *word) {
 static bool read_words(lrnn_options *options, int count, char **words) {
     struct option long_options[OPTION_COUNT + 1] = {0};
     for (int i = 0; i < OPTION_COUNT; i++)
-        long_options[i] = (struct option){table[i].name, table[i].value != NULL, NULL, FIRST_LONG_CODE + i};
+        long_options[i] = (struct option){row_of(i).name, row_of(i).value != NULL, NULL, FIRST_LONG_CODE + i};
     for (int at = 1, code; (code = getopt_long(count, words, "-:o:W:", long_options, NULL)) != -1; at = optind)
         if (!read_word(options, code, words[at]))
             return false;
@@ -371,6 +331,8 @@ static bool read_words(lrnn_options *options, int count, char **words) {
             return false;
     if (takes(options, WITH_DATA) && !options->data)
         return misused(options, "%s needs DATA: an examples file, or a data folder", commands[options->command].name);
+    if (options->splits && options->settings.folds)
+        return misused(options, "--splits has its own folds, so it does not go with --folds");
     return options->output || !takes(options, IN_TRAIN) || misused(options, "train needs -o FILE, to save the weights");
 }
 
@@ -382,7 +344,7 @@ static bool read_command(lrnn_options *options, const char *word) {
         lrnn_consider_name(&nearest, commands[options->command].name, 0);
     }
     if (*word == '\0' || *word == '-')
-        return misused(options, "a command must come first: train, predict, eval, cv, ground or weights");
+        return misused(options, "a command must come first: train, predict, eval, cv, ground, explain or weights");
     return unknown(options, "command", word, "", nearest.name);
 }
 
@@ -390,17 +352,8 @@ static bool asks_for_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-static uint32_t processor_count(void) {
-#ifdef _OPENMP
-    return omp_get_max_threads() < MOST_THREADS ? omp_get_max_threads() : MOST_THREADS;
-#else
-    return 1;
-#endif
-}
-
 lrnn_options_outcome lrnn_read_options(lrnn_options *options, const lrnn_model *model, int count, char **arguments) {
-    *options = (lrnn_options){.program = count > 0 ? arguments[0] : "model",
-                              .training = {.optimizer = LRNN_ADAM, .threads = processor_count()}};
+    *options = (lrnn_options){.program = count > 0 ? arguments[0] : "model"};
     const char *first = count > 1 ? arguments[1] : "";
     if (asks_for_help(first) || strcmp(first, "help") == 0) {
         print_overview(options->program, model);

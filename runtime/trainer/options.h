@@ -2,7 +2,7 @@
 #ifndef LRNN_OPTIONS_H
 #define LRNN_OPTIONS_H
 
-#include "learn/train.h"
+#include "learn/settings.h"
 #include "trainer/explain.h"
 #include "trainer/ground.h"
 #include "trainer/messages.h"
@@ -18,16 +18,14 @@ typedef enum {
     LRNN_COMMAND_COUNT
 } lrnn_command;
 
-/* What is not given, and has a default that depends on the data, is zero or NULL. */
+/* What is not given is zero or NULL. */
 typedef struct {
     const char *program;
     lrnn_command command;
     const char *data, *queries, *weights, *output;
-    lrnn_training_options training;
-    bool has_loss, has_rate, has_epochs;
-    uint32_t epochs, folds;
-    uint64_t seed;
-    bool keeps_order, is_json, shows_timings;
+    const char *init_from, *query_weights, *splits, *known, *log;
+    lrnn_settings settings;
+    bool is_json, is_csv, shows_timings;
     lrnn_ground_format ground_format;
     lrnn_explain_options explain;
     const char *show;
@@ -38,8 +36,5 @@ typedef enum { LRNN_OPTIONS_READY, LRNN_OPTIONS_HELPED, LRNN_OPTIONS_BAD } lrnn_
 
 /* Prints the help if it is asked for, and the fault if there is one. Borrows the arguments. */
 lrnn_options_outcome lrnn_read_options(lrnn_options *options, const lrnn_model *model, int count, char **arguments);
-
-const char *lrnn_optimizer_name(lrnn_optimizer optimizer);
-const char *lrnn_loss_name(lrnn_loss loss);
 
 #endif

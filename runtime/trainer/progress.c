@@ -1,15 +1,17 @@
 #include "trainer/progress.h"
 
+#include "learn/format.h"
+
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
 #define TERMINAL_INTERVAL_S 0.1
-#define LOG_INTERVAL_S 5.0
-#define LEAST_LOG_LINES 10
+#define PLAIN_INTERVAL_S 5.0
+#define LEAST_PLAIN_LINES 10
 #define TERMINAL_COLUMNS 79 /* a line that wraps cannot be redrawn */
 
 double lrnn_now(void) {
@@ -18,81 +20,136 @@ double lrnn_now(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-lrnn_display lrnn_display_start(uint32_t epochs, uint32_t folds, uint64_t queries_per_epoch) {
-    const double now = lrnn_now();
+lrnn_display lrnn_display_start(bool has_folds) {
     const char *terminal = getenv("TERM");
-    return (lrnn_display){.epochs = epochs,
-                          .folds = folds,
-                          .total = epochs * queries_per_epoch,
-                          .is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
-                          .start = now,
-                          .shown_at = now,
-                          .epoch_start = now};
+    return (lrnn_display){.has_folds = has_folds,
+                          .is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)};
 }
+
+void lrnn_display_break(lrnn_display *display) {
+    if (display->drawn_width)
+        fputc('\n', stderr);
+    display->drawn_width = 0;
+    display->has_phase = false;
+}
+
+/* ---- The log ---- */
+
+static const char *const log_keys[] = {"run", "epoch", "seconds", "lr", "loss", "validation_loss"};
+enum { LOG_KEYS = sizeof log_keys / sizeof *log_keys, LOG_COUNTS = 2 };
+
+bool lrnn_display_open_log(lrnn_display *display, const char *path) {
+    const char *suffix = strrchr(path, '.');
+    display->logs_csv = suffix && strcasecmp(suffix, ".csv") == 0;
+    display->log = fopen(path, "w");
+    for (int i = 0; display->log && display->logs_csv && i < LOG_KEYS; i++)
+        fprintf(display->log, "%s%c", log_keys[i], i + 1 < LOG_KEYS ? ',' : '\n');
+    return display->log != NULL;
+}
+
+/* Each line is flushed, so that the log can be watched, and survives an interruption. */
+static void log_epoch(const lrnn_display *display, const lrnn_progress *progress, double now) {
+    const double values[LOG_KEYS] = {progress->run,  progress->epoch, now - display->start,
+                                     progress->rate, progress->loss,  progress->validation_loss};
+    for (int i = 0; i < LOG_KEYS; i++) {
+        const uint32_t precision = i < LOG_COUNTS ? sizeof(double) : sizeof(float);
+        if (display->logs_csv) {
+            fputs(i ? "," : "", display->log);
+            if (!isnan(values[i]))
+                lrnn_put_real(display->log, values[i], precision);
+        } else {
+            fprintf(display->log, "%s\"%s\": ", i ? ", " : "{", log_keys[i]);
+            lrnn_put_json_real(display->log, values[i], precision);
+        }
+    }
+    fputs(display->logs_csv ? "\n" : "}\n", display->log);
+    fflush(display->log);
+}
+
+/* ---- Lines ---- */
 
 static void describe(char *text, size_t size, const lrnn_display *display, const lrnn_progress *progress) {
-    if (display->folds)
-        snprintf(text, size, "%u folds  %d%%", display->folds, (int)(100.0 * display->done / display->total));
-    else if (isnan(progress->validation_loss))
-        snprintf(text, size, "epoch %u/%u  loss %.4g", progress->epoch, display->epochs, progress->loss);
-    else
-        snprintf(text, size, "epoch %u/%u  loss %.4g  validation %.4g", progress->epoch, display->epochs,
-                 progress->loss, progress->validation_loss);
+    int length = 0;
+    if (progress->phase == LRNN_PHASE_LOADING) {
+        snprintf(text, size, "loading  %.0f examples", progress->done);
+    } else if (progress->phase == LRNN_PHASE_RANKING || display->has_folds) {
+        snprintf(text, size, "%s  %d%%", display->has_folds ? "folds" : "ranking",
+                 (int)(100 * progress->done / progress->total));
+    } else {
+        if (progress->run > 1)
+            length = snprintf(text, size, "run %u  ", progress->run);
+        length += snprintf(text + length, size - (size_t)length, "epoch %u/%u  loss %.4g", progress->epoch,
+                           progress->epochs, progress->loss);
+        if (!isnan(progress->validation_loss))
+            snprintf(text + length, size - (size_t)length, "  validation %.4g", progress->validation_loss);
+    }
 }
 
-static void draw(lrnn_display *display, const char *state, double now) {
+static void draw(lrnn_display *display, const lrnn_progress *progress, const char *state, double now) {
     static const char filled[] = "############";
     const int bar = sizeof filled - 1;
-    const double share = (double)display->done / (double)display->total;
-    const long left = lround((now - display->start) * (1 - share) / share);
-    char line[2 * TERMINAL_COLUMNS];
-    snprintf(line, sizeof line, "[%-*.*s] %ld:%02ld left  %s", bar, (int)(share * bar), filled, left / 60, left % 60,
+    const double taken = fmax(now - display->start, 1e-9), rate = progress->done / taken;
+    const double unit = rate >= 1e6 ? 1e6 : rate >= 1e3 ? 1e3 : 1;
+    char line[3 * TERMINAL_COLUMNS];
+    int length = 0;
+    if (progress->total > 0) {
+        const double share = fmin(1, progress->done / progress->total);
+        const long left = lround(taken * (1 - share) / share);
+        length = snprintf(line, sizeof line, "[%-*.*s] %ld:%02ld left  ", bar, (int)(share * bar), filled, left / 60,
+                          left % 60);
+    }
+    snprintf(line + length, sizeof line - (size_t)length, "%.0f%s/s  %s", rate / unit,
+             unit == 1e6   ? "M"
+             : unit == 1e3 ? "k"
+                           : "",
              state);
     fprintf(stderr, "\r%-*.*s", display->drawn_width, TERMINAL_COLUMNS, line);
     display->drawn_width = (int)strnlen(line, TERMINAL_COLUMNS);
 }
 
-/* A log gets a line at each tenth of the work, and more if those are far apart. */
+/* Without a terminal, training gets a line at each tenth of the work, and more if those are far apart. */
 static bool is_due(const lrnn_display *display, const lrnn_progress *progress, double now) {
-    if (display->done == display->total)
+    const bool trains = progress->phase == LRNN_PHASE_TRAINING;
+    if (progress->done == display->last_done)
+        return false;
+    if (progress->done == progress->total && (trains || display->drawn_width))
         return true;
     if (display->is_terminal)
         return now - display->shown_at >= TERMINAL_INTERVAL_S;
-    const uint64_t tenth = display->total / LEAST_LOG_LINES + (display->total < LEAST_LOG_LINES);
-    return display->done / tenth != (display->done - progress->queries) / tenth ||
-           now - display->shown_at >= LOG_INTERVAL_S;
+    const double tenth = progress->total / LEAST_PLAIN_LINES;
+    return (trains && floor(progress->done / tenth) != floor(display->last_done / tenth)) ||
+           now - display->shown_at >= PLAIN_INTERVAL_S;
 }
 
-static void time_epoch(lrnn_display *display, const lrnn_progress *progress, double now) {
+static void time_epoch(lrnn_display *display, double now) {
     const double taken = now - display->epoch_start;
-    display->best_epoch_s = progress->epoch == 1 ? taken : fmin(display->best_epoch_s, taken);
+    display->best_epoch_s = display->epoch_count++ == 0 ? taken : fmin(display->best_epoch_s, taken);
     display->all_epochs_s += taken;
-    display->epoch_start = now;
 }
 
-static void show(lrnn_display *display, const lrnn_progress *progress, double now) {
-    char state[TERMINAL_COLUMNS + 1];
-    describe(state, sizeof state, display, progress);
-    if (display->is_terminal)
-        draw(display, state, now);
-    else
-        fprintf(stderr, "%s\n", state);
-    display->shown_at = now;
-}
-
-void lrnn_display_report(void *display, const lrnn_progress *progress) {
-    lrnn_display *self = display;
-    flockfile(stderr);
+void lrnn_display_report(lrnn_display *display, const lrnn_progress *progress) {
     const double now = lrnn_now();
-    self->done += progress->queries;
+    if (!display->has_phase) {
+        display->has_phase = true;
+        display->start = display->shown_at = now;
+        display->last_done = 0;
+    }
+    if (progress->plan)
+        fprintf(stderr, "training on %s\n", progress->plan);
     if (progress->ends_epoch)
-        time_epoch(self, progress, now);
-    if (is_due(self, progress, now))
-        show(self, progress, now);
-    funlockfile(stderr);
-}
-
-void lrnn_display_end(const lrnn_display *display) {
-    if (display->drawn_width)
-        fputc('\n', stderr);
+        time_epoch(display, now);
+    if (progress->ends_epoch && display->log)
+        log_epoch(display, progress, now);
+    if (is_due(display, progress, now)) {
+        char state[2 * TERMINAL_COLUMNS];
+        describe(state, sizeof state, display, progress);
+        if (display->is_terminal)
+            draw(display, progress, state, now);
+        else
+            fprintf(stderr, "%s\n", state);
+        display->shown_at = now;
+    }
+    if (progress->ends_epoch || progress->epoch == 0)
+        display->epoch_start = now;
+    display->last_done = progress->done;
 }

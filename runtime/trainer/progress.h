@@ -1,26 +1,35 @@
-/* Shows how training goes, on standard error: one line that is redrawn on a terminal, or a few plain ones in a log. */
+/* Shows how long work goes, on standard error: one line that is redrawn on a terminal, or else a few plain ones about
+ * training. It also keeps the log of epochs. */
 #ifndef LRNN_PROGRESS_H
 #define LRNN_PROGRESS_H
 
-#include "learn/fit.h"
+#include "lrnn.h"
+
+#include <stdbool.h>
+#include <stdio.h>
 
 typedef struct {
-    uint32_t epochs, folds; /* no folds for a single run */
-    uint64_t done, total;   /* queries trained on, over all epochs and folds */
-    bool is_terminal;
+    FILE *log; /* or NULL */
+    uint32_t epoch_count;
+    double best_epoch_s, all_epochs_s;
+
+    /* Private. */
+    bool is_terminal, has_folds, logs_csv, has_phase;
     int drawn_width;
-    double start, shown_at, epoch_start, best_epoch_s, all_epochs_s;
+    double start, shown_at, epoch_start, last_done;
 } lrnn_display;
 
 /* Seconds since some fixed moment. */
 double lrnn_now(void);
 
-lrnn_display lrnn_display_start(uint32_t epochs, uint32_t folds, uint64_t queries_per_epoch);
+lrnn_display lrnn_display_start(bool has_folds);
 
-/* The `report` of lrnn_fit_options, whose `user` is the display. Threads may share it. */
-void lrnn_display_report(void *display, const lrnn_progress *progress);
+/* CSV if the name ends in .csv, else JSON lines. False, with errno set, on failure. The caller closes `log`. */
+bool lrnn_display_open_log(lrnn_display *display, const char *path);
 
-/* Moves off the line that it drew. */
-void lrnn_display_end(const lrnn_display *display);
+void lrnn_display_report(lrnn_display *display, const lrnn_progress *progress);
+
+/* Ends a phase, and moves off the line that it drew. */
+void lrnn_display_break(lrnn_display *display);
 
 #endif

@@ -1,16 +1,13 @@
-/* Prints metrics, as a table for people or as JSON. */
+/* Prints the API's results: scores as a table for people, or anything as JSON. */
 #ifndef LRNN_SCORES_H
 #define LRNN_SCORES_H
 
-#include "learn/score.h"
-
+#include <jansson.h>
 #include <stdio.h>
 
-/* `deviation` has one number for each metric, or is NULL. */
-void lrnn_print_score_table(FILE *out, const char *title, const lrnn_scores *scores, const double *deviation,
-                            lrnn_objective objective);
+void lrnn_print_score_table(FILE *out, const char *title, const json_t *scores);
 
-/* One object, without a line end. */
-void lrnn_print_score_json(FILE *out, const lrnn_scores *scores, lrnn_task task);
+/* On one line. */
+void lrnn_print_json(FILE *out, const json_t *value);
 
 #endif

@@ -2,141 +2,102 @@
 #include "trainer/job.h"
 
 #include "learn/output_file.h"
-#include "learn/weights_file.h"
 #include "trainer/scores.h"
-
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-/* ---- The output file ---- */
-
-static bool is_same_file(const struct stat *file, const char *path) {
-    struct stat other;
-    return path && (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &other) : stat(path, &other)) == 0 &&
-           other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-}
-
-static bool is_data_file(const struct stat *file, const lrnn_data_split *split) {
-    const lrnn_data_files all[] = {split->train, split->validation, split->test};
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
-        if (is_same_file(file, all[i].examples) || is_same_file(file, all[i].queries))
-            return true;
-    return false;
-}
-
-static bool check_output(lrnn_job *job) {
-    const char *path = job->options.output;
-    struct stat file;
-    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-        (is_data_file(&file, &job->layout.split) || is_same_file(&file, job->options.program) ||
-         is_same_file(&file, job->model->name)))
-        return lrnn_fail(&job->heap.error, LRNN_BAD_INPUT,
-                         "%s: error: saving the weights there would overwrite an input", path);
-    return lrnn_check_writable(&job->heap.error, path);
-}
-
-/* ---- Data ---- */
-
-static bool only_saves(const lrnn_job *job) {
-    return job->options.has_epochs && job->options.epochs == 0;
-}
-
-static bool load_training_data(lrnn_split *split, lrnn_job *job) {
-    const lrnn_data_split *found = &job->layout.split;
-    if (!found->train.examples)
-        return lrnn_fail(&job->heap.error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own%s",
-                         job->options.data, job->layout.folds.count ? "; name one of its folds, or use cv" : "");
-    const lrnn_data_files files[] = {found->train, found->validation};
-    const bool validates = found->validation.examples && !only_saves(job);
-    if (!lrnn_job_load(job, files, 1 + validates, !only_saves(job)))
-        return false;
-    *split = lrnn_empty_split(job->dataset);
-    return lrnn_select_part(&split->training, &job->heap, 0) &&
-           (!validates || lrnn_select_part(&split->validation, &job->heap, 1));
-}
-
-/* Test files are a dataset apart: they need no targets, and must not hide that training leaves a rule unused. */
-static bool load_test_data(lrnn_dataset **dataset, lrnn_selection *test, lrnn_job *job) {
-    if (!job->layout.split.test.examples || only_saves(job))
-        return true;
-    test->dataset = *dataset = lrnn_job_read(job, &job->layout.split.test, 1, false);
-    lrnn_warning_levels warnings = job->options.warnings;
-    for (int i = 0; i < LRNN_DATA_WARNING_COUNT; i++)
-        if (i != LRNN_WARN_UNDERIVABLE_QUERY)
-            warnings.levels[i] = LRNN_LEVEL_SILENT;
-    if (!*dataset || !lrnn_job_warn_of_data(job, *dataset, &warnings) || !lrnn_select_part(test, &job->heap, 0))
-        return false;
-    lrnn_drop_untargeted(test);
-    return true;
-}
-
-/* ---- Results ---- */
+#include "trainer/side_files.h"
 
 typedef struct {
-    const char *name;
-    const lrnn_selection *queries;
-    lrnn_objective objective;
-    lrnn_scores scores;
-} scored_side;
+    lrnn_job *job;
+    bool only_saves;
+    lrnn_data *data, *test_data;
+    lrnn_words training, validation, test;
+} train_plan;
 
-/* Each side has its own task, as it would in `eval`, but all have the loss that was trained. */
-static bool score_side(scored_side *side, lrnn_job *job, lrnn_loss loss) {
-    return side->queries->queries.count == 0 ||
-           (lrnn_choose_objective(&side->objective, &job->heap, side->queries, &loss) &&
-            lrnn_score(&side->scores, &job->heap, job->parameters, side->queries, side->objective,
-                       job->options.training.threads));
+static bool load_training_data(train_plan *plan) {
+    lrnn_job *job = plan->job;
+    const lrnn_data_split *found = &job->layout.split;
+    if (!found->train.examples)
+        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own%s",
+                         job->options.data, job->layout.folds.count ? "; name one of its folds, or use cv" : "");
+    const lrnn_data_files files[] = {found->train, found->validation};
+    const bool validates = found->validation.examples && !plan->only_saves;
+    return (plan->data = lrnn_job_load(job, files, 1 + validates, !plan->only_saves)) &&
+           lrnn_read_query_weights(job, plan->data, 1) && lrnn_job_list_part(&plan->training, job, plan->data, 0) &&
+           (!validates || lrnn_job_list_part(&plan->validation, job, plan->data, 1));
 }
 
-static void print_results(const lrnn_job *job, const scored_side *sides, size_t count, uint32_t kept_epoch) {
-    if (job->options.is_json)
-        printf("{\"epochs\": %u, \"kept_epoch\": %u", job->display.epochs, kept_epoch);
-    for (const scored_side *side = sides; side < sides + count; side++) {
-        if (side->queries->queries.count && job->options.is_json) {
-            printf(", \"%s\": ", side->name);
-            lrnn_print_score_json(stdout, &side->scores, side->objective.task);
-        } else if (side->queries->queries.count) {
-            lrnn_print_score_table(stdout, side->name, &side->scores, NULL, side->objective);
-        }
-    }
-    if (job->options.is_json)
-        puts("}");
-}
-
-static bool fit_and_save(lrnn_job *job, const lrnn_split *split) {
-    lrnn_objective objective = {0};
-    if (!only_saves(job) && !lrnn_job_objective(&objective, job, &split->training))
+/* Test files are data apart: they need no targets, and must not hide that training leaves a rule unused. */
+static bool load_test_data(train_plan *plan) {
+    lrnn_job *job = plan->job;
+    if (!job->layout.split.test.examples || plan->only_saves)
+        return true;
+    if (!(plan->test_data = lrnn_job_load_quietly(job, &job->layout.split.test, true)))
         return false;
-    const lrnn_fit_options options = lrnn_job_begin_fitting(job, split, 1, objective.loss);
-    uint32_t kept_epoch;
-    const bool is_fitted =
-        lrnn_fit(&kept_epoch, job->parameters, &job->heap, &split->training, &split->validation, &options);
-    lrnn_display_end(&job->display);
-    scored_side sides[] = {{.name = "train", .queries = &split->training},
-                           {.name = "validation", .queries = &split->validation},
-                           {.name = "test", .queries = &split->test}};
-    const size_t count = only_saves(job) ? 0 : sizeof sides / sizeof *sides;
-    /* Weights that give a NaN on their own training data replace no file; a fault of other data loses no work. */
-    if (!is_fitted || (count && !score_side(&sides[0], job, objective.loss)) ||
-        !lrnn_job_warn_of_unseen(job, lrnn_unseen_count(job->parameters)) ||
-        !lrnn_save_weights(&job->heap, job->options.output, job->parameters))
-        return false;
-    fprintf(stderr, "saved %s: the weights of epoch %u%s\n", job->options.output, kept_epoch,
-            split->validation.queries.count ? ", the best on validation" : "");
-    for (size_t i = 1; i < count; i++)
-        if (!score_side(&sides[i], job, objective.loss))
+    for (uint32_t i = 0; i < lrnn_data_query_count(plan->test_data); i++) {
+        lrnn_query_info query;
+        if (lrnn_data_queries(&query, plan->test_data, i, 1) != LRNN_RESULT_OK ||
+            (query.target && !LRNN_PUSH(job->heap, plan->test, i)))
             return false;
-    print_results(job, sides, count, kept_epoch);
+    }
     return true;
+}
+
+/* The test has the loss that was trained. Without one, it is the validation that gets ranks. */
+static bool add_held_out_scores(json_t *result, train_plan *plan) {
+    lrnn_job *job = plan->job;
+    const bool tests = plan->test.count > 0;
+    if (!tests && !(plan->validation.count && lrnn_job_ranks(job)))
+        return true;
+    const lrnn_subset subset =
+        tests ? lrnn_subset_of(plan->test_data, &plan->test) : lrnn_subset_of(plan->data, &plan->validation);
+    const char *loss = json_string_value(json_object_get(json_object_get(result, "options"), "loss"));
+    if (lrnn_instance_set_option(job->instance, "loss", loss) != LRNN_RESULT_OK)
+        return false;
+    json_t *scores = lrnn_job_result(job, lrnn_subset_score(&subset, &plan->data, tests));
+    return scores && (json_object_set_new(result, tests ? "test" : "validation", scores) == 0 ||
+                      lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory"));
+}
+
+static void announce_saved(const lrnn_job *job, const json_t *result) {
+    fprintf(stderr, "saved %s: the weights of epoch %" JSON_INTEGER_FORMAT, job->options.output,
+            json_integer_value(json_object_get(result, "kept_epoch")));
+    if (job->instance->settings.restarts > 1)
+        fprintf(stderr, " of run %" JSON_INTEGER_FORMAT, json_integer_value(json_object_get(result, "kept_run")));
+    fputs(json_object_get(result, "validation") ? ", the best on validation\n" : "\n", stderr);
+}
+
+static void print_results(const lrnn_job *job, const json_t *result) {
+    static const char *const sides[] = {"train", "validation", "test"};
+    if (job->options.is_json)
+        lrnn_print_json(stdout, result);
+    for (size_t i = 0; !job->options.is_json && i < sizeof sides / sizeof *sides; i++)
+        if (json_object_get(result, sides[i]))
+            lrnn_print_score_table(stdout, sides[i], json_object_get(result, sides[i]));
+}
+
+/* Weights that give a NaN on their own training data replace no file; a fault of the test data loses no work. */
+static bool fit_and_save(train_plan *plan) {
+    lrnn_job *job = plan->job;
+    const lrnn_subset training = {plan->data, plan->training.items, plan->training.count};
+    const lrnn_subset validation = lrnn_subset_of(plan->data, &plan->validation);
+    json_t *result = lrnn_job_result(job, lrnn_subset_fit(&training, validation.data ? &validation : NULL));
+    bool is_going = result && lrnn_weights_save(job->instance, job->options.output) == LRNN_RESULT_OK;
+    if (is_going)
+        announce_saved(job, result);
+    is_going = is_going && add_held_out_scores(result, plan);
+    if (is_going)
+        print_results(job, result);
+    json_decref(result);
+    return is_going;
 }
 
 bool lrnn_run_train(lrnn_job *job) {
-    lrnn_split split = {0};
-    lrnn_dataset *test_data = NULL;
-    const bool is_done = check_output(job) && load_training_data(&split, job) &&
-                         load_test_data(&test_data, &split.test, job) && fit_and_save(job, &split);
-    if (test_data)
-        lrnn_dataset_free(test_data);
-    lrnn_split_free(&split, &job->heap);
+    const lrnn_settings *settings = &job->instance->settings;
+    train_plan plan = {.job = job, .only_saves = settings->texts[LRNN_SETTING_EPOCHS] && settings->epochs == 0};
+    const bool is_done = lrnn_job_check_output(job, job->options.output, "the weights") &&
+                         lrnn_check_writable(&job->heap->error, job->options.output) && load_training_data(&plan) &&
+                         load_test_data(&plan) && lrnn_job_open_log(job) && fit_and_save(&plan);
+    LRNN_FREE(job->heap, plan.training);
+    LRNN_FREE(job->heap, plan.validation);
+    LRNN_FREE(job->heap, plan.test);
     return is_done;
 }

@@ -1,4 +1,4 @@
-#include "trainer/cpu.h"
+#include "api/cpu.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

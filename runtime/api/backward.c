@@ -1,0 +1,212 @@
+/* Gradients for a larger model that has this one as a layer. Those of weights come from the kept networks. Merging has
+ * made one neuron of equal facts, so theirs need each example ground again, and each query traced. */
+#include "api/learning.h"
+
+#include "explain/trace.h"
+#include "learn/batch.h"
+#include "learn/blame.h"
+#include "learn/knowledge.h"
+#include "learn/worker.h"
+
+#include <string.h>
+
+/* A row whose gradient is wanted. */
+typedef struct {
+    uint32_t atom, size;
+    const double *value;
+    double *gradient;
+} wanted_fact;
+
+typedef struct {
+    lrnn_instance *instance;
+    lrnn_data *data;
+    lrnn_selection queries;
+    lrnn_batch batch;
+    LRNN_ARRAY(const double *) adjoints; /* of each query */
+    lrnn_words outputs;
+    LRNN_ARRAY(double) scratch;
+
+    double *const *fact_gradients;
+    LRNN_ARRAY(wanted_fact) facts;
+    lrnn_words credited; /* for each atom, the last query whose gradient one of its rows has taken */
+} backward_job;
+
+/* ---- Weights ---- */
+
+static bool seed_output(backward_job *job, lrnn_evaluator *evaluator, const lrnn_output *output,
+                        const double *adjoint) {
+    if (!LRNN_RESERVE(&job->instance->heap, job->scratch, 2 * (size_t)output->size))
+        return false;
+    double *value = job->scratch.items, *slope = memcpy(value + output->size, adjoint, output->size * sizeof *adjoint);
+    lrnn_read_output(value, evaluator, output);
+    lrnn_chain_through_link(slope, value, output->size, (lrnn_link)output->link);
+    lrnn_seed(evaluator, output, slope);
+    return true;
+}
+
+static bool differentiate_group(backward_job *job, lrnn_evaluator *evaluator, lrnn_scheduler *scheduler,
+                                const lrnn_group *group) {
+    const uint32_t *next = job->batch.next.items;
+    job->outputs.count = 0;
+    for (uint32_t at = group->first; at != LRNN_NONE; at = next[at]) {
+        const uint32_t output = lrnn_selected(&job->queries, at)->output;
+        if (output != LRNN_NONE && !LRNN_PUSH(&job->instance->heap, job->outputs, output))
+            return false;
+    }
+    if (job->outputs.count == 0)
+        return true;
+    const lrnn_network *network = job->queries.dataset->examples[group->example].network;
+    const lrnn_schedule *cone = lrnn_cone(scheduler, network, job->outputs.items, job->outputs.count);
+    if (!cone || !lrnn_forward(evaluator, cone))
+        return false;
+    const lrnn_output *output = lrnn_outputs(cone);
+    for (uint32_t at = group->first; at != LRNN_NONE; at = next[at])
+        if (lrnn_selected(&job->queries, at)->output != LRNN_NONE &&
+            !seed_output(job, evaluator, output++, job->adjoints.items[at]))
+            return false;
+    lrnn_backward(evaluator, job->instance->gradient.items);
+    return true;
+}
+
+static bool differentiate_weights(backward_job *job) {
+    lrnn_instance *instance = job->instance;
+    const lrnn_model *model = instance->model;
+    lrnn_evaluator *evaluator = lrnn_evaluator_new(&instance->heap, model);
+    lrnn_scheduler *scheduler = lrnn_scheduler_new(&instance->heap, model);
+    bool is_going =
+        evaluator && scheduler &&
+        lrnn_reserve_reals(&instance->heap, &instance->gradient, instance->parameters->count, model->real_size);
+    if (is_going) {
+        memset(instance->gradient.items, 0, instance->gradient.count * model->real_size);
+        lrnn_use_weights(evaluator, instance->parameters->values);
+    }
+    for (uint32_t g = 0; is_going && g < job->batch.groups.count; g++)
+        is_going = differentiate_group(job, evaluator, scheduler, &job->batch.groups.items[g]);
+    lrnn_blame_nan(&instance->heap.error, instance->parameters, &job->queries);
+    lrnn_scheduler_free(scheduler);
+    lrnn_evaluator_free(evaluator);
+    return is_going;
+}
+
+/* ---- Facts ---- */
+
+static bool is_wanted(const backward_job *job, uint32_t table) {
+    return job->fact_gradients[table] && job->data->columns.facts.items[table].table.values;
+}
+
+static bool list_facts(backward_job *job, lrnn_row_reader *rows, uint32_t example) {
+    job->facts.count = job->credited.count = 0;
+    for (uint32_t i = 0; i < job->data->columns.facts.count; i++) {
+        const lrnn_column_table *entry = &job->data->columns.facts.items[i];
+        const lrnn_row_range range = lrnn_rows_of(entry, example, false);
+        for (uint32_t place = range.first; is_wanted(job, i) && entry->predicate != LRNN_NONE && place < range.end;
+             place++) {
+            const size_t row = lrnn_row_at(entry, place), size = entry->table.value_size;
+            uint32_t constants[LRNN_MAX_ARITY];
+            if (!lrnn_read_row(constants, rows, &entry->table, (uint32_t)row) ||
+                !LRNN_RESERVE(rows->heap, job->scratch, size) ||
+                !LRNN_PUSH(rows->heap, job->facts,
+                           (wanted_fact){lrnn_find_atom(rows->grounder, entry->predicate, constants), (uint32_t)size,
+                                         entry->table.values + row * size, job->fact_gradients[i] + row * size}))
+                return false;
+        }
+    }
+    while (job->credited.count < lrnn_atom_count(rows->grounder))
+        if (!LRNN_PUSH(rows->heap, job->credited, LRNN_NONE))
+            return false;
+    return true;
+}
+
+/* Of the rows that state one atom, the gradient goes to the first whose value is the one that counted. */
+static void credit_fact(backward_job *job, const lrnn_tracer *tracer, const wanted_fact *fact, uint32_t query) {
+    const lrnn_probe probe = lrnn_probe_fact(tracer, fact->atom);
+    double *elements = job->scratch.items;
+    if (probe == LRNN_NONE || job->credited.items[fact->atom] == query || lrnn_probe_size(tracer, probe) != fact->size)
+        return;
+    lrnn_probe_value(elements, tracer, probe);
+    for (uint32_t e = 0; e < fact->size; e++)
+        if (elements[e] != fact->value[e] && elements[e] != (float)fact->value[e])
+            return;
+    job->credited.items[fact->atom] = query;
+    lrnn_probe_gradient(elements, tracer, probe);
+    for (uint32_t e = 0; e < fact->size; e++)
+        fact->gradient[e] += elements[e];
+}
+
+static bool trace_group(backward_job *job, lrnn_row_reader *rows, lrnn_reader *reader, lrnn_tracer *tracer,
+                        const lrnn_group *group) {
+    const lrnn_parameters *parameters = job->instance->parameters;
+    const uint32_t example = job->queries.dataset->examples[group->example].number - 1, *next = job->batch.next.items;
+    bool is_going = lrnn_state_rows(rows, &job->data->columns, example);
+    for (uint32_t at = group->first; is_going && at != LRNN_NONE; at = next[at])
+        is_going = lrnn_ask_again(rows->grounder, reader, parameters->model, lrnn_selected(&job->queries, at));
+    if (!is_going || !lrnn_ground(rows->grounder) || !list_facts(job, rows, example))
+        return false;
+    uint32_t count;
+    const lrnn_answer *answer = lrnn_answers(rows->grounder, &count);
+    for (uint32_t at = group->first; at != LRNN_NONE; at = next[at], answer++) {
+        if (answer->atom == LRNN_NONE)
+            continue;
+        if (!lrnn_trace(tracer, rows->grounder, parameters->values, parameters->count, answer->atom) ||
+            !lrnn_trace_backward(tracer, job->adjoints.items[at]))
+            return false;
+        for (uint32_t i = 0; i < job->facts.count; i++)
+            credit_fact(job, tracer, &job->facts.items[i], at);
+    }
+    return true;
+}
+
+static void differentiate_facts(backward_job *job) {
+    lrnn_instance *instance = job->instance;
+    lrnn_heap *heap = &instance->heap;
+    const lrnn_column_tables *tables = &job->data->columns.facts;
+    bool is_going = false;
+    for (uint32_t i = 0; i < tables->count; i++) {
+        const lrnn_table *table = &tables->items[i].table;
+        if (is_wanted(job, i))
+            is_going = memset(job->fact_gradients[i], 0, table->row_count * table->value_size * sizeof(double));
+    }
+    if (!is_going)
+        return;
+    const lrnn_grounder_options options = {
+        .literal = true, .embed = lrnn_parameters_embed, .user = instance->parameters};
+    lrnn_row_reader rows = {.heap = heap, .grounder = lrnn_grounder_new(heap, instance->model, &options)};
+    lrnn_reader *reader = lrnn_reader_new(heap);
+    lrnn_tracer *tracer = lrnn_tracer_new(heap, instance->model, NULL);
+    is_going = rows.grounder && reader && tracer;
+    for (uint32_t g = 0; is_going && g < job->batch.groups.count; g++)
+        is_going = trace_group(job, &rows, reader, tracer, &job->batch.groups.items[g]);
+    lrnn_tracer_free(tracer);
+    lrnn_reader_free(reader);
+    lrnn_grounder_free(rows.grounder);
+}
+
+/* ---- The call ---- */
+
+static bool share_adjoints(backward_job *job, const double *adjoints) {
+    for (uint32_t i = 0; i < job->queries.queries.count; adjoints += lrnn_selected(&job->queries, i++)->size)
+        if (!LRNN_PUSH(&job->instance->heap, job->adjoints, adjoints))
+            return false;
+    return true;
+}
+
+lrnn_result lrnn_subset_backward(double *const *fact_gradients, const lrnn_subset *subset, const double *adjoints,
+                                 size_t size) {
+    lrnn_instance *instance = subset->data->instance;
+    lrnn_heap *heap = &instance->heap;
+    backward_job job = {.instance = instance, .data = subset->data, .fact_gradients = fact_gradients};
+    if (lrnn_begin_call(instance) && lrnn_select_subset(&job.queries, instance, subset, false) &&
+        lrnn_check_size(instance, &job.queries, size) && share_adjoints(&job, adjoints) &&
+        lrnn_gather_batch(&job.batch, heap, job.queries.dataset, job.queries.queries.items,
+                          job.queries.queries.count) &&
+        differentiate_weights(&job) && fact_gradients)
+        differentiate_facts(&job);
+    LRNN_FREE(heap, job.queries.queries);
+    lrnn_release_batch(&job.batch, heap);
+    LRNN_FREE(heap, job.adjoints);
+    LRNN_FREE(heap, job.outputs);
+    LRNN_FREE(heap, job.scratch);
+    LRNN_FREE(heap, job.facts);
+    LRNN_FREE(heap, job.credited);
+    return lrnn_instance_status(instance);
+}

@@ -1,0 +1,311 @@
+/* Data: what the caller adds, its grounding, and subsets of its queries. */
+#include "api/instance.h"
+
+#include "data/loader.h"
+#include "data/warnings.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* ---- Stating an example again ---- */
+
+static uint32_t part_of_query(const lrnn_dataset *dataset, size_t query) {
+    uint32_t part = 0;
+    while (query >= (size_t)dataset->parts[part].first + dataset->parts[part].count)
+        part++;
+    return part;
+}
+
+static uint32_t part_of_example(const lrnn_dataset *dataset, uint32_t example) {
+    uint32_t query = 0;
+    while (dataset->queries[query].example != example)
+        query++;
+    return part_of_query(dataset, query);
+}
+
+static bool state_from_files(lrnn_loader *loader, lrnn_data_files files, uint32_t number) {
+    lrnn_heap *heap = loader->heap;
+    struct stat file;
+    if (!files.examples_text &&
+        (strcmp(files.examples, "-") == 0 || stat(files.examples, &file) != 0 || !S_ISREG(file.st_mode)))
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                         "%s must be read again for negatives and ranks, so it must be a file", files.examples);
+    lrnn_pairing pairing;
+    lrnn_paired_chunk paired = {0};
+    const lrnn_chunk *chunk = &paired.chunk;
+    bool is_going = lrnn_open_pairing(&pairing, heap, &files);
+    while (is_going && chunk->first + paired.ends.count < number) {
+        lrnn_next_examples(&paired, heap, &pairing);
+        is_going = paired.ends.count > 0 ||
+                   lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has changed since it was read", files.examples);
+    }
+    loader->stamp++;
+    is_going = is_going && lrnn_begin_example(loader->grounder) &&
+               lrnn_state_facts(loader, chunk, &chunk->statements.items[number - 1 - chunk->first]);
+    lrnn_paired_chunk_free(heap, &paired);
+    lrnn_close_pairing(&pairing);
+    return is_going;
+}
+
+static lrnn_grounder *restate(const lrnn_origin *origin, lrnn_heap *heap, const lrnn_grounder_options *options,
+                              uint32_t example) {
+    const lrnn_data *data = (const lrnn_data *)origin;
+    const uint32_t number = data->dataset->examples[example].number;
+    lrnn_loader loader;
+    lrnn_grounder *grounder = NULL;
+    if (lrnn_loader_init(&loader, heap, data->instance->model, &(lrnn_load_options){.grounder = *options}) &&
+        (data->files.count
+             ? state_from_files(&loader, data->files.items[part_of_example(data->dataset, example)], number)
+             : lrnn_state_rows(&(lrnn_row_reader){.heap = heap, .grounder = loader.grounder}, &data->columns,
+                               number - 1))) {
+        grounder = loader.grounder;
+        loader.grounder = NULL;
+    }
+    lrnn_loader_free(&loader);
+    return grounder;
+}
+
+/* ---- The whole ---- */
+
+lrnn_data *lrnn_data_new(lrnn_instance *instance) {
+    lrnn_data *data = lrnn_begin_call(instance) ? lrnn_allocate(&instance->heap, sizeof *data) : NULL;
+    if (data)
+        *data = (lrnn_data){.origin.restate = restate,
+                            .instance = instance,
+                            .columns = {.heap = &instance->heap, .model = instance->model}};
+    return data;
+}
+
+static void release_weights(lrnn_data *data) {
+    if (data->origin.weights)
+        lrnn_release(&data->instance->heap, data->origin.weights, data->dataset->query_count * sizeof(double));
+}
+
+void lrnn_data_free(lrnn_data *data) {
+    if (!data)
+        return;
+    lrnn_heap *heap = &data->instance->heap;
+    lrnn_course_end(&data->course);
+    LRNN_FREE(heap, data->all.queries);
+    release_weights(data);
+    if (data->files.count)
+        lrnn_dataset_free(data->dataset);
+    LRNN_FREE(heap, data->files);
+    lrnn_columns_free(&data->columns);
+    lrnn_arena_free(heap, &data->copies);
+    lrnn_release(heap, data, sizeof *data);
+}
+
+/* ---- Adding ---- */
+
+static bool begin_adding(lrnn_data *data, bool adds_table) {
+    lrnn_error *error = &data->instance->heap.error;
+    if (!lrnn_begin_call(data->instance))
+        return false;
+    if (data->dataset)
+        return lrnn_fail(error, LRNN_BAD_INPUT, "this data is ground, so nothing can be added to it");
+    return !(adds_table ? data->files.count : data->columns.facts.count + data->columns.queries.count) ||
+           lrnn_fail(error, LRNN_BAD_INPUT, "one data holds files and texts, or else tables, but not both");
+}
+
+static bool keep_text(lrnn_data *data, const char **text) {
+    return !*text || (*text = lrnn_arena_copy(&data->instance->heap, &data->copies, *text, strlen(*text) + 1));
+}
+
+static bool keep_files(lrnn_data *data, lrnn_data_files files) {
+    return keep_text(data, &files.examples) && keep_text(data, &files.queries) &&
+           keep_text(data, &files.examples_text) && keep_text(data, &files.queries_text) &&
+           LRNN_PUSH(&data->instance->heap, data->files, files);
+}
+
+static bool keep_folder(lrnn_data *data, const char *path, const char *side) {
+    lrnn_heap *heap = &data->instance->heap;
+    lrnn_data_layout layout;
+    bool is_going = lrnn_find_data(&layout, heap, path, NULL);
+    const lrnn_data_split *split = &layout.split;
+    const lrnn_data_files *files = strcmp(side, "train") == 0        ? &split->train
+                                   : strcmp(side, "validation") == 0 ? &split->validation
+                                   : strcmp(side, "test") == 0       ? &split->test
+                                                                     : NULL;
+    is_going = is_going && (files && files->examples ? keep_files(data, *files)
+                                                     : lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                                                                 "the folder %s has no '%s' files", path, side));
+    lrnn_data_layout_free(&layout, heap);
+    return is_going;
+}
+
+lrnn_result lrnn_data_add_files(lrnn_data *data, const char *examples, const char *queries) {
+    struct stat file;
+    if (begin_adding(data, false)) {
+        if (stat(examples, &file) == 0 && S_ISDIR(file.st_mode))
+            keep_folder(data, examples, queries ? queries : "train");
+        else
+            keep_files(data, (lrnn_data_files){.examples = examples, .queries = queries});
+    }
+    return lrnn_instance_status(data->instance);
+}
+
+lrnn_result lrnn_data_add_text(lrnn_data *data, const char *examples, const char *queries) {
+    if (begin_adding(data, false))
+        keep_files(data, (lrnn_data_files){.examples = "<examples>",
+                                           .queries = queries ? "<queries>" : NULL,
+                                           .examples_text = examples,
+                                           .queries_text = queries});
+    return lrnn_instance_status(data->instance);
+}
+
+static lrnn_result keep_table(lrnn_data *data, lrnn_table table, bool holds_queries) {
+    lrnn_heap *heap = &data->instance->heap;
+    if (begin_adding(data, true) &&
+        (table.arity <= LRNN_MAX_ARITY ||
+         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "'%.200s' has over %d arguments", table.predicate, LRNN_MAX_ARITY)) &&
+        keep_text(data, &table.predicate) &&
+        (table.arity == 0 ||
+         (table.arguments = lrnn_arena_copy(heap, &data->copies, table.arguments, table.arity * sizeof(lrnn_column)))))
+        lrnn_add_table(&data->columns, &table, holds_queries);
+    return lrnn_instance_status(data->instance);
+}
+
+lrnn_result lrnn_data_add_facts(lrnn_data *data, const lrnn_table *facts) {
+    return keep_table(data, *facts, false);
+}
+
+lrnn_result lrnn_data_add_queries(lrnn_data *data, const lrnn_table *queries) {
+    return keep_table(data, *queries, true);
+}
+
+/* ---- Grounding ---- */
+
+typedef struct {
+    lrnn_monitor *monitor;
+    double bytes, all_bytes;
+} load_progress;
+
+static double size_of_examples(const lrnn_data_files *files) {
+    struct stat file;
+    if (files->examples_text)
+        return (double)strlen(files->examples_text);
+    return stat(files->examples, &file) == 0 && S_ISREG(file.st_mode) ? (double)file.st_size : 0;
+}
+
+/* The total is guessed from the bytes read. A file that unpacks to more than its size soon shows that it is unknown. */
+static bool report_loading(void *user, lrnn_error *error, uint32_t examples, size_t bytes) {
+    load_progress *progress = user;
+    lrnn_monitor *monitor = progress->monitor;
+    progress->bytes += (double)bytes;
+    const bool is_known = progress->bytes > 0 && progress->bytes <= progress->all_bytes;
+    monitor->total = is_known ? (monitor->done + examples) * progress->all_bytes / progress->bytes : 0;
+    return lrnn_report_progress(monitor, error, &(lrnn_progress){.phase = LRNN_PHASE_LOADING}, examples);
+}
+
+static void pass_on_warning(void *user, lrnn_data_warning kind, const char *place, const char *text) {
+    const lrnn_instance *instance = user;
+    instance->warn(instance->monitor.user, lrnn_data_warning_name(kind), place, text);
+}
+
+bool lrnn_require_ground(lrnn_data *data) {
+    lrnn_instance *instance = data->instance;
+    if (data->dataset)
+        return true;
+    load_progress progress = {.monitor = &instance->monitor};
+    for (uint32_t i = 0; i < data->files.count; i++)
+        progress.all_bytes += size_of_examples(&data->files.items[i]);
+    const lrnn_load_options options = {.grounder = {.embed = lrnn_parameters_embed, .user = instance->parameters},
+                                       .threads = instance->settings.threads,
+                                       .needs_targets = data->needs_targets,
+                                       .progress = report_loading,
+                                       .progress_user = &progress};
+    instance->monitor.done = 0;
+    if (data->files.count)
+        data->dataset =
+            lrnn_dataset_load(&instance->heap, instance->model, data->files.items, data->files.count, &options);
+    else if (lrnn_load_columns(&data->columns, &options, &instance->monitor))
+        data->dataset = &data->columns.dataset;
+    return lrnn_check_parameters(instance, instance->parameters) && data->dataset &&
+           (!instance->warn ||
+            lrnn_warn_of_data(&instance->heap, instance->model, data->dataset, pass_on_warning, instance));
+}
+
+lrnn_result lrnn_data_ground(lrnn_data *data) {
+    if (lrnn_begin_call(data->instance))
+        lrnn_require_ground(data);
+    return lrnn_instance_status(data->instance);
+}
+
+/* ---- Queries ---- */
+
+size_t lrnn_data_query_count(const lrnn_data *data) {
+    return data->dataset ? data->dataset->query_count : 0;
+}
+
+static bool refuse_query_number(const lrnn_data *data, size_t number) {
+    return lrnn_fail(&data->instance->heap.error, LRNN_BAD_INPUT, "there is no query number %zu: the data has %u",
+                     number, data->dataset->query_count);
+}
+
+lrnn_result lrnn_data_queries(lrnn_query_info *infos, lrnn_data *data, size_t first, size_t count) {
+    const bool is_sound = lrnn_begin_call(data->instance) && lrnn_require_ground(data) &&
+                          ((first <= data->dataset->query_count && count <= data->dataset->query_count - first) ||
+                           refuse_query_number(data, first + count - 1));
+    for (size_t i = 0; is_sound && i < count; i++) {
+        const lrnn_query *query = &data->dataset->queries[first + i];
+        infos[i] =
+            (lrnn_query_info){query->text, query->target,       data->dataset->examples[query->example].number - 1,
+                              query->size, query->is_derivable, part_of_query(data->dataset, first + i)};
+    }
+    return lrnn_instance_status(data->instance);
+}
+
+static bool check_weights(const lrnn_data *data, const double *weights, size_t count) {
+    lrnn_error *error = &data->instance->heap.error;
+    if (count != data->dataset->query_count)
+        return lrnn_fail(error, LRNN_BAD_INPUT, "there are %zu weights for %u queries", count,
+                         data->dataset->query_count);
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(weights[i]) || weights[i] < 0)
+            return lrnn_fail(error, LRNN_BAD_INPUT, "the weight of the query %.200s is negative or not finite",
+                             data->dataset->queries[i].text);
+    return true;
+}
+
+lrnn_result lrnn_data_weigh_queries(lrnn_data *data, const double *weights, size_t count) {
+    lrnn_instance *instance = data->instance;
+    const bool is_sound = lrnn_begin_call(instance) && lrnn_require_ground(data) && check_weights(data, weights, count);
+    double *copy = is_sound && count ? lrnn_allocate(&instance->heap, count * sizeof *copy) : NULL;
+    if (copy) {
+        release_weights(data);
+        data->origin.weights = memcpy(copy, weights, count * sizeof *copy);
+        data->era = 0;
+    }
+    return lrnn_instance_status(instance);
+}
+
+static bool check_targets(lrnn_error *error, const lrnn_selection *selection) {
+    for (uint32_t i = 0; i < selection->queries.count; i++) {
+        const lrnn_query *query = lrnn_selected(selection, i);
+        if (!query->target)
+            return lrnn_fail(error, LRNN_BAD_INPUT,
+                             "the query %.200s needs a target: write the wanted value before it, as in '1 %.200s'",
+                             query->text, query->text);
+    }
+    return selection->queries.count > 0 || lrnn_fail(error, LRNN_BAD_INPUT, "there are no queries");
+}
+
+bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset,
+                        bool needs_targets) {
+    lrnn_data *data = subset->data;
+    if (data->instance != instance)
+        return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "this data belongs to another instance");
+    if (!lrnn_require_ground(data))
+        return false;
+    for (size_t i = 0; subset->queries && i < subset->count; i++)
+        if (subset->queries[i] >= data->dataset->query_count)
+            return refuse_query_number(data, subset->queries[i]);
+    selection->dataset = data->dataset;
+    selection->origin = &data->origin;
+    return lrnn_select(selection, &instance->heap, subset->queries,
+                       subset->queries ? subset->count : data->dataset->query_count) &&
+           (!needs_targets || check_targets(&instance->heap.error, selection));
+}

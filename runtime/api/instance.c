@@ -1,0 +1,162 @@
+/* Instances: their options, their callbacks, and how a call reports its outcome. */
+#include "api/instance.h"
+
+#include "api/cpu.h"
+#include "api/results.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+int lrnn_api_version(void) {
+    return LRNN_API_VERSION;
+}
+
+/* ---- Outcomes ---- */
+
+bool lrnn_begin_call(lrnn_instance *instance) {
+    instance->monitor.is_interrupted = false;
+    instance->heap.error.status = LRNN_OK;
+    return instance->refusal.status == LRNN_OK ||
+           lrnn_fail(&instance->heap.error, instance->refusal.status, "%s", instance->refusal.message);
+}
+
+lrnn_result lrnn_instance_status(const lrnn_instance *instance) {
+    static const lrnn_result results[] = {[LRNN_OK] = LRNN_RESULT_OK,
+                                          [LRNN_BAD_INPUT] = LRNN_RESULT_BAD_INPUT,
+                                          [LRNN_NO_MEMORY] = LRNN_RESULT_NO_MEMORY,
+                                          [LRNN_NAN] = LRNN_RESULT_NAN,
+                                          [LRNN_IO_ERROR] = LRNN_RESULT_IO_ERROR};
+    return instance->monitor.is_interrupted ? LRNN_RESULT_INTERRUPTED : results[instance->heap.error.status];
+}
+
+const char *lrnn_instance_message(const lrnn_instance *instance) {
+    return instance->heap.error.status == LRNN_OK ? "" : instance->heap.error.message;
+}
+
+const char *lrnn_return_json(lrnn_instance *instance, json_t *value) {
+    free(instance->json);
+    instance->json = value ? json_dumps(value, 0) : NULL;
+    json_decref(value);
+    if (!instance->json)
+        lrnn_fail(&instance->heap.error, LRNN_NO_MEMORY, "out of memory");
+    return instance->json;
+}
+
+bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters) {
+    lrnn_error *error = &parameters->heap.error;
+    const lrnn_status status = error->status;
+    error->status = LRNN_OK;
+    return status == LRNN_OK || lrnn_fail(&instance->heap.error, status, "%s", error->message);
+}
+
+void lrnn_instance_set_callbacks(lrnn_instance *instance, lrnn_progress_callback *progress,
+                                 lrnn_warning_callback *warning, void *user) {
+    instance->monitor.callback = progress;
+    instance->monitor.user = user;
+    instance->warn = warning;
+}
+
+void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_folds) {
+    char text[128];
+    snprintf(text, sizeof text, "%s%u embedded %s never seen in training, so %s zero",
+             in_folds ? "in a fold, up to " : "", count, count == 1 ? "atom was" : "atoms were",
+             count == 1 ? "its weight is" : "their weights are");
+    if (count && instance->warn)
+        instance->warn(instance->monitor.user, LRNN_UNSEEN_EMBEDDING, instance->model->name, text);
+}
+
+void lrnn_forget_descent(lrnn_instance *instance) {
+    lrnn_descent_stop(&instance->descent);
+    instance->era++;
+    instance->epoch_count = 0;
+}
+
+/* ---- Options ---- */
+
+/* The template's options, and over them the caller's. */
+static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
+    lrnn_settings settings = {.threads = 1};
+#ifdef _OPENMP
+    settings.threads = (uint32_t)omp_get_max_threads();
+#endif
+    for (const char *const *option = instance->model->options; option && *option; option += 2)
+        if (!lrnn_set_setting(&settings, error, option[0], option[1]))
+            return false;
+    for (int i = 0; i < LRNN_SETTING_COUNT; i++)
+        if (instance->texts[i] && !lrnn_set_setting(&settings, error, lrnn_setting_at(i)->name, instance->texts[i]))
+            return false;
+    instance->settings = settings;
+    return true;
+}
+
+static void follow_seed(lrnn_instance *instance) {
+    const lrnn_settings *settings = &instance->settings;
+    lrnn_parameters *parameters = instance->parameters;
+    if (parameters->seed != settings->seed || parameters->initialiser.kind != settings->initialiser.kind ||
+        parameters->initialiser.bound != settings->initialiser.bound)
+        lrnn_reseed(parameters, settings->seed, settings->initialiser);
+}
+
+lrnn_result lrnn_instance_set_option(lrnn_instance *instance, const char *name, const char *value) {
+    lrnn_error *error = &instance->heap.error;
+    lrnn_settings trial = {0};
+    const int setting = lrnn_find_setting(name);
+    if (!lrnn_begin_call(instance) ||
+        ((value || setting < 0) && !lrnn_set_setting(&trial, error, name, value ? value : "")))
+        return lrnn_instance_status(instance);
+    char *copy = value ? strdup(value) : NULL;
+    if (value && !copy) {
+        lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+        return LRNN_RESULT_NO_MEMORY;
+    }
+    lrnn_forget_descent(instance);
+    free(instance->texts[setting]);
+    instance->texts[setting] = copy;
+    gather_settings(instance, error);
+    follow_seed(instance);
+    return lrnn_instance_status(instance);
+}
+
+/* ---- The whole ---- */
+
+lrnn_instance *lrnn_instance_of(const lrnn_model *model) {
+    lrnn_instance *instance = calloc(1, sizeof *instance);
+    if (!instance || pthread_mutex_init(&instance->monitor.lock, NULL) != 0) {
+        free(instance);
+        return NULL;
+    }
+    instance->model = model;
+    instance->era = 1;
+    if (lrnn_check_cpu(&instance->refusal, model->cpu))
+        gather_settings(instance, &instance->refusal);
+    instance->parameters = lrnn_parameters_new(model, instance->settings.seed);
+    if (!instance->parameters) {
+        lrnn_instance_free(instance);
+        return NULL;
+    }
+    follow_seed(instance);
+    lrnn_begin_call(instance);
+    return instance;
+}
+
+void lrnn_instance_free(lrnn_instance *instance) {
+    if (!instance)
+        return;
+    lrnn_descent_stop(&instance->descent);
+    lrnn_release_reals(&instance->heap, &instance->gradient);
+    lrnn_parameters_free(instance->parameters);
+    for (int i = 0; i < LRNN_SETTING_COUNT; i++)
+        free(instance->texts[i]);
+    free(instance->json);
+    pthread_mutex_destroy(&instance->monitor.lock);
+    free(instance);
+}
+
+const char *lrnn_instance_describe(lrnn_instance *instance) {
+    return lrnn_begin_call(instance) ? lrnn_return_json(instance, lrnn_model_json(instance->model, &instance->settings))
+                                     : NULL;
+}

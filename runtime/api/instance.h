@@ -1,0 +1,70 @@
+/* What stands behind the handles of lrnn.h, and the steps that its calls share. */
+#ifndef LRNN_INSTANCE_H
+#define LRNN_INSTANCE_H
+
+#include "api/columns.h"
+#include "learn/course.h"
+#include "learn/monitor.h"
+
+#include <jansson.h>
+
+#define LRNN_UNSEEN_EMBEDDING "unseen-embedding"
+
+struct lrnn_instance {
+    const lrnn_model *model;
+    lrnn_heap heap;
+    lrnn_parameters *parameters;
+    lrnn_settings settings;
+    char *texts[LRNN_SETTING_COUNT]; /* those of the settings that the caller gave */
+    lrnn_monitor monitor;
+    lrnn_warning_callback *warn;
+    lrnn_error refusal; /* why this instance can never run, if it cannot */
+    char *json;         /* the last text returned */
+    lrnn_reals gradient;
+    uint32_t warned_tensors; /* how many there were at the last warning of unseen ones */
+
+    /* For the caller's own loop. A data's course is good while its `era` is this one. */
+    lrnn_descent descent;
+    uint64_t era, epoch_count;
+};
+
+struct lrnn_data {
+    lrnn_origin origin; /* first, so that it leads back here */
+    lrnn_instance *instance;
+    LRNN_ARRAY(lrnn_data_files) files;
+    lrnn_columns columns;
+    lrnn_arena copies;     /* of what the caller passed */
+    lrnn_dataset *dataset; /* NULL until it is ground */
+    bool needs_targets;    /* so that loading can show the place of a query without one */
+
+    lrnn_selection all;
+    lrnn_course course;
+    uint64_t era;
+};
+
+/* lrnn_instance_new, for any model. */
+lrnn_instance *lrnn_instance_of(const lrnn_model *model);
+
+/* Every call starts with the first, and goes on only if it gives true. */
+bool lrnn_begin_call(lrnn_instance *instance);
+
+/* Ends a call that returns JSON, and takes the value, which is NULL after a failure. */
+const char *lrnn_return_json(lrnn_instance *instance, json_t *value);
+
+/* Ends the caller's own loop, if there is one. */
+void lrnn_forget_descent(lrnn_instance *instance);
+
+/* Passes on a failure of the parameters. Returns whether there was none. */
+bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters);
+
+void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_folds);
+
+/* Grounds the data if that is still to do. */
+bool lrnn_require_ground(lrnn_data *data);
+
+/* Adds the subset's queries to an empty selection, which the caller frees either way. With `needs_targets`, fails if
+ * there are none, or one has no target. */
+bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset,
+                        bool needs_targets);
+
+#endif

@@ -1,0 +1,241 @@
+#include "learn/descent.h"
+
+#include "data/nearest.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define ALL_LANES ((1u << LRNN_BLOCK) - 1)
+#define PI 3.14159265358979323846
+#define LAST_EXPONENTIAL_SHARE 0.01
+
+/* ---- Freezing by name ---- */
+
+/* Takes the next of the names, which spaces or commas outside brackets keep apart. It is empty at the end. */
+static lrnn_text next_pattern(const char **names) {
+    const char *start = *names + strspn(*names, " ,"), *end = start;
+    for (int depth = 0; *end && (depth > 0 || (*end != ' ' && *end != ',')); end++)
+        depth += (*end == '[' || *end == '(') - (*end == ']' || *end == ')');
+    *names = end;
+    return (lrnn_text){start, (uint32_t)(end - start)};
+}
+
+/* Not fnmatch, to which the brackets of an embedded atom would mean a set of characters. */
+static bool fits_pattern(lrnn_text pattern, const char *name) {
+    const char *at = pattern.text, *end = at + pattern.length, *after_star = NULL, *retry = NULL;
+    while (*name || (at < end && *at == '*')) {
+        if (at < end && *at == '*') {
+            after_star = ++at;
+            retry = name;
+        } else if (at < end && *at == *name) {
+            at++, name++;
+        } else if (after_star) {
+            at = after_star;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return at == end;
+}
+
+static bool names_tensor(lrnn_text pattern, const lrnn_parameters *parameters, uint32_t tensor) {
+    return fits_pattern(pattern, lrnn_tensor_name(parameters, tensor)) ||
+           fits_pattern(pattern, parameters->tensors.items[tensor].weight->name);
+}
+
+bool lrnn_is_frozen(const lrnn_parameters *parameters, uint32_t tensor, const char *names) {
+    for (lrnn_text pattern; names && (pattern = next_pattern(&names)).length;)
+        if (names_tensor(pattern, parameters, tensor))
+            return true;
+    return false;
+}
+
+static bool check_pattern(lrnn_error *error, const lrnn_parameters *parameters, lrnn_text pattern) {
+    for (uint32_t i = 0; i < parameters->tensors.count; i++)
+        if (names_tensor(pattern, parameters, i))
+            return true;
+    char name[200];
+    snprintf(name, sizeof name, "%.*s", (int)pattern.length, pattern.text);
+    lrnn_nearest nearest = {.wanted = name};
+    for (uint32_t i = 0; i < parameters->tensors.count; i++)
+        lrnn_consider_name(&nearest, parameters->tensors.items[i].weight->name, 0);
+    return lrnn_fail(error, LRNN_BAD_INPUT, "there is no weight '%s' to freeze%s%s%s", name,
+                     nearest.name ? "; did you mean '" : "", nearest.name ? nearest.name : "",
+                     nearest.name ? "'?" : "");
+}
+
+static bool freeze_tensor(lrnn_descent *descent, const lrnn_tensor *tensor) {
+    const uint32_t blocks = descent->parameters->count / LRNN_BLOCK;
+    if (descent->frozen.count == 0) {
+        if (!LRNN_RESERVE(descent->heap, descent->frozen, blocks) ||
+            !LRNN_RESERVE(descent->heap, descent->thawed, blocks))
+            return false;
+        memset(descent->frozen.items, 0, blocks * sizeof *descent->frozen.items);
+        descent->frozen.count = blocks;
+    }
+    for (uint32_t at = tensor->offset, end = at + lrnn_weight_extent(tensor->weight->shape); at < end; at++)
+        descent->frozen.items[at / LRNN_BLOCK] |= (uint16_t)(1u << at % LRNN_BLOCK);
+    return true;
+}
+
+/* A fixed embedded atom lies among the learnable weights, so it is frozen too. */
+static bool find_frozen(lrnn_descent *descent) {
+    const lrnn_parameters *parameters = descent->parameters;
+    descent->frozen.count = 0;
+    for (uint32_t i = 0; i < parameters->tensors.count; i++) {
+        const lrnn_tensor *tensor = &parameters->tensors.items[i];
+        const bool stays = tensor->weight->learnable
+                               ? lrnn_is_frozen(parameters, i, descent->settings.texts[LRNN_SETTING_FREEZE])
+                               : i >= parameters->model->weight_count;
+        if (stays && !freeze_tensor(descent, tensor))
+            return false;
+    }
+    return true;
+}
+
+/* ---- State ---- */
+
+static bool extend_reals(lrnn_descent *descent, lrnn_reals *reals) {
+    const uint32_t real_size = descent->parameters->model->real_size;
+    lrnn_reals larger = {0};
+    if (!lrnn_reserve_reals(descent->heap, &larger, descent->parameters->count, real_size))
+        return false;
+    if (reals->count)
+        memcpy(larger.items, reals->items, reals->count * real_size);
+    lrnn_release_reals(descent->heap, reals);
+    *reals = larger;
+    return true;
+}
+
+bool lrnn_descent_follow(lrnn_descent *descent) {
+    const lrnn_settings *s = &descent->settings;
+    if (descent->weight_count == descent->parameters->count)
+        return true;
+    if (((descent->uses_adam || s->momentum > 0) && !extend_reals(descent, &descent->mean)) ||
+        (descent->uses_adam && !extend_reals(descent, &descent->variance)) || !find_frozen(descent))
+        return false;
+    descent->weight_count = descent->parameters->count;
+    descent->is_plain = s->momentum + s->decay + s->l1 + s->l2 + s->clip == 0 && descent->frozen.count == 0;
+    return true;
+}
+
+bool lrnn_descent_start(lrnn_descent *descent, lrnn_heap *heap, lrnn_parameters *parameters,
+                        const lrnn_settings *settings, uint32_t query_count) {
+    *descent = (lrnn_descent){
+        .heap = heap,
+        .parameters = parameters,
+        .settings = *settings,
+        .total_steps = ((uint64_t)query_count + settings->batch - 1) / settings->batch * settings->epochs,
+        .rate = settings->rate,
+        .uses_adam = settings->method == LRNN_METHOD_ADAM || settings->method == LRNN_METHOD_ADAMW,
+        .has_schedule = settings->schedule != LRNN_RATE_CONSTANT || settings->warmup > 0,
+        .weight_count = LRNN_NONE,
+        .beta1_power = 1,
+        .beta2_power = 1};
+    if (descent->uses_adam && settings->momentum > 0)
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "momentum goes with the optimizer sgd; Adam has its own");
+    const char *names = settings->texts[LRNN_SETTING_FREEZE];
+    for (lrnn_text pattern; names && (pattern = next_pattern(&names)).length;)
+        if (!check_pattern(&heap->error, parameters, pattern))
+            return false;
+    return lrnn_descent_follow(descent);
+}
+
+void lrnn_descent_stop(lrnn_descent *descent) {
+    if (!descent->heap)
+        return;
+    lrnn_release_reals(descent->heap, &descent->mean);
+    lrnn_release_reals(descent->heap, &descent->variance);
+    LRNN_FREE(descent->heap, descent->frozen);
+    LRNN_FREE(descent->heap, descent->thawed);
+    *descent = (lrnn_descent){0};
+}
+
+/* ---- The pass before an update ---- */
+
+typedef struct {
+    double scale, l1, l2, shrink, momentum;
+} adjustment;
+
+#define REAL float
+#define FOR_REAL(name) name##_in_floats
+#include "learn/descent_passes.h"
+#undef REAL
+#undef FOR_REAL
+
+#define REAL double
+#define FOR_REAL(name) name##_in_doubles
+#include "learn/descent_passes.h"
+
+/* Leaves the frozen lanes out of the touches, with a gradient of zero. */
+static void drop_frozen(lrnn_update *step, lrnn_descent *descent) {
+    const uint32_t real_size = descent->parameters->model->real_size;
+    uint32_t count = 0;
+    for (const lrnn_touch *touch = step->touches; touch < step->touches + step->touch_count; touch++) {
+        for (uint32_t block = touch->block; block < touch->block + touch->count; block++) {
+            const uint32_t frozen = descent->frozen.items[block], free = touch->lanes & ALL_LANES & ~frozen;
+            for (uint32_t lanes = touch->lanes & frozen; lanes; lanes &= lanes - 1)
+                lrnn_set_real(step->gradient, (size_t)block * LRNN_BLOCK + (size_t)__builtin_ctz(lanes), real_size, 0);
+            if (free)
+                descent->thawed.items[count++] = (lrnn_touch){block, 1, free};
+        }
+    }
+    step->touches = descent->thawed.items;
+    step->touch_count = count;
+}
+
+static void adjust_gradient(lrnn_update *step, lrnn_descent *descent) {
+    const lrnn_settings *s = &descent->settings;
+    const bool is_float = descent->parameters->model->real_size == sizeof(float);
+    (is_float ? collect_shards_in_floats : collect_shards_in_doubles)(step);
+    step->shard_count = 0;
+    if (descent->frozen.count)
+        drop_frozen(step, descent);
+    adjustment by = {.scale = 1, .l1 = s->l1, .l2 = s->l2, .shrink = step->rate * s->decay, .momentum = s->momentum};
+    if (s->clip > 0)
+        by.scale = fmin(1, s->clip / sqrt((is_float ? squared_norm_in_floats : squared_norm_in_doubles)(step)));
+    if (by.scale < 1 || by.l1 + by.l2 + by.shrink + by.momentum > 0)
+        (is_float ? adjust_in_floats : adjust_in_doubles)(step, by);
+}
+
+/* ---- A step ---- */
+
+static double scheduled_share(const lrnn_descent *descent) {
+    const double step = (double)descent->steps, total = (double)descent->total_steps;
+    const double warm = floor(descent->settings.warmup * total);
+    if (step < warm)
+        return (step + 1) / warm;
+    const double elapsed = fmin(1, (step - warm) / (total - warm));
+    switch (descent->settings.schedule) {
+    case LRNN_RATE_COSINE:
+        return (1 + cos(PI * elapsed)) / 2;
+    case LRNN_RATE_LINEAR:
+        return 1 - elapsed;
+    case LRNN_RATE_EXPONENTIAL:
+        return pow(LAST_EXPONENTIAL_SHARE, elapsed);
+    default:
+        return 1;
+    }
+}
+
+void lrnn_prepare_update(lrnn_update *step, lrnn_descent *descent) {
+    if (descent->has_schedule)
+        descent->rate = descent->settings.rate * scheduled_share(descent);
+    descent->steps++;
+    step->optimizer = descent->uses_adam ? LRNN_ADAM : LRNN_SGD;
+    step->weights = descent->parameters->values;
+    step->mean = descent->mean.items;
+    step->variance = descent->variance.items;
+    step->rate = descent->rate;
+    if (!descent->is_plain)
+        adjust_gradient(step, descent);
+    if (descent->uses_adam) {
+        descent->beta1_power *= LRNN_ADAM_BETA1;
+        descent->beta2_power *= LRNN_ADAM_BETA2;
+        const double correction = sqrt(1 - descent->beta2_power);
+        step->rate *= correction / (1 - descent->beta1_power);
+        step->epsilon = LRNN_ADAM_EPSILON * correction;
+    }
+}

@@ -1,0 +1,50 @@
+/* The optimiser: all that one step leaves to the next, but the weights.
+ *
+ * The model's own `update` does plain SGD and Adam. Everything else (clipping, penalties, decay, momentum, freezing) is
+ * a pass before it, taken only when asked for. Like Adam here, all of it is lazy: it reaches only touched weights. */
+#ifndef LRNN_DESCENT_H
+#define LRNN_DESCENT_H
+
+#include "engine/evaluate.h"
+#include "engine/update.h"
+#include "learn/parameters.h"
+#include "learn/settings.h"
+
+typedef struct {
+    lrnn_heap *heap;
+    lrnn_parameters *parameters;
+    lrnn_settings settings;
+    uint64_t steps, total_steps; /* taken, and planned */
+    double rate;                 /* of the last step */
+
+    /* Private. */
+    bool is_plain, uses_adam, has_schedule;
+    uint32_t weight_count;
+    lrnn_reals mean, variance; /* the first also serves momentum */
+    double beta1_power, beta2_power;
+    LRNN_ARRAY(uint16_t) frozen; /* lanes of each block; empty if nothing is */
+    LRNN_ARRAY(lrnn_touch) thawed;
+} lrnn_descent;
+
+/* The settings are complete, and the schedule spans their epochs over `query_count` queries. Stop it even if this
+ * fails. Stopping one that is zeroed does nothing. */
+bool lrnn_descent_start(lrnn_descent *descent, lrnn_heap *heap, lrnn_parameters *parameters,
+                        const lrnn_settings *settings, uint32_t query_count);
+void lrnn_descent_stop(lrnn_descent *descent);
+
+/* Makes room for atoms that were embedded since the start. */
+bool lrnn_descent_follow(lrnn_descent *descent);
+
+/* Counts a step. `step` comes with its gradient, touches and shards, and leaves ready for the model's `update`. */
+void lrnn_prepare_update(lrnn_update *step, lrnn_descent *descent);
+
+/* Of the coming step, for one example. Never 0. */
+static inline uint64_t lrnn_dropout_seed(const lrnn_descent *descent, uint32_t example) {
+    const uint64_t mixed = (descent->settings.seed * 0x9e3779b97f4a7c15u + descent->steps) * 0xbf58476d1ce4e5b9u;
+    return ((mixed ^ mixed >> 31) + example) * 0x94d049bb133111ebu | 1;
+}
+
+/* Whether a tensor is among the names of the option `freeze`, which may be NULL. */
+bool lrnn_is_frozen(const lrnn_parameters *parameters, uint32_t tensor, const char *names);
+
+#endif

@@ -1,0 +1,60 @@
+/* Queries as a knowledge base: atoms whose first or last argument can be replaced, the constants that may stand there,
+ * and which of the results are known to be true. An atom is its predicate, then its constants, as words. */
+#ifndef LRNN_KNOWLEDGE_H
+#define LRNN_KNOWLEDGE_H
+
+#include "data/reader.h"
+#include "learn/selection.h"
+
+typedef enum { LRNN_FIRST_SIDE, LRNN_LAST_SIDE, LRNN_SIDE_COUNT } lrnn_side;
+
+/* Start with (lrnn_knowledge){.heap = ..., .model = ...}; add; close. After that, threads may share it. */
+typedef struct {
+    lrnn_heap *heap;
+    const lrnn_model *model;
+    lrnn_names constants;
+    lrnn_words words;
+    lrnn_words candidates[LRNN_SIDE_COUNT]; /* those met on that side; on either, if any is met on both */
+
+    /* Private. */
+    lrnn_reader *reader;
+    LRNN_ARRAY(uint8_t) sides;    /* of each constant, a bit each */
+    lrnn_names gaps;              /* true atoms with one side left out */
+    LRNN_ARRAY(uint64_t) fillers; /* a gap, then a constant that makes it true; sorted when closed */
+    lrnn_words gap_starts;
+} lrnn_knowledge;
+
+void lrnn_knowledge_free(lrnn_knowledge *knowledge);
+
+/* `atoms` is NULL, or gets for each query, by its index in the dataset, where its atom starts in `words`.
+ * In that case the queries must be scalars with arguments, on one example. */
+bool lrnn_add_knowledge(lrnn_knowledge *knowledge, lrnn_words *atoms, const lrnn_selection *queries);
+bool lrnn_close_knowledge(lrnn_knowledge *knowledge);
+
+/* Where the argument on that side stands among the atom's words. */
+static inline uint32_t lrnn_side_place(const lrnn_model *model, const uint32_t *atom, lrnn_side side) {
+    return side == LRNN_FIRST_SIDE ? 1 : model->predicates[atom[0]].arity;
+}
+
+/* The constants that make an atom true when they replace one side. */
+typedef struct {
+    const uint64_t *first, *end;
+} lrnn_fillers;
+
+lrnn_fillers lrnn_find_fillers(const lrnn_knowledge *knowledge, const uint32_t *atom, lrnn_side side);
+
+static inline bool lrnn_is_filler(lrnn_fillers fillers, uint32_t constant) {
+    while (fillers.first < fillers.end) {
+        const uint64_t *middle = fillers.first + (fillers.end - fillers.first) / 2;
+        if ((uint32_t)*middle == constant)
+            return true;
+        fillers = (uint32_t)*middle < constant ? (lrnn_fillers){middle + 1, fillers.end}
+                                               : (lrnn_fillers){fillers.first, middle};
+    }
+    return false;
+}
+
+/* Asks a grounder one of a dataset's queries, which keeps only its text. */
+bool lrnn_ask_again(lrnn_grounder *grounder, lrnn_reader *reader, const lrnn_model *model, const lrnn_query *query);
+
+#endif
