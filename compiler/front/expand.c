@@ -76,7 +76,8 @@ static bool expand_word(expansion *e, const schema_piece *word) {
         if (value.kind == DATUM_LIST)
             return report_misfit(e->x, part->formula, &value, "a number or a name");
         print_datum(e->word, &value);
-        holds_name |= value.kind == DATUM_NAME || value.kind == DATUM_PREDICATE;
+        holds_name |=
+            value.kind == DATUM_NAME || value.kind == DATUM_PREDICATE || (value.is_constant && word->body->len > 1);
     }
     if (holds_name)
         return append_name(e, word);

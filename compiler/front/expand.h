@@ -24,6 +24,7 @@ typedef struct datum {
     double number;             /* also the first item of a range */
     const char *text;          /* NULL for a number that was computed */
     const struct datum *items; /* NULL for a range */
+    bool is_constant;          /* of the sample: it may be a number, but in a longer word it is part of a name */
 } datum;
 
 typedef struct binding {

@@ -97,7 +97,8 @@ static bool call_arithmetic(datum *out, const formula_call *call) {
 static bool call_comparison(datum *out, const formula_call *call) {
     const datum *a = &call->operands[0], *b = &call->operands[1];
     for (int i = 0; i < 2; i++)
-        if (call->operands[i].kind == DATUM_WORD && call->operands[!i].kind == DATUM_NUMBER)
+        if (call->operands[i].kind == DATUM_WORD && call->operands[!i].kind == DATUM_NUMBER &&
+            !call->operands[!i].is_constant)
             return report_misfit(call->x, call->formula->operands->pdata[i], &call->operands[i], "a number");
     int order = a->kind == DATUM_NUMBER && b->kind == DATUM_NUMBER
                     ? (a->number > b->number) - (a->number < b->number)

@@ -2,6 +2,8 @@
  */
 #include "front/expand.h"
 
+#include "data/letters.h"
+
 #include <string.h>
 
 /* Looking at a fact takes far less time than a step of a formula. */
@@ -85,14 +87,20 @@ static void find_types(GArray *found, const formula_call *call, const GArray *co
     }
 }
 
+static void add_constant(GArray *found, const char *name) {
+    datum item = {.kind = DATUM_NAME, .text = name, .is_constant = true};
+    if (*name && !*lrnn_scan_number(&item.number, name, NULL))
+        item.kind = DATUM_NUMBER;
+    g_array_append_val(found, item);
+}
+
 static void find_constants(GArray *found, const formula_call *call, const GArray *column) {
     const GPtrArray *objects = call->x->sample->objects;
     GHashTable *seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < (column ? column->len : objects->len); i++) {
-        const datum item = {.kind = DATUM_NAME,
-                            .text = objects->pdata[column ? g_array_index(column, uint32_t, i) : i]};
-        if (g_hash_table_add(seen, (void *)item.text))
-            g_array_append_val(found, item);
+        char *name = objects->pdata[column ? g_array_index(column, uint32_t, i) : i];
+        if (g_hash_table_add(seen, name))
+            add_constant(found, name);
     }
     g_hash_table_unref(seen);
 }

@@ -95,7 +95,11 @@ Test(schemas, range_over_the_sample) {
                      "n(bond, 3).\nn(h, 1).\nn(o, 1).\n");
     expect_expansion("#for c in constants(colour/2, 2): $w_#c=1 Is_#c(#c, V#c).", NULL,
                      "$w_dark-20red=1 'Is_dark red'('dark red', Vdark-20red).\n");
-    expect_expansion("n(#{size(constants())}, #{constants()[0]}).", NULL, "n(6, '1').\n");
+    expect_expansion("n(#{size(constants())}, #{constants()[0]}).", NULL, "n(6, 1).\n");
+    context *ctx = context_create();
+    cr_expect_str_eq(expand(ctx, "#for c in constants() if c != a: p_#c(#c, #{2 * c}).", NULL, "v(1.5), v(20), v(a)."),
+                     "'p_1.5'(1.5, 3).\np_20(20, 40).\n");
+    context_free(ctx);
 }
 
 Test(schemas, leave_other_uses_of_the_sign_alone) {
