@@ -10,6 +10,8 @@ static const lrnn_demand_pattern *best_pattern(const lrnn_program *program, uint
     const lrnn_demand_pattern *best = NULL;
     for (uint32_t i = 0; i < stratum->pattern_count; i++) {
         const lrnn_demand_pattern *pattern = &program->patterns[stratum->first_pattern + i];
+        if (pattern->predicate == predicate && pattern->bound == bound)
+            return pattern;
         if (pattern->predicate == predicate && !(pattern->bound & ~bound) &&
             (!best || __builtin_popcountll(pattern->bound) > __builtin_popcountll(best->bound)))
             best = pattern;
@@ -80,7 +82,7 @@ bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t qu
     for (uint32_t i = 0; i < arity; i++)
         bound |= (uint64_t)!is_variable(terms[i]) << i;
     lrnn_derive_matches(db, predicate, terms, bound);
-    if ((uint32_t)__builtin_popcountll(bound) == arity) {
+    if (bound == (arity ? UINT64_MAX >> (64 - arity) : 0)) {
         const uint32_t row = lrnn_find(db, predicate, terms);
         const lrnn_answer answer = {query, row == LRNN_NONE ? LRNN_NONE : lrnn_row(db, predicate, arity, row)[arity]};
         return LRNN_PUSH(db->heap, *answers, answer) && !lrnn_failed(db);

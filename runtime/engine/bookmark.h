@@ -7,6 +7,7 @@
 
 #include "engine/database.h"
 #include "engine/graph.h"
+#include "engine/grounder.h"
 
 /* Empty when zeroed. */
 typedef struct {
@@ -15,13 +16,15 @@ typedef struct {
     LRNN_ARRAY(lrnn_ground_atom) atoms;
     LRNN_ARRAY(lrnn_neuron) neurons;
     uint32_t grounding_words, term_count, hashed_count;
+    lrnn_words pending; /* groundings of restored atoms, whose bodies may have changed too */
 } lrnn_bookmark;
 
 /* False if memory runs out. */
-bool lrnn_set_bookmark(lrnn_bookmark *bookmark, const lrnn_database *db);
+bool lrnn_set_bookmark(lrnn_bookmark *bookmark, lrnn_database *db);
 
-/* Goes back only once enough has been added to pay for the time that takes. */
-void lrnn_return_to_bookmark(lrnn_database *db, const lrnn_bookmark *bookmark);
+/* Goes back only once enough has been added to pay for the time that takes. `answers` are those given since the last
+ * call. */
+void lrnn_return_to_bookmark(lrnn_database *db, lrnn_bookmark *bookmark, const lrnn_answer *answers, uint32_t count);
 
 void lrnn_bookmark_free(lrnn_bookmark *bookmark, lrnn_heap *heap);
 

@@ -243,7 +243,7 @@ bool lrnn_keep_example(lrnn_grounder *g) {
 }
 
 const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
-    lrnn_return_to_bookmark(&g->db, &g->bookmark);
+    lrnn_return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
     lrnn_renew_budget(&g->db);
     g->answers.count = 0;
     const lrnn_network *network = answer_queries(g) ? encode_answers(g) : NULL;
