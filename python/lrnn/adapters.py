@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lrnn.data import Data
+from lrnn.data import Data, Fact
 from lrnn.errors import InputError
 
 
-def from_rdkit(molecules: Iterable[Any], y: ArrayLike | None = None, *, query: str | None = None) -> Data:
-    """An example for each molecule, with the facts that `lrnn molecules` writes. `query` is asked of each."""
-    from lrnn.chemistry import fact_columns
+def from_rdkit(molecules: Iterable[Any], y: ArrayLike | None = None, *, query: Fact | None = None) -> Data:
+    """An example for each molecule, with the facts that `lrnn molecules` writes.
+
+    In its example a molecule is called `m`, so the query "toxic" asks toxic(m). A tuple is asked as it is.
+    """
+    from lrnn.chemistry import MOLECULE, fact_columns
 
     listed = list(molecules)
     if missing := [number for number, molecule in enumerate(listed) if molecule is None]:
@@ -22,7 +25,10 @@ def from_rdkit(molecules: Iterable[Any], y: ArrayLike | None = None, *, query: s
     data = Data(len(listed))
     for predicate, examples, columns, values in fact_columns(listed):
         data.add_facts(predicate, *columns, example=examples, value=values)
-    return data if query is None else data.add_queries(query, target=y)
+    if query is None:
+        return data
+    predicate, *constants = (query, MOLECULE) if isinstance(query, str) else query
+    return data.add_queries(predicate, *constants, example=np.arange(len(listed)), target=y)
 
 
 def is_graph(item: object) -> bool:

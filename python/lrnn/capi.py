@@ -24,6 +24,7 @@ class Progress(Structure):
         *((name, c_uint32) for name in ("run", "epoch", "epochs")),
         ("ends_epoch", c_int),
         *((name, c_double) for name in ("done", "total", "loss", "validation_loss", "rate")),
+        ("plan", c_char_p),
     )
 
 
@@ -60,6 +61,7 @@ class QueryInfo(Structure):
         ("example", c_uint32),
         ("size", c_uint32),
         ("is_derivable", c_int),
+        ("part", c_uint32),
     )
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,9 @@ def no_query() -> InputError:
     return InputError("the examples have no queries: give the model one to ask of each, as in query='toxic'")
 
 
-def from_objects(examples: list[Any]) -> Data:
+def from_objects(examples: list[Any], query: Query | None) -> Data:
     if any(hasattr(example, "GetAtoms") for example in examples):
-        return from_rdkit(examples)
+        return from_rdkit(examples, query=query)
     if examples and is_graph(examples[0]):
         return from_pyg(examples, query=None)
     return Data.from_tuples(examples)
@@ -70,7 +71,7 @@ def source_of(X: Any, y: ArrayLike | None = None, query: Query | None = None, as
         examples: list[Any] = [X] if is_graph(X) else list(X)
         if examples and all(isinstance(example, str) for example in examples):
             return from_strings(examples, y, query)
-        X = from_objects(examples)
+        X = from_objects(examples, query)
     data: Data = X
     if asks and not len(data):
         raise InputError("there are no examples")
@@ -82,6 +83,15 @@ def source_of(X: Any, y: ArrayLike | None = None, query: Query | None = None, as
         data = data.copy()
         data.queries = asked.queries
     return data if y is None else data.with_targets(y)
+
+
+def folder_part(source: Source, part: str) -> Files | None:
+    """A data folder's "validation" or "test" files, if it has them and no part was asked for."""
+    if not isinstance(source, Files) or source.queries is not None:
+        return None
+    names = (f"{'val' if part == 'validation' else part}{kind}.txt" for kind in ("Examples", "Queries"))
+    found = any(Path(source.examples, name + suffix).exists() for name in names for suffix in ("", ".gz"))
+    return Files(source.examples, part) if found else None
 
 
 def sample_text(data: Data) -> str:

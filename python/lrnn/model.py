@@ -16,7 +16,7 @@ from lrnn.building import Recipe
 from lrnn.data import Data, Files, Text
 from lrnn.errors import InputError
 from lrnn.grounded import Grounded, address
-from lrnn.inputs import Query, is_path, sample_text, source_of
+from lrnn.inputs import Query, folder_part, is_path, sample_text, source_of
 from lrnn.instance import Epoch, Instance, Weights
 
 if TYPE_CHECKING:
@@ -96,7 +96,9 @@ class Model:
 
     def _ground(self, X: Any, y: ArrayLike | None, for_training: bool = False) -> Grounded:
         if not isinstance(X, Grounded):
-            return Grounded(self._instance, source_of(X, y, self.query), for_training)
+            source = source_of(X, y, self.query)
+            test = None if for_training else folder_part(source, "test")
+            return Grounded(self._instance, test or source, for_training)
         if X.instance is not self._instance:
             raise InputError("this data was grounded by another model")
         if y is not None:
@@ -121,7 +123,7 @@ class Model:
         Ctrl-C, or an exception in the callback, stops training and leaves the weights that it had reached.
         """
         instance, data = self._instance, self.ground(X, y)
-        validation = validation_in(data) if validation is None else validation
+        validation = folder_part(data.source, "validation") if validation is None else validation
         pair = validation if isinstance(validation, tuple) else (validation, None)
         held_out = None if validation is None else self._ground(*pair)
 
@@ -157,7 +159,7 @@ class Model:
 
     def evaluate(self, X: Any, y: ArrayLike | None = None, *, known: Sequence[Any] = ()) -> dict[str, Any]:
         """The metrics of `eval --json`. With the option `rank`, true queries in the `known` data are passed over."""
-        data, others = self._ground(X, y), [self._ground(other, None) for other in known]
+        data, others = self._ground(X, y), [self.ground(other) for other in known]
         handles = (ctypes.c_void_p * len(others))(*(other.handle for other in others))
         return dict(json.loads(self._instance.call_long("subset_score", data.subset, handles, len(others))))
 
@@ -174,7 +176,7 @@ class Model:
             if np.shape(folds) != (len(data),):
                 raise InputError(f"`folds` must hold a fold for each of {len(data)} queries; a count is an option")
             numbers = np.unique(np.asarray(folds), return_inverse=True)[1].astype(np.uint32)
-        if not self.training_ or self.warm_start:
+        if not self.history_ or self.warm_start:
             return dict(json.loads(instance.call_long("subset_cross_validate", data.subset, address(numbers))))
         # Trained weights have seen the held-out folds.
         return Model(**self.get_params()).cross_validate(data.source, folds=folds)
@@ -205,6 +207,8 @@ class Model:
             self.save(weights := Path(folder, "weights.safetensors"))
             source = X.source if isinstance(X, Grounded) else None if X is None else source_of(X, y, self.query)
             files = source.write(folder) if isinstance(source, Data | Text) else source
+            if files and files.queries and os.path.isdir(files.examples):
+                raise InputError("a report takes a folder whole, or the paths of its files")
             paths = [os.path.abspath(path) for path in (files.examples, files.queries) if path] if files else []
             results = gather(self.trainer(), paths, weights, self.history_, self.options.get("loss"))
         return Report(title or (Path(self.template).name if is_path(self.template) else "Model"), results)
@@ -248,14 +252,6 @@ class Model:
                 (path := Path(folder, "weights")).write_bytes(saved)
                 self.load(path)
             self.history_, self.training_ = list(state["history_"]), state["training_"]
-
-
-def validation_in(data: Grounded) -> Files | None:
-    """A data folder's validation files, which the trainer would use too."""
-    source = data.source
-    if isinstance(source, Files) and source.queries is None and any(Path(source.examples).glob("val[EQ]*.txt*")):
-        return Files(source.examples, "validation")
-    return None
 
 
 def compile(template: FilePath, **parameters: Any) -> Model:

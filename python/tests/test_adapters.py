@@ -103,7 +103,9 @@ class Molecules(TestCase):
         from rdkit import Chem
 
         warnings.filterwarnings("ignore", ".*unread-predicate")
-        model = lrnn.compile("<1> bonds :- bond(X,Y). [aggregation=count]", preset="linear", query="bonds")
+        model = lrnn.compile(
+            "<1> bonds(M) :- bond(X,_), *atom_molecule(X,M). [aggregation=count]", preset="linear", query="bonds"
+        )
         molecules = [Chem.MolFromSmiles(smiles) for smiles in ("CCO", "c1ccccc1")]
         self.assert_near(model.predict(molecules), [4, 12])
         self.assertEqual(model.evaluate(lrnn.from_rdkit(molecules, [4, 10], query="bonds"))["mae"], 1)
@@ -113,6 +115,8 @@ class Molecules(TestCase):
 @needs("neuralogic")
 class NeuraLogic(TestCase):
     def setUp(self):
+        super().setUp()
+        warnings.filterwarnings("ignore", "(?s).*unread-predicate")
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(self.folder)  # it leaves logs there
 

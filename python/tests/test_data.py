@@ -34,6 +34,15 @@ class Forms(TestCase):
             self.assert_near(self.model.predict(data), [3, 12])
         self.assertEqual(self.model.evaluate(TEXTS, [3, 10])["mae"], 1)
 
+    def test_a_folders_parts_are_used_as_the_trainer_uses_them(self):
+        for name, mass in (("train", 1), ("val", 2), ("test", 3)):
+            folder = self.write(f"parts/{name}Examples.txt", f"[0,0] pair(a) :- {mass} mass(a), bond(a,a).").parent
+        self.assert_near(self.model.predict(folder), [[3, 30]])
+        self.assert_near(self.model.predict(lrnn.Files(folder, "train")), [[1, 10]])
+        with self.assertWarnsRegex(lrnn.LrnnWarning, "unfired-rule"):
+            (row,) = lrnn.Model(TEMPLATE, epochs=1, lr=1e-9).fit(folder).history_
+        self.assert_near(row["validation_loss"] / row["loss"], 4)
+
     def test_a_number_is_the_constant_of_a_template(self):
         self.assert_near(self.model.predict(self.columns().add_queries("seven", example=1)), [5])
 

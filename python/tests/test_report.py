@@ -3,6 +3,7 @@
 import html
 import re
 import sys
+import warnings
 from xml.etree import ElementTree
 
 import lrnn
@@ -16,7 +17,7 @@ TEMPLATE = f"""
 0.0 group1(X) :- c(X). 0.0 group1(X) :- cl(X). 0.0 group2(X) :- c(X). 0.0 group2(X) :- cl(X).
 0.0 group2(X) :- '{ODD}'(X).
 {" ".join(f"0.0 isA('{e}', {c})." for e in ("a", "b", "c, d", ODD) for c in ("k1", "k2", "k3"))}
-0.0 active :- group1(X), group2(Y), *bond(X,Y), isA(a,_).
+0.0 active :- group1(X), group2(Y), *bond(X,Y), isA(X,_).
 """
 EXAMPLES = f"1 active :- c(a), cl(b), bond(a,b).\n0 active :- c(a), '{ODD}'(b), bond(a,b).\n"
 
@@ -29,7 +30,9 @@ class Page(TestCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.model = lrnn.compile(TEMPLATE, preset="fuzzy", epochs=5).fit(EXAMPLES)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*unreached-weight")
+            cls.model = lrnn.compile(TEMPLATE, preset="fuzzy", epochs=5).fit(EXAMPLES)
         cls.report = cls.model.report(EXAMPLES, title="<i>Title</i>")
 
     def command(self, *arguments, status=0):
@@ -87,7 +90,7 @@ class Parts(TestCase):
             )
         )
         self.assertEqual((rule.head.label, rule.weight), ("h, i(·, k)", "w"))
-        self.assertEqual([atom.label for atom in rule.body], ["a", "v", "*max", "2=(·, (y)", "!b", "@neq(·, 1)"])
+        self.assertEqual([atom.label for atom in rule.body], ["a", "v", "2=(·, (y)", "*max", "!b", "@neq(·, 1)"])
 
     def test_embedded_atoms_are_rows(self):
         found = rules.read_rules(self.signature("[preset=linear] {2} @embed_w(X) :- *w(X)."))

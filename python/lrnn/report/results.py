@@ -26,9 +26,9 @@ class Results:
     counts: Record
 
 
-def run(trainer: Path, *arguments: str) -> list[Record]:
+def output(trainer: Path, *arguments: str) -> str:
     done = subprocess.run(
-        [trainer.absolute(), *arguments, "--json"],
+        [trainer.absolute(), *arguments],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
@@ -37,7 +37,11 @@ def run(trainer: Path, *arguments: str) -> list[Record]:
     )
     if done.returncode != 0:
         raise InputError(done.stderr.strip() or f"{trainer} ended with status {done.returncode}")
-    return [json.loads(line) for line in done.stdout.split("\n") if line]
+    return done.stdout
+
+
+def run(trainer: Path, *arguments: str) -> list[Record]:
+    return [json.loads(line) for line in output(trainer, *arguments, "--json").split("\n") if line]
 
 
 def read_weights(path: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
@@ -71,7 +75,7 @@ def read_log(path: Path) -> list[Record]:
 def gather(trainer: Path, data: Sequence[str], weights: Path, history: list[Record], loss: str | None) -> Results:
     tensors, signature = read_weights(weights)
     if not data:
-        run(trainer, "weights", "--weights", str(weights))
+        output(trainer, "weights", "--weights", str(weights))  # refuses those of another template
         return Results(tensors, signature, history, {}, [], {})
     scored = [*data, "--weights", str(weights)]
     predictions = run(trainer, "predict", *scored)
