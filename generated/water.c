@@ -39,6 +39,7 @@ static void ground_bondOH_3(lrnn_database *db, const uint32_t *site) {
         const uint32_t X = lrnn_row(db, REL_H, 1, row1)[0];
         const uint32_t atom0 = lrnn_row(db, REL_H, 1, row1)[1];
         for (uint32_t row2 = lrnn_first(db, INDEX_bond_by_0, LRNN_IDS(X)); row2 != LRNN_NONE; row2 = lrnn_next(db, INDEX_bond_by_0, row2)) {
+            if (!lrnn_try(db)) return;
             const uint32_t Y = lrnn_row(db, REL_bond, 2, row2)[1];
             const uint32_t atom2 = lrnn_row(db, REL_bond, 2, row2)[2];
             const uint32_t row3 = lrnn_find(db, REL_O, LRNN_IDS(Y));
@@ -63,15 +64,15 @@ static const lrnn_stratum plain_strata[] = {
 };
 
 static const lrnn_clause plain_clauses[] = {
-    {ground_bondOH_3, NULL, LRNN_NONE, LRNN_IDS(REL_H, REL_O, REL_bond, LRNN_NONE)},
-    {ground_water_2, NULL, LRNN_NONE, LRNN_IDS(REL_bondOH, LRNN_NONE)},
+    {ground_bondOH_3, NULL, LRNN_NONE, LRNN_IDS(REL_H, REL_O, REL_bond, LRNN_NONE), RULE_bondOH_3, "H(X) x bond(X, Y)"},
+    {ground_water_2, NULL, LRNN_NONE, LRNN_IDS(REL_bondOH, LRNN_NONE), RULE_water_2, ""},
 };
 
 static const uint32_t plain_stratum_of[] = {
     2, 1, 0, 0, 0,
 };
 
-static const lrnn_program plain_program = {3, plain_strata, plain_clauses, NULL, plain_stratum_of};
+static const lrnn_program plain_program = {3, plain_strata, plain_clauses, NULL, plain_stratum_of, false};
 
 /* ---- The wiring: which neurons a rule's groundings make ---- */
 
@@ -97,7 +98,7 @@ static void wire_bondOH_3(lrnn_graph *graph, const uint32_t *site, const uint32_
         lrnn_add(graph, body[2], 1.0);
     }
     lrnn_add(graph, lrnn_close(graph, STAGE_bondOH_3_max, max2), 1.0);
-    lrnn_add_product(graph, W_bondOH_2_rule1_head, lrnn_close(graph, STAGE_bondOH_3_sum_sigmoid, sum1), 1.0);
+    lrnn_add_product(graph, W_bondOH_2_rule1_head, lrnn_close_in_order(graph, STAGE_bondOH_3_sum_sigmoid, sum1), 1.0);
 }
 
 /* The offset of water/0 */
@@ -246,8 +247,8 @@ static const lrnn_predicate predicates[] = {
 };
 
 static const lrnn_rule rules[] = {
-    {"water.lrnn:2:1", "0.5 water :- bondOH(X, Y).", REL_water, 1, false},
-    {"water.lrnn:3:1", "1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y).", REL_bondOH, 3, false},
+    {"water.lrnn:2:1", "0.5 water :- bondOH(X, Y).", REL_water, 1, false, REL_water},
+    {"water.lrnn:3:1", "1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y).", REL_bondOH, 3, false, REL_bondOH},
 };
 
 static const double initial_values[] = {
@@ -277,26 +278,77 @@ static const char *const signature[] = {
     "rule 1: {1} bondOH(V1,V2) :- sigmoid(sum(H(V1), O(V2), bond(V1,V2), <-2>)). [max]",
 };
 
+static const char *const training_options[] = {
+    NULL,
+};
+
 const lrnn_model lrnn_compiled_model = {
     .name = "water.lrnn",
     .real_size = sizeof(lrnn_real),
-    .cpu = LRNN_CPU,
     .logic = &logic,
     .stages = stages,
     .stage_count = 8,
     .cache_count = 0,
     .may_hide_nan = false,
-    .update = lrnn_update_weights,
     .predicates = predicates,
     .predicate_count = 5,
     .rules = rules,
     .rule_count = 2,
-    .weights = weights,
-    .weight_count = 4,
     .first_learnable = 0,
     .parameter_count = 16,
+    .cpu = LRNN_CPU,
+    .update = lrnn_update_weights,
+    .weights = weights,
+    .weight_count = 4,
     .listing = listing,
     .listing_count = 5,
     .signature = signature,
     .signature_count = 5,
+    .options = training_options,
+};
+
+/* ---- The rules as they are written, for explanations ---- */
+#include "engine/explanation.h"
+#include "engine/grounder.h"
+
+/* water.lrnn:2  0.5 water :- bondOH(X, Y). */
+static void neuron_water_2(lrnn_graph *graph, const uint32_t *site, const uint32_t *body, uint32_t count) {
+    (void)site, (void)count;
+    lrnn_add(graph, body[0], 1.0);
+}
+
+/* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
+static void neuron_bondOH_3(lrnn_graph *graph, const uint32_t *site, const uint32_t *body, uint32_t count) {
+    (void)site, (void)count;
+    const uint32_t sum1 = lrnn_open(graph);
+    lrnn_add(graph, body[0], 1.0);
+    lrnn_add(graph, body[1], 1.0);
+    lrnn_add(graph, body[2], 1.0);
+    lrnn_add(graph, lrnn_number(graph, -2.0), 1.0);
+    lrnn_add(graph, lrnn_close_in_order(graph, STAGE_bondOH_3_sum_sigmoid, sum1), 1.0);
+}
+
+static const lrnn_written_rule written_rules[] = {
+    {neuron_water_2, NULL, 0, 1, 0, 2},
+    {neuron_bondOH_3, NULL, 2, 3, 0, 2},
+};
+
+static const lrnn_goal written_goals[] = {
+    {0, 0, 0, 0, 0}, {0, 1, 1, 2, 0}, {0, 0, 1, 2, 0}, {0, 1, 2, 1, 2}, {0, 1, 3, 1, 3}, {0, 1, 4, 2, 0},
+};
+
+static const uint32_t written_terms[] = {
+    LRNN_VARIABLE(0), LRNN_VARIABLE(1), LRNN_VARIABLE(0), LRNN_VARIABLE(1),
+};
+
+static const lrnn_written_variable written_variables[] = {
+    {0, LRNN_NONE}, {1, LRNN_NONE},
+};
+
+static const char *const written_names[] = {
+    "X", "Y",
+};
+
+const lrnn_explanation lrnn_compiled_explanation = {
+    2, written_rules, written_goals, written_terms, written_variables, written_names, 0, 0, NULL,
 };

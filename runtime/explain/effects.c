@@ -11,15 +11,12 @@
 enum { DEFAULT_FACTS = 10 };
 
 double lrnn_effect_of(lrnn_explainer *x, lrnn_probe probe) {
-    const size_t size = probe == LRNN_NONE ? 0 : lrnn_probe_size(x->tracer, probe);
-    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, 2 * size))
-        return 0;
-    double *value = x->numbers.items, *gradient = value + size, effect = 0;
-    lrnn_probe_value(value, x->tracer, probe);
-    lrnn_probe_gradient(gradient, x->tracer, probe);
+    const size_t size = lrnn_read_probe(x, probe);
+    double effect = 0;
     for (size_t e = 0; e < size; e++)
-        effect += value[e] * gradient[e];
-    return isnan(effect) ? 0 : effect; /* zero times an infinite slope */
+        if (x->numbers.items[e] != 0) /* its slope may be infinite */
+            effect += x->numbers.items[e] * x->numbers.items[size + e];
+    return isnan(effect) ? 0 : effect;
 }
 
 lrnn_atom_note *lrnn_note_of(lrnn_explainer *x, uint32_t atom) {
@@ -68,12 +65,9 @@ static void lend_effect(lrnn_explainer *x, lrnn_candidate source, bool is_hidden
     }
 }
 
-static bool is_bare_fact(const lrnn_explainer *x, uint32_t atom) {
-    const lrnn_probe fact = lrnn_probe_fact(x->tracer, atom);
-    double value = 0;
-    if (fact != LRNN_NONE && lrnn_probe_size(x->tracer, fact) == 1)
-        lrnn_probe_value(&value, x->tracer, fact);
-    return value == 1 && lrnn_view_atom(x->grounder, atom).first_grounding == LRNN_NONE;
+static bool is_bare_fact(lrnn_explainer *x, uint32_t atom) {
+    return lrnn_view_atom(x->grounder, atom).first_grounding == LRNN_NONE &&
+           lrnn_read_probe(x, lrnn_probe_fact(x->tracer, atom)) == 1 && x->numbers.items[0] == 1;
 }
 
 static double weigh_grounding(lrnn_explainer *x, uint32_t head, uint32_t at, bool is_query) {
@@ -118,13 +112,10 @@ static void pass_on_loans(lrnn_explainer *x) {
 }
 
 static double steepness_of(lrnn_explainer *x, lrnn_probe probe) {
-    const uint32_t size = probe == LRNN_NONE ? 0 : lrnn_probe_size(x->tracer, probe);
-    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, size))
-        return 0;
+    const size_t size = lrnn_read_probe(x, probe);
     double steepest = 0;
-    lrnn_probe_gradient(x->numbers.items, x->tracer, probe);
-    for (uint32_t e = 0; e < size; e++)
-        steepest = fmax(steepest, fabs(x->numbers.items[e]));
+    for (size_t e = 0; e < size; e++)
+        steepest = fmax(steepest, fabs(x->numbers.items[size + e]));
     return steepest;
 }
 
@@ -148,7 +139,7 @@ static void rank_facts(lrnn_explainer *x) {
             (void)LRNN_PUSH(x->heap, x->candidates, fact);
     }
     lrnn_rank_candidates(x, 0);
-    const uint32_t most = x->limits.facts ? x->limits.facts : DEFAULT_FACTS;
+    const uint32_t most = lrnn_limit_or(x->limits.facts, DEFAULT_FACTS);
     for (uint32_t i = 0; i < x->candidates.count && i < most; i++) {
         const lrnn_candidate fact = x->candidates.items[i];
         const lrnn_probe probe = probe_of_fact(x, fact.head);

@@ -57,6 +57,10 @@ struct lrnn_explainer {
     LRNN_ARRAY(lrnn_binding) bindings;
 };
 
+static inline uint32_t lrnn_limit_or(uint32_t given, uint32_t otherwise) {
+    return given ? given : otherwise;
+}
+
 /* After a failure these give harmless results, and the heap's error is set. */
 
 static inline bool lrnn_explains_on(const lrnn_explainer *x) {
@@ -74,6 +78,9 @@ uint32_t lrnn_draft_match(lrnn_explainer *x, uint32_t parent, lrnn_step step);
 
 /* Sorts the candidates from `first` on, the strongest first. */
 void lrnn_rank_candidates(lrnn_explainer *x, uint32_t first);
+
+/* Leaves the probe's values in `numbers`, with its gradients after them. Returns its size, or 0 for LRNN_NONE. */
+uint32_t lrnn_read_probe(lrnn_explainer *x, lrnn_probe probe);
 
 /* What these return lasts as long as the report. A goal is spelt under the matcher's substitution. */
 const char *lrnn_keep_text(lrnn_explainer *x, const char *text);

@@ -4,10 +4,6 @@
 
 enum { DEFAULT_FAILURE_DEPTH = 10, DEFAULT_ATTEMPTS = 10, DEFAULT_FAILURE_STEPS = 30 };
 
-static uint32_t limit_unless_given(uint32_t given, uint32_t otherwise) {
-    return given ? given : otherwise;
-}
-
 /* Variables are renumbered, so that literals that differ only in their names are one pattern. */
 static void draft_missing(lrnn_explainer *x, uint32_t parent, const char *text, uint32_t predicate,
                           const uint32_t *terms) {
@@ -113,9 +109,9 @@ static uint32_t explain_missing(lrnn_explainer *x, uint32_t id, uint32_t most) {
 
 const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t predicate,
                                         const uint32_t *terms, const char *text) {
-    const uint32_t depth = limit_unless_given(x->limits.depth, DEFAULT_FAILURE_DEPTH);
-    const uint32_t breadth = limit_unless_given(x->limits.breadth, DEFAULT_ATTEMPTS);
-    uint32_t left = limit_unless_given(x->limits.steps, DEFAULT_FAILURE_STEPS);
+    const uint32_t depth = lrnn_limit_or(x->limits.depth, DEFAULT_FAILURE_DEPTH);
+    const uint32_t breadth = lrnn_limit_or(x->limits.breadth, DEFAULT_ATTEMPTS);
+    uint32_t left = lrnn_limit_or(x->limits.steps, DEFAULT_FAILURE_STEPS);
     lrnn_begin_report(x, grounder);
     draft_missing(x, LRNN_NONE, lrnn_keep_text(x, text), predicate, terms);
     for (uint32_t due = 0; due < x->queue.count && lrnn_explains_on(x); due++) {

@@ -7,10 +7,6 @@
 
 enum { DEFAULT_DEPTH = 10, DEFAULT_BREADTH = 3, DEFAULT_STEPS = 12 };
 
-static uint32_t limit_or(uint32_t given, uint32_t otherwise) {
-    return given ? given : otherwise;
-}
-
 /* ---- The heap of runners-up ---- */
 
 static bool runs_ahead(const lrnn_explainer *x, uint32_t a, uint32_t b) {
@@ -45,12 +41,8 @@ static uint32_t take_runner_up(lrnn_explainer *x) {
 /* ---- Atoms ---- */
 
 static double sum_of_neuron(lrnn_explainer *x, uint32_t grounding) {
-    const lrnn_probe neuron = lrnn_probe_rule_neuron(x->tracer, grounding);
-    const uint32_t size = neuron == LRNN_NONE ? 0 : lrnn_probe_size(x->tracer, neuron);
-    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, size))
-        return 0;
+    const uint32_t size = lrnn_read_probe(x, lrnn_probe_rule_neuron(x->tracer, grounding));
     double sum = 0;
-    lrnn_probe_value(x->numbers.items, x->tracer, neuron);
     for (uint32_t e = 0; e < size; e++)
         sum += x->numbers.items[e];
     return isnan(sum) ? 0 : sum;
@@ -81,7 +73,7 @@ static void list_candidates(lrnn_explainer *x, uint32_t id) {
         list_groundings(x, draft->subject);
     lrnn_rank_candidates(x, draft->next);
     draft->step.omitted = x->candidates.count - draft->next;
-    const uint32_t breadth = limit_or(x->limits.breadth, DEFAULT_BREADTH);
+    const uint32_t breadth = lrnn_limit_or(x->limits.breadth, DEFAULT_BREADTH);
     draft->end = draft->next + (draft->step.omitted < breadth ? draft->step.omitted : breadth);
     /* The losers of a maximum are shown only on request. */
     const lrnn_candidate *all = x->candidates.items;
@@ -111,7 +103,7 @@ static void draft_atom(lrnn_explainer *x, uint32_t parent, uint32_t atom, lrnn_p
     if (draft->step.is_repeat)
         return;
     list_candidates(x, id);
-    if (draft->next < draft->end && draft->step.depth / 2 < limit_or(x->limits.depth, DEFAULT_DEPTH)) {
+    if (draft->next < draft->end && draft->step.depth / 2 < lrnn_limit_or(x->limits.depth, DEFAULT_DEPTH)) {
         *(is_hidden ? &note->is_proved_hidden : &note->is_proved) = true;
         (void)LRNN_PUSH(x->heap, x->queue, id);
     }
@@ -166,7 +158,7 @@ static void draft_proof(lrnn_explainer *x, uint32_t query) {
     for (uint32_t due = 0, shown = 0; lrnn_explains_on(x); shown++) {
         if (due < x->queue.count)
             draft_next_grounding(x, x->queue.items[due++]);
-        else if (x->runners_up.count && shown < limit_or(x->limits.steps, DEFAULT_STEPS))
+        else if (x->runners_up.count && shown < lrnn_limit_or(x->limits.steps, DEFAULT_STEPS))
             draft_next_grounding(x, take_runner_up(x));
         else
             break;
@@ -186,7 +178,7 @@ static bool trace_element(lrnn_explainer *x, uint32_t query) {
     lrnn_probe_value(elements, x->tracer, top);
     for (uint32_t e = 1; e < size; e++)
         largest = elements[e] > elements[largest] ? e : largest;
-    x->report.element = limit_or(x->limits.element, largest + 1);
+    x->report.element = lrnn_limit_or(x->limits.element, largest + 1);
     for (uint32_t e = 0; e < size; e++)
         elements[e] = e + 1 == x->report.element;
     return lrnn_trace_backward(x->tracer, elements);

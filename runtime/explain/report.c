@@ -111,7 +111,7 @@ uint32_t lrnn_draft_match(lrnn_explainer *x, uint32_t parent, lrnn_step step) {
 
 static int order_candidates(const void *left, const void *right) {
     const lrnn_candidate *a = left, *b = right;
-    if (fabs(a->effect) != fabs(b->effect))
+    if (islessgreater(fabs(a->effect), fabs(b->effect)))
         return fabs(a->effect) > fabs(b->effect) ? -1 : 1;
     if (a->strength != b->strength)
         return a->strength > b->strength ? -1 : 1;
@@ -175,11 +175,19 @@ const char *lrnn_keep_goal(lrnn_explainer *x, const lrnn_goal *goal) {
     return lrnn_explains_on(x) ? lrnn_keep_text(x, x->spelling.items) : "";
 }
 
-lrnn_elements lrnn_keep_elements(lrnn_explainer *x, lrnn_probe probe, bool gradient) {
+uint32_t lrnn_read_probe(lrnn_explainer *x, lrnn_probe probe) {
     const uint32_t size = probe == LRNN_NONE ? 0 : lrnn_probe_size(x->tracer, probe);
-    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, size))
-        return (lrnn_elements){NULL, 0};
-    (gradient ? lrnn_probe_gradient : lrnn_probe_value)(x->numbers.items, x->tracer, probe);
-    const double *kept = lrnn_arena_copy(x->heap, &x->arena, x->numbers.items, size * sizeof(double));
+    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, 2 * (size_t)size))
+        return 0;
+    lrnn_probe_value(x->numbers.items, x->tracer, probe);
+    lrnn_probe_gradient(x->numbers.items + size, x->tracer, probe);
+    return size;
+}
+
+lrnn_elements lrnn_keep_elements(lrnn_explainer *x, lrnn_probe probe, bool gradient) {
+    const uint32_t size = lrnn_read_probe(x, probe);
+    const double *kept =
+        size ? lrnn_arena_copy(x->heap, &x->arena, x->numbers.items + (gradient ? size : 0), size * sizeof *kept)
+             : NULL;
     return (lrnn_elements){kept, kept ? size : 0};
 }

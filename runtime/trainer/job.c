@@ -74,6 +74,8 @@ static void choose_warnings(lrnn_job *job) {
     }
     if (options->command == LRNN_COMMAND_EXPLAIN)
         quieten(job, LRNN_WARN_MISSING_PREDICATE);
+    if (options->command == LRNN_COMMAND_EXPLAIN || options->show)
+        quieten(job, LRNN_WARN_UNDERIVABLE_QUERY);
 }
 
 /* ---- The whole ---- */

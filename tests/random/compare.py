@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from disguise import disguised, with_shuffled_facts
+from explanations import explained_values
 from generator import Answers, evaluate
 from groundings import compare_groundings
 from product import Compiler, Mismatch, Trainer
 from program import Program, template_lines
 from reference.learning import Query
-from reference.syntax import Data, Fact, Invalid
+from reference.syntax import Atom, Data, Fact, Invalid
 from reference.tape import Jitter
 
 TOLERANCE = {False: 2e-5, True: 1e-10}  # for floats and for doubles; relative above 1, absolute below
@@ -81,8 +82,29 @@ class Comparison:
             return  # an atom that no query needed is out of range
         self.expect("values of all atoms", self.trainer.predict(program), answers)
 
+    def explanations(self, first_line: int) -> None:
+        """Asks the first example for some atoms of each head, be they true or false."""
+        example, world = self.answers.queries[0][:2]
+        lot, constants = random.Random(0), sorted(world.domain) or ["a"]
+        heads = sorted(
+            {clause.head.predicate for clause in self.answers.network.logic.clauses if not clause.head.special}
+        )
+        atoms = [Atom(name, tuple(lot.choices(constants, k=arity))) for name, arity in heads]
+        atoms += lot.sample(sorted(world.derived), min(len(world.derived), 10))
+        queries = [Query(example, world, atom, None) for atom in atoms]
+        asked = [(example, Fact(atom.literal)) for atom in atoms]
+        program = replace(self.program, data=Data(self.program.data.examples, asked), layout="links")
+        try:
+            answers = evaluate(self.answers.network, queries, None)
+        except Invalid:
+            return  # an atom that no query needed is out of range
+        if queries:
+            got = explained_values(self.trainer, program, self.answers.network, queries, first_line)
+            self.expect("explained values", got, answers)
+
     def everything(self, first_line: int) -> None:
         self.whole_model(first_line)
+        self.explanations(first_line)
         self.values_and_gradients(self.program)
         self.expect("values, facts shuffled", self.trainer.predict(with_shuffled_facts(self.program)), self.answers)
 
