@@ -140,7 +140,7 @@ static void settle_predictor(options *o, context *ctx) {
         report_error(ctx, NOWHERE, "--weights and --prefix go with --predictor");
     else if (wanted->header && (!o->output || kind_of_output(o->output) != OUTPUT_TEXT))
         report_error(ctx, NOWHERE, "a predictor is a C file: give -o NAME.c");
-    if (!wanted->header || error_count(ctx) > 0)
+    if (!wanted->header || !o->output || error_count(ctx) > 0)
         return;
     o->header = with_suffix(ctx, o->output, ".h");
     if (!wanted->prefix)
@@ -174,7 +174,7 @@ bool read_options(options *out, context *ctx, int argc, char **argv) {
         out->front.use_doubles = out->backend.use_doubles |= option == DOUBLE;
         if (option == PREDICTOR)
             out->backend.predictor.header = new_code(ctx, 0).text;
-        else if (option == 'M')
+        else if (option == 'M' && optarg)
             take_dependency_option(out, ctx, optarg, argv);
         else if (option == ':')
             report_error(ctx, NOWHERE, "'%s' needs a value", argv[optind - 1]);
