@@ -34,7 +34,7 @@ const char *combination_name(combination kind) {
 }
 
 const char *aggregation_name(aggregation kind) {
-    static const char *const names[] = {"sum", "avg", "max", "min", "count", "softmax"};
+    static const char *const names[] = {"sum", "avg", "max", "min", "elmax", "elmin", "count", "softmax"};
     G_STATIC_ASSERT(G_N_ELEMENTS(names) == AGGREGATE_SOFTMAX + 1);
     return NAME_IN(names, kind);
 }

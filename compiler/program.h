@@ -130,6 +130,8 @@ typedef enum {
     AGGREGATE_AVG,
     AGGREGATE_MAX,
     AGGREGATE_MIN,
+    AGGREGATE_ELMAX, /* element by element */
+    AGGREGATE_ELMIN,
     AGGREGATE_COUNT,
     AGGREGATE_SOFTMAX, /* across the head atoms that differ only in rule.softmax_over */
 } aggregation;
@@ -182,7 +184,7 @@ typedef struct {
 
     /* Set by the back end. */
     bool is_internal;
-    bool by_lanes;     /* it stands for a family of scalar rules, one in each element */
+    bool by_lanes;     /* each element is aggregated apart, as under elmax and in a family of scalar rules */
     uint32_t family;   /* the id of the rule that stands for it where families are in use, perhaps its own */
     uint32_t position; /* among its predicate's rules, those that give facts last */
 } rule;

@@ -150,6 +150,8 @@ static void settle_predicate(checker *c, predicate *p) {
             warn_of_idle(c, p, notes->offset ? notes->offset->span : written->offset->span, only_facts);
     }
     p->dropout = notes->settings.dropout;
+    if (p->dropout > 0 && !has_neuron)
+        warn_of_idle(c, p, written->dropout->span, only_facts);
     if (has_neuron) {
         p->combination = notes->settings.combination;
         p->transform = notes->settings.transform;

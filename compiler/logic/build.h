@@ -7,9 +7,11 @@
 #define SCALAR_SHAPE ((lrnn_shape){1, 1})
 
 /* Declares `item` and visits each element of a GPtrArray, also those that are added on the way. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` starts a declaration
 #define FOR_EACH(type, item, list)                                                                                     \
     for (guint item##_at = 0, item##_more = 1; item##_more && item##_at < (list)->len; item##_at++)                    \
         for (type *item = (item##_more = 0, g_ptr_array_index(list, item##_at)); !item##_more; item##_more = 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline bool is_scalar(lrnn_shape shape) {
     return lrnn_size(shape) == 1;

@@ -121,6 +121,10 @@ void desugar(context *ctx, program *prog) {
     predicate *evaluated[SPECIAL_MIN_EVAL + 1] = {0};
     FOR_EACH (rule, r, prog->rules) {
         r->family = r->id;
+        if (r->aggregation == AGGREGATE_ELMAX || r->aggregation == AGGREGATE_ELMIN) {
+            r->aggregation = r->aggregation == AGGREGATE_ELMAX ? AGGREGATE_MAX : AGGREGATE_MIN;
+            r->by_lanes = true;
+        }
         if (r->neuron)
             r->neuron = dropout_expr(ctx, r->dropout, r->neuron);
         if (r->neuron && r->aggregation == AGGREGATE_SOFTMAX)

@@ -4,8 +4,8 @@
 
 #include "program.h"
 
-/* Afterwards no rule aggregates by softmax, no "_" stands under "!", a visible _eval literal has a predicate for its
- * atoms, and every rule has its position. */
+/* Afterwards no rule aggregates by softmax, elmax or elmin, no "_" stands under "!", a visible _eval literal has a
+ * predicate for its atoms, and every rule has its position. */
 void desugar(context *ctx, program *prog);
 
 /* The predicate that a rule's head had before. */

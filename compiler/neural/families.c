@@ -216,7 +216,7 @@ GPtrArray *form_families(context *ctx, program *prog, const stratification *orde
 
 void print_families(GString *out, const program *prog) {
     FOR_EACH (rule, r, prog->rules) {
-        if (r->by_lanes)
+        if (r->by_lanes && r->is_internal)
             g_string_append_printf(out, "%u lanes: %s\n", r->head.predicate->shape.rows, r->text);
     }
 }

@@ -74,6 +74,27 @@ class Families(support.TestCase):
         self.assert_close(*results, tolerance=1e-9)
 
 
+class Pooling(support.TestCase):
+    def test_elmax_and_elmin_choose_each_element_apart(self):
+        template = """
+            x/1 [shape=2]
+            high :- 2 x(X), <[1, 0]>. [aggregation=elmax, transformation=relu]
+            low :- x(X). [aggregation=elmin]
+        """
+        self.write("examples.txt", "[0, 0] high, [0, 0] low :- [1, -4] x(a), [-3, 2] x(b).")
+        for options in ([], ["-O0"]):
+            model = self.compile(template, "--preset", "linear", *options)
+            self.assert_close(model.values("examples.txt"), [[3, 4], [-3, -4]])
+            # The weight's gradient is 2*3*1 + 2*4*2 = 22.
+            steps = ["--optimizer", "sgd", "--lr", 0.01, "--epochs", 1, "--loss", "mse"]
+            model.run("train", "examples.txt", *steps, "-o", "w")
+            self.assert_close(model.values("examples.txt", "--weights", "w")[:1], [[2.78, 3.56]])
+
+    def test_dropout_on_facts_is_reported(self):
+        self.write("idle.lrnn", "q :- x.\nx/0 [dropout=0.5]")
+        self.assertIn("has no effect: 'x/0' has only facts", self.lrnnc("idle.lrnn", "--check").stderr)
+
+
 class Names(support.TestCase):
     def test_names_stay_text_in_the_emitted_c(self):
         template = r"""
