@@ -18,7 +18,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 RUNTIME_OBJECTS = $(call objects,$(wildcard runtime/*/*.c))
 GRAMMAR_OBJECTS = $(BUILD)/grammar/parser.o $(BUILD)/grammar/scanner.o
 COMPILER_OBJECTS = $(call objects,$(wildcard compiler/*.c compiler/*/*.c grammar/*.c)) $(GRAMMAR_OBJECTS)
-HEADERS = $(patsubst runtime/%,$(BUILD)/include/%,$(wildcard runtime/*.h runtime/engine/*.h runtime/kernels/*.h))
+HEADERS = $(patsubst runtime/%,$(BUILD)/include/%,$(wildcard runtime/*.h runtime/engine/*.h runtime/kernels/*.h runtime/*.map))
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -31,7 +31,7 @@ $(BUILD)/liblrnn.a: $(RUNTIME_OBJECTS)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/include/%.h: runtime/%.h
+$(HEADERS): $(BUILD)/include/%: runtime/%
 	@mkdir -p $(@D)
 	cp $< $@
 

@@ -16,14 +16,6 @@
 #define HOST_FLAG ""
 #endif
 
-/* One symbol draws the whole API from the runtime. Its calls stay inside the library, so that models do not mix, and
- * the library is never unloaded, as OpenMP's threads may outlive it. */
-#ifdef __APPLE__
-#define LIBRARY_FLAGS "-dynamiclib -fvisibility=hidden -Wl,-u,_lrnn_instance_new"
-#else
-#define LIBRARY_FLAGS "-shared -fPIC -fvisibility=hidden -Wl,-u,lrnn_instance_new,-Bsymbolic,-z,nodelete"
-#endif
-
 static char *own_path(const char *invoked_as) {
     char *path = realpath("/proc/self/exe", NULL);
     if (path)
@@ -69,6 +61,18 @@ void add_link_flags(GPtrArray *words, context *ctx, const char *runtime) {
     add_words(words, ctx, LRNN_LIBS " " LRNN_SANITIZERS);
 }
 
+/* One symbol draws the whole API from the runtime. Its calls stay inside the library, so that models do not mix, and
+ * the library is never unloaded, as OpenMP's threads may outlive it. */
+static void add_library_flags(GPtrArray *words, context *ctx, const char *runtime) {
+#ifdef __APPLE__
+    (void)runtime;
+    add_words(words, ctx, "-dynamiclib -fvisibility=hidden -Wl,-u,_lrnn_instance_new");
+#else
+    add_words(words, ctx, "-shared -fPIC -fvisibility=hidden -Wl,-u,lrnn_instance_new,-Bsymbolic,-z,nodelete -Xlinker");
+    g_ptr_array_add(words, (void *)context_format(ctx, "--version-script=%s/include/exports.map", runtime));
+#endif
+}
+
 static const char *variable_or(const char *name, const char *fallback) {
     const char *value = g_getenv(name);
     return value && value[strspn(value, " \t")] ? value : fallback;
@@ -90,7 +94,7 @@ bool build_binary(context *ctx, output_kind kind, const char *runtime, const cha
         return false;
     add_compile_flags(command, ctx, runtime);
     if (kind == OUTPUT_LIBRARY)
-        add_words(command, ctx, LIBRARY_FLAGS);
+        add_library_flags(command, ctx, runtime);
     g_ptr_array_add(command, (void *)source);
     add_link_flags(command, ctx, runtime);
     g_ptr_array_add(command, "-o");
