@@ -9,7 +9,7 @@ import unittest
 
 import support
 
-COMMANDS = ("train", "predict", "eval", "cv", "ground", "weights")
+COMMANDS = ("train", "predict", "eval", "cv", "ground", "explain", "weights")
 
 # Each query has one weight beneath it, so results can be worked out by hand.
 TEMPLATE = """
@@ -47,8 +47,7 @@ class Trainer(support.TestCase):
         cls.write("classes.txt", labelled("class", [(x / 10, int(x % 7 > 1) if x > 0 else 0) for x in range(-20, 30)]))
 
     def assert_metrics(self, got, **wanted):
-        self.assertEqual(list(got), list(wanted))
-        self.assert_close([list(got.values())], [list(wanted.values())])
+        self.assert_close([[got[name] for name in wanted]], [list(wanted.values())])
 
     def slope(self, weights):
         self.write("unit.txt", "1 line :- 1 x.")
@@ -83,7 +82,10 @@ class Trainer(support.TestCase):
             f"{train} --batch 0": "whole number",
             f"{train} --lr 0,1": "not '0,1'",
             f"{train} --lr nan": "not 'nan'",
-            f"{train} --loss hinge": "mse, xent or logits",
+            f"{train} --loss hinge": "mse, xent, logits or contrast",
+            f"{train} --validation 1": "below 1",
+            f"{train} --class-weights 2": "a number for each class",
+            "cv double.txt --folds 2 --splits s.json": "does not go with",
         }.items():
             with self.subTest(line):
                 done = self.model.run(*line.split(), status=2)
@@ -94,7 +96,7 @@ class Trainer(support.TestCase):
         self.write("rows.txt", "1 line :- 0.3 x.\n1 line, 1 echo(a) :- -2 x, 5 named(a).")
         self.assertEqual(self.model.run("predict", "rows.txt").stdout, "1\tline\t0.3\n2\tline\t-2\n2\techo(a)\t5\n")
         first = self.model.run("predict", "rows.txt", "--json").stdout.splitlines()[0]
-        self.assertEqual(first, '{"example": 1, "query": "line", "value": [0.3]}')
+        self.assertEqual(first, '{"example": 1, "query": "line", "value": [0.3], "target": [1]}')
 
     def test_odd_names_and_infinities_stay_valid(self):
         name = 'Š "\\\t"'
@@ -162,7 +164,7 @@ class Trainer(support.TestCase):
         def means(*options):
             return self.model.json("cv", "classes.txt", "--folds", 3, "--epochs", 4, *options)[0]
 
-        self.assertEqual(list(means()), ["loss", "accuracy", "auc_roc", "auc_pr", "baseline_loss"])
+        self.assertLess({"loss", "accuracy", "f1", "auc_roc", "auc_pr", "auc_pr_std", "baseline_loss"}, set(means()))
         self.assertEqual(means("--threads", 1), means("--threads", 4))
         self.assertNotEqual(means("--seed", 1)["loss"], means("--seed", 2)["loss"])
         self.assertEqual(means("--seed", 1)["baseline_loss"], means("--seed", 2)["baseline_loss"])
@@ -234,7 +236,7 @@ class Trainer(support.TestCase):
             while b"saved" not in shown and (more := os.read(screen, 4096)):
                 shown += more
         os.close(screen)
-        self.assertIn(b"\r[############] 0:00 left  epoch 5/5", shown)
+        self.assertRegex(shown, rb"\r\[#{12}\] 0:00 left  \d+[kM]?/s  epoch 5/5")
 
 
 class Defaults(support.TestCase):

@@ -61,7 +61,9 @@ class Weights(support.TestCase):
         self.assertRegex(errors, r"trained: error: .*another template.*\n.*template has: .*relu.*\n.*have: .*sigmoid")
 
     def test_atoms_that_training_never_saw_are_zero(self):
-        self.write("new.txt", "1 embed_colour(green), 1 embed_colour(red) :- colour(x, green), colour(y, red).")
+        self.write(
+            "new.txt", "[1,1,1] embed_colour(green), [1,1,1] embed_colour(red) :- colour(x, green), colour(y, red)."
+        )
         done = self.model.run("predict", "new.txt", "--weights", "trained", "--json")
         green, red = (row["value"] for row in support.json_lines(done.stdout))
         self.assertEqual(green, [0, 0, 0])
