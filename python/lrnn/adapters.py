@@ -52,7 +52,7 @@ def one_hot(labels: NDArray[Any] | None, classes: int | None) -> NDArray[Any] | 
         return labels
     if labels.size != len(labels) or not np.isin(labels, range(classes)).all():
         raise InputError(f"with classes={classes}, each label must be one number from 0 to {classes - 1}")
-    return np.eye(classes)[labels.ravel().astype(int)]
+    return np.asarray(labels.reshape(-1, 1) == np.arange(classes), np.float64)
 
 
 def from_pyg(

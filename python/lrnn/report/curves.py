@@ -64,7 +64,9 @@ def class_curves(values: NDArray[Any], targets: NDArray[Any]) -> Iterator[Plot]:
     caption = "The dashed line is guessing."
     if values.shape[1] > 1:
         roc.legend(loc="lower right")
-        caption += f" Each of the first {min(len(classes), MAX_CLASSES)} classes is set against the rest."
+        caption += " Each class is set against the rest."
+    if len(classes) > MAX_CLASSES:
+        caption += f" These are the first {MAX_CLASSES} of {len(classes)}."
     yield Plot("ROC curve", caption, roc_figure)
     yield Plot("Precision and recall", caption, pr_figure)
 
