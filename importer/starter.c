@@ -191,9 +191,17 @@ static void describe_target(starter *s, const column *target) {
     }
 }
 
+/* Few rows make few steps in an epoch. */
+static int epochs_for(const table *t) {
+    uint32_t rows = 0;
+    for (uint32_t row = 0; row < t->row_count; row++)
+        rows += t->is_training[row];
+    return rows < 250 ? 100 : rows < 50000 ? 50 : 10;
+}
+
 void write_starter(GString *out, database *db) {
     starter s = {out, db, keep(g_hash_table_new(NULL, NULL))};
-    SAY(&s, "[preset=linear]\n");
+    SAY(&s, "[preset=linear, optimizer=adam, lr=0.002, schedule=cosine, epochs=%d]\n", epochs_for(db->target->table));
     for (uint32_t depth = db->tables->len; depth-- > 0;)
         FOR_EACH (const table, t, db->tables)
             if (t->depth == depth && (!t->ends[0] || has_features(&s, t)))

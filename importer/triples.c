@@ -7,24 +7,28 @@
 
 #include <string.h>
 
-static const char starter[] = "[preset=linear]\n"
-                              "\n"
+/* DistMult (Yang et al., 2015), and rules of one step. Those never read the very triple that is asked. */
+static const char starter[] = "\n"
                               "entity(E) :- *triple(E,_,_).\n"
                               "entity(E) :- *triple(_,_,E).\n"
-                              "{32} @embed_entity(E) :- *entity(E).\n"
+                              "relation(R) :- *triple(_,R,_).\n"
+                              "holds/3 [transformation=sigmoid]\n"
                               "\n"
-                              "% A relation weighs what its head and its tail share, and what they offer each other.\n"
-                              "{32} @embed_shared(R) :- *triple(_,R,_).\n"
-                              "{32} @embed_offered(R) :- *triple(_,R,_).\n"
-                              "offer(E) :- {32,32} embed_entity(E).\n"
-                              "{1,32} holds(H,R,T) :- embed_entity(H) * embed_shared(R) * embed_entity(T).\n"
-                              "{1,32} holds(H,R,T) :- embed_entity(H) * embed_offered(R) * offer(T).\n"
-                              "holds/3 [transformation=sigmoid]\n";
+                              "% A relation weighs what the vectors of its head and its tail have in common.\n"
+                              "{32} @embed_entity(E) :- *entity(E).\n"
+                              "{32} @embed_relation(R) :- *relation(R).\n"
+                              "{1,32} holds(H,R,T) :- embed_entity(H) * embed_relation(R) * embed_entity(T).\n"
+                              "\n"
+                              "% Other known triples between the two speak for it or against it.\n"
+                              "0 @embed_reverse(R,S) :- *relation(R), *relation(S).\n"
+                              "0 @embed_parallel(R,S) :- *relation(R), *relation(S).\n"
+                              "holds(H,R,T) :- triple(T,S,H) * embed_reverse(R,S), @neq(H,T). [aggregation=sum]\n"
+                              "holds(H,R,T) :- triple(H,S,T) * embed_parallel(R,S), @neq(R,S). [aggregation=sum]\n";
 
 typedef struct {
     GPtrArray *triples; /* as "head,relation,tail" */
     GArray *parts;
-    GHashTable *seen;
+    GHashTable *seen, *relations, *relation_words;
     uint32_t leaks;
 } graph;
 
@@ -52,25 +56,46 @@ static bool find_files(const char *paths[UNLABELLED], const options *o) {
     return o->are_triples;
 }
 
-static bool is_header(const table *t) {
-    static const char *const heads[] = {"head", "subject", "source", NULL};
-    static const char *const tails[] = {"tail", "object", "target", NULL};
-    const char *head = cell_at(column_at(t, 0), 0), *tail = cell_at(column_at(t, 2), 0);
-    return head && tail && g_strv_contains(heads, folded(head)) && g_strv_contains(tails, folded(tail));
+/* If the first row names a head, a relation and a tail, puts the columns in that order. */
+static bool follow_header(table *t) {
+    static const char *const names[3][5] = {
+        {"head", "subject", "source"}, {"relation", "predicate", "property", "type"}, {"tail", "object", "target"}};
+    void *ordered[3] = {0};
+    FOR_EACH (column, c, t->columns)
+        for (int i = 0; i < 3 && cell_at(c, 0); i++)
+            ordered[i] = g_strv_contains(names[i], folded(cell_at(c, 0))) ? c : ordered[i];
+    if (!ordered[0] || !ordered[1] || !ordered[2])
+        return false;
+    memcpy(t->columns->pdata, ordered, sizeof ordered);
+    return true;
+}
+
+/* Names are kept as they are spelt, but among a few relations a second spelling is mostly a slip. */
+static void check_relation(graph *g, const column *c, uint32_t row) {
+    const char *name = cell_at(c, row);
+    if (!g_hash_table_add(g->relations, (void *)name))
+        return;
+    char *word = keep(g_strdup(folded(name)));
+    word[strlen(word) - g_str_has_suffix(word, ".")] = '\0';
+    const char *alike = g_hash_table_lookup(g->relation_words, word);
+    if (alike && strcmp(canonical(alike), canonical(name)) != 0)
+        note(place_of(c, row), "'%s' and '%s' are two relations", shown(name), shown(alike));
+    g_hash_table_insert(g->relation_words, word, (void *)name);
 }
 
 /* A triple counts where it is first read. */
 static void read_triples(graph *g, const char *path, part p, const options *o) {
-    const table *t = parse_csv(read_bytes(path), path, o->has_header ? HEADER : NO_HEADER);
+    table *t = parse_csv(read_bytes(path), path, NO_HEADER);
     if (t->columns->len != 3 || t->row_count == 0)
         fail(path, "each row needs a head, a relation and a tail, separated by tabs or commas");
-    for (uint32_t row = !o->has_header && !o->lacks_header && is_header(t); row < t->row_count; row++) {
-        const char *names[3];
+    for (uint32_t row = !o->lacks_header && (follow_header(t) || o->has_header); row < t->row_count; row++) {
+        const char *names[3] = {0};
         FOR_EACH (const column, c, t->columns) {
             if (!cell_at(c, row))
                 fail(place_of(c, row), "a triple has no empty cell");
             names[c_index] = constant_for(canonical(cell_at(c, row)));
         }
+        check_relation(g, column_at(t, 1), row);
         char *triple = keep(g_strjoin(",", names[0], names[1], names[2], NULL));
         const part *earlier = g_hash_table_lookup(g->seen, triple);
         if (earlier) {
@@ -120,7 +145,8 @@ bool import_triples(const options *o) {
     const bool is_given = paths[VALIDATION] || paths[TEST];
     if (is_given && o->splits)
         fail_usage("--split: these triples are split already");
-    graph g = {new_list(), keep(g_array_new(false, false, sizeof(part))), new_text_map(), 0};
+    graph g = {
+        new_list(), keep(g_array_new(false, false, sizeof(part))), new_text_map(), new_text_map(), new_text_map(), 0};
     for (int p = TEST; p >= TRAIN; p--)
         if (paths[p])
             read_triples(&g, paths[p], (part)p, o);
@@ -139,7 +165,9 @@ bool import_triples(const options *o) {
             report_part(name, count);
     }
     output template = open_output("template.lrnn");
-    g_string_append(template.text, starter);
+    g_string_printf(template.text,
+                    "[preset=linear, negatives=8, optimizer=adam, lr=0.03, schedule=cosine, epochs=%d]\n%s",
+                    g.triples->len < 20000 ? 30 : 5, starter);
     close_output(&template);
     close_output_folder();
     return true;
