@@ -14,7 +14,7 @@ typedef struct {
 
 static bool begin_plan(cv_plan *plan, lrnn_instance *instance) {
     *plan = (cv_plan){.instance = instance, .settings = instance->settings};
-    lrnn_complete_settings(&plan->settings, 1);
+    lrnn_complete_settings(&plan->settings, instance->model, 1);
     return lrnn_begin_call(instance);
 }
 

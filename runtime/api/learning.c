@@ -65,7 +65,7 @@ static bool are_all_true(const lrnn_selection *queries) {
 bool lrnn_plan_learning(lrnn_settings *settings, lrnn_objective *objective, lrnn_instance *instance,
                         const lrnn_selection *queries, uint32_t count) {
     *settings = instance->settings;
-    lrnn_complete_settings(settings, count);
+    lrnn_complete_settings(settings, instance->model, count);
     const lrnn_loss given = (lrnn_loss)settings->loss;
     const bool is_given = settings->texts[LRNN_SETTING_LOSS], are_true = are_all_true(queries);
     const bool contrasts = is_given ? given == LRNN_LOSS_CONTRAST : settings->negatives && are_true;
@@ -165,7 +165,7 @@ static bool plan_fit(lrnn_settings *settings, lrnn_split *split, lrnn_instance *
     const bool trains = instance->settings.epochs > 0 || !instance->settings.texts[LRNN_SETTING_EPOCHS];
     lrnn_objective objective;
     *settings = instance->settings;
-    lrnn_complete_settings(settings, 1);
+    lrnn_complete_settings(settings, instance->model, 1);
     return lrnn_select_subset(&split->training, instance, training, trains) &&
            (!trains ||
             ((!validation || lrnn_select_subset(&split->validation, instance, validation, true)) &&

@@ -84,7 +84,7 @@ json_t *lrnn_settings_json(const lrnn_settings *settings) {
 
 void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings) {
     const unsigned main_ones = 1u << LRNN_SETTING_EPOCHS | 1u << LRNN_SETTING_RATE | 1u << LRNN_SETTING_OPTIMIZER |
-                               1u << LRNN_SETTING_BATCH | 1u << LRNN_SETTING_LOSS;
+                               1u << LRNN_SETTING_BATCH | 1u << LRNN_SETTING_LOSS | 1u << LRNN_SETTING_SCHEDULE;
     char number[LRNN_NUMBER_BYTES];
     *text = '\0';
     for (int i = 0; i < LRNN_SETTING_COUNT; i++) {

@@ -18,6 +18,8 @@ static bool begin_course(lrnn_data *data) {
     if (!lrnn_plan_learning(&settings, &objective, instance, &data->all, count))
         return false;
     settings.epochs += settings.epochs == 0;
+    if (!settings.texts[LRNN_SETTING_SCHEDULE]) /* the end of the caller's loop is not known */
+        settings.schedule = LRNN_RATE_CONSTANT;
     if (!lrnn_course_begin(&data->course, &instance->heap, instance->parameters, &data->all, NULL, &settings))
         return false;
     if (!instance->descent.heap &&

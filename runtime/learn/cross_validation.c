@@ -1,5 +1,6 @@
 #include "learn/cross_validation.h"
 
+#include "learn/blame.h"
 #include "learn/random.h"
 #include "learn/ranking.h"
 
@@ -95,13 +96,13 @@ typedef struct {
     uint32_t unseen_count;
 } fold_result;
 
-static bool score_fold(fold_result *result, lrnn_parameters *parameters, const lrnn_split *split,
+static void score_fold(fold_result *result, lrnn_parameters *parameters, const lrnn_split *split,
                        lrnn_objective objective, const lrnn_settings *settings) {
     const lrnn_selection known[] = {split->training, split->validation};
     result->unseen_count = lrnn_unseen_count(parameters);
-    return lrnn_score(&result->scores, &result->heap, parameters, &split->test, objective, 1) &&
-           (!objective.task.is_ranked ||
-            lrnn_rank(&result->scores, &result->heap, parameters, &split->test, known, 2, settings, NULL));
+    if (lrnn_score(&result->scores, &result->heap, parameters, &split->test, objective, 1) && objective.task.is_ranked)
+        lrnn_rank(&result->scores, &result->heap, parameters, &split->test, known, 2, settings, NULL);
+    lrnn_blame_nan(&result->heap.error, parameters, &split->test);
 }
 
 static void run_fold(fold_result *result, const lrnn_parameters *start, const lrnn_split *split,

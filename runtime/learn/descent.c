@@ -111,12 +111,14 @@ static bool extend_reals(lrnn_descent *descent, lrnn_reals *reals) {
 
 bool lrnn_descent_follow(lrnn_descent *descent) {
     const lrnn_settings *s = &descent->settings;
-    if (descent->weight_count == descent->parameters->count)
+    if (descent->weight_count == descent->parameters->count &&
+        descent->tensor_count == descent->parameters->tensors.count)
         return true;
     if (((descent->uses_adam || s->momentum > 0) && !extend_reals(descent, &descent->mean)) ||
         (descent->uses_adam && !extend_reals(descent, &descent->variance)) || !find_frozen(descent))
         return false;
     descent->weight_count = descent->parameters->count;
+    descent->tensor_count = descent->parameters->tensors.count;
     descent->is_plain = s->momentum + s->decay + s->l1 + s->l2 + s->clip == 0 && descent->frozen.count == 0;
     return true;
 }

@@ -19,8 +19,8 @@ typedef struct {
 
     /* Private. */
     bool is_plain, uses_adam, has_schedule;
-    uint32_t weight_count;
-    lrnn_reals mean, variance; /* the first also serves momentum */
+    uint32_t weight_count, tensor_count; /* that it has made room for */
+    lrnn_reals mean, variance;           /* the first also serves momentum */
     double beta1_power, beta2_power;
     LRNN_ARRAY(uint16_t) frozen; /* lanes of each block; empty if nothing is */
     LRNN_ARRAY(lrnn_touch) thawed;

@@ -107,10 +107,11 @@ bool lrnn_add_knowledge(lrnn_knowledge *knowledge, lrnn_words *atoms, const lrnn
 
 static bool list_candidates(lrnn_knowledge *knowledge) {
     const uint8_t both = (1u << LRNN_SIDE_COUNT) - 1;
-    const bool share = knowledge->sides.count && memchr(knowledge->sides.items, both, knowledge->sides.count);
+    knowledge->shares_candidates =
+        knowledge->sides.count && memchr(knowledge->sides.items, both, knowledge->sides.count);
     for (int side = 0; side < LRNN_SIDE_COUNT; side++)
         for (uint32_t constant = 0; constant < knowledge->sides.count; constant++)
-            if (knowledge->sides.items[constant] & (share ? both : 1u << side) &&
+            if (knowledge->sides.items[constant] & (knowledge->shares_candidates ? both : 1u << side) &&
                 !LRNN_PUSH(knowledge->heap, knowledge->candidates[side], constant))
                 return false;
     return true;

@@ -14,7 +14,8 @@ typedef struct {
     const lrnn_model *model;
     lrnn_names constants;
     lrnn_words words;
-    lrnn_words candidates[LRNN_SIDE_COUNT]; /* those met on that side; on either, if any is met on both */
+    lrnn_words candidates[LRNN_SIDE_COUNT]; /* those met on that side, or on either if they are shared */
+    bool shares_candidates;                 /* some constant is met on both sides */
 
     /* Private. */
     lrnn_reader *reader;

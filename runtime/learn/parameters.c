@@ -198,12 +198,18 @@ bool lrnn_reserve_blanks(lrnn_parameters *parameters, lrnn_error *error) {
         if (offset == LRNN_NONE || !LRNN_PUSH(&parameters->heap, parameters->blanks, offset))
             return lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
     }
+    lrnn_clear_blanks(parameters);
     return true;
 }
 
 void lrnn_clear_blanks(lrnn_parameters *parameters) {
-    for (uint32_t i = 0; i < parameters->blanks.count; i++)
-        clear_weight(parameters, parameters->blanks.items[i], &parameters->model->embeddings[i]);
+    for (uint32_t i = 0; i < parameters->blanks.count; i++) {
+        const lrnn_weight *embedding = &parameters->model->embeddings[i];
+        for (uint32_t k = 0; k < lrnn_size(embedding->shape); k++)
+            lrnn_set_real(parameters->values,
+                          (size_t)parameters->blanks.items[i] + lrnn_weight_slot(embedding->shape, k),
+                          parameters->model->real_size, lrnn_is_constant(embedding) ? embedding->values[k] : 0);
+    }
 }
 
 static char *spell_argument(char *out, lrnn_text argument) {

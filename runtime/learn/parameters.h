@@ -52,7 +52,8 @@ void lrnn_parameters_free(lrnn_parameters *parameters);
 uint32_t lrnn_parameters_embed(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
 
 /* Two more like it, for atoms that are ground while the weights are in use. The first makes its atom known. The second
- * never moves the block: an atom that is missing or counts as zero gets a blank, which is a weight of zeros. */
+ * never moves the block: an atom that is missing or counts as zero gets a blank: zeros, or the value of a constant
+ * embedding. */
 uint32_t lrnn_parameters_adopt(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
 uint32_t lrnn_parameters_look_up(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
 

@@ -115,7 +115,8 @@ static void draw_constants(lrnn_sampler *sampler, lrnn_random *random) {
     }
 }
 
-/* A constant that gives a true atom is passed over. */
+/* A constant that gives a true atom is passed over. The first of several negatives has the same constant on both sides
+ * (Wang and others, 2022): models of similarity favour that atom, and chance would hardly ever draw it. */
 static bool ask_negatives(uint32_t *asked, lrnn_sampler *sampler, const uint32_t *atom, lrnn_random *random) {
     const lrnn_settings *settings = &sampler->settings;
     lrnn_side side = lrnn_random_below(random, 2) ? LRNN_LAST_SIDE : LRNN_FIRST_SIDE;
@@ -123,10 +124,14 @@ static bool ask_negatives(uint32_t *asked, lrnn_sampler *sampler, const uint32_t
     const lrnn_fillers fillers = lrnn_find_fillers(&sampler->knowledge, atom, side);
     const uint32_t place = lrnn_side_place(sampler->knowledge.model, atom, side);
     const uint32_t *drawn = sampler->drawn.items + (size_t)side * settings->negatives;
+    const uint32_t opposite =
+        lrnn_side_place(sampler->knowledge.model, atom, side == LRNN_FIRST_SIDE ? LRNN_LAST_SIDE : LRNN_FIRST_SIDE);
+    const bool mirrors = sampler->knowledge.shares_candidates && opposite != place && settings->negatives > 1;
     for (uint32_t i = 0; i < settings->negatives; i++) {
-        if (lrnn_is_filler(fillers, drawn[i]))
+        const uint32_t constant = i == 0 && mirrors ? atom[opposite] : drawn[i];
+        if (lrnn_is_filler(fillers, constant))
             continue;
-        if (!lrnn_inquire(&sampler->inquiry, atom, place, drawn[i]))
+        if (!lrnn_inquire(&sampler->inquiry, atom, place, constant))
             return false;
         ++*asked;
     }

@@ -33,7 +33,7 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
                              FIELD(epochs),
                              .most = INT32_MAX},
     [LRNN_SETTING_RATE] = {.info = {"lr", "X", LRNN_FOR_TRAINING,
-                                    "learning rate; default: 0.01 for adam, 0.1 / batch for sgd"},
+                                    "learning rate; default: 0.01 or 0.03; 0.1 / batch for sgd"},
                            .kind = NUMBER,
                            FIELD(rate)},
     [LRNN_SETTING_OPTIMIZER] = {.info = {"optimizer", "NAME", LRNN_FOR_TRAINING,
@@ -75,7 +75,7 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
                            .kind = NUMBER,
                            FIELD(clip)},
     [LRNN_SETTING_SCHEDULE] = {.info = {"schedule", "NAME", LRNN_FOR_TRAINING,
-                                        "of the rate: constant (the default), cosine, linear or exponential"},
+                                        "constant (if lr is given), cosine (if not), linear or exponential"},
                                .kind = CHOICE,
                                FIELD(schedule),
                                CHOICES("constant", "cosine", "linear", "exponential")},
@@ -297,7 +297,18 @@ static uint32_t default_epochs(uint32_t query_count, uint32_t batch) {
     return clamped(4000 / steps_per_epoch, 20, 2000);
 }
 
-void lrnn_complete_settings(lrnn_settings *s, uint32_t query_count) {
+/* Through a matrix, the steps of many elements add up in each output. Scalars can take longer ones. */
+static double default_adam_rate(const lrnn_model *model) {
+    bool has_only_scalars = true;
+    for (uint32_t i = 0; i < model->weight_count + model->embedding_count; i++) {
+        const lrnn_weight *entry =
+            i < model->weight_count ? &model->weights[i] : &model->embeddings[i - model->weight_count];
+        has_only_scalars &= !entry->learnable || lrnn_size(entry->shape) == 1;
+    }
+    return has_only_scalars ? 0.03 : 0.01;
+}
+
+void lrnn_complete_settings(lrnn_settings *s, const lrnn_model *model, uint32_t query_count) {
     const char *const *given = s->texts;
     if (!given[LRNN_SETTING_OPTIMIZER] && s->momentum > 0)
         s->method = LRNN_METHOD_MOMENTUM;
@@ -310,7 +321,9 @@ void lrnn_complete_settings(lrnn_settings *s, uint32_t query_count) {
     if (!given[LRNN_SETTING_EPOCHS])
         s->epochs = default_epochs(query_count, s->batch);
     if (!given[LRNN_SETTING_RATE]) /* A batch's gradient is a sum. Adam's steps do not grow with it, but SGD's do. */
-        s->rate = s->method <= LRNN_METHOD_ADAMW ? 0.01 : 0.1 * (1 - s->momentum) / s->batch;
+        s->rate = s->method <= LRNN_METHOD_ADAMW ? default_adam_rate(model) : 0.1 * (1 - s->momentum) / s->batch;
+    if (!given[LRNN_SETTING_RATE] && !given[LRNN_SETTING_SCHEDULE])
+        s->schedule = LRNN_RATE_COSINE;
     s->shuffles |= !given[LRNN_SETTING_SHUFFLE];
     s->ranks |= !given[LRNN_SETTING_RANK] && (s->negatives > 0 || given[LRNN_SETTING_CORRUPT]);
     s->restarts += !s->restarts;

@@ -3,7 +3,7 @@
 #ifndef LRNN_SETTINGS_H
 #define LRNN_SETTINGS_H
 
-#include "engine/memory.h"
+#include "engine/model.h"
 
 typedef enum {
     LRNN_SETTING_EPOCHS,
@@ -75,7 +75,7 @@ int lrnn_find_setting(const char *name);
 bool lrnn_set_setting(lrnn_settings *settings, lrnn_error *error, const char *name, const char *value);
 
 /* Fills in the defaults, but for the loss. Some depend on the number of training queries. */
-void lrnn_complete_settings(lrnn_settings *settings, uint32_t query_count);
+void lrnn_complete_settings(lrnn_settings *settings, const lrnn_model *model, uint32_t query_count);
 
 /* The name of a value of a setting that is a choice, such as an lrnn_loss. */
 const char *lrnn_choice_name(lrnn_setting setting, uint32_t choice);

@@ -162,7 +162,7 @@ bool lrnn_job_list_part(lrnn_words *queries, lrnn_job *job, const lrnn_data *dat
 
 bool lrnn_job_ranks(const lrnn_job *job) {
     lrnn_settings settings = job->instance->settings;
-    lrnn_complete_settings(&settings, 1);
+    lrnn_complete_settings(&settings, job->instance->model, 1);
     return settings.ranks;
 }
 

@@ -331,6 +331,8 @@ static bool read_words(lrnn_options *options, int count, char **words) {
             return false;
     if (takes(options, WITH_DATA) && !options->data)
         return misused(options, "%s needs DATA: an examples file, or a data folder", commands[options->command].name);
+    if (options->log && options->output && strcmp(options->log, options->output) == 0)
+        return misused(options, "--log and -o name the same file");
     if (options->splits && options->settings.folds)
         return misused(options, "--splits has its own folds, so it does not go with --folds");
     return options->output || !takes(options, IN_TRAIN) || misused(options, "train needs -o FILE, to save the weights");

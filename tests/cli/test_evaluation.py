@@ -48,8 +48,8 @@ class Metrics(support.TestCase):
 
     @unittest.skipUnless(importlib.util.find_spec("sklearn"), "needs scikit-learn")
     def test_against_scikit_learn(self):
-        import numpy as np  # noqa: PLC0415
-        from sklearn import metrics  # noqa: PLC0415
+        import numpy as np
+        from sklearn import metrics
 
         generator = np.random.default_rng(0)
         values = generator.integers(0, 9, (60, 3)) / 8  # with many ties
