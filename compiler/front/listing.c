@@ -221,12 +221,8 @@ void write_listing(checker *c) {
     const GPtrArray *predicates = c->prog->predicates;
     lister l = {.c = c, .printer = {.out = g_string_new(NULL), .print_value = list_value, .user = &l}};
     list_first_statement(l.printer.out, c->prog);
-    for (guint i = 0; i < predicates->len; i++) {
-        const predicate *p = predicates->pdata[i];
-        list_shape(&l, p);
-        if (is_input(p) && p->dropout > 0)
-            list_atom_neuron(&l, p);
-    }
+    for (guint i = 0; i < predicates->len; i++)
+        list_shape(&l, predicates->pdata[i]);
     uint32_t *listed = context_new(c->ctx, uint32_t, predicates->len);
     for (guint i = 0; i < c->kept->len; i++) {
         const kept_statement *kept = &g_array_index(c->kept, kept_statement, i);

@@ -175,16 +175,18 @@ Test(settings, keep_training_options_and_dropout_out_of_the_signature) {
     const checked_text plain = check_text("[preset=linear]\nq :- 2 p(X).", NULL, NULL);
     const checked_text tuned = check_text("#let n = 5\n[preset=linear, epochs=#n, class_weights=[1, 2.5], "
                                           "freeze='q/*', shuffle=False]\n"
-                                          "q :- 2 p(X). [dropout=0.25]\np/1 [dropout=0.5]",
+                                          "q :- 2 p(X). [dropout=0.25]\nq/0 [dropout=0.5]",
                                           NULL, NULL);
     cr_assert_str_eq(tuned.messages, "");
     cr_expect_str_eq(tuned.dump, plain.dump);
     const rule *r = tuned.prog->rules->pdata[0];
-    cr_expect(r->dropout == 0.25 && r->body[0].predicate->dropout == 0.5);
+    cr_expect(r->dropout == 0.25 && r->head.predicate->dropout == 0.5);
     cr_expect_eq(tuned.prog->options->len, 8);
     cr_expect_str_eq(g_array_index(tuned.prog->listing, listing_piece, 0).text,
                      "[preset=linear, epochs=5, class-weights='1,2.5', freeze='q/*', shuffle=false]\n"
-                     "p/1 [dropout=0.5]\nq :- ");
+                     "q :- ");
+    cr_expect_str_eq(g_array_index(tuned.prog->listing, listing_piece, 1).text,
+                     " p(X). [dropout=0.25]\nq/0 [dropout=0.5]\n");
     context_free(plain.ctx);
     context_free(tuned.ctx);
 }
