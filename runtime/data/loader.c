@@ -153,7 +153,7 @@ bool lrnn_state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_s
 
 /* ---- Queries ---- */
 
-/* Variables are numbered as they first occur, and each "_" is a new one. */
+/* Variables are numbered as they first occur, and each "_" is a new one. Their types bind the next query asked. */
 bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_atom *atom) {
     uint32_t variable_count = 0;
     for (uint32_t i = 0; i < atom->arity; i++) {
@@ -162,9 +162,9 @@ bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_at
             terms[i] = intern_term(loader, loader->query_chunk, term);
             continue;
         }
-        if (term->type.text)
-            return lrnn_fail_at(loader->heap, loader->query_chunk, term->type.text,
-                                "a variable in a query cannot have a type: test it in a rule of the template");
+        if (term->type.text &&
+            !lrnn_require_type(loader->grounder, i, lrnn_intern(loader->grounder, term->type.text, term->type.length)))
+            return false;
         uint32_t first = same_text(term->name, (lrnn_text){"_", 1}) ? i : 0;
         while (first < i && !(atom->terms[first].is_variable && same_text(atom->terms[first].name, term->name)))
             first++;
@@ -223,7 +223,9 @@ static bool ask_question(lrnn_loader *loader, const lrnn_atom *atom, uint32_t or
                               .text = keep_spelling(loader)};
     lrnn_question question = {query, order, noted, atom->start, atom->has_variables};
     uint32_t terms[LRNN_MAX_ARITY];
-    if (!query.text || !read_target(loader, &question.query, atom) || !lrnn_intern_query_terms(terms, loader, atom))
+    const bool can_match = predicate != LRNN_NONE || !atom->has_variables;
+    if (!query.text || !read_target(loader, &question.query, atom) ||
+        (can_match && !lrnn_intern_query_terms(terms, loader, atom)))
         return false;
     if (predicate == LRNN_NONE) {
         if (!atom->has_variables && !expect_unmentioned_fact(loader))

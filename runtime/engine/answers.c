@@ -97,3 +97,15 @@ bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t qu
         sort_by_spelling(db, answers->items + first, answers->count - first);
     return !lrnn_failed(db);
 }
+
+void lrnn_keep_typed_answers(lrnn_answer_list *answers, uint32_t first, const lrnn_database *db, uint32_t argument,
+                             uint32_t type) {
+    uint32_t kept = first;
+    for (uint32_t i = first; i < answers->count; i++) {
+        const lrnn_ground_atom *atom = &db->atoms.items[answers->items[i].atom];
+        const uint32_t arity = db->model->predicates[atom->predicate].arity;
+        if (lrnn_type(db, lrnn_row(db, atom->predicate, arity, atom->row)[argument]) == type)
+            answers->items[kept++] = answers->items[i];
+    }
+    answers->count = kept;
+}

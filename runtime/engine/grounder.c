@@ -6,6 +6,11 @@
 #include "engine/specials.h"
 #include "engine/wiring.h"
 
+typedef struct {
+    uint32_t query; /* where it starts among the queries */
+    uint32_t argument, type;
+} required_type;
+
 struct lrnn_grounder {
     lrnn_database db;
     lrnn_graph graph;
@@ -16,6 +21,7 @@ struct lrnn_grounder {
     lrnn_names predicate_names;
     lrnn_words first_predicate, next_predicate; /* of each name, and after each predicate with its name */
     lrnn_words queries;                         /* for each: its predicate, then its terms */
+    LRNN_ARRAY(required_type) required_types;   /* of the queries that are not answered yet */
     lrnn_answer_list answers;
     LRNN_ARRAY(lrnn_output) outputs;
 };
@@ -67,6 +73,7 @@ void lrnn_grounder_free(lrnn_grounder *g) {
     LRNN_FREE(heap, g->first_predicate);
     LRNN_FREE(heap, g->next_predicate);
     LRNN_FREE(heap, g->queries);
+    LRNN_FREE(heap, g->required_types);
     LRNN_FREE(heap, g->answers);
     LRNN_FREE(heap, g->outputs);
     lrnn_release(heap, g, sizeof *g);
@@ -85,7 +92,7 @@ bool lrnn_begin_example(lrnn_grounder *g) {
     g->db.heap->error.status = LRNN_OK;
     lrnn_database_reset(&g->db);
     g->db.program = logic->with_families && !g->is_literal ? logic->with_families : logic->plain;
-    g->queries.count = g->answers.count = 0;
+    g->queries.count = g->required_types.count = g->answers.count = 0;
     g->encoder.omits_tables = false;
     for (uint32_t id = 0; id < logic->constant_count; id++)
         if (logic->constants[id].type != LRNN_NONE && !lrnn_set_type(g, id, logic->constants[id].type))
@@ -154,6 +161,11 @@ bool lrnn_state_fact(lrnn_grounder *g, uint32_t predicate, const uint32_t *const
     return true;
 }
 
+bool lrnn_require_type(lrnn_grounder *g, uint32_t argument, uint32_t type) {
+    const required_type required = {g->queries.count, argument, type};
+    return LRNN_PUSH(g->db.heap, g->required_types, required);
+}
+
 bool lrnn_ask(lrnn_grounder *g, uint32_t predicate, const uint32_t *terms) {
     const uint32_t arity = g->db.model->predicates[predicate].arity;
     mention_predicate(&g->db, predicate);
@@ -201,9 +213,16 @@ static uint32_t next_query(const lrnn_grounder *g, uint32_t at) {
 }
 
 static bool answer_queries(lrnn_grounder *g) {
-    for (uint32_t at = 0, query = 0; at < g->queries.count; at = next_query(g, at), query++)
+    const required_type *required = g->required_types.items;
+    const uint32_t required_count = g->required_types.count;
+    g->required_types.count = 0;
+    for (uint32_t at = 0, query = 0, i = 0; at < g->queries.count; at = next_query(g, at), query++) {
+        const uint32_t first = g->answers.count;
         if (!lrnn_answer_query(&g->answers, &g->db, query, g->queries.items[at], g->queries.items + at + 1))
             return false;
+        for (; i < required_count && required[i].query == at; i++)
+            lrnn_keep_typed_answers(&g->answers, first, &g->db, required[i].argument, required[i].type);
+    }
     return true;
 }
 

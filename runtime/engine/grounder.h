@@ -54,6 +54,9 @@ uint32_t lrnn_fact_value(lrnn_grounder *grounder, uint32_t predicate, const doub
 bool lrnn_state_fact(lrnn_grounder *grounder, uint32_t predicate, const uint32_t *constants, uint32_t arity,
                      uint32_t value);
 
+/* The variable at this argument of the next query takes only constants of the type. */
+bool lrnn_require_type(lrnn_grounder *grounder, uint32_t argument, uint32_t type);
+
 /* `terms` are constants and variables, as many as the predicate's arity. */
 bool lrnn_ask(lrnn_grounder *grounder, uint32_t predicate, const uint32_t *terms);
 

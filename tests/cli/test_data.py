@@ -128,7 +128,6 @@ class Loading(DataCase):
             ("w :- 1e39 p(a).", None, "ex:1:6", "--double"),
             ("p(a).", "w.\n[1,0] q(a).", "qs:2:1", "this target has 2 elements, but the value of q(a) has 1"),
             ("w :- p(cat:a), p(dog:a).", None, "ex:1:18", "type"),
-            ("p(a).", "q(cat:X).", "qs:1:3", "cannot have a type"),
         ]:
             with self.subTest(examples=examples, queries=queries):
                 message = self.refusal(examples, queries)
