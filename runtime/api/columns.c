@@ -54,14 +54,14 @@ static bool count_queries(lrnn_columns *columns) {
 
 static bool list_examples(lrnn_columns *columns) {
     LRNN_ARRAY(uint64_t) numbers = {0};
-    bool is_going = LRNN_RESERVE(columns->heap, numbers, columns->part.count);
+    bool is_going = true;
     for (uint32_t i = 0; is_going && i < columns->queries.count; i++) {
         const lrnn_column_table *entry = &columns->queries.items[i];
-        for (uint32_t place = 0; place < entry->table.row_count; place++) {
+        for (uint32_t place = 0; is_going && place < entry->table.row_count; place++) {
             const uint64_t number =
                 entry->table.examples ? (uint64_t)entry->table.examples[lrnn_row_at(entry, place)] : 0;
             if (numbers.count == 0 || numbers.items[numbers.count - 1] != number)
-                numbers.items[numbers.count++] = number;
+                is_going = LRNN_PUSH(columns->heap, numbers, number);
         }
     }
     lrnn_sort_keys(numbers.items, numbers.count);

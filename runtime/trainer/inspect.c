@@ -23,7 +23,9 @@ bool lrnn_run_predict(lrnn_job *job) {
     if (job->options.show)
         return lrnn_run_explain(job);
     const lrnn_subset all = {.data = load_new_data(job, false)};
-    const size_t size = all.data ? lrnn_subset_size(&all) : 0;
+    if (!all.data)
+        return false;
+    const size_t size = lrnn_subset_size(&all);
     double *values = lrnn_job_goes_on(job) ? lrnn_allocate(job->heap, size * sizeof *values) : NULL;
     const bool is_done = values && lrnn_subset_predict(values, size, &all) == LRNN_RESULT_OK && lrnn_job_goes_on(job);
     if (is_done)

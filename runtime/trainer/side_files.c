@@ -22,7 +22,7 @@ static const char *read_whole(lrnn_characters *text, lrnn_heap *heap, const char
         text->count += count > 0 ? (uint32_t)count : 0;
     }
     lrnn_close_source(&source);
-    if (heap->error.status != LRNN_OK)
+    if (heap->error.status != LRNN_OK || !text->items)
         return NULL;
     text->items[text->count] = '\0';
     return text->items + (strncmp(text->items, mark, strlen(mark)) == 0 ? strlen(mark) : 0);
@@ -123,9 +123,10 @@ bool lrnn_read_splits(lrnn_listed_folds *folds, lrnn_heap *heap, const char *pat
     if (start && !list)
         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s:%d:%d: error: %s", path, fault.line, fault.column, fault.text);
     bool is_going =
-        json_array_size(list) > 0 ||
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT,
-                  "%s: error: expected a list of folds, such as [{\"test\": [0, 2]}, {\"test\": [1, 3]}]", path);
+        list &&
+        (json_array_size(list) > 0 ||
+         lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                   "%s: error: expected a list of folds, such as [{\"test\": [0, 2]}, {\"test\": [1, 3]}]", path));
     while (is_going && reader.fold < json_array_size(list))
         is_going = LRNN_PUSH(heap, *folds, (lrnn_listed_fold){0}) &&
                    read_fold(&folds->items[folds->count - 1], &reader, json_array_get(list, reader.fold++));

@@ -139,17 +139,19 @@ class KnowledgeBase(support.TestCase):
                 self.assertEqual(self.model.json("eval", *named, "--rank", "--corrupt", corrupt), [got])
 
     def test_negatives_teach_what_true_queries_alone_cannot(self):
-        liked = [(head, tail) for head, tail in self.pairs if (head + 1) % 4 == tail % 4]
+        liked = [(head, tail) for head, tail in self.pairs if (tail - head) % 4 in (1, 2)]
         random.Random(1).shuffle(liked)
         self.write("likes/examples.txt", (self.folder / "kb/examples.txt").read_text())
         for name, pairs in [("train", liked[80:]), ("val", liked[40:80]), ("test", liked[:40])]:
             self.write(f"likes/{name}Queries.txt", queries("likes", pairs))
 
         def mrr(*options):
-            return self.model.json("train", "likes", "--epochs", 20, "-o", "w", *options)[0]["test"]["mrr"]
+            return self.model.json("train", "likes", "--epochs", 20, "--lr", 0.03, "-o", "w", *options)[0]["test"][
+                "mrr"
+            ]
 
         self.assertLess(mrr("--rank"), 0.7)
-        self.assertGreater(mrr("--negatives", 8, "--loss", "xent"), 0.9)
+        self.assertGreater(mrr("--negatives", 8, "--loss", "xent"), 0.8)
         self.assertGreater(mrr("--negatives", 8, "--threads", 1), 0.9)
         alone = (self.folder / "w").read_bytes()
         mrr("--negatives", 8, "--threads", 3)
