@@ -9,7 +9,9 @@ lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_explanation *expl
     lrnn_explainer *x = lrnn_allocate(heap, sizeof *x);
     if (!x)
         return NULL;
-    *x = (lrnn_explainer){heap, parameters->model, explanation, parameters, limits, .matcher = {heap, explanation}};
+    *x = (lrnn_explainer){heap,        parameters->model,
+                          explanation, parameters,
+                          limits,      .matcher = {.heap = heap, .explanation = explanation}};
     if ((x->tracer = lrnn_tracer_new(heap, x->model, explanation)))
         return x;
     lrnn_explainer_free(x);

@@ -73,7 +73,8 @@ static bool show_example(void *user, const lrnn_example_visit *visit) {
 lrnn_dataset *lrnn_print_atoms(FILE *out, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_data_files *files,
                                const char *wanted, bool is_json) {
     const lrnn_model *model = parameters->model;
-    atom_printer p = {out, heap, parameters, is_json, .asking.heap = heap, .encoder.draft = {heap, model}};
+    atom_printer p = {
+        out, heap, parameters, is_json, .asking.heap = heap, .encoder.draft = {.heap = heap, .model = model}};
     const lrnn_load_options loading = lrnn_options_to_inspect(parameters);
     lrnn_dataset *dataset = NULL;
     if (lrnn_read_asking_or_predicate(&p.asking, model, wanted, "--show") &&
