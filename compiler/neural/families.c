@@ -67,7 +67,7 @@ static expr *pack_literal(family_search *search, rule *const *rules, uint32_t in
     return selected;
 }
 
-/* lanes[i] is part of rules[i]. What is the same in all lanes stays a scalar. */
+/* lanes[i] is part of rules[i], if it has a literal. What is the same in all lanes stays a scalar. */
 static expr *pack_exprs(family_search *search, rule *const *rules, expr *const *lanes, uint32_t count) {
     if (lanes[0]->kind == EXPR_LITERAL)
         return pack_literal(search, rules, lanes[0]->literal, count);
@@ -144,8 +144,8 @@ static void pack_class(GPtrArray *result, family_search *search, predicate_class
         offsets[member_at] = member->offset;
     }
     packed->transform = first->transform;
-    packed->offset = first->offset ? pack_exprs(search, NULL, offsets, count) : NULL;
     rule **rules = context_new(search->ctx, rule *, count);
+    packed->offset = first->offset ? pack_exprs(search, rules, offsets, count) : NULL;
     FOR_EACH (GPtrArray, group, search->groups_of[first->id]) {
         for (guint i = 0; i < group->len; i++) {
             FOR_EACH (predicate, member, class->members) {
