@@ -178,7 +178,11 @@ static void start_declaration(lister *l, const predicate *p) {
 
 static void list_shape(lister *l, const predicate *p) {
     const predicate_notes *notes = notes_of(l->c, p);
-    const bool could_be_misread = is_input(p) && (notes->hint.shape.rows > 0 || is_function_name(p->name));
+    /* A declaration turns the calls of a function of that name into atoms, so it is kept but not added. */
+    const bool is_declared = g_hash_table_contains(l->c->defined, predicate_key(l->c->ctx, p->name, p->arity));
+    if (is_function_name(p->name) && !is_declared && !notes->sampled.shape.rows)
+        return;
+    const bool could_be_misread = is_input(p) && (notes->hint.shape.rows > 0 || is_declared);
     const bool is_given = is_input(p) || notes->settings.written.shape || notes->sampled.shape.rows > 0;
     if (!could_be_misread && (!is_given || is_scalar(p->shape)))
         return;

@@ -122,6 +122,14 @@ Test(checker, a_listing_compiles_alone_to_the_same_signature) {
     }
 }
 
+Test(checker, a_listing_keeps_a_call_beside_a_predicate_of_its_name) {
+    const checked_text first = check_text("a :- relu(n). b :- relu(X).", "linear", NULL);
+    const checked_text again = check_text(fill_listing(first.ctx, first.prog), NULL, NULL);
+    cr_expect_str_eq(again.dump, first.dump);
+    context_free(first.ctx);
+    context_free(again.ctx);
+}
+
 static bool share_signature(const char *one, const char *other) {
     const checked_text a = check_text(one, "tanh", NULL), b = check_text(other, "tanh", NULL);
     cr_assert(a.prog && b.prog, "%s%s", a.messages, b.messages);
