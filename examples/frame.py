@@ -90,10 +90,10 @@ class Run:
         path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         return path
 
-    def compile(self, template: str, sample: Path) -> Path:
-        """Builds a trainer beside its sample, or inside it if that is a folder."""
+    def compile(self, template: str, sample: Path, *parameters: str) -> Path:
+        """Builds a trainer beside its sample, or inside it if that is a folder. The user's -D comes last, and wins."""
         trainer = (sample if sample.is_dir() else sample.parent) / Path(template).stem
-        defines = [f"-D{define}" for define in self.defines]
+        defines = [f"-D{define}" for define in (*parameters, *self.defines)]
         call(find_lrnnc(), os.path.relpath(self.folder / template), "--data", sample, *defines, "-o", trainer)
         return trainer.absolute()
 
@@ -112,13 +112,13 @@ class Run:
         weights, log = trainer.with_suffix(".safetensors"), trainer.with_suffix(".jsonl")
         return self._learn(trainer, "train", *arguments, "-o", weights, "--log", log)
 
-    def report(self, trainer: Path, data: Path) -> None:
+    def report(self, trainer: Path, data: Path, *options: object) -> None:
         """With --report, trains on `data`, and draws the result as a page and as a folder of pictures."""
         if not self.draws:
             return
         if not shutil.which("lrnn"):
             raise Failure(f"--report needs the Python package: pip install {shlex.quote(str(ROOT))}")
-        self.train(trainer, data)
+        self.train(trainer, data, *options)
         weights, log, page = (trainer.with_suffix(suffix) for suffix in (".safetensors", ".jsonl", ".html"))
         pictures = trainer.with_name("pictures")
         call("lrnn", "report", trainer, data, "--weights", weights, "--log", log, "--svg", pictures, "-o", page)

@@ -36,13 +36,13 @@ def convert_rules(path: Path) -> list[str]:
     return rules
 
 
-def convert_examples(path: Path) -> tuple[list[str], list[str]]:
+def convert_examples(path: Path, output: str = OUTPUT) -> tuple[list[str], list[str]]:
     """The examples and their queries."""
     examples, queries = [], []
     for number, line in enumerate(read_lines(path), 1):
         if found := LABELLED_EXAMPLE.fullmatch(line):
             examples.append(found[2])
-            queries.append(f"{found[1]} {OUTPUT}.")
+            queries.append(f"{found[1]} {output}.")
         elif line:
             raise BadInput(f"{path}:{number}: error: expected a label, then facts and a full stop")
     if not examples:

@@ -2,27 +2,13 @@
 
 import json
 import os
-import random
 import re
 import shutil
 
+import stand_ins
 import support
 
 EXAMPLES = support.ROOT / "examples"
-
-
-def synthetic_molecules(bond_prefix):
-    """Labels and facts of 60 chains of four atoms. The positive ones are those with a nitrogen."""
-    generator = random.Random(0)
-    for number in range(60):
-        elements = generator.choices(["c", "o"], k=4)
-        if number % 2:
-            elements[generator.randrange(4)] = "n"
-        facts = [f"{element}(a{atom})" for atom, element in enumerate(elements)]
-        for i in range(3):
-            facts += [f"bond(a{i}, a{i + 1}, {i})", f"bond(a{i + 1}, a{i}, {i})", f"{bond_prefix}{i % 2 + 1}({i})"]
-        yield f"{number % 2}.0", ", ".join(facts) + "."
-
 
 RULES_OF_2015 = """\
 atomLambda_1(X) :- c(X).
@@ -38,7 +24,7 @@ for group in range(1, 9):
     RULES_OF_2015 += "".join(f"0.0 atomKappa_{group}(X) :- atomLambda_{kind}(X).\n" for kind in (1, 2, 3))
     RULES_OF_2015 += f"lambda_{group}(DMY) :- atomKappa_{group}(X), bond(X,Y,B1), bondKappa_1(B1).\n"
     RULES_OF_2015 += f"0.0 finalKappa(DMY) :- lambda_{group}(DMY2).\n"
-EXAMPLES_OF_2015 = "".join(f"{label} {facts}\n" for label, facts in synthetic_molecules(""))
+EXAMPLES_OF_2015 = "".join(f"{label} {facts}\n" for label, facts in stand_ins.molecules())
 
 
 class Readmes(support.TestCase):
@@ -58,6 +44,7 @@ class Readmes(support.TestCase):
 
     def test_every_example_has_a_test(self):
         elsewhere = {"embedding", "web"}  # in test_embedding.py
+        elsewhere |= {script.parent.name for script in EXAMPLES.glob("*/run.py")}  # in test_gallery.py
         for readme in EXAMPLES.glob("*/README.md"):
             self.assertTrue(hasattr(self, f"test_{readme.parent.name}") or readme.parent.name in elsewhere, readme)
 
@@ -74,14 +61,6 @@ class Readmes(support.TestCase):
         for options in ([], ["--seed", 2]):
             command = (EXAMPLES / "halogens/demo.py", self.folder / "demo", *options)
             self.assert_finds_halogens(support.run(*command, env={"LRNNC": str(support.LRNNC)}).stdout)
-
-    def test_graphlets(self):
-        labels, examples = zip(*synthetic_molecules("b_"), strict=True)
-        folder = "data/neuralogic/relational/molecules/mutagenesis"
-        self.write(f"{folder}/examples.txt", "\n".join(examples))
-        self.write(f"{folder}/queries.txt", "".join(f"{label} predict.\n" for label in labels))
-        self.assertGreater(self.accuracy("graphlets"), 0.9)
-        self.assertEqual((self.folder / "graphlets/graphlets.lrnn").read_text().count("0.0 class1 :-"), 243)
 
     def test_lrnn2015(self):
         self.write("data/lrnn2015/muta/rules", RULES_OF_2015)
