@@ -18,7 +18,8 @@ typedef struct {
     context *ctx;
     syntax_tree tree;
     expander schemas;
-    GHashTable *files; /* by device and inode */
+    GHashTable *files;             /* by device and inode */
+    const ast_statement *previous; /* the last one pasted, from whichever file */
     uint32_t import_count;
     uint64_t byte_count;
     bool has_stopped; /* at a limit, or at a faulty schema */
@@ -114,16 +115,20 @@ static bool is_within_limits(loader *l, const template_file *file, span where, u
 }
 
 /* A list of settings is parsed as a statement of its own. It belongs to the rule before it, if there is one. */
-static void add_statement(loader *l, ast_statement *statement, const ast_statement *previous) {
+static void add_statement(loader *l, ast_statement *statement) {
     GPtrArray *statements = l->tree.statements;
+    const ast_statement *previous = l->previous;
+    l->previous = statement;
     const bool follows_rule = previous && (previous->kind == STATEMENT_RULE || previous->kind == STATEMENT_BROKEN ||
                                            previous->kind == STATEMENT_FACTS);
     if (statement->kind != STATEMENT_SETTINGS || !follows_rule) {
         g_ptr_array_add(statements, statement);
         return;
     }
-    ast_statement *owner = statements->pdata[statements->len - 1];
+    ast_statement *owner = context_new(l->ctx, ast_statement, 1); /* its file may be pasted elsewhere too */
+    *owner = *previous;
     owner->settings = statement->settings;
+    statements->pdata[statements->len - 1] = owner;
 }
 
 static void paste(loader *l, template_file *file, uint32_t depth);
@@ -147,7 +152,7 @@ static void paste(loader *l, template_file *file, uint32_t depth) {
         if (statement->kind == STATEMENT_IMPORT)
             l->tree.lacks_import |= !import(l, file, statement->head, depth + 1);
         else
-            add_statement(l, statement, i > 0 ? file->statements->pdata[i - 1] : NULL);
+            add_statement(l, statement);
     }
     file->is_open = false;
 }
