@@ -1,6 +1,7 @@
 #include "data/loader.h"
 
 #include "data/cursor.h"
+#include "engine/logic.h"
 
 #include <float.h>
 #include <math.h>
@@ -260,6 +261,13 @@ static bool ask_entries(lrnn_loader *loader, const uint32_t *entries, uint32_t c
     return true;
 }
 
+static double total_of(lrnn_stated_value value) {
+    double total = 0;
+    for (uint32_t i = 0; i < value.size; i++)
+        total += value.elements[i];
+    return total;
+}
+
 /* The grounder keeps no facts of predicates that the template lacks, so the example is read again for them. */
 static bool find_unmentioned_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *example) {
     static const double one = 1;
@@ -268,10 +276,13 @@ static bool find_unmentioned_facts(lrnn_loader *loader, const lrnn_chunk *chunk,
         if (!lrnn_spell_read_atom(loader->heap, &loader->spelling, fact))
             return false;
         const uint32_t index = lrnn_names_find(&loader->unmentioned, loader->spelling.items, loader->spelling.count);
-        if (index != LRNN_NONE && !loader->stated.items[index].elements)
-            loader->stated.items[index] =
-                fact->value ? (lrnn_stated_value){keep_elements(loader, fact->value), lrnn_size(fact->value->shape)}
-                            : (lrnn_stated_value){&one, 1};
+        if (index == LRNN_NONE)
+            continue;
+        lrnn_stated_value *stated = &loader->stated.items[index], value = {&one, 1};
+        if (fact->value)
+            value = (lrnn_stated_value){fact->value->elements, lrnn_size(fact->value->shape)};
+        if (!stated->elements || (loader->model->logic->is_fuzzy && total_of(value) > total_of(*stated)))
+            *stated = (lrnn_stated_value){fact->value ? keep_elements(loader, fact->value) : &one, value.size};
     }
     return loader_is_sound(loader);
 }
