@@ -330,6 +330,19 @@ static bool take_step(lrnn_training *training, const uint32_t *queries, uint32_t
                               lrnn_learn_group(gradient, loss_sum, learners, batch, batch->groups.items, queries));
 }
 
+/* Queries that cannot be derived cause no update, so a batch of nothing else leaves Adam's count of updates alone. */
+static bool take_counted_step(lrnn_training *training, const uint32_t *queries, uint32_t count, double *loss_sum) {
+    for (uint32_t i = 0; i < count; i++)
+        if (training->dataset->queries[queries[i]].is_derivable)
+            return take_step(training, queries, count, loss_sum);
+    lrnn_descent *descent = training->descent;
+    const double beta1_power = descent->beta1_power, beta2_power = descent->beta2_power;
+    const bool ok = take_step(training, queries, count, loss_sum);
+    descent->beta1_power = beta1_power;
+    descent->beta2_power = beta2_power;
+    return ok;
+}
+
 bool lrnn_train(lrnn_training *training, const uint32_t *queries, uint32_t count, uint32_t batch, double *loss_sum) {
     const lrnn_float_mode mode = lrnn_flush_denormals();
     bool ok = true;
@@ -337,7 +350,7 @@ bool lrnn_train(lrnn_training *training, const uint32_t *queries, uint32_t count
         end = first + smaller(batch, count - first);
         if (end < count)
             fetch_ahead(training, queries[end], queries[smaller(end + 1, count - 1)]);
-        ok = take_step(training, queries + first, end - first, loss_sum);
+        ok = take_counted_step(training, queries + first, end - first, loss_sum);
     }
     lrnn_restore_float_mode(mode);
     return ok;

@@ -167,7 +167,7 @@ class Model:
         return m / (1 - 0.9**self.updates) / (math.sqrt(v / (1 - 0.999**self.updates)) + 1e-8)
 
     def step(self, queries: list[Query], training: Training) -> None:
-        self.updates += 1
+        self.updates += any(query.world.is_true(query.atom) for query in queries)
         for key, gradient in self.gradients(queries, training.loss).items():
             shape, numbers = self.learned.get(key, key[0].value)
             adam = training.optimizer == "adam"
