@@ -38,9 +38,14 @@ bool backend_run(GString *out, context *ctx, program *prog, const backend_option
     schema *tables = new_schema(ctx, prog);
     t.tables = tables;
     t.plain = plan_joins(ctx, tables, prog, order);
-    t.with_families = family_rules ? plan_joins(ctx, tables, prog, stratify(ctx, prog, family_rules)) : NULL;
+    if (!t.plain)
+        return false;
+    const stratification *family_order = family_rules ? stratify(ctx, prog, family_rules) : NULL;
+    t.with_families = family_order ? plan_joins(ctx, tables, prog, family_order) : NULL;
     t.layout = lay_out_weights(ctx, prog);
     t.network = lower_program(ctx, prog, options->optimise);
+    if (error_count(ctx) > 0)
+        return false;
     print_result(out, ctx, &t, options);
     return error_count(ctx) == 0;
 }

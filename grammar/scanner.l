@@ -113,9 +113,11 @@ PATH_PART   [^ \t\r\n,%/'"]|"/"+[^* \t\r\n,%]
 %%
 
 int next_token(YYSTYPE *value, span *where, void *scanner, syntax *state) {
-    const int kind = scan(value, where, scanner);
+    int kind = scan(value, where, scanner);
     if (kind == TOKEN_YYEOF)
         *where = (span){state->token.file, state->offset, state->offset};
+    else if (kind != TOKEN_TEMPLATE_error && !check_length(state, *where, kind == TOKEN_QUOTED))
+        kind = TOKEN_TEMPLATE_error;
     state->previous = state->token;
     state->token = *where;
     state->token_kind = kind;

@@ -2,6 +2,7 @@
 #include "syntax.h"
 
 #include "data/letters.h"
+#include "data/reader.h"
 #include "diagnostics.h"
 
 #include <string.h>
@@ -95,6 +96,14 @@ bool check_quoted(syntax *state, span quoted) {
         return false;
     }
     return true;
+}
+
+/* The limit is that of data files, which must be able to spell the same names. */
+bool check_length(syntax *state, span token, bool is_quoted) {
+    const uint32_t length = token.end - token.start - (is_quoted ? 2 : 0);
+    if (length > LRNN_MAX_NAME_LENGTH)
+        report_error(state->ctx, token, "this has %u bytes, but the limit is %d", length, LRNN_MAX_NAME_LENGTH);
+    return length <= LRNN_MAX_NAME_LENGTH;
 }
 
 double read_number(const syntax *state, span digits) {

@@ -32,6 +32,7 @@ void report_syntax_fault(syntax *state, const syntax_fault *fault);
 /* Each reports an error and returns false if the token's text is not well formed. */
 bool check_word(syntax *state, span word);
 bool check_quoted(syntax *state, span quoted);
+bool check_length(syntax *state, span token, bool is_quoted);
 
 double read_number(const syntax *state, span digits);
 void report_stray_character(syntax *state, span where);

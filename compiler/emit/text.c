@@ -118,6 +118,8 @@ const char *c_comment(context *ctx, const char *text) {
 const char *c_double(context *ctx, double number) {
     if (!isfinite(number))
         return isnan(number) ? "__builtin_nan(\"\")" : number > 0 ? "__builtin_inf()" : "-__builtin_inf()";
+    if (number == 0 && !signbit(number)) /* a sparse weight has millions */
+        return "0.0";
     GString *digits = new_text(ctx);
     print_number(digits, number, false);
     return g_string_append(digits, strpbrk(digits->str, ".e") ? "" : ".0")->str;

@@ -76,6 +76,7 @@ struct checker {
     GHashTable *name_counts; /* how often each name was wanted for a weight */
     rule_scope scope;        /* room for the rule being read */
     uint64_t parameter_count;
+    uint64_t sparse_element_count;
     GArray *kept; /* of kept_statement */
 };
 

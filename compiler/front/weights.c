@@ -116,6 +116,14 @@ void check_number(checker *c, span where, double number) {
 }
 
 static const double *read_sparse(checker *c, const ast_value *value, lrnn_shape shape) {
+    const bool had_room = c->sparse_element_count <= MAX_SPARSE_ELEMENTS;
+    c->sparse_element_count += lrnn_size(shape);
+    if (c->sparse_element_count > MAX_SPARSE_ELEMENTS) {
+        if (had_room)
+            report_error(c->ctx, value->span, "with this one, weights given by entries pass the limit of %u elements",
+                         MAX_SPARSE_ELEMENTS);
+        return NULL;
+    }
     double *elements = context_new(c->ctx, double, lrnn_size(shape));
     for (guint i = 0; i < value->entries->len; i++) {
         const ast_entry *entry = &g_array_index(value->entries, ast_entry, i);

@@ -1,6 +1,7 @@
 /* Decides which clauses a stratum has. logic/order.c then orders each. */
 #include "logic/plan.h"
 
+#include "diagnostics.h"
 #include "logic/build.h"
 
 enum {
@@ -8,6 +9,9 @@ enum {
     /* A predicate that only queries read can be asked with any arguments bound, if it is as small as this. */
     MOST_QUERY_ARITY = 3,
     MOST_QUERY_RULES = 4,
+    /* Ordering a clause takes time by the square of its goals, and the ways to ask a predicate can be exponential. */
+    MOST_CLAUSE_GOALS = 4096,
+    MOST_RULE_GOALS = 65536,
 };
 
 static GArray *copy_goals(planner *p, const GArray *goals) {
@@ -73,7 +77,30 @@ static bool has_other_variables(const clause *c) {
     return false;
 }
 
+static bool has_room_for(planner *p, const clause *whole) {
+    if (p->has_stopped)
+        return false;
+    const rule *r = whole->rule;
+    uint32_t recursive = 0;
+    for (guint i = 0; i < whole->goals->len; i++)
+        recursive += g_array_index(whole->goals, goal, i).is_recursive;
+    if (whole->goals->len > MOST_CLAUSE_GOALS) {
+        report_error(p->ctx, r->span, "this rule has %u conditions, but the limit is %d", whole->goals->len,
+                     MOST_CLAUSE_GOALS);
+        report_note(p->ctx, NOWHERE, "each pair of an @alldiff counts, and each variable's type or domain");
+    } else if ((p->goal_counts[r->id] += whole->goals->len * MAX(recursive, 1)) > MOST_RULE_GOALS) {
+        report_error(p->ctx, r->span, "the joins of this rule pass the limit of %d steps; split it", MOST_RULE_GOALS);
+        report_note(p->ctx, NOWHERE, "it is joined for each recursive literal, and each way that its head is asked");
+    } else {
+        return true;
+    }
+    p->has_stopped = true;
+    return false;
+}
+
 static void add_clauses(planner *p, planned_stratum *layer, clause whole) {
+    if (!has_room_for(p, &whole))
+        return;
     const guint first = layer->clauses->len;
     bool is_guarded = false;
     whole.is_output = outputs_of(p, &whole);
@@ -126,7 +153,7 @@ static void plan_on_demand(planner *p, uint32_t number, const rule *r, relation 
                         .terms = select_terms(p, r->head.terms, pattern->bound)};
     const clause guarded = {.rule = r, .goals = g_array_prepend_vals(goals_of(p, r, number), &guard, 1)};
     add_clauses(p, &p->result->strata[number], guarded);
-    if (source->is_recursive)
+    if (source->is_recursive && !p->has_stopped)
         add_demand_clauses(p, &p->result->strata[number], &guarded);
 }
 
@@ -193,9 +220,15 @@ plan *plan_joins(context *ctx, schema *tables, const program *prog, const strati
         FOR_EACH (rule, r, order->rules_of[id]) {
             joining_rules += r->body_count > 2;
         }
-    planner p = {ctx, tables, prog, result, new_string_table(ctx), joining_rules <= MOST_CHOOSING_RULES};
+    planner p = {.ctx = ctx,
+                 .tables = tables,
+                 .prog = prog,
+                 .result = result,
+                 .demanded = new_string_table(ctx),
+                 .may_choose = joining_rules <= MOST_CHOOSING_RULES,
+                 .goal_counts = context_new(ctx, uint32_t, prog->rules->len)};
     /* Readers first, as they decide which patterns a stratum is asked with. */
-    for (guint number = order->strata->len; number-- > 1;)
+    for (guint number = order->strata->len; !p.has_stopped && number-- > 1;)
         plan_stratum(&p, number);
-    return result;
+    return p.has_stopped ? NULL : result;
 }

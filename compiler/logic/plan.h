@@ -94,6 +94,7 @@ typedef struct {
 } plan;
 
 schema *new_schema(context *ctx, const program *prog);
+/* NULL after reporting a rule that is past a limit. */
 plan *plan_joins(context *ctx, schema *tables, const program *prog, const stratification *order);
 
 /* The literals that the clause loops over, as "a(X) x e(X, Y)"; nothing unless there are several. */
@@ -109,6 +110,8 @@ typedef struct {
     plan *result;
     GHashTable *demanded; /* the patterns that this plan has */
     bool may_choose;
+    uint32_t *goal_counts; /* for each rule: of all its clauses so far */
+    bool has_stopped;      /* at a limit */
 } planner;
 
 relation *find_relation(planner *p, const char *key, const char *name, uint32_t arity);

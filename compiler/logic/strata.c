@@ -1,7 +1,11 @@
 #include "logic/strata.h"
 
 #include "components.h"
+#include "diagnostics.h"
 #include "logic/build.h"
+
+/* The runtime completes a stratum from within the one that reads it, on the C stack. */
+enum { MOST_STACKED_STRATA = 4096 };
 
 bool has_term(const literal *l, term t) {
     for (uint32_t i = 0; i < l->arity; i++)
@@ -122,6 +126,30 @@ static bool check_negations(context *ctx, const stratification *s, const rule *r
     return is_stratified;
 }
 
+/* A stratum's number is above those of all that it reads. */
+static bool check_depth(context *ctx, const stratification *s) {
+    uint32_t *depths = context_new(ctx, uint32_t, s->strata->len);
+    for (guint number = 1; number < s->strata->len; number++) {
+        const stratum *layer = g_ptr_array_index(s->strata, number);
+        uint32_t below = 0;
+        FOR_EACH (predicate, p, layer->predicates) {
+            FOR_EACH (rule, r, s->rules_of[p->id]) {
+                for (const literal *l = r->body; l < r->body + r->body_count; l++)
+                    if (l->special == SPECIAL_NONE)
+                        below = MAX(below, depths[s->stratum_of[l->predicate->id]]);
+                if (below < MOST_STACKED_STRATA)
+                    continue;
+                report_error(ctx, r->span, "with this rule, a chain of predicates passes the limit of %d",
+                             MOST_STACKED_STRATA);
+                report_note(ctx, NOWHERE, "a recursive rule that counts its steps in an argument has no such limit");
+                return false;
+            }
+        }
+        depths[number] = below + 1;
+    }
+    return true;
+}
+
 static bool covers_head(const literal *l, const literal *head) {
     for (uint32_t i = 0; i < head->arity; i++)
         if (head->terms[i].is_variable && !has_term(l, head->terms[i]))
@@ -185,7 +213,7 @@ stratification *stratify(context *ctx, const program *prog, const GPtrArray *rul
         add_edges(edges, s, s->domain, r);
     }
     form_strata(ctx, s, prog, edges);
-    bool is_stratified = true;
+    bool is_stratified = check_depth(ctx, s);
     FOR_EACH (rule, r, rules) {
         is_stratified &= check_negations(ctx, s, r);
     }

@@ -48,7 +48,8 @@ static bool spell_expr(GString *form, const family_search *search, const expr *e
 
 /* Variables are numbered by first occurrence, in `numbers`, whose first element counts them. */
 static void spell_terms(GString *form, uint32_t *numbers, const rule *r, const literal *l) {
-    for (const term *t = l->terms; t < l->terms + l->arity; t++) {
+    for (uint32_t i = 0; i < l->arity; i++) {
+        const term *t = &l->terms[i];
         if (!t->is_variable) {
             g_string_append_printf(form, " c%u", t->index);
             continue;

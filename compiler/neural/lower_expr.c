@@ -1,6 +1,9 @@
 /* Lowers one expression. Sums are flattened as far as they go, and a function joins the stage that feeds it. */
+#include "diagnostics.h"
 #include "logic/build.h"
 #include "neural/lower.h"
+
+#define MAX_MAPPED_ELEMENTS (1u << 22)
 
 static const transform no_function = {.kind = TRANSFORM_IDENTITY};
 static const term_factor once = {1, false};
@@ -241,6 +244,18 @@ static wire *lower_sum(lowering *l, const expr *e, transform function) {
 
 /* ---- Moving elements ---- */
 
+/* The C spells out each map, so there is a limit on all together. NULL past it. */
+static uint32_t *new_map(lowering *l, uint32_t size) {
+    const bool had_room = l->stages->mapped <= MAX_MAPPED_ELEMENTS;
+    l->stages->mapped += size;
+    if (l->stages->mapped <= MAX_MAPPED_ELEMENTS)
+        return context_new(l->ctx, uint32_t, size);
+    if (had_room)
+        report_error(l->ctx, l->rule ? l->rule->span : l->owner->span,
+                     "here transpose, slice and crosssum pass the limit of %u elements moved", MAX_MAPPED_ELEMENTS);
+    return NULL;
+}
+
 static wire *remap(lowering *l, const expr *input, uint32_t size, const uint32_t *map) {
     if (is_scalar(input->shape))
         return lower_value(l, input, size);
@@ -252,8 +267,8 @@ static wire *lower_rearrangement(lowering *l, const expr *e) {
     const expr *input = e->inputs[0];
     const uint32_t size = lrnn_size(e->shape), width = input->shape.cols;
     const transform *f = &e->transform;
-    uint32_t *map = context_new(l->ctx, uint32_t, size);
-    for (uint32_t i = 0; i < size; i++) {
+    uint32_t *map = new_map(l, size);
+    for (uint32_t i = 0; map && i < size; i++) {
         const uint32_t row = i / e->shape.cols, col = i % e->shape.cols;
         map[i] = f->kind == TRANSFORM_TRANSPOSE ? col * width + row : (f->row_start + row) * width + f->col_start + col;
     }
@@ -272,9 +287,9 @@ static wire *lower_concat_or_crosssum(lowering *l, const expr *e, transform func
             at += own;
             continue;
         }
-        uint32_t *map = context_new(l->ctx, uint32_t, size);
+        uint32_t *map = new_map(l, size);
         period /= own;
-        for (uint32_t j = 0; j < size; j++)
+        for (uint32_t j = 0; map && j < size; j++)
             map[j] = j / period % own;
         add_value_term(terms, l, remap(l, e->inputs[i], size, map));
     }

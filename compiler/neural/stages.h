@@ -57,6 +57,7 @@ typedef struct {
     context *ctx;
     GPtrArray *stages; /* the first is for scalar data */
     GHashTable *by_key;
+    uint64_t mapped; /* elements of the maps made so far */
 } stage_set;
 
 stage_set *new_stage_set(context *ctx);

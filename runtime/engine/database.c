@@ -40,7 +40,8 @@ void lrnn_renew_budget(lrnn_database *db) {
 
 bool lrnn_refuse_tries(lrnn_database *db) {
     db->tries_left = 0;
-    return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "joins tried more rows than a budget of %llu groundings allows",
+    return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY,
+                     "joins tried more rows than the budget of %llu groundings (--max-groundings) allows",
                      (unsigned long long)db->most_groundings);
 }
 
@@ -161,7 +162,7 @@ bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
 
 bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
     if (db->groundings_left == 0)
-        return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "the budget of %llu groundings is spent",
+        return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "the budget of %llu groundings (--max-groundings) is spent",
                          (unsigned long long)db->most_groundings);
     db->groundings_left--;
     const lrnn_rule *source = &db->model->rules[rule];
@@ -251,7 +252,8 @@ static bool advance_triggers(lrnn_database *db, const lrnn_clause *clauses, cons
     return any;
 }
 
-static void blame_clause(lrnn_database *db, const lrnn_clause *clause) {
+/* Not inlined, as its copy of the error would swell the frame of every stratum in a chain. */
+static __attribute__((noinline)) void blame_clause(lrnn_database *db, const lrnn_clause *clause) {
     const lrnn_error cause = db->heap->error;
     const lrnn_rule *rule = &db->model->rules[clause->rule];
     db->is_blamed = true;
