@@ -168,8 +168,7 @@ static void differentiate_facts(backward_job *job) {
     }
     if (!is_going)
         return;
-    const lrnn_grounder_options options = {
-        .literal = true, .embed = lrnn_parameters_embed, .user = instance->parameters};
+    const lrnn_grounder_options options = lrnn_grounding_for(instance->parameters, true);
     lrnn_row_reader rows = {.heap = heap, .grounder = lrnn_grounder_new(heap, instance->model, &options)};
     lrnn_reader *reader = lrnn_reader_new(heap);
     lrnn_tracer *tracer = lrnn_tracer_new(heap, instance->model, NULL);

@@ -54,7 +54,7 @@ static bool count_queries(lrnn_columns *columns) {
 
 static bool list_examples(lrnn_columns *columns) {
     LRNN_ARRAY(uint64_t) numbers = {0};
-    bool is_going = true;
+    bool is_going = lrnn_grow(columns->heap, &numbers.items, &numbers.capacity, 1, sizeof *numbers.items);
     for (uint32_t i = 0; is_going && i < columns->queries.count; i++) {
         const lrnn_column_table *entry = &columns->queries.items[i];
         for (uint32_t place = 0; is_going && place < entry->table.row_count; place++) {

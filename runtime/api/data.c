@@ -212,7 +212,7 @@ bool lrnn_require_ground(lrnn_data *data) {
     load_progress progress = {.monitor = &instance->monitor};
     for (uint32_t i = 0; i < data->files.count; i++)
         progress.all_bytes += size_of_examples(&data->files.items[i]);
-    const lrnn_load_options options = {.grounder = {.embed = lrnn_parameters_embed, .user = instance->parameters},
+    const lrnn_load_options options = {.grounder = lrnn_grounding_for(instance->parameters, false),
                                        .threads = instance->settings.threads,
                                        .needs_targets = data->needs_targets,
                                        .progress = report_loading,

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -77,9 +78,17 @@ void lrnn_forget_descent(lrnn_instance *instance) {
 
 /* ---- Options ---- */
 
+/* About what a grounding takes while its network is built, with its share of atoms and neurons. */
+enum { BYTES_PER_GROUNDING = 256 };
+
+static uint32_t groundings_that_fit(void) {
+    const double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    return bytes > 0 && bytes / BYTES_PER_GROUNDING < INT32_MAX ? (uint32_t)(bytes / BYTES_PER_GROUNDING) : INT32_MAX;
+}
+
 /* The template's options, and over them the caller's. */
 static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
-    lrnn_settings settings = {.threads = 1};
+    lrnn_settings settings = {.threads = 1, .most_groundings = groundings_that_fit()};
 #ifdef _OPENMP
     settings.threads = (uint32_t)omp_get_max_threads();
 #endif
@@ -93,9 +102,10 @@ static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
     return true;
 }
 
-static void follow_seed(lrnn_instance *instance) {
+static void follow_settings(lrnn_instance *instance) {
     const lrnn_settings *settings = &instance->settings;
     lrnn_parameters *parameters = instance->parameters;
+    parameters->most_groundings = settings->most_groundings;
     if (parameters->seed != settings->seed || parameters->initialiser.kind != settings->initialiser.kind ||
         parameters->initialiser.bound != settings->initialiser.bound)
         lrnn_reseed(parameters, settings->seed, settings->initialiser);
@@ -117,7 +127,7 @@ lrnn_result lrnn_instance_set_option(lrnn_instance *instance, const char *name, 
     free(instance->texts[setting]);
     instance->texts[setting] = copy;
     gather_settings(instance, error);
-    follow_seed(instance);
+    follow_settings(instance);
     return lrnn_instance_status(instance);
 }
 
@@ -138,7 +148,7 @@ lrnn_instance *lrnn_instance_of(const lrnn_model *model) {
         lrnn_instance_free(instance);
         return NULL;
     }
-    follow_seed(instance);
+    follow_settings(instance);
     lrnn_begin_call(instance);
     return instance;
 }

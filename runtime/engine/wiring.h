@@ -45,7 +45,7 @@ bool lrnn_wire_acyclic(lrnn_wiring *wiring, const lrnn_answer *answers, uint32_t
 void lrnn_wiring_free(lrnn_wiring *wiring);
 
 /* Sets the neuron of one atom, whose kept groundings hold only finished atoms. */
-void lrnn_wire_atom(lrnn_wiring *wiring, uint32_t atom);
+void lrnn_wire_atom(lrnn_wiring *wiring, uint32_t id);
 
 /* The unfinished atoms from place `first` on are a strongly connected component. Drops the groundings that are not
  * well-founded, and wires the atoms. */

@@ -20,9 +20,10 @@ double lrnn_effect_of(lrnn_explainer *x, lrnn_probe probe) {
 }
 
 lrnn_atom_note *lrnn_note_of(lrnn_explainer *x, uint32_t atom) {
+    if (!LRNN_RESERVE(x->heap, x->notes, (size_t)atom + 1))
+        return NULL;
     while (x->notes.count <= atom)
-        if (!LRNN_PUSH(x->heap, x->notes, (lrnn_atom_note){0}))
-            return NULL;
+        x->notes.items[x->notes.count++] = (lrnn_atom_note){0};
     return &x->notes.items[atom];
 }
 

@@ -69,10 +69,10 @@ lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_explanation *expl
 void lrnn_explainer_free(lrnn_explainer *explainer);
 
 /* The atom must be wired. Both give NULL on failure. */
-const lrnn_report *lrnn_explain_atom(lrnn_explainer *explainer, const lrnn_grounder *grounder, uint32_t atom);
+const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t atom);
 
 /* For terms, spelt as `text`, that no true atom matches. */
-const lrnn_report *lrnn_explain_failure(lrnn_explainer *explainer, const lrnn_grounder *grounder, uint32_t predicate,
+const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t predicate,
                                         const uint32_t *terms, const char *text);
 
 #endif

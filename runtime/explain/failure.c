@@ -44,7 +44,7 @@ static void draft_failing_goal(lrnn_explainer *x, uint32_t parent) {
         lrnn_draft_step(x, parent, (lrnn_step){.kind = LRNN_STEP_FAILURE, .text = text, .cause = cause_of_test(goal)});
         return;
     }
-    uint32_t terms[LRNN_MAX_ARITY];
+    uint32_t terms[LRNN_MAX_ARITY] = {0};
     for (uint32_t i = 0; i < goal->arity; i++)
         terms[i] = lrnn_matched_term(&x->matcher, goal, i);
     draft_missing(x, parent, text, goal->name, terms);

@@ -29,7 +29,7 @@ static const lrnn_query *first_failing_query(lrnn_heap *heap, const lrnn_paramet
 
 static void trace_query(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_origin *origin,
                         const lrnn_query *query) {
-    const lrnn_grounder_options options = {.literal = true, .embed = lrnn_parameters_embed, .user = parameters};
+    const lrnn_grounder_options options = lrnn_grounding_for(parameters, true);
     lrnn_grounder *grounder = origin->restate(origin, heap, &options, query->example);
     lrnn_reader *reader = lrnn_reader_new(heap);
     lrnn_tracer *tracer = lrnn_tracer_new(heap, parameters->model, NULL);

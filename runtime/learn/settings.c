@@ -143,6 +143,12 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
                               FIELD(threads),
                               .least = 1,
                               .most = MOST_THREADS},
+    [LRNN_SETTING_GROUNDINGS] = {.info = {"max-groundings", "N", LRNN_FOR_ALL,
+                                          "of one example; default: what the machine's memory holds"},
+                                 .kind = COUNT,
+                                 FIELD(most_groundings),
+                                 .least = 1,
+                                 .most = INT32_MAX},
 };
 
 const lrnn_setting_info *lrnn_setting_at(lrnn_setting setting) {

@@ -32,6 +32,7 @@ typedef enum {
     LRNN_SETTING_REPEATS,
     LRNN_SETTING_SEED,
     LRNN_SETTING_THREADS,
+    LRNN_SETTING_GROUNDINGS,
     LRNN_SETTING_COUNT
 } lrnn_setting;
 
@@ -48,7 +49,7 @@ typedef struct {
 /* Nothing is set when it is zeroed, and what is not set is zero until lrnn_complete_settings. */
 typedef struct {
     const char *texts[LRNN_SETTING_COUNT]; /* as set, and borrowed; or NULL */
-    uint32_t epochs, batch, patience, restarts, negatives, folds, repeats, threads;
+    uint32_t epochs, batch, patience, restarts, negatives, folds, repeats, threads, most_groundings;
     uint32_t method, loss, schedule, corruption; /* the enumerations above, and lrnn_loss */
     uint32_t shuffles, ranks;                    /* 0 or 1 */
     double rate, momentum, decay, l1, l2, clip, warmup, validation;

@@ -30,8 +30,7 @@ void lrnn_print_report(FILE *out, const lrnn_report *report, uint32_t example, u
                        lrnn_explain_format format);
 
 static inline lrnn_load_options lrnn_options_to_inspect(lrnn_parameters *parameters) {
-    return (lrnn_load_options){.grounder = {.literal = true, .embed = lrnn_parameters_embed, .user = parameters},
-                               .needs_no_queries = true};
+    return (lrnn_load_options){.grounder = lrnn_grounding_for(parameters, true), .needs_no_queries = true};
 }
 
 #endif

@@ -66,7 +66,7 @@ bool lrnn_run_ground(lrnn_job *job) {
     if (!files)
         return false;
     const lrnn_instance *instance = job->instance;
-    const lrnn_load_options options = {.grounder = {.embed = lrnn_parameters_embed, .user = instance->parameters},
+    const lrnn_load_options options = {.grounder = lrnn_grounding_for(instance->parameters, false),
                                        .threads = instance->settings.threads};
     const double start = lrnn_now();
     lrnn_dataset *dataset =
