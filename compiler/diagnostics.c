@@ -206,8 +206,9 @@ static uint32_t print_safely(GString *out, const char *text, size_t length) {
     return width;
 }
 
+/* Goes back no further than a character is long, as the text may not be UTF-8. */
 static uint32_t character_start(const char *text, uint32_t at, uint32_t lowest) {
-    while (at > lowest && lrnn_continues_character(text[at]))
+    for (int back = 0; back < 3 && at > lowest && lrnn_continues_character(text[at]); back++)
         at--;
     return at;
 }
