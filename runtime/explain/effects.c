@@ -20,7 +20,7 @@ double lrnn_effect_of(lrnn_explainer *x, lrnn_probe probe) {
 }
 
 lrnn_atom_note *lrnn_note_of(lrnn_explainer *x, uint32_t atom) {
-    if (!LRNN_RESERVE(x->heap, x->notes, (size_t)atom + 1))
+    if (!LRNN_RESERVE(x->heap, x->notes, (size_t)atom + 1) || !x->notes.items)
         return NULL;
     while (x->notes.count <= atom)
         x->notes.items[x->notes.count++] = (lrnn_atom_note){0};

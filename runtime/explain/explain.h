@@ -66,7 +66,7 @@ typedef struct lrnn_explainer lrnn_explainer;
 
 lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_explanation *explanation,
                                    const lrnn_parameters *parameters, lrnn_explain_limits limits);
-void lrnn_explainer_free(lrnn_explainer *explainer);
+void lrnn_explainer_free(lrnn_explainer *x);
 
 /* The atom must be wired. Both give NULL on failure. */
 const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t atom);

@@ -96,7 +96,7 @@ static bool extend_model(lrnn_tracer *t, const lrnn_model *model) {
     const lrnn_explanation *more = t->explanation;
     const bool has_doubles = model->real_size == sizeof(double);
     const uint32_t own = t->own_stages = model->stage_count + (more ? more->stage_count : 0);
-    if (!LRNN_RESERVE(t->heap, t->stages, 3 * (size_t)own))
+    if (!LRNN_RESERVE(t->heap, t->stages, 3 * (size_t)own) || !t->stages.items)
         return false;
     for (uint32_t id = 0; id < own; id++) {
         const lrnn_stage stage = id < model->stage_count ? model->stages[id] : more->stages[id - model->stage_count];

@@ -20,7 +20,7 @@ static bool has_rule(const lrnn_step *step) {
 }
 
 static void describe_value(FILE *out, lrnn_elements value) {
-    for (uint32_t e = 0; e < value.size && e < MOST_ELEMENTS; e++)
+    for (uint32_t e = 0; value.elements && e < value.size && e < MOST_ELEMENTS; e++)
         fprintf(out, "%s%.4g", e ? ", " : value.size > 1 ? " = [" : " = ", value.elements[e] + 0.0);
     if (value.size > MOST_ELEMENTS)
         fprintf(out, ", and %u more", value.size - MOST_ELEMENTS);

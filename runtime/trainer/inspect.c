@@ -22,14 +22,15 @@ static void print_predictions(const lrnn_job *job, const lrnn_dataset *dataset, 
 bool lrnn_run_predict(lrnn_job *job) {
     if (job->options.show)
         return lrnn_run_explain(job);
-    const lrnn_subset all = {.data = load_new_data(job, false)};
-    if (!all.data)
+    lrnn_data *data = load_new_data(job, false);
+    if (!data)
         return false;
+    const lrnn_subset all = {.data = data};
     const size_t size = lrnn_subset_size(&all);
     double *values = lrnn_job_goes_on(job) ? lrnn_allocate(job->heap, size * sizeof *values) : NULL;
     const bool is_done = values && lrnn_subset_predict(values, size, &all) == LRNN_RESULT_OK && lrnn_job_goes_on(job);
     if (is_done)
-        print_predictions(job, all.data->dataset, values);
+        print_predictions(job, data->dataset, values);
     lrnn_release(job->heap, values, size * sizeof *values);
     return is_done;
 }

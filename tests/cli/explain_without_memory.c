@@ -1,7 +1,7 @@
 /* Linked with a model: explains and shows each atom that is named after the data, failing each allocation in turn.
  * Prints how many it failed, or stops at the first failure that is not reported or that leaks. */
-#include "support_heap.h"
 #include "trainer/explain.h"
+#include "unit/support_heap.h"
 
 static bool survives(lrnn_parameters *parameters, failing_allocator *allocator, const char *data, const char *atom,
                      FILE *out) {

@@ -193,7 +193,7 @@ class Explain(support.TestCase):
     def test_each_failed_allocation_is_reported_and_leaks_nothing(self):
         self.lrnnc("model.lrnn", "-o", "model.c")
         sources = ("model.c", support.ROOT / "tests/cli/explain_without_memory.c")
-        folders = (f"-I{support.ROOT / folder}" for folder in ("runtime", "tests/unit"))
+        folders = (f"-I{support.ROOT / folder}" for folder in ("runtime", "tests"))
         flags = shlex.split(self.lrnnc("--cflags", "--libs").stdout)
         compiler = shlex.split(os.environ.get("CC", "cc"))
         support.run(*compiler, *sources, *folders, *flags, "-O0", "-o", "starved", cwd=self.folder)
