@@ -15,10 +15,11 @@ def trained_weights(queries, batch, epochs, rate):
     """Lazy Adam on squared error. A query is its target and its kinds."""
     w, m, v, t = [0.5] * KINDS, [0.0] * KINDS, [0.0] * KINDS, 0
     for first in list(range(0, len(queries), batch)) * epochs:
-        t, gradient = t + 1, {}
+        gradient = {}
         for target, kinds in queries[first : first + batch]:
             for k in kinds:
                 gradient[k] = gradient.get(k, 0) + 2 * (sum(w[j] for j in kinds) - target)
+        t += bool(gradient)  # queries that cannot be derived cause no update
         for k, g in gradient.items():
             m[k], v[k] = 0.9 * m[k] + 0.1 * g, 0.999 * v[k] + 0.001 * g * g
             w[k] -= rate * m[k] / (1 - 0.9**t) / (math.sqrt(v[k] / (1 - 0.999**t)) + 1e-8)
