@@ -249,7 +249,9 @@ class World:
         if not query.variables:
             return [query.ground({})]
         derived = [atom for atom in self.derived if atom.predicate == query.predicate]
-        return sorted(atom for atom in derived if match(query.terms, atom.constants, {}) is not None)
+        typed = [(k, term.type) for k, term in enumerate(query.terms) if term.is_variable and term.type]
+        fitting = [atom for atom in derived if all(self.types.get(atom.constants[k]) == name for k, name in typed)]
+        return sorted(atom for atom in fitting if match(query.terms, atom.constants, {}) is not None)
 
     def siblings(self, rule: Rule, atom: Atom) -> list[Atom]:
         """The heads across which `aggregation=softmax(agg_terms=...)` normalises this one."""
