@@ -191,15 +191,30 @@ static bool is_in_doubt(const solver *v, uint32_t group) {
     return false;
 }
 
+/* Where a guess misleads, as that a matrix multiplies a column, the rules may still settle if they start from scalars.
+ */
+static void grow_from_scalars(solver *v, uint32_t group) {
+    enum { MOST_PASSES = 8 };
+    for (uint32_t i = 0; i < group_size(v, group); i++)
+        member(v, group, i)->shape = SCALAR;
+    for (int pass = 0; pass < MOST_PASSES; pass++)
+        for (uint32_t i = 0; i < group_size(v, group); i++) {
+            const lrnn_shape shape = shape_from_rules(&(shaper){.c = v->shaper.c}, member(v, group, i));
+            if (is_known(shape))
+                member(v, group, i)->shape = shape;
+        }
+}
+
 static void solve_recursion(solver *v, uint32_t group) {
     if (is_in_doubt(v, group))
         return;
     assume_shapes(v, group, false);
-    if (!confirm_shapes(v, group, false)) {
+    if (!confirm_shapes(v, group, false))
         assume_shapes(v, group, true);
-        if (!confirm_shapes(v, group, false))
-            assume_shapes(v, group, false);
-    }
+    if (!confirm_shapes(v, group, false))
+        grow_from_scalars(v, group);
+    if (!confirm_shapes(v, group, false)) /* the first reading gives the clearest message */
+        assume_shapes(v, group, false);
     if (!confirm_shapes(v, group, true))
         for (uint32_t i = 0; i < group_size(v, group); i++)
             member(v, group, i)->shape = UNKNOWN_SHAPE;
