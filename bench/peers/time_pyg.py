@@ -28,7 +28,8 @@ def graph(example: str, query: str) -> Any:
     first = int(nodes[0][1])
     edges = [(int(a) - first, int(b) - first) for a, b in re.findall(r"edge\((\d+),(\d+)\)", example)]
     x = torch.tensor([json.loads(vector) for vector, _ in nodes], dtype=torch.float)
-    return Data(x=x, edge_index=torch.tensor(edges).T.contiguous(), y=torch.tensor([float(query.split()[0])]))
+    y, bonded = torch.tensor([float(query.split()[0])]), len({end for _, end in edges})
+    return Data(x=x, edge_index=torch.tensor(edges).T.contiguous(), y=y, bonded=torch.tensor([bonded / len(nodes)]))
 
 
 class Network:
@@ -74,7 +75,9 @@ class Network:
                 h = h.relu()
             if output is not None:
                 terms.append(output(global_mean_pool(h, batch.batch, batch.num_graphs)))
-        return sum(terms[1:], terms[0]).view(-1)
+        logits = sum(terms[1:], terms[0]).view(-1)
+        # The GCN template derives nothing for a node without edges, which therefore is no part of the mean.
+        return logits / batch.bonded if self.kind == "gcn" else logits
 
 
 def best_epoch(network: Network, batches: list[Any], rate: float, seconds: float) -> float:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrnn import capi
 from lrnn.errors import InputError, warn
+from lrnn.worker import run_aside
 
 Epoch = dict[str, Any]
 
@@ -113,20 +114,15 @@ class Instance:
         on_epoch: Callable[[Epoch], object] | None = None,
         unwanted: tuple[str, ...] = (),
     ) -> Any:
-        """Like `call`, but on another thread: only a main thread that is not in C sees Ctrl-C."""
+        """Like `call`, but Ctrl-C can stop it."""
         function, listener, results = getattr(self.library, f"lrnn_{name}"), self._listener, []
-        finished = threading.Event()
 
-        def work() -> None:
-            try:
-                results.append(function(*arguments))
-            except BaseException as failure:
-                listener.failure = failure
-            finished.set()
+        def fail(failure: BaseException) -> None:
+            listener.failure = failure
 
         with self.turn():
             listener.on_epoch, listener.failure, listener.warnings = on_epoch, None, []
-            self._wait(threading.Thread(target=work), finished)
+            run_aside(lambda: results.append(function(*arguments)), fail)
             failure, listener.failure, listener.on_epoch = listener.failure, None, None
             if failure:
                 raise failure
@@ -135,17 +131,6 @@ class Instance:
                     warn(text)
             self.check()
             return results[0]
-
-    def _wait(self, worker: threading.Thread, finished: threading.Event) -> None:
-        """Never leaves before the worker, which borrows the caller's arrays."""
-        while True:
-            try:
-                if worker.ident is None and not self._listener.failure:
-                    worker.start()
-                if worker.ident is None or finished.wait(0.1):
-                    return
-            except BaseException as failure:
-                self._listener.failure = failure
 
     def free_data(self, handle: int, borrowed: object) -> None:
         """The collector may call this on any thread, in the middle of another call; then the freeing is put off."""

@@ -43,7 +43,10 @@ LRNN_INLINE lrnn_mask lrnn_map_lanes(const uint32_t *map) {
 
 /* Lanes are counted modulo their number. */
 LRNN_INLINE lrnn_vector lrnn_permute(lrnn_vector x, lrnn_mask lanes) {
-#ifdef __clang__
+#if defined __clang__ && defined __AVX2__ && !defined LRNN_DOUBLE
+    __asm__("vpermps %2, %1, %0" : "=v"(x) : "v"(lanes), "v"(x));
+    return x;
+#elif defined __clang__
     lrnn_vector y = x;
     lanes &= LRNN_LANES - 1;
     for (int lane = 0; lane < LRNN_LANES; lane++)

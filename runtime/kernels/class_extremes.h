@@ -8,6 +8,37 @@
 
 enum { LRNN_EXTREME_VECTORS = 4 };
 
+#if defined __AVX512F__ && !defined LRNN_DOUBLE
+/* Neighbouring elements tend to share a winner, and masks let one addition serve all that do. Returns the elements
+ * done. */
+LRNN_INLINE size_t lrnn_serve_by_winner(lrnn_real *adjoints, const lrnn_real *dy, const lrnn_real *winners,
+                                        const uint32_t *rows, uint32_t size, uint32_t arity) {
+    typedef LRNN_VECTOR_OF(int32_t, LRNN_LANES) integers;
+    typedef LRNN_VECTOR_OF(lrnn_real, LRNN_LANES) reals;
+    if (lrnn_stride(size) < LRNN_LANES)
+        return 0;
+    LRNN_ROLLED
+    for (size_t at = 0; at < size; at += LRNN_LANES) {
+        integers winner, adjoint;
+        __builtin_memcpy(&winner, winners + at, sizeof winner);
+        __builtin_memcpy(&adjoint, dy + at, sizeof adjoint);
+        for (unsigned left = size - at < LRNN_LANES ? (1u << (size - at)) - 1 : 0xffff; left;) {
+            int32_t row;
+            uint16_t won;
+            __builtin_memcpy(&row, winners + at + __builtin_ctz(left), sizeof row);
+            const integers this_row = (integers){0} + row;
+            __asm__("vpcmpeqd %2, %1, %0" : "=k"(won) : "v"(winner), "v"(this_row));
+            left &= ~(unsigned)won;
+            for (size_t k = 0; k < arity; k++)
+                *(reals *)(adjoints + at + rows[(size_t)row + k]) += (reals)(adjoint & (winner == this_row));
+        }
+    }
+    return size;
+}
+#else
+#define lrnn_serve_by_winner(...) 0
+#endif
+
 LRNN_INLINE void lrnn_extreme_backward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size, uint32_t arity) {
     const lrnn_frame f = lrnn_frame_of(pass, run);
     const size_t stride = lrnn_stride(size);
@@ -16,7 +47,7 @@ LRNN_INLINE void lrnn_extreme_backward(const lrnn_pass *pass, const lrnn_run *ru
     for (size_t i = 0; i < f.count; i++, words += 1 + *words * arity) {
         const lrnn_real *dy = f.dy + 2 * i * stride, *winners = f.y + (2 * i + 1) * stride;
         LRNN_ROLLED
-        for (size_t e = 0; e < size; e++) {
+        for (size_t e = lrnn_serve_by_winner(f.adjoints, dy, winners, words + 1, size, arity); e < size; e++) {
             lrnn_integer winner;
             __builtin_memcpy(&winner, winners + e, sizeof winner);
             const uint32_t *row = words + 1 + winner;
