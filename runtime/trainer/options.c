@@ -25,6 +25,8 @@ static const struct {
     {"explain", "DATA", "Show the proof behind a prediction, or why there is none",
      "test.txt --weights model.safetensors --example 3 --query 'q(a)'"},
     {"weights", "", "Print the template with its weights filled in", "--weights model.safetensors > learned.lrnn"},
+    {"prune", "DATA --weights FILE -o TEMPLATE", "Remove the rules that do not matter, and retrain the rest",
+     "examples.txt queries.txt --weights model.safetensors -o small.lrnn"},
 };
 
 enum {
@@ -34,7 +36,8 @@ enum {
     IN_GROUND = 1 << LRNN_COMMAND_GROUND,
     IN_PREDICT = 1 << LRNN_COMMAND_PREDICT,
     IN_EXPLAIN = 1 << LRNN_COMMAND_EXPLAIN,
-    IN_FITTING = IN_TRAIN | IN_CV,
+    IN_PRUNE = 1 << LRNN_COMMAND_PRUNE,
+    IN_FITTING = IN_TRAIN | IN_CV | IN_PRUNE,
     IN_ALL = (1 << LRNN_COMMAND_COUNT) - 1,
     WITH_DATA = IN_ALL & ~(1 << LRNN_COMMAND_WEIGHTS),
 };
@@ -46,6 +49,7 @@ typedef enum {
     OPTION_SPLITS,
     OPTION_KNOWN,
     OPTION_LOG,
+    OPTION_TOLERANCE,
     OPTION_CSV,
     OPTION_SHOW,
     OPTION_QUERY,
@@ -73,13 +77,14 @@ typedef struct {
 } option_row;
 
 static const option_row own_options[FIRST_SETTING] = {
-    [OPTION_OUTPUT] = {"output", "FILE", 'o', IN_TRAIN, "where to save the weights"},
+    [OPTION_OUTPUT] = {"output", "FILE", 'o', IN_TRAIN | IN_PRUNE, "where to save the result"},
     [OPTION_INIT_FROM] = {"init-from", "FILE", 0, IN_FITTING,
                           "start from another template's weights that match by name"},
     [OPTION_QUERY_WEIGHTS] = {"query-weights", "FILE", 0, IN_FITTING, "a factor for each query's loss, one a line"},
     [OPTION_SPLITS] = {"splits", "FILE", 0, IN_CV, "the folds, as lists of query numbers in JSON"},
     [OPTION_KNOWN] = {"known", "QUERIES", 0, IN_EVAL, "more true atoms for ranks to pass over"},
     [OPTION_LOG] = {"log", "FILE", 0, IN_FITTING, "write each epoch's losses: CSV for *.csv, else JSON lines"},
+    [OPTION_TOLERANCE] = {"tolerance", "X", 0, IN_PRUNE, "how much of the score may be lost; default: 0.01"},
     [OPTION_CSV] = {"csv", NULL, 0, 1 << LRNN_COMMAND_WEIGHTS, "print a row for each element of each weight"},
     [OPTION_SHOW] = {"show", "P", 0, IN_PREDICT, "print the atoms of P, P/2 or P(a,X) instead of the queries"},
     [OPTION_QUERY] = {"query", "ATOM", 0, IN_EXPLAIN, "any atom; default: the example's own queries"},
@@ -224,6 +229,7 @@ static bool apply_option(lrnn_options *options, option_id id) {
                                                [OPTION_SPLITS] = &options->splits,
                                                [OPTION_KNOWN] = &options->known,
                                                [OPTION_LOG] = &options->log,
+                                               [OPTION_TOLERANCE] = &options->tolerance,
                                                [OPTION_SHOW] = &options->show,
                                                [OPTION_QUERY] = &options->explain.query,
                                                [OPTION_WEIGHTS] = &options->weights};
@@ -335,6 +341,8 @@ static bool read_words(lrnn_options *options, int count, char **words) {
         return misused(options, "--log and -o name the same file");
     if (options->splits && options->settings.folds)
         return misused(options, "--splits has its own folds, so it does not go with --folds");
+    if (takes(options, IN_PRUNE) && !options->output)
+        return misused(options, "prune needs -o FILE, to save the smaller template");
     return options->output || !takes(options, IN_TRAIN) || misused(options, "train needs -o FILE, to save the weights");
 }
 
@@ -346,7 +354,8 @@ static bool read_command(lrnn_options *options, const char *word) {
         lrnn_consider_name(&nearest, commands[options->command].name, 0);
     }
     if (*word == '\0' || *word == '-')
-        return misused(options, "a command must come first: train, predict, eval, cv, ground, explain or weights");
+        return misused(options,
+                       "a command must come first: train, predict, eval, cv, ground, explain, weights or prune");
     return unknown(options, "command", word, "", nearest.name);
 }
 

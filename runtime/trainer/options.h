@@ -15,6 +15,7 @@ typedef enum {
     LRNN_COMMAND_GROUND,
     LRNN_COMMAND_EXPLAIN,
     LRNN_COMMAND_WEIGHTS,
+    LRNN_COMMAND_PRUNE,
     LRNN_COMMAND_COUNT
 } lrnn_command;
 
@@ -23,7 +24,7 @@ typedef struct {
     const char *program;
     lrnn_command command;
     const char *data, *queries, *weights, *output;
-    const char *init_from, *query_weights, *splits, *known, *log;
+    const char *init_from, *query_weights, *splits, *known, *log, *tolerance;
     lrnn_settings settings;
     bool is_json, is_csv, shows_timings;
     lrnn_ground_format ground_format;
