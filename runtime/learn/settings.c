@@ -13,7 +13,7 @@
 #define MOST_THREADS 1024
 #define MOST_RUNS 10000
 
-typedef enum { COUNT, SEED, NUMBER, SHARE, CHOICE, INITIALISER, CLASS_WEIGHTS, TEXT } setting_kind;
+typedef enum { COUNT, SEED, SIZE, NUMBER, SHARE, CHOICE, INITIALISER, CLASS_WEIGHTS, TEXT, PATH } setting_kind;
 
 typedef struct {
     lrnn_setting_info info;
@@ -149,6 +149,13 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
                                  FIELD(most_groundings),
                                  .least = 1,
                                  .most = INT32_MAX},
+    [LRNN_SETTING_MEMORY] = {.info = {"max-memory", "SIZE", LRNN_FOR_ALL,
+                                      "for grounding, as in 500M or 8G; default: from the machine"},
+                             .kind = SIZE,
+                             FIELD(most_memory)},
+    [LRNN_SETTING_CACHE] = {.info = {"cache", "DIR", LRNN_FOR_NETWORKS | LRNN_FOR_FILES,
+                                     "keep the ground networks there, for later runs and to spare memory"},
+                            .kind = PATH},
 };
 
 const lrnn_setting_info *lrnn_setting_at(lrnn_setting setting) {
@@ -207,6 +214,23 @@ static bool read_integer(uint64_t *number, lrnn_error *error, const setting_row 
     return refuse_value(error, row, wanted, text);
 }
 
+/* Bytes, or a number of them with K, M, G or T, which are powers of 1024. */
+static bool is_size(uint64_t *size, const char *text) {
+    static const char units[] = "KkMmGgTt";
+    double number;
+    if (!lrnn_next_listed_number(&number, &text))
+        return false;
+    const char *unit = *text ? strchr(units, *text) : NULL;
+    if (unit) {
+        number = ldexp(number, 10 * (1 + (int)(unit - units) / 2));
+        text++;
+    }
+    if (*text || number < 1 || number >= 0x1p63)
+        return false;
+    *size = (uint64_t)number;
+    return true;
+}
+
 static bool refuse_choice(lrnn_error *error, const setting_row *row, const char *text) {
     char wanted[128];
     size_t length = 0;
@@ -237,6 +261,10 @@ static bool read_value(void *field, lrnn_error *error, const setting_row *row, c
         return true;
     case SEED:
         return read_integer(field, error, row, text);
+    case SIZE:
+        return is_size(field, text) || refuse_value(error, row, "a size in bytes, or one such as 500M or 8G", text);
+    case PATH:
+        return *text || refuse_value(error, row, "a path", text);
     case NUMBER:
         return is_number(field, text) || refuse_value(error, row, "a number that is not negative, such as 0.01", text);
     case SHARE:

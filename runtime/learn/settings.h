@@ -33,6 +33,8 @@ typedef enum {
     LRNN_SETTING_SEED,
     LRNN_SETTING_THREADS,
     LRNN_SETTING_GROUNDINGS,
+    LRNN_SETTING_MEMORY,
+    LRNN_SETTING_CACHE,
     LRNN_SETTING_COUNT
 } lrnn_setting;
 
@@ -54,11 +56,18 @@ typedef struct {
     uint32_t shuffles, ranks;                    /* 0 or 1 */
     double rate, momentum, decay, l1, l2, clip, warmup, validation;
     lrnn_initialiser initialiser;
-    uint64_t seed;
+    uint64_t seed, most_memory; /* the latter in bytes */
 } lrnn_settings;
 
 /* What a setting bears on. */
-enum { LRNN_FOR_TRAINING = 1, LRNN_FOR_SCORING = 2, LRNN_FOR_FOLDS = 4, LRNN_FOR_ALL = 8 };
+enum {
+    LRNN_FOR_TRAINING = 1,
+    LRNN_FOR_SCORING = 2,
+    LRNN_FOR_FOLDS = 4,
+    LRNN_FOR_ALL = 8,
+    LRNN_FOR_NETWORKS = 16, /* whatever evaluates the networks of a whole dataset */
+    LRNN_FOR_FILES = 32,    /* it has files read or written, so a template may not set it */
+};
 
 typedef struct {
     const char *name;

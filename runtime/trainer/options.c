@@ -118,6 +118,7 @@ static option_row row_of(int id) {
         lrnn_setting_at(opposite < 0 ? (lrnn_setting)(id - FIRST_SETTING) : opposites[opposite].setting);
     const unsigned users = (info->uses & LRNN_FOR_TRAINING ? IN_FITTING : 0) |
                            (info->uses & LRNN_FOR_SCORING ? IN_EVAL : 0) | (info->uses & LRNN_FOR_FOLDS ? IN_CV : 0) |
+                           (info->uses & LRNN_FOR_NETWORKS ? WITH_DATA & ~(IN_GROUND | IN_EXPLAIN) : 0) |
                            (info->uses & LRNN_FOR_ALL ? IN_ALL : 0);
     return opposite < 0 ? (option_row){info->name, info->value, 0, users, info->help}
                         : (option_row){opposites[opposite].name, NULL, 0, users, opposites[opposite].summary};
