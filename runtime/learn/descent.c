@@ -222,10 +222,14 @@ static double scheduled_share(const lrnn_descent *descent) {
     }
 }
 
-void lrnn_prepare_update(lrnn_update *step, lrnn_descent *descent) {
+void lrnn_count_step(lrnn_descent *descent) {
     if (descent->has_schedule)
         descent->rate = descent->settings.rate * scheduled_share(descent);
     descent->steps++;
+}
+
+void lrnn_prepare_update(lrnn_update *step, lrnn_descent *descent) {
+    lrnn_count_step(descent);
     step->optimizer = descent->uses_adam ? LRNN_ADAM : LRNN_SGD;
     step->weights = descent->parameters->values;
     step->mean = descent->mean.items;

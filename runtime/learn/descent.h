@@ -35,7 +35,11 @@ void lrnn_descent_stop(lrnn_descent *descent);
 /* Makes room for atoms that were embedded since the start. */
 bool lrnn_descent_follow(lrnn_descent *descent);
 
-/* Counts a step. `step` comes with its gradient, touches and shards, and leaves ready for the model's `update`. */
+/* Moves the schedule on, for a step that makes no update. */
+void lrnn_count_step(lrnn_descent *descent);
+
+/* Counts a step and an update. `step` comes with its gradient, touches and shards, and leaves ready for the model's
+ * `update`. */
 void lrnn_prepare_update(lrnn_update *step, lrnn_descent *descent);
 
 /* Of the coming step, for one example. Never 0. */

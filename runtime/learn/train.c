@@ -2,10 +2,10 @@
  * gradient, and the update adds these in order. Threads only decide who computes a shard, so they change no byte. */
 #include "learn/train.h"
 
+#include "learn/clock.h"
 #include "learn/gradient.h"
 
 #include <math.h>
-#include <time.h>
 
 enum {
     MOST_SHARDS = 16,
@@ -132,20 +132,14 @@ void lrnn_training_free(lrnn_training *training) {
 
 /* ---- Whether threads pay ---- */
 
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 static uint32_t threads_at_hand(const lrnn_training *training) {
-    return training->learner_count > 1 && seconds() >= training->alone_until ? training->learner_count : 1;
+    return training->learner_count > 1 && lrnn_now() >= training->alone_until ? training->learner_count : 1;
 }
 
 /* On a busy machine a step of microseconds can wait milliseconds for a thread that is not running. If `parts` equal
  * parts took that much longer together than they would have at the pace of the first, the threads rest for a while. */
 static void judge_threads(lrnn_training *training, double start, double time_of_first, uint32_t parts) {
-    const double now = seconds(), lost = now - start - time_of_first * parts;
+    const double now = lrnn_now(), lost = now - start - time_of_first * parts;
     if (lost > 5e-4)
         training->alone_until = now + PENALTY * fmin(lost, 0.1);
 }
@@ -162,7 +156,7 @@ static void update_across_threads(lrnn_training *training, const lrnn_update *st
         training->model->update(step);
         return;
     }
-    const double start = seconds();
+    const double start = lrnn_now();
     double time_of_first = 0;
 #pragma omp parallel for num_threads(threads) schedule(static)
     for (uint64_t i = 0; i < threads; i++) {
@@ -170,12 +164,12 @@ static void update_across_threads(lrnn_training *training, const lrnn_update *st
         lrnn_update some = *step;
         some.touches += first;
         some.touch_count = (uint32_t)(end - first);
-        const double own_start = seconds();
+        const double own_start = lrnn_now();
         const lrnn_float_mode mode = lrnn_flush_denormals();
         training->model->update(&some);
         lrnn_restore_float_mode(mode);
         if (i == 0)
-            time_of_first = seconds() - own_start;
+            time_of_first = lrnn_now() - own_start;
     }
     judge_threads(training, start, time_of_first, threads);
 }
@@ -212,15 +206,28 @@ static void fetch_ahead(const lrnn_training *training, uint32_t next, uint32_t l
     __builtin_prefetch(&training->dataset->queries[later].target);
 }
 
+/* Queries that cannot be derived cause no update, so a batch of nothing else only moves the schedule on. */
+static bool begin_update(lrnn_update *step, lrnn_training *training, const uint32_t *queries, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (training->dataset->queries[queries[i]].is_derivable) {
+            lrnn_prepare_update(step, training->descent);
+            return true;
+        }
+    }
+    lrnn_count_step(training->descent);
+    return false;
+}
+
 /* Ends a step on one example, whose schedule lists the touches. It is NULL after a failure. */
-static bool finish_single_step(lrnn_training *training, const lrnn_schedule *schedule) {
+static bool finish_single_step(lrnn_training *training, const uint32_t *queries, uint32_t count,
+                               const lrnn_schedule *schedule) {
     if (!schedule)
         return pass_on_error(training, &training->learners[0].worker.heap.error);
     lrnn_update step = {.gradient = training->shards[0].gradient.items,
                         .touches = lrnn_touches(schedule),
                         .touch_count = schedule->touch_count};
-    lrnn_prepare_update(&step, training->descent);
-    training->model->update(&step);
+    if (begin_update(&step, training, queries, count))
+        training->model->update(&step);
     return true;
 }
 
@@ -273,21 +280,21 @@ static void learn_shards(lrnn_training *training, uint32_t count, const uint32_t
             learn_shard(training, training->learners, &training->shards[s], queries);
         return;
     }
-    const double start = seconds();
+    const double start = lrnn_now();
     double time_of_first = 0;
 #pragma omp parallel for num_threads(threads) schedule(static)
     for (uint32_t s = 0; s < count; s++) {
-        const double own_start = seconds();
+        const double own_start = lrnn_now();
         const lrnn_float_mode mode = lrnn_flush_denormals();
         learn_shard(training, &training->learners[lrnn_thread_number()], &training->shards[s], queries);
         lrnn_restore_float_mode(mode);
         if (s == 0)
-            time_of_first = seconds() - own_start;
+            time_of_first = lrnn_now() - own_start;
     }
     judge_threads(training, start, time_of_first, count);
 }
 
-static bool step_on_examples(lrnn_training *training, const uint32_t *queries, double *loss_sum) {
+static bool step_on_examples(lrnn_training *training, const uint32_t *queries, uint32_t query_count, double *loss_sum) {
     const uint32_t count = cut_shards(training, queries);
     shard *shards = training->shards;
     void *gradients[MOST_SHARDS];
@@ -309,8 +316,8 @@ static bool step_on_examples(lrnn_training *training, const uint32_t *queries, d
                         .touch_count = shards->touches.count,
                         .shards = gradients + 1,
                         .shard_count = count - 1};
-    lrnn_prepare_update(&step, training->descent);
-    update_across_threads(training, &step);
+    if (begin_update(&step, training, queries, query_count))
+        update_across_threads(training, &step);
     return true;
 }
 
@@ -320,27 +327,14 @@ static bool take_step(lrnn_training *training, const uint32_t *queries, uint32_t
         lrnn_use_weights(learners[i].worker.evaluator, training->descent->parameters->values);
     void *gradient = training->shards[0].gradient.items;
     if (count == 1)
-        return finish_single_step(training, lrnn_learn_query(gradient, loss_sum, learners, queries[0]));
+        return finish_single_step(training, queries, count, lrnn_learn_query(gradient, loss_sum, learners, queries[0]));
     const lrnn_batch *batch = &training->batch;
     if (!lrnn_gather_batch(&training->batch, training->heap, training->dataset, queries, count))
         return false;
     if (batch->groups.count > 1)
-        return step_on_examples(training, queries, loss_sum);
-    return finish_single_step(training,
+        return step_on_examples(training, queries, count, loss_sum);
+    return finish_single_step(training, queries, count,
                               lrnn_learn_group(gradient, loss_sum, learners, batch, batch->groups.items, queries));
-}
-
-/* Queries that cannot be derived cause no update, so a batch of nothing else leaves Adam's count of updates alone. */
-static bool take_counted_step(lrnn_training *training, const uint32_t *queries, uint32_t count, double *loss_sum) {
-    for (uint32_t i = 0; i < count; i++)
-        if (training->dataset->queries[queries[i]].is_derivable)
-            return take_step(training, queries, count, loss_sum);
-    lrnn_descent *descent = training->descent;
-    const double beta1_power = descent->beta1_power, beta2_power = descent->beta2_power;
-    const bool ok = take_step(training, queries, count, loss_sum);
-    descent->beta1_power = beta1_power;
-    descent->beta2_power = beta2_power;
-    return ok;
 }
 
 bool lrnn_train(lrnn_training *training, const uint32_t *queries, uint32_t count, uint32_t batch, double *loss_sum) {
@@ -350,7 +344,7 @@ bool lrnn_train(lrnn_training *training, const uint32_t *queries, uint32_t count
         end = first + smaller(batch, count - first);
         if (end < count)
             fetch_ahead(training, queries[end], queries[smaller(end + 1, count - 1)]);
-        ok = take_counted_step(training, queries + first, end - first, loss_sum);
+        ok = take_step(training, queries + first, end - first, loss_sum);
     }
     lrnn_restore_float_mode(mode);
     return ok;

@@ -206,6 +206,12 @@ static bool read_count(uint32_t *count, const lrnn_options *options, option_id i
            misused(options, "--%s needs a whole number from 1 to %d, not '%s'", row_of(id).name, INT32_MAX, optarg);
 }
 
+static bool read_tolerance(lrnn_options *options) {
+    const char *rest = optarg;
+    return (lrnn_next_listed_number(&options->tolerance, &rest) && !*rest) ||
+           misused(options, "--tolerance needs a number that is not negative, such as 0.01, not '%s'", optarg);
+}
+
 static bool read_setting(lrnn_options *options, option_id id) {
     const int opposite = (int)id - FIRST_SETTING - LRNN_SETTING_COUNT;
     const char *name = opposite < 0 ? row_of(id).name : lrnn_setting_at(opposites[opposite].setting)->name;
@@ -230,7 +236,6 @@ static bool apply_option(lrnn_options *options, option_id id) {
                                                [OPTION_SPLITS] = &options->splits,
                                                [OPTION_KNOWN] = &options->known,
                                                [OPTION_LOG] = &options->log,
-                                               [OPTION_TOLERANCE] = &options->tolerance,
                                                [OPTION_SHOW] = &options->show,
                                                [OPTION_QUERY] = &options->explain.query,
                                                [OPTION_WEIGHTS] = &options->weights};
@@ -247,6 +252,8 @@ static bool apply_option(lrnn_options *options, option_id id) {
     if (texts[id])
         *texts[id] = optarg;
     switch (id) {
+    case OPTION_TOLERANCE:
+        return read_tolerance(options);
     case OPTION_DOT:
         return read_ground_format(options, LRNN_GROUND_DOT);
     case OPTION_COUNTS:
@@ -365,7 +372,7 @@ static bool asks_for_help(const char *word) {
 }
 
 lrnn_options_outcome lrnn_read_options(lrnn_options *options, const lrnn_model *model, int count, char **arguments) {
-    *options = (lrnn_options){.program = count > 0 ? arguments[0] : "model"};
+    *options = (lrnn_options){.program = count > 0 ? arguments[0] : "model", .tolerance = 0.01};
     const char *first = count > 1 ? arguments[1] : "";
     if (asks_for_help(first) || strcmp(first, "help") == 0) {
         print_overview(options->program, model);

@@ -24,7 +24,8 @@ typedef struct {
     const char *program;
     lrnn_command command;
     const char *data, *queries, *weights, *output;
-    const char *init_from, *query_weights, *splits, *known, *log, *tolerance;
+    const char *init_from, *query_weights, *splits, *known, *log;
+    double tolerance; /* has its default */
     lrnn_settings settings;
     bool is_json, is_csv, shows_timings;
     lrnn_ground_format ground_format;

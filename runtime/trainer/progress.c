@@ -6,19 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 #include <unistd.h>
 
 #define TERMINAL_INTERVAL_S 0.1
 #define PLAIN_INTERVAL_S 5.0
 #define LEAST_PLAIN_LINES 10
 #define TERMINAL_COLUMNS 79 /* a line that wraps cannot be redrawn */
-
-double lrnn_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 lrnn_display lrnn_display_start(bool has_folds) {
     const char *terminal = getenv("TERM");

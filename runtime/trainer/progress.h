@@ -3,6 +3,7 @@
 #ifndef LRNN_PROGRESS_H
 #define LRNN_PROGRESS_H
 
+#include "learn/clock.h"
 #include "lrnn.h"
 
 #include <stdbool.h>
@@ -18,9 +19,6 @@ typedef struct {
     int drawn_width;
     double start, shown_at, epoch_start, last_done;
 } lrnn_display;
-
-/* Seconds since some fixed moment. */
-double lrnn_now(void);
 
 lrnn_display lrnn_display_start(bool has_folds);
 
