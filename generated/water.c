@@ -30,6 +30,8 @@ enum {
     STAGE_data_1 = 0, STAGE_water_choose = 1, STAGE_water_sum = 4, STAGE_bondOH_3_sum = 7,
 };
 
+#define LRNN_DIGEST "998c1cbab4a4f567aa2156b86745b831 " __VERSION__
+
 /* ---- The grounder: joins that find each rule's groundings ---- */
 
 /* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
@@ -297,6 +299,7 @@ const lrnn_model lrnn_compiled_model = {
     .first_learnable = 0,
     .parameter_count = 16,
     .cpu = LRNN_CPU,
+    .digest = LRNN_DIGEST,
     .update = lrnn_update_weights,
     .weights = weights,
     .weight_count = 4,

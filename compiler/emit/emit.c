@@ -120,6 +120,12 @@ static void emit_preamble(emitter *e) {
     emit_packed(e, "double", "numbers", e->functions->numbers);
 }
 
+static void emit_digest(emitter *e, const GString *sections) {
+    const char *all = context_format(e->ctx, "%s%s", e->out.text->str, sections->str);
+    const char *digest = context_own(e->ctx, g_compute_checksum_for_string(G_CHECKSUM_SHA256, all, -1), g_free);
+    emit_line(&e->out, "#define LRNN_DIGEST \"%.32s \" __VERSION__\n", digest);
+}
+
 void emit_c(GString *out, context *ctx, const compiled_template *t) {
     emitter e = {ctx, t, new_function_set(ctx), g_hash_table_new(NULL, NULL), .out = new_code(ctx, 0)};
     for (id_kind kind = 0; kind < ID_KINDS; kind++)
@@ -139,6 +145,8 @@ void emit_c(GString *out, context *ctx, const compiled_template *t) {
     const GString *sections = e.out.text;
     e.out = (code){out, 0};
     emit_preamble(&e);
+    if (!t->only_predicts)
+        emit_digest(&e, sections);
     g_string_append_len(out, sections->str, (gssize)sections->len);
     g_hash_table_unref(e.id_names);
 }

@@ -207,6 +207,7 @@ void emit_model(emitter *e) {
         return;
     }
     add_item(e, fields, ".cpu = LRNN_CPU");
+    add_item(e, fields, ".digest = LRNN_DIGEST");
     add_item(e, fields, ".update = lrnn_update_weights");
     add_texts(e, fields, add_weights(e, fields));
     emit_structure(e, "const lrnn_model lrnn_compiled_model", fields, ";");

@@ -48,6 +48,7 @@ struct lrnn_model {
     const char *name;   /* of the template's file */
     uint32_t real_size; /* sizeof(float) or sizeof(double) */
     const char *cpu;    /* the instruction sets that its code needs, each followed by a space */
+    const char *digest; /* of the generated file and its C compiler: equal ones make equal networks; or NULL */
 
     uint32_t predicate_count, rule_count;
     const lrnn_predicate *predicates;
