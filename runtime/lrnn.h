@@ -176,7 +176,8 @@ LRNN_API const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *con
 
 /* A whole run of training from the present weights, as the options say. `validation` may be NULL.
  * Returns the JSON object {"epochs", "kept_epoch", "kept_run", "options": {name: value as used}, "train": scores,
- * "validation": scores}, or NULL. A step that fails puts the weights back as they were before the call. */
+ * "validation": scores}, or NULL. A step that fails puts the weights back as they were before the call.
+ * With the option `checkpoint` it saves its state there, and with `resume` goes on from it: docs/checkpoints.md. */
 LRNN_API const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *validation);
 
 /* The JSON object of `cv --json`, or NULL. `folds` has each query's test fold, from 0; NULL asks for stratified ones.

@@ -124,11 +124,11 @@ class Instance:
             listener.on_epoch, listener.failure, listener.warnings = on_epoch, None, []
             run_aside(lambda: results.append(function(*arguments)), fail)
             failure, listener.failure, listener.on_epoch = listener.failure, None, None
+            for kind, text in listener.warnings:
+                if kind not in unwanted and (not failure or kind == "checkpoint"):  # which Ctrl-C was to save
+                    warn(text)
             if failure:
                 raise failure
-            for kind, text in listener.warnings:
-                if kind not in unwanted:
-                    warn(text)
             self.check()
             return results[0]
 

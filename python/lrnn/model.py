@@ -121,6 +121,7 @@ class Model:
         """Train. `validation` is data, or a pair (X, y). `callback` gets each row of `history_` as it is added.
 
         Ctrl-C, or an exception in the callback, stops training and leaves the weights that it had reached.
+        With the options `checkpoint` and `resume`, a later call goes on from there.
         """
         instance, data = self._instance, self.ground(X, y)
         validation = folder_part(data.source, "validation") if validation is None else validation

@@ -153,6 +153,17 @@ class Control(TestCase):
             RuntimeError, "own callback", model.fit, *paths(), callback=lambda _: model.weights["out"]
         )
 
+    def test_an_interrupted_fit_resumes_from_its_checkpoint(self):
+        options = {"restarts": 2, "validation": 0.2}
+        whole = graph_model(**options).fit(*paths())
+        model = graph_model(**options, checkpoint=self.folder / "checkpoint", resume=True)
+        self.assertRaises(ZeroDivisionError, model.fit, *paths(), callback=lambda row: 1 / (row["epoch"] - 9))
+        self.assertRaisesRegex(lrnn.InputError, "other data", model.fit, *paths(seed=1))
+        model.fit(*paths())
+        self.assertEqual((model.history_, model.training_), (whole.history_[9:], whole.training_))
+        self.assert_near(model.predict(paths()[0]), whole.predict(paths()[0]), 0)
+        self.assertEqual(model.cross_validate(*paths()), whole.cross_validate(*paths()))
+
     def test_threads_share_a_model(self):
         model, sets = graph_model(), [paths(seed=seed)[0] for seed in range(24)]
         with ThreadPoolExecutor(4) as pool:

@@ -173,6 +173,12 @@ static bool plan_fit(lrnn_settings *settings, lrnn_split *split, lrnn_instance *
              lrnn_plan_learning(settings, &objective, instance, &split->training, split->training.queries.count)));
 }
 
+static void warn_of_checkpoint(void *user, const lrnn_checkpoint_news *news) {
+    const lrnn_instance *instance = user;
+    if (news->text && instance->warn)
+        instance->warn(instance->monitor.user, "checkpoint", news->path, news->text);
+}
+
 const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *validation) {
     lrnn_instance *instance = training->data->instance;
     lrnn_split split = {0};
@@ -180,6 +186,10 @@ const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *vali
     lrnn_fit_result fitted;
     json_t *result = NULL;
     lrnn_forget_descent(instance);
+    if (!instance->monitor.listener) {
+        instance->monitor.listener = warn_of_checkpoint;
+        instance->monitor.listener_user = instance;
+    }
     if (lrnn_begin_call(instance) && plan_fit(&settings, &split, instance, training, validation) &&
         lrnn_announce_training(instance, &settings, split.training.queries.count, 1) &&
         lrnn_fit(&fitted, instance->parameters, &instance->heap, &split.training, &split.validation, &settings,

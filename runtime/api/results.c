@@ -70,7 +70,8 @@ static const char *setting_text(char number[LRNN_NUMBER_BYTES], const lrnn_setti
 }
 
 static bool bears_on_training(lrnn_setting setting) {
-    return setting != LRNN_SETTING_THREADS && lrnn_setting_at(setting)->uses != LRNN_FOR_FOLDS;
+    const unsigned uses = lrnn_setting_at(setting)->uses;
+    return setting != LRNN_SETTING_THREADS && uses != LRNN_FOR_FOLDS && !(uses & LRNN_FOR_FILES);
 }
 
 json_t *lrnn_settings_json(const lrnn_settings *settings) {
@@ -83,7 +84,7 @@ json_t *lrnn_settings_json(const lrnn_settings *settings) {
 }
 
 void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings) {
-    const unsigned main_ones = 1u << LRNN_SETTING_EPOCHS | 1u << LRNN_SETTING_RATE | 1u << LRNN_SETTING_OPTIMIZER |
+    const uint64_t main_ones = 1u << LRNN_SETTING_EPOCHS | 1u << LRNN_SETTING_RATE | 1u << LRNN_SETTING_OPTIMIZER |
                                1u << LRNN_SETTING_BATCH | 1u << LRNN_SETTING_LOSS | 1u << LRNN_SETTING_SCHEDULE;
     char number[LRNN_NUMBER_BYTES];
     *text = '\0';

@@ -111,13 +111,16 @@ static void run_fold(fold_result *result, const lrnn_parameters *start, const lr
     lrnn_heap *heap = &result->heap;
     lrnn_parameters *parameters = lrnn_parameters_copy(start);
     lrnn_fit_result fitted;
+    lrnn_settings own = *settings; /* folds have no checkpoints */
+    own.texts[LRNN_SETTING_CHECKPOINT] = NULL;
+    own.resumes = false;
     if (parameters && settings->seed != parameters->seed)
         lrnn_reseed(parameters, settings->seed, parameters->initialiser);
     if (!parameters)
         lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
     else if (split->test.queries.count == 0)
         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "no query is held out");
-    else if (lrnn_fit(&fitted, parameters, heap, &split->training, &split->validation, settings, monitor, runs_before))
+    else if (lrnn_fit(&fitted, parameters, heap, &split->training, &split->validation, &own, monitor, runs_before))
         score_fold(result, parameters, split, objective, settings);
     lrnn_parameters_free(parameters);
 }

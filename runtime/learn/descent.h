@@ -17,7 +17,7 @@ typedef struct {
     uint64_t steps, total_steps; /* taken, and planned */
     double rate;                 /* of the last step */
 
-    /* Private. */
+    /* Private, but for checkpoints. */
     bool is_plain, uses_adam, has_schedule;
     uint32_t weight_count, tensor_count; /* that it has made room for */
     lrnn_reals mean, variance;           /* the first also serves momentum */

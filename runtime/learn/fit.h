@@ -18,7 +18,8 @@ typedef struct {
 /* Trains in place, by complete settings. It leaves the weights that had the least loss on `validation` if that has
  * queries, else the last of the run with the least training loss. Embedded atoms that no training has reached become
  * zero. Unless there are no epochs, all queries need targets. Reports number its runs on from `runs_before`.
- * After a failure the weights are those that it started from; after an interruption, those that it had. */
+ * After a failure the weights are those that it started from; after an interruption, those that it had.
+ * If the settings name a checkpoint, it saves that at intervals and when interrupted, and may resume from it. */
 bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
               const lrnn_selection *validation, const lrnn_settings *settings, lrnn_monitor *monitor,
               uint32_t runs_before);

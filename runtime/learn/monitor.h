@@ -7,6 +7,23 @@
 
 #include <pthread.h>
 
+typedef enum {
+    LRNN_CHECKPOINT_FRESH, /* training starts, with this event or the next */
+    LRNN_CHECKPOINT_RESUMED,
+    LRNN_CHECKPOINT_SAVING,
+    LRNN_CHECKPOINT_SAVED,
+    LRNN_CHECKPOINT_FAILED,
+    LRNN_CHECKPOINT_NOTICE
+} lrnn_checkpoint_event;
+
+typedef struct {
+    lrnn_checkpoint_event event;
+    const char *path;
+    const char *text;              /* of a failure or a notice; else NULL */
+    uint32_t run, epoch, position; /* the epochs that have ended, and the queries done of the next */
+    bool is_finished;
+} lrnn_checkpoint_news;
+
 /* Whoever starts a phase sets `done` and `total`. */
 typedef struct {
     lrnn_progress_callback *callback; /* may be NULL */
@@ -14,6 +31,10 @@ typedef struct {
     double done, total;
     bool is_interrupted;
     pthread_mutex_t lock;
+
+    void (*listener)(void *user, const lrnn_checkpoint_news *news); /* may be NULL */
+    void *listener_user;
+    bool drops_checkpoint; /* once the run has finished, so that a short one needs none */
 } lrnn_monitor;
 
 /* Counts `more` work as done, and fills in the report's `done` and `total`. Fails once the caller has interrupted.

@@ -12,7 +12,10 @@ typedef struct {
 /* Keeps the permissions of the old file, and follows a link to it. A device or a pipe is simply written to. */
 bool lrnn_replace_file(lrnn_error *error, const char *path, const lrnn_chunk *chunks, size_t chunk_count);
 
-/* Whether lrnn_replace_file could start on it now. Changes nothing. */
+/* Whether lrnn_replace_file could start on it now. Changes nothing, but removes what a killed writer of it left. */
 bool lrnn_check_writable(lrnn_error *error, const char *path);
+
+/* Whether they lead to one place, where there need be no file yet. */
+bool lrnn_is_same_output(const char *path, const char *other);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "learn/inquiry.h"
 #include "learn/loss.h"
-#include "learn/random.h"
 
 #include <math.h>
 
@@ -102,6 +101,10 @@ void lrnn_sampler_free(lrnn_sampler *sampler) {
     LRNN_FREE(heap, sampler->scratch);
     lrnn_release_reals(heap, &sampler->gradient);
     lrnn_release(heap, sampler, sizeof *sampler);
+}
+
+lrnn_random *lrnn_sampler_random(lrnn_sampler *sampler) {
+    return &sampler->random;
 }
 
 /* ---- Asking ---- */

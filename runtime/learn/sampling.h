@@ -4,6 +4,7 @@
 #define LRNN_SAMPLING_H
 
 #include "learn/descent.h"
+#include "learn/random.h"
 #include "learn/selection.h"
 
 typedef struct lrnn_sampler lrnn_sampler;
@@ -14,6 +15,9 @@ typedef struct lrnn_sampler lrnn_sampler;
 lrnn_sampler *lrnn_sampler_new(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
                                const double *weights, const lrnn_selection *training, const lrnn_settings *settings);
 void lrnn_sampler_free(lrnn_sampler *sampler);
+
+/* All that one step leaves to the next. */
+lrnn_random *lrnn_sampler_random(lrnn_sampler *sampler);
 
 /* One step on some of its queries. Adds to `loss_sum` the loss of each, with that of its negatives. */
 bool lrnn_sampled_step(lrnn_sampler *sampler, lrnn_descent *descent, const uint32_t *queries, uint32_t count,

@@ -156,6 +156,18 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
     [LRNN_SETTING_CACHE] = {.info = {"cache", "DIR", LRNN_FOR_NETWORKS | LRNN_FOR_FILES,
                                      "keep the ground networks there, for later runs and to spare memory"},
                             .kind = PATH},
+    [LRNN_SETTING_CHECKPOINT] = {.info = {"checkpoint", "FILE", LRNN_FOR_CHECKPOINTS | LRNN_FOR_FILES,
+                                          "for the state of the run; default: that of -o, with .checkpoint"},
+                                 .kind = PATH},
+    [LRNN_SETTING_INTERVAL] = {.info = {"checkpoint-every", "S", LRNN_FOR_CHECKPOINTS | LRNN_FOR_FILES,
+                                        "seconds between checkpoints; default: 60"},
+                               .kind = NUMBER,
+                               FIELD(checkpoint_interval)},
+    [LRNN_SETTING_RESUME] = {.info = {"resume", NULL, LRNN_FOR_CHECKPOINTS | LRNN_FOR_FILES,
+                                      "go on from the checkpoint, if there is one"},
+                             .kind = CHOICE,
+                             FIELD(resumes),
+                             CHOICES("false", "true")},
 };
 
 const lrnn_setting_info *lrnn_setting_at(lrnn_setting setting) {
@@ -358,6 +370,8 @@ void lrnn_complete_settings(lrnn_settings *s, const lrnn_model *model, uint32_t 
         s->rate = s->method <= LRNN_METHOD_ADAMW ? default_adam_rate(model) : 0.1 * (1 - s->momentum) / s->batch;
     if (!given[LRNN_SETTING_RATE] && !given[LRNN_SETTING_SCHEDULE])
         s->schedule = LRNN_RATE_COSINE;
+    if (!given[LRNN_SETTING_INTERVAL])
+        s->checkpoint_interval = 60;
     s->shuffles |= !given[LRNN_SETTING_SHUFFLE];
     s->ranks |= !given[LRNN_SETTING_RANK] && (s->negatives > 0 || given[LRNN_SETTING_CORRUPT]);
     s->restarts += !s->restarts;

@@ -4,6 +4,8 @@
 
 #include "learn/parameters.h"
 
+#include <jansson.h>
+
 /* Saves the known tensors. The same values give the same bytes, and an older file survives any failure. */
 bool lrnn_save_weights(lrnn_heap *heap, const char *path, const lrnn_parameters *parameters);
 
@@ -14,5 +16,30 @@ bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char 
 /* The same for the file of any template: takes the tensors that have a learnable namesake of their shape, and counts
  * them. Fails if there are none. */
 bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path);
+
+/* ---- Checkpoints: weights files with an annex, which the readers above check and pass over ---- */
+
+#define LRNN_MOST_ANNEX_BLOCKS 4
+
+typedef struct {
+    const char *prefix; /* of its tensors' names; it starts with # */
+    void *values;       /* laid out as the parameters */
+} lrnn_annex_block;
+
+typedef struct {
+    json_t *notes; /* an object of strings */
+    lrnn_annex_block blocks[LRNN_MOST_ANNEX_BLOCKS];
+    uint32_t block_count;
+    lrnn_words *order; /* may be NULL */
+} lrnn_annex;
+
+bool lrnn_save_with_annex(lrnn_heap *heap, const char *path, const lrnn_parameters *parameters,
+                          const lrnn_annex *annex);
+
+/* Reads only the header, and compares the template unless `parameters` is NULL. NULL on failure; else the caller's. */
+json_t *lrnn_read_annex_notes(lrnn_heap *heap, const char *path, lrnn_parameters *parameters);
+
+/* Fills the known tensors, the annex's blocks and its order, which must be just what the file has. */
+bool lrnn_load_with_annex(lrnn_parameters *parameters, lrnn_heap *heap, const char *path, const lrnn_annex *annex);
 
 #endif

@@ -20,6 +20,12 @@
 #define UNCHECKED "none"
 #define LENGTH_BYTES 8
 
+#define ANNEX "checkpoint" /* the key of its version */
+#define ANNEX_VERSION "1"
+#define SEAL "seal"
+#define ANNEX_MARK '#'
+#define ORDER "#order"
+
 typedef LRNN_ARRAY(char) text_buffer;
 
 typedef struct {
@@ -39,6 +45,20 @@ static inline hex_hash fingerprint(const char *signature) {
 /* The checksum is the sum of these, so that a tool may reorder the tensors. */
 static inline uint64_t tensor_hash(const char *name, const unsigned char *bytes, size_t size) {
     return XXH3_64bits_withSeed(bytes, size, XXH3_64bits(name, strlen(name)));
+}
+
+static inline uint64_t member_hash(const char *key, const char *value) {
+    return tensor_hash(key, (const unsigned char *)value, strlen(value));
+}
+
+/* A checkpoint's seal covers the rest of its metadata, and through the checksum there, its tensors. */
+static inline uint64_t seal_of(json_t *metadata) {
+    uint64_t sum = 0;
+    for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at)) {
+        const char *key = json_object_iter_key(at), *value = json_string_value(json_object_iter_value(at));
+        sum += value && strcmp(key, SEAL) != 0 ? member_hash(key, value) : 0;
+    }
+    return sum;
 }
 
 /* Each line ends in a newline. */

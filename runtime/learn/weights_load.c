@@ -3,7 +3,6 @@
 #include "learn/weights_format.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@ typedef struct {
     json_t *name;
     json_int_t rows, cols, start, end; /* all 0 if the entry is malformed */
     uint32_t real_size;                /* 0 for another dtype */
+    bool is_order;
 } stored_tensor;
 
 typedef struct {
@@ -30,6 +30,8 @@ typedef struct {
     uint64_t checksum;
     const char *unusable; /* the first tensor with a value that is not finite */
     bool imports;
+    const lrnn_annex *annex; /* to fill, or NULL */
+    const char *kind;        /* of file, in messages */
     uint32_t taken;
 } weights_reader;
 
@@ -50,7 +52,7 @@ static bool cannot_read(const weights_reader *reader) {
 static bool read_bytes(const weights_reader *reader, void *bytes, size_t size) {
     if (fread(bytes, 1, size, reader->file) == size)
         return true;
-    return ferror(reader->file) ? cannot_read(reader) : refuse(reader, "the weights file is truncated");
+    return ferror(reader->file) ? cannot_read(reader) : refuse(reader, "the %s is truncated", reader->kind);
 }
 
 static bool read_header(weights_reader *reader) {
@@ -59,7 +61,7 @@ static bool read_header(weights_reader *reader) {
         return false;
     const uint64_t size = decode_bits(start, LENGTH_BYTES);
     if (start[LENGTH_BYTES] != '{' || size == 0 || size > INT32_MAX)
-        return refuse(reader, "not a weights file: it is not in the safetensors format");
+        return refuse(reader, "not a %s: it is not in the safetensors format", reader->kind);
     text_buffer *text = &reader->header;
     if (!LRNN_PUSH(reader->heap, *text, '{'))
         return false;
@@ -101,6 +103,7 @@ static bool keep_member(weights_reader *reader, json_t *name, json_t *value) {
                     "data_offsets", &stored.start, &stored.end) != 0)
         stored = (stored_tensor){.name = name};
     stored.real_size = strcmp(type, "F32") == 0 ? sizeof(float) : strcmp(type, "F64") == 0 ? sizeof(double) : 0;
+    stored.is_order = strcmp(type, "U32") == 0 && strcmp(json_string_value(name), ORDER) == 0;
     return LRNN_PUSH(reader->heap, reader->stored, stored) && json_incref(name);
 }
 
@@ -123,7 +126,7 @@ static bool parse_header(weights_reader *reader) {
         is_sound = is_sound && accept_mark(reader, '}');
     }
     return (is_sound && !accept_mark(reader, '}') && reader->parsed == reader->header.count) ||
-           refuse(reader, "the weights file is damaged: its header is malformed near byte %u",
+           refuse(reader, "the %s is damaged: its header is malformed near byte %u", reader->kind,
                   LENGTH_BYTES + reader->parsed);
 }
 
@@ -166,14 +169,32 @@ static bool refuse_template(const weights_reader *reader, const char *stored) {
                   theirs ? "\n  only the weights have: " : "", theirs ? shown_length(theirs) : 0, theirs ? theirs : "");
 }
 
+static bool has_annex(const weights_reader *reader) {
+    return *metadata(reader, ANNEX);
+}
+
+static bool check_annex(const weights_reader *reader) {
+    const char *version = metadata(reader, ANNEX);
+    if (!has_annex(reader))
+        return refuse(reader, "not a checkpoint: it has only weights");
+    if (strcmp(version, ANNEX_VERSION) != 0)
+        return refuse(reader, "the checkpoint has format version '%s', but this release reads only " ANNEX_VERSION,
+                      version);
+    return strcmp(metadata(reader, SEAL), in_hex(seal_of(reader->metadata)).text) == 0 ||
+           refuse(reader, "the checkpoint is damaged or was altered: its seal does not match");
+}
+
 static bool check_metadata(const weights_reader *reader) {
     const char *version = metadata(reader, "version"), *signature = metadata(reader, "signature");
     if (strcmp(metadata(reader, "format"), FORMAT) != 0)
-        return refuse(reader, "not a weights file of lrnnc: its metadata lacks the format '" FORMAT "'");
+        return refuse(reader, "not a %s of lrnnc: its metadata lacks the format '" FORMAT "'", reader->kind);
     if (strcmp(version, VERSION) != 0)
         return refuse(reader, "the weights have format version '%s', but this release reads only " VERSION, version);
     if (strcmp(metadata(reader, "fingerprint"), fingerprint(signature).text) != 0)
-        return refuse(reader, "the weights file is damaged: its fingerprint does not match its signature");
+        return refuse(reader, "the %s is damaged: its fingerprint does not match its signature", reader->kind);
+    if ((reader->annex || (has_annex(reader) && strcmp(metadata(reader, "checksum"), UNCHECKED) != 0)) &&
+        !check_annex(reader))
+        return false;
     return reader->imports || strcmp(signature, reader->signature.items) == 0 || refuse_template(reader, signature);
 }
 
@@ -191,7 +212,7 @@ static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const stored_
     if (*tensor == LRNN_NONE)
         return reader->imports || refuse(reader, "the template has no weight '%s'", name);
     if (reader->is_read[*tensor])
-        return refuse(reader, "the weights file is damaged: it has tensor '%s' twice", name);
+        return refuse(reader, "the %s is damaged: it has tensor '%s' twice", reader->kind, name);
     reader->is_read[*tensor] = true;
     const lrnn_weight *weight = reader->parameters->tensors.items[*tensor].weight;
     if (reader->imports && !(weight->learnable && has_shape(stored, weight->shape)))
@@ -201,13 +222,27 @@ static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const stored_
                   weight->shape.cols);
 }
 
-static bool check_layout(const weights_reader *reader, const stored_tensor *stored) {
-    const json_int_t most = INT32_MAX / sizeof(double);
-    const bool is_sized =
-        stored->real_size && stored->rows > 0 && stored->cols > 0 && stored->rows <= most / stored->cols;
-    return (is_sized && stored->start == reader->position &&
-            stored->end == stored->start + stored->rows * stored->cols * stored->real_size) ||
-           refuse(reader, "the weights file is damaged: tensor '%s' is out of place", json_string_value(stored->name));
+static bool read_data(weights_reader *reader, const stored_tensor *stored) {
+    const char *name = json_string_value(stored->name);
+    const json_int_t most = INT32_MAX / sizeof(double), item_size = stored->is_order ? 4 : stored->real_size;
+    const bool is_sized = item_size && stored->rows > 0 && stored->cols > 0 && stored->rows <= most / stored->cols;
+    if (!is_sized || stored->start != reader->position ||
+        stored->end != stored->start + stored->rows * stored->cols * item_size)
+        return refuse(reader, "the %s is damaged: tensor '%s' is out of place", reader->kind, name);
+    const size_t size = (size_t)(stored->end - stored->start);
+    if (!LRNN_RESERVE(reader->heap, reader->bytes, size) || !read_bytes(reader, reader->bytes.items, size))
+        return false;
+    reader->position = stored->end;
+    reader->checksum += tensor_hash(name, reader->bytes.items, size);
+    return true;
+}
+
+static void decode_tensor(void *block, const weights_reader *reader, const stored_tensor *stored,
+                          const lrnn_tensor *tensor) {
+    const lrnn_shape shape = tensor->weight->shape;
+    for (uint32_t i = 0; i < lrnn_size(shape); i++)
+        lrnn_set_real(block, (size_t)tensor->offset + lrnn_weight_slot(shape, i), reader->parameters->model->real_size,
+                      decode_real(reader->bytes.items + (size_t)i * stored->real_size, stored->real_size));
 }
 
 static void take_tensor(weights_reader *reader, const stored_tensor *stored, uint32_t tensor) {
@@ -215,27 +250,72 @@ static void take_tensor(weights_reader *reader, const stored_tensor *stored, uin
     lrnn_tensor *entry = &parameters->tensors.items[tensor];
     entry->is_known = entry->is_set = true;
     reader->taken++;
-    for (uint32_t i = 0; !lrnn_is_constant(entry->weight) && i < lrnn_size(entry->weight->shape); i++) {
-        const double value = decode_real(reader->bytes.items + (size_t)i * stored->real_size, stored->real_size);
-        lrnn_tensor_set(parameters, tensor, i, value);
-        if (!reader->unusable && !isfinite(parameters->model->real_size == sizeof(float) ? (float)value : value))
+    if (lrnn_is_constant(entry->weight))
+        return;
+    decode_tensor(parameters->values, reader, stored, entry);
+    for (uint32_t i = 0; !reader->unusable && i < lrnn_size(entry->weight->shape); i++)
+        if (!isfinite(lrnn_tensor_get(parameters, tensor, i)))
             reader->unusable = json_string_value(stored->name);
-    }
 }
 
 static bool read_tensor(weights_reader *reader, const stored_tensor *stored) {
-    uint32_t tensor;
-    if (!claim_tensor(&tensor, reader, stored) || !check_layout(reader, stored))
+    const char *name = json_string_value(stored->name);
+    const bool is_of_annex =
+        has_annex(reader) && *name == ANNEX_MARK && lrnn_find_tensor(reader->parameters, name) == LRNN_NONE;
+    uint32_t tensor = LRNN_NONE;
+    if ((!is_of_annex && !claim_tensor(&tensor, reader, stored)) || !read_data(reader, stored))
         return false;
-    const size_t size = (size_t)(stored->end - stored->start);
-    if (!LRNN_RESERVE(reader->heap, reader->bytes, size) || !read_bytes(reader, reader->bytes.items, size))
-        return false;
-    reader->position = stored->end;
-    reader->checksum += tensor_hash(json_string_value(stored->name), reader->bytes.items, size);
     if (tensor != LRNN_NONE)
         take_tensor(reader, stored, tensor);
     return true;
 }
+
+/* ---- Resuming, for which the parameters must not move, nor change in anything but their values ---- */
+
+static bool restore_order(const weights_reader *reader, const stored_tensor *stored) {
+    const lrnn_words *order = reader->annex->order;
+    if (!order || stored->rows != order->count || stored->cols != 1)
+        return false;
+    for (size_t i = 0; i < order->count; i++)
+        order->items[i] = (uint32_t)decode_bits(reader->bytes.items + i * sizeof(uint32_t), sizeof(uint32_t));
+    return true;
+}
+
+/* False if the run has no place for it. */
+static bool restore_tensor(const weights_reader *reader, const stored_tensor *stored) {
+    const lrnn_parameters *parameters = reader->parameters;
+    const char *name = json_string_value(stored->name);
+    uint32_t number = lrnn_find_tensor(parameters, name);
+    void *block = parameters->values;
+    for (uint32_t i = 0; number == LRNN_NONE && i < reader->annex->block_count; i++) {
+        const char *prefix = reader->annex->blocks[i].prefix;
+        if (strncmp(name, prefix, strlen(prefix)) == 0)
+            number = lrnn_find_tensor(parameters, name + strlen(prefix));
+        block = reader->annex->blocks[i].values;
+    }
+    const lrnn_tensor *tensor = number == LRNN_NONE ? NULL : &parameters->tensors.items[number];
+    if (!tensor || !tensor->is_known || !has_shape(stored, tensor->weight->shape))
+        return false;
+    if (!lrnn_is_constant(tensor->weight))
+        decode_tensor(block, reader, stored, tensor);
+    return true;
+}
+
+/* Tells whether the file has just the run's tensors. That is judged after the checksum, as damage is likelier. */
+static bool restore_tensors(bool *all_fit, weights_reader *reader) {
+    const lrnn_annex *annex = reader->annex;
+    const size_t known = reader->parameters->tensors.count - lrnn_unseen_count(reader->parameters);
+    *all_fit = reader->stored.count == known * (1 + annex->block_count) + (annex->order != NULL);
+    for (uint32_t i = 0; i < reader->stored.count; i++) {
+        const stored_tensor *stored = &reader->stored.items[i];
+        if (!read_data(reader, stored))
+            return false;
+        *all_fit &= stored->is_order ? restore_order(reader, stored) : restore_tensor(reader, stored);
+    }
+    return true;
+}
+
+/* ---- The whole ---- */
 
 static int compare_starts(const void *a, const void *b) {
     const json_int_t first = ((const stored_tensor *)a)->start, second = ((const stored_tensor *)b)->start;
@@ -245,8 +325,6 @@ static int compare_starts(const void *a, const void *b) {
 static bool read_tensors(weights_reader *reader) {
     const lrnn_model *model = reader->parameters->model;
     const size_t most = (size_t)reader->parameters->tensors.count + reader->stored.count;
-    if (reader->stored.count > 1)
-        qsort(reader->stored.items, reader->stored.count, sizeof *reader->stored.items, compare_starts);
     reader->is_read = lrnn_allocate(reader->heap, most * sizeof *reader->is_read);
     bool is_sound = reader->is_read;
     for (uint32_t i = 0; is_sound && i < reader->stored.count; i++)
@@ -260,40 +338,68 @@ static bool read_tensors(weights_reader *reader) {
 static bool check_data(const weights_reader *reader) {
     const char *checksum = metadata(reader, "checksum");
     if (fgetc(reader->file) != EOF)
-        return refuse(reader, "the weights file is damaged: it goes on past its last tensor");
+        return refuse(reader, "the %s is damaged: it goes on past its last tensor", reader->kind);
     if (strcmp(checksum, UNCHECKED) != 0 && strcmp(checksum, in_hex(reader->checksum).text) != 0)
-        return refuse(reader, "the weights file is damaged or was altered: its checksum does not match");
+        return refuse(reader, "the %s is damaged or was altered: its checksum does not match", reader->kind);
     return !reader->unusable ||
            refuse(reader, "tensor '%s' has a value that is not finite in this model's precision", reader->unusable);
 }
 
-/* `count` is NULL unless it imports. */
-static bool read_file(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
-    weights_reader reader = {
-        .parameters = parameters, .heap = heap, .path = path, .file = fopen(path, "rb"), .imports = count};
-    if (!reader.file)
-        return cannot_read(&reader);
-    const bool is_sound = join_signature(&reader.signature, heap, parameters->model) && read_header(&reader) &&
-                          parse_header(&reader) && check_metadata(&reader) && read_tensors(&reader) &&
-                          check_data(&reader) &&
-                          (!count || (*count = reader.taken) > 0 ||
-                           refuse(&reader, "none of its weights has the name and shape of a learnable one of %s",
-                                  parameters->model->name));
-    for (uint32_t i = 0; i < reader.stored.count; i++)
-        json_decref(reader.stored.items[i].name);
-    json_decref(reader.metadata);
-    LRNN_FREE(heap, reader.stored);
-    LRNN_FREE(heap, reader.bytes);
-    LRNN_FREE(heap, reader.header);
-    LRNN_FREE(heap, reader.signature);
-    fclose(reader.file);
+/* As far as the end of the header. Close it even if this fails. */
+static bool open_reader(weights_reader *reader) {
+    reader->kind = reader->annex ? "checkpoint" : "weights file";
+    if (!(reader->file = fopen(reader->path, "rb")))
+        return cannot_read(reader);
+    if ((!reader->imports && !join_signature(&reader->signature, reader->heap, reader->parameters->model)) ||
+        !read_header(reader) || !parse_header(reader) || !check_metadata(reader))
+        return false;
+    if (reader->stored.count > 1)
+        qsort(reader->stored.items, reader->stored.count, sizeof *reader->stored.items, compare_starts);
+    return true;
+}
+
+static bool close_reader(weights_reader *reader, bool is_sound) {
+    for (uint32_t i = 0; i < reader->stored.count; i++)
+        json_decref(reader->stored.items[i].name);
+    json_decref(reader->metadata);
+    LRNN_FREE(reader->heap, reader->stored);
+    LRNN_FREE(reader->heap, reader->bytes);
+    LRNN_FREE(reader->heap, reader->header);
+    LRNN_FREE(reader->heap, reader->signature);
+    if (reader->file)
+        fclose(reader->file);
     return is_sound;
 }
 
 bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
-    return read_file(NULL, parameters, heap, path);
+    weights_reader reader = {.parameters = parameters, .heap = heap, .path = path};
+    return close_reader(&reader, open_reader(&reader) && read_tensors(&reader) && check_data(&reader));
 }
 
 bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
-    return read_file(count, parameters, heap, path);
+    weights_reader reader = {.parameters = parameters, .heap = heap, .path = path, .imports = true};
+    const bool is_sound = open_reader(&reader) && read_tensors(&reader) && check_data(&reader) &&
+                          ((*count = reader.taken) > 0 ||
+                           refuse(&reader, "none of its weights has the name and shape of a learnable one of %s",
+                                  parameters->model->name));
+    return close_reader(&reader, is_sound);
+}
+
+json_t *lrnn_read_annex_notes(lrnn_heap *heap, const char *path, lrnn_parameters *parameters) {
+    weights_reader reader = {
+        .parameters = parameters, .heap = heap, .path = path, .imports = !parameters, .annex = &(lrnn_annex){0}};
+    json_t *notes = open_reader(&reader) ? json_incref(reader.metadata) : NULL;
+    close_reader(&reader, true);
+    return notes;
+}
+
+bool lrnn_load_with_annex(lrnn_parameters *parameters, lrnn_heap *heap, const char *path, const lrnn_annex *annex) {
+    weights_reader reader = {.parameters = parameters, .heap = heap, .path = path, .annex = annex};
+    bool all_fit = false;
+    const bool is_sound =
+        open_reader(&reader) &&
+        (json_equal(reader.metadata, annex->notes) || refuse(&reader, "another run is writing this checkpoint")) &&
+        restore_tensors(&all_fit, &reader) && check_data(&reader) &&
+        (all_fit || refuse(&reader, "the checkpoint is of a run on other data or weights: the embedded atoms differ"));
+    return close_reader(&reader, is_sound);
 }

@@ -119,6 +119,7 @@ static option_row row_of(int id) {
     const unsigned users = (info->uses & LRNN_FOR_TRAINING ? IN_FITTING : 0) |
                            (info->uses & LRNN_FOR_SCORING ? IN_EVAL : 0) | (info->uses & LRNN_FOR_FOLDS ? IN_CV : 0) |
                            (info->uses & LRNN_FOR_NETWORKS ? WITH_DATA & ~(IN_GROUND | IN_EXPLAIN) : 0) |
+                           (info->uses & LRNN_FOR_CHECKPOINTS ? IN_TRAIN : 0) |
                            (info->uses & LRNN_FOR_ALL ? IN_ALL : 0);
     return opposite < 0 ? (option_row){info->name, info->value, 0, users, info->help}
                         : (option_row){opposites[opposite].name, NULL, 0, users, opposites[opposite].summary};
@@ -149,7 +150,7 @@ static void print_command_help(const lrnn_options *options) {
             continue;
         int width = row_of(i).letter ? printf("  -%c, ", row_of(i).letter) : printf("      ");
         width += printf("--%s %s", row_of(i).name, row_of(i).value ? row_of(i).value : "");
-        printf("%*s%s\n", 28 - width, "", row_of(i).summary);
+        printf("%*s %s\n", width < 27 ? 27 - width : 0, "", row_of(i).summary);
     }
     printf("  -WNAME, -Wno-NAME         show or silence a warning\n"
            "  -Werror[=NAME]            make all warnings, or one, an error\n\nWarnings:\n");

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TERMINAL_INTERVAL_S 0.1
@@ -19,10 +20,14 @@ lrnn_display lrnn_display_start(bool has_folds) {
                           .is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)};
 }
 
-void lrnn_display_break(lrnn_display *display) {
+void lrnn_display_leave_line(lrnn_display *display) {
     if (display->drawn_width)
         fputc('\n', stderr);
     display->drawn_width = 0;
+}
+
+void lrnn_display_break(lrnn_display *display) {
+    lrnn_display_leave_line(display);
     display->has_phase = false;
 }
 
@@ -31,18 +36,60 @@ void lrnn_display_break(lrnn_display *display) {
 static const char *const log_keys[] = {"run", "epoch", "seconds", "lr", "loss", "validation_loss"};
 enum { LOG_KEYS = sizeof log_keys / sizeof *log_keys, LOG_COUNTS = 2 };
 
+static void head_log(const lrnn_display *display) {
+    for (int i = 0; display->logs_csv && i < LOG_KEYS; i++)
+        fprintf(display->log, "%s%c", log_keys[i], i + 1 < LOG_KEYS ? ',' : '\n');
+    fflush(display->log);
+}
+
 bool lrnn_display_open_log(lrnn_display *display, const char *path) {
     const char *suffix = strrchr(path, '.');
     display->logs_csv = suffix && strcasecmp(suffix, ".csv") == 0;
-    display->log = fopen(path, "w");
-    for (int i = 0; display->log && display->logs_csv && i < LOG_KEYS; i++)
-        fprintf(display->log, "%s%c", log_keys[i], i + 1 < LOG_KEYS ? ',' : '\n');
+    display->log = fopen(path, display->keeps_log ? "a" : "w");
+    if (display->log && !display->keeps_log)
+        head_log(display);
     return display->log != NULL;
+}
+
+/* The first numbers of a record, in either form. False for a line that a kill or a full disk cut short. */
+static bool read_record(double numbers[LOG_COUNTS + 1], const char *line) {
+    for (int i = 0; i <= LOG_COUNTS; i++) {
+        char *end;
+        line += strcspn(line, "0123456789");
+        numbers[i] = strtod(line, &end);
+        line = end;
+    }
+    return strchr(line, '\n');
+}
+
+/* In bytes, with the head of a CSV file. */
+static off_t measure_records(lrnn_display *display, FILE *log, uint32_t run, uint32_t epoch) {
+    char line[LOG_KEYS * 2 * LRNN_NUMBER_BYTES];
+    off_t length = 0;
+    for (double record[LOG_COUNTS + 1]; fgets(line, sizeof line, log); length = ftello(log)) {
+        if (length == 0 && display->logs_csv && strchr(line, '\n'))
+            continue;
+        if (!read_record(record, line) || record[0] > run || (record[0] == run && record[1] > epoch))
+            break;
+        display->logged_s = record[LOG_COUNTS];
+    }
+    return length;
+}
+
+void lrnn_display_cut_log(lrnn_display *display, const char *path, uint32_t run, uint32_t epoch) {
+    struct stat file;
+    const bool is_regular = fstat(fileno(display->log), &file) == 0 && S_ISREG(file.st_mode);
+    FILE *old = is_regular && (run > 1 || epoch > 0) ? fopen(path, "r") : NULL;
+    const off_t length = old ? measure_records(display, old, run, epoch) : 0;
+    if (old)
+        fclose(old);
+    if ((is_regular && ftruncate(fileno(display->log), length) != 0) || length == 0)
+        head_log(display);
 }
 
 /* Each line is flushed, so that the log can be watched, and survives an interruption. */
 static void log_epoch(const lrnn_display *display, const lrnn_progress *progress, double now) {
-    const double values[LOG_KEYS] = {progress->run,  progress->epoch, now - display->start,
+    const double values[LOG_KEYS] = {progress->run,  progress->epoch, display->logged_s + now - display->start,
                                      progress->rate, progress->loss,  progress->validation_loss};
     for (int i = 0; i < LOG_KEYS; i++) {
         const uint32_t precision = i < LOG_COUNTS ? sizeof(double) : sizeof(float);
@@ -81,13 +128,13 @@ static void describe(char *text, size_t size, const lrnn_display *display, const
 static void draw(lrnn_display *display, const lrnn_progress *progress, const char *state, double now) {
     static const char filled[] = "############";
     const int bar = sizeof filled - 1;
-    const double taken = fmax(now - display->start, 1e-9), rate = progress->done / taken;
+    const double taken = fmax(now - display->start, 1e-9), rate = (progress->done - display->first_done) / taken;
     const double unit = rate >= 1e6 ? 1e6 : rate >= 1e3 ? 1e3 : 1;
     char line[3 * TERMINAL_COLUMNS];
     int length = 0;
     if (progress->total > 0) {
         const double share = fmin(1, progress->done / progress->total);
-        const long left = lround(taken * (1 - share) / share);
+        const long left = lround(fmax(0, progress->total - progress->done) / rate);
         length = snprintf(line, sizeof line, "[%-*.*s] %ld:%02ld left  ", bar, (int)(share * bar), filled, left / 60,
                           left % 60);
     }
@@ -125,7 +172,12 @@ void lrnn_display_report(lrnn_display *display, const lrnn_progress *progress) {
     if (!display->has_phase) {
         display->has_phase = true;
         display->start = display->shown_at = now;
-        display->last_done = 0;
+        display->first_done = display->last_done = 0;
+    }
+    if (display->resumes) { /* this report counts the work before the checkpoint */
+        display->resumes = false;
+        display->start = display->epoch_start = now;
+        display->first_done = display->last_done = progress->done;
     }
     if (progress->plan)
         fprintf(stderr, "training on %s\n", progress->plan);

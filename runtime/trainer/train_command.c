@@ -2,6 +2,7 @@
 #include "trainer/job.h"
 
 #include "learn/output_file.h"
+#include "trainer/resuming.h"
 #include "trainer/scores.h"
 #include "trainer/side_files.h"
 
@@ -10,6 +11,7 @@ typedef struct {
     bool only_saves;
     lrnn_data *data, *test_data;
     lrnn_words training, validation, test;
+    lrnn_resuming resuming;
 } train_plan;
 
 static bool load_training_data(train_plan *plan) {
@@ -83,6 +85,7 @@ static bool fit_and_save(train_plan *plan) {
     bool is_going = result && lrnn_weights_save(job->instance, job->options.output) == LRNN_RESULT_OK;
     if (is_going)
         announce_saved(job, result);
+    lrnn_end_resuming(&plan->resuming, is_going);
     is_going = is_going && add_held_out_scores(result, plan);
     if (is_going)
         print_results(job, result);
@@ -94,8 +97,9 @@ bool lrnn_run_train(lrnn_job *job) {
     const lrnn_settings *settings = &job->instance->settings;
     train_plan plan = {.job = job, .only_saves = settings->texts[LRNN_SETTING_EPOCHS] && settings->epochs == 0};
     const bool is_done = lrnn_job_check_output(job, job->options.output, "the weights") &&
-                         lrnn_check_writable(&job->heap->error, job->options.output) && load_training_data(&plan) &&
-                         load_test_data(&plan) && lrnn_job_open_log(job) && fit_and_save(&plan);
+                         lrnn_check_writable(&job->heap->error, job->options.output) &&
+                         (plan.only_saves || lrnn_start_resuming(&plan.resuming, job)) && load_training_data(&plan) &&
+                         load_test_data(&plan) && lrnn_open_training_log(&plan.resuming, job) && fit_and_save(&plan);
     LRNN_FREE(job->heap, plan.training);
     LRNN_FREE(job->heap, plan.validation);
     LRNN_FREE(job->heap, plan.test);

@@ -1,0 +1,149 @@
+#include "learn/identity.h"
+
+#include "engine/hash.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+static uint64_t hash_text(const char *text, uint64_t seed) {
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
+#define HASH_WORDS(...) XXH3_64bits((const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}))
+
+uint64_t lrnn_hash_weights(const lrnn_parameters *parameters, const void *block) {
+    uint64_t sum = 0;
+    for (uint32_t t = 0; t < parameters->tensors.count; t++) {
+        const lrnn_tensor *tensor = &parameters->tensors.items[t];
+        const lrnn_shape shape = tensor->weight->shape;
+        uint64_t hash = hash_text(lrnn_tensor_name(parameters, t), 0);
+        for (uint32_t i = 0; i < lrnn_size(shape); i++) {
+            const size_t slot = (size_t)tensor->offset + lrnn_weight_slot(shape, i);
+            const float value = (float)lrnn_get_real(block, slot, parameters->model->real_size);
+            hash = XXH3_64bits_withSeed(&value, sizeof value, hash);
+        }
+        sum += tensor->is_known ? hash : 0;
+    }
+    return sum;
+}
+
+static uint64_t hash_queries(const lrnn_dataset *dataset) {
+    uint64_t sum = 0;
+    for (uint32_t q = 0; q < dataset->query_count; q++) {
+        const lrnn_query *query = &dataset->queries[q];
+        const uint64_t atom = hash_text(query->text, HASH_WORDS(q, query->example, query->is_derivable));
+        sum += XXH3_64bits_withSeed(query->target, query->target ? query->size * sizeof(double) : 0, atom);
+    }
+    return sum;
+}
+
+static uint64_t hash_selection(const lrnn_selection *selection, bool validates) {
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < selection->queries.count; i++) {
+        const uint32_t query = selection->queries.items[i];
+        const double factor = selection->origin->weights ? selection->origin->weights[query] : 1;
+        sum += XXH3_64bits_withSeed(&factor, sizeof factor, HASH_WORDS(validates, i, query));
+    }
+    return sum;
+}
+
+static uint64_t hash_stages(const lrnn_model *model) {
+    uint64_t hash = model->real_size;
+    for (const lrnn_stage *s = model->stages; s < model->stages + model->stage_count; s++)
+        hash = HASH_WORDS(hash, s->size, s->pitch, s->format, s->terms, s->link, s->arity, s->weight);
+    return hash;
+}
+
+/* ---- Networks ---- */
+
+typedef struct {
+    lrnn_heap *heap;
+    const lrnn_model *model;
+    uint32_t *names;     /* at the offset of each embedded atom, a hash of its name */
+    lrnn_words operands; /* of one network, with those in place of the offsets */
+} network_hasher;
+
+/* Returns the end of one neuron's terms. */
+static uint32_t *rename_terms(uint32_t *at, const network_hasher *hasher, const lrnn_stage *stage) {
+    const uint32_t factor_words = hasher->model->real_size / sizeof *at;
+    for (uint32_t kind = LRNN_TERMS_VALUE; kind <= stage->terms; kind *= 2) {
+        for (uint32_t left = stage->terms & kind ? *at++ : 0; left > 0; left--) {
+            if (kind != LRNN_TERMS_VALUE && *at >= hasher->model->parameter_count)
+                *at = hasher->names[*at];
+            at += 1 + (kind == LRNN_TERMS_PRODUCT) + factor_words;
+        }
+    }
+    return at;
+}
+
+/* NULL if memory runs out. */
+static const uint32_t *renamed_operands(network_hasher *hasher, const lrnn_schedule *schedule) {
+    if (!hasher->model->embedding_count || !schedule->operand_count)
+        return lrnn_operands(schedule);
+    if (!LRNN_RESERVE(hasher->heap, hasher->operands, schedule->operand_count))
+        return NULL;
+    uint32_t *operands =
+        memcpy(hasher->operands.items, lrnn_operands(schedule), schedule->operand_count * sizeof *operands);
+    for (const lrnn_run *run = lrnn_runs(schedule); run < lrnn_runs(schedule) + schedule->run_count; run++) {
+        const lrnn_stage *stage = &hasher->model->stages[run->stage];
+        uint32_t *at = operands + run->operands;
+        for (uint32_t i = 0; stage->format == LRNN_OPERANDS_TERMS && i < run->count; i++)
+            at = rename_terms(at, hasher, stage);
+    }
+    return operands;
+}
+
+static bool add_networks(uint64_t *sum, network_hasher *hasher, const lrnn_dataset *dataset) {
+    for (uint32_t e = 0; e < dataset->example_count; e++) {
+        const lrnn_schedule *schedule = lrnn_network_schedule(dataset->examples[e].network);
+        const uint32_t *operands = renamed_operands(hasher, schedule);
+        if (!operands)
+            return false;
+        const uint64_t runs = XXH3_64bits(lrnn_runs(schedule), schedule->run_count * sizeof(lrnn_run));
+        const uint64_t outputs = XXH3_64bits(lrnn_outputs(schedule), schedule->output_count * sizeof(lrnn_output));
+        *sum += HASH_WORDS(e, runs, outputs, XXH3_64bits(operands, schedule->operand_count * sizeof *operands));
+    }
+    return true;
+}
+
+static uint64_t hash_atom(const lrnn_grounder *grounder, const lrnn_model *model, lrnn_atom_view atom) {
+    uint64_t hash = hash_text(model->predicates[atom.predicate].name, 0);
+    for (uint32_t i = 0; i < model->predicates[atom.predicate].arity; i++) {
+        const lrnn_text constant = lrnn_constant_name(grounder, atom.constants[i]);
+        hash = XXH3_64bits_withSeed(constant.text, constant.length, hash);
+    }
+    return hash;
+}
+
+/* Those of the example that negatives are asked of. */
+static bool add_facts(uint64_t *sum, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries) {
+    const lrnn_grounder_options options = {.embed = lrnn_parameters_look_up, .user = parameters};
+    lrnn_grounder *grounder =
+        queries->origin->restate(queries->origin, heap, &options, lrnn_selected(queries, 0)->example);
+    if (!grounder)
+        return false;
+    for (uint32_t atom = 0; atom < lrnn_atom_count(grounder); atom++)
+        *sum += hash_atom(grounder, parameters->model, lrnn_view_atom(grounder, atom));
+    lrnn_grounder_free(grounder);
+    return true;
+}
+
+bool lrnn_identify_data(lrnn_identity *identity, lrnn_heap *heap, lrnn_parameters *parameters,
+                        const lrnn_selection *training, const lrnn_selection *validation, bool asks_more) {
+    const lrnn_model *model = parameters->model;
+    const bool are_apart = validation->queries.count && validation->dataset != training->dataset;
+    *identity = (lrnn_identity){.queries = hash_queries(training->dataset) +
+                                           (are_apart ? lrnn_mix(0, hash_queries(validation->dataset)) : 0),
+                                .split = hash_selection(training, false) + hash_selection(validation, true),
+                                .stages = hash_stages(model)};
+    const size_t bytes = parameters->count * sizeof(uint32_t);
+    network_hasher hasher = {.heap = heap, .model = model, .names = lrnn_allocate(heap, bytes)};
+    for (uint32_t t = model->weight_count; hasher.names && t < parameters->tensors.count; t++)
+        hasher.names[parameters->tensors.items[t].offset] = (uint32_t)hash_text(lrnn_tensor_name(parameters, t), 0);
+    const bool is_done = hasher.names && add_networks(&identity->networks, &hasher, training->dataset) &&
+                         (!are_apart || add_networks(&identity->networks, &hasher, validation->dataset)) &&
+                         (!asks_more || add_facts(&identity->networks, heap, parameters, training));
+    LRNN_FREE(heap, hasher.operands);
+    lrnn_release(heap, hasher.names, bytes);
+    return is_done;
+}
