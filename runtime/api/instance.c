@@ -3,10 +3,10 @@
 
 #include "api/cpu.h"
 #include "api/results.h"
+#include "engine/budget.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -78,17 +78,9 @@ void lrnn_forget_descent(lrnn_instance *instance) {
 
 /* ---- Options ---- */
 
-/* About what a grounding takes while its network is built, with its share of atoms and neurons. */
-enum { BYTES_PER_GROUNDING = 256 };
-
-static uint32_t groundings_that_fit(void) {
-    const double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    return bytes > 0 && bytes / BYTES_PER_GROUNDING < INT32_MAX ? (uint32_t)(bytes / BYTES_PER_GROUNDING) : INT32_MAX;
-}
-
 /* The template's options, and over them the caller's. */
 static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
-    lrnn_settings settings = {.threads = 1, .most_groundings = groundings_that_fit()};
+    lrnn_settings settings = {.threads = 1};
 #ifdef _OPENMP
     settings.threads = (uint32_t)omp_get_max_threads();
 #endif
@@ -105,7 +97,7 @@ static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
 static void follow_settings(lrnn_instance *instance) {
     const lrnn_settings *settings = &instance->settings;
     lrnn_parameters *parameters = instance->parameters;
-    parameters->most_groundings = settings->most_groundings;
+    lrnn_set_budget(&instance->budget, instance->machine_bytes, settings->most_memory, settings->most_groundings);
     if (parameters->seed != settings->seed || parameters->initialiser.kind != settings->initialiser.kind ||
         parameters->initialiser.bound != settings->initialiser.bound)
         lrnn_reseed(parameters, settings->seed, settings->initialiser);
@@ -148,6 +140,10 @@ lrnn_instance *lrnn_instance_of(const lrnn_model *model) {
         lrnn_instance_free(instance);
         return NULL;
     }
+    instance->budget = (lrnn_budget){.memory_option = "--max-memory", .groundings_option = "--max-groundings"};
+    instance->machine_bytes = lrnn_machine_bytes();
+    lrnn_join_budget(&instance->heap, &instance->budget);
+    lrnn_join_budget(&instance->parameters->heap, &instance->budget);
     follow_settings(instance);
     lrnn_begin_call(instance);
     return instance;

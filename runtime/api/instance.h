@@ -13,6 +13,8 @@
 struct lrnn_instance {
     const lrnn_model *model;
     lrnn_heap heap;
+    lrnn_budget budget; /* of that heap, and of all that take its allocator */
+    uint64_t machine_bytes;
     lrnn_parameters *parameters;
     lrnn_settings settings;
     char *texts[LRNN_SETTING_COUNT]; /* those of the settings that the caller gave */

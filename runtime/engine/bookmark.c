@@ -34,13 +34,13 @@ void lrnn_bookmark_free(lrnn_bookmark *bookmark, lrnn_heap *heap) {
 }
 
 /* A table's size is a power of two, so it goes in whole vectors unless it is tiny. */
-static void empty_later_slots(lrnn_words table, uint32_t first_gone) {
+static void empty_later_slots(lrnn_words table, uint32_t mask, uint32_t first_gone) {
     typedef uint32_t four_slots __attribute__((vector_size(16), aligned(4), may_alias));
     uint32_t at = 0;
     for (; at + 4 <= table.count; at += 4)
-        *(four_slots *)(table.items + at) |= (four_slots)(*(four_slots *)(table.items + at) >= first_gone);
+        *(four_slots *)(table.items + at) |= (four_slots)((*(four_slots *)(table.items + at) & mask) >= first_gone);
     for (; at < table.count; at++)
-        table.items[at] = table.items[at] < first_gone ? table.items[at] : LRNN_NONE;
+        table.items[at] = (table.items[at] & mask) < first_gone ? table.items[at] : LRNN_NONE;
 }
 
 static void cut_relations(lrnn_database *db, const lrnn_bookmark *bookmark) {
@@ -49,7 +49,7 @@ static void cut_relations(lrnn_database *db, const lrnn_bookmark *bookmark) {
         lrnn_relation *relation = &db->relations[i];
         const lrnn_relation *kept = &bookmark->relations.items[i];
         if (relation->count > kept->count)
-            empty_later_slots(relation->slots, kept->count);
+            empty_later_slots(relation->slots, lrnn_row_mask(relation), kept->count);
         relation->rows.count = kept->rows.count;
         relation->count = kept->count;
         relation->settled = kept->settled;
@@ -117,5 +117,5 @@ void lrnn_return_to_bookmark(lrnn_database *db, lrnn_bookmark *bookmark, const l
     memcpy(graph->neurons.items, bookmark->neurons.items, graph->neurons.count * sizeof *graph->neurons.items);
     graph->terms.count = bookmark->term_count;
     graph->hashed_count = bookmark->hashed_count;
-    empty_later_slots(graph->slots, graph->neurons.count);
+    empty_later_slots(graph->slots, UINT32_MAX, graph->neurons.count);
 }

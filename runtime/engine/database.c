@@ -1,6 +1,6 @@
 #include "engine/database.h"
 
-#include "engine/grounder.h"
+#include "engine/budget.h"
 
 /* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
 #define BY_WIDTH(width, function, ...)                                                                                 \
@@ -21,7 +21,8 @@ bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *mo
     db->indexes = lrnn_allocate(heap, logic->index_count * sizeof *db->indexes);
     db->is_complete = lrnn_allocate(heap, most_strata(logic) * sizeof *db->is_complete);
     db->has_fired = lrnn_allocate(heap, model->rule_count * sizeof *db->has_fired);
-    if (!db->relations || !db->indexes || !db->is_complete || !db->has_fired)
+    db->rule_loads = lrnn_allocate(heap, model->rule_count * sizeof *db->rule_loads);
+    if (!db->relations || !db->indexes || !db->is_complete || !db->has_fired || !db->rule_loads)
         return false;
     for (uint32_t i = 0; i < logic->constant_count; i++) {
         const char *name = logic->constants[i].name;
@@ -29,20 +30,6 @@ bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *mo
             return false;
     }
     return true;
-}
-
-void lrnn_renew_budget(lrnn_database *db) {
-    const bool is_limited = db->most_groundings && db->most_groundings < UINT64_MAX / LRNN_TRIES_PER_GROUNDING;
-    db->groundings_left = is_limited ? db->most_groundings : UINT64_MAX;
-    db->tries_left = is_limited ? db->most_groundings * LRNN_TRIES_PER_GROUNDING : UINT64_MAX;
-    db->is_blamed = false;
-}
-
-bool lrnn_refuse_tries(lrnn_database *db) {
-    db->tries_left = 0;
-    return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY,
-                     "joins tried more rows than the budget of %llu groundings (--max-groundings) allows",
-                     (unsigned long long)db->most_groundings);
 }
 
 void lrnn_database_reset(lrnn_database *db) {
@@ -55,7 +42,6 @@ void lrnn_database_reset(lrnn_database *db) {
         db->indexes[i].chain.count = 0;
     memset(db->is_complete, 0, most_strata(logic) * sizeof *db->is_complete);
     db->is_complete[0] = true;
-    lrnn_renew_budget(db);
     lrnn_names_truncate(&db->constants, logic->constant_count);
     db->types.count = db->by_number.count = db->atoms.count = db->groundings.count = 0;
 }
@@ -75,6 +61,7 @@ void lrnn_database_free(lrnn_database *db) {
     lrnn_release(heap, db->indexes, logic->index_count * sizeof *db->indexes);
     lrnn_release(heap, db->is_complete, most_strata(logic) * sizeof *db->is_complete);
     lrnn_release(heap, db->has_fired, db->model->rule_count * sizeof *db->has_fired);
+    lrnn_release(heap, db->rule_loads, db->model->rule_count * sizeof *db->rule_loads);
     lrnn_names_free(heap, &db->constants);
     LRNN_FREE(heap, db->types);
     LRNN_FREE(heap, db->numbers);
@@ -91,12 +78,19 @@ LRNN_ALWAYS_INLINE uint64_t hash_key(const uint32_t *key, uint32_t width) {
     return hash;
 }
 
+static inline uint32_t row_tag(const lrnn_relation *r, uint64_t hash) {
+    return (uint32_t)hash & ~lrnn_row_mask(r);
+}
+
 /* The slot that holds the row, or the empty one where it belongs. */
-LRNN_ALWAYS_INLINE uint32_t *row_slot(const lrnn_relation *r, const uint32_t *arguments, uint32_t arity) {
-    for (uint32_t slot = (uint32_t)(hash_key(arguments, arity) >> r->shift);; slot = lrnn_next_slot(&r->slots, slot)) {
-        const uint32_t row = r->slots.items[slot];
-        if (row == LRNN_NONE)
+LRNN_ALWAYS_INLINE uint32_t *row_slot(const lrnn_relation *r, uint64_t hash, const uint32_t *arguments,
+                                      uint32_t arity) {
+    for (uint32_t slot = (uint32_t)(hash >> r->shift);; slot = lrnn_next_slot(&r->slots, slot)) {
+        if (r->slots.items[slot] == LRNN_NONE)
             return &r->slots.items[slot];
+        const uint32_t row = r->slots.items[slot] ^ row_tag(r, hash);
+        if (row > lrnn_row_mask(r))
+            continue;
         const uint32_t *held = r->rows.items + (size_t)row * (arity + 1);
         uint32_t difference = 0;
         for (uint32_t i = 0; i < arity; i++)
@@ -106,10 +100,15 @@ LRNN_ALWAYS_INLINE uint32_t *row_slot(const lrnn_relation *r, const uint32_t *ar
     }
 }
 
+LRNN_ALWAYS_INLINE uint32_t find_row(const lrnn_relation *r, const uint32_t *arguments, uint32_t arity) {
+    const uint32_t held = *row_slot(r, hash_key(arguments, arity), arguments, arity);
+    return held == LRNN_NONE ? LRNN_NONE : held & lrnn_row_mask(r);
+}
+
 uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
     const lrnn_relation *r = &db->relations[relation];
     const uint32_t arity = db->model->logic->arities[relation];
-    return r->count ? *BY_WIDTH(arity, row_slot, r, arguments) : LRNN_NONE;
+    return r->count ? BY_WIDTH(arity, find_row, r, arguments) : LRNN_NONE;
 }
 
 static bool grow_row_slots(lrnn_heap *heap, lrnn_relation *r, uint32_t arity) {
@@ -118,7 +117,7 @@ static bool grow_row_slots(lrnn_heap *heap, lrnn_relation *r, uint32_t arity) {
         return false;
     for (uint32_t row = 0; row < r->count; row++) {
         const uint64_t hash = hash_key(r->rows.items + (size_t)row * (arity + 1), arity);
-        lrnn_fill_slot(&r->slots, (uint32_t)(hash >> r->shift), row);
+        lrnn_fill_slot(&r->slots, (uint32_t)(hash >> r->shift), row_tag(r, hash) | row);
     }
     return true;
 }
@@ -128,9 +127,10 @@ LRNN_ALWAYS_INLINE uint32_t insert_row(lrnn_database *db, uint32_t relation, con
     lrnn_relation *r = &db->relations[relation];
     if ((r->count == 0 || r->count >= r->slots.count / 2) && !grow_row_slots(db->heap, r, arity))
         return LRNN_NONE;
-    uint32_t *slot = row_slot(r, arguments, arity);
+    const uint64_t hash = hash_key(arguments, arity);
+    uint32_t *slot = row_slot(r, hash, arguments, arity);
     if (*slot != LRNN_NONE)
-        return r->rows.items[(size_t)*slot * (arity + 1) + arity];
+        return r->rows.items[(size_t)(*slot & lrnn_row_mask(r)) * (arity + 1) + arity];
     if (!LRNN_RESERVE(db->heap, r->rows, (size_t)r->rows.count + arity + 1))
         return LRNN_NONE;
     uint32_t atom = 0;
@@ -145,7 +145,7 @@ LRNN_ALWAYS_INLINE uint32_t insert_row(lrnn_database *db, uint32_t relation, con
         row[i] = arguments[i];
     row[arity] = atom;
     r->rows.count += arity + 1;
-    *slot = r->count++;
+    *slot = row_tag(r, hash) | r->count++;
     return atom;
 }
 
@@ -162,8 +162,7 @@ bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
 
 bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
     if (db->groundings_left == 0)
-        return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "the budget of %llu groundings (--max-groundings) is spent",
-                         (unsigned long long)db->most_groundings);
+        return lrnn_refuse_groundings(db);
     db->groundings_left--;
     const lrnn_rule *source = &db->model->rules[rule];
     const uint32_t atom = lrnn_insert(db, source->head, head), start = db->groundings.count;
@@ -252,16 +251,6 @@ static bool advance_triggers(lrnn_database *db, const lrnn_clause *clauses, cons
     return any;
 }
 
-/* Not inlined, as its copy of the error would swell the frame of every stratum in a chain. */
-static __attribute__((noinline)) void blame_clause(lrnn_database *db, const lrnn_clause *clause) {
-    const lrnn_error cause = db->heap->error;
-    const lrnn_rule *rule = &db->model->rules[clause->rule];
-    db->is_blamed = true;
-    db->heap->error.status = LRNN_OK;
-    lrnn_fail(&db->heap->error, cause.status, "%.200s, in the rule at %.200s, %.300s%s%.250s", cause.message,
-              rule->place, rule->text, *clause->loops ? " Its rows multiply as " : "", clause->loops);
-}
-
 static void run_clause(lrnn_database *db, const lrnn_clause *clause) {
     for (const uint32_t *need = clause->needs; *need != LRNN_NONE; need++)
         if (!lrnn_complete(db, *need & ~LRNN_NEGATED) && !(*need & LRNN_NEGATED))
@@ -269,8 +258,8 @@ static void run_clause(lrnn_database *db, const lrnn_clause *clause) {
     if (lrnn_failed(db))
         return;
     clause->join(db, clause->site);
-    if (lrnn_failed(db) && !db->is_blamed)
-        blame_clause(db, clause);
+    if (lrnn_failed(db))
+        lrnn_blame_rule(db, clause);
 }
 
 /* The clauses that run once come first; the others are grouped by trigger. */

@@ -18,6 +18,11 @@ typedef struct {
     uint32_t settled, known;
 } lrnn_relation;
 
+/* The bits of a slot that hold its row. The others hold part of the row's hash, which spares reading other rows. */
+static inline uint32_t lrnn_row_mask(const lrnn_relation *r) {
+    return r->slots.count - 1;
+}
+
 typedef struct {
     uint32_t next, remaining; /* the next older row with this key, and how many there are from this one on */
 } lrnn_chain_link;
@@ -66,15 +71,16 @@ struct lrnn_database {
     bool *has_fired;   /* for each rule, in any example */
     LRNN_ARRAY(lrnn_ground_atom) atoms;
     lrnn_words groundings;
-    uint64_t most_groundings, groundings_left, tries_left;
-    bool is_blamed; /* the error names a rule already */
+    uint64_t input_count; /* the example's facts, the elements of their values and its queries */
+    uint64_t groundings_left, tries_left;
+    uint64_t *rule_loads; /* scratch for a message, which cannot count on getting memory */
+    bool is_blamed;       /* the error names a rule already */
     bool lists_heads;
     lrnn_words heads; /* while listed: the atom of each grounding, in order, but for immediate repeats */
 };
 
 bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *model, lrnn_graph *graph);
 void lrnn_database_reset(lrnn_database *db);
-void lrnn_renew_budget(lrnn_database *db);
 void lrnn_database_free(lrnn_database *db);
 
 /* Adds a row unless it is there, and returns its atom (0 if the relation is no predicate). LRNN_NONE on failure. */

@@ -2,6 +2,7 @@
 
 #include "engine/answers.h"
 #include "engine/bookmark.h"
+#include "engine/budget.h"
 #include "engine/encode.h"
 #include "engine/specials.h"
 #include "engine/wiring.h"
@@ -52,10 +53,8 @@ lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const
     g->wiring = (lrnn_wiring){.db = &g->db, .embed = options->embed, .user = options->user};
     g->encoder.draft = (lrnn_draft){.heap = heap, .model = model};
     g->is_literal = options->literal;
-    if (lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g)) {
-        g->db.most_groundings = options->most_groundings;
+    if (lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g))
         return g;
-    }
     lrnn_grounder_free(g);
     return NULL;
 }
@@ -91,6 +90,8 @@ bool lrnn_begin_example(lrnn_grounder *g) {
     const lrnn_logic *logic = g->db.model->logic;
     g->db.heap->error.status = LRNN_OK;
     lrnn_database_reset(&g->db);
+    g->db.input_count = 0;
+    lrnn_renew_budget(&g->db);
     g->db.program = logic->with_families && !g->is_literal ? logic->with_families : logic->plain;
     g->queries.count = g->required_types.count = g->answers.count = 0;
     g->encoder.omits_tables = false;
@@ -234,13 +235,27 @@ static const lrnn_network *encode_answers(lrnn_grounder *g) {
         if (!wire_output(g, g->queries.items[at], g->answers.items[i].atom))
             return NULL;
     }
-    return lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
+    const lrnn_network *network = lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
+    /* Values and adjoints are made later, by an evaluator that knows of no rules. */
+    const uint64_t value_bytes = 2 * g->encoder.draft.value_count * g->db.model->real_size;
+    return network && lrnn_can_afford(g->db.heap, value_bytes) ? network : NULL;
 }
 
-const lrnn_network *lrnn_ground(lrnn_grounder *g) {
+static const lrnn_network *ground_within_budget(lrnn_grounder *g, const lrnn_network *(*ground)(lrnn_grounder *g)) {
+    if (lrnn_failed(&g->db))
+        return NULL;
+    g->db.heap->limit = lrnn_renew_budget(&g->db);
+    const lrnn_network *network = ground(g);
+    g->db.heap->limit = 0;
+    if (!network)
+        lrnn_blame_rule(&g->db, NULL);
+    return network;
+}
+
+static const lrnn_network *ground_first_queries(lrnn_grounder *g) {
     lrnn_database *db = &g->db;
     const lrnn_logic *logic = db->model->logic;
-    if (lrnn_failed(db) || (logic->uses_numbers && !lrnn_read_numbers(db)))
+    if (logic->uses_numbers && !lrnn_read_numbers(db))
         return NULL;
     for (uint32_t i = 0; i < logic->fact_count; i++)
         if (!state_template_fact(db, &logic->facts[i]))
@@ -255,17 +270,25 @@ const lrnn_network *lrnn_ground(lrnn_grounder *g) {
     return encode_answers(g);
 }
 
+const lrnn_network *lrnn_ground(lrnn_grounder *g) {
+    g->db.input_count = (uint64_t)g->db.atoms.count + g->graph.terms.count + g->queries.count;
+    return ground_within_budget(g, ground_first_queries);
+}
+
 bool lrnn_keep_example(lrnn_grounder *g) {
     g->queries.count = 0;
     g->encoder.omits_tables = true;
     return lrnn_set_bookmark(&g->bookmark, &g->db);
 }
 
-const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
+static const lrnn_network *ground_further_queries(lrnn_grounder *g) {
     lrnn_return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
-    lrnn_renew_budget(&g->db);
     g->answers.count = 0;
-    const lrnn_network *network = answer_queries(g) ? encode_answers(g) : NULL;
+    return answer_queries(g) ? encode_answers(g) : NULL;
+}
+
+const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
+    const lrnn_network *network = ground_within_budget(g, ground_further_queries);
     g->queries.count = 0;
     return network;
 }

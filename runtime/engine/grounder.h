@@ -22,12 +22,10 @@ typedef struct {
      * memory runs out. Needed if the model has embeddings. */
     uint32_t (*embed)(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
     void *user;
-    /* For one example; 0 for no limit. Its joins may try LRNN_TRIES_PER_GROUNDING times as many rows. */
     uint64_t most_groundings;
 } lrnn_grounder_options;
 
-#define LRNN_TRIES_PER_GROUNDING 16
-
+/* It keeps to the budget of the heap's allocator. */
 lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options);
 void lrnn_grounder_free(lrnn_grounder *grounder);
 

@@ -16,17 +16,53 @@ bool lrnn_fail(lrnn_error *error, lrnn_status status, const char *format, ...) {
     return false;
 }
 
+static bool refuse_bytes(lrnn_heap *heap, size_t limit, const char *scope) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB"};
+    size_t unit = 0;
+    for (; limit >= 10 << 10 && unit + 1 < sizeof units / sizeof *units; unit++)
+        limit >>= 10;
+    return lrnn_fail(&heap->error, LRNN_NO_MEMORY, "the memory limit of %zu %s%s (%s) is reached", limit, units[unit],
+                     scope, heap->allocator.budget->memory_option);
+}
+
+static bool passes_limit(size_t used, uint64_t added, size_t limit) {
+    return limit && (used > limit || added > limit - used);
+}
+
+bool lrnn_can_afford(lrnn_heap *heap, uint64_t bytes) {
+    const lrnn_budget *budget = heap->allocator.budget;
+    if (!budget)
+        return true;
+    if (passes_limit(__atomic_load_n(&budget->used_bytes, __ATOMIC_RELAXED), bytes, budget->most_bytes))
+        return refuse_bytes(heap, budget->most_bytes, "");
+    return !passes_limit(heap->used, bytes, heap->limit) || refuse_bytes(heap, heap->limit, " for one example");
+}
+
+/* Wraps round for bytes that are given back. */
+static void count_bytes(lrnn_heap *heap, size_t added) {
+    heap->used += added;
+    if (heap->allocator.budget)
+        __atomic_fetch_add(&heap->allocator.budget->used_bytes, added, __ATOMIC_RELAXED);
+}
+
+void lrnn_join_budget(lrnn_heap *heap, lrnn_budget *budget) {
+    const size_t held = heap->used;
+    heap->used = 0;
+    heap->allocator.budget = budget;
+    count_bytes(heap, held);
+}
+
+/* The bytes are counted before they are taken, which may be slow, so that other threads see them. */
 static void *resize_block(lrnn_heap *heap, void *block, size_t old_size, size_t new_size) {
-    if (heap->limit && new_size > heap->limit - (heap->used - old_size)) {
-        lrnn_fail(&heap->error, LRNN_NO_MEMORY, "the memory limit of %zu bytes is reached", heap->limit);
+    if (!lrnn_can_afford(heap, new_size - old_size))
         return NULL;
-    }
+    count_bytes(heap, new_size - old_size);
     const lrnn_allocator *own = &heap->allocator;
     void *moved = own->resize ? own->resize(own->user, block, old_size, new_size) : realloc(block, new_size);
-    if (moved)
-        heap->used += new_size - old_size;
-    else
+    if (!moved) {
+        count_bytes(heap, old_size - new_size);
         lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
+    }
     return moved;
 }
 
@@ -39,7 +75,7 @@ void lrnn_release(lrnn_heap *heap, void *block, size_t size) {
     if (!block)
         return;
     size = size ? size : 1;
-    heap->used -= size;
+    count_bytes(heap, -size);
     if (heap->allocator.resize)
         heap->allocator.resize(heap->allocator.user, block, size, 0);
     else

@@ -22,19 +22,34 @@ typedef struct {
 /* Records a failure unless one is there already. Returns false. */
 bool lrnn_fail(lrnn_error *error, lrnn_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
+/* The limits of all the heaps that share it, on any threads. engine/budget.h sets them. */
+typedef struct {
+    const char *memory_option, *groundings_option; /* what a message says to raise */
+    size_t used_bytes, most_bytes;                 /* 0 for no limit */
+    size_t example_bytes;                          /* what grounding a small example may add; 0 for no limit */
+    uint64_t groundings, groundings_per_input;     /* of one example */
+} lrnn_budget;
+
 /* `resize` acts as realloc, and as free when new_size is 0. If it is NULL, libc's are used. */
 typedef struct {
     void *(*resize)(void *user, void *block, size_t old_size, size_t new_size);
     void *user;
+    lrnn_budget *budget; /* or NULL */
 } lrnn_allocator;
 
 /* Where one thread's objects get memory and report failures. A zeroed one is ready for use. */
 typedef struct {
     lrnn_allocator allocator;
     size_t used;
-    size_t limit; /* in bytes; 0 for none */
+    size_t limit; /* of `used`, while an example is ground; 0 for none */
     lrnn_error error;
 } lrnn_heap;
+
+/* Fails as an allocation would, if so many more bytes are past a limit. */
+bool lrnn_can_afford(lrnn_heap *heap, uint64_t bytes);
+
+/* Puts a heap that has no budget yet under one, with what it holds. */
+void lrnn_join_budget(lrnn_heap *heap, lrnn_budget *budget);
 
 /* Zeroed memory, or NULL with the heap's error set. */
 void *lrnn_allocate(lrnn_heap *heap, size_t size);

@@ -71,7 +71,8 @@ static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, ui
     for (uint32_t i = 0; i < arity; i++)
         arguments[i] = lrnn_names_text(&db->constants, constants[i]);
     db->graph->embedding = wiring->embed(wiring->user, embedding, arguments, arity);
-    return db->graph->embedding != LRNN_NONE || lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "out of memory");
+    return db->graph->embedding != LRNN_NONE ||
+           lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "the weights of embedded atoms run out of memory");
 }
 
 static void refuse_atom(const lrnn_database *db, const lrnn_ground_atom *atom, const char *cause, const char *detail) {

@@ -2,6 +2,7 @@
 #include "predictor/streaming.h"
 #include "trainer/messages.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum { PREDICTOR_DONE, PREDICTOR_BAD_INPUT, PREDICTOR_BAD_USAGE };
@@ -9,6 +10,7 @@ enum { PREDICTOR_DONE, PREDICTOR_BAD_INPUT, PREDICTOR_BAD_USAGE };
 typedef struct {
     const char *program, *data, *queries;
     bool is_json, shows_help;
+    uint64_t most_bytes, most_groundings;
     lrnn_warning_levels warnings;
     lrnn_error error;
 } predictor_run;
@@ -19,6 +21,8 @@ static void print_predictor_help(const char *program, const lrnn_model *model) {
            "DATA is an examples file, an examples file and a queries file, or a data folder.\n"
            "'-' is standard input, whose examples are answered as they arrive.\n\n"
            "  --json              print JSON\n"
+           "  --max-memory SIZE   as in 500M or 8G; default: from the machine\n"
+           "  --max-groundings N  of one example; default: from the machine\n"
            "  -WNAME, -Wno-NAME   show or silence a warning\n"
            "  -Werror[=NAME]      make all warnings, or one, an error\n"
            "  -h, --help          print this help\n\n"
@@ -48,9 +52,25 @@ static void set_warning_level(predictor_run *run, const char *word) {
         run->warnings.levels[warning] = silenced ? LRNN_LEVEL_SILENT : fatal ? LRNN_LEVEL_ERROR : LRNN_LEVEL_SHOWN;
 }
 
-/* Returns how many further words it takes. --seed and --threads change no prediction, so they are passed over. */
+/* Returns how many further words it takes. With no `limit`, the value is passed over. */
+static int read_option_value(predictor_run *run, uint64_t *limit, const char *word, const char *next) {
+    const char *sign = strchr(word, '='), *value = sign ? sign + 1 : next;
+    if (!value)
+        lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%s' needs a value", word);
+    else if (limit && !lrnn_read_size(limit, value))
+        lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%.*s' takes a positive number, not '%s'", (int)strcspn(word, "="),
+                  word, value);
+    return !sign;
+}
+
+/* Likewise. --seed and --threads change no prediction. */
 static int read_predictor_option(predictor_run *run, const char *word, const char *next) {
-    const bool is_idle = names_option(word, "--seed") || names_option(word, "--threads");
+    if (names_option(word, "--seed") || names_option(word, "--threads"))
+        return read_option_value(run, NULL, word, next);
+    if (names_option(word, "--max-memory"))
+        return read_option_value(run, &run->most_bytes, word, next);
+    if (names_option(word, "--max-groundings"))
+        return read_option_value(run, &run->most_groundings, word, next);
     if (strcmp(word, "--json") == 0)
         run->is_json = true;
     else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
@@ -61,11 +81,9 @@ static int read_predictor_option(predictor_run *run, const char *word, const cha
         set_warning_level(run, word);
     else if (names_option(word, "--weights"))
         lrnn_fail(&run->error, LRNN_BAD_INPUT, "the weights are built in; for others, make the predictor again");
-    else if (!is_idle)
+    else
         lrnn_fail(&run->error, LRNN_BAD_INPUT, "unknown option '%s'", word);
-    else if (!strchr(word, '=') && !next)
-        lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%s' needs a value", word);
-    return is_idle && !strchr(word, '=');
+    return 0;
 }
 
 static bool read_predictor_arguments(predictor_run *run, int count, char **words) {
@@ -119,6 +137,17 @@ static void predict_data(predictor_run *run, lrnn_workspace *ws) {
         run->error = ws->heap.error;
 }
 
+static void predict_within_budget(predictor_run *run, const lrnn_predictor *predictor) {
+    lrnn_budget budget = {.memory_option = "--max-memory", .groundings_option = "--max-groundings"};
+    lrnn_set_budget(&budget, lrnn_machine_bytes(), run->most_bytes, run->most_groundings);
+    lrnn_workspace *ws = lrnn_workspace_new(predictor, (lrnn_allocator){.budget = &budget});
+    if (ws)
+        predict_data(run, ws);
+    else
+        lrnn_fail(&run->error, LRNN_NO_MEMORY, "out of memory%s", run->most_bytes ? " (--max-memory)" : "");
+    lrnn_workspace_free(ws);
+}
+
 int lrnn_predictor_main(const lrnn_predictor *predictor, int count, char **arguments) {
     predictor_run run = {.program = count > 0 ? arguments[0] : "predictor"};
     /* New data may be a single example, which cannot be expected to use every rule. */
@@ -127,17 +156,12 @@ int lrnn_predictor_main(const lrnn_predictor *predictor, int count, char **argum
         fprintf(stderr, "%s: error: %s\nTry '%s --help'.\n", run.program, run.error.message, run.program);
         return PREDICTOR_BAD_USAGE;
     }
-    if (run.shows_help) {
+    if (run.shows_help)
         print_predictor_help(run.program, predictor->model);
-        return PREDICTOR_DONE;
-    }
-    lrnn_workspace *ws = lrnn_workspace_new(predictor, (lrnn_allocator){0}, 0);
-    if (ws)
-        predict_data(&run, ws);
     else
-        lrnn_fail(&run.error, LRNN_NO_MEMORY, "out of memory");
-    lrnn_workspace_free(ws);
-    fflush(stdout);
+        predict_within_budget(&run, predictor);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        lrnn_fail(&run.error, LRNN_IO_ERROR, "cannot write to standard output: %s", strerror(errno));
     if (run.error.status != LRNN_OK)
         lrnn_print_error(run.program, &run.error);
     return run.error.status == LRNN_OK ? PREDICTOR_DONE : PREDICTOR_BAD_INPUT;

@@ -27,7 +27,8 @@ static void empty_workspace(lrnn_workspace *ws) {
     LRNN_FREE(&ws->heap, ws->results);
     LRNN_FREE(&ws->heap, ws->texts);
     LRNN_FREE(&ws->heap, ws->elements);
-    *ws = (lrnn_workspace){.heap = ws->heap, .predictor = ws->predictor, .stream.heap = &ws->heap};
+    *ws =
+        (lrnn_workspace){.heap = ws->heap, .budget = ws->budget, .predictor = ws->predictor, .stream.heap = &ws->heap};
     ws->heap.error.status = LRNN_OK;
 }
 
@@ -41,12 +42,14 @@ static bool renew_workspace(lrnn_workspace *ws) {
     return true;
 }
 
-lrnn_workspace *lrnn_workspace_new(const lrnn_predictor *predictor, lrnn_allocator allocator, size_t limit) {
-    lrnn_heap heap = {.allocator = allocator, .limit = limit};
+lrnn_workspace *lrnn_workspace_new(const lrnn_predictor *predictor, lrnn_allocator allocator) {
+    lrnn_heap heap = {.allocator = allocator};
     lrnn_workspace *ws = lrnn_allocate(&heap, sizeof *ws);
     if (!ws)
         return NULL;
     ws->heap = heap;
+    ws->budget = *allocator.budget;
+    ws->heap.allocator.budget = &ws->budget;
     ws->predictor = predictor;
     if (lrnn_workspace_begin(ws) == LRNN_OK)
         return ws;

@@ -5,6 +5,7 @@
 #define LRNN_WORKSPACE_H
 
 #include "data/loader.h"
+#include "engine/budget.h"
 #include "engine/evaluate.h"
 #include "predictor/predictor.h"
 
@@ -23,6 +24,7 @@ typedef struct {
 
 typedef struct {
     lrnn_heap heap;
+    lrnn_budget budget;
     const lrnn_predictor *predictor;
     lrnn_loader loader;
     lrnn_evaluator *evaluator;
@@ -38,8 +40,8 @@ typedef struct {
     LRNN_ARRAY(double) elements;
 } lrnn_workspace;
 
-/* Its first example has begun. NULL if memory runs out. */
-lrnn_workspace *lrnn_workspace_new(const lrnn_predictor *predictor, lrnn_allocator allocator, size_t limit);
+/* Its first example has begun. It copies the allocator's budget. NULL if memory runs out. */
+lrnn_workspace *lrnn_workspace_new(const lrnn_predictor *predictor, lrnn_allocator allocator);
 void lrnn_workspace_free(lrnn_workspace *ws);
 
 lrnn_status lrnn_workspace_begin(lrnn_workspace *ws);

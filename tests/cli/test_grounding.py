@@ -55,19 +55,6 @@ class Scale(support.TestCase):
         self.assert_close(self.predict([*spokes, "e(0,1)"], "triangles."), [[3]])
 
 
-class Budget(support.TestCase):
-    def test_a_join_past_the_budget_is_stopped_and_named(self):
-        template = "many :- a(X), a(Y), a(Z).\nnone :- a(X), *a(Y), *a(Z), @lt(X,Y), @lt(Y,Z), @lt(Z,X).\n"
-        model = self.compile(template, "--preset", "linear")
-        facts = ", ".join(f"a({i})" for i in range(100))
-        for query, place, cause in (("many", "model.lrnn:1", "is spent"), ("none", "model.lrnn:2", "tried more rows")):
-            self.write("examples.txt", f"{query} :- a(1).\n{query} :- {facts}.\n")
-            message = model.run("predict", "examples.txt", "--max-groundings", 1000, status=1).stderr
-            for part in ("examples.txt:2", cause, place, "a(X) x a(Y) x a(Z)"):
-                self.assertIn(part, message)
-        self.assert_close(model.values("examples.txt"), [[0], [0]])
-
-
 class Families(support.TestCase):
     def test_a_batch_may_mix_examples_that_name_a_member_with_those_that_do_not(self):
         groups = [f"{{1}} g{g}(X) :- {kind}(X)." for g in range(5) for kind in "abc"]

@@ -36,7 +36,7 @@ $(FUZZ_PROGRAMS): $(FUZZ_FOLDER)/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/tests/fuzz/
 $(FUZZ_FOLDER)/template: $(filter-out %/main.o,$(COMPILER_OBJECTS)) $(BUILD)/compiler/predictor/sources.o
 $(FUZZ_FOLDER)/data: $(FUZZ_FOLDER)/data-model.o
 $(FUZZ_FOLDER)/weights: $(FUZZ_FOLDER)/weights-model.o
-$(FUZZ_FOLDER)/predictor: $(FUZZ_FOLDER)/fuzzed.o
+$(FUZZ_FOLDER)/predictor: $(FUZZ_FOLDER)/fuzzed.o $(FUZZ_FOLDER)/fuzzed-main.o
 
 $(FUZZ_FOLDER)/data-model.c: tests/fuzz/model.lrnn
 $(FUZZ_FOLDER)/weights-model.c: tests/weights/template.lrnn
@@ -48,8 +48,12 @@ $(FUZZ_FOLDER)/fuzzed.c: tests/fuzz/model.lrnn $(BUILD)/lrnnc
 	@mkdir -p $(@D)
 	$(BUILD)/lrnnc $< --predictor -o $@
 
+COMPILE_FUZZED = $(CC) -Iruntime $(SANITIZERS) $(CFLAGS) $(FUZZ_MODEL_CFLAGS) -c $< -o $@
 $(FUZZ_FOLDER)/%.o: $(FUZZ_FOLDER)/%.c
-	$(CC) -Iruntime $(SANITIZERS) $(CFLAGS) $(FUZZ_MODEL_CFLAGS) -c $< -o $@
+	$(COMPILE_FUZZED)
+
+$(FUZZ_FOLDER)/fuzzed-main.o: $(FUZZ_FOLDER)/fuzzed.c
+	$(COMPILE_FUZZED) -DLRNN_MAIN -Dmain=fuzzed_main
 
 $(BUILD)/tests/fuzz/predictor.o tidy/tests/fuzz/predictor.c: $(FUZZ_FOLDER)/fuzzed.c
 $(BUILD)/tests/fuzz/predictor.o: private UNIT_CFLAGS += -isystem $(FUZZ_FOLDER)

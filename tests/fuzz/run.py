@@ -38,6 +38,7 @@ def fuzz(program: Path, seconds: int) -> bool:
     for name, content in seeds(program.name).items():
         (found / name).write_bytes(content)
     options = [f"-max_total_time={seconds}", "-max_len=4096", "-print_final_stats=1", artifact_prefix(program)]
+    options += ["-close_fd_mask=3"] * (program.name == "predictor")  # it prints its answers and warnings
     return subprocess.run([program, *LIMITS, *options, found, CORPUS / program.name], check=False).returncode == 0
 
 

@@ -153,8 +153,8 @@ static void check_reuse(void) {
 static void check_limit(void) {
     const size_t limit = 256 << 10;
     test_heap heap = {0};
-    CHECK(!mol_new(&(mol_options){resize, &heap, 100}));
-    mol_workspace *ws = mol_new(&(mol_options){resize, &heap, limit});
+    CHECK(!mol_new(&(mol_options){resize, &heap, 100, 0}));
+    mol_workspace *ws = mol_new(&(mol_options){resize, &heap, limit, 0});
     CHECK(predict_ring(ws, 3) == MOL_SUCCESS);
     CHECK(predict_ring(ws, 100 * CHAIN) == MOL_NO_MEMORY && strstr(mol_message(ws), "memory limit"));
     CHECK(predict_ring(ws, 3) == MOL_SUCCESS && mol_value(ws, 0)[0] == ring_value(3));

@@ -26,7 +26,7 @@ static inline void *failing_resize(void *user, void *block, size_t old_size, siz
 }
 
 static inline lrnn_heap failing_heap(failing_allocator *allocator) {
-    return (lrnn_heap){.allocator = {failing_resize, allocator}};
+    return (lrnn_heap){.allocator = {.resize = failing_resize, .user = allocator}};
 }
 
 #endif
