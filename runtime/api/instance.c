@@ -4,6 +4,7 @@
 #include "api/cpu.h"
 #include "api/results.h"
 #include "engine/budget.h"
+#include "learn/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,10 +41,8 @@ const char *lrnn_instance_message(const lrnn_instance *instance) {
 
 const char *lrnn_return_json(lrnn_instance *instance, json_t *value) {
     free(instance->json);
-    instance->json = value ? json_dumps(value, 0) : NULL;
+    instance->json = lrnn_dump_json(&instance->heap.error, value);
     json_decref(value);
-    if (!instance->json)
-        lrnn_fail(&instance->heap.error, LRNN_NO_MEMORY, "out of memory");
     return instance->json;
 }
 
