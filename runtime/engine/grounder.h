@@ -22,7 +22,6 @@ typedef struct {
      * memory runs out. Needed if the model has embeddings. */
     uint32_t (*embed)(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
     void *user;
-    uint64_t most_groundings;
 } lrnn_grounder_options;
 
 /* It keeps to the budget of the heap's allocator. */

@@ -43,7 +43,7 @@ static void trace_query(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn
 }
 
 void lrnn_blame_nan(lrnn_error *error, lrnn_parameters *parameters, const lrnn_selection *queries) {
-    lrnn_heap heap = {0};
+    lrnn_heap heap = {.allocator = parameters->heap.allocator};
     const lrnn_query *query = error->status == LRNN_NAN ? first_failing_query(&heap, parameters, queries) : NULL;
     if (!query)
         return;

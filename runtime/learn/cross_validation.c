@@ -109,6 +109,7 @@ static void run_fold(fold_result *result, const lrnn_parameters *start, const lr
                      lrnn_objective objective, const lrnn_settings *settings, lrnn_monitor *monitor,
                      uint32_t runs_before) {
     lrnn_heap *heap = &result->heap;
+    heap->allocator = start->heap.allocator;
     lrnn_parameters *parameters = lrnn_parameters_copy(start);
     lrnn_fit_result fitted;
     lrnn_settings own = *settings; /* folds have no checkpoints */

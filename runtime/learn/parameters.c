@@ -414,7 +414,7 @@ lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source) {
         copy->tensors.items[i].is_set = tensor->is_set;
     }
     copy->initialiser = source->initialiser;
-    copy->most_groundings = source->most_groundings;
+    lrnn_join_budget(&copy->heap, source->heap.allocator.budget);
     memcpy(copy->values, source->values, (size_t)source->count * source->model->real_size);
     copy->end = source->end;
     copy->new_atoms_are_zero = source->new_atoms_are_zero;

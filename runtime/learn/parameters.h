@@ -29,7 +29,6 @@ typedef struct {
     uint32_t count; /* reals in `values`: a multiple of LRNN_BLOCK */
     uint64_t seed;
     lrnn_initialiser initialiser;
-    uint32_t most_groundings;        /* of an example that is grounded for these weights; 0 for no limit */
     bool new_atoms_are_zero;         /* set it to use trained weights without training them further */
     LRNN_ARRAY(lrnn_tensor) tensors; /* the model's weights in their order, then the embedded atoms in any */
     lrnn_heap heap;                  /* its error is that of any call here that fails */
@@ -53,7 +52,7 @@ void lrnn_parameters_free(lrnn_parameters *parameters);
 uint32_t lrnn_parameters_embed(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
 
 static inline lrnn_grounder_options lrnn_grounding_for(lrnn_parameters *parameters, bool is_literal) {
-    return (lrnn_grounder_options){is_literal, lrnn_parameters_embed, parameters, parameters->most_groundings};
+    return (lrnn_grounder_options){.literal = is_literal, .embed = lrnn_parameters_embed, .user = parameters};
 }
 
 /* Two more like it, for atoms that are ground while the weights are in use. The first makes its atom known. The second

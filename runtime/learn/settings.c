@@ -2,6 +2,7 @@
 
 #include "data/letters.h"
 #include "data/nearest.h"
+#include "engine/budget.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -144,7 +145,7 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
                               .least = 1,
                               .most = MOST_THREADS},
     [LRNN_SETTING_GROUNDINGS] = {.info = {"max-groundings", "N", LRNN_FOR_ALL,
-                                          "of one example; default: what the machine's memory holds"},
+                                          "of one example; default: from the machine and the example's size"},
                                  .kind = COUNT,
                                  FIELD(most_groundings),
                                  .least = 1,
@@ -226,23 +227,6 @@ static bool read_integer(uint64_t *number, lrnn_error *error, const setting_row 
     return refuse_value(error, row, wanted, text);
 }
 
-/* Bytes, or a number of them with K, M, G or T, which are powers of 1024. */
-static bool is_size(uint64_t *size, const char *text) {
-    static const char units[] = "KkMmGgTt";
-    double number;
-    if (!lrnn_next_listed_number(&number, &text))
-        return false;
-    const char *unit = *text ? strchr(units, *text) : NULL;
-    if (unit) {
-        number = ldexp(number, 10 * (1 + (int)(unit - units) / 2));
-        text++;
-    }
-    if (*text || number < 1 || number >= 0x1p63)
-        return false;
-    *size = (uint64_t)number;
-    return true;
-}
-
 static bool refuse_choice(lrnn_error *error, const setting_row *row, const char *text) {
     char wanted[128];
     size_t length = 0;
@@ -274,7 +258,8 @@ static bool read_value(void *field, lrnn_error *error, const setting_row *row, c
     case SEED:
         return read_integer(field, error, row, text);
     case SIZE:
-        return is_size(field, text) || refuse_value(error, row, "a size in bytes, or one such as 500M or 8G", text);
+        return lrnn_read_size(field, text) ||
+               refuse_value(error, row, "a size in bytes, or one such as 500M or 8G", text);
     case PATH:
         return *text || refuse_value(error, row, "a path", text);
     case NUMBER:

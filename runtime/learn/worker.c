@@ -6,7 +6,7 @@
 
 bool lrnn_worker_start(lrnn_worker *worker, const lrnn_heap *parent, const lrnn_model *model,
                        const lrnn_dataset *dataset) {
-    *worker = (lrnn_worker){.heap = {.allocator = parent->allocator, .limit = parent->limit}, .dataset = dataset};
+    *worker = (lrnn_worker){.heap = {.allocator = parent->allocator}, .dataset = dataset};
     worker->evaluator = lrnn_evaluator_new(&worker->heap, model);
     return worker->evaluator != NULL;
 }
