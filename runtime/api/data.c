@@ -3,6 +3,7 @@
 
 #include "data/loader.h"
 #include "data/warnings.h"
+#include "scale/cache.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -25,13 +26,15 @@ static uint32_t part_of_example(const lrnn_dataset *dataset, uint32_t example) {
     return part_of_query(dataset, query);
 }
 
-static bool state_from_files(lrnn_loader *loader, lrnn_data_files files, uint32_t number) {
-    lrnn_heap *heap = loader->heap;
+static lrnn_grounder *restate_from_files(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options,
+                                         lrnn_data_files files, uint32_t number) {
     struct stat file;
     if (!files.examples_text &&
-        (strcmp(files.examples, "-") == 0 || stat(files.examples, &file) != 0 || !S_ISREG(file.st_mode)))
-        return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
-                         "%s must be read again for negatives and ranks, so it must be a file", files.examples);
+        (strcmp(files.examples, "-") == 0 || stat(files.examples, &file) != 0 || !S_ISREG(file.st_mode))) {
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s must be read again for negatives and ranks, so it must be a file",
+                  files.examples);
+        return NULL;
+    }
     lrnn_pairing pairing;
     lrnn_paired_chunk paired = {0};
     const lrnn_chunk *chunk = &paired.chunk;
@@ -41,30 +44,27 @@ static bool state_from_files(lrnn_loader *loader, lrnn_data_files files, uint32_
         is_going = paired.ends.count > 0 ||
                    lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has changed since it was read", files.examples);
     }
-    loader->stamp++;
-    is_going = is_going && lrnn_begin_example(loader->grounder) &&
-               lrnn_state_facts(loader, chunk, &chunk->statements.items[number - 1 - chunk->first]);
+    lrnn_grounder *grounder = is_going ? lrnn_restate_example(heap, model, options, chunk,
+                                                              &chunk->statements.items[number - 1 - chunk->first])
+                                       : NULL;
     lrnn_paired_chunk_free(heap, &paired);
     lrnn_close_pairing(&pairing);
-    return is_going;
+    return grounder;
 }
 
 static lrnn_grounder *restate(const lrnn_origin *origin, lrnn_heap *heap, const lrnn_grounder_options *options,
                               uint32_t example) {
     const lrnn_data *data = (const lrnn_data *)origin;
+    const lrnn_model *model = data->instance->model;
     const uint32_t number = data->dataset->examples[example].number;
-    lrnn_loader loader;
-    lrnn_grounder *grounder = NULL;
-    if (lrnn_loader_init(&loader, heap, data->instance->model, &(lrnn_load_options){.grounder = *options}) &&
-        (data->files.count
-             ? state_from_files(&loader, data->files.items[part_of_example(data->dataset, example)], number)
-             : lrnn_state_rows(&(lrnn_row_reader){.heap = heap, .grounder = loader.grounder}, &data->columns,
-                               number - 1))) {
-        grounder = loader.grounder;
-        loader.grounder = NULL;
-    }
-    lrnn_loader_free(&loader);
-    return grounder;
+    if (data->files.count)
+        return restate_from_files(heap, model, options, data->files.items[part_of_example(data->dataset, example)],
+                                  number);
+    lrnn_grounder *grounder = lrnn_grounder_new(heap, model, options);
+    if (grounder && lrnn_state_rows(&(lrnn_row_reader){.heap = heap, .grounder = grounder}, &data->columns, number - 1))
+        return grounder;
+    lrnn_grounder_free(grounder);
+    return NULL;
 }
 
 /* ---- The whole ---- */
@@ -178,11 +178,6 @@ lrnn_result lrnn_data_add_queries(lrnn_data *data, const lrnn_table *queries) {
 
 /* ---- Grounding ---- */
 
-typedef struct {
-    lrnn_monitor *monitor;
-    double bytes, all_bytes;
-} load_progress;
-
 static double size_of_examples(const lrnn_data_files *files) {
     struct stat file;
     if (files->examples_text)
@@ -192,7 +187,7 @@ static double size_of_examples(const lrnn_data_files *files) {
 
 /* The total is guessed from the bytes read. A file that unpacks to more than its size soon shows that it is unknown. */
 static bool report_loading(void *user, lrnn_error *error, uint32_t examples, size_t bytes) {
-    load_progress *progress = user;
+    lrnn_load_progress *progress = user;
     lrnn_monitor *monitor = progress->monitor;
     progress->bytes += (double)bytes;
     const bool is_known = progress->bytes > 0 && progress->bytes <= progress->all_bytes;
@@ -205,20 +200,30 @@ static void pass_on_warning(void *user, lrnn_data_warning kind, const char *plac
     instance->warn(instance->monitor.user, lrnn_data_warning_name(kind), place, text);
 }
 
+lrnn_load_options lrnn_loading_for(lrnn_load_progress *progress, lrnn_instance *instance, const lrnn_data_files *files,
+                                   uint32_t count) {
+    *progress = (lrnn_load_progress){.monitor = &instance->monitor};
+    for (uint32_t i = 0; i < count; i++)
+        progress->all_bytes += size_of_examples(&files[i]);
+    instance->monitor.done = 0;
+    return (lrnn_load_options){.grounder = lrnn_grounding_for(instance->parameters, false),
+                               .threads = instance->settings.threads,
+                               .progress = report_loading,
+                               .progress_user = progress};
+}
+
 bool lrnn_require_ground(lrnn_data *data) {
     lrnn_instance *instance = data->instance;
     if (data->dataset)
         return true;
-    load_progress progress = {.monitor = &instance->monitor};
-    for (uint32_t i = 0; i < data->files.count; i++)
-        progress.all_bytes += size_of_examples(&data->files.items[i]);
-    const lrnn_load_options options = {.grounder = lrnn_grounding_for(instance->parameters, false),
-                                       .threads = instance->settings.threads,
-                                       .needs_targets = data->needs_targets,
-                                       .progress = report_loading,
-                                       .progress_user = &progress};
-    instance->monitor.done = 0;
-    if (data->files.count)
+    const char *cache = instance->settings.texts[LRNN_SETTING_CACHE];
+    lrnn_load_progress progress;
+    lrnn_load_options options = lrnn_loading_for(&progress, instance, data->files.items, data->files.count);
+    options.needs_targets = data->needs_targets;
+    if (data->files.count && cache)
+        data->dataset = lrnn_load_through_cache(&instance->heap, cache, instance->parameters, data->files.items,
+                                                data->files.count, &options);
+    else if (data->files.count)
         data->dataset =
             lrnn_dataset_load(&instance->heap, instance->model, data->files.items, data->files.count, &options);
     else if (lrnn_load_columns(&data->columns, &options, &instance->monitor))

@@ -61,6 +61,15 @@ bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters)
 
 void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_folds);
 
+typedef struct {
+    lrnn_monitor *monitor;
+    double bytes, all_bytes;
+} lrnn_load_progress;
+
+/* How the instance reads these files. The options borrow `progress`. */
+lrnn_load_options lrnn_loading_for(lrnn_load_progress *progress, lrnn_instance *instance, const lrnn_data_files *files,
+                                   uint32_t count);
+
 /* Grounds the data if that is still to do. */
 bool lrnn_require_ground(lrnn_data *data);
 

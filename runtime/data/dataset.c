@@ -2,33 +2,35 @@
  * What they made is put in file order afterwards, and of their failures the one earliest in the file is reported. */
 #include "data/dataset.h"
 
-#include "data/loader.h"
+#include "data/scan.h"
+#include "data/storage.h"
+#include "engine/network.h"
+
+#include <sys/mman.h>
 
 #ifdef _OPENMP
 #include <omp.h>
 #endif
 
-typedef struct {
-    lrnn_dataset dataset; /* first, so that it leads back here */
-    lrnn_heap *heap;
-    LRNN_ARRAY(lrnn_example) examples;
-    LRNN_ARRAY(lrnn_query) queries;
-    LRNN_ARRAY(lrnn_part) parts;
-    lrnn_arena arena;
-    lrnn_usage usage;
-} dataset_storage;
+/* Networks are packed once a worker has made this much, which no cache of the processor holds anyway. */
+#define BYTES_BEFORE_PACKING ((uint64_t)64 << 20)
 
 typedef struct {
     lrnn_heap heap;
     lrnn_loader loader; /* its heap is NULL until the worker has had a chunk */
     lrnn_paired_chunk paired;
     LRNN_ARRAY(lrnn_example) examples;
+    lrnn_words staged; /* networks on their way to the arena or the sink */
+    uint64_t bytes_made;
     uint32_t chunk_start; /* of its last chunk, which ranks its failure */
 } load_worker;
 
 typedef struct {
     const lrnn_model *model;
     const lrnn_load_options *options;
+    lrnn_network_sink *sink;   /* or NULL */
+    lrnn_chunk_visitor *visit; /* NULL unless it is a scan */
+    void *user;                /* of either */
     uint32_t part, worker_count;
     load_worker *workers;
     lrnn_pairing pairing;
@@ -38,8 +40,8 @@ typedef struct {
 #endif
 } load_job;
 
-static dataset_storage *new_storage(lrnn_heap *heap, const lrnn_model *model) {
-    dataset_storage *storage = lrnn_allocate(heap, sizeof *storage);
+lrnn_storage *lrnn_storage_new(lrnn_heap *heap, const lrnn_model *model) {
+    lrnn_storage *storage = lrnn_allocate(heap, sizeof *storage);
     if (storage) {
         storage->heap = heap;
         lrnn_usage_init(&storage->usage, heap, model);
@@ -48,7 +50,7 @@ static dataset_storage *new_storage(lrnn_heap *heap, const lrnn_model *model) {
 }
 
 void lrnn_dataset_free(lrnn_dataset *dataset) {
-    dataset_storage *storage = (dataset_storage *)dataset;
+    lrnn_storage *storage = (lrnn_storage *)dataset;
     if (!storage)
         return;
     lrnn_heap *heap = storage->heap;
@@ -57,11 +59,12 @@ void lrnn_dataset_free(lrnn_dataset *dataset) {
     LRNN_FREE(heap, storage->parts);
     lrnn_arena_free(heap, &storage->arena);
     lrnn_usage_free(&storage->usage, heap);
+    if (storage->map)
+        munmap(storage->map, storage->map_size);
     lrnn_release(heap, storage, sizeof *storage);
 }
 
-/* Frees it instead if anything has failed. */
-static lrnn_dataset *publish_dataset(dataset_storage *storage) {
+lrnn_dataset *lrnn_publish_dataset(lrnn_storage *storage) {
     if (storage->heap->error.status != LRNN_OK) {
         lrnn_dataset_free(&storage->dataset);
         return NULL;
@@ -95,18 +98,60 @@ static bool take_chunk(load_job *job, load_worker *worker) {
     return goes_on && worker->paired.ends.count > 0;
 }
 
-static void ground_chunk(const load_job *job, load_worker *worker) {
+static const lrnn_network *network_at(size_t place) {
+    return (const lrnn_network *)place; // NOLINT(performance-no-int-to-ptr): it is an address once the file is mapped
+}
+
+static bool keep_network(const load_job *job, load_worker *worker, const lrnn_network *network, uint32_t number) {
     lrnn_heap *heap = &worker->heap;
+    lrnn_words *staged = &worker->staged;
+    const size_t place = staged->count * sizeof *staged->items;
+    const bool packs = worker->bytes_made > BYTES_BEFORE_PACKING && !network->neuron_count;
+    worker->bytes_made += network->bytes;
+    if ((packs || job->sink) && !lrnn_append_network(staged, heap, network, packs))
+        return false;
+    if (job->sink)
+        return LRNN_PUSH(heap, worker->examples, (lrnn_example){network_at(place), number});
+    network = packs ? (const lrnn_network *)staged->items : network;
+    staged->count = 0;
+    return (network = lrnn_arena_copy(heap, &worker->loader.arena, network, network->bytes)) &&
+           LRNN_PUSH(heap, worker->examples, (lrnn_example){network, number});
+}
+
+static void sink_networks(const load_job *job, load_worker *worker, uint32_t first_example) {
+    size_t place;
+    if (job->sink(job->user, &worker->heap.error, &place, worker->staged.items,
+                  worker->staged.count * sizeof(uint32_t)))
+        for (uint32_t i = first_example; i < worker->examples.count; i++)
+            worker->examples.items[i].network = network_at(place + (size_t)worker->examples.items[i].network);
+    worker->staged.count = 0;
+}
+
+static void keep_chunk(const load_job *job, load_worker *worker) {
+    const lrnn_load_options *options = job->options;
+    const uint32_t kept_before = worker->examples.count;
+    for (uint32_t i = 0; i < worker->paired.ends.count && worker->heap.error.status == LRNN_OK; i++) {
+        const uint32_t place = worker->paired.chunk.first + i;
+        if (options->share_count && place % options->share_count != options->share)
+            continue;
+        const lrnn_network *network = lrnn_load_example(&worker->loader, &job->pairing, &worker->paired, i);
+        if (network)
+            keep_network(job, worker, network, place + 1);
+    }
+    if (job->sink && worker->heap.error.status == LRNN_OK)
+        sink_networks(job, worker, kept_before);
+}
+
+static void ground_chunk(const load_job *job, load_worker *worker) {
     lrnn_loader *loader = &worker->loader;
     worker->chunk_start = worker->paired.chunk.first;
-    if (!loader->heap && !lrnn_loader_init(loader, heap, job->model, job->options))
-        return;
+    if (!loader->heap)
+        lrnn_loader_init(loader, &worker->heap, job->model, job->options);
     loader->part = job->part;
-    for (uint32_t i = 0; i < worker->paired.ends.count && heap->error.status == LRNN_OK; i++) {
-        const lrnn_network *network = lrnn_load_example(loader, &job->pairing, &worker->paired, i);
-        if (network && (network = lrnn_arena_copy(heap, &loader->arena, network, lrnn_network_bytes(network))))
-            (void)LRNN_PUSH(heap, worker->examples, (lrnn_example){network, worker->paired.chunk.first + i + 1});
-    }
+    if (job->visit)
+        job->visit(job->user, loader, &job->pairing, &worker->paired);
+    else
+        keep_chunk(job, worker);
 }
 
 static void run_workers(load_job *job) {
@@ -144,7 +189,7 @@ static size_t counts_to_places(uint32_t *counts, uint32_t length, size_t place) 
 }
 
 /* Sets `indexes` to where the examples of the file went. */
-static bool gather_examples(dataset_storage *storage, const load_job *job, uint32_t *indexes) {
+static bool gather_examples(lrnn_storage *storage, const load_job *job, uint32_t *indexes) {
     load_worker *const end = job->workers + job->worker_count;
     for (const load_worker *worker = job->workers; worker < end; worker++)
         for (uint32_t i = 0; i < worker->examples.count; i++)
@@ -162,7 +207,7 @@ static bool gather_examples(dataset_storage *storage, const load_job *job, uint3
 }
 
 /* A counting sort. Queries of one order come from one worker, so they stay as written. */
-static bool gather_queries(dataset_storage *storage, const load_job *job, const uint32_t *example_indexes,
+static bool gather_queries(lrnn_storage *storage, const load_job *job, const uint32_t *example_indexes,
                            uint32_t *places, uint32_t order_count) {
     load_worker *const end = job->workers + job->worker_count;
     for (const load_worker *worker = job->workers; worker < end; worker++)
@@ -185,9 +230,9 @@ static bool gather_queries(dataset_storage *storage, const load_job *job, const 
     return LRNN_PUSH(storage->heap, storage->parts, (lrnn_part){first, storage->queries.count - first});
 }
 
-static void gather_part(dataset_storage *storage, const load_job *job) {
+static void gather_part(lrnn_storage *storage, const load_job *job) {
     const lrnn_pairing *pairing = &job->pairing;
-    const uint32_t order_count = pairing->queries.name ? pairing->queries.statements.count : pairing->example_count;
+    const uint32_t order_count = pairing->way == LRNN_BY_LABELS ? pairing->example_count : pairing->entry_count;
     const size_t size = ((size_t)pairing->example_count + order_count) * sizeof(uint32_t);
     uint32_t *indexes = lrnn_allocate(storage->heap, size);
     if (indexes && gather_examples(storage, job, indexes))
@@ -195,17 +240,17 @@ static void gather_part(dataset_storage *storage, const load_job *job) {
     lrnn_release(storage->heap, indexes, size);
 }
 
-static void load_part(dataset_storage *storage, load_job *job, const lrnn_data_files *files) {
+static void load_part(lrnn_storage *storage, load_job *job, const lrnn_data_files *files) {
     lrnn_heap *heap = storage->heap;
-    if (lrnn_open_pairing(&job->pairing, heap, files)) {
+    if (lrnn_open_spilling_pairing(&job->pairing, heap, files, job->visit || job->sink)) {
         run_workers(job);
-        if (report_first_failure(job, heap) && lrnn_check_pairing(&job->pairing))
+        if (report_first_failure(job, heap) && lrnn_check_pairing(&job->pairing) && !job->visit)
             gather_part(storage, job);
     }
     lrnn_close_pairing(&job->pairing);
 }
 
-static void retire_worker(dataset_storage *storage, load_worker *worker) {
+static void retire_worker(lrnn_storage *storage, load_worker *worker) {
     lrnn_loader *loader = &worker->loader;
     if (loader->heap) {
         if (storage->heap->error.status == LRNN_OK)
@@ -215,16 +260,17 @@ static void retire_worker(dataset_storage *storage, load_worker *worker) {
     }
     lrnn_paired_chunk_free(&worker->heap, &worker->paired);
     LRNN_FREE(&worker->heap, worker->examples);
+    LRNN_FREE(&worker->heap, worker->staged);
 }
 
-lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files, uint32_t count,
-                                const lrnn_load_options *options) {
-    dataset_storage *storage = new_storage(heap, model);
+static lrnn_dataset *run_job(lrnn_heap *heap, load_job job, const lrnn_data_files *files, uint32_t count) {
+    lrnn_storage *storage = lrnn_storage_new(heap, job.model);
     if (!storage)
         return NULL;
     /* Embeddings get their places in the parameter block as they are met, which must be in the same order each time. */
-    const uint32_t threads = options->threads > 1 && model->embedding_count == 0 ? options->threads : 1;
-    load_job job = {.model = model, .options = options, .workers = lrnn_allocate(heap, threads * sizeof(load_worker))};
+    const uint32_t threads =
+        job.options->threads > 1 && (job.visit || job.model->embedding_count == 0) ? job.options->threads : 1;
+    job.workers = lrnn_allocate(heap, threads * sizeof(load_worker));
     job.worker_count = job.workers ? threads : 0;
     for (uint32_t i = 0; i < job.worker_count; i++)
         job.workers[i].heap = (lrnn_heap){.allocator = heap->allocator, .used = heap->used, .limit = heap->limit};
@@ -233,7 +279,23 @@ lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const 
     for (uint32_t i = 0; i < job.worker_count; i++)
         retire_worker(storage, &job.workers[i]);
     lrnn_release(heap, job.workers, threads * sizeof(load_worker));
-    return publish_dataset(storage);
+    return lrnn_publish_dataset(storage);
+}
+
+lrnn_dataset *lrnn_dataset_load_into(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
+                                     uint32_t count, const lrnn_load_options *options, lrnn_network_sink *sink,
+                                     void *user) {
+    return run_job(heap, (load_job){.model = model, .options = options, .sink = sink, .user = user}, files, count);
+}
+
+lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files, uint32_t count,
+                                const lrnn_load_options *options) {
+    return lrnn_dataset_load_into(heap, model, files, count, options, NULL, NULL);
+}
+
+lrnn_dataset *lrnn_dataset_scan(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
+                                const lrnn_load_options *options, lrnn_chunk_visitor *visit, void *user) {
+    return run_job(heap, (load_job){.model = model, .options = options, .visit = visit, .user = user}, files, 1);
 }
 
 static bool visit_chunk(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
@@ -258,7 +320,7 @@ static bool visit_chunk(lrnn_loader *loader, const lrnn_pairing *pairing, const 
 
 lrnn_dataset *lrnn_dataset_visit(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
                                  const lrnn_load_options *options, lrnn_example_visitor *visit, void *user) {
-    dataset_storage *storage = new_storage(heap, model);
+    lrnn_storage *storage = lrnn_storage_new(heap, model);
     if (!storage)
         return NULL;
     lrnn_loader loader;
@@ -276,5 +338,5 @@ lrnn_dataset *lrnn_dataset_visit(lrnn_heap *heap, const lrnn_model *model, const
     lrnn_paired_chunk_free(heap, &paired);
     lrnn_close_pairing(&pairing);
     lrnn_loader_free(&loader);
-    return publish_dataset(storage);
+    return lrnn_publish_dataset(storage);
 }

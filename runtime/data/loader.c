@@ -152,6 +152,20 @@ bool lrnn_state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_s
     return loader_is_sound(loader);
 }
 
+lrnn_grounder *lrnn_restate_example(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options,
+                                    const lrnn_chunk *chunk, const lrnn_statement *example) {
+    lrnn_loader loader;
+    lrnn_grounder *grounder = NULL;
+    const bool is_ready = lrnn_loader_init(&loader, heap, model, &(lrnn_load_options){.grounder = *options});
+    loader.stamp++;
+    if (is_ready && lrnn_begin_example(loader.grounder) && lrnn_state_facts(&loader, chunk, example)) {
+        grounder = loader.grounder;
+        loader.grounder = NULL;
+    }
+    lrnn_loader_free(&loader);
+    return grounder;
+}
+
 /* ---- Queries ---- */
 
 /* Variables are numbered as they first occur, and each "_" is a new one. Their types bind the next query asked. */
@@ -186,7 +200,7 @@ static const double *keep_elements(lrnn_loader *loader, const lrnn_value *value)
 static bool settle_size(lrnn_loader *loader, lrnn_question *question, uint32_t size) {
     lrnn_query *query = &question->query;
     if (query->target && query->size != size)
-        return lrnn_fail_at(loader->heap, loader->query_chunk, question->start,
+        return lrnn_fail_at(loader->heap, question->chunk, question->start,
                             "this target has %u element%s, but the value of %.160s has %u", query->size,
                             query->size == 1 ? "" : "s", query->text, size);
     query->size = size;
@@ -194,6 +208,7 @@ static bool settle_size(lrnn_loader *loader, lrnn_question *question, uint32_t s
 }
 
 static bool read_target(lrnn_loader *loader, lrnn_query *query, const lrnn_atom *atom) {
+    loader->usage.lacks_target |= !atom->value;
     if (!atom->value)
         return !loader->needs_targets ||
                lrnn_fail_at(loader->heap, loader->query_chunk, atom->start,
@@ -222,7 +237,7 @@ static bool ask_question(lrnn_loader *loader, const lrnn_atom *atom, uint32_t or
                               .predicate = predicate,
                               .line = lrnn_atom_line(loader->reader),
                               .text = keep_spelling(loader)};
-    lrnn_question question = {query, order, noted, atom->start, atom->has_variables};
+    lrnn_question question = {query, order, noted, loader->query_chunk, atom->start, atom->has_variables};
     uint32_t terms[LRNN_MAX_ARITY];
     const bool can_match = predicate != LRNN_NONE || !atom->has_variables;
     if (!query.text || !read_target(loader, &question.query, atom) ||
@@ -247,13 +262,13 @@ static bool ask_questions(lrnn_loader *loader, uint32_t order) {
     return loader_is_sound(loader);
 }
 
-static bool ask_entries(lrnn_loader *loader, const uint32_t *entries, uint32_t count) {
-    const lrnn_chunk *chunk = loader->query_chunk;
-    for (uint32_t i = 0; i < count; i++) {
-        const lrnn_statement *entry = &chunk->statements.items[entries[i]];
+static bool ask_entries(lrnn_loader *loader, const lrnn_paired_chunk *paired, uint32_t first, uint32_t end) {
+    for (uint32_t i = first; i < end; i++) {
+        const lrnn_chunk *chunk = loader->query_chunk = lrnn_entry_text(paired, i);
+        const lrnn_statement *entry = &paired->queries.statements.items[i];
         const uint32_t before = loader->questions.count;
         lrnn_read_body(loader->reader, chunk, entry);
-        if (!ask_questions(loader, entries[i]))
+        if (!ask_questions(loader, paired->entries.items[i]))
             return false;
         if (loader->questions.count == before)
             return lrnn_fail_at(loader->heap, chunk, chunk->text + entry->end, "expected a query, but found '.'");
@@ -290,7 +305,7 @@ static bool find_unmentioned_facts(lrnn_loader *loader, const lrnn_chunk *chunk,
 /* ---- Answers ---- */
 
 static void tally_question(lrnn_loader *loader, lrnn_query_tally *tally, const lrnn_question *question) {
-    const lrnn_data_place place = {loader->query_chunk->name, loader->part, question->query.line};
+    const lrnn_data_place place = {question->chunk->name, loader->part, question->query.line};
     lrnn_query_sample *sample = lrnn_note_query(tally, place, question->order);
     if (!sample)
         return;
@@ -364,20 +379,18 @@ const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *p
                                       uint32_t index) {
     const lrnn_chunk *chunk = &paired->chunk;
     const lrnn_statement *example = &chunk->statements.items[index];
-    const bool is_labelled = !pairing->queries.name;
-    const uint32_t first = index ? paired->ends.items[index - 1] : 0, entry_count = paired->ends.items[index] - first;
-    if (!is_labelled && entry_count == 0 && !pairing->needs_no_queries) {
+    const bool is_labelled = pairing->way == LRNN_BY_LABELS;
+    const uint32_t first = index ? paired->ends.items[index - 1] : 0, end = paired->ends.items[index];
+    if (!is_labelled && first == end && !pairing->needs_no_queries) {
         lrnn_read_body(loader->reader, chunk, example);
         lrnn_skip_facts(loader->reader);
         return NULL;
     }
-    if (!begin_loading(loader, is_labelled ? chunk : &pairing->queries, chunk->first + index) ||
-        !lrnn_state_facts(loader, chunk, example))
+    if (!begin_loading(loader, chunk, chunk->first + index) || !lrnn_state_facts(loader, chunk, example))
         return NULL;
     if (is_labelled)
         lrnn_read_head(loader->reader, chunk, example);
-    if (!(is_labelled ? ask_questions(loader, loader->example)
-                      : ask_entries(loader, paired->entries.items + first, entry_count)) ||
+    if (!(is_labelled ? ask_questions(loader, loader->example) : ask_entries(loader, paired, first, end)) ||
         (loader->stated.count > 0 && !find_unmentioned_facts(loader, chunk, example)))
         return NULL;
     const lrnn_network *network = lrnn_ground(loader->grounder);

@@ -12,6 +12,7 @@ typedef struct {
     lrnn_query query;
     uint32_t order;          /* of its entry, or of the example that it labels */
     uint32_t data_predicate; /* in the usage */
+    const lrnn_chunk *chunk;
     const char *start;
     bool has_variables;
 } lrnn_question;
@@ -54,7 +55,11 @@ void lrnn_loader_free(lrnn_loader *loader);
 const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
                                       uint32_t index);
 
-/* Two steps of that, for callers that begin examples themselves and raise `stamp` each time. */
+/* A new grounder with the facts of one example stated, or NULL. */
+lrnn_grounder *lrnn_restate_example(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options,
+                                    const lrnn_chunk *chunk, const lrnn_statement *example);
+
+/* Two steps of loading, for callers that begin examples themselves and raise `stamp` each time. */
 bool lrnn_state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *example);
 bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_atom *atom); /* from `query_chunk` */
 

@@ -20,6 +20,7 @@ typedef struct {
     char opener;              /* of the line comment or quoted name under way, or 0 */
     size_t counted;           /* the offset that `line` is the line of */
     uint32_t line;
+    uint32_t most; /* statements */
 } stream_search;
 
 static ptrdiff_t read_given_text(void *user, char *buffer, size_t size) {
@@ -74,15 +75,14 @@ static uint32_t column_in_chunk(const lrnn_chunk *chunk, const char *at) {
     return (line == chunk->text ? chunk->column : 1) + count_characters(skip_mark(line, at), at);
 }
 
-/* Makes room for `extra` more bytes and the zero after them. */
-static bool reserve_chunk_text(lrnn_heap *heap, lrnn_chunk *chunk, size_t extra) {
+bool lrnn_reserve_text(lrnn_heap *heap, lrnn_chunk *chunk, size_t extra) {
     const size_t pages = (chunk->length + extra) / STREAM_PAGE_SIZE + 1;
     return pages <= chunk->pages || lrnn_grow(heap, &chunk->text, &chunk->pages, pages, STREAM_PAGE_SIZE);
 }
 
 static bool set_chunk_text(lrnn_heap *heap, lrnn_chunk *chunk, const char *text, size_t length) {
     chunk->length = 0;
-    if (!reserve_chunk_text(heap, chunk, length))
+    if (!lrnn_reserve_text(heap, chunk, length))
         return false;
     if (length > 0)
         memcpy(chunk->text, text, length);
@@ -97,7 +97,7 @@ bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source) {
 }
 
 static bool read_into_chunk(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream) {
-    if (!reserve_chunk_text(heap, chunk, STREAM_READ_SIZE))
+    if (!lrnn_reserve_text(heap, chunk, STREAM_READ_SIZE))
         return false;
     const ptrdiff_t count = stream->source.read(stream->source.user, chunk->text + chunk->length, STREAM_READ_SIZE);
     if (count < 0)
@@ -165,7 +165,8 @@ static bool leave_comment_or_quotes(const lrnn_chunk *chunk, stream_search *sear
 
 static bool search_chunk(lrnn_heap *heap, lrnn_chunk *chunk, stream_search *search, bool is_drained) {
     const char *const text = chunk->text;
-    while ((!search->depth && !search->opener) || leave_comment_or_quotes(chunk, search)) {
+    while (chunk->statements.count < search->most &&
+           ((!search->depth && !search->opener) || leave_comment_or_quotes(chunk, search))) {
         const size_t at = search->at + strcspn(text + search->at, ".%/'\":=\xe2");
         const char c = text[at];
         search->at = at;
@@ -204,7 +205,7 @@ static bool keep_rest(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream, c
            lrnn_fail(&heap->error, stream->heap->error.status, "%s", stream->heap->error.message);
 }
 
-bool lrnn_next_chunk(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least) {
+bool lrnn_next_statements(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least, uint32_t most) {
     const lrnn_chunk *rest = &stream->rest;
     chunk->name = stream->source.name;
     chunk->line = rest->line ? rest->line : 1;
@@ -213,12 +214,12 @@ bool lrnn_next_chunk(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, ui
     chunk->statements.count = 0;
     if (!set_chunk_text(heap, chunk, rest->text, rest->length))
         return false;
-    stream_search search = {.line = chunk->line};
+    stream_search search = {.line = chunk->line, .most = most};
     for (;;) {
         if (!search_chunk(heap, chunk, &search, stream->is_drained))
             return false;
         if (stream->is_drained) {
-            if (!close_statement(heap, chunk, &search, chunk->length))
+            if (chunk->statements.count < most && !close_statement(heap, chunk, &search, chunk->length))
                 return false;
             break;
         }
@@ -228,6 +229,32 @@ bool lrnn_next_chunk(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, ui
             return false;
     }
     return keep_rest(heap, chunk, stream, &search);
+}
+
+bool lrnn_next_chunk(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least) {
+    return lrnn_next_statements(chunk, heap, stream, least, UINT32_MAX);
+}
+
+bool lrnn_copy_text(lrnn_chunk *copy, lrnn_heap *heap, const lrnn_chunk *chunk) {
+    copy->name = chunk->name;
+    copy->line = chunk->line;
+    copy->column = chunk->column;
+    copy->first = chunk->first;
+    return set_chunk_text(heap, copy, chunk->text, chunk->length);
+}
+
+bool lrnn_put_back(lrnn_stream *stream, const lrnn_chunk *chunk) {
+    return lrnn_copy_text(&stream->rest, stream->heap, chunk);
+}
+
+lrnn_statement lrnn_view_statement(lrnn_chunk *view, const lrnn_chunk *chunk, uint32_t index) {
+    const lrnn_statement *s = &chunk->statements.items[index];
+    const size_t start = index ? s[-1].end + 1 : 0;
+    view->column = column_in_chunk(view, chunk->text + start);
+    view->line = s->line - lrnn_count_lines(chunk->text + start, chunk->text + s->begin);
+    view->text = chunk->text + start;
+    view->length = s->end + (s->end < chunk->length) - start;
+    return (lrnn_statement){s->begin - start, s->neck - start, s->body - start, s->end - start, s->line};
 }
 
 enum { SHOWN_BEFORE_CARET = 60, SHOWN_AFTER_CARET = 40, EXCERPT_SIZE = SHOWN_BEFORE_CARET + SHOWN_AFTER_CARET + 16 };

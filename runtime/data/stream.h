@@ -60,6 +60,22 @@ void lrnn_stream_free(lrnn_stream *stream);
  * It waits for no more input than that takes. A failure sets the error of `heap`. */
 bool lrnn_next_chunk(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least);
 
+/* The same, with no more than `most`. */
+bool lrnn_next_statements(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least, uint32_t most);
+
+/* Makes the stream start again from the chunk that it has just given. */
+bool lrnn_put_back(lrnn_stream *stream, const lrnn_chunk *chunk);
+
+/* Moves `view`, which starts as a copy of the chunk and owns nothing, on to the text from the full stop before a
+ * statement to its own. Returns the statement with its offsets in that text. */
+lrnn_statement lrnn_view_statement(lrnn_chunk *view, const lrnn_chunk *chunk, uint32_t index);
+
+/* Makes room for `extra` more bytes and the zero after them. */
+bool lrnn_reserve_text(lrnn_heap *heap, lrnn_chunk *chunk, size_t extra);
+
+/* Copies the text and where it starts, but not the statements. */
+bool lrnn_copy_text(lrnn_chunk *copy, lrnn_heap *heap, const lrnn_chunk *chunk);
+
 uint32_t lrnn_count_lines(const char *text, const char *end);
 
 /* Sets the heap's error to "file:line:column: error: cause", then the source line and a caret. Returns false. */

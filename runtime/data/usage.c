@@ -33,10 +33,11 @@ uint32_t lrnn_note_predicate(lrnn_usage *usage, lrnn_heap *heap, const lrnn_grou
     const uint32_t id = lrnn_names_add(heap, &usage->names, name.text, name.length);
     if (id == LRNN_NONE || (id == usage->first_of_name.count && !LRNN_PUSH(heap, usage->first_of_name, LRNN_NONE)))
         return LRNN_NONE;
-    const lrnn_data_predicate added = {.name = id,
-                                       .arity = arity,
-                                       .next = usage->first_of_name.items[id],
-                                       .predicate = lrnn_find_predicate(grounder, name.text, name.length, arity)};
+    const lrnn_data_predicate added = {
+        .name = id,
+        .arity = arity,
+        .next = usage->first_of_name.items[id],
+        .predicate = grounder ? lrnn_find_predicate(grounder, name.text, name.length, arity) : LRNN_NONE};
     if (!LRNN_PUSH(heap, usage->predicates, added))
         return LRNN_NONE;
     return usage->first_of_name.items[id] = usage->predicates.count - 1;
@@ -100,6 +101,7 @@ bool lrnn_merge_usage(lrnn_usage *usage, lrnn_heap *heap, const lrnn_usage *seen
         usage->fired.items[rule] |= lrnn_rule_fired(grounder, rule);
     for (uint32_t block = 0; block < usage->reached.count; block++)
         usage->reached.items[block] |= seen->reached.items[block];
+    usage->lacks_target |= seen->lacks_target;
     merge_tally(&usage->underivable, &seen->underivable);
     merge_tally(&usage->unmatched, &seen->unmatched);
     return true;

@@ -42,6 +42,7 @@ typedef struct lrnn_usage {
     LRNN_ARRAY(bool) fired;       /* per rule */
     LRNN_ARRAY(uint32_t) reached; /* per block of the template's weights, a bit for each lane */
     lrnn_query_tally underivable, unmatched;
+    bool lacks_target; /* some query does, even if it matches nothing */
 } lrnn_usage;
 
 /* Free it even if this fails. */
@@ -51,7 +52,7 @@ void lrnn_usage_free(lrnn_usage *usage, lrnn_heap *heap);
 /* Its index in `predicates`, or LRNN_NONE. */
 uint32_t lrnn_find_data_predicate(const lrnn_usage *usage, lrnn_text name, uint32_t arity);
 
-/* Adds it if it is new. Its index, or LRNN_NONE if memory runs out. */
+/* Adds it if it is new. Its index, or LRNN_NONE if memory runs out. Without a grounder, the caller sets `predicate`. */
 uint32_t lrnn_note_predicate(lrnn_usage *usage, lrnn_heap *heap, const lrnn_grounder *grounder, lrnn_text name,
                              uint32_t arity);
 

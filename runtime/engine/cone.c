@@ -126,7 +126,7 @@ static bool copy_whole(lrnn_draft *draft, const lrnn_schedule *whole) {
             return false;
     if (!LRNN_RESERVE(draft->heap, draft->operands, (size_t)whole->operand_count + 1))
         return false;
-    memcpy(draft->operands.items, lrnn_operands(whole), whole->operand_count * sizeof(uint32_t));
+    lrnn_copy_operands(draft->operands.items, whole);
     draft->operands.count = whole->operand_count;
     draft->value_count = whole->value_count;
     return true;

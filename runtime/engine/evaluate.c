@@ -9,6 +9,7 @@ struct lrnn_evaluator {
     const lrnn_schedule *schedule;
     lrnn_pass pass;
     lrnn_reals reals, cache; /* `reals` holds the schedule's values, then their adjoints */
+    lrnn_words unpacked;     /* the schedule's operands, if they are packed */
     bool is_seeded;
 };
 
@@ -99,6 +100,7 @@ void lrnn_evaluator_free(lrnn_evaluator *evaluator) {
     lrnn_heap *heap = evaluator->heap;
     lrnn_release_reals(heap, &evaluator->reals);
     lrnn_release_reals(heap, &evaluator->cache);
+    LRNN_FREE(heap, evaluator->unpacked);
     lrnn_release(heap, evaluator->pass.cache_versions, evaluator->model->stage_count * sizeof(uint64_t));
     lrnn_release(heap, evaluator, sizeof *evaluator);
 }
@@ -175,6 +177,12 @@ bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
         return false;
     lrnn_pass *pass = &evaluator->pass;
     pass->operands = lrnn_operands(schedule);
+    if (schedule->packed_count) {
+        if (!LRNN_RESERVE(evaluator->heap, evaluator->unpacked, schedule->operand_count))
+            return false;
+        lrnn_copy_operands(evaluator->unpacked.items, schedule);
+        pass->operands = evaluator->unpacked.items;
+    }
     pass->values = evaluator->reals.items;
     pass->adjoints = (char *)pass->values + value_count * real_size;
     evaluator->schedule = schedule;

@@ -33,7 +33,8 @@ typedef struct {
 /* One relocatable block: this header, then the runs, outputs, touches and operands. */
 typedef struct {
     uint32_t run_count, output_count, touch_count, operand_count;
-    uint32_t value_count; /* reals needed for the values, and as many for their adjoints */
+    uint32_t value_count;  /* reals needed for the values, and as many for their adjoints */
+    uint32_t packed_count; /* words that the operands take if they are packed, or 0: see engine/network.h */
 } lrnn_schedule;
 
 static inline const lrnn_run *lrnn_runs(const lrnn_schedule *schedule) {
@@ -51,6 +52,9 @@ static inline const lrnn_touch *lrnn_touches(const lrnn_schedule *schedule) {
 static inline const uint32_t *lrnn_operands(const lrnn_schedule *schedule) {
     return (const uint32_t *)(lrnn_touches(schedule) + schedule->touch_count);
 }
+
+/* Writes all `operand_count` of them, whether they are packed or not. */
+void lrnn_copy_operands(uint32_t *operands, const lrnn_schedule *schedule);
 
 /* A neuron's operands, as 32-bit words. `x` is the offset of a value and `w` of a weight; `c` is a real, which takes
  * two words, not aligned, in a model of doubles. Within a run, neurons with equal counts stand together. */

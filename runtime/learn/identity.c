@@ -78,12 +78,14 @@ static uint32_t *rename_terms(uint32_t *at, const network_hasher *hasher, const 
 
 /* NULL if memory runs out. */
 static const uint32_t *renamed_operands(network_hasher *hasher, const lrnn_schedule *schedule) {
-    if (!hasher->model->embedding_count || !schedule->operand_count)
+    if ((!hasher->model->embedding_count && !schedule->packed_count) || !schedule->operand_count)
         return lrnn_operands(schedule);
     if (!LRNN_RESERVE(hasher->heap, hasher->operands, schedule->operand_count))
         return NULL;
-    uint32_t *operands =
-        memcpy(hasher->operands.items, lrnn_operands(schedule), schedule->operand_count * sizeof *operands);
+    uint32_t *operands = hasher->operands.items;
+    lrnn_copy_operands(operands, schedule);
+    if (!hasher->model->embedding_count)
+        return operands;
     for (const lrnn_run *run = lrnn_runs(schedule); run < lrnn_runs(schedule) + schedule->run_count; run++) {
         const lrnn_stage *stage = &hasher->model->stages[run->stage];
         uint32_t *at = operands + run->operands;

@@ -34,4 +34,25 @@ bool lrnn_score(lrnn_scores *scores, lrnn_heap *heap, const lrnn_parameters *par
 bool lrnn_mean_loss(double *mean, double *values, lrnn_heap *heap, const lrnn_parameters *parameters,
                     const lrnn_selection *queries, const double *weights, lrnn_loss loss, uint32_t threads);
 
+/* ---- The same for queries that are in no dataset ---- */
+
+typedef struct {
+    const lrnn_query *query;
+    lrnn_link link;
+    const double *value;
+    const double *loss; /* NULL if it is still to be found from `stored`, the value before its link */
+    const double *stored;
+} lrnn_outcome;
+
+/* Outcomes that can be gone through again and again. `read` gives the one at `*place`, good until the next, and moves
+ * on. The first is at 0. It gives false after the last, or with the heap's error set. */
+typedef struct lrnn_outcomes {
+    bool (*read)(lrnn_outcome *outcome, struct lrnn_outcomes *outcomes, uint64_t *place, bool needs_link);
+    lrnn_heap *heap;
+    bool spills; /* they are to be scored in constant memory */
+} lrnn_outcomes;
+
+bool lrnn_choose_objective_of(lrnn_objective *objective, lrnn_outcomes *outcomes, const lrnn_loss *loss);
+bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective);
+
 #endif

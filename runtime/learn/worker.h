@@ -30,7 +30,8 @@ double *lrnn_worker_loss(double *sum, lrnn_worker *worker, lrnn_loss loss, const
                          const lrnn_output *output);
 
 static inline size_t lrnn_schedule_size(const lrnn_schedule *schedule) {
-    return (size_t)((const char *)(lrnn_operands(schedule) + schedule->operand_count) - (const char *)schedule);
+    const uint32_t words = schedule->packed_count ? schedule->packed_count : schedule->operand_count;
+    return (size_t)((const char *)(lrnn_operands(schedule) + words) - (const char *)schedule);
 }
 
 /* The number of this thread in the innermost parallel region. */

@@ -72,8 +72,7 @@ static void print_in_turn(prediction_stream *s, uint32_t example, uint32_t first
         s->entries[orders->items[row]].first_row = row;
         s->entries[orders->items[row]].row_count++;
     }
-    for (; s->next_entry < s->pairing.queries.statements.count && s->entries[s->next_entry].is_answered;
-         s->next_entry++)
+    for (; s->next_entry < s->pairing.entry_count && s->entries[s->next_entry].is_answered; s->next_entry++)
         print_rows(s, s->entries[s->next_entry].first_row, s->entries[s->next_entry].row_count);
 }
 
@@ -115,7 +114,7 @@ bool lrnn_stream_predictions(FILE *out, lrnn_workspace *ws, const lrnn_data_file
     lrnn_heap *heap = &ws->heap;
     prediction_stream s = {.out = out, .is_json = is_json, .ws = ws};
     bool goes_on = lrnn_open_pairing(&s.pairing, heap, files);
-    const size_t entry_bytes = s.pairing.queries.statements.count * sizeof *s.entries;
+    const size_t entry_bytes = s.pairing.entry_count * sizeof *s.entries;
     if (goes_on && s.pairing.way == LRNN_BY_LINKS)
         goes_on = (s.entries = lrnn_allocate(heap, entry_bytes)) != NULL;
     while (goes_on)

@@ -124,6 +124,11 @@ const lrnn_data_files *lrnn_job_files(lrnn_job *job, bool prefers_test) {
     return NULL;
 }
 
+bool lrnn_job_refuse_no_queries(lrnn_job *job, const lrnn_data_files *files) {
+    return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: there are no queries",
+                     files->queries ? files->queries : files->examples);
+}
+
 lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets) {
     const double start = lrnn_now();
     lrnn_data *data = LRNN_RESERVE(job->heap, job->data, job->data.count + 1) ? lrnn_data_new(job->instance) : NULL;
@@ -137,8 +142,7 @@ lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t c
     lrnn_data_ground(data);
     job->load_s += lrnn_now() - start;
     if (lrnn_job_goes_on(job) && needs_targets && data->dataset->parts->count == 0)
-        lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: there are no queries",
-                  files->queries ? files->queries : files->examples);
+        lrnn_job_refuse_no_queries(job, files);
     return lrnn_job_goes_on(job) ? data : NULL;
 }
 

@@ -33,6 +33,9 @@ json_t *lrnn_job_result(lrnn_job *job, const char *json);
 /* The test files if there are any, else the training files; or the other way round. NULL if there are neither. */
 const lrnn_data_files *lrnn_job_files(lrnn_job *job, bool prefers_test);
 
+/* Returns false. */
+bool lrnn_job_refuse_no_queries(lrnn_job *job, const lrnn_data_files *files);
+
 /* Reads and grounds these as the parts of one data, which the job owns. NULL on failure. */
 lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets);
 

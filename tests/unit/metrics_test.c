@@ -13,7 +13,11 @@ static void expect_metrics(lrnn_task_kind kind, const double *values, const doub
     cr_assert_eq(task.kind, kind);
     lrnn_heap heap = {0};
     double metrics[LRNN_METRIC_COUNT];
-    cr_assert(lrnn_measure(metrics, &heap, task, values, targets, rows));
+    lrnn_meter meter;
+    cr_assert(lrnn_meter_start(&meter, &heap, task, false));
+    lrnn_meter_preview(&meter, targets, rows * width);
+    cr_assert(lrnn_meter_add(&meter, values, targets, rows * width) && lrnn_meter_read(metrics, &meter));
+    lrnn_meter_free(&meter);
     for (int metric = LRNN_METRIC_LOSS + 1; metric < LRNN_METRIC_COUNT; metric++) {
         const double expected = lrnn_task_has(task, metric) ? *wanted++ : NAN;
         cr_expect(isnan(expected) ? isnan(metrics[metric]) : fabs(metrics[metric] - expected) < 1e-9, "%s is %.12g",

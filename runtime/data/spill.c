@@ -1,0 +1,119 @@
+#include "data/spill.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SPILL_PAGE_SIZE = 4096, LONGEST_SPILL_PATH = 4096 };
+
+struct lrnn_spill_page {
+    uint64_t start;
+    bool is_changed;
+    char bytes[SPILL_PAGE_SIZE];
+};
+
+ptrdiff_t lrnn_read_at(void *bytes, int file, uint64_t place, size_t size) {
+    size_t done = 0;
+    for (ssize_t count = 1; done < size && count != 0; done += count > 0 ? (size_t)count : 0)
+        if ((count = pread(file, (char *)bytes + done, size - done, (off_t)(place + done))) < 0 && errno != EINTR)
+            return -1;
+    return (ptrdiff_t)done;
+}
+
+bool lrnn_write_at(int file, uint64_t place, const void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = pwrite(file, (const char *)bytes + done, size - done, (off_t)(place + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return true;
+}
+
+static const char *spill_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+static bool fail_to_spill(lrnn_spill *spill) {
+    return lrnn_fail(&spill->heap->error, LRNN_IO_ERROR, "cannot use a temporary file in %s (TMPDIR): %s",
+                     spill_folder(), strerror(errno));
+}
+
+static bool open_spill_file(lrnn_spill *spill) {
+    char path[LONGEST_SPILL_PATH];
+    snprintf(path, sizeof path, "%s/lrnn-XXXXXX", spill_folder());
+    spill->file = mkstemp(path);
+    spill->has_file = spill->file >= 0;
+    return spill->has_file && unlink(path) == 0 && fcntl(spill->file, F_SETFD, FD_CLOEXEC) == 0;
+}
+
+static bool exchange_spill_page(lrnn_spill *spill, lrnn_spill_page *page, uint64_t start) {
+    if (page->is_changed && !((spill->has_file || open_spill_file(spill)) &&
+                              lrnn_write_at(spill->file, page->start, page->bytes, SPILL_PAGE_SIZE)))
+        return fail_to_spill(spill);
+    const bool is_filed = spill->has_file && start < spill->size;
+    const ptrdiff_t count = is_filed ? lrnn_read_at(page->bytes, spill->file, start, SPILL_PAGE_SIZE) : 0;
+    if (count < 0)
+        return fail_to_spill(spill);
+    memset(page->bytes + count, 0, SPILL_PAGE_SIZE - (size_t)count);
+    page->start = start;
+    page->is_changed = false;
+    return true;
+}
+
+/* Each page has one place in memory that it can take. NULL on failure. */
+static lrnn_spill_page *fetch_spill_page(lrnn_spill *spill, uint64_t place) {
+    const uint64_t number = place / SPILL_PAGE_SIZE, start = number * SPILL_PAGE_SIZE;
+    const uint32_t slot = spill->most_pages ? (uint32_t)number % spill->most_pages : (uint32_t)number;
+    while (spill->pages.count <= slot)
+        if (!LRNN_PUSH(spill->heap, spill->pages, NULL))
+            return NULL;
+    lrnn_spill_page **page = &spill->pages.items[slot];
+    if (*page)
+        return (*page)->start == start || exchange_spill_page(spill, *page, start) ? *page : NULL;
+    if ((*page = lrnn_allocate(spill->heap, sizeof **page)))
+        (*page)->start = start;
+    return *page;
+}
+
+static size_t part_within_page(uint64_t place, size_t size) {
+    const size_t left = SPILL_PAGE_SIZE - place % SPILL_PAGE_SIZE;
+    return size < left ? size : left;
+}
+
+bool lrnn_spill_read(void *bytes, lrnn_spill *spill, uint64_t place, size_t size) {
+    for (size_t done = 0, part; done < size; done += part, place += part) {
+        const lrnn_spill_page *page = fetch_spill_page(spill, place);
+        if (!page)
+            return false;
+        part = part_within_page(place, size - done);
+        memcpy((char *)bytes + done, page->bytes + place % SPILL_PAGE_SIZE, part);
+    }
+    return true;
+}
+
+bool lrnn_spill_write(lrnn_spill *spill, uint64_t place, const void *bytes, size_t size) {
+    for (size_t done = 0, part; done < size; done += part, place += part) {
+        lrnn_spill_page *page = fetch_spill_page(spill, place);
+        if (!page)
+            return false;
+        part = part_within_page(place, size - done);
+        memcpy(page->bytes + place % SPILL_PAGE_SIZE, (const char *)bytes + done, part);
+        page->is_changed = true;
+        spill->size = place + part > spill->size ? place + part : spill->size;
+    }
+    return true;
+}
+
+void lrnn_spill_free(lrnn_spill *spill) {
+    for (uint32_t i = 0; i < spill->pages.count; i++)
+        lrnn_release(spill->heap, spill->pages.items[i], sizeof(lrnn_spill_page));
+    LRNN_FREE(spill->heap, spill->pages);
+    if (spill->has_file)
+        close(spill->file);
+    *spill = (lrnn_spill){.heap = spill->heap, .most_pages = spill->most_pages};
+}
