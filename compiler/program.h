@@ -225,6 +225,8 @@ typedef struct {
     const char *text;
     weight *weight;
     const char **parts;
+    const rule *rule;           /* that it is part of, or NULL */
+    const predicate *predicate; /* that its statement defines or declares; NULL in the first statement */
 } listing_piece;
 
 typedef struct {

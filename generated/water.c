@@ -30,7 +30,7 @@ enum {
     STAGE_data_1 = 0, STAGE_water_choose = 1, STAGE_water_sum = 4, STAGE_bondOH_3_sum = 7,
 };
 
-#define LRNN_DIGEST "998c1cbab4a4f567aa2156b86745b831 " __VERSION__
+#define LRNN_DIGEST "ef79d37a37981cfb67c5630f47b64bb8 " __VERSION__
 
 /* ---- The grounder: joins that find each rule's groundings ---- */
 
@@ -265,10 +265,14 @@ static const lrnn_weight weights[] = {
 };
 
 static const lrnn_listing_piece listing[] = {
-    {"[preset=fuzzy]\n", 0, NULL},
-    {" water :- bondOH(X, Y).\nwater/0 ", 2, NULL},
-    {"\n", 1, NULL},
-    {" bondOH(X, Y) :- H(X), O(Y), bond(X, Y).\nbondOH/2 ", 3, NULL},
+    {"[preset=fuzzy]\n", LRNN_NONE, NULL},
+    {"", 0, NULL},
+    {" water :- bondOH(X, Y).\n", LRNN_NONE, NULL},
+    {"water/0 ", 2, NULL},
+    {"\n", LRNN_NONE, NULL},
+    {"", 1, NULL},
+    {" bondOH(X, Y) :- H(X), O(Y), bond(X, Y).\n", LRNN_NONE, NULL},
+    {"bondOH/2 ", 3, NULL},
     {"\n", LRNN_NONE, NULL},
 };
 
@@ -304,7 +308,7 @@ const lrnn_model lrnn_compiled_model = {
     .weights = weights,
     .weight_count = 4,
     .listing = listing,
-    .listing_count = 5,
+    .listing_count = 9,
     .signature = signature,
     .signature_count = 5,
     .options = training_options,
@@ -355,3 +359,21 @@ static const char *const written_names[] = {
 const lrnn_explanation lrnn_compiled_explanation = {
     2, written_rules, written_goals, written_terms, written_variables, written_names, 0, 0, NULL,
 };
+
+/* ---- Which statements may be left out, for pruning ---- */
+#include "engine/outline.h"
+
+static const uint8_t rule_flags[] = {
+    1, 1,
+};
+
+static const lrnn_predicate_outline predicate_outlines[] = {
+    {1, 0, 0, 0}, {1, 0, 0, 0}, {1, 0, 0, 0}, {1, 0, 0, 0}, {1, 0, 0, 0},
+};
+
+static const lrnn_piece_owner piece_owners[] = {
+    {LRNN_NONE, LRNN_NONE}, {0, 0}, {0, 0}, {0, LRNN_NONE}, {0, LRNN_NONE}, {1, 1}, {1, 1}, {1, LRNN_NONE},
+    {1, LRNN_NONE},
+};
+
+const lrnn_outline lrnn_compiled_outline = {rule_flags, predicate_outlines, piece_owners};

@@ -118,6 +118,7 @@ static void emit_preamble(emitter *e) {
         emit_close(&e->out, ";\n");
     }
     emit_packed(e, "double", "numbers", e->functions->numbers);
+    emit_packed(e, "uint32_t", "pooled_ids", e->functions->ids);
 }
 
 static void emit_digest(emitter *e, const GString *sections) {
@@ -138,8 +139,10 @@ void emit_c(GString *out, context *ctx, const compiled_template *t) {
     emit_kernels(&e);
     emit_line(&e.out, "/* ---- What the runtime knows of the template ---- */\n");
     emit_model(&e);
-    if (!t->only_predicts)
+    if (!t->only_predicts) {
         emit_explanation(&e);
+        emit_outline(&e);
+    }
 
     /* Only now is it known which names are in use. */
     const GString *sections = e.out.text;

@@ -69,5 +69,6 @@ void emit_wiring(emitter *e);      /* rule_wiring, predicate_wiring */
 void emit_kernels(emitter *e);     /* stages */
 void emit_model(emitter *e);       /* lrnn_compiled_model, or a predictor's built_in_model */
 void emit_explanation(emitter *e); /* lrnn_compiled_explanation, which nothing else refers to */
+void emit_outline(emitter *e);     /* lrnn_compiled_outline, likewise */
 
 #endif

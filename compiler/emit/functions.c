@@ -19,7 +19,14 @@ struct function {
 
 function_set *new_function_set(context *ctx) {
     function_set *set = context_new(ctx, function_set, 1);
-    *set = (function_set){ctx, context_list(ctx), new_string_table(ctx), new_string_table(ctx), context_list(ctx)};
+    *set = (function_set){ctx,
+                          context_list(ctx),
+                          new_string_table(ctx),
+                          new_string_table(ctx),
+                          context_list(ctx),
+                          context_list(ctx),
+                          new_string_table(ctx),
+                          0};
     return set;
 }
 
@@ -165,6 +172,20 @@ void emit_functions(code *out, function_set *set) {
     g_ptr_array_set_size(set->functions, 0);
 }
 
+/* Lists read best in place, but C compilers take quadratic time to compare many compound literals. */
+const char *id_list(function_set *set, const GPtrArray *ids) {
+    enum { MOST_IN_PLACE = 256 };
+    const char *key = join_items(set->ctx, ids, ", "), *list = g_hash_table_lookup(set->id_lists, key);
+    if (set->list_count++ < MOST_IN_PLACE)
+        return context_format(set->ctx, "LRNN_IDS(%s)", key);
+    if (!list) {
+        list = context_format(set->ctx, "pooled_ids + %u", set->ids->len);
+        g_hash_table_insert(set->id_lists, (char *)key, (char *)list);
+        g_ptr_array_extend(set->ids, (GPtrArray *)ids, NULL, NULL);
+    }
+    return list;
+}
+
 const char *function_and_site(function_set *set, const function_call *call) {
     if (!call)
         return "NULL, NULL";
@@ -180,5 +201,5 @@ const char *function_and_site(function_set *set, const function_call *call) {
                                       ? (char *)context_format(set->ctx, "%u", set->numbers->len - 1)
                                       : filling + 1);
     }
-    return context_format(set->ctx, "%s, LRNN_IDS(%s)", f->name, join_items(set->ctx, elements, ", "));
+    return context_format(set->ctx, "%s, %s", f->name, id_list(set, elements));
 }

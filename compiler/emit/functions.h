@@ -13,7 +13,10 @@ typedef struct {
     context *ctx;
     GPtrArray *functions;
     GHashTable *by_body, *taken_names;
-    GPtrArray *numbers; /* of strings: the table of the numbers in holes that differ */
+    GPtrArray *numbers;   /* of strings: the table of the numbers in holes that differ */
+    GPtrArray *ids;       /* of strings: the lists of ids that are pooled, one after another */
+    GHashTable *id_lists; /* what stands for each list */
+    uint32_t list_count;
 } function_set;
 
 typedef struct {
@@ -48,6 +51,9 @@ const char *function_name(const function_call *call);
 
 /* Writes the functions added since the last time. Afterwards their calls have sites. */
 void emit_functions(code *out, function_set *set);
+
+/* A pointer to these constants of type uint32_t, for a table. */
+const char *id_list(function_set *set, const GPtrArray *ids);
 
 /* "name, site", for a table. */
 const char *function_and_site(function_set *set, const function_call *call);

@@ -36,7 +36,7 @@ static const char *needs_of(emitter *e, const plan *p, const clause *c) {
         }
     }
     g_ptr_array_add(needs, "LRNN_NONE");
-    return join_items(e->ctx, needs, ", ");
+    return id_list(e->functions, needs);
 }
 
 static void emit_program(emitter *e, const plan *p, const GPtrArray *calls, const char *name) {
@@ -48,7 +48,7 @@ static void emit_program(emitter *e, const plan *p, const GPtrArray *calls, cons
         FOR_EACH (clause, c, layer->clauses) {
             GString *loops = g_string_new(NULL);
             print_loops(loops, e->t->prog, c);
-            add_item(e, clauses, "{%s, %s, LRNN_IDS(%s), %s, %s}",
+            add_item(e, clauses, "{%s, %s, %s, %s, %s}",
                      function_and_site(e->functions, g_ptr_array_index(calls, clauses->len)),
                      c->trigger ? relation_id(e, c->trigger) : "LRNN_NONE", needs_of(e, p, c), rule_id(e, c->rule),
                      c_string(e->ctx, loops->str));

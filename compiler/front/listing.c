@@ -6,12 +6,23 @@ typedef struct {
     checker *c;
     printer printer;
     const kept_statement *kept; /* the one being listed */
+    guint claimed;              /* pieces whose statement is known */
 } lister;
 
 static void end_piece(lister *l, weight *w, const char **parts) {
-    const listing_piece piece = {context_format(l->c->ctx, "%s", l->printer.out->str), w, parts};
+    const listing_piece piece = {.text = context_format(l->c->ctx, "%s", l->printer.out->str), w, parts};
     g_array_append_val(l->c->prog->listing, piece);
     g_string_truncate(l->printer.out, 0);
+}
+
+/* No piece spans two statements, so that `prune` can leave any out. */
+static void end_statement(lister *l, const predicate *p, const rule *r) {
+    if (l->printer.out->len > 0)
+        end_piece(l, NULL, NULL);
+    for (GArray *pieces = l->c->prog->listing; l->claimed < pieces->len; l->claimed++) {
+        g_array_index(pieces, listing_piece, l->claimed).rule = r;
+        g_array_index(pieces, listing_piece, l->claimed).predicate = p;
+    }
 }
 
 static void list_weight(lister *l, weight *w) {
@@ -225,18 +236,20 @@ void write_listing(checker *c) {
     const GPtrArray *predicates = c->prog->predicates;
     lister l = {.c = c, .printer = {.out = g_string_new(NULL), .print_value = list_value, .user = &l}};
     list_first_statement(l.printer.out, c->prog);
-    for (guint i = 0; i < predicates->len; i++)
+    end_statement(&l, NULL, NULL);
+    for (guint i = 0; i < predicates->len; i++) {
         list_shape(&l, predicates->pdata[i]);
+        end_statement(&l, predicates->pdata[i], NULL);
+    }
     uint32_t *listed = context_new(c->ctx, uint32_t, predicates->len);
     for (guint i = 0; i < c->kept->len; i++) {
         const kept_statement *kept = &g_array_index(c->kept, kept_statement, i);
         const predicate *p = kept->rule ? kept->rule->head.predicate : kept->fact->atom.predicate;
         list_statement(&l, kept);
+        end_statement(&l, p, kept->rule);
         if (++listed[p->id] == p->rules->len + p->facts->len)
             list_atom_neuron(&l, p);
-        else if (l.printer.out->len > 1000)
-            end_piece(&l, NULL, NULL);
+        end_statement(&l, p, NULL);
     }
-    end_piece(&l, NULL, NULL);
     g_string_free(l.printer.out, true);
 }

@@ -130,6 +130,18 @@ static bool intern_asked_terms(lrnn_asking *asking, lrnn_database *db) {
     return lrnn_read_numbers(db);
 }
 
+static void heed_types(lrnn_asking *asking, lrnn_database *db) {
+    for (uint32_t i = 0; i < asking->atom.arity; i++) {
+        const lrnn_argument *argument = &asking->atom.terms[i];
+        if (!argument->is_variable || !argument->type.text)
+            continue;
+        const uint32_t type = lrnn_names_find(&db->constants, argument->type.text, argument->type.length);
+        if (type == LRNN_NONE)
+            asking->answers.count = 0;
+        lrnn_keep_typed_answers(&asking->answers, 0, db, i, type);
+    }
+}
+
 bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder) {
     const lrnn_wiring *own = lrnn_grounder_wiring(grounder);
     lrnn_wiring wiring = {.db = own->db, .embed = own->embed, .user = own->user};
@@ -139,6 +151,7 @@ bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder) {
                    lrnn_list_matches(answers, own->db, 0, asking->predicate, asking->terms, true);
     if (answers->count == 1 && answers->items[0].atom == LRNN_NONE)
         answers->count = 0;
+    heed_types(asking, own->db);
     for (uint32_t i = 0; goes_on && i < answers->count; i++)
         goes_on = lrnn_wire_beneath(&wiring, answers->items[i].atom);
     lrnn_wiring_free(&wiring);

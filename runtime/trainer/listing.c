@@ -4,16 +4,8 @@
 
 #include <string.h>
 
-typedef struct {
-    FILE *out;
-    lrnn_heap *heap;
-    const lrnn_parameters *parameters;
-    lrnn_words known;
-    LRNN_ARRAY(char) text; /* of one atom's arguments */
-} listing;
-
 /* A number as JSON has it is one to the grammar too, and zero is `0`: the fuzzy preset would draw `0.0` at random. */
-static void print_elements(const listing *list, uint32_t tensor, uint32_t first, uint32_t count) {
+static void print_elements(const lrnn_listing *list, uint32_t tensor, uint32_t first, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         lrnn_put_text(list->out, i ? ", " : "");
         lrnn_put_json_real(list->out, lrnn_tensor_get(list->parameters, tensor, first + i),
@@ -21,7 +13,7 @@ static void print_elements(const listing *list, uint32_t tensor, uint32_t first,
     }
 }
 
-static void print_value(const listing *list, uint32_t tensor) {
+static void print_value(const lrnn_listing *list, uint32_t tensor) {
     const lrnn_shape shape = list->parameters->tensors.items[tensor].weight->shape;
     const int depth = shape.cols > 1 ? 2 : shape.rows > 1;
     const uint32_t row_length = depth == 2 ? shape.cols : shape.rows;
@@ -45,14 +37,14 @@ static bool needs_quotes(lrnn_text name) {
     return name.length == 0;
 }
 
-static void print_constant(FILE *out, lrnn_text name) {
-    const char *quote = !needs_quotes(name) ? "" : memchr(name.text, '\'', name.length) ? "\"" : "'";
+static void print_name(FILE *out, lrnn_text name, bool is_quoted) {
+    const char *quote = !is_quoted ? "" : memchr(name.text, '\'', name.length) ? "\"" : "'";
     lrnn_put_text(out, quote);
     lrnn_put_bytes(out, name.text, name.length);
     lrnn_put_text(out, quote);
 }
 
-static bool print_embedding(listing *list, const lrnn_listing_piece *piece) {
+static bool print_embedding(lrnn_listing *list, const lrnn_listing_piece *piece) {
     const lrnn_parameters *parameters = list->parameters;
     const lrnn_weight *embedding = &parameters->model->embeddings[piece->weight];
     for (uint32_t i = parameters->model->weight_count; i < list->known.count; i++) {
@@ -67,14 +59,15 @@ static bool print_embedding(listing *list, const lrnn_listing_piece *piece) {
         print_value(list, tensor);
         lrnn_put_text(list->out, piece->parts[0]);
         for (uint32_t k = 0; k < embedding->offset; k++) {
-            print_constant(list->out, arguments[k]);
+            print_name(list->out, arguments[k], needs_quotes(arguments[k]));
             lrnn_put_text(list->out, piece->parts[k + 1]);
         }
     }
     return true;
 }
 
-static bool print_piece(listing *list, const lrnn_listing_piece *piece) {
+bool lrnn_print_piece(lrnn_listing *list, uint32_t index) {
+    const lrnn_listing_piece *piece = &list->parameters->model->listing[index];
     if (piece->parts)
         return print_embedding(list, piece);
     lrnn_put_text(list->out, piece->text);
@@ -83,14 +76,31 @@ static bool print_piece(listing *list, const lrnn_listing_piece *piece) {
     return true;
 }
 
+bool lrnn_listing_start(lrnn_listing *list, FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters) {
+    *list = (lrnn_listing){.out = out, .heap = heap, .parameters = parameters};
+    return lrnn_known_tensors(&list->known, heap, parameters);
+}
+
+void lrnn_listing_end(lrnn_listing *list) {
+    LRNN_FREE(list->heap, list->text);
+    LRNN_FREE(list->heap, list->known);
+}
+
 bool lrnn_print_listing(FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters) {
-    listing list = {.out = out, .heap = heap, .parameters = parameters};
-    bool is_going = lrnn_known_tensors(&list.known, heap, parameters);
+    lrnn_listing list;
+    bool is_going = lrnn_listing_start(&list, out, heap, parameters);
     for (uint32_t i = 0; is_going && i < parameters->model->listing_count; i++)
-        is_going = print_piece(&list, &parameters->model->listing[i]);
-    LRNN_FREE(heap, list.text);
-    LRNN_FREE(heap, list.known);
+        is_going = lrnn_print_piece(&list, i);
+    lrnn_listing_end(&list);
     return is_going;
+}
+
+void lrnn_print_shape_declaration(FILE *out, const lrnn_predicate *predicate) {
+    const lrnn_text name = {predicate->name, (uint32_t)strlen(predicate->name)};
+    const lrnn_shape shape = predicate->shape;
+    print_name(out, name, needs_quotes(name) || *name.text <= '9'); /* a numeral is a predicate only before "(" */
+    fprintf(out, shape.cols == 1 ? "/%u [shape=%u]\n" : "/%u [shape=(%u,%u)]\n", predicate->arity, shape.rows,
+            shape.cols);
 }
 
 static void print_csv_field(FILE *out, const char *text) {

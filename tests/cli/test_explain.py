@@ -115,6 +115,11 @@ class Explain(support.TestCase):
         self.assertEqual(children(report, 0)[0]["substitution"], {"X": "b", "Y": "b"})
         self.assertEqual(literals(report, "failure"), ["ring(b)", "@neq(b,b)"])
 
+    def test_a_typed_variable_takes_only_its_type(self):
+        facts = "s(pet:a), s(b), e(a,b)."
+        self.assertEqual(self.model.run("predict", "-", "--show", "s(pet:X)", stdin=facts).stdout, "1\ts(a)\t1\n")
+        self.assertNotIn("s(b)", self.model.run("explain", "-", "--query", "s(pet:X)", stdin=facts).stdout)
+
     def test_each_kind_of_failure_names_its_cause(self):
         facts = "s(b), e(a,b), stop(b,z), start(a), next(p,q), next(q,p)."
         for query, line in {

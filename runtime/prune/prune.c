@@ -1,0 +1,351 @@
+#include "prune/prune.h"
+
+#include "prune/estimates.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FIRST_SHARE = 16,  /* the first variant of a depth keeps one in so many of its rules */
+    FINEST_BATCH = 32, /* it ends before a failed batch shrinks below one in so many, */
+    FEW_RULES = 8,     /* unless only so many are left */
+    PATIENCE = 4,      /* for rules that cannot go even alone */
+    DEEPEST = 8,       /* rules beneath this depth count as one depth */
+    TRIAL_SHARE = 4,   /* of the epochs, unless they are the caller's own choice */
+};
+
+typedef struct {
+    uint32_t rule;
+    double worth;
+} candidate;
+
+typedef struct {
+    lrnn_pruning *pruning;
+    const lrnn_rulebook *book;
+    /* For each rule. */
+    candidate *candidates; /* the least worth first */
+    double *worths;
+    uint32_t *supports;
+    bool *wanted;
+    uint32_t *anchors; /* for each predicate */
+    uint32_t count;    /* of candidates */
+} search;
+
+static const lrnn_words no_queries;
+
+static void *new_array(lrnn_pruning *pruning, size_t count, size_t size) {
+    return lrnn_prune_array(pruning->shop.heap, &pruning->arena, count, size);
+}
+
+static bool has_failed(const lrnn_pruning *pruning) {
+    return pruning->shop.heap->error.status != LRNN_OK;
+}
+
+/* How many rules may be measured by grounding without each. */
+static uint32_t most_measured(const lrnn_pruning *pruning, const lrnn_variant *variant) {
+    const double queries =
+        pruning->shop.data->dataset->query_count * (pruning->shop.metric == LRNN_METRIC_MRR ? 4.0 : 1);
+    return (uint32_t)fmin(256, fmax(16, 5e6 / (queries * variant->mask.rule_count + 1)));
+}
+
+/* ---- Trying a variant ---- */
+
+static void replace(lrnn_variant **place, lrnn_variant *variant) {
+    lrnn_variant_free(*place);
+    *place = variant;
+}
+
+static uint32_t trial_epochs(const lrnn_workshop *shop) {
+    const uint32_t epochs = shop->settings.epochs;
+    return shop->instance->texts[LRNN_SETTING_EPOCHS] ? epochs : (epochs + TRIAL_SHARE - 1) / TRIAL_SHARE;
+}
+
+static bool retrain(lrnn_pruning *pruning, lrnn_variant *variant, uint32_t epochs) {
+    const lrnn_judge *judge = &pruning->judge;
+    return epochs > 0 &&
+           lrnn_variant_train(variant, &judge->training, judge->borrows ? &no_queries : &judge->held, epochs);
+}
+
+/* Trains a copy with the borrowed queries too. It becomes the result if it matches the given weights on all the
+ * queries, or the variant has shown that those overfit. */
+static bool finish_variant(lrnn_pruning *pruning, const lrnn_variant *variant) {
+    lrnn_judge *judge = &pruning->judge;
+    lrnn_variant *copy = lrnn_variant_new(&pruning->shop, variant, variant->mask.keeps);
+    lrnn_marks marks;
+    const uint32_t epochs[] = {trial_epochs(&pruning->shop), pruning->shop.settings.epochs};
+    bool passes = false;
+    for (int i = 0; copy && !passes && !has_failed(pruning) && i <= (epochs[1] > epochs[0]); i++)
+        passes = lrnn_variant_train(copy, &judge->all, &no_queries, epochs[i]) &&
+                 lrnn_score_queries(&marks, copy, &judge->all) &&
+                 (marks.score >= pruning->least_on_all || lrnn_is_clearly_better(judge, variant));
+    replace(passes ? &pruning->result : &copy, passes ? copy : NULL);
+    return passes;
+}
+
+/* Makes it the best if it passes, as it is or else retrained. False also on failure. */
+static bool try_variant(lrnn_pruning *pruning, const bool *wanted) {
+    lrnn_variant *variant = lrnn_variant_new(&pruning->shop, pruning->best, wanted);
+    double score = NAN;
+    bool passes = variant && lrnn_judge_passes(&score, &pruning->judge, variant);
+    if (variant && !passes && !has_failed(pruning))
+        passes = retrain(pruning, variant, trial_epochs(&pruning->shop)) &&
+                 lrnn_judge_passes(&score, &pruning->judge, variant);
+    if (passes && wanted && pruning->judge.borrows)
+        passes = finish_variant(pruning, variant);
+    if (variant && !has_failed(pruning))
+        pruning->report(pruning->user, variant->mask.rule_count, score, passes);
+    replace(passes ? &pruning->best : &variant, passes ? variant : NULL);
+    return lrnn_forgive_variant(&pruning->shop) && passes;
+}
+
+/* If no rule that the queries need could go, the weights stay as they were given. */
+static bool settle_result(lrnn_pruning *pruning, uint32_t needed_count) {
+    lrnn_variant *best = pruning->best;
+    const bool has_shrunk = best->mask.rule_count < needed_count;
+    if (pruning->result)
+        return true;
+    if (!(pruning->result = lrnn_variant_new(&pruning->shop, has_shrunk ? best : pruning->whole, best->mask.keeps)))
+        return false;
+    double score;
+    if (!has_shrunk || (retrain(pruning, pruning->result, pruning->shop.settings.epochs) &&
+                        lrnn_judge_passes(&score, &pruning->judge, pruning->result)))
+        return true;
+    pruning->best = NULL;
+    replace(&pruning->result, best);
+    return lrnn_forgive_variant(&pruning->shop);
+}
+
+/* ---- One depth ---- */
+
+static int by_worth(const void *left, const void *right) {
+    const candidate *a = left, *b = right;
+    return a->worth != b->worth ? (a->worth > b->worth) * 2 - 1 : (a->rule < b->rule) - (a->rule > b->rule);
+}
+
+/* Leaves out the best anchors of each predicate, as many as it needs, and the rules that are pinned. */
+static void drop_protected(search *s) {
+    const lrnn_outline *outline = s->book->outline;
+    memset(s->anchors, 0, s->book->model->predicate_count * sizeof *s->anchors);
+    for (uint32_t i = 0; i < s->count; i++)
+        s->anchors[lrnn_head_of(s->book, s->candidates[i].rule)] +=
+            outline->rule_flags[s->candidates[i].rule] & LRNN_RULE_ANCHOR;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < s->count; i++) {
+        const uint32_t rule = s->candidates[i].rule, head = lrnn_head_of(s->book, rule);
+        const uint8_t flags = outline->rule_flags[rule];
+        if (flags & LRNN_RULE_PINNED ||
+            (flags & LRNN_RULE_ANCHOR && s->anchors[head] <= outline->predicates[head].least_anchors))
+            continue;
+        s->anchors[head] -= flags & LRNN_RULE_ANCHOR;
+        s->candidates[count++] = s->candidates[i];
+    }
+    s->count = count;
+}
+
+/* A rule that cannot be measured cannot go. */
+static void list_candidates(search *s, uint32_t depth) {
+    const lrnn_mask *mask = &s->pruning->best->mask;
+    s->count = 0;
+    for (uint32_t rule = 0; rule < s->book->written->rule_count; rule++) {
+        const uint32_t own = mask->depths[lrnn_head_of(s->book, rule)];
+        if (mask->keeps[rule] && (own < DEEPEST ? own : DEEPEST) == depth)
+            s->candidates[s->count++] = (candidate){rule, isnan(s->worths[rule]) ? INFINITY : s->worths[rule]};
+    }
+    qsort(s->candidates, s->count, sizeof *s->candidates, by_worth);
+    drop_protected(s);
+}
+
+/* The rules of the candidates' predicates, each by the rise of the loss without it; or if they are many, by support. */
+static bool weigh_without_weights(search *s, uint32_t rival_count) {
+    lrnn_pruning *pruning = s->pruning;
+    const bool is_measured = rival_count <= most_measured(pruning, pruning->best);
+    lrnn_marks with = {0}, lost = {0};
+    if (is_measured ? !lrnn_score_queries(&with, pruning->best, &pruning->judge.pool)
+                    : !lrnn_find_supports(s->supports, pruning->best))
+        return false;
+    for (uint32_t rule = 0; rule < s->book->written->rule_count; rule++) {
+        if (s->wanted[rule] && is_measured &&
+            !lrnn_variant_without(&lost, pruning->best, rule, &pruning->judge.pool, with))
+            return false;
+        s->worths[rule] = is_measured ? lost.loss : s->supports[rule];
+    }
+    return true;
+}
+
+/* Marks in `wanted` the rules whose order matters: those of the predicates that can lose one. */
+static uint32_t mark_rivals(search *s) {
+    uint32_t count = 0;
+    memset(s->wanted, 0, s->book->written->rule_count);
+    for (uint32_t i = 0; i < s->count; i++) {
+        const uint32_t own = s->candidates[i].rule;
+        uint32_t rule = s->wanted[own] ? LRNN_NONE : s->book->first_rule[lrnn_head_of(s->book, own)];
+        for (; rule != LRNN_NONE; rule = s->book->next_rule[rule])
+            count += s->wanted[rule] = s->pruning->best->mask.keeps[rule];
+    }
+    return count;
+}
+
+static bool rank_candidates(search *s, uint32_t depth) {
+    list_candidates(s, depth);
+    const uint32_t rival_count = mark_rivals(s);
+    if (rival_count == 0)
+        return true;
+    if (!lrnn_find_saliences(s->worths, s->pruning->best, &s->pruning->judge.sample))
+        return false;
+    bool lacks_weights = false;
+    for (uint32_t rule = 0; rule < s->book->written->rule_count; rule++)
+        lacks_weights |= s->wanted[rule] && isnan(s->worths[rule]);
+    if (lacks_weights && !weigh_without_weights(s, rival_count))
+        return false;
+    list_candidates(s, depth);
+    return true;
+}
+
+static bool try_batch(search *s, uint32_t first, uint32_t size) {
+    memcpy(s->wanted, s->pruning->best->mask.keeps, s->book->written->rule_count);
+    for (uint32_t i = first; i < first + size; i++)
+        s->wanted[s->candidates[i].rule] = false;
+    return try_variant(s->pruning, s->wanted);
+}
+
+/* After a failure: twice as many rules stay, or once that is half of them, half as many go. */
+static uint32_t smaller_batch(uint32_t batch, uint32_t count) {
+    const uint32_t staying = count == batch ? 1 : 2 * (count - batch);
+    return staying <= count / 2 ? count - staying : batch > count / 2 ? count / 2 : batch / 2;
+}
+
+static bool prune_depth(search *s, uint32_t depth) {
+    if (!rank_candidates(s, depth))
+        return false;
+    uint32_t batch = s->count - s->count / FIRST_SHARE, skipped = 0;
+    const uint32_t finest = s->count / FINEST_BATCH;
+    while (skipped < s->count && skipped < PATIENCE) {
+        if (try_batch(s, skipped, batch)) {
+            if (!rank_candidates(s, depth))
+                return false;
+            batch = (uint32_t)fmax(1, fmin(batch, ceil(s->count / 2.0)));
+        } else if (has_failed(s->pruning)) {
+            return false;
+        } else if (batch > 1) {
+            batch = smaller_batch(batch, s->count);
+            if (batch < finest && s->count > FEW_RULES)
+                break;
+        } else {
+            skipped++;
+        }
+    }
+    uint32_t idle = 0;
+    while (idle < s->count && s->candidates[idle].worth == 0)
+        idle++;
+    return idle == 0 || try_batch(s, 0, idle) || !has_failed(s->pruning);
+}
+
+/* ---- The rules that are left ---- */
+
+/* Unmeasured, they are in the order of their depths and saliences. */
+static int by_importance(const void *left, const void *right) {
+    const lrnn_kept_rule *a = left, *b = right;
+    const double keys[][2] = {
+        {a->lost.score, b->lost.score}, {a->lost.loss, b->lost.loss}, {b->depth, a->depth}, {a->salience, b->salience}};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        const double x = isnan(keys[i][0]) ? 0 : keys[i][0], y = isnan(keys[i][1]) ? 0 : keys[i][1];
+        if (x != y)
+            return x > y ? -1 : 1;
+    }
+    return (a->rule > b->rule) - (a->rule < b->rule);
+}
+
+static bool describe_kept_rules(search *s) {
+    lrnn_pruning *pruning = s->pruning;
+    lrnn_variant *best = pruning->result;
+    const lrnn_words *queries = pruning->judge.borrows ? &pruning->judge.pool : &pruning->judge.held;
+    lrnn_kept_rule *kept = pruning->kept = new_array(pruning, best->mask.rule_count, sizeof *kept);
+    lrnn_marks with;
+    if (!kept || !lrnn_find_supports(s->supports, best) ||
+        !lrnn_find_saliences(s->worths, best, &pruning->judge.sample) || !lrnn_score_queries(&with, best, queries))
+        return false;
+    uint32_t count = 0;
+    for (uint32_t rule = 0; rule < s->book->written->rule_count; rule++)
+        if (best->mask.keeps[rule])
+            kept[count++] = (lrnn_kept_rule){
+                rule, s->supports[rule], {NAN, NAN}, best->mask.depths[lrnn_head_of(s->book, rule)], s->worths[rule]};
+    qsort(kept, count, sizeof *kept, by_importance);
+    for (uint32_t i = 0; i < count && i < most_measured(pruning, best); i++)
+        if (!lrnn_variant_without(&kept[i].lost, best, kept[i].rule, queries, with))
+            return false;
+    qsort(kept, count, sizeof *kept, by_importance);
+    return true;
+}
+
+/* ---- The whole ---- */
+
+/* No epochs settle which embedded atoms are known. Watching its own training queries, the measure gets no worse on
+ * them. */
+static bool make_measure(lrnn_pruning *pruning) {
+    lrnn_workshop *shop = &pruning->shop;
+    lrnn_judge *judge = &pruning->judge;
+    lrnn_marks given = {0};
+    if (!(pruning->whole = lrnn_variant_new(shop, NULL, NULL)) ||
+        !lrnn_variant_train(pruning->whole, &judge->all, &no_queries, 0) ||
+        !(pruning->best = lrnn_variant_new(shop, pruning->whole, NULL)) ||
+        (judge->borrows &&
+         !lrnn_variant_train(pruning->best, &judge->training, &judge->training, trial_epochs(shop))) ||
+        !lrnn_judge_by(judge, pruning->best) ||
+        (judge->borrows && !lrnn_score_queries(&given, pruning->whole, &judge->all)))
+        return false;
+    pruning->least_on_all = lrnn_least_score(judge, given.score);
+    return true;
+}
+
+/* At first all predicates are roots. Those that no query needs stay so only if the domain needs their constants. */
+static bool start_from_queries(lrnn_pruning *pruning) {
+    lrnn_rulebook *book = &pruning->shop.book;
+    const lrnn_dataset *dataset = pruning->shop.data->dataset;
+    bool *needed = book->is_root, *all = new_array(pruning, book->model->predicate_count, sizeof *all);
+    if (!all)
+        return false;
+    for (uint32_t i = 0; i < dataset->query_count; i++)
+        if (dataset->queries[i].predicate != LRNN_NONE)
+            needed[dataset->queries[i].predicate] = true;
+    book->is_root = memset(all, true, book->model->predicate_count);
+    if (!make_measure(pruning))
+        return false;
+    book->is_root = needed;
+    if (!try_variant(pruning, NULL))
+        book->is_root = all;
+    return !has_failed(pruning);
+}
+
+bool lrnn_prune(lrnn_pruning *pruning, lrnn_data *data, const lrnn_explanation *written, const lrnn_outline *outline,
+                double tolerance) {
+    lrnn_instance *instance = data->instance;
+    lrnn_workshop *shop = &pruning->shop;
+    *shop = (lrnn_workshop){.instance = instance,
+                            .parameters = instance->parameters,
+                            .heap = &instance->heap,
+                            .book = {.model = instance->model, .written = written, .outline = outline},
+                            .data = data};
+    search s = {.pruning = pruning,
+                .book = &shop->book,
+                .candidates = new_array(pruning, written->rule_count, sizeof *s.candidates),
+                .worths = new_array(pruning, written->rule_count, sizeof *s.worths),
+                .supports = new_array(pruning, written->rule_count, sizeof *s.supports),
+                .wanted = new_array(pruning, written->rule_count, sizeof *s.wanted),
+                .anchors = new_array(pruning, instance->model->predicate_count, sizeof *s.anchors)};
+    pruning->judge.shop = shop;
+    bool is_going = !has_failed(pruning) && lrnn_index_rules(&shop->book, shop->heap, &pruning->arena) &&
+                    lrnn_judge_start(&pruning->judge, shop, data, tolerance) && start_from_queries(pruning);
+    const uint32_t needed_count = is_going ? pruning->best->mask.rule_count : 0;
+    for (uint32_t depth = 0; is_going && depth <= DEEPEST; depth++)
+        is_going = prune_depth(&s, depth);
+    return is_going && settle_result(pruning, needed_count) && describe_kept_rules(&s);
+}
+
+void lrnn_pruning_end(lrnn_pruning *pruning) {
+    lrnn_variant_free(pruning->result);
+    lrnn_variant_free(pruning->best);
+    lrnn_variant_free(pruning->whole);
+    lrnn_judge_end(&pruning->judge);
+    lrnn_arena_free(pruning->shop.heap, &pruning->arena);
+}

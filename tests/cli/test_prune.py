@@ -1,0 +1,142 @@
+"""The `prune` command: what it removes, and that the template it writes is the model it scored."""
+
+import random
+import re
+import sys
+
+import stand_ins
+import support
+
+NOISE = 40
+
+
+def noisy_examples(seed, count):
+    """The label is a or b; the forty n's say nothing."""
+    draw, lines = random.Random(seed), []
+    for _ in range(count):
+        a, b = draw.random() < 0.3, draw.random() < 0.3
+        facts = [f"{int(a)} a", f"{int(b)} b", *(f"{draw.randint(0, 1)} n{k}" for k in range(1, NOISE + 1))]
+        lines.append(f"{int(a or b)} q :- {', '.join(facts)}.\n")
+    return "".join(lines)
+
+
+class Case(support.TestCase):
+    def prune(self, model, *arguments):
+        """The result and the template. Compiled again, that must have the score that was claimed."""
+        result = model.json("prune", *arguments, "-o", "small.lrnn")[0]
+        self.assertEqual(self.lrnnc("small.lrnn", "-o", "small", env={"CFLAGS": "-O0"}).stderr, "")
+        scores = support.Trainer(self.folder / "small").json("eval", arguments[0])[0]
+        self.assertAlmostEqual(scores[result["metric"]], result.get("test", result.get("train"))["after"], delta=1e-4)
+        return result, (self.folder / "small.lrnn").read_text()
+
+
+class Noise(Case):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        rules = f"#for k in 1..{NOISE}: {{1}} q :- noise#k.\n#for k in 1..{NOISE}: noise#k :- n#k.\n"
+        cls.model = cls.compile(f"[epochs=100, lr=0.1]\n{rules}{{1}} q :- a.\n{{1}} q :- b.\nidle :- a.\n0.5 spare(x).")
+        for seed, side in enumerate(("train", "val", "test")):
+            cls.write(f"data/{side}Examples.txt", noisy_examples(seed, 200))
+        cls.model.run("train", "data", "-o", "w")
+
+    def test_keeps_just_the_rules_that_matter(self):
+        result, template = self.prune(self.model, "data", "--weights", "w")
+        self.assertEqual((result["rules_before"], result["rules_after"], result["test"]["after"]), (83, 2, 1))
+        form = r"% support 200 of 200; without it, validation accuracy falls by (\S+)\n\S+ q :- ([ab])\."
+        rules = re.findall(form, template)
+        self.assertEqual(sorted(body for _, body in rules), ["a", "b"])
+        self.assertGreaterEqual(float(rules[0][0]), float(rules[1][0]))
+        self.assertNotRegex(template, "idle|spare|noise")
+
+    def test_borrows_training_queries_if_none_are_set_aside(self):
+        result, _ = self.prune(self.model, "data/trainExamples.txt", "--weights", "w")
+        self.assertEqual((result["rules_after"], result["train"]), (2, {"before": 1, "after": 1, "queries": 200}))
+
+    def text(self, data, *options):
+        self.model.run("prune", data, "--weights", "w", "-o", "again.lrnn", *options)
+        return re.sub("% test .*\n", "", (self.folder / "again.lrnn").read_text())
+
+    def test_repeats_whatever_the_threads_and_the_test_files(self):
+        for seed, side in ((0, "train"), (1, "val"), (7, "test")):
+            self.write(f"other/{side}Examples.txt", noisy_examples(seed, 200))
+        self.assertEqual(self.text("data", "--threads", 1), self.text("other", "--threads", 3))
+
+    def test_a_wide_tolerance_leaves_one_rule(self):
+        self.assertIn("83 before pruning, 1 after", self.text("data", "--tolerance", 1))
+
+    def test_checks_its_files_first(self):
+        before = (self.folder / "w").read_bytes()
+        for output, cause in (
+            ("w", "would overwrite an input"),
+            ("model.lrnn", "would overwrite an input"),
+            ("data/valExamples.txt", "would overwrite an input"),
+            ("missing/small.lrnn", "cannot write it"),
+        ):
+            printed = self.model.run("prune", "data", "--weights", "w", "-o", output, status=1).stderr
+            self.assertRegex(printed, f"^{output}: error: .*{cause}")
+        self.assertEqual((self.folder / "w").read_bytes(), before)
+        self.assertIn("must be a file", self.model.run("prune", "-", "-o", "small.lrnn", status=1).stderr)
+
+
+class Meaning(Case):
+    def test_an_atom_neuron_stays_as_it_was(self):
+        """Each predicate would change with the wrong rule gone: its sigmoid, its shape, its size or a type."""
+        model = self.compile(
+            """
+            either :- a.  either :- b.  either :- c.  either/0 [combination=avg]
+            wide :- a.  [0.01, 0.02] wide :- b.  wide :- c.
+            both :- a.  both :- b.  both/0 [combination=concat]
+            typed :- 0.01 a, !e(cat:tom).  typed :- e(cat:X).
+            loop(X) :- e(X).  [[1, 2], [3, 4]] loop(X) :- loop(Y), *@next(Y,X).  loop(X) :- c, *e(X).
+            q :- either, [[1, -1]] wide, [[1, 2]] both, typed, [[1, 1]] loop(2).
+            """,
+            name="meaning",
+        )
+        draw = random.Random(1)
+        form = "{:.2f} q :- {:.2f} a, {:.2f} b, {:.2f} c, e(tom), e(1), e(2).\n"
+        lines = (form.format(*(draw.random() for _ in range(4))) for _ in range(20))
+        self.write("meaning.txt", "".join(lines))
+        result, template = self.prune(model, "meaning.txt", "--tolerance", 1e6, "--epochs", 3)
+        counts = [len(re.findall(rf"\b{head} :- ", template)) for head in ("either", "wide", "both")]
+        self.assertEqual((result["metric"], counts), ("r2", [2, 1, 2]))
+        self.assertLess(template.index("both :- a"), template.index("both :- b"))
+
+    def test_ranks_and_embeddings(self):
+        model = self.compile(
+            """
+            [preset=linear, negatives=4, epochs=20]
+            {1} likes(X,Y) :- *friend(X,Y), one.
+            {1} likes(X,Y) :- *friend(Y,X), one.
+            {1} likes(X,Y) :- *near(X,Y), one.
+            {1} likes(X,Y) :- embed_fame(Y), *near(X,_).
+            {1} @embed_fame(Y) :- *near(Y,_).
+            """,
+            name="likes",
+        )
+        pairs = [f"(p{k},p{(k * 7 + 3) % 40})" for k in range(40)]
+        facts = [*(f"friend{pair}" for pair in pairs), *(f"near(p{k},p{(k + 2) % 40})" for k in range(40))]
+        self.write("base/trainExamples.txt", f"one, {', '.join(facts)}.\n")
+        for side, chosen in (("train", pairs[:30]), ("val", pairs[30:35]), ("test", pairs[35:])):
+            self.write(f"base/{side}Queries.txt", "".join(f"1 likes{pair}.\n" for pair in chosen))
+        model.run("train", "base", "-o", "likes.w")
+        result, template = self.prune(model, "base", "--weights", "likes.w")
+        self.assertEqual((result["metric"], result["rules_after"], result["test"]["after"]), ("mrr", 1, 1))
+        self.assertNotIn("embed", template)
+
+    def test_random_templates(self):
+        support.run(sys.executable, support.ROOT / "tests/random/pruning.py", support.LRNNC, "--programs", 2)
+
+
+class Example(support.TestCase):
+    def test_graphlets(self):
+        for path, lines in stand_ins.mutagenesis().items():
+            self.write(f"data/{path}", "".join(f"{line}\n" for line in lines))
+        env = {"LRNNC": str(support.LRNNC), "LRNN_DATA": str(self.folder / "data")}
+        script = support.ROOT / "examples/graphlets/prune.py"
+        printed = support.run(
+            script, "--quick", "-o", self.folder, "-D", "groups=2", "--", "--epochs", 200, env=env
+        ).stdout
+        removed, before, after = map(float, re.search(r"removed (.+), before (.+), after (.+)", printed).groups())
+        self.assertGreater(removed, 0.8)
+        self.assertGreaterEqual(after, max(before, 0.9))
