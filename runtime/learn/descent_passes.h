@@ -18,17 +18,46 @@ static void FOR_REAL(collect_shards)(const lrnn_update *step) {
     }
 }
 
-static double FOR_REAL(squared_norm)(const lrnn_update *step) {
-    double sums[LRNN_BLOCK] = {0}, total = 0;
+static double FOR_REAL(largest_square)(const lrnn_update *step) {
+    REAL lanes[LRNN_BLOCK] = {0};
     for (const lrnn_touch *touch = step->touches; touch < step->touches + step->touch_count; touch++) {
         const REAL *gradient = (const REAL *)step->gradient + (size_t)touch->block * LRNN_BLOCK;
-        for (uint32_t block = 0; block < touch->count; block++, gradient += LRNN_BLOCK)
-            for (uint32_t lane = 0; lane < LRNN_BLOCK; lane++)
-                sums[lane] += (double)gradient[lane] * gradient[lane];
+        for (uint32_t block = 0; block < touch->count; block++, gradient += LRNN_BLOCK) {
+            for (uint32_t lane = 0; lane < LRNN_BLOCK; lane++) {
+                const REAL size = gradient[lane] > -gradient[lane] ? gradient[lane] : -gradient[lane];
+                lanes[lane] = size > lanes[lane] ? size : lanes[lane];
+            }
+        }
     }
+    double largest = 0;
     for (uint32_t lane = 0; lane < LRNN_BLOCK; lane++)
-        total += sums[lane];
-    return total;
+        largest = lanes[lane] > largest ? lanes[lane] : largest;
+    return largest * largest;
+}
+
+/* Embedded atoms lie in the order in which they were met, so the sum must not depend on its order. Each square is
+ * rounded into two parts on fixed grids, on which up to 2^31 of them add exactly (Demmel and Nguyen, 2013). */
+static double FOR_REAL(squared_norm)(const lrnn_update *step) {
+    const double largest = FOR_REAL(largest_square)(step);
+    if (largest == 0 || largest > 0x1p900)
+        return largest;
+    const double coarse = ldexp(1.5, ilogb(largest) + 32), fine = ldexp(coarse, -22);
+    double highs[LRNN_BLOCK] = {0}, lows[LRNN_BLOCK] = {0};
+    for (const lrnn_touch *touch = step->touches; touch < step->touches + step->touch_count; touch++) {
+        const REAL *gradient = (const REAL *)step->gradient + (size_t)touch->block * LRNN_BLOCK;
+        for (uint32_t block = 0; block < touch->count; block++, gradient += LRNN_BLOCK) {
+            for (uint32_t lane = 0; lane < LRNN_BLOCK; lane++) {
+                const double square = (double)gradient[lane] * gradient[lane], high = square + coarse - coarse;
+                highs[lane] += high;
+                lows[lane] += square - high + fine - fine;
+            }
+        }
+    }
+    for (uint32_t lane = 1; lane < LRNN_BLOCK; lane++) {
+        highs[0] += highs[lane];
+        lows[0] += lows[lane];
+    }
+    return highs[0] + lows[0];
 }
 
 static inline void FOR_REAL(penalise)(REAL *restrict gradient, REAL *restrict weights, adjustment by, uint32_t count) {

@@ -174,6 +174,15 @@ class Checkpoints(support.TestCase):
             tally["kills"] += 1
         raise AssertionError("the last attempt was not killed")
 
+    def test_the_order_in_which_embedded_atoms_are_met_changes_nothing(self):
+        """Loading weights places them by name. Doubles keep the least difference in the norm that is clipped."""
+        model = self.compile(GRAPHS, "--double", name="doubles")
+        model.run("train", "graphs.txt", "--epochs=0", "-o", "out/start")
+        command = ("train", "graphs.txt", "--epochs=3", "--clip=0.1", "--resume")
+        model.run(*command, "-o", "out/w")
+        model.run(*command, "--weights=out/start", "-o", "out/sorted")
+        self.assertEqual(self.checkpoint.read_bytes(), (self.out / "sorted.checkpoint").read_bytes())
+
     # ---- Signals ----
 
     def test_a_signal_saves_a_checkpoint_and_says_how_to_go_on(self):
