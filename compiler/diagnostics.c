@@ -3,7 +3,9 @@
 
 #include "data/letters.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MOST_ERRORS = 100,
@@ -288,4 +290,11 @@ void print_diagnostics(GString *out, context *ctx, bool in_colour) {
     }
     if (state->distinct_errors > MOST_ERRORS)
         g_string_append_printf(out, "lrnnc: note: %u more errors not shown\n", state->distinct_errors - MOST_ERRORS);
+}
+
+void flush_diagnostics(context *ctx) {
+    GString *text = g_string_new(NULL);
+    print_diagnostics(text, ctx, isatty(STDERR_FILENO) && !g_getenv("NO_COLOR") && g_strcmp0(g_getenv("TERM"), "dumb"));
+    fputs(text->str, stderr);
+    g_string_free(text, true);
 }

@@ -48,5 +48,7 @@ bool compilation_failed(context *ctx);
 
 /* Those that were reported since the last call. */
 void print_diagnostics(GString *out, context *ctx, bool in_colour);
+/* The same, to standard error. */
+void flush_diagnostics(context *ctx);
 
 #endif

@@ -1,8 +1,10 @@
 /* lrnnc: compiles a Lifted Relational Neural Network template to C, or on to a trainer or a library. */
 #include "dependencies.h"
 #include "diagnostics.h"
+#include "hardship.h"
 #include "options.h"
 #include "output.h"
+#include "search/learn.h"
 #include "toolchain.h"
 
 #include <errno.h>
@@ -31,13 +33,6 @@ static bool translate(GString *out, context *ctx, const options *o) {
         return true;
     }
     return backend_run(out, ctx, prog, &o->backend);
-}
-
-static void flush_diagnostics(context *ctx) {
-    GString *text = g_string_new(NULL);
-    print_diagnostics(text, ctx, isatty(STDERR_FILENO) && !g_getenv("NO_COLOR") && g_strcmp0(g_getenv("TERM"), "dumb"));
-    fputs(text->str, stderr);
-    g_string_free(text, true);
 }
 
 static void write_results(context *ctx, const options *o, const GString *out, const char *invoked_as) {
@@ -89,9 +84,7 @@ static int run(context *ctx, int argc, char **argv) {
         compile(ctx, &o, argv[0]);
     else
         print_flags(ctx, &o, argv[0]);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        report_error(ctx, NOWHERE, "cannot write to standard output: %s", g_strerror(errno));
-    return compilation_failed(ctx) ? EXIT_BAD_INPUT : EXIT_SUCCESS;
+    return EXIT_SUCCESS;
 }
 
 /* The importer is a program of its own, so that lrnnc needs none of its libraries. Returns only on failure. */
@@ -106,9 +99,16 @@ static int run_importer(context *ctx, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    prepare_for_hardship("lrnnc");
     context *ctx = context_create();
-    const int status = argc > 1 && g_str_equal(argv[1], "import") ? run_importer(ctx, argv) : run(ctx, argc, argv);
+    const char *command = argc > 1 ? argv[1] : "";
+    const int status = g_str_equal(command, "import")  ? run_importer(ctx, argv)
+                       : g_str_equal(command, "learn") ? run_learn(ctx, argc - 1, argv + 1)
+                                                       : run(ctx, argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        report_error(ctx, NOWHERE, "cannot write to standard output: %s", g_strerror(errno));
+    const bool has_failed = compilation_failed(ctx);
     flush_diagnostics(ctx);
     context_free(ctx);
-    return status;
+    return status == EXIT_SUCCESS && has_failed ? EXIT_BAD_INPUT : status;
 }

@@ -6,13 +6,13 @@
 #include "emit/text.h"
 #include "toolchain.h"
 
-#include <getopt.h>
 #include <string.h>
 
 const char usage_text[] =
     "Usage: lrnnc TEMPLATE [OPTION...] (-o OUTPUT | --check | --dump PASS)\n"
-    "       lrnnc import ...\n"
-    "Compiles a Lifted Relational Neural Network template. 'lrnnc import --help' tells how to make data from tables.\n"
+    "       lrnnc import ...    makes data from tables, graphs and molecules\n"
+    "       lrnnc learn ...     finds a template's rules in data\n"
+    "Compiles a Lifted Relational Neural Network template. The other two have a --help of their own.\n"
     "\n"
     "  -o NAME.c       write the C file\n"
     "  -o NAME         build the trainer, with $CC and $CFLAGS\n"
@@ -51,10 +51,10 @@ static const struct option long_options[] = {
     {"weights", required_argument, NULL, WEIGHTS}, {0},
 };
 
-static void report_unknown_option(context *ctx, const char *argument) {
+static void report_unknown_option(context *ctx, const char *argument, const struct option *words) {
     const char *name = argument + strspn(argument, "-");
     lrnn_nearest nearest = {.wanted = context_format(ctx, "%.*s", (int)strcspn(name, "="), name)};
-    for (const struct option *known = long_options; known->name; known++)
+    for (const struct option *known = words; known->name; known++)
         lrnn_consider_name(&nearest, known->name, 0);
     report_error(ctx, NOWHERE, "unknown option '%s'%s", argument,
                  did_you_mean(ctx, nearest.name ? context_format(ctx, "--%s", nearest.name) : NULL));
@@ -66,6 +66,19 @@ static void report_unknown_warning(context *ctx, const char *option) {
     for (warning kind = 0; kind < WARNING_COUNT; kind++)
         g_string_append_printf(names, "%s%s", kind ? ", " : "", warning_name(kind));
     report_note(ctx, NOWHERE, "the warnings are %s", context_take(ctx, names));
+}
+
+int next_option(context *ctx, int argc, char **argv, const char *letters, const struct option *words) {
+    opterr = 0;
+    const int option = error_count(ctx) == 0 ? getopt_long(argc, argv, letters, words, NULL) : -1;
+    if (option == ':')
+        report_error(ctx, NOWHERE, "'%s' needs a value", argv[optind - 1]);
+    else if (option == '?')
+        report_unknown_option(ctx, optopt > 0 && optopt < CHECK ? context_format(ctx, "-%c", optopt) : argv[optind - 1],
+                              words);
+    else if (option == 'W' && !configure_warning(ctx, optarg))
+        report_unknown_warning(ctx, optarg);
+    return error_count(ctx) == 0 ? option : -1;
 }
 
 static void check_pass_name(context *ctx, const char *name) {
@@ -82,8 +95,6 @@ static void take_argument(options *out, context *ctx, int option, const char *ar
                      argument);
     else if (option == 'O' && (strlen(argument) != 1 || !strchr("0123", argument[0])))
         report_error(ctx, NOWHERE, "unknown option '-O%s'; did you mean '-o'?", argument);
-    else if (option == 'W' && !configure_warning(ctx, argument))
-        report_unknown_warning(ctx, argument);
     else if (option == PRESET && !find_preset(&found, argument))
         report_error(ctx, NOWHERE, "unknown preset '%s'; the choices are fuzzy, tanh and linear", argument);
     else if (option == DUMP)
@@ -164,8 +175,7 @@ static void check_goal(const options *o, context *ctx) {
 
 bool read_options(options *out, context *ctx, int argc, char **argv) {
     *out = (options){.backend.optimise = true, .front.defines = context_list(ctx)};
-    opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, "-:o:O:W:D:M:h", long_options, NULL)) != -1;) {
+    for (int option; (option = next_option(ctx, argc, argv, "-:o:O:W:D:M:h", long_options)) != -1;) {
         out->only_checks |= option == CHECK;
         out->shows_cflags |= option == CFLAGS;
         out->shows_libs |= option == LIBS;
@@ -176,17 +186,10 @@ bool read_options(options *out, context *ctx, int argc, char **argv) {
             out->backend.predictor.header = new_code(ctx, 0).text;
         else if (option == 'M' && optarg)
             take_dependency_option(out, ctx, optarg, argv);
-        else if (option == ':')
-            report_error(ctx, NOWHERE, "'%s' needs a value", argv[optind - 1]);
-        else if (option == '?')
-            report_unknown_option(ctx,
-                                  optopt > 0 && optopt < CHECK ? context_format(ctx, "-%c", optopt) : argv[optind - 1]);
         else if (optarg)
             take_argument(out, ctx, option, optarg);
-        if (error_count(ctx) > 0)
-            return false;
     }
-    for (int i = optind; i < argc; i++)
+    for (int i = optind; i < argc && error_count(ctx) == 0; i++)
         take_argument(out, ctx, 1, argv[i]);
     if (error_count(ctx) == 0)
         check_goal(out, ctx);

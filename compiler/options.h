@@ -5,6 +5,8 @@
 #include "backend.h"
 #include "front/front.h"
 
+#include <getopt.h>
+
 #define LRNNC_VERSION "0.1.0"
 
 enum { EXIT_BAD_INPUT = 1, EXIT_BAD_USAGE = 2 };
@@ -20,6 +22,9 @@ typedef struct {
 
 /* Gives the -W options to the context. False after reporting bad usage. */
 bool read_options(options *out, context *ctx, int argc, char **argv);
+
+/* getopt_long, but it obeys -W and reports unknown options and missing values itself. -1 once there is an error. */
+int next_option(context *ctx, int argc, char **argv, const char *letters, const struct option *words);
 
 extern const char usage_text[];
 

@@ -33,6 +33,12 @@ static const char *find_target(context *ctx, const char *path) {
     return target;
 }
 
+bool can_write_output(context *ctx, const char *path) {
+    const char *target = find_target(ctx, path);
+    return target && (access(context_own(ctx, g_path_get_dirname(target), g_free), W_OK | X_OK) == 0 ||
+                      refuse(ctx, path, g_strerror(errno)));
+}
+
 static bool write_file(const char *path, const GString *text) {
     FILE *file = fopen(path, "wb");
     if (!file)
@@ -47,12 +53,15 @@ typedef struct {
     const char *source, *made; /* in the folder */
 } draft;
 
-static bool make_draft(draft *d, context *ctx, const output_file *wanted, const char *runtime) {
+static bool make_draft(draft *d, context *ctx, const output_file *wanted, GHashTable *taken, const char *runtime) {
     if (!(d->target = find_target(ctx, wanted->path)))
         return false;
     /* An absolute path cannot be taken for an option of the C compiler. */
     const char *beside = context_own(ctx, g_path_get_dirname(d->target), g_free);
     const char *absolute = context_own(ctx, realpath(beside, NULL), free);
+    const char *name = context_own(ctx, g_path_get_basename(d->target), g_free);
+    if (absolute && !g_hash_table_add(taken, (char *)context_format(ctx, "%s/%s", absolute, name)))
+        return refuse(ctx, wanted->path, "it is another output too");
     d->folder = absolute ? g_mkdtemp((char *)context_format(ctx, "%s/.lrnnc-XXXXXX", absolute)) : NULL;
     if (!d->folder)
         return refuse(ctx, wanted->path, g_strerror(errno));
@@ -64,9 +73,10 @@ static bool make_draft(draft *d, context *ctx, const output_file *wanted, const 
 
 bool write_outputs(context *ctx, const output_file *outputs, size_t count, const char *runtime) {
     draft *drafts = context_new(ctx, draft, count);
+    GHashTable *taken = context_map(ctx);
     bool is_made = true;
     for (size_t i = 0; is_made && i < count; i++)
-        is_made = make_draft(&drafts[i], ctx, &outputs[i], runtime);
+        is_made = make_draft(&drafts[i], ctx, &outputs[i], taken, runtime);
     for (size_t i = 0; i < count && drafts[i].folder; i++) {
         is_made = is_made &&
                   (rename(drafts[i].made, drafts[i].target) == 0 || refuse(ctx, outputs[i].path, g_strerror(errno)));

@@ -64,6 +64,7 @@ struct ast_node {
     const char *text; /* without quotes */
     uint8_t marks;
     bool is_capitalised, is_quoted, has_parentheses, has_arity;
+    bool is_open;   /* a metavariable, whose text is its name after a "#" */
     uint32_t arity; /* as written after "/" */
     uint32_t depth; /* of the tree beneath it */
     ast_value *value;
@@ -86,6 +87,7 @@ typedef struct {
     ast_node *head;
     ast_list items, settings;
     ast_value *offset;
+    bool is_metarule;
 } ast_statement;
 
 /* The statements of a source that the context holds. Syntax errors are reported, and skipped up to a full stop. */

@@ -173,13 +173,25 @@ static schema_piece *add_binder(GPtrArray *pieces, schema_cursor *c, piece_kind 
     return binder;
 }
 
+static void end_directive(schema_cursor *c, const char *keyword) {
+    if (at_line_end(c))
+        return;
+    report_expected(c, c->text[c->at] == '.'
+                           ? context_format(c->ctx, "the end of the line; '#%s' has no full stop", keyword)
+                           : "the end of the line");
+}
+
 static void read_let(GPtrArray *pieces, schema_cursor *c) {
     schema_piece *let = add_binder(pieces, c, PIECE_LET);
     if (!c->has_failed && expect_token(c, "="))
         let->formula = read_formula(c);
-    if (!at_line_end(c))
-        report_expected(c,
-                        c->text[c->at] == '.' ? "the end of the line; '#let' has no full stop" : "the end of the line");
+    end_directive(c, "let");
+}
+
+static void read_invent(GPtrArray *pieces, schema_cursor *c, uint32_t start) {
+    schema_piece *invent = add_piece(pieces, c, PIECE_INVENT, start);
+    invent->formula = read_formula(c);
+    end_directive(c, "invent");
 }
 
 static void go_deeper(schema_reader *r, span where) {
@@ -194,17 +206,21 @@ static schema_piece *read_condition(GPtrArray *pieces, schema_reader *r) {
     return choice;
 }
 
-/* Reads `a, b in list`, and returns the body of the innermost loop. */
+/* Reads `a, b in list`, or `P, Q` up to the colon, and returns the body of the innermost loop. */
 static GPtrArray *read_loops(GPtrArray *pieces, schema_reader *r) {
     schema_cursor *c = &r->cursor;
     schema_piece *loop = add_binder(pieces, c, PIECE_FOR);
     go_deeper(r, loop->span);
     if (!c->has_failed && accept_token(c, ",")) {
         GPtrArray *body = read_loops(loop->body, r);
-        loop->formula = ((const schema_piece *)loop->body->pdata[0])->formula;
+        const schema_piece *inner = loop->body->pdata[0];
+        loop->kind = inner->kind;
+        loop->formula = inner->formula;
         return body;
     }
-    if (!c->has_failed && expect_token(c, "in"))
+    if (!at_line_end(c) && c->text[c->at] == ':' && g_ascii_isupper(*loop->name))
+        loop->kind = PIECE_OPEN;
+    else if (!c->has_failed && expect_token(c, "in"))
         loop->formula = read_formula(c);
     return loop->body;
 }
@@ -243,6 +259,8 @@ static void read_lines(GPtrArray *pieces, schema_reader *r, uint32_t least) {
             read_for(pieces, r, indent);
         else if (accept_directive(c, "if"))
             read_if(pieces, r, indent);
+        else if (accept_directive(c, "invent"))
+            read_invent(pieces, c, start);
         else if (accept_directive(c, "else"))
             fail(c, (span){c->file, start, c->at}, "this '#else' follows no '#if' with the same indentation");
         else

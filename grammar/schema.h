@@ -28,11 +28,13 @@ typedef struct {
 typedef enum {
     PIECE_TEXT,
     PIECE_LINE_END,
-    PIECE_HOLE, /* `formula` */
-    PIECE_WORD, /* `body` holds its texts and holes */
-    PIECE_LET,  /* #let name = formula */
-    PIECE_FOR,  /* #for name in formula: body. Several names become nested loops */
-    PIECE_IF,   /* #if formula: body #else: otherwise */
+    PIECE_HOLE,   /* `formula` */
+    PIECE_WORD,   /* `body` holds its texts and holes */
+    PIECE_LET,    /* #let name = formula */
+    PIECE_FOR,    /* #for name in formula: body. Several names become nested loops */
+    PIECE_OPEN,   /* #for Name: body. The name stays in the text, as a metavariable */
+    PIECE_INVENT, /* #invent formula */
+    PIECE_IF,     /* #if formula: body #else: otherwise */
 } piece_kind;
 
 typedef struct {

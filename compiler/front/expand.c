@@ -61,7 +61,16 @@ static void append_written(GString *out, const expansion *e, span where) {
     g_string_append_len(out, e->written + where.start, where.end - where.start);
 }
 
+/* The metavariable that is all of the word, or NULL. */
+static const char *open_name(const expander *x, const schema_piece *word) {
+    const formula *hole = word->body->len == 1 ? ((const schema_piece *)word->body->pdata[0])->formula : NULL;
+    const binding *found = hole && hole->kind == FORMULA_PARAMETER ? g_hash_table_lookup(x->visible, hole->text) : NULL;
+    return found && found->binder->kind == PIECE_OPEN ? hole->text : NULL;
+}
+
 static bool expand_word(expansion *e, const schema_piece *word) {
+    if (open_name(e->x, word))
+        return g_string_append(e->out, open_name(e->x, word));
     bool holds_name = false;
     g_string_truncate(e->word, 0);
     for (guint i = 0; i < word->body->len; i++) {
@@ -184,6 +193,32 @@ static bool expand_for(expansion *e, const schema_piece *loop) {
     return true;
 }
 
+static bool expand_open(expansion *e, const schema_piece *open) {
+    const binding *outer = e->x->innermost;
+    if (!bind_name(e->x, open, (datum){.kind = DATUM_WORD, .text = open->name}, true) ||
+        !expand_pieces(e, open->body, true))
+        return false;
+    unbind_to(e->x, outer);
+    return true;
+}
+
+static bool expand_invent(expander *x, const schema_piece *invent) {
+    if (x->invention) {
+        report_error(x->ctx, invent->span, "the number of invented predicates is given already");
+        report_note(x->ctx, x->invention->span, "it is given here");
+        return false;
+    }
+    datum count;
+    if (!evaluate_formula(&count, x, invent->formula))
+        return false;
+    if (count.kind != DATUM_NUMBER || count.number < 0 || count.number > MAX_INVENTED ||
+        count.number != (uint32_t)count.number)
+        return report_misfit(x, invent->formula, &count, "a whole number from 0 to " G_STRINGIFY(MAX_INVENTED));
+    x->invention = invent;
+    x->invented = (uint32_t)count.number;
+    return true;
+}
+
 static bool expand_if(expansion *e, const schema_piece *choice) {
     const binding *outer = e->x->innermost;
     bool holds;
@@ -201,6 +236,10 @@ static bool expand_piece(expansion *e, const schema_piece *piece, bool is_in_blo
         return expand_let(e->x, piece, is_in_block);
     if (piece->kind == PIECE_FOR)
         return expand_for(e, piece);
+    if (piece->kind == PIECE_OPEN)
+        return expand_open(e, piece);
+    if (piece->kind == PIECE_INVENT)
+        return expand_invent(e->x, piece);
     if (piece->kind == PIECE_IF)
         return expand_if(e, piece);
     const stretch next = {(uint32_t)e->out->len, piece, e->x->innermost};
@@ -230,6 +269,7 @@ bool expand_schemas(expander *x, uint32_t *file) {
     const source_file *source = context_source(ctx, *file);
     GPtrArray *pieces;
     bool is_sound = read_schemas(&pieces, ctx, *file);
+    x->stretches = NULL;
     if (is_sound && pieces) {
         expansion e = {x, source->text, g_string_new(NULL), g_string_new(NULL), context_array(ctx, sizeof(stretch))};
         is_sound = expand_pieces(&e, pieces, false);
@@ -239,7 +279,7 @@ bool expand_schemas(expander *x, uint32_t *file) {
         const uint32_t length = (uint32_t)g_string_truncate(e.out, is_sound ? e.out->len : 0)->len;
         x->byte_count += length;
         *file = context_add_source(ctx, source->path, context_take(ctx, e.out), length).file;
-        trace_expansion(ctx, *file, e.stretches);
+        trace_expansion(ctx, *file, x->stretches = e.stretches);
         g_string_free(e.word, true);
     }
     if (!x->inherited)

@@ -8,6 +8,7 @@
 #define MAX_REPEATS 1000000
 #define MAX_EXPANDED_BYTES (1u << 26)
 #define MAX_FORMULA_STEPS 16000000
+#define MAX_INVENTED 64
 
 typedef enum {
     DATUM_NUMBER,
@@ -46,6 +47,9 @@ typedef struct {
     uint32_t *marks, mark;  /* per object of the sample, the mark of the last column that was found to hold it */
     GHashTable *visible;    /* the bindings in force, by name */
     const binding *innermost;
+    const GArray *stretches;       /* of the last file, if it had schemas */
+    const schema_piece *invention; /* the `#invent`, or NULL */
+    uint32_t invented;
     uint64_t repeat_count, byte_count, step_count;
 } expander;
 
@@ -85,6 +89,13 @@ bool call_constants(datum *out, const formula_call *call);
 bool call_types(datum *out, const formula_call *call);
 bool call_joins(datum *out, const formula_call *call);
 
+/* ---- metarules.c ---- */
+
+/* Marks the metavariables in the statements of the file just expanded, and adds their texts to the tree's. */
+void mark_metarules(syntax_tree *tree, expander *x, const GPtrArray *statements);
+/* Replaces each metarule with its instances. False after an error. */
+bool instantiate_metarules(syntax_tree *tree, expander *x);
+
 /* ---- origins.c ---- */
 
 /* An expansion, from `start` until the next stretch, comes from a piece of its template. */
@@ -96,6 +107,7 @@ typedef struct {
 
 /* Lets diagnostics and places look through the expansion `file`. Borrows the array of stretches. */
 void trace_expansion(context *ctx, uint32_t file, const GArray *stretches);
+const binding *bindings_at(const GArray *stretches, uint32_t offset);
 /* Such as "g=2, t=c"; NULL outside loops. */
 const char *describe_instance(context *ctx, const binding *innermost);
 

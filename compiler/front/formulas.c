@@ -311,6 +311,11 @@ static bool evaluate_list(datum *out, expander *x, const formula *f) {
 static bool evaluate_word(datum *out, expander *x, const formula *f) {
     const binding *found = g_hash_table_lookup(x->visible, f->text);
     *out = found ? found->value : (datum){.kind = DATUM_WORD, .text = f->text};
+    if (found && found->binder->kind == PIECE_OPEN) {
+        report_error(x->ctx, f->span, "the metavariable '%s' can only be a whole predicate or constant", f->text);
+        report_note(x->ctx, found->binder->span, "to use it otherwise, give it a list here: '%s in ...'", f->text);
+        return false;
+    }
     if (found || f->kind == FORMULA_WORD)
         return true;
     report_error(x->ctx, f->span, "no '#let' or '#for' gives '%s' a value here%s", f->text,

@@ -17,12 +17,15 @@ typedef struct {
     const char *data;   /* a sample: an examples file or a data folder, or NULL */
     GPtrArray *defines; /* of string: each "NAME=VALUE" of -D; or NULL */
     bool use_doubles;
+    bool keeps_metarules; /* as they are, for the search */
 } front_options;
 
 typedef struct {
     const char *path;
     GPtrArray *statements;       /* of ast_statement; imports are pasted, and each rule holds its settings */
     const struct survey *sample; /* NULL unless a schema has read it */
+    GHashTable *metavariables;   /* the text of each */
+    uint32_t invented;           /* how many predicates metarules may invent */
     bool lacks_import;
 } syntax_tree;
 

@@ -66,6 +66,7 @@ static const char *parse_file(template_file *file, loader *l) {
     l->has_stopped |= !expand_schemas(&l->schemas, &source);
     file->length = MAX(length, context_source(ctx, source)->length);
     file->statements = l->has_stopped ? context_list(ctx) : parse_template(ctx, source);
+    mark_metarules(&l->tree, &l->schemas, file->statements);
     return NULL;
 }
 
@@ -158,14 +159,15 @@ static void paste(loader *l, template_file *file, uint32_t depth) {
 }
 
 syntax_tree load_template(context *ctx, const char *path, const front_options *options) {
-    loader l = {.ctx = ctx, .tree = {.path = path}, .files = context_map(ctx)};
+    loader l = {.ctx = ctx, .tree = {.path = path, .metavariables = context_map(ctx)}, .files = context_map(ctx)};
     template_file *file = start_expander(&l.schemas, ctx, options) ? open_file(&l, path, NOWHERE) : NULL;
     if (!file)
         return l.tree;
     l.tree.statements = context_list(ctx);
     l.byte_count = file->length;
     paste(&l, file, 0);
-    if (l.has_stopped)
+    l.tree.invented = l.schemas.invented;
+    if (l.has_stopped || (!options->keeps_metarules && !instantiate_metarules(&l.tree, &l.schemas)))
         l.tree.statements = NULL;
     else if (!l.tree.lacks_import)
         check_defines(&l.schemas);

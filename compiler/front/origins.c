@@ -35,6 +35,10 @@ static const stretch *stretch_at(const GArray *stretches, uint32_t offset) {
     return &g_array_index(stretches, stretch, low);
 }
 
+const binding *bindings_at(const GArray *stretches, uint32_t offset) {
+    return stretch_at(stretches, offset)->bindings;
+}
+
 /* An empty span, such as the place of a missing comma, belongs to the byte before it. */
 static const stretch *stretch_of(const GArray *stretches, span where) {
     return stretch_at(stretches, where.start - (where.start == where.end && where.start > 0));

@@ -4,13 +4,19 @@
 
 #include <string.h>
 
+/* A template may come from anyone, so it names no file to read or write. */
+static bool is_about_files(lrnn_setting setting) {
+    return lrnn_setting_at(setting)->uses & LRNN_FOR_FILES;
+}
+
 bool is_training_option(const char *name) {
     return lrnn_find_setting(name) >= 0;
 }
 
 void consider_training_options(lrnn_nearest *nearest) {
     for (lrnn_setting known = 0; known < LRNN_SETTING_COUNT; known++)
-        lrnn_consider_name(nearest, lrnn_setting_at(known)->name, 0);
+        if (!is_about_files(known))
+            lrnn_consider_name(nearest, lrnn_setting_at(known)->name, 0);
 }
 
 /* As a command line would give it, or NULL if none could. */
@@ -31,11 +37,14 @@ static const char *option_text(context *ctx, const ast_node *node) {
 }
 
 void read_training_option(checker *c, const ast_node *setting, bool has_effect) {
-    const char *name = lrnn_setting_at((lrnn_setting)lrnn_find_setting(setting->text))->name;
+    const lrnn_setting which = (lrnn_setting)lrnn_find_setting(setting->text);
+    const char *name = lrnn_setting_at(which)->name;
     const ast_node *value = setting->children.first;
     const char *text = option_text(c->ctx, value);
     lrnn_error error = {0};
-    if (!text) {
+    if (is_about_files(which)) {
+        report_error(c->ctx, setting->span, "'%s' is about files, so give it to the trainer: --%s", name, name);
+    } else if (!text) {
         report_error(c->ctx, value->span, "expected a word, a quoted text, a number or a list of numbers");
     } else if (!lrnn_set_setting(&(lrnn_settings){0}, &error, name, text)) {
         report_error(c->ctx, value->span, "%s", error.message);

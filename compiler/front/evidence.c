@@ -1,0 +1,222 @@
+#include "front/evidence.h"
+
+#include "data/file.h"
+#include "data/pairing.h"
+#include "diagnostics.h"
+#include "engine/specials.h"
+
+#include <math.h>
+
+typedef struct {
+    evidence *ev;
+    GHashTable *facts, *queries; /* of listed_atoms, by their arity and name */
+    GString *key;
+    GArray *last_example; /* for each constant: where it was last counted, plus 1 */
+    lrnn_reader *reader;
+    uint32_t example;
+    bool validates, reads_facts;
+} evidence_reader;
+
+uint32_t intern_constant_name(evidence *ev, const char *name) {
+    return lrnn_names_add(&ev->heap, &ev->spellings->constants, name, (uint32_t)strlen(name));
+}
+
+const char *constant_name(const evidence *ev, uint32_t id) {
+    return lrnn_names_text(&ev->spellings->constants, id).text;
+}
+
+bool read_numbers(evidence *ev) {
+    if (!lrnn_read_numbers(ev->spellings))
+        report_runtime_error(ev->ctx, ev->heap.error.message);
+    return ev->heap.error.status == LRNN_OK;
+}
+
+static int compare_listed(const void *left, const void *right) {
+    const listed_atoms *a = *(const listed_atoms *const *)left, *b = *(const listed_atoms *const *)right;
+    const int order = strcmp(a->name, b->name);
+    return order ? order : (a->arity > b->arity) - (a->arity < b->arity);
+}
+
+const listed_atoms *find_listed(const GPtrArray *lists, const char *name, uint32_t arity) {
+    const listed_atoms wanted = {.name = name, .arity = arity}, *key = &wanted;
+    void **found = lists->len ? bsearch(&key, lists->pdata, lists->len, sizeof(void *), compare_listed) : NULL;
+    return found ? *found : NULL;
+}
+
+static gboolean starts_with(void *name, void *value, void *stem) {
+    (void)value;
+    return g_str_has_prefix(name, stem) && g_ascii_isdigit(((const char *)name)[strlen(stem)]);
+}
+
+static bool has_numbered(const GPtrArray *lists, const char *stem) {
+    for (guint i = 0; i < lists->len; i++)
+        if (starts_with((void *)((const listed_atoms *)lists->pdata[i])->name, NULL, (void *)stem))
+            return true;
+    return false;
+}
+
+const char *invented_name(const evidence *ev, GHashTable *taken, uint32_t number) {
+    const char *stem = "invented";
+    while (has_numbered(ev->facts, stem) || has_numbered(ev->queries, stem) ||
+           g_hash_table_find(taken, starts_with, (void *)stem))
+        stem = context_format(ev->ctx, "%s_", stem);
+    return context_format(ev->ctx, "%s%u", stem, number);
+}
+
+/* ---- Atoms ---- */
+
+static span place_of_atom(evidence_reader *r, const lrnn_chunk *chunk) {
+    return context_mention(r->ev->ctx, context_format(r->ev->ctx, "%s", chunk->name), lrnn_atom_line(r->reader));
+}
+
+static listed_atoms *list_of(evidence_reader *r, const lrnn_chunk *chunk, const lrnn_atom *atom, bool is_query) {
+    context *ctx = r->ev->ctx;
+    g_string_append_c(g_string_truncate(r->key, 0), (char)('0' + atom->arity));
+    g_string_append_len(r->key, atom->name.text, atom->name.length);
+    listed_atoms *list = g_hash_table_lookup(is_query ? r->queries : r->facts, r->key->str);
+    if (list)
+        return list;
+    const char *key = context_format(ctx, "%s", r->key->str);
+    list = context_new(ctx, listed_atoms, 1);
+    *list = (listed_atoms){.name = key + 1, .arity = atom->arity, .first = place_of_atom(r, chunk), .unfit = NOWHERE};
+    list->tuples = context_array(ctx, sizeof(uint32_t));
+    list->labels = is_query ? context_array(ctx, sizeof(query_label)) : NULL;
+    g_hash_table_insert(is_query ? r->queries : r->facts, (void *)key, list);
+    g_ptr_array_add(is_query ? r->ev->queries : r->ev->facts, list);
+    return list;
+}
+
+static uint32_t note_constant(evidence_reader *r, lrnn_text name) {
+    evidence *ev = r->ev;
+    const uint32_t constant = lrnn_names_add(&ev->heap, &ev->spellings->constants, name.text, name.length);
+    if (constant == LRNN_NONE || !r->reads_facts)
+        return constant;
+    g_array_set_size(r->last_example, MAX(r->last_example->len, constant + 1));
+    uint32_t *last = &g_array_index(r->last_example, uint32_t, constant);
+    g_array_index(ev->constant_counts, uint32_t, r->example) += *last != r->example + 1;
+    *last = r->example + 1;
+    return constant;
+}
+
+static void note_atom(evidence_reader *r, const lrnn_chunk *chunk, const lrnn_atom *atom, bool is_query) {
+    listed_atoms *list = list_of(r, chunk, atom, is_query);
+    const bool is_vector = atom->value && lrnn_size(atom->value->shape) > 1;
+    list->has_vectors |= is_vector;
+    if (is_query && (atom->has_variables || is_vector || !atom->value) && list->unfit.file == NOWHERE.file)
+        list->unfit = place_of_atom(r, chunk);
+    if (atom->has_variables)
+        return;
+    uint32_t words[MOST_TUPLE_WORDS] = {r->example};
+    for (uint32_t i = 0; i < atom->arity; i++)
+        words[1 + i] = note_constant(r, atom->terms[i].name);
+    const uint32_t tuple = intern_words(r->ev, &r->ev->tuples, words, 1 + atom->arity);
+    g_array_append_val(list->tuples, tuple);
+    if (is_query) {
+        const query_label label = {atom->value ? atom->value->elements[0] : NAN, r->validates};
+        g_array_append_val(list->labels, label);
+    }
+}
+
+static void note_queries(evidence_reader *r, const lrnn_chunk *chunk) {
+    for (const lrnn_atom *atom; (atom = lrnn_next_atom(r->reader));)
+        note_atom(r, chunk, atom, true);
+}
+
+static void note_example(evidence_reader *r, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
+                         uint32_t index) {
+    const lrnn_chunk *chunk = &paired->chunk;
+    const lrnn_statement *example = &chunk->statements.items[index];
+    g_array_set_size(r->ev->constant_counts, MAX(r->ev->constant_counts->len, r->example + 1));
+    lrnn_read_body(r->reader, chunk, example);
+    for (const lrnn_atom *fact; r->reads_facts && (fact = lrnn_next_fact(r->reader));)
+        note_atom(r, chunk, fact, false);
+    if (pairing->way == LRNN_BY_LABELS) {
+        lrnn_read_head(r->reader, chunk, example);
+        note_queries(r, chunk);
+    }
+    for (uint32_t i = index ? paired->ends.items[index - 1] : 0; i < paired->ends.items[index]; i++) {
+        lrnn_read_body(r->reader, lrnn_entry_text(paired, i), &paired->queries.statements.items[i]);
+        note_queries(r, lrnn_entry_text(paired, i));
+    }
+    r->example++;
+}
+
+/* ---- Files ---- */
+
+static bool is_sound(const evidence *ev) {
+    return ev->heap.error.status == LRNN_OK;
+}
+
+static bool read_files(evidence_reader *r, const lrnn_data_files *files) {
+    lrnn_heap *heap = &r->ev->heap;
+    lrnn_pairing pairing;
+    lrnn_paired_chunk paired = {0};
+    bool has_more = lrnn_open_pairing(&pairing, heap, files);
+    while (has_more) {
+        lrnn_next_examples(&paired, heap, &pairing);
+        for (uint32_t i = 0; i < paired.ends.count && is_sound(r->ev); i++)
+            note_example(r, &pairing, &paired, i);
+        has_more = paired.ends.count > 0 && is_sound(r->ev);
+    }
+    const bool is_read = is_sound(r->ev) && lrnn_check_pairing(&pairing);
+    lrnn_paired_chunk_free(heap, &paired);
+    lrnn_close_pairing(&pairing);
+    return is_read;
+}
+
+/* So that no output can replace one. */
+static void mention_files(context *ctx, const lrnn_data_split *split) {
+    const char *const paths[] = {split->train.examples,     split->train.queries, split->validation.examples,
+                                 split->validation.queries, split->test.examples, split->test.queries};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        if (paths[i])
+            context_mention(ctx, context_format(ctx, "%s", paths[i]), 0);
+}
+
+static bool read_split(evidence_reader *r, const lrnn_data_split *split, const char *path) {
+    evidence *ev = r->ev;
+    mention_files(ev->ctx, split);
+    if (!split->train.examples)
+        return lrnn_fail(&ev->heap.error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own", path);
+    if (!read_files(r, &split->train))
+        return false;
+    ev->training_examples = r->example;
+    ev->has_validation = r->validates = split->validation.examples != NULL;
+    r->reads_facts = g_strcmp0(split->validation.examples, split->train.examples) != 0;
+    r->example = r->reads_facts ? r->example : 0;
+    return !ev->has_validation || read_files(r, &split->validation);
+}
+
+static void free_evidence(void *object) {
+    evidence *ev = object;
+    lrnn_names_free(&ev->heap, &ev->spellings->constants);
+    LRNN_FREE(&ev->heap, ev->spellings->numbers);
+    lrnn_names_free(&ev->heap, &ev->tuples);
+    g_free(ev->spellings);
+    g_free(ev);
+}
+
+GArray *context_zeroed_words(context *ctx) {
+    return context_own(ctx, g_array_new(false, true, sizeof(uint32_t)), (GDestroyNotify)g_array_unref);
+}
+
+evidence *read_evidence(context *ctx, const char *path, const char *queries) {
+    evidence *ev = context_own(ctx, g_new(evidence, 1), free_evidence);
+    *ev = (evidence){.ctx = ctx, .spellings = g_new0(lrnn_database, 1), .constant_counts = context_zeroed_words(ctx)};
+    ev->spellings->heap = &ev->heap;
+    ev->facts = context_list(ctx);
+    ev->queries = context_list(ctx);
+    evidence_reader r = {
+        ev, context_map(ctx), context_map(ctx), g_string_new(NULL), context_zeroed_words(ctx), .reads_facts = true};
+    lrnn_data_layout layout = {0};
+    const bool is_read = (r.reader = lrnn_reader_new(&ev->heap)) && lrnn_find_data(&layout, &ev->heap, path, queries) &&
+                         read_split(&r, &layout.split, path);
+    lrnn_data_layout_free(&layout, &ev->heap);
+    lrnn_reader_free(r.reader);
+    g_string_free(r.key, true);
+    g_ptr_array_sort(ev->facts, compare_listed);
+    g_ptr_array_sort(ev->queries, compare_listed);
+    if (!is_read)
+        report_runtime_error(ctx, context_format(ctx, "%s", ev->heap.error.message));
+    return is_read ? ev : NULL;
+}

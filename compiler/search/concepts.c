@@ -1,0 +1,147 @@
+#include "search/concepts.h"
+
+concept *add_concept(search *s, const char *name, uint32_t arity) {
+    concept *added = context_new(s->ctx, concept, 1);
+    *added = (concept){.id = s->concepts->len, .name = name, .arity = arity};
+    added->tuples = context_array(s->ctx, sizeof(uint32_t));
+    added->clauses = context_array(s->ctx, sizeof(clause));
+    g_ptr_array_add(s->concepts, added);
+    return added;
+}
+
+/* ---- What they hold ---- */
+
+bool unite_tuples(GArray *tuples, search *s, const GArray *more) {
+    uint32_t *is_there = tuple_places(s);
+    const guint before = tuples->len;
+    for (guint i = 0; i < before; i++)
+        is_there[word_at(tuples, i)] = true;
+    for (guint i = 0; i < more->len; i++)
+        if (!is_there[word_at(more, i)]++)
+            g_array_append_vals(tuples, &g_array_index(more, uint32_t, i), 1);
+    for (guint i = 0; i < tuples->len; i++)
+        is_there[word_at(tuples, i)] = false;
+    return tuples->len > before;
+}
+
+bool apply_clause(GArray *tuples, search *s, clause c) {
+    GPtrArray *found = new_candidates();
+    find_candidates(found, s, c, (join_scope){0});
+    const bool has_new = found->len > 0 && unite_tuples(tuples, s, ((const candidate *)found->pdata[0])->tuples);
+    g_ptr_array_unref(found);
+    return has_new && s->state == GOING;
+}
+
+bool is_recursive(clause c) {
+    for (uint32_t i = 0; i < c.form->body_count; i++)
+        if (concept_read(c, i) == SELF)
+            return true;
+    return false;
+}
+
+bool has_recursion(const GArray *clauses) {
+    for (guint i = 0; i < clauses->len; i++)
+        if (is_recursive(clause_at(clauses, i)))
+            return true;
+    return false;
+}
+
+GArray *derive_self(search *s, const GArray *clauses, uint32_t arity) {
+    concept *self = concept_at(s, SELF);
+    self->arity = arity;
+    g_array_set_size(self->tuples, 0);
+    for (guint i = 0; i < clauses->len; i++)
+        if (!is_recursive(clause_at(clauses, i)))
+            apply_clause(self->tuples, s, clause_at(clauses, i));
+    for (bool has_grown = self->tuples->len > 0; has_grown;) {
+        has_grown = false;
+        for (guint i = 0; i < clauses->len; i++)
+            if (is_recursive(clause_at(clauses, i)))
+                has_grown |= apply_clause(self->tuples, s, clause_at(clauses, i));
+    }
+    return self->tuples;
+}
+
+/* ---- What they need ---- */
+
+bool has_word(const GArray *words, uint32_t word) {
+    for (guint i = 0; i < words->len; i++)
+        if (word_at(words, i) == word)
+            return true;
+    return false;
+}
+
+bool has_clause(const GArray *clauses, clause c) {
+    for (guint i = 0; i < clauses->len; i++)
+        if (clause_at(clauses, i).form == c.form &&
+            memcmp(clause_at(clauses, i).values, c.values, c.form->open_count * sizeof *c.values) == 0)
+            return true;
+    return false;
+}
+
+static void list_direct_needs(GArray *needs, const search *s, clause c) {
+    for (uint32_t i = 0; i < c.form->body_count; i++) {
+        const uint32_t id = concept_read(c, i);
+        if (id == LRNN_NONE || id == SELF || has_word(needs, id))
+            continue;
+        const concept *read = concept_at(s, id);
+        if (read->clauses->len > 0 || (read->written && read->written->facts->len > 0))
+            g_array_append_val(needs, id);
+    }
+}
+
+void list_needs(GArray *needs, const search *s, clause c) {
+    guint next = needs->len;
+    list_direct_needs(needs, s, c);
+    for (; next < needs->len; next++) {
+        const GArray *definition = concept_at(s, word_at(needs, next))->clauses;
+        for (guint i = 0; i < definition->len; i++)
+            list_direct_needs(needs, s, clause_at(definition, i));
+    }
+}
+
+uint32_t count_inventions(const search *s, const GArray *ids) {
+    uint32_t count = 0;
+    for (guint i = 0; i < ids->len; i++)
+        count += !concept_at(s, word_at(ids, i))->name;
+    return count;
+}
+
+theory_size size_of_clauses(const search *s, const clause *clauses, guint count, const GArray *free) {
+    theory_size size = {.rules = count};
+    GArray *needs = g_array_new(false, false, sizeof(uint32_t));
+    for (guint i = 0; i < count; i++) {
+        size.literals += 1 + clauses[i].form->body_count;
+        list_needs(needs, s, clauses[i]);
+    }
+    for (guint i = 0; i < needs->len; i++) {
+        const concept *needed = concept_at(s, word_at(needs, i));
+        if (needed->name || (free && has_word(free, needed->id)))
+            continue;
+        size.inventions++;
+        size.rules += needed->clauses->len;
+        for (guint k = 0; k < needed->clauses->len; k++)
+            size.literals += 1 + clause_at(needed->clauses, k).form->body_count;
+    }
+    g_array_unref(needs);
+    return size;
+}
+
+bool repeats_head(const form *f, const form_literal *l) {
+    return !l->special && !l->is_negated && l->arity == f->head.arity &&
+           memcmp(l->arguments, f->head.arguments, l->arity * sizeof *l->arguments) == 0;
+}
+
+bool gives_away(const search *s, const target *t, clause c) {
+    for (uint32_t i = 0; i < c.form->body_count && t->giveaway != LRNN_NONE; i++) {
+        if (!repeats_head(c.form, &c.form->body[i]))
+            continue;
+        const concept *read = concept_at(s, concept_read(c, i));
+        if (read->id == t->giveaway)
+            return true;
+        for (guint k = 0; !read->name && k < read->clauses->len; k++)
+            if (gives_away(s, t, clause_at(read->clauses, k)))
+                return true;
+    }
+    return false;
+}

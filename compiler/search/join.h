@@ -1,0 +1,29 @@
+/* Finds the instances of a form that derive anything, and what they derive. */
+#ifndef LRNNC_JOIN_H
+#define LRNNC_JOIN_H
+
+#include "search/search.h"
+
+#define MOST_CANDIDATES (1u << 22)
+#define MOST_MATCHES (1u << 28) /* of one metarule */
+#define MOST_TUPLES (1u << 25)
+
+typedef struct {
+    const GPtrArray *vocabulary; /* the concepts that an open predicate ranges over */
+    bool only_known;             /* leave out atoms whose tuple no fact and no query has */
+} join_scope;
+
+/* A list that owns its candidates. */
+GPtrArray *new_candidates(void);
+
+/* Appends to `found`. `pattern` may leave any metavariable open: as LRNN_NONE, or all with no values at all.
+ * If the state changes from GOING, what was appended is incomplete. */
+void find_candidates(GPtrArray *found, search *s, clause pattern, join_scope scope);
+
+/* s->places, grown to the number of tuples. */
+uint32_t *tuple_places(search *s);
+
+/* Equal sets have equal digests, in whatever order. */
+uint64_t digest_of_tuples(const GArray *tuples);
+
+#endif

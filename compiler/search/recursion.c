@@ -1,0 +1,141 @@
+#include "search/recursion.h"
+
+#include <math.h>
+
+#define LITERAL_PRICE 1.5 /* nats */
+enum { MOST_STARTS = 6, STEPS_TRIED = 6, MOST_CLAUSES = 8 };
+
+typedef struct {
+    table *table;
+    const GArray *seeds;
+    GPtrArray *vocabulary; /* with SELF */
+    GArray *clauses;
+    double worth;
+} climber;
+
+typedef struct {
+    clause clause;
+    double worth;
+} move;
+
+static bool is_within_budget(const search *s, theory_size size) {
+    return size.inventions <= s->invented && size.rules <= s->options.rules;
+}
+
+/* In nats, if the clauses derived these tuples. */
+static double worth_of(const climber *c, const GArray *tuples) {
+    const search *s = c->table->s;
+    const theory_size size = size_of_clauses(s, (const clause *)(void *)c->clauses->data, c->clauses->len, NULL);
+    const double merit = merit_of_tuples(c->table, tuples);
+    return is_within_budget(s, size) ? merit * fabs(merit) / 2 - LITERAL_PRICE * size.literals : -INFINITY;
+}
+
+static double measure(const climber *c) {
+    return worth_of(c, derive_self(c->table->s, c->clauses, c->table->target->atoms->arity));
+}
+
+/* ---- Moves ---- */
+
+static void find_recursive_instances(GPtrArray *found, const climber *c, const form *f) {
+    search *s = c->table->s;
+    const join_scope scope = {c->vocabulary, s->goal != GOAL_RANKS};
+    uint32_t *values = memset(g_new(uint32_t, f->open_count + 1), 0xff, f->open_count * sizeof *values);
+    const bool is_written_so = is_recursive((clause){f, values});
+    if (is_written_so)
+        find_candidates(found, s, (clause){f, values}, scope);
+    for (const form_literal *l = f->body; l < f->body + f->body_count && !is_written_so; l++) {
+        if (l->special || l->is_negated || l->arity != f->head.arity || f->fixed[l->predicate] != LRNN_NONE)
+            continue;
+        values[l->predicate - FIRST_OPEN_SLOT] = SELF;
+        find_candidates(found, s, (clause){f, values}, scope);
+        values[l->predicate - FIRST_OPEN_SLOT] = LRNN_NONE;
+    }
+    g_free(values);
+}
+
+static int compare_moves(const void *left, const void *right) {
+    const double a = ((const move *)left)->worth, b = ((const move *)right)->worth;
+    return (a < b) - (a > b);
+}
+
+/* Appends the recursive clauses that do best in one step from the present fixpoint. */
+static void list_recursive_steps(GArray *steps, const climber *c) {
+    search *s = c->table->s;
+    const listed_atoms *asked = c->table->target->atoms;
+    GArray *derived = derive_self(s, c->clauses, asked->arity), *moves = g_array_new(false, false, sizeof(move));
+    GPtrArray *found = new_candidates();
+    for (guint i = 0; i < s->metarules->len; i++) {
+        const form *f = s->metarules->pdata[i];
+        if (can_define(f, asked) && !f->counts)
+            find_recursive_instances(found, c, f);
+    }
+    for (guint i = 0; i < found->len && s->state == GOING; i++) {
+        candidate *step = found->pdata[i];
+        unite_tuples(step->tuples, s, derived);
+        if (step->tuples->len == derived->len || gives_away(s, c->table->target, step->clause))
+            continue;
+        g_array_append_val(c->clauses, step->clause);
+        g_array_append_vals(moves, &(move){step->clause, worth_of(c, step->tuples)}, 1);
+        g_array_set_size(c->clauses, c->clauses->len - 1);
+    }
+    g_array_sort(moves, compare_moves);
+    for (guint i = 0; i < moves->len && steps->len < STEPS_TRIED; i++)
+        if (!has_clause(steps, g_array_index(moves, move, i).clause))
+            g_array_append_val(steps, g_array_index(moves, move, i).clause);
+    g_array_unref(moves);
+    g_ptr_array_unref(found);
+}
+
+/* The first addition is recursive: what seeds can do alone, the round has tried. */
+static bool add_best_clause(climber *c) {
+    GArray *steps = g_array_new(false, false, sizeof(clause));
+    list_recursive_steps(steps, c);
+    if (has_recursion(c->clauses))
+        g_array_append_vals(steps, c->seeds->data, c->seeds->len);
+    move best = {.worth = c->worth};
+    for (guint i = 0; i < steps->len; i++) {
+        if (has_clause(c->clauses, clause_at(steps, i)))
+            continue;
+        g_array_append_vals(c->clauses, &g_array_index(steps, clause, i), 1);
+        const move tried = {clause_at(steps, i), measure(c)};
+        best = tried.worth > best.worth ? tried : best;
+        g_array_set_size(c->clauses, c->clauses->len - 1);
+    }
+    g_array_unref(steps);
+    if (best.clause.form)
+        g_array_append_val(c->clauses, best.clause);
+    c->worth = best.worth;
+    return best.clause.form && c->table->s->state == GOING;
+}
+
+static bool drop_worst_clause(climber *c) {
+    uint32_t worst = LRNN_NONE;
+    for (guint i = 0; i < c->clauses->len; i++) {
+        const clause dropped = clause_at(c->clauses, i);
+        g_array_remove_index(c->clauses, i);
+        const double worth = measure(c);
+        g_array_insert_val(c->clauses, i, dropped);
+        worst = worth > c->worth ? i : worst;
+        c->worth = fmax(worth, c->worth);
+    }
+    if (worst != LRNN_NONE)
+        g_array_remove_index(c->clauses, worst);
+    return worst != LRNN_NONE;
+}
+
+void grow_recursions(GPtrArray *definitions, table *t, const GArray *seeds, const GPtrArray *vocabulary) {
+    search *s = t->s;
+    climber c = {.table = t, .seeds = seeds, .vocabulary = g_ptr_array_new()};
+    g_ptr_array_extend(c.vocabulary, (GPtrArray *)vocabulary, NULL, NULL);
+    g_ptr_array_add(c.vocabulary, concept_at(s, SELF));
+    for (guint start = 0; start < MIN(seeds->len, MOST_STARTS) && s->state == GOING; start++) {
+        c.clauses = g_array_append_vals(context_array(s->ctx, sizeof(clause)), &g_array_index(seeds, clause, start), 1);
+        c.worth = measure(&c);
+        while (c.clauses->len < MOST_CLAUSES && add_best_clause(&c))
+            while (drop_worst_clause(&c))
+                ;
+        if (has_recursion(c.clauses) && s->state == GOING)
+            g_ptr_array_add(definitions, c.clauses);
+    }
+    g_ptr_array_unref(c.vocabulary);
+}

@@ -1,0 +1,188 @@
+#include "search/table.h"
+
+#include "search/ranks.h"
+
+#include <math.h>
+
+typedef struct {
+    uint32_t row;
+    float value;
+} table_entry;
+
+static uint32_t first_row(const table *t, uint32_t tuple) {
+    return (tuple < t->first_rows->len ? word_at(t->first_rows, tuple) : 0) - 1;
+}
+
+static uint32_t add_row(table *t, uint32_t tuple, double target_value, uint32_t fold) {
+    const table_row row = {(float)target_value, fold, tuple, first_row(t, tuple)};
+    g_array_set_size(t->first_rows, MAX(t->first_rows->len, t->s->ev->tuples.entries.count));
+    g_array_index(t->first_rows, uint32_t, tuple) = g_array_append_val(t->rows, row)->len;
+    return t->rows->len - 1;
+}
+
+static bool is_in_training_example(const table *t, uint32_t tuple) {
+    uint32_t words[MOST_TUPLE_WORDS] = {0};
+    read_words(words, &t->s->ev->tuples, tuple);
+    return words[0] < t->s->ev->training_examples;
+}
+
+static void measure_values(table *t) {
+    const GArray *labels = t->target->atoms->labels;
+    double sum = 0, squares = 0, count = 0;
+    for (int pass = 0; pass < 2; pass++, t->mean = count ? sum / count : 0) {
+        for (guint i = 0; i < labels->len; i++) {
+            const query_label *label = &g_array_index(labels, query_label, i);
+            count += pass == 0 && !label->validates;
+            sum += pass == 0 && !label->validates ? label->target : 0;
+            squares += pass == 1 && !label->validates ? pow(label->target - t->mean, 2) : 0;
+        }
+    }
+    t->spread = squares > 0 ? sqrt(squares / count) : 1;
+}
+
+table *table_new(search *s, const target *asked) {
+    const listed_atoms *atoms = asked->atoms;
+    table *t = g_new(table, 1);
+    *t = (table){.s = s, .target = asked, .query_count = atoms->tuples->len, .spread = 1};
+    t->rows = g_array_new(false, false, sizeof(table_row));
+    t->columns = g_array_new(false, false, sizeof(table_column));
+    t->first_rows = g_array_new(false, true, sizeof(uint32_t));
+    t->entries = g_array_new(false, false, sizeof(table_entry));
+    if (s->goal == GOAL_VALUES)
+        measure_values(t);
+    for (uint32_t i = 0; s->goal == GOAL_RANKS && i < s->ev->training_examples; i++)
+        t->rest += pow(word_at(s->ev->constant_counts, i), atoms->arity);
+    for (guint i = 0; i < t->query_count; i++) {
+        const double wanted = g_array_index(atoms->labels, query_label, i).target;
+        add_row(t, word_at(atoms->tuples, i), s->goal == GOAL_VALUES ? (wanted - t->mean) / t->spread : wanted > 0,
+                asked->folds[i]);
+        t->rest = MAX(t->rest - is_in_training_example(t, word_at(atoms->tuples, i)), 0);
+        t->trained_count += is_trained(row_at(t, i), s->final_fold);
+        t->trained_sum += is_trained(row_at(t, i), s->final_fold) ? row_at(t, i)->target : 0;
+    }
+    t->trained_count += t->rest;
+    return t;
+}
+
+void table_free(table *t) {
+    for (guint i = 0; i < t->columns->len; i++) {
+        g_free(column_at(t, i)->rows);
+        g_free(column_at(t, i)->values);
+    }
+    rivals_free(t->rivals);
+    lrnn_names_free(&t->s->ev->heap, &t->digests);
+    g_array_unref(t->rows);
+    g_array_unref(t->columns);
+    g_array_unref(t->first_rows);
+    g_array_unref(t->entries);
+    g_free(t);
+}
+
+/* ---- Columns ---- */
+
+static uint32_t add_false_row(table *t, uint32_t tuple) {
+    const bool trains = is_in_training_example(t, tuple);
+    t->rest = MAX(t->rest - trains, 0);
+    return add_row(t, tuple, 0, trains ? ALWAYS_TRAINED : UNTRAINED);
+}
+
+static void list_entries(table *t, const candidate *c) {
+    g_array_set_size(t->entries, c->tuples->len + t->query_count);
+    table_entry *entries = &g_array_index(t->entries, table_entry, 0);
+    guint count = 0;
+    for (guint i = 0; i < c->tuples->len; i++) {
+        uint32_t row = first_row(t, word_at(c->tuples, i));
+        if (row == LRNN_NONE && t->s->goal == GOAL_RANKS)
+            row = add_false_row(t, word_at(c->tuples, i));
+        for (; row != LRNN_NONE; row = row < t->query_count ? row_at(t, row)->next : LRNN_NONE)
+            entries[count++] = (table_entry){row, c->counts ? g_array_index(c->counts, float, i) : 1};
+    }
+    g_array_set_size(t->entries, count);
+}
+
+static table_column column_of_entries(const table *t, const candidate *c, theory_size size) {
+    const guint count = t->entries->len;
+    const table_column made = {c->clause, size, count, g_new(uint32_t, count), c->counts ? g_new(float, count) : NULL};
+    for (guint i = 0; i < count; i++) {
+        made.rows[i] = g_array_index(t->entries, table_entry, i).row;
+        if (made.values)
+            made.values[i] = g_array_index(t->entries, table_entry, i).value;
+    }
+    return made;
+}
+
+void add_column(table *t, const candidate *c) {
+    list_entries(t, c);
+    const table_column added = column_of_entries(t, c, (theory_size){0});
+    g_array_append_val(t->columns, added);
+}
+
+static bool is_training_query(const table *t, uint32_t row) {
+    return row < t->query_count && is_trained(row_at(t, row), t->s->final_fold);
+}
+
+static bool has_support(const table *t, const candidate *c) {
+    for (guint i = 0; i < c->tuples->len; i++)
+        for (uint32_t row = first_row(t, word_at(c->tuples, i)); row < t->query_count; row = row_at(t, row)->next)
+            if (is_training_query(t, row))
+                return true;
+    return false;
+}
+
+/* Validation must not tell equal columns apart, so only training rows count. */
+static uint32_t number_of_entries(table *t) {
+    uint64_t digest = 0;
+    for (guint i = 0; i < t->entries->len; i++) {
+        const table_entry *entry = &g_array_index(t->entries, table_entry, i);
+        if (entry->row >= t->query_count || is_training_query(t, entry->row))
+            digest += lrnn_random_bits(&(lrnn_random){(uint64_t)entry->value << 32 | entry->row});
+    }
+    return intern_words(t->s->ev, &t->digests, (uint32_t[]){(uint32_t)digest, (uint32_t)(digest >> 32)}, 2);
+}
+
+void offer_column(table *t, const candidate *c, theory_size size) {
+    if (!has_support(t, c))
+        return;
+    list_entries(t, c);
+    const uint32_t index = number_of_entries(t);
+    if (index < t->columns->len && column_at(t, index)->size.literals <= size.literals)
+        return;
+    if (index < t->columns->len) {
+        g_free(column_at(t, index)->rows);
+        g_free(column_at(t, index)->values);
+    }
+    g_array_set_size(t->columns, MAX(t->columns->len, index + 1));
+    g_array_index(t->columns, table_column, index) = column_of_entries(t, c, size);
+}
+
+/* ---- Measures ---- */
+
+uint32_t support_of(const table *t, const table_column *c) {
+    uint32_t support = 0;
+    for (uint32_t i = 0; i < (c ? c->count : t->query_count); i++)
+        support += is_training_query(t, c ? c->rows[i] : i);
+    return support;
+}
+
+bool speaks_for(const table *t, const table_column *c) {
+    double sum = 0;
+    for (uint32_t i = 0; i < c->count; i++)
+        if (is_trained(row_at(t, c->rows[i]), t->s->final_fold))
+            sum += value_at(c, i) * (row_at(t, c->rows[i])->target - t->trained_sum / t->trained_count);
+    return sum > 0;
+}
+
+double merit_of_tuples(const table *t, const GArray *tuples) {
+    const double all = t->trained_count, all_true = t->trained_sum;
+    double held = 0, held_true = 0;
+    for (guint i = 0; i < tuples->len; i++) {
+        uint32_t row = first_row(t, word_at(tuples, i));
+        held += row >= t->query_count && t->s->goal == GOAL_RANKS && is_in_training_example(t, word_at(tuples, i));
+        for (; row < t->query_count; row = row_at(t, row)->next) {
+            held += is_training_query(t, row);
+            held_true += is_training_query(t, row) ? row_at(t, row)->target : 0;
+        }
+    }
+    const double spread = held * (1 - held / all);
+    return spread > 0 ? 2 * (held_true - held * all_true / all) / sqrt(spread) : 0;
+}
