@@ -46,7 +46,7 @@ static bool has_failed(const lrnn_pruning *pruning) {
 static uint32_t most_measured(const lrnn_pruning *pruning, const lrnn_variant *variant) {
     const double queries =
         pruning->shop.data->dataset->query_count * (pruning->shop.metric == LRNN_METRIC_MRR ? 4.0 : 1);
-    return (uint32_t)fmin(256, fmax(16, 5e6 / (queries * variant->mask.rule_count + 1)));
+    return (uint32_t)fmin(256, fmax(16, 1.5e6 / (queries * variant->mask.rule_count + 1)));
 }
 
 /* ---- Trying a variant ---- */
@@ -298,7 +298,21 @@ static bool make_measure(lrnn_pruning *pruning) {
     return true;
 }
 
-/* At first all predicates are roots. Those that no query needs stay so only if the domain needs their constants. */
+/* Whether the statements that no query needs still matter, by the constants that they add to the domain. */
+static bool domain_needs_the_rest(lrnn_pruning *pruning) {
+    if (pruning->shop.book.model->logic->domain == LRNN_NONE)
+        return false;
+    lrnn_variant *variant = lrnn_variant_new(&pruning->shop, pruning->whole, NULL);
+    const lrnn_words *queries = &pruning->judge.pool;
+    lrnn_marks with, without;
+    const bool is_same = variant && lrnn_score_queries(&with, pruning->whole, queries) &&
+                         lrnn_score_queries(&without, variant, queries) &&
+                         fabs(with.loss - without.loss) <= 1e-5 * fabs(with.loss);
+    lrnn_variant_free(variant);
+    return lrnn_forgive_variant(&pruning->shop) && !is_same;
+}
+
+/* At first all predicates are roots. */
 static bool start_from_queries(lrnn_pruning *pruning) {
     lrnn_rulebook *book = &pruning->shop.book;
     const lrnn_dataset *dataset = pruning->shop.data->dataset;
@@ -312,7 +326,7 @@ static bool start_from_queries(lrnn_pruning *pruning) {
     if (!make_measure(pruning))
         return false;
     book->is_root = needed;
-    if (!try_variant(pruning, NULL))
+    if (domain_needs_the_rest(pruning) || has_failed(pruning) || !try_variant(pruning, NULL))
         book->is_root = all;
     return !has_failed(pruning);
 }

@@ -102,6 +102,15 @@ class Meaning(Case):
         self.assertEqual((result["metric"], counts), ("r2", [2, 1, 2]))
         self.assertLess(template.index("both :- a"), template.index("both :- b"))
 
+    def test_a_fact_that_only_the_domain_needs_stays(self):
+        model = self.compile(
+            "[preset=linear]\nspare(z).\nany(_X) :- a.\n<1> q :- any(X). [aggregation=sum]", name="domain"
+        )
+        self.write("domain.txt", "".join(f"{2 * k} q :- {k} a, b(y).\n" for k in range(10)))
+        result, template = self.prune(model, "domain.txt", "--tolerance", 100)
+        self.assertEqual(result["train"]["after"], 1)
+        self.assertIn("spare(z).", template)
+
     def test_ranks_and_embeddings(self):
         model = self.compile(
             """
