@@ -1,4 +1,5 @@
 /* lrnnc import: turns tables, databases, graphs and triples into a data folder with a starter template. */
+#include "../compiler/hardship.h"
 #include "learn/format.h"
 #include "output.h"
 #include "read.h"
@@ -7,6 +8,7 @@
 #include <csv.h>
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LISTED_NAMES = 12 };
@@ -170,7 +172,17 @@ static void import_tables(database *db) {
     close_output_folder();
 }
 
+/* A handler, as GLib exits by itself after --help. */
+static void check_standard_output(void) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return;
+    fprintf(stderr, "lrnnc import: error: cannot write to standard output: %s\n", g_strerror(errno));
+    _Exit(EXIT_FAILURE);
+}
+
 int main(int argc, char **argv) {
+    prepare_for_hardship("lrnnc import");
+    atexit(check_standard_output);
     const options *o = read_options(argc, argv);
     if (o->prints) {
         print_table(read_database(o));
@@ -179,7 +191,5 @@ int main(int argc, char **argv) {
         if (!import_triples(o))
             import_tables(read_database(o));
     }
-    if (fflush(stdout) != 0 || ferror(stdout))
-        fail(NULL, "cannot write to standard output: %s", g_strerror(errno));
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { FLUSH_SIZE = 64 << 10 };
 
@@ -65,6 +66,7 @@ void flush_output(output *out) {
 
 void close_output(output *out) {
     write_text(out);
+    check_written(out, fflush(out->file) == 0 && fsync(fileno(out->file)) == 0);
     check_written(out, fclose(out->file) == 0);
     g_string_free(out->text, true);
 }

@@ -3,7 +3,7 @@ IMPORTER_OBJECTS = $(call objects,$(wildcard importer/*.c))
 PROGRAMS += $(BUILD)/lrnn-import
 all: $(BUILD)/lrnn-import
 
-$(BUILD)/lrnn-import: $(IMPORTER_OBJECTS) $(BUILD)/liblrnn.a
+$(BUILD)/lrnn-import: $(IMPORTER_OBJECTS) $(BUILD)/compiler/hardship.o $(BUILD)/liblrnn.a
 	$(CC) $(SANITIZERS) $(LDFLAGS) $^ -lcsv $(shell pkg-config --libs sqlite3) $(COMPILER_LIBS) -o $@
 
 $(IMPORTER_OBJECTS): COMPILER_CFLAGS := $(call package_flags,glib-2.0 sqlite3)

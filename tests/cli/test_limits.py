@@ -129,6 +129,53 @@ class Limits(support.TestCase):
         self.assert_close([row["value"] for row in support.json_lines(done.stdout)], [[0.25]])
 
 
+class Hardship(support.TestCase):
+    """lrnnc and the importer on a machine that runs short. Older files stay, and nothing is left half written."""
+
+    def setUp(self):
+        self.write("old.c", "old")
+        self.write("t.lrnn", "[preset=linear]\n#for i in 1..100000: p#i(X) :- {2,2} a(X), e(X,Y).\n")
+        self.write("small.lrnn", "[preset=linear]\nq :- 2 a.\n")
+        self.write("table.csv", "x,name,y\n" + "".join(f"{i},n{i},{i % 2}\n" for i in range(400_000)))
+        self.write("small.csv", "x,y\n" + "".join(f"{i / 7},{i % 2}\n" for i in range(200)))
+
+    def assert_refused(self, cause, *command):
+        before = {path: path.stat().st_mtime_ns for path in self.folder.iterdir()}
+        self.assertIn(cause, support.run(*command, cwd=self.folder, status=1).stderr)
+        self.assertEqual({path: path.stat().st_mtime_ns for path in self.folder.iterdir()}, before)
+
+    def assert_refused_under(self, option, amount, cause, *arguments):
+        if is_sanitised():
+            self.skipTest("AddressSanitizer cannot run under a ulimit")
+        self.assert_refused(cause, *limited(option, amount), support.LRNNC, *arguments)
+
+    def test_too_little_memory(self):
+        for megabytes in range(14, 34, 2):
+            for arguments in ["t.lrnn", "-o", "old.c"], ["import", "table.csv", "--target", "y", "-o", "new"]:
+                self.assert_refused_under("-v", megabytes << 10, "out of memory", *arguments)
+
+    def test_too_little_disk(self):
+        for arguments in ["small.lrnn", "-o", "old.c"], ["import", "small.csv", "--target", "y", "-o", "new"]:
+            self.assert_refused_under("-f", 1, "File too large", *arguments)
+
+    def test_a_full_standard_output(self):
+        for arguments in ["small.lrnn", "--dump", "plan"], ["--help"], ["import", "--help"], ["--cflags"]:
+            self.assert_refused("standard output", "sh", "-c", '"$@" > /dev/full', "sh", support.LRNNC, *arguments)
+
+    def test_no_input_or_other_output_is_overwritten(self):
+        self.write("sample.txt", "1 q :- a.")
+        self.write("outer.lrnn", "import small.lrnn\n")
+        for cause, *arguments in (
+            ("an input", "outer.lrnn", "-o", "./small.lrnn"),
+            ("an input", "small.lrnn", "--data", "sample.txt", "-o", "sample.txt"),
+            ("an input", "small.lrnn", "-o", "old.c", "-MD", "-MF", "small.lrnn"),
+            ("another output", "small.lrnn", "-o", "old.c", "-MD", "-MF", "./old.c"),
+            ("No such file", "small.lrnn", "-o", "old.c", "-MD", "-MF", "nowhere/new.d"),
+        ):
+            with self.subTest(arguments=arguments):
+                self.assert_refused(cause, support.LRNNC, *arguments)
+
+
 class Names(support.TestCase):
     def test_names_that_mean_something_in_c_stay_text(self):
         odd = r"""'*/ ??/ %s \'({}, '"); abort(); /*')"""
