@@ -12,7 +12,7 @@ package_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1)))
 COMPILER_CFLAGS := -Icompiler -Igrammar -I$(BUILD)/grammar $(call package_flags,glib-2.0)
 COMPILER_LIBS := $(shell pkg-config --libs glib-2.0 zlib) -lm
 RUNTIME_CFLAGS := -fPIC -fvisibility=hidden $(OPENMP) $(call package_flags,jansson libxxhash)
-RUNTIME_LIBS := $(shell pkg-config --libs jansson zlib) $(OPENMP) -lm
+RUNTIME_LIBS := $(shell pkg-config --libs jansson zlib) $(OPENMP) -lm $(EXTRA_LIBS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 RUNTIME_OBJECTS = $(call objects,$(wildcard runtime/*/*.c))

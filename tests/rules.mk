@@ -84,5 +84,5 @@ format:
 	$(CLANG_FORMAT) -i $(C_FILES)
 	$(RUFF) format .
 
-include tests/fuzz/rules.mk
+include tests/fuzz/rules.mk tests/faults/rules.mk tests/coverage/rules.mk
 -include $(UNIT_OBJECTS:.o=.d)

@@ -1,5 +1,5 @@
-/* Jansson's parser and printer, made safe for when memory runs out. Its own may then drop characters and report success,
- * or blame the text. */
+/* Jansson's parser and printer, made safe for when memory runs out. Its own may then crash, drop characters and report
+ * success, or blame the text. */
 #ifndef LRNN_JSON_H
 #define LRNN_JSON_H
 

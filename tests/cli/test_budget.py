@@ -81,8 +81,8 @@ class Budget(support.TestCase):
         self.assert_names(done, "model.lrnn:7")
 
     def test_negatives_and_ranks_keep_to_the_budget(self):
-        self.write("kb.txt", f"seen(x,y), seen(y,z), hub(z), {facts(100)}.\n")
-        self.write("queries.txt", "1 link(x,y).\n1 link(y,x).\n")
+        self.write("kb.txt", f"seen(x,y), seen(z,x), hub(z), {facts(100)}.\n")
+        self.write("queries.txt", "1 link(x,y).\n1 link(z,x).\n")
         common = ["kb.txt", "queries.txt", "--max-groundings", 10000]
         self.model.run("predict", *common)
         for command in ["train", *common, "--negatives", 100, "--epochs", 2, "-o", "w"], ["eval", *common, "--rank"]:
