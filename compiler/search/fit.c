@@ -6,8 +6,8 @@
 
 #include <math.h>
 
-/* Keeps the weight of a rule that is never wrong finite: a prior with a standard deviation of about 3. */
-#define RIDGE tune("RIDGE", 0.1)
+/* Keeps the weight of a rule that is never wrong finite: a prior with a standard deviation of 4.5. */
+#define RIDGE 0.05
 #define OFFSET_RIDGE 1e-3
 #define SETTLED 1e-3 /* nats */
 enum { MOST_NEWTON_STEPS = 50, MOST_HALVINGS = 30 };
@@ -193,9 +193,9 @@ void mark_held_out(GArray *marks, const fit *f) {
     for (uint32_t i = 0; i < f->table->query_count; i++) {
         if (row_at(f->table, i)->fold != f->held_out)
             continue;
-        const double logit = logit_of_row(f, i), wanted = row_at(f->table, i)->target, squared = pow(logit - wanted, 2);
-        const mark measured = is_linear(f) ? (mark){(float)squared / 2, (float)(1 - squared)}
-                                           : (mark){(float)loss_of(f, logit, 1, wanted), (logit > 0) == (wanted > 0)};
+        const double logit = logit_of_row(f, i), wanted = row_at(f->table, i)->target;
+        const float squared = (float)pow(prediction_of(f, logit) - wanted, 2);
+        const mark measured = is_linear(f) ? (mark){squared, 1 - squared} : (mark){4 * squared, (logit > 0) == (wanted > 0)};
         if (f->table->s->goal == GOAL_RANKS)
             mark_ranks(marks, f, i);
         else

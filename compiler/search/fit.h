@@ -30,7 +30,8 @@ typedef struct {
     double loss; /* of the last fit, with its penalties, in nats; for values, less a constant */
 } fit;
 
-/* How one held-out query, or one of its ranks, came out. */
+/* How one held-out query, or one of its ranks, came out. The loss is about 1 for a blind guess. For classes it is the
+ * squared error, since with cross-entropy a few confident mistakes would drown out all else. */
 typedef struct {
     float loss, score;
 } mark;

@@ -6,7 +6,7 @@
 
 /* A penalty is in standard deviations of a column's gradient, so a rule that passes it gains half its square in nats.
  */
-#define LEAST_PENALTY 0.5
+#define LEAST_PENALTY 0.25
 #define LEVEL_RATIO 1.25
 #define MOST_PRICE 8.0 /* nats */
 enum { ADDED_AT_ONCE = 8, SPARE_RULES = 10 };
@@ -24,7 +24,7 @@ static double penalty_at(const search *s, uint32_t level) {
 
 /* A longer rule must do a little better: one of twice the literals, by a fifth. */
 static double handicap_of(const table_column *c) {
-    return pow(c->size.literals / 3.0, tune("HAND", 0.25));
+    return pow(c->size.literals / 3.0, 0.25);
 }
 
 static double scale_of(const fit *f, const table_column *c, double row_count) {
@@ -176,7 +176,7 @@ void prune_level(penalty_path *p, uint32_t level) {
     }
     f->offset = p->offset;
     solve_fit(f);
-    const double price = fmin(pow(penalty_at(f->table->s, level), 2) * tune("PRICE", 0.25), MOST_PRICE);
+    const double price = fmin(pow(penalty_at(f->table->s, level), 2) / 4, MOST_PRICE);
     while (drop_weakest(p, price))
         ;
 }

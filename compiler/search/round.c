@@ -6,6 +6,7 @@
 #include "search/path.h"
 #include "search/recursion.h"
 
+#define ALLOWED_EXCESS 0.5 /* standard errors */
 enum { STRONGEST_KEPT = 16 };
 
 typedef struct {
@@ -48,7 +49,7 @@ static void mark_levels(round_runner *r, table *t, uint32_t split) {
     path_free(&path);
 }
 
-/* The highest penalty whose loss is within a standard error of the least. */
+/* The highest penalty whose loss is hardly above the least. */
 static uint32_t choose_level(round_runner *r) {
     search *s = r->s;
     for (guint i = 0; i < s->targets->len && has_time(s); i++) {
@@ -61,7 +62,7 @@ static uint32_t choose_level(round_runner *r) {
     uint32_t best = 0, chosen = 0;
     for (uint32_t level = 1; level < r->marks->len && s->state == GOING; level++)
         best = excess_loss(r->marks->pdata[level], r->marks->pdata[best]) < 0 ? level : best;
-    while (chosen < best && excess_loss(r->marks->pdata[chosen], r->marks->pdata[best]) > tune("SE", 1))
+    while (chosen < best && excess_loss(r->marks->pdata[chosen], r->marks->pdata[best]) > ALLOWED_EXCESS)
         chosen++;
     return chosen;
 }

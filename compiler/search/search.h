@@ -13,14 +13,6 @@
 
 #include <signal.h>
 
-#include <stdlib.h>
-#define tune(name, value)                                                                                              \
-    ({                                                                                                                 \
-        static double v = -1;                                                                                          \
-        if (v < 0)                                                                                                     \
-            v = getenv(name) ? atof(getenv(name)) : value;                                                             \
-        v;                                                                                                             \
-    })
 /* ---- Rules ---- */
 
 /* A literal. Its predicate and its arguments are slots of its form. */
