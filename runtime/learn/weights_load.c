@@ -2,6 +2,8 @@
  * weights of another template are the likeliest fault and deserve the clearest message. */
 #include "learn/weights_format.h"
 
+#include "learn/json.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdarg.h>
@@ -88,8 +90,9 @@ static bool accept_mark(weights_reader *reader, char mark) {
 
 static json_t *parse_value(weights_reader *reader) {
     json_error_t error;
-    json_t *value = json_loadb(reader->header.items + reader->parsed, reader->header.count - reader->parsed,
-                               JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
+    json_t *value = lrnn_parse_json(&error, &reader->heap->error, reader->header.items + reader->parsed,
+                                    reader->header.count - reader->parsed,
+                                    JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES);
     reader->parsed += value ? error.position : 0;
     return value;
 }
@@ -99,8 +102,9 @@ static bool keep_member(weights_reader *reader, json_t *name, json_t *value) {
         return !reader->metadata && (reader->metadata = json_incref(value));
     stored_tensor stored = {.name = name};
     const char *type = "";
-    if (json_unpack(value, "{s:s, s:[II!], s:[II!]}", "dtype", &type, "shape", &stored.rows, &stored.cols,
-                    "data_offsets", &stored.start, &stored.end) != 0)
+    if (json_unpack(json_object_get(value, "dtype"), "s", &type) != 0 ||
+        json_unpack(json_object_get(value, "shape"), "[II!]", &stored.rows, &stored.cols) != 0 ||
+        json_unpack(json_object_get(value, "data_offsets"), "[II!]", &stored.start, &stored.end) != 0)
         stored = (stored_tensor){.name = name};
     stored.real_size = strcmp(type, "F32") == 0 ? sizeof(float) : strcmp(type, "F64") == 0 ? sizeof(double) : 0;
     stored.is_order = strcmp(type, "U32") == 0 && strcmp(json_string_value(name), ORDER) == 0;

@@ -193,7 +193,7 @@ bool lrnn_run_eval(lrnn_job *job) {
     const bool streams = !has_cache(job) && !lrnn_job_ranks(job) && job->instance->settings.loss != LRNN_LOSS_CONTRAST;
     json_t *scores = lrnn_job_result(job, (streams ? stream_scores : score_dataset)(job, files));
     if (scores && job->options.is_json)
-        lrnn_print_json(stdout, scores);
+        lrnn_print_json(&job->heap->error, scores);
     else if (scores)
         lrnn_print_score_table(stdout, files->queries ? files->queries : files->examples, scores);
     json_decref(scores);

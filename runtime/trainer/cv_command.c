@@ -129,7 +129,7 @@ static void print_means(const lrnn_job *job, const json_t *result) {
     char title[96];
     snprintf(title, sizeof title, "mean of %" JSON_INTEGER_FORMAT " held-out folds", folds * repeats);
     if (job->options.is_json)
-        lrnn_print_json(stdout, result);
+        lrnn_print_json(&job->heap->error, result);
     else
         lrnn_print_score_table(stdout, title, result);
 }

@@ -1,5 +1,7 @@
 #include "trainer/job.h"
 
+#include "learn/json.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -30,12 +32,7 @@ bool lrnn_job_goes_on(lrnn_job *job) {
 }
 
 json_t *lrnn_job_result(lrnn_job *job, const char *json) {
-    if (!lrnn_job_goes_on(job))
-        return NULL;
-    json_t *result = json_loads(json, 0, NULL);
-    if (!result)
-        lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory");
-    return result;
+    return lrnn_job_goes_on(job) ? lrnn_parse_json(NULL, &job->heap->error, json, strlen(json), 0) : NULL;
 }
 
 bool lrnn_job_warn_if_random(lrnn_job *job) {

@@ -16,6 +16,8 @@ static bool (*const commands[LRNN_COMMAND_COUNT])(lrnn_job *job) = {
 
 static bool finish_output(lrnn_error *error) {
     const bool is_flushed = fflush(stdout) == 0;
+    if (error->status != LRNN_OK)
+        return false;
     return (is_flushed && !ferror(stdout)) || lrnn_fail(error, LRNN_IO_ERROR, "cannot write to standard output%s%s",
                                                         is_flushed ? "" : ": ", is_flushed ? "" : strerror(errno));
 }

@@ -167,7 +167,7 @@ static bool print_result(const prune_plan *plan) {
                                             lrnn_number_json(s->after), "queries", (json_int_t)s->count));
     if (!result)
         return lrnn_fail(&plan->job->heap->error, LRNN_NO_MEMORY, "out of memory");
-    lrnn_print_json(stdout, result);
+    lrnn_print_json(&plan->job->heap->error, result);
     json_decref(result);
     return true;
 }

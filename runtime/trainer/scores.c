@@ -2,13 +2,18 @@
 
 #include "learn/metrics.h"
 
+#include "learn/json.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 enum { MOST_CLASSES_SHOWN = 12 };
 
-void lrnn_print_json(FILE *out, const json_t *value) {
-    json_dumpf(value, out, 0);
-    fputc('\n', out);
+void lrnn_print_json(lrnn_error *error, const json_t *value) {
+    char *text = lrnn_dump_json(error, value);
+    if (text)
+        puts(text);
+    free(text);
 }
 
 /* Nothing if the scores lack it. */

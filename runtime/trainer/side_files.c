@@ -4,6 +4,8 @@
 #include "data/letters.h"
 #include "data/spelling.h"
 
+#include "learn/json.h"
+
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -119,7 +121,7 @@ bool lrnn_read_splits(lrnn_listed_folds *folds, lrnn_heap *heap, const char *pat
     lrnn_characters text = {0};
     const char *start = reader.is_taken ? read_whole(&text, heap, path) : NULL;
     json_error_t fault;
-    json_t *list = start ? json_loads(start, 0, &fault) : NULL;
+    json_t *list = start ? lrnn_parse_json(&fault, &heap->error, start, strlen(start), 0) : NULL;
     if (start && !list)
         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s:%d:%d: error: %s", path, fault.line, fault.column, fault.text);
     bool is_going =

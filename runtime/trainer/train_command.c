@@ -70,7 +70,7 @@ static void announce_saved(const lrnn_job *job, const json_t *result) {
 static void print_results(const lrnn_job *job, const json_t *result) {
     static const char *const sides[] = {"train", "validation", "test"};
     if (job->options.is_json)
-        lrnn_print_json(stdout, result);
+        lrnn_print_json(&job->heap->error, result);
     for (size_t i = 0; !job->options.is_json && i < sizeof sides / sizeof *sides; i++)
         if (json_object_get(result, sides[i]))
             lrnn_print_score_table(stdout, sides[i], json_object_get(result, sides[i]));
