@@ -70,7 +70,12 @@ def run(options: argparse.Namespace) -> int:
 
 
 def publish(options: argparse.Namespace) -> int:
-    report.publish(json.loads(options.results.read_text()), options.page)
+    results = json.loads(options.results.read_text())
+    whole = report.whole_sections(results)
+    for name in results["sections"].keys() - whole.keys():
+        print(f"{name} is not published, as only some of its workloads were run", file=sys.stderr)
+    if whole:
+        report.publish(results | {"sections": whole}, options.page)
     return 0
 
 

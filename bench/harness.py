@@ -50,6 +50,10 @@ def repeat(measure: Callable[[], Run]) -> list[Run]:
     return runs
 
 
+def fault(found: bool, message: str) -> Figures:
+    return {"fault": message} if found else {}
+
+
 def best_seconds(runs: list[Run]) -> float:
     return min(run.seconds for run in runs)
 

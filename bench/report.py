@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -10,7 +12,7 @@ from bench.harness import Figures
 from bench.sections import SCALING_COMMANDS, SECTIONS, TIMED_WHEN_EXACT
 from bench.workloads.further import LARGE_TEMPLATES
 
-MARKED = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+MARKED = re.compile(r"(<!-- figures: (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
 NEURALOGIC_MEASURES = {"epoch_s": "Epoch", "load_s": "Reading and grounding", "peak_mb": "Peak memory"}
 
 Rows = dict[str, Figures]
@@ -161,10 +163,49 @@ def predictor(rows: Rows) -> str:
     return table(["Workload", "Measure", "Measured", "Target", "Verdict"], cells)
 
 
-TABLES: dict[str, Callable[[Rows], str]] = {
-    render.__name__: render
-    for render in (compiling, learning, ceiling, neuralogic, pyg, predictor, python, importing, threads, scaling)
-}
+def each(size: Figures, key: str) -> float:
+    return float(size[key] / size["count"])
+
+
+def growth_of_each(row: Figures, key: str) -> float:
+    """The cost of a molecule or a fact at the largest size, over that at the size before."""
+    return each(row["sizes"][-1], key) / each(row["sizes"][-2], key)
+
+
+def sizes_table(title: str, rows: Rows) -> str:
+    def cells(name: str, size: Figures) -> list[str]:
+        costs = ((duration(size[key]), f"{number(each(size, key) * 1e6)} µs") for key in ("load_s", "epoch_s"))
+        return [name, f"{size['count']:,}", *chain.from_iterable(costs), amount("peak_mb", size["peak_mb"])]
+
+    header = ["Workload", title, "Reading and grounding", "For each", "Epoch", "For each", "Peak memory"]
+    return table(header, (cells(name, size) for name, row in rows.items() for size in row["sizes"]))
+
+
+def molecules(rows: Rows) -> str:
+    return sizes_table("Molecules", rows)
+
+
+def facts(rows: Rows) -> str:
+    return sizes_table("Facts", rows)
+
+
+def streaming(rows: Rows) -> str:
+    cells = (
+        [f"`{run['command']}`", f"{run['count']:,}", duration(run["seconds"]), amount("peak_mb", run["peak_mb"])]
+        for row in rows.values()
+        for run in row["runs"]
+    )
+    return table(["Command", "Molecules", "Time", "Peak memory"], cells)
+
+
+def caching(rows: Rows) -> str:
+    (row,) = rows.values()
+    cells = ([name, *(duration(run[key]) for key in ("load_s", "epoch_s"))] for name, run in row["runs"].items())
+    size = f"The file of {row['count']:,} molecules takes {number(row['file_mb'])} MB.\n"
+    return f"{table(['Cache', 'Until the networks are ready', 'Epoch'], cells)}\n{size}"
+
+
+TABLES: dict[str, Callable[[Rows], str]] = {section: globals()[section] for section in SECTIONS}
 
 
 def measured(results: Figures, section: str) -> Rows:
@@ -182,7 +223,7 @@ def section_text(results: Figures, section: str) -> str:
     return "\n".join([*([TABLES[section](rows)] if rows else []), *dict.fromkeys(remarks)]) or "Not measured.\n"
 
 
-def targets(results: Figures) -> str:
+def judged(results: Figures) -> list[list[str]]:
     """A target is judged only if every workload that it covers was measured."""
     lines = []
 
@@ -221,8 +262,25 @@ def targets(results: Figures) -> str:
     judge("Python's fit and predict over the trainer's, greatest", "python", python_cost, max, 1.2)
     judge("Importing: pandas' time over ours, least", "importing", lambda row: advantage(row, "seconds"), min, 1)
     judge("One thread's time over two's, least", "threads", speedup, min, 1.7)
+    for key in ("load_s", "epoch_s"):
+        title = f"{NEURALOGIC_MEASURES[key]} of a molecule: among a million under 4 GB over among ten thousand"
+        judge(title, "molecules", partial(growth_of_each, key=key), max, 1.5)
+    for graph in SECTIONS["facts"].workloads:
+        title = f"Reading and grounding of a fact of {graph}: among ten million over among one million"
+        judge(title, "facts", partial(growth_of_each, key="load_s"), max, 1.5, graph.__eq__)
+    return lines
+
+
+def targets(results: Figures, before: str = "") -> str:
+    """`before` is what was published earlier. Of that, the targets that were not judged again stay."""
+    earlier = [line.strip("| ").split(" | ") for line in before.splitlines() if line.startswith("|")][2:]
+    lines = {cells[0]: cells for cells in [*earlier, *judged(results)]}
     where = f"Measured on {results['machine']}. The run took {results['minutes']:.0f} minutes.\n"
-    return f"{where}\n{table(['Measure', 'Measured', 'Target', 'Verdict'], lines)}" if lines else where
+    if before:
+        sections = ", ".join(f"`{section}`" for section in results["sections"])
+        notes = [line for line in before.splitlines(keepends=True) if line.strip() and not line.startswith("|")]
+        where = "".join(dict.fromkeys([*notes, f"A later run on {results['machine']} measured {sections}.\n"]))
+    return f"{where}\n{table(['Measure', 'Measured', 'Target', 'Verdict'], lines.values())}" if lines else where
 
 
 def text(results: Figures) -> str:
@@ -230,8 +288,16 @@ def text(results: Figures) -> str:
     return "\n".join([*sections, f"## targets\n\n{targets(results)}"])
 
 
+def whole_sections(results: Figures) -> Figures:
+    return {name: rows for name, rows in results["sections"].items() if set(rows) >= set(SECTIONS[name].workloads)}
+
+
 def publish(results: Figures, page: Path) -> None:
-    """Replaces what stands between `<!-- figures: NAME -->` and `<!-- end -->`. The chart is saved beside the page."""
+    """Replaces what stands between `<!-- figures: NAME -->` and `<!-- end -->`. The chart is saved beside the page.
+
+    Sections that the results lack stay as they are.
+    """
+    sections = results["sections"]
     picture = page.with_suffix(".svg")
     rows = measured(results, "neuralogic")
     panels = {
@@ -240,11 +306,15 @@ def publish(results: Figures, page: Path) -> None:
 
     def fill(marked: re.Match[str]) -> str:
         name = marked[2]
-        if name == "chart":
+        if name != "targets" and ("neuralogic" if name == "chart" else name) not in sections:
+            return marked[0]
+        if name == "targets":
+            body = targets(results, "" if set(sections) >= set(SECTIONS) else marked[3])
+        elif name == "chart":
             body = f"![NeuraLogic's time and memory over ours]({picture.name})\n" if rows else ""
         else:
-            body = targets(results) if name == "targets" else section_text(results, name)
-        return f"{marked[1]}{body}\n{marked[3]}"
+            body = section_text(results, name)
+        return f"{marked[1]}{body}\n{marked[4]}"
 
     page.write_text(MARKED.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
     if rows:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import importing, package
+from bench import importing, package, scale
 from bench.ceiling import prepare
-from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, repeat
+from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, fault, repeat
 from bench.predictor import predictor
 from bench.workloads import ROOT, Workload
 from bench.workloads.further import FURTHER, LARGE_TEMPLATES, repeated
@@ -72,10 +72,6 @@ def constant_loss(workload: Workload) -> float:
     targets = [float(query.split()[0]) for query in workload.queries]
     mean = fmean(targets)
     return pvariance(targets) if workload.loss == "mse" else -mean * math.log(mean) - (1 - mean) * math.log(1 - mean)
-
-
-def fault(found: bool, message: str) -> Figures:
-    return {"fault": message} if found else {}
 
 
 def agreement(difference: float) -> Figures:
@@ -149,14 +145,14 @@ def threads(harness: Harness, name: str) -> Figures:
 
 def scaling(harness: Harness, name: str) -> Figures:
     figures: Figures = {"seconds": {command: [] for command in SCALING_COMMANDS}, "peak_mb": [], "queries": []}
-    for scale in (1, 10):
-        case = harness.case(f"{name}-x{scale}", partial(FURTHER[name], scale))
+    for factor in (1, 10):
+        case = harness.case(f"{name}-x{factor}", partial(FURTHER[name], factor))
         figures["queries"].append(len(case.workload.queries))
         for command, options in SCALING_COMMANDS.items():
             try:
                 runs = repeat(partial(case.run, command, *options.split(), quiet=True, limit=SCALING_LIMIT_S))
             except Failed as failure:
-                raise Failed(f"at scale {scale}, {failure}") from None
+                raise Failed(f"at scale {factor}, {failure}") from None
             figures["seconds"][command].append(best_seconds(runs))
             if command == "train":
                 figures["peak_mb"].append(max(run.peak_mb for run in runs))
@@ -180,4 +176,8 @@ SECTIONS = {
     "importing": Section(importing.measure, importing.TABLES),
     "threads": Section(threads, THREAD_JOBS),
     "scaling": Section(scaling, FURTHER),
+    "molecules": Section(scale.molecules, ["million-molecules"]),
+    "streaming": Section(scale.streaming, ["million-molecules"]),
+    "caching": Section(scale.caching, ["million-molecules"]),
+    "facts": Section(scale.facts, scale.EDGE_SPANS),
 }

@@ -105,3 +105,9 @@ class Forms(TestCase):
     def test_a_misspelt_predicate_is_a_warning(self):
         with self.assertWarnsRegex(lrnn.LrnnWarning, "masss.*unread-predicate"):
             self.model.predict([[("mass", "a"), ("masss", "a"), ("bond", "a", "a")]])
+
+    def test_a_cache_serves_files(self):
+        path, cache = self.write("cached.txt", "total :- 2 mass(a), bond(b,a)."), self.folder / "networks"
+        for _ in range(2):
+            self.assert_near(lrnn.Model(TEMPLATE, cache=cache).predict(path), [2])
+            self.assertEqual([file.suffix for file in cache.iterdir()], [".networks"])

@@ -80,6 +80,7 @@ static lrnn_spill_page *fetch_spill_page(lrnn_spill *spill, uint64_t place) {
     return *page;
 }
 
+/* It is copied by memmove: GCC makes a slow inline loop of a memcpy whose size it knows to be small. */
 static size_t part_within_page(uint64_t place, size_t size) {
     const size_t left = SPILL_PAGE_SIZE - place % SPILL_PAGE_SIZE;
     return size < left ? size : left;
@@ -91,7 +92,7 @@ bool lrnn_spill_read(void *bytes, lrnn_spill *spill, uint64_t place, size_t size
         if (!page)
             return false;
         part = part_within_page(place, size - done);
-        memcpy((char *)bytes + done, page->bytes + place % SPILL_PAGE_SIZE, part);
+        memmove((char *)bytes + done, page->bytes + place % SPILL_PAGE_SIZE, part);
     }
     return true;
 }
@@ -102,7 +103,7 @@ bool lrnn_spill_write(lrnn_spill *spill, uint64_t place, const void *bytes, size
         if (!page)
             return false;
         part = part_within_page(place, size - done);
-        memcpy(page->bytes + place % SPILL_PAGE_SIZE, (const char *)bytes + done, part);
+        memmove(page->bytes + place % SPILL_PAGE_SIZE, (const char *)bytes + done, part);
         page->is_changed = true;
         spill->size = place + part > spill->size ? place + part : spill->size;
     }

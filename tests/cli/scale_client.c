@@ -11,7 +11,8 @@ enum { SHARES = 3 };
 static bool print_share(const char *cache, const lrnn_data_files *files, uint32_t share) {
     lrnn_heap heap = {0};
     lrnn_parameters *parameters = lrnn_parameters_new(&lrnn_compiled_model, 0);
-    const lrnn_load_options options = {.grounder = lrnn_grounding_for(parameters, false), .threads = 2, .share = share, .share_count = SHARES};
+    const lrnn_load_options options = {
+        .grounder = lrnn_grounding_for(parameters, false), .threads = 2, .share = share, .share_count = SHARES};
     lrnn_dataset *dataset = lrnn_load_through_cache(&heap, cache, parameters, files, 1, &options);
     for (uint32_t i = 0; dataset && i < dataset->query_count; i++)
         printf("%u ", dataset->examples[dataset->queries[i].example].number);
@@ -33,7 +34,6 @@ static void score_a_flow(lrnn_heap *heap, const lrnn_parameters *parameters, con
     lrnn_kept_rows_free(&kept);
     heap->used += row_heap.used;
 }
-
 
 static bool survives(failing_allocator *allocator, const char *cache, const lrnn_data_files *files, bool streams) {
     lrnn_heap heap = failing_heap(allocator);

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import sys
 from xml.etree import ElementTree
 
@@ -35,22 +34,37 @@ class Bench(support.TestCase):
         support.run(launcher, result, 60, sys.executable, "-c", f"b'x' * {len(ballast) // 4}")
         self.assertTrue(50 < json.loads(result.read_text())["peak_mb"] < 100)
 
-    def test_publishes_figures_and_judges_only_complete_targets(self):
+    def test_publishes_whole_sections_and_keeps_the_others(self):
         def row(peer_cost):
             ours = {"epoch_s": 1, "load_s": 1, "peak_mb": 1}
             peer = dict.fromkeys(ours, peer_cost) | {"version": "1.0", "difference": 0}
             return {"lrnnc": ours, "peer": peer, "default": peer, "difference": 0}
 
-        sections = {"neuralogic": {"nations": row(40)}, "ceiling": {"nci1-gin": row(0.5), "graphlets-max": row(1)}}
+        def block(text, name):
+            return re.search(rf"<!-- figures: {name} -->(.*?)<!-- end -->", text, re.DOTALL)[1]
+
+        standard = re.search(r"neuralogic: (.*)", self.bench("run", "--help").stdout)[1].split()
+        sections = {
+            "neuralogic": {name: {"skipped": "it is absent"} for name in standard} | {"nations": row(40)},
+            "ceiling": {"nci1-gin": row(0.5), "graphlets-max": row(1)},
+            "pyg": {"nci1-gin": row(3)},
+        }
         results = self.write("figures.json", json.dumps({"machine": "a test", "minutes": 1, "sections": sections}))
-        page = self.folder / "page.md"
-        shutil.copy(support.ROOT / "docs/performance.md", page)
-        self.bench("publish", results, "--page", page)
+        before = (support.ROOT / "docs/performance.md").read_text()
+        page = self.write("page.md", before)
+        self.assertIn("pyg is not published", self.bench("publish", results, "--page", page).stderr)
         text = page.read_text()
         self.assertIn("| nations | 1.00 s | 40.0 s | 40.0× |", text)
+        for name in ("pyg", "learning"):
+            self.assertEqual(block(text, name), block(before, name))
+        old, new = (block(page_text, "targets").splitlines() for page_text in (before, text))
         self.assertEqual(
-            re.findall(r".*(?:met|missed\*\*) \|", text),
-            ["| Epoch: ours over the ceiling's, greatest | 2.00× | ≤ 1.50× | **missed** |"],
+            [line for line in new if line not in old],
+            [
+                "A later run on a test measured `neuralogic`, `ceiling`.",
+                "| Epoch: ours over the ceiling's, greatest | 2.00× | ≤ 1.50× | **missed** |",
+            ],
         )
+        self.assertEqual(len(new), len(old) + 1)
         labels = [element.text for element in ElementTree.parse(self.folder / "page.svg").iter()]
         self.assertEqual(labels.count("40.0×"), 3)
