@@ -52,6 +52,10 @@ static inline uint32_t intern_words(evidence *ev, lrnn_names *table, const uint3
     return id == LRNN_NONE ? 0 : id;
 }
 
+static inline uint32_t intern_digest(evidence *ev, lrnn_names *table, uint64_t digest, uint32_t tag) {
+    return intern_words(ev, table, (uint32_t[]){(uint32_t)digest, (uint32_t)(digest >> 32), tag}, 3);
+}
+
 /* LRNN_NONE if they are not there. */
 static inline uint32_t find_words(const lrnn_names *table, const uint32_t *words, uint32_t count) {
     return lrnn_names_find(table, (const char *)words, count * (uint32_t)sizeof *words);

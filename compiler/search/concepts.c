@@ -107,7 +107,7 @@ uint32_t count_inventions(const search *s, const GArray *ids) {
     return count;
 }
 
-theory_size size_of_clauses(const search *s, const clause *clauses, guint count, const GArray *free) {
+static theory_size size_of(const search *s, const clause *clauses, guint count, const GArray *paid) {
     theory_size size = {.rules = count};
     GArray *needs = g_array_new(false, false, sizeof(uint32_t));
     for (guint i = 0; i < count; i++) {
@@ -116,7 +116,7 @@ theory_size size_of_clauses(const search *s, const clause *clauses, guint count,
     }
     for (guint i = 0; i < needs->len; i++) {
         const concept *needed = concept_at(s, word_at(needs, i));
-        if (needed->name || (free && has_word(free, needed->id)))
+        if (needed->name || (paid && has_word(paid, needed->id)))
             continue;
         size.inventions++;
         size.rules += needed->clauses->len;
@@ -125,6 +125,14 @@ theory_size size_of_clauses(const search *s, const clause *clauses, guint count,
     }
     g_array_unref(needs);
     return size;
+}
+
+theory_size size_of_clauses(const search *s, const GArray *clauses, const GArray *paid) {
+    return size_of(s, (const clause *)(const void *)clauses->data, clauses->len, paid);
+}
+
+theory_size size_of_clause(const search *s, clause c, const GArray *paid) {
+    return size_of(s, &c, 1, paid);
 }
 
 bool repeats_head(const form *f, const form_literal *l) {

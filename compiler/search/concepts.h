@@ -22,12 +22,15 @@ GArray *derive_self(search *s, const GArray *clauses, uint32_t arity);
 /* Appends the ids of the concepts that the clause depends on, but for those listed already and those of the data. */
 void list_needs(GArray *needs, const search *s, clause c);
 
+#define LITERAL_PRICE 1.5 /* nats */
+
 typedef struct {
     uint32_t rules, literals, inventions;
 } theory_size;
 
-/* Of the clauses and of all the inventions that they need. Those in `free`, which may be NULL, do not count. */
-theory_size size_of_clauses(const search *s, const clause *clauses, guint count, const GArray *free);
+/* Of the clauses and of all the inventions that they need. Those in `paid`, which may be NULL, do not count. */
+theory_size size_of_clauses(const search *s, const GArray *clauses, const GArray *paid);
+theory_size size_of_clause(const search *s, clause c, const GArray *paid);
 
 /* `ids` are of concepts. */
 uint32_t count_inventions(const search *s, const GArray *ids);

@@ -9,7 +9,7 @@ typedef struct {
 } inventor;
 
 static theory_size size_of_definition(const search *s, const GArray *clauses) {
-    theory_size size = size_of_clauses(s, (const clause *)(void *)clauses->data, clauses->len, NULL);
+    theory_size size = size_of_clauses(s, clauses, NULL);
     size.inventions++;
     return size;
 }
@@ -18,11 +18,9 @@ static uint32_t cost_of(const search *s, const concept *c) {
     return c->name ? 0 : size_of_definition(s, c->clauses).literals;
 }
 
-/* Where a concept with these tuples stands, or is to stand. */
-static uint32_t place_of(inventor *in, const GArray *tuples, uint32_t arity, uint32_t tag) {
-    const uint64_t digest = digest_of_tuples(tuples);
-    return intern_words(in->s->ev, &in->digests, (uint32_t[]){(uint32_t)digest, (uint32_t)(digest >> 32), arity, tag},
-                        4);
+/* Where a concept with these tuples stands, or is to stand. A tag other than 0 gives it a position of its own. */
+static uint32_t position_of(inventor *in, const GArray *tuples, uint32_t tag) {
+    return intern_digest(in->s->ev, &in->digests, digest_of_tuples(tuples), tag);
 }
 
 /* Of inventions with the same tuples only the cheapest stays, and none if a given concept has them. */
@@ -36,8 +34,8 @@ static void put_concept(inventor *in, uint32_t position, concept *c) {
 }
 
 static void keep_concept(inventor *in, concept *c) {
-    uint32_t position = place_of(in, c->tuples, c->arity, 0);
-    position = c->name && position < in->concepts->len ? place_of(in, c->tuples, c->arity, c->id) : position;
+    uint32_t position = position_of(in, c->tuples, 0);
+    position = c->name && position < in->concepts->len ? position_of(in, c->tuples, c->id) : position;
     if (is_wanted_at(in, position, cost_of(in->s, c)))
         put_concept(in, position, c);
 }
@@ -48,7 +46,7 @@ static void propose(inventor *in, const GArray *clauses, const GArray *tuples) {
     const uint32_t arity = clause_at(clauses, 0).form->head.arity;
     if (size.inventions > s->invented || size.rules >= s->options.rules || s->state != GOING)
         return;
-    const uint32_t position = place_of(in, tuples, arity, 0);
+    const uint32_t position = position_of(in, tuples, 0);
     if (!is_wanted_at(in, position, size.literals))
         return;
     concept *added = add_concept(s, NULL, arity);
@@ -153,8 +151,7 @@ static void propose_guesses(inventor *in) {
     GArray *guesses = g_array_new(false, false, sizeof(guess)), *one = g_array_new(false, false, sizeof(clause));
     for (guint i = 0; i < found->len; i++) {
         const candidate *c = found->pdata[i];
-        const guess next = {c, size_of_clauses(s, &c->clause, 1, NULL).literals,
-                            (uint32_t)lrnn_random_bits(&s->random)};
+        const guess next = {c, size_of_clause(s, c->clause, NULL).literals, (uint32_t)lrnn_random_bits(&s->random)};
         g_array_append_val(guesses, next);
     }
     g_array_sort(guesses, compare_guesses);

@@ -9,7 +9,7 @@
 #define LEAST_PENALTY 0.25
 #define LEVEL_RATIO 1.25
 #define MOST_PRICE 8.0 /* nats */
-enum { ADDED_AT_ONCE = 8, SPARE_RULES = 10 };
+enum { ADDED_AT_ONCE = 8, SPARE_RULES = 10, LEAST_SUPPORT = 3, QUERIES_PER_SUPPORT = 10 };
 
 uint32_t count_levels(const search *s) {
     double most = 1;
@@ -128,8 +128,7 @@ static theory_size size_of_active(const penalty_path *p) {
     for (guint i = 0; i < p->fit->terms->len; i++)
         if (term_at(p->fit, i)->is_active)
             g_array_append_val(clauses, column_of_term(p->fit, i)->clause);
-    const theory_size size =
-        size_of_clauses(p->fit->table->s, (const clause *)(void *)clauses->data, clauses->len, p->inventions);
+    const theory_size size = size_of_clauses(p->fit->table->s, clauses, p->inventions);
     g_array_unref(clauses);
     return size;
 }
@@ -167,12 +166,20 @@ static bool drop_weakest(penalty_path *p, double price) {
     return false;
 }
 
+/* A rule for one or two queries may be there for wrong labels. Only where true queries are few does it count. */
+static bool has_enough_support(const fit *f, guint index) {
+    const table *t = f->table;
+    const double true_count = t->s->goal == GOAL_VALUES ? t->trained_count : t->trained_sum;
+    return support_of(t, column_of_term(f, index), f->held_out) >=
+           fmin(LEAST_SUPPORT, true_count / QUERIES_PER_SUPPORT);
+}
+
 void prune_level(penalty_path *p, uint32_t level) {
     fit *f = p->fit;
     for (guint i = 0; i < f->terms->len; i++) {
         fit_term *t = term_at(f, i);
         const double penalised = i < p->weights->len ? g_array_index(p->weights, double, i) : 0;
-        *t = (fit_term){t->column, penalised != 0, penalised, 0, t->ridge, 0};
+        *t = (fit_term){t->column, penalised != 0 && has_enough_support(f, i), penalised, 0, t->ridge, 0};
     }
     f->offset = p->offset;
     solve_fit(f);

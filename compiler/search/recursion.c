@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#define LITERAL_PRICE 1.5 /* nats */
 enum { MOST_STARTS = 6, STEPS_TRIED = 6, MOST_CLAUSES = 8 };
 
 typedef struct {
@@ -11,6 +10,8 @@ typedef struct {
     GPtrArray *vocabulary; /* with SELF */
     GArray *clauses;
     double worth;
+    lrnn_names visited, measured; /* sets of clauses, by their digests */
+    GArray *worths;               /* of double, for each that was measured */
 } climber;
 
 typedef struct {
@@ -25,13 +26,33 @@ static bool is_within_budget(const search *s, theory_size size) {
 /* In nats, if the clauses derived these tuples. */
 static double worth_of(const climber *c, const GArray *tuples) {
     const search *s = c->table->s;
-    const theory_size size = size_of_clauses(s, (const clause *)(void *)c->clauses->data, c->clauses->len, NULL);
+    const theory_size size = size_of_clauses(s, c->clauses, NULL);
     const double merit = merit_of_tuples(c->table, tuples);
     return is_within_budget(s, size) ? merit * fabs(merit) / 2 - LITERAL_PRICE * size.literals : -INFINITY;
 }
 
-static double measure(const climber *c) {
-    return worth_of(c, derive_self(c->table->s, c->clauses, c->table->target->atoms->arity));
+static uint64_t digest_of_clause(clause c) {
+    lrnn_random digest = {(uintptr_t)c.form};
+    for (uint32_t i = 0; i < c.form->open_count; i++)
+        digest.state = lrnn_random_bits(&digest) + c.values[i];
+    return lrnn_random_bits(&digest);
+}
+
+static uint32_t number_clauses(const climber *c, lrnn_names *numbered) {
+    uint64_t digest = 0;
+    for (guint i = 0; i < c->clauses->len; i++)
+        digest += digest_of_clause(clause_at(c->clauses, i));
+    return intern_digest(c->table->s->ev, numbered, digest, 0);
+}
+
+/* Climbs from different starts soon meet, so each fixpoint is found once. */
+static double measure(climber *c) {
+    search *s = c->table->s;
+    const uint32_t index = number_clauses(c, &c->measured);
+    if (index == c->worths->len)
+        g_array_append_vals(c->worths,
+                            &(double){worth_of(c, derive_self(s, c->clauses, c->table->target->atoms->arity))}, 1);
+    return g_array_index(c->worths, double, index);
 }
 
 /* ---- Moves ---- */
@@ -123,19 +144,33 @@ static bool drop_worst_clause(climber *c) {
     return worst != LRNN_NONE;
 }
 
+/* False if it runs into the track of an earlier climb. */
+static bool climb(climber *c) {
+    c->worth = measure(c);
+    for (;;) {
+        const uint32_t visited_count = c->visited.entries.count;
+        if (number_clauses(c, &c->visited) < visited_count)
+            return false;
+        if (c->clauses->len == MOST_CLAUSES || !add_best_clause(c))
+            return true;
+        while (drop_worst_clause(c))
+            ;
+    }
+}
+
 void grow_recursions(GPtrArray *definitions, table *t, const GArray *seeds, const GPtrArray *vocabulary) {
     search *s = t->s;
     climber c = {.table = t, .seeds = seeds, .vocabulary = g_ptr_array_new()};
+    c.worths = g_array_new(false, false, sizeof(double));
     g_ptr_array_extend(c.vocabulary, (GPtrArray *)vocabulary, NULL, NULL);
     g_ptr_array_add(c.vocabulary, concept_at(s, SELF));
     for (guint start = 0; start < MIN(seeds->len, MOST_STARTS) && s->state == GOING; start++) {
         c.clauses = g_array_append_vals(context_array(s->ctx, sizeof(clause)), &g_array_index(seeds, clause, start), 1);
-        c.worth = measure(&c);
-        while (c.clauses->len < MOST_CLAUSES && add_best_clause(&c))
-            while (drop_worst_clause(&c))
-                ;
-        if (has_recursion(c.clauses) && s->state == GOING)
+        if (climb(&c) && has_recursion(c.clauses) && s->state == GOING)
             g_ptr_array_add(definitions, c.clauses);
     }
     g_ptr_array_unref(c.vocabulary);
+    g_array_unref(c.worths);
+    lrnn_names_free(&s->ev->heap, &c.measured);
+    lrnn_names_free(&s->ev->heap, &c.visited);
 }

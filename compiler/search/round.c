@@ -28,7 +28,7 @@ static table *fill_table(const round_runner *r, guint index, const char *phase) 
         const candidate *c = r->round->candidates->pdata[i];
         if (!can_define(c->clause.form, asked->atoms) || gives_away(s, asked, c->clause))
             continue;
-        const theory_size size = size_of_clauses(s, &c->clause, 1, r->inventions);
+        const theory_size size = size_of_clause(s, c->clause, r->inventions);
         if (size.inventions <= spare && size.rules <= s->options.rules)
             offer_column(t, c, size);
     }
@@ -116,8 +116,7 @@ static void list_strongest(round_runner *r, penalty_path *path, uint32_t level, 
 /* A recursive definition derives only what it holds true, so it must call those atoms true, and all others false. */
 static bool can_stand(const round_runner *r, const rule_set *rules) {
     const search *s = r->s;
-    const theory_size size =
-        size_of_clauses(s, (const clause *)(void *)rules->clauses->data, rules->clauses->len, r->inventions);
+    const theory_size size = size_of_clauses(s, rules->clauses, r->inventions);
     return g_array_index(rules->weights, double, 0) > 0 && rules->offset < 0 &&
            size.inventions + count_inventions(s, r->inventions) <= s->invented;
 }

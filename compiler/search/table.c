@@ -137,7 +137,7 @@ static uint32_t number_of_entries(table *t) {
         if (entry->row >= t->query_count || is_training_query(t, entry->row))
             digest += lrnn_random_bits(&(lrnn_random){(uint64_t)entry->value << 32 | entry->row});
     }
-    return intern_words(t->s->ev, &t->digests, (uint32_t[]){(uint32_t)digest, (uint32_t)(digest >> 32)}, 2);
+    return intern_digest(t->s->ev, &t->digests, digest, 0);
 }
 
 void offer_column(table *t, const candidate *c, theory_size size) {
@@ -157,10 +157,12 @@ void offer_column(table *t, const candidate *c, theory_size size) {
 
 /* ---- Measures ---- */
 
-uint32_t support_of(const table *t, const table_column *c) {
+uint32_t support_of(const table *t, const table_column *c, uint32_t held_out) {
     uint32_t support = 0;
-    for (uint32_t i = 0; i < (c ? c->count : t->query_count); i++)
-        support += is_training_query(t, c ? c->rows[i] : i);
+    for (uint32_t i = 0; i < (c ? c->count : t->query_count); i++) {
+        const uint32_t row = c ? c->rows[i] : i;
+        support += row < t->query_count && is_trained(row_at(t, row), held_out);
+    }
     return support;
 }
 

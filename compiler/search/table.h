@@ -69,6 +69,6 @@ static inline bool is_trained(const table_row *row, uint32_t held_out) {
 }
 
 /* The training queries for which the column's body holds; with no column, all of them. */
-uint32_t support_of(const table *t, const table_column *c);
+uint32_t support_of(const table *t, const table_column *c, uint32_t held_out);
 
 #endif

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #define CLEAR_EXCESS 2.0
-#define LITERAL_PRICE 1.5 /* nats */
 
 /* The value of a recursive definition: how many of its clauses derive each atom. */
 static void add_recursive_column(table *t, const GArray *clauses) {
@@ -51,9 +50,9 @@ static void keep_weights(rule_set *rules, const fit *f) {
     const guint first = t->columns->len - rules->clauses->len; /* after the column of a recursion */
     for (guint i = 0; i < rules->clauses->len; i++) {
         g_array_append_vals(rules->weights, &(double){term_at(f, first ? 0 : i)->weight * t->spread}, 1);
-        g_array_append_vals(rules->supports, &(uint32_t){support_of(t, column_at(t, first + i))}, 1);
+        g_array_append_vals(rules->supports, &(uint32_t){support_of(t, column_at(t, first + i), f->held_out)}, 1);
     }
-    rules->query_count = support_of(t, NULL);
+    rules->query_count = support_of(t, NULL, f->held_out);
     rules->offset = t->mean + f->offset * t->spread;
     rules->loss = f->loss;
 }
@@ -99,7 +98,7 @@ theory_size size_of_rule_sets(const search *s, rule_set *const *sets, guint coun
     GArray *all = g_array_new(false, false, sizeof(clause));
     for (guint i = 0; i < count; i++)
         g_array_append_vals(all, sets[i]->clauses->data, sets[i]->clauses->len);
-    const theory_size size = size_of_clauses(s, (const clause *)(void *)all->data, all->len, NULL);
+    const theory_size size = size_of_clauses(s, all, NULL);
     g_array_unref(all);
     return size;
 }
