@@ -12,73 +12,61 @@ const lrnn_schedule *lrnn_network_schedule(const lrnn_network *network) {
 
 /* ---- Packing ---- */
 
-typedef uint16_t packed_code __attribute__((may_alias));
-
-enum { PACKED_TOP_HALF = 0x8000, PACKED_AT_ONCE = 16 };
-
-static inline packed_code code_of_operand(uint32_t word) {
-    return (packed_code)(word < PACKED_TOP_HALF ? word : PACKED_TOP_HALF | word >> 16);
-}
-
-static inline uint32_t operand_of_code(uint16_t code) {
-    const uint16_t is_top = (uint16_t) - (code >> 15);
-    return (uint16_t)(code & ~is_top) | (uint32_t)(uint16_t)(code & is_top & (PACKED_TOP_HALF - 1)) << 16;
-}
+/* A stretch of operands is a word that holds its length and the size of its palette, a byte for each operand, padded to
+ * whole words, and the palette that those index. */
+enum { PALETTE_SIZE = 256, PALETTE_BITS = 9, LONGEST_STRETCH = (1 << 22) - 1, PALETTE_HASH_BITS = 12 };
 
 static uint32_t words_of_codes(uint32_t count) {
-    return (count + 1) / 2;
+    return (count + 3) / 4;
 }
 
-/* Returns the words written, or 0 if they would be no fewer than `count`. */
-static uint32_t pack_operands(uint32_t *packed, const uint32_t *operands, uint32_t count) {
-    uint32_t end = words_of_codes(count);
-    if (end >= count)
-        return 0;
-    packed[end - 1] = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint16_t code = ((packed_code *)packed)[i] = code_of_operand(operands[i]);
-        if (operand_of_code(code) == operands[i])
-            continue;
-        if (end + 2 >= count)
-            return 0;
-        packed[end++] = i;
-        packed[end++] = operands[i];
+/* Packs from `*at` until the palette is full, and returns the end of what it wrote. Where two words share a hash, one
+ * just enters the palette again. */
+static uint32_t *pack_stretch(uint32_t *packed, const uint32_t **at, const uint32_t *end) {
+    uint32_t palette[PALETTE_SIZE], size = 0, length = 0;
+    uint8_t code_of_hash[1 << PALETTE_HASH_BITS] = {0}, *codes = (uint8_t *)(packed + 1);
+    const uint32_t *operands = *at,
+                   most = end - operands < LONGEST_STRETCH ? (uint32_t)(end - operands) : LONGEST_STRETCH;
+    for (; length < most && size < PALETTE_SIZE; length++) {
+        const uint32_t word = palette[size] = operands[length];
+        uint8_t *code = &code_of_hash[word * 0x9E3779B1u >> (32 - PALETTE_HASH_BITS)];
+        codes[length] = *code = palette[*code] == word ? *code : (uint8_t)size;
+        size += codes[length] == size;
     }
-    return end;
-}
-
-/* The inner loop has a constant length, so that compilers make vector code of it. */
-static void unpack_codes(uint32_t *restrict operands, const packed_code *restrict codes, size_t count) {
-    size_t done = 0;
-    for (; done + PACKED_AT_ONCE <= count; done += PACKED_AT_ONCE)
-        for (size_t i = 0; i < PACKED_AT_ONCE; i++)
-            operands[done + i] = operand_of_code(codes[done + i]);
-    for (; done < count; done++)
-        operands[done] = operand_of_code(codes[done]);
+    memset(codes + length, 0, words_of_codes(length) * sizeof *packed - length);
+    *at += length;
+    *packed = length << PALETTE_BITS | size;
+    return (uint32_t *)memcpy(packed + 1 + words_of_codes(length), palette, size * sizeof *palette) + size;
 }
 
 void lrnn_copy_operands(uint32_t *operands, const lrnn_schedule *schedule) {
-    const uint32_t *stored = lrnn_operands(schedule), count = schedule->operand_count;
-    if (!schedule->packed_count) {
-        memcpy(operands, stored, count * sizeof *stored);
-        return;
+    const uint32_t *stored = lrnn_operands(schedule), *const end = stored + schedule->packed_count;
+    if (!schedule->packed_count)
+        memcpy(operands, stored, schedule->operand_count * sizeof *stored);
+    while (stored < end) {
+        const uint32_t length = *stored >> PALETTE_BITS, *palette = stored + 1 + words_of_codes(length);
+        const uint8_t *codes = (const uint8_t *)(stored + 1);
+        stored = palette + (*stored & ((1 << PALETTE_BITS) - 1));
+#pragma GCC unroll 8
+        for (size_t i = 0; i < length; i++)
+            operands[i] = palette[codes[i]];
+        operands += length;
     }
-    unpack_codes(operands, (const packed_code *)stored, count);
-    for (uint32_t at = words_of_codes(count); at < schedule->packed_count; at += 2)
-        operands[stored[at]] = stored[at + 1];
 }
 
 bool lrnn_append_network(lrnn_words *block, lrnn_heap *heap, const lrnn_network *network, bool may_pack) {
-    if (!LRNN_RESERVE(heap, *block, block->count + network->bytes / sizeof(uint32_t)))
-        return false;
     const lrnn_schedule *whole = lrnn_network_schedule(network);
+    const uint32_t count = may_pack && !network->neuron_count ? whole->operand_count : 0;
+    if (!LRNN_RESERVE(heap, *block, block->count + network->bytes / sizeof(uint32_t) + count / 2 + 2))
+        return false;
     const uint32_t *operands = lrnn_operands(whole), head = (uint32_t)(operands - (const uint32_t *)network);
-    uint32_t *const start = block->items + block->count;
-    const uint32_t packed =
-        may_pack && !network->neuron_count ? pack_operands(start + head, operands, whole->operand_count) : 0;
-    lrnn_network *copy = memcpy(start, network, packed ? head * sizeof *start : network->bytes);
-    if (packed) {
-        start[head + packed] = 0;
+    uint32_t *const start = block->items + block->count, *end = start + head;
+    for (const uint32_t *at = operands; at < operands + count;)
+        end = pack_stretch(end, &at, operands + count);
+    const uint32_t packed = (uint32_t)(end - start) - head;
+    lrnn_network *copy = memcpy(start, network, packed < count ? head * sizeof *start : network->bytes);
+    if (packed < count) {
+        *end = 0;
         copy->bytes = (uint64_t)((head + packed + 1) & ~1u) * sizeof *start;
         ((lrnn_schedule *)(copy + 1))->packed_count = packed;
     }

@@ -45,9 +45,8 @@ static inline lrnn_touch lrnn_touch_of(uint32_t weight, uint32_t extent) {
     return (lrnn_touch){weight / LRNN_BLOCK, 1, ((1u << extent) - 1) << weight % LRNN_BLOCK};
 }
 
-/* Appends a network to `block`. If it has no tables, its operands may be packed: 16 bits for each, which hold a small
- * integer or the top half of a round real, and then the index and the value of each that is neither. That halves most
- * networks, at a small cost for each pass. */
+/* Appends a network to `block`. If it has no tables, its operands may be packed as bytes that index palettes of words.
+ * That about halves most networks, at a small cost for each pass. */
 bool lrnn_append_network(lrnn_words *block, lrnn_heap *heap, const lrnn_network *network, bool may_pack);
 
 /* A schedule in the making. Ready when zeroed and given its first two fields. */

@@ -42,27 +42,27 @@ Test(sorter, merges_an_odd_number_of_runs) {
 }
 
 Test(packing, gives_back_every_operand) {
-    enum { MOST = 70 };
-    static const uint32_t round_ones[] = {0, 1, 0x7fff, 0x3f800000, 0x7fff0000, 0x10000};
-    static const uint32_t others[] = {0x8000, 0xffff, 0x80000000, 0xbf800000, 0x3eaaaaab, UINT32_MAX};
+    enum { MOST = 1500 };
+    static struct {
+        lrnn_network head;
+        lrnn_schedule schedule;
+        uint32_t operands[MOST];
+    } whole = {.head.bytes = sizeof whole};
     lrnn_heap heap = {0};
-    lrnn_words block = {0};
-    for (uint32_t count = 0; count <= MOST; count++)
-        for (uint32_t period = 1; period < 12; period++) {
-            struct {
-                lrnn_network head;
-                lrnn_schedule schedule;
-                uint32_t operands[MOST];
-            } whole = {{.bytes = sizeof whole}, {.operand_count = count}, {0}};
-            for (uint32_t i = 0; i < count; i++)
-                whole.operands[i] = i % period ? round_ones[i % 6] : others[i / period % 6];
-            const uint32_t start = block.count;
-            cr_assert(lrnn_append_network(&block, &heap, &whole.head, true) && block.count % 2 == 0);
-            const lrnn_network *kept = (const lrnn_network *)(block.items + start);
+    lrnn_random random = lrnn_random_stream(1, "operands");
+    for (uint32_t count = 0; count <= MOST; count += count < 20 ? 1 : 37)
+        for (uint32_t repeats = 1; repeats < 5; repeats++) {
             uint32_t operands[MOST];
+            lrnn_words block = {0};
+            whole.schedule.operand_count = count;
+            whole.head.bytes = sizeof whole - (MOST - count) / 2 * sizeof(uint64_t);
+            for (uint32_t i = 0; i < count; i++)
+                whole.operands[i] = i % repeats ? whole.operands[i - 1] : (uint32_t)lrnn_random_bits(&random);
+            cr_assert(lrnn_append_network(&block, &heap, &whole.head, true) && block.count % 2 == 0);
+            const lrnn_network *kept = (const lrnn_network *)block.items;
             lrnn_copy_operands(operands, lrnn_network_schedule(kept));
-            cr_assert(memcmp(operands, whole.operands, count * sizeof *operands) == 0, "%u by %u", count, period);
-            cr_assert(count < MOST || (kept->bytes < sizeof whole) == (period > 4));
+            cr_assert(memcmp(operands, whole.operands, count * sizeof *operands) == 0, "%u by %u", count, repeats);
+            cr_assert(count < 20 || (kept->bytes < whole.head.bytes) == (repeats > 1));
+            LRNN_FREE(&heap, block);
         }
-    LRNN_FREE(&heap, block);
 }
