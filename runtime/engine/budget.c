@@ -52,9 +52,28 @@ size_t lrnn_renew_budget(lrnn_database *db) {
     db->groundings_left = groundings_allowed(db);
     db->tries_left = db->groundings_left * TRIES_PER_GROUNDING;
     db->is_blamed = false;
+    db->embedded_bytes = 0;
     if (!budget || !budget->example_bytes)
         return 0;
     return bytes_within_reach((uint64_t)db->heap->used + budget->example_bytes + BYTES_PER_INPUT * db->input_count);
+}
+
+/* An evaluator keeps its room from example to example, so only the growth counts. */
+bool lrnn_afford_values(lrnn_database *db, uint64_t count) {
+    const uint64_t bytes = 2 * count * db->model->real_size; /* with their adjoints */
+    if (bytes <= db->afforded_value_bytes)
+        return true;
+    if (!lrnn_can_afford(db->heap, bytes - db->afforded_value_bytes))
+        return false;
+    db->afforded_value_bytes = bytes;
+    return true;
+}
+
+/* The weights' own heap counts them towards the total, so here they count only towards the example's limit. */
+bool lrnn_afford_embedded_atom(lrnn_database *db, uint32_t embedding) {
+    db->embedded_bytes += (uint64_t)lrnn_size(db->model->embeddings[embedding].shape) * db->model->real_size;
+    return !db->heap->limit || db->embedded_bytes < db->heap->limit / 2 ||
+           lrnn_can_afford(db->heap, 2 * db->embedded_bytes);
 }
 
 bool lrnn_refuse_tries(lrnn_database *db) {

@@ -73,8 +73,9 @@ struct lrnn_database {
     lrnn_words groundings;
     uint64_t input_count; /* the example's facts, the elements of their values and its queries */
     uint64_t groundings_left, tries_left;
-    uint64_t *rule_loads; /* scratch for a message, which cannot count on getting memory */
-    bool is_blamed;       /* the error names a rule already */
+    uint64_t embedded_bytes, afforded_value_bytes; /* of this example's embedded atoms; of the largest example so far */
+    uint64_t *rule_loads;                          /* scratch for a message, which cannot count on getting memory */
+    bool is_blamed;                                /* the error names a rule already */
     bool lists_heads;
     lrnn_words heads; /* while listed: the atom of each grounding, in order, but for immediate repeats */
 };

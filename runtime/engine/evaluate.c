@@ -173,7 +173,8 @@ static bool lrnn_pass_met_nan(const lrnn_evaluator *evaluator) {
 bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
     const uint32_t real_size = evaluator->model->real_size;
     const size_t value_count = lrnn_whole_blocks(schedule->value_count);
-    if (!lrnn_reserve_reals(evaluator->heap, &evaluator->reals, 2 * value_count, real_size))
+    const size_t with_adjoints = value_count <= SIZE_MAX / 2 ? 2 * value_count : SIZE_MAX;
+    if (!lrnn_reserve_reals(evaluator->heap, &evaluator->reals, with_adjoints, real_size))
         return false;
     lrnn_pass *pass = &evaluator->pass;
     pass->operands = lrnn_operands(schedule);

@@ -236,9 +236,7 @@ static const lrnn_network *encode_answers(lrnn_grounder *g) {
             return NULL;
     }
     const lrnn_network *network = lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
-    /* Values and adjoints are made later, by an evaluator that knows of no rules. */
-    const uint64_t value_bytes = 2 * g->encoder.draft.value_count * g->db.model->real_size;
-    return network && lrnn_can_afford(g->db.heap, value_bytes) ? network : NULL;
+    return network && lrnn_afford_values(&g->db, g->encoder.draft.value_count) ? network : NULL;
 }
 
 static const lrnn_network *ground_within_budget(lrnn_grounder *g, const lrnn_network *(*ground)(lrnn_grounder *g)) {

@@ -1,4 +1,5 @@
 /* The atom neuron: hands each rule its groundings, and settles what facts count for beside the rules. */
+#include "engine/budget.h"
 #include "engine/wiring.h"
 
 #include <stdlib.h>
@@ -70,9 +71,11 @@ static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, ui
     lrnn_text arguments[LRNN_MAX_ARITY];
     for (uint32_t i = 0; i < arity; i++)
         arguments[i] = lrnn_names_text(&db->constants, constants[i]);
+    if (!lrnn_afford_embedded_atom(db, embedding))
+        return false;
     db->graph->embedding = wiring->embed(wiring->user, embedding, arguments, arity);
     return db->graph->embedding != LRNN_NONE ||
-           lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "the weights of embedded atoms run out of memory");
+           lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "embedded atoms run out of memory (--max-memory)");
 }
 
 static void refuse_atom(const lrnn_database *db, const lrnn_ground_atom *atom, const char *cause, const char *detail) {

@@ -70,6 +70,11 @@ class Budget(support.TestCase):
         done = self.model.run("predict", "examples.txt", "--max-memory", "1G", status=1)
         self.assert_names(done, "examples.txt:2", "--max-memory", "model.lrnn:4", "a(X) x a(Y)")
 
+    def test_values_count_once_from_example_to_example(self):
+        self.write("examples.txt", f"1 wide :- {facts(40)}.\n" * 3)
+        self.model.run("predict", "examples.txt", "--max-memory", "80M", "--threads", 1)
+        self.model.run("predict", "examples.txt", "--max-memory", "40M", "--threads", 1, status=1)
+
     def test_neurons_that_outgrow_a_small_join_are_put_down_to_its_rule(self):
         self.explode("deep", 300)
         done = self.model.run("predict", "examples.txt", "--max-memory", "8M", status=1)

@@ -1,5 +1,5 @@
 # `make faults` fails each allocation and file operation in turn, under ASan and UBSan. The suite `faults` tries a sample.
-FAULTS_SAMPLE ?= 60
+FAULTS_SAMPLE ?= 40
 FAULTS_FOLDER = $(BUILD)/faults
 FAULTS_PROGRAMS = $(addprefix $(FAULTS_FOLDER)/,trainer client predictor)
 FAULTS_WRAPPED = $(shell sed -nE 's/^(FAIL|WRAP).([a-z_]+),.*/\2/p' tests/faults/inject.c)

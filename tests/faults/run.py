@@ -69,6 +69,7 @@ INPUTS = {
 WORKING_FILES = re.compile(r"\.checkpoint$|^cache/|^log\.jsonl$")
 CLEAR_ERROR = re.compile(r"error: .*(memory|No space left|Input/output error|cannot write)")
 TIMES = re.compile(rb'"(?:seconds|\w+_s)": [-+.e\d]+')
+SHOWN_FLAWS = 2
 
 Files = dict[str, bytes]
 
@@ -177,19 +178,20 @@ def main() -> int:
     parser.add_argument("--sample", type=int, default=0, help="at most so many runs of each command; 0 for all")
     parser.add_argument("--seed", type=int, default=0, help="of the sample")
     parser.add_argument("--only", default="", help="just the commands that hold this text")
-    parser.add_argument("--shown", type=int, default=2, help="how many failures of a command to print")
     options = parser.parse_args()
     programs = options.programs.resolve()
     inputs = INPUTS | {"trained.safetensors": (programs / "trained.safetensors").read_bytes()}
     commands = [command for command in COMMANDS if options.only in command]
+    total = failed = 0
     with ProcessPoolExecutor() as pool:
         jobs = [pool.submit(check_command, line, programs, inputs, options.sample, options.seed) for line in commands]
-    results = [job.result() for job in jobs]
-    for command, (runs, flaws) in zip(commands, results, strict=True):
-        if flaws:
-            print(f"FAIL {command}: {len(flaws)} of {runs} runs", *flaws[: options.shown], sep="\n  ")
-    failed = sum(bool(flaws) for _, flaws in results)
-    print(f"{sum(runs for runs, _ in results)} runs with a fault\n{len(results) - failed} passed, {failed} failed")
+        for command, job in zip(commands, jobs, strict=True):
+            runs, flaws = job.result()
+            total += runs
+            failed += bool(flaws)
+            if flaws or not options.sample:
+                print(f"{len(flaws)} of {runs} runs went wrong: {command}", *flaws[:SHOWN_FLAWS], sep="\n", flush=True)
+    print(f"{total} runs with a fault\n{len(commands) - failed} passed, {failed} failed")
     return 1 if failed else 0
 
 
