@@ -70,8 +70,8 @@ bool lrnn_afford_values(lrnn_database *db, uint64_t count) {
 }
 
 /* The weights' own heap counts them towards the total, so here they count only towards the example's limit. */
-bool lrnn_afford_embedded_atom(lrnn_database *db, uint32_t embedding) {
-    db->embedded_bytes += (uint64_t)lrnn_size(db->model->embeddings[embedding].shape) * db->model->real_size;
+bool lrnn_afford_embedded_atom(lrnn_database *db, uint32_t predicate) {
+    db->embedded_bytes += (uint64_t)lrnn_size(db->model->predicates[predicate].shape) * db->model->real_size;
     return !db->heap->limit || db->embedded_bytes < db->heap->limit / 2 ||
            lrnn_can_afford(db->heap, 2 * db->embedded_bytes);
 }

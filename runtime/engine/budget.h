@@ -24,7 +24,7 @@ bool lrnn_refuse_groundings(lrnn_database *db);
 /* The values of a network and the weights of embedded atoms are allocated elsewhere, where no rule is known. So these
  * fail beforehand if there is no room for them. */
 bool lrnn_afford_values(lrnn_database *db, uint64_t count);
-bool lrnn_afford_embedded_atom(lrnn_database *db, uint32_t embedding);
+bool lrnn_afford_embedded_atom(lrnn_database *db, uint32_t predicate);
 
 /* If memory or the budget has run out, and no rule is named yet, adds one to the message: that of the clause, or if
  * that is NULL, the one that gave the network most. */

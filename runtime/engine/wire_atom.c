@@ -71,7 +71,7 @@ static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, ui
     lrnn_text arguments[LRNN_MAX_ARITY];
     for (uint32_t i = 0; i < arity; i++)
         arguments[i] = lrnn_names_text(&db->constants, constants[i]);
-    if (!lrnn_afford_embedded_atom(db, embedding))
+    if (!lrnn_afford_embedded_atom(db, atom->predicate))
         return false;
     db->graph->embedding = wiring->embed(wiring->user, embedding, arguments, arity);
     return db->graph->embedding != LRNN_NONE ||
