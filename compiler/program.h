@@ -8,6 +8,12 @@
 #include "context.h"
 #include "engine/shape.h"
 
+#define SCALAR ((lrnn_shape){1, 1})
+
+static inline bool is_scalar(lrnn_shape shape) {
+    return shape.rows == 1 && shape.cols == 1;
+}
+
 typedef struct predicate predicate;
 
 typedef enum { PRESET_FUZZY, PRESET_TANH, PRESET_LINEAR } preset;

@@ -20,7 +20,7 @@ typedef struct {
 } rule_describer;
 
 static run_table new_run_table(context *ctx) {
-    return (run_table){context_list(ctx), new_string_table(ctx)};
+    return (run_table){context_list(ctx), context_map(ctx)};
 }
 
 static uint32_t add_run(context *ctx, run_table *table, GPtrArray *run) {
@@ -126,7 +126,7 @@ static void add_rules(GPtrArray *fields, emitter *e, const wiring *written) {
     context *ctx = e->ctx;
     const program *prog = e->t->prog;
     rule_describer d = {
-        e, new_string_table(ctx), context_list(ctx), new_run_table(ctx), new_run_table(ctx), new_run_table(ctx), NULL};
+        e, context_map(ctx), context_list(ctx), new_run_table(ctx), new_run_table(ctx), new_run_table(ctx), NULL};
     FOR_EACH (constant, c, prog->constants) {
         g_hash_table_insert(d.constants, (char *)c->name, c);
     }

@@ -21,11 +21,11 @@ function_set *new_function_set(context *ctx) {
     function_set *set = context_new(ctx, function_set, 1);
     *set = (function_set){ctx,
                           context_list(ctx),
-                          new_string_table(ctx),
-                          new_string_table(ctx),
+                          context_map(ctx),
+                          context_map(ctx),
                           context_list(ctx),
                           context_list(ctx),
-                          new_string_table(ctx),
+                          context_map(ctx),
                           0};
     return set;
 }

@@ -30,7 +30,7 @@ static void emit_structure(emitter *e, const char *declaration, const field_list
 
 static void add_constants(emitter *e, field_list *fields) {
     const GPtrArray *constants = e->t->prog->constants;
-    GHashTable *by_name = new_string_table(e->ctx);
+    GHashTable *by_name = context_map(e->ctx);
     GPtrArray *rows = context_list(e->ctx);
     FOR_EACH (constant, c, constants) {
         g_hash_table_insert(by_name, (char *)c->name, c);

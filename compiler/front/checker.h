@@ -80,14 +80,8 @@ struct checker {
     GArray *kept; /* of kept_statement */
 };
 
-#define SCALAR ((lrnn_shape){1, 1})
-
 static inline predicate_notes *notes_of(const checker *c, const predicate *p) {
     return c->notes->pdata[p->id];
-}
-
-static inline bool is_scalar(lrnn_shape shape) {
-    return shape.rows == 1 && shape.cols == 1;
 }
 
 static inline bool is_input(const predicate *p) {

@@ -34,7 +34,7 @@ rule *add_rule_over_variables(context *ctx, program *prog, const rule *origin, u
                         .variable_count = variable_count,
                         .variables = context_new(ctx, variable, variable_count),
                         .aggregation = AGGREGATE_SUM,
-                        .shape = SCALAR_SHAPE};
+                        .shape = SCALAR};
     for (uint32_t i = 0; i < variable_count; i++)
         blank.variables[i].name = context_format(ctx, "V%u", i);
     return add_internal_rule(ctx, prog, &blank);
@@ -83,7 +83,7 @@ expr *weight_expr(context *ctx, weight *w) {
 }
 
 expr *number_expr(context *ctx, double number) {
-    expr *e = make_expr(ctx, EXPR_NUMBER, SCALAR_SHAPE, 0);
+    expr *e = make_expr(ctx, EXPR_NUMBER, SCALAR, 0);
     e->number = number;
     return e;
 }
@@ -123,12 +123,4 @@ uint32_t count_visible(const rule *r, uint32_t before) {
 
 bool gives_fact(const program *prog, const rule *r) {
     return !r->neuron && !(prog->preset == PRESET_FUZZY && r->weight && r->weight->learnable);
-}
-
-static void free_table(void *table) {
-    g_hash_table_unref(table);
-}
-
-GHashTable *new_string_table(context *ctx) {
-    return context_own(ctx, g_hash_table_new(g_str_hash, g_str_equal), free_table);
 }

@@ -4,18 +4,12 @@
 
 #include "program.h"
 
-#define SCALAR_SHAPE ((lrnn_shape){1, 1})
-
 /* Declares `item` and visits each element of a GPtrArray, also those that are added on the way. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` starts a declaration
 #define FOR_EACH(type, item, list)                                                                                     \
     for (guint item##_at = 0, item##_more = 1; item##_more && item##_at < (list)->len; item##_at++)                    \
         for (type *item = (item##_more = 0, g_ptr_array_index(list, item##_at)); !item##_more; item##_more = 1)
 // NOLINTEND(bugprone-macro-parentheses)
-
-static inline bool is_scalar(lrnn_shape shape) {
-    return lrnn_size(shape) == 1;
-}
 
 static inline bool acts_by_element(transform_kind kind) {
     return kind <= TRANSFORM_REVERSE;
@@ -56,8 +50,5 @@ uint32_t count_visible(const rule *r, uint32_t before);
 
 /* Whether a rule's neuron is the value of a fact, rather than an input of its atom. */
 bool gives_fact(const program *prog, const rule *r);
-
-/* A table with string keys, owned by the context. */
-GHashTable *new_string_table(context *ctx);
 
 #endif

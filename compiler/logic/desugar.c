@@ -13,14 +13,14 @@ static expr *scalar_pair(context *ctx, combination kind, expr *left, expr *right
     GPtrArray *inputs = context_list(ctx);
     g_ptr_array_add(inputs, left);
     g_ptr_array_add(inputs, right);
-    return combine_exprs(ctx, kind, SCALAR_SHAPE, inputs);
+    return combine_exprs(ctx, kind, SCALAR, inputs);
 }
 
 /* exp(body[0] - body[1]) */
 static expr *shifted_exponential(context *ctx) {
-    expr *peak = scalar_pair(ctx, COMBINE_PRODUCT, number_expr(ctx, -1), literal_expr(ctx, 1, SCALAR_SHAPE));
-    expr *shifted = scalar_pair(ctx, COMBINE_SUM, literal_expr(ctx, 0, SCALAR_SHAPE), peak);
-    return transform_expr(ctx, (transform){.kind = TRANSFORM_EXP}, SCALAR_SHAPE, shifted);
+    expr *peak = scalar_pair(ctx, COMBINE_PRODUCT, number_expr(ctx, -1), literal_expr(ctx, 1, SCALAR));
+    expr *shifted = scalar_pair(ctx, COMBINE_SUM, literal_expr(ctx, 0, SCALAR), peak);
+    return transform_expr(ctx, (transform){.kind = TRANSFORM_EXP}, SCALAR, shifted);
 }
 
 static rule *add_softmax_step(context *ctx, program *prog, const rule *origin, const literal *body, uint32_t count) {
@@ -31,7 +31,7 @@ static rule *add_softmax_step(context *ctx, program *prog, const rule *origin, c
 
 static literal softmax_part(context *ctx, program *prog, const rule *r, const char *part, const bool *skipped) {
     const char *name = context_format(ctx, "%s:%s", r->head.predicate->name, part);
-    predicate *p = add_internal_predicate(ctx, prog, name, 0, SCALAR_SHAPE, r->span);
+    predicate *p = add_internal_predicate(ctx, prog, name, 0, SCALAR, r->span);
     const literal made = literal_over_variables(ctx, p, r->head.arity, skipped);
     p->arity = made.arity;
     return made;
@@ -44,7 +44,7 @@ static void expand_softmax(context *ctx, program *prog, rule *r) {
                              softmax_part(ctx, prog, r, "peak", r->softmax_over),
                              softmax_part(ctx, prog, r, "total", r->softmax_over)};
     rule *peak = add_softmax_step(ctx, prog, r, parts, 1);
-    peak->neuron = literal_expr(ctx, 0, SCALAR_SHAPE);
+    peak->neuron = literal_expr(ctx, 0, SCALAR);
     peak->aggregation = AGGREGATE_MAX;
     define(peak, parts[1]);
 
@@ -55,7 +55,7 @@ static void expand_softmax(context *ctx, program *prog, rule *r) {
     rule *share = add_softmax_step(ctx, prog, r, parts, 3);
     const transform inverse = {.kind = TRANSFORM_INVERSE};
     share->neuron = scalar_pair(ctx, COMBINE_PRODUCT, shifted_exponential(ctx),
-                                transform_expr(ctx, inverse, SCALAR_SHAPE, literal_expr(ctx, 2, SCALAR_SHAPE)));
+                                transform_expr(ctx, inverse, SCALAR, literal_expr(ctx, 2, SCALAR)));
     share->head = literal_over_variables(ctx, r->head.predicate, r->head.arity, NULL);
     share->weight = r->weight;
     share->shape = r->shape;
@@ -64,7 +64,7 @@ static void expand_softmax(context *ctx, program *prog, rule *r) {
     g_ptr_array_index(r->head.predicate->rules, at) = share;
 
     r->weight = NULL;
-    r->shape = SCALAR_SHAPE;
+    r->shape = SCALAR;
     r->aggregation = AGGREGATE_AVG;
     r->head.predicate = parts[0].predicate;
     define(r, r->head);
@@ -96,7 +96,7 @@ static void project_negation(context *ctx, program *prog, const rule *r, literal
     }
     if (arity == negated->arity)
         return;
-    predicate *some = add_internal_predicate(ctx, prog, negated->predicate->name, arity, SCALAR_SHAPE, negated->span);
+    predicate *some = add_internal_predicate(ctx, prog, negated->predicate->name, arity, SCALAR, negated->span);
     rule *projection = add_rule_over_variables(ctx, prog, r, negated->arity, 1);
     for (uint32_t i = 0; i < negated->arity; i++)
         projection->variables[i].type = skipped[i] ? r->variables[negated->terms[i].index].type : NULL;
@@ -136,7 +136,7 @@ void desugar(context *ctx, program *prog) {
                 continue;
             const char *name = context_format(ctx, "@%s", special_name(l->special));
             if (!evaluated[l->special])
-                evaluated[l->special] = add_internal_predicate(ctx, prog, name, 2, SCALAR_SHAPE, l->span);
+                evaluated[l->special] = add_internal_predicate(ctx, prog, name, 2, SCALAR, l->span);
             l->predicate = evaluated[l->special];
         }
     }

@@ -224,7 +224,7 @@ plan *plan_joins(context *ctx, schema *tables, const program *prog, const strati
                  .tables = tables,
                  .prog = prog,
                  .result = result,
-                 .demanded = new_string_table(ctx),
+                 .demanded = context_map(ctx),
                  .may_choose = joining_rules <= MOST_CHOOSING_RULES,
                  .goal_counts = context_new(ctx, uint32_t, prog->rules->len)};
     /* Readers first, as they decide which patterns a stratum is asked with. */

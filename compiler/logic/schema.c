@@ -13,7 +13,7 @@ static relation *add_relation(context *ctx, schema *tables, const char *name, ui
 
 schema *new_schema(context *ctx, const program *prog) {
     schema *tables = context_new(ctx, schema, 1);
-    *tables = (schema){.relations = context_list(ctx), .indexes = context_list(ctx), .by_key = new_string_table(ctx)};
+    *tables = (schema){.relations = context_list(ctx), .indexes = context_list(ctx), .by_key = context_map(ctx)};
     FOR_EACH (predicate, p, prog->predicates) {
         add_relation(ctx, tables, p->name, p->arity);
     }

@@ -202,7 +202,7 @@ static bool keep_sound_classes(family_search *search) {
 
 void classify_predicates(family_search *search) {
     do {
-        GHashTable *by_form = new_string_table(search->ctx);
+        GHashTable *by_form = context_map(search->ctx);
         for (uint32_t id = 0; id < search->order->domain; id++)
             search->class_of[id] = NULL;
         FOR_EACH (stratum, layer, search->order->strata) {

@@ -109,7 +109,7 @@ static bool split_product(const expr **scalars, const expr **rest, lowering *l, 
     }
     if (small->len == 0)
         return false;
-    *scalars = combine_exprs(l->ctx, e->combination, SCALAR_SHAPE, small);
+    *scalars = combine_exprs(l->ctx, e->combination, SCALAR, small);
     *rest = combine_exprs(l->ctx, e->combination, e->shape, others);
     return true;
 }

@@ -4,7 +4,7 @@
 
 static stage_set *continue_stages(context *ctx, const stage_set *known) {
     stage_set *set = context_new(ctx, stage_set, 1);
-    *set = (stage_set){.ctx = ctx, .stages = context_list(ctx), .by_key = new_string_table(ctx)};
+    *set = (stage_set){.ctx = ctx, .stages = context_list(ctx), .by_key = context_map(ctx)};
     g_ptr_array_extend(set->stages, known->stages, NULL, NULL);
     GHashTableIter each;
     g_hash_table_iter_init(&each, known->by_key);

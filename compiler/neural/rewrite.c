@@ -3,7 +3,7 @@
 #include "logic/build.h"
 
 static expr *aggregate(context *ctx, const rule *r, expr *neuron) {
-    return wrap_expr(ctx, EXPR_AGGREGATE, r->aggregation == AGGREGATE_COUNT ? SCALAR_SHAPE : neuron->shape, neuron);
+    return wrap_expr(ctx, EXPR_AGGREGATE, r->aggregation == AGGREGATE_COUNT ? SCALAR : neuron->shape, neuron);
 }
 
 expr *contribution_of(context *ctx, const rule *r) {
@@ -72,7 +72,7 @@ static expr *lift_from_extreme(context *ctx, const rule *r, expr *neuron) {
     if (!is_sum(neuron))
         return aggregate(ctx, r, neuron);
     GPtrArray *inside = context_list(ctx), *outside = context_list(ctx);
-    lrnn_shape shape = SCALAR_SHAPE;
+    lrnn_shape shape = SCALAR;
     for (uint32_t i = 0; i < neuron->input_count; i++) {
         const bool varies = reads_a_literal(neuron->inputs[i]);
         g_ptr_array_add(varies ? inside : outside, neuron->inputs[i]);

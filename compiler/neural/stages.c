@@ -25,7 +25,7 @@ const char *operation_name(operation op) {
 
 stage_set *new_stage_set(context *ctx) {
     stage_set *set = context_new(ctx, stage_set, 1);
-    *set = (stage_set){.ctx = ctx, .stages = context_list(ctx), .by_key = new_string_table(ctx)};
+    *set = (stage_set){.ctx = ctx, .stages = context_list(ctx), .by_key = context_map(ctx)};
     find_stage(set, (stage){.op = OP_DATA, .size = 1});
     return set;
 }

@@ -9,7 +9,6 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -18,6 +17,7 @@ from functools import cache
 from pathlib import Path
 
 from lrnn.errors import CompileError, warn_of
+from lrnn.programs import run_program
 
 
 def installed_folders() -> list[Path]:
@@ -71,18 +71,7 @@ class Recipe:
     texts: Mapping[str, str] = field(default_factory=dict)
 
     def run(self, lrnnc: Path, folder: Path, output: str) -> str:
-        done = subprocess.run(
-            [lrnnc, *self.arguments, "-o", output],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            check=False,
-        )
-        if done.returncode != 0:
-            raise CompileError(done.stderr.strip() or f"lrnnc ended with status {done.returncode}")
-        return done.stderr
+        return run_program(lrnnc, [*self.arguments, "-o", output], CompileError, folder).stderr
 
     def build(self, suffix: str, warn: bool = True) -> Path:
         """The shared library for the suffix ".so", or the trainer for ""."""

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from lrnn.errors import InputError
+from lrnn.programs import run_program
 
 Record = dict[str, Any]
 
@@ -27,17 +27,7 @@ class Results:
 
 
 def output(trainer: Path, *arguments: str) -> str:
-    done = subprocess.run(
-        [trainer.absolute(), *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
-    if done.returncode != 0:
-        raise InputError(done.stderr.strip() or f"{trainer} ended with status {done.returncode}")
-    return done.stdout
+    return run_program(trainer, arguments, InputError).stdout
 
 
 def run(trainer: Path, *arguments: str) -> list[Record]:
