@@ -61,6 +61,19 @@ def call(*command: object) -> str:
     return done.stdout
 
 
+def evaluate(template: Path, *arguments: object) -> Metrics:
+    """Compiles a template that has its weights, and scores it. `arguments` are DATA and any options."""
+    trainer = template.with_suffix("").absolute()
+    call(find_lrnnc(), template, "-o", trainer)
+    quiet = [f"-Wno-{name}" for name in ("unread-predicate", "missing-predicate", "unfired-rule", "underivable-query")]
+    metrics: Metrics = json.loads(call(trainer, "eval", *arguments, *quiet, "-Wno-unreached-weight", "--json"))
+    return metrics
+
+
+def rules_of(template: Path) -> list[str]:
+    return [line for line in template.read_text(encoding="utf-8").splitlines() if " :- " in line]
+
+
 def show(label: str, metrics: Metrics, *keys: str) -> None:
     """Prints a line of figures, each with its spread over folds and its baseline where the trainer gives them."""
 
@@ -96,6 +109,13 @@ class Run:
         defines = [f"-D{define}" for define in (*parameters, *self.defines)]
         call(find_lrnnc(), os.path.relpath(self.folder / template), "--data", sample, *defines, "-o", trainer)
         return trainer.absolute()
+
+    def search(self, metarules: str, data: Path, *options: object) -> Path:
+        """Finds rules in a data folder, and leaves their template there."""
+        found, defines = data / "found.lrnn", [f"-D{define}" for define in self.defines]
+        source = os.path.relpath(self.folder / metarules)
+        call(find_lrnnc(), "learn", source, data, *options, *defines, *self.training, "-o", found)
+        return found
 
     def _learn(self, *command: object) -> Metrics:
         brief = ["--epochs", QUICK_EPOCHS] if self.is_quick else []

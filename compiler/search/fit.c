@@ -195,8 +195,8 @@ void mark_held_out(GArray *marks, const fit *f) {
             continue;
         const double logit = logit_of_row(f, i), wanted = row_at(f->table, i)->target;
         const float squared = (float)pow(prediction_of(f, logit) - wanted, 2);
-        const mark measured =
-            is_linear(f) ? (mark){squared, 1 - squared} : (mark){4 * squared, (logit > 0) == (wanted > 0)};
+        const mark measured = is_linear(f) ? (mark){squared, (float)(1 - squared / f->table->held_out_variance)}
+                                           : (mark){4 * squared, (logit > 0) == (wanted > 0)};
         if (f->table->s->goal == GOAL_RANKS)
             mark_ranks(marks, f, i);
         else

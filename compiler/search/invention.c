@@ -178,6 +178,23 @@ vocabulary propose_vocabulary(search *s, const GPtrArray *strongest, const GPtrA
     return proposed;
 }
 
+static int compare_sizes(const void *left, const void *right) {
+    const concept *a = *(const concept *const *)left, *b = *(const concept *const *)right;
+    return a->tuples->len != b->tuples->len ? (a->tuples->len > b->tuples->len ? 1 : -1)
+                                            : (a->id > b->id) - (a->id < b->id);
+}
+
+uint64_t thin_guesses(vocabulary *v, uint64_t most) {
+    void **concepts = v->concepts->pdata;
+    qsort(concepts + v->first_guess, v->concepts->len - v->first_guess, sizeof *concepts, compare_sizes);
+    uint64_t total = 0;
+    guint end = v->first_guess;
+    for (; end < v->concepts->len && total + ((const concept *)concepts[end])->tuples->len <= most; end++)
+        total += ((const concept *)concepts[end])->tuples->len;
+    g_ptr_array_set_size(v->concepts, (gint)end);
+    return total;
+}
+
 uint64_t digest_of_vocabulary(const search *s, const vocabulary *v) {
     uint64_t digest = 0;
     for (guint i = 0; i < v->concepts->len; i++) {

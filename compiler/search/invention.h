@@ -9,11 +9,14 @@
 
 typedef struct {
     GPtrArray *concepts;
-    guint first_guess; /* from here on, they may be cut short */
+    guint first_guess; /* the guesses come last */
 } vocabulary;
 
 /* `strongest` holds a GArray of clauses for each target and sign, and `definitions` one for each recursion. */
 vocabulary propose_vocabulary(search *s, const GPtrArray *strongest, const GPtrArray *definitions);
+
+/* Keeps the guesses with the fewest tuples, up to `most` tuples in all. Returns how many it keeps. */
+uint64_t thin_guesses(vocabulary *v, uint64_t most);
 
 /* Vocabularies whose concepts hold the same atoms at the same cost have the same digest. */
 uint64_t digest_of_vocabulary(const search *s, const vocabulary *v);

@@ -124,6 +124,8 @@ static void search_and_write(search *s, const learn_options *o, const program *p
     write_theory(text, s, theory, prog);
     if (write_outputs(s->ctx, &(output_file){o->output, text, OUTPUT_TEXT}, 1, NULL))
         show_progress(s, "wrote %s: %s", o->output, describe_theory(s, theory));
+    if (s->split_count > 0 && size_of_rule_sets(s, (rule_set **)theory->pdata, theory->len).rules == 0)
+        show_progress(s, "no rule helps on validation; try other metarules or, with few queries, --folds 0");
     g_string_free(text, true);
     g_ptr_array_unref(theory);
 }

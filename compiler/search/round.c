@@ -6,7 +6,9 @@
 #include "search/path.h"
 #include "search/recursion.h"
 
-#define ALLOWED_EXCESS 0.5 /* standard errors */
+/* In standard errors: how far the loss may be above the least, and how far that must be below the loss with no rule. */
+#define ALLOWED_EXCESS 0.5
+#define LEAST_GAIN 1.0
 enum { STRONGEST_KEPT = 16 };
 
 typedef struct {
@@ -62,6 +64,8 @@ static uint32_t choose_level(round_runner *r) {
     uint32_t best = 0, chosen = 0;
     for (uint32_t level = 1; level < r->marks->len && s->state == GOING; level++)
         best = excess_loss(r->marks->pdata[level], r->marks->pdata[best]) < 0 ? level : best;
+    if (s->state != GOING || excess_loss(r->marks->pdata[0], r->marks->pdata[best]) < LEAST_GAIN)
+        return 0;
     while (chosen < best && excess_loss(r->marks->pdata[chosen], r->marks->pdata[best]) > ALLOWED_EXCESS)
         chosen++;
     return chosen;

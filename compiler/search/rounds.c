@@ -56,15 +56,16 @@ static const form *find_all_candidates(GPtrArray *found, search *s, const vocabu
     return NULL;
 }
 
-/* Drops the dearer half of the guesses until the joins fit. False if they never do. */
-static bool find_candidates_within(GPtrArray *found, search *s, vocabulary *v, uint64_t steps) {
+/* Lowers the tuples allowed to guesses, for later rounds too, until the joins fit. False if they never do. */
+static bool find_candidates_within(GPtrArray *found, search *s, vocabulary *v, uint64_t steps, uint64_t *allowed) {
     for (;;) {
+        const uint64_t guessed = thin_guesses(v, *allowed);
         s->steps_left = steps;
         const bool is_whole = !find_all_candidates(found, s, v);
         lift_step_limit(s);
-        if (is_whole || s->state != GOING || v->concepts->len == v->first_guess)
+        if (is_whole || s->state != GOING || guessed == 0)
             return is_whole;
-        g_ptr_array_set_size(v->concepts, (gint)(v->first_guess + (v->concepts->len - v->first_guess) / 2));
+        *allowed = guessed / 2;
     }
 }
 
@@ -86,6 +87,7 @@ GPtrArray *find_theory(search *s) {
     lift_step_limit(s);
     const form *stopped = find_all_candidates(candidates, s, &v);
     const uint64_t steps = SPARE_STEPS + STEP_MULTIPLE * (UINT64_MAX - s->steps_left);
+    uint64_t guessed_tuples = UINT64_MAX;
     for (uint32_t number = 1, best_number = 1; !stopped; number++) {
         search_round round = {number, v.concepts, candidates,
                               .recursion_steps = number < s->options.rounds ? steps : 0};
@@ -100,7 +102,8 @@ GPtrArray *find_theory(search *s) {
         best = wins ? theory : best;
         best_number = wins ? number : best_number;
         if (number == s->options.rounds || number == best_number + ROUNDS_OF_PATIENCE || s->invented == 0 ||
-            !prepare_next(s, &v, &round, tried, steps) || !find_candidates_within(candidates, s, &v, steps))
+            !prepare_next(s, &v, &round, tried, steps) ||
+            !find_candidates_within(candidates, s, &v, steps, &guessed_tuples))
             break;
     }
     g_ptr_array_unref(candidates);

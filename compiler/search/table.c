@@ -26,18 +26,24 @@ static bool is_in_training_example(const table *t, uint32_t tuple) {
     return words[0] < t->s->ev->training_examples;
 }
 
+/* Of the training targets, or of those in the validation files. It is 1 if they do not vary. */
+static double spread_of(double *mean, const GArray *labels, bool validates) {
+    double count = 0, squares = 0;
+    *mean = 0;
+    for (guint i = 0; i < labels->len; i++) {
+        const query_label *label = &g_array_index(labels, query_label, i);
+        const double deviation = label->validates == validates ? label->target - *mean : 0;
+        count += label->validates == validates;
+        *mean += deviation / MAX(count, 1);
+        squares += deviation * (label->target - *mean);
+    }
+    return squares > 0 ? sqrt(squares / count) : 1;
+}
+
 static void measure_values(table *t) {
     const GArray *labels = t->target->atoms->labels;
-    double sum = 0, squares = 0, count = 0;
-    for (int pass = 0; pass < 2; pass++, t->mean = count ? sum / count : 0) {
-        for (guint i = 0; i < labels->len; i++) {
-            const query_label *label = &g_array_index(labels, query_label, i);
-            count += pass == 0 && !label->validates;
-            sum += pass == 0 && !label->validates ? label->target : 0;
-            squares += pass == 1 && !label->validates ? pow(label->target - t->mean, 2) : 0;
-        }
-    }
-    t->spread = squares > 0 ? sqrt(squares / count) : 1;
+    t->spread = spread_of(&t->mean, labels, false);
+    t->held_out_variance = pow(spread_of(&(double){0}, labels, t->s->ev->has_validation) / t->spread, 2);
 }
 
 table *table_new(search *s, const target *asked) {

@@ -26,9 +26,9 @@ typedef struct {
     const target *target;
     GArray *rows; /* the queries come first */
     uint32_t query_count;
-    double rest; /* false atoms without a row */
-    double mean, spread;
-    double trained_count, trained_sum; /* of all the atoms that the final weights see, and of their targets */
+    double rest;                            /* false atoms without a row */
+    double mean, spread, held_out_variance; /* of values; the last is in units of the spread */
+    double trained_count, trained_sum;      /* of all the atoms that the final weights see, and of their targets */
     GArray *columns;
 
     /* Private. */

@@ -3,7 +3,7 @@
 FUZZ_SECONDS ?= 1800
 FUZZ_CC ?= clang
 FUZZ_CFLAGS ?= -O1 -g
-FUZZERS = template data weights predictor
+FUZZERS = template search data weights predictor
 FUZZ_FOLDER = $(BUILD)/fuzzers
 FUZZ_PROGRAMS = $(addprefix $(FUZZ_FOLDER)/,$(FUZZERS))
 FUZZ_MAKE = $(MAKE) -s --no-print-directory CC=$(FUZZ_CC) SANITIZE=1
@@ -33,7 +33,8 @@ $(FUZZ_PROGRAMS): $(FUZZ_FOLDER)/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/tests/fuzz/
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) -fsanitize=fuzzer $(filter %.o,$^) $(filter %.a,$^) $(COMPILER_LIBS) $(RUNTIME_LIBS) -o $@
 
-$(FUZZ_FOLDER)/template: $(filter-out %/main.o,$(COMPILER_OBJECTS)) $(BUILD)/compiler/predictor/sources.o
+$(FUZZ_FOLDER)/template $(FUZZ_FOLDER)/search: $(filter-out %/main.o,$(COMPILER_OBJECTS)) \
+    $(BUILD)/compiler/predictor/sources.o
 $(FUZZ_FOLDER)/data: $(FUZZ_FOLDER)/data-model.o
 $(FUZZ_FOLDER)/weights: $(FUZZ_FOLDER)/weights-model.o
 $(FUZZ_FOLDER)/predictor: $(FUZZ_FOLDER)/fuzzed.o $(FUZZ_FOLDER)/fuzzed-main.o

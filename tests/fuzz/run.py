@@ -12,6 +12,7 @@ SEPARATOR = b"\n?\n"  # FUZZ_QUERIES of input.h
 # The files of a conformance case that make up an input.
 SEED_PARTS = {
     "template": ("template.*", "examples.txt"),
+    "search": (),
     "data": ("examples.txt", "queries.txt"),
     "predictor": ("examples.txt", "queries.txt"),
 }
@@ -38,7 +39,7 @@ def fuzz(program: Path, seconds: int) -> bool:
     for name, content in seeds(program.name).items():
         (found / name).write_bytes(content)
     options = [f"-max_total_time={seconds}", "-max_len=4096", "-print_final_stats=1", artifact_prefix(program)]
-    options += ["-close_fd_mask=3"] * (program.name == "predictor")  # it prints its answers and warnings
+    options += ["-close_fd_mask=3"] * (program.name in ("predictor", "search"))  # they print as they work
     return subprocess.run([program, *LIMITS, *options, found, CORPUS / program.name], check=False).returncode == 0
 
 

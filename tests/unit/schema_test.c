@@ -9,32 +9,16 @@
 static const char molecules[] = "bond(a,b,1), o(a), 'Cl'(b), 2=(1), sum(b).\n"
                                 "bond(1,2,a), h(1), 7(a), colour(x, 'dark red').\n";
 
-/* The expansion, then the messages. `define` and `sample` may be NULL. */
-static const char *expand(context *ctx, const char *text, const char *define, const char *sample) {
-    front_options options = {.data = sample ? write_scratch_file(ctx, "e.txt", sample) : NULL};
-    options.defines = context_list(ctx);
-    if (define)
-        g_ptr_array_add(options.defines, (void *)define);
-    const char *path = write_scratch_file(ctx, "t.lrnn", text);
-    const syntax_tree tree = load_template(ctx, path, &options);
-    GString *out = g_string_new(NULL);
-    if (tree.statements)
-        print_expansion(out, ctx, &tree);
-    print_diagnostics(out, ctx, false);
-    g_string_replace(out, path, "t.lrnn", 0);
-    return context_take(ctx, out);
-}
-
 static void expect_expansion(const char *text, const char *define, const char *wanted) {
     context *ctx = context_create();
-    cr_expect_str_eq(expand(ctx, text, define, molecules), wanted, "for\n%s\ngot\n%s", text,
-                     expand(ctx, text, define, molecules));
+    cr_expect_str_eq(expand_template(ctx, text, define, molecules), wanted, "for\n%s\ngot\n%s", text,
+                     expand_template(ctx, text, define, molecules));
     context_free(ctx);
 }
 
 static void expect_fault(const char *text, const char *define, const char *wanted) {
     context *ctx = context_create();
-    expect_fragments(expand(ctx, text, define, molecules), wanted, text);
+    expect_fragments(expand_template(ctx, text, define, molecules), wanted, text);
     context_free(ctx);
 }
 
@@ -82,8 +66,8 @@ Test(schemas, let_the_main_file_set_the_parameters_of_imports) {
     context *ctx = context_create();
     const char *library = write_scratch_file(ctx, "a#b.lrnn", "#let n = 1\n#let k = 7\np(#n, #k).");
     const char *text = context_format(ctx, "#let n = 2\n#if n > 1:\n  import %s\n", library);
-    cr_expect_str_eq(expand(ctx, text, NULL, NULL), "p(2, 7).\n");
-    cr_expect_str_eq(expand(ctx, text, "k=3", NULL), "p(2, 3).\n");
+    cr_expect_str_eq(expand_template(ctx, text, NULL, NULL), "p(2, 7).\n");
+    cr_expect_str_eq(expand_template(ctx, text, "k=3", NULL), "p(2, 3).\n");
     context_free(ctx);
 }
 
@@ -97,8 +81,9 @@ Test(schemas, range_over_the_sample) {
                      "$w_dark-20red=1 'Is_dark red'('dark red', Vdark-20red).\n");
     expect_expansion("n(#{size(constants())}, #{constants()[0]}).", NULL, "n(6, 1).\n");
     context *ctx = context_create();
-    cr_expect_str_eq(expand(ctx, "#for c in constants() if c != a: p_#c(#c, #{2 * c}).", NULL, "v(1.5), v(20), v(a)."),
-                     "'p_1.5'(1.5, 3).\np_20(20, 40).\n");
+    cr_expect_str_eq(
+        expand_template(ctx, "#for c in constants() if c != a: p_#c(#c, #{2 * c}).", NULL, "v(1.5), v(20), v(a)."),
+        "'p_1.5'(1.5, 3).\np_20(20, 40).\n");
     context_free(ctx);
 }
 
@@ -142,7 +127,7 @@ Test(schemas, name_their_faults) {
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         expect_fault(cases[i][0], NULL, cases[i][1]);
     context *ctx = context_create();
-    expect_fragments(expand(ctx, "#let t = predicates(1)", NULL, NULL), "give --data", "no sample");
+    expect_fragments(expand_template(ctx, "#let t = predicates(1)", NULL, NULL), "give --data", "no sample");
     context_free(ctx);
 }
 
@@ -223,12 +208,12 @@ Test(schemas, survive_random_edits) {
             g_string_erase(text, at, g_rand_int_range(random, 0, 3));
             g_string_insert(text, at, tokens[g_rand_int_range(random, 0, G_N_ELEMENTS(tokens))]);
         }
-        const char *once = expand(ctx, text->str, NULL, molecules);
+        const char *once = expand_template(ctx, text->str, NULL, molecules);
         const bool has_message = strstr(once, "error: ") || strstr(once, "warning: ");
         refused += has_message;
         expanded += !has_message;
         if (!has_message)
-            cr_expect_str_eq(expand(ctx, once, NULL, NULL), once, "for\n%s", text->str);
+            cr_expect_str_eq(expand_template(ctx, once, NULL, NULL), once, "for\n%s", text->str);
         g_string_free(text, true);
         context_free(ctx);
     }

@@ -45,3 +45,18 @@ void expect_fragments(const char *text, const char *wanted, const char *subject)
     }
     g_strfreev(fragments);
 }
+
+const char *expand_template(context *ctx, const char *text, const char *define, const char *sample) {
+    front_options options = {.data = sample ? write_scratch_file(ctx, "e.txt", sample) : NULL};
+    options.defines = context_list(ctx);
+    if (define)
+        g_ptr_array_add(options.defines, (void *)define);
+    const char *path = write_scratch_file(ctx, "t.lrnn", text);
+    const syntax_tree tree = load_template(ctx, path, &options);
+    GString *out = g_string_new(NULL);
+    if (tree.statements)
+        print_expansion(out, ctx, &tree);
+    print_diagnostics(out, ctx, false);
+    g_string_replace(out, path, "t.lrnn", 0);
+    return context_take(ctx, out);
+}

@@ -22,4 +22,7 @@ const char *write_scratch_file(context *ctx, const char *name, const char *text)
 /* Fails the test unless each of the lines of `wanted` occurs in `text`, in that order. */
 void expect_fragments(const char *text, const char *wanted, const char *subject);
 
+/* The expansion of t.lrnn, then the messages. `define` and `sample` may be NULL. */
+const char *expand_template(context *ctx, const char *text, const char *define, const char *sample);
+
 #endif
