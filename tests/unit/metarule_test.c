@@ -40,7 +40,8 @@ Test(metarules, range_over_the_constants_of_an_argument) {
 
 Test(metarules, mix_with_other_schemas) {
     expect_instances("#for i in 1..2, Q: h#i(X) :- relu({2} Q(X)). [aggregation=sum]", typed,
-                     "h1(X) :- relu({2} rich(X)). [aggregation=sum]\nh2(X) :- relu({2} rich(X)). [aggregation=sum]\n");
+                     "h1(X) :- relu({2} rich(X)). [aggregation=sum]\nh1(X) :- relu({2} h2(X)). [aggregation=sum]\n"
+                     "h2(X) :- relu({2} rich(X)). [aggregation=sum]\nh2(X) :- relu({2} h1(X)). [aggregation=sum]\n");
 }
 
 Test(metarules, keep_the_names_of_data_apart_from_functions) {
