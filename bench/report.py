@@ -113,6 +113,21 @@ def threads(rows: Rows) -> str:
     return table(["Command", "Data", "One thread", "Two", "Ratio", "Same bytes"], cells)
 
 
+def memory_share(row: Figures) -> float:
+    return float(row["peak_mb"][1] / row["peak_mb"][0])
+
+
+def ranks(rows: Rows) -> str:
+    def pair(row: Figures, key: str, ratio: float) -> list[str]:
+        return [*(amount(key, value) for value in row[key]), times(ratio)]
+
+    cells = (
+        [row["data"], *pair(row, "seconds", speedup(row)), *pair(row, "peak_mb", memory_share(row))]
+        for row in rows.values()
+    )
+    return table(["Data", "Epoch of one", "Of two", "Ratio", "Memory of one", "Of each of two", "Ratio"], cells)
+
+
 def scaling(rows: Rows) -> str:
     def growth(key: str, small: float, large: float) -> str:
         return f"{amount(key, small)} → {amount(key, large)} ({times(large / small)})"
@@ -268,6 +283,8 @@ def judged(results: Figures) -> list[list[str]]:
     for graph in SECTIONS["facts"].workloads:
         title = f"Reading and grounding of a fact of {graph}: among ten million over among one million"
         judge(title, "facts", partial(growth_of_each, key="load_s"), max, 1.5, graph.__eq__)
+    judge("Epoch: one MPI rank's over two's, least", "ranks", speedup, min, 1.6)
+    judge("Memory: each of two ranks' over one's, greatest", "ranks", memory_share, max, 0.6)
     return lines
 
 

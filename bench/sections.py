@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import importing, package, scale
+from bench import importing, package, ranks, scale
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, fault, repeat
 from bench.predictor import predictor
@@ -175,6 +175,7 @@ SECTIONS = {
     "python": Section(package.package, package.WORKLOADS),
     "importing": Section(importing.measure, importing.TABLES),
     "threads": Section(threads, THREAD_JOBS),
+    "ranks": Section(ranks.ranks, ranks.JOBS),
     "scaling": Section(scaling, FURTHER),
     "molecules": Section(scale.molecules, ["million-molecules"]),
     "streaming": Section(scale.streaming, ["million-molecules"]),

@@ -32,11 +32,16 @@ static bool translate(GString *out, context *ctx, const options *o) {
         print_program(out, prog);
         return true;
     }
-    return backend_run(out, ctx, prog, &o->backend);
+    const bool is_done = backend_run(out, ctx, prog, &o->backend);
+    if (o->uses_mpi && o->output)
+        g_string_append(out, "\n#include \"lrnn_mpi.h\"\n");
+    return is_done;
 }
 
 static void write_results(context *ctx, const options *o, const GString *out, const char *invoked_as) {
     output_file outputs[3] = {{o->output, out, kind_of_output(o->output)}};
+    if (o->uses_mpi && outputs[0].kind == OUTPUT_TRAINER)
+        outputs[0].kind = OUTPUT_MPI_TRAINER;
     size_t count = 1;
     const char *runtime = outputs[0].kind == OUTPUT_TEXT ? NULL : find_runtime(ctx, invoked_as);
     if (o->header)

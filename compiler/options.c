@@ -17,6 +17,7 @@ const char usage_text[] =
     "  -o NAME.c       write the C file\n"
     "  -o NAME         build the trainer, with $CC and $CFLAGS\n"
     "  -o NAME.so      build a shared library with the C API\n"
+    "  --mpi           let the trainer share its work under mpirun; builds it with $MPICC or mpicc\n"
     "  --predictor     with -o NAME.c: write NAME.c and NAME.h, which predict and need only libc and libm\n"
     "  --weights FILE  the trained weights to build into a predictor\n"
     "  --prefix P      what a predictor's names start with; default: NAME\n"
@@ -39,16 +40,24 @@ const char usage_text[] =
     "  lrnnc model.lrnn --data examples.txt -o model\n"
     "  ./model train examples.txt -o weights.safetensors\n";
 
-enum { CHECK = 256, DUMP, PRESET, DATA, DOUBLE, CFLAGS, LIBS, VERSION, PREDICTOR, PREFIX, WEIGHTS };
+enum { CHECK = 256, DUMP, PRESET, DATA, DOUBLE, CFLAGS, LIBS, VERSION, PREDICTOR, PREFIX, WEIGHTS, MPI };
 
 static const struct option long_options[] = {
-    {"output", required_argument, NULL, 'o'},      {"check", no_argument, NULL, CHECK},
-    {"dump", required_argument, NULL, DUMP},       {"preset", required_argument, NULL, PRESET},
-    {"data", required_argument, NULL, DATA},       {"double", no_argument, NULL, DOUBLE},
-    {"cflags", no_argument, NULL, CFLAGS},         {"libs", no_argument, NULL, LIBS},
-    {"version", no_argument, NULL, VERSION},       {"help", no_argument, NULL, 'h'},
-    {"predictor", no_argument, NULL, PREDICTOR},   {"prefix", required_argument, NULL, PREFIX},
-    {"weights", required_argument, NULL, WEIGHTS}, {0},
+    {"output", required_argument, NULL, 'o'},
+    {"check", no_argument, NULL, CHECK},
+    {"dump", required_argument, NULL, DUMP},
+    {"preset", required_argument, NULL, PRESET},
+    {"data", required_argument, NULL, DATA},
+    {"double", no_argument, NULL, DOUBLE},
+    {"cflags", no_argument, NULL, CFLAGS},
+    {"libs", no_argument, NULL, LIBS},
+    {"version", no_argument, NULL, VERSION},
+    {"help", no_argument, NULL, 'h'},
+    {"predictor", no_argument, NULL, PREDICTOR},
+    {"prefix", required_argument, NULL, PREFIX},
+    {"weights", required_argument, NULL, WEIGHTS},
+    {"mpi", no_argument, NULL, MPI},
+    {0},
 };
 
 static void report_unknown_option(context *ctx, const char *argument, const struct option *words) {
@@ -171,11 +180,14 @@ static void check_goal(const options *o, context *ctx) {
         report_error(ctx, NOWHERE, "no template is given; see 'lrnnc --help'");
     else if (!!o->output + o->only_checks + !!o->backend.dump != 1)
         report_error(ctx, NOWHERE, "give one of -o OUTPUT, --check and --dump PASS");
+    else if (o->uses_mpi && (o->backend.predictor.header || (o->output && kind_of_output(o->output) == OUTPUT_LIBRARY)))
+        report_error(ctx, NOWHERE, "--mpi goes with a trainer, not with a library or a predictor");
 }
 
 bool read_options(options *out, context *ctx, int argc, char **argv) {
     *out = (options){.backend.optimise = true, .front.defines = context_list(ctx)};
     for (int option; (option = next_option(ctx, argc, argv, "-:o:O:W:D:M:h", long_options)) != -1;) {
+        out->uses_mpi |= option == MPI;
         out->only_checks |= option == CHECK;
         out->shows_cflags |= option == CFLAGS;
         out->shows_libs |= option == LIBS;

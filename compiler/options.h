@@ -16,7 +16,7 @@ typedef struct {
     const char *header, *dependencies; /* further outputs, or NULL */
     front_options front;
     backend_options backend; /* its `dump` may also be a pass of the front end */
-    bool lists_dependencies, adds_phony_targets;
+    bool uses_mpi, lists_dependencies, adds_phony_targets;
     bool only_checks, shows_cflags, shows_libs, shows_version, shows_help;
 } options;
 

@@ -88,9 +88,19 @@ output_kind kind_of_output(const char *path) {
     return g_str_has_suffix(path, ".so") || g_str_has_suffix(path, ".dylib") ? OUTPUT_LIBRARY : OUTPUT_TRAINER;
 }
 
+/* MPI's wrapper is told to use the same C compiler as without it, whose OpenMP the runtime needs. */
+static char **environment_for(context *ctx, output_kind kind) {
+    static const char *const wrapped[] = {"OMPI_CC", "MPICH_CC"};
+    char **environment = g_get_environ();
+    for (size_t i = 0; kind == OUTPUT_MPI_TRAINER && i < G_N_ELEMENTS(wrapped); i++)
+        environment = g_environ_setenv(environment, wrapped[i], variable_or("CC", LRNN_CC), false);
+    return context_own(ctx, environment, (GDestroyNotify)g_strfreev);
+}
+
 bool build_binary(context *ctx, output_kind kind, const char *runtime, const char *source, const char *binary) {
     GPtrArray *command = context_list(ctx);
-    if (!add_words(command, ctx, variable_or("CC", LRNN_CC)))
+    const bool uses_mpi = kind == OUTPUT_MPI_TRAINER;
+    if (!add_words(command, ctx, uses_mpi ? variable_or("MPICC", "mpicc") : variable_or("CC", LRNN_CC)))
         return false;
     add_compile_flags(command, ctx, runtime);
     if (kind == OUTPUT_LIBRARY)
@@ -109,9 +119,13 @@ bool build_binary(context *ctx, output_kind kind, const char *runtime, const cha
     GError *error = NULL;
     int status;
     const char *compiler = command->pdata[0];
-    if (!g_spawn_sync(NULL, (char **)command->pdata, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status,
-                      &error))
-        report_error(ctx, NOWHERE, "cannot run the C compiler '%s'; set $CC to one: %s", compiler, error->message);
+    if (!g_spawn_sync(NULL, (char **)command->pdata, environment_for(ctx, kind), G_SPAWN_SEARCH_PATH, NULL, NULL, NULL,
+                      NULL, &status, &error))
+        report_error(ctx, NOWHERE,
+                     uses_mpi ? "--mpi needs MPI, but '%s' cannot be run; install it (Debian: libopenmpi-dev and "
+                                "openmpi-bin), or set $MPICC: %s"
+                              : "cannot run the C compiler '%s'; set $CC to one: %s",
+                     compiler, error->message);
     else if (!g_spawn_check_wait_status(status, &error))
         report_error(ctx, NOWHERE, "the C compiler '%s' failed: %s", compiler, error->message);
     sigaction(SIGINT, &usual, NULL);

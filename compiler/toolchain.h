@@ -11,7 +11,7 @@ const char *find_runtime(context *ctx, const char *invoked_as);
 void add_compile_flags(GPtrArray *words, context *ctx, const char *runtime);
 void add_link_flags(GPtrArray *words, context *ctx, const char *runtime);
 
-typedef enum { OUTPUT_TEXT, OUTPUT_TRAINER, OUTPUT_LIBRARY } output_kind;
+typedef enum { OUTPUT_TEXT, OUTPUT_TRAINER, OUTPUT_MPI_TRAINER, OUTPUT_LIBRARY } output_kind;
 
 /* By the suffix of its name. */
 output_kind kind_of_output(const char *path);

@@ -4,6 +4,7 @@
 #include "data/loader.h"
 #include "data/warnings.h"
 #include "scale/cache.h"
+#include "team/shares.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -212,20 +213,35 @@ lrnn_load_options lrnn_loading_for(lrnn_load_progress *progress, lrnn_instance *
                                .progress_user = progress};
 }
 
+static lrnn_dataset *load_files(lrnn_data *data, const lrnn_load_options *options) {
+    lrnn_instance *instance = data->instance;
+    const char *cache = instance->settings.texts[LRNN_SETTING_CACHE];
+    const lrnn_data_files *files = data->files.items;
+    return cache ? lrnn_load_through_cache(&instance->heap, cache, instance->parameters, files, data->files.count,
+                                           options)
+                 : lrnn_dataset_load(&instance->heap, instance->model, files, data->files.count, options);
+}
+
+static lrnn_dataset *load_files_in_team(lrnn_data *data, lrnn_load_options options) {
+    lrnn_instance *instance = data->instance;
+    const uint32_t first_tensor = instance->parameters->tensors.count;
+    options.share = instance->team->ranks.rank;
+    options.share_count = instance->team->ranks.count;
+    if (!lrnn_agree(instance->team, &instance->heap.error, NULL)) /* so that a failure need not wait for loading */
+        return NULL;
+    return lrnn_join_shares(load_files(data, &options), instance->team, instance->parameters, first_tensor,
+                            data->files.items);
+}
+
 bool lrnn_require_ground(lrnn_data *data) {
     lrnn_instance *instance = data->instance;
     if (data->dataset)
         return true;
-    const char *cache = instance->settings.texts[LRNN_SETTING_CACHE];
     lrnn_load_progress progress;
     lrnn_load_options options = lrnn_loading_for(&progress, instance, data->files.items, data->files.count);
     options.needs_targets = data->needs_targets;
-    if (data->files.count && cache)
-        data->dataset = lrnn_load_through_cache(&instance->heap, cache, instance->parameters, data->files.items,
-                                                data->files.count, &options);
-    else if (data->files.count)
-        data->dataset =
-            lrnn_dataset_load(&instance->heap, instance->model, data->files.items, data->files.count, &options);
+    if (data->files.count)
+        data->dataset = instance->team ? load_files_in_team(data, options) : load_files(data, &options);
     else if (lrnn_load_columns(&data->columns, &options, &instance->monitor))
         data->dataset = &data->columns.dataset;
     return lrnn_check_parameters(instance, instance->parameters) && data->dataset &&

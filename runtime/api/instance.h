@@ -5,6 +5,7 @@
 #include "api/columns.h"
 #include "learn/course.h"
 #include "learn/monitor.h"
+#include "team/team.h"
 
 #include <jansson.h>
 
@@ -19,6 +20,7 @@ struct lrnn_instance {
     lrnn_settings settings;
     char *texts[LRNN_SETTING_COUNT]; /* those of the settings that the caller gave */
     lrnn_monitor monitor;
+    lrnn_team *team; /* whose ranks each load a share of the files; NULL but in the trainer under MPI */
     lrnn_warning_callback *warn;
     lrnn_error refusal; /* why this instance can never run, if it cannot */
     char *json;         /* the last text returned */

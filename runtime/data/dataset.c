@@ -57,6 +57,9 @@ void lrnn_dataset_free(lrnn_dataset *dataset) {
     LRNN_FREE(heap, storage->examples);
     LRNN_FREE(heap, storage->queries);
     LRNN_FREE(heap, storage->parts);
+    LRNN_FREE(heap, storage->orders);
+    LRNN_FREE(heap, storage->example_ends);
+    LRNN_FREE(heap, storage->links);
     lrnn_arena_free(heap, &storage->arena);
     lrnn_usage_free(&storage->usage, heap);
     if (storage->map)
@@ -215,13 +218,20 @@ static bool gather_queries(lrnn_storage *storage, const load_job *job, const uin
             places[worker->loader.orders.items[i]]++;
     const uint32_t first = storage->queries.count;
     const size_t total = counts_to_places(places, order_count, first);
-    if (!LRNN_RESERVE(storage->heap, storage->queries, total))
+    const bool is_share = job->options->share_count;
+    if (!LRNN_RESERVE(storage->heap, storage->queries, total) ||
+        (is_share && !(LRNN_RESERVE(storage->heap, storage->orders, total) &&
+                       LRNN_PUSH(storage->heap, storage->example_ends, storage->examples.count))))
         return false;
     storage->queries.count = (uint32_t)total;
+    storage->orders.count = is_share ? (uint32_t)total : 0;
     for (load_worker *worker = job->workers; worker < end; worker++) {
         lrnn_loader *loader = &worker->loader;
         for (uint32_t i = 0; i < loader->queries.count; i++) {
-            lrnn_query *query = &storage->queries.items[places[loader->orders.items[i]]++];
+            const uint32_t order = loader->orders.items[i], place = places[order]++;
+            if (is_share)
+                storage->orders.items[place] = order;
+            lrnn_query *query = &storage->queries.items[place];
             *query = loader->queries.items[i];
             query->example = example_indexes[query->example];
         }

@@ -6,8 +6,8 @@
 #include "engine/grounder.h"
 
 typedef struct {
-    const lrnn_network *network;
-    uint32_t number; /* in its file, from 1 */
+    const lrnn_network *network; /* NULL if another rank has it */
+    uint32_t number;             /* in its file, from 1 */
 } lrnn_example;
 
 typedef struct {
@@ -34,7 +34,21 @@ typedef struct lrnn_dataset {
     const lrnn_part *parts;
     uint32_t underivable_count;
     const struct lrnn_usage *usage; /* for data/warnings.h */
+    struct lrnn_team *team;         /* whose ranks share the networks, or NULL: see team/shares.h */
+    const uint16_t *links;          /* with a team, the lrnn_link of each query */
 } lrnn_dataset;
+
+static inline bool lrnn_is_here(const lrnn_dataset *dataset, const lrnn_query *query) {
+    return !dataset->team || dataset->examples[query->example].network;
+}
+
+static inline lrnn_link lrnn_query_link(const lrnn_dataset *dataset, const lrnn_query *query) {
+    if (dataset->links)
+        return (lrnn_link)dataset->links[query - dataset->queries];
+    if (!query->is_derivable || query->output == LRNN_NONE)
+        return LRNN_LINK_NONE;
+    return lrnn_outputs(lrnn_network_schedule(dataset->examples[query->example].network))[query->output].link;
+}
 
 typedef struct {
     lrnn_grounder_options grounder;

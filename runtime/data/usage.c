@@ -93,12 +93,13 @@ bool lrnn_merge_usage(lrnn_usage *usage, lrnn_heap *heap, const lrnn_usage *seen
             return false;
         lrnn_data_predicate *merged = &usage->predicates.items[index];
         const lrnn_data_place fact = noted->first_fact;
+        merged->predicate = noted->predicate;
         merged->is_asked |= noted->is_asked;
         if (fact.file && (!merged->first_fact.file || lrnn_is_earlier(fact, merged->first_fact)))
             merged->first_fact = fact;
     }
     for (uint32_t rule = 0; rule < usage->fired.count; rule++)
-        usage->fired.items[rule] |= lrnn_rule_fired(grounder, rule);
+        usage->fired.items[rule] |= grounder ? lrnn_rule_fired(grounder, rule) : seen->fired.items[rule];
     for (uint32_t block = 0; block < usage->reached.count; block++)
         usage->reached.items[block] |= seen->reached.items[block];
     usage->lacks_target |= seen->lacks_target;

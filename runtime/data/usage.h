@@ -61,7 +61,7 @@ void lrnn_note_weights(lrnn_usage *usage, const lrnn_schedule *schedule);
 /* Counts a query, and returns the sample to fill in if it is among the first few. Its place and order are set. */
 lrnn_query_sample *lrnn_note_query(lrnn_query_tally *tally, lrnn_data_place place, uint32_t order);
 
-/* Adds to `usage` what was seen by a thread and by its grounder. */
+/* Adds to `usage` what was seen by a thread and by its grounder; or, without one, by another process. */
 bool lrnn_merge_usage(lrnn_usage *usage, lrnn_heap *heap, const lrnn_usage *seen, const lrnn_grounder *grounder);
 
 static inline bool lrnn_is_earlier(lrnn_data_place a, lrnn_data_place b) {

@@ -18,7 +18,7 @@ static const lrnn_query *first_failing_query(lrnn_heap *heap, const lrnn_paramet
         query = lrnn_selected(queries, i);
         const lrnn_network *network = queries->dataset->examples[query->example].network;
         const lrnn_schedule *cone =
-            query->output == LRNN_NONE ? NULL : lrnn_cone(scheduler, network, &query->output, 1);
+            query->output == LRNN_NONE || !network ? NULL : lrnn_cone(scheduler, network, &query->output, 1);
         if (cone)
             lrnn_forward(evaluator, cone);
     }

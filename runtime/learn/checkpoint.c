@@ -112,7 +112,7 @@ static const char *option_text(char number[LRNN_NUMBER_BYTES], const lrnn_settin
     return number;
 }
 
-/* Put off until it is needed, which in a short run is never. */
+/* Put off until it is needed, which in a short run is never; but a team does it first, as its leader saves alone. */
 static bool identify(lrnn_fitting *fit) {
     if (fit->has_identity)
         return true;
@@ -171,8 +171,9 @@ static void tell_of_failure(lrnn_fitting *fit) {
 
 void lrnn_checkpoint_if_due(lrnn_fitting *fit) {
     const bool is_interrupted = fit->monitor && fit->monitor->is_interrupted;
-    if (!fit->path || !(fit->is_finished ? fit->has_file || !fit->monitor || !fit->monitor->drops_checkpoint
-                                         : is_interrupted || lrnn_now() >= fit->due))
+    if (!fit->path || lrnn_follows(fit->team) ||
+        !(fit->is_finished ? fit->has_file || !fit->monitor || !fit->monitor->drops_checkpoint
+                           : is_interrupted || lrnn_now() >= fit->due))
         return;
     const lrnn_error before = fit->heap->error;
     fit->heap->error.status = LRNN_OK;
@@ -315,21 +316,43 @@ static bool make_room(lrnn_fitting *fit, const json_t *notes) {
     return is_finished ? remove(fit->path) == 0 || refuse(fit, strerror(errno)) : set_aside(fit);
 }
 
+static bool use_file(lrnn_fitting *fit, bool resumes) {
+    json_t *notes = lrnn_read_annex_notes(fit->heap, fit->path, resumes ? fit->parameters : NULL);
+    const bool is_done = notes && (resumes ? restore(fit, notes) : make_room(fit, notes));
+    json_decref(notes);
+    return is_done;
+}
+
+static bool take_path(lrnn_fitting *fit, const struct stat *file) {
+    const bool resumes = fit->settings->resumes;
+    return lrnn_check_writable(&fit->heap->error, fit->path) &&
+           (!file || S_ISREG(file->st_mode) || refuse(fit, "a checkpoint must be a regular file")) &&
+           (!file || !(resumes || file->st_size > 0) || use_file(fit, resumes));
+}
+
+/* The others resume if the leader has, and must find the same file. */
+static bool follow_leader(lrnn_fitting *fit) {
+    double has_resumed = fit->has_file;
+    if (!lrnn_agree(fit->team, &fit->heap->error, &has_resumed) ||
+        (has_resumed > 0 && !fit->has_file && !use_file(fit, true)))
+        return false;
+    return lrnn_check_alike(fit->team, &fit->heap->error, fit->random.state + fit->descent.steps + fit->is_finished,
+                            "checkpoint");
+}
+
 bool lrnn_begin_checkpoints(lrnn_fitting *fit) {
     const bool resumes = fit->settings->resumes;
     const char *path = fit->settings->texts[LRNN_SETTING_CHECKPOINT];
     struct stat file;
     const bool exists = path && stat(path, &file) == 0;
-    if (!path || (exists && S_ISCHR(file.st_mode)))
+    const bool has_none = !path || (exists && S_ISCHR(file.st_mode));
+    if (!lrnn_check_alike(fit->team, &fit->heap->error, has_none, "kind of output file"))
+        return false;
+    if (has_none)
         return path || !resumes || lrnn_fail(&fit->heap->error, LRNN_BAD_INPUT, "resume needs the option checkpoint");
     fit->path = path;
-    if (!lrnn_check_writable(&fit->heap->error, path) ||
-        (exists && !S_ISREG(file.st_mode) && !refuse(fit, "a checkpoint must be a regular file")))
-        return false;
-    const bool is_taken = exists && (resumes || file.st_size > 0);
-    json_t *notes = is_taken ? lrnn_read_annex_notes(fit->heap, path, resumes ? fit->parameters : NULL) : NULL;
-    const bool is_ready = !is_taken || (notes && (resumes ? restore(fit, notes) : make_room(fit, notes)));
-    json_decref(notes);
+    const bool is_ready = (!fit->team || identify(fit)) &&
+                          (lrnn_follows(fit->team) || take_path(fit, exists ? &file : NULL)) && follow_leader(fit);
     if (is_ready)
         tell(fit, fit->has_file ? LRNN_CHECKPOINT_RESUMED : LRNN_CHECKPOINT_FRESH, NULL);
     fit->due = lrnn_now() + fit->settings->checkpoint_interval;

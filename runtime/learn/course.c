@@ -2,17 +2,19 @@
 
 #include "learn/batch.h"
 #include "learn/score.h"
+#include "team/pool.h"
 
 #include <string.h>
 
 /* ---- The embedded atoms that training reaches ---- */
 
-/* Writes a key for each query that has a network beneath it: its example, then its output. Returns their number. */
+/* Writes a key for each query that has a network here beneath it: its example, then its output. Returns their number.
+ */
 static uint32_t sorted_outputs(uint64_t *keys, const lrnn_selection *queries) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < queries->queries.count; i++) {
         const lrnn_query *query = lrnn_selected(queries, i);
-        if (query->is_derivable && query->output != LRNN_NONE)
+        if (query->is_derivable && query->output != LRNN_NONE && lrnn_is_here(queries->dataset, query))
             keys[count++] = (uint64_t)query->example << 32 | query->output;
     }
     lrnn_sort_keys(keys, count);
@@ -23,6 +25,22 @@ static bool mark_touches(uint16_t *touched, const lrnn_schedule *cone) {
     for (uint32_t i = 0; cone && i < cone->touch_count; i++)
         touched[lrnn_touches(cone)[i].block] |= lrnn_touches(cone)[i].lanes;
     return cone;
+}
+
+static bool mark_touches_of_team(uint16_t *touched, lrnn_heap *heap, lrnn_team *team,
+                                 const lrnn_parameters *parameters) {
+    const uint32_t count = parameters->count / LRNN_BLOCK;
+    lrnn_pool *pool = lrnn_pool_new(heap, team, parameters);
+    lrnn_touch *own = lrnn_allocate(heap, count * sizeof *own);
+    for (uint32_t block = 0; own && block < count; block++)
+        own[block] = (lrnn_touch){block, 1, touched[block]};
+    lrnn_update all = {.touches = own, .touch_count = count};
+    const bool is_done = pool && own && lrnn_pool_step(&all, NULL, pool);
+    for (uint32_t i = 0; is_done && i < all.touch_count; i++)
+        touched[all.touches[i].block] |= all.touches[i].lanes;
+    lrnn_release(heap, own, count * sizeof *own);
+    lrnn_pool_free(pool);
+    return is_done;
 }
 
 static bool settle_embeddings(lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training) {
@@ -41,6 +59,8 @@ static bool settle_embeddings(lrnn_parameters *parameters, lrnn_heap *heap, cons
         const lrnn_network *network = training->dataset->examples[example].network;
         is_done = mark_touches(touched, lrnn_cone(scheduler, network, outputs, count));
     }
+    lrnn_team *team = training->dataset->team;
+    is_done = is_done && (!team || mark_touches_of_team(touched, heap, team, parameters));
     if (is_done)
         lrnn_settle_embeddings(parameters, touched);
     lrnn_scheduler_free(scheduler);

@@ -188,11 +188,15 @@ static void drop_frozen(lrnn_update *step, lrnn_descent *descent) {
     step->touch_count = count;
 }
 
+void lrnn_add_up_shards(lrnn_update *step, const lrnn_model *model) {
+    (model->real_size == sizeof(float) ? collect_shards_in_floats : collect_shards_in_doubles)(step);
+    step->shard_count = 0;
+}
+
 static void adjust_gradient(lrnn_update *step, lrnn_descent *descent) {
     const lrnn_settings *s = &descent->settings;
     const bool is_float = descent->parameters->model->real_size == sizeof(float);
-    (is_float ? collect_shards_in_floats : collect_shards_in_doubles)(step);
-    step->shard_count = 0;
+    lrnn_add_up_shards(step, descent->parameters->model);
     if (descent->frozen.count)
         drop_frozen(step, descent);
     adjustment by = {.scale = 1, .l1 = s->l1, .l2 = s->l2, .shrink = step->rate * s->decay, .momentum = s->momentum};

@@ -38,6 +38,9 @@ bool lrnn_descent_follow(lrnn_descent *descent);
 /* Moves the schedule on, for a step that makes no update. */
 void lrnn_count_step(lrnn_descent *descent);
 
+/* Moves the shards into the gradient, which the update would otherwise do. */
+void lrnn_add_up_shards(lrnn_update *step, const lrnn_model *model);
+
 /* Counts a step and an update. `step` comes with its gradient, touches and shards, and leaves ready for the model's
  * `update`. */
 void lrnn_prepare_update(lrnn_update *step, lrnn_descent *descent);

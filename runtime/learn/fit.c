@@ -16,10 +16,22 @@ static bool validates(const lrnn_fitting *fit) {
     return fit->validation->queries.count > 0;
 }
 
+/* A team is interrupted if any rank is. That is no failure of the one rank, which would lose the checkpoint. */
+static bool report_progress(lrnn_fitting *fit, double more) {
+    lrnn_error *error = &fit->heap->error;
+    if (!fit->team)
+        return lrnn_report_progress(fit->monitor, error, &fit->report, more);
+    double stops = !lrnn_report_progress(fit->monitor, &(lrnn_error){0}, &fit->report, more);
+    if (!lrnn_agree(fit->team, error, &stops))
+        return false;
+    fit->monitor->is_interrupted = stops > 0;
+    return stops == 0 || lrnn_fail(error, LRNN_BAD_INPUT, "interrupted");
+}
+
 /* Here the state is whole, so a run can stop and later go on. */
 static bool pause_and_report(lrnn_fitting *fit, double more) {
     fit->report.run = fit->runs_before + fit->run;
-    const bool goes_on = lrnn_report_progress(fit->monitor, &fit->heap->error, &fit->report, more);
+    const bool goes_on = report_progress(fit, more);
     lrnn_checkpoint_if_due(fit);
     return goes_on;
 }
@@ -61,7 +73,9 @@ static bool train_towards(lrnn_fitting *fit, uint32_t end) {
         if (!lrnn_course_train(&fit->course, &fit->descent, queries, size, batch, &fit->loss_sum))
             return blame_divergence(fit);
         fit->done += size;
-        const double taken = lrnn_now() - start;
+        double taken = lrnn_follows(fit->team) ? 0 : lrnn_now() - start;
+        if (!lrnn_agree(fit->team, &fit->heap->error, &taken))
+            return false;
         if (taken > LONG_STRIDE_S) {
             fit->stride /= taken > 4 * LONG_STRIDE_S && fit->stride > batch ? 2 : 1;
             break;
@@ -151,8 +165,7 @@ static bool report_resumption(lrnn_fitting *fit) {
     const double epochs = (double)(fit->run - 1) * fit->settings->epochs + fit->epoch;
     fit->report.run = fit->runs_before + fit->run;
     fit->report.epoch = fit->epoch + (fit->done > 0);
-    return fit->is_finished || lrnn_report_progress(fit->monitor, &fit->heap->error, &fit->report,
-                                                    epochs * fit->order.queries.count + fit->done);
+    return fit->is_finished || report_progress(fit, epochs * fit->order.queries.count + fit->done);
 }
 
 static bool judge_run(lrnn_fitting *fit) {
@@ -225,6 +238,7 @@ bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *h
                         .heap = heap,
                         .settings = settings,
                         .monitor = monitor,
+                        .team = training->dataset->team,
                         .training = training,
                         .validation = validation,
                         .runs_before = runs_before,

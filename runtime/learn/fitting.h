@@ -6,12 +6,14 @@
 #include "learn/fit.h"
 #include "learn/identity.h"
 #include "learn/random.h"
+#include "team/team.h"
 
 typedef struct {
     lrnn_parameters *parameters;
     lrnn_heap *heap;
     const lrnn_settings *settings;
     lrnn_monitor *monitor;
+    lrnn_team *team; /* or NULL. With one there is a monitor, and all ranks hold the same state */
     const lrnn_selection *training, *validation;
     uint32_t runs_before;
     lrnn_course course, check;

@@ -1,6 +1,7 @@
 #include "learn/identity.h"
 
 #include "engine/hash.h"
+#include "team/team.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -97,6 +98,8 @@ static const uint32_t *renamed_operands(network_hasher *hasher, const lrnn_sched
 
 static bool add_networks(uint64_t *sum, network_hasher *hasher, const lrnn_dataset *dataset) {
     for (uint32_t e = 0; e < dataset->example_count; e++) {
+        if (!dataset->examples[e].network)
+            continue;
         const lrnn_schedule *schedule = lrnn_network_schedule(dataset->examples[e].network);
         const uint32_t *operands = renamed_operands(hasher, schedule);
         if (!operands)
@@ -144,7 +147,8 @@ bool lrnn_identify_data(lrnn_identity *identity, lrnn_heap *heap, lrnn_parameter
         hasher.names[parameters->tensors.items[t].offset] = (uint32_t)hash_text(lrnn_tensor_name(parameters, t), 0);
     const bool is_done = hasher.names && add_networks(&identity->networks, &hasher, training->dataset) &&
                          (!are_apart || add_networks(&identity->networks, &hasher, validation->dataset)) &&
-                         (!asks_more || add_facts(&identity->networks, heap, parameters, training));
+                         (!asks_more || add_facts(&identity->networks, heap, parameters, training)) &&
+                         lrnn_reduce(training->dataset->team, &heap->error, &identity->networks, 1, LRNN_ADD_HASHES);
     LRNN_FREE(heap, hasher.operands);
     lrnn_release(heap, hasher.names, bytes);
     return is_done;

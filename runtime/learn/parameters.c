@@ -349,14 +349,14 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(((const named_tensor *)a)->name, ((const named_tensor *)b)->name);
 }
 
-bool lrnn_known_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters) {
+bool lrnn_sorted_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters, bool only_known) {
     const uint32_t total = parameters->tensors.count, first_atom = parameters->model->weight_count;
     named_tensor *known = LRNN_RESERVE(heap, *tensors, total) ? lrnn_allocate(heap, total * sizeof *known) : NULL;
     if (!known)
         return false;
     tensors->count = 0;
     for (uint32_t i = 0; i < total; i++)
-        if (parameters->tensors.items[i].is_known)
+        if (!only_known || parameters->tensors.items[i].is_known)
             known[tensors->count++] = (named_tensor){lrnn_tensor_name(parameters, i), i};
     qsort(known + first_atom, tensors->count - first_atom, sizeof *known, compare_names);
     for (uint32_t i = 0; i < tensors->count; i++)

@@ -94,8 +94,12 @@ void lrnn_tensor_arguments(lrnn_text *arguments, char *text, const lrnn_paramete
 double lrnn_tensor_get(const lrnn_parameters *parameters, uint32_t tensor, uint32_t index);
 void lrnn_tensor_set(lrnn_parameters *parameters, uint32_t tensor, uint32_t index, double value);
 
-/* The numbers of the known tensors: the model's weights, then embedded atoms by name. Free it from `heap`. */
-bool lrnn_known_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters);
+/* The numbers of the tensors: the model's weights, then embedded atoms by name. Free it from `heap`. */
+bool lrnn_sorted_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters, bool only_known);
+
+static inline bool lrnn_known_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters) {
+    return lrnn_sorted_tensors(tensors, heap, parameters, true);
+}
 
 /* Embedded atoms that are not known. */
 uint32_t lrnn_unseen_count(const lrnn_parameters *parameters);

@@ -2,6 +2,9 @@
 
 #include "learn/batch.h"
 #include "learn/worker.h"
+#include "team/team.h"
+
+#include <string.h>
 
 /* Examples that a thread takes at a time, at most. */
 enum { LONGEST_TURN = 32 };
@@ -20,6 +23,8 @@ static const lrnn_query *query_at(const prediction *p, uint32_t position) {
 
 static bool predict_group(const prediction *p, lrnn_worker *worker, const lrnn_group *group) {
     const lrnn_schedule *schedule = NULL;
+    if (!lrnn_is_here(p->job->dataset, query_at(p, group->first)))
+        return true;
     for (uint32_t position = group->first; position != LRNN_NONE; position = p->batch.next.items[position]) {
         const lrnn_query *query = query_at(p, position);
         const lrnn_output *output = NULL;
@@ -70,6 +75,18 @@ static bool predict_groups(const prediction *p, lrnn_heap *heap) {
     return first_failure == LRNN_NONE;
 }
 
+/* Each number comes from one rank, and is zero on the others. */
+static bool predict_in_team(const prediction *p, lrnn_heap *heap, uint32_t count) {
+    lrnn_team *team = p->job->dataset->team;
+    const size_t size = p->values ? p->starts[count - 1] + query_at(p, count - 1)->size : 0;
+    if (p->values)
+        memset(p->values, 0, size * sizeof *p->values);
+    if (p->losses)
+        memset(p->losses, 0, count * sizeof *p->losses);
+    return predict_groups(p, heap) && lrnn_reduce(team, &heap->error, p->values, size, LRNN_ADD_DOUBLES) &&
+           lrnn_reduce(team, &heap->error, p->losses, p->losses ? count : 0, LRNN_ADD_DOUBLES);
+}
+
 bool lrnn_predict(double *values, double *losses, lrnn_heap *heap, const lrnn_prediction *job, const uint32_t *queries,
                   uint32_t count) {
     if (count == 0)
@@ -79,7 +96,7 @@ bool lrnn_predict(double *values, double *losses, lrnn_heap *heap, const lrnn_pr
     bool ok = p.starts && lrnn_gather_batch(&p.batch, heap, job->dataset, queries, count);
     for (uint32_t position = 1; ok && position < count; position++)
         p.starts[position] = p.starts[position - 1] + query_at(&p, position - 1)->size;
-    ok = ok && predict_groups(&p, heap);
+    ok = ok && (job->dataset->team ? predict_in_team(&p, heap, count) : predict_groups(&p, heap));
     lrnn_release_batch(&p.batch, heap);
     lrnn_release(heap, p.starts, count * sizeof *p.starts);
     return ok;

@@ -170,12 +170,6 @@ typedef struct {
     size_t value_place;
 } selected_outcomes;
 
-static lrnn_link query_link(const lrnn_dataset *dataset, const lrnn_query *query) {
-    if (!query->is_derivable || query->output == LRNN_NONE)
-        return LRNN_LINK_NONE;
-    return lrnn_outputs(lrnn_network_schedule(dataset->examples[query->example].network))[query->output].link;
-}
-
 /* A link is looked up only if it is needed, as its network may be on disk. */
 static bool read_selected(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place, bool needs_link) {
     selected_outcomes *self = (selected_outcomes *)outcomes;
@@ -184,8 +178,8 @@ static bool read_selected(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64
     const uint32_t index = (uint32_t)(*place)++;
     const lrnn_query *query = lrnn_selected(self->queries, index);
     const size_t first = index ? self->value_place : 0;
-    *outcome =
-        (lrnn_outcome){.query = query, .link = needs_link ? query_link(self->queries->dataset, query) : LRNN_LINK_NONE};
+    *outcome = (lrnn_outcome){.query = query,
+                              .link = needs_link ? lrnn_query_link(self->queries->dataset, query) : LRNN_LINK_NONE};
     if (self->values) {
         outcome->value = self->values + first;
         outcome->loss = self->losses + index;

@@ -1,9 +1,11 @@
 /* A large batch is cut into shards of about equal work, by a rule that looks only at the data. Each shard sums its own
- * gradient, and the update adds these in order. Threads only decide who computes a shard, so they change no byte. */
+ * gradient, and the update adds these in order. Threads only decide who computes a shard, so they change no byte.
+ * In a team, each rank does that for the queries of the batch whose networks it has, and all make the same update. */
 #include "learn/train.h"
 
 #include "learn/clock.h"
 #include "learn/gradient.h"
+#include "team/pool.h"
 
 #include <math.h>
 
@@ -44,6 +46,12 @@ struct lrnn_training {
     double alone_until; /* a time before which one thread does all the work */
     lrnn_batch batch;
     shard shards[MOST_SHARDS]; /* the first also takes the sum of them all */
+    void *gradients[MOST_SHARDS];
+
+    /* Only in a team. */
+    lrnn_pool *pool;
+    bool *is_here;          /* for each query */
+    lrnn_words own_queries; /* of this batch */
 };
 
 static uint32_t smaller(uint32_t a, uint32_t b) {
@@ -82,7 +90,8 @@ static bool start_learners(lrnn_training *training) {
     if (!training->plans || !training->learners)
         return false;
     for (uint32_t q = 0; q < dataset->query_count; q++)
-        training->plans[q] = lrnn_plan_query(dataset, &dataset->queries[q]);
+        if (lrnn_is_here(dataset, &dataset->queries[q]))
+            training->plans[q] = lrnn_plan_query(dataset, &dataset->queries[q]);
     while (training->learner_count < count) {
         lrnn_learner *learner = &training->learners[training->learner_count++];
         if (!lrnn_learner_start(learner, training->heap, training->model, dataset))
@@ -96,6 +105,15 @@ static bool start_learners(lrnn_training *training) {
     return true;
 }
 
+static bool join_team(lrnn_training *training) {
+    const lrnn_dataset *dataset = training->dataset;
+    training->is_here = lrnn_allocate(training->heap, dataset->query_count * sizeof(bool));
+    for (uint32_t q = 0; training->is_here && q < dataset->query_count; q++)
+        training->is_here[q] = lrnn_is_here(dataset, &dataset->queries[q]);
+    return training->is_here &&
+           (training->pool = lrnn_pool_new(training->heap, dataset->team, training->descent->parameters));
+}
+
 lrnn_training *lrnn_training_new(lrnn_heap *heap, lrnn_descent *descent, const lrnn_dataset *dataset,
                                  const lrnn_training_options *options) {
     lrnn_training *training = lrnn_allocate(heap, sizeof *training);
@@ -107,7 +125,8 @@ lrnn_training *lrnn_training_new(lrnn_heap *heap, lrnn_descent *descent, const l
                                 .options = *options,
                                 .descent = descent,
                                 .weight_count = descent->parameters->count};
-    if (reserve_like_weights(training, &training->shards[0].gradient) && start_learners(training))
+    if (reserve_like_weights(training, &training->shards[0].gradient) && start_learners(training) &&
+        (!dataset->team || join_team(training)))
         return training;
     lrnn_training_free(training);
     return NULL;
@@ -127,6 +146,9 @@ void lrnn_training_free(lrnn_training *training) {
     lrnn_release(heap, training->learners, training->options.threads * sizeof *training->learners);
     lrnn_release(heap, training->plans, training->dataset->query_count * sizeof *training->plans);
     lrnn_release_batch(&training->batch, heap);
+    lrnn_pool_free(training->pool);
+    lrnn_release(heap, training->is_here, training->dataset->query_count * sizeof(bool));
+    LRNN_FREE(heap, training->own_queries);
     lrnn_release(heap, training, sizeof *training);
 }
 
@@ -294,10 +316,11 @@ static void learn_shards(lrnn_training *training, uint32_t count, const uint32_t
     judge_threads(training, start, time_of_first, count);
 }
 
-static bool step_on_examples(lrnn_training *training, const uint32_t *queries, uint32_t query_count, double *loss_sum) {
+/* Makes the step of the batch that was gathered from `queries`. */
+static bool learn_batch(lrnn_update *step, double *loss_sum, lrnn_training *training, const uint32_t *queries) {
     const uint32_t count = cut_shards(training, queries);
     shard *shards = training->shards;
-    void *gradients[MOST_SHARDS];
+    void **gradients = training->gradients;
     for (uint32_t s = 0; s < count; s++) {
         if (!reserve_shard(training, &shards[s]))
             return false;
@@ -311,12 +334,45 @@ static bool step_on_examples(lrnn_training *training, const uint32_t *queries, u
         if (s > 0)
             merge_touches(shards, shards[s].touches.items, shards[s].touches.count);
     }
-    lrnn_update step = {.gradient = gradients[0],
-                        .touches = shards->touches.items,
-                        .touch_count = shards->touches.count,
-                        .shards = gradients + 1,
-                        .shard_count = count - 1};
-    if (begin_update(&step, training, queries, query_count))
+    *step = (lrnn_update){.gradient = gradients[0],
+                          .touches = shards->touches.items,
+                          .touch_count = shards->touches.count,
+                          .shards = gradients + 1,
+                          .shard_count = count - 1};
+    return true;
+}
+
+static bool learn_in_team(lrnn_update *step, double *loss_sum, lrnn_training *training, const uint32_t *queries,
+                          uint32_t count) {
+    lrnn_words *own = &training->own_queries;
+    if (!LRNN_RESERVE(training->heap, *own, count))
+        return false;
+    own->count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        own->items[own->count] = queries[i];
+        own->count += training->is_here[queries[i]];
+    }
+    double loss = 0;
+    if (!lrnn_gather_batch(&training->batch, training->heap, training->dataset, own->items, own->count) ||
+        !learn_batch(step, &loss, training, own->items))
+        return false;
+    lrnn_add_up_shards(step, training->model);
+    if (!lrnn_pool_step(step, &loss, training->pool))
+        return false;
+    *loss_sum += loss;
+    forget_touches(training->shards);
+    merge_touches(training->shards, step->touches, step->touch_count);
+    step->touches = training->shards->touches.items;
+    step->touch_count = training->shards->touches.count;
+    return true;
+}
+
+static bool step_on_examples(lrnn_training *training, const uint32_t *queries, uint32_t count, double *loss_sum) {
+    lrnn_update step;
+    if (!(training->pool ? learn_in_team(&step, loss_sum, training, queries, count)
+                         : learn_batch(&step, loss_sum, training, queries)))
+        return false;
+    if (begin_update(&step, training, queries, count))
         update_across_threads(training, &step);
     return true;
 }
@@ -325,6 +381,8 @@ static bool take_step(lrnn_training *training, const uint32_t *queries, uint32_t
     lrnn_learner *learners = training->learners;
     for (uint32_t i = 0; i < training->learner_count; i++)
         lrnn_use_weights(learners[i].worker.evaluator, training->descent->parameters->values);
+    if (training->pool)
+        return step_on_examples(training, queries, count, loss_sum);
     void *gradient = training->shards[0].gradient.items;
     if (count == 1)
         return finish_single_step(training, queries, count, lrnn_learn_query(gradient, loss_sum, learners, queries[0]));

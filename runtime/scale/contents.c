@@ -7,7 +7,7 @@
 enum { ALIGNMENT = 8 };
 
 typedef struct {
-    uint32_t examples, queries, parts, predicates, atoms;
+    uint32_t examples, queries, parts, predicates, atoms, orders, example_ends;
 } content_counts;
 
 /* Followed by its target and its constant, if it has them, and by its text. */
@@ -68,11 +68,19 @@ static void put_usage(FILE *out, const lrnn_usage *usage) {
 
 void lrnn_write_contents(FILE *out, const lrnn_dataset *dataset, const lrnn_parameters *parameters,
                          uint32_t first_tensor) {
-    const content_counts counts = {dataset->example_count, dataset->query_count, dataset->part_count,
-                                   dataset->usage->predicates.count, parameters->tensors.count - first_tensor};
+    const lrnn_storage *storage = (const lrnn_storage *)dataset;
+    const content_counts counts = {dataset->example_count,
+                                   dataset->query_count,
+                                   dataset->part_count,
+                                   dataset->usage->predicates.count,
+                                   parameters->tensors.count - first_tensor,
+                                   storage->orders.count,
+                                   storage->example_ends.count};
     put(out, &counts, sizeof counts);
     put(out, dataset->examples, counts.examples * sizeof *dataset->examples);
     put(out, dataset->parts, counts.parts * sizeof *dataset->parts);
+    put(out, storage->orders.items, counts.orders * sizeof(uint32_t));
+    put(out, storage->example_ends.items, counts.example_ends * sizeof(uint32_t));
     for (uint32_t i = 0; i < counts.queries; i++)
         put_query(out, &dataset->queries[i]);
     put_usage(out, dataset->usage);
@@ -91,6 +99,13 @@ static const void *take(const char **at, size_t size) {
 static void take_copy(void *copy, const char **at, size_t size) {
     if (size > 0)
         memcpy(copy, take(at, size), size);
+}
+
+static bool take_words(lrnn_words *words, lrnn_heap *heap, const char **at, uint32_t count) {
+    if (!LRNN_RESERVE(heap, *words, count))
+        return false;
+    take_copy(words->items, at, (words->count = count) * sizeof(uint32_t));
+    return true;
 }
 
 static const char *take_text(const char **at) {
@@ -145,6 +160,9 @@ bool lrnn_read_contents(lrnn_storage *storage, lrnn_parameters *parameters, cons
     storage->parts.count = counts->parts;
     take_copy(storage->examples.items, at, counts->examples * sizeof(lrnn_example));
     take_copy(storage->parts.items, at, counts->parts * sizeof(lrnn_part));
+    if (!take_words(&storage->orders, heap, at, counts->orders) ||
+        !take_words(&storage->example_ends, heap, at, counts->example_ends))
+        return false;
     while (storage->queries.count < counts->queries)
         storage->queries.items[storage->queries.count++] = take_query(at);
     bool is_going = take_usage(&storage->usage, heap, at, files, counts->predicates);

@@ -132,7 +132,8 @@ bool lrnn_start_resuming(lrnn_resuming *resuming, lrnn_job *job) {
     monitor->listener = on_news;
     monitor->listener_user = resuming;
     return check_apart(job, job->options.output, "-o") && check_apart(job, job->options.log, "--log") &&
-           lrnn_job_check_output(job, path, "the checkpoint") && lrnn_check_writable(&job->heap->error, path);
+           lrnn_job_check_output(job, path, "the checkpoint") &&
+           (lrnn_follows(job->instance->team) || lrnn_check_writable(&job->heap->error, path));
 }
 
 bool lrnn_open_training_log(lrnn_resuming *resuming, lrnn_job *job) {
@@ -161,12 +162,16 @@ void lrnn_end_resuming(lrnn_resuming *resuming, bool are_weights_saved) {
         return;
     if (are_weights_saved && resuming->has_file && monitor->drops_checkpoint && !caught_signal)
         remove(checkpoint_of(job));
-    if (!are_weights_saved && (caught_signal || (resuming->has_file && job->heap->error.status == LRNN_IO_ERROR))) {
+    if (!are_weights_saved && (caught_signal || monitor->is_interrupted ||
+                               (resuming->has_file && job->heap->error.status == LRNN_IO_ERROR))) {
         if (caught_signal && !monitor->is_interrupted)
             lrnn_print_error(job->options.program, &job->heap->error);
         advise(resuming);
     }
     handle_signals(SIG_DFL);
-    if (caught_signal)
+    if (caught_signal) { /* a launcher kills all ranks once one has ended, so they wait for the leader */
+        lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "interrupted");
+        lrnn_leave(job->instance->team, &job->heap->error);
         die_by(caught_signal);
+    }
 }

@@ -82,7 +82,8 @@ static bool fit_and_save(train_plan *plan) {
     const lrnn_subset training = {plan->data, plan->training.items, plan->training.count};
     const lrnn_subset validation = lrnn_subset_of(plan->data, &plan->validation);
     json_t *result = lrnn_job_result(job, lrnn_subset_fit(&training, validation.data ? &validation : NULL));
-    bool is_going = result && lrnn_weights_save(job->instance, job->options.output) == LRNN_RESULT_OK;
+    bool is_going = result && (lrnn_follows(job->instance->team) ||
+                               lrnn_weights_save(job->instance, job->options.output) == LRNN_RESULT_OK);
     if (is_going)
         announce_saved(job, result);
     lrnn_end_resuming(&plan->resuming, is_going);
@@ -96,10 +97,11 @@ static bool fit_and_save(train_plan *plan) {
 bool lrnn_run_train(lrnn_job *job) {
     const lrnn_settings *settings = &job->instance->settings;
     train_plan plan = {.job = job, .only_saves = settings->texts[LRNN_SETTING_EPOCHS] && settings->epochs == 0};
-    const bool is_done = lrnn_job_check_output(job, job->options.output, "the weights") &&
-                         lrnn_check_writable(&job->heap->error, job->options.output) &&
-                         (plan.only_saves || lrnn_start_resuming(&plan.resuming, job)) && load_training_data(&plan) &&
-                         load_test_data(&plan) && lrnn_open_training_log(&plan.resuming, job) && fit_and_save(&plan);
+    const bool is_done =
+        lrnn_job_check_output(job, job->options.output, "the weights") &&
+        (lrnn_follows(job->instance->team) || lrnn_check_writable(&job->heap->error, job->options.output)) &&
+        (plan.only_saves || lrnn_start_resuming(&plan.resuming, job)) && load_training_data(&plan) &&
+        load_test_data(&plan) && lrnn_open_training_log(&plan.resuming, job) && fit_and_save(&plan);
     LRNN_FREE(job->heap, plan.training);
     LRNN_FREE(job->heap, plan.validation);
     LRNN_FREE(job->heap, plan.test);
