@@ -1,4 +1,5 @@
-/* GLib has no way to return a failed allocation. It logs a fatal error, or in places aborts at once; both are caught. */
+/* GLib has no way to return a failed allocation. It logs a fatal error, or in places aborts at once; both are caught.
+ */
 #include "hardship.h"
 
 #include <errno.h>
