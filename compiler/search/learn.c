@@ -20,7 +20,8 @@ static const char learn_usage[] =
     "  --rules N       the most for one predicate that is asked, with those that it invents; default: 20\n"
     "  --seconds N     after which the best round so far is kept; default: 600\n"
     "  --rounds N      the most; with 1, nothing is invented or recursive; default: 8\n"
-    "  --folds K       to validate with, unless the folder has validation files; 0 for none; default: 5\n"
+    "  --folds K       to validate with, unless the folder has validation files; 0 for none;\n"
+    "                  default: 5, or 10 for up to 50 queries\n"
     "  --seed S        decides the folds; default: 0\n"
     "  -D NAME=VALUE   set a parameter of the schemas\n"
     "  -Wno-NAME, -Werror[=NAME], --help\n"
@@ -77,7 +78,7 @@ static void take_operand(learn_options *o, context *ctx, const char *word) {
 
 static bool read_learn_options(learn_options *o, context *ctx, int argc, char **argv) {
     *o = (learn_options){.front = {.preset = "fuzzy", .defines = context_list(ctx), .keeps_metarules = true},
-                         .search = {.rules = 20, .rounds = 8, .folds = 5, .seconds = 600}};
+                         .search = {.rules = 20, .rounds = 8, .folds = FOLDS_TO_SUIT, .seconds = 600}};
     for (int option; (option = next_option(ctx, argc, argv, "-:o:W:D:h", long_options)) != -1;) {
         o->shows_help |= option == 'h';
         o->output = option == 'o' ? optarg : o->output;

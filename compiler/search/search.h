@@ -80,6 +80,8 @@ typedef struct {
 #define ALWAYS_TRAINED (UINT32_MAX - 1)
 #define NO_FOLD (UINT32_MAX - 2)
 
+#define FOLDS_TO_SUIT UINT32_MAX
+
 typedef struct {
     uint32_t rules, rounds, folds, seconds, seed;
 } search_options;

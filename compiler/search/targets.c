@@ -3,8 +3,8 @@
 #include "diagnostics.h"
 #include "search/concepts.h"
 
-/* With this many held out, one split is as good as all. */
-enum { ENOUGH_HELD_OUT = 2000 };
+/* With few queries, a fifth is too much to train without. With many held out, one split is as good as all. */
+enum { USUAL_FOLDS = 5, FEW_QUERIES = 50, ENOUGH_HELD_OUT = 2000 };
 
 static const query_label *label_at(const listed_atoms *atoms, guint index) {
     return &g_array_index(atoms->labels, query_label, index);
@@ -105,7 +105,11 @@ bool read_targets(search *s) {
         choose_goal(s);
     if (error_count(s->ctx) > 0)
         return false;
-    uint32_t dealt = 0;
+    uint32_t dealt = 0, query_count = 0;
+    for (guint i = 0; i < queries->len; i++)
+        query_count += ((const listed_atoms *)queries->pdata[i])->tuples->len;
+    if (s->options.folds == FOLDS_TO_SUIT)
+        s->options.folds = query_count <= FEW_QUERIES ? 2 * USUAL_FOLDS : USUAL_FOLDS;
     for (guint i = 0; i < queries->len; i++) {
         const target next = {queries->pdata[i], deal_folds(s, queries->pdata[i], &dealt),
                              find_giveaway(s, queries->pdata[i])};
