@@ -12,7 +12,8 @@
 #include <omp.h>
 #endif
 
-/* Networks are packed once a worker has made this much, which no cache of the processor holds anyway. */
+/* Networks are packed once a worker has made this much, which no cache of the processor holds anyway.
+ * Shares divide it, so that together they take no more memory than the whole. */
 #define BYTES_BEFORE_PACKING ((uint64_t)64 << 20)
 
 typedef struct {
@@ -109,7 +110,8 @@ static bool keep_network(const load_job *job, load_worker *worker, const lrnn_ne
     lrnn_heap *heap = &worker->heap;
     lrnn_words *staged = &worker->staged;
     const size_t place = staged->count * sizeof *staged->items;
-    const bool packs = worker->bytes_made > BYTES_BEFORE_PACKING && !network->neuron_count;
+    const uint32_t shares = job->options->share_count ? job->options->share_count : 1;
+    const bool packs = worker->bytes_made * shares > BYTES_BEFORE_PACKING && !network->neuron_count;
     worker->bytes_made += network->bytes;
     if ((packs || job->sink) && !lrnn_append_network(staged, heap, network, packs))
         return false;
