@@ -31,6 +31,14 @@ bool read_numbers(evidence *ev) {
     return ev->heap.error.status == LRNN_OK;
 }
 
+uint32_t count_training_queries(const evidence *ev) {
+    uint32_t count = 0;
+    for (guint i = 0; i < ev->queries->len; i++)
+        for (guint k = 0; k < ((const listed_atoms *)ev->queries->pdata[i])->labels->len; k++)
+            count += !label_at(ev->queries->pdata[i], k)->validates;
+    return count;
+}
+
 static int compare_listed(const void *left, const void *right) {
     const listed_atoms *a = *(const listed_atoms *const *)left, *b = *(const listed_atoms *const *)right;
     const int order = strcmp(a->name, b->name);

@@ -73,6 +73,19 @@ static inline uint32_t word_at(const GArray *words, guint index) {
     return g_array_index(words, uint32_t, index);
 }
 
+static inline bool has_word(const GArray *words, uint32_t word) {
+    for (guint i = 0; i < words->len; i++)
+        if (word_at(words, i) == word)
+            return true;
+    return false;
+}
+
+static inline const query_label *label_at(const listed_atoms *queries, guint index) {
+    return &g_array_index(queries->labels, query_label, index);
+}
+
+uint32_t count_training_queries(const evidence *ev);
+
 /* `lists` holds listed_atoms. NULL if none has that name and arity. */
 const listed_atoms *find_listed(const GPtrArray *lists, const char *name, uint32_t arity);
 

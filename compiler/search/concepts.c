@@ -11,25 +11,15 @@ concept *add_concept(search *s, const char *name, uint32_t arity) {
 
 /* ---- What they hold ---- */
 
-bool unite_tuples(GArray *tuples, search *s, const GArray *more) {
+void unite_tuples(GArray *tuples, search *s, const GArray *more) {
     uint32_t *is_there = tuple_places(s);
-    const guint before = tuples->len;
-    for (guint i = 0; i < before; i++)
+    for (guint i = 0; i < tuples->len; i++)
         is_there[word_at(tuples, i)] = true;
     for (guint i = 0; i < more->len; i++)
         if (!is_there[word_at(more, i)]++)
             g_array_append_vals(tuples, &g_array_index(more, uint32_t, i), 1);
     for (guint i = 0; i < tuples->len; i++)
         is_there[word_at(tuples, i)] = false;
-    return tuples->len > before;
-}
-
-bool apply_clause(GArray *tuples, search *s, clause c) {
-    GPtrArray *found = new_candidates();
-    find_candidates(found, s, c, (join_scope){0});
-    const bool has_new = found->len > 0 && unite_tuples(tuples, s, ((const candidate *)found->pdata[0])->tuples);
-    g_ptr_array_unref(found);
-    return has_new && s->state == GOING;
 }
 
 bool is_recursive(clause c) {
@@ -46,30 +36,7 @@ bool has_recursion(const GArray *clauses) {
     return false;
 }
 
-GArray *derive_self(search *s, const GArray *clauses, uint32_t arity) {
-    concept *self = concept_at(s, SELF);
-    self->arity = arity;
-    g_array_set_size(self->tuples, 0);
-    for (guint i = 0; i < clauses->len; i++)
-        if (!is_recursive(clause_at(clauses, i)))
-            apply_clause(self->tuples, s, clause_at(clauses, i));
-    for (bool has_grown = self->tuples->len > 0; has_grown;) {
-        has_grown = false;
-        for (guint i = 0; i < clauses->len; i++)
-            if (is_recursive(clause_at(clauses, i)))
-                has_grown |= apply_clause(self->tuples, s, clause_at(clauses, i));
-    }
-    return self->tuples;
-}
-
 /* ---- What they need ---- */
-
-bool has_word(const GArray *words, uint32_t word) {
-    for (guint i = 0; i < words->len; i++)
-        if (word_at(words, i) == word)
-            return true;
-    return false;
-}
 
 bool has_clause(const GArray *clauses, clause c) {
     for (guint i = 0; i < clauses->len; i++)
@@ -133,23 +100,4 @@ theory_size size_of_clauses(const search *s, const GArray *clauses, const GArray
 
 theory_size size_of_clause(const search *s, clause c, const GArray *paid) {
     return size_of(s, &c, 1, paid);
-}
-
-bool repeats_head(const form *f, const form_literal *l) {
-    return !l->special && !l->is_negated && l->arity == f->head.arity &&
-           memcmp(l->arguments, f->head.arguments, l->arity * sizeof *l->arguments) == 0;
-}
-
-bool gives_away(const search *s, const target *t, clause c) {
-    for (uint32_t i = 0; i < c.form->body_count && t->giveaway != LRNN_NONE; i++) {
-        if (!repeats_head(c.form, &c.form->body[i]))
-            continue;
-        const concept *read = concept_at(s, concept_read(c, i));
-        if (read->id == t->giveaway)
-            return true;
-        for (guint k = 0; !read->name && k < read->clauses->len; k++)
-            if (gives_away(s, t, clause_at(read->clauses, k)))
-                return true;
-    }
-    return false;
 }

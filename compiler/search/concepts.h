@@ -2,27 +2,19 @@
 #ifndef LRNNC_CONCEPTS_H
 #define LRNNC_CONCEPTS_H
 
-#include "search/join.h"
+#include "search/fixpoint.h"
 
 /* Without tuples or clauses, as yet. */
 concept *add_concept(search *s, const char *name, uint32_t arity);
 
-/* Appends those of `more` that `tuples` lacks. Returns whether there were any. */
-bool unite_tuples(GArray *tuples, search *s, const GArray *more);
-
-/* Adds what the clause derives to `tuples`, which it may read. Returns whether any was new. */
-bool apply_clause(GArray *tuples, search *s, clause c);
+/* Appends those of `more` that `tuples` lacks. */
+void unite_tuples(GArray *tuples, search *s, const GArray *more);
 
 bool is_recursive(clause c);
 bool has_recursion(const GArray *clauses);
 
-/* Makes the concept SELF hold all that the clauses derive, recursion included, and returns its tuples. */
-GArray *derive_self(search *s, const GArray *clauses, uint32_t arity);
-
 /* Appends the ids of the concepts that the clause depends on, but for those listed already and those of the data. */
 void list_needs(GArray *needs, const search *s, clause c);
-
-#define LITERAL_PRICE 1.5 /* nats */
 
 typedef struct {
     uint32_t rules, literals, inventions;
@@ -39,13 +31,6 @@ static inline bool can_define(const form *f, const listed_atoms *asked) {
     return f->asked ? f->asked == asked : f->head.arity == asked->arity;
 }
 
-/* Whether it is an atom with the arguments of the head. */
-bool repeats_head(const form *f, const form_literal *l);
-
-/* Whether the clause reads the fact that restates its query. */
-bool gives_away(const search *s, const target *t, clause c);
-
-bool has_word(const GArray *words, uint32_t word);
 bool has_clause(const GArray *clauses, clause c);
 
 #endif

@@ -25,7 +25,7 @@ static void measure_target(effect_meter *m, guint index) {
         show_progress(m->s, "measuring the rules of target %u of %u", index + 1, m->whole->len);
     for (guint i = 0; i < whole->clauses->len; i++) {
         rule_effect effect = {clause_at(whole->clauses, i), index, .weight = g_array_index(whole->weights, double, i),
-                              .support = word_at(whole->supports, i)};
+                              .support = g_array_index(whole->supports, rule_support, i)};
         GArray *others = g_array_remove_index(g_array_copy(whole->clauses), i);
         add_difference(&effect, m, index, others);
         g_array_append_val(m->effects, effect);
@@ -44,11 +44,11 @@ static void derive_inventions(const effect_meter *m) {
 static void measure_invention(effect_meter *m, concept *invention, guint index) {
     search *s = m->s;
     rule_effect effect = {clause_at(invention->clauses, index), LRNN_NONE, .invention = invention};
-    GArray *derived = g_array_new(false, false, sizeof(uint32_t));
+    GPtrArray *found = new_candidates();
     derive_self(s, invention->clauses, invention->arity);
-    apply_clause(derived, s, effect.clause);
-    effect.support = derived->len;
-    g_array_unref(derived);
+    find_candidates(found, s, effect.clause, (join_scope){0});
+    effect.support.count = found->len ? ((const candidate *)found->pdata[0])->tuples->len : 0;
+    g_ptr_array_unref(found);
     g_array_remove_index(invention->clauses, index);
     derive_inventions(m);
     for (guint i = 0; i < m->whole->len; i++)

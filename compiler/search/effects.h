@@ -10,9 +10,9 @@ typedef struct {
     uint32_t target;          /* whose rule it is, or LRNN_NONE */
     const concept *invention; /* whose rule it is, or NULL */
     double weight;
-    uint32_t support;  /* training queries for which its body holds; in an invention, the atoms that it derives */
-    double score_fall; /* on validation; NaN without any */
-    double loss_rise;  /* in training */
+    rule_support support; /* in an invention, it counts the atoms that the rule derives */
+    double score_fall;    /* on validation; NaN without any */
+    double loss_rise;     /* in training */
 } rule_effect;
 
 /* Of rule_effect, the most important first: by the score, then by the loss. `needs` has the theory's concepts. */

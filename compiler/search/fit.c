@@ -69,7 +69,7 @@ void add_term(fit *f, uint32_t column) {
         const table_row *row = row_at(f->table, c->rows[i]);
         const uint32_t parent = f->group_of[c->rows[i]];
         const uint32_t child = f->group_of[c->rows[i]] = child_of(f, parent, f->terms->len, value_at(c, i));
-        squares += (double)value_at(c, i) * value_at(c, i);
+        squares += i < c->trainable ? (double)value_at(c, i) * value_at(c, i) : 0;
         if (!is_trained(row, f->held_out))
             continue;
         group_at(f, parent)->count--;
@@ -77,7 +77,7 @@ void add_term(fit *f, uint32_t column) {
         group_at(f, child)->count++;
         group_at(f, child)->sum += row->target;
     }
-    const fit_term added = {column, true, .ridge = RIDGE * (c->count ? squares / c->count : 1)};
+    const fit_term added = {column, true, .ridge = RIDGE * (c->trainable ? squares / c->trainable : 1)};
     g_array_append_val(f->terms, added);
 }
 

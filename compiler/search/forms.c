@@ -241,14 +241,13 @@ static graph_components find_strata(const form_reader *r) {
 
 static void derive_background(form_reader *r, const graph_components *strata) {
     for (uint32_t stratum = 0; stratum < strata->count; stratum++) {
-        for (bool has_grown = true; has_grown;) {
-            has_grown = false;
-            for (uint32_t i = strata->first[stratum]; i < strata->first[stratum + 1]; i++) {
-                concept *defined = r->concepts[strata->nodes[i]];
-                for (guint k = 0; defined && k < defined->clauses->len; k++)
-                    has_grown |= apply_clause(defined->tuples, r->s, clause_at(defined->clauses, k));
-            }
+        GArray *derivations = context_array(r->s->ctx, sizeof(derivation));
+        for (uint32_t i = strata->first[stratum]; i < strata->first[stratum + 1]; i++) {
+            concept *defined = r->concepts[strata->nodes[i]];
+            for (guint k = 0; defined && k < defined->clauses->len; k++)
+                g_array_append_vals(derivations, &(derivation){clause_at(defined->clauses, k), defined}, 1);
         }
+        derive_all(r->s, derivations);
     }
 }
 

@@ -73,7 +73,8 @@ static const form *find_identity(const search *s, uint32_t arity) {
     for (guint i = 0; i < s->metarules->len; i++) {
         const form *f = s->metarules->pdata[i];
         if (can_invent(f) && f->body_count == 1 && f->open_count == 1 && f->head.arity == arity &&
-            f->fixed[f->body->predicate] == LRNN_NONE && repeats_head(f, f->body))
+            f->fixed[f->body->predicate] == LRNN_NONE && f->body->arity == arity &&
+            memcmp(f->body->arguments, f->head.arguments, arity * sizeof *f->head.arguments) == 0)
             return f;
     }
     return NULL;
@@ -146,7 +147,7 @@ static void propose_guesses(inventor *in) {
     for (guint i = 0; i < s->metarules->len; i++) {
         const clause pattern = {s->metarules->pdata[i], NULL};
         if (can_invent(pattern.form) && pattern.form->head.arity > 0 && !is_recursive(pattern))
-            find_candidates(found, s, pattern, (join_scope){in->concepts, false});
+            find_candidates(found, s, pattern, (join_scope){.vocabulary = in->concepts});
     }
     GArray *guesses = g_array_new(false, false, sizeof(guess)), *one = g_array_new(false, false, sizeof(clause));
     for (guint i = 0; i < found->len; i++) {

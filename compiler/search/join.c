@@ -23,9 +23,10 @@ typedef struct {
     lrnn_names keys;
     GArray *newest; /* for each key, its last row */
     GArray *rows;   /* each is the row before it with the same key, then the values of the new slots */
+    guint indexed;  /* tuples of the concept, if the literal names one */
 } join_step;
 
-typedef struct {
+struct join {
     search *s;
     clause pattern;
     join_scope scope;
@@ -35,8 +36,9 @@ typedef struct {
     lrnn_names instances;
     GPtrArray *found;
     guint first_found;
+    GArray *derived; /* where matches go instead, if it is set */
     uint32_t match_count;
-} join;
+};
 
 /* ---- Indexes ---- */
 
@@ -95,10 +97,10 @@ static bool take_step(search *s) {
     return s->state == GOING;
 }
 
-static void index_concept(join_step *step, join *j, const concept *c, lrnn_names *chosen) {
+static void index_concept(join_step *step, join *j, const concept *c, guint first, lrnn_names *chosen) {
     evidence *ev = j->s->ev;
     uint32_t row[MOST_COLUMNS] = {c->id}, words[MOST_COLUMNS];
-    for (guint i = 0; i < c->tuples->len && take_step(j->s); i++) {
+    for (guint i = first; i < c->tuples->len && take_step(j->s); i++) {
         read_words(row + 1, &ev->tuples, word_at(c->tuples, i));
         if (!take_row(j, step->literal, row))
             continue;
@@ -121,6 +123,12 @@ static bool can_fill(const join *j, const form_literal *l, const concept *c) {
     return c->arity == l->arity && !(c->id == SELF && l->is_negated) && !(j->pattern.form->counts && c->has_vectors);
 }
 
+static void catch_up(join_step *step, join *j, lrnn_names *chosen) {
+    const concept *named = concept_at(j->s, slot_value(j->pattern, step->literal->predicate));
+    index_concept(step, j, named, step->indexed, chosen);
+    step->indexed = named->tuples->len;
+}
+
 static void add_step(join *j, step_kind kind, const form_literal *l) {
     join_step step = {.kind = kind, .literal = l};
     step.newest = g_array_new(false, false, sizeof(uint32_t));
@@ -130,10 +138,10 @@ static void add_step(join *j, step_kind kind, const form_literal *l) {
         const uint32_t named = slot_value(j->pattern, l->predicate);
         choose_slots(&step, j);
         if (named != LRNN_NONE)
-            index_concept(&step, j, concept_at(j->s, named), &chosen);
+            catch_up(&step, j, &chosen);
         for (guint i = 0; named == LRNN_NONE && i < j->scope.vocabulary->len; i++)
             if (can_fill(j, l, j->scope.vocabulary->pdata[i]))
-                index_concept(&step, j, j->scope.vocabulary->pdata[i], &chosen);
+                index_concept(&step, j, j->scope.vocabulary->pdata[i], 0, &chosen);
         lrnn_names_free(&j->s->ev->heap, &chosen);
     }
     for (uint32_t i = 0; i < step.new_width; i++)
@@ -154,7 +162,7 @@ static int urgency_of(const join *j, const form_literal *l) {
     return (bound > 0) * MOST_COLUMNS - unbound;
 }
 
-static void plan_steps(join *j) {
+static void plan_steps(join *j, uint32_t first) {
     const form *f = j->pattern.form;
     bool is_planned[MAX_BODY_LENGTH] = {0};
     for (uint32_t turn = 0; turn < f->body_count; turn++) {
@@ -162,6 +170,7 @@ static void plan_steps(join *j) {
         for (uint32_t i = 0; i < f->body_count; i++)
             if (!is_planned[i] && (next == LRNN_NONE || urgency_of(j, &f->body[i]) > urgency_of(j, &f->body[next])))
                 next = i;
+        next = turn == 0 && first != LRNN_NONE ? first : next;
         const form_literal *l = &f->body[next];
         is_planned[next] = true;
         if (l->is_negated && !l->special && f->open_count > 0) {
@@ -189,7 +198,21 @@ static candidate *candidate_of_match(join *j) {
     return j->found->pdata[index];
 }
 
+static bool reads_own_fact(const join *j) {
+    const form *f = j->pattern.form;
+    for (const form_literal *l = f->body; l < f->body + f->body_count; l++) {
+        bool is_own = !l->special && l->arity == f->head.arity;
+        for (uint32_t i = 0; i < l->arity && is_own; i++)
+            is_own = j->values[l->arguments[i]] == j->values[f->head.arguments[i]];
+        if (is_own && has_word(j->scope.restating, j->values[l->predicate]))
+            return true;
+    }
+    return false;
+}
+
 static void note_match(join *j) {
+    if (j->scope.restating && reads_own_fact(j))
+        return;
     evidence *ev = j->s->ev;
     const form *f = j->pattern.form;
     uint32_t words[MOST_TUPLE_WORDS] = {j->values[EXAMPLE_SLOT]};
@@ -198,12 +221,12 @@ static void note_match(join *j) {
                                                : intern_words(ev, &ev->tuples, words, 1 + f->head.arity);
     if (tuple == LRNN_NONE)
         return;
-    GArray *tuples = candidate_of_match(j)->tuples;
+    GArray *tuples = j->derived ? j->derived : candidate_of_match(j)->tuples;
     if (!f->counts && tuples->len > 0 && word_at(tuples, tuples->len - 1) == tuple)
         return;
     g_array_append_val(tuples, tuple);
-    if (++j->match_count > MOST_MATCHES || j->found->len > MOST_CANDIDATES || ev->tuples.entries.count > MOST_TUPLES ||
-        ev->heap.error.status != LRNN_OK)
+    if (++j->match_count > MOST_MATCHES || j->first_found + j->instances.entries.count > MOST_CANDIDATES ||
+        ev->tuples.entries.count > MOST_TUPLES || ev->heap.error.status != LRNN_OK)
         j->s->state = OUT_OF_ROOM;
 }
 
@@ -269,7 +292,7 @@ GPtrArray *new_candidates(void) {
     return g_ptr_array_new_with_free_func(free_candidate);
 }
 
-static void free_join(join *j) {
+void close_join(join *j) {
     for (guint i = 0; i < j->steps->len; i++) {
         join_step *step = &g_array_index(j->steps, join_step, i);
         lrnn_names_free(&j->s->ev->heap, &step->keys);
@@ -281,31 +304,58 @@ static void free_join(join *j) {
     g_free(j->values);
     g_free(j->arguments);
     g_free(j->is_bound);
+    g_free(j);
 }
 
-void find_candidates(GPtrArray *found, search *s, clause pattern, join_scope scope) {
+static join *plan_join(search *s, clause pattern, join_scope scope, uint32_t first) {
     const form *f = pattern.form;
     uint32_t widest = 1;
     for (uint32_t i = 0; i < f->body_count; i++)
         widest = MAX(widest, f->body[i].arity);
-    join j = {s,
-              pattern,
-              scope,
-              g_new0(uint32_t, f->slot_count + 1),
-              g_new(uint32_t, widest),
-              g_new0(bool, f->slot_count),
-              g_array_new(false, false, sizeof(join_step)),
-              .found = found,
-              .first_found = found->len};
+    join *j = g_new(join, 1);
+    *j = (join){.s = s, .pattern = pattern, .scope = scope, .steps = g_array_new(false, false, sizeof(join_step))};
+    j->values = g_new0(uint32_t, f->slot_count + 1);
+    j->arguments = g_new(uint32_t, widest);
+    j->is_bound = g_new0(bool, f->slot_count);
     for (uint32_t slot = 0; slot < f->slot_count; slot++)
-        j.is_bound[slot] = (j.values[slot] = slot_value(pattern, slot)) != LRNN_NONE;
-    plan_steps(&j);
+        j->is_bound[slot] = (j->values[slot] = slot_value(pattern, slot)) != LRNN_NONE;
+    plan_steps(j, first);
+    return j;
+}
+
+static void run_join(join *j) {
+    search *s = j->s;
+    j->match_count = 0;
     if (s->state == GOING && s->ev->heap.error.status == LRNN_OK)
-        match_from(&j, 0);
+        match_from(j, 0);
     s->state = s->ev->heap.error.status == LRNN_OK ? s->state : OUT_OF_ROOM;
-    for (guint i = j.first_found; i < found->len; i++)
+}
+
+void find_candidates(GPtrArray *found, search *s, clause pattern, join_scope scope) {
+    join *j = plan_join(s, pattern, scope, LRNN_NONE);
+    j->found = found;
+    j->first_found = found->len;
+    run_join(j);
+    for (guint i = j->first_found; i < found->len; i++)
         count_repeats(found->pdata[i], tuple_places(s));
-    free_join(&j);
+    close_join(j);
+}
+
+join *open_join(search *s, clause c, uint32_t watched) {
+    return plan_join(s, c, (join_scope){0}, watched);
+}
+
+/* The first step forgets its rows once they are used. It has one key at most, as nothing is bound before it. */
+void resume_join(GArray *derived, join *j) {
+    for (guint i = 0; i < j->steps->len; i++)
+        if (g_array_index(j->steps, join_step, i).kind == STEP_MATCH)
+            catch_up(&g_array_index(j->steps, join_step, i), j, &(lrnn_names){0});
+    j->derived = derived;
+    run_join(j);
+    join_step *first = &g_array_index(j->steps, join_step, 0);
+    g_array_set_size(first->rows, 0);
+    if (first->newest->len > 0)
+        g_array_index(first->newest, uint32_t, 0) = LRNN_NONE;
 }
 
 uint64_t digest_of_tuples(const GArray *tuples) {

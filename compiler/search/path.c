@@ -29,7 +29,7 @@ static double handicap_of(const table_column *c) {
 
 static double scale_of(const fit *f, const table_column *c, double row_count) {
     double sum = 0, squares = 0;
-    for (uint32_t i = 0; i < c->count; i++) {
+    for (uint32_t i = 0; i < c->trainable; i++) {
         const double value = is_trained(row_at(f->table, c->rows[i]), f->held_out) ? value_at(c, i) : 0;
         sum += value;
         squares += value * value;
@@ -64,7 +64,7 @@ typedef struct {
 static double pull_on(const penalty_path *p, uint32_t column) {
     const table_column *c = column_at(p->fit->table, column);
     double gradient = 0;
-    for (uint32_t i = 0; i < c->count; i++)
+    for (uint32_t i = 0; i < c->trainable; i++)
         gradient += p->residuals[c->rows[i]] * value_at(c, i);
     return fabs(gradient) / p->scales[column];
 }
@@ -170,7 +170,7 @@ static bool drop_weakest(penalty_path *p, double price) {
 static bool has_enough_support(const fit *f, guint index) {
     const table *t = f->table;
     const double true_count = t->s->goal == GOAL_VALUES ? t->trained_count : t->trained_sum;
-    return support_of(t, column_of_term(f, index), f->held_out) >=
+    return support_of(t, column_of_term(f, index), f->held_out).count >=
            fmin(LEAST_SUPPORT, true_count / QUERIES_PER_SUPPORT);
 }
 

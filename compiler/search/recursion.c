@@ -28,7 +28,7 @@ static double worth_of(const climber *c, const GArray *tuples) {
     const search *s = c->table->s;
     const theory_size size = size_of_clauses(s, c->clauses, NULL);
     const double merit = merit_of_tuples(c->table, tuples);
-    return is_within_budget(s, size) ? merit * fabs(merit) / 2 - LITERAL_PRICE * size.literals : -INFINITY;
+    return is_within_budget(s, size) ? merit * fabs(merit) / 2 - s->literal_price * size.literals : -INFINITY;
 }
 
 static uint64_t digest_of_clause(clause c) {
@@ -59,7 +59,7 @@ static double measure(climber *c) {
 
 static void find_recursive_instances(GPtrArray *found, const climber *c, const form *f) {
     search *s = c->table->s;
-    const join_scope scope = {c->vocabulary, s->goal != GOAL_RANKS};
+    const join_scope scope = {c->vocabulary, !c->table->target->is_closed, NULL};
     uint32_t *values = memset(g_new(uint32_t, f->open_count + 1), 0xff, f->open_count * sizeof *values);
     const bool is_written_so = is_recursive((clause){f, values});
     if (is_written_so)
@@ -93,7 +93,7 @@ static void list_recursive_steps(GArray *steps, const climber *c) {
     for (guint i = 0; i < found->len && s->state == GOING; i++) {
         candidate *step = found->pdata[i];
         unite_tuples(step->tuples, s, derived);
-        if (step->tuples->len == derived->len || gives_away(s, c->table->target, step->clause))
+        if (step->tuples->len == derived->len)
             continue;
         g_array_append_val(c->clauses, step->clause);
         g_array_append_vals(moves, &(move){step->clause, worth_of(c, step->tuples)}, 1);
@@ -119,14 +119,14 @@ static bool add_best_clause(climber *c) {
             continue;
         g_array_append_vals(c->clauses, &g_array_index(steps, clause, i), 1);
         const move tried = {clause_at(steps, i), measure(c)};
-        best = tried.worth > best.worth ? tried : best;
+        best = tried.worth > best.worth && c->table->s->state == GOING ? tried : best;
         g_array_set_size(c->clauses, c->clauses->len - 1);
     }
     g_array_unref(steps);
     if (best.clause.form)
         g_array_append_val(c->clauses, best.clause);
     c->worth = best.worth;
-    return best.clause.form && c->table->s->state == GOING;
+    return best.clause.form;
 }
 
 static bool drop_worst_clause(climber *c) {
@@ -136,6 +136,8 @@ static bool drop_worst_clause(climber *c) {
         g_array_remove_index(c->clauses, i);
         const double worth = measure(c);
         g_array_insert_val(c->clauses, i, dropped);
+        if (c->table->s->state != GOING)
+            break;
         worst = worth > c->worth ? i : worst;
         c->worth = fmax(worth, c->worth);
     }
@@ -166,7 +168,7 @@ void grow_recursions(GPtrArray *definitions, table *t, const GArray *seeds, cons
     g_ptr_array_add(c.vocabulary, concept_at(s, SELF));
     for (guint start = 0; start < MIN(seeds->len, MOST_STARTS) && s->state == GOING; start++) {
         c.clauses = g_array_append_vals(context_array(s->ctx, sizeof(clause)), &g_array_index(seeds, clause, start), 1);
-        if (climb(&c) && has_recursion(c.clauses) && s->state == GOING)
+        if (climb(&c) && has_recursion(c.clauses))
             g_ptr_array_add(definitions, c.clauses);
     }
     g_ptr_array_unref(c.vocabulary);

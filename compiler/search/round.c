@@ -5,6 +5,7 @@
 #include "search/clock.h"
 #include "search/path.h"
 #include "search/recursion.h"
+#include "search/restating.h"
 
 /* In standard errors: how far the loss may be above the least, and how far that must be below the loss with no rule. */
 #define ALLOWED_EXCESS 0.5
@@ -19,6 +20,19 @@ typedef struct {
     GArray *mark_ends;  /* of uint32_t, for each target */
 } round_runner;
 
+static void offer_candidate(table *t, const candidate *c, theory_size size) {
+    const restating_use use = use_of_restating(t->s, t->target, c->clause);
+    if (use == READS_NONE)
+        offer_column(t, c, size);
+    if (use != READS_DIRECTLY)
+        return;
+    GPtrArray *honest = new_candidates();
+    find_candidates(honest, t->s, c->clause, scope_of_target(t->target));
+    if (honest->len > 0)
+        offer_column(t, honest->pdata[0], size);
+    g_ptr_array_unref(honest);
+}
+
 static table *fill_table(const round_runner *r, guint index, const char *phase) {
     search *s = r->s;
     const target *asked = target_at(s, index);
@@ -28,11 +42,11 @@ static table *fill_table(const round_runner *r, guint index, const char *phase) 
     table *t = table_new(s, asked);
     for (guint i = 0; i < r->round->candidates->len; i++) {
         const candidate *c = r->round->candidates->pdata[i];
-        if (!can_define(c->clause.form, asked->atoms) || gives_away(s, asked, c->clause))
+        if (!can_define(c->clause.form, asked->atoms))
             continue;
         const theory_size size = size_of_clause(s, c->clause, r->inventions);
         if (size.inventions <= spare && size.rules <= s->options.rules)
-            offer_column(t, c, size);
+            offer_candidate(t, c, size);
     }
     return t;
 }
@@ -136,6 +150,7 @@ static void try_recursions(round_runner *r, rule_set **rules, table *t) {
     const guint first = definitions->len;
     s->steps_left = r->round->recursion_steps / s->targets->len;
     grow_recursions(definitions, t, seeds, r->round->vocabulary);
+    r->round->cuts_recursion |= s->state != GOING;
     lift_step_limit(s);
     for (guint i = first; i < definitions->len && has_time(s); i++) {
         rule_set *rival = train_rules(s, t->target, definitions->pdata[i]);
@@ -154,7 +169,7 @@ static rule_set *learn_target(round_runner *r, guint index, uint32_t level) {
     rule_set *rules = choose_rules(r, &path, index, level);
     if (r->round->recursion_steps > 0)
         list_strongest(r, &path, level, rules);
-    if (r->round->recursion_steps > 0 && s->goal != GOAL_VALUES && s->state == GOING)
+    if (r->round->recursion_steps > 0 && s->goal != GOAL_VALUES && t->target->restating->len == 0 && s->state == GOING)
         try_recursions(r, &rules, t);
     for (guint i = 0; i < rules->clauses->len; i++)
         list_needs(r->inventions, s, clause_at(rules->clauses, i));

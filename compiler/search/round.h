@@ -14,6 +14,7 @@ typedef struct {
     GPtrArray *strongest;   /* a GArray of clauses for each target and sign */
     GPtrArray *definitions; /* a GArray of clauses for each recursion */
     uint64_t column_count;
+    bool cuts_recursion; /* for want of steps */
 } search_round;
 
 /* NULL if time ran out. */

@@ -8,6 +8,7 @@
 /* The joins that try inventions and recursions may take this many steps, beyond some multiple of those on the data
  * alone. Steps, unlike seconds, are the same in every run. */
 #define SPARE_STEPS (1u << 24)
+#define RECURSION_STEPS (1u << 26)
 enum { STEP_MULTIPLE = 8, ROUNDS_OF_PATIENCE = 3 };
 
 static const char *count_of(context *ctx, uint64_t count, const char *noun) {
@@ -47,7 +48,7 @@ static const form *find_all_candidates(GPtrArray *found, search *s, const vocabu
         for (guint k = 0; k < s->targets->len; k++)
             is_wanted |= can_define(pattern.form, target_at(s, k)->atoms);
         if (is_wanted && !is_recursive(pattern))
-            find_candidates(found, s, pattern, (join_scope){v->concepts, s->goal != GOAL_RANKS});
+            find_candidates(found, s, pattern, (join_scope){v->concepts, !s->has_closed_target, NULL});
         if (s->state != GOING)
             return pattern.form;
         if (is_progress_due(s))
@@ -63,6 +64,8 @@ static bool find_candidates_within(GPtrArray *found, search *s, vocabulary *v, u
         s->steps_left = steps;
         const bool is_whole = !find_all_candidates(found, s, v);
         lift_step_limit(s);
+        if (!is_whole && s->state == GOING && guessed == 0)
+            show_progress(s, "no further round: with the invented predicates, the metarules have too many matches");
         if (is_whole || s->state != GOING || guessed == 0)
             return is_whole;
         *allowed = guessed / 2;
@@ -80,6 +83,12 @@ static bool prepare_next(search *s, vocabulary *v, const search_round *last, GAr
     return is_new;
 }
 
+/* A theory that makes no mistake can only get shorter, and the next round shows if it will. */
+static uint32_t patience_with(const GPtrArray *theory) {
+    const score_total score = total_score((rule_set **)theory->pdata, theory->len);
+    return score.count > 0 && score.sum == score.count ? 1 : ROUNDS_OF_PATIENCE;
+}
+
 GPtrArray *find_theory(search *s) {
     GPtrArray *candidates = new_candidates(), *best = NULL;
     GArray *tried = context_array(s->ctx, sizeof(uint32_t));
@@ -90,18 +99,20 @@ GPtrArray *find_theory(search *s) {
     uint64_t guessed_tuples = UINT64_MAX;
     for (uint32_t number = 1, best_number = 1; !stopped; number++) {
         search_round round = {number, v.concepts, candidates,
-                              .recursion_steps = number < s->options.rounds ? steps : 0};
+                              .recursion_steps = number < s->options.rounds ? MAX(steps, RECURSION_STEPS) : 0};
         GPtrArray *theory = run_round(&round, s);
         if (!theory)
             break;
         show_progress(s, "round %u: of %s, %s", number, count_of(s->ctx, round.column_count, "candidate"),
                       describe_theory(s, theory));
+        if (round.cuts_recursion)
+            show_progress(s, "round %u: not all recursions were tried, as they derive too much", number);
         const bool wins = !best || is_better(s, (rule_set **)theory->pdata, (rule_set **)best->pdata, theory->len);
         if (best)
             g_ptr_array_unref(wins ? best : theory);
         best = wins ? theory : best;
         best_number = wins ? number : best_number;
-        if (number == s->options.rounds || number == best_number + ROUNDS_OF_PATIENCE || s->invented == 0 ||
+        if (number == s->options.rounds || number >= best_number + patience_with(best) || s->invented == 0 ||
             !prepare_next(s, &v, &round, tried, steps) ||
             !find_candidates_within(candidates, s, &v, steps, &guessed_tuples))
             break;

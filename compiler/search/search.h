@@ -72,7 +72,8 @@ typedef enum { GOAL_CLASSES, GOAL_VALUES, GOAL_RANKS } goal_kind;
 typedef struct {
     const listed_atoms *atoms;
     uint32_t *folds;   /* for each query: the fold that holds it out, or ALWAYS_TRAINED */
-    uint32_t giveaway; /* the concept that only restates its training queries, or LRNN_NONE */
+    bool is_closed;    /* all its queries are true, so all other atoms count as false */
+    GArray *restating; /* the ids of the concepts that state its training queries as facts */
 } target;
 
 /* The folds of rows that no fit sees, and of those that all see; and a fold that no row has. */
@@ -99,7 +100,9 @@ typedef struct {
     GArray *targets;
 
     goal_kind goal;
-    bool has_minus_ones;  /* as the targets of false queries */
+    bool has_minus_ones; /* as the targets of false queries */
+    bool has_closed_target;
+    double literal_price; /* in nats: what a literal must gain, where validation does not decide */
     uint32_t split_count; /* how many folds are held out in turn */
     uint32_t final_fold;  /* that the final weights do not see, or NO_FOLD */
 

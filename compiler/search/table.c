@@ -20,10 +20,10 @@ static uint32_t add_row(table *t, uint32_t tuple, double target_value, uint32_t 
     return t->rows->len - 1;
 }
 
-static bool is_in_training_example(const table *t, uint32_t tuple) {
+static bool counts_as_false(const table *t, uint32_t tuple) {
     uint32_t words[MOST_TUPLE_WORDS] = {0};
     read_words(words, &t->s->ev->tuples, tuple);
-    return words[0] < t->s->ev->training_examples;
+    return t->target->is_closed && words[0] < t->s->ev->training_examples;
 }
 
 /* Of the training targets, or of those in the validation files. It is 1 if they do not vary. */
@@ -56,13 +56,13 @@ table *table_new(search *s, const target *asked) {
     t->entries = g_array_new(false, false, sizeof(table_entry));
     if (s->goal == GOAL_VALUES)
         measure_values(t);
-    for (uint32_t i = 0; s->goal == GOAL_RANKS && i < s->ev->training_examples; i++)
+    for (uint32_t i = 0; asked->is_closed && i < s->ev->training_examples; i++)
         t->rest += pow(word_at(s->ev->constant_counts, i), atoms->arity);
     for (guint i = 0; i < t->query_count; i++) {
-        const double wanted = g_array_index(atoms->labels, query_label, i).target;
+        const double wanted = label_at(atoms, i)->target;
         add_row(t, word_at(atoms->tuples, i), s->goal == GOAL_VALUES ? (wanted - t->mean) / t->spread : wanted > 0,
                 asked->folds[i]);
-        t->rest = MAX(t->rest - is_in_training_example(t, word_at(atoms->tuples, i)), 0);
+        t->rest = MAX(t->rest - counts_as_false(t, word_at(atoms->tuples, i)), 0);
         t->trained_count += is_trained(row_at(t, i), s->final_fold);
         t->trained_sum += is_trained(row_at(t, i), s->final_fold) ? row_at(t, i)->target : 0;
     }
@@ -87,7 +87,7 @@ void table_free(table *t) {
 /* ---- Columns ---- */
 
 static uint32_t add_false_row(table *t, uint32_t tuple) {
-    const bool trains = is_in_training_example(t, tuple);
+    const bool trains = counts_as_false(t, tuple);
     t->rest = MAX(t->rest - trains, 0);
     return add_row(t, tuple, 0, trains ? ALWAYS_TRAINED : UNTRAINED);
 }
@@ -98,7 +98,7 @@ static void list_entries(table *t, const candidate *c) {
     guint count = 0;
     for (guint i = 0; i < c->tuples->len; i++) {
         uint32_t row = first_row(t, word_at(c->tuples, i));
-        if (row == LRNN_NONE && t->s->goal == GOAL_RANKS)
+        if (row == LRNN_NONE && t->target->is_closed)
             row = add_false_row(t, word_at(c->tuples, i));
         for (; row != LRNN_NONE; row = row < t->query_count ? row_at(t, row)->next : LRNN_NONE)
             entries[count++] = (table_entry){row, c->counts ? g_array_index(c->counts, float, i) : 1};
@@ -108,11 +108,13 @@ static void list_entries(table *t, const candidate *c) {
 
 static table_column column_of_entries(const table *t, const candidate *c, theory_size size) {
     const guint count = t->entries->len;
-    const table_column made = {c->clause, size, count, g_new(uint32_t, count), c->counts ? g_new(float, count) : NULL};
-    for (guint i = 0; i < count; i++) {
-        made.rows[i] = g_array_index(t->entries, table_entry, i).row;
+    table_column made = {c->clause, size, count, 0, g_new(uint32_t, count), c->counts ? g_new(float, count) : NULL};
+    for (guint i = 0, back = count; i < count; i++) {
+        const table_entry *entry = &g_array_index(t->entries, table_entry, i);
+        const guint at = is_trained(row_at(t, entry->row), t->s->final_fold) ? made.trainable++ : --back;
+        made.rows[at] = entry->row;
         if (made.values)
-            made.values[i] = g_array_index(t->entries, table_entry, i).value;
+            made.values[at] = entry->value;
     }
     return made;
 }
@@ -140,7 +142,7 @@ static uint32_t number_of_entries(table *t) {
     uint64_t digest = 0;
     for (guint i = 0; i < t->entries->len; i++) {
         const table_entry *entry = &g_array_index(t->entries, table_entry, i);
-        if (entry->row >= t->query_count || is_training_query(t, entry->row))
+        if (is_trained(row_at(t, entry->row), t->s->final_fold))
             digest += lrnn_random_bits(&(lrnn_random){(uint64_t)entry->value << 32 | entry->row});
     }
     return intern_digest(t->s->ev, &t->digests, digest, 0);
@@ -163,11 +165,13 @@ void offer_column(table *t, const candidate *c, theory_size size) {
 
 /* ---- Measures ---- */
 
-uint32_t support_of(const table *t, const table_column *c, uint32_t held_out) {
-    uint32_t support = 0;
+rule_support support_of(const table *t, const table_column *c, uint32_t held_out) {
+    rule_support support = {0};
     for (uint32_t i = 0; i < (c ? c->count : t->query_count); i++) {
         const uint32_t row = c ? c->rows[i] : i;
-        support += row < t->query_count && is_trained(row_at(t, row), held_out);
+        const bool counts = row < t->query_count && is_trained(row_at(t, row), held_out);
+        support.count += counts;
+        support.true_count += counts && row_at(t, row)->target > 0;
     }
     return support;
 }
@@ -185,7 +189,7 @@ double merit_of_tuples(const table *t, const GArray *tuples) {
     double held = 0, held_true = 0;
     for (guint i = 0; i < tuples->len; i++) {
         uint32_t row = first_row(t, word_at(tuples, i));
-        held += row >= t->query_count && t->s->goal == GOAL_RANKS && is_in_training_example(t, word_at(tuples, i));
+        held += row >= t->query_count && counts_as_false(t, word_at(tuples, i));
         for (; row < t->query_count; row = row_at(t, row)->next) {
             held += is_training_query(t, row);
             held_true += is_training_query(t, row) ? row_at(t, row)->target : 0;

@@ -1,6 +1,6 @@
 /* What one target is learned from: a row for each query, and a sparse column for each candidate.
  *
- * If all queries are true, every other atom counts as false. Those that some candidate derives get rows too, and the
+ * Of the other atoms of a closed target, those that some candidate derives get rows too, and the
  * rest are only counted. */
 #ifndef LRNNC_TABLE_H
 #define LRNNC_TABLE_H
@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     clause clause;
     theory_size size;
-    uint32_t count;
+    uint32_t count, trainable; /* entries; those that any fit sees come first */
     uint32_t *rows;
     float *values; /* NULL if all are 1 */
 } table_column;
@@ -68,7 +68,11 @@ static inline bool is_trained(const table_row *row, uint32_t held_out) {
     return row->fold != held_out && row->fold != UNTRAINED;
 }
 
+typedef struct {
+    uint32_t count, true_count;
+} rule_support;
+
 /* The training queries for which the column's body holds; with no column, all of them. */
-uint32_t support_of(const table *t, const table_column *c, uint32_t held_out);
+rule_support support_of(const table *t, const table_column *c, uint32_t held_out);
 
 #endif

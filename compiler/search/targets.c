@@ -1,14 +1,14 @@
 #include "search/targets.h"
 
 #include "diagnostics.h"
-#include "search/concepts.h"
+#include "search/clock.h"
+#include "search/restating.h"
+
+/* In nats. A few queries have too few nats in all to pay it in full. */
+#define LITERAL_PRICE 1.5
 
 /* With few queries, a fifth is too much to train without. With many held out, one split is as good as all. */
 enum { USUAL_FOLDS = 5, FEW_QUERIES = 50, ENOUGH_HELD_OUT = 2000 };
-
-static const query_label *label_at(const listed_atoms *atoms, guint index) {
-    return &g_array_index(atoms->labels, query_label, index);
-}
 
 static void check_queries(search *s, const listed_atoms *asked) {
     const listed_atoms *stated = find_listed(s->ev->facts, asked->name, asked->arity);
@@ -26,6 +26,8 @@ static void check_queries(search *s, const listed_atoms *asked) {
         has_metarule |= can_define(s->metarules->pdata[i], asked);
     if (!has_metarule)
         report_error(s->ctx, asked->first, "no metarule has a head that fits '%s/%u'", asked->name, asked->arity);
+    if (s->metarules->len == 0)
+        report_note(s->ctx, NOWHERE, "a metarule names its metavariables first: #for P, Q: P(X,Y) :- Q(Y,X).");
 }
 
 static void choose_goal(search *s) {
@@ -54,67 +56,56 @@ static int compare_targets(const void *a, const void *b, void *atoms) {
     return (ours > theirs) - (ours < theirs);
 }
 
-/* Deals the queries out in the order of their targets, so that folds are alike. `dealt` goes on from target to target.
- */
+/* Deals the queries out by their targets, so that folds are alike. `dealt` goes on from one predicate to the next. */
 static uint32_t *deal_folds(search *s, const listed_atoms *asked, uint32_t *dealt) {
     const guint count = asked->labels->len;
     uint32_t *folds = context_new(s->ctx, uint32_t, count);
     GArray *order = context_array(s->ctx, sizeof(uint32_t));
-    for (uint32_t i = 0; i < count; i++)
-        g_array_append_val(order, i);
-    lrnn_shuffle(&s->random, &g_array_index(order, uint32_t, 0), count);
+    for (uint32_t i = 0; i < count; i++) {
+        folds[i] = label_at(asked, i)->validates ? 0 : ALWAYS_TRAINED;
+        if (!s->ev->has_validation && s->options.folds > 0)
+            g_array_append_val(order, i);
+    }
+    lrnn_shuffle(&s->random, (uint32_t *)(void *)order->data, order->len);
     g_array_sort_with_data(order, compare_targets, (void *)asked);
-    for (guint i = 0; i < count; i++)
-        folds[word_at(order, i)] = s->ev->has_validation
-                                       ? (label_at(asked, word_at(order, i))->validates ? 0 : ALWAYS_TRAINED)
-                                   : s->options.folds ? (*dealt)++ % s->options.folds
-                                                      : ALWAYS_TRAINED;
+    for (guint i = 0; i < order->len; i++)
+        folds[word_at(order, i)] = (*dealt)++ % s->options.folds;
     return folds;
 }
 
-/* A knowledge base states its training queries as facts too, and a rule that copied those would learn nothing. That is
- * so if a predicate holds just the true training queries, and none of validation. */
-static uint32_t find_giveaway(search *s, const listed_atoms *asked) {
-    GArray *lists[2], *trained = context_array(s->ctx, sizeof(uint32_t));
-    for (int validates = 0; validates < 2; validates++)
-        lists[validates] = context_array(s->ctx, sizeof(uint32_t));
+static bool is_closed(const search *s, const listed_atoms *asked) {
     for (guint i = 0; i < asked->labels->len; i++)
-        if (label_at(asked, i)->target > 0)
-            g_array_append_vals(lists[label_at(asked, i)->validates], &g_array_index(asked->tuples, uint32_t, i), 1);
-    unite_tuples(trained, s, lists[0]);
-    const uint64_t digest = digest_of_tuples(trained);
-    const guint count = trained->len;
-    if (s->goal != GOAL_RANKS && (s->goal == GOAL_VALUES || !unite_tuples(trained, s, lists[1])))
-        return LRNN_NONE;
-    for (guint i = 0; i < s->given->len; i++) {
-        const concept *given = s->given->pdata[i];
-        if (given->arity == asked->arity && given->clauses->len == 0 && given->tuples->len == count &&
-            digest_of_tuples(given->tuples) == digest)
-            return given->id;
-    }
-    return LRNN_NONE;
+        if (label_at(asked, i)->target != 1)
+            return false;
+    return s->goal != GOAL_VALUES && asked->arity > 0;
 }
 
 bool read_targets(search *s) {
     const GPtrArray *queries = s->ev->queries;
-    if (queries->len == 0)
-        report_error(s->ctx, NOWHERE, "the data has no queries");
+    const uint32_t query_count = count_training_queries(s->ev);
+    if (query_count == 0)
+        report_error(s->ctx, NOWHERE, "the data has no training queries");
     for (guint i = 0; i < queries->len; i++)
         check_queries(s, queries->pdata[i]);
     if (error_count(s->ctx) == 0)
         choose_goal(s);
     if (error_count(s->ctx) > 0)
         return false;
-    uint32_t dealt = 0, query_count = 0;
-    for (guint i = 0; i < queries->len; i++)
-        query_count += ((const listed_atoms *)queries->pdata[i])->tuples->len;
     if (s->options.folds == FOLDS_TO_SUIT)
         s->options.folds = query_count <= FEW_QUERIES ? 2 * USUAL_FOLDS : USUAL_FOLDS;
+    s->literal_price = LITERAL_PRICE * MIN(query_count, FEW_QUERIES) / FEW_QUERIES;
+    uint32_t dealt = 0;
+    const listed_atoms *restated = NULL;
     for (guint i = 0; i < queries->len; i++) {
-        const target next = {queries->pdata[i], deal_folds(s, queries->pdata[i], &dealt),
-                             find_giveaway(s, queries->pdata[i])};
+        const listed_atoms *asked = queries->pdata[i];
+        const target next = {asked, deal_folds(s, asked, &dealt), is_closed(s, asked), find_restating(s, asked)};
+        restated = restated || next.restating->len == 0 ? restated : asked;
         g_array_append_val(s->targets, next);
+        s->has_closed_target |= next.is_closed;
     }
+    if (restated)
+        show_progress(s, "facts restate queries, such as those on '%s/%u': no rule will read its query's own fact",
+                      restated->name, restated->arity);
     s->final_fold = s->ev->has_validation ? 0 : NO_FOLD;
     s->split_count = s->ev->has_validation || (dealt > 0 && dealt / s->options.folds >= ENOUGH_HELD_OUT)
                          ? 1

@@ -30,7 +30,7 @@ static void add_recursive_column(table *t, const GArray *clauses) {
 
 static void add_clause_column(table *t, clause c) {
     GPtrArray *found = new_candidates();
-    find_candidates(found, t->s, c, (join_scope){.only_known = t->s->goal != GOAL_RANKS});
+    find_candidates(found, t->s, c, scope_of_target(t->target));
     const candidate none = {c, g_array_new(false, false, sizeof(uint32_t)), NULL};
     add_column(t, found->len ? found->pdata[0] : &none);
     g_array_unref(none.tuples);
@@ -50,17 +50,18 @@ static void keep_weights(rule_set *rules, const fit *f) {
     const guint first = t->columns->len - rules->clauses->len; /* after the column of a recursion */
     for (guint i = 0; i < rules->clauses->len; i++) {
         g_array_append_vals(rules->weights, &(double){term_at(f, first ? 0 : i)->weight * t->spread}, 1);
-        g_array_append_vals(rules->supports, &(uint32_t){support_of(t, column_at(t, first + i), f->held_out)}, 1);
+        g_array_append_vals(rules->supports, (rule_support[]){support_of(t, column_at(t, first + i), f->held_out)}, 1);
     }
-    rules->query_count = support_of(t, NULL, f->held_out);
+    rules->query_count = support_of(t, NULL, f->held_out).count;
     rules->offset = t->mean + f->offset * t->spread;
     rules->loss = f->loss;
 }
 
 rule_set *train_rules(search *s, const target *asked, const GArray *clauses) {
     rule_set *rules = g_new(rule_set, 1);
-    *rules = (rule_set){g_array_copy((GArray *)clauses), g_array_new(false, false, sizeof(double)),
-                        g_array_new(false, false, sizeof(uint32_t)), .marks = g_array_new(false, false, sizeof(mark))};
+    *rules =
+        (rule_set){g_array_copy((GArray *)clauses), g_array_new(false, false, sizeof(double)),
+                   g_array_new(false, false, sizeof(rule_support)), .marks = g_array_new(false, false, sizeof(mark))};
     table *t = table_new(s, asked);
     if (has_recursion(clauses))
         add_recursive_column(t, clauses);
@@ -135,7 +136,7 @@ static GArray *join_marks(rule_set *const *sets, guint count) {
 }
 
 static double description_length(const search *s, rule_set *const *sets, guint count) {
-    double length = LITERAL_PRICE * size_of_rule_sets(s, sets, count).literals;
+    double length = s->literal_price * size_of_rule_sets(s, sets, count).literals;
     for (guint i = 0; i < count; i++)
         length += sets[i]->loss;
     return length;

@@ -8,7 +8,7 @@
 typedef struct {
     GArray *clauses;
     GArray *weights;      /* of double */
-    GArray *supports;     /* of uint32_t */
+    GArray *supports;     /* of rule_support */
     uint32_t query_count; /* in training */
     double offset, loss;
     GArray *marks; /* on validation */

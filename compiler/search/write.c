@@ -79,10 +79,12 @@ static void write_weight(const writer *w, double logit) {
 
 static void write_rule(const writer *w, const rule_effect *e) {
     if (e->invention)
-        g_string_append_printf(w->out, "%% derives %u atom%s", e->support, e->support == 1 ? "" : "s");
+        g_string_append_printf(w->out, "%% derives %u atom%s", e->support.count, e->support.count == 1 ? "" : "s");
     else
-        g_string_append_printf(w->out, "%% support %u of %u", e->support,
+        g_string_append_printf(w->out, "%% support %u of %u", e->support.count,
                                ((const rule_set *)w->theory->pdata[e->target])->query_count);
+    if (!e->invention && w->s->goal != GOAL_VALUES && !target_at(w->s, e->target)->is_closed)
+        g_string_append_printf(w->out, ", %u of them true", e->support.true_count);
     if (isnan(e->score_fall))
         g_string_append_printf(w->out, "; without it, the training loss rises by %.3g\n", e->loss_rise);
     else
@@ -153,6 +155,19 @@ static void name_concepts(writer *w, const GArray *needs) {
             w->names[id] = invented_name(s->ev, taken, ++number);
 }
 
+static void write_header(GString *out, search *s, const GPtrArray *theory) {
+    GPtrArray *bare = new_theory();
+    for (guint i = 0; i < theory->len; i++)
+        g_ptr_array_add(bare, train_rules(s, target_at(s, i), context_array(s->ctx, sizeof(clause))));
+    const score_total baseline = total_score((rule_set **)bare->pdata, bare->len);
+    g_ptr_array_unref(bare);
+    g_string_append_printf(out, "%% Found by lrnnc learn, with seed %u: %s", s->options.seed,
+                           describe_theory(s, theory));
+    if (baseline.count > 0)
+        g_string_append_printf(out, ", against %.3f with no rule", baseline.sum / baseline.count);
+    g_string_append(out, ".\n[preset=fuzzy]\n\n");
+}
+
 void write_theory(GString *out, search *s, const GPtrArray *theory, const program *prog) {
     writer w = {out, s, theory, context_new(s->ctx, const char *, s->concepts->len)};
     GArray *needs = context_array(s->ctx, sizeof(uint32_t));
@@ -162,8 +177,7 @@ void write_theory(GString *out, search *s, const GPtrArray *theory, const progra
             list_needs(needs, s, clause_at(clauses, k));
     }
     name_concepts(&w, needs);
-    g_string_append_printf(out, "%% Found by lrnnc learn, with seed %u: %s.\n[preset=fuzzy]\n\n", s->options.seed,
-                           describe_theory(s, theory));
+    write_header(out, s, theory);
     const GArray *effects = measure_effects(s, theory, needs);
     for (guint i = 0; i < effects->len; i++)
         write_rule(&w, &g_array_index(effects, rule_effect, i));

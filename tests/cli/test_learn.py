@@ -75,8 +75,8 @@ class Finding(Learning):
         self.assertGreater(model.json("train", self.data, "--epochs", 1, "-o", "w")[0]["train"]["accuracy"], 0.9)
 
     def test_follows_a_recursion_that_the_metarule_spells_out(self):
-        numbers = "zero(0), " + ", ".join(f"next({n},{n + 1})" for n in range(30)) + "."
-        files = {"examples": numbers, "queries": "\n".join(f"{1 - n % 2} even({n})." for n in range(31))}
+        numbers = "zero(0), " + ", ".join(f"next({n},{n + 1})" for n in range(20000)) + "."
+        files = {"examples": numbers, "queries": "\n".join(f"{1 - n % 2} even({n})." for n in range(20001))}
         found = self.learn("#for Q, R:\n  even(X) :- Q(X).\n  even(X) :- Q(Y,X), R(Z,Y), even(Z).", files)
         self.assertEqual(self.bodies(found), ["even(X) :- *next(Y,X), *next(Z,Y), *even(Z).", "even(X) :- *zero(X)."])
 
@@ -94,9 +94,39 @@ class Finding(Learning):
         rows = [("a", 1)] * 30 + [("b", 1)] * 10 + [("c", 0)] * 40
         examples = "\n".join(f"{label} q :- {name}(x), all(x)." for name, label in rows)
         found = self.learn("#for Q: q :- Q(X), !c(X).\n", {"examples": examples})
-        self.assertRegex(found, r"% support 40 of 80; without it, validation accuracy falls by 0.500\n\S+ q :- \*all")
+        self.assertRegex(
+            found,
+            r"% support 40 of 80, 40 of them true; without it, validation accuracy falls by 0.500\n\S+ q :- \*all",
+        )
         found = self.learn("#for Q in [b, a]: q :- #Q(X).\n", {"examples": examples})
         self.assertEqual(re.findall(r"support (\d+) .* by (.*)", found), [("30", "0.375"), ("10", "0.125")])
+
+    def test_a_target_with_only_true_queries_beside_another(self):
+        facts, edges = forest(random.Random(0), 40)
+        files = self.pairs(closure)
+        files["queries"] += "".join(f"1 two({a},{b})." for a, b in sorted(chain(edges, edges)))
+        found = self.learn(CHAINS, files | {"examples": facts})
+        self.assertEqual(sum(body.startswith("two") for body in self.bodies(found)), 4)
+        self.assertRegex(found, r"(?m)^two/2 -")
+
+    def test_no_rule_gains_from_facts_that_restate_the_queries(self):
+        draw = random.Random(0)
+        pairs = draw.sample(list(itertools.permutations(range(80), 2)), 700)
+        true, held_out, false = ([f"knows({a},{b})" for a, b in pairs[at : at + 200]] for at in (0, 250, 500))
+        metarules = "#invent 1\n#for P, Q:\n  P(X,Y) :- Q(X,Y).\n  P(X,Y) :- Q(Y,X)."
+        asked = "".join(f"1 is_{atom}." for atom in true[1:])
+        for files, most in [
+            ({"queries": asked}, 0.1),
+            ({"queries": asked + "".join(f"0 is_{atom}." for atom in false)}, 0.6),
+            ({"queries": asked[: asked.index(".", 999) + 1], "valQueries": f"1 is_{', 1 is_'.join(held_out)}."}, 0.1),
+        ]:
+            found = self.learn(metarules, files | {"examples": ",".join(true) + "."})
+            self.assertLess(float(re.search(r"validation \w+ (\S+),", found)[1]), most, found)
+
+    def test_a_synonym_is_no_restatement(self):
+        files = {"examples": "father(a,b), father(c,d), father(b,e), mother(f,b), father(e,g)."}
+        files["queries"] = "1 dad(a,b), 1 dad(c,d), 1 dad(b,e), 1 dad(e,g)."
+        self.assertEqual(self.bodies(self.learn(CHAINS, files)), ["dad(X,Y) :- *father(X,Y)."])
 
     def test_never_reads_test_files(self):
         files = self.pairs(closure)
@@ -161,7 +191,7 @@ class Agreement(Learning):
         for part in ("[aggregation=count]", "Background knowledge", "\n-", "'Q 2'(X)"):
             self.assertIn(part, found)
         scores = self.build().json("eval", self.data / "valExamples.txt")[0]
-        self.assertAlmostEqual(scores[key], float(re.search(r"validation \w+ (\S+)\.\n", found)[1]), delta=0.005)
+        self.assertAlmostEqual(scores[key], float(re.search(r"validation \w+ (\S+),", found)[1]), delta=0.005)
         self.assertGreater(scores[key], 0.8)
 
     def test_classes(self):
@@ -187,7 +217,7 @@ class Agreement(Learning):
         self.assertNotRegex(found, r"is_(\w+)\(X,Y\) :- \*\1\(X,Y\)")
         named = [self.data / f"{name}.txt" for name in ("examples", "valQueries", "trainQueries")]
         scores = self.build().json("eval", *named[:2], "--known", named[2], "--rank")[0]
-        self.assertAlmostEqual(scores["mrr"], float(re.search(r"validation MRR (\S+)\.\n", found)[1]), delta=0.001)
+        self.assertAlmostEqual(scores["mrr"], float(re.search(r"validation MRR (\S+),", found)[1]), delta=0.001)
         self.assertGreater(scores["mrr"], 3 * scores["baseline_mrr"], json.dumps(scores))
 
 
@@ -197,6 +227,7 @@ class Refusals(Learning):
     def test_metarules(self):
         for metarules, message in {
             "#for P, Q: P(X,Y) :- Q(X,Y).": "examples.txt:1: error: no metarule has a head that fits 'q/1'",
+            "P(X) :- Q(X).": "a metarule names its metavariables first",
             "#for Q: other(X) :- Q(X).": "meta.lrnn:1:9: error: no query asks 'other/1'",
             "#for Q: q(X) :- Q(Y).": "needs 'X' in a literal of the body",
             "#for Q: q(X) :- !Q(X).": "needs a literal in this rule",

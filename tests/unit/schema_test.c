@@ -167,11 +167,12 @@ Test(settings, keep_training_options_and_dropout_out_of_the_signature) {
     const rule *r = tuned.prog->rules->pdata[0];
     cr_expect(r->dropout == 0.25 && r->head.predicate->dropout == 0.5);
     cr_expect_eq(tuned.prog->options->len, 8);
-    cr_expect_str_eq(g_array_index(tuned.prog->listing, listing_piece, 0).text,
+    GString *listed = g_string_new(NULL);
+    for (guint i = 0; i < tuned.prog->listing->len; i++)
+        g_string_append(listed, g_array_index(tuned.prog->listing, listing_piece, i).text);
+    cr_expect_str_eq(context_take(tuned.ctx, listed),
                      "[preset=linear, epochs=5, class-weights='1,2.5', freeze='q/*', shuffle=false]\n"
-                     "q :- ");
-    cr_expect_str_eq(g_array_index(tuned.prog->listing, listing_piece, 1).text,
-                     " p(X). [dropout=0.25]\nq/0 [dropout=0.5]\n");
+                     "q :-  p(X). [dropout=0.25]\nq/0 [dropout=0.5]\n");
     context_free(plain.ctx);
     context_free(tuned.ctx);
 }
