@@ -75,4 +75,7 @@ const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, const lrnn_grounder *gro
 const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t predicate,
                                         const uint32_t *terms, const char *text);
 
+/* For a query whose matches all lack the types of its variables. */
+const lrnn_report *lrnn_explain_lack_of_types(lrnn_explainer *x, const lrnn_grounder *grounder, const char *text);
+
 #endif

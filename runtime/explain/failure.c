@@ -121,3 +121,12 @@ const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, const lrnn_grounder *
     }
     return lrnn_finish_report(x);
 }
+
+const lrnn_report *lrnn_explain_lack_of_types(lrnn_explainer *x, const lrnn_grounder *grounder, const char *text) {
+    lrnn_begin_report(x, grounder);
+    lrnn_draft_step(x, LRNN_NONE,
+                    (lrnn_step){.kind = LRNN_STEP_FAILURE,
+                                .text = lrnn_keep_text(x, text),
+                                .cause = "atoms match, but none has the types of the query's variables"});
+    return lrnn_finish_report(x);
+}

@@ -131,6 +131,7 @@ static bool intern_asked_terms(lrnn_asking *asking, lrnn_database *db) {
 }
 
 static void heed_types(lrnn_asking *asking, lrnn_database *db) {
+    const bool has_matches = asking->answers.count > 0;
     for (uint32_t i = 0; i < asking->atom.arity; i++) {
         const lrnn_argument *argument = &asking->atom.terms[i];
         if (!argument->is_variable || !argument->type.text)
@@ -140,6 +141,7 @@ static void heed_types(lrnn_asking *asking, lrnn_database *db) {
             asking->answers.count = 0;
         lrnn_keep_typed_answers(&asking->answers, 0, db, i, type);
     }
+    asking->lacks_types = has_matches && asking->answers.count == 0;
 }
 
 bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder) {

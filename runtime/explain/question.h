@@ -14,6 +14,7 @@ typedef struct {
     /* Of the example last asked. */
     uint32_t terms[LRNN_MAX_ARITY];
     bool has_new_constant;    /* one that neither the example nor the template mentions */
+    bool lacks_types;         /* there are no answers, but would be if its variables had no types */
     lrnn_answer_list answers; /* all of them true, and wired; facts are among them */
 
     /* Private. */

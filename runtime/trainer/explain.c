@@ -26,8 +26,10 @@ static bool print_answers(FILE *out, example_picker *picker, const lrnn_example_
     for (uint32_t i = 0; i == 0 || i < asking->answers.count; i++) {
         const lrnn_report *report =
             asking->answers.count ? lrnn_explain_atom(picker->explainer, visit->grounder, asking->answers.items[i].atom)
-                                  : lrnn_explain_failure(picker->explainer, visit->grounder, asking->predicate,
-                                                         asking->terms, asking->spelling.items);
+            : asking->lacks_types
+                ? lrnn_explain_lack_of_types(picker->explainer, visit->grounder, asking->spelling.items)
+                : lrnn_explain_failure(picker->explainer, visit->grounder, asking->predicate, asking->terms,
+                                       asking->spelling.items);
         if (!report)
             return false;
         if (picker->options->format == LRNN_EXPLAIN_TEXT && ftell(out) > 0)

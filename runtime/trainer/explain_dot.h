@@ -2,17 +2,21 @@
 #ifndef LRNN_EXPLAIN_DOT_H
 #define LRNN_EXPLAIN_DOT_H
 
-#include <stdio.h>
+#include "learn/utf8.h"
 
-/* For use between quotes. */
+#include <stdio.h>
+#include <string.h>
+
+/* For use between quotes. A byte that is not UTF-8, as a path may hold, becomes a question mark. */
 static inline void lrnn_put_dot_text(FILE *out, const char *text) {
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\')
+    for (size_t at = 0, length = strlen(text), bytes; at < length; at += bytes ? bytes : 1) {
+        bytes = lrnn_character_bytes(text + at, length - at);
+        if (text[at] == '"' || text[at] == '\\')
             putc('\\', out);
-        if (*text == '&')
-            fputs("&amp;", out);
+        if (bytes == 0 || text[at] == '&')
+            fputs(bytes ? "&amp;" : "?", out);
         else
-            putc(*text, out);
+            fwrite(text + at, 1, bytes, out);
     }
 }
 

@@ -119,6 +119,9 @@ class Explain(support.TestCase):
         facts = "s(pet:a), s(b), e(a,b)."
         self.assertEqual(self.model.run("predict", "-", "--show", "s(pet:X)", stdin=facts).stdout, "1\ts(a)\t1\n")
         self.assertNotIn("s(b)", self.model.run("explain", "-", "--query", "s(pet:X)", stdin=facts).stdout)
+        for query in ("s(toy:X)", "root(b:X)"):
+            printed = self.model.run("explain", "-", "--query", query, stdin=facts).stdout
+            self.assertIn("(atoms match, but none has the types of the query's variables)", printed)
 
     def test_each_kind_of_failure_names_its_cause(self):
         facts = "s(b), e(a,b), stop(b,z), start(a), next(p,q), next(q,p)."
@@ -187,6 +190,14 @@ class Explain(support.TestCase):
         self.assertEqual(literals(self.explain("roots", facts=f"s({name})."), "atom")[-1], f"s({name})")
         dot = self.model.run("explain", "facts.txt", "--query", "roots", "--dot").stdout
         self.assertIn(r"s('a \"b\" \\n &amp;amp; <é>')", dot)
+
+    def test_dot_is_utf8_whatever_the_file_is_called(self):
+        try:
+            model = self.compile("q :- a.", name=os.fsdecode(b"caf\xe9"))
+        except OSError:
+            self.skipTest("the file system takes only UTF-8")
+        self.assertIn("caf?.lrnn:1:1", model.run("explain", "-", "--dot", stdin="q :- a.").stdout)
+        self.assertNotIn("\ufffd", model.run("ground", "-", "--dot", stdin="q :- a.").stdout)
 
     @unittest.skipUnless(shutil.which("dot"), "needs Graphviz")
     def test_graphviz_draws_each_step(self):
