@@ -49,7 +49,7 @@ bool lrnn_is_frozen(const lrnn_parameters *parameters, uint32_t tensor, const ch
     for (lrnn_text pattern; names && (pattern = next_pattern(&names)).length;)
         if (names_tensor(pattern, parameters, tensor))
             return true;
-    return false;
+    return parameters->tensors.items[tensor].is_frozen;
 }
 
 static bool check_pattern(lrnn_error *error, const lrnn_parameters *parameters, lrnn_text pattern) {

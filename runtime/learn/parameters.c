@@ -153,7 +153,7 @@ static bool draft_copy(lrnn_parameters *parameters, const char *name) {
 }
 
 static bool add_drafted(lrnn_parameters *parameters, const lrnn_weight *weight, uint32_t offset, bool is_known) {
-    const lrnn_tensor tensor = {weight, parameters->names.count, offset, is_known, false};
+    const lrnn_tensor tensor = {weight, parameters->names.count, offset, is_known, false, false};
     if (!reserve_slots(parameters, parameters->tensors.count + 1) ||
         !LRNN_PUSH(&parameters->heap, parameters->tensors, tensor))
         return false;

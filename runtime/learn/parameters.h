@@ -16,6 +16,7 @@ typedef struct {
     uint32_t offset;           /* in `values` */
     bool is_known;             /* false for an embedded atom that no training has seen, here or in a file */
     bool is_set;               /* trained, loaded or written, so no seed changes it */
+    bool is_frozen;            /* whatever the settings say */
 } lrnn_tensor;
 
 /* Such a weight's value is part of the template, which may have it more exactly than a file does. */

@@ -6,13 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define TRIAL_SHARE 0.25
+
 enum {
-    FIRST_SHARE = 16,  /* the first variant of a depth keeps one in so many of its rules */
-    FINEST_BATCH = 32, /* it ends before a failed batch shrinks below one in so many, */
+    FIRST_SHARE = 64,  /* the first variant of a depth keeps one in so many of its rules */
+    FINEST_BATCH = 8,  /* it ends before a failed batch shrinks below one in so many, */
     FEW_RULES = 8,     /* unless only so many are left */
     PATIENCE = 4,      /* for rules that cannot go even alone */
     DEEPEST = 8,       /* rules beneath this depth count as one depth */
-    TRIAL_SHARE = 4,   /* of the epochs, unless they are the caller's own choice */
+    LONGEST_TRIAL = 2, /* times the epochs */
 };
 
 typedef struct {
@@ -46,7 +48,7 @@ static bool has_failed(const lrnn_pruning *pruning) {
 static uint32_t most_measured(const lrnn_pruning *pruning, const lrnn_variant *variant) {
     const double queries =
         pruning->shop.data->dataset->query_count * (pruning->shop.metric == LRNN_METRIC_MRR ? 4.0 : 1);
-    return (uint32_t)fmin(256, fmax(16, 1.5e6 / (queries * variant->mask.rule_count + 1)));
+    return (uint32_t)fmin(256, fmax(16, 5e5 / (queries * variant->mask.rule_count + 1)));
 }
 
 /* ---- Trying a variant ---- */
@@ -56,9 +58,14 @@ static void replace(lrnn_variant **place, lrnn_variant *variant) {
     *place = variant;
 }
 
-static uint32_t trial_epochs(const lrnn_workshop *shop) {
-    const uint32_t epochs = shop->settings.epochs;
-    return shop->instance->texts[LRNN_SETTING_EPOCHS] ? epochs : (epochs + TRIAL_SHARE - 1) / TRIAL_SHARE;
+/* The bolder the cut, the further the weights have to go, and the less an epoch costs. So it gets as many epochs as
+ * take the work of a `share` of those of the variant that it was cut from. */
+static uint32_t epochs_for(const lrnn_pruning *pruning, const lrnn_variant *variant, double share) {
+    const lrnn_workshop *shop = &pruning->shop;
+    if (shop->instance->texts[LRNN_SETTING_EPOCHS])
+        return shop->settings.epochs;
+    const double saving = fmax(1, lrnn_work_of(pruning->best->data) / lrnn_work_of(variant->data));
+    return (uint32_t)fmin(UINT32_MAX, ceil(shop->settings.epochs * fmin(LONGEST_TRIAL, saving * share)));
 }
 
 static bool retrain(lrnn_pruning *pruning, lrnn_variant *variant, uint32_t epochs) {
@@ -67,18 +74,17 @@ static bool retrain(lrnn_pruning *pruning, lrnn_variant *variant, uint32_t epoch
            lrnn_variant_train(variant, &judge->training, judge->borrows ? &no_queries : &judge->held, epochs);
 }
 
-/* Trains a copy with the borrowed queries too. It becomes the result if it matches the given weights on all the
- * queries, or the variant has shown that those overfit. */
+/* Makes the same cut in weights that train on the borrowed queries too. They become the result if they match the given
+ * weights on all the queries, or the variant has shown that those overfit. The first have the most to catch up on. */
 static bool finish_variant(lrnn_pruning *pruning, const lrnn_variant *variant) {
     lrnn_judge *judge = &pruning->judge;
-    lrnn_variant *copy = lrnn_variant_new(&pruning->shop, variant, variant->mask.keeps);
+    lrnn_variant *copy =
+        lrnn_variant_new(&pruning->shop, pruning->result ? pruning->result : variant, variant->mask.keeps);
+    const uint32_t epochs = epochs_for(pruning, variant, pruning->result ? TRIAL_SHARE : 1);
     lrnn_marks marks;
-    const uint32_t epochs[] = {trial_epochs(&pruning->shop), pruning->shop.settings.epochs};
-    bool passes = false;
-    for (int i = 0; copy && !passes && !has_failed(pruning) && i <= (epochs[1] > epochs[0]); i++)
-        passes = lrnn_variant_train(copy, &judge->all, &no_queries, epochs[i]) &&
-                 lrnn_score_queries(&marks, copy, &judge->all) &&
-                 (marks.score >= pruning->least_on_all || lrnn_is_clearly_better(judge, variant));
+    const bool passes = copy && lrnn_variant_train(copy, &judge->all, &no_queries, epochs) &&
+                        lrnn_score_queries(&marks, copy, &judge->all) &&
+                        (marks.score >= pruning->least_on_all || lrnn_is_clearly_better(judge, variant));
     replace(passes ? &pruning->result : &copy, passes ? copy : NULL);
     return passes;
 }
@@ -89,7 +95,7 @@ static bool try_variant(lrnn_pruning *pruning, const bool *wanted) {
     double score = NAN;
     bool passes = variant && lrnn_judge_passes(&score, &pruning->judge, variant);
     if (variant && !passes && !has_failed(pruning))
-        passes = retrain(pruning, variant, trial_epochs(&pruning->shop)) &&
+        passes = retrain(pruning, variant, epochs_for(pruning, variant, TRIAL_SHARE)) &&
                  lrnn_judge_passes(&score, &pruning->judge, variant);
     if (passes && wanted && pruning->judge.borrows)
         passes = finish_variant(pruning, variant);
@@ -209,9 +215,9 @@ static bool try_batch(search *s, uint32_t first, uint32_t size) {
     return try_variant(s->pruning, s->wanted);
 }
 
-/* After a failure: twice as many rules stay, or once that is half of them, half as many go. */
+/* After a failure: four times as many rules stay, or once that is over half of them, half as many go. */
 static uint32_t smaller_batch(uint32_t batch, uint32_t count) {
-    const uint32_t staying = count == batch ? 1 : 2 * (count - batch);
+    const uint32_t staying = count == batch ? 1 : 4 * (count - batch);
     return staying <= count / 2 ? count - staying : batch > count / 2 ? count / 2 : batch / 2;
 }
 
@@ -289,8 +295,8 @@ static bool make_measure(lrnn_pruning *pruning) {
     if (!(pruning->whole = lrnn_variant_new(shop, NULL, NULL)) ||
         !lrnn_variant_train(pruning->whole, &judge->all, &no_queries, 0) ||
         !(pruning->best = lrnn_variant_new(shop, pruning->whole, NULL)) ||
-        (judge->borrows &&
-         !lrnn_variant_train(pruning->best, &judge->training, &judge->training, trial_epochs(shop))) ||
+        (judge->borrows && !lrnn_variant_train(pruning->best, &judge->training, &judge->training,
+                                               epochs_for(pruning, pruning->best, TRIAL_SHARE))) ||
         !lrnn_judge_by(judge, pruning->best) ||
         (judge->borrows && !lrnn_score_queries(&given, pruning->whole, &judge->all)))
         return false;
@@ -306,8 +312,7 @@ static bool domain_needs_the_rest(lrnn_pruning *pruning) {
     const lrnn_words *queries = &pruning->judge.pool;
     lrnn_marks with, without;
     const bool is_same = variant && lrnn_score_queries(&with, pruning->whole, queries) &&
-                         lrnn_score_queries(&without, variant, queries) &&
-                         fabs(with.loss - without.loss) <= 1e-5 * fabs(with.loss);
+                         lrnn_score_queries(&without, variant, queries) && lrnn_is_same_loss(with, without);
     lrnn_variant_free(variant);
     return lrnn_forgive_variant(&pruning->shop) && !is_same;
 }

@@ -97,15 +97,66 @@ bool lrnn_variant_score(lrnn_marks *marks, lrnn_variant *variant, const lrnn_sel
     return leave(shop, is_done);
 }
 
+/* ---- Training ---- */
+
+double lrnn_work_of(const lrnn_data *data) {
+    const lrnn_stage *stages = data->instance->model->stages;
+    double work = 1;
+    for (uint32_t i = 0; i < data->dataset->example_count; i++) {
+        const lrnn_schedule *schedule = lrnn_network_schedule(data->dataset->examples[i].network);
+        for (const lrnn_run *run = lrnn_runs(schedule); run < lrnn_runs(schedule) + schedule->run_count; run++)
+            work += run->count * ceil((double)stages[run->stage].size / LRNN_BLOCK);
+    }
+    return work;
+}
+
+/* Zeroes and freezes the weights that only its missing rules have. */
+static bool silence_missing_rules(lrnn_variant *variant) {
+    const lrnn_rulebook *book = &variant->shop->book;
+    const lrnn_model *model = book->model;
+    bool *is_used = lrnn_prune_array(variant->shop->heap, &variant->arena, model->weight_count, sizeof *is_used);
+    for (int pass = 0; is_used && pass < 2; pass++) {
+        for (uint32_t i = 0; i < model->listing_count; i++) {
+            const uint32_t rule = book->outline->owners[i].rule, weight = model->listing[i].weight;
+            if (weight == LRNN_NONE || model->listing[i].parts)
+                continue;
+            is_used[weight] |= rule == LRNN_NONE || variant->mask.keeps[rule];
+            if (pass == 0 || is_used[weight] || !model->weights[weight].learnable)
+                continue;
+            variant->parameters->tensors.items[weight].is_frozen = true;
+            for (uint32_t k = 0; k < lrnn_size(model->weights[weight].shape); k++)
+                lrnn_tensor_set(variant->parameters, weight, k, 0);
+        }
+    }
+    return is_used;
+}
+
+/* A mask turns rule families off, and they compute a block of values for the price of one. So while many rules remain,
+ * the whole model's networks train the weights faster, if zeros in the other rules give the same loss. Scores never
+ * come from those networks. */
+static bool can_train_as_whole(lrnn_variant *variant, const lrnn_words *queries) {
+    lrnn_workshop *shop = variant->shop;
+    if (variant->mask.logic.with_families == shop->book.model->logic->with_families ||
+        shop->metric == LRNN_METRIC_MRR || lrnn_work_of(variant->data) <= lrnn_work_of(shop->data))
+        return false;
+    const lrnn_selection own = lrnn_selection_of(variant->data, queries),
+                         whole = lrnn_selection_of(shop->data, queries);
+    lrnn_marks exact, zeroed;
+    const bool is_same = silence_missing_rules(variant) && lrnn_variant_score(&exact, variant, &own) &&
+                         lrnn_variant_score(&zeroed, variant, &whole) && lrnn_is_same_loss(exact, zeroed);
+    return lrnn_forgive_variant(shop) && is_same;
+}
+
 bool lrnn_variant_train(lrnn_variant *variant, const lrnn_words *queries, const lrnn_words *watched, uint32_t epochs) {
     lrnn_workshop *shop = variant->shop;
-    const lrnn_selection training = lrnn_selection_of(variant->data, queries);
-    const lrnn_selection validation = lrnn_selection_of(variant->data, watched);
+    lrnn_data *data = epochs > 0 && can_train_as_whole(variant, queries) ? shop->data : variant->data;
+    const lrnn_selection training = lrnn_selection_of(data, queries), validation = lrnn_selection_of(data, watched);
     lrnn_settings settings = shop->settings;
     lrnn_fit_result result;
     settings.epochs = epochs;
     enter(variant);
-    return leave(shop, lrnn_fit(&result, variant->parameters, shop->heap, &training, &validation, &settings, NULL, 0));
+    return leave(shop, shop->heap->error.status == LRNN_OK && lrnn_fit(&result, variant->parameters, shop->heap,
+                                                                       &training, &validation, &settings, NULL, 0));
 }
 
 bool lrnn_forgive_variant(lrnn_workshop *shop) {

@@ -5,13 +5,15 @@
 #include "api/learning.h"
 #include "prune/mask.h"
 
+#include <math.h>
+
 /* What all the variants of one pruning share. Queries are numbered as in `data`. */
 typedef struct {
     lrnn_instance *instance;
     lrnn_parameters *parameters; /* the instance's own */
     lrnn_heap *heap;
     lrnn_rulebook book;
-    const lrnn_data *data;
+    lrnn_data *data;
     lrnn_settings settings; /* complete */
     lrnn_objective objective;
     lrnn_metric metric;
@@ -43,8 +45,16 @@ typedef struct {
     double score, loss;
 } lrnn_marks;
 
+/* But for rounding. */
+static inline bool lrnn_is_same_loss(lrnn_marks a, lrnn_marks b) {
+    return fabs(a.loss - b.loss) <= 1e-5 * fabs(a.loss);
+}
+
 /* `queries` are of its own data, or of what it has loaded. */
 bool lrnn_variant_score(lrnn_marks *marks, lrnn_variant *variant, const lrnn_selection *queries);
+
+/* A rough measure of the time of an epoch: the blocks of values that it computes. Never zero. */
+double lrnn_work_of(const lrnn_data *data);
 
 /* Goes on from its weights, and keeps those with the least loss on `watched` if that has queries. */
 bool lrnn_variant_train(lrnn_variant *variant, const lrnn_words *queries, const lrnn_words *watched, uint32_t epochs);

@@ -1,5 +1,6 @@
 """The `prune` command: what it removes, and that the template it writes is the model it scored."""
 
+import math
 import random
 import re
 import sys
@@ -28,6 +29,19 @@ class Case(support.TestCase):
         scores = support.Trainer(self.folder / "small").json("eval", arguments[0])[0]
         self.assertAlmostEqual(scores[result["metric"]], result.get("test", result.get("train"))["after"], delta=1e-4)
         return result, (self.folder / "small.lrnn").read_text()
+
+    def prune_values(self, model, lines, *options):
+        """Like `prune`, for numeric targets, and each prediction must be the same too. Given those of the written
+        template as its test targets, the same pruning must find no error."""
+        for side in ("train", "test"):
+            self.write(f"values/{side}Examples.txt", "".join(lines))
+        result, template = self.prune(model, "values", *options)
+        values = support.Trainer(self.folder / "small").values("values")
+        echoed = (f"{value!r} {line.split(' ', 1)[1]}" for (value,), line in zip(values, lines, strict=True))
+        self.write("values/testExamples.txt", "".join(echoed))
+        again = model.json("prune", "values", *options, "-o", "again.lrnn")[0]
+        self.assertAlmostEqual(again["test"]["after"], 1, delta=1e-7)
+        return result, template
 
 
 class Noise(Case):
@@ -95,12 +109,22 @@ class Meaning(Case):
         )
         draw = random.Random(1)
         form = "{:.2f} q :- {:.2f} a, {:.2f} b, {:.2f} c, e(tom), e(1), e(2).\n"
-        lines = (form.format(*(draw.random() for _ in range(4))) for _ in range(20))
-        self.write("meaning.txt", "".join(lines))
-        result, template = self.prune(model, "meaning.txt", "--tolerance", 1e6, "--epochs", 3)
+        lines = [form.format(*(draw.random() for _ in range(4))) for _ in range(20)]
+        result, template = self.prune_values(model, lines, "--tolerance", 1e6, "--epochs", 3)
         counts = [len(re.findall(rf"\b{head} :- ", template)) for head in ("either", "wide", "both")]
         self.assertEqual((result["metric"], counts), ("r2", [2, 1, 2]))
         self.assertLess(template.index("both :- a"), template.index("both :- b"))
+
+    def test_a_family_that_needs_many_of_its_rules(self):
+        """Those are retrained within the family, beside zeros for the others."""
+        rules = "#for k in 1..32: {1} q :- {1} f(X), {1} one. [transformation=tanh, aggregation=sum]"
+        model = self.compile(f"[preset=linear, lr=0.05, epochs=200, schedule=cosine]\n{rules}", name="wave")
+        lines = [f"{math.sin(k / 5):.3f} q :- {k / 10 - 3:.1f} f(a), one.\n" for k in range(60)]
+        self.write("wave.txt", "".join(lines))
+        model.run("train", "wave.txt", "-o", "wave.w")
+        result, _ = self.prune_values(model, lines, "--weights", "wave.w")
+        self.assertIn(result["rules_after"], range(3, 17))
+        self.assertGreaterEqual(result["train"]["after"], result["train"]["before"] - 0.01)
 
     def test_a_fact_that_only_the_domain_needs_stays(self):
         model = self.compile(
@@ -135,6 +159,38 @@ class Meaning(Case):
 
     def test_random_templates(self):
         support.run(sys.executable, support.ROOT / "tests/random/pruning.py", support.LRNNC, "--programs", 2)
+
+
+class Learned(Case):
+    METARULES = """\
+        near(X,Y) :- link(X,Y).
+        near(X,Z) :- near(X,Y), link(Y,Z).
+        #for Q, R:
+            q(X) :- Q(X).
+            q(X) :- Q(X,Y), R(Y). [aggregation=count]
+    """
+
+    @staticmethod
+    def graph(draw):
+        """A node loses one for each hot node that it reaches, and gains a little if it is odd."""
+        hot, odd = draw.sample(range(5), 2), draw.sample(range(5), 2)
+        length, node = draw.randrange(1, 5), draw.randrange(5)
+        facts = [*(f"link({k},{k + 1})" for k in range(length)), *(f"hot({k})" for k in hot)]
+        facts += [*(f"odd({k})" for k in odd), *(f"node({k})" for k in range(5))]
+        return f"{3 - sum(node < k <= length for k in hot) + 0.1 * (node in odd)} q({node}) :- {', '.join(facts)}.\n"
+
+    def test_a_template_that_the_search_wrote(self):
+        draw = random.Random(0)
+        lines = [self.graph(draw) for _ in range(80)]
+        self.write("graphs.txt", "".join(lines))
+        self.write("meta.lrnn", self.METARULES)
+        self.lrnnc("learn", "meta.lrnn", "graphs.txt", "--rounds", 1, "--folds", 0, "-o", "found.lrnn")
+        found = (self.folder / "found.lrnn").read_text()
+        result, template = self.prune_values(self.compile(found), lines)
+        for part in ("hot(Y). [aggregation=count]", "*near(X, Y), *link(Y, Z)", " q(_)."):
+            self.assertIn(part, template)
+        self.assertEqual(("odd(X)" in found, "odd(X)" in template), (True, False))
+        self.assertGreater(result["train"]["after"], 0.98)
 
 
 class Example(support.TestCase):
