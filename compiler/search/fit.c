@@ -102,8 +102,8 @@ static double measure_loss(fit *f) {
 /* `places` has the unknown of each term, or 0 if it is not active. Unknown 0 is the offset. */
 static void expand_loss(quadratic *q, const fit *f, const uint32_t *places) {
     const guint count = f->groups->len;
-    double *slopes = g_new0(double, count), *curvatures = g_new0(double, count);
-    uint32_t *above = g_new0(uint32_t, count); /* the nearest ancestor whose term is active */
+    double *slopes = g_new0(double, count + 1), *curvatures = g_new0(double, count + 1);
+    uint32_t *above = g_new0(uint32_t, count + 1); /* the nearest ancestor whose term is active */
     for (guint i = 1; i < count; i++) {
         const uint32_t parent = group_at(f, i)->parent;
         above[i] = parent == 0 || places[group_at(f, parent)->term] ? parent : above[parent];

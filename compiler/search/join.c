@@ -139,7 +139,7 @@ static void add_step(join *j, step_kind kind, const form_literal *l) {
         choose_slots(&step, j);
         if (named != LRNN_NONE)
             catch_up(&step, j, &chosen);
-        for (guint i = 0; named == LRNN_NONE && i < j->scope.vocabulary->len; i++)
+        for (guint i = 0; named == LRNN_NONE && j->scope.vocabulary && i < j->scope.vocabulary->len; i++)
             if (can_fill(j, l, j->scope.vocabulary->pdata[i]))
                 index_concept(&step, j, j->scope.vocabulary->pdata[i], 0, &chosen);
         lrnn_names_free(&j->s->ev->heap, &chosen);

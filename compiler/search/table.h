@@ -38,7 +38,7 @@ typedef struct {
     struct rivals *rivals;
 } table;
 
-table *table_new(search *s, const target *t);
+table *table_new(search *s, const target *asked);
 void table_free(table *t);
 
 /* Adds the candidate unless no training query supports it. Of equal columns, the one with the fewest literals stays. */

@@ -106,9 +106,11 @@ theory_size size_of_rule_sets(const search *s, rule_set *const *sets, guint coun
 
 score_total total_score(rule_set *const *sets, guint count) {
     score_total total = {0};
-    for (guint i = 0; i < count; total.count += sets[i++]->marks->len)
+    for (guint i = 0; i < count; i++) {
+        total.count += sets[i]->marks->len;
         for (guint k = 0; k < sets[i]->marks->len; k++)
             total.sum += g_array_index(sets[i]->marks, mark, k).score;
+    }
     return total;
 }
 

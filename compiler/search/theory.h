@@ -15,8 +15,8 @@ typedef struct {
 } rule_set;
 
 /* Trains the clauses, which it copies: once for each split, to mark them, and once for good. */
-rule_set *train_rules(search *s, const target *t, const GArray *clauses);
-void rule_set_free(void *rules);
+rule_set *train_rules(search *s, const target *asked, const GArray *clauses);
+void rule_set_free(void *object);
 
 /* A theory is a list of rule sets, one for each target. This one owns them. */
 GPtrArray *new_theory(void);
