@@ -158,6 +158,14 @@ def importing(rows: Rows) -> str:
     return f"Against pandas {peer_version(rows)}:\n\n{table(header, cells)}"
 
 
+def searching(rows: Rows) -> str:
+    cells = (
+        [name, str(row["rules"]), duration(row["seconds"]), amount("peak_mb", row["peak_mb"])]
+        for name, row in rows.items()
+    )
+    return table(["Search", "Rules found", "Time", "Peak memory"], cells)
+
+
 def predictor(rows: Rows) -> str:
     """Its targets have units of their own, so they are judged here."""
     limits = [

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import importing, package, ranks, scale
+from bench import importing, package, ranks, scale, searching
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, fault, repeat
 from bench.predictor import predictor
@@ -177,6 +177,7 @@ SECTIONS = {
     "threads": Section(threads, THREAD_JOBS),
     "ranks": Section(ranks.ranks, ranks.JOBS),
     "scaling": Section(scaling, FURTHER),
+    "searching": Section(searching.measure, searching.SEARCHES),
     "molecules": Section(scale.molecules, ["million-molecules"]),
     "streaming": Section(scale.streaming, ["million-molecules"]),
     "caching": Section(scale.caching, ["million-molecules"]),

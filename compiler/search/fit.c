@@ -193,7 +193,9 @@ void mark_held_out(GArray *marks, const fit *f) {
     for (uint32_t i = 0; i < f->table->query_count; i++) {
         if (row_at(f->table, i)->fold != f->held_out)
             continue;
-        const double logit = logit_of_row(f, i), wanted = row_at(f->table, i)->target;
+        const double zero = is_linear(f) ? -f->table->mean / f->table->spread : -INFINITY;
+        const double logit = f->table->target->is_underivable[i] ? zero : logit_of_row(f, i);
+        const double wanted = row_at(f->table, i)->target;
         const float squared = (float)pow(prediction_of(f, logit) - wanted, 2);
         const mark measured = is_linear(f) ? (mark){squared, (float)(1 - squared / f->table->held_out_variance)}
                                            : (mark){4 * squared, (logit > 0) == (wanted > 0)};

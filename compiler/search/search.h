@@ -71,9 +71,10 @@ typedef enum { GOAL_CLASSES, GOAL_VALUES, GOAL_RANKS } goal_kind;
 
 typedef struct {
     const listed_atoms *atoms;
-    uint32_t *folds;   /* for each query: the fold that holds it out, or ALWAYS_TRAINED */
-    bool is_closed;    /* all its queries are true, so all other atoms count as false */
-    GArray *restating; /* the ids of the concepts that state its training queries as facts */
+    uint32_t *folds;      /* for each query: the fold that holds it out, or ALWAYS_TRAINED */
+    bool is_closed;       /* all its queries are true, so all other atoms count as false */
+    bool *is_underivable; /* for each query: it names a constant that no fact of its example has, so its value is 0 */
+    GArray *restating;    /* the ids of the concepts that state its training queries as facts */
 } target;
 
 /* The folds of rows that no fit sees, and of those that all see; and a fold that no row has. */

@@ -73,6 +73,30 @@ static uint32_t *deal_folds(search *s, const listed_atoms *asked, uint32_t *deal
     return folds;
 }
 
+/* Numbers each constant of each example that these atoms hold. */
+static void list_constants(lrnn_names *domain, evidence *ev, const concept *c) {
+    for (guint i = 0; i < c->tuples->len; i++) {
+        uint32_t words[MOST_TUPLE_WORDS] = {0};
+        read_words(words, &ev->tuples, word_at(c->tuples, i));
+        for (uint32_t k = 1; k <= c->arity; k++)
+            intern_words(ev, domain, (uint32_t[]){words[0], words[k]}, 2);
+    }
+}
+
+static bool *find_underivable(search *s, const listed_atoms *asked, lrnn_names *domain) {
+    bool *is_underivable = context_new(s->ctx, bool, asked->tuples->len);
+    const bool lists_domain = asked->arity > 0 && domain->entries.count == 0;
+    for (guint i = 0; i < s->given->len && lists_domain; i++)
+        list_constants(domain, s->ev, s->given->pdata[i]);
+    for (guint i = 0; i < asked->tuples->len; i++) {
+        uint32_t words[MOST_TUPLE_WORDS] = {0};
+        read_words(words, &s->ev->tuples, word_at(asked->tuples, i));
+        for (uint32_t k = 1; k <= asked->arity; k++)
+            is_underivable[i] |= find_words(domain, (uint32_t[]){words[0], words[k]}, 2) == LRNN_NONE;
+    }
+    return is_underivable;
+}
+
 static bool is_closed(const search *s, const listed_atoms *asked) {
     for (guint i = 0; i < asked->labels->len; i++)
         if (label_at(asked, i)->target != 1)
@@ -96,13 +120,16 @@ bool read_targets(search *s) {
     s->literal_price = LITERAL_PRICE * MIN(query_count, FEW_QUERIES) / FEW_QUERIES;
     uint32_t dealt = 0;
     const listed_atoms *restated = NULL;
+    lrnn_names domain = {0};
     for (guint i = 0; i < queries->len; i++) {
         const listed_atoms *asked = queries->pdata[i];
-        const target next = {asked, deal_folds(s, asked, &dealt), is_closed(s, asked), find_restating(s, asked)};
+        const target next = {asked, deal_folds(s, asked, &dealt), is_closed(s, asked),
+                             find_underivable(s, asked, &domain), find_restating(s, asked)};
         restated = restated || next.restating->len == 0 ? restated : asked;
         g_array_append_val(s->targets, next);
         s->has_closed_target |= next.is_closed;
     }
+    lrnn_names_free(&s->ev->heap, &domain);
     if (restated)
         show_progress(s, "facts restate queries, such as those on '%s/%u': no rule will read its query's own fact",
                       restated->name, restated->arity);

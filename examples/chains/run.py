@@ -35,7 +35,7 @@ def main(run: frame.Run) -> None:
         scores, sizes = [], []
         for seed in range(2 if run.is_quick else SEEDS):
             data = write_split(run, name, seed)
-            found = run.search("chains.lrnn", data, "--rounds", 1, "--seed", seed)
+            found = run.search("chains.lrnn", data, "--seed", seed)
             sizes.append(len(frame.rules_of(found)))
             scores.append(frame.evaluate(found, data, "--rank"))
         splits.show_spread(f"{name}, {statistics.mean(sizes):.0f} rules", scores, "mrr", "hits_at_1", "hits_at_10")

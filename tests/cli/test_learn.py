@@ -203,6 +203,12 @@ class Agreement(Learning):
     def test_values(self):
         self.check(lambda logit: round(100 + 10 * logit, 2), "r2")
 
+    def test_a_query_about_a_constant_without_facts(self):
+        lines = [f"{3 + n % 2} q(a), {3.1 + n % 3} q(nobody) :- {'p' if n % 2 else 'r'}(a)." for n in range(30)]
+        found = self.learn("#for Q: q(X) :- Q(X).", {"examples": "\n".join(lines), "valExamples": "\n".join(lines)})
+        scores = self.build().json("eval", self.data / "valExamples.txt")[0]
+        self.assertAlmostEqual(scores["r2"], float(re.search(r"validation R2 (\S+),", found)[1]), delta=0.001)
+
     def test_ranks_in_a_knowledge_base_whose_facts_are_its_training_queries(self):
         draw = random.Random(0)
         pairs = itertools.product(range(30), repeat=2)

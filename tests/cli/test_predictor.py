@@ -7,10 +7,12 @@ import shlex
 import subprocess
 import sys
 import threading
+import unittest
 from pathlib import Path
 
 import support
 
+UNLESS_COUNTED = unittest.skipIf("LRNN_COVERAGE" in os.environ, "line counters add symbols of their own")
 CC = shlex.split(os.environ.get("CC", "cc"))
 STRICT = ["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 CLIENT = support.ROOT / "tests/predictor/client.c"
@@ -107,6 +109,7 @@ class Predictor(support.TestCase):
         self.cc("-fsanitize=thread", "-g", "-I.", CLIENT, "mol.c", "other.o", "-lm", "-pthread", "-o", "threads")
         self.here("./threads", "threads")
 
+    @UNLESS_COUNTED
     def test_it_exports_only_its_prefix_and_has_no_state_or_output(self):
         self.cc("-c", "-fno-pie", "mol.c")
         symbols = [line.split()[-2:] for line in self.here("nm", "mol.o").stdout.splitlines()]
@@ -120,6 +123,7 @@ class Predictor(support.TestCase):
         for compiler in ("gcc", "clang"):
             self.here(compiler, *STRICT, "-fsyntax-only", "-march=native", "-O2", "-DLRNN_MAIN", "mol.c")
 
+    @UNLESS_COUNTED
     def test_cpp_can_include_the_header(self):
         self.require("c++")
         calls = "other_give_a(ws, 20); other_ask_q(ws); other_predict(ws); return int(other_value(ws, 0)[0]);"
