@@ -40,6 +40,8 @@ void lrnn_database_reset(lrnn_database *db) {
     }
     for (uint32_t i = 0; i < logic->index_count; i++)
         db->indexes[i].chain.count = 0;
+    for (uint32_t i = 0; i < db->query_indexes.count; i++)
+        db->query_indexes.items[i].uses = db->query_indexes.items[i].index.chain.count = 0;
     memset(db->is_complete, 0, most_strata(logic) * sizeof *db->is_complete);
     db->is_complete[0] = true;
     lrnn_names_truncate(&db->constants, logic->constant_count);
@@ -57,6 +59,11 @@ void lrnn_database_free(lrnn_database *db) {
         LRNN_FREE(heap, db->indexes[i].chain);
         LRNN_FREE(heap, db->indexes[i].slots);
     }
+    for (uint32_t i = 0; i < db->query_indexes.count; i++) {
+        LRNN_FREE(heap, db->query_indexes.items[i].index.chain);
+        LRNN_FREE(heap, db->query_indexes.items[i].index.slots);
+    }
+    LRNN_FREE(heap, db->query_indexes);
     lrnn_release(heap, db->relations, logic->relation_count * sizeof *db->relations);
     lrnn_release(heap, db->indexes, logic->index_count * sizeof *db->indexes);
     lrnn_release(heap, db->is_complete, most_strata(logic) * sizeof *db->is_complete);
@@ -233,6 +240,30 @@ uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key) {
     if (r->count == 0 || (table->chain.count < r->count && !update_index(db->heap, table, r, arity, by->columns)))
         return LRNN_NONE;
     return *BY_WIDTH(by->width, key_slot, table, r->rows.items, arity, by->columns, key);
+}
+
+const lrnn_index *lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,
+                                       const uint32_t *terms) {
+    enum { FEW = 16 };
+    const lrnn_relation *r = &db->relations[predicate];
+    if (!columns || r->count <= FEW)
+        return NULL;
+    uint32_t at = 0;
+    while (at < db->query_indexes.count &&
+           (db->query_indexes.items[at].predicate != predicate || db->query_indexes.items[at].columns != columns))
+        at++;
+    const lrnn_query_index fresh = {.predicate = predicate, .columns = columns};
+    if (at == db->query_indexes.count && !LRNN_PUSH(db->heap, db->query_indexes, fresh))
+        return NULL;
+    lrnn_query_index *own = &db->query_indexes.items[at];
+    const uint32_t arity = db->model->logic->arities[predicate];
+    if (++own->uses <= FEW || !update_index(db->heap, &own->index, r, arity, columns))
+        return NULL;
+    uint32_t key[64], width = 0;
+    for (uint64_t rest = columns; rest; rest &= rest - 1)
+        key[width++] = terms[__builtin_ctzll(rest)];
+    *row = *key_slot(&own->index, r->rows.items, arity, columns, key, width);
+    return &own->index;
 }
 
 /* Starts a round: the rows added in the last one become the new ones. Tells whether there are any. */

@@ -33,6 +33,13 @@ typedef struct {
     uint32_t shift;
 } lrnn_index;
 
+/* An index for the queries of a predicate that bind these columns, which the compiler cannot foresee. */
+typedef struct {
+    uint32_t predicate, uses;
+    uint64_t columns;
+    lrnn_index index;
+} lrnn_query_index;
+
 typedef struct {
     uint32_t predicate, row;
     uint32_t groundings; /* the newest, or LRNN_NONE */
@@ -67,6 +74,7 @@ struct lrnn_database {
 
     lrnn_relation *relations;
     lrnn_index *indexes;
+    LRNN_ARRAY(lrnn_query_index) query_indexes;
     bool *is_complete; /* for each stratum */
     bool *has_fired;   /* for each rule, in any example */
     LRNN_ARRAY(lrnn_ground_atom) atoms;
@@ -101,6 +109,11 @@ bool lrnn_demand(lrnn_database *db, uint32_t relation, const uint32_t *bound);
 
 /* The newest row whose key columns hold `key`, or LRNN_NONE. */
 uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key);
+
+/* The same for a query, whose `terms` are bound in `columns`. Returns the index that chains the older rows; or NULL
+ * on failure, or while there have been so few such queries that going through all rows is cheaper. */
+const lrnn_index *lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,
+                                       const uint32_t *terms);
 
 /* The row with these arguments, or LRNN_NONE. */
 uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments);

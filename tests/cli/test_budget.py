@@ -65,6 +65,21 @@ class Budget(support.TestCase):
         self.assert_names(done, "examples.txt:2", "tried more rows", "model.lrnn:3", CUBE)
         self.assert_close(self.model.values("examples.txt"), [[0], [0]])
 
+    def test_queries_with_variables_try_only_the_rows_that_fit(self):
+        """Going through all pairs for each query would be 1,620,000 tries, where 480,000 are allowed."""
+        self.write("kb.txt", f"{facts(90)}.\n")
+        self.write("queries.txt", "".join(f"pair({i},X).\npair(X,{i}).\n" for i in range(100)))
+        self.write("examples.txt", "".join(f"pair({i},{j}).\n" for i in range(90) for j in range(90)))
+        rows = self.model.json("predict", "kb.txt", "queries.txt", "--max-groundings", 30000)
+        values = {row["query"]: row["value"] for row in self.model.json("predict", "kb.txt", "examples.txt")}
+        self.assertEqual(sorted((row["query"], row["value"]) for row in rows), sorted(2 * list(values.items())))
+
+    def test_queries_that_no_index_helps_are_stopped(self):
+        self.write("kb.txt", f"{facts(90)}.\n")
+        self.write("queries.txt", "pair(X,X).\n" * 100)
+        done = self.model.run("predict", "kb.txt", "queries.txt", "--max-groundings", 30000, status=1)
+        self.assert_names(done, "kb.txt:1", "tried more rows")
+
     def test_wide_values_are_refused_before_they_are_made(self):
         self.explode("wide", 400)
         done = self.model.run("predict", "examples.txt", "--max-memory", "1G", status=1)
