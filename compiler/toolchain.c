@@ -5,8 +5,10 @@
 #include "diagnostics.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #if defined(__x86_64__) || defined(__i386__)
 #define HOST_FLAG "-march=native"
@@ -97,7 +99,7 @@ static char **environment_for(context *ctx, output_kind kind) {
     return context_own(ctx, environment, (GDestroyNotify)g_strfreev);
 }
 
-bool build_binary(context *ctx, output_kind kind, const char *runtime, const char *source, const char *binary) {
+static bool run_compiler(context *ctx, output_kind kind, const char *runtime, const char *source, const char *binary) {
     GPtrArray *command = context_list(ctx);
     const bool uses_mpi = kind == OUTPUT_MPI_TRAINER;
     if (!add_words(command, ctx, uses_mpi ? variable_or("MPICC", "mpicc") : variable_or("CC", LRNN_CC)))
@@ -131,5 +133,17 @@ bool build_binary(context *ctx, output_kind kind, const char *runtime, const cha
     sigaction(SIGINT, &usual, NULL);
     const bool is_built = !error;
     g_clear_error(&error);
+    return is_built;
+}
+
+/* GCC copies the path of a header with inline assembly into its output unescaped, so an odd one goes by a link. */
+bool build_binary(context *ctx, output_kind kind, const char *runtime, const char *source, const char *binary) {
+    const char *folder = strpbrk(runtime, "\"\n") ? context_own(ctx, g_dir_make_tmp(NULL, NULL), g_free) : NULL;
+    if (!folder)
+        return run_compiler(ctx, kind, runtime, source, binary);
+    const char *link = context_format(ctx, "%s/runtime", folder);
+    const bool is_built = run_compiler(ctx, kind, symlink(runtime, link) == 0 ? link : runtime, source, binary);
+    remove(link);
+    remove(folder);
     return is_built;
 }

@@ -3,6 +3,7 @@ by name, in bounded memory. Names reach the C only as text."""
 
 import functools
 import re
+import shutil
 
 import support
 
@@ -177,6 +178,16 @@ class Hardship(support.TestCase):
 
 
 class Names(support.TestCase):
+    def test_the_path_of_the_runtime_stays_text(self):
+        odd = self.folder / 'a "b\n$c'
+        odd.mkdir()
+        shutil.copy(support.LRNNC, odd)
+        for name in "liblrnn.a", "include":
+            (odd / name).symlink_to(support.LRNNC.parent / name)
+        self.write("odd.lrnn", "[preset=tanh]\n{1} q :- a.\n")
+        support.run(odd / "lrnnc", "odd.lrnn", "-o", "odd", cwd=self.folder, env={"CFLAGS": "-O0"})
+        self.assertIn("q :- a.", support.Trainer(self.folder / "odd").run("weights").stdout)
+
     def test_names_that_mean_something_in_c_stay_text(self):
         odd = r"""'*/ ??/ %s \'({}, '"); abort(); /*')"""
         template = f"""int(EOF, NULL) :- while(EOF), 'static'(NULL), printf(errno).
