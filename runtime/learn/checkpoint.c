@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #define OPTION_PREFIX "option."
+#define DROPOUT_KEY "hash.dropout"
 #define NAME_BYTES 64
 
 static bool out_of_memory(lrnn_fitting *fit) {
@@ -76,6 +77,10 @@ static field_list hashes_of(lrnn_identity *identity, uint64_t *start) {
     return (field_list){{FIELD("hash.queries", identity->queries), FIELD("hash.split", identity->split),
                          FIELD("hash.networks", identity->networks), FIELD("hash.stages", identity->stages),
                          FIELD("hash.start", *start)}};
+}
+
+static field_list dropout_as(uint64_t *hash) {
+    return (field_list){{FIELD(DROPOUT_KEY, *hash)}};
 }
 
 /* A finished run needs only its weights. */
@@ -153,8 +158,10 @@ static bool save(lrnn_fitting *fit) {
         return false;
     json_t *notes = json_object();
     const lrnn_annex annex = annex_of(fit, notes);
-    const bool is_noted = note_fields(notes, fields_of(fit)) && note_options(notes, fit->settings) &&
-                          note_fields(notes, hashes_of(&fit->identity, &fit->start_hash));
+    uint64_t dropout = lrnn_hash_dropout(fit->parameters->model);
+    const bool is_noted =
+        note_fields(notes, fields_of(fit)) && (!dropout || note_fields(notes, dropout_as(&dropout))) &&
+        note_options(notes, fit->settings) && note_fields(notes, hashes_of(&fit->identity, &fit->start_hash));
     const bool is_saved =
         is_noted ? lrnn_save_with_annex(fit->heap, fit->path, fit->parameters, &annex) : out_of_memory(fit);
     json_decref(notes);
@@ -224,12 +231,19 @@ static bool check_options(lrnn_fitting *fit, const json_t *notes, bool only_give
     return true;
 }
 
+static bool check_dropout(lrnn_fitting *fit, const json_t *notes) {
+    uint64_t theirs = 0;
+    return (!json_object_get(notes, DROPOUT_KEY) || read_fields(fit, dropout_as(&theirs), notes)) &&
+           (theirs == lrnn_hash_dropout(fit->parameters->model) ||
+            refuse(fit, "the checkpoint is of another template: its dropout differs"));
+}
+
 /* A cause comes before its effects: the data decides some defaults, as options do others, and the split. */
 static bool check_identity(lrnn_fitting *fit, lrnn_identity theirs, const json_t *notes) {
     const lrnn_identity ours = fit->identity;
     if (theirs.queries != ours.queries)
         return refuse(fit, "the checkpoint is of a run on other data: the queries or their targets differ");
-    if (!check_options(fit, notes, true) || !check_options(fit, notes, false))
+    if (!check_dropout(fit, notes) || !check_options(fit, notes, true) || !check_options(fit, notes, false))
         return false;
     if (theirs.stages == ours.stages && theirs.networks != ours.networks)
         return refuse(fit, "the checkpoint is of a run on other data: the facts differ");
@@ -290,7 +304,7 @@ static bool restore(lrnn_fitting *fit, json_t *notes) {
 
 /* ---- Starting afresh ---- */
 
-static bool set_aside(lrnn_fitting *fit) {
+static bool set_aside(lrnn_fitting *fit, bool is_finished) {
     const size_t size = strlen(fit->path) + 16;
     char *other = lrnn_allocate(fit->heap, size), text[sizeof fit->heap->error.message];
     if (!other)
@@ -302,7 +316,8 @@ static bool set_aside(lrnn_fitting *fit) {
     const bool is_moved = rename(fit->path, other) == 0 ||
                           lrnn_fail(&fit->heap->error, LRNN_IO_ERROR, "%s: error: cannot move it to %s: %s", fit->path,
                                     other, strerror(errno));
-    snprintf(text, sizeof text, "this run does not resume the unfinished one, whose checkpoint is now %s", other);
+    snprintf(text, sizeof text, "this run does not resume the %s one, whose checkpoint is now %s",
+             is_finished ? "finished" : "unfinished", other);
     if (is_moved)
         tell(fit, LRNN_CHECKPOINT_NOTICE, text);
     lrnn_release(fit->heap, other, size);
@@ -313,7 +328,9 @@ static bool make_room(lrnn_fitting *fit, const json_t *notes) {
     uint32_t is_finished = 0;
     if (!read_fields(fit, (field_list){{FIELD("finished", is_finished)}}, notes))
         return false;
-    return is_finished ? remove(fit->path) == 0 || refuse(fit, strerror(errno)) : set_aside(fit);
+    if (!is_finished || (fit->monitor && fit->monitor->spares_checkpoint))
+        return set_aside(fit, is_finished);
+    return remove(fit->path) == 0 || refuse(fit, strerror(errno));
 }
 
 static bool use_file(lrnn_fitting *fit, bool resumes) {

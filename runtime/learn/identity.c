@@ -55,6 +55,15 @@ static uint64_t hash_stages(const lrnn_model *model) {
     return hash;
 }
 
+uint64_t lrnn_hash_dropout(const lrnn_model *model) {
+    static const char setting[] = "dropout=";
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < model->listing_count; i++)
+        for (const char *at = model->listing[i].text; (at = strstr(at, setting)); at++)
+            hash = XXH3_64bits_withSeed(at, strcspn(at, ",]"), hash);
+    return hash;
+}
+
 /* ---- Networks ---- */
 
 typedef struct {

@@ -22,4 +22,7 @@ bool lrnn_identify_data(lrnn_identity *identity, lrnn_heap *heap, lrnn_parameter
 /* Of the known tensors in a block that is laid out as the parameters. The same in either precision. */
 uint64_t lrnn_hash_weights(const lrnn_parameters *parameters, const void *block);
 
+/* Of the template's rates, which decide training, though no weights file or network holds them. */
+uint64_t lrnn_hash_dropout(const lrnn_model *model);
+
 #endif

@@ -34,7 +34,8 @@ typedef struct {
 
     void (*listener)(void *user, const lrnn_checkpoint_news *news); /* may be NULL */
     void *listener_user;
-    bool drops_checkpoint; /* once the run has finished, so that a short one needs none */
+    bool drops_checkpoint;  /* once the run has finished, so that a short one needs none */
+    bool spares_checkpoint; /* an old one is an input, so it is set aside even if it is finished */
 } lrnn_monitor;
 
 /* Counts `more` work as done, and fills in the report's `done` and `total`. Fails once the caller has interrupted.

@@ -35,6 +35,20 @@ static bool is_stream(const destination *target) {
     return target->mode && !S_ISREG(target->mode);
 }
 
+/* For a path that leads to no file yet. There is no loop of links, or `stat` would have said so. */
+static bool follow_links(char path[PATH_MAX]) {
+    char next[PATH_MAX];
+    for (ssize_t length; (length = readlink(path, next, sizeof next)) > 0;) {
+        const char *slash = strrchr(path, '/');
+        const size_t kept = *next == '/' || !slash ? 0 : (size_t)(slash + 1 - path);
+        if (kept + (size_t)length >= PATH_MAX)
+            return failing_with(ENAMETOOLONG);
+        memcpy(path + kept, next, (size_t)length);
+        path[kept + (size_t)length] = '\0';
+    }
+    return true;
+}
+
 static bool locate(destination *target, const char *path) {
     struct stat old;
     const bool exists = stat(path, &old) == 0;
@@ -48,6 +62,8 @@ static bool locate(destination *target, const char *path) {
     if ((is_stream(target) || !realpath(path, target->path)) &&
         (size_t)snprintf(target->path, sizeof target->path, "%s", path) >= sizeof target->path)
         return failing_with(ENAMETOOLONG);
+    if (!exists && !follow_links(target->path))
+        return false;
     const char *slash = strrchr(target->path, '/');
     target->name = slash ? slash + 1 : target->path;
     snprintf(target->folder, sizeof target->folder, "%.*s", slash ? (int)(target->name - target->path) : 2,
@@ -173,6 +189,14 @@ bool lrnn_check_writable(lrnn_error *error, const char *path) {
     destination target;
     return (locate(&target, path) && (is_stream(&target) || can_create_temporary(&target))) ||
            cannot_write(error, path);
+}
+
+bool lrnn_name_beside(char *name, size_t size, const char *path, const char *suffix) {
+    destination target;
+    struct stat file;
+    const bool is_link = lstat(path, &file) == 0 && S_ISLNK(file.st_mode) && locate(&target, path);
+    snprintf(name, size, "%s%s", is_link ? target.path : path, suffix);
+    return stat(path, &file) != 0 || S_ISREG(file.st_mode);
 }
 
 bool lrnn_is_same_output(const char *path, const char *other) {

@@ -15,6 +15,9 @@ bool lrnn_replace_file(lrnn_error *error, const char *path, const lrnn_chunk *ch
 /* Whether lrnn_replace_file could start on it now. Changes nothing, but removes what a killed writer of it left. */
 bool lrnn_check_writable(lrnn_error *error, const char *path);
 
+/* Adds a suffix to the path, or if it is a link, to where it leads. False for a device or a pipe. */
+bool lrnn_name_beside(char *name, size_t size, const char *path, const char *suffix);
+
 /* Whether they lead to one place, where there need be no file yet. */
 bool lrnn_is_same_output(const char *path, const char *other);
 

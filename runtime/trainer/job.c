@@ -1,6 +1,7 @@
 #include "trainer/job.h"
 
 #include "learn/json.h"
+#include "learn/output_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -169,10 +170,29 @@ bool lrnn_job_ranks(const lrnn_job *job) {
 
 /* ---- Output files ---- */
 
+static bool is_open_as(const struct stat *file, int descriptor) {
+    struct stat other;
+    return fstat(descriptor, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
 static bool is_same_file(const struct stat *file, const char *path) {
     struct stat other;
-    return path && (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &other) : stat(path, &other)) == 0 &&
-           other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+    if (path && strcmp(path, "-") == 0)
+        return is_open_as(file, STDIN_FILENO);
+    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+/* The standard stream that writes to this file or pipe, or -1. */
+static int stream_to(const char *path) {
+    struct stat file;
+    if (stat(path, &file) != 0 || S_ISCHR(file.st_mode))
+        return -1;
+    return is_open_as(&file, STDOUT_FILENO) ? STDOUT_FILENO : is_open_as(&file, STDERR_FILENO) ? STDERR_FILENO : -1;
+}
+
+bool lrnn_job_starts_from(const lrnn_job *job, const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 && is_same_file(&file, job->options.weights);
 }
 
 static bool is_data_file(const struct stat *file, const lrnn_data_split *split) {
@@ -186,13 +206,9 @@ static bool is_data_file(const struct stat *file, const lrnn_data_split *split) 
 bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
     const lrnn_options *options = &job->options;
     const bool is_log = path == options->log;
-    const char *const inputs[] = {options->program,
-                                  job->instance->model->name,
-                                  options->init_from,
-                                  options->query_weights,
-                                  options->splits,
-                                  is_log ? options->weights : NULL,
-                                  is_log ? options->output : NULL};
+    const char *const inputs[] = {
+        options->program,       "/proc/self/exe", job->instance->model->name,      options->init_from,
+        options->query_weights, options->splits,  is_log ? options->weights : NULL};
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
         return true;
@@ -205,11 +221,28 @@ bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
                                   "%s: error: saving %s there would overwrite an input", path, what);
 }
 
+bool lrnn_job_claim_output(lrnn_job *job) {
+    if (lrnn_follows(job->instance->team))
+        return true;
+    job->saves_to_stdout = stream_to(job->options.output) == STDOUT_FILENO;
+    return lrnn_check_writable(&job->heap->error, job->options.output);
+}
+
+void lrnn_job_leave_output(const lrnn_job *job) {
+    if (job->saves_to_stdout)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
 bool lrnn_job_open_log(lrnn_job *job) {
     const char *path = job->options.log;
     if (!path)
         return true;
+    struct stat file;
+    const char *output = job->options.output;
+    if (output && (lrnn_is_same_output(path, output) ||
+                   (stat(path, &file) == 0 && !S_ISCHR(file.st_mode) && is_same_file(&file, output))))
+        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: --log and -o name the same file", path);
     return lrnn_job_check_output(job, path, "the log") &&
-           (lrnn_display_open_log(&job->display, path) ||
+           (lrnn_display_open_log(&job->display, path, stream_to(path)) ||
             lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "%s: error: cannot write it: %s", path, strerror(errno)));
 }

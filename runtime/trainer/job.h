@@ -15,7 +15,7 @@ typedef struct {
     lrnn_data_layout layout;
     LRNN_ARRAY(lrnn_data *) data;
     lrnn_warning_levels warnings; /* in force now */
-    bool has_fatal_warning;
+    bool has_fatal_warning, saves_to_stdout;
     double load_s;
     lrnn_display display;
 } lrnn_job;
@@ -60,6 +60,16 @@ bool lrnn_job_warn_of_dataset(lrnn_job *job, lrnn_dataset *dataset);
 
 /* Fails if writing `what` there would overwrite a file that the job reads. It may be that of --weights. */
 bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what);
+
+/* Whether --weights is this file. */
+bool lrnn_job_starts_from(const lrnn_job *job, const char *path);
+
+/* Fails if -o cannot be written now. Ask again after loading, as a cache may have made a folder there. */
+bool lrnn_job_claim_output(lrnn_job *job);
+
+/* Once -o is saved: if it is standard output too, what is printed next goes to standard error, so as not to spoil it.
+ */
+void lrnn_job_leave_output(const lrnn_job *job);
 
 /* Opens --log, if it is given. */
 bool lrnn_job_open_log(lrnn_job *job);

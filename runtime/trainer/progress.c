@@ -42,10 +42,14 @@ static void head_log(const lrnn_display *display) {
     fflush(display->log);
 }
 
-bool lrnn_display_open_log(lrnn_display *display, const char *path) {
+bool lrnn_display_open_log(lrnn_display *display, const char *path, int stream) {
     const char *suffix = strrchr(path, '.');
     display->logs_csv = suffix && strcasecmp(suffix, ".csv") == 0;
-    display->log = fopen(path, display->keeps_log ? "a" : "w");
+    display->keeps_log &= stream < 0;
+    const int copy = stream < 0 ? -1 : dup(stream);
+    display->log = stream < 0 ? fopen(path, display->keeps_log ? "a" : "w") : fdopen(copy, "w");
+    if (!display->log && copy >= 0)
+        close(copy);
     if (display->log && !display->keeps_log)
         head_log(display);
     return display->log != NULL;

@@ -24,8 +24,9 @@ typedef struct {
 
 lrnn_display lrnn_display_start(bool has_folds);
 
-/* CSV if the name ends in .csv, else JSON lines. False, with errno set, on failure. The caller closes `log`. */
-bool lrnn_display_open_log(lrnn_display *display, const char *path);
+/* CSV if the name ends in .csv, else JSON lines. False, with errno set, on failure. The caller closes `log`.
+ * If the file is open already as the descriptor `stream`, which is otherwise -1, records join what is written there. */
+bool lrnn_display_open_log(lrnn_display *display, const char *path, int stream);
 
 /* Keeps just the records up to this epoch, from which a run goes on. */
 void lrnn_display_cut_log(lrnn_display *display, const char *path, uint32_t run, uint32_t epoch);

@@ -37,13 +37,10 @@ static bool check_rereadable(lrnn_job *job, const char *path) {
 
 static bool check_output(lrnn_job *job) {
     const lrnn_options *options = &job->options;
-    struct stat output, weights;
-    if (options->weights && stat(options->output, &output) == 0 && stat(options->weights, &weights) == 0 &&
-        output.st_dev == weights.st_dev && output.st_ino == weights.st_ino)
+    if (lrnn_job_starts_from(job, options->output))
         return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
                          "%s: error: saving the template there would overwrite an input", options->output);
-    return lrnn_job_check_output(job, options->output, "the template") &&
-           lrnn_check_writable(&job->heap->error, options->output);
+    return lrnn_job_check_output(job, options->output, "the template") && lrnn_job_claim_output(job);
 }
 
 static bool load_data(prune_plan *plan) {
@@ -150,6 +147,7 @@ static bool save_template(prune_plan *plan) {
     free(text);
     if (is_going)
         fprintf(stderr, "saved %s\n", plan->job->options.output);
+    lrnn_job_leave_output(plan->job);
     return is_going;
 }
 
@@ -174,7 +172,7 @@ static bool print_result(const prune_plan *plan) {
 
 bool lrnn_run_prune(lrnn_job *job) {
     prune_plan plan = {.job = job, .pruning = {.report = report_variant, .user = &plan}};
-    if (!check_output(job) || !lrnn_job_warn_if_random(job) || !load_data(&plan))
+    if (!check_output(job) || !lrnn_job_warn_if_random(job) || !load_data(&plan) || !lrnn_job_claim_output(job))
         return false;
     lrnn_instance_set_callbacks(job->instance, NULL, NULL, NULL); /* the data has had its warnings */
     const bool is_done = lrnn_prune(&plan.pruning, plan.data, &lrnn_compiled_explanation, &lrnn_compiled_outline,

@@ -1,5 +1,3 @@
-#define _XOPEN_SOURCE 700 /* realpath */
-
 #include "trainer/resuming.h"
 
 #include "learn/output_file.h"
@@ -7,7 +5,6 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -55,7 +52,7 @@ static int stop_if_signalled(void *job, const lrnn_progress *progress) {
 
 static void begin_training(lrnn_resuming *resuming, const lrnn_checkpoint_news *news) {
     lrnn_display *display = &resuming->job->display;
-    if (display->log)
+    if (display->log && display->keeps_log)
         lrnn_display_cut_log(display, resuming->job->options.log, news->run, news->epoch);
     resuming->has_file = resuming->is_current = news->event == LRNN_CHECKPOINT_RESUMED;
     display->resumes = resuming->has_file && !news->is_finished;
@@ -101,14 +98,9 @@ static const char *checkpoint_of(const lrnn_job *job) {
 
 /* Beside the file that a link leads to. A device or a pipe has no such place, and so no checkpoint. */
 static bool name_default(lrnn_job *job) {
-    const char *output = job->options.output;
-    char target[PATH_MAX], path[PATH_MAX + sizeof SUFFIX];
-    struct stat file;
-    if (stat(output, &file) == 0 && !S_ISREG(file.st_mode))
-        return true;
-    const bool is_link = lstat(output, &file) == 0 && S_ISLNK(file.st_mode) && realpath(output, target);
-    snprintf(path, sizeof path, "%s" SUFFIX, is_link ? target : output);
-    return lrnn_instance_set_option(job->instance, "checkpoint", path) == LRNN_RESULT_OK;
+    char path[PATH_MAX + sizeof SUFFIX];
+    return !lrnn_name_beside(path, sizeof path, job->options.output, SUFFIX) ||
+           lrnn_instance_set_option(job->instance, "checkpoint", path) == LRNN_RESULT_OK;
 }
 
 static bool check_apart(lrnn_job *job, const char *other, const char *option) {
@@ -128,6 +120,7 @@ bool lrnn_start_resuming(lrnn_resuming *resuming, lrnn_job *job) {
     if (!path || (stat(path, &file) == 0 && S_ISCHR(file.st_mode)))
         return true;
     *resuming = (lrnn_resuming){.job = job, .show_progress = monitor->callback};
+    monitor->spares_checkpoint = lrnn_job_starts_from(job, path);
     monitor->callback = stop_if_signalled;
     monitor->listener = on_news;
     monitor->listener_user = resuming;

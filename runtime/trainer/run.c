@@ -2,8 +2,10 @@
 #include "trainer/ranks.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EXIT_DONE, EXIT_BAD_INPUT, EXIT_BAD_USAGE };
 
@@ -33,6 +35,9 @@ static void print_timings(const lrnn_job *job, double total_s) {
 
 static bool run_command(lrnn_job *job, lrnn_team *team, char **arguments) {
     const double start = lrnn_now();
+    if (job->options
+            .output) /* work that is still to be saved must outlive a reader, such as a `tee` that Ctrl-C ends */
+        signal(SIGPIPE, SIG_IGN);
     const bool is_started = team ? lrnn_job_start_in_team(job, team, arguments)
                                  : lrnn_check_alone(&job->heap->error) && lrnn_job_start(job);
     const bool is_idle = lrnn_follows(team) && team->has_left;
@@ -63,7 +68,16 @@ static int run_job(lrnn_error *error, lrnn_job *job, lrnn_team *team, int count,
     return lrnn_leave(team, error) && is_done ? EXIT_DONE : EXIT_BAD_INPUT;
 }
 
+/* Else the next file to be opened would take a closed stream's number, and get what is printed. Using one still fails.
+ */
+static void hold_closed_streams(void) {
+    for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++)
+        if (fcntl(file, F_GETFD) < 0)
+            open("/dev/null", file == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int lrnn_trainer_main(int count, char **arguments, const lrnn_ranks *ranks) {
+    hold_closed_streams();
     signal(SIGXFSZ, SIG_IGN); /* a file that outgrows its limit is then a failed write, which is cleaned up */
     lrnn_team team = {.ranks = ranks ? *ranks : (lrnn_ranks){0}};
     lrnn_job job = {0};

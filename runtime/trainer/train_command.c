@@ -1,7 +1,6 @@
 /* The `train` command. Whatever can be found wrong with its files is found before the first epoch. */
 #include "trainer/job.h"
 
-#include "learn/output_file.h"
 #include "trainer/resuming.h"
 #include "trainer/scores.h"
 #include "trainer/side_files.h"
@@ -87,6 +86,7 @@ static bool fit_and_save(train_plan *plan) {
     if (is_going)
         announce_saved(job, result);
     lrnn_end_resuming(&plan->resuming, is_going);
+    lrnn_job_leave_output(job);
     is_going = is_going && add_held_out_scores(result, plan);
     if (is_going)
         print_results(job, result);
@@ -97,11 +97,10 @@ static bool fit_and_save(train_plan *plan) {
 bool lrnn_run_train(lrnn_job *job) {
     const lrnn_settings *settings = &job->instance->settings;
     train_plan plan = {.job = job, .only_saves = settings->texts[LRNN_SETTING_EPOCHS] && settings->epochs == 0};
-    const bool is_done =
-        lrnn_job_check_output(job, job->options.output, "the weights") &&
-        (lrnn_follows(job->instance->team) || lrnn_check_writable(&job->heap->error, job->options.output)) &&
-        (plan.only_saves || lrnn_start_resuming(&plan.resuming, job)) && load_training_data(&plan) &&
-        load_test_data(&plan) && lrnn_open_training_log(&plan.resuming, job) && fit_and_save(&plan);
+    const bool is_done = lrnn_job_check_output(job, job->options.output, "the weights") && lrnn_job_claim_output(job) &&
+                         (plan.only_saves || lrnn_start_resuming(&plan.resuming, job)) && load_training_data(&plan) &&
+                         load_test_data(&plan) && lrnn_job_claim_output(job) &&
+                         lrnn_open_training_log(&plan.resuming, job) && fit_and_save(&plan);
     LRNN_FREE(job->heap, plan.training);
     LRNN_FREE(job->heap, plan.validation);
     LRNN_FREE(job->heap, plan.test);

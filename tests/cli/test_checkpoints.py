@@ -214,7 +214,20 @@ class Checkpoints(support.TestCase):
                 time.sleep(0.1)
         self.assertEqual(process.returncode, -signal.SIGTERM)
 
+    def test_a_signal_that_ends_the_reader_of_its_messages_too_leaves_a_checkpoint(self):
+        process = self.start_training(*ENDLESS)
+        process.stderr.close()
+        process.send_signal(signal.SIGINT)
+        self.assertEqual(process.wait(support.TIME_LIMIT_S), -signal.SIGINT)
+        self.assertEqual(self.files(), ["w.checkpoint"])
+
     # ---- What is left ----
+
+    def test_a_finished_checkpoint_that_is_an_input_is_kept(self):
+        self.train(*SHORT, "--resume")
+        before = self.checkpoint.read_bytes()
+        self.train(*SHORT, "--weights", self.checkpoint)
+        self.assertEqual((self.out / "w.checkpoint.1").read_bytes(), before)
 
     def test_success_leaves_only_the_weights(self):
         self.train(*SHORT, "--checkpoint-every=0")
@@ -295,6 +308,11 @@ class Checkpoints(support.TestCase):
         ]:
             self.assert_refused(cause, *arguments, "--resume", "--log=out/log")
         self.assert_refused("another template", "facts.txt", "links.txt", "--resume", program="links")
+
+    def test_refuses_another_rate_of_dropout(self):
+        self.train(*SHORT, "--resume")
+        self.compile(GRAPHS.replace("dropout=0.2", "dropout=0.25"), name="other")
+        self.assert_refused("its dropout differs", *SHORT, "--resume", program="other")
 
     def test_with_negatives_every_fact_counts(self):
         options = ("links.txt", "--negatives=2", "--epochs=1000000", "--resume")
