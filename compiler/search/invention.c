@@ -59,11 +59,18 @@ static bool can_invent(const form *f) {
     return !f->asked && !f->counts;
 }
 
+/* Without the clauses that add nothing to the others. */
 static void propose_definition(inventor *in, const GArray *clauses) {
     for (guint i = 0; i < clauses->len; i++)
         if (!can_invent(clause_at(clauses, i).form))
             return;
-    propose(in, clauses, derive_self(in->s, clauses, clause_at(clauses, 0).form->head.arity));
+    const uint32_t arity = clause_at(clauses, 0).form->head.arity, count = derive_self(in->s, clauses, arity)->len;
+    GArray *needed = g_array_copy((GArray *)clauses);
+    for (guint i = needed->len; i-- > 0 && needed->len > 1;)
+        if (derive_self(in->s, g_array_remove_index(needed, i), arity)->len < count)
+            g_array_insert_vals(needed, i, &g_array_index(clauses, clause, i), 1);
+    propose(in, needed, derive_self(in->s, needed, arity));
+    g_array_unref(needed);
 }
 
 /* ---- Unions ---- */
