@@ -15,7 +15,7 @@ from examples import frame
 from examples.graphlets.run import prepare
 
 FOLDS = SEEDS = 10
-RUNS = {"thirty": 30, "hundred": 100}
+RUNS = {"hundred": 100, "ten": 10}
 
 
 def deal(labels: list[str], deck: int) -> list[int]:
