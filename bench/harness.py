@@ -67,9 +67,15 @@ class Harness:
         subprocess.run([*self.cc, "-O2", ROOT / "bench/measure.c", "-o", self.launcher], check=True)
 
     def run(
-        self, folder: Path, *command: object, stdin: bytes = b"", quiet: bool = False, limit: int = TIME_LIMIT_S
+        self,
+        folder: Path,
+        *command: object,
+        stdin: bytes = b"",
+        quiet: bool = False,
+        limit: int = TIME_LIMIT_S,
+        status: int = 0,
     ) -> Run:
-        """With `quiet`, standard output is thrown away."""
+        """The command must end with `status`. With `quiet`, standard output is thrown away."""
         words, cost = [str(word) for word in command], folder / "cost.json"
         with open(os.devnull if quiet else folder / "stdout", "w+") as stdout:
             launch = [str(self.launcher), str(cost), str(limit), *words]
@@ -78,7 +84,7 @@ class Harness:
             printed, stderr = stdout.read(), done.stderr.decode(errors="replace")
         if done.returncode == 128 + signal.SIGALRM:
             raise Failed(f"{words[1]}: no answer in {limit} s")
-        if done.returncode != 0:
+        if done.returncode != status:
             raise Failed(f"{Path(words[0]).name} ended with status {done.returncode}: {stderr.strip()[-400:]}")
         return Run(**json.loads(cost.read_text()), stdout=printed, stderr=stderr)
 

@@ -186,6 +186,14 @@ def predictor(rows: Rows) -> str:
     return table(["Workload", "Measure", "Measured", "Target", "Verdict"], cells)
 
 
+def refusals(rows: Rows) -> str:
+    cells = (
+        [name, f"`{row['rule']}`", duration(row["seconds"]), amount("peak_mb", row["peak_mb"])]
+        for name, row in rows.items()
+    )
+    return table(["Workload", "Rule", "Stopped after", "Peak memory"], cells)
+
+
 def each(size: Figures, key: str) -> float:
     return float(size[key] / size["count"])
 
