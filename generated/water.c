@@ -30,7 +30,7 @@ enum {
     STAGE_data_1 = 0, STAGE_water_choose = 1, STAGE_water_sum = 4, STAGE_bondOH_3_sum = 7,
 };
 
-#define LRNN_DIGEST "ef79d37a37981cfb67c5630f47b64bb8 " __VERSION__
+#define LRNN_DIGEST "cb139a3f664d8b2fb3b20ad94a8b93a8 " __VERSION__
 
 /* ---- The grounder: joins that find each rule's groundings ---- */
 
@@ -67,7 +67,7 @@ static const lrnn_stratum plain_strata[] = {
 
 static const lrnn_clause plain_clauses[] = {
     {ground_bondOH_3, NULL, LRNN_NONE, LRNN_IDS(REL_H, REL_O, REL_bond, LRNN_NONE), RULE_bondOH_3, "H(X) x bond(X, Y)"},
-    {ground_water_2, NULL, LRNN_NONE, LRNN_IDS(REL_bondOH, LRNN_NONE), RULE_water_2, ""},
+    {ground_water_2, NULL, LRNN_NONE, LRNN_IDS(REL_bondOH, LRNN_NONE), RULE_water_2, NULL},
 };
 
 static const uint32_t plain_stratum_of[] = {

@@ -51,7 +51,7 @@ static void emit_program(emitter *e, const plan *p, const GPtrArray *calls, cons
             add_item(e, clauses, "{%s, %s, %s, %s, %s}",
                      function_and_site(e->functions, g_ptr_array_index(calls, clauses->len)),
                      c->trigger ? relation_id(e, c->trigger) : "LRNN_NONE", needs_of(e, p, c), rule_id(e, c->rule),
-                     c_string(e->ctx, loops->str));
+                     loops->len ? c_string(e->ctx, loops->str) : "NULL");
             g_string_free(loops, true);
         }
         FOR_EACH (relation, r, layer->patterns) {

@@ -99,12 +99,14 @@ static uint32_t heaviest_rule(const lrnn_database *db, bool counts_width) {
 
 /* The loops of the rule's longest join. */
 static const char *loops_of_rule(const lrnn_program *program, uint32_t rule) {
-    const char *loops = "";
+    const char *longest = NULL;
     for (const lrnn_stratum *s = program->strata; s < program->strata + program->stratum_count; s++)
-        for (uint32_t i = s->first_clause; i < s->first_clause + s->clause_count; i++)
-            if (program->clauses[i].rule == rule && strlen(program->clauses[i].loops) > strlen(loops))
-                loops = program->clauses[i].loops;
-    return loops;
+        for (uint32_t i = s->first_clause; i < s->first_clause + s->clause_count; i++) {
+            const char *loops = program->clauses[i].loops;
+            if (program->clauses[i].rule == rule && loops && (!longest || strlen(loops) > strlen(longest)))
+                longest = loops;
+        }
+    return longest;
 }
 
 static void name_rule(lrnn_database *db, uint32_t id, const char *loops) {
@@ -112,7 +114,7 @@ static void name_rule(lrnn_database *db, uint32_t id, const char *loops) {
     char *message = db->heap->error.message;
     const size_t length = strlen(message);
     snprintf(message + length, sizeof db->heap->error.message - length, ", in the rule at %.200s, %.300s%s%.250s",
-             rule->place, rule->text, *loops ? " Its rows multiply as " : "", loops);
+             rule->place, rule->text, loops ? " Its rows multiply as " : "", loops ? loops : "");
     db->is_blamed = true;
 }
 

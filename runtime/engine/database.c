@@ -2,6 +2,9 @@
 
 #include "engine/budget.h"
 
+/* Inlined into a join, the cases for other widths than its own would look to GCC like reads past the end of its key. */
+#define OF_ANY_WIDTH __attribute__((noinline))
+
 /* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
 #define BY_WIDTH(width, function, ...)                                                                                 \
     ((width) == 1   ? function(__VA_ARGS__, 1)                                                                         \
@@ -112,7 +115,7 @@ LRNN_ALWAYS_INLINE uint32_t find_row(const lrnn_relation *r, const uint32_t *arg
     return held == LRNN_NONE ? LRNN_NONE : held & lrnn_row_mask(r);
 }
 
-uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
+OF_ANY_WIDTH uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
     const lrnn_relation *r = &db->relations[relation];
     const uint32_t arity = db->model->logic->arities[relation];
     return r->count ? BY_WIDTH(arity, find_row, r, arguments) : LRNN_NONE;
@@ -156,7 +159,7 @@ LRNN_ALWAYS_INLINE uint32_t insert_row(lrnn_database *db, uint32_t relation, con
     return atom;
 }
 
-uint32_t lrnn_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
+OF_ANY_WIDTH uint32_t lrnn_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
     const uint32_t arity = db->model->logic->arities[relation];
     return BY_WIDTH(arity, insert_row, db, relation, arguments);
 }
@@ -232,7 +235,7 @@ static bool update_index(lrnn_heap *heap, lrnn_index *index, const lrnn_relation
     return true;
 }
 
-uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key) {
+OF_ANY_WIDTH uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key) {
     const lrnn_index_key *by = &db->model->logic->indexes[index];
     const lrnn_relation *r = &db->relations[by->relation];
     const uint32_t arity = db->model->logic->arities[by->relation];

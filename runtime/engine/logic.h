@@ -24,7 +24,7 @@ typedef struct {
     uint32_t trigger;      /* LRNN_NONE for a join that runs once, first */
     const uint32_t *needs; /* relations to complete first, up to LRNN_NONE; it is skipped if one is empty */
     uint32_t rule;
-    const char *loops; /* the literals that it loops over, for a message */
+    const char *loops; /* the literals that it loops over, for a message; or NULL */
 } lrnn_clause;
 
 /* Set on a need that the join negates, which therefore may be empty. */

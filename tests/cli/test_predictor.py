@@ -123,6 +123,13 @@ class Predictor(support.TestCase):
         for compiler in ("gcc", "clang"):
             self.here(compiler, *STRICT, "-fsyntax-only", "-march=native", "-O2", "-DLRNN_MAIN", "mol.c")
 
+    def test_it_is_clean_when_the_optimiser_inlines_a_lone_join(self):
+        self.require("gcc")
+        self.write("lone.lrnn", "[preset=tanh]\n0.5 h(X) :- a(Y), *edge(X,Y).\n0.5 q :- h(X).")
+        self.lrnnc("lone.lrnn", "--predictor", "-o", "lone.c")
+        for level in ("-O2", "-O3"):
+            self.assertEqual(self.here("gcc", *STRICT, level, "-c", "lone.c").stderr, "")
+
     @UNLESS_COUNTED
     def test_cpp_can_include_the_header(self):
         self.require("c++")
