@@ -93,6 +93,13 @@ class Outputs(support.TestCase):
         self.assertEqual(os.listdir(self.out), ["w"])
         self.assertEqual((self.out / "w").read_bytes(), self.weights)
 
+    def test_the_template_is_safe_from_another_folder(self):
+        template = (self.folder / "model.lrnn").read_bytes()
+        for command in ("train ../examples.txt -o", "prune ../examples.txt -o", "train ../examples.txt -o w --log"):
+            said = self.shell(f"cd out; ../model {command} ../model.lrnn", status=1).stderr
+            self.assertIn("../model.lrnn: error: it has the name of the template", said)
+        self.assertEqual((self.folder / "model.lrnn").read_bytes(), template)
+
     def test_a_trainer_on_the_path_does_not_overwrite_itself(self):
         self.require("/proc/self/exe")
         shutil.copy(self.folder / "model", self.out / "found")
