@@ -35,12 +35,16 @@ static bool is_stream(const destination *target) {
     return target->mode && !S_ISREG(target->mode);
 }
 
+const char *lrnn_file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 /* For a path that leads to no file yet. There is no loop of links, or `stat` would have said so. */
 static bool follow_links(char path[PATH_MAX]) {
     char next[PATH_MAX];
     for (ssize_t length; (length = readlink(path, next, sizeof next)) > 0;) {
-        const char *slash = strrchr(path, '/');
-        const size_t kept = *next == '/' || !slash ? 0 : (size_t)(slash + 1 - path);
+        const size_t kept = *next == '/' ? 0 : (size_t)(lrnn_file_name(path) - path);
         if (kept + (size_t)length >= PATH_MAX)
             return failing_with(ENAMETOOLONG);
         memcpy(path + kept, next, (size_t)length);
@@ -64,10 +68,9 @@ static bool locate(destination *target, const char *path) {
         return failing_with(ENAMETOOLONG);
     if (!exists && !follow_links(target->path))
         return false;
-    const char *slash = strrchr(target->path, '/');
-    target->name = slash ? slash + 1 : target->path;
-    snprintf(target->folder, sizeof target->folder, "%.*s", slash ? (int)(target->name - target->path) : 2,
-             slash ? target->path : "./");
+    target->name = lrnn_file_name(target->path);
+    const int folder_length = (int)(target->name - target->path);
+    snprintf(target->folder, sizeof target->folder, "%.*s%s", folder_length, target->path, folder_length ? "" : "./");
     snprintf(target->stem, sizeof target->stem, ".lrnn-%016" PRIx64 "-", lrnn_random_stream(0, target->name).state);
     *target->temporary = '\0';
     return true;

@@ -18,6 +18,9 @@ bool lrnn_check_writable(lrnn_error *error, const char *path);
 /* Adds a suffix to the path, or if it is a link, to where it leads. False for a device or a pipe. */
 bool lrnn_name_beside(char *name, size_t size, const char *path, const char *suffix);
 
+/* What follows the last slash, or all of the path. */
+const char *lrnn_file_name(const char *path);
+
 /* Whether they lead to one place, where there need be no file yet. */
 bool lrnn_is_same_output(const char *path, const char *other);
 

@@ -203,11 +203,6 @@ static bool is_data_file(const struct stat *file, const lrnn_data_split *split) 
     return false;
 }
 
-static const char *file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
     const lrnn_options *options = &job->options;
     const bool is_log = path == options->log;
@@ -226,7 +221,7 @@ bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
         return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: saving %s there would overwrite an input", path,
                          what);
     /* The template's path leads from the folder that it was compiled in, which may not be this one. */
-    return strcmp(file_name(path), file_name(job->instance->model->name)) != 0 ||
+    return strcmp(lrnn_file_name(path), lrnn_file_name(job->instance->model->name)) != 0 ||
            lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
                      "%s: error: it has the name of the template, so it is not overwritten; save %s elsewhere", path,
                      what);
