@@ -4,7 +4,8 @@ import random
 from collections.abc import Callable, Iterator
 
 from bench.harness import Figures, Harness, fault
-from bench.workloads import Workload
+from bench.workloads import DATA_FILES, Workload
+from bench.workloads.further import example
 
 FAILURE = 1
 
@@ -37,7 +38,7 @@ EXPLOSIONS: dict[str, tuple[list[str], Callable[[], Iterator[str]]]] = {
 
 def measure(harness: Harness, name: str) -> Figures:
     rules, facts = EXPLOSIONS[name]
-    case = harness.case(name, lambda: Workload(rules, [f"{', '.join(facts())}."], ["1 q."], "tanh"))
-    run = harness.run(case.folder, case.model, "predict", "examples.txt", "queries.txt", status=FAILURE)
+    case = harness.case(name, lambda: Workload(rules, [example(facts())], ["1 q."], "tanh"))
+    run = harness.run(case.folder, case.model, "predict", *DATA_FILES, status=FAILURE)
     figures = {"rule": rules[0], "seconds": run.seconds, "peak_mb": run.peak_mb}
     return figures | fault("template.txt:1:1" not in run.stderr, f"the rule is not named: {run.stderr}")
