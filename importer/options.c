@@ -53,13 +53,13 @@ static void refuse_unknown_option(const char *word, const GOptionEntry *entries)
 }
 
 static void check_combination(const options *o) {
-    const bool shapes_tables = o->target || o->positive || o->by || o->keys || o->links || o->ignored ||
-                               o->categories || o->keeps_case || o->keeps_scale || o->image_width;
+    const bool shapes_tables = o->targets || o->positives || o->by || o->keys || o->links || o->categories ||
+                               o->numbers || o->keeps_case || o->keeps_scale || o->image_width;
     if (!o->inputs[0])
         fail_usage("name the files or the folder to import; see lrnnc import --help");
     if (!o->output && !o->prints)
         fail_usage("name the folder to write with -o");
-    if (o->like && (shapes_tables || o->splits || o->parts))
+    if (o->like && (shapes_tables || o->ignored || o->splits || o->parts))
         fail_usage("--like repeats the choices of the earlier import, and takes no others and no split");
     if (o->splits && o->parts)
         fail_usage("give --split or --parts, not both");
@@ -67,33 +67,45 @@ static void check_combination(const options *o) {
         fail_usage("give --by or --one, not both");
     if (o->has_header && o->lacks_header)
         fail_usage("give --header or --no-header, not both");
-    if (o->are_triples && (shapes_tables || o->like || o->parts))
-        fail_usage("triples take only --split, --seed, --header and -o");
+    if (o->are_triples && (shapes_tables || o->ignored || o->like || o->parts))
+        fail_usage("triples take only --split, --seed, --header, --no-header, --encoding and -o");
+}
+
+/* The value of an option that has one, or NULL. */
+static char *only_value(char **values, const char *option) {
+    if (values && values[1])
+        fail_usage("%s is given twice, as '%s' and as '%s'; give it once", option, shown(values[0]), shown(values[1]));
+    return values ? *(char **)keep(values) : NULL;
 }
 
 const options *read_options(int argc, char **argv) {
     options *o = NEW(options, 1);
-    g_autofree char *split = NULL, *image = NULL, *decimal = NULL;
-    /* Texts are taken as file names, so that their bytes do not depend on the locale. */
-    const GOptionArg text = G_OPTION_ARG_FILENAME, list = G_OPTION_ARG_FILENAME_ARRAY, flag = G_OPTION_ARG_NONE;
+    struct {
+        char **output, **split, **seed, **parts, **like, **by, **image, **decimal, **encoding;
+    } given = {0};
+    /* Texts are taken as file names, so that their bytes do not depend on the locale, and as lists, since GLib
+     * would keep only the last value of an option. */
+    const GOptionArg text = G_OPTION_ARG_FILENAME_ARRAY, flag = G_OPTION_ARG_NONE;
     const GOptionEntry entries[] = {
-        {"output", 'o', 0, text, &o->output, "The folder to make", "FOLDER"},
-        {"target", 0, 0, text, &o->target, "What to predict", "COLUMN"},
-        {"positive", 0, 0, text, &o->positive, "Which of two classes is 1", "CLASS"},
-        {"split", 0, 0, text, &split, "Shares of training, validation and test data", "80,10,10"},
-        {"seed", 0, 0, G_OPTION_ARG_INT64, &o->seed, "Decides the split (default: 0)", "S"},
-        {"parts", 0, 0, text, &o->parts, "A given split: rows of a key and train, validation or test", "FILE"},
-        {"like", 0, 0, text, &o->like, "Treat new data as that earlier import did", "FOLDER"},
-        {"by", 0, 0, text, &o->by, "Rows that agree in this column form one example", "COLUMN"},
+        {"output", 'o', 0, text, &given.output, "The folder to make", "FOLDER"},
+        {"target", 0, 0, text, &o->targets, "What to predict; once for each target", "COLUMN"},
+        {"positive", 0, 0, text, &o->positives, "Which of two classes is 1", "[COLUMN=]CLASS"},
+        {"split", 0, 0, text, &given.split, "Shares of training, validation and test data", "80,10,10"},
+        {"seed", 0, 0, text, &given.seed, "Decides the split (default: 0)", "S"},
+        {"parts", 0, 0, text, &given.parts, "A given split: rows of a key and train, validation or test", "FILE"},
+        {"like", 0, 0, text, &given.like, "Treat new data as that earlier import did", "FOLDER"},
+        {"by", 0, 0, text, &given.by, "Rows that agree in this column form one example", "COLUMN"},
         {"one", 0, 0, flag, &o->keeps_one, "Keep all rows as one example", NULL},
-        {"key", 0, 0, list, &o->keys, "This column names the rows of its table", "COLUMN"},
-        {"link", 0, 0, list, &o->links, "The first column refers to the second", "COLUMN=COLUMN"},
-        {"ignore", 0, 0, list, &o->ignored, "Leave out a column or a table", "NAME"},
-        {"category", 0, 0, list, &o->categories, "This column holds names, even if they are numbers", "COLUMN"},
+        {"key", 0, 0, text, &o->keys, "This column names the rows of its table", "COLUMN"},
+        {"link", 0, 0, text, &o->links, "The first column refers to the second", "COLUMN=COLUMN"},
+        {"ignore", 0, 0, text, &o->ignored, "Leave out a column or a table", "NAME"},
+        {"category", 0, 0, text, &o->categories, "This column holds names, even if they are numbers", "COLUMN"},
+        {"number", 0, 0, text, &o->numbers, "This column holds numbers, whatever its name or type", "COLUMN"},
         {"keep-case", 0, 0, flag, &o->keeps_case, "Letter case tells categories apart", NULL},
         {"no-scale", 0, 0, flag, &o->keeps_scale, "Write numbers as they are", NULL},
-        {"image", 0, 0, text, &image, "The numeric columns are pixels, row by row", "HxW"},
-        {"decimal", 0, 0, text, &decimal, "The decimal mark, where it is ambiguous", "point|comma"},
+        {"image", 0, 0, text, &given.image, "The numeric columns are pixels, row by row", "HxW"},
+        {"decimal", 0, 0, text, &given.decimal, "The decimal mark, where it is ambiguous", "point|comma"},
+        {"encoding", 0, 0, text, &given.encoding, "Of text files, such as latin1 (default: UTF-8)", "NAME"},
         {"header", 0, 0, flag, &o->has_header, "The first row holds names, even if they are numbers", NULL},
         {"no-header", 0, 0, flag, &o->lacks_header, "The first row is data; columns are named 1, 2, ...", NULL},
         {"triples", 0, 0, flag, &o->are_triples, "The files are TRAIN [VALIDATION TEST] triples", NULL},
@@ -117,6 +129,17 @@ const options *read_options(int argc, char **argv) {
             refuse_unknown_option(argv[i], entries);
         o->inputs[i - 1] = argv[i];
     }
+    o->target = o->targets ? o->targets[0] : NULL;
+    o->positive = o->positives ? o->positives[0] : NULL;
+    o->output = only_value(given.output, "-o");
+    o->parts = only_value(given.parts, "--parts");
+    o->like = only_value(given.like, "--like");
+    o->by = only_value(given.by, "--by");
+    o->encoding = only_value(given.encoding, "--encoding");
+    const char *split = only_value(given.split, "--split"), *seed = only_value(given.seed, "--seed");
+    const char *image = only_value(given.image, "--image"), *decimal = only_value(given.decimal, "--decimal");
+    if (seed && !g_ascii_string_to_signed(seed, 10, G_MININT64, G_MAXINT64, &o->seed, NULL))
+        fail_usage("--seed takes a whole number, not '%s'", shown(seed));
     if (split)
         read_shares(o, split);
     if (image)

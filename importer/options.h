@@ -10,8 +10,9 @@ typedef enum { TRAIN, VALIDATION, TEST, UNLABELLED, PART_COUNT } part;
 typedef struct {
     char **inputs;
     char *output, *like;
-    char *target, *positive, *by, *parts;
-    char **keys, **links, **ignored, **categories;
+    char *target, *positive; /* the first of each list */
+    char *by, *parts, *encoding;
+    char **targets, **positives, **keys, **links, **ignored, **categories, **numbers;
     gboolean keeps_one, keeps_case, keeps_scale, has_header, lacks_header, are_triples, prints;
     char decimal_mark; /* or 0 */
     bool splits;

@@ -81,6 +81,7 @@ database *read_database(const options *o) {
     database *db = NEW(database, 1);
     *db = (database){.options = o,
                      .tables = new_list(),
+                     .left_out = new_text_map(),
                      .predicates = new_text_map(),
                      .keeps_one = o->keeps_one,
                      .keeps_case = o->keeps_case};

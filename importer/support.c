@@ -1,11 +1,23 @@
 #include "support.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SHOWN_CHARACTERS = 60, TEXT_BLOCK_SIZE = 64 << 10 };
+enum { SHOWN_CHARACTERS = 60, SHOWN_ALIKE = 5, TEXT_BLOCK_SIZE = 64 << 10 };
 
+/* The errors with one subject and one format. */
+typedef struct {
+    const void *subject;
+    const char *format;
+    uint64_t count;
+    const char *first_hidden_place;
+} error_kind;
+
+static GHashTable *error_kinds;
+static GPtrArray *cut_short; /* the kinds with errors that were not shown */
+static uint64_t errors;
 static GPtrArray *kept;
 static GStringChunk *texts;
 
@@ -15,12 +27,20 @@ static void G_GNUC_PRINTF(3, 0) report(const char *place, const char *kind, cons
     fputc('\n', stderr);
 }
 
+static _Noreturn void stop(int status) {
+    for (guint i = 0; cut_short && i < cut_short->len; i++) {
+        const error_kind *kind = cut_short->pdata[i];
+        note(kind->first_hidden_place, "from here on, %" PRIu64 " more of the same error", kind->count - SHOWN_ALIKE);
+    }
+    exit(status);
+}
+
 void fail(const char *place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     report(place, "error", format, arguments);
     va_end(arguments);
-    exit(1);
+    stop(1);
 }
 
 void fail_usage(const char *format, ...) {
@@ -28,7 +48,7 @@ void fail_usage(const char *format, ...) {
     va_start(arguments, format);
     report(NULL, "error", format, arguments);
     va_end(arguments);
-    exit(2);
+    stop(2);
 }
 
 void note(const char *place, const char *format, ...) {
@@ -36,6 +56,46 @@ void note(const char *place, const char *format, ...) {
     va_start(arguments, format);
     report(place, "note", format, arguments);
     va_end(arguments);
+}
+
+static guint hash_kind(const void *kind) {
+    return g_direct_hash(((const error_kind *)kind)->subject);
+}
+
+static gboolean is_same_kind(const void *a, const void *b) {
+    const error_kind *first = a, *second = b;
+    return first->subject == second->subject && strcmp(first->format, second->format) == 0;
+}
+
+void report_error(const void *subject, const char *place, const char *format, ...) {
+    if (errors++ == 0) {
+        error_kinds = g_hash_table_new(hash_kind, is_same_kind);
+        cut_short = new_list();
+    }
+    const error_kind wanted = {.subject = subject, .format = format};
+    error_kind *kind = g_hash_table_lookup(error_kinds, &wanted);
+    if (!kind) {
+        kind = g_memdup2(&wanted, sizeof wanted);
+        g_hash_table_add(error_kinds, kind);
+    }
+    if (++kind->count <= SHOWN_ALIKE) {
+        va_list arguments;
+        va_start(arguments, format);
+        report(place, "error", format, arguments);
+        va_end(arguments);
+    } else if (kind->count == SHOWN_ALIKE + 1) {
+        kind->first_hidden_place = place;
+        g_ptr_array_add(cut_short, kind);
+    }
+}
+
+uint64_t error_count(void) {
+    return errors;
+}
+
+void stop_on_errors(void) {
+    if (errors > 0)
+        stop(1);
 }
 
 void *keep(void *memory) {

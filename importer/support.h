@@ -1,4 +1,4 @@
-/* Messages and memory. The importer is a short run: the first error ends it, and what it reads lives until then. */
+/* Messages and memory. The importer is a short run: what it reads lives until its end. */
 #ifndef IMPORTER_SUPPORT_H
 #define IMPORTER_SUPPORT_H
 
@@ -18,6 +18,15 @@
 _Noreturn void fail(const char *place, const char *format, ...) G_GNUC_PRINTF(2, 3);
 _Noreturn void fail_usage(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void note(const char *place, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Reports bad input and goes on, so that one run shows all that is wrong. `subject` is what the error is about, such as
+ * a column or a table, or NULL. Of the errors with one subject and one format, the first few are shown and the rest are
+ * counted. */
+void report_error(const void *subject, const char *place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+uint64_t error_count(void);
+
+/* Ends the run with status 1 if an error was reported. Call it before a step that needs sound input. */
+void stop_on_errors(void);
 
 /* Marks memory as meant to last, and returns it. */
 void *keep(void *memory);

@@ -43,6 +43,10 @@ table *table_named(const database *db, const char *name) {
     return NULL;
 }
 
+bool is_left_out(const database *db, const char *table_name) {
+    return g_hash_table_contains(db->left_out, folded_argument(table_name));
+}
+
 column *column_named(const table *t, const char *name) {
     return g_hash_table_lookup(t->columns_by_name, folded_argument(name));
 }

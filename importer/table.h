@@ -5,6 +5,7 @@
 #include "options.h"
 
 typedef struct table table;
+typedef struct column column;
 
 typedef struct {
     const char *name;
@@ -14,12 +15,20 @@ typedef struct {
 
 typedef enum { UNDECIDED, IGNORED, KEY, LINK, NUMBER, CATEGORY } role;
 
-typedef struct {
+/* What a database says that a column holds. The cells of a BLOB column are spelt so that they can be keys. */
+typedef enum { UNDECLARED, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_BLOB } declared_type;
+
+struct column {
     table *table;
     const origin *origin;
     const char *name, *folded_name, *predicate;
     GPtrArray *cells; /* NULL where empty */
     role role;
+    declared_type type;
+
+    /* The column that a link names, which need not be its table's key. If a database declares the link, each cell is
+     * spelt as the cell that it matches there, whatever the collation. */
+    column *refers_to;
 
     double *numbers; /* NaN where missing */
     double mean, scale;
@@ -35,11 +44,13 @@ typedef struct {
 
     GHashTable *rows_by_key; /* of a column without gaps or repeats; see index_column */
     bool is_indexed;
-} column;
+};
 
 struct table {
     const char *name, *predicate;
     uint32_t row_count;
+    bool is_damaged;  /* rows were lost to errors, so links to it may lead nowhere */
+    bool is_optional; /* a virtual table: no error if no link reaches it */
     GPtrArray *columns;
     GHashTable *columns_by_name;
     column *key;            /* NULL if its rows are named by their numbers, or by their ends */
@@ -55,8 +66,9 @@ struct table {
 
 typedef struct {
     const options *options;
-    GPtrArray *tables; /* sorted by name */
-    GPtrArray *links;  /* the columns with that role */
+    GPtrArray *tables;    /* sorted by name */
+    GPtrArray *links;     /* the columns with that role */
+    GHashTable *left_out; /* the folded names of the tables that the input has and `tables` has not */
     column *target, *by;
     bool keeps_one, keeps_case;
     GHashTable *predicates; /* the names that are taken */
@@ -85,6 +97,8 @@ const char *full_name(const column *c);
 /* Names match whatever their letter case. NULL if there is none. */
 table *table_named(const database *db, const char *name);
 column *column_named(const table *t, const char *name);
+
+bool is_left_out(const database *db, const char *table_name);
 
 /* The one column that a user means by COLUMN or TABLE.COLUMN, or an error that mentions `option`. */
 column *find_column(const database *db, const char *name, const char *option);
