@@ -2,7 +2,6 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
-OPENMP ?= -fopenmp
 WARNINGS = -Wall -Wextra -pedantic -Wshadow -Wstrict-prototypes $(if $(WERROR),-Werror)
 SANITIZERS = $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 SOURCE_FLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Iruntime $(WARNINGS)
@@ -11,8 +10,8 @@ ALL_CFLAGS = $(SOURCE_FLAGS) $(SANITIZERS) $(CFLAGS) -MMD -MP
 package_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1)))
 COMPILER_CFLAGS := -Icompiler -Igrammar -I$(BUILD)/grammar $(call package_flags,glib-2.0)
 COMPILER_LIBS := $(shell pkg-config --libs glib-2.0 zlib) -lm
-RUNTIME_CFLAGS := -fPIC -fvisibility=hidden $(OPENMP) $(call package_flags,jansson libxxhash)
-RUNTIME_LIBS := $(shell pkg-config --libs jansson zlib) $(OPENMP) -lm $(EXTRA_LIBS)
+RUNTIME_CFLAGS := -fPIC -fvisibility=hidden -pthread $(call package_flags,jansson libxxhash)
+RUNTIME_LIBS := $(shell pkg-config --libs jansson zlib) -pthread -lm $(EXTRA_LIBS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 RUNTIME_OBJECTS = $(call objects,$(wildcard runtime/*/*.c))

@@ -64,7 +64,7 @@ void add_link_flags(GPtrArray *words, context *ctx, const char *runtime) {
 }
 
 /* One symbol draws the whole API from the runtime. Its calls stay inside the library, so that models do not mix, and
- * the library is never unloaded, as OpenMP's threads may outlive it. */
+ * the library is never unloaded, as its idle threads may outlive its use. */
 static void add_library_flags(GPtrArray *words, context *ctx, const char *runtime) {
 #ifdef __APPLE__
     (void)runtime;
@@ -90,7 +90,7 @@ output_kind kind_of_output(const char *path) {
     return g_str_has_suffix(path, ".so") || g_str_has_suffix(path, ".dylib") ? OUTPUT_LIBRARY : OUTPUT_TRAINER;
 }
 
-/* MPI's wrapper is told to use the same C compiler as without it, whose OpenMP the runtime needs. */
+/* MPI's wrapper is told to use the same C compiler as without it. */
 static char **environment_for(context *ctx, output_kind kind) {
     static const char *const wrapped[] = {"OMPI_CC", "MPICH_CC"};
     char **environment = g_get_environ();

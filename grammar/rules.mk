@@ -24,12 +24,8 @@ endif
 $(GRAMMAR_OBJECTS): %.o: %.c
 	$(CC) $(ALL_CFLAGS) $(COMPILER_CFLAGS) -Wno-unused-but-set-variable -c $< -o $@
 
-# A model may be linked by another compiler than the one that built the runtime, so OpenMP's library is named outright.
-LLVM_LIBS := $(if $(findstring clang,$(shell $(CC) --version)),$(abspath $(shell $(CC) -print-resource-dir)/../..))
-LLVM_OPENMP = $(if $(wildcard $(LLVM_LIBS)/libomp.*),-L$(LLVM_LIBS) -Xlinker -rpath -Xlinker $(LLVM_LIBS)) -lomp
-MODEL_LIBS = $(patsubst -fopenmp,$(if $(LLVM_LIBS),$(LLVM_OPENMP),-lgomp) -pthread,$(RUNTIME_LIBS))
 # Only its own compiler has the sanitizers that a sanitised runtime calls.
 MODEL_CC = $(if $(SANITIZE),$(CC),cc)
-TOOLCHAIN_FLAGS = -DLRNN_CC='"$(MODEL_CC)"' -DLRNN_LIBS='"$(MODEL_LIBS)"' -DLRNN_SANITIZERS='"$(SANITIZERS)"'
+TOOLCHAIN_FLAGS = -DLRNN_CC='"$(MODEL_CC)"' -DLRNN_LIBS='"$(RUNTIME_LIBS)"' -DLRNN_SANITIZERS='"$(SANITIZERS)"'
 $(BUILD)/compiler/toolchain.o: COMPILER_CFLAGS += $(TOOLCHAIN_FLAGS)
 tidy/compiler/toolchain.c: TIDY_FLAGS += $(TOOLCHAIN_FLAGS)

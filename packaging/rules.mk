@@ -5,7 +5,7 @@ INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 .PHONY: install uninstall dist
 
 $(BUILD)/lrnn.pc $(BUILD)/lrnnc.1: $(BUILD)/%: packaging/%.in compiler/options.h $(BUILD)/liblrnn.a
-	sed 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(strip $(MODEL_LIBS) $(SANITIZERS))|' $< > $@
+	sed 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(strip $(RUNTIME_LIBS) $(SANITIZERS))|' $< > $@
 
 # install_into FOLDER, MODE, FILES
 install_into = install -d "$(INSTALL_ROOT)/$(1)" && install -m $(2) $(3) "$(INSTALL_ROOT)/$(1)"

@@ -7,7 +7,7 @@ MYPY ?= mypy
 
 LRNNC = $(abspath $(BUILD)/lrnnc)
 UNIT_OBJECTS = $(call objects,$(wildcard tests/unit/*.c))
-UNIT_CFLAGS = -Itests $(COMPILER_CFLAGS) $(OPENMP) $(call package_flags,criterion jansson libxxhash)
+UNIT_CFLAGS = -Itests $(COMPILER_CFLAGS) $(call package_flags,criterion jansson libxxhash)
 # lrnnc compiles models with $CC. Under the sanitizers, allocations that tests expect to fail must not abort,
 # and the leak checker of Clang must not follow thread-local blocks, which can crash it at exit.
 TEST_ENV = LRNNC=$(LRNNC) CC='$(CC)' $(if $(SANITIZE),ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0)

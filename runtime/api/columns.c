@@ -2,7 +2,7 @@
 
 #include "data/spelling.h"
 #include "learn/batch.h"
-#include "learn/worker.h"
+#include "learn/threads.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -172,18 +172,33 @@ static void retire_worker(column_worker *worker, lrnn_columns *columns) {
     LRNN_FREE(&worker->heap, worker->asked);
 }
 
+typedef struct {
+    lrnn_columns *columns;
+    column_worker *workers;
+    lrnn_monitor *monitor;
+    lrnn_work_queue queue;
+} column_job;
+
+static void load_some_examples(void *user, uint32_t thread) {
+    column_job *job = user;
+    column_worker *worker = &job->workers[thread];
+    for (uint32_t i, end; lrnn_take_items(&i, &end, &job->queue);) {
+        for (; i < end; i++) {
+            lrnn_progress report = {.phase = LRNN_PHASE_LOADING};
+            if (!load_example(job->columns, worker, i) ||
+                ((i + 1) % EXAMPLES_PER_REPORT == 0 &&
+                 !lrnn_report_progress(job->monitor, &worker->heap.error, &report, EXAMPLES_PER_REPORT))) {
+                worker->failure = i;
+                return;
+            }
+        }
+    }
+}
+
 /* Of several failures, that of the first example is reported, whichever thread met it. */
 static void run_workers(lrnn_columns *columns, column_worker *workers, uint32_t count, lrnn_monitor *monitor) {
-#pragma omp parallel for num_threads(count) schedule(monotonic : dynamic, EXAMPLES_PER_TURN)
-    for (uint32_t i = 0; i < columns->examples.count; i++) {
-        column_worker *worker = &workers[lrnn_thread_number()];
-        lrnn_progress report = {.phase = LRNN_PHASE_LOADING};
-        if (worker->failure == LRNN_NONE &&
-            (!load_example(columns, worker, i) ||
-             ((i + 1) % EXAMPLES_PER_REPORT == 0 &&
-              !lrnn_report_progress(monitor, &worker->heap.error, &report, EXAMPLES_PER_REPORT))))
-            worker->failure = i;
-    }
+    column_job job = {columns, workers, monitor, {.count = columns->examples.count, .size = EXAMPLES_PER_TURN}};
+    lrnn_run_threads(count, load_some_examples, &job);
     const column_worker *first = workers;
     for (uint32_t i = 1; i < count; i++)
         first = workers[i].failure < first->failure ? &workers[i] : first;

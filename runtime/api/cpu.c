@@ -14,8 +14,13 @@
         FEATURE("avx512bitalg"), FEATURE("avx512vpopcntdq")
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
+#define FEATURE(name, word, bit)                                                                                       \
+    { name, getauxval(word) & (bit) }
 #define FEATURES                                                                                                       \
-    { "sve", getauxval(AT_HWCAP) & HWCAP_SVE }
+    FEATURE("sve", AT_HWCAP, HWCAP_SVE), FEATURE("sve2", AT_HWCAP2, HWCAP2_SVE2),                                      \
+        FEATURE("atomics", AT_HWCAP, HWCAP_ATOMICS), FEATURE("asimddp", AT_HWCAP, HWCAP_ASIMDDP),                      \
+        FEATURE("asimdrdm", AT_HWCAP, HWCAP_ASIMDRDM), FEATURE("fcma", AT_HWCAP, HWCAP_FCMA),                          \
+        FEATURE("sha3", AT_HWCAP, HWCAP_SHA3), FEATURE("crc32", AT_HWCAP, HWCAP_CRC32)
 #else
 #define FEATURES                                                                                                       \
     { "", true }

@@ -5,13 +5,10 @@
 #include "api/results.h"
 #include "engine/budget.h"
 #include "learn/json.h"
+#include "learn/threads.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 
 int lrnn_api_version(void) {
     return LRNN_API_VERSION;
@@ -79,10 +76,7 @@ void lrnn_forget_descent(lrnn_instance *instance) {
 
 /* The template's options, and over them the caller's. */
 static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
-    lrnn_settings settings = {.threads = 1};
-#ifdef _OPENMP
-    settings.threads = (uint32_t)omp_get_max_threads();
-#endif
+    lrnn_settings settings = {.threads = instance->default_threads};
     for (const char *const *option = instance->model->options; option && *option; option += 2)
         if (!lrnn_set_setting(&settings, error, option[0], option[1]))
             return false;
@@ -132,6 +126,7 @@ lrnn_instance *lrnn_instance_of(const lrnn_model *model) {
     }
     instance->model = model;
     instance->era = 1;
+    instance->default_threads = lrnn_default_threads();
     if (lrnn_check_cpu(&instance->refusal, model->cpu))
         gather_settings(instance, &instance->refusal);
     instance->parameters = lrnn_parameters_new(model, instance->settings.seed);

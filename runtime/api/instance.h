@@ -16,6 +16,7 @@ struct lrnn_instance {
     lrnn_heap heap;
     lrnn_budget budget; /* of that heap, and of all that take its allocator */
     uint64_t machine_bytes;
+    uint32_t default_threads;
     lrnn_parameters *parameters;
     lrnn_settings settings;
     char *texts[LRNN_SETTING_COUNT]; /* those of the settings that the caller gave */

@@ -5,12 +5,10 @@
 #include "data/scan.h"
 #include "data/storage.h"
 #include "engine/network.h"
+#include "learn/threads.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 
 /* Networks are packed once a worker has made this much, which no cache of the processor holds anyway.
  * Shares divide it, so that together they take no more memory than the whole. */
@@ -32,13 +30,12 @@ typedef struct {
     lrnn_network_sink *sink;   /* or NULL */
     lrnn_chunk_visitor *visit; /* NULL unless it is a scan */
     void *user;                /* of either */
+    size_t user_size;          /* in a scan, `user` is an array with an element for each worker */
     uint32_t part, worker_count;
     load_worker *workers;
     lrnn_pairing pairing;
     bool has_failed;
-#ifdef _OPENMP
-    omp_lock_t lock; /* of the pairing and has_failed */
-#endif
+    pthread_mutex_t lock; /* of the pairing and has_failed */
 } load_job;
 
 lrnn_storage *lrnn_storage_new(lrnn_heap *heap, const lrnn_model *model) {
@@ -86,9 +83,7 @@ lrnn_dataset *lrnn_publish_dataset(lrnn_storage *storage) {
 
 /* False when there is nothing more to do. After a failure, chunks already taken may still hold an earlier one. */
 static bool take_chunk(load_job *job, load_worker *worker) {
-#ifdef _OPENMP
-    omp_set_lock(&job->lock);
-#endif
+    pthread_mutex_lock(&job->lock);
     job->has_failed |= worker->heap.error.status != LRNN_OK;
     const bool goes_on = !job->has_failed;
     if (goes_on)
@@ -96,9 +91,7 @@ static bool take_chunk(load_job *job, load_worker *worker) {
     if (goes_on && job->options->progress && worker->paired.ends.count > 0)
         job->has_failed = !job->options->progress(job->options->progress_user, &job->pairing.heap->error,
                                                   worker->paired.ends.count, worker->paired.chunk.length);
-#ifdef _OPENMP
-    omp_unset_lock(&job->lock);
-#endif
+    pthread_mutex_unlock(&job->lock);
     return goes_on && worker->paired.ends.count > 0;
 }
 
@@ -150,26 +143,23 @@ static void keep_chunk(const load_job *job, load_worker *worker) {
 static void ground_chunk(const load_job *job, load_worker *worker) {
     lrnn_loader *loader = &worker->loader;
     worker->chunk_start = worker->paired.chunk.first;
-    if (!loader->heap)
-        lrnn_loader_init(loader, &worker->heap, job->model, job->options);
+    void *user = job->visit ? (char *)job->user + (worker - job->workers) * job->user_size : NULL;
+    if (!loader->heap) {
+        lrnn_load_options options = *job->options;
+        options.grounder.user = user ? user : options.grounder.user;
+        lrnn_loader_init(loader, &worker->heap, job->model, &options);
+    }
     loader->part = job->part;
     if (job->visit)
-        job->visit(job->user, loader, &job->pairing, &worker->paired);
+        job->visit(user, loader, &job->pairing, &worker->paired);
     else
         keep_chunk(job, worker);
 }
 
-static void run_workers(load_job *job) {
-#ifdef _OPENMP
-    omp_init_lock(&job->lock);
-#pragma omp parallel for num_threads(job->worker_count) schedule(static, 1)
-#endif
-    for (uint32_t i = 0; i < job->worker_count; i++)
-        while (take_chunk(job, &job->workers[i]))
-            ground_chunk(job, &job->workers[i]);
-#ifdef _OPENMP
-    omp_destroy_lock(&job->lock);
-#endif
+static void ground_chunks(void *user, uint32_t thread) {
+    load_job *job = user;
+    while (take_chunk(job, &job->workers[thread]))
+        ground_chunk(job, &job->workers[thread]);
 }
 
 /* A failure of the pairing is later than any example that it handed out, so a worker's replaces it. */
@@ -255,7 +245,7 @@ static void gather_part(lrnn_storage *storage, const load_job *job) {
 static void load_part(lrnn_storage *storage, load_job *job, const lrnn_data_files *files) {
     lrnn_heap *heap = storage->heap;
     if (lrnn_open_spilling_pairing(&job->pairing, heap, files, job->visit || job->sink)) {
-        run_workers(job);
+        lrnn_run_threads(job->worker_count, ground_chunks, job);
         if (report_first_failure(job, heap) && lrnn_check_pairing(&job->pairing) && !job->visit)
             gather_part(storage, job);
     }
@@ -283,6 +273,7 @@ static lrnn_dataset *run_job(lrnn_heap *heap, load_job job, const lrnn_data_file
     const uint32_t threads =
         job.options->threads > 1 && (job.visit || job.model->embedding_count == 0) ? job.options->threads : 1;
     job.workers = lrnn_allocate(heap, threads * sizeof(load_worker));
+    job.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     job.worker_count = job.workers ? threads : 0;
     for (uint32_t i = 0; i < job.worker_count; i++)
         job.workers[i].heap = (lrnn_heap){.allocator = heap->allocator, .used = heap->used, .limit = heap->limit};
@@ -306,8 +297,10 @@ lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const 
 }
 
 lrnn_dataset *lrnn_dataset_scan(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
-                                const lrnn_load_options *options, lrnn_chunk_visitor *visit, void *user) {
-    return run_job(heap, (load_job){.model = model, .options = options, .visit = visit, .user = user}, files, 1);
+                                const lrnn_load_options *options, lrnn_chunk_visitor *visit, void *users,
+                                size_t user_size) {
+    const load_job job = {.model = model, .options = options, .visit = visit, .user = users, .user_size = user_size};
+    return run_job(heap, job, files, 1);
 }
 
 static bool visit_chunk(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,

@@ -10,8 +10,10 @@ typedef void lrnn_chunk_visitor(void *user, lrnn_loader *loader, const lrnn_pair
                                 const lrnn_paired_chunk *paired);
 
 /* Goes through the examples on all threads in constant memory, and keeps none: the dataset has only its usage and
- * underivable_count. The failure reported is the earliest in the file. NULL on failure. */
+ * underivable_count. The failure reported is the earliest in the file. NULL on failure.
+ * `users` is an array with an element of `user_size` bytes for each thread, which `visit` and `embed` are given. */
 lrnn_dataset *lrnn_dataset_scan(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
-                                const lrnn_load_options *options, lrnn_chunk_visitor *visit, void *user);
+                                const lrnn_load_options *options, lrnn_chunk_visitor *visit, void *users,
+                                size_t user_size);
 
 #endif

@@ -16,6 +16,9 @@ bool lrnn_read_size(uint64_t *size, const char *text);
 /* The least of the physical memory, the limits of the process's control groups and its ulimits; 0 if none is known. */
 uint64_t lrnn_machine_bytes(void);
 
+/* How many processors the control groups' quotas can keep busy; 0 for no limit. `root` holds /proc and /sys. */
+uint64_t lrnn_processor_quota(const char *root);
+
 /* Allows groundings and tries anew, by db->input_count. Returns the limit for the heap meanwhile, or 0. */
 size_t lrnn_renew_budget(lrnn_database *db);
 

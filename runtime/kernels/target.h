@@ -70,7 +70,7 @@ typedef int32_t lrnn_integer;
 #define LRNN_SECOND(...) LRNN_SECOND_OF(__VA_ARGS__)
 #define LRNN_SECOND_OF(first, second, ...) second
 
-/* The instruction sets that this file may use, as __builtin_cpu_supports names them. */
+/* The instruction sets that this file may use, as __builtin_cpu_supports or on Arm /proc/cpuinfo names them. */
 // clang-format off
 #define LRNN_CPU                                                                                                       \
     LRNN_TEXT_IF(__SSE3__, "sse3 ")                 LRNN_TEXT_IF(__SSSE3__, "ssse3 ")                                  \
@@ -81,7 +81,14 @@ typedef int32_t lrnn_integer;
     LRNN_TEXT_IF(__AVX512F__, "avx512f ")           LRNN_TEXT_IF(__AVX512VL__, "avx512vl ")                            \
     LRNN_TEXT_IF(__AVX512BW__, "avx512bw ")         LRNN_TEXT_IF(__AVX512DQ__, "avx512dq ")                            \
     LRNN_TEXT_IF(__AVX512CD__, "avx512cd ")         LRNN_TEXT_IF(__AVX512VBMI__, "avx512vbmi ")                        \
-    LRNN_TEXT_IF(__AVX512VBMI2__, "avx512vbmi2 ")
+    LRNN_TEXT_IF(__AVX512VBMI2__, "avx512vbmi2 ")   LRNN_TEXT_IF(__AVX512VNNI__, "avx512vnni ")                        \
+    LRNN_TEXT_IF(__AVX512IFMA__, "avx512ifma ")     LRNN_TEXT_IF(__AVX512BITALG__, "avx512bitalg ")                    \
+    LRNN_TEXT_IF(__FMA4__, "fma4 ")                 LRNN_TEXT_IF(__AVX512VPOPCNTDQ__, "avx512vpopcntdq ")              \
+    LRNN_TEXT_IF(__GFNI__, "gfni ")                                                                                    \
+    LRNN_TEXT_IF(__ARM_FEATURE_SVE, "sve ")         LRNN_TEXT_IF(__ARM_FEATURE_SVE2, "sve2 ")                          \
+    LRNN_TEXT_IF(__ARM_FEATURE_ATOMICS, "atomics ") LRNN_TEXT_IF(__ARM_FEATURE_DOTPROD, "asimddp ")                    \
+    LRNN_TEXT_IF(__ARM_FEATURE_QRDMX, "asimdrdm ")  LRNN_TEXT_IF(__ARM_FEATURE_COMPLEX, "fcma ")                       \
+    LRNN_TEXT_IF(__ARM_FEATURE_SHA3, "sha3 ")       LRNN_TEXT_IF(__ARM_FEATURE_CRC32, "crc32 ")
 // clang-format on
 
 /* What the (w, x) of a product term are. */

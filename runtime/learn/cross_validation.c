@@ -3,6 +3,7 @@
 #include "learn/blame.h"
 #include "learn/random.h"
 #include "learn/ranking.h"
+#include "learn/threads.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -126,6 +127,28 @@ static void run_fold(fold_result *result, const lrnn_parameters *start, const lr
     lrnn_parameters_free(parameters);
 }
 
+typedef struct {
+    fold_result *folds;
+    const lrnn_parameters *start;
+    const lrnn_split *splits;
+    lrnn_objective objective;
+    const lrnn_settings *settings;
+    lrnn_monitor *monitor;
+    lrnn_work_queue queue;
+} fold_job;
+
+static void run_folds(void *user, uint32_t thread) {
+    (void)thread;
+    fold_job *job = user;
+    const uint32_t per_repeat = job->queue.count / job->settings->repeats;
+    for (uint32_t i, end; lrnn_take_items(&i, &end, &job->queue);) {
+        lrnn_settings own = *job->settings;
+        own.threads = 1;
+        own.seed += i / per_repeat;
+        run_fold(&job->folds[i], job->start, &job->splits[i], job->objective, &own, job->monitor, i * own.restarts);
+    }
+}
+
 static void summarise(lrnn_cv_result *result, const fold_result *folds, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         result->mean.query_count += folds[i].scores.query_count;
@@ -153,15 +176,12 @@ bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_par
     if (!folds)
         return false;
     const uint32_t per_repeat = count / settings->repeats;
-#pragma omp parallel for schedule(dynamic) num_threads(settings->threads < count ? settings->threads : count)
     for (uint32_t i = 0; i < count; i++) {
-        lrnn_settings own = *settings;
-        own.threads = 1;
-        own.seed += i / per_repeat;
         folds[i].heap.allocator = heap->allocator;
         folds[i].scores.confusion = result->mean.confusion;
-        run_fold(&folds[i], start, &splits[i], objective, &own, monitor, i * settings->restarts);
     }
+    fold_job job = {folds, start, splits, objective, settings, monitor, {.count = count, .size = 1}};
+    lrnn_run_threads(settings->threads < count ? settings->threads : count, run_folds, &job);
     for (uint32_t i = 0; i < count; i++)
         if (folds[i].heap.error.status != LRNN_OK)
             lrnn_fail(&heap->error, folds[i].heap.error.status, "in fold %u: %s", i % per_repeat + 1,

@@ -84,10 +84,8 @@ static size_t largest_of(const double *row, size_t width) {
 }
 
 static void add_to_cell(const lrnn_meter *meter, size_t cell, uint64_t count) {
-    if (meter->confusion && lrnn_confusion_size(meter->task)) {
-#pragma omp atomic
-        meter->confusion[cell] += (uint32_t)count;
-    }
+    if (meter->confusion && lrnn_confusion_size(meter->task))
+        __atomic_fetch_add(&meter->confusion[cell], (uint32_t)count, __ATOMIC_RELAXED);
 }
 
 /* Larger values get smaller keys. */

@@ -1,9 +1,11 @@
 #include "learn/predict.h"
 
 #include "learn/batch.h"
+#include "learn/threads.h"
 #include "learn/worker.h"
 #include "team/team.h"
 
+#include <pthread.h>
 #include <string.h>
 
 /* Examples that a thread takes at a time, at most. */
@@ -15,6 +17,10 @@ typedef struct {
     double *values, *losses;
     size_t *starts; /* of each query's elements in `values` */
     lrnn_batch batch;
+    lrnn_heap *heap;
+    lrnn_work_queue queue; /* of the batch's groups */
+    pthread_mutex_t lock;  /* of the failure, and the heap's error */
+    uint32_t first_failure;
 } prediction;
 
 static const lrnn_query *query_at(const prediction *p, uint32_t position) {
@@ -47,36 +53,47 @@ static bool predict_group(const prediction *p, lrnn_worker *worker, const lrnn_g
     return true;
 }
 
+/* The group that failed, or LRNN_NONE. */
+static uint32_t predict_from_queue(prediction *p, lrnn_worker *worker) {
+    lrnn_use_weights(worker->evaluator, p->job->weights);
+    for (uint32_t g, end; lrnn_take_items(&g, &end, &p->queue);)
+        for (; g < end; g++)
+            if (!predict_group(p, worker, &p->batch.groups.items[g]))
+                return g;
+    return LRNN_NONE;
+}
+
 /* Of several failures, that of the first example is reported, whichever thread met it. */
-static bool predict_groups(const prediction *p, lrnn_heap *heap) {
-    const uint32_t count = p->batch.groups.count, threads = p->job->threads < count ? p->job->threads : count;
-    const uint32_t share = 1 + count / threads / 8, turn = share < LONGEST_TURN ? share : LONGEST_TURN;
-    uint32_t first_failure = LRNN_NONE;
-#pragma omp parallel num_threads(threads)
-    {
-        lrnn_worker worker;
-        const lrnn_float_mode mode = lrnn_flush_denormals();
-        uint32_t failure = lrnn_worker_start(&worker, heap, p->job->model, p->job->dataset) ? LRNN_NONE : 0;
-        if (failure == LRNN_NONE)
-            lrnn_use_weights(worker.evaluator, p->job->weights);
-#pragma omp for schedule(monotonic : dynamic, turn)
-        for (uint32_t g = 0; g < count; g++)
-            if (failure == LRNN_NONE && !predict_group(p, &worker, &p->batch.groups.items[g]))
-                failure = g;
-#pragma omp critical(lrnn_prediction_failure)
-        if (failure < first_failure) {
-            first_failure = failure;
-            heap->error = worker.heap.error;
-        }
-        lrnn_worker_stop(&worker);
-        lrnn_restore_float_mode(mode);
+static void predict_some_groups(void *user, uint32_t thread) {
+    (void)thread;
+    prediction *p = user;
+    lrnn_worker worker;
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    const bool has_started = lrnn_worker_start(&worker, p->heap, p->job->model, p->job->dataset);
+    const uint32_t failure = has_started ? predict_from_queue(p, &worker) : 0;
+    pthread_mutex_lock(&p->lock);
+    if (failure < p->first_failure) {
+        p->first_failure = failure;
+        p->heap->error = worker.heap.error;
     }
-    (void)turn; /* without OpenMP */
-    return first_failure == LRNN_NONE;
+    pthread_mutex_unlock(&p->lock);
+    lrnn_worker_stop(&worker);
+    lrnn_restore_float_mode(mode);
+}
+
+static bool predict_groups(prediction *p, lrnn_heap *heap) {
+    const uint32_t count = p->batch.groups.count, threads = p->job->threads < count ? p->job->threads : count;
+    const uint32_t share = 1 + count / threads / 8;
+    p->heap = heap;
+    p->queue = (lrnn_work_queue){.count = count, .size = share < LONGEST_TURN ? share : LONGEST_TURN};
+    p->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    p->first_failure = LRNN_NONE;
+    lrnn_run_threads(threads, predict_some_groups, p);
+    return p->first_failure == LRNN_NONE;
 }
 
 /* Each number comes from one rank, and is zero on the others. */
-static bool predict_in_team(const prediction *p, lrnn_heap *heap, uint32_t count) {
+static bool predict_in_team(prediction *p, lrnn_heap *heap, uint32_t count) {
     lrnn_team *team = p->job->dataset->team;
     const size_t size = p->values ? p->starts[count - 1] + query_at(p, count - 1)->size : 0;
     if (p->values)

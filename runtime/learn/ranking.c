@@ -3,6 +3,7 @@
 #include "learn/ranking.h"
 
 #include "learn/inquiry.h"
+#include "learn/threads.h"
 
 enum { TILE_CONTESTS = 64, TILE_CANDIDATES = 32 };
 
@@ -76,21 +77,40 @@ static bool play_row(lrnn_inquiry *inquiry, const tournament *t, contest *contes
     return true;
 }
 
+typedef struct {
+    tournament *tournament;
+    contest *contests;
+    lrnn_side side;
+    lrnn_work_queue queue;
+    lrnn_error *error;
+    pthread_mutex_t lock; /* of the error */
+} side_job;
+
+static void play_rows(void *user, uint32_t thread) {
+    (void)thread;
+    side_job *job = user;
+    tournament *t = job->tournament;
+    lrnn_inquiry inquiry;
+    bool is_going = lrnn_inquiry_start(&inquiry, t->parameters, &t->knowledge, t->queries, &t->atoms);
+    for (uint32_t first, end; is_going && lrnn_take_items(&first, &end, &job->queue);)
+        is_going = play_row(&inquiry, t, job->contests + first, end - first, job->side);
+    pthread_mutex_lock(&job->lock);
+    if (!is_going)
+        lrnn_fail(job->error, inquiry.heap.error.status, "%s", inquiry.heap.error.message);
+    pthread_mutex_unlock(&job->lock);
+    lrnn_inquiry_stop(&inquiry);
+}
+
 /* The contests from `first` on are all for one side. */
 static bool play_side(tournament *t, lrnn_heap *heap, uint32_t first, lrnn_side side, uint32_t threads) {
     const uint32_t count = t->contests.count - first, rows = (count + TILE_CONTESTS - 1) / TILE_CONTESTS;
-    threads = at_most(threads, rows);
-#pragma omp parallel for num_threads(threads) schedule(static, 1)
-    for (uint32_t thread = 0; thread < threads; thread++) {
-        lrnn_inquiry inquiry;
-        bool is_going = lrnn_inquiry_start(&inquiry, t->parameters, &t->knowledge, t->queries, &t->atoms);
-        for (uint32_t at = thread * TILE_CONTESTS; is_going && at < count; at += threads * TILE_CONTESTS)
-            is_going = play_row(&inquiry, t, t->contests.items + first + at, at_most(count - at, TILE_CONTESTS), side);
-#pragma omp critical(lrnn_ranking_failure)
-        if (!is_going)
-            lrnn_fail(&heap->error, inquiry.heap.error.status, "%s", inquiry.heap.error.message);
-        lrnn_inquiry_stop(&inquiry);
-    }
+    side_job job = {.tournament = t,
+                    .contests = t->contests.items + first,
+                    .side = side,
+                    .queue = {.count = count, .size = TILE_CONTESTS},
+                    .error = &heap->error,
+                    .lock = PTHREAD_MUTEX_INITIALIZER};
+    lrnn_run_threads(at_most(threads, rows), play_rows, &job);
     return heap->error.status == LRNN_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "data/letters.h"
 #include "data/nearest.h"
 #include "engine/budget.h"
+#include "learn/threads.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_THREADS 1024
 #define MOST_RUNS 10000
 
 typedef enum { COUNT, SEED, SIZE, NUMBER, SHARE, CHOICE, INITIALISER, CLASS_WEIGHTS, TEXT, PATH } setting_kind;
@@ -143,7 +143,7 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
                               .kind = COUNT,
                               FIELD(threads),
                               .least = 1,
-                              .most = MOST_THREADS},
+                              .most = LRNN_MOST_THREADS},
     [LRNN_SETTING_GROUNDINGS] = {.info = {"max-groundings", "N", LRNN_FOR_ALL,
                                           "of one example; default: from the machine and the example's size"},
                                  .kind = COUNT,

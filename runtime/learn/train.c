@@ -5,6 +5,7 @@
 
 #include "learn/clock.h"
 #include "learn/gradient.h"
+#include "learn/threads.h"
 #include "team/pool.h"
 
 #include <math.h>
@@ -168,7 +169,28 @@ static void judge_threads(lrnn_training *training, double start, double time_of_
 
 /* ---- Updating ---- */
 
+typedef struct {
+    const lrnn_model *model;
+    const lrnn_update *step;
+    uint32_t threads;
+    double time_of_first;
+} update_job;
+
 /* Merged touches share no block, so threads can take some each. */
+static void update_share(void *user, uint32_t thread) {
+    update_job *job = user;
+    lrnn_update some = *job->step;
+    const uint64_t first = lrnn_share_start(some.touch_count, thread, job->threads);
+    some.touches += first;
+    some.touch_count = (uint32_t)(lrnn_share_start(some.touch_count, thread + 1, job->threads) - first);
+    const double start = lrnn_now();
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    job->model->update(&some);
+    lrnn_restore_float_mode(mode);
+    if (thread == 0)
+        job->time_of_first = lrnn_now() - start;
+}
+
 static void update_across_threads(lrnn_training *training, const lrnn_update *step) {
     size_t blocks = 0;
     for (uint32_t t = 0; t < step->touch_count; t++)
@@ -179,21 +201,9 @@ static void update_across_threads(lrnn_training *training, const lrnn_update *st
         return;
     }
     const double start = lrnn_now();
-    double time_of_first = 0;
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (uint64_t i = 0; i < threads; i++) {
-        const uint64_t first = step->touch_count * i / threads, end = step->touch_count * (i + 1) / threads;
-        lrnn_update some = *step;
-        some.touches += first;
-        some.touch_count = (uint32_t)(end - first);
-        const double own_start = lrnn_now();
-        const lrnn_float_mode mode = lrnn_flush_denormals();
-        training->model->update(&some);
-        lrnn_restore_float_mode(mode);
-        if (i == 0)
-            time_of_first = lrnn_now() - own_start;
-    }
-    judge_threads(training, start, time_of_first, threads);
+    update_job job = {.model = training->model, .step = step, .threads = threads};
+    lrnn_run_threads(threads, update_share, &job);
+    judge_threads(training, start, job.time_of_first, threads);
 }
 
 static void merge_touches(shard *part, const lrnn_touch *touches, uint32_t count) {
@@ -295,25 +305,38 @@ static void learn_shard(const lrnn_training *training, lrnn_learner *learner, sh
     }
 }
 
+typedef struct {
+    lrnn_training *training;
+    const uint32_t *queries;
+    uint32_t count, threads;
+    double time_of_first;
+} shard_job;
+
+static void learn_share(void *user, uint32_t thread) {
+    shard_job *job = user;
+    lrnn_training *training = job->training;
+    const double start = lrnn_now();
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    const uint64_t end = lrnn_share_start(job->count, thread + 1, job->threads);
+    for (uint64_t s = lrnn_share_start(job->count, thread, job->threads); s < end; s++) {
+        learn_shard(training, &training->learners[thread], &training->shards[s], job->queries);
+        if (s == 0)
+            job->time_of_first = lrnn_now() - start;
+    }
+    lrnn_restore_float_mode(mode);
+}
+
 static void learn_shards(lrnn_training *training, uint32_t count, const uint32_t *queries) {
-    const uint32_t threads = count > 1 ? threads_at_hand(training) : 1;
+    const uint32_t threads = count > 1 ? smaller(threads_at_hand(training), count) : 1;
     if (threads == 1) {
         for (uint32_t s = 0; s < count; s++)
             learn_shard(training, training->learners, &training->shards[s], queries);
         return;
     }
     const double start = lrnn_now();
-    double time_of_first = 0;
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (uint32_t s = 0; s < count; s++) {
-        const double own_start = lrnn_now();
-        const lrnn_float_mode mode = lrnn_flush_denormals();
-        learn_shard(training, &training->learners[lrnn_thread_number()], &training->shards[s], queries);
-        lrnn_restore_float_mode(mode);
-        if (s == 0)
-            time_of_first = lrnn_now() - own_start;
-    }
-    judge_threads(training, start, time_of_first, count);
+    shard_job job = {.training = training, .queries = queries, .count = count, .threads = threads};
+    lrnn_run_threads(threads, learn_share, &job);
+    judge_threads(training, start, job.time_of_first, count);
 }
 
 /* Makes the step of the batch that was gathered from `queries`. */

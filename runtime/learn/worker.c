@@ -1,9 +1,5 @@
 #include "learn/worker.h"
 
-#ifdef _OPENMP
-#include <omp.h>
-#endif
-
 bool lrnn_worker_start(lrnn_worker *worker, const lrnn_heap *parent, const lrnn_model *model,
                        const lrnn_dataset *dataset) {
     *worker = (lrnn_worker){.heap = {.allocator = parent->allocator}, .dataset = dataset};
@@ -58,12 +54,4 @@ double *lrnn_worker_loss(double *sum, lrnn_worker *worker, lrnn_loss loss, const
     }
     *sum += lrnn_query_loss(slope, stored, loss, query->target, query->size, link);
     return slope;
-}
-
-uint32_t lrnn_thread_number(void) {
-#ifdef _OPENMP
-    return (uint32_t)omp_get_thread_num();
-#else
-    return 0;
-#endif
 }

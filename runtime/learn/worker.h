@@ -34,7 +34,4 @@ static inline size_t lrnn_schedule_size(const lrnn_schedule *schedule) {
     return (size_t)((const char *)(lrnn_operands(schedule) + words) - (const char *)schedule);
 }
 
-/* The number of this thread in the innermost parallel region. */
-uint32_t lrnn_thread_number(void);
-
 #endif

@@ -1,6 +1,7 @@
 #include "scale/digest.h"
 
 #include "data/spill.h"
+#include "learn/threads.h"
 
 #include <string.h>
 
@@ -20,24 +21,36 @@ void lrnn_digest_text(lrnn_digest *digest, const char *text) {
     lrnn_digest_bytes(digest, text ? text : "", text ? strlen(text) + 1 : 0);
 }
 
+typedef struct {
+    int file;
+    uint64_t size, pieces;
+    uint32_t threads;
+    _Atomic uint64_t low, high;
+    atomic_bool has_failed;
+} file_digest;
+
 /* Each piece is digested with its place, so their digests can be added up in any order. */
-bool lrnn_digest_file(lrnn_digest *digest, int file, uint64_t size, uint32_t threads) {
-    const uint64_t pieces = (size + PIECE_SIZE - 1) / PIECE_SIZE;
-    uint64_t low = 0, high = 0;
-    bool is_read = true;
-    threads = threads > 1 && pieces > PIECES_PER_THREAD ? threads : 1;
-#pragma omp parallel for num_threads(threads) schedule(static) reduction(+ : low, high) reduction(&& : is_read)
-    for (uint64_t i = 0; i < pieces; i++) {
+static void digest_pieces(void *user, uint32_t thread) {
+    file_digest *job = user;
+    const uint64_t end = lrnn_share_start(job->pieces, thread + 1, job->threads);
+    for (uint64_t i = lrnn_share_start(job->pieces, thread, job->threads); i < end; i++) {
         char bytes[PIECE_SIZE];
-        const size_t length = i + 1 < pieces ? PIECE_SIZE : size - i * PIECE_SIZE;
-        lrnn_digest piece = {i, size};
-        is_read = is_read && lrnn_read_at(bytes, file, i * PIECE_SIZE, length) == (ptrdiff_t)length;
-        if (is_read)
-            lrnn_digest_bytes(&piece, bytes, length);
-        low += piece.low;
-        high += piece.high;
+        const size_t length = i + 1 < job->pieces ? PIECE_SIZE : job->size - i * PIECE_SIZE;
+        if (lrnn_read_at(bytes, job->file, i * PIECE_SIZE, length) != (ptrdiff_t)length) {
+            job->has_failed = true;
+            return;
+        }
+        lrnn_digest piece = {i, job->size};
+        lrnn_digest_bytes(&piece, bytes, length);
+        job->low += piece.low;
+        job->high += piece.high;
     }
-    (void)threads; /* without OpenMP */
-    lrnn_digest_bytes(digest, &(lrnn_digest){low, high}, sizeof(lrnn_digest));
-    return is_read;
+}
+
+bool lrnn_digest_file(lrnn_digest *digest, int file, uint64_t size, uint32_t threads) {
+    file_digest job = {.file = file, .size = size, .pieces = (size + PIECE_SIZE - 1) / PIECE_SIZE};
+    job.threads = threads > 1 && job.pieces > PIECES_PER_THREAD ? threads : 1;
+    lrnn_run_threads(job.threads, digest_pieces, &job);
+    lrnn_digest_bytes(digest, &(lrnn_digest){job.low, job.high}, sizeof(lrnn_digest));
+    return !job.has_failed;
 }

@@ -27,9 +27,10 @@ typedef struct {
 typedef struct {
     lrnn_worker worker; /* its evaluator is NULL until the thread has had a chunk */
     lrnn_parameters *copy;
+    struct flow_state *state;
 } flow_lane;
 
-typedef struct {
+typedef struct flow_state {
     lrnn_flow *flow;
     flow_lane *lanes; /* one for each thread */
     flow_tray *trays; /* a ring, by the number of the chunk */
@@ -54,7 +55,7 @@ static bool pass_on_error(lrnn_heap *heap, const lrnn_heap *from) {
 /* ---- Embedded atoms ---- */
 
 static uint32_t embed_in_copy(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
-    return lrnn_parameters_embed(((flow_state *)user)->lanes[lrnn_thread_number()].copy, embedding, arguments, arity);
+    return lrnn_parameters_embed(((flow_lane *)user)->copy, embedding, arguments, arity);
 }
 
 static void drop_copy(flow_state *state, flow_lane *lane) {
@@ -188,9 +189,9 @@ static bool fill_tray(flow_tray *tray, const flow_lane *lane, lrnn_loader *loade
     return true;
 }
 
-static void predict_example(flow_state *state, flow_tray *tray, lrnn_loader *loader, const lrnn_pairing *pairing,
+static void predict_example(flow_lane *lane, flow_tray *tray, lrnn_loader *loader, const lrnn_pairing *pairing,
                             const lrnn_paired_chunk *paired, uint32_t index) {
-    flow_lane *lane = &state->lanes[lrnn_thread_number()];
+    flow_state *state = lane->state;
     const lrnn_network *network =
         renew_copy(state, lane, loader->heap) ? lrnn_load_example(loader, pairing, paired, index) : NULL;
     if (!network)
@@ -246,16 +247,17 @@ static flow_tray *await_tray(flow_state *state, uint32_t number) {
 
 static void predict_chunk(void *user, lrnn_loader *loader, const lrnn_pairing *pairing,
                           const lrnn_paired_chunk *paired) {
-    flow_state *state = user;
+    flow_lane *lane = user;
+    flow_state *state = lane->state;
     flow_tray *tray = await_tray(state, paired->number);
     if (!tray)
         return;
-    lrnn_worker *worker = &state->lanes[lrnn_thread_number()].worker;
+    lrnn_worker *worker = &lane->worker;
     if (!worker->evaluator && lrnn_worker_start(worker, &tray->heap, loader->model, NULL))
         lrnn_use_weights(worker->evaluator, state->flow->parameters->values);
     pass_on_error(loader->heap, &worker->heap);
     for (uint32_t i = 0; i < paired->ends.count && is_sound(loader->heap); i++)
-        predict_example(state, tray, loader, pairing, paired, i);
+        predict_example(lane, tray, loader, pairing, paired, i);
     lrnn_arena_free(loader->heap, &loader->arena);
     hand_in(state, tray, loader->heap);
 }
@@ -267,10 +269,12 @@ static lrnn_dataset *scan_examples(flow_state *state, lrnn_heap *heap, const lrn
     lrnn_load_options options = flow->loading;
     options.threads = threads;
     options.grounder.embed = embed_in_copy;
-    options.grounder.user = state;
+    for (uint32_t i = 0; i < threads; i++)
+        state->lanes[i].state = state;
     for (uint32_t i = 0; i < state->tray_count; i++)
         state->trays[i].heap.allocator = heap->allocator;
-    lrnn_dataset *dataset = lrnn_dataset_scan(heap, flow->parameters->model, files, &options, predict_chunk, state);
+    lrnn_dataset *dataset = lrnn_dataset_scan(heap, flow->parameters->model, files, &options, predict_chunk,
+                                              state->lanes, sizeof *state->lanes);
     for (flow_lane *lane = state->lanes; lane < state->lanes + threads; lane++) {
         drop_copy(state, lane);
         lrnn_worker_stop(&lane->worker);

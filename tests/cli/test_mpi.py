@@ -23,7 +23,6 @@ LAUNCHER = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
-    "OMP_WAIT_POLICY": "passive",
     "LSAN_OPTIONS": "detect_leaks=0",  # MPI keeps memory to the end
 }
 MPIRUN = os.environ.get("MPIRUN", "mpirun")

@@ -103,11 +103,15 @@ class Portability(support.TestCase):
         )
         self.assertRegex(done.stderr, "processor lacks.*avx2")
 
-    def test_right_on_aarch64(self):
+    def test_right_on_aarch64_and_says_when_sve_is_lacking(self):
         cc, build = "aarch64-linux-gnu-gcc", self.folder / "aarch64"
         self.require_emulation(cc, "qemu-aarch64", *AARCH64_LIBS)
         support.make(build / "liblrnn.a", f"BUILD={build}", f"CC={cc}", "CFLAGS=-O1", "WERROR=1", "-j2")
         cflags = [flag for flag in self.cflags if not flag.startswith("-m")]
-        libs = [build / "liblrnn.a", *AARCH64_LIBS, "-fopenmp", "-lm"]
+        libs = [build / "liblrnn.a", *AARCH64_LIBS, "-pthread", "-lm"]
         support.run(cc, "model.c", *cflags, "-Wall", "-Wextra", "-Werror", *libs, "-o", "other", cwd=self.folder)
-        self.assert_learns_alike("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", self.folder / "other")
+        qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+        self.assert_learns_alike(*qemu, self.folder / "other")
+        support.run(cc, "model.c", *cflags, "-O0", "-march=armv8-a+sve2", *libs, "-o", "sve", cwd=self.folder)
+        done = support.run(*qemu, "-cpu", "cortex-a53", "sve", "predict", "examples.txt", cwd=self.folder, status=1)
+        self.assertRegex(done.stderr, "processor lacks.*: sve, sve2;")

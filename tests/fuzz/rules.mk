@@ -7,9 +7,9 @@ FUZZERS = template search data weights predictor
 FUZZ_FOLDER = $(BUILD)/fuzzers
 FUZZ_PROGRAMS = $(addprefix $(FUZZ_FOLDER)/,$(FUZZERS))
 FUZZ_MAKE = $(MAKE) -s --no-print-directory CC=$(FUZZ_CC) SANITIZE=1
-# The replay is skipped unless Clang is there, with its libFuzzer and its OpenMP.
+# The replay is skipped unless Clang is there, with its libFuzzer.
 FUZZ_RESOURCES = $(shell $(FUZZ_CC) -print-resource-dir 2>/dev/null)
-CAN_FUZZ = $(and $(wildcard $(FUZZ_RESOURCES)/lib/*/libclang_rt.fuzzer*),$(wildcard $(FUZZ_RESOURCES)/include/omp.h))
+CAN_FUZZ = $(wildcard $(FUZZ_RESOURCES)/lib/*/libclang_rt.fuzzer*)
 EXTRA_SUITES += $(if $(CAN_FUZZ),fuzz)
 
 .PHONY: fuzz fuzzers covered-fuzzers test-fuzz $(addprefix fuzz-,$(FUZZERS))
