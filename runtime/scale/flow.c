@@ -131,7 +131,7 @@ static void blame_example(lrnn_loader *loader, lrnn_parameters *parameters, cons
 /* Makes the loader's queries a dataset of this one example, and runs its network if any of them needs that. */
 static bool evaluate_example(flow_state *state, flow_lane *lane, lrnn_loader *loader, const lrnn_network *network,
                              const example_at_hand *at) {
-    const lrnn_example example = {network, loader->example + 1};
+    const lrnn_example example = {.network = network, .number = loader->example + 1};
     const lrnn_dataset dataset = {.example_count = 1,
                                   .query_count = loader->queries.count,
                                   .examples = &example,
