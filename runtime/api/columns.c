@@ -12,6 +12,7 @@ enum { EXAMPLES_PER_TURN = 16, EXAMPLES_PER_REPORT = 256 };
 typedef struct {
     lrnn_heap heap;
     lrnn_row_reader reader;
+    lrnn_hasher hasher;
     lrnn_usage usage;
     lrnn_arena arena;
     lrnn_characters spelling;
@@ -68,7 +69,7 @@ static bool list_examples(lrnn_columns *columns) {
     for (uint32_t i = 0; is_going && i < numbers.count; i++)
         if (i == 0 || numbers.items[i] != numbers.items[i - 1])
             is_going =
-                LRNN_PUSH(columns->heap, columns->examples, (lrnn_example){NULL, (uint32_t)numbers.items[i] + 1});
+                LRNN_PUSH(columns->heap, columns->examples, (lrnn_example){.number = (uint32_t)numbers.items[i] + 1});
     LRNN_FREE(columns->heap, numbers);
     return is_going;
 }
@@ -87,7 +88,7 @@ static bool ask_row(lrnn_columns *columns, column_worker *worker, const lrnn_col
                           .line = row};
     uint32_t constants[LRNN_MAX_ARITY];
     return (!entry->table.values ||
-            (query->target = lrnn_row_values(&heap->error, columns->model, &entry->table, row))) &&
+            (query->target = lrnn_row_values(&heap->error, columns->model, &entry->table, row, true))) &&
            lrnn_read_row(constants, &worker->reader, &entry->table, row) &&
            lrnn_spell_ground_atom(heap, &worker->spelling, worker->reader.grounder, predicate, constants) &&
            (query->text = lrnn_arena_copy(heap, &worker->arena, worker->spelling.items, worker->spelling.count + 1)) &&
@@ -121,14 +122,22 @@ static bool load_example(lrnn_columns *columns, column_worker *worker, uint32_t 
             if (!ask_row(columns, worker, entry, lrnn_row_at(entry, place), index))
                 return false;
     }
-    const lrnn_network *network = lrnn_ground(worker->reader.grounder);
+    lrnn_grounder *grounder = worker->reader.grounder;
+    if (!lrnn_hash_facts(&example->facts_hash, &worker->hasher, grounder))
+        return false;
+    const lrnn_network *network = lrnn_ground(grounder);
     if (!network)
         return false;
+    example->form_hash = lrnn_hash_form(&worker->hasher, grounder);
     uint32_t count;
-    const lrnn_answer *answers = lrnn_answers(worker->reader.grounder, &count);
-    for (uint32_t i = 0; i < count; i++)
-        if (!(columns->answers.items[worker->asked.items[i]].is_derivable = answers[i].atom != LRNN_NONE))
+    const lrnn_answer *answers = lrnn_answers(grounder, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        lrnn_query *query = &columns->answers.items[worker->asked.items[i]];
+        query->is_derivable = answers[i].atom != LRNN_NONE;
+        query->is_stated = lrnn_example_states(grounder, answers[i].atom);
+        if (!query->is_derivable)
             note_underivable(columns, worker, worker->asked.items[i]);
+    }
     lrnn_note_weights(&worker->usage, lrnn_network_schedule(network));
     example->network = lrnn_arena_copy(&worker->heap, &worker->arena, network, lrnn_network_bytes(network));
     return example->network != NULL;
@@ -155,7 +164,8 @@ static bool note_tables(lrnn_columns *columns, const lrnn_grounder *grounder, bo
 
 static bool start_worker(column_worker *worker, const lrnn_columns *columns, const lrnn_load_options *options) {
     worker->heap.allocator = columns->heap->allocator;
-    worker->reader.heap = &worker->heap;
+    worker->reader.heap = worker->hasher.heap = &worker->heap;
+    worker->reader.hasher = &worker->hasher;
     worker->failure = LRNN_NONE;
     worker->reader.grounder = lrnn_grounder_new(&worker->heap, columns->model, &options->grounder);
     return (worker->reader.grounder && lrnn_usage_init(&worker->usage, &worker->heap, columns->model)) ||
@@ -167,6 +177,7 @@ static void retire_worker(column_worker *worker, lrnn_columns *columns) {
         lrnn_merge_usage(&columns->usage, columns->heap, &worker->usage, worker->reader.grounder);
     lrnn_arena_adopt(columns->heap, &columns->arena, &worker->heap, &worker->arena);
     lrnn_grounder_free(worker->reader.grounder);
+    lrnn_hasher_free(&worker->hasher);
     lrnn_usage_free(&worker->usage, &worker->heap);
     LRNN_FREE(&worker->heap, worker->spelling);
     LRNN_FREE(&worker->heap, worker->asked);

@@ -5,6 +5,7 @@
 
 #include "data/arena.h"
 #include "data/dataset.h"
+#include "data/hasher.h"
 #include "data/usage.h"
 #include "learn/monitor.h"
 
@@ -57,7 +58,8 @@ enum { LRNN_REMEMBERED_CONSTANTS = 512 };
 typedef struct {
     lrnn_heap *heap;
     lrnn_grounder *grounder;
-    uint32_t stamp; /* of the example */
+    lrnn_hasher *hasher; /* NULL, or to be given the facts that the grounder does not keep */
+    uint32_t stamp;      /* of the example */
     struct {
         int64_t number;
         const char *const *names;
@@ -67,8 +69,9 @@ typedef struct {
 
 bool lrnn_read_row(uint32_t *constants, lrnn_row_reader *reader, const lrnn_table *table, uint32_t row);
 
-/* NULL, with the error set, if the model cannot hold one of them. */
-const double *lrnn_row_values(lrnn_error *error, const lrnn_model *model, const lrnn_table *table, uint32_t row);
+/* NULL, with the error set, if the model cannot hold one of them. Only targets may be NaN. */
+const double *lrnn_row_values(lrnn_error *error, const lrnn_model *model, const lrnn_table *table, uint32_t row,
+                              bool are_targets);
 
 /* Begins an example, which is numbered as in the tables, and states its facts. */
 bool lrnn_state_rows(lrnn_row_reader *reader, const lrnn_columns *columns, uint32_t example);

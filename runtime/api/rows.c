@@ -166,17 +166,26 @@ bool lrnn_read_row(uint32_t *constants, lrnn_row_reader *reader, const lrnn_tabl
     return true;
 }
 
-const double *lrnn_row_values(lrnn_error *error, const lrnn_model *model, const lrnn_table *table, uint32_t row) {
+const double *lrnn_row_values(lrnn_error *error, const lrnn_model *model, const lrnn_table *table, uint32_t row,
+                              bool are_targets) {
     const double *values = table->values + (size_t)row * table->value_size;
     const double most = model->real_size == sizeof(float) ? FLT_MAX : DBL_MAX;
     bool fits = true;
     for (size_t i = 0; i < table->value_size; i++)
-        fits &= fabs(values[i]) <= most;
+        fits &= fabs(values[i]) <= most || (are_targets && isnan(values[i]));
     if (fits)
         return values;
     lrnn_fail(error, LRNN_BAD_INPUT, "row %u of '%.200s' has a value that is not finite in this model's precision", row,
               table->predicate);
     return NULL;
+}
+
+static bool hash_unmentioned_row(lrnn_hasher *hasher, const lrnn_table *table, const uint32_t *constants,
+                                 uint32_t row) {
+    const lrnn_text name = {table->predicate, (uint32_t)strlen(table->predicate)};
+    const double *values = table->values ? table->values + (size_t)row * table->value_size : NULL;
+    return lrnn_hash_unmentioned_fact(hasher, name, constants, (uint32_t)table->arity, values,
+                                      (uint32_t)table->value_size);
 }
 
 static bool state_table(lrnn_row_reader *reader, const lrnn_model *model, const lrnn_column_table *entry,
@@ -190,13 +199,16 @@ static bool state_table(lrnn_row_reader *reader, const lrnn_model *model, const 
         const uint32_t row = lrnn_row_at(entry, place);
         if (has_values && (!last || memcmp(last, table->values + (size_t)row * table->value_size,
                                            table->value_size * sizeof *last) != 0)) {
-            if (!(last = lrnn_row_values(&reader->heap->error, model, table, row)))
+            if (!(last = lrnn_row_values(&reader->heap->error, model, table, row, false)))
                 return false;
             value = table->value_size == 1 && *last == 1 ? LRNN_TRUE
                                                          : lrnn_fact_value(reader->grounder, entry->predicate, last);
         }
         if (value == LRNN_NONE || !lrnn_read_row(constants, reader, table, row) ||
             !lrnn_state_fact(reader->grounder, entry->predicate, constants, (uint32_t)table->arity, value))
+            return false;
+        if (entry->predicate == LRNN_NONE && reader->hasher &&
+            !hash_unmentioned_row(reader->hasher, table, constants, row))
             return false;
     }
     return true;

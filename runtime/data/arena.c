@@ -21,23 +21,26 @@ static char *add_arena_block(lrnn_heap *heap, lrnn_arena *arena, size_t size) {
     return (char *)block->bytes;
 }
 
-void *lrnn_arena_copy(lrnn_heap *heap, lrnn_arena *arena, const void *bytes, size_t size) {
+void *lrnn_arena_take(lrnn_heap *heap, lrnn_arena *arena, size_t size) {
     const size_t padded = (size + 7) & ~(size_t)7;
     if (padded > arena->spare_size) {
         const size_t block = SMALLEST_BLOCK + (arena->total_size < LARGEST_BLOCK ? arena->total_size : LARGEST_BLOCK);
         const bool stands_alone = padded > block / 16; /* so that little is wasted at the end of a block */
         char *added = add_arena_block(heap, arena, stands_alone ? padded : block);
-        if (!added)
-            return NULL;
-        if (stands_alone)
-            return memcpy(added, bytes, size);
+        if (!added || stands_alone)
+            return added;
         arena->spare = added;
         arena->spare_size = block;
     }
-    void *copy = memcpy(arena->spare, bytes, size);
+    void *piece = arena->spare;
     arena->spare += padded;
     arena->spare_size -= padded;
-    return copy;
+    return piece;
+}
+
+void *lrnn_arena_copy(lrnn_heap *heap, lrnn_arena *arena, const void *bytes, size_t size) {
+    void *copy = lrnn_arena_take(heap, arena, size);
+    return copy ? memcpy(copy, bytes, size) : NULL;
 }
 
 void lrnn_arena_adopt(lrnn_heap *heap, lrnn_arena *arena, lrnn_heap *from_heap, lrnn_arena *from) {

@@ -13,7 +13,8 @@ typedef struct {
     size_t spare_size, total_size;
 } lrnn_arena;
 
-/* A copy aligned to 8 bytes, or NULL if memory runs out. */
+/* A piece aligned to 8 bytes, or NULL if memory runs out. */
+void *lrnn_arena_take(lrnn_heap *heap, lrnn_arena *arena, size_t size);
 void *lrnn_arena_copy(lrnn_heap *heap, lrnn_arena *arena, const void *bytes, size_t size);
 
 /* Empties `from` into `arena`, and charges it to `heap` instead of `from_heap`. They must share an allocator. */

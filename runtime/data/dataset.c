@@ -17,6 +17,7 @@
 typedef struct {
     lrnn_heap heap;
     lrnn_loader loader; /* its heap is NULL until the worker has had a chunk */
+    lrnn_hasher hasher;
     lrnn_paired_chunk paired;
     LRNN_ARRAY(lrnn_example) examples;
     lrnn_words staged; /* networks on their way to the arena or the sink */
@@ -99,7 +100,8 @@ static const lrnn_network *network_at(size_t place) {
     return (const lrnn_network *)place; // NOLINT(performance-no-int-to-ptr): it is an address once the file is mapped
 }
 
-static bool keep_network(const load_job *job, load_worker *worker, const lrnn_network *network, uint32_t number) {
+static bool keep_network(const load_job *job, load_worker *worker, lrnn_example example) {
+    const lrnn_network *network = example.network;
     lrnn_heap *heap = &worker->heap;
     lrnn_words *staged = &worker->staged;
     const size_t place = staged->count * sizeof *staged->items;
@@ -108,12 +110,28 @@ static bool keep_network(const load_job *job, load_worker *worker, const lrnn_ne
     worker->bytes_made += network->bytes;
     if ((packs || job->sink) && !lrnn_append_network(staged, heap, network, packs))
         return false;
-    if (job->sink)
-        return LRNN_PUSH(heap, worker->examples, (lrnn_example){network_at(place), number});
+    if (job->sink) {
+        example.network = network_at(place);
+        return LRNN_PUSH(heap, worker->examples, example);
+    }
     network = packs ? (const lrnn_network *)staged->items : network;
     staged->count = 0;
-    return (network = lrnn_arena_copy(heap, &worker->loader.arena, network, network->bytes)) &&
-           LRNN_PUSH(heap, worker->examples, (lrnn_example){network, number});
+    example.network = lrnn_arena_copy(heap, &worker->loader.arena, network, network->bytes);
+    return example.network && LRNN_PUSH(heap, worker->examples, example);
+}
+
+static void keep_example(const load_job *job, load_worker *worker, uint32_t index) {
+    lrnn_loader *loader = &worker->loader;
+    lrnn_example example = {.number = worker->paired.chunk.first + index + 1};
+    if (!lrnn_read_example(loader, &job->pairing, &worker->paired, index))
+        return;
+    if (!lrnn_hash_facts(&example.facts_hash, &worker->hasher, loader->grounder))
+        return;
+    example.network = lrnn_ground_example(loader, &worker->paired.chunk, index);
+    if (!example.network)
+        return;
+    example.form_hash = lrnn_hash_form(&worker->hasher, loader->grounder);
+    keep_network(job, worker, example);
 }
 
 static void sink_networks(const load_job *job, load_worker *worker, uint32_t first_example) {
@@ -130,11 +148,8 @@ static void keep_chunk(const load_job *job, load_worker *worker) {
     const uint32_t kept_before = worker->examples.count;
     for (uint32_t i = 0; i < worker->paired.ends.count && worker->heap.error.status == LRNN_OK; i++) {
         const uint32_t place = worker->paired.chunk.first + i;
-        if (options->share_count && place % options->share_count != options->share)
-            continue;
-        const lrnn_network *network = lrnn_load_example(&worker->loader, &job->pairing, &worker->paired, i);
-        if (network)
-            keep_network(job, worker, network, place + 1);
+        if (!options->share_count || place % options->share_count == options->share)
+            keep_example(job, worker, i);
     }
     if (job->sink && worker->heap.error.status == LRNN_OK)
         sink_networks(job, worker, kept_before);
@@ -150,6 +165,7 @@ static void ground_chunk(const load_job *job, load_worker *worker) {
         lrnn_loader_init(loader, &worker->heap, job->model, &options);
     }
     loader->part = job->part;
+    loader->hasher = job->visit ? NULL : &worker->hasher;
     if (job->visit)
         job->visit(user, loader, &job->pairing, &worker->paired);
     else
@@ -260,6 +276,7 @@ static void retire_worker(lrnn_storage *storage, load_worker *worker) {
         lrnn_arena_adopt(storage->heap, &storage->arena, &worker->heap, &loader->arena);
         lrnn_loader_free(loader);
     }
+    lrnn_hasher_free(&worker->hasher);
     lrnn_paired_chunk_free(&worker->heap, &worker->paired);
     LRNN_FREE(&worker->heap, worker->examples);
     LRNN_FREE(&worker->heap, worker->staged);
@@ -275,8 +292,10 @@ static lrnn_dataset *run_job(lrnn_heap *heap, load_job job, const lrnn_data_file
     job.workers = lrnn_allocate(heap, threads * sizeof(load_worker));
     job.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     job.worker_count = job.workers ? threads : 0;
-    for (uint32_t i = 0; i < job.worker_count; i++)
+    for (uint32_t i = 0; i < job.worker_count; i++) {
         job.workers[i].heap = (lrnn_heap){.allocator = heap->allocator, .used = heap->used, .limit = heap->limit};
+        job.workers[i].hasher.heap = &job.workers[i].heap;
+    }
     for (; job.part < count && heap->error.status == LRNN_OK; job.part++)
         load_part(storage, &job, &files[job.part]);
     for (uint32_t i = 0; i < job.worker_count; i++)
@@ -312,8 +331,8 @@ static bool visit_chunk(lrnn_loader *loader, const lrnn_pairing *pairing, const 
         if (paired->chunk.first + i + 1 < first_example)
             continue;
         const lrnn_network *network = lrnn_load_example(loader, pairing, paired, i);
-        const lrnn_example_visit seen = {
-            {network, paired->chunk.first + i + 1}, loader->grounder, loader->queries.count, loader->queries.items};
+        const lrnn_example example = {.network = network, .number = paired->chunk.first + i + 1};
+        const lrnn_example_visit seen = {example, loader->grounder, loader->queries.count, loader->queries.items};
         if (loader->heap->error.status != LRNN_OK || (network && !visit(user, &seen)))
             return false;
         loader->queries.count = loader->orders.count = 0;

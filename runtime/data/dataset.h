@@ -8,6 +8,8 @@
 typedef struct {
     const lrnn_network *network; /* NULL if another rank has it */
     uint32_t number;             /* in its file, from 1 */
+    /* Only in a loaded dataset: see data/hasher.h. */
+    uint64_t facts_hash, form_hash;
 } lrnn_example;
 
 typedef struct {
@@ -17,7 +19,8 @@ typedef struct {
     uint32_t predicate; /* LRNN_NONE likewise */
     uint32_t line;      /* in the file that states it */
     bool is_derivable;
-    const double *target;   /* NULL if it has none */
+    bool is_stated;         /* its example has the atom as a fact, which can reach its value */
+    const double *target;   /* NULL if it has none; NaN is a gap, an element that is not known */
     const double *constant; /* without an output: the value of the fact that answers it, or NULL for zeros */
     const char *text;       /* such as "q(a,b)" */
 } lrnn_query;

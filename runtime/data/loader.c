@@ -144,6 +144,10 @@ bool lrnn_state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_s
         const uint32_t value = predicate == LRNN_NONE ? LRNN_TRUE : intern_value(loader, chunk, fact, predicate);
         for (uint32_t i = 0; i < arity; i++)
             constants[i] = intern_term(loader, chunk, &fact->terms[i]);
+        if (predicate == LRNN_NONE && loader->hasher)
+            lrnn_hash_unmentioned_fact(loader->hasher, name, constants, arity,
+                                       fact->value ? fact->value->elements : NULL,
+                                       fact->value ? lrnn_size(fact->value->shape) : 0);
         if (!loader_is_sound(loader))
             return false;
         if (!lrnn_state_fact(loader->grounder, predicate, constants, arity, value))
@@ -196,9 +200,21 @@ static const double *keep_elements(lrnn_loader *loader, const lrnn_value *value)
     return lrnn_arena_copy(loader->heap, &loader->arena, value->elements, lrnn_size(value->shape) * sizeof(double));
 }
 
+/* A lone '?' stands for a whole target of any size. */
+static bool widen_gap(lrnn_loader *loader, lrnn_query *query, uint32_t size) {
+    double *gaps = lrnn_arena_take(loader->heap, &loader->arena, size * sizeof *gaps);
+    for (uint32_t i = 0; gaps && i < size; i++)
+        gaps[i] = NAN;
+    query->target = gaps;
+    query->size = size;
+    return gaps != NULL;
+}
+
 /* Until now the query's size was its target's. */
 static bool settle_size(lrnn_loader *loader, lrnn_question *question, uint32_t size) {
     lrnn_query *query = &question->query;
+    if (query->target && query->size == 1 && size > 1 && isnan(query->target[0]))
+        return widen_gap(loader, query, size);
     if (query->target && query->size != size)
         return lrnn_fail_at(loader->heap, question->chunk, question->start,
                             "this target has %u element%s, but the value of %.160s has %u", query->size,
@@ -330,7 +346,7 @@ static bool answer_from_facts(lrnn_loader *loader, lrnn_question *question) {
     const uint32_t index = lrnn_names_find(&loader->unmentioned, query->text, (uint32_t)strlen(query->text));
     const lrnn_stated_value stated = loader->stated.items[index];
     query->constant = stated.elements;
-    query->is_derivable = stated.elements != NULL;
+    query->is_derivable = query->is_stated = stated.elements != NULL;
     return (!stated.elements || settle_size(loader, question, stated.size)) && keep_query(loader, question);
 }
 
@@ -338,6 +354,7 @@ static bool answer_from_network(lrnn_loader *loader, lrnn_question *question, ui
     lrnn_query *query = &question->query;
     query->output = output;
     query->is_derivable = atom != LRNN_NONE;
+    query->is_stated = lrnn_example_states(loader->grounder, atom);
     if (question->has_variables && (!lrnn_spell_ground_atom(loader->heap, &loader->spelling, loader->grounder,
                                                             &loader->model->predicates[query->predicate],
                                                             lrnn_view_atom(loader->grounder, atom).constants) ||
@@ -375,8 +392,8 @@ static bool begin_loading(lrnn_loader *loader, const lrnn_chunk *query_chunk, ui
     return lrnn_begin_example(loader->grounder);
 }
 
-const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
-                                      uint32_t index) {
+bool lrnn_read_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
+                       uint32_t index) {
     const lrnn_chunk *chunk = &paired->chunk;
     const lrnn_statement *example = &chunk->statements.items[index];
     const bool is_labelled = pairing->way == LRNN_BY_LABELS;
@@ -384,20 +401,29 @@ const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *p
     if (!is_labelled && first == end && !pairing->needs_no_queries) {
         lrnn_read_body(loader->reader, chunk, example);
         lrnn_skip_facts(loader->reader);
-        return NULL;
+        return false;
     }
     if (!begin_loading(loader, chunk, chunk->first + index) || !lrnn_state_facts(loader, chunk, example))
-        return NULL;
+        return false;
     if (is_labelled)
         lrnn_read_head(loader->reader, chunk, example);
-    if (!(is_labelled ? ask_questions(loader, loader->example) : ask_entries(loader, paired, first, end)) ||
-        (loader->stated.count > 0 && !find_unmentioned_facts(loader, chunk, example)))
-        return NULL;
+    if (!(is_labelled ? ask_questions(loader, loader->example) : ask_entries(loader, paired, first, end)))
+        return false;
+    return loader->stated.count == 0 || find_unmentioned_facts(loader, chunk, example);
+}
+
+const lrnn_network *lrnn_ground_example(lrnn_loader *loader, const lrnn_chunk *chunk, uint32_t index) {
     const lrnn_network *network = lrnn_ground(loader->grounder);
     if (!network) {
-        place_failure(loader, chunk, chunk->text + example->begin);
+        place_failure(loader, chunk, chunk->text + chunk->statements.items[index].begin);
         return NULL;
     }
     lrnn_note_weights(&loader->usage, lrnn_network_schedule(network));
     return collect_answers(loader) ? network : NULL;
+}
+
+const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
+                                      uint32_t index) {
+    return lrnn_read_example(loader, pairing, paired, index) ? lrnn_ground_example(loader, &paired->chunk, index)
+                                                             : NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "data/arena.h"
 #include "data/dataset.h"
+#include "data/hasher.h"
 #include "data/pairing.h"
 #include "data/usage.h"
 
@@ -30,6 +31,7 @@ typedef struct {
     lrnn_reader *reader;
     lrnn_grounder *grounder;
     lrnn_usage usage;
+    lrnn_hasher *hasher; /* NULL, or its owner's, to be given the facts that the grounder does not keep */
 
     /* These grow until their owner empties them. A query's `example` is its place in the file, from 0. */
     LRNN_ARRAY(lrnn_query) queries;
@@ -54,6 +56,11 @@ void lrnn_loader_free(lrnn_loader *loader);
  * NULL on failure, and for an example that no query uses, which is only checked. */
 const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
                                       uint32_t index);
+
+/* Its two steps. The first is false where that gives NULL. */
+bool lrnn_read_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
+                       uint32_t index);
+const lrnn_network *lrnn_ground_example(lrnn_loader *loader, const lrnn_chunk *chunk, uint32_t index);
 
 /* A new grounder with the facts of one example stated, or NULL. */
 lrnn_grounder *lrnn_restate_example(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options,

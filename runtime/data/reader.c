@@ -203,7 +203,7 @@ static const char *take_arity_and_terms(lrnn_atom *atom, const lrnn_scope *scope
 static inline bool starts_with_value(const lrnn_scope *scope, const char *at) {
     if (lrnn_is_digit(*at) || *at == '-' || *at == '+' || (*at == '.' && at != scope->end))
         return !end_of_numeral_predicate(scope, at);
-    return (*at == '<' && at[1] != '=') || *at == '[' || *at == '{' || *at == '$';
+    return (*at == '<' && at[1] != '=') || *at == '[' || *at == '?' || *at == '{' || *at == '$';
 }
 
 static const char *take_atom(lrnn_reader *reader, const char *at) {
@@ -249,6 +249,13 @@ const lrnn_atom *lrnn_next_atom(lrnn_reader *reader) {
 
 const lrnn_atom *lrnn_next_fact(lrnn_reader *reader) {
     const lrnn_atom *atom = lrnn_next_atom(reader);
+    if (atom && atom->value && atom->value->has_gap) {
+        lrnn_fail_at(
+            reader->scope.heap, reader->scope.chunk, atom->start,
+            "only a target can be unknown, not the value of a fact: give a number for '?', or leave the fact out");
+        reader->at = NULL;
+        return NULL;
+    }
     if (!atom || !atom->has_variables)
         return atom;
     const lrnn_argument *term = atom->terms;

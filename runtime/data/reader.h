@@ -18,7 +18,8 @@
 
 typedef struct {
     lrnn_shape shape;
-    double *elements; /* row-major, finite */
+    double *elements; /* row-major; finite, but NaN for a '?' */
+    bool has_gap;     /* a '?' */
     uint64_t memo;    /* the caller's: zero at first, and often kept when the same text is read again */
 } lrnn_value;
 
@@ -50,7 +51,7 @@ void lrnn_read_body(lrnn_reader *reader, const lrnn_chunk *chunk, const lrnn_sta
 /* NULL after the last atom, or with the heap's error set. */
 const lrnn_atom *lrnn_next_atom(lrnn_reader *reader);
 
-/* The same, but a variable is an error. */
+/* The same, but a variable or a '?' is an error. */
 const lrnn_atom *lrnn_next_fact(lrnn_reader *reader);
 
 /* Reads the rest of the list as facts, only to check it. False if the heap's error is set. */

@@ -1,4 +1,4 @@
-/* Reads values: 0.5, [1, 2], [[1, 2], [3, 4]], [3| 0: 1.5] and [2,3| 0,1: 0.5].
+/* Reads values: 0.5, [1, 2], [[1, 2], [3, 4]], [3| 0: 1.5] and [2,3| 0,1: 0.5]. An element may be '?'.
  * Each function takes the place of a token and returns the end of what it read, or NULL on failure. */
 #include "data/cursor.h"
 #include "engine/hash.h"
@@ -33,11 +33,19 @@ static const char *take_mark(const lrnn_scope *scope, const char *at, char mark,
 }
 
 static const char *take_number(double *number, const lrnn_scope *scope, const char *at) {
-    at = lrnn_next_token(scope, at);
     const char *end = lrnn_scan_number(number, at, scope->end);
     if (end == at)
         return lrnn_unexpected(scope, at, "a number");
     return isfinite(*number) ? end : refuse_value(scope, at, "this number is too large");
+}
+
+static const char *take_element(double *element, lrnn_value_slot *slot, const lrnn_scope *scope, const char *at) {
+    at = lrnn_next_token(scope, at);
+    if (*at != '?')
+        return take_number(element, scope, at);
+    *element = NAN;
+    slot->value.has_gap = true;
+    return at + 1;
 }
 
 /* Appends numbers, separated by commas, and returns the token after them. */
@@ -48,7 +56,7 @@ static const char *take_numbers(lrnn_value_slot *slot, const lrnn_scope *scope, 
             return refuse_large_value(scope, at);
         if (lrnn_is_digit(*at) && at[1] == ',')
             number = *at++ - '0';
-        else if (!(at = take_number(&number, scope, at)))
+        else if (!(at = take_element(&number, slot, scope, at)))
             return NULL;
         if (!LRNN_PUSH(scope->heap, slot->elements, number))
             return NULL;
@@ -78,12 +86,12 @@ static const char *take_rows(lrnn_value_slot *slot, const lrnn_scope *scope, con
 
 static const char *take_index(uint32_t *index, const lrnn_scope *scope, const char *at, uint32_t count) {
     double number;
+    at = lrnn_next_token(scope, at);
     const char *end = take_number(&number, scope, at);
     if (!end)
         return NULL;
     if (number < 0 || number >= count || number != (uint32_t)number) {
-        lrnn_fail_at(scope->heap, scope->chunk, lrnn_next_token(scope, at),
-                     "this index must be a whole number from 0 to %u", count - 1);
+        lrnn_fail_at(scope->heap, scope->chunk, at, "this index must be a whole number from 0 to %u", count - 1);
         return NULL;
     }
     *index = (uint32_t)number;
@@ -101,7 +109,7 @@ static const char *take_sparse_entry(lrnn_value_slot *slot, const lrnn_scope *sc
         return NULL;
     if (*at == '-')
         return refuse_value(scope, at - 1, "':-' is a neck: write ': -' before a negative number");
-    at = take_number(&slot->elements.items[row * shape.cols + col], scope, at);
+    at = take_element(&slot->elements.items[row * shape.cols + col], slot, scope, at);
     return at && is_enclosed ? take_mark(scope, at, ')', "')'") : at;
 }
 
@@ -147,7 +155,7 @@ static const char *fill_value_slot(lrnn_value_slot *slot, const lrnn_scope *scop
     double number;
     if (*at == '[')
         at = take_brackets(slot, scope, at);
-    else if ((at = take_number(&number, scope, at)) && !LRNN_PUSH(scope->heap, slot->elements, number))
+    else if ((at = take_element(&number, slot, scope, at)) && !LRNN_PUSH(scope->heap, slot->elements, number))
         return NULL;
     slot->value.elements = slot->elements.items;
     return at;
@@ -171,7 +179,8 @@ static bool remember_value(lrnn_heap *heap, lrnn_value_slot *slot, const lrnn_va
     memcpy(slot->text.items, text, length);
     slot->text.count = length;
     memcpy(slot->elements.items, read->value.elements, lrnn_size(read->value.shape) * sizeof(double));
-    slot->value = (lrnn_value){.shape = read->value.shape, .elements = slot->elements.items};
+    slot->value =
+        (lrnn_value){.shape = read->value.shape, .elements = slot->elements.items, .has_gap = read->value.has_gap};
     return true;
 }
 

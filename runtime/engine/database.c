@@ -5,13 +5,6 @@
 /* Inlined into a join, the cases for other widths than its own would look to GCC like reads past the end of its key. */
 #define OF_ANY_WIDTH __attribute__((noinline))
 
-/* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
-#define BY_WIDTH(width, function, ...)                                                                                 \
-    ((width) == 1   ? function(__VA_ARGS__, 1)                                                                         \
-     : (width) == 2 ? function(__VA_ARGS__, 2)                                                                         \
-     : (width) == 3 ? function(__VA_ARGS__, 3)                                                                         \
-                    : function(__VA_ARGS__, width))
-
 static uint32_t most_strata(const lrnn_logic *logic) {
     const uint32_t other = logic->with_families ? logic->with_families->stratum_count : 0;
     return other > logic->plain->stratum_count ? other : logic->plain->stratum_count;
@@ -118,7 +111,7 @@ LRNN_ALWAYS_INLINE uint32_t find_row(const lrnn_relation *r, const uint32_t *arg
 OF_ANY_WIDTH uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
     const lrnn_relation *r = &db->relations[relation];
     const uint32_t arity = db->model->logic->arities[relation];
-    return r->count ? BY_WIDTH(arity, find_row, r, arguments) : LRNN_NONE;
+    return r->count ? LRNN_BY_WIDTH(arity, find_row, r, arguments) : LRNN_NONE;
 }
 
 static bool grow_row_slots(lrnn_heap *heap, lrnn_relation *r, uint32_t arity) {
@@ -161,7 +154,7 @@ LRNN_ALWAYS_INLINE uint32_t insert_row(lrnn_database *db, uint32_t relation, con
 
 OF_ANY_WIDTH uint32_t lrnn_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
     const uint32_t arity = db->model->logic->arities[relation];
-    return BY_WIDTH(arity, insert_row, db, relation, arguments);
+    return LRNN_BY_WIDTH(arity, insert_row, db, relation, arguments);
 }
 
 bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
@@ -226,7 +219,7 @@ static bool update_index(lrnn_heap *heap, lrnn_index *index, const lrnn_relation
         uint32_t key[64], width = 0;
         for (uint64_t rest = columns; rest; rest &= rest - 1)
             key[width++] = r->rows.items[(size_t)row * (arity + 1) + (uint32_t)__builtin_ctzll(rest)];
-        uint32_t *slot = BY_WIDTH(width, key_slot, index, r->rows.items, arity, columns, key);
+        uint32_t *slot = LRNN_BY_WIDTH(width, key_slot, index, r->rows.items, arity, columns, key);
         const uint32_t older = *slot == LRNN_NONE ? 0 : index->chain.items[*slot].remaining;
         index->chain.items[row] = (lrnn_chain_link){*slot, older + 1};
         *slot = row;
@@ -242,7 +235,7 @@ OF_ANY_WIDTH uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32
     lrnn_index *table = &db->indexes[index];
     if (r->count == 0 || (table->chain.count < r->count && !update_index(db->heap, table, r, arity, by->columns)))
         return LRNN_NONE;
-    return *BY_WIDTH(by->width, key_slot, table, r->rows.items, arity, by->columns, key);
+    return *LRNN_BY_WIDTH(by->width, key_slot, table, r->rows.items, arity, by->columns, key);
 }
 
 const lrnn_index *lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,

@@ -9,6 +9,13 @@
 #include "engine/logic.h"
 #include "engine/names.h"
 
+/* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
+#define LRNN_BY_WIDTH(width, function, ...)                                                                            \
+    ((width) == 1   ? function(__VA_ARGS__, 1)                                                                         \
+     : (width) == 2 ? function(__VA_ARGS__, 2)                                                                         \
+     : (width) == 3 ? function(__VA_ARGS__, 3)                                                                         \
+                    : function(__VA_ARGS__, width))
+
 typedef struct {
     lrnn_words rows;
     lrnn_words slots; /* the rows by all their arguments; stale while there are none */

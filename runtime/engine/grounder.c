@@ -19,6 +19,7 @@ struct lrnn_grounder {
     lrnn_encoder encoder;
     lrnn_bookmark bookmark;
     bool is_literal;
+    uint32_t fact_count; /* the first atoms, which the example has stated */
     lrnn_names predicate_names;
     lrnn_words first_predicate, next_predicate; /* of each name, and after each predicate with its name */
     lrnn_words queries;                         /* for each: its predicate, then its terms */
@@ -269,6 +270,7 @@ static const lrnn_network *ground_first_queries(lrnn_grounder *g) {
 }
 
 const lrnn_network *lrnn_ground(lrnn_grounder *g) {
+    g->fact_count = g->db.atoms.count;
     g->db.input_count = (uint64_t)g->db.atoms.count + g->graph.terms.count + g->queries.count;
     return ground_within_budget(g, ground_first_queries);
 }
@@ -294,6 +296,23 @@ const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
 const lrnn_answer *lrnn_answers(const lrnn_grounder *g, uint32_t *count) {
     *count = g->answers.count;
     return g->answers.items;
+}
+
+bool lrnn_example_states(const lrnn_grounder *g, uint32_t atom) {
+    if (atom >= g->fact_count)
+        return false;
+    const lrnn_model *model = g->db.model;
+    const lrnn_ground_atom *stated = &g->db.atoms.items[atom];
+    if (model->logic->is_fuzzy || model->logic->predicates[stated->predicate].takes_facts ||
+        model->predicates[stated->predicate].is_read)
+        return true;
+    for (uint32_t at = stated->groundings; at != LRNN_NONE;) {
+        const lrnn_grounding_view grounding = lrnn_view_grounding(g, at);
+        if (!grounding.is_dropped && !model->logic->rules[grounding.rule].gives_fact)
+            return false;
+        at = grounding.next;
+    }
+    return true;
 }
 
 bool lrnn_rule_fired(const lrnn_grounder *g, uint32_t rule) {

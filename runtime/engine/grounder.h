@@ -74,6 +74,9 @@ typedef struct {
 
 const lrnn_answer *lrnn_answers(const lrnn_grounder *grounder, uint32_t *count);
 
+/* Whether an answer's atom is a fact of the example, unless rules override that fact and nothing else reads it. */
+bool lrnn_example_states(const lrnn_grounder *grounder, uint32_t atom);
+
 /* Whether the rule had a grounding in any example that this grounder has seen. */
 bool lrnn_rule_fired(const lrnn_grounder *grounder, uint32_t rule);
 

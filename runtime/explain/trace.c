@@ -348,6 +348,10 @@ static bool build_network(lrnn_tracer *t, uint32_t top) {
 
 /* ---- Passes ---- */
 
+void lrnn_seed_trace_dropout(lrnn_tracer *t, uint64_t seed) {
+    lrnn_seed_dropout(t->evaluator, seed);
+}
+
 static bool holds_nan(lrnn_tracer *t, uint32_t neuron) {
     lrnn_probe_value(t->elements.items, t, neuron);
     for (uint32_t e = 0; e < lrnn_probe_size(t, neuron); e++)

@@ -16,6 +16,9 @@ typedef struct lrnn_tracer lrnn_tracer;
 lrnn_tracer *lrnn_tracer_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_explanation *explanation);
 void lrnn_tracer_free(lrnn_tracer *tracer);
 
+/* As lrnn_seed_dropout, for the traces that follow. */
+void lrnn_seed_trace_dropout(lrnn_tracer *tracer, uint64_t seed);
+
 /* The forward pass, over a parameter block of `weight_count` reals. On a NaN it fails with LRNN_NAN, and a message
  * that names the rule and the atom where the first one arose. */
 bool lrnn_trace(lrnn_tracer *tracer, const lrnn_grounder *grounder, const void *weights, uint32_t weight_count,

@@ -19,5 +19,5 @@ void lrnn_put_prediction(FILE *out, bool is_json, uint32_t example, const lrnn_q
         lrnn_put_text(out, i ? ", " : "], \"target\": [");
         lrnn_put_json_real(out, query->target[i], sizeof(double));
     }
-    lrnn_put_text(out, is_json ? "]}\n" : "\n");
+    lrnn_put_text(out, !is_json ? "\n" : query->is_derivable ? "]}\n" : "], \"derivable\": false}\n");
 }

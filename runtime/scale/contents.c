@@ -13,7 +13,7 @@ typedef struct {
 /* Followed by its target and its constant, if it has them, and by its text. */
 typedef struct {
     uint32_t example, output, size, predicate, line;
-    bool is_derivable, has_target, has_constant;
+    bool is_derivable, is_stated, has_target, has_constant;
 } stored_query;
 
 /* Followed by its name. */
@@ -35,8 +35,8 @@ static void put(FILE *out, const void *bytes, size_t size) {
 }
 
 static void put_query(FILE *out, const lrnn_query *q) {
-    const stored_query stored = {q->example, q->output,       q->size,           q->predicate,
-                                 q->line,    q->is_derivable, q->target != NULL, q->constant != NULL};
+    const stored_query stored = {q->example,      q->output,    q->size,           q->predicate,       q->line,
+                                 q->is_derivable, q->is_stated, q->target != NULL, q->constant != NULL};
     put(out, &stored, sizeof stored);
     put(out, q->target, q->target ? q->size * sizeof(double) : 0);
     put(out, q->constant, q->constant ? q->size * sizeof(double) : 0);
@@ -114,7 +114,8 @@ static const char *take_text(const char **at) {
 
 static lrnn_query take_query(const char **at) {
     const stored_query *s = take(at, sizeof *s);
-    lrnn_query query = {s->example, s->output, s->size, s->predicate, s->line, s->is_derivable, NULL, NULL, NULL};
+    lrnn_query query = {s->example,      s->output,    s->size, s->predicate, s->line,
+                        s->is_derivable, s->is_stated, NULL,    NULL,         NULL};
     query.target = s->has_target ? take(at, s->size * sizeof(double)) : NULL;
     query.constant = s->has_constant ? take(at, s->size * sizeof(double)) : NULL;
     query.text = take_text(at);

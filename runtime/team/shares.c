@@ -117,8 +117,9 @@ static bool join_examples(lrnn_storage *whole, joining *j) {
     for (uint32_t i = 0; i < j->members.count; i++) {
         const member m = j->members.items[i];
         lrnn_example *example = &j->shares.items[m.rank]->examples.items[m.index];
-        whole->examples.items[whole->examples.count++] =
-            (lrnn_example){m.rank == j->team->ranks.rank ? example->network : NULL, example->number};
+        if (m.rank != j->team->ranks.rank)
+            example->network = NULL;
+        whole->examples.items[whole->examples.count++] = *example;
         example->number = i;
     }
     return true;

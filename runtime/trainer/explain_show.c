@@ -64,8 +64,8 @@ static bool show_example(void *user, const lrnn_example_visit *visit) {
             return false;
         lrnn_read_output(p->elements.items, p->evaluator, &lrnn_outputs(schedule)[i]);
         lrnn_put_prediction(p->out, p->is_json, visit->example.number,
-                            &(lrnn_query){.size = size, .text = p->spelling.items}, p->elements.items,
-                            model->real_size);
+                            &(lrnn_query){.size = size, .is_derivable = true, .text = p->spelling.items},
+                            p->elements.items, model->real_size);
     }
     return p->heap->error.status == LRNN_OK;
 }
