@@ -14,6 +14,8 @@
 enum { LISTED_NAMES = 12 };
 
 static void ignore(database *db, const char *name) {
+    if (is_left_out(db, name))
+        return;
     table *ignored = db->tables->len > 1 ? table_named(db, name) : NULL;
     if (!ignored) {
         find_column(db, name, "--ignore")->role = IGNORED;
@@ -154,6 +156,7 @@ static void print_table(database *db) {
 static void import_tables(database *db) {
     const bool is_new = !db->options->like;
     (is_new ? study : repeat_import)(db);
+    stop_on_errors();
     number_classes(db->target);
     name_rows(db);
     split_rows(db);
@@ -161,13 +164,14 @@ static void import_tables(database *db) {
     open_output_folder(db->options->output);
     if (is_new) {
         fit_features(db);
-        output recipe = open_output("import.ini"), template = open_output("template.lrnn");
-        write_recipe(recipe.text, db);
+        output template = open_output("template.lrnn");
         write_starter(template.text, db);
-        close_output(&recipe);
         close_output(&template);
         print_summary(db);
     }
+    output recipe = open_output("import.ini");
+    write_recipe(recipe.text, db);
+    close_output(&recipe);
     write_data(db);
     close_output_folder();
 }

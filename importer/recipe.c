@@ -1,8 +1,10 @@
 /* import.ini: the tables, what each column was taken for, and what was fitted to it. With it, new data gets the
  * predicates and the scale that a model was trained on. Groups are numbered, since names may hold any character. */
+#include "scale/digest.h"
 #include "steps.h"
 #include "text.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -45,8 +47,40 @@ static void store_column(GKeyFile *file, const char *group, const database *db, 
     }
 }
 
-void write_recipe(GString *out, const database *db) {
-    g_autoptr(GKeyFile) file = g_key_file_new();
+/* `position` is that of a number in its table's vector. The figures are rounded as facts are, since their last digits
+ * depend on the order of rows. */
+static uint64_t digest_column(const database *db, const column *c, uint32_t position) {
+    lrnn_digest digest = {0};
+    lrnn_digest_text(&digest, c->table->predicate);
+    lrnn_digest_text(&digest, role_names[c->role]);
+    lrnn_digest_text(&digest, c->predicate ? c->predicate : text_of("%s %u", c->folded_name, position));
+    if (c->role == LINK)
+        lrnn_digest_text(&digest, text_of("%s %d", c->parent->predicate, c == c->table->ends[0]));
+    else if (c->role == NUMBER && c != db->target)
+        lrnn_digest_text(&digest, text_of("%.6g %.0f", c->scale, round(c->mean / c->scale * 1e6) + 0.0));
+    else if (c->role == CATEGORY && c == db->target)
+        FOR_EACH (const char, class, c->categories)
+            lrnn_digest_text(&digest, class);
+    return digest.low;
+}
+
+/* Stands for what decides how cells become facts and targets, and for nothing else, such as the order of columns. */
+static const char *fingerprint(const database *db) {
+    uint64_t sum = db->keeps_case;
+    FOR_EACH (const table, t, db->tables) {
+        uint32_t position = 0;
+        sum += (uint64_t)t->image_width << 32;
+        FOR_EACH (const column, c, t->columns) {
+            if (c->role != IGNORED && c->role != KEY)
+                sum += digest_column(db, c, c->role == NUMBER ? position : 0);
+            position += c->role == NUMBER && c != db->target;
+        }
+    }
+    return text_of("%016" PRIx64, sum);
+}
+
+static GKeyFile *new_recipe(const database *db) {
+    GKeyFile *file = keep(g_key_file_new());
     g_key_file_set_integer(file, "import", "version", RECIPE_VERSION);
     set_flag(file, "import", "one", db->keeps_one);
     set_flag(file, "import", "keep-case", db->keeps_case);
@@ -62,6 +96,12 @@ void write_recipe(GString *out, const database *db) {
             if (c->role != IGNORED || c == db->by)
                 store_column(file, column_group(t_index, stored++), db, c);
     }
+    return file;
+}
+
+void write_recipe(GString *out, const database *db) {
+    GKeyFile *file = db->recipe ? db->recipe : new_recipe(db);
+    set_text(file, "import", "fingerprint", fingerprint(db));
     g_string_append(out, keep(g_key_file_to_data(file, NULL, NULL)));
 }
 
@@ -151,14 +191,28 @@ static GPtrArray *match_tables(const recipe *r) {
     return tables;
 }
 
-void follow_recipe(database *db, const char *folder) {
-    g_autoptr(GKeyFile) file = g_key_file_new();
-    const recipe r = {file, keep(g_build_filename(folder, "import.ini", NULL)), db};
+static recipe load_recipe(const char *folder) {
+    const recipe r = {.file = keep(g_key_file_new()), .path = keep(g_build_filename(folder, "import.ini", NULL))};
     GError *error = NULL;
-    if (!g_key_file_load_from_file(file, r.path, G_KEY_FILE_NONE, &error))
+    if (!g_key_file_load_from_file(r.file, r.path, G_KEY_FILE_NONE, &error))
         fail(r.path, "%s", error->message);
-    if (g_key_file_get_integer(file, "import", "version", NULL) != RECIPE_VERSION)
+    if (g_key_file_get_integer(r.file, "import", "version", NULL) != RECIPE_VERSION)
         fail(r.path, "this importer reads only version %d", RECIPE_VERSION);
+    return r;
+}
+
+GPtrArray *recipe_table_names(const char *folder) {
+    const recipe r = load_recipe(folder);
+    GPtrArray *names = new_list();
+    for (const char *name; (name = get_text(&r, table_group(names->len), "name"));)
+        g_ptr_array_add(names, (void *)name);
+    return names;
+}
+
+void follow_recipe(database *db, const char *folder) {
+    recipe r = load_recipe(folder);
+    r.db = db;
+    db->recipe = r.file;
     db->keeps_one |= get_flag(&r, "import", "one");
     db->keeps_case = get_flag(&r, "import", "keep-case");
     db->target = NULL;

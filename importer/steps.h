@@ -64,6 +64,7 @@ void avoid_copying(database *db);
 /* recipe.c: stores all choices and fitted figures, and takes them up again for new data. */
 void write_recipe(GString *out, const database *db);
 void follow_recipe(database *db, const char *folder);
+GPtrArray *recipe_table_names(const char *folder);
 
 /* facts.c and starter.c */
 void write_data(database *db);

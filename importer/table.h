@@ -70,6 +70,7 @@ typedef struct {
     GPtrArray *links;     /* the columns with that role */
     GHashTable *left_out; /* the folded names of the tables that the input has and `tables` has not */
     column *target, *by;
+    GKeyFile *recipe; /* of the earlier import, under --like */
     bool keeps_one, keeps_case;
     GHashTable *predicates; /* the names that are taken */
     uint32_t walk_count;
