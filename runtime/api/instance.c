@@ -152,6 +152,8 @@ void lrnn_instance_free(lrnn_instance *instance) {
     for (int i = 0; i < LRNN_SETTING_COUNT; i++)
         free(instance->texts[i]);
     free(instance->json);
+    json_decref(instance->stable_rule_names);
+    LRNN_FREE(&instance->heap, instance->weight_key);
     pthread_mutex_destroy(&instance->monitor.lock);
     free(instance);
 }

@@ -5,6 +5,7 @@
 #include "api/columns.h"
 #include "learn/course.h"
 #include "learn/monitor.h"
+#include "learn/rule_names.h"
 #include "team/team.h"
 
 #include <jansson.h>
@@ -23,8 +24,10 @@ struct lrnn_instance {
     lrnn_monitor monitor;
     lrnn_team *team; /* whose ranks each load a share of the files; NULL but in the trainer under MPI */
     lrnn_warning_callback *warn;
-    lrnn_error refusal; /* why this instance can never run, if it cannot */
-    char *json;         /* the last text returned */
+    lrnn_error refusal;          /* why this instance can never run, if it cannot */
+    char *json;                  /* the last text returned */
+    json_t *stable_rule_names;   /* NULL until they are asked for */
+    lrnn_weight_name weight_key; /* the last one returned */
     lrnn_reals gradient;
     uint32_t warned_tensors; /* how many there were at the last warning of unseen ones */
 

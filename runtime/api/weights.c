@@ -23,6 +23,18 @@ lrnn_result lrnn_weight_at(lrnn_weight_info *info, lrnn_instance *instance, size
     return lrnn_instance_status(instance);
 }
 
+const char *lrnn_weight_key(lrnn_instance *instance, size_t index) {
+    lrnn_weight_info info;
+    if (lrnn_weight_at(&info, instance, index) != LRNN_RESULT_OK)
+        return NULL;
+    if (!instance->stable_rule_names)
+        instance->stable_rule_names = lrnn_stable_rule_names(&instance->heap, instance->model);
+    if (!instance->stable_rule_names ||
+        !lrnn_rename_weight(&instance->weight_key, &instance->heap, instance->stable_rule_names, info.name))
+        return NULL;
+    return instance->weight_key.items;
+}
+
 static bool refuse_name(lrnn_instance *instance, const char *name) {
     lrnn_nearest nearest = {.wanted = name};
     for (uint32_t i = 0; i < instance->parameters->tensors.count; i++)
@@ -108,6 +120,12 @@ lrnn_result lrnn_weights_reset(lrnn_instance *instance) {
         lrnn_forget_descent(instance);
         lrnn_forget_values(instance->parameters);
     }
+    return lrnn_instance_status(instance);
+}
+
+lrnn_result lrnn_weights_settle_embeddings(lrnn_instance *instance) {
+    if (lrnn_begin_call(instance))
+        lrnn_settle_embeddings(instance->parameters, NULL);
     return lrnn_instance_status(instance);
 }
 

@@ -13,8 +13,8 @@ bool lrnn_save_weights(lrnn_heap *heap, const char *path, const lrnn_parameters 
  * the parameters may hold some of the file's values. */
 bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path);
 
-/* The same for the file of any template: takes the tensors that have a learnable namesake of their shape, and counts
- * them. Fails if there are none. */
+/* The same for the file of any template: takes the tensors that have a learnable counterpart of their shape, and counts
+ * them. Fails if there are none. A rule's weight goes to that rule (learn/rule_names.h), any other to its namesake. */
 bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path);
 
 /* ---- Checkpoints: weights files with an annex, which the readers above check and pass over ---- */

@@ -3,6 +3,7 @@
 #include "learn/weights_format.h"
 
 #include "learn/json.h"
+#include "learn/rule_names.h"
 
 #include <errno.h>
 #include <math.h>
@@ -11,8 +12,9 @@
 
 typedef struct {
     json_t *name;
-    json_int_t rows, cols, start, end; /* all 0 if the entry is malformed */
-    uint32_t real_size;                /* 0 for another dtype */
+    json_int_t start, end; /* both -1 if the entry is malformed */
+    json_int_t rows, cols; /* both 0 unless it has two dimensions */
+    uint32_t real_size;    /* 0 for another dtype */
     bool is_order;
 } stored_tensor;
 
@@ -32,6 +34,8 @@ typedef struct {
     uint64_t checksum;
     const char *unusable; /* the first tensor with a value that is not finite */
     bool imports;
+    json_t *new_names;       /* in an import, the template's names for the file's rules */
+    lrnn_weight_name name;   /* the template's name for one tensor */
     const lrnn_annex *annex; /* to fill, or NULL */
     const char *kind;        /* of file, in messages */
     uint32_t taken;
@@ -102,10 +106,11 @@ static bool keep_member(weights_reader *reader, json_t *name, json_t *value) {
         return !reader->metadata && (reader->metadata = json_incref(value));
     stored_tensor stored = {.name = name};
     const char *type = "";
+    if (json_unpack(json_object_get(value, "shape"), "[II!]", &stored.rows, &stored.cols) != 0)
+        stored.rows = stored.cols = 0;
     if (json_unpack(json_object_get(value, "dtype"), "s", &type) != 0 ||
-        json_unpack(json_object_get(value, "shape"), "[II!]", &stored.rows, &stored.cols) != 0 ||
         json_unpack(json_object_get(value, "data_offsets"), "[II!]", &stored.start, &stored.end) != 0)
-        stored = (stored_tensor){.name = name};
+        stored.start = stored.end = -1;
     stored.real_size = strcmp(type, "F32") == 0 ? sizeof(float) : strcmp(type, "F64") == 0 ? sizeof(double) : 0;
     stored.is_order = strcmp(type, "U32") == 0 && strcmp(json_string_value(name), ORDER) == 0;
     return LRNN_PUSH(reader->heap, reader->stored, stored) && json_incref(name);
@@ -210,7 +215,9 @@ static bool has_shape(const stored_tensor *stored, lrnn_shape shape) {
 static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const stored_tensor *stored) {
     const char *name = json_string_value(stored->name);
     const lrnn_error *failure = &reader->parameters->heap.error;
-    *tensor = lrnn_require_tensor(reader->parameters, name);
+    if (reader->imports && !lrnn_rename_weight(&reader->name, reader->heap, reader->new_names, name))
+        return false;
+    *tensor = lrnn_require_tensor(reader->parameters, reader->imports ? reader->name.items : name);
     if (failure->status != LRNN_OK)
         return lrnn_fail(&reader->heap->error, failure->status, "%s", failure->message);
     if (*tensor == LRNN_NONE)
@@ -226,15 +233,21 @@ static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const stored_
                   weight->shape.cols);
 }
 
+/* Any size will do for a tensor of a kind that we never decode. */
+static bool has_its_size(const stored_tensor *stored) {
+    const json_int_t size = stored->end - stored->start, item_size = stored->is_order ? 4 : stored->real_size;
+    if (!item_size || stored->rows <= 0 || stored->cols <= 0)
+        return true;
+    return stored->rows <= size / stored->cols && size == stored->rows * stored->cols * item_size;
+}
+
 static bool read_data(weights_reader *reader, const stored_tensor *stored) {
     const char *name = json_string_value(stored->name);
-    const json_int_t most = INT32_MAX / sizeof(double), item_size = stored->is_order ? 4 : stored->real_size;
-    const bool is_sized = item_size && stored->rows > 0 && stored->cols > 0 && stored->rows <= most / stored->cols;
-    if (!is_sized || stored->start != reader->position ||
-        stored->end != stored->start + stored->rows * stored->cols * item_size)
+    if (stored->start != reader->position || stored->end < stored->start || stored->end - stored->start > INT32_MAX ||
+        !has_its_size(stored))
         return refuse(reader, "the %s is damaged: tensor '%s' is out of place", reader->kind, name);
     const size_t size = (size_t)(stored->end - stored->start);
-    if (!LRNN_RESERVE(reader->heap, reader->bytes, size) || !read_bytes(reader, reader->bytes.items, size))
+    if (!LRNN_RESERVE(reader->heap, reader->bytes, size + 1) || !read_bytes(reader, reader->bytes.items, size))
         return false;
     reader->position = stored->end;
     reader->checksum += tensor_hash(name, reader->bytes.items, size);
@@ -321,9 +334,12 @@ static bool restore_tensors(bool *all_fit, weights_reader *reader) {
 
 /* ---- The whole ---- */
 
-static int compare_starts(const void *a, const void *b) {
-    const json_int_t first = ((const stored_tensor *)a)->start, second = ((const stored_tensor *)b)->start;
-    return (first > second) - (first < second);
+/* An empty tensor starts where the next one does. */
+static int compare_places(const void *a, const void *b) {
+    const stored_tensor *first = a, *second = b;
+    if (first->start != second->start)
+        return first->start < second->start ? -1 : 1;
+    return (first->end > second->end) - (first->end < second->end);
 }
 
 static bool read_tensors(weights_reader *reader) {
@@ -358,7 +374,7 @@ static bool open_reader(weights_reader *reader) {
         !read_header(reader) || !parse_header(reader) || !check_metadata(reader))
         return false;
     if (reader->stored.count > 1)
-        qsort(reader->stored.items, reader->stored.count, sizeof *reader->stored.items, compare_starts);
+        qsort(reader->stored.items, reader->stored.count, sizeof *reader->stored.items, compare_places);
     return true;
 }
 
@@ -366,6 +382,8 @@ static bool close_reader(weights_reader *reader, bool is_sound) {
     for (uint32_t i = 0; i < reader->stored.count; i++)
         json_decref(reader->stored.items[i].name);
     json_decref(reader->metadata);
+    json_decref(reader->new_names);
+    LRNN_FREE(reader->heap, reader->name);
     LRNN_FREE(reader->heap, reader->stored);
     LRNN_FREE(reader->heap, reader->bytes);
     LRNN_FREE(reader->heap, reader->header);
@@ -382,10 +400,14 @@ bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char 
 
 bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
     weights_reader reader = {.parameters = parameters, .heap = heap, .path = path, .imports = true};
-    const bool is_sound = open_reader(&reader) && read_tensors(&reader) && check_data(&reader) &&
-                          ((*count = reader.taken) > 0 ||
-                           refuse(&reader, "none of its weights has the name and shape of a learnable one of %s",
-                                  parameters->model->name));
+    if (open_reader(&reader))
+        reader.new_names = lrnn_pair_rules(heap, parameters->model, metadata(&reader, "signature"));
+    bool is_sound = reader.new_names && read_tensors(&reader) && check_data(&reader);
+    *count = reader.taken;
+    if (is_sound && reader.taken == 0)
+        is_sound =
+            refuse(&reader, "none of its weights has the shape, and the rule or the $name, of a learnable one of %s",
+                   parameters->model->name);
     return close_reader(&reader, is_sound);
 }
 
