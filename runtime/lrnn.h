@@ -99,6 +99,10 @@ LRNN_API lrnn_result lrnn_weights_import(size_t *count, lrnn_instance *instance,
 /* Back to the initial values, from the options `seed` and `init`. Ground data stays good. */
 LRNN_API lrnn_result lrnn_weights_reset(lrnn_instance *instance);
 
+/* For an optimiser of your own, once it has written the weights that it trains: as after a fit, embedded atoms that
+ * are not known become zero, and so do those that are met later. */
+LRNN_API lrnn_result lrnn_weights_settle_embeddings(lrnn_instance *instance);
+
 /* ---- Data: add files and texts, or else tables; then ground it, once ---- */
 
 typedef struct lrnn_data lrnn_data;
@@ -153,6 +157,10 @@ LRNN_API size_t lrnn_data_query_count(const lrnn_data *data);
 /* Describes `count` queries from number `first`. */
 LRNN_API lrnn_result lrnn_data_queries(lrnn_query_info *infos, lrnn_data *data, size_t first, size_t count);
 
+/* What the value of each of those queries ends in. One that cannot be derived ends in neither. */
+typedef enum { LRNN_ENDS_IN_NEITHER, LRNN_ENDS_IN_SIGMOID, LRNN_ENDS_IN_SOFTMAX } lrnn_ending;
+LRNN_API lrnn_result lrnn_data_endings(lrnn_ending *endings, lrnn_data *data, size_t first, size_t count);
+
 /* Copies a factor for each query's loss in training. */
 LRNN_API lrnn_result lrnn_data_weigh_queries(lrnn_data *data, const double *weights, size_t count);
 
@@ -201,6 +209,14 @@ LRNN_API lrnn_result lrnn_subset_epoch(double *loss, const lrnn_subset *subset);
  * numbers as its `values`. They are overwritten, at the cost of grounding again without merging. */
 LRNN_API lrnn_result lrnn_subset_backward(double *const *fact_gradients, const lrnn_subset *subset,
                                           const double *adjoints, size_t size);
+
+/* lrnn_subset_predict and lrnn_subset_backward as in training. Calls with one seed and the same data drop the same
+ * elements. The seed 0 drops none, nor does any seed if lrnn_has_dropout gives 0. */
+LRNN_API int lrnn_has_dropout(const lrnn_instance *instance);
+LRNN_API lrnn_result lrnn_subset_predict_with_dropout(double *values, size_t size, const lrnn_subset *subset,
+                                                      uint64_t seed);
+LRNN_API lrnn_result lrnn_subset_backward_with_dropout(double *const *fact_gradients, const lrnn_subset *subset,
+                                                       const double *adjoints, size_t size, uint64_t seed);
 
 /* What the last lrnn_subset_backward found for a weight. It is zero for one that is not learnable. */
 LRNN_API lrnn_result lrnn_weight_gradient(double *elements, size_t size, lrnn_instance *instance, const char *name);
