@@ -1,6 +1,7 @@
 """Examples and queries: as columns in memory, as text, or in files."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrnn.columns import Atoms, Integers, atoms_of, column_of, reals_of
+from lrnn.columns import Atoms, Integers, atoms_of, check_aligned, check_ordered, column_of, index_of, reals_of
 from lrnn.errors import InputError
-from lrnn.files import write_whole
+from lrnn.files import FileKind, check_replaceable, write_whole
 from lrnn.spelling import NO_FACTS, atom_texts
 
 Fact = str | tuple[Any, ...]
+
+# The text of `Data` is known by its links; any other gets a last line.
+LINK, SIGNATURE = r"\Aexample\(\d+\) :- ", "% Written by lrnn\n"
+DATA_FILE = FileKind("a data file that this package wrote", rf"{LINK}|\n{SIGNATURE}\Z".encode())
 
 
 @dataclass(frozen=True)
@@ -34,18 +39,30 @@ class Text:
     queries: str | None = None
 
     def write(self, folder: str | os.PathLike[str]) -> Files:
+        """Save it as a data folder, in place of what was saved there before."""
         Path(folder).mkdir(parents=True, exist_ok=True)
+        if rivals := [*Path(folder).glob("train[EQ]*.txt*"), *Path(folder).glob("queries.txt.gz")]:
+            raise FileExistsError(f"{rivals[0]} would be read in place of this data: choose another folder")
         examples, queries = Path(folder, "examples.txt"), Path(folder, "queries.txt")
-        write_whole(examples, self.examples)
+        for path in examples, queries:
+            check_replaceable(path, DATA_FILE)
+        write_whole(examples, signed(self.examples))
         if self.queries is None:
+            queries.unlink(missing_ok=True)  # they were about other examples
             return Files(examples)
-        write_whole(queries, self.queries)
+        write_whole(queries, signed(self.queries))
         return Files(examples, queries)
+
+
+def signed(text: str) -> str:
+    return text if not text or re.match(LINK, text) else text.removesuffix("\n") + "\n" + SIGNATURE
 
 
 def split_fact(fact: Any) -> tuple[tuple[Any, ...], Any]:
     """Its predicate with its constants, and its value or None."""
     if isinstance(fact, str):
+        if "(" in fact:
+            raise InputError(f"{fact!r} would be the name of a predicate: write an atom as ('bond', 'a', 'b')")
         return (fact,), None
     if isinstance(fact, tuple | list) and fact and isinstance(fact[0], str):
         return tuple(fact), None
@@ -65,6 +82,9 @@ def rows_in(examples: Integers, wanted: Integers) -> tuple[Integers, Integers]:
 class Data:
     """Facts and queries as columns. Examples are numbered from 0, or named by the keys in `examples`."""
 
+    # A part of some data may have its queries in another order than the same part of that data's y.
+    _takes_y = True
+
     def __init__(self, examples: int | Iterable[Hashable] = 0) -> None:
         self.facts: list[Atoms] = []
         self.queries: list[Atoms] = []
@@ -72,6 +92,7 @@ class Data:
         if isinstance(examples, int | np.integer):
             self._count = int(examples)
             return
+        check_ordered(examples, "the examples' keys")
         keys = column_of(list(examples), "the examples' keys").texts()
         self._keys, self._count = {key: number for number, key in enumerate(keys)}, len(keys)
         if len(self._keys) < len(keys):
@@ -99,12 +120,17 @@ class Data:
     def add_facts(self, predicate: str, *columns: Any, example: Any = None, value: ArrayLike | None = None) -> "Data":
         """A fact for each row, with a column for each argument. Without `example`, they hold in every example."""
         examples = None if example is None else self._numbers(example, predicate)
-        return self._add(self.facts, atoms_of(predicate, columns, examples, value))
+        check_aligned(map(index_of, (*columns, example, value)), f"the columns of {predicate!r}")
+        values = None if value is None else reals_of(value, f"the values of {predicate!r}")
+        return self._add(self.facts, atoms_of(predicate, columns, examples, values))
 
     def add_queries(
         self, predicate: str, *columns: Any, example: Any = None, target: ArrayLike | None = None
     ) -> "Data":
-        """A query for each row. Without `example`, they ask of the only one; or with no columns, of each."""
+        """A query for each row. Without `example`, they ask of the only one; or with no columns, of each.
+
+        A target that is NaN or None is a gap: the query is predicted, but neither learned nor scored.
+        """
         if example is not None:
             examples = self._numbers(example, predicate)
         elif not columns:
@@ -113,7 +139,18 @@ class Data:
             examples = np.zeros((), np.int64)
         else:
             raise InputError(f"there are {self._count} examples, so the queries of {predicate!r} need `example`")
-        return self._add(self.queries, atoms_of(predicate, columns, examples, target))
+        check_aligned(map(index_of, (*columns, example, target)), f"the columns of {predicate!r}")
+        targets = None if target is None else reals_of(target, f"the targets of {predicate!r}", allows_gaps=True)
+        atoms = atoms_of(predicate, columns, examples, targets)
+        if index_of(example) is None:
+            self._check_keys(index_of(target), [atoms], f"the targets of {predicate!r}")
+        return self._add(self.queries, atoms)
+
+    def _check_keys(self, index: Any, queries: list[Atoms], what: str) -> None:
+        """A pandas index that holds the keys of the queries' examples must have them in their order."""
+        if index is not None and self._keys is not None and queries:
+            keys = np.array(list(self._keys), object)[example_numbers(queries)]
+            check_aligned([index.map(str), keys], f"{what} and the examples' keys")
 
     def add_frame(
         self,
@@ -146,7 +183,7 @@ class Data:
     @classmethod
     def from_tuples(cls, examples: Iterable[Iterable[Fact] | Mapping[Fact, Any]]) -> "Data":
         """An example lists facts such as ("bond", "a", "b") and (("charge", "a"), -0.8), or maps facts to values."""
-        groups: dict[tuple[str, int, bool], list[tuple[Any, ...]]] = defaultdict(list)
+        groups: dict[tuple[str, int], list[tuple[Any, ...]]] = defaultdict(list)
         listed = list(examples)
         for number, facts in enumerate(listed):
             if isinstance(facts, Mapping):
@@ -156,28 +193,35 @@ class Data:
             else:
                 pairs = list(map(split_fact, facts))
             for (predicate, *constants), value in pairs:
-                groups[predicate, len(constants), value is not None].append((number, value, *constants))
+                groups[predicate, len(constants)].append((number, value, *constants))
         data = cls(len(listed))
-        for (predicate, _, has_values), rows in groups.items():
+        for (predicate, _), rows in groups.items():
             numbers, values, *columns = zip(*rows, strict=True)
-            data.add_facts(predicate, *columns, example=numbers, value=values if has_values else None)
-        return data
-
-    def _with(self, facts: list[Atoms], queries: list[Atoms]) -> "Data":
-        data = Data(self._count)
-        data.facts, data.queries, data._keys = facts, queries, self._keys
+            data.add_facts(predicate, *columns, example=numbers, value=with_ones(values))
         return data
 
     def copy(self) -> "Data":
-        return self._with(list(self.facts), list(self.queries))
+        """Adding to it leaves the original as it is."""
+        data = Data()
+        data.__dict__.update(self.__dict__, facts=list(self.facts), queries=list(self.queries))
+        return data
+
+    __copy__ = copy
 
     def with_targets(self, targets: ArrayLike) -> "Data":
         """A copy whose queries have these targets, in order."""
-        reals, counts = reals_of(targets, "the targets"), [atoms.count for atoms in self.queries]
+        if not self._takes_y:
+            raise InputError(
+                "these examples were taken from data whose queries are not in the order of its examples, so y would "
+                "meet the wrong ones: add the queries at once and in that order, or give `add_queries` the targets"
+            )
+        self._check_keys(index_of(targets), self.queries, "the targets")
+        reals, counts = reals_of(targets, "the targets", allows_gaps=True), [atoms.count for atoms in self.queries]
         if reals.ndim == 0 or len(reals) != sum(counts):
             raise InputError(f"there are {sum(counts)} queries, but the targets have the shape {reals.shape}")
-        parts = np.split(reals, np.cumsum(counts)[:-1])
-        return self._with(list(self.facts), [replace(q, values=p) for q, p in zip(self.queries, parts, strict=False)])
+        data, parts = self.copy(), np.split(reals, np.cumsum(counts)[:-1])
+        data.queries = [replace(atoms, values=part) for atoms, part in zip(self.queries, parts, strict=False)]
+        return data
 
     def __len__(self) -> int:
         return self._count
@@ -196,6 +240,9 @@ class Data:
                 part = atoms if atoms.examples is None else atoms.take(*rows_in(atoms.examples, wanted))
                 if part.count:
                     tables.append(part)
+        if len(asked := example_numbers(self.queries)) == self._count:  # so scikit-learn would split y alike
+            rows, taken = np.argsort(asked)[wanted], example_numbers(data.queries)
+            data._takes_y = self._takes_y and np.array_equal(rows, wanted) and np.array_equal(taken, range(len(wanted)))
         return data
 
     def __repr__(self) -> str:
@@ -219,11 +266,24 @@ class Data:
             for number, text in zip(np.asarray(atoms.examples).tolist(), atom_texts(atoms), strict=True)
         )
         lines = (f"example({number}) :- {', '.join(facts) or NO_FACTS}.\n" for number, facts in enumerate(examples))
-        return Text("".join(lines), "".join(queries))
+        return Text("".join(lines), "".join(queries) or None)
 
     def write(self, folder: str | os.PathLike[str]) -> Files:
         """Save it as a data folder."""
         return self.text().write(folder)
+
+
+def example_numbers(queries: list[Atoms]) -> Integers:
+    return np.concatenate([np.zeros(0, np.int64), *(np.asarray(atoms.examples) for atoms in queries)])
+
+
+def with_ones(values: Sequence[Any]) -> list[Any] | None:
+    """As in a file, a fact without a value has the value 1. None if they are all such."""
+    given = next((value for value in values if value is not None), None)
+    if given is None:
+        return None
+    one = np.ones(np.shape(given)) if np.size(given) == 1 else 1
+    return [one if value is None else value for value in values]
 
 
 def is_fact(item: object) -> bool:

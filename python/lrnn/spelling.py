@@ -27,8 +27,9 @@ def atom_text(predicate: str, constants: Iterable[str]) -> str:
 
 
 def value_text(value: ArrayLike) -> str:
+    """NaN is a gap in a target."""
     array = np.asarray(value, np.float64)
-    return repr(array.item() if array.size == 1 else array.tolist())
+    return repr(array.item() if array.size == 1 else array.tolist()).replace("nan", "?")
 
 
 def atom_texts(atoms: Atoms) -> list[str]:

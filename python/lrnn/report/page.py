@@ -10,15 +10,17 @@ from itertools import islice
 from pathlib import Path
 from string import Template
 
-from lrnn.files import write_whole
+from lrnn.files import FileKind, check_replaceable, write_whole
 from lrnn.report import curves, maps
-from lrnn.report.drawing import Plot, styled
+from lrnn.report.drawing import INK, Plot, styled
 from lrnn.report.graph import dependency_graph
 from lrnn.report.results import Record, Results
 from lrnn.report.rules import read_rules
 from lrnn.report.tables import weight_tables
 
 MAX_MAPS = 40
+PAGE = FileKind("a report", rb'\A<!doctype html>.*querySelectorAll\("figure button"\)')
+FIGURE = FileKind("a figure of a report", rb'<g id="figure_1">.*%b' % INK.encode())
 METRICS = {
     "loss": "Loss",
     "accuracy": "Accuracy",
@@ -95,13 +97,16 @@ class Report:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_whole(Path(path), self.html)
+        write_whole(Path(path), self.html, PAGE)
 
     def save_figures(self, folder: str | os.PathLike[str]) -> None:
         """Write each of `figures` as NAME.svg."""
         Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, plot in self.figures.items():
-            write_whole(Path(folder, f"{name}.svg"), plot.svg())
+        plots = {Path(folder, f"{name}.svg"): plot for name, plot in self.figures.items()}
+        for path in plots:
+            check_replaceable(path, FIGURE)
+        for path, plot in plots.items():
+            write_whole(path, plot.svg())
 
     def _repr_html_(self) -> str:
         return (
