@@ -86,12 +86,16 @@ typedef struct {
 LRNN_API size_t lrnn_weight_count(const lrnn_instance *instance);
 LRNN_API lrnn_result lrnn_weight_at(lrnn_weight_info *info, lrnn_instance *instance, size_t index);
 
+/* Its name, but with a hash of what its rule says in place of the rule's number, as in `h/1.rule-5f0c2a9be3d1.bond`:
+ * it stays with the weight when rules are added or moved. Good until the next such call; NULL on failure. */
+LRNN_API const char *lrnn_weight_key(lrnn_instance *instance, size_t index);
+
 /* `size` must be rows * columns. Writing adds an embedded atom that is missing. */
 LRNN_API lrnn_result lrnn_weight_read(double *elements, size_t size, lrnn_instance *instance, const char *name);
 LRNN_API lrnn_result lrnn_weight_write(lrnn_instance *instance, const char *name, const double *elements, size_t size);
 
 /* Safetensors files. A failed load changes no weight. `import` takes, from the file of any template, just the weights
- * that have a learnable namesake of their shape here, and fails if there are none; `count` may be NULL. */
+ * whose rule or $name is here too, with their shape, and fails if there are none; `count` may be NULL. */
 LRNN_API lrnn_result lrnn_weights_save(lrnn_instance *instance, const char *path);
 LRNN_API lrnn_result lrnn_weights_load(lrnn_instance *instance, const char *path);
 LRNN_API lrnn_result lrnn_weights_import(size_t *count, lrnn_instance *instance, const char *path);
