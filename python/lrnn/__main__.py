@@ -3,27 +3,72 @@
 import argparse
 import os
 import sys
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from lrnn.errors import Error, InputError
+from lrnn.molecules import import_molecules
 
-EXAMPLE = """example:
+MOLECULES_EXAMPLE = """example:
+  lrnn molecules compounds.csv --target solubility --split 80,10,10 -o solubility
+  lrnnc solubility/template.lrnn -o model
+  ./model train solubility -o weights.safetensors
+"""
+REPORT_EXAMPLE = """example:
   ./model train train.txt --log log.jsonl -o model.safetensors
   lrnn report ./model test.txt --weights model.safetensors --log log.jsonl -o report.html
 """
 
 
-def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(prog="lrnn", description="Tools that go with lrnnc.")
-    commands = top.add_subparsers(dest="command", required=True)
-    commands.add_parser("molecules", help="turn SMILES or SDF into examples and queries", add_help=False)
-    report = commands.add_parser(
-        "report",
-        help="draw a trained model on one HTML page",
-        description="Draws a trained model on one HTML page.",
-        epilog=EXAMPLE,
+class StoreOnce(argparse.Action):
+    """Takes the place of argparse's "store", which keeps only the last of an option's values."""
+
+    def __call__(self, parser: Any, options: Any, value: Any, option_string: str | None = None) -> None:
+        if getattr(options, self.dest) is not self.default:
+            parser.error(f"{option_string} is given twice, but takes one value")
+        setattr(options, self.dest, value)
+
+
+def add_command(commands: Any, name: str, summary: str, description: str, example: str) -> argparse.ArgumentParser:
+    command: argparse.ArgumentParser = commands.add_parser(
+        name,
+        help=summary,
+        description=description,
+        epilog=example,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    command.register("action", None, StoreOnce)
+    return command
+
+
+def absolute(path: str) -> Path:
+    return Path(path).absolute()
+
+
+def add_molecules_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add_list = partial(add, action="append", default=[])
+    add("input", metavar="FILE", help="CSV, TSV or SDF, perhaps gzipped; - is standard input")
+    add("-o", "--output", required=True, type=Path, metavar="FOLDER", help="the folder to make")
+    add_list("--target", metavar="NAME", help="a column or SDF property to predict; once for each")
+    add("--smiles", metavar="COLUMN", help="default: the one with 'smiles' in its name")
+    add("--sdf", action="store_true", help="the file is SDF, whatever its name")
+    add("--classes", action="store_true", help="the numbers of every target are classes")
+    add_list("--category", metavar="NAME", help="the numbers of this target are classes")
+    add_list("--positive", metavar="CLASS", help="which of two classes is 1")
+    add_list("--missing", metavar="TEXT", help="a target of this text, such as NA, is a gap")
+    add("--split", metavar="80,10,10", help="shares of training, validation and test data")
+    add("--seed", type=int, metavar="S", help="decides the split (default: 0)")
+    add("--parts", type=absolute, metavar="FILE", help="a given split, as for `lrnnc import`")
+    add("--like", type=absolute, metavar="FOLDER", help="treat new data as that earlier import did")
+    add("--skip-unreadable", action="store_true", help="with --like, leave out what RDKit cannot read")
+    add("--encoding", metavar="NAME", help="of the file, such as LATIN1 or UTF-16 (default: UTF-8)")
+    add("--decimal", choices=["point", "comma"], help="the decimal mark, where it is ambiguous")
+    add("--no-header", action="store_true", help="the first row is data; columns are named 1, 2, ...")
+
+
+def add_report_options(report: argparse.ArgumentParser) -> None:
     report.add_argument("trainer", type=Path, metavar="TRAINER", help="the program that lrnnc built")
     report.add_argument("data", nargs="*", metavar="DATA", help="EXAMPLES [QUERIES], or a data folder, to predict")
     report.add_argument("--weights", type=Path, required=True, metavar="FILE", help="what `train` saved")
@@ -32,6 +77,16 @@ def parser() -> argparse.ArgumentParser:
     report.add_argument("--title")
     report.add_argument("--svg", type=Path, metavar="FOLDER", help="also save each figure there")
     report.add_argument("-o", "--output", type=Path, default=Path("report.html"), metavar="FILE")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="lrnn", description="Tools that go with lrnnc.")
+    commands = top.add_subparsers(dest="command", required=True)
+    summary = "turn SMILES or SDF into examples and queries"
+    description = "Turns a table of SMILES, or an SDF file, into a data folder with a starter template."
+    add_molecules_options(add_command(commands, "molecules", summary, description, MOLECULES_EXAMPLE))
+    summary, description = "draw a trained model on one HTML page", "Draws a trained model on one HTML page."
+    add_report_options(add_command(commands, "report", summary, description, REPORT_EXAMPLE))
     return top
 
 
@@ -50,13 +105,12 @@ def report(options: argparse.Namespace) -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    top = parser()
+    options = top.parse_args(arguments)
+    if options.command == "molecules" and not options.target and not options.like:
+        top.error("name the column to predict with --target")
     try:
-        if arguments[:1] == ["molecules"]:
-            from lrnn import chemistry
-
-            return chemistry.main(arguments[1:])
-        report(parser().parse_args(arguments))
+        (import_molecules if options.command == "molecules" else report)(options)
     except (Error, OSError) as error:
         print(error if "error: " in str(error) else f"lrnn: error: {error}", file=sys.stderr)
         return 1

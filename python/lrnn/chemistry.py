@@ -1,23 +1,23 @@
-"""Molecules as facts. RDKit reads them, and they go to `lrnnc import` as three tables: molecule, atom and bond.
+"""Molecules as facts, the same for `lrnn molecules` and for `from_rdkit`.
 
-Only the structure and the target are passed on, so no other column of the input can leak into the facts.
+A molecule's facts depend on what it is, not on how RDKit holds it: hydrogens are counted, and rings are aromatic.
 """
 
-import argparse
-import csv
-import gzip
-import io
-import subprocess
-import sys
-import tempfile
-import unicodedata
+import re
+import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lrnn.building import find_program
-from lrnn.errors import Error, InputError
+import numpy as np
+
+from lrnn.columns import Column
+from lrnn.data import Data
+from lrnn.errors import Error, InputError, warn
+
+if TYPE_CHECKING:
+    from lrnn.model import Model
 
 ATOM_FEATURES: dict[str, Callable[[Any], object]] = {
     "element": lambda atom: atom.GetSymbol() if atom.GetAtomicNum() else "any",
@@ -27,14 +27,9 @@ ATOM_FEATURES: dict[str, Callable[[Any], object]] = {
     "hybridisation": lambda atom: atom.GetHybridization(),
     "ring": lambda atom: "aromatic" if atom.GetIsAromatic() else "aliphatic" if atom.IsInRing() else "acyclic",
 }
-PREDICATES = {"molecule", "atom", "atom_molecule", "bond", "bond_type", *ATOM_FEATURES}
+FEATURES = {"bond_type", *ATOM_FEATURES}  # predicates whose last argument is a category
+PREDICATES = {"molecule", "atom", "atom_molecule", "bond", *FEATURES}
 MOLECULE = "m"  # what fact_columns calls each molecule
-
-EXAMPLE = """example:
-  lrnn molecules compounds.csv --target solubility --split 80,10,10 -o solubility
-  lrnnc solubility/template.lrnn -o model
-  ./model train solubility -o weights.safetensors
-"""
 
 
 class Facts(NamedTuple):
@@ -46,13 +41,6 @@ class Facts(NamedTuple):
     values: None = None
 
 
-class Record(NamedTuple):
-    number: int  # its line in a table, or its place in an SDF file
-    molecule: Any  # None if RDKit cannot read it
-    target: str
-    source: str  # how to speak of it in a message
-
-
 def chem() -> Any:
     try:
         from rdkit import Chem
@@ -61,13 +49,71 @@ def chem() -> Any:
     return Chem
 
 
+@cache
+def smiles_parameters() -> Any:
+    parameters = chem().SmilesParserParams()
+    parameters.parseName = False  # else a space would silently end the molecule
+    return parameters
+
+
+@cache
+def hydrogen_parameters() -> Any:
+    """RDKit's default keeps some hydrogens as atoms, for the sake of things that the facts do not state."""
+    parameters = chem().RemoveHsParameters()
+    parameters.removeIsotopes = parameters.removeDefiningBondStereo = parameters.removeDummyNeighbors = True
+    parameters.showWarnings = False
+    return parameters
+
+
+def normalised(molecule: Any) -> Any:
+    """A sanitised copy without hydrogen atoms. Raises ValueError if it is no valid molecule."""
+    return chem().RemoveHs(molecule, hydrogen_parameters())
+
+
+def as_parsed(molecule: Any) -> Any:
+    """What one of RDKit's parsers gave, which is sanitised already; None if that is no molecule."""
+    if molecule is None or molecule.GetNumAtoms() == 0:
+        return None
+    return molecule if molecule.GetNumAtoms() == molecule.GetNumHeavyAtoms() else normalised(molecule)
+
+
+def parse_smiles(smiles: str) -> Any:
+    """None if it is no molecule."""
+    return as_parsed(chem().MolFromSmiles(smiles, smiles_parameters())) if smiles.isascii() else None
+
+
+def molecule_of(item: Any, number: int) -> Any:
+    if item is None:
+        raise InputError(f"molecule {number} is None, which is what RDKit gives for text that it cannot read")
+    if isinstance(item, str):
+        if (molecule := parse_smiles(item.strip())) is None:
+            raise InputError(f"molecule {number} is {item!r:.60}, which RDKit cannot read as SMILES")
+        return molecule
+    if not hasattr(item, "GetAtoms"):
+        raise InputError(f"molecule {number} is {item!r:.60}, neither an RDKit molecule nor a SMILES string")
+    if item.GetNumAtoms() == 0:
+        raise InputError(f"molecule {number} has no atoms")
+    try:
+        return normalised(item)
+    except ValueError as error:
+        raise InputError(f"molecule {number} is not valid: {error}") from None
+
+
+def molecules_of(items: Any) -> list[Any]:
+    """Molecules or SMILES strings, or just one, ready for `rows_of`."""
+    if hasattr(items, "columns"):  # whose items would be the names of its columns
+        raise InputError("a frame is not a list of molecules: give its column of SMILES")
+    listed = [items] if isinstance(items, str) or hasattr(items, "GetAtoms") else items
+    return [molecule_of(item, number) for number, item in enumerate(listed)]
+
+
 def rows_of(molecule: Any, name: str) -> tuple[list[list[str]], list[list[str]]]:
     """A row for each atom, and one for each direction of each bond."""
     atoms, bonds = [], []
-    for index in range(molecule.GetNumAtoms()):
-        features = [str(feature(molecule.GetAtomWithIdx(index))).lower() for feature in ATOM_FEATURES.values()]
-        atoms.append([f"{name}_{features[0]}{index + 1}", name, *features])
-    for bond in molecule.GetBonds():
+    for index, atom in enumerate(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())), 1):
+        features = [str(feature(atom)).lower() for feature in ATOM_FEATURES.values()]
+        atoms.append([f"{name}_{features[0]}{index}", name, *features])
+    for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
         first, second = atoms[bond.GetBeginAtomIdx()][0], atoms[bond.GetEndAtomIdx()][0]
         kind = str(bond.GetBondType()).lower()
         bonds += [[first, second, kind], [second, first, kind]]
@@ -93,124 +139,40 @@ def fact_columns(molecules: Iterable[Any]) -> list[Facts]:
     ]
 
 
-def position_of(names: list[str], wanted: str, path: str, option: str) -> int:
-    folded = [unicodedata.normalize("NFKC", name).lower() for name in (*names, wanted)]
-    if folded[-1] not in folded[:-1]:
-        raise InputError(f"{path}: error: {option}: there is no '{wanted}', only {', '.join(map(repr, names))}")
-    return folded.index(folded[-1])
+def weighted_categories(model: "Model") -> dict[str, set[str]]:
+    """The values of each feature that have weights, for those that a rule looks up as the starter template does.
+
+    `element(X, V) * element_vector(V)` and the weights `element_vector(c)`, `element_vector(n)` give {"c", "n"}.
+    """
+    constants: dict[str, set[str]] = defaultdict(set)
+    for name in model.weights:
+        if (fact := re.fullmatch(r"(\w+)\('?([^,']*)'?\)", name)) and model.weights.is_learnable(name):
+            constants[fact[1]].add(fact[2])
+    categories: dict[str, set[str]] = defaultdict(set)
+    for rule in model.describe()["rules"]:
+        for feature, variable in re.findall(rf"\b({'|'.join(FEATURES)})\([^()]*, ([A-Z]\w*)\)", rule["text"]):
+            for table in re.findall(rf"(\w+)\({variable}\)", rule["text"]):
+                categories[feature] |= constants[table]
+    return {feature: values for feature, values in categories.items() if values}
 
 
-def run_importer(*arguments: str, cwd: str | None = None) -> str:
-    done = subprocess.run([find_program("lrnnc"), "import", *arguments], cwd=cwd, capture_output=True, check=False)
-    messages = done.stderr.decode(errors="replace")
-    if done.returncode != 0:
-        raise InputError(messages.strip())
-    sys.stderr.write(messages)
-    return done.stdout.decode()
+CATEGORIES: "weakref.WeakKeyDictionary[object, dict[str, set[str]]]" = weakref.WeakKeyDictionary()  # by instance
 
 
-def given(options: argparse.Namespace, *names: str) -> list[str]:
-    return [f"--{name}={getattr(options, name)}" for name in names if getattr(options, name) is not None]
-
-
-def read_table(options: argparse.Namespace) -> Iterator[Record]:
-    header_option = ["--no-header"] if options.no_header else []
-    classes = [f"--category={options.target}"] if options.classes and options.target else []
-    printed = run_importer(options.input, "--print", *header_option, *classes, *given(options, "target", "decimal"))
-    csv.field_size_limit(max(csv.field_size_limit(), len(printed)))
-    (_, *names), *rows = csv.reader(io.StringIO(printed, newline=""))
-    likely = [name for name in names if "smiles" in name.lower()]
-    wanted = options.smiles or (likely[0] if len(likely) == 1 else "smiles")
-    smiles = position_of(names, wanted, options.input, "--smiles")
-    target = position_of(names, options.target, options.input, "--target") if options.target else None
-    if target == smiles:
-        raise InputError("the target cannot be the column of SMILES")
-    parameters = chem().SmilesParserParams()
-    parameters.parseName = False  # else a space would silently end the molecule
-    for line, *cells in rows:
-        molecule = chem().MolFromSmiles(cells[smiles], parameters) if cells[smiles].isascii() else None
-        source = f"{options.input}:{line}: note: the SMILES {cells[smiles][:60]!r}"
-        yield Record(int(line), molecule, "" if target is None else cells[target], source)
-
-
-def read_sdf(options: argparse.Namespace) -> Iterator[Record]:
-    content = sys.stdin.buffer.read() if options.input == "-" else Path(options.input).read_bytes()
-    try:
-        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-    except (EOFError, OSError) as error:
-        raise InputError(f"{options.input}: error: its gzip data is damaged: {error}") from None
-    molecules = list(chem().ForwardSDMolSupplier(io.BytesIO(content)))
-    names = sorted({name for molecule in molecules if molecule for name in molecule.GetPropNames()})
-    target = options.target and names[position_of(names, options.target, options.input, "--target")]
-    for number, molecule in enumerate(molecules, 1):
-        value = molecule.GetProp(target) if molecule and target and molecule.HasProp(target) else ""
-        yield Record(number, molecule, value, f"{options.input}: note: record {number}")
-
-
-def write_tables(folder: Path, records: Iterable[Record], target: str) -> None:
-    molecules, atoms, bonds = [["molecule_id", target]], [["atom_id", "molecule", *ATOM_FEATURES]], []
-    bonds.append(["first", "second", "bond_type"])
-    for record in records:
-        if record.molecule is None or record.molecule.GetNumAtoms() == 0:
-            print(f"{record.source} is no molecule that RDKit can read, and is left out", file=sys.stderr)
-            continue
-        name = f"{MOLECULE}{record.number}"
-        own_atoms, own_bonds = rows_of(record.molecule, name)
-        molecules.append([name, record.target])
-        atoms += own_atoms
-        bonds += own_bonds
-    if len(molecules) == 1:
-        raise InputError("the input holds no molecule that RDKit can read")
-    for name, rows in ("molecule", molecules), ("atom", atoms), ("bond", bonds):
-        with open(folder / f"{name}.csv", "w", encoding="utf-8", newline="") as file:
-            csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
-
-
-def schema_options(options: argparse.Namespace, target: str) -> list[str]:
-    links = ["atom.molecule=molecule.molecule_id", "bond.first=atom.atom_id", "bond.second=atom.atom_id"]
-    categories = [f"atom.{name}" for name in ATOM_FEATURES] + ["bond.bond_type"]
-    categories += [f"molecule.{target}"] if options.classes else []
-    return [f"--target=molecule.{target}", *(f"--link={x}" for x in links), *(f"--category={x}" for x in categories)]
-
-
-def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(
-        prog="lrnn molecules",
-        description="Turns a table of SMILES, or an SDF file, into a data folder with a starter template.",
-        epilog=EXAMPLE,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    top.add_argument("input", metavar="FILE", help="CSV, TSV or SDF, perhaps gzipped; - is standard input")
-    top.add_argument("-o", "--output", required=True, type=Path, metavar="FOLDER", help="the folder to make")
-    top.add_argument("--target", metavar="NAME", help="the column or SDF property to predict")
-    top.add_argument("--smiles", metavar="COLUMN", help="default: the one with 'smiles' in its name")
-    top.add_argument("--sdf", action="store_true", help="the file is SDF, whatever its name")
-    top.add_argument("--classes", action="store_true", help="the target's numbers are classes")
-    top.add_argument("--positive", metavar="CLASS", help="which of two classes is 1")
-    top.add_argument("--split", metavar="80,10,10", help="shares of training, validation and test data")
-    top.add_argument("--seed", type=int, metavar="S", help="decides the split (default: 0)")
-    top.add_argument("--parts", type=absolute, metavar="FILE", help="a given split, as for `lrnnc import`")
-    top.add_argument("--like", type=absolute, metavar="FOLDER", help="treat new data as that earlier import did")
-    top.add_argument("--decimal", choices=["point", "comma"], help="the decimal mark, where it is ambiguous")
-    top.add_argument("--no-header", action="store_true", help="the first row is data; columns are named 1, 2, ...")
-    return top
-
-
-def absolute(path: str) -> Path:
-    return Path(path).absolute()
-
-
-def main(arguments: list[str]) -> int:
-    command = parser()
-    options = command.parse_args(arguments)
-    if not options.target and not options.like:
-        command.error("name the column to predict with --target")
-    is_sdf = options.sdf or options.input.lower().removesuffix(".gz").endswith((".sdf", ".sd"))
-    target = options.target if options.target and options.target.lower() not in PREDICATES else "target"
-    with tempfile.TemporaryDirectory(prefix="lrnn-molecules-") as folder, chem().rdBase.BlockLogs():
-        write_tables(Path(folder), read_sdf(options) if is_sdf else read_table(options), target)
-        choices = given(options, "like", "split", "seed", "parts", "positive")
-        choices += [] if options.like else schema_options(options, target)
-        tables = ["molecule.csv", "atom.csv", "bond.csv"]
-        print(run_importer(*tables, *choices, f"--output={options.output.absolute()}", cwd=folder), end="")
-    return 0
+def warn_of_unseen_features(data: Data, model: "Model") -> None:
+    """As `lrnn molecules --like` does. Such a value adds nothing to its atom."""
+    tables = [atoms for atoms in data.facts if atoms.predicate in FEATURES and len(atoms.arguments) > 1]
+    if not tables:
+        return
+    if (categories := CATEGORIES.get(instance := model._instance)) is None:
+        categories = CATEGORIES[instance] = weighted_categories(model)
+    for atoms in (atoms for atoms in tables if atoms.predicate in categories):
+        column = atoms.arguments[-1]
+        codes, rows = np.unique(column.numbers, return_index=True)
+        for value, row in zip(Column(codes, column.names).texts(), rows, strict=True):
+            if value not in categories[atoms.predicate]:
+                place = "" if atoms.examples is None else f"molecule {atoms.examples[row]}: "
+                warn(
+                    f"{place}warning: '{value}' was not among the training values of '{atoms.predicate}', "
+                    "so it has no weights [-Wunseen-category]"
+                )

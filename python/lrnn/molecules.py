@@ -1,0 +1,222 @@
+"""`lrnn molecules`. RDKit reads them, and they go to `lrnnc import` as three tables: molecule, atom and bond.
+
+Only the structure and the targets are passed on, so no other column of the input can leak into the facts.
+"""
+
+import argparse
+import configparser
+import csv
+import gzip
+import io
+import re
+import subprocess
+import sys
+import tempfile
+import unicodedata
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lrnn.building import find_program
+from lrnn.chemistry import ATOM_FEATURES, MOLECULE, PREDICATES, as_parsed, chem, parse_smiles, rows_of
+from lrnn.errors import InputError
+
+KEY = "molecule_id"
+
+
+class Record(NamedTuple):
+    number: int  # its line in a table, or its place in an SDF file
+    molecule: Any  # None if RDKit cannot read it
+    targets: list[str]
+    place: str  # FILE:LINE
+    description: str
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).lower()
+
+
+def position_of(names: list[str], wanted: str, path: str, option: str) -> int:
+    """Letter case counts only if it must."""
+    found = [i for i, name in enumerate(names) if name == wanted]
+    found = found or [i for i, name in enumerate(names) if folded(name) == folded(wanted)]
+    if not found:
+        raise InputError(f"{path}: error: {option}: there is no '{wanted}', only {', '.join(map(repr, names))}")
+    if len(found) > 1:
+        raise InputError(f"{path}: error: {option}: {len(found)} columns are called '{wanted}'; rename all but one")
+    return found[0]
+
+
+def run_importer(*arguments: str, cwd: str | None = None) -> str:
+    done = subprocess.run([find_program("lrnnc"), "import", *arguments], cwd=cwd, capture_output=True, check=False)
+    messages = done.stderr.decode(errors="replace")
+    if done.returncode != 0:
+        raise InputError(messages.strip())
+    sys.stderr.write(messages)
+    return done.stdout.decode()
+
+
+def given(options: argparse.Namespace, *names: str) -> list[str]:
+    """Those options, as the importer takes them."""
+    arguments = []
+    for name in names:
+        value = getattr(options, name)
+        arguments += [f"--{name}={one}" for one in (value if isinstance(value, list) else [value]) if one is not None]
+    return arguments
+
+
+def read_table(options: argparse.Namespace) -> Iterator[Record]:
+    choices = (
+        given(options, "target", "category", "missing", "decimal", "encoding") + ["--no-header"] * options.no_header
+    )
+    printed = run_importer(options.input, "--print", *choices)
+    csv.field_size_limit(max(csv.field_size_limit(), len(printed)))
+    (_, *names), *rows = csv.reader(io.StringIO(printed, newline=""))
+    likely = [name for name in names if "smiles" in name.lower()]
+    wanted = options.smiles or (likely[0] if len(likely) == 1 else "smiles")
+    smiles = position_of(names, wanted, options.input, "--smiles")
+    targets = [position_of(names, target, options.input, "--target") for target in options.target]
+    if smiles in targets:
+        raise InputError("the target cannot be the column of SMILES")
+    for line, *cells in rows:
+        place, description = f"{options.input}:{line}", f"the SMILES {cells[smiles][:60]!r}"
+        yield Record(int(line), parse_smiles(cells[smiles]), [cells[at] for at in targets], place, description)
+
+
+def sdf_content(options: argparse.Namespace) -> bytes:
+    """Unpacked, and in UTF-8 if an encoding is given."""
+    content = sys.stdin.buffer.read() if options.input == "-" else Path(options.input).read_bytes()
+    try:
+        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    except (EOFError, OSError, zlib.error) as error:
+        raise InputError(f"{options.input}: error: its gzip data is damaged: {error}") from None
+    try:
+        return content.decode(options.encoding).encode() if options.encoding else content
+    except LookupError:
+        raise InputError(f"--encoding: '{options.encoding}' is unknown; try LATIN1, CP1252 or UTF-16") from None
+    except UnicodeError as error:
+        raise InputError(f"{options.input}: error: it is not in {options.encoding}: {error}") from None
+
+
+def sdf_blocks(content: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each record with its first line. RDKit gets one at a time, as a damaged one can make it skip the next."""
+    line = 1
+    for block in re.split(rb"\n\$\$\$\$[^\n]*\n?", content):
+        if block.strip():
+            yield line, block + b"\n\n$$$$\n"
+        line += block.count(b"\n") + 2
+
+
+@contextmanager
+def decoding(place: str) -> Iterator[None]:
+    """Around reading a record's properties. The values of those that are no targets need not be text."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        advice = "name the file's encoding, as in --encoding LATIN1"
+        raise InputError(f"{place}: error: a property of this record is not UTF-8; {advice}") from None
+
+
+def read_sdf(options: argparse.Namespace) -> Iterator[Record]:
+    parsed = [
+        (f"{options.input}:{line}", next(chem().ForwardSDMolSupplier(io.BytesIO(block)), None))
+        for line, block in sdf_blocks(sdf_content(options))
+    ]
+    properties: set[str] = set()
+    for place, molecule in parsed:
+        with decoding(place):
+            properties.update(molecule.GetPropNames() if molecule else ())
+    names = sorted(properties)
+    is_read = any(molecule for _, molecule in parsed)
+    targets = [names[position_of(names, name, options.input, "--target")] for name in options.target if is_read]
+    for number, (place, molecule) in enumerate(parsed, 1):
+        with decoding(place):
+            values = [molecule.GetProp(name) if molecule and molecule.HasProp(name) else "" for name in targets]
+        yield Record(number, as_parsed(molecule), values, place, f"record {number}")
+
+
+def readable(records: Iterable[Record], options: argparse.Namespace) -> Iterator[Record]:
+    """New molecules are there to be predicted, so none of them is left out unless the user says so."""
+    complaints, count = [], 0
+    for record in records:
+        if record.molecule is None:
+            complaints.append((record.place, f"{record.description} is no molecule that RDKit can read"))
+        else:
+            count += 1
+            yield record
+    if complaints and options.like and not options.skip_unreadable:
+        errors = "".join(f"{place}: error: {complaint}\n" for place, complaint in complaints)
+        raise InputError(f"{errors}note: these would get no prediction; mend them, or give --skip-unreadable")
+    for place, complaint in complaints:
+        print(f"{place}: note: {complaint}, and is left out", file=sys.stderr)
+    if not count:
+        raise InputError(f"{options.input}: error: it holds no molecule that RDKit can read")
+    if complaints:
+        print(f"left out: {len(complaints)} of {count + len(complaints)} molecules, which RDKit cannot read")
+
+
+def earlier_targets(folder: Path) -> list[str]:
+    recipe = configparser.ConfigParser(interpolation=None, delimiters="=")
+    try:
+        recipe.read_string((folder / "import.ini").read_text(encoding="utf-8"))
+    except (configparser.Error, UnicodeError, OSError):
+        raise InputError(f"{folder}: error: --like: it has no import.ini of an earlier import") from None
+    return [group.get("name", "") for group in recipe.values() if group.get("target") == "true"]
+
+
+def target_columns(options: argparse.Namespace) -> list[str]:
+    """What the targets are called in the table of molecules, where the names of the facts are taken."""
+    earlier = [folded(name) for name in earlier_targets(options.like)] if options.like else []
+    is_single = len(earlier or options.target) == 1
+    columns = []
+    for name in options.target:
+        column = name if name.lower() not in {*PREDICATES, KEY} else "target" if is_single else f"{name}_target"
+        if options.like and folded(column) not in earlier:
+            raise InputError(f"--target: the earlier import has no target '{name}', only {', '.join(earlier)}")
+        columns.append(column)
+    return columns
+
+
+def write_tables(folder: Path, records: Iterable[Record], targets: list[str]) -> None:
+    molecules, atoms, bonds = [[KEY, *targets]], [["atom_id", "molecule", *ATOM_FEATURES]], []
+    bonds.append(["first", "second", "bond_type"])
+    for record in records:
+        name = f"{MOLECULE}{record.number}"
+        own_atoms, own_bonds = rows_of(record.molecule, name)
+        molecules.append([name, *record.targets])
+        atoms += own_atoms
+        bonds += own_bonds
+    for name, rows in ("molecule", molecules), ("atom", atoms), ("bond", bonds):
+        with open(folder / f"{name}.csv", "w", encoding="utf-8", newline="") as file:
+            csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+
+
+def schema_options(options: argparse.Namespace, targets: list[str]) -> list[str]:
+    links = [f"atom.molecule=molecule.{KEY}", "bond.first=atom.atom_id", "bond.second=atom.atom_id"]
+    categories = [f"atom.{name}" for name in ATOM_FEATURES] + ["bond.bond_type"]
+    categories += [
+        f"molecule.{targets[position_of(options.target, c, 'lrnn', '--category')]}" for c in options.category
+    ]
+    return [
+        *(f"--target=molecule.{target}" for target in targets),
+        *(f"--link={link}" for link in links),
+        *(f"--category={category}" for category in categories),
+    ]
+
+
+def import_molecules(options: argparse.Namespace) -> None:
+    is_sdf = options.sdf or options.input.lower().removesuffix(".gz").endswith((".sdf", ".sd"))
+    if is_sdf and (options.smiles or options.no_header):
+        raise InputError("--smiles and --no-header are for tables, but this is an SDF file")
+    if options.classes:
+        options.category = list(dict.fromkeys(options.target + options.category))
+    targets = target_columns(options)
+    choices = given(options, "like", "split", "seed", "parts", "positive", "missing")
+    choices += given(options, "decimal") if is_sdf else []  # a table's numbers have been read already
+    choices += [] if options.like else schema_options(options, targets)
+    with tempfile.TemporaryDirectory(prefix="lrnn-molecules-") as folder, chem().rdBase.BlockLogs():
+        write_tables(Path(folder), readable(read_sdf(options) if is_sdf else read_table(options), options), targets)
+        tables = ["molecule.csv", "atom.csv", "bond.csv"]
+        print(run_importer(*tables, *choices, f"--output={options.output.absolute()}", cwd=folder), end="")
