@@ -6,7 +6,7 @@
 #define LRNNC_PROGRAM_H
 
 #include "context.h"
-#include "engine/shape.h"
+#include "engine/model.h"
 
 #define SCALAR ((lrnn_shape){1, 1})
 
@@ -219,6 +219,10 @@ struct predicate {
     lrnn_shape combined_shape; /* before the transformation */
     double dropout;            /* the chance, below 1, that training zeroes an element of an atom */
     bool is_disjunction;       /* fuzzy only: its facts are inputs too */
+
+    /* Set by find_ranges; see lrnn_predicate. */
+    lrnn_interval range;
+    uint64_t target_arguments;
 
     /* Set by the back end. */
     bool is_internal, in_family;

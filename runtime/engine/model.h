@@ -17,6 +17,10 @@ typedef struct {
 } lrnn_weight;
 
 typedef struct {
+    double least, most; /* either may be infinite */
+} lrnn_interval;
+
+typedef struct {
     const char *name;
     uint32_t arity;
     lrnn_shape shape;
@@ -24,6 +28,10 @@ typedef struct {
     bool is_read;      /* by the body of a rule */
     bool is_internal;  /* made by the compiler: data cannot name it */
     const char *place; /* "file:line:column" of its first occurrence */
+
+    /* Not in a predictor. */
+    lrnn_interval range;       /* that holds every element of the atoms that the template gives */
+    uint64_t target_arguments; /* a bit for each argument that is a constant in all its heads: see learn/targets.h */
 } lrnn_predicate;
 
 typedef struct {
