@@ -2,7 +2,7 @@
 NEVER_PASTED = runtime/data/gzip.% runtime/engine/update.h runtime/kernels/optimizers.h
 PASTED_SOURCES = $(filter-out $(NEVER_PASTED),$(sort $(wildcard \
     $(foreach folder,engine kernels data predictor,runtime/$(folder)/*.[ch]) \
-    runtime/learn/format.[ch] runtime/learn/utf8.h runtime/trainer/messages.[ch] runtime/predictor/*.in)))
+    runtime/learn/format.[ch] runtime/learn/recipe.[ch] runtime/learn/utf8.h runtime/trainer/messages.[ch] runtime/predictor/*.in)))
 SOURCES_OBJECT = $(BUILD)/compiler/predictor/sources.o
 COMPILER_LIBS += $(shell pkg-config --libs jansson) -pthread
 

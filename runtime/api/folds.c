@@ -1,8 +1,8 @@
 /* Cross-validation on folds that are made here, numbered by the caller, or given whole. */
 #include "api/learning.h"
 
+#include "api/leaks.h"
 #include "api/results.h"
-#include "learn/cross_validation.h"
 
 typedef struct {
     lrnn_instance *instance;
@@ -25,10 +25,13 @@ static lrnn_split *add_split(cv_plan *plan) {
                : NULL;
 }
 
-static bool hold_out(cv_plan *plan, lrnn_split *split, uint32_t repeat) {
+/* Sets its validation queries aside, and checks that it holds out what it seems to. */
+static bool finish_split(cv_plan *plan, lrnn_split *split, uint32_t repeat, bool is_given) {
     lrnn_settings settings = plan->settings;
     settings.seed += repeat;
-    return lrnn_hold_out(split, &plan->instance->heap, &settings);
+    if (is_given && !lrnn_check_given_split(plan->instance, split))
+        return false;
+    return lrnn_hold_out(split, &plan->instance->heap, &settings, true) && lrnn_check_unseen(plan->instance, split);
 }
 
 static json_t *run_plan(cv_plan *plan) {
@@ -69,7 +72,7 @@ static const char *finish_plan(cv_plan *plan, bool is_ready) {
 
 /* ---- A fold for each query ---- */
 
-static bool add_numbered_folds(cv_plan *plan, const uint32_t *fold_of, uint32_t count, uint32_t repeat) {
+static bool add_numbered_folds(cv_plan *plan, const uint32_t *fold_of, uint32_t count, uint32_t repeat, bool is_given) {
     lrnn_heap *heap = &plan->instance->heap;
     for (uint32_t fold = 0; fold < count; fold++) {
         lrnn_split *split = add_split(plan);
@@ -80,7 +83,7 @@ static bool add_numbered_folds(cv_plan *plan, const uint32_t *fold_of, uint32_t 
             if (!lrnn_select(fold_of[i] == fold ? &split->test : &split->training, heap, &plan->all.queries.items[i],
                              1))
                 return false;
-        if (!hold_out(plan, split, repeat))
+        if (!finish_split(plan, split, repeat, is_given))
             return false;
     }
     return true;
@@ -95,7 +98,7 @@ static bool add_stratified_folds(cv_plan *plan) {
     bool is_going = fold_of && lrnn_choose_objective(&objective, heap, &plan->all, NULL);
     for (uint32_t repeat = 0; is_going && repeat < settings->repeats; repeat++)
         is_going = lrnn_stratify(fold_of, settings->folds, heap, &plan->all, objective.task, settings->seed + repeat) &&
-                   add_numbered_folds(plan, fold_of, settings->folds, repeat);
+                   add_numbered_folds(plan, fold_of, settings->folds, repeat, false);
     lrnn_release(heap, fold_of, bytes);
     return is_going;
 }
@@ -108,7 +111,7 @@ static bool add_callers_folds(cv_plan *plan, const uint32_t *fold_of) {
                     lrnn_fail(&plan->instance->heap.error, LRNN_BAD_INPUT,
                               "folds count from 0, and there must be from 2 to as many as queries");
     for (uint32_t repeat = 0; is_going && repeat < plan->settings.repeats; repeat++)
-        is_going = add_numbered_folds(plan, fold_of, last + 1, repeat);
+        is_going = add_numbered_folds(plan, fold_of, last + 1, repeat, true);
     return is_going;
 }
 
@@ -116,9 +119,12 @@ const char *lrnn_cross_validate_beside(const lrnn_subset *subset, const uint32_t
                                        const lrnn_subset *validation) {
     lrnn_instance *instance = subset->data->instance;
     cv_plan plan;
-    return finish_plan(&plan, begin_plan(&plan, instance) && lrnn_select_subset(&plan.all, instance, subset, true) &&
-                                  (!validation || lrnn_select_subset(&plan.validation, instance, validation, true)) &&
-                                  (folds ? add_callers_folds(&plan, folds) : add_stratified_folds(&plan)));
+    bool is_going = begin_plan(&plan, instance) && lrnn_select_subset(&plan.all, instance, subset, true);
+    if (is_going && validation)
+        is_going = lrnn_select_subset(&plan.validation, instance, validation, true) &&
+                   lrnn_check_given_split(instance, &(lrnn_split){.training = plan.all, .validation = plan.validation});
+    is_going = is_going && (folds ? add_callers_folds(&plan, folds) : add_stratified_folds(&plan));
+    return finish_plan(&plan, is_going);
 }
 
 const char *lrnn_subset_cross_validate(const lrnn_subset *subset, const uint32_t *folds) {
@@ -133,7 +139,7 @@ static bool add_given_fold(cv_plan *plan, const lrnn_fold *fold, uint32_t repeat
     return split && lrnn_select_subset(&split->training, instance, &fold->training, true) &&
            lrnn_select_subset(&split->test, instance, &fold->test, true) &&
            (!fold->validation.data || lrnn_select_subset(&split->validation, instance, &fold->validation, true)) &&
-           hold_out(plan, split, repeat);
+           finish_split(plan, split, repeat, true);
 }
 
 const char *lrnn_data_cross_validate(lrnn_data *data, const lrnn_fold *folds, size_t count) {

@@ -45,6 +45,12 @@ struct lrnn_data {
     lrnn_dataset *dataset; /* NULL until it is ground */
     bool needs_targets;    /* so that loading can show the place of a query without one */
 
+    /* For api/leaks.c. */
+    bool knows_recipe;
+    const char *imported_file; /* one that has the origin's recipe */
+    LRNN_ARRAY(bool) is_noted; /* for each query: it is in the weights' provenance, if this is the era */
+    uint64_t noted_era;
+
     lrnn_selection all;
     lrnn_course course;
     uint64_t era;

@@ -1,9 +1,10 @@
 /* Predicting, scoring and fitting. */
 #include "api/learning.h"
 
+#include "api/leaks.h"
 #include "api/results.h"
 #include "learn/blame.h"
-#include "learn/cross_validation.h"
+#include "learn/checkpoint.h"
 #include "learn/predict.h"
 #include "learn/ranking.h"
 
@@ -166,11 +167,18 @@ static bool plan_fit(lrnn_settings *settings, lrnn_split *split, lrnn_instance *
     lrnn_objective objective;
     *settings = instance->settings;
     lrnn_complete_settings(settings, instance->model, 1);
-    return lrnn_select_subset(&split->training, instance, training, trains) &&
-           (!trains ||
-            ((!validation || lrnn_select_subset(&split->validation, instance, validation, true)) &&
-             lrnn_hold_out(split, &instance->heap, settings) &&
-             lrnn_plan_learning(settings, &objective, instance, &split->training, split->training.queries.count)));
+    if (!lrnn_select_subset(&split->training, instance, training, trains))
+        return false;
+    if (!trains)
+        return true;
+    if (validation && !lrnn_select_subset(&split->validation, instance, validation, true))
+        return false;
+    if (!lrnn_check_given_split(instance, split))
+        return false;
+    if (!lrnn_hold_out(split, &instance->heap, settings, !lrnn_resumes_early_checkpoint(settings)))
+        return false;
+    return lrnn_check_unseen(instance, split) &&
+           lrnn_plan_learning(settings, &objective, instance, &split->training, split->training.queries.count);
 }
 
 static void warn_of_checkpoint(void *user, const lrnn_checkpoint_news *news) {

@@ -15,6 +15,7 @@
 
 #define OPTION_PREFIX "option."
 #define DROPOUT_KEY "hash.dropout"
+#define FACTS_KEY "hash.facts"
 #define NAME_BYTES 64
 
 static bool out_of_memory(lrnn_fitting *fit) {
@@ -73,10 +74,14 @@ static field_list fields_of(lrnn_fitting *fit) {
     return list;
 }
 
-static field_list hashes_of(lrnn_identity *identity, uint64_t *start) {
-    return (field_list){{FIELD("hash.queries", identity->queries), FIELD("hash.split", identity->split),
-                         FIELD("hash.networks", identity->networks), FIELD("hash.stages", identity->stages),
-                         FIELD("hash.start", *start)}};
+static field_list hashes_of(lrnn_identity *identity, uint64_t *start, bool is_early) {
+    field_list list = {{FIELD("hash.queries", identity->queries), FIELD("hash.split", identity->split),
+                        FIELD("hash.start", *start), FIELD(FACTS_KEY, identity->facts)}};
+    if (is_early) {
+        list.items[3] = (field)FIELD("hash.networks", identity->networks);
+        list.items[4] = (field)FIELD("hash.stages", identity->stages);
+    }
+    return list;
 }
 
 static field_list dropout_as(uint64_t *hash) {
@@ -122,8 +127,10 @@ static bool identify(lrnn_fitting *fit) {
     if (fit->has_identity)
         return true;
     fit->start_hash = lrnn_hash_weights(fit->parameters, fit->start);
-    return fit->has_identity = lrnn_identify_data(&fit->identity, fit->heap, fit->parameters, fit->training,
-                                                  fit->validation, fit->course.sampler);
+    fit->identity = lrnn_identify_data(fit->training, fit->validation);
+    fit->has_identity = !fit->is_early || lrnn_identify_networks(&fit->identity, fit->heap, fit->parameters,
+                                                                 fit->training, fit->validation, fit->course.sampler);
+    return fit->has_identity;
 }
 
 /* ---- Saving ---- */
@@ -159,9 +166,10 @@ static bool save(lrnn_fitting *fit) {
     json_t *notes = json_object();
     const lrnn_annex annex = annex_of(fit, notes);
     uint64_t dropout = lrnn_hash_dropout(fit->parameters->model);
-    const bool is_noted =
-        note_fields(notes, fields_of(fit)) && (!dropout || note_fields(notes, dropout_as(&dropout))) &&
-        note_options(notes, fit->settings) && note_fields(notes, hashes_of(&fit->identity, &fit->start_hash));
+    const bool is_noted = note_fields(notes, fields_of(fit)) &&
+                          (!dropout || note_fields(notes, dropout_as(&dropout))) &&
+                          note_options(notes, fit->settings) &&
+                          note_fields(notes, hashes_of(&fit->identity, &fit->start_hash, fit->is_early));
     const bool is_saved =
         is_noted ? lrnn_save_with_annex(fit->heap, fit->path, fit->parameters, &annex) : out_of_memory(fit);
     json_decref(notes);
@@ -245,7 +253,7 @@ static bool check_identity(lrnn_fitting *fit, lrnn_identity theirs, const json_t
         return refuse(fit, "the checkpoint is of a run on other data: the queries or their targets differ");
     if (!check_dropout(fit, notes) || !check_options(fit, notes, true) || !check_options(fit, notes, false))
         return false;
-    if (theirs.stages == ours.stages && theirs.networks != ours.networks)
+    if (fit->is_early ? theirs.stages == ours.stages && theirs.networks != ours.networks : theirs.facts != ours.facts)
         return refuse(fit, "the checkpoint is of a run on other data: the facts differ");
     return theirs.split == ours.split ||
            refuse(fit, "the checkpoint is of a run on other data: the queries are split or weighed differently");
@@ -284,8 +292,8 @@ static bool check_start(lrnn_fitting *fit, uint64_t theirs) {
 static bool restore(lrnn_fitting *fit, json_t *notes) {
     lrnn_identity theirs = {0};
     uint64_t start = 0;
-    if (!identify(fit) || !read_fields(fit, hashes_of(&theirs, &start), notes) || !check_identity(fit, theirs, notes) ||
-        !read_fields(fit, fields_of(fit), notes) || !check_position(fit))
+    if (!identify(fit) || !read_fields(fit, hashes_of(&theirs, &start, fit->is_early), notes) ||
+        !check_identity(fit, theirs, notes) || !read_fields(fit, fields_of(fit), notes) || !check_position(fit))
         return false;
     const lrnn_annex annex = annex_of(fit, notes);
     if (fit->best_of_run) /* for the constants, which are not read */
@@ -357,6 +365,18 @@ static bool follow_leader(lrnn_fitting *fit) {
                             "checkpoint");
 }
 
+/* Whatever is wrong with the file is told when it is resumed. */
+bool lrnn_resumes_early_checkpoint(const lrnn_settings *settings) {
+    const char *path = settings->texts[LRNN_SETTING_CHECKPOINT];
+    struct stat file;
+    if (!settings->resumes || !path || stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+    json_t *notes = lrnn_read_annex_notes(&(lrnn_heap){0}, path, NULL);
+    const bool is_early = notes && !json_object_get(notes, FACTS_KEY);
+    json_decref(notes);
+    return is_early;
+}
+
 bool lrnn_begin_checkpoints(lrnn_fitting *fit) {
     const bool resumes = fit->settings->resumes;
     const char *path = fit->settings->texts[LRNN_SETTING_CHECKPOINT];
@@ -368,7 +388,9 @@ bool lrnn_begin_checkpoints(lrnn_fitting *fit) {
     if (has_none)
         return path || !resumes || lrnn_fail(&fit->heap->error, LRNN_BAD_INPUT, "resume needs the option checkpoint");
     fit->path = path;
-    const bool is_ready = (!fit->team || identify(fit)) &&
+    fit->is_early = lrnn_resumes_early_checkpoint(fit->settings);
+    const bool is_ready = lrnn_check_alike(fit->team, &fit->heap->error, fit->is_early, "checkpoint") &&
+                          (!fit->team || identify(fit)) &&
                           (lrnn_follows(fit->team) || take_path(fit, exists ? &file : NULL)) && follow_leader(fit);
     if (is_ready)
         tell(fit, fit->has_file ? LRNN_CHECKPOINT_RESUMED : LRNN_CHECKPOINT_FRESH, NULL);

@@ -1,8 +1,8 @@
 #include "learn/cross_validation.h"
 
 #include "learn/blame.h"
-#include "learn/random.h"
 #include "learn/ranking.h"
+#include "learn/split.h"
 #include "learn/threads.h"
 
 #include <math.h>
@@ -14,32 +14,91 @@ void lrnn_split_free(lrnn_split *split, lrnn_heap *heap) {
     LRNN_FREE(heap, split->test.queries);
 }
 
-/* ---- Stratifying: sort the queries by target, ties at random, and deal them out like cards ---- */
+/* ---- Dividing queries ---- */
 
 typedef struct {
     const lrnn_query *query;
-    uint64_t tie_break;
-    uint32_t position;
-} card;
+    uint64_t lot;
+    uint32_t position; /* in the selection */
+} drawn_query;
 
-static int compare_cards(const void *a, const void *b) {
-    const card *first = a, *second = b;
-    if (first->query->size != second->query->size)
-        return first->query->size < second->query->size ? -1 : 1;
-    for (uint32_t i = 0; i < first->query->size; i++)
-        if (first->query->target[i] != second->query->target[i])
-            return first->query->target[i] < second->query->target[i] ? -1 : 1;
-    return (first->tie_break > second->tie_break) - (first->tie_break < second->tie_break);
+/* The queries, sorted by their targets and then by lot, and what learn/split.h makes of each. */
+typedef struct {
+    lrnn_heap *heap;
+    const lrnn_selection *queries;
+    lrnn_random random;
+    LRNN_ARRAY(drawn_query) sorted;
+    LRNN_ARRAY(lrnn_split_item) items;
+    lrnn_words parts;
+} division;
+
+/* A gap comes after any number. */
+static int compare_targets(const lrnn_query *first, const lrnn_query *second) {
+    if (first->size != second->size)
+        return first->size < second->size ? -1 : 1;
+    for (uint32_t i = 0; i < first->size; i++) {
+        const double ours = first->target[i], theirs = second->target[i];
+        if (ours != theirs && !(isnan(ours) && isnan(theirs)))
+            return ours < theirs || isnan(theirs) ? -1 : 1;
+    }
+    return 0;
 }
 
-static card *sorted_cards(lrnn_heap *heap, const lrnn_selection *queries, lrnn_random *random) {
-    const uint32_t total = queries->queries.count;
-    card *cards = lrnn_allocate(heap, total * sizeof *cards);
-    for (uint32_t i = 0; cards && i < total; i++)
-        cards[i] = (card){lrnn_selected(queries, i), lrnn_random_bits(random), i};
-    if (cards)
-        qsort(cards, total, sizeof *cards, compare_cards);
-    return cards;
+static int compare_drawn(const void *a, const void *b) {
+    const drawn_query *first = a, *second = b;
+    const int order = compare_targets(first->query, second->query);
+    return order ? order : (first->lot > second->lot) - (first->lot < second->lot);
+}
+
+static const lrnn_example *example_of(const lrnn_selection *queries, uint32_t index) {
+    return &queries->dataset->examples[lrnn_selected(queries, index)->example];
+}
+
+/* Copies of one example, as when several files ask of one knowledge base, count as one. */
+static bool has_several_examples(const lrnn_selection *queries) {
+    for (uint32_t i = 1; i < queries->queries.count; i++)
+        if (example_of(queries, i)->facts_hash != example_of(queries, 0)->facts_hash)
+            return true;
+    return false;
+}
+
+/* Of several examples each is a group. Within one, each query is, and those of the same atom are equal. */
+static void describe_queries(division *d, bool has_groups) {
+    const bool groups_examples = has_groups && has_several_examples(d->queries);
+    const drawn_query *sorted = d->sorted.items;
+    for (uint32_t i = 0, rank = 0; i < d->queries->queries.count; i++) {
+        const lrnn_query *query = sorted[i].query;
+        rank += i > 0 && compare_targets(sorted[i - 1].query, query) != 0;
+        lrnn_split_item *item = &d->items.items[i];
+        *item = (lrnn_split_item){.group = i, .form = i, .lot = sorted[i].lot};
+        item->stratum = lrnn_knows_target(query) ? (double)rank : NAN;
+        if (groups_examples) {
+            item->group = query->example;
+            item->form = example_of(d->queries, sorted[i].position)->form_hash;
+            item->task = query->predicate;
+        } else if (has_groups) {
+            item->form = lrnn_hash_query(d->queries->dataset, query);
+        }
+    }
+}
+
+/* Returns the number of groups, or 0 if memory runs out. */
+static uint32_t divide(division *d, lrnn_split_parts parts, bool has_groups) {
+    const uint32_t total = d->queries->queries.count;
+    if (!LRNN_RESERVE(d->heap, d->sorted, total) || !LRNN_RESERVE(d->heap, d->items, total) ||
+        !LRNN_RESERVE(d->heap, d->parts, total))
+        return 0;
+    for (uint32_t i = 0; i < total; i++)
+        d->sorted.items[i] = (drawn_query){lrnn_selected(d->queries, i), lrnn_random_bits(&d->random), i};
+    qsort(d->sorted.items, total, sizeof(drawn_query), compare_drawn);
+    describe_queries(d, has_groups);
+    return lrnn_split_items(d->parts.items, d->heap, d->items.items, total, parts);
+}
+
+static void free_division(division *d) {
+    LRNN_FREE(d->heap, d->sorted);
+    LRNN_FREE(d->heap, d->items);
+    LRNN_FREE(d->heap, d->parts);
 }
 
 bool lrnn_stratify(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrnn_selection *queries, lrnn_task task,
@@ -47,23 +106,20 @@ bool lrnn_stratify(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrn
     const uint32_t total = queries->queries.count;
     if (count < 2 || count > total)
         return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%u queries cannot make %u folds", total, count);
-    lrnn_random random = lrnn_random_stream(seed, "the folds");
-    card *cards = sorted_cards(heap, queries, &random);
-    uint32_t *round = lrnn_allocate(heap, count * sizeof *round);
-    const bool has_memory = cards && round;
-    for (uint32_t i = 0; has_memory && i < count; i++)
-        round[i] = i;
-    for (uint32_t i = 0; has_memory && i < total; i++) {
-        if (i % count == 0 && task.kind == LRNN_REGRESSION) /* its targets seldom tie */
-            lrnn_shuffle(&random, round, count);
-        fold_of[cards[i].position] = round[i % count];
-    }
-    lrnn_release(heap, round, count * sizeof *round);
-    lrnn_release(heap, cards, total * sizeof *cards);
-    return has_memory;
+    division d = {.heap = heap, .queries = queries, .random = lrnn_random_stream(seed, "the folds")};
+    const lrnn_split_parts folds = {.count = count, .random = task.kind == LRNN_REGRESSION ? &d.random : NULL};
+    const uint32_t groups = divide(&d, folds, true);
+    for (uint32_t i = 0; groups > 0 && i < total; i++)
+        fold_of[d.sorted.items[i].position] = d.parts.items[i];
+    free_division(&d);
+    return groups >= count || lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                                        "%u examples cannot make %u folds, as the queries of an example stay together; "
+                                        "give --folds %u or fewer",
+                                        groups, count, groups);
 }
 
-bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings) {
+bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings, bool has_groups) {
+    enum { TRAINING, VALIDATION, PART_COUNT };
     if (settings->validation == 0 || split->validation.queries.count)
         return true;
     lrnn_words *training = &split->training.queries;
@@ -71,17 +127,20 @@ bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *sett
     if (held >= total)
         return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%u queries are too few to set some aside for validation",
                          total);
-    lrnn_random random = lrnn_random_stream(settings->seed, "the validation queries");
-    card *cards = sorted_cards(heap, &split->training, &random);
+    division d = {.heap = heap, .queries = &split->training};
+    d.random = lrnn_random_stream(settings->seed, "the validation queries");
+    const double shares[PART_COUNT] = {[TRAINING] = total - held, [VALIDATION] = held};
     split->validation.dataset = split->training.dataset;
     split->validation.origin = split->training.origin;
-    const bool has_memory = cards && LRNN_RESERVE(heap, split->validation.queries, held);
-    for (uint64_t i = 0; has_memory && i < held; i++) {
-        uint32_t *query = &training->items[cards[(2 * i + 1) * total / (2 * (uint64_t)held)].position];
-        split->validation.queries.items[split->validation.queries.count++] = *query;
-        *query = LRNN_NONE;
+    bool has_memory = divide(&d, (lrnn_split_parts){.count = PART_COUNT, .shares = shares}, has_groups) > 0;
+    for (uint32_t i = 0; has_memory && i < total; i++) {
+        uint32_t *query = &training->items[d.sorted.items[i].position];
+        if (d.parts.items[i] == VALIDATION) {
+            has_memory = LRNN_PUSH(heap, split->validation.queries, *query);
+            *query = LRNN_NONE;
+        }
     }
-    lrnn_release(heap, cards, total * sizeof *cards);
+    free_division(&d);
     training->count = 0;
     for (uint32_t i = 0; i < total; i++)
         if (training->items[i] != LRNN_NONE)

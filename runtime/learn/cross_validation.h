@@ -11,13 +11,15 @@ typedef struct {
 
 void lrnn_split_free(lrnn_split *split, lrnn_heap *heap);
 
-/* Writes the fold, of `count`, that holds out each query. Folds differ by at most one in size and in their count of any
- * class; in regression, each spans the range of the targets. */
+/* Writes the fold, of `count`, that holds out each query. Folds are alike in size and in their share of any class;
+ * in regression, each spans the range of the targets. The queries of an example stay together if there are several
+ * examples, and so do equal examples: see learn/split.h. */
 bool lrnn_stratify(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrnn_selection *queries, lrnn_task task,
                    uint64_t seed);
 
-/* If the settings ask for validation and the split has none, moves that share of each class there from its training. */
-bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings);
+/* If the settings ask for validation and the split has none, moves that share of each class there from its training.
+ * With `has_groups` it keeps together what folds do. */
+bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings, bool has_groups);
 
 typedef struct {
     lrnn_scores mean;                    /* over the folds, with the sums of their query counts and confusions */

@@ -218,12 +218,16 @@ static bool train_from_copy(lrnn_fitting *fit) {
     fit->best = fit->settings->restarts > 1 ? lrnn_allocate(heap, bytes) : NULL;
     bool is_done = false;
     if (fit->start && heap->error.status == LRNN_OK) {
+        const lrnn_provenance before = parameters->provenance;
         memcpy(fit->start, parameters->values, bytes);
+        lrnn_note_training(&parameters->provenance, fit->training);
         is_done = run_all(fit);
-        if (is_done || (fit->monitor && fit->monitor->is_interrupted))
+        if (is_done || (fit->monitor && fit->monitor->is_interrupted)) {
             lrnn_mark_trained(parameters);
-        else
+        } else {
             memcpy(parameters->values, fit->start, bytes);
+            parameters->provenance = before;
+        }
     }
     lrnn_release(heap, fit->best, bytes);
     lrnn_release(heap, fit->best_of_run, bytes);

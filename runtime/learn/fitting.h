@@ -41,6 +41,7 @@ typedef struct {
     /* Of checkpoints. */
     const char *path; /* NULL if there are none */
     bool has_file, has_identity;
+    bool is_early; /* it resumes a checkpoint without a hash of its facts, and keeps to that form */
     double due;
     lrnn_identity identity;
     uint64_t start_hash;

@@ -91,6 +91,19 @@ static char *spell_decimal(char *out, decimal number) {
     return out;
 }
 
+/* The host's locale may have another decimal point, of any length. */
+static size_t print_double(char text[LRNN_NUMBER_BYTES], double value) {
+    char local[2 * LRNN_NUMBER_BYTES], *end = text;
+    snprintf(local, sizeof local, "%.*g", DBL_DECIMAL_DIG, value);
+    for (const char *at = local; *at; at++)
+        if (strchr("0123456789+-e", *at))
+            *end++ = *at;
+        else if (end[-1] != '.')
+            *end++ = '.';
+    *end = '\0';
+    return end - text;
+}
+
 size_t lrnn_format_real(char text[LRNN_NUMBER_BYTES], double value, uint32_t real_size) {
     if (real_size == sizeof(float))
         value = (float)value;
@@ -100,7 +113,7 @@ size_t lrnn_format_real(char text[LRNN_NUMBER_BYTES], double value, uint32_t rea
     if (real_size == sizeof(float))
         number = float_decimal((float)fabs(value));
     else if (!double_decimal(&number, fabs(value)))
-        return snprintf(text, LRNN_NUMBER_BYTES, "%.*g", DBL_DECIMAL_DIG, value);
+        return print_double(text, value);
     text[0] = '-';
     char *end = spell_decimal(text + (value < 0), number);
     *end = '\0';

@@ -3,6 +3,8 @@
 #include "engine/hash.h"
 #include "team/team.h"
 
+#include <math.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -28,12 +30,32 @@ uint64_t lrnn_hash_weights(const lrnn_parameters *parameters, const void *block)
     return sum;
 }
 
+/* A gap is any NaN, so targets with one are hashed an element at a time. */
+static uint64_t hash_target(const lrnn_query *query, uint64_t seed) {
+    const uint32_t size = query->target ? query->size : 0;
+    bool has_gap = false;
+    for (uint32_t i = 0; i < size; i++)
+        has_gap |= isnan(query->target[i]);
+    if (!has_gap)
+        return XXH3_64bits_withSeed(query->target, size * sizeof(double), seed);
+    for (uint32_t i = 0; i < size; i++)
+        seed = XXH3_64bits_withSeed(&query->target[i], isnan(query->target[i]) ? 0 : sizeof(double), seed);
+    return seed;
+}
+
+static uint64_t hash_facts(const lrnn_dataset *dataset) {
+    uint64_t sum = 0;
+    for (uint32_t e = 0; e < dataset->example_count; e++)
+        sum += HASH_WORDS(e, dataset->examples[e].facts_hash);
+    return sum;
+}
+
 static uint64_t hash_queries(const lrnn_dataset *dataset) {
     uint64_t sum = 0;
     for (uint32_t q = 0; q < dataset->query_count; q++) {
         const lrnn_query *query = &dataset->queries[q];
         const uint64_t atom = hash_text(query->text, HASH_WORDS(q, query->example, query->is_derivable));
-        sum += XXH3_64bits_withSeed(query->target, query->target ? query->size * sizeof(double) : 0, atom);
+        sum += hash_target(query, atom);
     }
     return sum;
 }
@@ -48,11 +70,19 @@ static uint64_t hash_selection(const lrnn_selection *selection, bool validates) 
     return sum;
 }
 
-static uint64_t hash_stages(const lrnn_model *model) {
-    uint64_t hash = model->real_size;
-    for (const lrnn_stage *s = model->stages; s < model->stages + model->stage_count; s++)
-        hash = HASH_WORDS(hash, s->size, s->pitch, s->format, s->terms, s->link, s->arity, s->weight);
-    return hash;
+static bool are_apart(const lrnn_selection *training, const lrnn_selection *validation) {
+    return validation->queries.count && validation->dataset != training->dataset;
+}
+
+lrnn_identity lrnn_identify_data(const lrnn_selection *training, const lrnn_selection *validation) {
+    lrnn_identity identity = {.queries = hash_queries(training->dataset),
+                              .split = hash_selection(training, false) + hash_selection(validation, true),
+                              .facts = hash_facts(training->dataset)};
+    if (are_apart(training, validation)) {
+        identity.queries += lrnn_mix(0, hash_queries(validation->dataset));
+        identity.facts += lrnn_mix(0, hash_facts(validation->dataset));
+    }
+    return identity;
 }
 
 uint64_t lrnn_hash_dropout(const lrnn_model *model) {
@@ -64,7 +94,14 @@ uint64_t lrnn_hash_dropout(const lrnn_model *model) {
     return hash;
 }
 
-/* ---- Networks ---- */
+/* ---- Networks, for early checkpoints ---- */
+
+static uint64_t hash_stages(const lrnn_model *model) {
+    uint64_t hash = model->real_size;
+    for (const lrnn_stage *s = model->stages; s < model->stages + model->stage_count; s++)
+        hash = HASH_WORDS(hash, s->size, s->pitch, s->format, s->terms, s->link, s->arity, s->weight);
+    return hash;
+}
 
 typedef struct {
     lrnn_heap *heap;
@@ -142,22 +179,19 @@ static bool add_facts(uint64_t *sum, lrnn_heap *heap, lrnn_parameters *parameter
     return true;
 }
 
-bool lrnn_identify_data(lrnn_identity *identity, lrnn_heap *heap, lrnn_parameters *parameters,
-                        const lrnn_selection *training, const lrnn_selection *validation, bool asks_more) {
+bool lrnn_identify_networks(lrnn_identity *identity, lrnn_heap *heap, lrnn_parameters *parameters,
+                            const lrnn_selection *training, const lrnn_selection *validation, bool asks_more) {
     const lrnn_model *model = parameters->model;
-    const bool are_apart = validation->queries.count && validation->dataset != training->dataset;
-    *identity = (lrnn_identity){.queries = hash_queries(training->dataset) +
-                                           (are_apart ? lrnn_mix(0, hash_queries(validation->dataset)) : 0),
-                                .split = hash_selection(training, false) + hash_selection(validation, true),
-                                .stages = hash_stages(model)};
+    identity->stages = hash_stages(model);
     const size_t bytes = parameters->count * sizeof(uint32_t);
     network_hasher hasher = {.heap = heap, .model = model, .names = lrnn_allocate(heap, bytes)};
     for (uint32_t t = model->weight_count; hasher.names && t < parameters->tensors.count; t++)
         hasher.names[parameters->tensors.items[t].offset] = (uint32_t)hash_text(lrnn_tensor_name(parameters, t), 0);
-    const bool is_done = hasher.names && add_networks(&identity->networks, &hasher, training->dataset) &&
-                         (!are_apart || add_networks(&identity->networks, &hasher, validation->dataset)) &&
-                         (!asks_more || add_facts(&identity->networks, heap, parameters, training)) &&
-                         lrnn_reduce(training->dataset->team, &heap->error, &identity->networks, 1, LRNN_ADD_HASHES);
+    const bool is_done =
+        hasher.names && add_networks(&identity->networks, &hasher, training->dataset) &&
+        (!are_apart(training, validation) || add_networks(&identity->networks, &hasher, validation->dataset)) &&
+        (!asks_more || add_facts(&identity->networks, heap, parameters, training)) &&
+        lrnn_reduce(training->dataset->team, &heap->error, &identity->networks, 1, LRNN_ADD_HASHES);
     LRNN_FREE(heap, hasher.operands);
     lrnn_release(heap, hasher.names, bytes);
     return is_done;

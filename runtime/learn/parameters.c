@@ -96,6 +96,7 @@ void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser in
 
 void lrnn_forget_values(lrnn_parameters *parameters) {
     parameters->new_atoms_are_zero = false;
+    parameters->provenance.recipe = parameters->provenance.count = 0;
     for (uint32_t i = 0; i < parameters->tensors.count; i++) {
         lrnn_tensor *tensor = &parameters->tensors.items[i];
         tensor->is_known = i < parameters->model->weight_count || lrnn_is_constant(tensor->weight);
@@ -417,6 +418,7 @@ lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source) {
     lrnn_join_budget(&copy->heap, source->heap.allocator.budget);
     memcpy(copy->values, source->values, (size_t)source->count * source->model->real_size);
     copy->end = source->end;
+    copy->provenance = source->provenance;
     copy->new_atoms_are_zero = source->new_atoms_are_zero;
     return copy;
 }

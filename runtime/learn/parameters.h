@@ -6,6 +6,7 @@
 #define LRNN_PARAMETERS_H
 
 #include "engine/grounder.h"
+#include "learn/provenance.h"
 #include "learn/settings.h"
 
 #include <pthread.h>
@@ -32,7 +33,8 @@ typedef struct {
     lrnn_initialiser initialiser;
     bool new_atoms_are_zero;         /* set it to use trained weights without training them further */
     LRNN_ARRAY(lrnn_tensor) tensors; /* the model's weights in their order, then the embedded atoms in any */
-    lrnn_heap heap;                  /* its error is that of any call here that fails */
+    lrnn_provenance provenance;
+    lrnn_heap heap; /* its error is that of any call here that fails */
 
     /* Private. */
     pthread_mutex_t lock;
@@ -72,7 +74,7 @@ void lrnn_draw_tensor(lrnn_parameters *parameters, uint32_t tensor, uint64_t see
 /* Draws anew the tensors that are not set, and do not count as zero. */
 void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser initialiser);
 
-/* Makes all tensors as they were when they were added. */
+/* Makes all tensors as they were when they were added, and so trained on nothing. */
 void lrnn_forget_values(lrnn_parameters *parameters);
 
 /* The known tensors become set. */

@@ -1,5 +1,7 @@
 #include "learn/selection.h"
 
+#include <math.h>
+
 bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *queries, size_t count) {
     if (!LRNN_RESERVE(heap, selection->queries, selection->queries.count + count))
         return false;
@@ -18,6 +20,13 @@ size_t lrnn_selected_size(const lrnn_selection *selection) {
 bool lrnn_any_derivable(const lrnn_selection *selection) {
     for (uint32_t i = 0; i < selection->queries.count; i++)
         if (lrnn_selected(selection, i)->is_derivable)
+            return true;
+    return false;
+}
+
+bool lrnn_knows_target(const lrnn_query *query) {
+    for (uint32_t i = 0; query->target && i < query->size; i++)
+        if (!isnan(query->target[i]))
             return true;
     return false;
 }

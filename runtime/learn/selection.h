@@ -10,6 +10,7 @@ typedef struct lrnn_origin {
     lrnn_grounder *(*restate)(const struct lrnn_origin *origin, lrnn_heap *heap, const lrnn_grounder_options *options,
                               uint32_t example);
     double *weights; /* for the loss of each of its queries, or NULL */
+    uint64_t recipe; /* see learn/recipe.h */
 } lrnn_origin;
 
 /* Start with (lrnn_selection){.dataset = ..., .origin = ...}, and end with LRNN_FREE of `queries`. */
@@ -32,6 +33,9 @@ void lrnn_drop_untargeted(lrnn_selection *selection);
 size_t lrnn_selected_size(const lrnn_selection *selection);
 
 bool lrnn_any_derivable(const lrnn_selection *selection);
+
+/* Whether it has a target that is not all gaps. */
+bool lrnn_knows_target(const lrnn_query *query);
 
 /* In a knowledge base. A query without a target is put forward as true. */
 static inline bool lrnn_is_true(const lrnn_query *query) {

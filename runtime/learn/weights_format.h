@@ -19,6 +19,9 @@
 #define VERSION "1"
 #define UNCHECKED "none"
 #define LENGTH_BYTES 8
+#define RECIPE "trained.recipe"
+#define QUERIES "trained.queries"
+#define HASH_DIGITS 16
 
 #define ANNEX "checkpoint" /* the key of its version */
 #define ANNEX_VERSION "1"
@@ -29,7 +32,7 @@
 typedef LRNN_ARRAY(char) text_buffer;
 
 typedef struct {
-    char text[17];
+    char text[HASH_DIGITS + 1];
 } hex_hash;
 
 static inline hex_hash in_hex(uint64_t hash) {

@@ -365,6 +365,33 @@ static bool check_data(const weights_reader *reader) {
            refuse(reader, "tensor '%s' has a value that is not finite in this model's precision", reader->unusable);
 }
 
+/* Takes the digits of one hash from `text`. */
+static bool read_hash(uint64_t *hash, const char **text) {
+    *hash = 0;
+    for (const char *end = *text + HASH_DIGITS; *text < end; ++*text) {
+        const char digit = **text;
+        const bool is_letter = digit >= 'a' && digit <= 'f';
+        if (!is_letter && (digit < '0' || digit > '9'))
+            return false;
+        *hash = *hash << 4 | (uint64_t)(is_letter ? digit - 'a' + 10 : digit - '0');
+    }
+    return true;
+}
+
+/* An import is for going on to other data, so it leaves the recipe behind. */
+static bool read_provenance(const weights_reader *reader) {
+    lrnn_provenance *provenance = &reader->parameters->provenance;
+    const char *recipe = metadata(reader, RECIPE), *queries = metadata(reader, QUERIES);
+    bool is_sound = reader->imports || !*recipe || read_hash(&provenance->recipe, &recipe);
+    while (is_sound && *queries) {
+        uint64_t hash;
+        is_sound = read_hash(&hash, &queries);
+        lrnn_add_to_sketch(provenance, hash);
+    }
+    return is_sound ||
+           refuse(reader, "the %s is damaged: its record of what it was trained on is malformed", reader->kind);
+}
+
 /* As far as the end of the header. Close it even if this fails. */
 static bool open_reader(weights_reader *reader) {
     reader->kind = reader->annex ? "checkpoint" : "weights file";
@@ -395,14 +422,15 @@ static bool close_reader(weights_reader *reader, bool is_sound) {
 
 bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
     weights_reader reader = {.parameters = parameters, .heap = heap, .path = path};
-    return close_reader(&reader, open_reader(&reader) && read_tensors(&reader) && check_data(&reader));
+    return close_reader(&reader, open_reader(&reader) && read_tensors(&reader) && check_data(&reader) &&
+                                     read_provenance(&reader));
 }
 
 bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
     weights_reader reader = {.parameters = parameters, .heap = heap, .path = path, .imports = true};
     if (open_reader(&reader))
         reader.new_names = lrnn_pair_rules(heap, parameters->model, metadata(&reader, "signature"));
-    bool is_sound = reader.new_names && read_tensors(&reader) && check_data(&reader);
+    bool is_sound = reader.new_names && read_tensors(&reader) && check_data(&reader) && read_provenance(&reader);
     *count = reader.taken;
     if (is_sound && reader.taken == 0)
         is_sound =

@@ -93,18 +93,32 @@ static void print_member(FILE *out, const char *key, const char *value) {
     lrnn_put_json_string(out, value, strlen(value));
 }
 
-/* The seal is a sum, so that of the members which every file has is added to the notes'. */
+static const char *spell_queries(char *text, const lrnn_provenance *provenance) {
+    char *end = stpcpy(text, "");
+    for (uint32_t i = 0; i < provenance->count; i++)
+        end = stpcpy(end, in_hex(provenance->queries[i]).text);
+    return text;
+}
+
+/* The seal is a sum, so that of these members is added to the notes'. */
 static void print_metadata(FILE *out, const weights_writer *writer) {
     const hex_hash checksum = in_hex(writer->checksum), print = fingerprint(writer->signature.items);
+    const lrnn_provenance *provenance = &writer->parameters->provenance;
+    const hex_hash recipe = in_hex(provenance->recipe);
+    char queries[LRNN_SKETCH_SIZE * HASH_DIGITS + 1];
+    json_t *notes = writer->annex->notes;
     const char *const members[][2] = {{"version", VERSION},
                                       {"checksum", checksum.text},
                                       {"fingerprint", print.text},
                                       {"signature", writer->signature.items},
-                                      {ANNEX, ANNEX_VERSION}};
-    json_t *notes = writer->annex->notes;
+                                      {RECIPE, provenance->recipe ? recipe.text : NULL},
+                                      {QUERIES, provenance->count ? spell_queries(queries, provenance) : NULL},
+                                      {ANNEX, notes ? ANNEX_VERSION : NULL}};
     uint64_t seal = member_hash("format", FORMAT);
     fputs("{\"format\":\"" FORMAT "\"", out);
-    for (size_t i = 0; i < sizeof members / sizeof *members - !notes; i++) {
+    for (size_t i = 0; i < sizeof members / sizeof *members; i++) {
+        if (!members[i][1])
+            continue;
         print_member(out, members[i][0], members[i][1]);
         seal += member_hash(members[i][0], members[i][1]);
     }

@@ -1,6 +1,7 @@
 /* The `prune` command. Whatever can be found wrong with its files is found before the first rule is tried. */
 #include "trainer/job.h"
 
+#include "api/leaks.h"
 #include "api/results.h"
 #include "learn/output_file.h"
 #include "trainer/prune_listing.h"
@@ -53,9 +54,12 @@ static bool load_data(prune_plan *plan) {
     for (size_t i = 0; i < sizeof files / sizeof *files; i++)
         if (!check_rereadable(job, files[i].examples) || !check_rereadable(job, files[i].queries))
             return false;
-    return (plan->data = lrnn_job_load(job, files, 1 + (found->validation.examples != NULL), true)) &&
-           lrnn_read_query_weights(job, plan->data, 1) &&
-           (!found->test.examples || (plan->test_data = lrnn_job_load_quietly(job, &found->test, true)));
+    plan->data = lrnn_job_load(job, files, 1 + (found->validation.examples != NULL), true);
+    if (!plan->data || !lrnn_read_query_weights(job, plan->data, 1))
+        return false;
+    if (found->test.examples && !(plan->test_data = lrnn_job_load_quietly(job, &found->test, true)))
+        return false;
+    return lrnn_check_folder(plan->data, plan->test_data);
 }
 
 /* ---- Scores ---- */
@@ -70,8 +74,9 @@ static double as_reported(const prune_plan *plan, double score) {
 
 static void report_variant(void *user, uint32_t rule_count, double score, bool passes) {
     const prune_plan *plan = user;
-    fprintf(stderr, "%u of %u rules, held-out %s %.4f: %s\n", rule_count, lrnn_compiled_explanation.rule_count,
-            metric_name(plan), as_reported(plan, score), passes ? "accepted" : "refused");
+    fprintf(stderr, "%u of %u rules, %s %s %.4f: %s\n", rule_count, lrnn_compiled_explanation.rule_count,
+            plan->pruning.judge.borrows ? "training" : "held-out", metric_name(plan), as_reported(plan, score),
+            passes ? "accepted" : "refused");
 }
 
 static void add_side(prune_plan *plan, const char *name, uint32_t count, const lrnn_marks marks[2]) {

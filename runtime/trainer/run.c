@@ -1,6 +1,8 @@
 /* The trainer, from its arguments to its exit status. */
 #include "trainer/ranks.h"
 
+#include "learn/recipe.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -33,6 +35,14 @@ static void print_timings(const lrnn_job *job, double total_s) {
     fprintf(stderr, "\"total_s\": %.9f}\n", total_s);
 }
 
+/* Before any command, as some stream their data past the API. A folder's files have one recipe. */
+static bool check_recipe(lrnn_job *job) {
+    const lrnn_data_split *split = &job->layout.split;
+    const char *path = split->test.examples ? split->test.examples : split->train.examples;
+    const uint64_t trained = job->instance->parameters->provenance.recipe;
+    return !path || !trained || lrnn_check_recipe(&job->heap->error, path, lrnn_recipe_of(path), trained);
+}
+
 static bool run_command(lrnn_job *job, lrnn_team *team, char **arguments) {
     const double start = lrnn_now();
     if (job->options
@@ -41,7 +51,7 @@ static bool run_command(lrnn_job *job, lrnn_team *team, char **arguments) {
     const bool is_started = team ? lrnn_job_start_in_team(job, team, arguments)
                                  : lrnn_check_alone(&job->heap->error) && lrnn_job_start(job);
     const bool is_idle = lrnn_follows(team) && team->has_left;
-    const bool is_done = is_started && (is_idle || commands[job->options.command](job)) &&
+    const bool is_done = is_started && (is_idle || (check_recipe(job) && commands[job->options.command](job))) &&
                          finish_output(&job->heap->error) &&
                          (!job->display.log || !ferror(job->display.log) ||
                           lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "cannot write to %s", job->options.log));

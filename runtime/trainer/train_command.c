@@ -1,6 +1,7 @@
 /* The `train` command. Whatever can be found wrong with its files is found before the first epoch. */
 #include "trainer/job.h"
 
+#include "api/leaks.h"
 #include "trainer/resuming.h"
 #include "trainer/scores.h"
 #include "trainer/side_files.h"
@@ -39,7 +40,7 @@ static bool load_test_data(train_plan *plan) {
             (query.target && !LRNN_PUSH(job->heap, plan->test, i)))
             return false;
     }
-    return true;
+    return lrnn_check_folder(plan->data, plan->test_data);
 }
 
 /* The test has the loss that was trained. Without one, it is the validation that gets ranks. */

@@ -7,9 +7,12 @@ enum { QUERIES = 47, FOLDS = 5 };
 /* Writes the fold that holds out each query, and checks that their sizes are even. */
 static void stratify(uint32_t *fold_of, const double *targets, uint64_t seed) {
     lrnn_query queries[QUERIES];
-    for (int i = 0; i < QUERIES; i++)
-        queries[i] = (lrnn_query){.size = 1, .target = &targets[i]};
-    const lrnn_dataset dataset = {.query_count = QUERIES, .queries = queries};
+    lrnn_example examples[QUERIES];
+    for (int i = 0; i < QUERIES; i++) {
+        examples[i] = (lrnn_example){.facts_hash = i, .form_hash = i};
+        queries[i] = (lrnn_query){.size = 1, .target = &targets[i], .example = i, .text = "q"};
+    }
+    const lrnn_dataset dataset = {.query_count = QUERIES, .queries = queries, .examples = examples};
     lrnn_heap heap = {0};
     lrnn_selection all = {.dataset = &dataset};
     cr_assert(lrnn_select(&all, &heap, NULL, QUERIES));

@@ -1,0 +1,42 @@
+#include "learn/provenance.h"
+
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+uint64_t lrnn_hash_query(const lrnn_dataset *dataset, const lrnn_query *query) {
+    return XXH3_64bits_withSeed(query->text, strlen(query->text), dataset->examples[query->example].facts_hash);
+}
+
+bool lrnn_teaches(const lrnn_selection *queries, uint32_t index) {
+    const double *factors = queries->origin->weights;
+    return lrnn_knows_target(lrnn_selected(queries, index)) && (!factors || factors[queries->queries.items[index]] > 0);
+}
+
+void lrnn_add_to_sketch(lrnn_provenance *provenance, uint64_t hash) {
+    uint64_t *hashes = provenance->queries;
+    if (provenance->count == LRNN_SKETCH_SIZE && hash > hashes[LRNN_SKETCH_SIZE - 1])
+        return;
+    uint32_t place = 0;
+    for (uint32_t end = provenance->count; place < end;) {
+        const uint32_t middle = (place + end) / 2;
+        if (hashes[middle] < hash)
+            place = middle + 1;
+        else
+            end = middle;
+    }
+    if (place < provenance->count && hashes[place] == hash)
+        return;
+    provenance->count += provenance->count < LRNN_SKETCH_SIZE;
+    memmove(hashes + place + 1, hashes + place, (provenance->count - 1 - place) * sizeof *hashes);
+    hashes[place] = hash;
+}
+
+void lrnn_note_training(lrnn_provenance *provenance, const lrnn_selection *queries) {
+    if (queries->origin->recipe)
+        provenance->recipe = queries->origin->recipe;
+    for (uint32_t i = 0; i < queries->queries.count; i++)
+        if (lrnn_teaches(queries, i))
+            lrnn_add_to_sketch(provenance, lrnn_hash_query(queries->dataset, lrnn_selected(queries, i)));
+}
