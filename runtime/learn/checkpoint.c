@@ -225,13 +225,20 @@ static bool read_fields(lrnn_fitting *fit, field_list fields, const json_t *note
     return true;
 }
 
+/* An early checkpoint may have its locale's decimal comma. */
+static bool is_same_option(const char *theirs, const char *ours) {
+    for (; *ours && (*theirs == *ours || (*theirs == ',' && *ours == '.')); ours++)
+        theirs++;
+    return !*theirs && !*ours;
+}
+
 static bool check_options(lrnn_fitting *fit, const json_t *notes, bool only_given) {
     for (lrnn_setting setting = 0; setting < LRNN_SETTING_COUNT; setting++) {
         char key[NAME_BYTES], number[LRNN_NUMBER_BYTES];
         const char *name = lrnn_setting_at(setting)->name, *ours = option_text(number, fit->settings, setting);
         snprintf(key, sizeof key, OPTION_PREFIX "%s", name);
         const char *theirs = json_string_value(json_object_get(notes, key));
-        if (theirs && strcmp(theirs, ours) != 0 && (!only_given || fit->settings->texts[setting]))
+        if (theirs && !is_same_option(theirs, ours) && (!only_given || fit->settings->texts[setting]))
             return lrnn_fail(&fit->heap->error, LRNN_BAD_INPUT,
                              "%s: error: the checkpoint is of a run with other options: %s was '%.200s', not '%.200s'",
                              fit->path, name, theirs, ours);

@@ -108,6 +108,7 @@ typedef struct {
     const lrnn_model *model;
     uint32_t *names;     /* at the offset of each embedded atom, a hash of its name */
     lrnn_words operands; /* of one network, with those in place of the offsets */
+    LRNN_ARRAY(lrnn_run) runs;
 } network_hasher;
 
 /* Returns the end of one neuron's terms. */
@@ -123,23 +124,28 @@ static uint32_t *rename_terms(uint32_t *at, const network_hasher *hasher, const 
     return at;
 }
 
-/* NULL if memory runs out. */
-static const uint32_t *renamed_operands(network_hasher *hasher, const lrnn_schedule *schedule) {
-    if ((!hasher->model->embedding_count && !schedule->packed_count) || !schedule->operand_count)
-        return lrnn_operands(schedule);
-    if (!LRNN_RESERVE(hasher->heap, hasher->operands, schedule->operand_count))
-        return NULL;
-    uint32_t *operands = hasher->operands.items;
+/* Copies the runs and operands as they are hashed: with embedded atoms by name, and without the keys of dropout. */
+static bool copy_network(network_hasher *hasher, const lrnn_schedule *schedule) {
+    if (!LRNN_RESERVE(hasher->heap, hasher->operands, (size_t)schedule->operand_count + 1) ||
+        !LRNN_RESERVE(hasher->heap, hasher->runs, schedule->run_count))
+        return false;
+    const lrnn_run *runs = lrnn_runs(schedule);
+    uint32_t *operands = hasher->operands.items, kept = 0;
     lrnn_copy_operands(operands, schedule);
-    if (!hasher->model->embedding_count)
-        return operands;
-    for (const lrnn_run *run = lrnn_runs(schedule); run < lrnn_runs(schedule) + schedule->run_count; run++) {
-        const lrnn_stage *stage = &hasher->model->stages[run->stage];
-        uint32_t *at = operands + run->operands;
-        for (uint32_t i = 0; stage->format == LRNN_OPERANDS_TERMS && i < run->count; i++)
+    for (uint32_t r = 0; r < schedule->run_count; r++) {
+        const lrnn_stage *stage = &hasher->model->stages[runs[r].stage];
+        const bool may_embed = hasher->model->embedding_count && stage->format == LRNN_OPERANDS_TERMS;
+        uint32_t *at = operands + runs[r].operands;
+        for (uint32_t i = 0; may_embed && i < runs[r].count; i++)
             at = rename_terms(at, hasher, stage);
+        hasher->runs.items[r] = runs[r];
+        hasher->runs.items[r].operands = kept;
+        const uint32_t end = r + 1 < schedule->run_count ? runs[r + 1].operands : schedule->operand_count;
+        for (uint32_t i = runs[r].operands; i < end; i += stage->is_random ? 2 : 1)
+            operands[kept++] = operands[i];
     }
-    return operands;
+    hasher->operands.count = kept;
+    return true;
 }
 
 static bool add_networks(uint64_t *sum, network_hasher *hasher, const lrnn_dataset *dataset) {
@@ -147,12 +153,12 @@ static bool add_networks(uint64_t *sum, network_hasher *hasher, const lrnn_datas
         if (!dataset->examples[e].network)
             continue;
         const lrnn_schedule *schedule = lrnn_network_schedule(dataset->examples[e].network);
-        const uint32_t *operands = renamed_operands(hasher, schedule);
-        if (!operands)
+        if (!copy_network(hasher, schedule))
             return false;
-        const uint64_t runs = XXH3_64bits(lrnn_runs(schedule), schedule->run_count * sizeof(lrnn_run));
+        const uint64_t runs = XXH3_64bits(hasher->runs.items, schedule->run_count * sizeof(lrnn_run));
         const uint64_t outputs = XXH3_64bits(lrnn_outputs(schedule), schedule->output_count * sizeof(lrnn_output));
-        *sum += HASH_WORDS(e, runs, outputs, XXH3_64bits(operands, schedule->operand_count * sizeof *operands));
+        const uint64_t operands = XXH3_64bits(hasher->operands.items, hasher->operands.count * sizeof(uint32_t));
+        *sum += HASH_WORDS(e, runs, outputs, operands);
     }
     return true;
 }
@@ -193,6 +199,7 @@ bool lrnn_identify_networks(lrnn_identity *identity, lrnn_heap *heap, lrnn_param
         (!asks_more || add_facts(&identity->networks, heap, parameters, training)) &&
         lrnn_reduce(training->dataset->team, &heap->error, &identity->networks, 1, LRNN_ADD_HASHES);
     LRNN_FREE(heap, hasher.operands);
+    LRNN_FREE(heap, hasher.runs);
     lrnn_release(heap, hasher.names, bytes);
     return is_done;
 }
