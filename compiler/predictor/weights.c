@@ -135,8 +135,8 @@ static void emit_predictor_tables(emitter *e, lrnn_parameters *parameters) {
         emit_embedding(rows, e, parameters, atoms[rows->len]);
     const char *embedded = emit_rows(e, "lrnn_embedded_atoms", "built_in_atoms", rows);
     emit_block(e, parameters);
-    emit_line(&e->out, "static const lrnn_predictor built_in_predictor = {&built_in_model, built_in_weights, %s};",
-              embedded);
+    emit_line(&e->out, "static const lrnn_predictor built_in_predictor = {");
+    emit_line(&e->out, "    .model = &built_in_model, .weights = built_in_weights, .embedded = %s};", embedded);
 }
 
 bool emit_built_in_weights(code *out, context *ctx, const compiled_template *t, const char *path) {

@@ -83,6 +83,8 @@ static bool add_numbered_folds(cv_plan *plan, const uint32_t *fold_of, uint32_t 
             if (!lrnn_select(fold_of[i] == fold ? &split->test : &split->training, heap, &plan->all.queries.items[i],
                              1))
                 return false;
+        lrnn_drop_untargeted(&split->training);
+        lrnn_drop_untargeted(&split->test);
         if (!finish_split(plan, split, repeat, is_given))
             return false;
     }
@@ -92,6 +94,8 @@ static bool add_numbered_folds(cv_plan *plan, const uint32_t *fold_of, uint32_t 
 static bool add_stratified_folds(cv_plan *plan) {
     lrnn_heap *heap = &plan->instance->heap;
     const lrnn_settings *settings = &plan->settings;
+    if (!lrnn_drop_gaps(&plan->all, &heap->error))
+        return false;
     const size_t bytes = plan->all.queries.count * sizeof(uint32_t);
     uint32_t *fold_of = lrnn_allocate(heap, bytes);
     lrnn_objective objective;
@@ -112,7 +116,7 @@ static bool add_callers_folds(cv_plan *plan, const uint32_t *fold_of) {
                               "folds count from 0, and there must be from 2 to as many as queries");
     for (uint32_t repeat = 0; is_going && repeat < plan->settings.repeats; repeat++)
         is_going = add_numbered_folds(plan, fold_of, last + 1, repeat, true);
-    return is_going;
+    return is_going && lrnn_drop_gaps(&plan->all, &plan->instance->heap.error); /* only now, as folds go by position */
 }
 
 const char *lrnn_cross_validate_beside(const lrnn_subset *subset, const uint32_t *folds,
@@ -121,7 +125,7 @@ const char *lrnn_cross_validate_beside(const lrnn_subset *subset, const uint32_t
     cv_plan plan;
     bool is_going = begin_plan(&plan, instance) && lrnn_select_subset(&plan.all, instance, subset, true);
     if (is_going && validation)
-        is_going = lrnn_select_subset(&plan.validation, instance, validation, true) &&
+        is_going = lrnn_select_known(&plan.validation, instance, validation) &&
                    lrnn_check_given_split(instance, &(lrnn_split){.training = plan.all, .validation = plan.validation});
     is_going = is_going && (folds ? add_callers_folds(&plan, folds) : add_stratified_folds(&plan));
     return finish_plan(&plan, is_going);
@@ -136,9 +140,9 @@ const char *lrnn_subset_cross_validate(const lrnn_subset *subset, const uint32_t
 static bool add_given_fold(cv_plan *plan, const lrnn_fold *fold, uint32_t repeat) {
     lrnn_instance *instance = plan->instance;
     lrnn_split *split = add_split(plan);
-    return split && lrnn_select_subset(&split->training, instance, &fold->training, true) &&
-           lrnn_select_subset(&split->test, instance, &fold->test, true) &&
-           (!fold->validation.data || lrnn_select_subset(&split->validation, instance, &fold->validation, true)) &&
+    return split && lrnn_select_known(&split->training, instance, &fold->training) &&
+           lrnn_select_known(&split->test, instance, &fold->test) &&
+           (!fold->validation.data || lrnn_select_known(&split->validation, instance, &fold->validation)) &&
            finish_split(plan, split, repeat, true);
 }
 
@@ -146,7 +150,7 @@ const char *lrnn_data_cross_validate(lrnn_data *data, const lrnn_fold *folds, si
     lrnn_instance *instance = data->instance;
     cv_plan plan;
     bool is_going = begin_plan(&plan, instance) &&
-                    lrnn_select_subset(&plan.all, instance, &(lrnn_subset){.data = data}, true) &&
+                    lrnn_select_known(&plan.all, instance, &(lrnn_subset){.data = data}) &&
                     (count > 0 || lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "there are no folds"));
     for (size_t i = 0; is_going && i < count; i++)
         if (folds[i].training.data != data || folds[i].test.data != data)

@@ -170,21 +170,27 @@ bool lrnn_check_unseen(lrnn_instance *instance, const lrnn_split *split) {
 
 /* ---- Folders ---- */
 
+/* Through the API's own checks of queries that are scored. */
 static bool select_part(lrnn_selection *selection, lrnn_data *data, uint32_t part) {
-    *selection = (lrnn_selection){.dataset = data->dataset, .origin = &data->origin};
+    lrnn_heap *heap = &data->instance->heap;
     const lrnn_part range = part < data->dataset->part_count ? data->dataset->parts[part] : (lrnn_part){0};
-    for (uint32_t query = range.first; query < range.first + range.count; query++)
-        if (!LRNN_PUSH(&data->instance->heap, selection->queries, query))
-            return false;
-    return true;
+    lrnn_words known = {0};
+    bool is_going = true;
+    for (uint32_t query = range.first; is_going && query < range.first + range.count; query++)
+        is_going = !lrnn_knows_target(&data->dataset->queries[query]) || LRNN_PUSH(heap, known, query);
+    if (is_going && known.count > 0)
+        is_going = lrnn_select_subset(selection, data->instance, &(lrnn_subset){data, known.items, known.count}, true);
+    LRNN_FREE(heap, known);
+    return is_going;
 }
 
 bool lrnn_check_folder(lrnn_data *data, lrnn_data *test) {
     lrnn_instance *instance = data->instance;
     lrnn_split split = {0};
-    const bool has_memory = select_part(&split.training, data, 0) && select_part(&split.validation, data, 1) &&
-                            (!test || select_part(&split.test, test, 0));
-    const bool is_sound = has_memory && lrnn_check_given_split(instance, &split) && lrnn_check_unseen(instance, &split);
+    const bool is_selected = select_part(&split.training, data, 0) && select_part(&split.validation, data, 1) &&
+                             (!test || select_part(&split.test, test, 0));
+    const bool is_sound =
+        is_selected && lrnn_check_given_split(instance, &split) && lrnn_check_unseen(instance, &split);
     lrnn_split_free(&split, &instance->heap);
     return is_sound;
 }

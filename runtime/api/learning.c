@@ -56,6 +56,10 @@ lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *
 
 /* ---- Plans ---- */
 
+bool lrnn_select_known(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset) {
+    return lrnn_select_subset(selection, instance, subset, true) && lrnn_drop_gaps(selection, &instance->heap.error);
+}
+
 static bool are_all_true(const lrnn_selection *queries) {
     for (uint32_t i = 0; i < queries->queries.count; i++)
         if (lrnn_selected(queries, i)->size != 1 || !lrnn_is_true(lrnn_selected(queries, i)))
@@ -117,7 +121,7 @@ const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known
     lrnn_selection *sets = lrnn_begin_call(instance) ? lrnn_allocate(heap, count * sizeof *sets) : NULL;
     lrnn_settings settings;
     lrnn_objective objective;
-    bool is_going = sets && lrnn_select_subset(sets, instance, subset, true) &&
+    bool is_going = sets && lrnn_select_known(sets, instance, subset) &&
                     lrnn_plan_learning(&settings, &objective, instance, sets, sets->queries.count);
     if (is_going)
         warn_of_new_atoms(instance);
@@ -167,11 +171,11 @@ static bool plan_fit(lrnn_settings *settings, lrnn_split *split, lrnn_instance *
     lrnn_objective objective;
     *settings = instance->settings;
     lrnn_complete_settings(settings, instance->model, 1);
-    if (!lrnn_select_subset(&split->training, instance, training, trains))
-        return false;
     if (!trains)
-        return true;
-    if (validation && !lrnn_select_subset(&split->validation, instance, validation, true))
+        return lrnn_select_subset(&split->training, instance, training, false);
+    if (!lrnn_select_known(&split->training, instance, training))
+        return false;
+    if (validation && !lrnn_select_known(&split->validation, instance, validation))
         return false;
     if (!lrnn_check_given_split(instance, split))
         return false;

@@ -8,6 +8,9 @@
 /* Fails unless their values have `size` elements in all. */
 bool lrnn_check_size(lrnn_instance *instance, const lrnn_selection *queries, size_t size);
 
+/* lrnn_select_subset for training or scoring: all queries need targets, and those that are all gaps are left out. */
+bool lrnn_select_known(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset);
+
 /* The instance's settings with their defaults for `count` training queries, and the loss that suits `queries`. */
 bool lrnn_plan_learning(lrnn_settings *settings, lrnn_objective *objective, lrnn_instance *instance,
                         const lrnn_selection *queries, uint32_t count);

@@ -70,8 +70,7 @@ static void describe_queries(division *d, bool has_groups) {
         const lrnn_query *query = sorted[i].query;
         rank += i > 0 && compare_targets(sorted[i - 1].query, query) != 0;
         lrnn_split_item *item = &d->items.items[i];
-        *item = (lrnn_split_item){.group = i, .form = i, .lot = sorted[i].lot};
-        item->stratum = lrnn_knows_target(query) ? (double)rank : NAN;
+        *item = (lrnn_split_item){.group = i, .form = i, .lot = sorted[i].lot, .stratum = rank};
         if (groups_examples) {
             item->group = query->example;
             item->form = example_of(d->queries, sorted[i].position)->form_hash;

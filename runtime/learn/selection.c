@@ -34,7 +34,14 @@ bool lrnn_knows_target(const lrnn_query *query) {
 void lrnn_drop_untargeted(lrnn_selection *selection) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < selection->queries.count; i++)
-        if (lrnn_selected(selection, i)->target)
+        if (lrnn_knows_target(lrnn_selected(selection, i)))
             selection->queries.items[kept++] = selection->queries.items[i];
     selection->queries.count = kept;
+}
+
+bool lrnn_drop_gaps(lrnn_selection *selection, lrnn_error *error) {
+    const uint32_t count = selection->queries.count;
+    lrnn_drop_untargeted(selection);
+    return count == 0 || selection->queries.count > 0 ||
+           lrnn_fail(error, LRNN_BAD_INPUT, "no query has a known target: all %u are gaps", count);
 }

@@ -27,7 +27,9 @@ static inline const lrnn_query *lrnn_selected(const lrnn_selection *selection, u
 /* Adds `count` queries; NULL stands for those from 0. False if memory runs out. */
 bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *queries, size_t count);
 
+/* Keeps the queries that lrnn_knows_target. The second fails if it had some, and none is left. */
 void lrnn_drop_untargeted(lrnn_selection *selection);
+bool lrnn_drop_gaps(lrnn_selection *selection, lrnn_error *error);
 
 /* The elements of all their values. */
 size_t lrnn_selected_size(const lrnn_selection *selection);

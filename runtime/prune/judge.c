@@ -27,13 +27,15 @@ static bool hold_out(lrnn_judge *judge, lrnn_data *data) {
     const lrnn_part own = dataset->parts[0], apart = dataset->part_count > 1 ? dataset->parts[1] : (lrnn_part){0};
     lrnn_settings settings = judge->shop->instance->settings;
     lrnn_split split = {.training = {dataset, &data->origin, {0}}, .validation = {dataset, &data->origin, {0}}};
+    bool is_done = append(&split.training.queries, heap, NULL, own.first, own.count) &&
+                   append(&split.validation.queries, heap, NULL, apart.first, apart.count) &&
+                   lrnn_drop_gaps(&split.training, &heap->error) && lrnn_drop_gaps(&split.validation, &heap->error);
+    const lrnn_words *all = &split.training.queries;
     judge->borrows = apart.count == 0 && settings.validation == 0;
     if (judge->borrows)
-        settings.validation = fmin(BORROWED_SHARE, (double)MOST_BORROWED / own.count);
-    const bool is_done = append(&judge->all, heap, NULL, own.first, own.count) &&
-                         append(&split.training.queries, heap, NULL, own.first, own.count) &&
-                         append(&split.validation.queries, heap, NULL, apart.first, apart.count) &&
-                         lrnn_hold_out(&split, heap, &settings, true);
+        settings.validation = fmin(BORROWED_SHARE, (double)MOST_BORROWED / all->count);
+    is_done = is_done && append(&judge->all, heap, all->items, 0, all->count);
+    is_done = is_done && lrnn_hold_out(&split, heap, &settings, true);
     judge->training = split.training.queries;
     judge->held = split.validation.queries;
     return is_done && (judge->borrows || lrnn_check_unseen(judge->shop->instance, &split));

@@ -34,12 +34,9 @@ static bool load_test_data(train_plan *plan) {
         return true;
     if (!(plan->test_data = lrnn_job_load_quietly(job, &job->layout.split.test, true)))
         return false;
-    for (uint32_t i = 0; i < lrnn_data_query_count(plan->test_data); i++) {
-        lrnn_query_info query;
-        if (lrnn_data_queries(&query, plan->test_data, i, 1) != LRNN_RESULT_OK ||
-            (query.target && !LRNN_PUSH(job->heap, plan->test, i)))
+    for (uint32_t i = 0; i < lrnn_data_query_count(plan->test_data); i++)
+        if (lrnn_knows_target(&plan->test_data->dataset->queries[i]) && !LRNN_PUSH(job->heap, plan->test, i))
             return false;
-    }
     return lrnn_check_folder(plan->data, plan->test_data);
 }
 
