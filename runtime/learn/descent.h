@@ -16,6 +16,7 @@ typedef struct {
     lrnn_settings settings;
     uint64_t steps, total_steps; /* taken, and planned */
     double rate;                 /* of the last step */
+    bool masks_by_place;         /* it goes on from a checkpoint that has no keys for dropout: see lrnn_pass */
 
     /* Private, but for checkpoints. */
     bool is_plain, uses_adam, has_schedule;
@@ -45,10 +46,10 @@ void lrnn_add_up_shards(lrnn_update *step, const lrnn_model *model);
  * `update`. */
 void lrnn_prepare_update(lrnn_update *step, lrnn_descent *descent);
 
-/* Of the coming step, for one example. Never 0. */
+/* Of the coming step, for one example. */
 static inline uint64_t lrnn_dropout_seed(const lrnn_descent *descent, uint32_t example) {
     const uint64_t mixed = (descent->settings.seed * 0x9e3779b97f4a7c15u + descent->steps) * 0xbf58476d1ce4e5b9u;
-    return ((mixed ^ mixed >> 31) + example) * 0x94d049bb133111ebu | 1;
+    return (((mixed ^ mixed >> 31) + example) * 0x94d049bb133111ebu | 1) - descent->masks_by_place;
 }
 
 /* Whether a tensor is among the names of the option `freeze`, which may be NULL. */
