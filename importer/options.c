@@ -59,7 +59,7 @@ static void check_combination(const options *o) {
         fail_usage("name the files or the folder to import; see lrnnc import --help");
     if (!o->output && !o->prints)
         fail_usage("name the folder to write with -o");
-    if (o->like && (shapes_tables || o->ignored || o->splits || o->parts))
+    if (o->like && (shapes_tables || o->splits || o->parts))
         fail_usage("--like repeats the choices of the earlier import, and takes no others and no split");
     if (o->splits && o->parts)
         fail_usage("give --split or --parts, not both");
@@ -67,8 +67,8 @@ static void check_combination(const options *o) {
         fail_usage("give --by or --one, not both");
     if (o->has_header && o->lacks_header)
         fail_usage("give --header or --no-header, not both");
-    if (o->are_triples && (shapes_tables || o->ignored || o->like || o->parts))
-        fail_usage("triples take only --split, --seed, --header, --no-header, --encoding and -o");
+    if (o->are_triples && (shapes_tables || o->like || o->parts))
+        fail_usage("triples take only --split, --seed, -o and the options that say how to read files");
 }
 
 /* The value of an option that has one, or NULL. */
@@ -98,7 +98,7 @@ const options *read_options(int argc, char **argv) {
         {"one", 0, 0, flag, &o->keeps_one, "Keep all rows as one example", NULL},
         {"key", 0, 0, text, &o->keys, "This column names the rows of its table", "COLUMN"},
         {"link", 0, 0, text, &o->links, "The first column refers to the second", "COLUMN=COLUMN"},
-        {"ignore", 0, 0, text, &o->ignored, "Leave out a column or a table", "NAME"},
+        {"ignore", 0, 0, text, &o->ignored, "Leave out a column, a table or a file of a folder", "NAME"},
         {"category", 0, 0, text, &o->categories, "This column holds names, even if they are numbers", "COLUMN"},
         {"number", 0, 0, text, &o->numbers, "This column holds numbers, whatever its name or type", "COLUMN"},
         {"keep-case", 0, 0, flag, &o->keeps_case, "Letter case tells categories apart", NULL},
@@ -108,6 +108,7 @@ const options *read_options(int argc, char **argv) {
         {"encoding", 0, 0, text, &given.encoding, "Of text files, such as latin1 (default: UTF-8)", "NAME"},
         {"header", 0, 0, flag, &o->has_header, "The first row holds names, even if they are numbers", NULL},
         {"no-header", 0, 0, flag, &o->lacks_header, "The first row is data; columns are named 1, 2, ...", NULL},
+        {"multiline", 0, 0, flag, &o->spans_lines, "Quoted cells may hold lines that look like rows", NULL},
         {"triples", 0, 0, flag, &o->are_triples, "The files are TRAIN [VALIDATION TEST] triples", NULL},
         {"print", 0, 0, flag, &o->prints, "Only print the table as it was read, as plain CSV", NULL},
         {0}};

@@ -13,7 +13,7 @@ typedef struct {
     char *target, *positive; /* the first of each list */
     char *by, *parts, *encoding;
     char **targets, **positives, **keys, **links, **ignored, **categories, **numbers;
-    gboolean keeps_one, keeps_case, keeps_scale, has_header, lacks_header, are_triples, prints;
+    gboolean keeps_one, keeps_case, keeps_scale, has_header, lacks_header, spans_lines, are_triples, prints;
     char decimal_mark; /* or 0 */
     bool splits;
     double shares[UNLABELLED]; /* add up to 1 */

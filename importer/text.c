@@ -113,6 +113,10 @@ bool is_decorated_number(const char *cell) {
     return is_number(number);
 }
 
+const char *composed(const char *cell) {
+    return g_str_is_ascii(cell) ? cell : keep(g_utf8_normalize(cell, -1, G_NORMALIZE_NFC));
+}
+
 const char *canonical(const char *cell) {
     if (!g_str_is_ascii(cell))
         return keep(g_utf8_normalize(cell, -1, G_NORMALIZE_NFC));

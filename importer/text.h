@@ -19,6 +19,9 @@ bool is_number(const char *cell);
 /* A number with something else, as in "5 kg", "<0.1" or "(12)". */
 bool is_decorated_number(const char *cell);
 
+/* With its accents composed (Unicode NFC). */
+const char *composed(const char *cell);
+
 /* One spelling for those that mean the same: accents composed, and 12.0 as 12. `folded` also drops letter case. */
 const char *canonical(const char *cell);
 const char *folded(const char *cell);
