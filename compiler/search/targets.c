@@ -2,13 +2,14 @@
 
 #include "diagnostics.h"
 #include "search/clock.h"
+#include "search/folds.h"
 #include "search/restating.h"
 
 /* In nats. A few queries have too few nats in all to pay it in full. */
 #define LITERAL_PRICE 1.5
 
-/* With few queries, a fifth is too much to train without. With many held out, one split is as good as all. */
-enum { USUAL_FOLDS = 5, FEW_QUERIES = 50, ENOUGH_HELD_OUT = 2000 };
+/* With few queries, a fifth is too much to train without. */
+enum { USUAL_FOLDS = 5, FEW_QUERIES = 50 };
 
 static void check_queries(search *s, const listed_atoms *asked) {
     const listed_atoms *stated = find_listed(s->ev->facts, asked->name, asked->arity);
@@ -48,29 +49,6 @@ static void choose_goal(search *s) {
         if (asked->arity == 0)
             report_error(s->ctx, asked->first, "all queries are true, so nothing tells when '%s' is not", asked->name);
     }
-}
-
-static int compare_targets(const void *a, const void *b, void *atoms) {
-    const double ours = label_at(atoms, *(const uint32_t *)a)->target,
-                 theirs = label_at(atoms, *(const uint32_t *)b)->target;
-    return (ours > theirs) - (ours < theirs);
-}
-
-/* Deals the queries out by their targets, so that folds are alike. `dealt` goes on from one predicate to the next. */
-static uint32_t *deal_folds(search *s, const listed_atoms *asked, uint32_t *dealt) {
-    const guint count = asked->labels->len;
-    uint32_t *folds = context_new(s->ctx, uint32_t, count);
-    GArray *order = context_array(s->ctx, sizeof(uint32_t));
-    for (uint32_t i = 0; i < count; i++) {
-        folds[i] = label_at(asked, i)->validates ? 0 : ALWAYS_TRAINED;
-        if (!s->ev->has_validation && s->options.folds > 0)
-            g_array_append_val(order, i);
-    }
-    lrnn_shuffle(&s->random, (uint32_t *)(void *)order->data, order->len);
-    g_array_sort_with_data(order, compare_targets, (void *)asked);
-    for (guint i = 0; i < order->len; i++)
-        folds[word_at(order, i)] = (*dealt)++ % s->options.folds;
-    return folds;
 }
 
 /* Numbers each constant of each example that these atoms hold. */
@@ -118,13 +96,12 @@ bool read_targets(search *s) {
     if (s->options.folds == FOLDS_TO_SUIT)
         s->options.folds = query_count <= FEW_QUERIES ? 2 * USUAL_FOLDS : USUAL_FOLDS;
     s->literal_price = LITERAL_PRICE * MIN(query_count, FEW_QUERIES) / FEW_QUERIES;
-    uint32_t dealt = 0;
     const listed_atoms *restated = NULL;
     lrnn_names domain = {0};
     for (guint i = 0; i < queries->len; i++) {
         const listed_atoms *asked = queries->pdata[i];
-        const target next = {asked, deal_folds(s, asked, &dealt), is_closed(s, asked),
-                             find_underivable(s, asked, &domain), find_restating(s, asked)};
+        const target next = {asked, NULL, is_closed(s, asked), find_underivable(s, asked, &domain),
+                             find_restating(s, asked)};
         restated = restated || next.restating->len == 0 ? restated : asked;
         g_array_append_val(s->targets, next);
         s->has_closed_target |= next.is_closed;
@@ -133,9 +110,6 @@ bool read_targets(search *s) {
     if (restated)
         show_progress(s, "facts restate queries, such as those on '%s/%u': no rule will read its query's own fact",
                       restated->name, restated->arity);
-    s->final_fold = s->ev->has_validation ? 0 : NO_FOLD;
-    s->split_count = s->ev->has_validation || (dealt > 0 && dealt / s->options.folds >= ENOUGH_HELD_OUT)
-                         ? 1
-                         : MIN(s->options.folds, dealt);
-    return true;
+    choose_folds(s);
+    return error_count(s->ctx) == 0;
 }

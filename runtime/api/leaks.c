@@ -96,12 +96,13 @@ static bool check_apart(const query_set *held, const lrnn_selection *seen, const
     for (uint32_t i = 0; held->indexes.count > 0 && i < seen->queries.count; i++) {
         const uint32_t *index = lrnn_teaches(seen, i) ? find_in_set(held, hash_at(seen, i)) : NULL;
         if (index)
-            return lrnn_fail(&held->heap->error, LRNN_BAD_INPUT,
-                             "%s: error: the %s query %.200s is not held out: it is also a %s query, on the same facts "
-                             "(%s); keep it in one part, or if these are different cases, give each example a fact "
-                             "that names it, such as id(17)",
-                             place_of(held->queries, *index).text, held->role, lrnn_selected(seen, i)->text, role,
-                             place_of(seen, i).text);
+            return lrnn_fail(
+                &held->heap->error, LRNN_BAD_INPUT,
+                "%s: error: the %s query %.200s is not held out: it is also a %s query, with the same facts and target "
+                "(%s); keep it in one part, or if these are different cases, give each example a fact "
+                "that names it, such as id(17)",
+                place_of(held->queries, *index).text, held->role, lrnn_selected(seen, i)->text, role,
+                place_of(seen, i).text);
     }
     return true;
 }

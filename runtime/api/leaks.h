@@ -1,5 +1,5 @@
 /* Refuses held-out queries that are not held out, and data of another import than the weights'.
- * Two queries are the same if their atoms and their examples' facts are. See docs/validation.md. */
+ * Two queries are the same if their atoms, their targets and their examples' facts are. See docs/validation.md. */
 #ifndef LRNN_LEAKS_H
 #define LRNN_LEAKS_H
 

@@ -1,12 +1,19 @@
 #include "learn/provenance.h"
 
+#include <math.h>
 #include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 uint64_t lrnn_hash_query(const lrnn_dataset *dataset, const lrnn_query *query) {
-    return XXH3_64bits_withSeed(query->text, strlen(query->text), dataset->examples[query->example].facts_hash);
+    uint64_t hash =
+        XXH3_64bits_withSeed(query->text, strlen(query->text), dataset->examples[query->example].facts_hash);
+    for (uint32_t i = 0; i < query->size; i++) {
+        const float element = isnan(query->target[i]) ? INFINITY : (float)query->target[i] + 0.0F; /* -0 is 0 */
+        hash = XXH3_64bits_withSeed(&element, sizeof element, hash);
+    }
+    return hash;
 }
 
 bool lrnn_teaches(const lrnn_selection *queries, uint32_t index) {

@@ -14,7 +14,7 @@ typedef struct {
     uint64_t queries[LRNN_SKETCH_SIZE]; /* ascending */
 } lrnn_provenance;
 
-/* Of a query's atom and its example's facts, but not of its target. Files store it, so it must never change. */
+/* Of a query's atom, its target as floats, and its example's facts. Files store it, so it must never change. */
 uint64_t lrnn_hash_query(const lrnn_dataset *dataset, const lrnn_query *query);
 
 /* Whether training on it would reveal a target: it has one that is not all gaps, and its loss counts. */

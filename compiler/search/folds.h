@@ -1,0 +1,11 @@
+/* Which queries the search holds out. */
+#ifndef LRNNC_FOLDS_H
+#define LRNNC_FOLDS_H
+
+#include "search/search.h"
+
+/* Gives each target its `folds`, and sets how many are held out in turn. It reports a query of the validation files
+ * that is a training query too. */
+void choose_folds(search *s);
+
+#endif
