@@ -79,8 +79,12 @@ static void report_unknown_warning(context *ctx, const char *option) {
 
 int next_option(context *ctx, int argc, char **argv, const char *letters, const struct option *words) {
     opterr = 0;
-    const int option = error_count(ctx) == 0 ? getopt_long(argc, argv, letters, words, NULL) : -1;
-    if (option == ':')
+    int index = -1;
+    const char *word = argv[MAX(optind, 1)];
+    const int option = error_count(ctx) == 0 ? getopt_long(argc, argv, letters, words, &index) : -1;
+    if (index >= 0 && !g_str_has_prefix(word + strlen("--"), words[index].name)) /* a new option could break it */
+        report_error(ctx, NOWHERE, "unknown option '%s'; did you mean '--%s'?", word, words[index].name);
+    else if (option == ':')
         report_error(ctx, NOWHERE, "'%s' needs a value", argv[optind - 1]);
     else if (option == '?')
         report_unknown_option(ctx, optopt > 0 && optopt < CHECK ? context_format(ctx, "-%c", optopt) : argv[optind - 1],
@@ -88,6 +92,14 @@ int next_option(context *ctx, int argc, char **argv, const char *letters, const 
     else if (option == 'W' && !configure_warning(ctx, optarg))
         report_unknown_warning(ctx, optarg);
     return error_count(ctx) == 0 ? option : -1;
+}
+
+void check_once(context *ctx, const struct option *words, int option, const char *before, const char *value) {
+    while (words->val != option)
+        words++;
+    if (before && !g_str_equal(before, value))
+        report_error(ctx, NOWHERE, "--%s is given twice, as '%s' and as '%s'; leave one out", words->name, before,
+                     value);
 }
 
 static void check_pass_name(context *ctx, const char *name) {
@@ -117,6 +129,8 @@ static void take_argument(options *out, context *ctx, int option, const char *ar
                         : option == PREFIX  ? &out->backend.predictor.prefix
                         : option == WEIGHTS ? &out->backend.predictor.weights
                                             : NULL;
+    if (slot && option != 1)
+        check_once(ctx, long_options, option, *slot, argument);
     if (slot)
         *slot = argument;
     if (option == 'O')
@@ -129,7 +143,9 @@ static void take_argument(options *out, context *ctx, int option, const char *ar
 static void take_dependency_option(options *out, context *ctx, const char *letters, char **argv) {
     out->lists_dependencies |= strcmp(letters, "D") == 0;
     out->adds_phony_targets |= strcmp(letters, "P") == 0;
-    if (letters[0] == 'F' && (letters[1] || argv[optind]))
+    if (letters[0] == 'F' && out->dependencies)
+        report_error(ctx, NOWHERE, "-MF is given twice; leave one out");
+    else if (letters[0] == 'F' && (letters[1] || argv[optind]))
         out->dependencies = letters[1] ? letters + 1 : argv[optind++];
     else if (letters[0] == 'F')
         report_error(ctx, NOWHERE, "'-MF' needs a value");

@@ -26,6 +26,9 @@ bool read_options(options *out, context *ctx, int argc, char **argv);
 /* getopt_long, but it obeys -W and reports unknown options and missing values itself. -1 once there is an error. */
 int next_option(context *ctx, int argc, char **argv, const char *letters, const struct option *words);
 
+/* Reports an option of `words` that had another value `before`, as either might be the one that was meant. */
+void check_once(context *ctx, const struct option *words, int option, const char *before, const char *value);
+
 extern const char usage_text[];
 
 #endif

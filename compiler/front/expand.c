@@ -308,6 +308,11 @@ bool start_expander(expander *x, context *ctx, const front_options *options) {
             report_error(ctx, NOWHERE, "'-D %s' is not of the form NAME=VALUE", define);
             return false;
         }
+        const char *before = g_hash_table_lookup(x->defines, name);
+        if (before && !g_str_equal(before, define)) {
+            report_error(ctx, NOWHERE, "'-D %s' and '-D %s' set one parameter twice; leave one out", before, define);
+            return false;
+        }
         g_hash_table_insert(x->defines, (void *)name, (void *)define);
     }
     return true;

@@ -146,7 +146,7 @@ bool emit_built_in_weights(code *out, context *ctx, const compiled_template *t, 
         emit_predictor_tables(&(emitter){.ctx = ctx, .t = t, .out = *out}, parameters);
     if (!parameters || parameters->heap.error.status != LRNN_OK)
         report_error(ctx, NOWHERE, "cannot hold the weights: out of memory");
-    else if (!path && lrnn_starts_at_random(parameters))
+    else if (!path && lrnn_find_random_weight(parameters))
         report_error(ctx, NOWHERE, "the template's weights start at random; give learned ones with --weights");
     lrnn_parameters_free(parameters);
     return error_count(ctx) == 0;

@@ -79,9 +79,14 @@ static void take_operand(learn_options *o, context *ctx, const char *word) {
 static bool read_learn_options(learn_options *o, context *ctx, int argc, char **argv) {
     *o = (learn_options){.front = {.preset = "fuzzy", .defines = context_list(ctx), .keeps_metarules = true},
                          .search = {.rules = 20, .rounds = 8, .folds = FOLDS_TO_SUIT, .seconds = 600}};
+    const char *numbers[SEED - RULES + 1] = {0};
     for (int option; (option = next_option(ctx, argc, argv, "-:o:W:D:h", long_options)) != -1;) {
         o->shows_help |= option == 'h';
-        o->output = option == 'o' ? optarg : o->output;
+        if (option == 'o' || option >= RULES) {
+            const char **before = option == 'o' ? &o->output : &numbers[option - RULES];
+            check_once(ctx, long_options, option, *before, optarg);
+            *before = optarg;
+        }
         if (option >= RULES)
             take_number(&o->search, ctx, option);
         else if (option == 'D')

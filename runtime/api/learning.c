@@ -37,11 +37,19 @@ static void warn_of_new_atoms(lrnn_instance *instance) {
         instance->warned_tensors = parameters->tensors.count;
 }
 
+static bool check_learned(lrnn_instance *instance) {
+    const char *name = instance->settings.allows_random ? NULL : lrnn_find_random_weight(instance->parameters);
+    return !name || lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
+                              "the weight '%.200s' is random and untrained; fit or load the weights first, or set the "
+                              "option random-weights",
+                              name);
+}
+
 lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *subset) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_selection queries = {0};
     if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, false) &&
-        lrnn_check_size(instance, &queries, size)) {
+        lrnn_check_size(instance, &queries, size) && check_learned(instance)) {
         const lrnn_prediction job = {.model = instance->model,
                                      .weights = instance->parameters->values,
                                      .dataset = queries.dataset,
@@ -121,7 +129,7 @@ const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known
     lrnn_selection *sets = lrnn_begin_call(instance) ? lrnn_allocate(heap, count * sizeof *sets) : NULL;
     lrnn_settings settings;
     lrnn_objective objective;
-    bool is_going = sets && lrnn_select_known(sets, instance, subset) &&
+    bool is_going = sets && lrnn_select_known(sets, instance, subset) && check_learned(instance) &&
                     lrnn_plan_learning(&settings, &objective, instance, sets, sets->queries.count);
     if (is_going)
         warn_of_new_atoms(instance);

@@ -71,7 +71,7 @@ static const char *setting_text(char number[LRNN_NUMBER_BYTES], const lrnn_setti
 
 static bool bears_on_training(lrnn_setting setting) {
     const unsigned uses = lrnn_setting_at(setting)->uses;
-    return setting != LRNN_SETTING_THREADS && uses != LRNN_FOR_FOLDS && !(uses & LRNN_FOR_FILES);
+    return setting != LRNN_SETTING_THREADS && uses != LRNN_FOR_FOLDS && !(uses & (LRNN_FOR_FILES | LRNN_FOR_APPLYING));
 }
 
 json_t *lrnn_settings_json(const lrnn_settings *settings) {

@@ -366,11 +366,17 @@ bool lrnn_sorted_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parame
     return true;
 }
 
-bool lrnn_starts_at_random(const lrnn_parameters *parameters) {
-    for (uint32_t i = 0; i < parameters->tensors.count; i++)
-        if (!parameters->tensors.items[i].weight->values)
-            return true;
-    return false;
+const char *lrnn_find_random_weight(const lrnn_parameters *parameters) {
+    const lrnn_model *model = parameters->model;
+    const uint32_t count = parameters->new_atoms_are_zero ? model->weight_count : parameters->tensors.count;
+    for (uint32_t i = 0; i < count; i++)
+        if (!parameters->tensors.items[i].weight->values && !parameters->tensors.items[i].is_set)
+            return lrnn_tensor_name(parameters, i);
+    const bool has_no_atoms = !parameters->new_atoms_are_zero && count == model->weight_count;
+    for (uint32_t i = 0; has_no_atoms && i < model->embedding_count; i++)
+        if (!model->embeddings[i].values)
+            return model->embeddings[i].name;
+    return NULL;
 }
 
 static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, uint32_t count, uint32_t tensor_count) {

@@ -111,7 +111,7 @@ uint32_t lrnn_unseen_count(const lrnn_parameters *parameters);
  * among them become known, and those still unknown become zero. */
 void lrnn_settle_embeddings(lrnn_parameters *parameters, const uint16_t *touched);
 
-/* Whether any value came from the seed. */
-bool lrnn_starts_at_random(const lrnn_parameters *parameters);
+/* The name of a weight that still has its value from the seed, or of an embedding whose atoms all would; or NULL. */
+const char *lrnn_find_random_weight(const lrnn_parameters *parameters);
 
 #endif

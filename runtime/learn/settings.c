@@ -169,6 +169,11 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
                              .kind = CHOICE,
                              FIELD(resumes),
                              CHOICES("false", "true")},
+    [LRNN_SETTING_RANDOM_WEIGHTS] = {.info = {"random-weights", NULL, LRNN_FOR_APPLYING,
+                                              "go on even if weights are random and untrained"},
+                                     .kind = CHOICE,
+                                     FIELD(allows_random),
+                                     CHOICES("false", "true")},
 };
 
 const lrnn_setting_info *lrnn_setting_at(lrnn_setting setting) {

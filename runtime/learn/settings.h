@@ -38,6 +38,7 @@ typedef enum {
     LRNN_SETTING_CHECKPOINT,
     LRNN_SETTING_INTERVAL,
     LRNN_SETTING_RESUME,
+    LRNN_SETTING_RANDOM_WEIGHTS,
     LRNN_SETTING_COUNT
 } lrnn_setting;
 
@@ -55,8 +56,8 @@ typedef struct {
 typedef struct {
     const char *texts[LRNN_SETTING_COUNT]; /* as set, and borrowed; or NULL */
     uint32_t epochs, batch, patience, restarts, negatives, folds, repeats, threads, most_groundings;
-    uint32_t method, loss, schedule, corruption; /* the enumerations above, and lrnn_loss */
-    uint32_t shuffles, ranks, resumes;           /* 0 or 1 */
+    uint32_t method, loss, schedule, corruption;      /* the enumerations above, and lrnn_loss */
+    uint32_t shuffles, ranks, resumes, allows_random; /* 0 or 1 */
     double rate, momentum, decay, l1, l2, clip, warmup, validation, checkpoint_interval;
     lrnn_initialiser initialiser;
     uint64_t seed, most_memory; /* the latter in bytes */
@@ -71,6 +72,7 @@ enum {
     LRNN_FOR_NETWORKS = 16, /* whatever evaluates the networks of a whole dataset */
     LRNN_FOR_FILES = 32,    /* it has files read or written, so a template may not set it */
     LRNN_FOR_CHECKPOINTS = 64,
+    LRNN_FOR_APPLYING = 128, /* whatever takes the weights for learned ones */
 };
 
 typedef struct {

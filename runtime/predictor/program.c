@@ -55,18 +55,23 @@ static void set_warning_level(predictor_run *run, const char *word) {
 /* Returns how many further words it takes. With no `limit`, the value is passed over. */
 static int read_option_value(predictor_run *run, uint64_t *limit, const char *word, const char *next) {
     const char *sign = strchr(word, '='), *value = sign ? sign + 1 : next;
+    const uint64_t before = limit ? *limit : 0;
     if (!value)
         lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%s' needs a value", word);
     else if (limit && !lrnn_read_size(limit, value))
         lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%.*s' takes a positive number, not '%s'", (int)strcspn(word, "="),
                   word, value);
+    else if (before && before != *limit)
+        lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%.*s' is given twice; leave one out", (int)strcspn(word, "="), word);
     return !sign;
 }
 
 /* Likewise. --seed and --threads change no prediction. */
 static int read_predictor_option(predictor_run *run, const char *word, const char *next) {
-    if (names_option(word, "--seed") || names_option(word, "--threads"))
+    if (names_option(word, "--seed"))
         return read_option_value(run, NULL, word, next);
+    if (names_option(word, "--threads"))
+        return read_option_value(run, &(uint64_t){0}, word, next);
     if (names_option(word, "--max-memory"))
         return read_option_value(run, &run->most_bytes, word, next);
     if (names_option(word, "--max-groundings"))

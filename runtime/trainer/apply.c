@@ -72,8 +72,7 @@ static bool stream_rows(streamed_rows *rows, const lrnn_data_files *files, bool 
     job->load_s = lrnn_now() - start;
     rows->unseen_count = flow.unseen_count;
     return lrnn_job_warn_of_dataset(job, dataset) &&
-           (!needs_targets || rows->kept.spill.size > 0 || lrnn_job_refuse_no_queries(job, files)) &&
-           lrnn_job_warn_if_random(job);
+           (!needs_targets || rows->kept.spill.size > 0 || lrnn_job_refuse_no_queries(job, files));
 }
 
 static bool warn_of_unseen(const streamed_rows *rows) {
@@ -131,11 +130,6 @@ static bool has_cache(const lrnn_job *job) {
     return job->instance->settings.texts[LRNN_SETTING_CACHE];
 }
 
-static lrnn_data *load_new_data(lrnn_job *job, const lrnn_data_files *files, bool needs_targets) {
-    lrnn_data *data = lrnn_job_load(job, files, 1, needs_targets);
-    return data && lrnn_job_warn_if_random(job) ? data : NULL;
-}
-
 static void print_predictions(const lrnn_job *job, const lrnn_dataset *dataset, const double *values) {
     for (const lrnn_query *query = dataset->queries; query < dataset->queries + dataset->query_count; query++) {
         lrnn_put_prediction(stdout, job->options.is_json, dataset->examples[query->example].number, query, values,
@@ -145,7 +139,7 @@ static void print_predictions(const lrnn_job *job, const lrnn_dataset *dataset, 
 }
 
 static bool predict_dataset(lrnn_job *job, const lrnn_data_files *files) {
-    const lrnn_subset all = {.data = load_new_data(job, files, false)};
+    const lrnn_subset all = {.data = lrnn_job_load(job, files, 1, false)};
     if (!all.data)
         return false;
     const size_t size = lrnn_subset_size(&all);
@@ -170,7 +164,7 @@ static bool load_known(lrnn_job *job, const lrnn_data_files *scored) {
 }
 
 static const char *score_dataset(lrnn_job *job, const lrnn_data_files *files) {
-    const lrnn_subset all = {.data = load_new_data(job, files, true)};
+    const lrnn_subset all = {.data = lrnn_job_load(job, files, 1, true)};
     return all.data && load_known(job, files) ? lrnn_subset_score(&all, job->data.items + 1, job->data.count - 1)
                                               : NULL;
 }

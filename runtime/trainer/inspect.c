@@ -21,7 +21,7 @@ bool lrnn_run_explain(lrnn_job *job) {
     const lrnn_options *options = &job->options;
     lrnn_parameters *parameters = job->instance->parameters;
     const lrnn_data_files *files = lrnn_job_files(job, true);
-    if (!files || !lrnn_job_warn_if_random(job))
+    if (!files)
         return false;
     lrnn_explain_options explain = options->explain;
     explain.format = options->is_json                            ? LRNN_EXPLAIN_JSON
@@ -36,6 +36,6 @@ bool lrnn_run_explain(lrnn_job *job) {
 }
 
 bool lrnn_run_weights(lrnn_job *job) {
-    return lrnn_job_warn_if_random(job) && (job->options.is_csv ? lrnn_print_weights_csv : lrnn_print_listing)(
-                                               stdout, job->heap, job->instance->parameters);
+    return (job->options.is_csv ? lrnn_print_weights_csv : lrnn_print_listing)(stdout, job->heap,
+                                                                               job->instance->parameters);
 }

@@ -36,13 +36,6 @@ json_t *lrnn_job_result(lrnn_job *job, const char *json) {
     return lrnn_job_goes_on(job) ? lrnn_parse_json(NULL, &job->heap->error, json, strlen(json), 0) : NULL;
 }
 
-bool lrnn_job_warn_if_random(lrnn_job *job) {
-    if (!job->options.weights && lrnn_starts_at_random(job->instance->parameters))
-        on_warning(job, lrnn_warning_name(LRNN_WARN_RANDOM_WEIGHTS), job->options.program,
-                   "the weights are random and untrained; give learned ones with --weights");
-    return lrnn_job_goes_on(job);
-}
-
 static void on_data_warning(void *user, lrnn_data_warning kind, const char *place, const char *text) {
     on_warning(user, lrnn_data_warning_name(kind), place, text);
 }
@@ -86,6 +79,16 @@ static bool import_weights(lrnn_job *job) {
     return true;
 }
 
+static bool check_learned(lrnn_job *job) {
+    const lrnn_command command = job->options.command;
+    const bool applies = command != LRNN_COMMAND_TRAIN && command != LRNN_COMMAND_CV && command != LRNN_COMMAND_GROUND;
+    if (!applies || job->instance->settings.allows_random || !lrnn_find_random_weight(job->instance->parameters))
+        return true;
+    return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
+                     "the weights are random and untrained; give learned ones with --weights, or ask for these with "
+                     "--random-weights");
+}
+
 bool lrnn_job_start(lrnn_job *job) {
     const lrnn_options *options = &job->options;
     lrnn_instance *instance = job->instance;
@@ -98,7 +101,8 @@ bool lrnn_job_start(lrnn_job *job) {
     return lrnn_job_goes_on(job) &&
            (!options->weights || lrnn_weights_load(instance, options->weights) == LRNN_RESULT_OK) &&
            (!options->init_from || import_weights(job)) &&
-           (!options->data || lrnn_find_data(&job->layout, job->heap, options->data, options->queries));
+           (!options->data || lrnn_find_data(&job->layout, job->heap, options->data, options->queries)) &&
+           check_learned(job);
 }
 
 void lrnn_job_end(lrnn_job *job) {

@@ -53,8 +53,6 @@ static inline lrnn_subset lrnn_subset_of(lrnn_data *data, const lrnn_words *quer
 /* Whether scores will have ranks. */
 bool lrnn_job_ranks(const lrnn_job *job);
 
-bool lrnn_job_warn_if_random(lrnn_job *job);
-
 /* For what was read past the API, and may be NULL after a failure. Frees it. */
 bool lrnn_job_warn_of_dataset(lrnn_job *job, lrnn_dataset *dataset);
 

@@ -4,9 +4,7 @@
 #include <string.h>
 
 const char *lrnn_warning_name(int warning) {
-    if (warning < LRNN_DATA_WARNING_COUNT)
-        return lrnn_data_warning_name(warning);
-    return warning == LRNN_WARN_RANDOM_WEIGHTS ? "random-weights" : "unseen-embedding";
+    return warning < LRNN_DATA_WARNING_COUNT ? lrnn_data_warning_name(warning) : "unseen-embedding";
 }
 
 bool lrnn_print_warning(const lrnn_warning_levels *warnings, int warning, const char *place, const char *text) {

@@ -5,7 +5,7 @@
 #include "data/warnings.h"
 
 /* Numbered on from those of the data. */
-enum { LRNN_WARN_RANDOM_WEIGHTS = LRNN_DATA_WARNING_COUNT, LRNN_WARN_UNSEEN_EMBEDDING, LRNN_WARNING_COUNT };
+enum { LRNN_WARN_UNSEEN_EMBEDDING = LRNN_DATA_WARNING_COUNT, LRNN_WARNING_COUNT };
 
 const char *lrnn_warning_name(int warning);
 

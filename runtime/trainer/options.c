@@ -39,6 +39,7 @@ enum {
     IN_PRUNE = 1 << LRNN_COMMAND_PRUNE,
     IN_FITTING = IN_TRAIN | IN_CV | IN_PRUNE,
     IN_ALL = (1 << LRNN_COMMAND_COUNT) - 1,
+    IN_APPLYING = IN_ALL & ~(IN_TRAIN | IN_CV | IN_GROUND),
     WITH_DATA = IN_ALL & ~(1 << LRNN_COMMAND_WEIGHTS),
 };
 
@@ -120,6 +121,7 @@ static option_row row_of(int id) {
                            (info->uses & LRNN_FOR_SCORING ? IN_EVAL : 0) | (info->uses & LRNN_FOR_FOLDS ? IN_CV : 0) |
                            (info->uses & LRNN_FOR_NETWORKS ? WITH_DATA & ~(IN_GROUND | IN_EXPLAIN) : 0) |
                            (info->uses & LRNN_FOR_CHECKPOINTS ? IN_TRAIN : 0) |
+                           (info->uses & LRNN_FOR_APPLYING ? IN_APPLYING : 0) |
                            (info->uses & LRNN_FOR_ALL ? IN_ALL : 0);
     return opposite < 0 ? (option_row){info->name, info->value, 0, users, info->help}
                         : (option_row){opposites[opposite].name, NULL, 0, users, opposites[opposite].summary};
@@ -280,6 +282,8 @@ static bool read_warning(lrnn_options *options, const char *name) {
         options->warnings.are_errors = true;
         return true;
     }
+    if (strcmp(name, "no-random-weights") == 0) /* who silences the complaint has asked for them */
+        return lrnn_set_setting(&options->settings, &(lrnn_error){0}, "random-weights", "true");
     const lrnn_warning_level level = skip_prefix(&name, "no-")      ? LRNN_LEVEL_SILENT
                                      : skip_prefix(&name, "error=") ? LRNN_LEVEL_ERROR
                                                                     : LRNN_LEVEL_SHOWN;
@@ -315,9 +319,20 @@ static option_id spelt_option(const char *word) {
     return id;
 }
 
+/* `given` has the value of each option so far. Of two that differ, either might be the one that was meant. */
+static bool check_once(const lrnn_options *options, const char *given[OPTION_COUNT], option_id id) {
+    const int opposite = (int)id - FIRST_SETTING - LRNN_SETTING_COUNT;
+    const int own = opposite < 0 ? (int)id : FIRST_SETTING + (int)opposites[opposite].setting;
+    const char *before = given[own];
+    given[own] = row_of(id).value ? optarg : row_of(id).name;
+    return !before || strcmp(before, given[own]) == 0 ||
+           misused(options, "--%s is given twice, as '%s' and as '%s'; leave one out", row_of(own).name, before,
+                   given[own]);
+}
+
 /* `code` is what getopt_long made of `word`. It would take an abbreviation, which a new option could break, and read
  * -optimizer as -o ptimizer; we refuse both. */
-static bool read_word(lrnn_options *options, int code, const char *word) {
+static bool read_word(lrnn_options *options, const char *given[OPTION_COUNT], int code, const char *word) {
     if (code == 1)
         return read_operand(options, word);
     const bool is_long = word[1] == '-';
@@ -331,15 +346,16 @@ static bool read_word(lrnn_options *options, int code, const char *word) {
     const option_id id = is_long ? spelt : OPTION_OUTPUT;
     if (!takes(options, row_of(id).commands))
         return misused(options, "%s has no option '%s'", commands[options->command].name, word);
-    return apply_option(options, id);
+    return check_once(options, given, id) && apply_option(options, id);
 }
 
 static bool read_words(lrnn_options *options, int count, char **words) {
     struct option long_options[OPTION_COUNT + 1] = {0};
     for (int i = 0; i < OPTION_COUNT; i++)
         long_options[i] = (struct option){row_of(i).name, row_of(i).value != NULL, NULL, FIRST_LONG_CODE + i};
+    const char *given[OPTION_COUNT] = {0};
     for (int at = 1, code; (code = getopt_long(count, words, "-:o:W:", long_options, NULL)) != -1; at = optind)
-        if (!read_word(options, code, words[at]))
+        if (!read_word(options, given, code, words[at]))
             return false;
     for (int at = optind; at < count; at++)
         if (!read_operand(options, words[at]))

@@ -177,7 +177,7 @@ static bool print_result(const prune_plan *plan) {
 
 bool lrnn_run_prune(lrnn_job *job) {
     prune_plan plan = {.job = job, .pruning = {.report = report_variant, .user = &plan}};
-    if (!check_output(job) || !lrnn_job_warn_if_random(job) || !load_data(&plan) || !lrnn_job_claim_output(job))
+    if (!check_output(job) || !load_data(&plan) || !lrnn_job_claim_output(job))
         return false;
     lrnn_instance_set_callbacks(job->instance, NULL, NULL, NULL); /* the data has had its warnings */
     const bool is_done = lrnn_prune(&plan.pruning, plan.data, &lrnn_compiled_explanation, &lrnn_compiled_outline,

@@ -243,7 +243,7 @@ class Defaults(support.TestCase):
     def test_learn_xor(self):
         model = self.compile(XOR)
         self.write("xor.txt", "".join(f"{a ^ b} xor :- {a} a, {b} b.\n" for a in (0, 1) for b in (0, 1)))
-        self.assertIn("[-Wrandom-weights]", model.run("predict", "xor.txt").stderr)
+        self.assertIn("random and untrained", model.run("predict", "xor.txt", status=1).stderr)
         for seed in range(5):
             (report,) = model.json("train", "xor.txt", "--seed", seed, "-o", "w")
             self.assertEqual(report["train"]["accuracy"], 1)
