@@ -2,8 +2,20 @@
 #include "dependencies.h"
 
 #include "diagnostics.h"
+#include "learn/output_file.h"
 
 #include <string.h>
+
+#define NAME "(?:\\\\.|[^\\s:\\\\])++"
+
+/* One rule with a prerequisite on each line, then any empty rules; so not a makefile. */
+static bool is_make_rule(const char *bytes, size_t size) {
+    g_autoptr(GRegex) rule =
+        g_regex_new("\\A" NAME ": " NAME "(?: \\\\\n  " NAME ")*+\n(?:" NAME ":\n)*+\\z", G_REGEX_RAW, 0, NULL);
+    return size < INT32_MAX && g_regex_match_full(rule, bytes, (gssize)size, 0, 0, NULL, NULL);
+}
+
+const lrnn_file_kind make_rule = {.name = "a list of dependencies", .recognises = is_make_rule};
 
 static void print_name(GString *out, context *ctx, const char *path, bool is_target) {
     if (strpbrk(path, "\n\r\t;=\\"))

@@ -8,4 +8,6 @@
  * so that make goes on after one is deleted. False after reporting a name that make cannot read. */
 bool print_dependencies(GString *out, context *ctx, const char *target, bool phony);
 
+extern const struct lrnn_file_kind make_rule;
+
 #endif

@@ -39,19 +39,23 @@ static bool translate(GString *out, context *ctx, const options *o) {
 }
 
 static void write_results(context *ctx, const options *o, const GString *out, const char *invoked_as) {
-    output_file outputs[3] = {{o->output, out, kind_of_output(o->output)}};
-    if (o->uses_mpi && outputs[0].kind == OUTPUT_TRAINER)
-        outputs[0].kind = OUTPUT_MPI_TRAINER;
+    output_kind kind = kind_of_output(o->output);
+    if (o->uses_mpi && kind == OUTPUT_TRAINER)
+        kind = OUTPUT_MPI_TRAINER;
+    output_file outputs[3] = {{o->output, kind == OUTPUT_TEXT ? &generated_c : &built_model, out}};
     size_t count = 1;
-    const char *runtime = outputs[0].kind == OUTPUT_TEXT ? NULL : find_runtime(ctx, invoked_as);
     if (o->header)
-        outputs[count++] = (output_file){o->header, o->backend.predictor.header, OUTPUT_TEXT};
-    GString *make_rule = g_string_new(NULL);
-    if (o->dependencies && print_dependencies(make_rule, ctx, o->output, o->adds_phony_targets))
-        outputs[count++] = (output_file){o->dependencies, make_rule, OUTPUT_TEXT};
+        outputs[count++] = (output_file){o->header, &generated_c, o->backend.predictor.header};
+    g_autoptr(GString) inputs = g_string_new(NULL);
+    if (o->dependencies && print_dependencies(inputs, ctx, o->output, o->adds_phony_targets))
+        outputs[count++] = (output_file){o->dependencies, &make_rule, inputs};
+    for (size_t i = 0; i < count; i++)
+        can_write_output(ctx, outputs[i].path, outputs[i].kind);
+    const char *runtime = kind == OUTPUT_TEXT ? NULL : find_runtime(ctx, invoked_as);
+    if (runtime && error_count(ctx) == 0)
+        outputs[0].bytes = build_binary(ctx, kind, runtime, out);
     if (error_count(ctx) == 0)
-        write_outputs(ctx, outputs, count, runtime);
-    g_string_free(make_rule, true);
+        write_outputs(ctx, outputs, count);
 }
 
 static void compile(context *ctx, const options *o, const char *invoked_as) {

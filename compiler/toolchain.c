@@ -3,11 +3,12 @@
 #include "toolchain.h"
 
 #include "diagnostics.h"
+#include "hardship.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #if defined(__x86_64__) || defined(__i386__)
@@ -80,10 +81,6 @@ static const char *variable_or(const char *name, const char *fallback) {
     return value && value[strspn(value, " \t")] ? value : fallback;
 }
 
-static void outlive_signal(int number) {
-    (void)number;
-}
-
 output_kind kind_of_output(const char *path) {
     if (g_str_has_suffix(path, ".c"))
         return OUTPUT_TEXT;
@@ -115,35 +112,51 @@ static bool run_compiler(context *ctx, output_kind kind, const char *runtime, co
         return false;
     g_ptr_array_add(command, NULL);
 
-    /* Ctrl-C ends the C compiler, and leaves us to clear up after it. */
-    struct sigaction usual;
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = outlive_signal}, &usual);
     GError *error = NULL;
     int status;
     const char *compiler = command->pdata[0];
-    if (!g_spawn_sync(NULL, (char **)command->pdata, environment_for(ctx, kind), G_SPAWN_SEARCH_PATH, NULL, NULL, NULL,
-                      NULL, &status, &error))
+    if (!run_child(&status, (char **)command->pdata, environment_for(ctx, kind), &error))
         report_error(ctx, NOWHERE,
                      uses_mpi ? "--mpi needs MPI, but '%s' cannot be run; install it (Debian: libopenmpi-dev and "
                                 "openmpi-bin), or set $MPICC: %s"
                               : "cannot run the C compiler '%s'; set $CC to one: %s",
                      compiler, error->message);
-    else if (!g_spawn_check_wait_status(status, &error))
-        report_error(ctx, NOWHERE, "the C compiler '%s' failed: %s", compiler, error->message);
-    sigaction(SIGINT, &usual, NULL);
-    const bool is_built = !error;
+    else if (status != 0)
+        report_error(ctx, NOWHERE, "the C compiler '%s' failed: it %s %d", compiler,
+                     WIFEXITED(status) ? "ended with status" : "was killed by signal",
+                     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    const bool is_built = !error && status == 0;
     g_clear_error(&error);
     return is_built;
 }
 
-/* GCC copies the path of a header with inline assembly into its output unescaped, so an odd one goes by a link. */
-bool build_binary(context *ctx, output_kind kind, const char *runtime, const char *source, const char *binary) {
-    const char *folder = strpbrk(runtime, "\"\n") ? context_own(ctx, g_dir_make_tmp(NULL, NULL), g_free) : NULL;
-    if (!folder)
-        return run_compiler(ctx, kind, runtime, source, binary);
-    const char *link = context_format(ctx, "%s/runtime", folder);
-    const bool is_built = run_compiler(ctx, kind, symlink(runtime, link) == 0 ? link : runtime, source, binary);
-    remove(link);
-    remove(folder);
-    return is_built;
+static const GString *build_in(context *ctx, const char *folder, output_kind kind, const char *runtime,
+                               const GString *code, GError **error) {
+    const char *source = remove_at_end(context_format(ctx, "%s/model.c", folder));
+    const char *binary = remove_at_end(context_format(ctx, "%s/model", folder));
+    /* GCC copies the path of a header with inline assembly into its output unescaped, so an odd one goes by a link. */
+    const char *link = remove_at_end(context_format(ctx, "%s/runtime", folder));
+    if (strpbrk(runtime, "\"\n") && symlink(runtime, link) == 0)
+        runtime = link;
+    GString *built = context_new(ctx, GString, 1);
+    if (!g_file_set_contents_full(source, code->str, (gssize)code->len, G_FILE_SET_CONTENTS_NONE, 0600, error))
+        return NULL;
+    if (!run_compiler(ctx, kind, runtime, source, binary))
+        return NULL;
+    if (!g_file_get_contents(binary, &built->str, &built->len, error))
+        return NULL;
+    context_own(ctx, built->str, g_free);
+    return built;
+}
+
+const GString *build_binary(context *ctx, output_kind kind, const char *runtime, const GString *code) {
+    g_autoptr(GError) error = NULL;
+    const char *made = context_own(ctx, g_dir_make_tmp("lrnnc-XXXXXX", &error), g_free);
+    /* An absolute path cannot be taken for an option of the C compiler. */
+    const char *folder = made ? remove_at_end(context_own(ctx, g_canonicalize_filename(made, NULL), g_free)) : NULL;
+    const GString *built = folder ? build_in(ctx, folder, kind, runtime, code, &error) : NULL;
+    if (error)
+        report_error(ctx, NOWHERE, "cannot build in a temporary folder, which $TMPDIR chooses: %s", error->message);
+    remove_now();
+    return built;
 }

@@ -16,6 +16,7 @@ typedef enum { OUTPUT_TEXT, OUTPUT_TRAINER, OUTPUT_MPI_TRAINER, OUTPUT_LIBRARY }
 /* By the suffix of its name. */
 output_kind kind_of_output(const char *path);
 
-bool build_binary(context *ctx, output_kind kind, const char *runtime, const char *source, const char *binary);
+/* The bytes of the program or the library that the code compiles to, or NULL. */
+const GString *build_binary(context *ctx, output_kind kind, const char *runtime, const GString *code);
 
 #endif

@@ -1,7 +1,8 @@
-/* The output folder. It is filled under another name and renamed at the end, so it appears whole or not at all. */
+/* The output folder. Its files appear together at the end, and a folder that was made for them goes if they do not. */
 #ifndef IMPORTER_OUTPUT_H
 #define IMPORTER_OUTPUT_H
 
+#include "learn/output_file.h"
 #include "options.h"
 
 #include <stdio.h>
@@ -14,7 +15,7 @@ void close_output_folder(void);
 /* Append to `text`, and call flush_output now and then. */
 typedef struct {
     const char *name;
-    FILE *file;
+    lrnn_output_file *file;
     GString *text;
 } output;
 

@@ -10,6 +10,7 @@
 #include "search/write.h"
 
 #include <getopt.h>
+#include <signal.h>
 #include <stdio.h>
 
 static const char learn_usage[] =
@@ -118,6 +119,13 @@ static program *read_metarules(syntax_tree *tree, context *ctx, const learn_opti
     return tree->statements ? check_template(ctx, tree, &without_data) : NULL;
 }
 
+static bool is_found_template(const char *bytes, size_t size) {
+    return lrnn_bytes_start_with(bytes, size, "% Found by lrnnc learn");
+}
+
+static const lrnn_file_kind found_template = {.name = "a template that lrnnc learn wrote",
+                                              .recognises = is_found_template};
+
 static void search_and_write(search *s, const learn_options *o, const program *prog) {
     GPtrArray *theory = find_theory(s);
     if (!theory)
@@ -128,7 +136,7 @@ static void search_and_write(search *s, const learn_options *o, const program *p
     s->state = GOING;
     GString *text = g_string_new(NULL);
     write_theory(text, s, theory, prog);
-    if (write_outputs(s->ctx, &(output_file){o->output, text, OUTPUT_TEXT}, 1, NULL))
+    if (write_outputs(s->ctx, &(output_file){o->output, &found_template, text}, 1))
         show_progress(s, "wrote %s: %s", o->output, describe_theory(s, theory));
     if (s->split_count > 0 && size_of_rule_sets(s, (rule_set **)theory->pdata, theory->len).rules == 0)
         show_progress(s, "no rule helps on validation; try other metarules or, with few queries, --folds 0");
@@ -141,7 +149,8 @@ static void learn(context *ctx, const learn_options *o) {
     s.start = s.last_shown = g_get_monotonic_time();
     syntax_tree tree;
     const program *prog = read_metarules(&tree, ctx, o);
-    if (!prog || !(s.ev = read_evidence(ctx, o->front.data, o->queries)) || !can_write_output(ctx, o->output))
+    if (!prog || !(s.ev = read_evidence(ctx, o->front.data, o->queries)) ||
+        !can_write_output(ctx, o->output, &found_template))
         return;
     s.invented = tree.invented;
     s.metarules = context_list(ctx);

@@ -6,6 +6,9 @@
 
 #include <jansson.h>
 
+/* Checkpoints are of this kind too. */
+extern const struct lrnn_file_kind lrnn_weights_kind;
+
 /* Saves the known tensors. The same values give the same bytes, and an older file survives any failure. */
 bool lrnn_save_weights(lrnn_heap *heap, const char *path, const lrnn_parameters *parameters);
 

@@ -165,12 +165,20 @@ static bool encode_header(weights_writer *writer) {
     return lrnn_fail(&writer->heap->error, LRNN_NO_MEMORY, "out of memory");
 }
 
+/* Another program may have saved it again, with its metadata in any order. */
+static bool is_weights_file(const char *bytes, size_t size) {
+    return size > LENGTH_BYTES && bytes[LENGTH_BYTES - 1] == 0 && bytes[LENGTH_BYTES] == '{' &&
+           lrnn_bytes_contain(bytes, size, "\"lrnn-weights\"");
+}
+
+const lrnn_file_kind lrnn_weights_kind = {.name = "a weights file of lrnnc", .recognises = is_weights_file};
+
 static bool write_file(const weights_writer *writer, const char *path) {
     unsigned char length[LENGTH_BYTES];
     encode_bits(length, writer->header_size, LENGTH_BYTES);
     const lrnn_chunk chunks[] = {
         {length, LENGTH_BYTES}, {writer->header, writer->header_size}, {writer->data, writer->data_size}};
-    return lrnn_replace_file(&writer->heap->error, path, chunks, sizeof chunks / sizeof *chunks);
+    return lrnn_replace_file(&writer->heap->error, path, &lrnn_weights_kind, chunks, sizeof chunks / sizeof *chunks);
 }
 
 bool lrnn_save_with_annex(lrnn_heap *heap, const char *path, const lrnn_parameters *parameters,

@@ -221,21 +221,15 @@ bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
         is_input |= is_data_file(&file, &job->layout.folds.items[i]);
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
         is_input |= is_same_file(&file, inputs[i]);
-    if (is_input)
-        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: saving %s there would overwrite an input", path,
-                         what);
-    /* The template's path leads from the folder that it was compiled in, which may not be this one. */
-    return strcmp(lrnn_file_name(path), lrnn_file_name(job->instance->model->name)) != 0 ||
-           lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
-                     "%s: error: it has the name of the template, so it is not overwritten; save %s elsewhere", path,
-                     what);
+    return !is_input || lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
+                                  "%s: error: saving %s there would overwrite an input", path, what);
 }
 
-bool lrnn_job_claim_output(lrnn_job *job) {
+bool lrnn_job_claim_output(lrnn_job *job, const lrnn_file_kind *kind) {
     if (lrnn_follows(job->instance->team))
         return true;
     job->saves_to_stdout = stream_to(job->options.output) == STDOUT_FILENO;
-    return lrnn_check_writable(&job->heap->error, job->options.output);
+    return lrnn_check_writable(&job->heap->error, job->options.output, kind);
 }
 
 void lrnn_job_leave_output(const lrnn_job *job) {
@@ -253,6 +247,7 @@ bool lrnn_job_open_log(lrnn_job *job) {
                    (stat(path, &file) == 0 && !S_ISCHR(file.st_mode) && is_same_file(&file, output))))
         return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: --log and -o name the same file", path);
     return lrnn_job_check_output(job, path, "the log") &&
+           (stream_to(path) >= 0 || lrnn_check_kind(&job->heap->error, path, &lrnn_log_kind)) &&
            (lrnn_display_open_log(&job->display, path, stream_to(path)) ||
             lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "%s: error: cannot write it: %s", path, strerror(errno)));
 }

@@ -63,7 +63,7 @@ bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what);
 bool lrnn_job_starts_from(const lrnn_job *job, const char *path);
 
 /* Fails if -o cannot be written now. Ask again after loading, as a cache may have made a folder there. */
-bool lrnn_job_claim_output(lrnn_job *job);
+bool lrnn_job_claim_output(lrnn_job *job, const struct lrnn_file_kind *kind);
 
 /* Once -o is saved: if it is standard output too, what is printed next goes to standard error, so as not to spoil it.
  */

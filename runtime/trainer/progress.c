@@ -1,6 +1,7 @@
 #include "trainer/progress.h"
 
 #include "learn/format.h"
+#include "learn/output_file.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -35,6 +36,13 @@ void lrnn_display_break(lrnn_display *display) {
 
 static const char *const log_keys[] = {"run", "epoch", "seconds", "lr", "loss", "validation_loss"};
 enum { LOG_KEYS = sizeof log_keys / sizeof *log_keys, LOG_COUNTS = 2 };
+
+static bool is_log(const char *bytes, size_t size) {
+    return lrnn_bytes_start_with(bytes, size, "run,epoch,seconds,") ||
+           (lrnn_bytes_start_with(bytes, size, "{\"run\": ") && lrnn_bytes_contain(bytes, size, "\"validation_loss\""));
+}
+
+const lrnn_file_kind lrnn_log_kind = {.name = "a log of training", .recognises = is_log};
 
 static void head_log(const lrnn_display *display) {
     for (int i = 0; display->logs_csv && i < LOG_KEYS; i++)

@@ -37,4 +37,6 @@ void lrnn_display_report(lrnn_display *display, const lrnn_progress *progress);
 void lrnn_display_leave_line(lrnn_display *display);
 void lrnn_display_break(lrnn_display *display);
 
+extern const struct lrnn_file_kind lrnn_log_kind;
+
 #endif

@@ -36,12 +36,18 @@ static bool check_rereadable(lrnn_job *job, const char *path) {
                      path);
 }
 
+static bool is_pruned_template(const char *bytes, size_t size) {
+    return lrnn_bytes_start_with(bytes, size, "% rules: ") && lrnn_bytes_contain(bytes, size, " before pruning, ");
+}
+
+static const lrnn_file_kind pruned_template = {.name = "a template that prune wrote", .recognises = is_pruned_template};
+
 static bool check_output(lrnn_job *job) {
     const lrnn_options *options = &job->options;
     if (lrnn_job_starts_from(job, options->output))
         return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
                          "%s: error: saving the template there would overwrite an input", options->output);
-    return lrnn_job_check_output(job, options->output, "the template") && lrnn_job_claim_output(job);
+    return lrnn_job_check_output(job, options->output, "the template") && lrnn_job_claim_output(job, &pruned_template);
 }
 
 static bool load_data(prune_plan *plan) {
@@ -147,8 +153,9 @@ static bool save_template(prune_plan *plan) {
         is_going = lrnn_print_pruned(out, &plan->pruning) && !ferror(out);
         is_going = fclose(out) == 0 && is_going && text;
     }
-    is_going = is_going ? lrnn_replace_file(error, plan->job->options.output, &(lrnn_chunk){text, size}, 1)
-                        : lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+    is_going = is_going
+                   ? lrnn_replace_file(error, plan->job->options.output, &pruned_template, &(lrnn_chunk){text, size}, 1)
+                   : lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
     free(text);
     if (is_going)
         fprintf(stderr, "saved %s\n", plan->job->options.output);
@@ -177,7 +184,7 @@ static bool print_result(const prune_plan *plan) {
 
 bool lrnn_run_prune(lrnn_job *job) {
     prune_plan plan = {.job = job, .pruning = {.report = report_variant, .user = &plan}};
-    if (!check_output(job) || !load_data(&plan) || !lrnn_job_claim_output(job))
+    if (!check_output(job) || !load_data(&plan) || !lrnn_job_claim_output(job, &pruned_template))
         return false;
     lrnn_instance_set_callbacks(job->instance, NULL, NULL, NULL); /* the data has had its warnings */
     const bool is_done = lrnn_prune(&plan.pruning, plan.data, &lrnn_compiled_explanation, &lrnn_compiled_outline,

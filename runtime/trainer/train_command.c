@@ -2,6 +2,7 @@
 #include "trainer/job.h"
 
 #include "api/leaks.h"
+#include "learn/weights_file.h"
 #include "trainer/resuming.h"
 #include "trainer/scores.h"
 #include "trainer/side_files.h"
@@ -95,9 +96,10 @@ static bool fit_and_save(train_plan *plan) {
 bool lrnn_run_train(lrnn_job *job) {
     const lrnn_settings *settings = &job->instance->settings;
     train_plan plan = {.job = job, .only_saves = settings->texts[LRNN_SETTING_EPOCHS] && settings->epochs == 0};
-    const bool is_done = lrnn_job_check_output(job, job->options.output, "the weights") && lrnn_job_claim_output(job) &&
+    const bool is_done = lrnn_job_check_output(job, job->options.output, "the weights") &&
+                         lrnn_job_claim_output(job, &lrnn_weights_kind) &&
                          (plan.only_saves || lrnn_start_resuming(&plan.resuming, job)) && load_training_data(&plan) &&
-                         load_test_data(&plan) && lrnn_job_claim_output(job) &&
+                         load_test_data(&plan) && lrnn_job_claim_output(job, &lrnn_weights_kind) &&
                          lrnn_open_training_log(&plan.resuming, job) && fit_and_save(&plan);
     LRNN_FREE(job->heap, plan.training);
     LRNN_FREE(job->heap, plan.validation);

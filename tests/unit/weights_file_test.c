@@ -214,8 +214,8 @@ Test(weights_file, an_unwritable_path_is_found_without_writing) {
     char *inside_file = g_build_filename(path, "w", NULL), *inside_nothing = g_build_filename(folder, "no", "w", NULL);
     const char *const paths[] = {folder, inside_file, inside_nothing, ""};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
-        cr_expect_not(lrnn_check_writable(&(lrnn_error){0}, paths[i]), "%s", paths[i]);
-    cr_expect(lrnn_check_writable(&heap.error, path) && loads_as(&narrow, saved));
+        cr_expect_not(lrnn_check_writable(&(lrnn_error){0}, paths[i], &lrnn_weights_kind), "%s", paths[i]);
+    cr_expect(lrnn_check_writable(&heap.error, path, &lrnn_weights_kind) && loads_as(&narrow, saved));
     g_free(inside_nothing);
     g_free(inside_file);
 }
