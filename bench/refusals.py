@@ -39,6 +39,6 @@ EXPLOSIONS: dict[str, tuple[list[str], Callable[[], Iterator[str]]]] = {
 def measure(harness: Harness, name: str) -> Figures:
     rules, facts = EXPLOSIONS[name]
     case = harness.case(name, lambda: Workload(rules, [example(facts())], ["1 q."], "tanh"))
-    run = harness.run(case.folder, case.model, "predict", *DATA_FILES, status=FAILURE)
+    run = harness.run(case.folder, case.model, "predict", *DATA_FILES, "--random-weights", status=FAILURE)
     figures = {"rule": rules[0], "seconds": run.seconds, "peak_mb": run.peak_mb}
     return figures | fault("template.txt:1:1" not in run.stderr, f"the rule is not named: {run.stderr}")

@@ -36,7 +36,7 @@ CEILINGS = {"nci1-gin": ("gin.c", prepare.gin), "graphlets-max": ("graphlets.c",
 # Workload, copies of its data, and command.
 THREAD_JOBS = {
     "loading": ("nci1-gin", 8, "train --epochs 0"),
-    "predict": ("nci1-gin", 8, "predict --json"),
+    "predict": ("nci1-gin", 8, "predict --json --random-weights"),
     "cv": ("nci1-gin", 1, "cv --folds 10 --epochs 5 --json"),
     "batches-narrow": ("nci1-gin", 1, "train --batch 64 --epochs 80"),
     "batches-wide": ("proteins-gin-wide", 1, "train --epochs 20"),

@@ -98,7 +98,7 @@ void check_once(context *ctx, const struct option *words, int option, const char
     while (words->val != option)
         words++;
     if (before && !g_str_equal(before, value))
-        report_error(ctx, NOWHERE, "--%s is given twice, as '%s' and as '%s'; leave one out", words->name, before,
+        report_error(ctx, NOWHERE, "--%s is given twice, as '%s' and as '%s', but takes one value", words->name, before,
                      value);
 }
 
@@ -144,7 +144,7 @@ static void take_dependency_option(options *out, context *ctx, const char *lette
     out->lists_dependencies |= strcmp(letters, "D") == 0;
     out->adds_phony_targets |= strcmp(letters, "P") == 0;
     if (letters[0] == 'F' && out->dependencies)
-        report_error(ctx, NOWHERE, "-MF is given twice; leave one out");
+        report_error(ctx, NOWHERE, "-MF is given twice, but takes one value");
     else if (letters[0] == 'F' && (letters[1] || argv[optind]))
         out->dependencies = letters[1] ? letters + 1 : argv[optind++];
     else if (letters[0] == 'F')

@@ -309,10 +309,8 @@ bool start_expander(expander *x, context *ctx, const front_options *options) {
             return false;
         }
         const char *before = g_hash_table_lookup(x->defines, name);
-        if (before && !g_str_equal(before, define)) {
-            report_error(ctx, NOWHERE, "'-D %s' and '-D %s' set one parameter twice; leave one out", before, define);
-            return false;
-        }
+        if (before && !g_str_equal(before, define))
+            report_warning(ctx, WARN_REPEATED, NOWHERE, "'-D %s' overrides '-D %s'", define, before);
         g_hash_table_insert(x->defines, (void *)name, (void *)define);
     }
     return true;

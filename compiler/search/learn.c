@@ -80,14 +80,16 @@ static void take_operand(learn_options *o, context *ctx, const char *word) {
 static bool read_learn_options(learn_options *o, context *ctx, int argc, char **argv) {
     *o = (learn_options){.front = {.preset = "fuzzy", .defines = context_list(ctx), .keeps_metarules = true},
                          .search = {.rules = 20, .rounds = 8, .folds = FOLDS_TO_SUIT, .seconds = 600}};
-    const char *numbers[SEED - RULES + 1] = {0};
+    uint32_t times[SEED - RULES + 1] = {0};
     for (int option; (option = next_option(ctx, argc, argv, "-:o:W:D:h", long_options)) != -1;) {
         o->shows_help |= option == 'h';
-        if (option == 'o' || option >= RULES) {
-            const char **before = option == 'o' ? &o->output : &numbers[option - RULES];
-            check_once(ctx, long_options, option, *before, optarg);
-            *before = optarg;
+        if (option == 'o') {
+            check_once(ctx, long_options, option, o->output, optarg);
+            o->output = optarg;
         }
+        if (option >= RULES && times[option - RULES]++)
+            report_warning(ctx, WARN_REPEATED, NOWHERE, "--%s is given twice, and '%s' overrides the first",
+                           long_options[option - RULES].name, optarg);
         if (option >= RULES)
             take_number(&o->search, ctx, option);
         else if (option == 'D')

@@ -54,7 +54,7 @@ def prune_fold(run: frame.Run, trainer: Path, fold: Path, seed: int) -> frame.Me
 def main(run: frame.Run) -> None:
     data = prepare(run, "mutagenesis")
     trainer = run.compile("graphlets.lrnn", data)
-    before = count_graphlets(frame.call(trainer, "weights"))
+    before = count_graphlets(frame.call(trainer, "weights", "--random-weights"))
 
     def measure(number: int) -> frame.Metrics:
         seed = number % SEEDS

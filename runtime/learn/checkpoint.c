@@ -357,7 +357,7 @@ static bool use_file(lrnn_fitting *fit, bool resumes) {
 
 static bool take_path(lrnn_fitting *fit, const struct stat *file) {
     const bool resumes = fit->settings->resumes;
-    return lrnn_check_writable(&fit->heap->error, fit->path, &lrnn_weights_kind) &&
+    return lrnn_check_writable(&fit->heap->error, fit->path, NULL) &&
            (!file || S_ISREG(file->st_mode) || refuse(fit, "a checkpoint must be a regular file")) &&
            (!file || !(resumes || file->st_size > 0) || use_file(fit, resumes));
 }

@@ -189,14 +189,15 @@ bool lrnn_open_output(lrnn_output_file *output, lrnn_error *error, const char *p
     *output->temporary = '\0';
     if (!locate(output, path))
         return cannot_write(error, path);
-    if (!lrnn_check_kind(error, path, kind))
+    if (kind && !lrnn_check_kind(error, path, kind))
         return false;
-    const mode_t mode = output->mode ? 0600 : kind->is_program ? 0777 : 0666;
+    const bool is_program = kind && kind->is_program;
+    const mode_t mode = output->mode ? 0600 : is_program ? 0777 : 0666;
     output->file = is_stream(output) ? open(output->path, O_WRONLY | O_CLOEXEC) : create_temporary(output, mode);
     if (output->file < 0)
         return cannot_write(error, path);
     if (S_ISREG(output->mode))
-        keep_permissions(output, kind->is_program);
+        keep_permissions(output, is_program);
     return true;
 }
 

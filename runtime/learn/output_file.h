@@ -24,7 +24,8 @@ bool lrnn_bytes_contain(const char *bytes, size_t size, const char *text);
 /* Fails if there is a file of another kind. */
 bool lrnn_check_kind(lrnn_error *error, const char *path, const lrnn_file_kind *kind);
 
-/* Whether it could be written now. Changes nothing, but removes what a killed writer of it left. */
+/* Whether it could be written now. Changes nothing, but removes what a killed writer of it left. `kind` is NULL if the
+ * caller will read what is there, and can tell better what is wrong with it. */
 bool lrnn_check_writable(lrnn_error *error, const char *path, const lrnn_file_kind *kind);
 
 typedef struct {

@@ -62,7 +62,8 @@ static int read_option_value(predictor_run *run, uint64_t *limit, const char *wo
         lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%.*s' takes a positive number, not '%s'", (int)strcspn(word, "="),
                   word, value);
     else if (before && before != *limit)
-        lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%.*s' is given twice; leave one out", (int)strcspn(word, "="), word);
+        fprintf(stderr, "%s: note: %.*s is given twice, and '%s' overrides the first\n", run->program,
+                (int)strcspn(word, "="), word, value);
     return !sign;
 }
 

@@ -319,15 +319,23 @@ static option_id spelt_option(const char *word) {
     return id;
 }
 
-/* `given` has the value of each option so far. Of two that differ, either might be the one that was meant. */
-static bool check_once(const lrnn_options *options, const char *given[OPTION_COUNT], option_id id) {
+/* `given` has the value of each option so far. A later setting overrides an earlier one, as scripts expect. Of two
+ * files, atoms or lists of names, both may have been meant. */
+static bool check_repeat(const lrnn_options *options, const char *given[OPTION_COUNT], option_id id) {
     const int opposite = (int)id - FIRST_SETTING - LRNN_SETTING_COUNT;
     const int own = opposite < 0 ? (int)id : FIRST_SETTING + (int)opposites[opposite].setting;
-    const char *before = given[own];
+    const int setting = own - FIRST_SETTING;
+    const char *before = given[own], *name = row_of(own).name;
     given[own] = row_of(id).value ? optarg : row_of(id).name;
-    return !before || strcmp(before, given[own]) == 0 ||
-           misused(options, "--%s is given twice, as '%s' and as '%s'; leave one out", row_of(own).name, before,
-                   given[own]);
+    if (!before || strcmp(before, given[own]) == 0)
+        return true;
+    if (setting < 0 || setting == LRNN_SETTING_FREEZE || setting == LRNN_SETTING_CACHE ||
+        setting == LRNN_SETTING_CHECKPOINT)
+        return misused(options, "--%s is given twice, as '%s' and as '%s', but takes one value", name, before,
+                       given[own]);
+    fprintf(stderr, "%s: note: --%s is given twice, and '%s' overrides '%s'\n", options->program, name, given[own],
+            before);
+    return true;
 }
 
 /* `code` is what getopt_long made of `word`. It would take an abbreviation, which a new option could break, and read
@@ -346,7 +354,7 @@ static bool read_word(lrnn_options *options, const char *given[OPTION_COUNT], in
     const option_id id = is_long ? spelt : OPTION_OUTPUT;
     if (!takes(options, row_of(id).commands))
         return misused(options, "%s has no option '%s'", commands[options->command].name, word);
-    return check_once(options, given, id) && apply_option(options, id);
+    return check_repeat(options, given, id) && apply_option(options, id);
 }
 
 static bool read_words(lrnn_options *options, int count, char **words) {

@@ -1,7 +1,6 @@
 #include "trainer/resuming.h"
 
 #include "learn/output_file.h"
-#include "learn/weights_file.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -127,7 +126,7 @@ bool lrnn_start_resuming(lrnn_resuming *resuming, lrnn_job *job) {
     monitor->listener_user = resuming;
     return check_apart(job, job->options.output, "-o") && check_apart(job, job->options.log, "--log") &&
            lrnn_job_check_output(job, path, "the checkpoint") &&
-           (lrnn_follows(job->instance->team) || lrnn_check_writable(&job->heap->error, path, &lrnn_weights_kind));
+           (lrnn_follows(job->instance->team) || lrnn_check_writable(&job->heap->error, path, NULL));
 }
 
 bool lrnn_open_training_log(lrnn_resuming *resuming, lrnn_job *job) {

@@ -186,6 +186,16 @@ static void check_refusals(client *c) {
     lrnn_data_free(data);
 }
 
+static void refuse_random_weights(client *c) {
+    double value;
+    const lrnn_subset all = {.data = lrnn_data_new(c->instance)};
+    OK(c, lrnn_data_add_text(all.data, "1 q :- [1,2] feature(a).", NULL));
+    CHECK(c, lrnn_subset_predict(&value, 1, &all) == LRNN_RESULT_BAD_INPUT && !lrnn_subset_score(&all, NULL, 0));
+    CHECK(c, strstr(lrnn_instance_message(c->instance), "random and untrained") != NULL);
+    lrnn_data_free(all.data);
+    OK(c, lrnn_instance_set_option(c->instance, "random-weights", "true"));
+}
+
 int main(void) {
     static client c;
     c.instance = lrnn_instance_new();
@@ -193,6 +203,7 @@ int main(void) {
     CHECK(&c, strstr(lrnn_instance_describe(c.instance), "{\"name\": \"epochs\", \"value\": \"40\"") != NULL);
     lrnn_instance_set_callbacks(c.instance, count_epochs, count_warning, &c);
     OK(&c, lrnn_instance_set_option(c.instance, "threads", "3"));
+    refuse_random_weights(&c);
     fill_columns(&c);
     check_columns_and_gradients(&c);
     check_training(&c);

@@ -7,7 +7,7 @@ import shlex
 import support
 from test_limits import is_sanitised, limited
 
-TEMPLATE = """[preset=linear]
+TEMPLATE = """[preset=linear, random-weights=true]
 many :- {1} a(X), a(Y), a(Z).
 none :- a(X), *a(Y), *a(Z), @lt(X,Y), @lt(Y,Z), @lt(Z,X).
 w(X,Y) :- {4096,1} a(X), {4096,1} a(Y). [transformation=tanh]

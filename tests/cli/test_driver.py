@@ -122,7 +122,9 @@ class Outputs(support.TestCase):
 
     def test_an_existing_output_survives_each_failure(self):
         self.write("bad.lrnn", "q :- ,.")
-        kept = self.write("kept/model", "precious")
+        kept = self.write("kept/model", "")
+        self.lrnnc("t.lrnn", "-o", kept, env=QUICK)
+        before = kept.read_bytes()
         for template, compiler, message in [
             ("bad.lrnn", "cc", "expected a literal"),
             ("absent.lrnn", "cc", "cannot read 'absent.lrnn'"),
@@ -130,7 +132,7 @@ class Outputs(support.TestCase):
             ("t.lrnn", "no-such-compiler", "cannot run the C compiler"),
         ]:
             self.assertIn(message, self.lrnnc(template, "-o", kept, env={"CC": compiler}, status=1).stderr)
-            self.assertEqual(kept.read_text(), "precious")
+            self.assertEqual(kept.read_bytes(), before)
             self.assertEqual(os.listdir(kept.parent), ["model"])
 
     def test_no_input_is_replaced(self):
@@ -142,8 +144,8 @@ class Outputs(support.TestCase):
         self.assertEqual((self.folder / "t.lrnn").read_text(), DOUBLING)
 
     def test_a_place_that_cannot_be_written_is_named(self):
-        self.assertIn("'absent/t.c'", self.lrnnc("t.lrnn", "-o", "absent/t.c", status=1).stderr)
-        self.assertIn("it is a folder", self.lrnnc("t.lrnn", "-o", ".", status=1).stderr)
+        self.assertIn("absent/t.c: error: cannot write it", self.lrnnc("t.lrnn", "-o", "absent/t.c", status=1).stderr)
+        self.assertIn("Is a directory", self.lrnnc("t.lrnn", "-o", ".", status=1).stderr)
 
     def test_the_printed_flags_build_the_c_file(self):
         self.lrnnc("t.lrnn", "-o", "t.c")

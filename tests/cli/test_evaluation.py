@@ -18,7 +18,7 @@ v/0 [shape=3]
 
 # Knowledge is in the facts `score`, in the embeddings, or in a recursion that queries extend.
 KNOWLEDGE = """
-[preset=linear]
+[preset=linear, random-weights=true]
 <1> given(H,T) :- score(H,T).
 {8} @embed_head(E) :- *entity(E).
 {8} @embed_tail(E) :- *entity(E).

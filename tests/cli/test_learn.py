@@ -272,7 +272,7 @@ class Refusals(Learning):
             ((), 2, "-o TEMPLATE"),
             (("-o", "f", "--rules", "0"), 2, "--rules needs a whole number from 1"),
             (("-o", "f", "--folds", "1"), 2, "one fold"),
-            (("-o", "f", "--second", "1", "--rundz", "1"), 2, "unknown option '--rundz'"),
+            (("-o", "f", "--seconds", "1", "--rundz", "1"), 2, "unknown option '--rundz'"),
             (("a", "b", "-o", "f"), 2, "at most two files"),
         ]:
             with self.subTest(arguments):

@@ -201,7 +201,11 @@ class Ranks(support.TestCase):
         self.compare(2, "-", "--epochs=2", stdin=labelled(50), note="a pipe")
 
     def test_other_commands_answer_once(self):
-        for arguments in (["predict", "graphs.txt"], ["cv", "graphs.txt", "--folds=2", "--epochs=1"], ["--help"]):
+        for arguments in (
+            ["predict", "graphs.txt", "--random-weights"],
+            ["cv", "graphs.txt", "--folds=2", "--epochs=1"],
+            ["--help"],
+        ):
             with self.subTest(arguments[0]):
                 self.assertEqual(self.launch(2, *arguments).stdout, self.launch(0, *arguments).stdout)
 

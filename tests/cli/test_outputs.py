@@ -61,7 +61,7 @@ class Outputs(support.TestCase):
         for redirection in "| cat > out/w", "> out/w":
             self.assertIn("20 queries", self.shell(f"{TRAIN} -o /dev/stdout {redirection}").stderr)
             self.assertEqual((self.out / "w").read_bytes(), self.weights)
-        self.shell("./model prune examples.txt --epochs 2 -o /dev/stdout | cat > out/pruned.lrnn")
+        self.shell("./model prune examples.txt --weights weights --epochs 2 -o /dev/stdout | cat > out/pruned.lrnn")
         self.lrnnc("out/pruned.lrnn", "-o", "out/pruned.c")
 
     def test_a_link_to_no_file_yet_is_followed(self):
@@ -95,9 +95,13 @@ class Outputs(support.TestCase):
 
     def test_the_template_is_safe_from_another_folder(self):
         template = (self.folder / "model.lrnn").read_bytes()
-        for command in ("train ../examples.txt -o", "prune ../examples.txt -o", "train ../examples.txt -o w --log"):
+        for command in (
+            "train ../examples.txt -o",
+            "prune ../examples.txt --weights ../weights -o",
+            "train ../examples.txt -o w --log",
+        ):
             said = self.shell(f"cd out; ../model {command} ../model.lrnn", status=1).stderr
-            self.assertIn("../model.lrnn: error: it has the name of the template", said)
+            self.assertIn("../model.lrnn: error: it exists and is not", said)
         self.assertEqual((self.folder / "model.lrnn").read_bytes(), template)
 
     def test_a_trainer_on_the_path_does_not_overwrite_itself(self):

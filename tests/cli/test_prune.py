@@ -90,7 +90,9 @@ class Noise(Case):
             printed = self.model.run("prune", "data", "--weights", "w", "-o", output, status=1).stderr
             self.assertRegex(printed, f"^{output}: error: .*{cause}")
         self.assertEqual((self.folder / "w").read_bytes(), before)
-        self.assertIn("must be a file", self.model.run("prune", "-", "-o", "small.lrnn", status=1).stderr)
+        self.assertIn(
+            "must be a file", self.model.run("prune", "-", "--weights", "w", "-o", "small.lrnn", status=1).stderr
+        )
 
 
 class Meaning(Case):

@@ -10,7 +10,7 @@ import subprocess
 
 import support
 
-TEMPLATE = """[preset=tanh]
+TEMPLATE = """[preset=tanh, random-weights=true]
 {2} @embed_word(W) :- *word(W).
 {2} size(X) :- f(X).
 {1,2} q :- size(X).

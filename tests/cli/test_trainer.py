@@ -182,7 +182,9 @@ class Trainer(support.TestCase):
         self.assertIn("use cv", self.model.run("train", "parts", "-o", "unused", status=1).stderr)
 
     def test_no_failure_touches_an_existing_file(self):
-        kept = self.write("kept", "precious")
+        kept = self.folder / "kept"
+        self.model.run("train", "double.txt", "--epochs", 0, "-o", kept)
+        before = kept.read_bytes()
         self.write("underivable.txt", "1 line :- y.")
         for arguments, message in [
             (["underivable.txt"], "no training query can be derived"),
@@ -193,7 +195,7 @@ class Trainer(support.TestCase):
         ]:
             with self.subTest(arguments):
                 self.assertIn(message, self.model.run("train", *arguments, "-o", "kept", status=1).stderr)
-                self.assertEqual(kept.read_text(), "precious")
+                self.assertEqual(kept.read_bytes(), before)
 
     def test_the_output_is_checked_before_training(self):
         for output, message in [

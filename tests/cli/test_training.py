@@ -9,7 +9,7 @@ import support
 
 # The value of `line` is its weights times the inputs, so its gradient is plain.
 TEMPLATE = """
-[preset=linear]
+[preset=linear, random-weights=true]
 $slope=1 line :- x.
 $other=2 line :- y.
 $gate=1 class :- x.

@@ -42,7 +42,10 @@ class Weights(support.TestCase):
         self.assertEqual([saved[name] for name in saved if "mix" in name], [[[0.5, 0.25, -1], [2, 0, 0.125]]])
         atoms = [name[name.rindex("[") :] for name in saved if name.endswith("]")]
         self.assertEqual(atoms, ["[Dark%2C Šedá]", "[blue]", "[red]"])
-        self.assertEqual(self.model.values(EXAMPLES, "--weights", "initial", "--seed", 5), self.model.values(EXAMPLES))
+        self.assertEqual(
+            self.model.values(EXAMPLES, "--weights", "initial", "--seed", 5),
+            self.model.values(EXAMPLES, "--random-weights"),
+        )
 
     def test_the_listing_compiles_to_the_same_predictions(self):
         again = self.compile(self.model.run("weights", "--weights", "trained").stdout, name="again")
