@@ -1,115 +1,23 @@
-/* Reads a table as people save it. libcsv cuts it into records; the first of them show the separator and the header. */
+/* Reads a table as people save it: finds its header below any titles, and checks that each row fits. */
 #include "read.h"
+#include "records.h"
 #include "text.h"
 
-#include <csv.h>
 #include <string.h>
 
-enum { SAMPLE_RECORDS = 100, LONGEST_TITLE = 20, MOST_COLUMNS = 100000 };
+enum { LONGEST_TITLE = 20, MOST_COLUMNS = 100000 };
 
 typedef struct {
-    uint32_t first, count; /* of its cells */
-    uint32_t line;
-} record;
+    const options *options;
+    header_rule rule;
+    origin *from;
+    sheet sheet;
+    table *table;
+    uint32_t least_cells; /* of a row; more columns are those without a name */
+} reading;
 
-typedef struct {
-    GPtrArray *cells;
-    GArray *records; /* but for those with only empty cells */
-    record open;
-    bool is_filled, has_closed;
-    uint32_t unclosed_line; /* of a quote that never ends, or 0 */
-} sheet;
-
-static void free_sheet(sheet *s) {
-    g_ptr_array_unref(s->cells);
-    g_array_unref(s->records);
-}
-
-static const record *record_at(const sheet *s, uint32_t index) {
-    return &g_array_index(s->records, record, index);
-}
-
-static const char *cell_of(const sheet *s, const record *r, uint32_t position) {
-    return position < r->count ? s->cells->pdata[r->first + position] : NULL;
-}
-
-static void take_cell(void *text, size_t length, void *user) {
-    sheet *s = user;
-    const char *cell = trim_cell(text, length);
-    g_ptr_array_add(s->cells, (void *)cell);
-    s->is_filled |= cell != NULL;
-}
-
-static void close_record(int ending, void *user) {
-    (void)ending;
-    sheet *s = user;
-    s->open.count = s->cells->len - s->open.first;
-    if (s->is_filled)
-        g_array_append_val(s->records, s->open);
-    s->open.first = s->cells->len;
-    s->is_filled = false;
-    s->has_closed = true;
-}
-
-static size_t line_length(const char *at) {
-    const size_t length = strcspn(at, "\r\n");
-    return length + (at[length] != '\0') + (at[length] == '\r' && at[length + 1] == '\n');
-}
-
-/* A line at a time, so that each record knows where it began. */
-static sheet cut_records(const char *text, char separator, uint32_t most) {
-    sheet s = {.cells = g_ptr_array_new(), .records = g_array_new(false, false, sizeof(record)), .has_closed = true};
-    struct csv_parser parser;
-    csv_init(&parser, CSV_REPALL_NL);
-    csv_set_delim(&parser, (unsigned char)separator);
-    for (uint32_t line = 1; *text && s.records->len < most; line++) {
-        const size_t length = line_length(text);
-        s.open.line = s.has_closed ? line : s.open.line;
-        s.has_closed = false;
-        csv_set_blk_size(&parser, csv_get_buffer_size(&parser) + length);
-        if (csv_parse(&parser, text, length, take_cell, close_record, &s) != length)
-            fail(NULL, "%s", csv_strerror(csv_error(&parser)));
-        text += length;
-    }
-    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
-    if (csv_fini(&parser, take_cell, close_record, &s) != 0)
-        s.unclosed_line = s.open.line;
-    csv_free(&parser);
-    return s;
-}
-
-/* The number of cells that most of the first records have, and how many have it. Of two, the greater. */
-static uint32_t usual_width(const sheet *s, uint32_t *support) {
-    const uint32_t count = MIN(s->records->len, SAMPLE_RECORDS);
-    uint32_t usual = 0;
-    *support = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint32_t width = record_at(s, i)->count;
-        uint32_t alike = 0;
-        for (uint32_t j = 0; j < count; j++)
-            alike += record_at(s, j)->count == width;
-        if (alike > *support || (alike == *support && width > usual)) {
-            usual = width;
-            *support = alike;
-        }
-    }
-    return usual;
-}
-
-/* The one that cuts most records alike. The comma loses a tie, since it is also a decimal mark. */
-static char find_separator(const char *text) {
-    char best = '\t';
-    uint32_t best_support = 0;
-    for (const char *separator = "\t;|,"; *separator; separator++) {
-        sheet s = cut_records(text, *separator, SAMPLE_RECORDS);
-        uint32_t support;
-        if (usual_width(&s, &support) > 1 && support > best_support) {
-            best = *separator;
-            best_support = support;
-        }
-        free_sheet(&s);
-    }
-    return best;
+static const char *place_of_line(const origin *from, uint32_t line) {
+    return text_of("%s:%u", from->name, line);
 }
 
 static uint32_t count_cells(const sheet *s, const record *r, bool (*test)(const char *)) {
@@ -119,10 +27,18 @@ static uint32_t count_cells(const sheet *s, const record *r, bool (*test)(const 
     return count;
 }
 
+static bool is_number_or_missing(const char *cell) {
+    return is_number(cell) || means_missing(cell);
+}
+
+static bool holds_names(const sheet *s, const record *r) {
+    return count_cells(s, r, NULL) > count_cells(s, r, is_number_or_missing);
+}
+
 /* Titles have fewer cells than the rows below, or leave half of them empty. */
 static uint32_t skip_titles(const sheet *s) {
-    uint32_t support, fullest = 0;
-    const uint32_t width = usual_width(s, &support), count = MIN(s->records->len, LONGEST_TITLE);
+    uint32_t fullest = 0;
+    const uint32_t width = usual_width(s), count = MIN(s->records->len, LONGEST_TITLE);
     for (uint32_t i = 0; i < count; i++)
         fullest = MAX(fullest, MIN(width, count_cells(s, record_at(s, i), NULL)));
     for (uint32_t i = 0; i < count; i++) {
@@ -136,19 +52,91 @@ static uint32_t skip_titles(const sheet *s) {
     return 0;
 }
 
-static bool is_number_or_missing(const char *cell) {
-    return is_number(cell) || means_missing(cell);
+/* The header, or else the first row. Without a header, numbers with gaps are a row and no title. */
+static uint32_t find_top(const reading *in) {
+    const sheet *s = &in->sheet;
+    if (in->rule != HEADER && in->rule != HEADER_UNLESS_NUMBERS)
+        return 0;
+    uint32_t top = skip_titles(s);
+    if (in->rule != HEADER && !holds_names(s, record_at(s, top)))
+        while (top > 0 && !holds_names(s, record_at(s, top - 1)))
+            top--;
+    return top;
 }
 
-static void name_columns(table *t, const origin *from, const sheet *s, const record *header) {
+/* pandas names columns 0, 1, 2 and so on, after an index without a name. */
+static bool counts_from_zero(const sheet *s, const record *r) {
+    const uint32_t first = !cell_of(s, r, 0);
+    for (uint32_t i = first; i < r->count; i++)
+        if (g_strcmp0(cell_of(s, r, i), text_of_count(i - first)) != 0)
+            return false;
+    return r->count > 2;
+}
 
+static bool names_target_by_position(const options *o, uint32_t width) {
+    for (char **name = o->targets; name && *name; name++)
+        if (g_ascii_string_to_unsigned(*name, 10, 1, width, NULL, NULL))
+            return true;
+    return false;
+}
+
+/* Whether it is safe to take the top row for what its cells suggest. */
+static bool check_top(const reading *in, uint32_t index, bool has_header) {
+    const sheet *s = &in->sheet;
+    const record *top = record_at(s, index), *above = index > 0 ? top - 1 : NULL;
+    const char *place = place_of_line(in->from, top->line);
+    const bool is_guess = in->rule == HEADER_UNLESS_NUMBERS;
+    const uint32_t numbers = count_cells(s, top, is_number);
+    const bool has_many_numbers = 2 * numbers > top->count;
+    const uint64_t errors = error_count();
+    if (top->count > MOST_COLUMNS)
+        report_error(in->from, place, "a table may have %d columns, and this has %u", MOST_COLUMNS, top->count);
+    else if (above && is_guess && numbers > 0 && above->count > 1 && above->count + 1 == top->count &&
+             count_cells(s, above, NULL) == above->count)
+        report_error(in->from, place_of_line(in->from, above->line),
+                     "the header has %u names for %u columns; add the name that is missing, or give --header if the "
+                     "next row is the header",
+                     above->count, top->count);
+    else if (is_guess && (has_header ? has_many_numbers && names_target_by_position(in->options, top->count)
+                                     : counts_from_zero(s, top)))
+        report_error(in->from, place, "this row may be the header or data; give --header or --no-header");
+    else if (above)
+        note(place, "the table starts here; what stands above is taken for a title");
+    if (error_count() == errors && is_guess && has_header && has_many_numbers)
+        note(place, "this row is taken for the header; if it is data, give --no-header");
+    return error_count() == errors;
+}
+
+/* As below a row that names groups of columns: it has only words, and the row after it has numbers. */
+static bool is_second_header(const sheet *s, uint32_t index) {
+    return index + 1 < s->records->len && count_cells(s, record_at(s, index), is_number_or_missing) == 0 &&
+           count_cells(s, record_at(s, index + 1), is_number) > 0;
+}
+
+static bool name_columns(const reading *in, uint32_t index) {
+    const record *header = record_at(&in->sheet, index);
+    const char *place = place_of_line(in->from, header->line);
+    bool is_sound = true;
     for (uint32_t i = 0; i < header->count; i++) {
-        const char *name = cell_of(s, header, i);
-        const column *c = add_column(t, name ? name : i == 0 ? "" : text_of_count(i + 1), from);
-        if (g_hash_table_size(t->columns_by_name) < t->columns->len)
-            fail(text_of("%s:%u", from->name, header->line),
-                 "two columns are named '%s'; if this row is data, give --no-header", shown(c->name));
+        const char *name = cell_of(&in->sheet, header, i);
+        name = name ? name : i == 0 ? "" : text_of_count(i + 1);
+        const bool is_taken = column_named(in->table, name);
+        if (is_taken && is_second_header(&in->sheet, index + 1)) {
+            report_error(in->from, place,
+                         "the header has two rows, and in this one two columns are named '%s'; keep one header row, "
+                         "with a name for each column",
+                         shown(name));
+            return false;
+        }
+        if (is_taken)
+            report_error(in->from, place,
+                         "two columns are named '%s'; rename one, or give --no-header if this row is data",
+                         shown(name));
+        else
+            add_column(in->table, name, in->from);
+        is_sound &= !is_taken;
     }
+    return is_sound;
 }
 
 static bool repeats(const sheet *s, const record *r, const record *header) {
@@ -158,57 +146,46 @@ static bool repeats(const sheet *s, const record *r, const record *header) {
     return r->count > 1;
 }
 
-static bool is_total(const sheet *s, const record *r) {
-    static const char *const words[] = {"total", "totals", "total:", "grand total", "sum", NULL};
-    uint32_t first = 0;
-    while (!cell_of(s, r, first))
-        first++;
-    const uint32_t numbers = count_cells(s, r, is_number);
-    return g_strv_contains(words, folded(cell_of(s, r, first))) && numbers + 1 == count_cells(s, r, NULL) && numbers;
+/* As a line that is drawn under a header, or a row of units for columns without any. */
+static bool holds_only_dashes(const sheet *s, const record *r) {
+    for (uint32_t i = 0; i < r->count; i++)
+        if (cell_of(s, r, i) && cell_of(s, r, i)[strspn(cell_of(s, r, i), "-")])
+            return false;
+    return true;
+}
+
+static const char *advice_on_row(const reading *in, bool is_short) {
+    if (in->rule == TUDATASET_FILE)
+        return text_of("lines of different lengths, as of labels that change over time, cannot be imported: make them "
+                       "alike, or give --ignore '%s'",
+                       shown(keep(g_path_get_basename(in->from->name))));
+    if (!is_short)
+        return "quote cells that hold the separator";
+    return in->table->row_count == 0 && in->rule == NO_HEADER ? "complete it, or remove it if it is a title"
+                                                              : "complete it, or remove it if it is a remark";
 }
 
 /* Empty cells at the end of a row do no harm, but a row that is too short or too long would shift its values. */
-static void add_row(table *t, const origin *from, const sheet *s, const record *r, uint32_t least) {
+static void add_row(const reading *in, const record *r) {
+    table *t = in->table;
     uint32_t count = r->count;
-    while (count > t->columns->len && !cell_of(s, r, count - 1))
+    while (count > t->columns->len && !cell_of(&in->sheet, r, count - 1))
         count--;
-    if (count < least || count > t->columns->len)
-        fail(text_of("%s:%u", from->name, r->line), "this row has %u cell%s, but the table has %u columns; %s", count,
-             count == 1 ? "" : "s", t->columns->len,
-             count < least ? "complete it, or remove it if it is a remark" : "quote cells that hold the separator");
+    if (count < in->least_cells || count > t->columns->len) {
+        report_error(t, place_of_line(in->from, r->line), "this row has %u cell%s, but the table has %u column%s; %s",
+                     count, count == 1 ? "" : "s", t->columns->len, t->columns->len == 1 ? "" : "s",
+                     advice_on_row(in, count < in->least_cells));
+        t->is_damaged = true;
+        return;
+    }
     for (uint32_t i = 0; i < t->columns->len; i++)
-        g_ptr_array_add(column_at(t, i)->cells, (void *)cell_of(s, r, i));
-    g_array_append_val(from->lines, r->line);
+        g_ptr_array_add(column_at(t, i)->cells, (void *)cell_of(&in->sheet, r, i));
+    g_array_append_val(in->from->lines, r->line);
     t->row_count++;
 }
 
-static void fill_table(table *t, const origin *from, const sheet *s, header_rule rule) {
-    const uint32_t start = rule == NO_HEADER ? 0 : skip_titles(s);
-    const record *top = record_at(s, start);
-    const bool has_header = rule == HEADER || (rule == HEADER_UNLESS_NUMBERS &&
-                                               count_cells(s, top, NULL) > count_cells(s, top, is_number_or_missing));
-    const char *place = text_of("%s:%u", from->name, top->line);
-    if (top->count > MOST_COLUMNS)
-        fail(place, "a table may have %d columns, and this has %u", MOST_COLUMNS, top->count);
-    if (start > 0)
-        note(place, "the table starts here; what stands above is taken for a title");
-    if (has_header && rule != HEADER && 2 * count_cells(s, top, is_number) > top->count)
-        note(place, "this row is taken for the header; if it is data, give --no-header");
-    if (has_header)
-        name_columns(t, from, s, top);
-    else
-        for (uint32_t i = 0; i < top->count; i++)
-            add_column(t, text_of_count(i + 1), from);
-    uint32_t least = top->count;
-    while (!cell_of(s, top, least - 1))
-        least--;
-    for (uint32_t i = start + has_header; i < s->records->len; i++) {
-        const record *r = record_at(s, i);
-        if (has_header && i + 1 == s->records->len && is_total(s, r))
-            note(text_of("%s:%u", from->name, r->line), "this row of totals is left out");
-        else if (!has_header || !repeats(s, r, top))
-            add_row(t, from, s, r, least);
-    }
+/* Those that only the separators at the ends of lines make. */
+static void drop_empty_columns(table *t, uint32_t least) {
     while (t->columns->len > least && t->row_count > 0) {
         const GPtrArray *cells = column_at(t, t->columns->len - 1)->cells;
         for (guint row = 0; row < cells->len; row++)
@@ -219,43 +196,140 @@ static void fill_table(table *t, const origin *from, const sheet *s, header_rule
     }
 }
 
-static void check_bytes(const GString *bytes, const char *name) {
-    const char *bad;
-    if (bytes->len >= G_MAXINT32)
-        fail(name, "a table may have up to 2 GiB of text");
-    if (g_utf8_validate_len(bytes->str, bytes->len, &bad))
-        return;
-    uint32_t line = 1;
-    for (const char *at = bytes->str; at + strcspn(at, "\r\n") < bad; at += line_length(at))
-        line++;
-    fail(text_of("%s:%u", name, line), "%s; save the table as CSV in UTF-8",
-         *bad ? "this is not UTF-8 text" : "text cannot hold a zero byte");
+/* Returns the line of the first, or UINT32_MAX. */
+static uint32_t report_stray_quotes(const reading *in) {
+    const GArray *strays = in->sheet.stray_quotes;
+    for (guint i = 0; i < strays->len; i++) {
+        const stray_quote *stray = &g_array_index(strays, stray_quote, i);
+        const char *place = place_of_line(in->from, stray->line);
+        if (stray->closing_line)
+            report_error(in->table, place,
+                         "a quote in this row is closed only on line %u, which would make one row of several; write a "
+                         "cell such as \"5 in as \"\"\"5 in\", or give --multiline if these lines are one row",
+                         stray->closing_line);
+        else
+            report_error(in->table, place,
+                         "a quote in this row is never closed; write a cell such as \"5 in as \"\"\"5 in\"");
+        in->table->is_damaged = true;
+    }
+    return strays->len > 0 ? g_array_index(strays, stray_quote, 0).line : UINT32_MAX;
 }
 
-static const char *table_name(const char *path) {
-    char *name = keep(g_path_get_basename(strcmp(path, "-") == 0 ? "input" : path));
-    if (g_str_has_suffix(name, ".gz"))
-        *strrchr(name, '.') = '\0';
-    if (has_ending(name, ".csv") || has_ending(name, ".tsv") || has_ending(name, ".txt"))
-        *strrchr(name, '.') = '\0';
-    return name;
+/* The row that shows the columns of a table without a header: the first, unless most rows are longer. */
+static const record *model_row(const sheet *s, uint32_t start) {
+    const uint32_t width = usual_width(s);
+    for (uint32_t i = start; i < s->records->len; i++)
+        if (record_at(s, i)->count >= width)
+            return record_at(s, i);
+    return record_at(s, start);
+}
+
+/* False if the columns are not known. */
+static bool fill_table(reading *in) {
+    const sheet *s = &in->sheet;
+    const uint32_t first_stray = report_stray_quotes(in);
+    if (s->records->len == 0) {
+        if (first_stray == UINT32_MAX && in->rule != TUDATASET_FILE)
+            report_error(in->from, in->from->name, "the file is empty");
+        return first_stray == UINT32_MAX && in->rule == TUDATASET_FILE;
+    }
+    const uint32_t start = find_top(in);
+    const record *top = record_at(s, start);
+    const bool has_header = in->rule == HEADER || (in->rule == HEADER_UNLESS_NUMBERS && holds_names(s, top));
+    if ((has_header && first_stray < top->line) || !check_top(in, start, has_header))
+        return false;
+    if (has_header && !name_columns(in, start))
+        return false;
+
+    const record *model = has_header ? top : model_row(s, start);
+    for (uint32_t i = 0; i < model->count && !has_header; i++)
+        add_column(in->table, text_of_count(i + 1), in->from);
+    for (in->least_cells = model->count; !cell_of(s, model, in->least_cells - 1);)
+        in->least_cells--;
+    uint32_t first = start + has_header;
+    first += has_header && first < s->records->len && holds_only_dashes(s, record_at(s, first));
+    for (uint32_t i = first; i < s->records->len; i++)
+        if (!has_header || !repeats(s, record_at(s, i), top))
+            add_row(in, record_at(s, i));
+    drop_empty_columns(in->table, in->least_cells);
+    return true;
+}
+
+static uint32_t line_at(const char *text, size_t offset) {
+    uint32_t line = 1;
+    for (const char *at = text; at + strcspn(at, "\r\n") < text + offset; at += line_length(at))
+        line++;
+    return line;
+}
+
+/* Makes the bytes UTF-8. */
+static bool decode(GString *bytes, const char *encoding, const origin *from) {
+    g_autoptr(GError) error = NULL;
+    gsize read = 0, written = 0;
+    g_autofree char *text = g_convert(bytes->str, (gssize)bytes->len, "UTF-8", encoding, &read, &written, &error);
+    if (g_error_matches(error, G_CONVERT_ERROR, G_CONVERT_ERROR_NO_CONVERSION))
+        fail_usage("--encoding: '%s' is not known; `iconv -l` lists the names", shown(encoding));
+    if (!text || read < bytes->len) {
+        g_autofree char *start = g_convert(bytes->str, (gssize)read, "UTF-8", encoding, NULL, &written, NULL);
+        report_error(from, place_of_line(from, start ? line_at(start, strlen(start)) : 1),
+                     "this is not %s text; give --encoding the file's own encoding", shown(encoding));
+        return false;
+    }
+    g_string_truncate(bytes, 0);
+    g_string_append_len(bytes, text, (gssize)written);
+    return true;
+}
+
+/* After a stray byte below the header, the text is still good for finding other errors. */
+static bool check_text(GString *bytes, const origin *from) {
+    const char *bad;
+    if (bytes->len >= G_MAXINT32) {
+        report_error(from, from->name, "a table may have up to 2 GiB of text");
+        return false;
+    }
+    if (g_utf8_validate_len(bytes->str, bytes->len, &bad))
+        return true;
+    const uint32_t line = line_at(bytes->str, (size_t)(bad - bytes->str));
+    const bool has_zero = strlen(bytes->str) < bytes->len;
+    report_error(from, place_of_line(from, line), "%s; if it is in another encoding, name that, as in --encoding %s",
+                 *bad ? "this is not UTF-8 text" : "text cannot hold a zero byte",
+                 has_zero ? "utf-16" : "windows-1252");
+    return line > 1 && !has_zero && decode(bytes, "ISO-8859-1", from);
+}
+
+static char separator_of(const char *text, header_rule rule) {
+    if (rule == TUDATASET_FILE && strchr(text, ','))
+        return ',';
+    const char separator = find_separator(text);
+    return separator ? separator : '\t';
+}
+
+table *parse_text(GString *bytes, const char *path, header_rule header, const options *o) {
+    reading in = {.options = o, .rule = header, .from = NEW(origin, 1), .table = new_table(table_name(path))};
+    in.from->name = strcmp(path, "-") == 0 ? "<stdin>" : path;
+    in.from->lines = g_array_new(false, false, sizeof(uint32_t));
+    if ((o->encoding && !decode(bytes, o->encoding, in.from)) || !check_text(bytes, in.from)) {
+        g_string_free(bytes, true);
+        return NULL;
+    }
+    g_string_append_c(bytes, '\n');
+    const char *text = bytes->str + (g_str_has_prefix(bytes->str, "\xef\xbb\xbf") ? 3 : 0);
+    in.from->separator = separator_of(text, header);
+    in.sheet = cut_records(text, in.from->separator, o->spans_lines);
+    g_string_free(bytes, true);
+    const bool is_filled = fill_table(&in);
+    free_sheet(&in.sheet);
+    return is_filled ? in.table : NULL;
+}
+
+table *read_csv(const char *path, header_rule header, const options *o) {
+    GString *bytes = read_bytes(path);
+    return bytes ? parse_text(bytes, path, header, o) : NULL;
 }
 
 table *parse_csv(GString *bytes, const char *path, header_rule header) {
-    origin *from = NEW(origin, 1);
-    from->name = strcmp(path, "-") == 0 ? "<stdin>" : path;
-    from->lines = g_array_new(false, false, sizeof(uint32_t));
-    check_bytes(bytes, from->name);
-    const char *text = bytes->str + (g_str_has_prefix(bytes->str, "\xef\xbb\xbf") ? 3 : 0);
-    from->separator = find_separator(text);
-    sheet s = cut_records(text, from->separator, UINT32_MAX);
-    g_string_free(bytes, true);
-    if (s.unclosed_line)
-        fail(text_of("%s:%u", from->name, s.unclosed_line), "a quote in this row is never closed");
-    if (s.records->len == 0)
-        fail(from->name, "the file is empty");
-    table *t = new_table(table_name(path));
-    fill_table(t, from, &s, header);
-    free_sheet(&s);
+    table *t = bytes ? parse_text(bytes, path, header, &(options){0}) : NULL;
+    if (!t)
+        stop_on_errors();
     return t;
 }

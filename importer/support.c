@@ -127,9 +127,13 @@ char *keep_text(const char *text, size_t length) {
     return g_string_chunk_insert_len(texts, text, (gssize)length);
 }
 
+/* Most rows are named so, and snprintf would take as long as reading them. */
 const char *text_of_count(uint32_t count) {
-    char digits[16];
-    return keep_text(digits, (size_t)snprintf(digits, sizeof digits, "%u", count));
+    char digits[16], *const end = digits + sizeof digits, *first = end;
+    do
+        *--first = (char)('0' + count % 10);
+    while (count /= 10);
+    return keep_text(first, (size_t)(end - first));
 }
 
 const char *shown(const char *text) {
