@@ -1,7 +1,7 @@
 """runtime/lrnn.h, declared for ctypes."""
 
 import ctypes
-from ctypes import CFUNCTYPE, POINTER, Structure, c_char_p, c_double, c_int, c_size_t, c_uint32, c_void_p
+from ctypes import CFUNCTYPE, POINTER, Structure, c_char_p, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "instance_set_callbacks": (None, c_void_p, ProgressCallback, WarningCallback, c_void_p),
     "weight_count": (c_size_t, c_void_p),
     "weight_at": (c_int, POINTER(WeightInfo), c_void_p, c_size_t),
+    "weight_key": (c_char_p, c_void_p, c_size_t),
     "weight_read": (c_int, c_void_p, c_size_t, c_void_p, c_char_p),
     "weight_write": (c_int, c_void_p, c_char_p, c_void_p, c_size_t),
     "weight_gradient": (c_int, c_void_p, c_size_t, c_void_p, c_char_p),
@@ -90,6 +91,8 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "weights_load": (c_int, c_void_p, c_char_p),
     "weights_import": (c_int, c_void_p, c_void_p, c_char_p),
     "weights_reset": (c_int, c_void_p),
+    "weights_settle_embeddings": (c_int, c_void_p),
+    "has_dropout": (c_int, c_void_p),
     "data_new": (c_void_p, c_void_p),
     "data_free": (None, c_void_p),
     "data_add_files": (c_int, c_void_p, c_char_p, c_char_p),
@@ -101,12 +104,12 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "data_queries": (c_int, POINTER(QueryInfo), c_void_p, c_size_t, c_size_t),
     "data_weigh_queries": (c_int, c_void_p, c_void_p, c_size_t),
     "subset_size": (c_size_t, POINTER(Subset)),
-    "subset_predict": (c_int, c_void_p, c_size_t, POINTER(Subset)),
+    "subset_predict_with_dropout": (c_int, c_void_p, c_size_t, POINTER(Subset), c_uint64),
     "subset_score": (c_char_p, POINTER(Subset), c_void_p, c_size_t),
     "subset_fit": (c_char_p, POINTER(Subset), POINTER(Subset)),
     "subset_cross_validate": (c_char_p, POINTER(Subset), c_void_p),
     "subset_epoch": (c_int, POINTER(c_double), POINTER(Subset)),
-    "subset_backward": (c_int, c_void_p, POINTER(Subset), c_void_p, c_size_t),
+    "subset_backward_with_dropout": (c_int, c_void_p, POINTER(Subset), c_void_p, c_size_t, c_uint64),
 }
 
 

@@ -95,9 +95,9 @@ class Grounded:
         factors = np.ones(len(self)) if weights is None else reals_of(weights, "the queries' weights")
         self.instance.call("data_weigh_queries", self.handle, address(factors), factors.size)
 
-    def predict(self) -> NDArray[Any]:
+    def predict(self, dropout_seed: int = 0) -> NDArray[Any]:
         values = np.empty(self.instance.call("subset_size", self.subset))
-        self.instance.call_long("subset_predict", address(values), values.size, self.subset)
+        self.instance.call_long("subset_predict_with_dropout", address(values), values.size, self.subset, dropout_seed)
         if values.size == len(self):
             return values
         sizes = np.array([info.size for info in self._infos])
@@ -105,7 +105,7 @@ class Grounded:
             return values.reshape(len(self), -1)
         return np.array(np.split(values, np.cumsum(sizes)[:-1]), dtype=object)
 
-    def backward(self, adjoints: ArrayLike, tables: tuple[int, ...] = ()) -> list[Reals]:
+    def backward(self, adjoints: ArrayLike, tables: tuple[int, ...] = (), dropout_seed: int = 0) -> list[Reals]:
         """Differentiate the sum of `adjoints` times the predictions.
 
         Returns the gradients of the values of the Data's `facts` at the positions `tables`, and leaves those of the
@@ -117,5 +117,6 @@ class Grounded:
             raise InputError("only facts that were given values as columns have gradients")
         gradients = {table: np.zeros(np.shape(facts[table].values)) for table in tables}  # type: ignore[arg-type]
         rooms = (ctypes.c_void_p * len(facts))(*(address(gradients.get(table)) for table in range(len(facts))))
-        self.instance.call_long("subset_backward", rooms if tables else None, self.subset, address(seeds), seeds.size)
+        arguments = rooms if tables else None, self.subset, address(seeds), seeds.size
+        self.instance.call_long("subset_backward_with_dropout", *arguments, dropout_seed)
         return [gradients[table] for table in tables]
