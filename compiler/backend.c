@@ -4,6 +4,7 @@
 #include "emit/emit.h"
 #include "logic/desugar.h"
 #include "neural/families.h"
+#include "neural/ranges.h"
 #include "predictor/emit_predictor.h"
 
 static bool dumps(const backend_options *options, const char *pass) {
@@ -27,6 +28,7 @@ static void print_result(GString *out, context *ctx, const compiled_template *t,
 }
 
 bool backend_run(GString *out, context *ctx, program *prog, const backend_options *options) {
+    find_ranges(prog);
     desugar(ctx, prog);
     const stratification *order = stratify(ctx, prog, prog->rules);
     if (!order)

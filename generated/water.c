@@ -30,7 +30,7 @@ enum {
     STAGE_data_1 = 0, STAGE_water_choose = 1, STAGE_water_sum = 4, STAGE_bondOH_3_sum = 7,
 };
 
-#define LRNN_DIGEST "cb139a3f664d8b2fb3b20ad94a8b93a8 " __VERSION__
+#define LRNN_DIGEST "96450e24076f08c58aa6f9cd27b75878 " __VERSION__
 
 /* ---- The grounder: joins that find each rule's groundings ---- */
 
@@ -204,13 +204,13 @@ static const lrnn_stage stages[] = {
     [STAGE_water_2_max] = {forward_water_2_max, backward_water_2_max,
         1, 2, LRNN_OPERANDS_ROWS, .data = STAGE_data_1, .arity = 1, .forwards_lone_input = 1},
     [STAGE_water_sum_sigmoid] = {forward_water_sum_sigmoid, backward_water_sum_sigmoid,
-        1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_water_sum, .term_extent = 1, .product_extent = 1},
+        1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_water_sum, .argument = forward_water_sum, .term_extent = 1, .product_extent = 1},
     [STAGE_water_sum] = {forward_water_sum, backward_water_sum,
         1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT, .data = STAGE_data_1, .forwards_lone_input = 1, .term_extent = 1, .product_extent = 1},
     [STAGE_bondOH_3_max] = {forward_bondOH_3_max, backward_bondOH_3_max,
         1, 2, LRNN_OPERANDS_ROWS, .data = STAGE_data_1, .arity = 3, .forwards_lone_input = 1},
     [STAGE_bondOH_3_sum_sigmoid] = {forward_bondOH_3_sum_sigmoid, backward_bondOH_3_sum_sigmoid,
-        1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_bondOH_3_sum},
+        1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_bondOH_3_sum, .argument = forward_bondOH_3_sum},
     [STAGE_bondOH_3_sum] = {forward_bondOH_3_sum, backward_bondOH_3_sum,
         1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE, .data = STAGE_data_1, .forwards_lone_input = 1},
 };
@@ -241,11 +241,16 @@ static const lrnn_logic logic = {
 };
 
 static const lrnn_predicate predicates[] = {
-    {"water", 0, {1, 1}, true, false, false, "water.lrnn:2:7"},
-    {"bondOH", 2, {1, 1}, true, true, false, "water.lrnn:2:16"},
-    {"H", 1, {1, 1}, false, true, false, "water.lrnn:3:22"},
-    {"O", 1, {1, 1}, false, true, false, "water.lrnn:3:28"},
-    {"bond", 2, {1, 1}, false, true, false, "water.lrnn:3:34"},
+    {"water", 0, {1, 1}, true, false, false, .place = "water.lrnn:2:7",
+        .range = {0.0, 1.0}},
+    {"bondOH", 2, {1, 1}, true, true, false, .place = "water.lrnn:2:16",
+        .range = {0.0, 1.0}},
+    {"H", 1, {1, 1}, false, true, false, .place = "water.lrnn:3:22",
+        .range = {-__builtin_inf(), __builtin_inf()}},
+    {"O", 1, {1, 1}, false, true, false, .place = "water.lrnn:3:28",
+        .range = {-__builtin_inf(), __builtin_inf()}},
+    {"bond", 2, {1, 1}, false, true, false, .place = "water.lrnn:3:34",
+        .range = {-__builtin_inf(), __builtin_inf()}},
 };
 
 static const lrnn_rule rules[] = {

@@ -104,6 +104,13 @@ static void add_if_set(emitter *e, GPtrArray *fields, const char *name, uint32_t
         add_item(e, fields, ".%s = %u", name, value);
 }
 
+/* Whether its function is increasing, but rounds large arguments of some sign to one value. */
+static bool saturates(const stage *s) {
+    const transform_kind kind = s->transform.kind;
+    return has_backward(s) && (kind == TRANSFORM_TANH || kind == TRANSFORM_SIGMOID || kind == TRANSFORM_LUKASIEWICZ ||
+                               kind == TRANSFORM_EXP);
+}
+
 static const char *fields_of(emitter *e, const stage *s, uint32_t cache) {
     static const char *const formats[] = {"FIXED", "TERMS", "DATA", "ROWS"};
     const lrnn_stage known = describe_stage(s);
@@ -119,6 +126,11 @@ static const char *fields_of(emitter *e, const stage *s, uint32_t cache) {
     if (s->logit)
         add_item(e, fields, ".link = LRNN_LINK_%s, .logit = %s",
                  known.link == LRNN_LINK_SIGMOID ? "SIGMOID" : "SOFTMAX", stage_id(e, s->logit));
+    if (saturates(s)) {
+        stage bare = *s;
+        bare.transform = (transform){0};
+        add_item(e, fields, ".argument = %s", kernel_of(e, &bare, FORWARD));
+    }
     if (s->lookup)
         add_item(e, fields, ".lookup = %s", stage_id(e, s->lookup));
     if (s->weight)

@@ -88,6 +88,15 @@ static void emit_logic(emitter *e) {
     emit_structure(e, "static const lrnn_logic logic", fields, ";\n");
 }
 
+static const char *output_fields(emitter *e, const predicate *p) {
+    if (e->t->only_predicts || p->is_internal)
+        return "";
+    const char *targets =
+        p->target_arguments ? context_format(e->ctx, ", .target_arguments = 0x%" PRIx64, p->target_arguments) : "";
+    return context_format(e->ctx, ",\n        .range = {%s, %s}%s", c_double(e->ctx, p->range.least),
+                          c_double(e->ctx, p->range.most), targets);
+}
+
 static void add_predicates(emitter *e, field_list *fields) {
     const program *prog = e->t->prog;
     bool *is_read = context_new(e->ctx, bool, prog->predicates->len);
@@ -98,9 +107,10 @@ static void add_predicates(emitter *e, field_list *fields) {
                 is_read[l->predicate->id] = true;
     }
     FOR_EACH (predicate, p, prog->predicates) {
-        add_item(e, rows, "{%s, %u, {%u, %u}, %s, %s, %s, %s}", c_string(e->ctx, p->name), p->arity, p->shape.rows,
-                 p->shape.cols, c_bool(p->rules->len || p->facts->len || p->is_internal), c_bool(is_read[p->id]),
-                 c_bool(p->is_internal), c_string(e->ctx, short_place(e->ctx, p->span, true)));
+        add_item(e, rows, "{%s, %u, {%u, %u}, %s, %s, %s, .place = %s%s}", c_string(e->ctx, p->name), p->arity,
+                 p->shape.rows, p->shape.cols, c_bool(p->rules->len || p->facts->len || p->is_internal),
+                 c_bool(is_read[p->id]), c_bool(p->is_internal), c_string(e->ctx, short_place(e->ctx, p->span, true)),
+                 output_fields(e, p));
     }
     add_array(e, fields, "lrnn_predicate", "predicates", "predicate_count", rows);
 }

@@ -10,6 +10,7 @@ struct lrnn_evaluator {
     lrnn_pass pass;
     lrnn_reals reals, cache; /* `reals` holds the schedule's values, then their adjoints */
     lrnn_words unpacked;     /* the schedule's operands, if they are packed */
+    lrnn_words has_argument; /* for each run, whether its arguments stand in the place of its adjoints */
     bool is_seeded;
 };
 
@@ -101,6 +102,7 @@ void lrnn_evaluator_free(lrnn_evaluator *evaluator) {
     lrnn_release_reals(heap, &evaluator->reals);
     lrnn_release_reals(heap, &evaluator->cache);
     LRNN_FREE(heap, evaluator->unpacked);
+    LRNN_FREE(heap, evaluator->has_argument);
     lrnn_release(heap, evaluator->pass.cache_versions, evaluator->model->stage_count * sizeof(uint64_t));
     lrnn_release(heap, evaluator, sizeof *evaluator);
 }
@@ -225,6 +227,49 @@ void lrnn_apply_link(double *elements, uint32_t size, lrnn_link link) {
         for (size_t e = 0; e < size; e++)
             elements[e] /= total;
     }
+}
+
+/* ---- Arguments of saturating functions ---- */
+
+/* The number of the run that holds an output's value, if its stage has an `argument`; else LRNN_NONE. */
+static uint32_t lrnn_saturating_run(const lrnn_evaluator *evaluator, const lrnn_output *output) {
+    if (output->value == LRNN_NONE || output->link != LRNN_LINK_NONE)
+        return LRNN_NONE;
+    const lrnn_run *runs = lrnn_runs(evaluator->schedule);
+    uint32_t found = 0;
+    for (uint32_t end = evaluator->schedule->run_count; end - found > 1;) {
+        const uint32_t middle = found + (end - found) / 2;
+        *(runs[middle].first <= output->value ? &found : &end) = middle;
+    }
+    return evaluator->model->stages[runs[found].stage].argument ? found : LRNN_NONE;
+}
+
+bool lrnn_compute_arguments(lrnn_evaluator *evaluator) {
+    const lrnn_schedule *schedule = evaluator->schedule;
+    if (schedule->value_count > INT32_MAX)
+        return lrnn_fail(&evaluator->heap->error, LRNN_NO_MEMORY, "the network of one example has over 2^31 values");
+    if (!LRNN_RESERVE(evaluator->heap, evaluator->has_argument, (size_t)schedule->run_count + 1))
+        return false;
+    uint32_t *is_done = memset(evaluator->has_argument.items, 0, schedule->run_count * sizeof *is_done);
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    for (uint32_t i = 0; i < schedule->output_count; i++) {
+        const uint32_t number = lrnn_saturating_run(evaluator, &lrnn_outputs(schedule)[i]);
+        if (number == LRNN_NONE || is_done[number])
+            continue;
+        lrnn_run moved = lrnn_runs(schedule)[number];
+        moved.first += lrnn_whole_blocks(schedule->value_count);
+        evaluator->pass.stages[moved.stage].argument(&evaluator->pass, &moved);
+        is_done[number] = true;
+    }
+    lrnn_restore_float_mode(mode);
+    return true;
+}
+
+void lrnn_read_argument(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output) {
+    if (lrnn_saturating_run(evaluator, output) == LRNN_NONE)
+        lrnn_read_stored(elements, evaluator, output);
+    else
+        lrnn_read_adjoint(elements, evaluator, output);
 }
 
 /* ---- Backward ---- */

@@ -25,6 +25,11 @@ bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule);
 void lrnn_read_stored(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
 void lrnn_read_output(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
 
+/* What orders outputs whose values have saturated: the argument of their last function if that can saturate, else the
+ * value as stored. The first call follows a forward pass that has no backward one, and fails if memory runs out. */
+bool lrnn_compute_arguments(lrnn_evaluator *evaluator);
+void lrnn_read_argument(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
+
 /* Turns logits into values, in place. */
 void lrnn_apply_link(double *elements, uint32_t size, lrnn_link link);
 

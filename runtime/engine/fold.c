@@ -3,6 +3,22 @@
 
 #include <math.h>
 
+/* Whether rounding has lost the order of results at the end of a function's range, which ranks need. It leaves the
+ * function's argument in the block after the result. */
+static bool is_saturated(const lrnn_pass *pass, uint32_t stage, uint32_t real_size) {
+    const lrnn_stage *s = &pass->stages[stage];
+    const uint32_t after = lrnn_whole_blocks(s->pitch);
+    for (uint32_t i = 0; s->argument && i < s->size; i++) {
+        const double result = fabs(lrnn_get_real(pass->values, i, real_size));
+        if (result > 1e-30 && fabs(result - 1) > 1e-4)
+            continue;
+        s->argument(pass, &(lrnn_run){.stage = stage, .count = 1, .first = after});
+        if (fabs(lrnn_get_real(pass->values, after + i, real_size)) > 1)
+            return true;
+    }
+    return false;
+}
+
 bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const lrnn_model *model = graph->model;
     const lrnn_stage *s = &model->stages[stage];
@@ -12,7 +28,7 @@ bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
         !LRNN_RESERVE(graph->heap, graph->sorting, count))
         return false;
     uint32_t *offsets = graph->fold_operands.items, *operands = offsets + count;
-    size_t extent = result_extent;
+    size_t extent = s->argument ? 2 * (size_t)result_extent : result_extent;
     for (uint32_t i = 0; i < count && extent < INT32_MAX; i++) {
         offsets[i] = (uint32_t)extent;
         graph->sorting.items[i] = (lrnn_term){i, LRNN_NONE, terms[i].factor};
@@ -35,6 +51,8 @@ bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     for (uint32_t i = 0; i < s->size; i++)
         if (isnan(lrnn_get_real(values, i, model->real_size)))
             return false;
+    if (is_saturated(&pass, stage, model->real_size))
+        return false;
     graph->open.count = mark;
     for (uint32_t i = 0; i < s->size; i++) {
         const double element = lrnn_get_real(values, i, model->real_size);

@@ -109,6 +109,7 @@ struct lrnn_stage {
     uint32_t term_extent;    /* reals of the weight in a weight term */
     uint32_t product_extent; /* reals of the weight in a product term */
     uint32_t cache;          /* offset of its part of the cache, a multiple of LRNN_BLOCK */
+    lrnn_kernel *argument;   /* if its last step is an increasing function that saturates: `forward` without that */
 };
 
 /* Everything that is kept of one example: a relocatable block, aligned to 8 bytes. It has an output per answer. */
