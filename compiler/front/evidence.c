@@ -125,9 +125,15 @@ static void note_atom(evidence_reader *r, const lrnn_chunk *chunk, const lrnn_at
     }
 }
 
+/* A query whose target is not known is neither for nor against a rule. */
+static bool is_gap(const lrnn_value *target) {
+    return target && target->has_gap && lrnn_size(target->shape) == 1;
+}
+
 static void note_queries(evidence_reader *r, const lrnn_chunk *chunk) {
     for (const lrnn_atom *atom; (atom = lrnn_next_atom(r->reader));)
-        note_atom(r, chunk, atom, true);
+        if (!is_gap(atom->value))
+            note_atom(r, chunk, atom, true);
 }
 
 static void note_example(evidence_reader *r, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,

@@ -310,6 +310,8 @@ static bool check_targets(lrnn_error *error, const lrnn_selection *selection) {
             return lrnn_fail(error, LRNN_BAD_INPUT,
                              "the query %.200s needs a target: write the wanted value before it, as in '1 %.200s'",
                              query->text, query->text);
+        if (lrnn_sees_own_answer(query))
+            return lrnn_fail(error, LRNN_BAD_INPUT, LRNN_OWN_ANSWER_MESSAGE, query->text);
     }
     return selection->queries.count > 0 || lrnn_fail(error, LRNN_BAD_INPUT, "there are no queries");
 }
@@ -320,6 +322,8 @@ bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, cons
     if (data->instance != instance)
         return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "this data belongs to another instance");
     if (!lrnn_require_ground(data))
+        return false;
+    if (!lrnn_check_facts_are_read(&instance->heap.error, instance->model, data->dataset->usage))
         return false;
     for (size_t i = 0; subset->queries && i < subset->count; i++)
         if (subset->queries[i] >= data->dataset->query_count)

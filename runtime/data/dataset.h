@@ -41,6 +41,17 @@ typedef struct lrnn_dataset {
     const uint16_t *links;          /* with a team, the lrnn_link of each query */
 } lrnn_dataset;
 
+/* Whether scoring it would compare a known target with a value that rests on the same atom, as a fact. */
+bool lrnn_sees_own_answer(const lrnn_query *query);
+
+/* Takes the query's text. */
+#define LRNN_OWN_ANSWER_MESSAGE                                                                                        \
+    "the example states %.160s as a fact, so the query would see its own answer; remove the fact, or give the query "  \
+    "a predicate of its own"
+
+/* Fails with LRNN_NAN if a prediction is infinite or NaN. `example` is its number, or 0 if it has none. */
+bool lrnn_check_prediction(lrnn_error *error, const char *atom, uint32_t example, const double *value, uint32_t size);
+
 static inline bool lrnn_is_here(const lrnn_dataset *dataset, const lrnn_query *query) {
     return !dataset->team || dataset->examples[query->example].network;
 }
@@ -56,7 +67,7 @@ static inline lrnn_link lrnn_query_link(const lrnn_dataset *dataset, const lrnn_
 typedef struct {
     lrnn_grounder_options grounder;
     uint32_t threads;   /* changes neither the dataset nor which error is reported */
-    bool needs_targets; /* a query without a target is an error */
+    bool needs_targets; /* a query without a target is an error, and so is one that sees its own answer */
     /* Only for lrnn_dataset_load, and may be NULL. Told of each chunk by one thread at a time; fails to stop. */
     bool (*progress)(void *user, lrnn_error *error, uint32_t examples, size_t bytes);
     void *progress_user;

@@ -1,10 +1,14 @@
 #include "data/folder.h"
 
+#include "data/letters.h"
+#include "data/nearest.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 static bool is_folder(const char *path) {
@@ -12,9 +16,13 @@ static bool is_folder(const char *path) {
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+static bool is_fold(const char *name) {
+    return strncmp(name, "fold_", strlen("fold_")) == 0;
+}
+
 /* The path of `name`, which the layout owns. NULL if nothing is there, or if memory runs out. */
-static const char *find_ending(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder, const char *name,
-                               const char *ending) {
+static const char *find_path(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder, const char *name,
+                             const char *ending) {
     const size_t length = strlen(folder);
     const char *slash = length > 0 && folder[length - 1] == '/' ? "" : "/";
     const size_t size = length + strlen(slash) + strlen(name) + strlen(ending) + 1;
@@ -30,10 +38,118 @@ static const char *find_ending(lrnn_data_layout *layout, lrnn_heap *heap, const 
     return NULL;
 }
 
-static const char *find_in(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder, const char *name) {
-    const char *plain = find_ending(layout, heap, folder, name, "");
-    return plain ? plain : find_ending(layout, heap, folder, name, ".gz");
+/* ---- The names of data files ---- */
+
+enum { NAME_SIZE = 64 }; /* what is longer resembles none */
+
+enum { TRAINING, VALIDATION, TEST, SIDE_COUNT };
+
+/* For each side, its examples and then its queries. */
+static const char usual_names[2 * SIDE_COUNT][sizeof "trainExamples"] = {
+    "trainExamples", "trainQueries", "valExamples", "valQueries", "testExamples", "testQueries"};
+
+static const char **file_of(lrnn_data_split *split, uint32_t which) {
+    lrnn_data_files *files = which / 2 == TRAINING ? &split->train
+                             : which / 2 == TEST   ? &split->test
+                                                   : &split->validation;
+    return which % 2 ? &files->queries : &files->examples;
 }
+
+/* Sets `*path` if the folder has NAME.txt or NAME.txt.gz. Two candidates for one path are an error. */
+static void find_file(const char **path, lrnn_data_layout *layout, lrnn_heap *heap, const char *folder,
+                      const char *name) {
+    for (int is_packed = 0; is_packed < 2; is_packed++) {
+        const char *found = find_path(layout, heap, folder, name, is_packed ? ".txt.gz" : ".txt");
+        if (found && *path)
+            lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s: error: %s stands for the same data; move one of them away",
+                      *path, found);
+        *path = found ? found : *path;
+    }
+}
+
+/* Removes the first that occurs of some words, each followed by a zero. Tells whether one does. */
+static bool remove_word(char *text, const char *words) {
+    for (; *words; words += strlen(words) + 1) {
+        char *start = strstr(text, words);
+        if (start) {
+            memmove(start, start + strlen(words), strlen(start) - strlen(words) + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a name without its extension is a usual one but for case, separators, the order and form of its two words,
+ * or one typo. */
+static bool resembles(const char *stem, uint32_t which) {
+    static const char sides[SIDE_COUNT][32] = {"training\0train\0", "validation\0valid\0val\0dev\0", "testing\0test\0"};
+    char letters[NAME_SIZE], *end = letters;
+    for (const char *at = stem; *at; at++)
+        if (!strchr("_- .", *at))
+            *end++ = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    *end = '\0';
+    if (lrnn_is_one_typo_away(letters, usual_names[which]))
+        return true;
+    const bool has_side = remove_word(letters, sides[which / 2]) || which / 2 == TRAINING;
+    return has_side && remove_word(letters, which % 2 ? "queries\0query\0" : "examples\0example\0") && !*letters;
+}
+
+/* A file that nearly has the name of a missing one would be passed over, and its part of the data lost. A file that is
+ * not text counts only under the exact name, so that test_examples.py is left alone. */
+static void refuse_near_miss(lrnn_data_split *split, lrnn_data_layout *layout, lrnn_heap *heap, const char *folder,
+                             const char *name) {
+    char stem[NAME_SIZE];
+    snprintf(stem, sizeof stem, "%.*s", NAME_SIZE - 1, name);
+    char *dot = strrchr(stem, '.');
+    const bool is_packed = dot && strcasecmp(dot, ".gz") == 0;
+    while ((dot = strrchr(stem, '.')) && (strcasecmp(dot, ".gz") == 0 || strcasecmp(dot, ".txt") == 0))
+        *dot = '\0';
+    for (uint32_t which = 0; which < 2 * SIDE_COUNT; which++) {
+        const size_t length = strlen(usual_names[which]);
+        const bool has_other_ending = strncmp(name, usual_names[which], length) == 0 && name[length] == '.';
+        if (*file_of(split, which) || !(has_other_ending || resembles(stem, which)))
+            continue;
+        const char *path = find_path(layout, heap, folder, name, "");
+        if (path && !is_folder(path))
+            lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                      "%s: error: under this name it would not be read; call it %s.txt%s, or move it out of the folder",
+                      path, usual_names[which], is_packed ? ".gz" : "");
+    }
+}
+
+/* Such as fold1, Fold_1 or fold-1. */
+static void refuse_near_fold(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder, const char *name) {
+    if (strncasecmp(name, "fold", strlen("fold")) != 0 || is_fold(name))
+        return;
+    const char *number = name + strlen("fold") + strspn(name + strlen("fold"), "_- .");
+    const char *path = lrnn_is_digit(*number) ? find_path(layout, heap, folder, name, "") : NULL;
+    if (path && is_folder(path))
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                  "%s: error: under this name it would not be read; call it fold_%s, or move it out of the folder",
+                  path, number);
+}
+
+static DIR *open_listing(lrnn_heap *heap, const char *folder) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot open %s: %s", folder, strerror(errno));
+    return listing;
+}
+
+static bool check_names(lrnn_data_split *split, lrnn_data_layout *layout, lrnn_heap *heap, const char *folder) {
+    DIR *listing = open_listing(heap, folder);
+    if (!listing)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (entry->d_name[0] != '.')
+            refuse_near_miss(split, layout, heap, folder, entry->d_name);
+        refuse_near_fold(layout, heap, folder, entry->d_name);
+    }
+    closedir(listing);
+    return heap->error.status == LRNN_OK;
+}
+
+/* ---- Folders ---- */
 
 static bool lend_examples(lrnn_heap *heap, lrnn_data_files *files, const char *examples) {
     if (!files->examples && files->queries && !(files->examples = examples))
@@ -45,17 +161,16 @@ static bool lend_examples(lrnn_heap *heap, lrnn_data_files *files, const char *e
 static bool find_split(lrnn_data_split *split, lrnn_data_layout *layout, lrnn_heap *heap, const char *folder,
                        const char *outer_examples) {
     lrnn_data_files *train = &split->train;
-    if (!(train->examples = find_in(layout, heap, folder, "trainExamples.txt")))
-        train->examples = find_in(layout, heap, folder, "examples.txt");
-    if (!(train->queries = find_in(layout, heap, folder, "trainQueries.txt")))
-        train->queries = find_in(layout, heap, folder, "queries.txt");
-    split->validation.examples = find_in(layout, heap, folder, "valExamples.txt");
-    split->validation.queries = find_in(layout, heap, folder, "valQueries.txt");
-    split->test.examples = find_in(layout, heap, folder, "testExamples.txt");
-    split->test.queries = find_in(layout, heap, folder, "testQueries.txt");
+    *split = (lrnn_data_split){0};
+    for (uint32_t which = 0; which < 2 * SIDE_COUNT; which++)
+        find_file(file_of(split, which), layout, heap, folder, usual_names[which]);
+    find_file(&train->examples, layout, heap, folder, "examples");
+    find_file(&train->queries, layout, heap, folder, "queries");
+    if (!check_names(split, layout, heap, folder))
+        return false;
     const char *examples = train->examples ? train->examples : outer_examples;
-    return heap->error.status == LRNN_OK && lend_examples(heap, train, examples) &&
-           lend_examples(heap, &split->validation, examples) && lend_examples(heap, &split->test, examples);
+    return lend_examples(heap, train, examples) && lend_examples(heap, &split->validation, examples) &&
+           lend_examples(heap, &split->test, examples);
 }
 
 static bool holds_data(const lrnn_data_split *split) {
@@ -76,13 +191,13 @@ static int compare_fold_paths(const void *a, const void *b) {
 }
 
 static bool find_folds(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder) {
-    DIR *listing = opendir(folder);
+    DIR *listing = open_listing(heap, folder);
     if (!listing)
-        return lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot open %s: %s", folder, strerror(errno));
+        return false;
     const uint32_t first = layout->paths.count;
     for (const struct dirent *entry; (entry = readdir(listing));)
-        if (strncmp(entry->d_name, "fold_", strlen("fold_")) == 0)
-            find_in(layout, heap, folder, entry->d_name);
+        if (is_fold(entry->d_name))
+            find_path(layout, heap, folder, entry->d_name, "");
     closedir(listing);
     const uint32_t end = layout->paths.count;
     if (end > first)

@@ -21,7 +21,8 @@ typedef struct {
     LRNN_ARRAY(char *) paths;          /* what it owns */
 } lrnn_data_layout;
 
-/* `queries` may be NULL. Borrows both. Fails if a folder holds no data; free the layout either way. */
+/* `queries` may be NULL. Borrows both. Fails if a folder holds no data, two files for the same data, or a file that
+ * nearly has the name of a missing one. Free the layout either way. */
 bool lrnn_find_data(lrnn_data_layout *layout, lrnn_heap *heap, const char *path, const char *queries);
 void lrnn_data_layout_free(lrnn_data_layout *layout, lrnn_heap *heap);
 

@@ -224,7 +224,7 @@ static bool settle_size(lrnn_loader *loader, lrnn_question *question, uint32_t s
 }
 
 static bool read_target(lrnn_loader *loader, lrnn_query *query, const lrnn_atom *atom) {
-    loader->usage.lacks_target |= !atom->value;
+    loader->usage.cannot_be_scored |= !atom->value;
     if (!atom->value)
         return !loader->needs_targets ||
                lrnn_fail_at(loader->heap, loader->query_chunk, atom->start,
@@ -334,7 +334,30 @@ static void tally_question(lrnn_loader *loader, lrnn_query_tally *tally, const l
     snprintf(sample->text, sizeof sample->text, "%s", question->query.text);
 }
 
+bool lrnn_sees_own_answer(const lrnn_query *query) {
+    for (uint32_t i = 0; query->is_stated && query->target && i < query->size; i++)
+        if (!isnan(query->target[i]))
+            return true;
+    return false;
+}
+
+bool lrnn_check_prediction(lrnn_error *error, const char *atom, uint32_t example, const double *value, uint32_t size) {
+    for (uint32_t i = 0; i < size; i++)
+        if (!isfinite(value[i]))
+            return lrnn_fail(error, LRNN_NAN,
+                             "the value of %.200s%s%.0u is %s; scale the facts down, or see where it arises with the "
+                             "trainer's explain",
+                             atom, example ? " in example " : "", example, isnan(value[i]) ? "NaN" : "infinite");
+    return true;
+}
+
 static bool keep_query(lrnn_loader *loader, const lrnn_question *question) {
+    if (lrnn_sees_own_answer(&question->query)) {
+        loader->usage.cannot_be_scored = true;
+        if (loader->needs_targets)
+            return lrnn_fail_at(loader->heap, question->chunk, question->start, LRNN_OWN_ANSWER_MESSAGE,
+                                question->query.text);
+    }
     if (!question->query.is_derivable)
         tally_question(loader, &loader->usage.underivable, question);
     return LRNN_PUSH(loader->heap, loader->queries, question->query) &&

@@ -37,6 +37,10 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
     return rows[a_length % 3][b_length];
 }
 
+bool lrnn_is_one_typo_away(const char *a, const char *b) {
+    return strlen(b) <= LONGEST_COMPARED && edit_distance(a, strlen(a), b, strlen(b)) <= 1;
+}
+
 void lrnn_consider_name(lrnn_nearest *nearest, const char *name, uint32_t arity) {
     uint32_t cost = arity != nearest->wanted_arity;
     if (strcmp(name, nearest->wanted) != 0) {

@@ -221,11 +221,12 @@ static bool read_entries_in_step(lrnn_paired_chunk *paired, lrnn_heap *heap, lrn
 
 static bool read_examples(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_pairing *pairing) {
     const bool may_be_one = pairing->example_count == 0 && pairing->way == LRNN_BY_POSITION;
+    const bool may_be_empty = pairing->example_count == 0 && (may_be_one || pairing->needs_no_queries);
     if (!lrnn_next_chunk(chunk, heap, &pairing->examples, may_be_one ? 2 : 1))
         return false;
     if (may_be_one && chunk->statements.count < 2)
         pairing->way = LRNN_ALL_ON_ONE;
-    if (!may_be_one || chunk->statements.count > 0)
+    if (!may_be_empty || chunk->statements.count > 0)
         return true;
     /* An empty file is one example without facts. */
     memcpy(chunk->text, ".", sizeof ".");

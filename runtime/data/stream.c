@@ -16,7 +16,7 @@ enum { STREAM_PAGE_SIZE = 1 << 10 };
 typedef struct {
     size_t at;
     size_t begin, neck, body; /* of the statement under way; body is 0 until it has a neck */
-    size_t depth;             /* of nested comments */
+    size_t depth, comment;    /* of nested comments, and where the outermost opened */
     char opener;              /* of the line comment or quoted name under way, or 0 */
     size_t counted;           /* the offset that `line` is the line of */
     uint32_t line;
@@ -180,6 +180,7 @@ static bool search_chunk(lrnn_heap *heap, lrnn_chunk *chunk, stream_search *sear
             search->opener = c;
         } else if (c == '/' && text[at + 1] == '*') {
             search->depth = 1;
+            search->comment = at;
             search->at++;
         } else if (c == ':' && text[at + 1] == '-') {
             note_neck(search, at, at + 2);
@@ -219,6 +220,9 @@ bool lrnn_next_statements(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *strea
         if (!search_chunk(heap, chunk, &search, stream->is_drained))
             return false;
         if (stream->is_drained) {
+            if (search.depth)
+                return lrnn_fail_at(heap, chunk, chunk->text + search.comment,
+                                    "this comment is never closed: comments nest, so each '/*' needs its own '*/'");
             if (chunk->statements.count < most && !close_statement(heap, chunk, &search, chunk->length))
                 return false;
             break;

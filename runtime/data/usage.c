@@ -1,5 +1,7 @@
 #include "data/usage.h"
 
+#include "engine/logic.h"
+
 bool lrnn_usage_init(lrnn_usage *usage, lrnn_heap *heap, const lrnn_model *model) {
     *usage = (lrnn_usage){0};
     usage->fired.count = usage->fired.capacity = model->rule_count;
@@ -41,6 +43,11 @@ uint32_t lrnn_note_predicate(lrnn_usage *usage, lrnn_heap *heap, const lrnn_grou
     if (!LRNN_PUSH(heap, usage->predicates, added))
         return LRNN_NONE;
     return usage->first_of_name.items[id] = usage->predicates.count - 1;
+}
+
+void lrnn_forget_predicates(lrnn_usage *usage) {
+    lrnn_names_truncate(&usage->names, 0);
+    usage->first_of_name.count = usage->predicates.count = 0;
 }
 
 void lrnn_note_weights(lrnn_usage *usage, const lrnn_schedule *schedule) {
@@ -102,8 +109,29 @@ bool lrnn_merge_usage(lrnn_usage *usage, lrnn_heap *heap, const lrnn_usage *seen
         usage->fired.items[rule] |= grounder ? lrnn_rule_fired(grounder, rule) : seen->fired.items[rule];
     for (uint32_t block = 0; block < usage->reached.count; block++)
         usage->reached.items[block] |= seen->reached.items[block];
-    usage->lacks_target |= seen->lacks_target;
+    usage->cannot_be_scored |= seen->cannot_be_scored;
     merge_tally(&usage->underivable, &seen->underivable);
     merge_tally(&usage->unmatched, &seen->unmatched);
+    return true;
+}
+
+bool lrnn_check_facts_are_read(lrnn_error *error, const lrnn_model *model, const lrnn_usage *usage) {
+    const lrnn_data_predicate *first = NULL;
+    for (uint32_t i = 0; i < usage->predicates.count; i++) {
+        const lrnn_data_predicate *noted = &usage->predicates.items[i];
+        if (!noted->first_fact.file)
+            continue;
+        if (lrnn_is_read(model, noted) || (noted->arity > 0 && model->logic->domain != LRNN_NONE))
+            return true;
+        if (!first || lrnn_is_earlier(noted->first_fact, first->first_fact))
+            first = noted;
+    }
+    for (const lrnn_predicate *p = model->predicates; first && p < model->predicates + model->predicate_count; p++)
+        if (lrnn_is_input(p))
+            return lrnn_fail(error, LRNN_BAD_INPUT,
+                             "%s:%u: error: no rule reads any predicate of these examples, such as '%.80s/%u'; "
+                             "the template reads facts such as those of '%.200s/%u'",
+                             first->first_fact.file, first->first_fact.line,
+                             lrnn_names_text(&usage->names, first->name).text, first->arity, p->name, p->arity);
     return true;
 }

@@ -42,7 +42,7 @@ typedef struct lrnn_usage {
     LRNN_ARRAY(bool) fired;       /* per rule */
     LRNN_ARRAY(uint32_t) reached; /* per block of the template's weights, a bit for each lane */
     lrnn_query_tally underivable, unmatched;
-    bool lacks_target; /* some query does, even if it matches nothing */
+    bool cannot_be_scored; /* a query has no target, even if it matches nothing, or would see its own fact */
 } lrnn_usage;
 
 /* Free it even if this fails. */
@@ -56,6 +56,9 @@ uint32_t lrnn_find_data_predicate(const lrnn_usage *usage, lrnn_text name, uint3
 uint32_t lrnn_note_predicate(lrnn_usage *usage, lrnn_heap *heap, const lrnn_grounder *grounder, lrnn_text name,
                              uint32_t arity);
 
+/* Forgets the data's predicates, but keeps their memory. */
+void lrnn_forget_predicates(lrnn_usage *usage);
+
 void lrnn_note_weights(lrnn_usage *usage, const lrnn_schedule *schedule);
 
 /* Counts a query, and returns the sample to fill in if it is among the first few. Its place and order are set. */
@@ -63,6 +66,20 @@ lrnn_query_sample *lrnn_note_query(lrnn_query_tally *tally, lrnn_data_place plac
 
 /* Adds to `usage` what was seen by a thread and by its grounder; or, without one, by another process. */
 bool lrnn_merge_usage(lrnn_usage *usage, lrnn_heap *heap, const lrnn_usage *seen, const lrnn_grounder *grounder);
+
+/* Whether only the data can make it true, and a rule needs that. */
+static inline bool lrnn_is_input(const lrnn_predicate *predicate) {
+    return predicate->is_read && !predicate->is_defined && !predicate->is_internal;
+}
+
+/* Whether a rule reads its facts, or a query asks for them. */
+static inline bool lrnn_is_read(const lrnn_model *model, const lrnn_data_predicate *noted) {
+    return noted->is_asked || (noted->predicate != LRNN_NONE && model->predicates[noted->predicate].is_read);
+}
+
+/* Fails if there are facts and the template reads some input, but not one of them can bear on a query. Such data was
+ * meant for another template, or is no facts at all. */
+bool lrnn_check_facts_are_read(lrnn_error *error, const lrnn_model *model, const lrnn_usage *usage);
 
 static inline bool lrnn_is_earlier(lrnn_data_place a, lrnn_data_place b) {
     return a.part != b.part ? a.part < b.part : a.line < b.line;

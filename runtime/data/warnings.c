@@ -83,9 +83,8 @@ static bool list_supplied(data_warner *warner, lrnn_heap *heap) {
     const lrnn_usage *usage = warner->usage;
     for (uint32_t i = 0; i < usage->predicates.count; i++) {
         const lrnn_data_predicate *noted = &usage->predicates.items[i];
-        const bool is_read = noted->predicate != LRNN_NONE && warner->model->predicates[noted->predicate].is_read;
         const lrnn_text name = lrnn_names_text(&usage->names, noted->name);
-        supplied_predicate supplied = {"", noted->arity, noted->first_fact, !is_read && !noted->is_asked};
+        supplied_predicate supplied = {"", noted->arity, noted->first_fact, !lrnn_is_read(warner->model, noted)};
         snprintf(supplied.name, sizeof supplied.name, "%.*s", lrnn_shown(name), name.text);
         if (noted->first_fact.file && !LRNN_PUSH(heap, warner->supplied, supplied))
             return false;
@@ -128,8 +127,7 @@ static void warn_of_missing_predicates(const data_warner *warner) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < warner->model->predicate_count; i++) {
         const lrnn_predicate *predicate = &warner->model->predicates[i];
-        if (!predicate->is_read || predicate->is_defined || predicate->is_internal ||
-            is_supplied(warner->usage, predicate) || count++ >= LRNN_FEW)
+        if (!lrnn_is_input(predicate) || is_supplied(warner->usage, predicate) || count++ >= LRNN_FEW)
             continue;
         warn_at(warner, predicate->place,
                 say("no rule defines '%.200s/%u' and no example supplies it%s", predicate->name, predicate->arity,

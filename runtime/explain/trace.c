@@ -276,7 +276,8 @@ static bool note_origins(lrnn_tracer *t, uint32_t atom, uint32_t rule) {
 
 static bool probe_uses(lrnn_tracer *t, uint32_t atom, uint32_t at, lrnn_grounding_view grounding) {
     for (uint32_t i = 0; i < t->model.rules[grounding.rule].visible_count; i++) {
-        const lrnn_ground_atom use = {.neuron = add_probe(t, t->probes.items[grounding.body[i]].atom, true)};
+        lrnn_ground_atom use = t->db.atoms.items[grounding.body[i]];
+        use.neuron = add_probe(t, t->probes.items[grounding.body[i]].atom, true);
         t->db.groundings.items[at + LRNN_GROUNDING_BODY + i] = t->db.atoms.count;
         if (!LRNN_PUSH(t->heap, t->db.atoms, use))
             return false;

@@ -127,6 +127,7 @@ static void warn_of_predicted_data(predictor_run *run, lrnn_workspace *ws) {
     if (ws->untrained_count > 0)
         give_warning(run, LRNN_WARN_UNSEEN_EMBEDDING, run->program,
                      "some embedded atoms were never seen in training, so their weights are zero");
+    lrnn_check_facts_are_read(&ws->heap.error, model, usage);
 }
 
 static void predict_data(predictor_run *run, lrnn_workspace *ws) {

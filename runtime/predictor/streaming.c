@@ -50,6 +50,8 @@ static bool evaluate_rows(prediction_stream *s, const lrnn_schedule *schedule) {
             lrnn_read_output(value, ws->evaluator, &lrnn_outputs(schedule)[query->output]);
         for (uint32_t i = 0; query->output == LRNN_NONE && i < query->size; i++)
             value[i] = query->constant ? query->constant[i] : 0;
+        if (!lrnn_check_prediction(&ws->heap.error, query->text, query->example + 1, value, query->size))
+            return false;
     }
     return true;
 }

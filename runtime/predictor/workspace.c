@@ -73,6 +73,8 @@ lrnn_status lrnn_workspace_begin(lrnn_workspace *ws) {
         lrnn_begin_example(ws->loader.grounder);
     ws->loader.stamp++;
     ws->is_open = true;
+    ws->has_added_fact = false;
+    lrnn_forget_predicates(&ws->loader.usage);
     ws->asked_terms.count = ws->asked_starts.count = ws->results.count = ws->texts.count = ws->elements.count = 0;
     return ws->heap.error.status;
 }
@@ -126,6 +128,7 @@ lrnn_status lrnn_workspace_state(lrnn_workspace *ws, uint32_t predicate, const c
     for (uint32_t i = 0; i < p->arity; i++)
         ids[i] = intern_given_name(ws, constants[i]);
     const uint32_t stated = intern_given_value(ws, predicate, value);
+    ws->has_added_fact = true;
     if (ws->heap.error.status == LRNN_OK)
         lrnn_state_fact(ws->loader.grounder, predicate, ids, p->arity, stated);
     return ws->heap.error.status;
@@ -229,14 +232,29 @@ static bool keep_result(lrnn_workspace *ws, lrnn_answer answer, const lrnn_outpu
         return false;
     memcpy(ws->texts.items + result.text, spelling->items, spelling->count + 1);
     lrnn_read_output(ws->elements.items + result.value, ws->evaluator, output);
+    if (!lrnn_check_prediction(&heap->error, spelling->items, 0, ws->elements.items + result.value, result.size))
+        return false;
     ws->texts.count += spelling->count + 1;
     ws->elements.count += result.size;
     return LRNN_PUSH(heap, ws->results, result);
 }
 
+/* Only text can name a predicate that was not meant. */
+static void check_read_facts(lrnn_workspace *ws) {
+    lrnn_usage *usage = &ws->loader.usage;
+    for (uint32_t i = 0; i < usage->predicates.count; i++) {
+        lrnn_data_predicate *noted = &usage->predicates.items[i];
+        for (uint32_t query = 0; query < ws->asked_starts.count; query++)
+            noted->is_asked |= noted->predicate == ws->asked_terms.items[ws->asked_starts.items[query]];
+    }
+    lrnn_check_facts_are_read(&ws->heap.error, ws->predictor->model, usage);
+}
+
 lrnn_status lrnn_workspace_answer(lrnn_workspace *ws) {
     if (ws->asked_starts.count == 0)
         lrnn_fail(&ws->heap.error, LRNN_BAD_INPUT, "no query has been asked");
+    if (!ws->has_added_fact)
+        check_read_facts(ws);
     const lrnn_network *network = workspace_takes_input(ws) ? lrnn_ground(ws->loader.grounder) : NULL;
     ws->is_open = false;
     ws->results.count = 0;

@@ -30,6 +30,7 @@ typedef struct {
     lrnn_evaluator *evaluator;
     uint64_t untrained_count; /* uses of embedded atoms that training never saw */
     bool is_open;             /* an example has begun, and is not yet answered */
+    bool has_added_fact;      /* by its predicate's number */
 
     lrnn_stream stream; /* over a caller's text */
     lrnn_chunk chunk;

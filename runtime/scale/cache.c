@@ -154,7 +154,7 @@ static lrnn_dataset *use_old_file(cache_job *job) {
     cache_trailer trailer;
     lrnn_dataset *dataset = is_whole(&trailer, job) ? read_file(job, &trailer) : NULL;
     close(job->file);
-    if (!dataset || !job->options->needs_targets || !dataset->usage->lacks_target)
+    if (!dataset || !job->options->needs_targets || !dataset->usage->cannot_be_scored)
         return dataset;
     lrnn_dataset_free(dataset); /* reading the data will show the query */
     return NULL;
@@ -162,13 +162,16 @@ static lrnn_dataset *use_old_file(cache_job *job) {
 
 /* ---- Building one ---- */
 
-static void make_folders(const char *folder) {
+/* False, with errno set, at the first that cannot be made. */
+static bool make_folders(const char *folder) {
     char path[PATH_MAX];
     for (size_t length = 1; length <= strlen(folder); length++)
         if (folder[length] == '/' || !folder[length]) {
             snprintf(path, sizeof path, "%.*s", (int)length, folder);
-            mkdir(path, 0777);
+            if (access(path, F_OK) != 0 && mkdir(path, 0777) != 0 && errno != EEXIST)
+                return false;
         }
+    return true;
 }
 
 /* A file under way is locked by its builder, so one that is not was left by a run that was killed. */
@@ -226,9 +229,8 @@ static bool key_still_holds(const cache_job *job) {
 static lrnn_dataset *build_new_file(cache_job *job) {
     char unfinished[PATH_MAX];
     snprintf(unfinished, sizeof unfinished, "%s/" UNFINISHED "XXXXXX", job->folder);
-    make_folders(job->folder);
     remove_abandoned_files(job->folder);
-    if ((job->file = mkstemp(unfinished)) < 0) {
+    if (!make_folders(job->folder) || (job->file = mkstemp(unfinished)) < 0) {
         cannot_use(job, &job->heap->error);
         return NULL;
     }

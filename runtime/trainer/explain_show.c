@@ -63,6 +63,8 @@ static bool show_example(void *user, const lrnn_example_visit *visit) {
         if (!lrnn_spell_written_atom(p->heap, &p->spelling, visit->grounder, p->asking.answers.items[i].atom))
             return false;
         lrnn_read_output(p->elements.items, p->evaluator, &lrnn_outputs(schedule)[i]);
+        if (!lrnn_check_prediction(&p->heap->error, p->spelling.items, visit->example.number, p->elements.items, size))
+            return false;
         lrnn_put_prediction(p->out, p->is_json, visit->example.number,
                             &(lrnn_query){.size = size, .is_derivable = true, .text = p->spelling.items},
                             p->elements.items, model->real_size);

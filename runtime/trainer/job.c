@@ -1,9 +1,11 @@
 #include "trainer/job.h"
 
+#include "learn/format.h"
 #include "learn/json.h"
 #include "learn/output_file.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,10 +42,16 @@ static void on_data_warning(void *user, lrnn_data_warning kind, const char *plac
     on_warning(user, lrnn_data_warning_name(kind), place, text);
 }
 
+static bool applies_model(const lrnn_options *options) {
+    return options->command == LRNN_COMMAND_PREDICT || options->command == LRNN_COMMAND_EVAL;
+}
+
 bool lrnn_job_warn_of_dataset(lrnn_job *job, lrnn_dataset *dataset) {
     fflush(stdout); /* the warnings come after it on a shared screen */
     if (dataset)
         lrnn_warn_of_data(job->heap, job->instance->model, dataset, on_data_warning, job);
+    if (dataset && applies_model(&job->options) && !job->options.show)
+        lrnn_check_facts_are_read(&job->heap->error, job->instance->model, dataset->usage);
     lrnn_dataset_free(dataset);
     return lrnn_job_goes_on(job);
 }
@@ -57,9 +65,8 @@ static void quieten(lrnn_job *job, lrnn_data_warning kind) {
  * only as far as its example, and itself tells which facts are missing. */
 static void choose_warnings(lrnn_job *job) {
     const lrnn_options *options = &job->options;
-    const bool applies = options->command == LRNN_COMMAND_PREDICT || options->command == LRNN_COMMAND_EVAL;
     job->warnings = options->warnings;
-    if ((options->weights && applies) || options->show || options->command == LRNN_COMMAND_EXPLAIN) {
+    if ((options->weights && applies_model(options)) || options->show || options->command == LRNN_COMMAND_EXPLAIN) {
         quieten(job, LRNN_WARN_UNFIRED_RULE);
         quieten(job, LRNN_WARN_UNREACHED_WEIGHT);
     }
@@ -124,6 +131,31 @@ const lrnn_data_files *lrnn_job_files(lrnn_job *job, bool prefers_test) {
     lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training or test files of its own%s",
               job->options.data, job->layout.folds.count ? "; name one of its folds" : "");
     return NULL;
+}
+
+static void put_path(FILE *out, const char *before, const char *path) {
+    lrnn_put_text(out, before);
+    lrnn_put_json_string(out, path, strlen(path));
+}
+
+/* By way of text, as Jansson takes no path that is not UTF-8. Folds may share their examples. */
+bool lrnn_job_name_files(json_t *scores, lrnn_job *job, const lrnn_data_files *files, uint32_t count) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory");
+    for (uint32_t i = 0; i < count; i++) {
+        if (i == 0 || strcmp(files[i].examples, files[i - 1].examples) != 0)
+            put_path(out, i ? "," : "[", files[i].examples);
+        if (files[i].queries)
+            put_path(out, ",", files[i].queries);
+    }
+    lrnn_put_text(out, "]");
+    json_t *paths = fclose(out) == 0 && text ? lrnn_parse_json(NULL, &job->heap->error, text, length, 0) : NULL;
+    free(text);
+    return json_object_set_new(scores, "files", paths) == 0 ||
+           lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory");
 }
 
 bool lrnn_job_refuse_no_queries(lrnn_job *job, const lrnn_data_files *files) {

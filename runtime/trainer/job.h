@@ -30,6 +30,9 @@ bool lrnn_job_goes_on(lrnn_job *job);
 /* The same for a call that returns JSON. The caller owns the result, which is NULL on failure. */
 json_t *lrnn_job_result(lrnn_job *job, const char *json);
 
+/* Sets "files" in `scores` to the paths of the examples and queries that were scored. */
+bool lrnn_job_name_files(json_t *scores, lrnn_job *job, const lrnn_data_files *files, uint32_t count);
+
 /* The test files if there are any, else the training files; or the other way round. NULL if there are neither. */
 const lrnn_data_files *lrnn_job_files(lrnn_job *job, bool prefers_test);
 

@@ -103,9 +103,11 @@ void lrnn_print_shape_declaration(FILE *out, const lrnn_predicate *predicate) {
             shape.cols);
 }
 
+/* A spreadsheet takes a cell that starts with one of "=+-@" for a formula, unless an apostrophe comes first. */
 static void print_csv_field(FILE *out, const char *text) {
     const char *quote = text[strcspn(text, ",\"\r\n")] ? "\"" : "";
     lrnn_put_text(out, quote);
+    lrnn_put_text(out, *text && strchr("=+-@\t\r", *text) ? "'" : "");
     for (; *text; text++) {
         lrnn_put_text(out, *text == '"' ? "\"" : "");
         lrnn_put_bytes(out, text, 1);
