@@ -1,6 +1,7 @@
 /* Data: what the caller adds, its grounding, and subsets of its queries. */
 #include "api/instance.h"
 
+#include "api/leaks.h"
 #include "data/loader.h"
 #include "data/warnings.h"
 #include "scale/cache.h"
@@ -90,6 +91,7 @@ void lrnn_data_free(lrnn_data *data) {
     lrnn_heap *heap = &data->instance->heap;
     lrnn_course_end(&data->course);
     LRNN_FREE(heap, data->all.queries);
+    LRNN_FREE(heap, data->is_noted);
     release_weights(data);
     if (data->files.count)
         lrnn_dataset_free(data->dataset);
@@ -322,6 +324,8 @@ bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, cons
     if (data->instance != instance)
         return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "this data belongs to another instance");
     if (!lrnn_require_ground(data))
+        return false;
+    if (!lrnn_check_data_recipe(data))
         return false;
     if (!lrnn_check_facts_are_read(&instance->heap.error, instance->model, data->dataset->usage))
         return false;

@@ -17,6 +17,7 @@ typedef struct {
     const lrnn_model *model;
     const void *weights; /* a parameter block */
     const lrnn_embedded_atoms *embedded;
+    uint64_t recipe; /* of the training data, or 0: see learn/recipe.h */
 } lrnn_predictor;
 
 /* The offset of an atom's weight, or LRNN_NONE if it is not listed. */

@@ -1,4 +1,5 @@
 /* A predictor as a program: the trainer's `predict`, with the weights built in. */
+#include "learn/recipe.h"
 #include "predictor/streaming.h"
 #include "trainer/messages.h"
 
@@ -136,7 +137,9 @@ static void predict_data(predictor_run *run, lrnn_workspace *ws) {
         const lrnn_data_files *files = layout.split.test.examples ? &layout.split.test : &layout.split.train;
         if (!files->examples)
             lrnn_fail(&run->error, LRNN_BAD_INPUT, "%s has no training or test files of its own", run->data);
-        else if (lrnn_stream_predictions(stdout, ws, files, run->is_json))
+        else if (lrnn_check_recipe(&run->error, files->examples, lrnn_recipe_of(files->examples),
+                                   ws->predictor->recipe) &&
+                 lrnn_stream_predictions(stdout, ws, files, run->is_json))
             warn_of_predicted_data(run, ws);
     }
     lrnn_data_layout_free(&layout, &ws->heap);
