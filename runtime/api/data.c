@@ -312,8 +312,6 @@ static bool check_targets(lrnn_error *error, const lrnn_selection *selection) {
             return lrnn_fail(error, LRNN_BAD_INPUT,
                              "the query %.200s needs a target: write the wanted value before it, as in '1 %.200s'",
                              query->text, query->text);
-        if (lrnn_sees_own_answer(query))
-            return lrnn_fail(error, LRNN_BAD_INPUT, LRNN_OWN_ANSWER_MESSAGE, query->text);
     }
     return selection->queries.count > 0 || lrnn_fail(error, LRNN_BAD_INPUT, "there are no queries");
 }

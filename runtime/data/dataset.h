@@ -67,7 +67,8 @@ static inline lrnn_link lrnn_query_link(const lrnn_dataset *dataset, const lrnn_
 typedef struct {
     lrnn_grounder_options grounder;
     uint32_t threads;   /* changes neither the dataset nor which error is reported */
-    bool needs_targets; /* a query without a target is an error, and so is one that sees its own answer */
+    bool needs_targets; /* a query without a target is an error */
+    bool is_scored;     /* and so is one that sees its own answer */
     /* Only for lrnn_dataset_load, and may be NULL. Told of each chunk by one thread at a time; fails to stop. */
     bool (*progress)(void *user, lrnn_error *error, uint32_t examples, size_t bytes);
     void *progress_user;

@@ -9,7 +9,8 @@
 #include <string.h>
 
 bool lrnn_loader_init(lrnn_loader *loader, lrnn_heap *heap, const lrnn_model *model, const lrnn_load_options *options) {
-    *loader = (lrnn_loader){.heap = heap, .model = model, .needs_targets = options->needs_targets};
+    *loader = (lrnn_loader){
+        .heap = heap, .model = model, .needs_targets = options->needs_targets, .is_scored = options->is_scored};
     return lrnn_usage_init(&loader->usage, heap, model) && (loader->reader = lrnn_reader_new(heap)) &&
            (loader->grounder = lrnn_grounder_new(heap, model, &options->grounder));
 }
@@ -224,7 +225,7 @@ static bool settle_size(lrnn_loader *loader, lrnn_question *question, uint32_t s
 }
 
 static bool read_target(lrnn_loader *loader, lrnn_query *query, const lrnn_atom *atom) {
-    loader->usage.cannot_be_scored |= !atom->value;
+    loader->usage.lacks_target |= !atom->value;
     if (!atom->value)
         return !loader->needs_targets ||
                lrnn_fail_at(loader->heap, loader->query_chunk, atom->start,
@@ -352,12 +353,9 @@ bool lrnn_check_prediction(lrnn_error *error, const char *atom, uint32_t example
 }
 
 static bool keep_query(lrnn_loader *loader, const lrnn_question *question) {
-    if (lrnn_sees_own_answer(&question->query)) {
-        loader->usage.cannot_be_scored = true;
-        if (loader->needs_targets)
-            return lrnn_fail_at(loader->heap, question->chunk, question->start, LRNN_OWN_ANSWER_MESSAGE,
-                                question->query.text);
-    }
+    if (loader->is_scored && lrnn_sees_own_answer(&question->query))
+        return lrnn_fail_at(loader->heap, question->chunk, question->start, LRNN_OWN_ANSWER_MESSAGE,
+                            question->query.text);
     if (!question->query.is_derivable)
         tally_question(loader, &loader->usage.underivable, question);
     return LRNN_PUSH(loader->heap, loader->queries, question->query) &&

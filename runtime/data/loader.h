@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     lrnn_heap *heap;
     const lrnn_model *model;
-    bool needs_targets;
+    bool needs_targets, is_scored;
     uint32_t part;
     lrnn_reader *reader;
     lrnn_grounder *grounder;

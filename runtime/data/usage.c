@@ -109,7 +109,7 @@ bool lrnn_merge_usage(lrnn_usage *usage, lrnn_heap *heap, const lrnn_usage *seen
         usage->fired.items[rule] |= grounder ? lrnn_rule_fired(grounder, rule) : seen->fired.items[rule];
     for (uint32_t block = 0; block < usage->reached.count; block++)
         usage->reached.items[block] |= seen->reached.items[block];
-    usage->cannot_be_scored |= seen->cannot_be_scored;
+    usage->lacks_target |= seen->lacks_target;
     merge_tally(&usage->underivable, &seen->underivable);
     merge_tally(&usage->unmatched, &seen->unmatched);
     return true;

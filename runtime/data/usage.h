@@ -42,7 +42,7 @@ typedef struct lrnn_usage {
     LRNN_ARRAY(bool) fired;       /* per rule */
     LRNN_ARRAY(uint32_t) reached; /* per block of the template's weights, a bit for each lane */
     lrnn_query_tally underivable, unmatched;
-    bool cannot_be_scored; /* a query has no target, even if it matches nothing, or would see its own fact */
+    bool lacks_target; /* some query does, even if it matches nothing */
 } lrnn_usage;
 
 /* Free it even if this fails. */

@@ -154,7 +154,7 @@ static lrnn_dataset *use_old_file(cache_job *job) {
     cache_trailer trailer;
     lrnn_dataset *dataset = is_whole(&trailer, job) ? read_file(job, &trailer) : NULL;
     close(job->file);
-    if (!dataset || !job->options->needs_targets || !dataset->usage->cannot_be_scored)
+    if (!dataset || !job->options->needs_targets || !dataset->usage->lacks_target)
         return dataset;
     lrnn_dataset_free(dataset); /* reading the data will show the query */
     return NULL;

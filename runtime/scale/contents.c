@@ -61,7 +61,7 @@ static void put_usage(FILE *out, const lrnn_usage *usage) {
     }
     put(out, usage->fired.items, usage->fired.count * sizeof *usage->fired.items);
     put(out, usage->reached.items, usage->reached.count * sizeof *usage->reached.items);
-    put(out, &usage->cannot_be_scored, sizeof usage->cannot_be_scored);
+    put(out, &usage->lacks_target, sizeof usage->lacks_target);
     put_tally(out, usage->underivable);
     put_tally(out, usage->unmatched);
 }
@@ -143,7 +143,7 @@ static bool take_usage(lrnn_usage *usage, lrnn_heap *heap, const char **at, cons
     }
     take_copy(usage->fired.items, at, usage->fired.count * sizeof *usage->fired.items);
     take_copy(usage->reached.items, at, usage->reached.count * sizeof *usage->reached.items);
-    take_copy(&usage->cannot_be_scored, at, sizeof usage->cannot_be_scored);
+    take_copy(&usage->lacks_target, at, sizeof usage->lacks_target);
     take_tally(&usage->underivable, at, files);
     take_tally(&usage->unmatched, at, files);
     return true;

@@ -139,11 +139,10 @@ class Loading(DataCase):
 
     def test_missing_data(self):
         self.assertIn("cannot open absent", self.model.run("predict", "absent", status=1).stderr)
-        self.write("other/examples", "p(a).")
+        self.write("other/facts.txt", "p(a).")
         self.assertIn("has no examples.txt", self.model.run("predict", "other", status=1).stderr)
 
-    def test_folder_prefers_training_files(self):
-        self.write("data/examples.txt", "p(a).")
+    def test_training_files_may_mix_their_two_kinds_of_name(self):
         self.write("data/trainExamples.txt", "3 p(a).")
         self.write("data/queries.txt", "q(a).")
         self.assertEqual(self.model.values("data"), [[6]])
