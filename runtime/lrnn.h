@@ -100,6 +100,10 @@ LRNN_API lrnn_result lrnn_weights_save(lrnn_instance *instance, const char *path
 LRNN_API lrnn_result lrnn_weights_load(lrnn_instance *instance, const char *path);
 LRNN_API lrnn_result lrnn_weights_import(size_t *count, lrnn_instance *instance, const char *path);
 
+/* The name of a weight that is still random and untrained, or NULL. Predicting and scoring then need the option
+ * `random-weights`. */
+LRNN_API const char *lrnn_weights_find_random(const lrnn_instance *instance);
+
 /* Back to the initial values, from the options `seed` and `init`. Ground data stays good. */
 LRNN_API lrnn_result lrnn_weights_reset(lrnn_instance *instance);
 
