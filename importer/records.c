@@ -18,6 +18,7 @@ typedef struct {
     quoting quoting;
     record open;
     bool is_filled, has_closed;
+    GPtrArray *untrimmed; /* the cells of a record of several lines, while one is read */
 } cutter;
 
 void free_sheet(sheet *s) {
@@ -36,6 +37,8 @@ static void take_cell(void *text, size_t length, void *user) {
     const char *cell = trim_cell(text, length);
     g_ptr_array_add(c->sheet.cells, (void *)cell);
     c->is_filled |= cell != NULL;
+    if (c->untrimmed)
+        g_ptr_array_add(c->untrimmed, g_strndup(length ? text : "", length));
 }
 
 static void close_record(int ending, void *user) {
@@ -82,8 +85,8 @@ static int likeness(const char *cell, const char *other) {
 
 /* Whether each line would be a whole row if the cell's quotes were letters, with numbers where the record has them. */
 static bool holds_rows(const cutter *c, const record *r, uint32_t position) {
-    const char ends[] = {c->separator, '\r', '\n', '\0'}, *at = cell_of(&c->sheet, r, position);
-    if (!at || !strpbrk(at, "\r\n") || r->count == 1)
+    const char ends[] = {c->separator, '\r', '\n', '\0'}, *at = c->untrimmed->pdata[position];
+    if (!strpbrk(at, "\r\n") || r->count == 1)
         return false;
     int alike = 0;
     for (uint32_t column = position;; column = (column + 1) % r->count) {
@@ -114,6 +117,7 @@ static uint32_t cut_long_record(cutter *c, const char **text) {
     const char *end = *text;
     uint32_t lines = 1;
     restart_parser(c, CSV_STRICT);
+    c->untrimmed = g_ptr_array_new_with_free_func(g_free);
     while (parse_line(c, &end) && !c->has_closed && *end)
         lines++;
     stray_quote stray = {.line = c->open.line};
@@ -126,6 +130,7 @@ static uint32_t cut_long_record(cutter *c, const char **text) {
         g_array_set_size(records, index);
         g_array_append_val(c->sheet.stray_quotes, stray);
     }
+    g_clear_pointer(&c->untrimmed, g_ptr_array_unref);
     restart_parser(c, 0);
     *text = end;
     return lines;

@@ -9,6 +9,8 @@
 
 enum { MOST_TOTALS = 3, FEWEST_TERMS = 3 };
 
+static const char *const sum_words[] = {"total", "totals", "grand_total", "sum", NULL};
+static const char *const mean_words[] = {"mean", "average", "avg", NULL};
 static const double NEGLIGIBLE_CHANCE = 0.003, ROUNDING_ERROR = 1e-9;
 
 /* Of the numbers in a column's first rows. */
@@ -120,8 +122,6 @@ static bool is_called(const table *t, uint32_t row, const char *const *words) {
 typedef enum { DATA, PERHAPS_TOTALS, PARTLY_TOTALS, TOTALS } verdict;
 
 static verdict judge_row(const search *at, uint32_t row) {
-    static const char *const sum_words[] = {"total", "totals", "grand_total", "sum", NULL};
-    static const char *const mean_words[] = {"mean", "average", "avg", NULL};
     const table *t = at->table;
     if (has_category(t, row, at->data_rows))
         return DATA;
@@ -154,10 +154,13 @@ static bool end_in_totals(const search *at) {
 }
 
 void drop_totals(table *t) {
+    const uint64_t errors = error_count();
     summary *summaries = NEW(summary, 2 * t->columns->len);
     search at = {t, t->row_count > MOST_TOTALS ? t->row_count - MOST_TOTALS : 1, summaries};
     while (at.data_rows < t->row_count && !end_in_totals(&at))
         at.data_rows++;
+    if (at.data_rows == t->row_count && error_count() == errors && is_called(t, t->row_count - 1, sum_words))
+        note(place_of(column_at(t, 0), t->row_count - 1), "this row is data, since it does not hold its columns' sums");
     if (at.data_rows >= t->row_count)
         return;
     for (uint32_t row = at.data_rows; row < t->row_count; row++)

@@ -36,6 +36,16 @@ bool is_tudataset(const GPtrArray *files) {
     return false;
 }
 
+/* The format has none, and one would shift every line. */
+static bool refuse_header(const table *file) {
+    const column *first = file->row_count > 1 ? column_at(file, 0) : NULL;
+    const char *top = first ? cell_at(first, 0) : NULL, *next = first ? cell_at(first, 1) : NULL;
+    if (!top || !next || is_number(top) || means_missing(top) || !is_number(next))
+        return false;
+    report_error(file, place_of(first, 0), "'%s' is no number; a TUDataset file has no header", shown(top));
+    return true;
+}
+
 /* False if a file that others depend on is bad. A file that is absent, ignored or spoilt stays NULL. */
 static bool read_parts(const table *parts[KIND_COUNT], database *db, const GPtrArray *files) {
     const char *paths[KIND_COUNT] = {0};
@@ -52,7 +62,7 @@ static bool read_parts(const table *parts[KIND_COUNT], database *db, const GPtrA
             is_sound = false;
         } else {
             const table *file = read_csv(paths[kind] = path, TUDATASET_FILE, db->options);
-            parts[kind] = file && !file->is_damaged ? file : NULL;
+            parts[kind] = file && !file->is_damaged && !refuse_header(file) ? file : NULL;
             is_sound &= parts[kind] || kind >= NODE_LABELS;
         }
     }

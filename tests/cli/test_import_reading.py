@@ -62,6 +62,11 @@ class Quotes(ReadingCase):
         self.assertIn("t.csv:2: error: a quote in this row is closed only on line 4", self.refusal(merging))
         self.assertEqual(self.rows(merging, "--multiline")[0], ["1", "5 in,a\n2,big,b\n3,6 in", "b"])
 
+    def test_ditto_marks_do_not_merge_rows(self):
+        table = 'tall,town\nno,Oslo\nyes,"\nno,"\n'
+        self.assertIn("t.csv:3: error: a quote in this row is closed only on line 4", self.refusal(table))
+        self.assertEqual(self.rows(table.replace(",", "\t")), [["no", "Oslo"], ["yes", '"'], ["no", '"']])
+
     def test_a_stray_quote_is_not_closed_by_a_quoted_cell(self):
         self.write("t.csv", 'id,size,y\n1,"5 in,a\n2,"big, red",b\n3,big,a\n4,"6 in,b\n')
         self.assert_errors(self.errors("t.csv", "--target", "y"), ":2: .* never closed", ":5: .* never closed")
@@ -308,6 +313,9 @@ class TUDatasets(ReadingCase):
             "T_edge_labels.txt: .*1 lines, for 3 edges",
         )
         self.assert_errors(self.errors(self.graphs(graph_indicator="1\n1\n3\n2\n")), ":3: .*no graph '3'")
+
+    def test_a_header_does_not_shift_the_labels(self):
+        self.assert_errors(self.errors(self.graphs(graph_labels="label\n0\n1\n")), "labels.txt:1: .*no header")
 
     def test_a_file_can_be_ignored(self):
         wanted = self.examples(self.graphs())
