@@ -35,7 +35,7 @@ typedef struct {
     lrnn_words credited; /* for each atom, the last query whose gradient one of its rows has taken */
 } layer_job;
 
-/* Never 0, unless the job's is. */
+/* For one example. It is odd, as the evaluator wants, unless the job's is 0. */
 static uint64_t dropout_seed(const layer_job *job, const lrnn_group *group) {
     return job->dropout_seed ? (job->dropout_seed * 0x9e3779b97f4a7c15u + group->example) * 0x94d049bb133111ebu | 1 : 0;
 }
