@@ -1,14 +1,15 @@
 """A model as a layer of a PyTorch network. Both passes run in the compiled template, on the CPU."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
+from lrnn.capi import decode
 from lrnn.columns import reals_of
 from lrnn.data import Data
-from lrnn.errors import InputError
+from lrnn.errors import Error, InputError
 from lrnn.grounded import Grounded
 from lrnn.inputs import source_of
 from lrnn.model import Model
@@ -18,59 +19,105 @@ def to_numpy(tensor: torch.Tensor) -> Any:
     return tensor.detach().to("cpu", torch.float64).numpy()
 
 
-class _Pass(torch.autograd.Function):  # type: ignore[misc]
-    """Its tensors are the layer's parameters, then the values of the facts in `tables`."""
+def parameter_name(key: str) -> str:
+    """PyTorch keeps the dot for its own paths, and the `$` sets `$training` apart from a module's attributes."""
+    return "$" + key.replace("%", "%25").replace(":", "%3A").replace(".", ":")
 
+
+class _Call(NamedTuple):
+    """What the two passes of one call share. Their tensors are the parameters, then the values of `tables`."""
+
+    layer: "Layer"
+    data: Grounded
+    tables: tuple[int, ...]  # positions among the Data's facts
+    dropout_seed: int
+
+
+class _Forward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, layer: "Layer", data: Grounded, tables: tuple[int, ...], *tensors: torch.Tensor) -> Any:
-        context.layer, context.data, context.tables = layer, data, tables
+    def forward(context: Any, call: _Call, *tensors: torch.Tensor) -> Any:
+        context.call = call
         context.save_for_backward(*tensors)
-        layer._write(tensors)
-        values = data.predict()
+        with call.data.instance.turn():
+            call.layer._write(tensors)
+            values = call.data.predict(call.dropout_seed)
         if values.dtype == object:
             raise InputError("a layer's queries must all have the same size")
-        return torch.from_numpy(values).to(tensors[0] if tensors else layer.dtype)
+        return torch.from_numpy(values).to(tensors[0] if tensors else call.layer.dtype)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(context: Any, adjoints: torch.Tensor) -> Any:
-        layer, tensors = context.layer, context.saved_tensors
-        layer._write(tensors)  # another pass may have come between
-        of_facts = context.data.backward(to_numpy(adjoints), context.tables)
-        gradients = [*map(layer.model.weights.gradient, layer.names), *of_facts]
-        shaped = (torch.from_numpy(g).reshape(like.shape).to(like) for g, like in zip(gradients, tensors, strict=True))
-        return None, None, None, *shaped
+        return None, *_Backward.apply(context.call, adjoints, *context.saved_tensors)
+
+
+class _Backward(torch.autograd.Function):  # type: ignore[misc]
+    """A function of its own, so that PyTorch knows what the gradients depend on, and does not take them as constant."""
+
+    @staticmethod
+    def forward(context: Any, call: _Call, adjoints: torch.Tensor, *tensors: torch.Tensor) -> Any:
+        layer = call.layer
+        with call.data.instance.turn():
+            layer._write(tensors)  # another pass may have come between
+            of_facts = call.data.backward(to_numpy(adjoints), call.tables, call.dropout_seed)
+            gradients = [*map(layer.model.weights.gradient, layer.names), *of_facts]
+        pairs = zip(gradients, tensors, strict=True)
+        return tuple(torch.from_numpy(gradient).reshape(like.shape).to(like) for gradient, like in pairs)
+
+    @staticmethod
+    def backward(context: Any, *adjoints: torch.Tensor) -> Any:
+        raise DerivativeError("an lrnn Layer has first derivatives only; take differences of its gradients instead")
+
+
+class DerivativeError(Error, NotImplementedError):
+    """A gradient of the layer was differentiated. Like PyTorch's own such errors, it is a RuntimeError."""
 
 
 class Layer(torch.nn.Module):  # type: ignore[misc]
-    """Its parameters are the model's learnable weights. With `@embed` rules, `data` says which atoms get one."""
+    """Its parameters are the model's learnable weights. With `@embed` rules, `data` says which atoms get one.
+
+    A parameter is named after its weight's rule and atom, so a state dictionary fits in any order of rules and data.
+    """
 
     def __init__(self, model: Model, data: Any = None) -> None:
         super().__init__()
         if data is not None:
             model.ground(data)
         self.model, self.dtype = model, torch.float64 if model.double else torch.float32
-        self.names = [name for name in model.weights if model.weights.is_learnable(name)]
-        self.values = torch.nn.ParameterList(torch.tensor(model.weights[name], dtype=self.dtype) for name in self.names)
+        weights = model.weights
+        learnable = [name for name in weights if weights.is_learnable(name)]
+        self._register({name: torch.nn.Parameter(torch.tensor(weights[name], dtype=self.dtype)) for name in learnable})
+        for name in self._fixed:  # writing keeps its fixed embedded atoms from counting as zero
+            weights[name] = weights[name]
+
+    def _register(self, parameters: dict[str, torch.nn.Parameter]) -> None:
+        """Embedded atoms are sorted, as an optimiser's state goes by position, and they are met in any order."""
+        instance, weights = self.model._instance, self.model.weights
+        keys = (instance.call("weight_key", instance.handle, index) for index in range(len(weights)))
+        self._keys = {name: parameter_name(decode(key)) for name, key in zip(weights, keys, strict=True)}
+        self._fixed = [name for name in weights if not weights.is_learnable(name)]
+        self._as_met = list(parameters)
+        self.names = sorted(parameters, key=lambda name: self._keys[name] if name.endswith("]") else "")
+        for name in self.names:
+            self.register_parameter(self._keys[name], parameters[name])
 
     @property
     def weights(self) -> dict[str, torch.nn.Parameter]:
-        return dict(zip(self.names, self.values, strict=True))
+        return {name: getattr(self, self._keys[name]) for name in self.names}
 
-    def _write(self, tensors: Any) -> None:
-        weights = self.model.weights
+    def _write(self, tensors: Sequence[torch.Tensor]) -> None:
+        """An embedded atom without a parameter counts as zero, as it does in a saved model."""
+        instance, weights = self.model._instance, self.model.weights
         for name, tensor in zip(self.names, tensors, strict=False):
             weights[name] = to_numpy(tensor)
+        instance.call("weights_settle_embeddings", instance.handle)
 
     def to_model(self) -> Model:
         """The model, with the present parameters as its weights."""
-        self._write(self.values)
+        self._write(list(self.weights.values()))
         return self.model
 
-    def forward(self, X: Any, values: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
-        """The value of each query. `values` gives the facts of some predicates new values, which get gradients."""
-        if not values:
-            return _Pass.apply(self, self.model._ground(X, None), (), *self.values)
+    def _with_values(self, X: Any, values: Mapping[str, torch.Tensor]) -> tuple[Data, dict[int, torch.Tensor]]:
+        """A copy of the data with those values, and those values by the positions of their tables."""
         data = X.source if isinstance(X, Grounded) else source_of(X, None, self.model.query)
         if not isinstance(data, Data):
             raise InputError("only facts in an lrnn.Data can be given new values")
@@ -85,4 +132,33 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         for table, part in parts.items():
             reals = reals_of(to_numpy(part), f"the values of {data.facts[table].predicate!r}")
             data.facts[table] = replace(data.facts[table], values=reals)
-        return _Pass.apply(self, self.model._ground(data, None), tuple(parts), *self.values, *parts.values())
+        return data, parts
+
+    def forward(self, X: Any, values: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
+        """The value of each query. `values` gives the facts of some predicates new values, which get gradients."""
+        data, parts = self._with_values(X, values) if values else (X, {})
+        instance = self.model._instance
+        drops = self.training and instance.library.lrnn_has_dropout(instance.handle)
+        seed = int(torch.randint(1, 2**62, ())) if drops else 0
+        call = _Call(self, self.model._ground(data, None), tuple(parts), seed)
+        return _Forward.apply(call, *self.weights.values(), *parts.values())
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        """Fixed weights too, since one such as `<{2,3}>` depends on the model's seed."""
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        for name in self._fixed:
+            destination[prefix + self._keys[name]] = torch.tensor(self.model.weights[name], dtype=self.dtype)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
+        for position, name in enumerate(self._as_met):  # version 0.1 numbered the parameters
+            if (numbered := f"{prefix}values.{position}") in state:
+                state[prefix + self._keys[name]] = state.pop(numbered)
+        for name in self._fixed:
+            if (key := prefix + self._keys[name]) in state:
+                self.model.weights[name] = to_numpy(state.pop(key))
+        super()._load_from_state_dict(state, prefix, *others)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "values" in self._modules:  # a pickle of version 0.1
+            self._register(dict(zip(self.names, self._modules.pop("values"), strict=True)))

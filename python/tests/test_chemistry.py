@@ -4,8 +4,10 @@ import gzip
 import json
 import re
 import sys
+import warnings
 
 import common
+import lrnn
 import support
 from lrnn import chemistry
 
@@ -76,3 +78,104 @@ class Molecules(common.TestCase):
         model.run("train", "known", "-o", "weights")
         printed = model.run("predict", "new", "--weights", "weights", "--json").stdout
         self.assertEqual([round(json.loads(line)["value"][0]) for line in printed.splitlines()], [1, 0])
+
+    def test_several_targets_with_gaps(self):
+        table = "smiles,toxic,charge,grade\nC,yes,0.5,1\nCC,,1.5,2\nCCC,no,,3\nCO,no,2.5,\n"
+        targets = ["--target", "toxic", "--target", "charge", "--target", "grade"]
+        self.molecules("-", *targets, "--category", "grade", "-o", "three", stdin=table)
+        heads = re.findall(r"^(.*) :-", self.examples("three"), re.MULTILINE)
+        self.assertEqual(heads[1].replace(" ", ""), "?toxic(m3),1.5charge_target(m3),[0,1,0]grade(m3)")
+        self.assertIn("0 toxic(m4), ? charge_target(m4)", heads[2])
+        self.molecules("-", "--like", "three", "--target", "charge", "-o", "one", stdin="smiles,charge\nCC,7\n")
+        self.assertIn("7 charge_target(m2)", self.examples("one"))
+
+    def test_no_option_is_dropped(self):
+        self.write("two.csv", "smiles,y,z\nC,0.5,1\nCC,1.5,2\n")
+        self.molecules("two.csv", "--target", "y", "-o", "first")
+        for message, status, arguments in [
+            ("--seed is given twice", 2, ["two.csv", "--target", "y", "--seed", "0", "--seed", "1"]),
+            ("has no target 'z', only y", 1, ["two.csv", "--like", "first", "--target", "z"]),
+            ("are for tables", 1, ["two.sdf", "--target", "y", "--smiles", "smiles"]),
+        ]:
+            self.assertIn(message, self.molecules(*arguments, "-o", "no", status=status).stderr)
+
+    def test_no_new_molecule_goes_unpredicted_unless_the_user_says_so(self):
+        printed = self.molecules("-", "--target", "y", "-o", "old", stdin="smiles,y\nC,0.5\nC(,1\nCC,1.5\n").stdout
+        self.assertIn("left out: 1 of 3 molecules", printed)
+        arguments, table = ["-", "--like", "old", "-o", "fresh"], "smiles\nC(\nCC\nC)\n"
+        errors = self.molecules(*arguments, stdin=table, status=1).stderr
+        self.assertEqual(re.findall(r"^-:(\d+): error", errors, re.MULTILINE), ["2", "4"])
+        self.molecules(*arguments, "--skip-unreadable", stdin=table)
+        self.assertIn("y(m3)", "".join(path.read_text() for path in (self.folder / "fresh").glob("*.txt")))
+
+    def test_a_split_keeps_a_molecule_on_one_side(self):
+        """Each alcohol is spelt from both ends, with two measurements."""
+        rows = "".join(f"{'C' * n}O,{n}.25\nO{'C' * n},{n}.5\n" for n in range(1, 21))
+        self.molecules("-", "--target", "y", "--split", "50,0,50", "-o", "halves", stdin="smiles,y\n" + rows)
+        train, test = (
+            set(re.findall(r"^(\d+)\.", (self.folder / f"halves/{part}Examples.txt").read_text(), re.MULTILINE))
+            for part in ("train", "test")
+        )
+        self.assertEqual((train & test, len(train | test)), (set(), 20))
+        self.assertGreater(min(len(train), len(test)), 5)
+
+    def record(self, properties, smiles="CO"):
+        return f"{chemistry.chem().MolToMolBlock(chemistry.chem().MolFromSmiles(smiles))}{properties}\n\n$$$$\n"
+
+    def test_other_encodings(self):
+        self.write(
+            "latin.sdf", (self.record("> <y>\n1", "C") + self.record("> <y>\n-0.5\n\n> <µM>\n3")).encode("latin1")
+        )
+        errors = self.molecules("latin.sdf", "--target", "y", "-o", "no", status=1).stderr
+        self.assertRegex(errors, r"\Alatin.sdf:11: error: .*--encoding LATIN1\n\Z")
+        self.molecules("latin.sdf", "--target", "y", "--encoding", "LATIN1", "-o", "latin")
+        self.assertTrue(self.examples("latin").endswith(METHANOL))
+        self.write("wide.csv", "smiles,y,µM\nCO,-0.5,3\n".encode("utf-16"))
+        self.molecules("wide.csv", "--target", "y", "--encoding", "UTF-16", "-o", "wide")
+        self.assertEqual(self.examples("wide"), METHANOL)
+
+    def test_damaged_sdf(self):
+        good = self.record("> <y>\n-0.5")
+        packed = bytearray(gzip.compress(good.encode()))
+        packed[10] |= 6
+        self.write("bad.sdf.gz", bytes(packed))
+        errors = self.molecules("bad.sdf.gz", "--target", "y", "-o", "no", status=1).stderr
+        self.assertRegex(errors, r"\Abad.sdf.gz: error: its gzip data is damaged.*\n\Z")
+        self.write("cut.sdf", "".join(good.splitlines(keepends=True)[:5]) + "$$$$\n" + good.replace("\n", "\r\n"))
+        self.assertIn("cut.sdf:1: note: record 1", self.molecules("cut.sdf", "--target", "y", "-o", "cut").stderr)
+        self.assertEqual(self.examples("cut"), METHANOL)
+
+
+@common.needs("rdkit")
+class FromRdkit(common.TestCase):
+    def test_facts_do_not_depend_on_how_rdkit_holds_a_molecule(self):
+        from rdkit import Chem
+
+        for smiles in "CO", "c1cc[nH]c1", "C[N+](=O)[O-]", "*C", "CC(N)=N":
+            plain, kekulised = Chem.MolFromSmiles(smiles), Chem.MolFromSmiles(smiles)
+            Chem.Kekulize(kekulised, clearAromaticFlags=True)
+            explicit = Chem.AddHs(plain)
+            for other in explicit, kekulised, Chem.MolFromSmiles(smiles, sanitize=False), smiles:
+                self.assertEqual(lrnn.from_rdkit([other]).text(), lrnn.from_rdkit([plain]).text())
+            self.assertGreater(explicit.GetNumAtoms(), plain.GetNumAtoms())
+        self.assertEqual(lrnn.from_rdkit(["CO[2H]", "C/C=N/[H]"]).text(), lrnn.from_rdkit(["CO", "CC=N"]).text())
+
+    def test_what_is_no_molecule_is_refused_by_number(self):
+        from rdkit import Chem
+
+        with Chem.rdBase.BlockLogs():
+            for bad in "C(", "CC O", 7, Chem.MolFromSmiles(""), Chem.MolFromSmiles("FF(F)F", sanitize=False):
+                self.assertRaisesRegex(lrnn.InputError, "^molecule 1 ", lrnn.from_rdkit, ["C", bad])
+
+    def test_several_targets_with_gaps(self):
+        queries = lrnn.from_rdkit(["C", "O"], [[1, None], [0, 2.5]], query=["a", "b"]).text().queries
+        self.assertEqual(re.findall(r":- (.*)\.", queries), ["1.0 a(m)", "0.0 a(m)", "? b(m)", "2.5 b(m)"])
+
+    def test_a_value_without_weights_is_reported(self):
+        warnings.filterwarnings("ignore", ".*unread-predicate")
+        template = "12 mass(c). 16 mass(o). y(m) :- element(X,E) * mass(E). [aggregation=sum]"
+        model = lrnn.compile(template, preset="linear")
+        data = lrnn.from_rdkit(["CO", "C[Si]C"], query="y")
+        self.assert_near(model.predict(data[:1]), [28])
+        with self.assertWarnsRegex(lrnn.LrnnWarning, "molecule 1: .*'si' .* of 'element'"):
+            self.assert_near(model.predict(data), [28, 24])

@@ -1,0 +1,154 @@
+"""The PyTorch layer: its state, its dropout, and what it refuses."""
+
+import copy
+import io
+import warnings
+from pathlib import Path
+
+import lrnn
+from common import TestCase, needs
+
+SAMPLES = Path(__file__).parent / "samples"
+RULES = [
+    "{2} @embed_item(X) :- *item(X).",
+    "q(X) :- {1,2} embed_item(X).",
+    "q(X) :- {1,2} embed_item(X), *item(X). [transformation=tanh]",
+]
+DROPPING = """[preset=linear]
+h(X) :- $training={6,2} f(Y), *e(Y,X). [transformation=tanh, dropout=0.4]
+h/1 [dropout=0.3]
+q(X) :- {1,6} h(Y), <{1,2}> f(Y), *e(Y,X).
+"""
+
+
+def items(names):
+    return lrnn.Data().add_facts("item", list(names)).add_queries("q", list(names))
+
+
+def triangles():
+    """Two equal examples, whose queries share atoms."""
+    data = lrnn.Data(2).add_facts("e", [0, 1, 2, 0], [1, 2, 0, 2])
+    data.add_facts("f", [0, 1, 2] * 2, example=[0, 0, 0, 1, 1, 1], value=[[0.5, -1]] * 6)
+    return data.add_queries("q", [2, 0, 1, 7] * 2, example=[0] * 4 + [1] * 4)
+
+
+@needs("torch")
+class State(TestCase):
+    def layer(self, names, rules=RULES, **options):
+        from lrnn.torch import Layer
+
+        return Layer(lrnn.compile("\n".join(["[preset=linear]", *rules, ""]), **options), items(names))
+
+    def test_keys_follow_their_atoms_and_rules(self):
+        saved = self.layer("abc", seed=1)
+        for loaded in self.layer("cab", seed=2), self.layer("bca", RULES[::-1], seed=3):
+            loaded.load_state_dict(saved.state_dict())
+            self.assert_near(loaded(items("abc")).tolist(), saved(items("abc")).tolist())
+
+    def test_another_atom_is_not_taken_for_a_missing_one(self):
+        state = self.layer("abc").state_dict()
+        self.assertRaisesRegex(RuntimeError, r"(?s)Missing.*\[d\].*\[c\]", self.layer("abd").load_state_dict, state)
+
+    def test_an_optimisers_positions_do_not_depend_on_the_data(self):
+        self.assertEqual(*([name for name, _ in self.layer(names).named_parameters()] for names in ("abc", "cab")))
+
+    def test_it_is_saved_inside_a_larger_network(self):
+        import torch
+
+        saved, loaded = (torch.nn.ModuleDict({"inner": self.layer("ab", seed=seed)}) for seed in (1, 2))
+        torch.save(saved.state_dict(), file := io.BytesIO())
+        loaded.load_state_dict(torch.load(io.BytesIO(file.getvalue())))
+        for other in loaded, copy.deepcopy(saved):
+            self.assert_near(other.inner(items("ab")).tolist(), saved.inner(items("ab")).tolist())
+
+    def test_what_version_0_1_saved(self):
+        import torch
+
+        layer = self.layer("cab")
+        layer.load_state_dict(torch.load(SAMPLES / "layer_state_0.1.pt"))
+        for loaded in layer, torch.load(SAMPLES / "layer_0.1.pt", weights_only=False):
+            self.assert_near(loaded(items("cab")).tolist(), [-0.47355923, -0.76295036, -1.22110224])
+            self.assertEqual(list(loaded.state_dict()), list(layer.state_dict()))
+
+    def test_an_unseen_atom_is_zero_as_in_the_saved_model(self):
+        layer = self.layer("ab")
+        with self.assertWarnsRegex(lrnn.LrnnWarning, "unseen-embedding"):
+            values = layer(items("az")).tolist()
+        self.assertNotEqual(values[0], 0)
+        self.assertEqual(values[1], 0)
+        layer.to_model().save(path := self.folder / "weights")
+        with self.assertWarnsRegex(lrnn.LrnnWarning, "unseen-embedding"):
+            self.assert_near(lrnn.compile(layer.model.template).load(path).predict(items("az")), values)
+
+
+@needs("torch")
+class Passes(TestCase):
+    def setUp(self):
+        super().setUp()
+        warnings.filterwarnings("ignore", ".*underivable-query")
+
+    def layer(self, **options):
+        from lrnn.torch import Layer
+
+        return Layer(lrnn.compile(DROPPING, sample=triangles(), double=True, **options))
+
+    def test_dropout_is_on_in_training_and_follows_the_seed(self):
+        import torch
+
+        layer, data = self.layer(), triangles()
+        torch.manual_seed(0)
+        first, second = layer(data).tolist(), layer(data).tolist()
+        torch.manual_seed(0)
+        self.assertEqual(layer(data).tolist(), first)
+        self.assertNotEqual(first, second)
+        self.assertNotEqual(first[:4], first[4:])
+        self.assertEqual(first[3], 0)
+        self.assert_near(layer.eval()(data).tolist(), layer.to_model().predict(data))
+
+    def test_dropout_keeps_the_mean(self):
+        import torch
+
+        torch.manual_seed(0)
+        layer = self.layer()
+        data = layer.model.ground(triangles())
+        draws = torch.stack([layer(data) for _ in range(400)])
+        self.assertTrue(((draws.mean(0) - layer.eval()(data)).abs() <= 4 * draws.std(0) / 20).all())
+
+    def test_gradients_are_those_of_the_values_that_dropout_gave(self):
+        import torch
+
+        layer, data = self.layer(), triangles()
+        names = [name for name, _ in layer.named_parameters()]
+
+        def run(features, *weights):
+            torch.manual_seed(3)
+            return torch.func.functional_call(layer, dict(zip(names, weights, strict=True)), (data, {"f": features}))
+
+        inputs = [torch.tensor(data.facts[1].values), *layer.parameters()]
+        self.assertTrue(torch.autograd.gradcheck(run, [tensor.detach().clone().requires_grad_() for tensor in inputs]))
+
+    def test_a_random_fixed_weight_is_part_of_the_state(self):
+        saved, loaded = self.layer(seed=1).eval(), self.layer(seed=2).eval()
+        loaded.load_state_dict(saved.state_dict())
+        self.assertEqual(loaded(triangles()).tolist(), saved(triangles()).tolist())
+
+    def test_a_second_derivative_is_an_error(self):
+        import torch
+
+        layer, data = self.layer().eval(), triangles()
+        features = torch.ones(6, 2, dtype=torch.float64, requires_grad=True)
+
+        def total(features):
+            return layer(data, {"f": features}).sum()
+
+        self.assertRaisesRegex(RuntimeError, "first derivatives", torch.autograd.functional.hessian, total, features)
+        (slopes,) = torch.autograd.grad(total(features), features, create_graph=True)
+        self.assert_near(slopes.tolist(), torch.autograd.grad(total(features), features)[0].tolist())
+        self.assertRaisesRegex(lrnn.Error, "first derivatives", (total(features) + slopes.square().sum()).backward)
+
+    def test_a_tensor_of_one_number_is_that_constant(self):
+        import torch
+
+        facts = [("e", i, j) for i, j in torch.tensor([[0, 1], [1, 2]])]
+        self.assertIn("e(0, 1), e(1, 2).", lrnn.Data.from_tuples([facts]).text().examples)
+        self.assertRaisesRegex(lrnn.InputError, "no constant", lrnn.Data.from_tuples, [[("e", torch.tensor([0, 1]))]])
