@@ -7,7 +7,6 @@ make it compute something other than its rules say.
 
 import math
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from itertools import groupby
@@ -21,20 +20,17 @@ from lrnn.errors import InputError, LrnnWarning
 from lrnn.model import Model
 from lrnn.spelling import NO_FACTS, name_text, value_text
 
-LEAST_VERSION = (0, 9)  # before it, trained weights were kept outside the template
+LEAST_VERSION = "0.9"
 MOST_COMPARED = 100  # examples, and queries of each
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
 
 
 def check_version(template: Any) -> None:
-    if not any(kind.__module__.startswith("neuralogic.") for kind in type(template).__mro__):
-        raise InputError(f"the template must be a Model of PyNeuraLogic, not a {type(template).__name__}")
-    version = sys.modules["neuralogic"].__version__
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < LEAST_VERSION:
-        least = ".".join(map(str, LEAST_VERSION))
+    """The attribute came with the least version. Before it, trained weights were kept outside the template."""
+    if not hasattr(template, "_neural_model"):
         raise InputError(
-            f"PyNeuraLogic {version} keeps trained weights outside the template, where they would be lost: "
-            f"upgrade to {least} or later, or compile `str(template)` with preset='linear' and train it anew"
+            f"the template must be a Model of PyNeuraLogic {LEAST_VERSION} or later, not a {type(template).__name__}: "
+            "an older version's trained weights would be lost. Upgrade, or compile `str(template)` and train it anew"
         )
 
 
@@ -202,15 +198,23 @@ def advice_for(settings: Any) -> str:
         causes.append("chain_pruning deletes neurons with their functions: build with Settings(chain_pruning=False)")
     if settings["inferOutputFcns"] or settings["squishLastLayer"]:
         causes.append("error_function replaces the output function: write that in the template, and build with MSE()")
-    if settings.iso_value_compression and not causes:
-        causes.append("iso_value_compression merges neurons: build with Settings(iso_value_compression=False)")
     cause = "; ".join(causes) or "docs/neuralogic.md lists where the two differ"
     return f"{cause}. To take the weights anyway, and train them further here, give verify=False"
 
 
+def their_values(template: Any, dataset: Any) -> Any:
+    """Without compression, which merges neurons that agree under random weights, and so errs anew in each build."""
+    settings = template._settings
+    compresses, settings.iso_value_compression = settings.iso_value_compression, False
+    try:
+        return template.test(template.build_dataset(dataset))
+    finally:
+        settings.iso_value_compression = compresses
+
+
 def compare(template: Any, dataset: Any, ours: list[Any]) -> None:
     """PyNeuraLogic drops and reorders some queries, so each of its values is looked for among all of ours."""
-    for value in template.test(template.build_dataset(dataset))[:MOST_COMPARED]:
+    for value in their_values(template, dataset)[:MOST_COMPARED]:
         theirs = np.ravel(value)
         fitting = [mine for mine in ours if mine.size == theirs.size or not theirs.any()]  # no proof gives a plain 0
         if not any(np.allclose(mine, theirs, rtol=1e-6, atol=1e-9) for mine in fitting):

@@ -161,4 +161,6 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "values" in self._modules:  # a pickle of version 0.1
-            self._register(dict(zip(self.names, self._modules.pop("values"), strict=True)))
+            parameters = list(self._modules.pop("values"))
+            self._write(parameters)  # its model may lack the embedded atoms
+            self._register(dict(zip(self.names, parameters, strict=True)))

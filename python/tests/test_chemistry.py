@@ -173,7 +173,7 @@ class FromRdkit(common.TestCase):
 
     def test_a_value_without_weights_is_reported(self):
         warnings.filterwarnings("ignore", ".*unread-predicate")
-        template = "12 mass(c). 16 mass(o). y(m) :- element(X,E) * mass(E). [aggregation=sum]"
+        template = "12 mass(c). 16 mass(o). y(m) :- element(_,E) * mass(E). [aggregation=sum]"
         model = lrnn.compile(template, preset="linear")
         data = lrnn.from_rdkit(["CO", "C[Si]C"], query="y")
         self.assert_near(model.predict(data[:1]), [28])

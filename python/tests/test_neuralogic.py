@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from unittest import mock
 
 import lrnn
 import numpy as np
@@ -51,7 +50,7 @@ class Conversion(TestCase):
     def test_a_slope_is_kept(self):
         from neuralogic.core import F, R
 
-        template = self.built([R.q <= (F.leaky_relu(0.25)(R.x), R.y)], chain_pruning=False)
+        template = self.built([R.q <= (F.leaky_relu(0.25, R.x), R.y)], chain_pruning=False)
         self.assert_near(self.predictions(template, [(R.q[1], [R.x[-8.0], R.y[1.0]])]), [-1])
 
     def test_a_setting_that_changes_the_values_is_named(self):
@@ -89,9 +88,10 @@ class Conversion(TestCase):
         template = self.built([R.q <= R.x])
         self.assertRaisesRegex(lrnn.InputError, "has a shape", self.predictions, template, [(R.q[1], [R.x[2, 3]])])
 
-    def test_a_version_that_keeps_its_weights_elsewhere_is_refused(self):
-        from neuralogic.core import R
 
-        template = self.built([R.q <= R.x])
-        with mock.patch("neuralogic.__version__", "0.8.0"):
-            self.assertRaisesRegex(lrnn.InputError, "0.9 or later", self.predictions, template, [(R.q[1], [R.x])])
+class Versions(TestCase):
+    def test_one_that_keeps_trained_weights_outside_the_template_is_refused(self):
+        class Template(list):
+            """As in PyNeuraLogic 0.8: only rules."""
+
+        self.assertRaisesRegex(lrnn.InputError, "0.9 or later", lrnn.from_neuralogic, Template(), None)
