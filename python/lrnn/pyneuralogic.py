@@ -158,6 +158,8 @@ def atoms_text(entries: list[Any], default: str = "") -> str:
 
 def pairs_of(dataset: Any) -> list[tuple[Any, Any]]:
     """Each query, or list of them, with its example."""
+    if not hasattr(dataset, "_queries"):
+        raise InputError(f"a {type(dataset).__name__} has no facts to read: give the Dataset that it was built from")
     if dataset.samples:
         return [(sample.query, sample.example) for sample in dataset.samples]
     examples, queries = dataset._examples or [None], dataset._queries
