@@ -6,6 +6,7 @@
 #include "learn/weights_file.h"
 #include "logic/build.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -136,7 +137,8 @@ static void emit_predictor_tables(emitter *e, lrnn_parameters *parameters) {
     const char *embedded = emit_rows(e, "lrnn_embedded_atoms", "built_in_atoms", rows);
     emit_block(e, parameters);
     emit_line(&e->out, "static const lrnn_predictor built_in_predictor = {");
-    emit_line(&e->out, "    .model = &built_in_model, .weights = built_in_weights, .embedded = %s};", embedded);
+    emit_line(&e->out, "    .model = &built_in_model, .weights = built_in_weights, .embedded = %s,", embedded);
+    emit_line(&e->out, "    .recipe = 0x%" PRIx64 "u};", parameters->provenance.recipe);
 }
 
 bool emit_built_in_weights(code *out, context *ctx, const compiled_template *t, const char *path) {

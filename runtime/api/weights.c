@@ -129,6 +129,10 @@ lrnn_result lrnn_weights_settle_embeddings(lrnn_instance *instance) {
     return lrnn_instance_status(instance);
 }
 
+const char *lrnn_weights_find_random(const lrnn_instance *instance) {
+    return lrnn_find_random_weight(instance->parameters);
+}
+
 lrnn_result lrnn_weights_save(lrnn_instance *instance, const char *path) {
     if (lrnn_begin_call(instance))
         lrnn_save_weights(&instance->heap, path, instance->parameters);

@@ -395,7 +395,7 @@ bool lrnn_begin_checkpoints(lrnn_fitting *fit) {
     if (has_none)
         return path || !resumes || lrnn_fail(&fit->heap->error, LRNN_BAD_INPUT, "resume needs the option checkpoint");
     fit->path = path;
-    fit->is_early = lrnn_resumes_early_checkpoint(fit->settings);
+    fit->descent.masks_by_place = fit->is_early = lrnn_resumes_early_checkpoint(fit->settings);
     const bool is_ready = lrnn_check_alike(fit->team, &fit->heap->error, fit->is_early, "checkpoint") &&
                           (!fit->team || identify(fit)) &&
                           (lrnn_follows(fit->team) || take_path(fit, exists ? &file : NULL)) && follow_leader(fit);

@@ -5,7 +5,7 @@
 #include "learn/fitting.h"
 
 /* Whether the settings resume an early checkpoint: one without a hash of its facts. Its run goes on as it began, so
- * with a validation share that was drawn query by query. */
+ * with a validation share that was drawn query by query, and with dropout by the places of neurons. */
 bool lrnn_resumes_early_checkpoint(const lrnn_settings *settings);
 
 /* Call it on the state in which the first run starts. It resumes if the settings ask and there is a checkpoint, and

@@ -152,8 +152,11 @@ static bool prepare_run(lrnn_fitting *fit) {
         (lrnn_progress){.phase = LRNN_PHASE_TRAINING, .epochs = settings.epochs, .loss = NAN, .validation_loss = NAN};
     fit->epoch = fit->order.queries.count = 0;
     lrnn_descent_stop(&fit->descent);
-    return lrnn_select(&fit->order, fit->heap, queries->items, queries->count) &&
-           lrnn_descent_start(&fit->descent, fit->heap, fit->parameters, &settings, queries->count);
+    if (!lrnn_select(&fit->order, fit->heap, queries->items, queries->count) ||
+        !lrnn_descent_start(&fit->descent, fit->heap, fit->parameters, &settings, queries->count))
+        return false;
+    fit->descent.masks_by_place = fit->is_early;
+    return true;
 }
 
 static bool judge_start(lrnn_fitting *fit) {

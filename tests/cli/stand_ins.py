@@ -10,9 +10,11 @@ def molecules():
         elements = generator.choices(["c", "o"], k=4)
         if number % 2:
             elements[generator.randrange(4)] = "n"
-        facts = [f"{element}(a{atom})" for atom, element in enumerate(elements)]
+        atoms = [f"d{number}_{i}" for i in range(4)]
+        facts = [f"{element}({atom})" for atom, element in zip(atoms, elements, strict=True)]
         for i in range(3):
-            facts += [f"bond(a{i}, a{i + 1}, {i})", f"bond(a{i + 1}, a{i}, {i})", f"{i % 2 + 1}({i})"]
+            left, right = atoms[i : i + 2]
+            facts += [f"bond({left}, {right}, {i})", f"bond({right}, {left}, {i})", f"{i % 2 + 1}({i})"]
         yield f"{number % 2}.0", ", ".join(facts) + "."
 
 

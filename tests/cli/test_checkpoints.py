@@ -234,7 +234,7 @@ class Checkpoints(support.TestCase):
         self.assertEqual(self.files(), ["w"])
 
     def test_resuming_a_finished_run_trains_no_further(self):
-        self.train("graphs.txt", "--epochs=1")
+        self.train("graphs.txt", "--epochs=1", "--validation=0.1")
         command = (*SHORT, "--weights=out/w", "--resume", "--json", "--log=out/log")
         first = self.outcome(self.train(*command).stdout, "log")
         again = self.train(*command)

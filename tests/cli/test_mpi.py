@@ -175,8 +175,8 @@ class Ranks(support.TestCase):
         entries += [f"g{i} :- {i % 2} size(X), 1 size(n0)." for i in range(1, 60, 4)] + ["g10 :- 1 none(X)."]
         random.Random(1).shuffle(entries)
         self.write("data/trainQueries.txt", " ".join(entries))
-        self.write("data/valExamples.txt", labelled(20, seed=3))
-        self.write("data/testExamples.txt", labelled(20, seed=4))
+        self.write("data/valExamples.txt", labelled(20, seed=3).replace(" :- ", " :- is_validation, "))
+        self.write("data/testExamples.txt", labelled(20, seed=4).replace(" :- ", " :- is_test, "))
         arguments = ("data", "--epochs=3", "--batch=10", "--cache=out/cache")
         cold = self.compare(3, *arguments)
         self.assertIn("test", cold["printed"][0])

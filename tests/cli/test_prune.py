@@ -33,8 +33,9 @@ class Case(support.TestCase):
     def prune_values(self, model, lines, *options):
         """Like `prune`, for numeric targets, and each prediction must be the same too. Given those of the written
         template as its test targets, the same pruning must find no error."""
-        for side in ("train", "test"):
-            self.write(f"values/{side}Examples.txt", "".join(lines))
+        self.write("values/trainExamples.txt", "".join(lines))
+        lines = [line.replace(" :- ", " :- is_test, ") for line in lines]  # a query may not be in both parts
+        self.write("values/testExamples.txt", "".join(lines))
         result, template = self.prune(model, "values", *options)
         values = support.Trainer(self.folder / "small").values("values")
         echoed = (f"{value!r} {line.split(' ', 1)[1]}" for (value,), line in zip(values, lines, strict=True))
