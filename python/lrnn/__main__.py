@@ -65,6 +65,8 @@ def add_molecules_options(command: argparse.ArgumentParser) -> None:
     add("--skip-unreadable", action="store_true", help="with --like, leave out what RDKit cannot read")
     add("--encoding", metavar="NAME", help="of the file, such as LATIN1 or UTF-16 (default: UTF-8)")
     add("--decimal", choices=["point", "comma"], help="the decimal mark, where it is ambiguous")
+    add("--multiline", action="store_true", help="quoted cells may hold line breaks")
+    add("--header", action="store_true", help="the first row holds names, even if they are numbers")
     add("--no-header", action="store_true", help="the first row is data; columns are named 1, 2, ...")
 
 

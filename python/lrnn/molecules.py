@@ -67,10 +67,12 @@ def given(options: argparse.Namespace, *names: str) -> list[str]:
     return arguments
 
 
+def table_switches(options: argparse.Namespace) -> list[str]:
+    return [f"--{name}" for name in ("header", "no-header", "multiline") if getattr(options, name.replace("-", "_"))]
+
+
 def read_table(options: argparse.Namespace) -> Iterator[Record]:
-    choices = (
-        given(options, "target", "category", "missing", "decimal", "encoding") + ["--no-header"] * options.no_header
-    )
+    choices = given(options, "target", "category", "missing", "decimal", "encoding") + table_switches(options)
     printed = run_importer(options.input, "--print", *choices)
     csv.field_size_limit(max(csv.field_size_limit(), len(printed)))
     (_, *names), *rows = csv.reader(io.StringIO(printed, newline=""))
@@ -208,8 +210,8 @@ def schema_options(options: argparse.Namespace, targets: list[str]) -> list[str]
 
 def import_molecules(options: argparse.Namespace) -> None:
     is_sdf = options.sdf or options.input.lower().removesuffix(".gz").endswith((".sdf", ".sd"))
-    if is_sdf and (options.smiles or options.no_header):
-        raise InputError("--smiles and --no-header are for tables, but this is an SDF file")
+    if is_sdf and (options.smiles or table_switches(options)):
+        raise InputError("--smiles, --header, --no-header and --multiline are for tables, but this is an SDF file")
     if options.classes:
         options.category = list(dict.fromkeys(options.target + options.category))
     targets = target_columns(options)

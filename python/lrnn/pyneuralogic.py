@@ -18,7 +18,7 @@ import numpy as np
 from lrnn.data import Files, Text
 from lrnn.errors import InputError, LrnnWarning
 from lrnn.model import Model
-from lrnn.spelling import NO_FACTS, name_text, value_text
+from lrnn.spelling import name_text, value_text
 
 LEAST_VERSION = "0.9"
 MOST_COMPARED = 100  # examples, and queries of each
@@ -184,7 +184,7 @@ def text_of(examples: list[Example]) -> Text:
     queries = "".join(f"{atoms_text(example.queries, '1 ')}.\n" for example in examples)
     if len(examples) == 1 and not examples[0].facts:
         return Text("", queries)
-    return Text("".join(f"{atoms_text(example.facts) or NO_FACTS}.\n" for example in examples), queries)
+    return Text("".join(f"{atoms_text(example.facts)}.\n" for example in examples), queries)
 
 
 def files_of(dataset: Any) -> Files | Text:

@@ -93,7 +93,7 @@ class Geometric(TestCase):
         graphs = self.graphs()
         for graph in graphs:
             graph.x, graph.y = graph.x[:, :2], 1
-        model = lrnn.compile(GRAPH, query="predict")
+        model = lrnn.compile(GRAPH, query="predict", random_weights=True)
         self.assert_near(model.predict(graphs), model.predict(lrnn.from_pyg(graphs)))
 
 

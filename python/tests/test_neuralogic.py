@@ -75,6 +75,7 @@ class Conversion(TestCase):
         first, second = [R.p("a")[1.0], R.p("b")[2.0]], [R.p("a")[5.0]]
         samples = [(R.q(name)[1], facts) for facts in (first, second) for name in "baa"]
         self.assert_near(self.predictions(template, samples), [4, 2, 2, 0, 10, 10])
+        self.assert_near(self.predictions(template, [(R.q("a")[1], []), (R.q("a")[1], second)]), [0, 10])
         self.assertEqual(template.state_dict(), before)
         self.assertEqual(template.test(Dataset([Sample(R.q("a")[1], facts) for facts in (first, second)])), [2, 10])
         self.write("examples.txt", "<1.5> p(a).\n<2.5> p(a).\n")
