@@ -8,7 +8,10 @@ SOURCE_FLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Iruntime $(WARNINGS)
 ALL_CFLAGS = $(SOURCE_FLAGS) $(SANITIZERS) $(CFLAGS) -MMD -MP
 
 package_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1)))
-COMPILER_CFLAGS := -Icompiler -Igrammar -I$(BUILD)/grammar $(call package_flags,glib-2.0)
+# Calls that the least supported GLib lacks draw a warning.
+GLIB_CFLAGS := $(call package_flags,glib-2.0) \
+    -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68
+COMPILER_CFLAGS := -Icompiler -Igrammar -I$(BUILD)/grammar $(GLIB_CFLAGS)
 COMPILER_LIBS := $(shell pkg-config --libs glib-2.0 zlib) -lm
 RUNTIME_CFLAGS := -fPIC -fvisibility=hidden -pthread $(call package_flags,jansson libxxhash)
 RUNTIME_LIBS := $(shell pkg-config --libs jansson zlib) -pthread -lm $(EXTRA_LIBS)

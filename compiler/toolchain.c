@@ -32,7 +32,9 @@ static char *own_path(const char *invoked_as) {
 const char *find_runtime(context *ctx, const char *invoked_as) {
     const char *self = context_own(ctx, own_path(invoked_as), free);
     const char *folder = context_own(ctx, g_path_get_dirname(self ? self : invoked_as), g_free);
-    const char *places[] = {folder, context_own(ctx, g_canonicalize_filename("../lib/lrnn", folder), g_free)};
+    const char *places[] = {folder, context_own(ctx, g_canonicalize_filename("../lib/lrnn", folder), g_free),
+                            /* where `pip install --target` leaves it */
+                            context_own(ctx, g_canonicalize_filename("../lrnn/tools", folder), g_free)};
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
         if (g_file_test(context_format(ctx, "%s/liblrnn.a", places[i]), G_FILE_TEST_IS_REGULAR))
             return places[i];

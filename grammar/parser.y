@@ -2,7 +2,7 @@
  *
  * It is wider than the language: heads, literals, calls and terms are all parsed as expressions, and told apart by
  * the checker. That keeps it free of conflicts, and lets errors be worded in the user's terms. */
-%require "3.6"
+%require "3.7"
 %expect 0
 %define api.pure full
 %define api.prefix {template_}

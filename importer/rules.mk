@@ -6,6 +6,6 @@ all: $(BUILD)/lrnn-import
 $(BUILD)/lrnn-import: $(IMPORTER_OBJECTS) $(BUILD)/compiler/hardship.o $(BUILD)/liblrnn.a
 	$(CC) $(SANITIZERS) $(LDFLAGS) $^ -lcsv $(shell pkg-config --libs sqlite3) $(COMPILER_LIBS) -o $@
 
-$(IMPORTER_OBJECTS): COMPILER_CFLAGS := $(call package_flags,glib-2.0 sqlite3)
+$(IMPORTER_OBJECTS): COMPILER_CFLAGS := $(GLIB_CFLAGS) $(call package_flags,sqlite3)
 
 -include $(IMPORTER_OBJECTS:.o=.d)

@@ -150,14 +150,14 @@ static const char *after_line(const char *line) {
     return line + (*line == '\n');
 }
 
-/* The first line of `text` that `other` lacks, or NULL. A JSON object serves as the set of lines. */
-static const char *first_line_missing(const char *text, const char *other) {
-    json_t *lines = json_object();
+/* The first line of `text` that `other` lacks, or NULL. */
+static const char *first_line_missing(lrnn_heap *heap, const char *text, const char *other) {
+    lrnn_names lines = {0};
     for (; *other; other = after_line(other))
-        json_object_setn_new_nocheck(lines, other, strcspn(other, "\n"), json_null());
-    while (*text && json_object_getn(lines, text, strcspn(text, "\n")))
+        lrnn_names_add(heap, &lines, other, (uint32_t)strcspn(other, "\n"));
+    while (*text && lrnn_names_find(&lines, text, (uint32_t)strcspn(text, "\n")) != LRNN_NONE)
         text = after_line(text);
-    json_decref(lines);
+    lrnn_names_free(heap, &lines);
     return *text ? text : NULL;
 }
 
@@ -167,8 +167,8 @@ static int shown_length(const char *line) {
 }
 
 static bool refuse_template(const weights_reader *reader, const char *stored) {
-    const char *ours = first_line_missing(reader->signature.items, stored);
-    const char *theirs = first_line_missing(stored, reader->signature.items);
+    const char *ours = first_line_missing(reader->heap, reader->signature.items, stored);
+    const char *theirs = first_line_missing(reader->heap, stored, reader->signature.items);
     const char *name = reader->parameters->model->name;
     if (!ours && !theirs)
         return refuse(reader, "these weights belong to another template: %s orders or repeats its rules differently",
