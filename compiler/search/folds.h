@@ -4,8 +4,7 @@
 
 #include "search/search.h"
 
-/* Gives each target its `folds`, and sets how many are held out in turn. It reports a query of the validation files
- * that is a training query too. */
+/* Gives each target its `folds`, and sets how many are held out in turn. */
 void choose_folds(search *s);
 
 #endif

@@ -31,7 +31,7 @@ static bool finish_split(cv_plan *plan, lrnn_split *split, uint32_t repeat, bool
     settings.seed += repeat;
     if (is_given && !lrnn_check_given_split(plan->instance, split))
         return false;
-    return lrnn_hold_out(split, &plan->instance->heap, &settings, true) && lrnn_check_unseen(plan->instance, split);
+    return lrnn_hold_out(split, &plan->instance->heap, &settings, true) && lrnn_check_held_out(plan->instance, split);
 }
 
 static json_t *run_plan(cv_plan *plan) {

@@ -2,7 +2,6 @@
 
 #include "learn/recipe.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* ---- Recipes ---- */
@@ -12,6 +11,8 @@ static const lrnn_data *data_of(const lrnn_selection *selection) {
 }
 
 static bool find_recipe(lrnn_data *data) {
+    data->origin.model = data->columns.model;
+    data->origin.files = data->files.items;
     for (uint32_t i = 0; i < data->files.count; i++) {
         const lrnn_data_files *files = &data->files.items[i];
         const uint64_t own = files->examples_text ? 0 : lrnn_recipe_of(files->examples);
@@ -70,26 +71,6 @@ static uint32_t *find_in_set(const query_set *set, uint64_t hash) {
     return id == LRNN_NONE || set->indexes.items[id] == LRNN_NONE ? NULL : &set->indexes.items[id];
 }
 
-typedef struct {
-    char text[300];
-} place;
-
-/* A file and a line, or else the number that the caller gave its example. */
-static place place_of(const lrnn_selection *queries, uint32_t index) {
-    const lrnn_data *data = data_of(queries);
-    const lrnn_dataset *dataset = queries->dataset;
-    const lrnn_query *query = lrnn_selected(queries, index);
-    place found;
-    snprintf(found.text, sizeof found.text, "<tables>, example %u", dataset->examples[query->example].number - 1);
-    for (uint32_t part = 0; part < data->files.count; part++) {
-        const lrnn_data_files *files = &data->files.items[part];
-        if (queries->queries.items[index] >= dataset->parts[part].first)
-            snprintf(found.text, sizeof found.text, "%.280s:%u", files->queries ? files->queries : files->examples,
-                     query->line);
-    }
-    return found;
-}
-
 /* ---- Given splits ---- */
 
 static bool check_apart(const query_set *held, const lrnn_selection *seen, const char *role) {
@@ -101,8 +82,8 @@ static bool check_apart(const query_set *held, const lrnn_selection *seen, const
                 "%s: error: the %s query %.200s is not held out: it is also a %s query, with the same facts and target "
                 "(%s); keep it in one part, or if these are different cases, give each example a fact "
                 "that names it, such as id(17)",
-                place_of(held->queries, *index).text, held->role, lrnn_selected(seen, i)->text, role,
-                place_of(seen, i).text);
+                lrnn_place_of(held->queries, *index).text, held->role, lrnn_selected(seen, i)->text, role,
+                lrnn_place_of(seen, i).text);
     }
     return true;
 }
@@ -140,7 +121,7 @@ static bool check_untrained(const query_set *held, const lrnn_provenance *proven
             return lrnn_fail(&held->heap->error, LRNN_BAD_INPUT,
                              "%s: error: the %s query %.200s is not held out: the starting weights were trained on it, "
                              "so they have seen its target and would leak it into the score; %s",
-                             place_of(held->queries, *index).text, held->role,
+                             lrnn_place_of(held->queries, *index).text, held->role,
                              lrnn_selected(held->queries, *index)->text, way_on);
     }
     return true;
@@ -148,7 +129,7 @@ static bool check_untrained(const query_set *held, const lrnn_provenance *proven
 
 /* Where too few examples differ, a split of ours has copies of a validation query in training. A run that goes on from
  * the weights of such a split must not be refused for those. */
-bool lrnn_check_unseen(lrnn_instance *instance, const lrnn_split *split) {
+static bool check_weights(lrnn_instance *instance, const lrnn_split *split) {
     const lrnn_provenance *provenance = &instance->parameters->provenance;
     if (provenance->count == 0)
         return true;
@@ -169,7 +150,22 @@ bool lrnn_check_unseen(lrnn_instance *instance, const lrnn_split *split) {
     return is_sound;
 }
 
-/* ---- Folders ---- */
+/* ---- Queries that are facts ---- */
+
+bool lrnn_check_unstated(lrnn_instance *instance, const lrnn_selection *queries) {
+    for (uint32_t i = 0; i < queries->queries.count; i++)
+        if (lrnn_sees_own_answer(lrnn_selected(queries, i)))
+            return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "%s: error: " LRNN_OWN_ANSWER_MESSAGE,
+                             lrnn_place_of(queries, i).text, lrnn_selected(queries, i)->text);
+    return true;
+}
+
+/* ---- Whole splits ---- */
+
+bool lrnn_check_held_out(lrnn_instance *instance, const lrnn_split *split) {
+    return lrnn_check_unstated(instance, &split->test) && lrnn_check_unstated(instance, &split->validation) &&
+           check_weights(instance, split);
+}
 
 /* Through the API's own checks of queries that are scored. */
 static bool select_part(lrnn_selection *selection, lrnn_data *data, uint32_t part) {
@@ -191,7 +187,7 @@ bool lrnn_check_folder(lrnn_data *data, lrnn_data *test) {
     const bool is_selected = select_part(&split.training, data, 0) && select_part(&split.validation, data, 1) &&
                              (!test || select_part(&split.test, test, 0));
     const bool is_sound =
-        is_selected && lrnn_check_given_split(instance, &split) && lrnn_check_unseen(instance, &split);
+        is_selected && lrnn_check_given_split(instance, &split) && lrnn_check_held_out(instance, &split);
     lrnn_split_free(&split, &instance->heap);
     return is_sound;
 }

@@ -9,11 +9,14 @@
 /* For a split that the caller gave, whose parts may be empty or of different data: fails if a query is in two. */
 bool lrnn_check_given_split(lrnn_instance *instance, const lrnn_split *split);
 
-/* For any split: fails if the instance's weights were trained on a validation or a test query. */
-bool lrnn_check_unseen(lrnn_instance *instance, const lrnn_split *split);
+/* Fails if the example of one of them states it as a fact. */
+bool lrnn_check_unstated(lrnn_instance *instance, const lrnn_selection *queries);
 
-/* Both, for the files of a folder. `data` has the training files, and may have validation files as its second part.
- * `test` may be NULL, and its queries need no targets. */
+/* For any split: fails if a validation or a test query is stated so, or the instance's weights were trained on it. */
+bool lrnn_check_held_out(lrnn_instance *instance, const lrnn_split *split);
+
+/* All of these, for the files of a folder. `data` has the training files, and may have validation files as its second
+ * part. `test` may be NULL, and its queries need no targets. */
 bool lrnn_check_folder(lrnn_data *data, lrnn_data *test);
 
 /* Finds the recipe of ground data, and fails if its files differ in it, or the weights have another. */

@@ -129,7 +129,8 @@ const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known
     lrnn_selection *sets = lrnn_begin_call(instance) ? lrnn_allocate(heap, count * sizeof *sets) : NULL;
     lrnn_settings settings;
     lrnn_objective objective;
-    bool is_going = sets && lrnn_select_known(sets, instance, subset) && check_learned(instance) &&
+    bool is_going = sets && lrnn_select_known(sets, instance, subset) && lrnn_check_unstated(instance, sets) &&
+                    check_learned(instance) &&
                     lrnn_plan_learning(&settings, &objective, instance, sets, sets->queries.count);
     if (is_going)
         warn_of_new_atoms(instance);
@@ -189,7 +190,7 @@ static bool plan_fit(lrnn_settings *settings, lrnn_split *split, lrnn_instance *
         return false;
     if (!lrnn_hold_out(split, &instance->heap, settings, !lrnn_resumes_early_checkpoint(settings)))
         return false;
-    return lrnn_check_unseen(instance, split) &&
+    return lrnn_check_held_out(instance, split) &&
            lrnn_plan_learning(settings, &objective, instance, &split->training, split->training.queries.count);
 }
 

@@ -1,6 +1,23 @@
 #include "learn/selection.h"
 
 #include <math.h>
+#include <stdio.h>
+
+lrnn_place lrnn_place_of(const lrnn_selection *selection, uint32_t index) {
+    const lrnn_dataset *dataset = selection->dataset;
+    const lrnn_query *query = lrnn_selected(selection, index);
+    const lrnn_data_files *files = selection->origin->files;
+    lrnn_place place;
+    if (!files) {
+        snprintf(place.text, sizeof place.text, "<tables>, example %u", dataset->examples[query->example].number - 1);
+        return place;
+    }
+    for (const lrnn_part *part = dataset->parts; selection->queries.items[index] >= part->first + part->count; part++)
+        files++;
+    snprintf(place.text, sizeof place.text, "%.280s:%u", files->queries ? files->queries : files->examples,
+             query->line);
+    return place;
+}
 
 bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *queries, size_t count) {
     if (!LRNN_RESERVE(heap, selection->queries, selection->queries.count + count))

@@ -9,8 +9,10 @@ typedef struct lrnn_origin {
     /* A new grounder with the facts of one of the dataset's examples stated, or NULL. Threads may call it at once. */
     lrnn_grounder *(*restate)(const struct lrnn_origin *origin, lrnn_heap *heap, const lrnn_grounder_options *options,
                               uint32_t example);
-    double *weights; /* for the loss of each of its queries, or NULL */
-    uint64_t recipe; /* see learn/recipe.h */
+    const lrnn_model *model;
+    const lrnn_data_files *files; /* for each of its parts; NULL for tables */
+    double *weights;              /* for the loss of each of its queries, or NULL */
+    uint64_t recipe;              /* see learn/recipe.h */
 } lrnn_origin;
 
 /* Start with (lrnn_selection){.dataset = ..., .origin = ...}, and end with LRNN_FREE of `queries`. */
@@ -23,6 +25,13 @@ typedef struct {
 static inline const lrnn_query *lrnn_selected(const lrnn_selection *selection, uint32_t index) {
     return &selection->dataset->queries[selection->queries.items[index]];
 }
+
+typedef struct {
+    char text[300];
+} lrnn_place;
+
+/* Of a query, for a message: its file and line, or else the number that the caller gave its example. */
+lrnn_place lrnn_place_of(const lrnn_selection *selection, uint32_t index);
 
 /* Adds `count` queries; NULL stands for those from 0. False if memory runs out. */
 bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *queries, size_t count);

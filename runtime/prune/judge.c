@@ -38,7 +38,7 @@ static bool hold_out(lrnn_judge *judge, lrnn_data *data) {
     is_done = is_done && lrnn_hold_out(&split, heap, &settings, true);
     judge->training = split.training.queries;
     judge->held = split.validation.queries;
-    return is_done && (judge->borrows || lrnn_check_unseen(judge->shop->instance, &split));
+    return is_done && (judge->borrows || lrnn_check_held_out(judge->shop->instance, &split));
 }
 
 static bool draw_sample(lrnn_judge *judge) {

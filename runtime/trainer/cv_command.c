@@ -7,7 +7,8 @@
 
 typedef struct {
     lrnn_job *job;
-    LRNN_ARRAY(lrnn_data_files) files; /* the parts of one data */
+    LRNN_ARRAY(lrnn_data_files) files;    /* the parts of one data */
+    LRNN_ARRAY(lrnn_data_files) held_out; /* those whose queries are scored */
     lrnn_data *data;
     lrnn_listed_folds folds;
 } cv_plan;
@@ -102,7 +103,8 @@ static const char *run_on_folders(cv_plan *plan) {
     bool is_going = check_folders(plan->job);
     for (uint32_t i = 0; is_going && i < count; i++)
         is_going = add_files(plan, folds[i].train) && add_files(plan, folds[i].validation) &&
-                   add_files(plan, folds[i].test) && LRNN_PUSH(plan->job->heap, plan->folds, (lrnn_listed_fold){0});
+                   add_files(plan, folds[i].test) && LRNN_PUSH(plan->job->heap, plan->folds, (lrnn_listed_fold){0}) &&
+                   LRNN_PUSH(plan->job->heap, plan->held_out, folds[i].test.examples ? folds[i].test : folds[i].train);
     is_going = is_going && load(plan, plan->files.count);
     for (uint32_t i = 0, part = 0; is_going && i < count; i++)
         is_going = list_folder(plan, i, &part);
@@ -116,7 +118,7 @@ static const char *run_folds(cv_plan *plan) {
     const uint32_t given = job->layout.folds.count, asked = job->instance->settings.folds;
     if (given && (!asked || asked == given) && !job->options.splits)
         return run_on_folders(plan);
-    if (job->layout.split.train.examples)
+    if (job->layout.split.train.examples && LRNN_PUSH(job->heap, plan->held_out, job->layout.split.train))
         return job->options.splits ? run_on_splits(plan) : run_on_new_folds(plan);
     lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training files to divide%s", job->options.data,
               given ? "; leave out --folds and --splits to use its own folds" : "");
@@ -137,7 +139,8 @@ static void print_means(const lrnn_job *job, const json_t *result) {
 bool lrnn_run_cv(lrnn_job *job) {
     cv_plan plan = {.job = job};
     json_t *result = lrnn_job_result(job, run_folds(&plan));
-    if (result)
+    const bool is_done = result && lrnn_job_name_files(result, job, plan.held_out.items, plan.held_out.count);
+    if (is_done)
         print_means(job, result);
     json_decref(result);
     for (uint32_t i = 0; i < plan.folds.count; i++) {
@@ -147,5 +150,6 @@ bool lrnn_run_cv(lrnn_job *job) {
     }
     LRNN_FREE(job->heap, plan.folds);
     LRNN_FREE(job->heap, plan.files);
-    return result != NULL;
+    LRNN_FREE(job->heap, plan.held_out);
+    return is_done;
 }

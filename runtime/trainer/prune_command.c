@@ -163,11 +163,17 @@ static bool save_template(prune_plan *plan) {
     return is_going;
 }
 
-static bool print_result(const prune_plan *plan) {
-    if (!plan->job->options.is_json) {
-        print_summary(stdout, "", plan);
-        return true;
+static void print_files(const prune_plan *plan, const json_t *result) {
+    for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++) {
+        const json_t *files = json_object_get(json_object_get(result, s->name), "files");
+        printf("%s files:", s->name);
+        for (size_t i = 0; i < json_array_size(files); i++)
+            printf(" %s", json_string_value(json_array_get(files, i)));
+        putchar('\n');
     }
+}
+
+static bool print_result(const prune_plan *plan) {
     json_t *result = json_pack("{sI sI ss sf}", "rules_before", (json_int_t)lrnn_compiled_explanation.rule_count,
                                "rules_after", (json_int_t)plan->pruning.result->mask.rule_count, "metric",
                                metric_name(plan), "tolerance", plan->job->options.tolerance);
@@ -177,9 +183,15 @@ static bool print_result(const prune_plan *plan) {
                                             lrnn_number_json(s->after), "queries", (json_int_t)s->count));
     if (!result)
         return lrnn_fail(&plan->job->heap->error, LRNN_NO_MEMORY, "out of memory");
-    lrnn_print_json(&plan->job->heap->error, result);
+    const bool is_named = lrnn_name_scored_files(result, plan->job);
+    if (is_named && plan->job->options.is_json) {
+        lrnn_print_json(&plan->job->heap->error, result);
+    } else if (is_named) {
+        print_files(plan, result);
+        print_summary(stdout, "", plan);
+    }
     json_decref(result);
-    return true;
+    return is_named;
 }
 
 bool lrnn_run_prune(lrnn_job *job) {

@@ -86,7 +86,7 @@ static bool fit_and_save(train_plan *plan) {
         announce_saved(job, result);
     lrnn_end_resuming(&plan->resuming, is_going);
     lrnn_job_leave_output(job);
-    is_going = is_going && add_held_out_scores(result, plan);
+    is_going = is_going && add_held_out_scores(result, plan) && lrnn_name_scored_files(result, job);
     if (is_going)
         print_results(job, result);
     json_decref(result);

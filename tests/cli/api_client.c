@@ -149,12 +149,17 @@ static void check_training(client *c) {
     OK(c, lrnn_instance_set_option(c->instance, "seed", NULL));
     REFUSED(c, lrnn_weights_load(c->instance, "model.lrnn"), "not a weights file");
     CHECK(c, first_weight(c) == fitted);
-    const char *result = lrnn_subset_fit(&(lrnn_subset){data, (uint32_t[]){0, 1, 2, 3}, 4}, &same);
+    const lrnn_subset four = {data, (uint32_t[]){0, 1, 2, 3}, 4}, others = {again, (uint32_t[]){4, 5}, 2};
+    CHECK(c, !lrnn_subset_fit(&four, &same) && strstr(lrnn_instance_message(c->instance), "also a training query"));
+    CHECK(c, !lrnn_subset_fit(&four, &others) && strstr(lrnn_instance_message(c->instance), "were trained on it"));
+    OK(c, lrnn_weights_reset(c->instance));
+    const char *result = lrnn_subset_fit(&four, &others);
     CHECK(c, result && strstr(result, "\"epochs\": 40") && strstr(result, "\"queries\": 4,"));
-    result = lrnn_subset_cross_validate(&(lrnn_subset){data, (uint32_t[]){0, 1, 2, 3}, 4}, (uint32_t[]){0, 0, 1, 1});
-    CHECK(c, result && strstr(result, "\"folds\": 2"));
     result = lrnn_subset_score(&all, NULL, 0);
     CHECK(c, result && strstr(result, "\"baseline_accuracy\": 0.5"));
+    OK(c, lrnn_weights_reset(c->instance));
+    result = lrnn_subset_cross_validate(&four, (uint32_t[]){0, 0, 1, 1});
+    CHECK(c, result && strstr(result, "\"folds\": 2"));
     lrnn_data_free(again);
     lrnn_data_free(data);
 }
