@@ -20,11 +20,12 @@ double lrnn_effect_of(lrnn_explainer *x, lrnn_probe probe) {
 }
 
 lrnn_atom_note *lrnn_note_of(lrnn_explainer *x, uint32_t atom) {
-    if (!LRNN_RESERVE(x->heap, x->notes, (size_t)atom + 1) || !x->notes.items)
+    if (lrnn_map_get(&x->noted, atom) != LRNN_NONE)
+        return &x->notes.items[lrnn_map_get(&x->noted, atom)];
+    if (!LRNN_PUSH(x->heap, x->notes, (lrnn_atom_note){0}) ||
+        !lrnn_map_put(&x->noted, x->heap, atom, x->notes.count - 1))
         return NULL;
-    while (x->notes.count <= atom)
-        x->notes.items[x->notes.count++] = (lrnn_atom_note){0};
-    return &x->notes.items[atom];
+    return &x->notes.items[x->notes.count - 1];
 }
 
 lrnn_candidate lrnn_oldest_grounding(const lrnn_explainer *x, uint32_t atom) {
@@ -101,13 +102,21 @@ static void weigh_atom(lrnn_explainer *x, uint32_t head, bool is_query) {
     }
 }
 
-/* A hidden atom that is derived passes what it borrowed on to its oldest proof, whose atoms have smaller numbers. */
+/* A hidden atom that is derived passes what it borrowed on to its oldest proof, whose atoms have smaller numbers. So
+ * the lenders are all found first, by lending nothing, and then take their turns from the largest number down. */
 static void pass_on_loans(lrnn_explainer *x) {
-    for (uint32_t atom = x->notes.count; atom-- > 0;) {
-        if (x->notes.items[atom].borrowed == 0 || lrnn_view_atom(x->grounder, atom).is_stated)
+    for (uint32_t i = 0; i < x->noted.keys.count; i++) {
+        const uint32_t atom = x->noted.keys.items[i];
+        if (lrnn_view_atom(x->grounder, atom).is_stated)
             continue;
+        lend_effect(x, lrnn_oldest_grounding(x, atom), true);
+        (void)LRNN_PUSH(x->heap, x->candidates, (lrnn_candidate){.number = atom});
+    }
+    lrnn_rank_candidates(x, 0);
+    while (x->candidates.count > 0) {
+        const uint32_t atom = x->candidates.items[--x->candidates.count].number;
         lrnn_candidate oldest = lrnn_oldest_grounding(x, atom);
-        oldest.effect = x->notes.items[atom].borrowed;
+        oldest.effect = x->notes.items[lrnn_map_get(&x->noted, atom)].borrowed;
         lend_effect(x, oldest, true);
     }
 }
@@ -127,8 +136,10 @@ static lrnn_probe probe_of_fact(const lrnn_explainer *x, uint32_t atom) {
     return fact != LRNN_NONE || has_rules ? fact : lrnn_probe_atom(x->tracer, atom);
 }
 
+/* Of the atoms that have notes. */
 static void rank_facts(lrnn_explainer *x) {
-    for (uint32_t atom = 0; atom < lrnn_atom_count(x->grounder); atom++) {
+    for (uint32_t i = 0; i < x->noted.keys.count; i++) {
+        const uint32_t atom = x->noted.keys.items[i];
         const lrnn_atom_view view = lrnn_view_atom(x->grounder, atom);
         const lrnn_atom_note *note = lrnn_note_of(x, atom);
         if (!note || !view.is_stated || x->model->predicates[view.predicate].is_internal)
@@ -158,6 +169,8 @@ bool lrnn_weigh_proof(lrnn_explainer *x) {
     for (uint32_t i = 0; i < count && lrnn_explains_on(x); i++)
         weigh_atom(x, atoms[i], i + 1 == count);
     pass_on_loans(x);
+    for (uint32_t i = 0; i < count; i++)
+        lrnn_note_of(x, atoms[i]);
     rank_facts(x);
     return lrnn_explains_on(x);
 }

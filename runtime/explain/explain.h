@@ -68,14 +68,16 @@ lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_explanation *expl
                                    const lrnn_parameters *parameters, lrnn_explain_limits limits);
 void lrnn_explainer_free(lrnn_explainer *x);
 
+/* Call it for each example, before those below. */
+void lrnn_explain_in(lrnn_explainer *x, const lrnn_grounder *grounder);
+
 /* The atom must be wired. Both give NULL on failure. */
-const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t atom);
+const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, uint32_t atom);
 
 /* For terms, spelt as `text`, that no true atom matches. */
-const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t predicate,
-                                        const uint32_t *terms, const char *text);
+const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, uint32_t predicate, const uint32_t *terms, const char *text);
 
 /* For a query whose matches all lack the types of its variables. */
-const lrnn_report *lrnn_explain_lack_of_types(lrnn_explainer *x, const lrnn_grounder *grounder, const char *text);
+const lrnn_report *lrnn_explain_lack_of_types(lrnn_explainer *x, const char *text);
 
 #endif

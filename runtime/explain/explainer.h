@@ -4,6 +4,7 @@
 
 #include "data/arena.h"
 #include "explain/explain.h"
+#include "explain/id_map.h"
 #include "explain/match.h"
 #include "explain/trace.h"
 #include "explain/written.h"
@@ -46,6 +47,7 @@ struct lrnn_explainer {
     /* Of a proof. */
     LRNN_ARRAY(double) effects; /* at each grounding's number */
     LRNN_ARRAY(lrnn_atom_note) notes;
+    lrnn_id_map noted;     /* from an atom to its note */
     lrnn_words runners_up; /* a heap of drafts, by their next candidates */
 
     /* Of a failure. */
@@ -67,7 +69,7 @@ static inline bool lrnn_explains_on(const lrnn_explainer *x) {
     return x->heap->error.status == LRNN_OK;
 }
 
-void lrnn_begin_report(lrnn_explainer *x, const lrnn_grounder *grounder);
+void lrnn_begin_report(lrnn_explainer *x);
 const lrnn_report *lrnn_finish_report(lrnn_explainer *x);
 
 /* The new draft, or LRNN_NONE. */

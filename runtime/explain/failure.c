@@ -107,12 +107,12 @@ static uint32_t explain_missing(lrnn_explainer *x, uint32_t id, uint32_t most) {
     return count;
 }
 
-const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t predicate,
-                                        const uint32_t *terms, const char *text) {
+const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, uint32_t predicate, const uint32_t *terms,
+                                        const char *text) {
     const uint32_t depth = lrnn_limit_or(x->limits.depth, DEFAULT_FAILURE_DEPTH);
     const uint32_t breadth = lrnn_limit_or(x->limits.breadth, DEFAULT_ATTEMPTS);
     uint32_t left = lrnn_limit_or(x->limits.steps, DEFAULT_FAILURE_STEPS);
-    lrnn_begin_report(x, grounder);
+    lrnn_begin_report(x);
     draft_missing(x, LRNN_NONE, lrnn_keep_text(x, text), predicate, terms);
     for (uint32_t due = 0; due < x->queue.count && lrnn_explains_on(x); due++) {
         const uint32_t id = x->queue.items[due];
@@ -122,8 +122,8 @@ const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, const lrnn_grounder *
     return lrnn_finish_report(x);
 }
 
-const lrnn_report *lrnn_explain_lack_of_types(lrnn_explainer *x, const lrnn_grounder *grounder, const char *text) {
-    lrnn_begin_report(x, grounder);
+const lrnn_report *lrnn_explain_lack_of_types(lrnn_explainer *x, const char *text) {
+    lrnn_begin_report(x);
     lrnn_draft_step(x, LRNN_NONE,
                     (lrnn_step){.kind = LRNN_STEP_FAILURE,
                                 .text = lrnn_keep_text(x, text),

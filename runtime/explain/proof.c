@@ -184,10 +184,10 @@ static bool trace_element(lrnn_explainer *x, uint32_t query) {
     return lrnn_trace_backward(x->tracer, elements);
 }
 
-const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, const lrnn_grounder *grounder, uint32_t atom) {
-    lrnn_begin_report(x, grounder);
-    if (lrnn_trace(x->tracer, grounder, x->parameters->values, x->parameters->count, atom) && trace_element(x, atom) &&
-        lrnn_weigh_proof(x))
+const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, uint32_t atom) {
+    lrnn_begin_report(x);
+    if (lrnn_trace(x->tracer, x->grounder, x->parameters->values, x->parameters->count, atom) &&
+        trace_element(x, atom) && lrnn_weigh_proof(x))
         draft_proof(x, atom);
     return lrnn_finish_report(x);
 }

@@ -7,14 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static ptrdiff_t read_from_text(void *user, char *buffer, size_t size) {
-    const char **rest = user;
-    const size_t length = strnlen(*rest, size);
-    memcpy(buffer, *rest, length);
-    *rest += length;
-    return (ptrdiff_t)length;
-}
-
 static bool refuse_asking(lrnn_asking *asking, const char *origin) {
     return lrnn_fail(&asking->heap->error, LRNN_BAD_INPUT, "%s takes one atom, such as 'q(a)'", origin);
 }
@@ -37,7 +29,7 @@ static bool parse_asking(lrnn_asking *asking, const char *text, const char *orig
     const size_t length = strlen(text), size = length + sizeof " .";
     char *statement = lrnn_allocate(heap, size);
     const char *rest = statement;
-    lrnn_stream stream = {.heap = heap, .source = {.read = read_from_text, .user = &rest, .name = origin}};
+    lrnn_stream stream = {.heap = heap, .source = lrnn_text_source(&rest, origin)};
     lrnn_reader *reader = lrnn_reader_new(heap);
     if (statement)
         snprintf(statement, size, "%s%s", text, length && text[length - 1] == '.' ? "" : " .");

@@ -33,6 +33,7 @@ void lrnn_explainer_free(lrnn_explainer *x) {
     LRNN_FREE(heap, x->queue);
     LRNN_FREE(heap, x->effects);
     LRNN_FREE(heap, x->notes);
+    lrnn_map_free(&x->noted, heap);
     LRNN_FREE(heap, x->runners_up);
     LRNN_FREE(heap, x->patterns);
     LRNN_FREE(heap, x->spelling);
@@ -42,9 +43,13 @@ void lrnn_explainer_free(lrnn_explainer *x) {
     lrnn_release(heap, x, sizeof *x);
 }
 
-void lrnn_begin_report(lrnn_explainer *x, const lrnn_grounder *grounder) {
+void lrnn_explain_in(lrnn_explainer *x, const lrnn_grounder *grounder) {
     x->grounder = grounder;
     lrnn_match_in(&x->matcher, grounder);
+}
+
+void lrnn_begin_report(lrnn_explainer *x) {
+    lrnn_map_clear(&x->noted);
     lrnn_arena_free(x->heap, &x->arena);
     lrnn_names_truncate(&x->tried, 0);
     x->report.element = x->report.steps.count = x->report.facts.count = x->report.omitted_facts = 0;

@@ -7,6 +7,7 @@
 
 #include "engine/encode.h"
 #include "engine/wiring.h"
+#include "explain/id_map.h"
 #include "explain/written.h"
 
 #include <math.h>
@@ -17,11 +18,6 @@
 typedef struct {
     uint32_t atom, rule;
 } neuron_origin;
-
-typedef struct {
-    lrnn_probe fact, atom;
-    bool is_reached;
-} atom_probes;
 
 typedef struct {
     uint32_t atom, grounding, literal;
@@ -37,7 +33,9 @@ struct lrnn_tracer {
     LRNN_ARRAY(lrnn_stage) stages;
     uint32_t own_stages;
 
-    lrnn_database db; /* borrows all but its atoms and groundings; each use of an atom is an atom of its own */
+    /* Borrows all but its atoms and groundings. Of those it fills in only what lies beneath the traced atom, under the
+     * same ids. Each use of an atom is an atom of its own. */
+    lrnn_database db;
     lrnn_graph graph;
     lrnn_wiring wiring;
     lrnn_encoder encoder;
@@ -46,12 +44,14 @@ struct lrnn_tracer {
     lrnn_reals gradient;
     bool is_spent; /* a backward pass has used up the forward one */
 
-    LRNN_ARRAY(atom_probes) probes;
+    lrnn_id_map reached, atom_probes, fact_probes; /* by atom */
+    lrnn_id_map grounding_probes; /* at a grounding, its rule neuron; at each word of its body, that use */
+    lrnn_id_map copies;           /* of the grounder's neurons */
     LRNN_ARRAY(neuron_origin) origins;
     LRNN_ARRAY(lrnn_output) outputs;
     LRNN_ARRAY(atom_walk) walks;
     LRNN_ARRAY(double) elements;
-    lrnn_words order, rule_neurons, copies, bodies;
+    lrnn_words order, bodies;
     uint32_t logit; /* of the traced atom, if it ends in a sigmoid */
 };
 
@@ -150,21 +150,23 @@ void lrnn_tracer_free(lrnn_tracer *t) {
     LRNN_FREE(heap, t->db.atoms);
     LRNN_FREE(heap, t->db.groundings);
     LRNN_FREE(heap, t->stages);
-    LRNN_FREE(heap, t->probes);
+    lrnn_map_free(&t->reached, heap);
+    lrnn_map_free(&t->atom_probes, heap);
+    lrnn_map_free(&t->fact_probes, heap);
+    lrnn_map_free(&t->grounding_probes, heap);
+    lrnn_map_free(&t->copies, heap);
     LRNN_FREE(heap, t->origins);
     LRNN_FREE(heap, t->outputs);
     LRNN_FREE(heap, t->walks);
     LRNN_FREE(heap, t->elements);
     LRNN_FREE(heap, t->order);
-    LRNN_FREE(heap, t->rule_neurons);
-    LRNN_FREE(heap, t->copies);
     LRNN_FREE(heap, t->bodies);
     lrnn_release(heap, t, sizeof *t);
 }
 
 /* ---- Wiring ---- */
 
-static bool copy_database(lrnn_tracer *t) {
+static bool borrow_database(lrnn_tracer *t) {
     const lrnn_wiring *source = lrnn_grounder_wiring(t->grounder);
     const lrnn_database *from = source->db, own = t->db;
     lrnn_database *db = &t->db;
@@ -176,28 +178,42 @@ static bool copy_database(lrnn_tracer *t) {
     db->graph = &t->graph;
     db->atoms = own.atoms;
     db->groundings = own.groundings;
-    const uint32_t atoms = from->atoms.count, words = from->groundings.count;
-    if (!LRNN_RESERVE(t->heap, db->atoms, atoms) || !LRNN_RESERVE(t->heap, t->probes, atoms) ||
-        !LRNN_RESERVE(t->heap, db->groundings, words) || !LRNN_RESERVE(t->heap, t->rule_neurons, words))
+    if (!LRNN_RESERVE(t->heap, db->atoms, from->atoms.count) ||
+        !LRNN_RESERVE(t->heap, db->groundings, from->groundings.count))
         return false;
-    db->atoms.count = t->probes.count = atoms;
-    db->groundings.count = words;
-    for (uint32_t i = 0; i < atoms; i++) {
-        db->atoms.items[i] = from->atoms.items[i];
-        t->probes.items[i] = (atom_probes){LRNN_NONE, LRNN_NONE, false};
-    }
-    for (uint32_t i = 0; i < words; i++) {
-        db->groundings.items[i] = from->groundings.items[i];
-        t->rule_neurons.items[i] = LRNN_NONE;
-    }
+    db->atoms.count = from->atoms.count;
+    db->groundings.count = from->groundings.count;
     return true;
 }
 
-static bool reach_atom(lrnn_tracer *t, uint32_t atom) {
-    if (t->probes.items[atom].is_reached)
+/* The values of facts are neurons of the grounder's graph: data, weights, and the larger of two of these. It calls
+ * itself as deep as the template repeats one fact. */
+static uint32_t copy_fact_value(lrnn_tracer *t, uint32_t id) {
+    if (id == LRNN_NONE || lrnn_map_get(&t->copies, id) != LRNN_NONE)
+        return lrnn_map_get(&t->copies, id);
+    const lrnn_graph *from = lrnn_grounder_wiring(t->grounder)->db->graph;
+    const lrnn_neuron *neuron = &from->neurons.items[id];
+    const uint32_t mark = lrnn_open(&t->graph);
+    for (const lrnn_term *term = lrnn_terms(from, neuron), *end = term + neuron->term_count; term < end; term++)
+        lrnn_add_term(&t->graph, copy_fact_value(t, term->neuron), term->weight, term->factor);
+    const uint32_t copy = lrnn_close(&t->graph, neuron->stage, mark);
+    lrnn_map_put(&t->copies, t->heap, id, copy);
+    return copy;
+}
+
+static bool reach_atom(lrnn_tracer *t, uint32_t id) {
+    if (lrnn_map_get(&t->reached, id) != LRNN_NONE)
         return true;
-    t->probes.items[atom].is_reached = true;
-    return LRNN_PUSH(t->heap, t->walks, (atom_walk){atom, lrnn_view_atom(t->grounder, atom).first_grounding, 0});
+    const lrnn_database *from = lrnn_grounder_wiring(t->grounder)->db;
+    lrnn_ground_atom *atom = &t->db.atoms.items[id];
+    *atom = from->atoms.items[id];
+    atom->stated = copy_fact_value(t, atom->stated);
+    atom->learned = copy_fact_value(t, atom->learned);
+    for (uint32_t at = atom->groundings; at != LRNN_NONE; at = from->groundings.items[at + LRNN_GROUNDING_NEXT])
+        memcpy(t->db.groundings.items + at, from->groundings.items + at,
+               (LRNN_GROUNDING_BODY + lrnn_body_length(from, at)) * sizeof(uint32_t));
+    return lrnn_map_put(&t->reached, t->heap, id, id) &&
+           LRNN_PUSH(t->heap, t->walks, (atom_walk){id, atom->groundings, 0});
 }
 
 /* The grounder has dropped the groundings that close a cycle. */
@@ -218,40 +234,6 @@ static bool order_atoms(lrnn_tracer *t, uint32_t top) {
             goes_on = reach_atom(t, grounding.body[walk->literal++]);
     }
     return goes_on;
-}
-
-static void want_copy(lrnn_tracer *t, uint32_t neuron) {
-    if (neuron != LRNN_NONE)
-        t->copies.items[neuron] = 0;
-}
-
-static uint32_t copy_of(const lrnn_tracer *t, uint32_t neuron) {
-    return neuron == LRNN_NONE ? LRNN_NONE : t->copies.items[neuron];
-}
-
-/* The values of facts are neurons of the grounder's graph: data, weights, and the larger of two of these. */
-static bool copy_facts(lrnn_tracer *t) {
-    const lrnn_graph *from = lrnn_grounder_wiring(t->grounder)->db->graph;
-    if (!LRNN_RESERVE(t->heap, t->copies, from->neurons.count))
-        return false;
-    memset(t->copies.items, 0xff, from->neurons.count * sizeof *t->copies.items);
-    for (uint32_t i = 0; i < t->order.count; i++) {
-        want_copy(t, t->db.atoms.items[t->order.items[i]].stated);
-        want_copy(t, t->db.atoms.items[t->order.items[i]].learned);
-    }
-    for (uint32_t id = from->neurons.count; id-- > 0;)
-        for (uint32_t i = 0; copy_of(t, id) != LRNN_NONE && i < from->neurons.items[id].term_count; i++)
-            want_copy(t, lrnn_terms(from, &from->neurons.items[id])[i].neuron);
-    for (uint32_t id = 0; id < from->neurons.count; id++) {
-        if (copy_of(t, id) == LRNN_NONE)
-            continue;
-        const lrnn_neuron *neuron = &from->neurons.items[id];
-        const uint32_t mark = lrnn_open(&t->graph);
-        for (const lrnn_term *term = lrnn_terms(from, neuron), *end = term + neuron->term_count; term < end; term++)
-            lrnn_add_term(&t->graph, copy_of(t, term->neuron), term->weight, term->factor);
-        t->copies.items[id] = lrnn_close(&t->graph, neuron->stage, mark);
-    }
-    return !lrnn_failed(&t->db);
 }
 
 static uint32_t rule_of_inputs(const lrnn_tracer *t, uint32_t id, uint32_t atom) {
@@ -277,9 +259,10 @@ static bool note_origins(lrnn_tracer *t, uint32_t atom, uint32_t rule) {
 static bool probe_uses(lrnn_tracer *t, uint32_t atom, uint32_t at, lrnn_grounding_view grounding) {
     for (uint32_t i = 0; i < t->model.rules[grounding.rule].visible_count; i++) {
         lrnn_ground_atom use = t->db.atoms.items[grounding.body[i]];
-        use.neuron = add_probe(t, t->probes.items[grounding.body[i]].atom, true);
+        use.neuron = add_probe(t, lrnn_probe_atom(t, grounding.body[i]), true);
         t->db.groundings.items[at + LRNN_GROUNDING_BODY + i] = t->db.atoms.count;
-        if (!LRNN_PUSH(t->heap, t->db.atoms, use))
+        if (!LRNN_PUSH(t->heap, t->db.atoms, use) ||
+            !lrnn_map_put(&t->grounding_probes, t->heap, at + LRNN_GROUNDING_BODY + i, use.neuron))
             return false;
     }
     return note_origins(t, atom, grounding.rule);
@@ -295,19 +278,19 @@ static bool add_rule_neuron(lrnn_tracer *t, uint32_t atom, uint32_t at, lrnn_gro
     if (!LRNN_RESERVE(t->heap, t->bodies, length))
         return false;
     for (uint32_t i = 0; i < length; i++)
-        t->bodies.items[i] = add_probe(t, t->probes.items[grounding.body[i]].atom, false);
+        t->bodies.items[i] = add_probe(t, lrnn_probe_atom(t, grounding.body[i]), false);
     rule->neuron(&t->graph, rule->site, t->bodies.items, 1);
     if (!note_origins(t, atom, grounding.rule))
         return false;
-    t->rule_neurons.items[at] = t->graph.open.items[--t->graph.open.count].neuron;
-    return true;
+    return lrnn_map_put(&t->grounding_probes, t->heap, at, t->graph.open.items[--t->graph.open.count].neuron);
 }
 
 static bool wire_with_probes(lrnn_tracer *t, uint32_t id) {
     lrnn_ground_atom *atom = &t->db.atoms.items[id];
-    atom->learned = copy_of(t, atom->learned);
-    if (atom->stated != LRNN_NONE)
-        atom->stated = t->probes.items[id].fact = add_probe(t, copy_of(t, atom->stated), true);
+    if (atom->stated != LRNN_NONE) {
+        atom->stated = add_probe(t, atom->stated, true);
+        lrnn_map_put(&t->fact_probes, t->heap, id, atom->stated);
+    }
     if (!note_origins(t, id, LRNN_NONE))
         return false;
     for (uint32_t at = lrnn_view_atom(t->grounder, id).first_grounding; at != LRNN_NONE;) {
@@ -319,13 +302,18 @@ static bool wire_with_probes(lrnn_tracer *t, uint32_t id) {
     lrnn_wire_atom(&t->wiring, id);
     if (lrnn_failed(&t->db))
         return false;
-    t->probes.items[id].atom = add_probe(t, t->db.atoms.items[id].neuron, true);
+    lrnn_map_put(&t->atom_probes, t->heap, id, add_probe(t, t->db.atoms.items[id].neuron, true));
     return note_origins(t, id, LRNN_NONE);
 }
 
 static bool build_network(lrnn_tracer *t, uint32_t top) {
     t->origins.count = t->outputs.count = 0;
-    if (!lrnn_graph_reset(&t->graph) || !copy_database(t) || !order_atoms(t, top) || !copy_facts(t) ||
+    lrnn_map_clear(&t->reached);
+    lrnn_map_clear(&t->atom_probes);
+    lrnn_map_clear(&t->fact_probes);
+    lrnn_map_clear(&t->grounding_probes);
+    lrnn_map_clear(&t->copies);
+    if (!lrnn_graph_reset(&t->graph) || !borrow_database(t) || !order_atoms(t, top) ||
         !note_origins(t, LRNN_NONE, LRNN_NONE))
         return false;
     for (uint32_t i = 0; i < t->order.count; i++)
@@ -420,7 +408,7 @@ bool lrnn_trace_backward(lrnn_tracer *t, const double *seed) {
     if (t->is_spent && !run_forward(t))
         return false;
     t->is_spent = true;
-    const lrnn_output *top = output_of(t, t->probes.items[t->order.items[t->order.count - 1]].atom);
+    const lrnn_output *top = output_of(t, lrnn_probe_atom(t, t->order.items[t->order.count - 1]));
     if (t->logit == LRNN_NONE)
         lrnn_seed(t->evaluator, top, seed);
     else
@@ -434,21 +422,19 @@ bool lrnn_trace_backward(lrnn_tracer *t, const double *seed) {
 /* ---- Reading ---- */
 
 lrnn_probe lrnn_probe_atom(const lrnn_tracer *t, uint32_t atom) {
-    return atom < t->probes.count ? t->probes.items[atom].atom : LRNN_NONE;
+    return lrnn_map_get(&t->atom_probes, atom);
 }
 
 lrnn_probe lrnn_probe_fact(const lrnn_tracer *t, uint32_t atom) {
-    return atom < t->probes.count ? t->probes.items[atom].fact : LRNN_NONE;
+    return lrnn_map_get(&t->fact_probes, atom);
 }
 
 lrnn_probe lrnn_probe_literal(const lrnn_tracer *t, uint32_t grounding, uint32_t literal) {
-    const uint32_t word = grounding + LRNN_GROUNDING_BODY + literal;
-    const uint32_t use = word < t->db.groundings.count ? t->db.groundings.items[word] : 0;
-    return use < t->probes.count ? LRNN_NONE : t->db.atoms.items[use].neuron;
+    return lrnn_map_get(&t->grounding_probes, grounding + LRNN_GROUNDING_BODY + literal);
 }
 
 lrnn_probe lrnn_probe_rule_neuron(const lrnn_tracer *t, uint32_t grounding) {
-    return grounding < t->db.groundings.count ? t->rule_neurons.items[grounding] : LRNN_NONE;
+    return lrnn_map_get(&t->grounding_probes, grounding);
 }
 
 uint32_t lrnn_probe_size(const lrnn_tracer *t, lrnn_probe probe) {
@@ -460,7 +446,7 @@ void lrnn_probe_value(double *elements, const lrnn_tracer *t, lrnn_probe probe) 
 }
 
 void lrnn_probe_gradient(double *elements, const lrnn_tracer *t, lrnn_probe probe) {
-    if (t->logit != LRNN_NONE && probe == t->probes.items[t->order.items[t->order.count - 1]].atom)
+    if (t->logit != LRNN_NONE && probe == lrnn_probe_atom(t, t->order.items[t->order.count - 1]))
         memcpy(elements, t->elements.items, lrnn_probe_size(t, probe) * sizeof *elements); /* the seed */
     else
         lrnn_read_adjoint(elements, t->evaluator, output_of(t, probe));

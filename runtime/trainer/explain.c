@@ -25,11 +25,10 @@ static bool print_answers(FILE *out, example_picker *picker, const lrnn_example_
     const lrnn_asking *asking = &picker->asking;
     for (uint32_t i = 0; i == 0 || i < asking->answers.count; i++) {
         const lrnn_report *report =
-            asking->answers.count ? lrnn_explain_atom(picker->explainer, visit->grounder, asking->answers.items[i].atom)
+            asking->answers.count ? lrnn_explain_atom(picker->explainer, asking->answers.items[i].atom)
             : asking->lacks_types
-                ? lrnn_explain_lack_of_types(picker->explainer, visit->grounder, asking->spelling.items)
-                : lrnn_explain_failure(picker->explainer, visit->grounder, asking->predicate, asking->terms,
-                                       asking->spelling.items);
+                ? lrnn_explain_lack_of_types(picker->explainer, asking->spelling.items)
+                : lrnn_explain_failure(picker->explainer, asking->predicate, asking->terms, asking->spelling.items);
         if (!report)
             return false;
         if (picker->options->format == LRNN_EXPLAIN_TEXT && ftell(out) > 0)
@@ -53,6 +52,7 @@ static bool keep_explanation(example_picker *picker, const lrnn_example_visit *v
     FILE *out = open_memstream(&picker->text, &picker->length);
     if (!out)
         return lrnn_fail(&picker->heap->error, LRNN_NO_MEMORY, "out of memory");
+    lrnn_explain_in(picker->explainer, visit->grounder);
     const bool is_done = (picker->options->query ? print_answers : print_own_queries)(out, picker, visit);
     const bool is_whole = !ferror(out);
     return ((fclose(out) == 0 && is_whole) || lrnn_fail(&picker->heap->error, LRNN_NO_MEMORY, "out of memory")) &&
