@@ -268,10 +268,25 @@ static bool refuse_query_number(const lrnn_data *data, size_t number) {
                      number, data->dataset->query_count);
 }
 
+static bool begin_on_queries(lrnn_data *data, size_t first, size_t count) {
+    if (!lrnn_begin_call(data->instance) || !lrnn_require_ground(data))
+        return false;
+    return (first <= data->dataset->query_count && count <= data->dataset->query_count - first) ||
+           refuse_query_number(data, first + count - 1);
+}
+
+lrnn_result lrnn_data_endings(lrnn_ending *endings, lrnn_data *data, size_t first, size_t count) {
+    static const lrnn_ending of_link[] = {[LRNN_LINK_NONE] = LRNN_ENDS_IN_NEITHER,
+                                          [LRNN_LINK_SIGMOID] = LRNN_ENDS_IN_SIGMOID,
+                                          [LRNN_LINK_SOFTMAX] = LRNN_ENDS_IN_SOFTMAX};
+    const bool is_sound = begin_on_queries(data, first, count);
+    for (size_t i = 0; is_sound && i < count; i++)
+        endings[i] = of_link[lrnn_query_link(data->dataset, &data->dataset->queries[first + i])];
+    return lrnn_instance_status(data->instance);
+}
+
 lrnn_result lrnn_data_queries(lrnn_query_info *infos, lrnn_data *data, size_t first, size_t count) {
-    const bool is_sound = lrnn_begin_call(data->instance) && lrnn_require_ground(data) &&
-                          ((first <= data->dataset->query_count && count <= data->dataset->query_count - first) ||
-                           refuse_query_number(data, first + count - 1));
+    const bool is_sound = begin_on_queries(data, first, count);
     for (size_t i = 0; is_sound && i < count; i++) {
         const lrnn_query *query = &data->dataset->queries[first + i];
         infos[i] =
