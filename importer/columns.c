@@ -1,123 +1,75 @@
-/* Decides whether a column holds numbers, categories or nothing to learn from, and reads it so.
- * What could be read in two ways is refused, with the option that settles it. */
+/* Decides whether a column holds numbers, categories or nothing to learn from, reads it so, and names its predicate. */
 #include "steps.h"
 #include "text.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { FEW_ROWS = 20, MOST_SCALARS = 32, SAMPLE_CELLS = 1000, SAFE_DIGITS = 9 };
+enum { FEW_ROWS = 20, MOST_SCALARS = 32 };
 
-static bool is_gap_among_numbers(const char *cell) {
-    return !cell || means_missing(cell) || strcmp(cell, "-") == 0 || strcmp(cell, ".") == 0 ||
-           g_ascii_strcasecmp(cell, "none") == 0;
+/* ---- Categories ---- */
+
+const char *meaning_in(const database *db, const column *c, const char *cell) {
+    return c->keeps_spelling && ends_in_point_zero(cell) ? cell : db->keeps_case ? canonical(cell) : folded(cell);
 }
 
-/* The mark that the cell proves, as 1,5 and 1,234.5 do but 1,234 and 12 do not; or 0. */
-static char proven_mark(const char *cell) {
-    double number;
-    if (!cell || !strpbrk(cell, ".,"))
-        return 0;
-    const bool with_point = read_number(&number, cell, '.'), with_comma = read_number(&number, cell, ',');
-    return with_point == with_comma ? 0 : with_point ? '.' : ',';
+/* Whether the cell, which would count as an earlier one, differs from it as 1.0 does from 1 and must be told apart. */
+static bool must_keep_spelling(const database *db, const column *c, uint32_t row, uint32_t earlier) {
+    if (db->options->like || !(ends_in_point_zero(cell_at(c, row)) || ends_in_point_zero(cell_at(c, earlier))))
+        return false;
+    if (c->is_target)
+        report_error(c, place_of(c, row), "'%s' and '%s' may be one class or two; spell them alike, or rename one",
+                     shown(cell_at(c, row)), shown(cell_at(c, earlier)));
+    else
+        note(place_of(c, row), "'%s' and '%s' are two categories of '%s'", shown(cell_at(c, row)),
+             shown(cell_at(c, earlier)), shown(c->name));
+    return true;
 }
 
-static char column_mark(const column *c, uint32_t most) {
-    char mark = 0;
-    for (uint32_t row = 0; row < MIN(c->table->row_count, most) && !mark; row++)
-        mark = proven_mark(cell_at(c, row));
-    return mark;
-}
+typedef enum { ALL_READ, TOO_MANY, SPELLING_MATTERS } reading;
 
-/* The mark of the table's other columns, if they agree. */
-static char table_mark(table *t) {
-    if (t->decimal_mark)
-        return t->decimal_mark;
-    char mark = 0;
-    FOR_EACH (const column, c, t->columns) {
-        const char other = column_mark(c, SAMPLE_CELLS);
-        if (mark && other && other != mark)
-            return 0;
-        mark = other ? other : mark;
-    }
-    return t->decimal_mark = mark;
-}
-
-static char decimal_mark(const database *db, const column *c) {
-    char mark = db->options->decimal_mark ? db->options->decimal_mark : column_mark(c, NO_ROW);
-    /* Tables with semicolons come from countries where 1.234 may be a thousand. */
-    const char *doubtful = c->origin->separator == ';' ? ".," : ",";
-    for (uint32_t row = 0; row < c->table->row_count && !mark; row++) {
-        const char *cell = cell_at(c, row);
-        if (cell && strpbrk(cell, doubtful) && is_number(cell) && !(mark = table_mark(c->table)))
-            fail(place_of(c, row),
-                 "'%s' in the column '%s' may have decimals or thousands; give --decimal point or "
-                 "--decimal comma",
-                 shown(cell), shown(c->name));
-    }
-    return mark ? mark : '.';
-}
-
-static bool read_digits(double *number, const char *cell) {
-    uint32_t whole = 0, length = 0;
-    for (; g_ascii_isdigit(cell[length]) && length < SAFE_DIGITS; length++)
-        whole = whole * 10 + (uint32_t)(cell[length] - '0');
-    *number = whole;
-    return !cell[length];
-}
-
-static void read_numbers(const database *db, column *c) {
-    char mark = 0; /* sought only when a cell needs it */
-    c->numbers = NEW(double, c->table->row_count);
-    for (uint32_t row = 0; row < c->table->row_count; row++) {
-        const char *cell = cell_at(c, row);
-        if (cell && read_digits(&c->numbers[row], cell))
-            continue;
-        mark = mark || !cell ? mark : decimal_mark(db, c);
-        if (cell && read_number(&c->numbers[row], cell, mark))
-            continue;
-        if (cell && is_number(cell))
-            fail(place_of(c, row), "'%s' does not fit the column '%s', which has a decimal %s", shown(cell),
-                 shown(c->name), mark == '.' ? "point" : "comma");
-        if (!is_gap_among_numbers(cell))
-            fail(place_of(c, row), "'%s' is not a number, but the column '%s' holds numbers; mend or empty the cell%s",
-                 shown(cell), shown(c->name),
-                 db->options->like ? "" : ", or name the column with --category or --ignore");
-        c->numbers[row] = NAN;
-    }
-}
-
-/* Gives up when there are more than `most` spellings. */
-static bool read_categories(const database *db, column *c, uint32_t most) {
+static reading number_categories(const database *db, column *c, uint32_t most) {
+    /* Both lead to the code of the first row with that meaning. */
     g_autoptr(GHashTable) spellings = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) meanings = g_hash_table_new(g_str_hash, g_str_equal);
-    c->codes = NEW(uint32_t, c->table->row_count);
     c->values = new_list();
     bool has_merged = false;
-    for (uint32_t row = 0; row < c->table->row_count; row++) {
+    for (uint32_t row = 0; row < c->table->row_count && c->values->len <= most; row++) {
         const char *cell = cell_at(c, row);
-        c->codes[row] = NO_ROW;
-        if (!cell || (c == db->target && means_missing(cell)))
-            continue;
-        uint32_t *code = g_hash_table_lookup(spellings, cell);
-        if (!code) {
-            const char *meaning = db->keeps_case ? canonical(cell) : folded(cell);
+        uint32_t *code = cell ? g_hash_table_lookup(spellings, cell) : NULL;
+        if (cell && !code) {
+            const char *meaning = meaning_in(db, c, cell);
             if (!(code = g_hash_table_lookup(meanings, meaning))) {
                 *(code = &c->codes[row]) = c->values->len;
                 g_ptr_array_add(c->values, (void *)constant_for(meaning));
                 g_hash_table_insert(meanings, (void *)meaning, code);
+            } else if (!c->keeps_spelling && must_keep_spelling(db, c, row, (uint32_t)(code - c->codes))) {
+                return SPELLING_MATTERS;
             } else if (!has_merged && strcmp(canonical(cell), canonical(cell_at(c, code - c->codes))) != 0) {
-                note(place_of(c, row), "'%s' counts as '%s', unless you give --keep-case", shown(cell),
-                     shown(cell_at(c, code - c->codes)));
+                note(place_of(c, row), "'%s' counts as '%s'%s", shown(cell), shown(cell_at(c, code - c->codes)),
+                     db->options->like ? "" : ", unless you give --keep-case");
                 has_merged = true;
             }
             g_hash_table_insert(spellings, (void *)cell, code);
         }
-        c->codes[row] = *code;
-        if (c->values->len > most)
-            return false;
+        c->codes[row] = code ? *code : NO_ROW;
     }
-    return true;
+    return c->values->len > most ? TOO_MANY : ALL_READ;
+}
+
+/* Gives up when there are more than `most`. */
+static bool read_categories(const database *db, column *c, uint32_t most) {
+    if (c->is_target)
+        empty_unknown_classes(db, c);
+    for (uint32_t row = 0; row < c->table->row_count && c->type == DECLARED_TEXT && !db->options->like; row++)
+        c->keeps_spelling |= cell_at(c, row) && ends_in_point_zero(cell_at(c, row));
+    c->codes = NEW(uint32_t, c->table->row_count);
+    reading result = number_categories(db, c, most);
+    if (result == SPELLING_MATTERS) {
+        c->keeps_spelling = true;
+        result = number_categories(db, c, most);
+    }
+    return result == ALL_READ;
 }
 
 /* "red." beside "red" is a slip more often than a category. */
@@ -125,9 +77,13 @@ static void note_stray_punctuation(const column *c) {
     g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (char, value, c->values)
         g_hash_table_add(values, value);
-    for (uint32_t row = 0; row < c->table->row_count; row++) {
+    /* Codes are given in order, so each value is looked at in its first row. */
+    for (uint32_t row = 0, code = 0; code < c->values->len; row++) {
+        if (c->codes[row] != code)
+            continue;
+        code++;
         const char *cell = cell_at(c, row);
-        const size_t length = cell ? strlen(cell) : 0;
+        const size_t length = strlen(cell);
         if (length < 2 || !strchr(".,;", cell[length - 1]))
             continue;
         const char *bare = keep_text(cell, length - 1);
@@ -139,85 +95,126 @@ static void note_stray_punctuation(const column *c) {
     }
 }
 
-void read_column(database *db, column *c) {
-    if (c->role == NUMBER)
+/* ---- Roles ---- */
+
+static void leave_out(column *c, const char *reason) {
+    if (c->is_target)
+        report_error(c, c->origin->name, "the column '%s' cannot be a target: %s", shown(c->name), reason);
+    else
+        note(c->origin->name, "the column '%s' is left out: %s", shown(c->name), reason);
+    c->role = IGNORED;
+}
+
+/* Whole numbers without a gap or a repeat that fill most of their range. In a sorted file they give the target away. */
+static bool counts_rows(const column *c) {
+    const uint32_t count = c->table->row_count;
+    if (count < FEW_ROWS || c->unit)
+        return false;
+    /* If the range is that narrow, two numbers fall in one slot only if they are equal. */
+    const uint64_t slots = 2 * (uint64_t)count;
+    g_autofree bool *is_taken = g_new0(bool, slots);
+    double least = INFINITY, most = -INFINITY;
+    for (uint32_t row = 0; row < count; row++) {
+        const double number = c->numbers[row];
+        least = fmin(least, number);
+        most = fmax(most, number);
+        if (number != floor(number) || most - least + 1 >= (double)slots)
+            return false;
+        const uint64_t slot = (uint64_t)(number - c->numbers[0] + (double)slots) % slots;
+        if (is_taken[slot])
+            return false;
+        is_taken[slot] = true;
+    }
+    return true;
+}
+
+static void take_as_numbers(const database *db, column *c) {
+    c->role = NUMBER;
+    read_numbers(db, c);
+    if (!c->is_target && counts_rows(c))
+        leave_out(c, "it only counts the rows (--number keeps it)");
+}
+
+static void take_as_texts(const database *db, column *c) {
+    uint32_t filled = 0;
+    for (uint32_t row = 0; row < c->table->row_count; row++)
+        filled += cell_at(c, row) != NULL;
+    if (read_categories(db, c, c->is_target || filled < FEW_ROWS ? NO_ROW : filled / 2)) {
+        c->role = CATEGORY;
+        note_stray_punctuation(c);
+    } else if (c->type == DECLARED_TEXT) {
+        leave_out(c, "it is declared as text, and most of its texts differ (--category or --number keeps it)");
+    } else {
+        leave_out(c, "most of its texts differ (--category keeps it)");
+    }
+}
+
+static void decide_role(const database *db, column *c) {
+    const cell_sample sample = sample_cells(c);
+    const bool holds_names = c->type == DECLARED_TEXT || (c->is_target && (c->parent || is_identifier(c)));
+    if (c->type == DECLARED_BLOB) {
+        leave_out(c, "it holds binary data");
+    } else if (!c->is_target && is_identifier(c)) {
+        leave_out(c,
+                  "it is named like a key, but is none and links to none (see --link, --by, --category and --number)");
+    } else if (!c->is_target && sample.filled == 0) {
+        leave_out(c, "it is empty");
+    } else if (holds_names || 2 * (sample.numbers + sample.decorated) <= sample.filled) {
+        take_as_texts(db, c);
+    } else if (2 * sample.numbers > sample.filled) {
+        take_as_numbers(db, c);
+    } else {
+        report_error(
+            c, place_of(c, sample.first_decorated),
+            "'%s' is more than a number; keep only numbers in the column '%s', or name it with --category or --ignore",
+            shown(cell_at(c, sample.first_decorated)), shown(c->name));
+        c->role = IGNORED;
+    }
+}
+
+void read_column(const database *db, column *c) {
+    if (c->role == UNDECIDED)
+        decide_role(db, c);
+    else if (c->role == NUMBER)
         read_numbers(db, c);
     else if (c->role == CATEGORY)
         read_categories(db, c, NO_ROW);
 }
 
-static void leave_out(column *c, const char *reason) {
-    note(c->origin->name, "the column '%s' is left out: %s", shown(c->name), reason);
-    c->role = IGNORED;
+void read_columns(const database *db) {
+    if (db->by && db->by->role == UNDECIDED)
+        db->by->role = IGNORED;
+    FOR_EACH (const table, t, db->tables)
+        FOR_EACH (column, c, t->columns)
+            read_column(db, c);
 }
 
-/* Whether most of the first cells are numbers. A column of "5 kg" and the like is refused. */
-static bool holds_numbers(const column *c, uint32_t *filled) {
-    uint32_t numbers = 0, decorated = 0, first_decorated = 0;
-    *filled = 0;
-    for (uint32_t row = 0; row < c->table->row_count && *filled < SAMPLE_CELLS; row++) {
-        const char *cell = cell_at(c, row);
-        if (cell && is_number(cell))
-            numbers++;
-        else if (is_gap_among_numbers(cell))
-            continue;
-        else if (is_decorated_number(cell) && decorated++ == 0)
-            first_decorated = row;
-        ++*filled;
-    }
-    if (2 * numbers <= *filled && 2 * (numbers + decorated) > *filled)
-        fail(place_of(c, first_decorated),
-             "'%s' is more than a number; keep only numbers in the column '%s', or name it with --category or --ignore",
-             shown(cell_at(c, first_decorated)), shown(c->name));
-    return 2 * numbers > *filled;
+void empty_missing_cells(const database *db, char **texts) {
+    FOR_EACH (const table, t, db->tables)
+        FOR_EACH (const column, c, t->columns)
+            for (uint32_t row = 0; texts && row < t->row_count; row++)
+                if (cell_at(c, row) && g_strv_contains((const char **)texts, cell_at(c, row)))
+                    c->cells->pdata[row] = NULL;
 }
 
-static bool holds_free_text(const database *db, column *c) {
-    uint32_t filled = 0;
-    for (uint32_t row = 0; row < c->table->row_count; row++)
-        filled += cell_at(c, row) != NULL;
-    return !read_categories(db, c, c == db->target || filled < FEW_ROWS ? NO_ROW : filled / 2);
+bool has_features(const table *t) {
+    FOR_EACH (const column, c, t->columns)
+        if (is_feature(c))
+            return true;
+    return false;
 }
 
-void decide_role(database *db, column *c) {
-    uint32_t filled;
-    if (c != db->target && is_identifier(c)) {
-        leave_out(c, "it is named like a key, but is none and links to none (see --link, --by and --category)");
-    } else if (holds_numbers(c, &filled)) {
-        c->role = NUMBER;
-        read_numbers(db, c);
-    } else if (filled == 0 && c != db->target) {
-        leave_out(c, "it is empty");
-    } else if (holds_free_text(db, c)) {
-        leave_out(c, "most of its texts differ (--category keeps it)");
-    } else {
-        c->role = CATEGORY;
-        note_stray_punctuation(c);
-    }
-}
-
-void read_columns(database *db) {
-    FOR_EACH (table, t, db->tables) {
-        FOR_EACH (column, c, t->columns) {
-            if (c == db->by && c->role == UNDECIDED)
-                c->role = IGNORED;
-            if (c->role == UNDECIDED)
-                decide_role(db, c);
-            else
-                read_column(db, c);
-        }
-    }
-}
+/* ---- Predicates ---- */
 
 static void choose_vector(database *db, table *t) {
     const options *o = db->options;
     uint32_t count = 0;
     FOR_EACH (const column, c, t->columns)
-        count += is_feature(db, c) && c->role == NUMBER;
-    if (o->image_width && t == db->target->table) {
+        count += is_numeric_feature(c);
+    if (o->image_width && t == db->target_table) {
         if (count != o->image_height * o->image_width)
-            fail(NULL, "--image needs %u numeric columns beside the target, and there are %u",
-                 o->image_height * o->image_width, count);
+            report_error(NULL, NULL, "--image needs %u numeric columns beside the target, and there are %u",
+                         o->image_height * o->image_width, count);
         t->image_width = o->image_width;
         t->vector = new_predicate(db, "pixel");
     } else if (count > MOST_SCALARS) {
@@ -229,20 +226,21 @@ static void choose_vector(database *db, table *t) {
 void name_predicates(database *db) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
-    db->target->predicate = new_predicate(db, word_for(db->target->name));
+    FOR_EACH (column, target, db->targets)
+        target->predicate = new_predicate(db, target->word);
     FOR_EACH (table, t, db->tables) {
-        t->predicate = new_predicate(db, db->tables->len > 1 ? word_for(t->name) : "row");
+        t->predicate = new_predicate(db, db->tables->len > 1 ? t->word : "row");
         FOR_EACH (const column, c, t->columns)
-            if ((c == db->target || is_feature(db, c)) && !g_hash_table_add(seen, (void *)c->folded_name))
+            if ((c->is_target || is_feature(c)) && !g_hash_table_add(seen, (void *)c->folded_name))
                 g_hash_table_add(shared, (void *)c->folded_name);
     }
     FOR_EACH (table, t, db->tables) {
         choose_vector(db, t);
         FOR_EACH (column, c, t->columns) {
-            const char *word = word_for(c->name);
+            const char *word = c->word;
             if (c->role == LINK || g_hash_table_contains(shared, c->folded_name))
                 word = text_of("%s_%s", t->predicate, word);
-            if (c->role == LINK ? !t->ends[0] : is_feature(db, c) && !(t->vector && c->role == NUMBER))
+            if (c->role == LINK ? !t->ends[0] : is_feature(c) && !(t->vector && c->role == NUMBER))
                 c->predicate = new_predicate(db, word);
         }
     }

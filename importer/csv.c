@@ -326,10 +326,3 @@ table *read_csv(const char *path, header_rule header, const options *o) {
     GString *bytes = read_bytes(path);
     return bytes ? parse_text(bytes, path, header, o) : NULL;
 }
-
-table *parse_csv(GString *bytes, const char *path, header_rule header) {
-    table *t = bytes ? parse_text(bytes, path, header, &(options){0}) : NULL;
-    if (!t)
-        stop_on_errors();
-    return t;
-}

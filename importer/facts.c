@@ -1,4 +1,4 @@
-/* Writes rows as facts, and the target's cells as queries and nowhere else. */
+/* Writes rows as facts, and the targets' cells as queries and nowhere else. */
 #include "learn/format.h"
 #include "output.h"
 #include "steps.h"
@@ -12,7 +12,8 @@ enum { DECIMALS = 6, DECIMAL_UNIT = 1000000, LARGEST_FIXED = 1000000000 };
 typedef struct {
     database *db;
     output out;
-    const char *separator; /* before the next atom */
+    const char *separator;    /* before the next atom */
+    const char *arguments[2]; /* that name the row being written; the second is NULL unless that is a pair */
 } writer;
 
 static void put(writer *w, const char *text) {
@@ -74,17 +75,24 @@ static void start_atom(writer *w) {
 }
 
 static const char *parent_constant(const column *link, uint32_t row) {
+    if (link->stand_ins && link->stand_ins[row])
+        return link->stand_ins[row];
     return link->parent_rows[row] == NO_ROW ? NULL : link->parent->constants[link->parent_rows[row]];
 }
 
+static void name_row(writer *w, const char *first, const char *second) {
+    w->arguments[0] = first;
+    w->arguments[1] = second;
+}
+
 /* The row's arguments come first, then `last` unless it is NULL. */
-static void put_atom(writer *w, const char *predicate, const table *t, uint32_t row, const char *last) {
+static void put_atom(writer *w, const char *predicate, const char *last) {
     put(w, predicate);
     put(w, "(");
-    put(w, t->ends[0] ? parent_constant(t->ends[0], row) : t->constants[row]);
-    if (t->ends[0]) {
+    put(w, w->arguments[0]);
+    if (w->arguments[1]) {
         put(w, ",");
-        put(w, parent_constant(t->ends[1], row));
+        put(w, w->arguments[1]);
     }
     if (last) {
         put(w, ",");
@@ -93,15 +101,11 @@ static void put_atom(writer *w, const char *predicate, const table *t, uint32_t 
     put(w, ")");
 }
 
-static bool is_element(const writer *w, const column *c) {
-    return c->role == NUMBER && c != w->db->target;
-}
-
 static void put_vector(writer *w, const table *t, uint32_t row) {
     uint32_t size = 0, filled = 0, position = 0;
     FOR_EACH (const column, c, t->columns) {
-        size += is_element(w, c);
-        filled += is_element(w, c) && scaled(c, row) != 0;
+        size += is_numeric_feature(c);
+        filled += is_numeric_feature(c) && scaled(c, row) != 0;
     }
     const bool is_sparse = filled < size / 4;
     start_atom(w);
@@ -110,7 +114,7 @@ static void put_vector(writer *w, const table *t, uint32_t row) {
         g_string_append_printf(w->out.text, "%u|%s", size, filled ? "" : "0:0");
     const char *separator = "";
     FOR_EACH (const column, c, t->columns) {
-        if (is_element(w, c) && (!is_sparse || scaled(c, row) != 0)) {
+        if (is_numeric_feature(c) && (!is_sparse || scaled(c, row) != 0)) {
             put(w, separator);
             if (is_sparse) {
                 put_fixed(w, position);
@@ -119,24 +123,24 @@ static void put_vector(writer *w, const table *t, uint32_t row) {
             put_scaled(w, c, row);
             separator = ",";
         }
-        position += is_element(w, c);
+        position += is_numeric_feature(c);
     }
     put(w, "] ");
-    put_atom(w, t->vector, t, row, NULL);
+    put_atom(w, t->vector, NULL);
 }
 
 static void put_pixels(writer *w, const table *t, uint32_t row) {
     uint32_t position = 0;
     FOR_EACH (const column, c, t->columns) {
-        if (is_element(w, c) && !isnan(c->numbers[row])) {
+        if (is_numeric_feature(c) && !isnan(c->numbers[row])) {
             char place[LRNN_NUMBER_BYTES];
             snprintf(place, sizeof place, "%u,%u", position / t->image_width, position % t->image_width);
             start_atom(w);
             put_scaled(w, c, row);
             put(w, " ");
-            put_atom(w, t->vector, t, row, place);
+            put_atom(w, t->vector, place);
         }
-        position += is_element(w, c);
+        position += is_numeric_feature(c);
     }
 }
 
@@ -153,24 +157,51 @@ static void put_cell(writer *w, const column *c, uint32_t row) {
         put_scaled(w, c, row);
         put(w, " ");
     }
-    put_atom(w, c->predicate, c->table, row, last);
+    put_atom(w, c->predicate, last);
 }
 
-static void put_row(writer *w, const table *t, uint32_t row) {
-    if (t->ends[0] && !(parent_constant(t->ends[0], row) && parent_constant(t->ends[1], row)))
-        return;
+/* Of the row that has been named. A stand-in for a missing row has no cells, and is NO_ROW. */
+static void put_facts(writer *w, const table *t, uint32_t row) {
     start_atom(w);
-    put_atom(w, t->predicate, t, row, NULL);
+    if (t->pair_counts && t->pair_counts[row] > 1)
+        g_string_append_printf(w->out.text, "%u ", t->pair_counts[row]);
+    put_atom(w, t->predicate, NULL);
     FOR_EACH (const column, c, t->columns)
-        if (c->predicate && c != w->db->target)
+        if (row != NO_ROW && c->predicate && !c->is_target)
             put_cell(w, c, row);
-    if (t->vector)
+    if (row != NO_ROW && t->vector)
         (t->image_width ? put_pixels : put_vector)(w, t, row);
     w->separator = ",\n    ";
     flush_output(&w->out);
 }
 
+static void put_pair(writer *w, const table *t, uint32_t row) {
+    name_row(w, parent_constant(t->ends[0], row), parent_constant(t->ends[1], row));
+    if (!w->arguments[0] || !w->arguments[1] || (t->pair_counts && t->pair_counts[row] == 0))
+        return;
+    put_facts(w, t, row);
+    FOR_EACH (const column, end, t->links) {
+        if (end->stand_ins && end->stand_ins[row]) {
+            name_row(w, end->stand_ins[row], NULL);
+            put_facts(w, end->parent, end->parent_rows[row]);
+        }
+    }
+}
+
+static void put_row(writer *w, const table *t, uint32_t row) {
+    if (t->ends[0]) {
+        put_pair(w, t, row);
+    } else {
+        name_row(w, t->constants[row], NULL);
+        put_facts(w, t, row);
+    }
+}
+
 static void put_target(writer *w, const column *target, uint32_t row) {
+    if (isnan(value_at(target, row))) {
+        put(w, "?");
+        return;
+    }
     if (target->role == NUMBER) {
         put_exact(w, target->numbers[row]);
         return;
@@ -182,14 +213,14 @@ static void put_target(writer *w, const column *target, uint32_t row) {
         g_string_append_printf(w->out.text, "[%u|%u:1]", target->categories->len, class);
 }
 
-static void put_query(writer *w, uint32_t row) {
-    const column *target = w->db->target;
+static void put_query(writer *w, const column *target, uint32_t row) {
     start_atom(w);
     if (w->db->parts[row] != UNLABELLED) {
         put_target(w, target, row);
         put(w, " ");
     }
-    put_atom(w, target->predicate, target->table, row, NULL);
+    name_row(w, target->table->constants[row], NULL);
+    put_atom(w, target->predicate, NULL);
 }
 
 static void end_statement(writer *w) {
@@ -206,11 +237,12 @@ static bool belongs_to(const database *db, uint32_t row, part p) {
 static void put_examples(writer *w, part p) {
     database *db = w->db;
     g_autoptr(GArray) rows = g_array_new(false, false, sizeof(table_row));
-    for (uint32_t first = 0; first < db->target->table->row_count; first++) {
+    for (uint32_t first = 0; first < db->target_table->row_count; first++) {
         for (uint32_t row = first; row != NO_ROW && db->first_of_example[first] == first;
              row = db->next_of_example[row])
             if (belongs_to(db, row, p))
-                put_query(w, row);
+                FOR_EACH (const column, target, db->targets)
+                    put_query(w, target, row);
         if (!*w->separator)
             continue;
         w->separator = " :- ";
@@ -222,16 +254,18 @@ static void put_examples(writer *w, part p) {
 }
 
 static void put_queries(writer *w, part p) {
-    for (uint32_t row = 0; row < w->db->target->table->row_count; row++) {
-        if (belongs_to(w->db, row, p)) {
-            put_query(w, row);
+    for (uint32_t row = 0; row < w->db->target_table->row_count; row++) {
+        if (!belongs_to(w->db, row, p))
+            continue;
+        FOR_EACH (const column, target, w->db->targets) {
+            put_query(w, target, row);
             end_statement(w);
         }
     }
 }
 
 static void write_all_rows(database *db) {
-    writer w = {db, open_output("examples.txt"), ""};
+    writer w = {.db = db, .out = open_output("examples.txt"), .separator = ""};
     FOR_EACH (const table, t, db->tables)
         for (uint32_t row = 0; row < t->row_count; row++)
             put_row(&w, t, row);
@@ -245,13 +279,14 @@ void write_data(database *db) {
         write_all_rows(db);
     for (part p = TRAIN; p < PART_COUNT; p++) {
         uint32_t count = 0;
-        for (uint32_t row = 0; row < db->target->table->row_count; row++)
+        for (uint32_t row = 0; row < db->target_table->row_count; row++)
             count += belongs_to(db, row, p);
         if (count == 0)
             continue;
-        writer w = {db, open_output(part_file(p, db->keeps_one ? "Queries" : "Examples", is_split)), ""};
+        const char *name = part_file(p, db->keeps_one ? "Queries" : "Examples", is_split);
+        writer w = {.db = db, .out = open_output(name), .separator = ""};
         (db->keeps_one ? put_queries : put_examples)(&w, p);
         close_output(&w.out);
-        report_part(w.out.name, count);
+        report_part(name, count * db->targets->len);
     }
 }

@@ -84,10 +84,6 @@ const char *format_problem(const char *path) {
     return format ? text_of("%s files are not read; save each table in it as CSV", format) : NULL;
 }
 
-const char *folded_name(const char *name) {
-    return folded(keep(g_utf8_make_valid(name, -1)));
-}
-
 bool is_ignored(const options *o, const char *name) {
     const char *wanted = o->ignored ? folded_name(name) : NULL;
     for (char **ignored = o->ignored; ignored && *ignored; ignored++)

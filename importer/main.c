@@ -13,82 +13,30 @@
 
 enum { LISTED_NAMES = 12 };
 
-static void ignore(database *db, const char *name) {
-    if (is_left_out(db, name))
-        return;
-    table *ignored = db->tables->len > 1 ? table_named(db, name) : NULL;
-    if (!ignored) {
-        find_column(db, name, "--ignore")->role = IGNORED;
-        return;
-    }
-    g_ptr_array_remove(db->tables, ignored);
-    FOR_EACH (const table, t, db->tables)
-        FOR_EACH (column, c, t->columns)
-            c->role = c->parent == ignored ? IGNORED : c->role;
-}
-
-static void link_columns(const database *db, const char *pair) {
-    const char *sign = strchr(pair, '=');
-    if (!sign)
-        fail_usage("--link takes two columns, as in orders.buyer=customers.id");
-    column *link = find_column(db, keep_text(pair, (size_t)(sign - pair)), "--link");
-    declare_link(link, find_column(db, sign + 1, "--link"));
-}
-
-static void choose_target(database *db, const char *name) {
-    if (name && db->target)
-        db->target->role = IGNORED;
-    if (name)
-        db->target = find_column(db, name, "--target");
-    if (!db->target || !g_ptr_array_find(db->tables, db->target->table, NULL))
-        fail_usage("name the column to predict with --target");
-    if (db->target->role == LINK || db->target->role == IGNORED)
-        db->target->role = UNDECIDED;
-}
-
-static void apply_options(database *db, const options *o) {
-    for (char **name = o->ignored; name && *name; name++)
-        ignore(db, *name);
-    for (char **name = o->keys; name && *name; name++) {
-        column *key = find_column(db, *name, "--key");
-        key->table->key = key;
-    }
-    for (char **pair = o->links; pair && *pair; pair++)
-        link_columns(db, *pair);
-    choose_target(db, o->target);
-    for (char **name = o->categories; name && *name; name++)
-        find_column(db, *name, "--category")->role = CATEGORY;
-    const table *top = db->target->table;
-    if (o->by && !(db->by = column_named(top, o->by)) && (db->by = find_column(db, o->by, "--by"))->table != top)
-        fail(NULL, "--by needs a column of the target's table, '%s'", shown(top->name));
-    if (db->by == db->target)
-        fail(NULL, "--by cannot be the target");
-}
-
-static void require_rows(const database *db) {
-    if (db->target->table->row_count == 0)
-        fail(db->target->origin->name, "the table has a header but no rows");
+/* The steps go on after an error, so that one run reports all. */
+static void read_cells(database *db) {
+    if (db->target_table && db->target_table->row_count == 0)
+        fail(column_at(db->target_table, 0)->origin->name, "the table has a header but no rows");
+    resolve_links(db);
+    read_columns(db);
+    if (!db->target_table)
+        stop_on_errors();
 }
 
 static void study(database *db) {
-    apply_options(db, db->options);
-    require_rows(db);
+    empty_missing_cells(db, db->options->missing);
+    apply_options(db);
     infer_keys(db);
-    resolve_links(db);
-    measure_depths(db);
-    read_columns(db);
+    read_cells(db);
     fit_classes(db);
-    drop_copies_of_target(db);
+    drop_copies_of_targets(db);
     find_link_tables(db);
     name_predicates(db);
 }
 
 static void repeat_import(database *db) {
     follow_recipe(db, db->options->like);
-    require_rows(db);
-    resolve_links(db);
-    measure_depths(db);
-    read_columns(db);
+    read_cells(db);
     check_categories(db);
 }
 
@@ -110,17 +58,19 @@ static void print_summary(const database *db) {
         for (role kind = KEY; kind <= CATEGORY; kind++) {
             GPtrArray *names = new_list();
             FOR_EACH (const column, c, t->columns)
-                if (c->role == kind && c != db->target)
+                if (c->role == kind && !c->is_target)
                     g_ptr_array_add(names, kind == LINK ? text_of("%s to %s", shown(c->name), shown(c->parent->name))
                                                         : (void *)shown(c->name));
             print_names(labels[kind], names);
         }
     }
-    printf("target: %s, ", db->target->predicate);
-    if (db->target->role == NUMBER)
-        puts("a number");
-    else
-        print_names("of the classes ", db->target->categories);
+    FOR_EACH (const column, target, db->targets) {
+        printf("target: %s, ", target->predicate);
+        if (target->role == NUMBER)
+            puts("a number");
+        else
+            print_names("of the classes ", target->categories);
+    }
 }
 
 static void print_cell(const char *text) {
@@ -134,9 +84,12 @@ static void print_table(database *db) {
     const table *t = db->tables->pdata[0];
     if (db->tables->len > 1)
         fail_usage("--print takes one table");
-    column *target = db->options->target ? find_column(db, db->options->target, "--target") : NULL;
-    if (target && !db->options->categories)
-        decide_role(db, db->target = target);
+    empty_missing_cells(db, db->options->missing);
+    choose_targets(db);
+    choose_types(db);
+    FOR_EACH (column, target, db->targets)
+        read_column(db, target);
+    stop_on_errors();
     fputs("line", stdout);
     FOR_EACH (const column, c, t->columns)
         print_cell(c->name);
@@ -156,14 +109,16 @@ static void print_table(database *db) {
 static void import_tables(database *db) {
     const bool is_new = !db->options->like;
     (is_new ? study : repeat_import)(db);
-    stop_on_errors();
-    number_classes(db->target);
+    number_classes(db);
+    count_every_pair(db);
     name_rows(db);
     split_rows(db);
+    if (is_new)
+        fit_features(db);
+    stop_on_errors();
     avoid_copying(db);
     open_output_folder(db->options->output);
     if (is_new) {
-        fit_features(db);
         output template = open_output("template.lrnn");
         write_starter(template.text, db);
         close_output(&template);

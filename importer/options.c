@@ -54,7 +54,7 @@ static void refuse_unknown_option(const char *word, const GOptionEntry *entries)
 
 static void check_combination(const options *o) {
     const bool shapes_tables = o->targets || o->positives || o->by || o->keys || o->links || o->categories ||
-                               o->numbers || o->keeps_case || o->keeps_scale || o->image_width;
+                               o->numbers || o->missing || o->keeps_case || o->keeps_scale || o->image_width;
     if (!o->inputs[0])
         fail_usage("name the files or the folder to import; see lrnnc import --help");
     if (!o->output && !o->prints)
@@ -101,6 +101,7 @@ const options *read_options(int argc, char **argv) {
         {"ignore", 0, 0, text, &o->ignored, "Leave out a column, a table or a file of a folder", "NAME"},
         {"category", 0, 0, text, &o->categories, "This column holds names, even if they are numbers", "COLUMN"},
         {"number", 0, 0, text, &o->numbers, "This column holds numbers, whatever its name or type", "COLUMN"},
+        {"missing", 0, 0, text, &o->missing, "Cells with just this text are empty", "TEXT"},
         {"keep-case", 0, 0, flag, &o->keeps_case, "Letter case tells categories apart", NULL},
         {"no-scale", 0, 0, flag, &o->keeps_scale, "Write numbers as they are", NULL},
         {"image", 0, 0, text, &given.image, "The numeric columns are pixels, row by row", "HxW"},
@@ -130,8 +131,6 @@ const options *read_options(int argc, char **argv) {
             refuse_unknown_option(argv[i], entries);
         o->inputs[i - 1] = argv[i];
     }
-    o->target = o->targets ? o->targets[0] : NULL;
-    o->positive = o->positives ? o->positives[0] : NULL;
     o->output = only_value(given.output, "-o");
     o->parts = only_value(given.parts, "--parts");
     o->like = only_value(given.like, "--like");

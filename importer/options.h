@@ -10,9 +10,8 @@ typedef enum { TRAIN, VALIDATION, TEST, UNLABELLED, PART_COUNT } part;
 typedef struct {
     char **inputs;
     char *output, *like;
-    char *target, *positive; /* the first of each list */
     char *by, *parts, *encoding;
-    char **targets, **positives, **keys, **links, **ignored, **categories, **numbers;
+    char **targets, **positives, **keys, **links, **ignored, **categories, **numbers, **missing;
     gboolean keeps_one, keeps_case, keeps_scale, has_header, lacks_header, spans_lines, are_triples, prints;
     char decimal_mark; /* or 0 */
     bool splits;

@@ -28,9 +28,6 @@ const char *table_name(const char *path);
 /* A message if the file's ending is that of a format of tables that is not read, such as Parquet; else NULL. */
 const char *format_problem(const char *path);
 
-/* As `folded`, for a name that may not be UTF-8. */
-const char *folded_name(const char *name);
-
 bool is_ignored(const options *o, const char *name);
 
 /* The name by which --ignore has this file, with or without its ending; or NULL. */
@@ -46,10 +43,9 @@ bool check_unread_file(const options *o, const char *path, const char *advice);
 
 typedef enum { HEADER_UNLESS_NUMBERS, HEADER, NO_HEADER, TUDATASET_FILE } header_rule;
 
-/* NULL if the file gives no table. parse_csv frees the bytes. */
+/* NULL if the file gives no table. parse_text frees the bytes. */
 table *read_csv(const char *path, header_rule header, const options *o);
 table *parse_text(GString *bytes, const char *path, header_rule header, const options *o);
-table *parse_csv(GString *bytes, const char *path, header_rule header);
 
 /* totals.c: drops the last rows of a table from text, if they hold the sums or means of its columns. */
 void drop_totals(table *t);

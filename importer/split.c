@@ -1,4 +1,5 @@
-/* Divides the target's rows into training, validation and test data. An example's rows stay together. */
+/* Divides the target's rows into training, validation and test data. An example's rows stay together,
+ * and so do examples that differ only in their keys and targets. */
 #include "learn/random.h"
 #include "read.h"
 #include "steps.h"
@@ -12,40 +13,32 @@ uint64_t draw_lot(const options *o, const char *name) {
     return lrnn_random_bits(&random);
 }
 
-static int compare_items(const void *a, const void *b) {
-    const split_item *first = a, *second = b;
-    if (first->stratum != second->stratum)
-        return first->stratum < second->stratum ? -1 : 1;
-    return (first->lot > second->lot) - (first->lot < second->lot);
-}
-
-/* Each item goes to the part that is furthest behind its share, so each stratum is divided as the whole is. */
-void deal_parts(part *parts, GArray *items, const options *o) {
-    double owed[UNLABELLED] = {0};
-    uint32_t counts[UNLABELLED] = {0};
-    g_array_sort(items, compare_items);
-    for (guint i = 0; i < items->len; i++) {
-        part neediest = TRAIN;
-        for (part p = TRAIN; p < UNLABELLED; p++) {
-            owed[p] += o->shares[p];
-            neediest = owed[p] > owed[neediest] ? p : neediest;
-        }
-        owed[neediest]--;
-        counts[neediest]++;
-        parts[g_array_index(items, split_item, i).item] = neediest;
-    }
+void deal_parts(part *parts, const GArray *items, const options *o) {
+    g_autofree uint32_t *part_of = g_new(uint32_t, (gsize)items->len + 1);
+    lrnn_heap heap = {0};
+    const lrnn_split_parts wanted = {UNLABELLED, o->shares, NULL};
+    const uint32_t groups = lrnn_split_items(part_of, &heap, (void *)items->data, items->len, wanted);
+    if (heap.error.status != LRNN_OK)
+        fail(NULL, "%s", heap.error.message);
+    uint32_t least = 0;
     for (part p = TRAIN; p < UNLABELLED; p++)
-        if (o->shares[p] > 0 && counts[p] == 0)
-            fail(NULL, "--split: %u examples are too few to give each part its share", items->len);
+        least += o->shares[p] > 0;
+    if (groups < least)
+        fail(NULL, "--split: %u examples are too few to give each part its share", groups);
+    for (guint i = 0; i < items->len; i++)
+        parts[g_array_index(items, lrnn_split_item, i).group] = (part)part_of[i];
 }
 
-static bool has_target(const column *target, uint32_t row) {
-    return target->role == NUMBER ? !isnan(target->numbers[row]) : target->codes[row] != NO_ROW;
+static bool has_any_target(const database *db, uint32_t row) {
+    FOR_EACH (const column, target, db->targets)
+        if (!isnan(value_at(target, row)))
+            return true;
+    return false;
 }
 
 /* A row without a value in the column is an example of its own. */
 static void group_rows(database *db) {
-    const uint32_t count = db->target->table->row_count;
+    const uint32_t count = db->target_table->row_count;
     g_autoptr(GHashTable) last_rows = g_hash_table_new(g_str_hash, g_str_equal);
     db->first_of_example = NEW(uint32_t, count);
     db->next_of_example = NEW(uint32_t, count);
@@ -61,23 +54,34 @@ static void group_rows(database *db) {
     }
 }
 
-static void split_at_random(database *db) {
-    const column *target = db->target;
-    const uint32_t count = target->table->row_count;
-    g_autoptr(GArray) items = g_array_new(false, false, sizeof(split_item));
-    bool *is_listed = NEW(bool, count);
-    for (uint32_t row = 0; row < count; row++) {
-        const uint32_t first = db->first_of_example[row];
-        if (!has_target(target, row) || is_listed[first])
-            continue;
-        const bool is_grouped = db->by && cell_at(db->by, row);
-        const char *name = is_grouped ? canonical(cell_at(db->by, row)) : target->table->constants[row];
-        const uint32_t stratum = target->role == CATEGORY && !db->by ? target->class_of_code[target->codes[row]] : 0;
-        const split_item item = {stratum, first, draw_lot(db->options, name)};
-        g_array_append_val(items, item);
-        is_listed[first] = true;
+/* Each known target of each row is an item. */
+static void list_example(GArray *items, const database *db, uint32_t first) {
+    const table *top = db->target_table;
+    const bool is_grouped = db->by && cell_at(db->by, first);
+    lrnn_split_item item = {.group = first};
+    item.lot = draw_lot(db->options, is_grouped ? canonical(cell_at(db->by, first)) : top->constants[first]);
+    for (uint32_t row = first; row != NO_ROW; row = db->next_of_example[row])
+        item.form += top->forms[row];
+    for (uint32_t row = first; row != NO_ROW; row = db->next_of_example[row]) {
+        FOR_EACH (const column, target, db->targets) {
+            if (isnan(value_at(target, row)))
+                continue;
+            item.task = target_index;
+            item.stratum = target->role == CATEGORY ? target->class_of_code[target->codes[row]] : 0;
+            g_array_append_val(items, item);
+        }
     }
-    deal_parts(db->parts, items, db->options);
+}
+
+static void split_at_random(database *db) {
+    const uint32_t count = db->target_table->row_count;
+    g_autoptr(GArray) items = g_array_sized_new(false, false, sizeof(lrnn_split_item), count);
+    hash_forms(db);
+    for (uint32_t row = 0; row < count; row++)
+        if (db->first_of_example[row] == row)
+            list_example(items, db, row);
+    if (items->len > 0)
+        deal_parts(db->parts, items, db->options);
     for (uint32_t row = 0; row < count; row++)
         db->parts[row] = db->parts[db->first_of_example[row]];
 }
@@ -91,9 +95,11 @@ static part part_named(const char *name) {
 }
 
 static void split_as_given(database *db, const char *path) {
-    const table *given = parse_csv(read_bytes(path), path, NO_HEADER), *top = db->target->table;
-    if (given->columns->len != 2)
-        fail(path, "--parts needs two columns: a key, and train, validation or test");
+    const table *given = read_csv(path, NO_HEADER, db->options), *top = db->target_table;
+    if (given && given->columns->len != 2)
+        report_error(path, path, "--parts needs two columns: a key, and train, validation or test");
+    if (!given || given->columns->len != 2)
+        return;
     GHashTable *rows = new_text_map();
     for (uint32_t row = 0; row < top->row_count; row++) {
         g_hash_table_insert(rows, (void *)top->constants[row], &db->parts[row]);
@@ -102,32 +108,39 @@ static void split_as_given(database *db, const char *path) {
     const column *keys = column_at(given, 0), *names = column_at(given, 1);
     for (uint32_t i = 0; i < given->row_count; i++) {
         const char *key = cell_at(keys, i) ? cell_at(keys, i) : "";
-        part *chosen = g_hash_table_lookup(rows, constant_for(canonical(key)));
+        part *chosen = g_hash_table_lookup(rows, constant_for(top->key ? spelling_in(top->key, key) : canonical(key)));
         const part p = part_named(cell_at(names, i));
         if (i == 0 && p == UNLABELLED && !chosen)
             continue; /* a header */
         if (p == UNLABELLED)
-            fail(place_of(keys, i), "a part is train, validation or test");
-        if (!chosen || *chosen != UNLABELLED)
-            fail(place_of(keys, i), "'%s' is %s", shown(key), chosen ? "listed twice" : "the key of no row");
-        *chosen = p;
+            report_error(path, place_of(keys, i), "a part is train, validation or test");
+        else if (!chosen || *chosen != UNLABELLED)
+            report_error(path, place_of(keys, i), "'%s' is %s", shown(key),
+                         chosen ? "listed twice" : "the key of no row");
+        else
+            *chosen = p;
     }
 }
 
+static void require_training_rows(const database *db, const column *target) {
+    for (uint32_t row = 0; row < target->table->row_count; row++)
+        if (db->parts[row] == TRAIN && !isnan(value_at(target, row)))
+            return;
+    report_error(target, target->origin->name, "no training row has a value for the target '%s'", shown(target->name));
+}
+
 void split_rows(database *db) {
-    const column *target = db->target;
-    const uint32_t count = target->table->row_count;
+    const uint32_t count = db->target_table->row_count;
     db->parts = NEW(part, count);
     group_rows(db);
     if (db->options->parts)
         split_as_given(db, db->options->parts);
-    else if (db->options->splits)
+    else if (db->options->splits && error_count() == 0)
         split_at_random(db);
-    bool has_training = false;
-    for (uint32_t row = 0; row < count; row++) {
-        db->parts[row] = has_target(target, row) ? db->parts[row] : UNLABELLED;
-        has_training |= db->parts[row] == TRAIN;
-    }
-    if (!has_training && !db->options->like)
-        fail(target->origin->name, "no training row has a value for the target '%s'", shown(target->name));
+    stop_on_errors();
+    for (uint32_t row = 0; row < count; row++)
+        db->parts[row] = has_any_target(db, row) ? db->parts[row] : UNLABELLED;
+    if (!db->options->like)
+        FOR_EACH (const column, target, db->targets)
+            require_training_rows(db, target);
 }

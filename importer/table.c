@@ -10,12 +10,15 @@ enum { LISTED_COLUMNS = 12 };
 table *new_table(const char *name) {
     table *t = NEW(table, 1);
     *t = (table){.name = keep(g_utf8_make_valid(name, -1)), .columns = new_list(), .columns_by_name = new_text_map()};
+    t->folded_name = folded(t->name);
+    t->word = word_for(t->name);
     return t;
 }
 
 column *add_column(table *t, const char *name, const origin *from) {
     column *c = NEW(column, 1);
     *c = (column){.table = t, .origin = from, .name = name, .folded_name = folded(name), .cells = new_list()};
+    c->word = word_for(name);
     g_ptr_array_add(t->columns, c);
     g_hash_table_insert(t->columns_by_name, (void *)c->folded_name, c);
     return c;
@@ -31,27 +34,27 @@ const char *full_name(const column *c) {
     return text_of("%s.%s", shown(c->table->name), shown(c->name));
 }
 
-static const char *folded_argument(const char *name) {
+const char *folded_name(const char *name) {
     return folded(keep(g_utf8_make_valid(name, -1)));
 }
 
 table *table_named(const database *db, const char *name) {
-    const char *wanted = folded_argument(name);
+    const char *wanted = folded_name(name);
     FOR_EACH (table, t, db->tables)
-        if (strcmp(folded(t->name), wanted) == 0)
+        if (strcmp(t->folded_name, wanted) == 0)
             return t;
     return NULL;
 }
 
 bool is_left_out(const database *db, const char *table_name) {
-    return g_hash_table_contains(db->left_out, folded_argument(table_name));
+    return g_hash_table_contains(db->left_out, folded_name(table_name));
 }
 
 column *column_named(const table *t, const char *name) {
-    return g_hash_table_lookup(t->columns_by_name, folded_argument(name));
+    return g_hash_table_lookup(t->columns_by_name, folded_name(name));
 }
 
-static _Noreturn void refuse_column(const database *db, const char *name, const char *option) {
+static void refuse_column(const database *db, const char *name, const char *option) {
     lrnn_nearest nearest = {.wanted = name};
     GString *listed = keep(g_string_new(NULL));
     uint32_t count = 0;
@@ -64,9 +67,10 @@ static _Noreturn void refuse_column(const database *db, const char *name, const 
         }
     }
     if (nearest.name)
-        fail(NULL, "%s: there is no column '%s'; did you mean '%s'?", option, shown(name), nearest.name);
-    fail(NULL, "%s: there is no column '%s', only %s%s", option, shown(name), listed->str,
-         count > LISTED_COLUMNS ? text_of(" and %u more", count - LISTED_COLUMNS) : "");
+        report_error(name, NULL, "%s: there is no column '%s'; did you mean '%s'?", option, shown(name), nearest.name);
+    else
+        report_error(name, NULL, "%s: there is no column '%s', only %s%s", option, shown(name), listed->str,
+                     count > LISTED_COLUMNS ? text_of(" and %u more", count - LISTED_COLUMNS) : "");
 }
 
 column *find_column(const database *db, const char *name, const char *option) {
@@ -78,8 +82,10 @@ column *find_column(const database *db, const char *name, const char *option) {
     column *found = NULL;
     FOR_EACH (table, t, db->tables) {
         column *c = column_named(t, name);
-        if (c && found)
-            fail(NULL, "%s: '%s' could be %s or %s", option, shown(name), full_name(found), full_name(c));
+        if (c && found) {
+            report_error(name, NULL, "%s: '%s' could be %s or %s", option, shown(name), full_name(found), full_name(c));
+            return NULL;
+        }
         found = c ? c : found;
     }
     if (!found)

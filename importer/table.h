@@ -21,55 +21,70 @@ typedef enum { UNDECLARED, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_BLOB } decla
 struct column {
     table *table;
     const origin *origin;
-    const char *name, *folded_name, *predicate;
+    const char *name, *folded_name, *word, *predicate;
     GPtrArray *cells; /* NULL where empty */
     role role;
     declared_type type;
+    bool is_target;
+    bool is_absent;      /* only import.ini has it, so its cells are empty */
+    bool keeps_spelling; /* 1.0 and 1 are two keys or categories */
 
-    /* The column that a link names, which need not be its table's key. If a database declares the link, each cell is
-     * spelt as the cell that it matches there, whatever the collation. */
-    column *refers_to;
-
+    /* Of numbers. */
     double *numbers; /* NaN where missing */
     double mean, scale;
+    char decimal_mark;       /* or 0, if no cell shows one */
+    gunichar unit;           /* a currency, '%' or 0 */
+    bool has_earlier_format; /* those two are from import.ini */
+    bool is_given_as_number;
 
+    /* Of categories. */
     uint32_t *codes;         /* per row: an index in `values`, or NO_ROW */
     GPtrArray *values;       /* the constants of all categories that occur */
-    GPtrArray *categories;   /* those that were fitted, in order; for the target, its classes */
-    uint32_t *class_of_code; /* of the target: from `values` to `categories` */
+    GPtrArray *categories;   /* those that were fitted, in order; for a target, its classes */
+    uint32_t *class_of_code; /* of a target: from `values` to `categories` */
 
-    table *parent;                      /* that a link refers to */
+    /* Of a link. */
+    column *refers_to; /* which need not be the key of its table */
+    table *parent;
     uint32_t *parent_rows;              /* per row, or NO_ROW */
     uint32_t *first_child, *next_child; /* per row of the parent, and per row */
+    const char **stand_ins;             /* per row, or NULL: see pairs.c */
 
-    GHashTable *rows_by_key; /* of a column without gaps or repeats; see index_column */
+    /* Of a column without repeats: see index_column. */
+    GHashTable *rows_by_key, *rows_by_loose_key;
     bool is_indexed;
 };
 
 struct table {
-    const char *name, *predicate;
+    const char *name, *folded_name, *word, *predicate;
     uint32_t row_count;
     bool is_damaged;  /* rows were lost to errors, so links to it may lead nowhere */
     bool is_optional; /* a virtual table: no error if no link reaches it */
     GPtrArray *columns;
     GHashTable *columns_by_name;
     column *key;            /* NULL if its rows are named by their numbers, or by their ends */
+    GPtrArray *links;       /* its own, and those that refer to it */
     column *ends[2];        /* of a link table, whose rows are pairs of other rows; else NULL */
+    uint32_t *pair_counts;  /* per row, or NULL: see pairs.c */
     uint32_t depth;         /* in links from the target's table */
     const char *vector;     /* the predicate that holds all its numbers, as a vector or as pixels; or NULL */
     uint32_t image_width;   /* 0 if it is no image */
     const char **constants; /* per row, unless it is a link table */
-    char decimal_mark;      /* that its columns agree on, once that is known */
-    uint32_t *visits;       /* per row: the last walk that reached it */
-    bool *is_training;      /* per row */
+    char decimal_mark;      /* that its columns agree on, or 0 */
+    bool has_sought_mark;
+    uint32_t *visits;  /* per row: the last walk that reached it */
+    uint64_t *forms;   /* per row: see hash_forms */
+    bool *is_training; /* per row */
 };
 
 typedef struct {
     const options *options;
     GPtrArray *tables;    /* sorted by name */
-    GPtrArray *links;     /* the columns with that role */
     GHashTable *left_out; /* the folded names of the tables that the input has and `tables` has not */
-    column *target, *by;
+    column *target;       /* that the input's format suggests, or NULL */
+    GPtrArray *targets;
+    table *target_table;
+    column *by;
     GKeyFile *recipe; /* of the earlier import, under --like */
     bool keeps_one, keeps_case;
     GHashTable *predicates; /* the names that are taken */
@@ -92,8 +107,16 @@ static inline column *column_at(const table *t, uint32_t position) {
     return t->columns->pdata[position];
 }
 
+/* The table at the other side of a link that `t` has or is referred to by. */
+static inline table *across(const column *link, const table *t) {
+    return link->table == t ? link->parent : link->table;
+}
+
 const char *place_of(const column *c, uint32_t row);
 const char *full_name(const column *c);
+
+/* As `folded`, for a name that may not be UTF-8. */
+const char *folded_name(const char *name);
 
 /* Names match whatever their letter case. NULL if there is none. */
 table *table_named(const database *db, const char *name);
@@ -101,7 +124,7 @@ column *column_named(const table *t, const char *name);
 
 bool is_left_out(const database *db, const char *table_name);
 
-/* The one column that a user means by COLUMN or TABLE.COLUMN, or an error that mentions `option`. */
+/* The one column that a user means by COLUMN or TABLE.COLUMN; or NULL, after an error that mentions `option`. */
 column *find_column(const database *db, const char *name, const char *option);
 
 /* A predicate like `name` that is not yet taken. */

@@ -37,6 +37,26 @@ bool means_missing(const char *cell) {
     return false;
 }
 
+bool is_gap_among_numbers(const char *cell) {
+    return !cell || means_missing(cell) || strcmp(cell, "-") == 0 || strcmp(cell, ".") == 0 ||
+           g_ascii_strcasecmp(cell, "none") == 0;
+}
+
+bool is_digits(const char *cell) {
+    return *cell && !cell[strspn(cell, "0123456789")];
+}
+
+gunichar unit_of(const char *number) {
+    for (const char *at = number; *at; at++) {
+        if (*at == '$' || *at == '%')
+            return (gunichar)*at;
+        const bool starts_wide_character = (unsigned char)*at >= 0xc0;
+        if (starts_wide_character && g_unichar_type(g_utf8_get_char(at)) == G_UNICODE_CURRENCY_SYMBOL)
+            return g_utf8_get_char(at);
+    }
+    return 0;
+}
+
 static const char *skip_currency(const char *at) {
     for (; *at; at = g_utf8_next_char(at))
         if (!is_blank(at) && g_unichar_type(g_utf8_get_char(at)) != G_UNICODE_CURRENCY_SYMBOL)
@@ -90,6 +110,8 @@ static bool read_formatted_number(double *number, const char *cell, char decimal
 }
 
 bool read_number(double *number, const char *cell, char decimal_mark) {
+    if (*cell && read_digits(number, cell))
+        return true;
     if (g_ascii_isalpha(*cell))
         return false;
     const char *end = lrnn_scan_number(number, cell, NULL);
@@ -117,17 +139,23 @@ const char *composed(const char *cell) {
     return g_str_is_ascii(cell) ? cell : keep(g_utf8_normalize(cell, -1, G_NORMALIZE_NFC));
 }
 
-const char *canonical(const char *cell) {
-    if (!g_str_is_ascii(cell))
-        return keep(g_utf8_normalize(cell, -1, G_NORMALIZE_NFC));
+bool ends_in_point_zero(const char *cell) {
     const char *mark = cell + (*cell == '-');
     while (lrnn_is_digit(*mark))
         mark++;
-    const bool is_whole = mark > cell && (*mark == '.' || *mark == ',') && strcmp(mark + 1, "0") == 0;
-    return is_whole ? keep_text(cell, (size_t)(mark - cell)) : cell;
+    return mark > cell && (*mark == '.' || *mark == ',') && strcmp(mark + 1, "0") == 0;
+}
+
+const char *canonical(const char *cell) {
+    return ends_in_point_zero(cell) ? keep_text(cell, strlen(cell) - strlen(".0")) : composed(cell);
 }
 
 const char *folded(const char *cell) {
+    const char *at = cell;
+    while (*at && (unsigned char)*at < 0x80 && !g_ascii_isupper(*at))
+        at++;
+    if (!*at)
+        return canonical(cell);
     g_autofree char *lower = g_utf8_strdown(cell, -1);
     return canonical(keep(g_utf8_normalize(lower, -1, G_NORMALIZE_NFKC)));
 }

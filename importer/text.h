@@ -10,6 +10,27 @@ const char *trim_cell(const char *text, size_t length);
 /* Such as NA, null or ?. */
 bool means_missing(const char *cell);
 
+/* Also NULL, a dash, a dot or "none". */
+bool is_gap_among_numbers(const char *cell);
+
+bool is_digits(const char *cell);
+
+/* As 12.0 and 12,0 do. */
+bool ends_in_point_zero(const char *cell);
+
+/* The currency sign or the % of a cell that is a number, or 0. */
+gunichar unit_of(const char *number);
+
+/* The quick way for the commonest cells: false unless it is just a few digits. */
+static inline bool read_digits(double *number, const char *cell) {
+    enum { SAFE_DIGITS = 9 };
+    uint32_t whole = 0, length = 0;
+    for (; g_ascii_isdigit(cell[length]) && length < SAFE_DIGITS; length++)
+        whole = whole * 10 + (uint32_t)(cell[length] - '0');
+    *number = whole;
+    return !cell[length];
+}
+
 /* Reads a whole cell, with '.' or ',' as its decimal mark. It may group thousands, and have a currency or a % sign. */
 bool read_number(double *number, const char *cell, char decimal_mark);
 

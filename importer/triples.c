@@ -236,9 +236,9 @@ static void read_triples(graph *g, const char *const paths[UNLABELLED], const op
 }
 
 static void split_triples(graph *g, const options *o) {
-    g_autoptr(GArray) items = g_array_new(false, false, sizeof(split_item));
+    g_autoptr(GArray) items = g_array_sized_new(false, false, sizeof(lrnn_split_item), g->triples->len);
     FOR_EACH (const char, triple, g->triples) {
-        const split_item item = {0, triple_index, draw_lot(o, triple)};
+        const lrnn_split_item item = {.group = triple_index, .form = triple_index, .lot = draw_lot(o, triple)};
         g_array_append_val(items, item);
     }
     deal_parts(&g_array_index(g->parts, part, 0), items, o);

@@ -79,7 +79,7 @@ class Tables(ImportCase):
             "decimal commas": PEOPLE.replace(",", ";").replace(".", ","),
             "quoted decimal commas": PEOPLE.replace("1.5", '"1,5"').replace("2.5", '"2,5"'),
             "thousands": PEOPLE.replace(",", ";").replace("1.5", "1.000,5").replace("2.5", "2\u00a0000,5"),
-            "currency": PEOPLE.replace("1.5", "−€1.5").replace("2.5", '"$2,000.5"'),
+            "currency": PEOPLE.replace("1.5", "−€1.5").replace("2.5", '"€2,000.5"'),
             "tabs": PEOPLE.replace(",", "\t"),
             "spaces": PEOPLE.replace(",", "\u00a0, "),
             "titles": "Survey,,,\nExported,today,,\n,,,\n" + PEOPLE,
