@@ -3,7 +3,9 @@
 #include "data/file.h"
 #include "data/pairing.h"
 #include "diagnostics.h"
+#include "engine/hash.h"
 #include "engine/specials.h"
+#include "learn/random.h"
 
 #include <math.h>
 
@@ -15,6 +17,10 @@ typedef struct {
     lrnn_reader *reader;
     uint32_t example;
     bool validates, reads_facts;
+
+    /* Only where there are validation files, to tell that their queries are held out. */
+    GArray *facts_hashes; /* of uint64_t, for each example */
+    lrnn_names trained;   /* a digest of each training query with its facts */
 } evidence_reader;
 
 uint32_t intern_constant_name(evidence *ev, const char *name) {
@@ -106,6 +112,36 @@ static uint32_t note_constant(evidence_reader *r, lrnn_text name) {
     return constant;
 }
 
+static uint64_t hash_atom(const listed_atoms *list, const uint32_t *constants, const lrnn_value *value) {
+    uint64_t hash = lrnn_mix(0, (uintptr_t)list);
+    for (uint32_t i = 0; i < list->arity; i++)
+        hash = lrnn_mix(hash, constants[i]);
+    for (uint32_t i = 0; value && i < lrnn_size(value->shape); i++)
+        hash = lrnn_mix(hash, (union {
+                                  double real;
+                                  uint64_t bits;
+                              }){value->elements[i]}
+                                  .bits);
+    return lrnn_random_bits(&(lrnn_random){hash});
+}
+
+/* An example's facts come before its queries. */
+static void check_held_out(evidence_reader *r, const lrnn_chunk *chunk, uint64_t hash, bool is_query) {
+    g_array_set_size(r->facts_hashes, MAX(r->facts_hashes->len, r->example + 1));
+    uint64_t *facts = &g_array_index(r->facts_hashes, uint64_t, r->example);
+    const uint32_t digest[] = {(uint32_t)(*facts + hash), (uint32_t)((*facts + hash) >> 32)};
+    if (!is_query)
+        *facts += hash;
+    else if (!r->validates)
+        intern_words(r->ev, &r->trained, digest, 2);
+    else if (find_words(&r->trained, digest, 2) != LRNN_NONE)
+        lrnn_fail(
+            &r->ev->heap.error, LRNN_BAD_INPUT,
+            "%s:%u: error: this validation query is not held out: it is also a training query, with the same facts "
+            "and target; keep it in one part",
+            chunk->name, lrnn_atom_line(r->reader));
+}
+
 static void note_atom(evidence_reader *r, const lrnn_chunk *chunk, const lrnn_atom *atom, bool is_query) {
     listed_atoms *list = list_of(r, chunk, atom, is_query);
     const bool is_vector = atom->value && lrnn_size(atom->value->shape) > 1;
@@ -119,6 +155,8 @@ static void note_atom(evidence_reader *r, const lrnn_chunk *chunk, const lrnn_at
         words[1 + i] = note_constant(r, atom->terms[i].name);
     const uint32_t tuple = intern_words(r->ev, &r->ev->tuples, words, 1 + atom->arity);
     g_array_append_val(list->tuples, tuple);
+    if (r->facts_hashes)
+        check_held_out(r, chunk, hash_atom(list, words + 1, atom->value), is_query);
     if (is_query) {
         const query_label label = {atom->value ? atom->value->elements[0] : NAN, r->validates};
         g_array_append_val(list->labels, label);
@@ -192,6 +230,9 @@ static bool read_split(evidence_reader *r, const lrnn_data_split *split, const c
     mention_files(ev->ctx, split);
     if (!split->train.examples)
         return lrnn_fail(&ev->heap.error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own", path);
+    if (split->validation.examples)
+        r->facts_hashes =
+            context_own(ev->ctx, g_array_new(false, true, sizeof(uint64_t)), (GDestroyNotify)g_array_unref);
     if (!read_files(r, &split->train))
         return false;
     ev->training_examples = r->example;
@@ -227,6 +268,7 @@ evidence *read_evidence(context *ctx, const char *path, const char *queries) {
                          read_split(&r, &layout.split, path);
     lrnn_data_layout_free(&layout, &ev->heap);
     lrnn_reader_free(r.reader);
+    lrnn_names_free(&ev->heap, &r.trained);
     g_string_free(r.key, true);
     g_ptr_array_sort(ev->facts, compare_listed);
     g_ptr_array_sort(ev->queries, compare_listed);

@@ -11,8 +11,6 @@ static const lrnn_data *data_of(const lrnn_selection *selection) {
 }
 
 static bool find_recipe(lrnn_data *data) {
-    data->origin.model = data->columns.model;
-    data->origin.files = data->files.items;
     for (uint32_t i = 0; i < data->files.count; i++) {
         const lrnn_data_files *files = &data->files.items[i];
         const uint64_t own = files->examples_text ? 0 : lrnn_recipe_of(files->examples);
