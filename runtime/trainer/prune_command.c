@@ -163,14 +163,22 @@ static bool save_template(prune_plan *plan) {
     return is_going;
 }
 
-static void print_files(const prune_plan *plan, const json_t *result) {
-    for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++) {
-        const json_t *files = json_object_get(json_object_get(result, s->name), "files");
-        printf("%s files:", s->name);
-        for (size_t i = 0; i < json_array_size(files); i++)
-            printf(" %s", json_string_value(json_array_get(files, i)));
-        putchar('\n');
-    }
+static bool name_files(json_t *result, lrnn_job *job) {
+    const lrnn_data_split *found = &job->layout.split;
+    lrnn_data_files files[3] = {found->train};
+    uint32_t count = 1;
+    if (found->validation.examples)
+        files[count++] = found->validation;
+    if (found->test.examples)
+        files[count++] = found->test;
+    return lrnn_job_name_files(result, job, files, count);
+}
+
+static void print_files(const json_t *files) {
+    fputs("files:", stdout);
+    for (size_t i = 0; i < json_array_size(files); i++)
+        printf(" %s", json_string_value(json_array_get(files, i)));
+    putchar('\n');
 }
 
 static bool print_result(const prune_plan *plan) {
@@ -183,11 +191,11 @@ static bool print_result(const prune_plan *plan) {
                                             lrnn_number_json(s->after), "queries", (json_int_t)s->count));
     if (!result)
         return lrnn_fail(&plan->job->heap->error, LRNN_NO_MEMORY, "out of memory");
-    const bool is_named = lrnn_name_scored_files(result, plan->job);
+    const bool is_named = name_files(result, plan->job);
     if (is_named && plan->job->options.is_json) {
         lrnn_print_json(&plan->job->heap->error, result);
     } else if (is_named) {
-        print_files(plan, result);
+        print_files(json_object_get(result, "files"));
         print_summary(stdout, "", plan);
     }
     json_decref(result);

@@ -137,21 +137,3 @@ bool lrnn_read_splits(lrnn_listed_folds *folds, lrnn_heap *heap, const char *pat
     lrnn_release(heap, reader.is_taken, query_count * sizeof(bool));
     return is_going;
 }
-
-/* ---- The files behind a report ---- */
-
-bool lrnn_name_scored_files(json_t *result, lrnn_job *job) {
-    const lrnn_data_split *found = &job->layout.split;
-    const struct {
-        const char *name;
-        const lrnn_data_files *files;
-    } sides[] = {{"train", &found->train},
-                 {"validation", found->validation.examples ? &found->validation : &found->train},
-                 {"test", &found->test}};
-    for (size_t i = 0; i < sizeof sides / sizeof *sides; i++) {
-        json_t *scores = json_object_get(result, sides[i].name);
-        if (scores && !lrnn_job_name_files(scores, job, sides[i].files, 1))
-            return false;
-    }
-    return true;
-}

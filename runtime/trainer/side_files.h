@@ -1,5 +1,4 @@
-/* The small files that go with data: weights of queries, and folds; and the names of the files in a report.
- * A failure sets the heap's error. */
+/* The small files that go with data: weights of queries, and folds. A failure sets the heap's error. */
 #ifndef LRNN_SIDE_FILES_H
 #define LRNN_SIDE_FILES_H
 
@@ -16,8 +15,5 @@ typedef LRNN_ARRAY(lrnn_listed_fold) lrnn_listed_folds;
 
 /* Appends the folds of a JSON file. The caller frees them even if this fails. */
 bool lrnn_read_splits(lrnn_listed_folds *folds, lrnn_heap *heap, const char *path, uint32_t query_count);
-
-/* Adds "files" to each of the scores "train", "validation" and "test" that a result has. */
-bool lrnn_name_scored_files(json_t *result, lrnn_job *job);
 
 #endif

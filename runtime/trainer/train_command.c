@@ -57,6 +57,22 @@ static bool add_held_out_scores(json_t *result, train_plan *plan) {
                       lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory"));
 }
 
+static bool name_files(json_t *result, lrnn_job *job) {
+    const lrnn_data_split *found = &job->layout.split;
+    const struct {
+        const char *name;
+        const lrnn_data_files *files;
+    } sides[] = {{"train", &found->train},
+                 {"validation", found->validation.examples ? &found->validation : &found->train},
+                 {"test", &found->test}};
+    for (size_t i = 0; i < sizeof sides / sizeof *sides; i++) {
+        json_t *scores = json_object_get(result, sides[i].name);
+        if (scores && !lrnn_job_name_files(scores, job, sides[i].files, 1))
+            return false;
+    }
+    return true;
+}
+
 static void announce_saved(const lrnn_job *job, const json_t *result) {
     fprintf(stderr, "saved %s: the weights of epoch %" JSON_INTEGER_FORMAT, job->options.output,
             json_integer_value(json_object_get(result, "kept_epoch")));
@@ -86,7 +102,7 @@ static bool fit_and_save(train_plan *plan) {
         announce_saved(job, result);
     lrnn_end_resuming(&plan->resuming, is_going);
     lrnn_job_leave_output(job);
-    is_going = is_going && add_held_out_scores(result, plan) && lrnn_name_scored_files(result, job);
+    is_going = is_going && add_held_out_scores(result, plan) && name_files(result, job);
     if (is_going)
         print_results(job, result);
     json_decref(result);

@@ -292,7 +292,7 @@ class Checkpoints(support.TestCase):
     def test_refuses_the_checkpoint_of_another_run(self):
         self.train("graphs.txt", "--epochs=1")
         (self.out / "w").rename(self.folder / "other")
-        self.interrupt(*ENDLESS, "--log=out/log")
+        self.interrupt(*ENDLESS)
         self.write("out/log", "kept\n")
         self.write("targets.txt", "0.5" + self.graphs[1:])
         self.write("kinds.txt", self.graphs.replace("k1)", "k2)", 1))

@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
@@ -38,7 +39,17 @@ def write_folder(folder: Path, program: Program) -> Path:
     return data
 
 
+def without_stated_queries(program: Program) -> Program:
+    """A query that its example states cannot be scored. Any other on a stated predicate goes too."""
+    stated = [{fact.literal.name for fact in example} for example in program.data.examples]
+    queries = [(index, query) for index, query in program.data.queries if query.literal.name not in stated[index]]
+    return replace(program, data=replace(program.data, queries=queries))
+
+
 def check_program(lrnnc: Path, folder: Path, program: Program, tolerance: float) -> None:
+    program = without_stated_queries(program)
+    if not program.data.queries:
+        return
     data = write_folder(folder, program)
     options = ["--tolerance", tolerance, "--epochs", 2, "--lr", 0.01, "--loss", "mse", "--json"]
     result = json.loads(call(folder, "prune", folder / "model", "prune", data, *options, "-o", "small.lrnn"))
