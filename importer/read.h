@@ -57,7 +57,7 @@ bool is_sqlite_file(const char *path);
 
 /* `wanted` has the folded names of the tables to read, or is NULL for all. `bytes` is NULL for a plain file. False if
  * some of them could not be read. */
-bool read_sqlite(database *db, const char *path, GString *bytes, GHashTable *wanted);
+bool read_sqlite(database *db, const char *path, const GString *bytes, GHashTable *wanted);
 
 /* tudataset.c */
 

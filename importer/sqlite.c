@@ -4,10 +4,12 @@
 
 #include "read.h"
 
+#include "../compiler/hardship.h"
 #include "learn/format.h"
 #include "steps.h"
 #include "text.h"
 
+#include <errno.h>
 #include <math.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -19,8 +21,8 @@
 
 static const char file_header[] = "SQLite format 3";
 
-/* Two bytes of the header ask for a write-ahead log. */
-enum { WRITE_VERSION = 18, READ_VERSION = 19, HEADER_SIZE = 20, WITH_LOG = 2 };
+/* A byte of the header asks for a write-ahead log. */
+enum { READ_VERSION = 19, HEADER_SIZE = 20, WITH_LOG = 2 };
 enum { LONG_REAL = 1000000000, LONGEST_SPELT_BLOB = 32, PATIENCE_MILLISECONDS = 5000 };
 
 typedef struct {
@@ -293,9 +295,9 @@ static bool read_tables(connection *c, GHashTable *wanted) {
 /* A database with a write-ahead log has a shared index of that log while a program has it open. A reader would make the
  * index and the log if they were missing, which litters a folder, and fails in one that is read-only. So without an
  * index, the log is indexed in memory, and without a log the file is all there is. */
-static void open_file(connection *c) {
+static void open_file(connection *c, const char *name) {
     char header[HEADER_SIZE];
-    const char *real = keep(realpath(c->path, NULL)), *path = real ? real : c->path;
+    const char *real = keep(realpath(name, NULL)), *path = real ? real : name;
     const bool is_idle = read_header(header, path) && header[READ_VERSION] == WITH_LOG &&
                          !g_file_test(text_of("%s-shm", path), G_FILE_TEST_EXISTS);
     const bool has_log = g_file_test(text_of("%s-wal", path), G_FILE_TEST_EXISTS);
@@ -311,21 +313,24 @@ static void open_file(connection *c) {
         check(c, sqlite3_exec(c->handle, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL));
 }
 
-/* A database in memory cannot have a write-ahead log. */
-static void open_bytes(connection *c, GString *bytes) {
-    const sqlite3_int64 size = (sqlite3_int64)bytes->len;
-    bytes->str[WRITE_VERSION] = bytes->str[READ_VERSION] = 1;
-    if (check(c, sqlite3_open_v2(":memory:", &c->handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL)))
-        check(c, sqlite3_deserialize(c->handle, "main", (unsigned char *)bytes->str, size, size,
-                                     SQLITE_DESERIALIZE_READONLY));
+/* SQLite before 3.36 is mostly built without a way to read from memory. Returns the path. */
+static const char *store_temporarily(const GString *bytes, const char *name) {
+    GError *error = NULL;
+    char *path = NULL;
+    const int descriptor = g_file_open_tmp("lrnn-import-XXXXXX", &path, &error);
+    if (descriptor < 0)
+        fail(name, "cannot unpack the database: %s; set TMPDIR to a folder with room", error->message);
+    remove_at_end(keep(path));
+    FILE *file = fdopen(descriptor, "wb");
+    if (!file || fwrite(bytes->str, 1, bytes->len, file) != bytes->len || fclose(file) != 0)
+        fail(name, "cannot unpack the database to %s: %s; set TMPDIR to a folder with room", path, g_strerror(errno));
+    return path;
 }
 
-bool read_sqlite(database *db, const char *path, GString *bytes, GHashTable *wanted) {
+bool read_sqlite(database *db, const char *path, const GString *bytes, GHashTable *wanted) {
     connection c = {.path = strcmp(path, "-") == 0 ? "<stdin>" : path, .db = db, .tables = new_text_map()};
-    if (bytes)
-        open_bytes(&c, bytes);
-    else
-        open_file(&c);
+    const char *copy = bytes ? store_temporarily(bytes, c.path) : NULL;
+    open_file(&c, copy ? copy : path);
     /* One transaction, so that the tables agree even while another program writes. */
     if (!c.problem)
         check(&c, sqlite3_exec(c.handle, "BEGIN", NULL, NULL, NULL));
@@ -333,5 +338,7 @@ bool read_sqlite(database *db, const char *path, GString *bytes, GHashTable *wan
     if (c.problem)
         report_error(path, c.path, "%s", c.problem);
     sqlite3_close(c.handle);
+    if (copy)
+        remove(copy);
     return is_whole && !c.problem;
 }

@@ -152,10 +152,12 @@ class Errors(ReadingCase):
 
     def test_one_run_reports_the_errors_of_all_files(self):
         self.write("bad/a.csv", "id,y\n1,u\n2\n3,v\n4,u,u\n")
-        self.write("bad/b.csv", "a_id,town\n1,Tromsø\n2,Oslo\n3\n".encode("latin1"))
+        self.write("bad/b.csv", "a_id,town,x\n1,Tromsø,1\n2,Oslo,2\n3\n3,Oslo,many\n".encode("latin1"))
         self.write("bad/c.xlsx", "")
         errors = self.errors("bad", "--target", "y")
-        self.assert_errors(errors, "a.csv:3: ", "a.csv:5: ", "b.csv:2: .*UTF-8", "b.csv:4: ", "c.xlsx: ")
+        self.assert_errors(
+            errors, "a.csv:3: ", "a.csv:5: ", "b.csv:2: .*UTF-8", "b.csv:4: ", "c.xlsx: ", "b.csv:5: .*'many'"
+        )
 
     def test_errors_of_one_kind_are_counted(self):
         self.write("t.csv", "x,y\n" + "1,a\n2,b\n3\n" * 20)
@@ -249,7 +251,9 @@ class Sqlite(ReadingCase):
         self.assertEqual(rows[1], ["9007199254740993", "18014398509481986"])
 
     def test_declared_types_count(self):
-        text = self.examples(self.database(self.PEOPLE + "UPDATE people SET code = '0' || age / 10;"), "--target", "y")
+        text = self.examples(
+            self.database(self.PEOPLE + "UPDATE people SET code = '0' || (age / 10);"), "--target", "y"
+        )
         self.assertRegex(text, r", code\(1,'?03\.0'?\)")
 
     def test_binary_data_is_called_so(self):
@@ -278,6 +282,10 @@ class Sqlite(ReadingCase):
         path = self.database("PRAGMA journal_mode = WAL;" + self.PEOPLE)
         self.assertEqual(read(path), 2)
         self.write("packed.db", gzip.compress(path.read_bytes()))
+        scratch = self.folder / "scratch"
+        scratch.mkdir()
+        self.imported("packed.db", "--target", "y", env={"TMPDIR": str(scratch)})
+        self.assertEqual(list(scratch.iterdir()), [])
         self.assertEqual(len(self.printed("packed.db")), 2)
         self.crash(path, "INSERT INTO people VALUES (3, 'c', 70, 'no');")
         self.assertEqual(read(path), 3)
