@@ -113,10 +113,11 @@ static bool is_second_header(const sheet *s, uint32_t index) {
            count_cells(s, record_at(s, index + 1), is_number) > 0;
 }
 
+/* False if the row is likely no header, so that further errors would mislead. */
 static bool name_columns(const reading *in, uint32_t index) {
     const record *header = record_at(&in->sheet, index);
     const char *place = place_of_line(in->from, header->line);
-    bool is_sound = true;
+    bool has_repeats = false;
     for (uint32_t i = 0; i < header->count; i++) {
         const char *name = cell_of(&in->sheet, header, i);
         name = name ? name : i == 0 ? "" : text_of_count(i + 1);
@@ -132,11 +133,11 @@ static bool name_columns(const reading *in, uint32_t index) {
             report_error(in->from, place,
                          "two columns are named '%s'; rename one, or give --no-header if this row is data",
                          shown(name));
-        else
-            add_column(in->table, name, in->from);
-        is_sound &= !is_taken;
+        column *c = add_column(in->table, is_taken ? text_of("%s (column %u)", name, i + 1) : name, in->from);
+        c->role = is_taken ? IGNORED : UNDECIDED;
+        has_repeats |= is_taken;
     }
-    return is_sound;
+    return !has_repeats || count_cells(&in->sheet, header, is_number) == 0;
 }
 
 static bool repeats(const sheet *s, const record *r, const record *header) {

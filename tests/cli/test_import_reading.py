@@ -159,6 +159,10 @@ class Errors(ReadingCase):
             errors, "a.csv:3: ", "a.csv:5: ", "b.csv:2: .*UTF-8", "b.csv:4: ", "c.xlsx: ", "b.csv:5: .*'many'"
         )
 
+    def test_a_repeated_name_hides_no_other_error(self):
+        self.write("t.csv", "x,X,y\n1,1,a\n2,2,b\nthree,3,a\n4\n")
+        self.assert_errors(self.errors("t.csv", "--target", "y"), ":1: .*two columns", ":5: .*1 cell", ":4: .*'three'")
+
     def test_errors_of_one_kind_are_counted(self):
         self.write("t.csv", "x,y\n" + "1,a\n2,b\n3\n" * 20)
         self.assertEqual(len(self.errors("t.csv", "--target", "y")), 5)
