@@ -30,7 +30,7 @@ enum {
     STAGE_data_1 = 0, STAGE_water_choose = 1, STAGE_water_sum = 4, STAGE_bondOH_3_sum = 7,
 };
 
-#define LRNN_DIGEST "96450e24076f08c58aa6f9cd27b75878 " __VERSION__
+#define LRNN_DIGEST "7d6670b5db44912a416bc2c64be84966 " __VERSION__
 
 /* ---- The grounder: joins that find each rule's groundings ---- */
 
@@ -118,8 +118,8 @@ static uint32_t combine_water(lrnn_graph *graph, const uint32_t *site, uint32_t 
 }
 
 static const lrnn_rule_wiring rule_wiring[] = {
-    {wire_water_2, NULL, 0, LRNN_NONE, RULE_water_2, false},
-    {wire_bondOH_3, NULL, 0, LRNN_NONE, RULE_bondOH_3, false},
+    {wire_water_2, NULL, 0, LRNN_NONE, RULE_water_2, .gives_fact = false},
+    {wire_bondOH_3, NULL, 0, LRNN_NONE, RULE_bondOH_3, .gives_fact = false},
 };
 
 static const lrnn_predicate_wiring predicate_wiring[] = {

@@ -6,7 +6,8 @@
 typedef struct {
     emitter *e;
     code body;
-    uint32_t visible_count, locals;
+    uint32_t row_width; /* of a grounding in `bodies`; 0 where the atom itself is wired */
+    uint32_t locals;
 } wire_printer;
 
 static void emit_terms(wire_printer *p, const GPtrArray *terms);
@@ -72,6 +73,9 @@ static const char *neuron_of(wire_printer *p, const wire *w) {
         return context_format(ctx, "lrnn_weight_value(graph, %s, %s)", stage_of(p, w->stage), weight_of(p, w->weight));
     case WIRE_APPLY:
         return applied(p, w);
+    case WIRE_DROP:
+        return context_format(ctx, "lrnn_drop(graph, %s, %s, %s)", stage_of(p, w->stage), neuron_of(p, w->inputs[0]),
+                              p->row_width ? context_format(ctx, "body[%u]", p->row_width - 1) : "graph->atom_key");
     case WIRE_CLOSE:
         return closed(p, w);
     default:
@@ -85,7 +89,7 @@ static void emit_term(wire_printer *p, const wire_term *t) {
     const char *factor = factor_of(p, t->factor);
     if (t->kind == TERM_EACH) {
         emit_open(&p->body, "for (const uint32_t *body = bodies; body < bodies + (size_t)count * %u; body += %u)",
-                  p->visible_count, p->visible_count);
+                  p->row_width, p->row_width);
         emit_terms(p, t->terms);
         emit_close(&p->body, "");
     } else if (t->kind == TERM_WEIGHT) {
@@ -107,12 +111,12 @@ static void emit_terms(wire_printer *p, const GPtrArray *terms) {
     }
 }
 
-static function_call *add_terms(emitter *e, const GPtrArray *terms, uint32_t visible_count, const char *name,
+static function_call *add_terms(emitter *e, const GPtrArray *terms, uint32_t row_width, const char *name,
                                 const char *comment) {
     static const char *const parameters[] = {"lrnn_graph *graph", "const uint32_t *site", "const uint32_t *bodies",
                                              "uint32_t count", NULL};
     static const function_type wire_type = {"void", parameters};
-    wire_printer p = {.e = e, .body = new_code(e->ctx, 1), .visible_count = visible_count};
+    wire_printer p = {.e = e, .body = new_code(e->ctx, 1), .row_width = row_width};
     emit_terms(&p, terms);
     return add_function(e->functions, &wire_type, name, comment, &p.body);
 }
@@ -146,9 +150,12 @@ static void emit_rule_table(emitter *e, function_call **calls) {
     GPtrArray *rows = context_list(e->ctx);
     FOR_EACH (rule, r, prog->rules) {
         const bool embeds = r->weight && r->weight->per_atom;
-        add_item(e, rows, "{%s, %u, %s, %s, %s}", function_and_site(e->functions, calls[r->id]), r->position,
-                 embeds ? context_format(e->ctx, "%u", r->weight->offset) : "LRNN_NONE",
-                 rule_id(e, g_ptr_array_index(prog->rules, r->family)), c_bool(gives_fact(prog, r)));
+        const char *dropout = !has_dropout(r)           ? ""
+                              : r->duplicate_groundings ? ", .has_dropout = true, .repeats_keys = true"
+                                                        : ", .has_dropout = true";
+        add_item(e, rows, "{%s, %u, %s, %s, .gives_fact = %s%s}", function_and_site(e->functions, calls[r->id]),
+                 r->position, embeds ? context_format(e->ctx, "%u", r->weight->offset) : "LRNN_NONE",
+                 rule_id(e, g_ptr_array_index(prog->rules, r->family)), c_bool(gives_fact(prog, r)), dropout);
     }
     emit_rows(e, "lrnn_rule_wiring", "rule_wiring", rows);
 }
@@ -173,6 +180,8 @@ static void emit_predicate_table(emitter *e, function_call **combinations, funct
             add_item(e, fields, ".takes_facts = true%s", w->refuses_facts ? ", .refuses_facts = true" : "");
         if (p->transform.kind == TRANSFORM_SOFTMAX || p->combination == COMBINE_SOFTMAX)
             add_item(e, fields, ".has_softmax = true");
+        if (p->dropout > 0)
+            add_item(e, fields, ".has_dropout = true");
         if (p->in_family)
             add_item(e, fields, ".in_family = true");
         add_item(e, rows, "[%s] = {%s}", predicate_id(e, p), join_items(e->ctx, fields, ", "));
@@ -186,7 +195,7 @@ void emit_wiring(emitter *e) {
     function_call **combinations = context_new(e->ctx, function_call *, prog->predicates->len);
     function_call **offsets = context_new(e->ctx, function_call *, prog->predicates->len);
     FOR_EACH (rule, r, prog->rules) {
-        rules[r->id] = add_terms(e, e->t->network->rules[r->id], count_visible(r, r->body_count),
+        rules[r->id] = add_terms(e, e->t->network->rules[r->id], count_visible(r, r->body_count) + has_dropout(r),
                                  context_format(e->ctx, "wire_%s", rule_word(e, r)), rule_comment(e, r));
     }
     FOR_EACH (predicate, p, prog->predicates) {

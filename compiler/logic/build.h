@@ -48,6 +48,10 @@ expr *combine_exprs(context *ctx, combination kind, lrnn_shape shape, const GPtr
 
 uint32_t count_visible(const rule *r, uint32_t before);
 
+static inline bool has_dropout(const rule *r) {
+    return r->neuron && r->neuron->kind == EXPR_DROPOUT;
+}
+
 /* Whether a rule's neuron is the value of a fact, rather than an input of its atom. */
 bool gives_fact(const program *prog, const rule *r);
 

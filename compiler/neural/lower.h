@@ -15,6 +15,7 @@ typedef enum {
     WIRE_ONES,   /* data with a 1 at every `index`-th element */
     WIRE_WEIGHT, /* the value of `weight` */
     WIRE_APPLY,  /* the stage of one or two inputs */
+    WIRE_DROP,   /* dropout of inputs[0] */
     WIRE_CLOSE,  /* the stage of `terms` */
     WIRE_FINISH, /* the stage of the atom's inputs */
 } wire_kind;

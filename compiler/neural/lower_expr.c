@@ -403,7 +403,8 @@ static wire *lower_then(lowering *l, const expr *e, transform function) {
         return lower_open_inputs(l, e, function);
     case EXPR_DROPOUT: {
         const stage dropping = {.op = OP_DROPOUT, .size = size, .rate = e->number, .transform = function};
-        return apply(l, dropping, value_of(l, e->inputs[0]), NULL);
+        wire *input = value_of(l, e->inputs[0]);
+        return new_wire(l, (wire){.kind = WIRE_DROP, .stage = stage_for(l, dropping), .inputs = {input}});
     }
     case EXPR_LANES:
         return then(l, remap(l, e->inputs[0], size, e->lanes), size, function);

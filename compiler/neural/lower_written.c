@@ -21,7 +21,7 @@ wiring *lower_rule_neurons(context *ctx, const program *prog, const wiring *netw
     FOR_EACH (rule, r, prog->rules) {
         if (r->is_internal || !r->neuron)
             continue;
-        const expr *neuron = r->neuron->kind == EXPR_DROPOUT ? r->neuron->inputs[0] : r->neuron;
+        const expr *neuron = has_dropout(r) ? r->neuron->inputs[0] : r->neuron;
         l.rule = r;
         l.owner = r->head.predicate;
         result->rules[r->id] = context_list(ctx);

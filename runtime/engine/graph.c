@@ -233,7 +233,7 @@ uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
     const lrnn_neuron *read = &graph->neurons.items[input];
     const lrnn_term term = {input, LRNN_NONE, 1};
     const uint32_t entry = stage % LRNN_READERS, mark = lrnn_open(graph);
-    if (s->is_random || !graph->model->logic->merges)
+    if (!graph->model->logic->merges)
         return new_neuron(graph, stage, &term, 1);
     const bool is_free = read->readers[entry].stage == 0;
     uint32_t made;
@@ -256,6 +256,10 @@ uint32_t lrnn_apply_pair(lrnn_graph *graph, uint32_t stage, uint32_t left, uint3
     lrnn_add(graph, left, 1);
     lrnn_add(graph, right, 1);
     return fold_or_intern(graph, stage, mark);
+}
+
+uint32_t lrnn_drop(lrnn_graph *graph, uint32_t stage, uint32_t input, uint32_t key) {
+    return new_neuron(graph, stage, &(lrnn_term){input, key, 1}, 1);
 }
 
 uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight) {

@@ -9,7 +9,8 @@
 #include "engine/evaluate.h"
 #include "engine/logic.h"
 
-/* factor * weight * neuron, where either may be LRNN_NONE. In data, `weight` is the index of an element. */
+/* factor * weight * neuron, where either may be LRNN_NONE. In data, `weight` is the index of an element, and in
+ * dropout the key of the mask. */
 typedef struct {
     uint32_t neuron, weight;
     double factor;
@@ -40,6 +41,7 @@ struct lrnn_graph {
     lrnn_words slots;
     uint32_t shift, hashed_count;
     uint32_t embedding; /* the offset of the weight of the atom being wired, in an @embed rule */
+    uint32_t atom_key;  /* of the atom being wired, if its predicate has dropout */
     lrnn_words fold_operands;
     lrnn_reals fold_values;
 };
@@ -86,6 +88,9 @@ static inline uint32_t lrnn_apply(lrnn_graph *graph, uint32_t stage, uint32_t in
 }
 
 uint32_t lrnn_apply_pair(lrnn_graph *graph, uint32_t stage, uint32_t left, uint32_t right);
+
+/* Dropout of `input`, with the mask that `key` draws. It never merges. */
+uint32_t lrnn_drop(lrnn_graph *graph, uint32_t stage, uint32_t input, uint32_t key);
 
 uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight);
 uint32_t lrnn_number(lrnn_graph *graph, double number);

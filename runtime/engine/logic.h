@@ -43,7 +43,8 @@ typedef struct {
     uint64_t bound;
 } lrnn_demand_pattern;
 
-/* Adds to the open neuron what one rule gives one atom. `bodies` has the visible atoms' neurons, row after row. */
+/* Adds to the open neuron what one rule gives one atom. `bodies` has a row for each grounding: the visible atoms'
+ * neurons and then, if the rule has dropout, the key of its mask. */
 typedef void lrnn_wire(lrnn_graph *graph, const uint32_t *site, const uint32_t *bodies, uint32_t count);
 
 typedef struct {
@@ -53,6 +54,8 @@ typedef struct {
     uint32_t embedding; /* LRNN_NONE unless it is an @embed rule */
     uint32_t family;    /* the rule that stands for it where families are in use; else itself */
     bool gives_fact;    /* its neuron is the value of a fact, rather than an input of the atom */
+    bool has_dropout;
+    bool repeats_keys; /* it has dropout, and counts groundings that differ only in what is hidden */
 } lrnn_rule_wiring;
 
 typedef struct {
@@ -67,6 +70,7 @@ typedef struct {
     bool takes_facts;   /* as inputs beside its rules; otherwise the rules override them */
     bool refuses_facts; /* its combination has no place for them */
     bool has_softmax;
+    bool has_dropout;
     bool in_family; /* facts or queries on it call for the program without families */
 } lrnn_predicate_wiring;
 

@@ -72,6 +72,8 @@ LRNN_ALWAYS_INLINE uint32_t *lrnn_put_operands(uint32_t *out, lrnn_operand_targe
             to.places[i] = (uint32_t)(out - start);
         *out++ = to.offset_of[terms[i].neuron];
     }
+    if (stage->is_random)
+        *out++ = terms->weight;
     return out;
 }
 

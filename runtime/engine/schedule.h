@@ -59,7 +59,7 @@ void lrnn_copy_operands(uint32_t *operands, const lrnn_schedule *schedule);
 /* A neuron's operands, as 32-bit words. `x` is the offset of a value and `w` of a weight; `c` is a real, which takes
  * two words, not aligned, in a model of doubles. Within a run, neurons with equal counts stand together. */
 typedef enum {
-    LRNN_OPERANDS_FIXED, /* `arity` times x */
+    LRNN_OPERANDS_FIXED, /* `arity` times x; then, if the stage is random, the key of its mask */
     LRNN_OPERANDS_TERMS, /* for each kind of term that the stage has, in the order below: n, then n terms */
     LRNN_OPERANDS_DATA,  /* n, then n times (index, c): the elements of a constant that are not zero */
     LRNN_OPERANDS_ROWS,  /* n >= 1, then n rows of `arity` times x */
@@ -85,7 +85,9 @@ typedef struct {
     void *cache;
     uint64_t *cache_versions;
     uint64_t weights_version;
-    uint64_t dropout_seed; /* 0 turns dropout off */
+    /* 0 turns dropout off. An odd seed draws masks by the neurons' keys. An even one draws them by their places among
+     * the values, as the runs do whose checkpoints date from before there were keys. */
+    uint64_t dropout_seed;
 } lrnn_pass;
 
 typedef void lrnn_kernel(const lrnn_pass *pass, const lrnn_run *run);
@@ -99,7 +101,7 @@ struct lrnn_stage {
     uint8_t link;                    /* its last step, if that is an lrnn_link */
     bool forwards_lone_input;        /* of just one input, it gives that input */
     bool keeps_order;                /* of its rows, as the first wins a tie */
-    bool is_random;                  /* so that no two of its neurons are equal */
+    bool is_random;                  /* dropout, whose neurons lrnn_drop makes */
     uint32_t arity;
     uint32_t logit;          /* with a link: the stage without that step */
     uint32_t lookup;         /* the stage that stands in for it where its input is data, or 0 */

@@ -8,6 +8,51 @@ static const lrnn_rule_wiring *wiring_of(const lrnn_database *db, uint32_t rule)
     return &db->model->logic->rules[rule];
 }
 
+static uint32_t row_width(const lrnn_database *db, uint32_t rule) {
+    return db->model->rules[rule].visible_count + wiring_of(db, rule)->has_dropout;
+}
+
+static uint64_t mix_arguments(uint64_t hash, const lrnn_database *db, const lrnn_ground_atom *atom) {
+    const uint32_t arity = db->model->predicates[atom->predicate].arity;
+    const uint32_t *constants = lrnn_row(db, atom->predicate, arity, atom->row);
+    for (uint32_t i = 0; i < arity; i++) {
+        const lrnn_name *name = &db->constants.entries.items[constants[i]];
+        hash = lrnn_mix(lrnn_mix(hash, name->digest), name->length);
+    }
+    return hash;
+}
+
+/* The key of a dropout mask, for an atom (rule 0) or for a grounding of its n-th rule. It hashes only what the template
+ * and the example spell, so the optimiser and the order of facts change no mask. */
+static uint32_t mask_key(const lrnn_database *db, const lrnn_ground_atom *head, uint32_t nth_rule, const uint32_t *body,
+                         uint32_t length) {
+    uint64_t hash = mix_arguments(lrnn_mix(lrnn_mix(1, head->predicate), nth_rule), db, head);
+    for (uint32_t i = 0; i < length; i++)
+        hash = mix_arguments(hash, db, &db->atoms.items[body[i]]);
+    return (uint32_t)(hash >> 32);
+}
+
+static int by_value(const void *left, const void *right) {
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Gives each repeat of a grounding a key of its own. Their rows are alike, so it does not matter which gets which. */
+static void separate_repeats(lrnn_wiring *wiring, const lrnn_stretch *stretch) {
+    const size_t width = row_width(wiring->db, stretch->rule);
+    uint32_t *keys = wiring->bodies.items + stretch->start + width - 1;
+    if (!LRNN_RESERVE(wiring->db->heap, wiring->sorted_keys, stretch->count))
+        return;
+    uint64_t *sorted = wiring->sorted_keys.items; /* a key, then its row */
+    for (uint32_t row = 0; row < stretch->count; row++)
+        sorted[row] = (uint64_t)keys[row * width] << 32 | row;
+    qsort(sorted, stretch->count, sizeof *sorted, by_value);
+    for (uint32_t i = 1, repeat = 0; i < stretch->count; i++) {
+        repeat = sorted[i] >> 32 == sorted[i - 1] >> 32 ? repeat + 1 : 0;
+        keys[(uint32_t)sorted[i] * width] += (uint32_t)(lrnn_mix(0, repeat) >> 32);
+    }
+}
+
 /* Lists the neurons of the kept groundings' bodies, in stretches of one rule. Tells whether the rules then descend. */
 static bool gather_bodies(lrnn_wiring *wiring, const lrnn_ground_atom *atom) {
     const lrnn_database *db = wiring->db;
@@ -15,7 +60,7 @@ static bool gather_bodies(lrnn_wiring *wiring, const lrnn_ground_atom *atom) {
     const lrnn_ground_atom *atoms = db->atoms.items;
     lrnn_stretch *last = NULL;
     uint32_t used = 0, length = 0;
-    bool descends = true;
+    bool descends = true, has_keys = false;
     wiring->stretches.count = 0;
     for (uint32_t at = atom->groundings; at != LRNN_NONE; at = words[at + LRNN_GROUNDING_NEXT]) {
         const uint32_t rule = words[at + LRNN_GROUNDING_RULE];
@@ -28,11 +73,15 @@ static bool gather_bodies(lrnn_wiring *wiring, const lrnn_ground_atom *atom) {
                 break;
             last = &wiring->stretches.items[wiring->stretches.count - 1];
             length = db->model->rules[rule].visible_count;
+            has_keys = wiring_of(db, rule)->has_dropout;
         }
         if (!LRNN_RESERVE(db->heap, wiring->bodies, (size_t)used + length + 1))
             break;
         for (uint32_t i = 0; i < length; i++)
             wiring->bodies.items[used++] = atoms[words[at + LRNN_GROUNDING_BODY + i]].neuron;
+        if (has_keys)
+            wiring->bodies.items[used++] =
+                mask_key(db, atom, last->position + 1, words + at + LRNN_GROUNDING_BODY, length);
         last->count++;
     }
     wiring->bodies.count = used;
@@ -54,7 +103,7 @@ static void join_stretches(lrnn_wiring *wiring) {
     qsort(stretches, wiring->stretches.count, sizeof *stretches, by_descending_position);
     for (uint32_t i = 0; i < wiring->stretches.count; i++) {
         const lrnn_stretch next = stretches[i];
-        const uint32_t length = next.count * db->model->rules[next.rule].visible_count;
+        const uint32_t length = next.count * row_width(db, next.rule);
         if (kept == 0 || stretches[kept - 1].rule != next.rule)
             stretches[kept++] = (lrnn_stretch){next.rule, next.position, end, 0};
         stretches[kept - 1].count += next.count;
@@ -128,6 +177,8 @@ static uint32_t wire_rules(lrnn_wiring *wiring, const lrnn_ground_atom *atom, at
         const lrnn_rule_wiring *rule = wiring_of(db, stretch->rule);
         if (predicate->positions && !rule->gives_fact)
             skip_to(graph, inputs, rule->position);
+        if (rule->repeats_keys)
+            separate_repeats(wiring, stretch);
         if (rule->embedding == LRNN_NONE || find_embedding(wiring, atom, rule->embedding))
             rule->wire(graph, rule->site, wiring->bodies.items + stretch->start, stretch->count);
         inputs->count += !rule->gives_fact;
@@ -162,6 +213,8 @@ void lrnn_wire_atom(lrnn_wiring *wiring, uint32_t id) {
         }
         if (lrnn_failed(db))
             return;
+        if (predicate->has_dropout)
+            graph->atom_key = mask_key(db, atom, 0, NULL, 0);
         atom->neuron = predicate->combine(graph, predicate->site, inputs.mark, inputs.count);
         if (db->heap->error.status == LRNN_BAD_INPUT)
             name_missing_rule(db, atom, inputs.missing);

@@ -70,6 +70,7 @@ void lrnn_wiring_free(lrnn_wiring *wiring) {
     LRNN_FREE(heap, wiring->unfinished);
     LRNN_FREE(heap, wiring->stretches);
     LRNN_FREE(heap, wiring->bodies);
+    LRNN_FREE(heap, wiring->sorted_keys);
     LRNN_FREE(heap, wiring->cycle);
     LRNN_FREE(heap, wiring->marks);
 }

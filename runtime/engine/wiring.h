@@ -32,6 +32,7 @@ typedef struct lrnn_wiring {
     lrnn_words unfinished;
     LRNN_ARRAY(lrnn_stretch) stretches;
     lrnn_words bodies;
+    LRNN_ARRAY(uint64_t) sorted_keys;
     lrnn_words cycle;
     LRNN_ARRAY(uint8_t) marks;
 } lrnn_wiring;

@@ -1,5 +1,6 @@
-/* Dropout (Srivastava et al., 2014). Which elements are dropped is a hash of the pass's seed and their place among the
- * values, so backward finds them again and no state is kept. With the seed 0, for predicting, nothing is dropped. */
+/* Dropout (Srivastava et al., 2014). Which elements are dropped is a hash of the pass's seed and the neuron's key,
+ * which names its ground atom or grounding. So backward finds them again, no state is kept, and the layout of the
+ * network plays no part. With the seed 0, for predicting, nothing is dropped. */
 #ifndef LRNN_DROPOUT_H
 #define LRNN_DROPOUT_H
 
@@ -8,17 +9,18 @@
 typedef struct {
     uint32_t low, high, threshold;
     lrnn_real scale; /* of what is kept, so that the expected value does not change */
+    bool has_keys;
 } lrnn_dropping;
 
 LRNN_INLINE lrnn_dropping lrnn_dropping_of(const lrnn_pass *pass, double rate) {
     const double in_force = pass->dropout_seed ? rate : 0;
-    const uint64_t seed = (pass->dropout_seed ^ pass->dropout_seed >> 29) * 0xbf58476d1ce4e5b9u;
+    const uint64_t odd = pass->dropout_seed | 1, seed = (odd ^ odd >> 29) * 0xbf58476d1ce4e5b9u;
     return (lrnn_dropping){(uint32_t)seed, (uint32_t)(seed >> 32), (uint32_t)(in_force * 4294967296.0),
-                           (lrnn_real)(1 / (1 - in_force))};
+                           (lrnn_real)(1 / (1 - in_force)), pass->dropout_seed == odd};
 }
 
-LRNN_INLINE lrnn_real lrnn_survival(lrnn_dropping d, uint32_t place) {
-    uint32_t hash = (place + d.low) * 0x9e3779b1u;
+LRNN_INLINE lrnn_real lrnn_survival(lrnn_dropping d, uint32_t element) {
+    uint32_t hash = (element + d.low) * 0x9e3779b1u;
     hash = (hash ^ hash >> 16 ^ d.high) * 0x85ebca6bu;
     hash = (hash ^ hash >> 13) * 0xc2b2ae35u;
     return (hash ^ hash >> 16) >= d.threshold ? d.scale : 0;
@@ -30,9 +32,10 @@ LRNN_INLINE void lrnn_dropout_forward(const lrnn_pass *pass, const lrnn_run *run
     const uint32_t stride = lrnn_stride(size), first = run->first;
     for (uint32_t i = 0; i < f.count; i++) {
         lrnn_real *restrict y = f.y + (size_t)i * stride;
-        const lrnn_real *restrict x = f.values + f.operands[i];
+        const uint32_t *operands = f.operands + 2 * (size_t)i, key = d.has_keys ? operands[1] : first + i * stride;
+        const lrnn_real *restrict x = f.values + operands[0];
         for (uint32_t j = 0; j < stride; j++)
-            y[j] = x[j] * lrnn_survival(d, first + i * stride + j);
+            y[j] = x[j] * lrnn_survival(d, key + j);
     }
 }
 
@@ -42,9 +45,10 @@ LRNN_INLINE void lrnn_dropout_backward(const lrnn_pass *pass, const lrnn_run *ru
     const uint32_t stride = lrnn_stride(size), first = run->first;
     for (uint32_t i = 0; i < f.count; i++) {
         const lrnn_real *restrict dy = f.dy + (size_t)i * stride;
-        lrnn_real *restrict dx = f.adjoints + f.operands[i];
+        const uint32_t *operands = f.operands + 2 * (size_t)i, key = d.has_keys ? operands[1] : first + i * stride;
+        lrnn_real *restrict dx = f.adjoints + operands[0];
         for (uint32_t j = 0; j < stride; j++)
-            dx[j] += dy[j] * lrnn_survival(d, first + i * stride + j);
+            dx[j] += dy[j] * lrnn_survival(d, key + j);
     }
 }
 
