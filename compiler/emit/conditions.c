@@ -12,7 +12,14 @@ static bool is_safe_name(const char *name) {
     return g_ascii_isupper(name[0]) && !name[length];
 }
 
+const char *shared_slot(join_printer *p, uint32_t index) {
+    context *ctx = p->e->ctx;
+    return context_format(ctx, "match[%s]", hole(ctx, context_format(ctx, "%u", index)));
+}
+
 const char *variable_name(join_printer *p, uint32_t index) {
+    if (p->clause->is_in_parts)
+        return shared_slot(p, index);
     context *ctx = p->e->ctx;
     const char *name = p->clause->rule->variables[index].name;
     return alias(ctx, is_safe_name(name) ? name : context_format(ctx, "var%u_%s", index, c_word(ctx, name)), index);

@@ -11,7 +11,11 @@ typedef struct {
     code body;
     bool *is_read; /* for each variable: whether any line has used it */
     uint32_t locals, open_loops;
+    uint32_t steps_in_part; /* so far, if the clause is in parts */
 } join_printer;
+
+/* Element `index` of the array that the parts of a join share: its variables, then its visible atoms. */
+const char *shared_slot(join_printer *p, uint32_t index);
 
 const char *variable_name(join_printer *p, uint32_t index);
 

@@ -128,7 +128,12 @@ static void emit_digest(emitter *e, const GString *sections) {
 }
 
 void emit_c(GString *out, context *ctx, const compiled_template *t) {
-    emitter e = {ctx, t, new_function_set(ctx), g_hash_table_new(NULL, NULL), .out = new_code(ctx, 0)};
+    emitter e = {ctx,
+                 t,
+                 new_function_set(ctx),
+                 g_hash_table_new(NULL, NULL),
+                 .join_parts = context_list(ctx),
+                 .out = new_code(ctx, 0)};
     for (id_kind kind = 0; kind < ID_KINDS; kind++)
         e.enumerators[kind] = context_list(ctx);
     emit_line(&e.out, "/* ---- The grounder: joins that find each rule's groundings ---- */\n");

@@ -30,6 +30,7 @@ typedef struct {
     function_set *functions;
     GHashTable *id_names;
     GPtrArray *enumerators[ID_KINDS]; /* "NAME = value", for the ids that were named */
+    GPtrArray *join_parts;            /* of function_call */
     code out;
 } emitter;
 
@@ -58,6 +59,10 @@ static inline const char *c_bool(bool value) {
 }
 
 function_call *add_join(emitter *e, const clause *c);
+
+/* Writes the joins that were added, and the table of their parts. */
+void emit_joins(emitter *e);
+
 function_call *add_rule_neuron(emitter *e, const rule *r, const GPtrArray *terms);
 
 /* Like emit_rows, for the stages from `first` on. Unless that is all of them, they go only forward. */

@@ -7,10 +7,14 @@
 
 static GPtrArray *add_joins(emitter *e, const plan *p) {
     GPtrArray *calls = context_list(e->ctx);
+    GHashTable *by_steps = g_hash_table_new(NULL, NULL);
     for (guint number = 0; p && number < p->order->strata->len; number++)
         FOR_EACH (clause, c, p->strata[number].clauses) {
-            g_ptr_array_add(calls, add_join(e, c));
+            if (!g_hash_table_contains(by_steps, c->first))
+                g_hash_table_insert(by_steps, c->first, add_join(e, c));
+            g_ptr_array_add(calls, g_hash_table_lookup(by_steps, c->first));
         }
+    g_hash_table_unref(by_steps);
     return calls;
 }
 
@@ -78,7 +82,7 @@ static void emit_program(emitter *e, const plan *p, const GPtrArray *calls, cons
 
 void emit_grounders(emitter *e) {
     const GPtrArray *plain = add_joins(e, e->t->plain), *with_families = add_joins(e, e->t->with_families);
-    emit_functions(&e->out, e->functions);
+    emit_joins(e);
     emit_program(e, e->t->plain, plain, "plain");
     if (e->t->with_families)
         emit_program(e, e->t->with_families, with_families, "family");

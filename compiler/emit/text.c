@@ -87,7 +87,8 @@ const char *c_string(context *ctx, const char *text) {
     if (strlen(text) > LONGEST_STRING) { /* C promises no more in a string literal */
         g_string_append(quoted, "(const char[]){");
         for (; *text; text++)
-            g_string_append_printf(quoted, "'\\%o', ", (unsigned char)*text);
+            g_string_append_printf(quoted, g_ascii_isprint(*text) && !strchr("'\\", *text) ? "'%c'," : "'\\%o',",
+                                   (unsigned char)*text);
         return g_string_append(quoted, "0}")->str;
     }
     g_string_append_c(quoted, '"');

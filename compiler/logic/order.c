@@ -122,7 +122,7 @@ static uint32_t count_hops(const ordering *o) {
 static uint32_t find_rivals(guint *rivals, const ordering *o, const progress *at, prospect best) {
     const bool is_start = !at->has_loop && best.rank >= RANK_CONSTANT_LOOKUP && best.rank <= RANK_SCAN;
     uint32_t count = 1;
-    if (!o->planner->may_choose || o->sets_demands || !(best.rank == RANK_LOOKUP || (is_start && count_hops(o) > 1)))
+    if (!o->clause->may_choose || o->sets_demands || !(best.rank == RANK_LOOKUP || (is_start && count_hops(o) > 1)))
         return count;
     for (guint i = 0; i < o->clause->goals->len && count < MOST_ALTERNATIVES; i++) {
         const goal *g = goal_at(o, i);
@@ -170,9 +170,9 @@ static step *take_goal(ordering *o, progress *at, guint index) {
     g_assert(view.rank != RANK_NOT_YET);
     step *s = context_new(o->planner->ctx, step, 1);
     *s = (step){.kind = kind_of_step(g, view), .goal = g, .known = view.known};
-    if (s->kind == STEP_LOOKUP)
+    if (s->kind == STEP_LOOKUP && !o->planner->is_trial)
         s->index = find_index(o->planner, g->relation, view.known);
-    if (g->asked && !g->is_recursive)
+    if (g->asked && !g->is_recursive && !o->planner->is_trial)
         s->demand = demand_relation(o->planner, g->asked, view.known);
     o->can_repeat |= !at->is_searching && view.unknown > view.unknown_outputs;
     at->has_loop |= view.unknown > 0;

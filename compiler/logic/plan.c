@@ -5,16 +5,18 @@
 #include "logic/build.h"
 
 enum {
-    MOST_CHOOSING_RULES = 64, /* choices copy code, so a larger template goes without */
-    /* A predicate that only queries read can be asked with any arguments bound, if it is as small as this. */
-    MOST_QUERY_ARITY = 3,
-    MOST_QUERY_RULES = 4,
-    /* Ordering a clause takes time by the square of its goals, and the ways to ask a predicate can be exponential. */
+    MOST_CHOOSING_RULES = 64,   /* choices copy code, so a larger template goes without */
+    MOST_CHOOSING_PATTERNS = 8, /* as does a predicate that is asked in more ways */
+    /* Of a rule's joins together. A C compiler takes cubic time for a nest of loops, so more are made in parts. */
+    MOST_NESTED_LITERALS = 32,
+    MOST_NESTED_GOALS = 256,
+    MOST_SEMI_NAIVE_GOALS = 1024, /* in the clauses of a rule with many recursive literals */
+    /* Ordering a clause takes time by the square of its goals. */
     MOST_CLAUSE_GOALS = 4096,
     MOST_RULE_GOALS = 65536,
 };
 
-static GArray *copy_goals(planner *p, const GArray *goals) {
+GArray *copy_goals(planner *p, const GArray *goals) {
     return g_array_append_vals(context_array(p->ctx, sizeof(goal)), goals->data, goals->len);
 }
 
@@ -48,11 +50,18 @@ static const relation *seen_relation(planner *p, const clause *c) {
     return find_relation(p, context_format(p->ctx, "seen %u", c->rule->id), name, arity);
 }
 
-/* The clause in which goal number `fresh` reads the new rows. */
-static clause *delta_clause(planner *p, const clause *whole, guint fresh) {
+uint32_t count_recursive(const GArray *goals) {
+    uint32_t count = 0;
+    for (guint i = 0; i < goals->len; i++)
+        count += g_array_index(goals, goal, i).is_recursive;
+    return count;
+}
+
+clause *delta_clause(planner *p, const clause *whole, guint fresh) {
     clause *c = context_new(p->ctx, clause, 1);
     *c = *whole;
     c->goals = copy_goals(p, whole->goals);
+    c->is_output = whole->is_output ? whole->is_output : outputs_of(p, whole);
     for (guint i = 0; i < c->goals->len; i++) {
         goal *g = &g_array_index(c->goals, goal, i);
         if (g->is_recursive)
@@ -77,18 +86,15 @@ static bool has_other_variables(const clause *c) {
     return false;
 }
 
-static bool has_room_for(planner *p, const clause *whole) {
+bool has_room_for(planner *p, const clause *whole, uint32_t joins) {
     if (p->has_stopped)
         return false;
     const rule *r = whole->rule;
-    uint32_t recursive = 0;
-    for (guint i = 0; i < whole->goals->len; i++)
-        recursive += g_array_index(whole->goals, goal, i).is_recursive;
     if (whole->goals->len > MOST_CLAUSE_GOALS) {
         report_error(p->ctx, r->span, "this rule has %u conditions, but the limit is %d", whole->goals->len,
                      MOST_CLAUSE_GOALS);
         report_note(p->ctx, NOWHERE, "each pair of an @alldiff counts, and each variable's type or domain");
-    } else if ((p->goal_counts[r->id] += whole->goals->len * MAX(recursive, 1)) > MOST_RULE_GOALS) {
+    } else if ((p->goal_counts[r->id] += whole->goals->len * joins) > MOST_RULE_GOALS) {
         report_error(p->ctx, r->span, "the joins of this rule pass the limit of %d steps; split it", MOST_RULE_GOALS);
         report_note(p->ctx, NOWHERE, "it is joined for each recursive literal, and each way that its head is asked");
     } else {
@@ -98,74 +104,72 @@ static bool has_room_for(planner *p, const clause *whole) {
     return false;
 }
 
-static void add_clauses(planner *p, planned_stratum *layer, clause whole) {
-    if (!has_room_for(p, &whole))
-        return;
-    const guint first = layer->clauses->len;
+static bool is_too_long_to_nest(const clause *c, uint32_t joins) {
+    uint32_t literals = 0;
+    for (guint i = 0; i < c->goals->len; i++) {
+        const goal_kind kind = g_array_index(c->goals, goal, i).kind;
+        literals += kind == GOAL_ATOM || kind == GOAL_SPECIAL;
+    }
+    return literals * joins > MOST_NESTED_LITERALS || c->goals->len * joins > MOST_NESTED_GOALS;
+}
+
+/* Returns whether matches can repeat their outputs. */
+static bool add_semi_naive_clauses(planner *p, GPtrArray *clauses, const clause *whole) {
+    const guint first = clauses->len;
     bool is_guarded = false;
-    whole.is_output = outputs_of(p, &whole);
-    for (guint i = 0; i < whole.goals->len; i++) {
-        is_guarded |= is_guard(&g_array_index(whole.goals, goal, i));
-        if (g_array_index(whole.goals, goal, i).is_recursive)
-            g_ptr_array_add(layer->clauses, delta_clause(p, &whole, i));
+    for (guint i = 0; i < whole->goals->len; i++) {
+        is_guarded |= is_guard(&g_array_index(whole->goals, goal, i));
+        if (g_array_index(whole->goals, goal, i).is_recursive)
+            g_ptr_array_add(clauses, delta_clause(p, whole, i));
     }
     /* Demands of different patterns overlap, and later rounds can find other proofs of the same grounding. */
-    bool can_repeat = is_guarded || (layer->clauses->len > first && has_other_variables(&whole));
-    if (layer->clauses->len == first)
-        g_ptr_array_add(layer->clauses, delta_clause(p, &whole, G_MAXUINT));
-    for (guint i = first; i < layer->clauses->len; i++)
-        can_repeat |= order_joins(p, g_ptr_array_index(layer->clauses, i), false);
+    bool can_repeat = is_guarded || (clauses->len > first && has_other_variables(whole));
+    if (clauses->len == first)
+        g_ptr_array_add(clauses, delta_clause(p, whole, G_MAXUINT));
+    for (guint i = first; i < clauses->len; i++)
+        can_repeat |= order_joins(p, g_ptr_array_index(clauses, i), false);
+    return can_repeat;
+}
+
+/* One join of all rows, which runs again whenever a recursive relation has grown. A guard keeps a clause of its own,
+ * so that a new demand does not repeat the work for all earlier ones. */
+static void add_naive_clauses(planner *p, GPtrArray *clauses, clause whole) {
+    GHashTable *triggers = g_hash_table_new(NULL, NULL);
+    order_joins(p, &whole, false);
+    for (guint i = 0; i < whole.goals->len; i++) {
+        const goal *g = &g_array_index(whole.goals, goal, i);
+        if (is_guard(g)) {
+            clause *c = delta_clause(p, &whole, i);
+            order_joins(p, c, false);
+            g_ptr_array_add(clauses, c);
+        } else if (g->is_recursive && g_hash_table_add(triggers, g->relation)) {
+            clause *c = context_new(p->ctx, clause, 1);
+            *c = whole;
+            c->trigger = g->relation;
+            g_ptr_array_add(clauses, c);
+        }
+    }
+    g_hash_table_unref(triggers);
+}
+
+void add_clauses(planner *p, planned_stratum *layer, clause whole) {
+    const uint32_t recursive = count_recursive(whole.goals);
+    const bool has_many = recursive > MANY_RECURSIVE_GOALS;
+    const bool is_naive = has_many && recursive * whole.goals->len > MOST_SEMI_NAIVE_GOALS;
+    if (!has_room_for(p, &whole, is_naive ? 2 : MAX(recursive, 1)))
+        return;
+    whole.is_output = outputs_of(p, &whole);
+    const uint32_t patterns = p->demands_of[whole.rule->head.predicate->id].pattern_count;
+    whole.may_choose = p->may_choose && !has_many && patterns <= MOST_CHOOSING_PATTERNS;
+    whole.is_in_parts = is_too_long_to_nest(&whole, MAX(recursive, 1));
+    const guint first = layer->clauses->len;
+    bool can_repeat = true;
+    if (is_naive)
+        add_naive_clauses(p, layer->clauses, whole);
+    else
+        can_repeat = add_semi_naive_clauses(p, layer->clauses, &whole);
     for (guint i = first; can_repeat && !whole.target && i < layer->clauses->len; i++)
         ((clause *)g_ptr_array_index(layer->clauses, i))->seen = seen_relation(p, &whole);
-}
-
-static const term *select_terms(planner *p, const term *terms, uint64_t columns) {
-    term *selected = context_new(p->ctx, term, __builtin_popcountll(columns));
-    for (uint32_t count = 0; columns; columns &= columns - 1)
-        selected[count++] = terms[__builtin_ctzll(columns)];
-    return selected;
-}
-
-/* Each recursive goal is asked for with whatever the goals before it have bound. */
-static void add_demand_clauses(planner *p, planned_stratum *layer, const clause *guarded) {
-    clause *passing = delta_clause(p, guarded, 0);
-    passing->is_output = outputs_of(p, passing);
-    order_joins(p, passing, true);
-    GArray *before = context_array(p->ctx, sizeof(goal));
-    for (const step *s = passing->first; s->kind != STEP_EMIT; s = s->next) {
-        if (s->goal->is_recursive && s->goal->asked)
-            add_clauses(p, layer,
-                        (clause){.rule = guarded->rule,
-                                 .goals = copy_goals(p, before),
-                                 .target = demand_relation(p, s->goal->asked, s->known),
-                                 .target_terms = select_terms(p, s->goal->terms, s->known)});
-        g_array_append_vals(before, s->goal, 1);
-    }
-}
-
-static void plan_on_demand(planner *p, uint32_t number, const rule *r, relation *pattern) {
-    const stratum *source = g_ptr_array_index(p->result->order->strata, number);
-    const goal guard = {.kind = GOAL_ATOM,
-                        .relation = pattern,
-                        .is_recursive = true,
-                        .visible = -1,
-                        .arity = pattern->arity,
-                        .terms = select_terms(p, r->head.terms, pattern->bound)};
-    const clause guarded = {.rule = r, .goals = g_array_prepend_vals(goals_of(p, r, number), &guard, 1)};
-    add_clauses(p, &p->result->strata[number], guarded);
-    if (source->is_recursive && !p->has_stopped)
-        add_demand_clauses(p, &p->result->strata[number], &guarded);
-}
-
-static void add_query_patterns(planner *p, const predicate *asked, bool is_read) {
-    const uint64_t all = asked->arity == 64 ? UINT64_MAX : ((uint64_t)1 << asked->arity) - 1;
-    const bool is_small =
-        asked->arity <= MOST_QUERY_ARITY && p->result->order->rules_of[asked->id]->len <= MOST_QUERY_RULES;
-    if (asked->is_internal)
-        return;
-    demand_relation(p, asked, all);
-    for (uint64_t bound = 0; bound < all && (bound == 0 || (is_small && !is_read)); bound++)
-        demand_relation(p, asked, bound);
 }
 
 static void plan_domain(planner *p, uint32_t number) {
@@ -190,19 +194,13 @@ static void plan_stratum(planner *p, uint32_t number) {
     const stratification *order = p->result->order;
     const stratum *source = g_ptr_array_index(order->strata, number);
     planned_stratum *layer = &p->result->strata[number];
-    const bool is_read = layer->patterns->len > 0;
-    FOR_EACH (predicate, head, source->predicates) {
-        if (source->is_on_demand) {
-            add_query_patterns(p, head, is_read);
-            continue;
-        }
-        FOR_EACH (rule, r, order->rules_of[head->id]) {
-            add_clauses(p, layer, (clause){.rule = r, .goals = goals_of(p, r, number)});
-        }
-    }
-    FOR_EACH (relation, pattern, layer->patterns) {
-        FOR_EACH (rule, r, order->rules_of[pattern->asked->id]) {
-            plan_on_demand(p, number, r, pattern);
+    if (source->is_on_demand) {
+        plan_on_demand(p, number);
+    } else {
+        FOR_EACH (predicate, head, source->predicates) {
+            FOR_EACH (rule, r, order->rules_of[head->id]) {
+                add_clauses(p, layer, (clause){.rule = r, .goals = goals_of(p, r, number)});
+            }
         }
     }
     if (source->has_domain)
@@ -225,6 +223,7 @@ plan *plan_joins(context *ctx, schema *tables, const program *prog, const strati
                  .prog = prog,
                  .result = result,
                  .demanded = context_map(ctx),
+                 .demands_of = context_new(ctx, predicate_demands, prog->predicates->len),
                  .may_choose = joining_rules <= MOST_CHOOSING_RULES,
                  .goal_counts = context_new(ctx, uint32_t, prog->rules->len)};
     /* Readers first, as they decide which patterns a stratum is asked with. */

@@ -1,6 +1,7 @@
 /* The relational IR: each rule as nests of loops over relations and their indexes.
  *
  * Recursion is semi-naive: a rule has a clause for each recursive literal, which reads only that literal's new rows.
+ * Only a rule with dozens of them is joined whole in each round instead, since its clauses grow by their square.
  * A stratum that is derived on demand has magic sets (Bancilhon, Maier, Sagiv and Ullman, 1986): each rule is guarded
  * by a relation of the bound arguments asked for. Lower strata are asked from inside the loops, so negation is safe. */
 #ifndef LRNNC_LOGIC_PLAN_H
@@ -65,7 +66,7 @@ typedef struct step {
     const goal *goal;
     uint64_t known; /* a bit for each argument that is known before this step */
     const relation_index *index;
-    const relation *demand;  /* to add the known arguments to first */
+    const relation *demand;  /* to add its bound arguments to first; they are among the known ones */
     bool is_search;          /* from here on, only whether there is a match counts, so the first ends the loops */
     GPtrArray *alternatives; /* of step */
     struct step *next;
@@ -80,7 +81,9 @@ typedef struct {
     const bool *is_output; /* for each variable: whether it tells results apart */
     const relation *seen;  /* if set, holds the outputs of the groundings so far, as a match may repeat one */
     const relation *trigger;
-    step *first;
+    bool may_choose;  /* among loops, at run time */
+    bool is_in_parts; /* each loop is a function of its own */
+    step *first;      /* clauses that differ only in their trigger share it */
 } clause;
 
 typedef struct {
@@ -103,13 +106,25 @@ void print_plan(GString *out, const program *prog, const plan *p);
 
 /* ---- Between the files of this pass. ---- */
 
+/* With more, a guard included, a rule does without what costs a join for each, or for each pair of them. */
+enum { MANY_RECURSIVE_GOALS = 8 };
+
+/* How one predicate is asked in one plan. */
+typedef struct {
+    uint32_t pattern_count;
+    uint64_t sometimes_free; /* the arguments that a pattern leaves free, other than the one that binds none */
+    uint64_t changing;       /* the arguments that its recursion does not hand down as they are */
+} predicate_demands;
+
 typedef struct {
     context *ctx;
     schema *tables;
     const program *prog;
     plan *result;
     GHashTable *demanded; /* the patterns that this plan has */
+    predicate_demands *demands_of;
     bool may_choose;
+    bool is_trial;         /* orders make no index and no pattern, and cannot be run */
     uint32_t *goal_counts; /* for each rule: of all its clauses so far */
     bool has_stopped;      /* at a limit */
 } planner;
@@ -118,8 +133,25 @@ relation *find_relation(planner *p, const char *key, const char *name, uint32_t 
 relation *domain_relation(planner *p);
 const relation_index *find_index(planner *p, const relation *r, uint64_t columns);
 
-/* Also sees to it that the predicate's rules are planned for this pattern. */
-relation *demand_relation(planner *p, const predicate *asked, uint64_t bound);
+/* The pattern to ask by, which binds some or all of the `known` arguments. The predicate's rules will be planned for
+ * it.
+ */
+relation *demand_relation(planner *p, const predicate *asked, uint64_t known);
+
+/* Adds the clauses of a stratum that is derived on demand, once those of all its readers are there. */
+void plan_on_demand(planner *p, uint32_t number);
+
+/* Orders and adds the joins that find all matches of `whole`, which needs only its rule, goals and target. */
+void add_clauses(planner *p, planned_stratum *layer, clause whole);
+
+/* The clause, not yet ordered, in which goal number `fresh` reads the new rows. */
+clause *delta_clause(planner *p, const clause *whole, guint fresh);
+
+/* Counts this many joins of the clause against its rule's limits. False after reporting one that is passed. */
+bool has_room_for(planner *p, const clause *whole, uint32_t joins);
+
+GArray *copy_goals(planner *p, const GArray *goals);
+uint32_t count_recursive(const GArray *goals);
 
 /* The rule's body, with the conditions that it leaves unsaid. `stratum_number` is the one that the clause runs in. */
 GArray *goals_of(planner *p, const rule *r, uint32_t stratum_number);

@@ -2,6 +2,8 @@
 #include "logic/build.h"
 #include "logic/plan.h"
 
+enum { MOST_LOOPS_SHOWN = 12 };
+
 static void print_terms(GString *out, const program *prog, const rule *r, const term *terms, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         const char *name = terms[i].is_variable
@@ -46,6 +48,10 @@ void print_loops(GString *out, const program *prog, const clause *c) {
         s = s->kind == STEP_CHOOSE ? g_ptr_array_index(s->alternatives, 0) : s;
         if ((s->kind != STEP_SCAN && s->kind != STEP_LOOKUP) || s->goal->relation->asked)
             continue;
+        if (count == MOST_LOOPS_SHOWN) {
+            g_string_append(out, " x ...");
+            return;
+        }
         g_string_append_printf(out, "%s%s", count++ ? " x " : "", s->goal->relation->name);
         print_terms(out, prog, c->rule, s->goal->terms, s->goal->arity);
     }

@@ -44,17 +44,3 @@ const relation_index *find_index(planner *p, const relation *r, uint64_t columns
     }
     return index;
 }
-
-relation *demand_relation(planner *p, const predicate *asked, uint64_t bound) {
-    char *letters = context_new(p->ctx, char, asked->arity + 1);
-    for (uint32_t i = 0; i < asked->arity; i++)
-        letters[i] = bound >> i & 1 ? 'b' : 'f';
-    const char *key = context_format(p->ctx, "demand %u %s", asked->id, letters);
-    const char *name = context_format(p->ctx, "asked_%s_%s", asked->name, letters);
-    relation *r = find_relation(p, key, name, (uint32_t)__builtin_popcountll(bound));
-    r->asked = asked;
-    r->bound = bound;
-    if (g_hash_table_add(p->demanded, (char *)key))
-        g_ptr_array_add(p->result->strata[p->result->order->stratum_of[asked->id]].patterns, r);
-    return r;
-}

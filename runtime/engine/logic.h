@@ -27,6 +27,13 @@ typedef struct {
     const char *loops; /* the literals that it loops over, for a message; or NULL */
 } lrnn_clause;
 
+/* One loop of a long join. `match` holds the variables bound so far, then the visible atoms. It returns true if the
+ * loops around it must stop: on failure, or in a search that has its match. */
+typedef struct {
+    bool (*join)(lrnn_database *db, const uint32_t *site, uint32_t *match);
+    const uint32_t *site;
+} lrnn_join_part;
+
 /* Set on a need that the join negates, which therefore may be empty. */
 #define LRNN_NEGATED 0x80000000u
 

@@ -117,10 +117,11 @@ class Limits(support.TestCase):
         self.refuse(all_different(255), "conditions, but the limit is 4096")
 
     def test_steps_of_joins(self):
-        self.accept(recursive_path(12))
-        self.accept(permuting(6))
-        self.refuse(recursive_path(256), "limit of 65536 steps")
-        self.refuse(permuting(24), "limit of 65536 steps")
+        self.accept(recursive_path(256))
+        self.accept(permuting(24))
+        wide = f"p(X0,X7) :- {listed('p(X{i},X{j})', 7)}, r({listed('Y{i}', 64)})"
+        wide += f", @alldiff({listed('Y{i}', 64)})" * 2 + "."
+        self.refuse(f"p(X,Y) :- e(X,Y).\n{wide}", "limit of 65536 steps")
 
     def test_the_longest_chain_of_predicates_runs_on_a_small_stack(self):
         self.refuse(chain(4097), "chain of predicates passes the limit of 4096")
