@@ -146,6 +146,10 @@ void report_runtime_error(context *ctx, const char *message) {
         report_error(ctx, NOWHERE, "%s", message);
 }
 
+bool error_is_shown(context *ctx) {
+    return state_of(ctx)->distinct_errors < MOST_ERRORS;
+}
+
 bool warning_is_shown(context *ctx, warning kind) {
     const warning_state *named = &state_of(ctx)->warnings[kind];
     return !named->is_silenced && named->count < MOST_LIKE_WARNINGS;

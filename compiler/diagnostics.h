@@ -27,6 +27,7 @@ const char *warning_name(warning kind);
 bool configure_warning(context *ctx, const char *option);
 
 /* False if the next one would be left out, so that no time need be spent on its words. */
+bool error_is_shown(context *ctx);
 bool warning_is_shown(context *ctx, warning kind);
 void report_warning(context *ctx, warning kind, span where, const char *format, ...) G_GNUC_PRINTF(4, 5);
 

@@ -2,6 +2,7 @@
 #include "data/letters.h"
 #include "diagnostics.h"
 #include "schema.h"
+#include "syntax.h"
 
 #include <string.h>
 
@@ -31,6 +32,8 @@ static void skip_spaces(schema_cursor *c) {
             const char *end = c->text + context_source(c->ctx, c->file)->length;
             size_t depth = 1;
             here = lrnn_skip_nested_comment(here + 2, end, &depth);
+            if (depth > 0)
+                report_unclosed_comment(c->ctx, (span){c->file, c->at, c->at + 2});
             c->at = (uint32_t)((depth > 0 ? end : here) - c->text);
         } else if (space_length(here) > 0) {
             c->at += space_length(here);

@@ -73,8 +73,7 @@ PATH_PART   [^ \t\r\n,%/'"]|"/"+[^* \t\r\n,%]
     [\r\n]          { yyextra->line_is_begun = false; BEGIN(COMMENT); }
     [^*/\r\n]+|.    {}
     <<EOF>> {
-        report_warning(yyextra->ctx, WARN_NO_EFFECT, yyextra->comment,
-                       "this comment is never closed, so the rest of the file has no effect");
+        report_unclosed_comment(yyextra->ctx, yyextra->comment);
         yyterminate();
     }
 }

@@ -276,7 +276,7 @@ bool read_schemas(GPtrArray **pieces, context *ctx, uint32_t file) {
     schema_reader r = {.cursor = {.ctx = ctx, .text = source->text, .file = file}, .length = source->length};
     GPtrArray *read = context_list(ctx);
     read_lines(read, &r, 0);
-    /* The last comment is kept, so that the scanner can warn if it is never closed. */
+    /* The last comment is kept, so that the scanner can report it if it is never closed. */
     const uint32_t end = r.cursor.at;
     r.cursor.at = r.length;
     add_text(read, &r.cursor, end);

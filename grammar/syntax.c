@@ -67,6 +67,10 @@ void report_syntax_fault(syntax *state, const syntax_fault *fault) {
                  context_text(state->ctx, fault->span));
 }
 
+void report_unclosed_comment(context *ctx, span opening) {
+    report_error(ctx, opening, "this comment is never closed: comments nest, so each '/*' needs its own '*/'");
+}
+
 void report_stray_character(syntax *state, span where) {
     const gunichar c = g_utf8_get_char_validated(state->text + where.start, where.end - where.start);
     if (!g_unichar_validate(c))

@@ -37,4 +37,7 @@ bool check_length(syntax *state, span token, bool is_quoted);
 double read_number(const syntax *state, span digits);
 void report_stray_character(syntax *state, span where);
 
+/* `opening` is its first two characters. */
+void report_unclosed_comment(context *ctx, span opening);
+
 #endif

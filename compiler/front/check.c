@@ -14,6 +14,13 @@ static const ast_statement *statement_at(const syntax_tree *tree, guint index) {
     return tree->statements->pdata[index];
 }
 
+void report_dropped(checker *c, span where, const char *message) {
+    if (c->is_native)
+        report_error(c->ctx, where, "%s", message);
+    else
+        report_warning(c->ctx, WARN_NO_EFFECT, where, "%s", message);
+}
+
 /* The first statement may give the preset and training options. A later list can only agree with the preset. */
 static void choose_preset(checker *c, const syntax_tree *tree) {
     const char *name = c->options->preset;
@@ -28,7 +35,7 @@ static void choose_preset(checker *c, const syntax_tree *tree) {
         if (i == 0)
             name = stated->children.first->text;
         else if (g_strcmp0(name ? name : c->is_native ? "fuzzy" : NULL, stated->children.first->text) != 0)
-            report_warning(c->ctx, WARN_NO_EFFECT, stated->span, "only the first statement can set the preset");
+            report_error(c->ctx, stated->span, "only the first statement can set the preset; move this there");
     }
     if (!name && !c->is_native) {
         report_error(c->ctx, context_mention(c->ctx, tree->path, 0),
@@ -105,7 +112,7 @@ static void read_clause(checker *c, const ast_statement *statement) {
     else if (statement->kind == STATEMENT_FACTS && statement->items.count == 1)
         read_fact(c, statement);
     else if (statement->kind == STATEMENT_FACTS)
-        report_warning(c->ctx, WARN_NO_EFFECT, statement->span,
+        report_dropped(c, statement->span,
                        "a list of atoms states nothing in a template; end each fact with a full stop");
 }
 

@@ -88,6 +88,12 @@ static inline bool is_input(const predicate *p) {
     return p->rules->len == 0 && p->facts->len == 0;
 }
 
+/* ---- check.c ---- */
+
+/* Text that was surely meant to count, but that NeuraLogic passes over. An error, unless the file may be NeuraLogic's.
+ */
+void report_dropped(checker *c, span where, const char *message);
+
 /* ---- settings.c ---- */
 
 typedef enum { FOR_RULE, FOR_FACT, FOR_PREDICATE, FOR_TEMPLATE, FOR_LATER_LIST } settings_target;

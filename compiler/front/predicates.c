@@ -15,10 +15,11 @@ static void report_missing_arity(checker *c, const ast_statement *statement) {
         return;
     }
     lrnn_nearest nearest = {.wanted = statement->head->text, .wanted_arity = UINT32_MAX};
-    if (warning_is_shown(c->ctx, WARN_NO_EFFECT))
+    if (c->is_native ? error_is_shown(c->ctx) : warning_is_shown(c->ctx, WARN_NO_EFFECT))
         consider_predicates(&nearest, c, is_any);
-    report_warning(c->ctx, WARN_NO_EFFECT, statement->span, "this has no effect without an arity after '%s'%s",
-                   statement->head->text, suggest_predicate(c->ctx, &nearest));
+    report_dropped(c, statement->span,
+                   context_format(c->ctx, "this has no effect without an arity after '%s'%s", statement->head->text,
+                                  suggest_predicate(c->ctx, &nearest)));
 }
 
 static void report_unused_declaration(checker *c, const ast_node *name) {

@@ -142,11 +142,21 @@ static expr *read_name(rule_reader *r, const ast_node *node) {
     return transformed(r->c, node->span, (transform){.kind = TRANSFORM_REVERSE}, e);
 }
 
+/* The "* a" of "2 * a". */
+static bool looks_like_product(context *ctx, const ast_node *weighted) {
+    const char *text = context_source(ctx, weighted->span.file)->text + weighted->span.start;
+    return text[0] == '*' && g_ascii_isspace(text[1]);
+}
+
 static expr *read_weighted(rule_reader *r, const ast_node *node) {
     expr *input = read_item(r, node->children.first);
     r->has_own_weight |= !node->value->name;
     if (!input) {
-        warn_of_invisible(r, node->value->span, "a weight");
+        if (looks_like_product(r->c->ctx, node->children.first))
+            report_dropped(r->c, node->span,
+                           "this '*' hides the literal, so its weight has no effect; to multiply, leave the '*' out");
+        else
+            warn_of_invisible(r, node->value->span, "a weight");
         return NULL;
     }
     const expr *first = input;

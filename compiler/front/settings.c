@@ -105,6 +105,16 @@ static const setting_key *find_key(checker *c, const ast_node *setting) {
     return NULL;
 }
 
+static void report_misplaced(checker *c, const setting_key *key, const ast_node *setting) {
+    const char *message = context_format(c->ctx, "'%s' has an effect only %s", key->name, key->home);
+    if (key->set != set_preset)
+        report_dropped(c, setting->span, message);
+    else if (c->options->preset || g_strcmp0(setting->children.first->text, preset_name(c->prog->preset)) == 0)
+        report_warning(c->ctx, WARN_NO_EFFECT, setting->span, "%s", message);
+    else
+        report_error(c->ctx, setting->span, "%s; move it there", message);
+}
+
 void read_settings(settings *into, checker *c, ast_list list, settings_target target) {
     const uint32_t errors = error_count(c->ctx);
     AST_EACH (setting, list) {
@@ -121,7 +131,7 @@ void read_settings(settings *into, checker *c, ast_list list, settings_target ta
         if (changed == into || key->set != set_offset)
             key->set(changed, c, setting->children.first);
         if (changed == &ignored)
-            report_warning(c->ctx, WARN_NO_EFFECT, setting->span, "'%s' has an effect only %s", key->name, key->home);
+            report_misplaced(c, key, setting);
     }
     into->is_faulty |= error_count(c->ctx) > errors;
 }

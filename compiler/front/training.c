@@ -49,7 +49,7 @@ void read_training_option(checker *c, const ast_node *setting, bool has_effect) 
     } else if (!lrnn_set_setting(&(lrnn_settings){0}, &error, name, text)) {
         report_error(c->ctx, value->span, "%s", error.message);
     } else if (!has_effect) {
-        report_warning(c->ctx, WARN_NO_EFFECT, setting->span, "'%s' has an effect only in the first statement", name);
+        report_error(c->ctx, setting->span, "'%s' has an effect only in the first statement; move it there", name);
     } else {
         g_ptr_array_add(c->prog->options, (void *)name);
         g_ptr_array_add(c->prog->options, (void *)text);

@@ -98,7 +98,9 @@ class OlderCheckpoint(support.TestCase):
         wanted = [[0.82549288712504987], [-0.45830462137197447], [0.079832987227202348]]
         self.assert_close(self.model.values(SAMPLES / "examples.txt", "--weights", "w"), wanted, 1e-9)
         records = support.json_lines((self.folder / "log.jsonl").read_text())
-        self.assert_close([[record["loss"] for record in records if record["epoch"] == 3000]], [[0.33774507, 0.06101575]], 1e-6)
+        self.assert_close(
+            [[record["loss"] for record in records if record["epoch"] == 3000]], [[0.33774507, 0.06101575]], 1e-6
+        )
 
     def test_is_refused_on_other_facts(self):
         self.write("other.txt", (SAMPLES / "examples.txt").read_text().replace("edge(b, c)", "edge(c, b)"))

@@ -85,6 +85,14 @@ static const char *const errors[][2] = {
     {"q :- {2} a. [activation=reshape(shape=3)]", "takes 3 elements"},
     {"q(X) :- {2} a(X). [aggregation=softmax(agg_terms=[X])]", "takes scalars"},
     {"q :- concat(q, a).", "has no one shape"},
+    /* Text that would be dropped */
+    {"q :- a. /* r :- b.", "1:9: error\nnever closed"},
+    {"q :- a. p(a), r(b).", "states nothing"},
+    {"q :- 2 * a, b.", "to multiply, leave the '*' out"},
+    {"q :- a. [offset=1]", "only after a predicate"},
+    {"q :- a. q/0 [aggregation=sum]", "only after a rule"},
+    {"[aggregation=sum] q :- a.", "only after a rule"},
+    {"q :- a. q 0.3", "without an arity after 'q'; did you mean 'q/0'?"},
     /* All in one run, in order, with no error that only follows from another */
     {"q :- {2} a, {3} b.\nr :- a. [agg=sum]\ns :- ,.\nt :- {2,2} s, {2} a.", "1:13: error\n2:10: error\n3:6: error"},
 };
@@ -115,20 +123,14 @@ static const char *const warnings[][3] = {
     {"q :- a. q :- a.", "1:9: warning\n[-Wrepeated]\n1:1: note"},
     {"1 p(a). 2 p('a').", "'p(a)' is stated already"},
     {"1 p(X) :- *a(X). 2 p(b) :- *c.", "[-Woverlapping-facts]"},
-    {"q :- 2 * a, b.", "a weight has no effect"},
+    {"q :- 2 *a, b.", "a weight has no effect"},
     {"q :- ~*a, b.", "'~' has no effect"},
     {"q :- *a, 1.", "an offset has no effect"},
     {"q :- *a. [activation=relu]", "the rule makes facts"},
-    {"q :- a. [offset=1]", "only after a predicate"},
-    {"q :- a. q/0 [aggregation=sum]", "only after a rule"},
-    {"[aggregation=sum] q :- a.", "only after a rule"},
     {"q :- a. a/0 [activation=exp]", "has only facts"},
-    {"q :- a. q 0.3", "without an arity after 'q'; did you mean 'q/0'?"},
     {"q :- a. q/1 0.3", "did you mean 'q/0'?"},
     {"q :- a. q/0 1 q/0 [offset=2]", "a later offset"},
     {"q :- $w=1 a, $w=2 b.", "has another value already"},
-    {"q :- a. p(a), r(b).", "states nothing"},
-    {"q :- a. /* r :- b.", "never closed"},
 };
 
 Test(diagnostics, warnings_leave_the_program) {
