@@ -49,13 +49,17 @@ def from_rdkit(molecules: Iterable[Any], y: ArrayLike | None = None, *, query: F
 
 def is_graph(item: object) -> bool:
     """Or a batch of them. A data set has its graphs' attributes too, but also a `transform`."""
-    has_nodes = hasattr(item, "node_stores") or (hasattr(item, "edge_index") and hasattr(item, "num_nodes"))
-    return has_nodes and not hasattr(item, "transform")
+    if hasattr(type(item), "node_stores"):
+        return True
+    return hasattr(item, "edge_index") and hasattr(item, "num_nodes") and not hasattr(item, "transform")
 
 
 def attribute(store: Any, name: str) -> Array | None:
     value = getattr(store, name, None)
-    return None if value is None else np.atleast_1d(array_of(value))
+    if value is None:
+        return None
+    array = np.asarray(array_of(value))
+    return array if array.ndim else array[np.newaxis]
 
 
 def joined(parts: Sequence[Array | None], name: str) -> Array | None:
@@ -77,17 +81,17 @@ class Nodes:
         """`stores` has PyG's storage of these nodes in each graph or batch, by its position in the input."""
         self.stores = stores
         self.rows: dict[int, range] = {}
-        owners, end = [], 0
-        for position, store in stores.items():
-            batch, count = attribute(store, "batch"), store.num_nodes or 0
-            if batch is not None and len(batch) != count:
-                raise InputError(f"a batch has {count} nodes, but its `batch` has {len(batch)} entries")
-            owners.append(first_examples[position] + (np.zeros(count, np.int64) if batch is None else batch))
+        counts, end = [store.num_nodes or 0 for store in stores.values()], 0
+        self.examples: Integers = first_examples[list(stores)].repeat(counts)
+        for (position, store), count in zip(stores.items(), counts, strict=True):
             self.rows[position] = range(end, end := end + count)
-        self.examples: Integers = np.concatenate(owners)
-        order, sizes = np.argsort(self.examples, kind="stable"), np.bincount(self.examples)
+            if (batch := attribute(store, "batch")) is not None:
+                if len(batch) != count:
+                    raise InputError(f"a batch has {count} nodes, but its `batch` has {len(batch)} entries")
+                self.examples[end - count : end] += batch
+        order, sizes = self.examples.argsort(kind="stable"), np.bincount(self.examples)
         self.numbers = np.empty(end, np.int64)  # within their graphs
-        self.numbers[order] = np.arange(end) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        self.numbers[order] = np.arange(end) - (sizes.cumsum() - sizes).repeat(sizes)
 
     def attribute(self, name: str) -> Array | None:
         return joined([attribute(store, name) for at, store in self.stores.items() if self.rows[at]], name)
@@ -126,9 +130,9 @@ def check_repeats(pairs: Integers, values: Array, name: str) -> None:
     """An atom has one value, so all but one of a repeated edge's would be lost."""
     if len(values) != len(pairs):
         raise InputError(f"there are {len(pairs)} edges, but `{name}` has {len(values)} rows")
-    order = np.argsort(pairs, kind="stable")
-    repeats = np.flatnonzero(np.diff(pairs[order]) == 0)
-    if not np.array_equal(values[order[repeats]], values[order[repeats + 1]], equal_nan=True):
+    order = pairs.argsort(kind="stable")
+    (repeats,) = (pairs[order[:-1]] == pairs[order[1:]]).nonzero()
+    if repeats.size and not np.array_equal(values[order[repeats]], values[order[repeats + 1]], equal_nan=True):
         raise InputError(f"an edge is repeated with another `{name}`: merge them with torch_geometric.utils.coalesce")
 
 
@@ -139,10 +143,11 @@ def add_edges(data: Data, prefix: str, stores: dict[int, Any], sources: Nodes, t
 
     def node_rows(nodes: Nodes, ends: list[Array]) -> Integers:
         counts, rows = [len(part) for part in ends], [nodes.rows.get(position, range(0)) for position in parts]
-        numbers = np.concatenate(ends).astype(np.int64)
-        if (outside := (numbers < 0) | (numbers >= np.repeat([len(own) for own in rows], counts))).any():
+        numbers = np.concatenate(ends, dtype=np.int64, casting="unsafe")
+        starts, sizes = np.array([(own.start, len(own)) for own in rows]).repeat(counts, axis=0).T
+        if (outside := (numbers < 0) | (numbers >= sizes)).any():
             raise InputError(f"an edge has the node {numbers[outside][0]}, which its graph lacks; see its `num_nodes`")
-        return np.asarray(numbers + np.repeat([own.start for own in rows], counts), np.int64)
+        return np.asarray(numbers + starts, np.int64)
 
     first = node_rows(sources, [edges.sources for edges in parts.values()])
     second = node_rows(targets, [edges.targets for edges in parts.values()])
@@ -161,10 +166,11 @@ def add_edges(data: Data, prefix: str, stores: dict[int, Any], sources: Nodes, t
 
 
 def graph_count(graph: Any) -> int:
-    if hasattr(graph, "to_data_list"):
+    if hasattr(type(graph), "to_data_list"):
         return int(graph.num_graphs)
-    batches = [attribute(store, "batch") for store in getattr(graph, "node_stores", [graph])]
-    return 1 + max((int(batch.max(initial=0)) for batch in batches if batch is not None), default=0)
+    stores = graph.node_stores if hasattr(type(graph), "edge_types") else [graph]
+    batches = [batch for store in stores if (batch := attribute(store, "batch")) is not None]
+    return 1 + max(int(batch.max(initial=0)) for batch in batches) if batches else 1
 
 
 def prefix_of(kind: str | EdgeType) -> str:
