@@ -14,8 +14,9 @@ import sys
 import tempfile
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,9 +50,9 @@ def position_of(names: list[str], wanted: str, path: str, option: str) -> int:
     return found[0]
 
 
-def run_importer(*arguments: str, cwd: str | None = None) -> str:
+def run_importer(*arguments: str, cwd: str | None = None, reword: Callable[[str], str] = str) -> str:
     done = subprocess.run([find_program("lrnnc"), "import", *arguments], cwd=cwd, capture_output=True, check=False)
-    messages = done.stderr.decode(errors="replace")
+    messages = reword(done.stderr.decode(errors="replace"))
     if done.returncode != 0:
         raise InputError(messages.strip())
     sys.stderr.write(messages)
@@ -72,7 +73,7 @@ def table_switches(options: argparse.Namespace) -> list[str]:
 
 
 def read_table(options: argparse.Namespace) -> Iterator[Record]:
-    choices = given(options, "target", "category", "missing", "decimal", "encoding") + table_switches(options)
+    choices = given(options, "target", "category", "number", "missing", "decimal", "encoding") + table_switches(options)
     printed = run_importer(options.input, "--print", *choices)
     csv.field_size_limit(max(csv.field_size_limit(), len(printed)))
     (_, *names), *rows = csv.reader(io.StringIO(printed, newline=""))
@@ -159,53 +160,69 @@ def readable(records: Iterable[Record], options: argparse.Namespace) -> Iterator
         print(f"left out: {len(complaints)} of {count + len(complaints)} molecules, which RDKit cannot read")
 
 
-def earlier_targets(folder: Path) -> list[str]:
+def earlier_import(folder: Path | None) -> configparser.ConfigParser:
+    """The import.ini of --like; empty without that option."""
     recipe = configparser.ConfigParser(interpolation=None, delimiters="=")
     try:
-        recipe.read_string((folder / "import.ini").read_text(encoding="utf-8"))
+        recipe.read_string((folder / "import.ini").read_text(encoding="utf-8") if folder else "")
     except (configparser.Error, UnicodeError, OSError):
         raise InputError(f"{folder}: error: --like: it has no import.ini of an earlier import") from None
-    return [group.get("name", "") for group in recipe.values() if group.get("target") == "true"]
+    return recipe
 
 
-def target_columns(options: argparse.Namespace) -> list[str]:
+def target_columns(options: argparse.Namespace, recipe: configparser.ConfigParser) -> list[str]:
     """What the targets are called in the table of molecules, where the names of the facts are taken."""
-    earlier = [folded(name) for name in earlier_targets(options.like)] if options.like else []
+    earlier = [folded(group.get("name", "")) for group in recipe.values() if group.get("target") == "true"]
     is_single = len(earlier or options.target) == 1
     columns = []
     for name in options.target:
         column = name if name.lower() not in {*PREDICATES, KEY} else "target" if is_single else f"{name}_target"
         if options.like and folded(column) not in earlier:
             raise InputError(f"--target: the earlier import has no target '{name}', only {', '.join(earlier)}")
+        if folded(column) in map(folded, columns):
+            raise InputError(f"--target: '{name}' is given twice")
         columns.append(column)
     return columns
 
 
-def write_tables(folder: Path, records: Iterable[Record], targets: list[str]) -> None:
-    molecules, atoms, bonds = [[KEY, *targets]], [["atom_id", "molecule", *ATOM_FEATURES]], []
-    bonds.append(["first", "second", "bond_type"])
+def write_tables(folder: Path, records: Iterable[Record], targets: list[str]) -> dict[str, list[str]]:
+    """Returns, for each file, the place in the input that each row after its header comes from."""
+    tables = {
+        "molecule.csv": [[KEY, *targets]],
+        "atom.csv": [["atom_id", "molecule", *ATOM_FEATURES]],
+        "bond.csv": [["first", "second", "bond_type"]],
+    }
+    places: dict[str, list[str]] = {file: [] for file in tables}
     for record in records:
         name = f"{MOLECULE}{record.number}"
-        own_atoms, own_bonds = rows_of(record.molecule, name)
-        molecules.append([name, *record.targets])
-        atoms += own_atoms
-        bonds += own_bonds
-    for name, rows in ("molecule", molecules), ("atom", atoms), ("bond", bonds):
-        with open(folder / f"{name}.csv", "w", encoding="utf-8", newline="") as file:
-            csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+        molecule = [name, *(target.replace("\n", " ") for target in record.targets)]
+        for file, rows in zip(tables, ([molecule], *rows_of(record.molecule, name)), strict=True):
+            tables[file] += rows
+            places[file] += [record.place] * len(rows)
+    for file, rows in tables.items():
+        with open(folder / file, "w", encoding="utf-8", newline="") as stream:
+            csv.writer(stream, quoting=csv.QUOTE_ALL).writerows(rows)
+    return places
+
+
+def relocated(messages: str, places: dict[str, list[str]], path: str) -> str:
+    """The importer's messages, about the user's file in place of the tables that were made from it."""
+
+    def place(match: re.Match[str]) -> str:
+        line = int(match[2] or 0)
+        return f"{places[match[1]][line - 2] if line > 1 else path}: "
+
+    return re.sub(rf"^({'|'.join(map(re.escape, places))})(?::(\d+))?: ", place, messages, flags=re.MULTILINE)
 
 
 def schema_options(options: argparse.Namespace, targets: list[str]) -> list[str]:
     links = [f"atom.molecule=molecule.{KEY}", "bond.first=atom.atom_id", "bond.second=atom.atom_id"]
     categories = [f"atom.{name}" for name in ATOM_FEATURES] + ["bond.bond_type"]
-    categories += [
-        f"molecule.{targets[position_of(options.target, c, 'lrnn', '--category')]}" for c in options.category
-    ]
-    return [
-        *(f"--target=molecule.{target}" for target in targets),
-        *(f"--link={link}" for link in links),
-        *(f"--category={category}" for category in categories),
-    ]
+    arguments = [*(f"--link={link}" for link in links), *(f"--category={category}" for category in categories)]
+    for option in "target", "category", "number":
+        positions = (position_of(options.target, name, "lrnn", f"--{option}") for name in getattr(options, option))
+        arguments += [f"--{option}=molecule.{targets[position]}" for position in positions]
+    return arguments
 
 
 def import_molecules(options: argparse.Namespace) -> None:
@@ -214,11 +231,17 @@ def import_molecules(options: argparse.Namespace) -> None:
         raise InputError("--smiles, --header, --no-header and --multiline are for tables, but this is an SDF file")
     if options.classes:
         options.category = list(dict.fromkeys(options.target + options.category))
-    targets = target_columns(options)
-    choices = given(options, "like", "split", "seed", "parts", "positive", "missing")
-    choices += given(options, "decimal") if is_sdf else []  # a table's numbers have been read already
+    recipe = earlier_import(options.like)
+    targets = target_columns(options, recipe)
+    choices = given(options, "like", "split", "seed", "parts", "positive")
+    choices += given(options, "decimal") if is_sdf else []  # a table's numbers are made plain as it is read
+    choices += given(options, "missing") if is_sdf or not options.like else []
     choices += [] if options.like else schema_options(options, targets)
+    options.missing = options.missing + recipe.get("import", "missing", fallback="").split(";")[:-1]
     with tempfile.TemporaryDirectory(prefix="lrnn-molecules-") as folder, chem().rdBase.BlockLogs():
-        write_tables(Path(folder), readable(read_sdf(options) if is_sdf else read_table(options), options), targets)
-        tables = ["molecule.csv", "atom.csv", "bond.csv"]
-        print(run_importer(*tables, *choices, f"--output={options.output.absolute()}", cwd=folder), end="")
+        records = readable(read_sdf(options) if is_sdf else read_table(options), options)
+        places = write_tables(Path(folder), records, targets)
+        reword = partial(relocated, places=places, path=options.input)
+        print(
+            run_importer(*places, *choices, f"--output={options.output.absolute()}", cwd=folder, reword=reword), end=""
+        )

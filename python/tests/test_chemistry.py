@@ -84,7 +84,7 @@ class Molecules(common.TestCase):
         targets = ["--target", "toxic", "--target", "charge", "--target", "grade"]
         self.molecules("-", *targets, "--category", "grade", "-o", "three", stdin=table)
         heads = re.findall(r"^(.*) :-", self.examples("three"), re.MULTILINE)
-        self.assertEqual(heads[1].replace(" ", ""), "?toxic(m3),1.5charge_target(m3),[0,1,0]grade(m3)")
+        self.assertEqual(heads[1].replace(" ", ""), "?toxic(m3),1.5charge_target(m3),[3|1:1]grade(m3)")
         self.assertIn("0 toxic(m4), ? charge_target(m4)", heads[2])
         self.molecules("-", "--like", "three", "--target", "charge", "-o", "one", stdin="smiles,charge\nCC,7\n")
         self.assertIn("7 charge_target(m2)", self.examples("one"))
@@ -133,6 +133,15 @@ class Molecules(common.TestCase):
         self.write("wide.csv", "smiles,y,µM\nCO,-0.5,3\n".encode("utf-16"))
         self.molecules("wide.csv", "--target", "y", "--encoding", "UTF-16", "-o", "wide")
         self.assertEqual(self.examples("wide"), METHANOL)
+
+    def test_messages_name_the_users_lines(self):
+        self.write("typo.sdf", "".join(self.record(f"> <y>\n{y}", "C") for y in ("1.5", "2.5", "high")))
+        errors = self.molecules("typo.sdf", "--target", "y", "-o", "no", status=1).stderr
+        self.assertIn("typo.sdf:21: error: 'high'", errors)
+        table = "smiles,y\nCCC,yes\nCC,NA\nC,no\n"
+        self.molecules("-", "--target", "y", "--missing", "NA", "-o", "carbon", stdin=table)
+        notes = self.molecules("-", "--like", "carbon", "--target", "y", "-o", "silicon", stdin=table + "C[SiH3],no\n")
+        self.assertIn("-:5: note: 'si' was not among", notes.stderr)
 
     def test_damaged_sdf(self):
         good = self.record("> <y>\n-0.5")

@@ -78,7 +78,12 @@ class Conversion(TestCase):
         self.assert_near(self.predictions(template, [(R.q("a")[1], []), (R.q("a")[1], second)]), [0, 10])
         self.assertEqual(template.state_dict(), before)
         self.assertEqual(template.test(Dataset([Sample(R.q("a")[1], facts) for facts in (first, second)])), [2, 10])
-        for setting in "exportDir", "settingsExportFile", "sourcesExportFile":  # Java keeps its first working folder
+        for setting in (
+            "outDir",
+            "exportDir",
+            "settingsExportFile",
+            "sourcesExportFile",
+        ):  # Java keeps its first working folder
             template._settings[setting] = str(self.folder / setting)
         self.write("examples.txt", "<1.5> p(a).\n<2.5> p(a).\n")
         self.write("queries.txt", "1 q(a).\n1 q(a).\n")
