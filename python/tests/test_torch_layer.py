@@ -3,9 +3,11 @@
 import copy
 import io
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import lrnn
+import numpy as np
 from common import TestCase, needs
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -152,3 +154,23 @@ class Passes(TestCase):
         facts = [("e", i, j) for i, j in torch.tensor([[0, 1], [1, 2]])]
         self.assertIn("e(0, 1), e(1, 2).", lrnn.Data.from_tuples([facts]).text().examples)
         self.assertRaisesRegex(lrnn.InputError, "no constant", lrnn.Data.from_tuples, [[("e", torch.tensor([0, 1]))]])
+
+
+class WithoutTorch(TestCase):
+    """The calls of the C API that the layer rests on."""
+
+    def test_both_passes_drop_the_same_elements(self):
+        warnings.filterwarnings("ignore", ".*underivable-query")
+        data, adjoints, step = triangles(), np.arange(1.0, 9), 1e-6
+        model = lrnn.compile(DROPPING, sample=data, double=True, random_weights=True)
+        grounded, weight, features = model.ground(data), model.weights["training"], data.facts[1].values
+        self.assertNotEqual(grounded.predict(4).tolist(), grounded.predict().tolist())
+        (of_features,) = grounded.backward(adjoints, (1,), 4)
+        slope = of_features.sum() + model.weights.gradient("training").sum()
+
+        def total(shift):
+            model.weights["training"] = weight + shift
+            data.facts[1] = replace(data.facts[1], values=features + shift)
+            return model.ground(data).predict(4) @ adjoints
+
+        self.assert_near((total(step) - total(-step)) / (2 * step), slope)
