@@ -174,7 +174,7 @@ def target_columns(options: argparse.Namespace, recipe: configparser.ConfigParse
     """What the targets are called in the table of molecules, where the names of the facts are taken."""
     earlier = [folded(group.get("name", "")) for group in recipe.values() if group.get("target") == "true"]
     is_single = len(earlier or options.target) == 1
-    columns = []
+    columns: list[str] = []
     for name in options.target:
         column = name if name.lower() not in {*PREDICATES, KEY} else "target" if is_single else f"{name}_target"
         if options.like and folded(column) not in earlier:
