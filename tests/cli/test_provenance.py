@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import shlex
 import shutil
 import struct
 
@@ -26,7 +28,7 @@ class Imports(support.TestCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        for name, sizes in ("old", range(0, 100, 2)), ("new", [10, *range(70, 100)]):
+        for name, sizes in ("old", [37 * i % 100 for i in range(50)]), ("new", [10, *range(99, 69, -2)] * 2):
             rows = (f"k{i},{size},{'big' if size > 50 else 'small'}\n" for i, size in enumerate(sizes))
             cls.write(f"{name}.csv", "id,size,kind\n" + "".join(rows))
             cls.lrnnc("import", f"{name}.csv", "--target", "kind", "-o", name)
@@ -49,9 +51,11 @@ class Imports(support.TestCase):
             self.assertRegex(said, "examples.txt: error: its import has other scales.*--like")
 
     def test_so_does_a_predictor(self):
-        self.lrnnc("old/template.lrnn", "--predictor", "--weights", "w", "-o", "predictor")
+        self.lrnnc("old/template.lrnn", "--predictor", "--weights", "w", "-o", "predictor.c")
+        compiler = shlex.split(os.environ.get("CC", "cc"))
+        support.run(*compiler, "-DLRNN_MAIN", "predictor.c", "-lm", "-o", "predictor", cwd=self.folder)
         self.assertIn("--like", support.run("./predictor", "new", cwd=self.folder, status=1).stderr)
-        self.assertEqual(len(support.run("./predictor", "like", cwd=self.folder).stdout.splitlines()), 31)
+        self.assertEqual(len(support.run("./predictor", "like", cwd=self.folder).stdout.splitlines()), 32)
 
     def test_data_like_the_training_data_serves_and_init_from_moves_on(self):
         self.assertEqual(self.model.json("eval", "like", "--weights", "w")[0]["accuracy"], 1)
