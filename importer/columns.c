@@ -197,6 +197,16 @@ void empty_missing_cells(const database *db, char **texts) {
                     c->cells->pdata[row] = NULL;
 }
 
+void release_cells(const database *db) {
+    FOR_EACH (const table, t, db->tables) {
+        FOR_EACH (column, c, t->columns) {
+            g_clear_pointer(&c->rows_by_key, g_hash_table_unref);
+            if (c != db->by)
+                g_free(g_ptr_array_steal(c->cells, NULL));
+        }
+    }
+}
+
 bool has_features(const table *t) {
     FOR_EACH (const column, c, t->columns)
         if (is_feature(c))

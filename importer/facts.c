@@ -16,16 +16,17 @@ typedef struct {
     const char *arguments[2]; /* that name the row being written; the second is NULL unless that is a pair */
 } writer;
 
-static void put(writer *w, const char *text) {
+/* Most texts are a few bytes, for which a call into GLib or libc is most of the cost. */
+static inline void put(writer *w, const char *text) {
     GString *out = w->out.text;
-    const size_t length = strlen(text);
-    /* Most texts are a few bytes, for which a call into GLib is most of the cost. */
-    if (out->len + length < out->allocated_len) {
-        memcpy(out->str + out->len, text, length + 1);
-        out->len += length;
-    } else {
+    char *at = out->str + out->len;
+    const char *const last = out->str + out->allocated_len - 1;
+    while (*text && at < last)
+        *at++ = *text++;
+    *at = '\0';
+    out->len = (gsize)(at - out->str);
+    if (*text)
         g_string_append(out, text);
-    }
 }
 
 static void put_exact(writer *w, double number) {

@@ -39,7 +39,7 @@ bool index_column(column *c) {
         if (!c->keeps_spelling)
             return false;
     }
-    c->rows_by_key = keep(g_steal_pointer(&rows));
+    c->rows_by_key = g_steal_pointer(&rows);
     return true;
 }
 

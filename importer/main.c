@@ -112,6 +112,7 @@ static void import_tables(database *db) {
     number_classes(db);
     count_every_pair(db);
     name_rows(db);
+    release_cells(db);
     split_rows(db);
     if (is_new)
         fit_features(db);

@@ -80,6 +80,8 @@ static void split_at_random(database *db) {
     for (uint32_t row = 0; row < count; row++)
         if (db->first_of_example[row] == row)
             list_example(items, db, row);
+    FOR_EACH (table, t, db->tables)
+        g_clear_pointer(&t->forms, g_free);
     if (items->len > 0)
         deal_parts(db->parts, items, db->options);
     for (uint32_t row = 0; row < count; row++)

@@ -56,6 +56,9 @@ void read_column(const database *db, column *c);
 bool has_features(const table *t);
 void name_predicates(database *db);
 
+/* Makes room for the split, once all cells have been read. Only those of --by remain. */
+void release_cells(const database *db);
+
 /* The one spelling of all cells that are the same category as this. */
 const char *meaning_in(const database *db, const column *c, const char *cell);
 
@@ -102,7 +105,7 @@ void finish_walk(database *db, GArray *rows);
 void walk_example(database *db, GArray *rows, uint32_t first_row);
 void avoid_copying(database *db);
 
-/* Gives each row a hash of the features that it reaches, whatever their keys and order. */
+/* Gives each row a hash of the features that it reaches, whatever their keys and order. The caller frees `forms`. */
 void hash_forms(const database *db);
 
 /* recipe.c: stores all choices and fitted figures, and takes them up again for new data. */

@@ -68,7 +68,7 @@ static uint64_t mix(uint64_t hash, uint64_t value) {
 }
 
 static void hash_cells(table *t) {
-    t->forms = NEW(uint64_t, t->row_count);
+    t->forms = g_new0(uint64_t, (gsize)t->row_count + 1);
     FOR_EACH (const column, c, t->columns) {
         if (!is_feature(c))
             continue;
