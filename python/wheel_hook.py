@@ -1,4 +1,7 @@
-"""Puts what `make install` gives into the wheel, so that pip installs lrnnc beside the interpreter."""
+"""Puts what `make install` gives into the wheel, so that pip installs lrnnc beside the interpreter.
+
+The package gets its own copy of the tools: `pip install --target` drops a wheel's lib/, and may pass over its bin/.
+"""
 
 import os
 import subprocess
@@ -24,6 +27,9 @@ class InstallCompiler(BuildHookInterface):  # type: ignore[misc]
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
         build_data["shared_data"].update({str(folder): folder.name for folder in tree.iterdir()})
+        if version != "editable":
+            tools = (tree / "bin/lrnnc", *(tree / "lib/lrnn").iterdir())
+            build_data["force_include"].update({str(path): f"lrnn/tools/{path.name}" for path in tools})
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

@@ -14,7 +14,7 @@ from common import TestCase, needs
 
 SCRIPT = """
 import sys, lrnn
-assert lrnn.__file__.startswith(sys.prefix) and str(lrnn.building.find_program()).startswith(sys.prefix)
+assert lrnn.__file__.startswith(sys.argv[1]) and str(lrnn.building.find_program()).startswith(sys.argv[2])
 model = lrnn.compile("{1} q :- a.", preset="linear", query="q", epochs=500, lr=0.05).fit([[("a",)]], [3])
 print(round(model.predict(["a"])[0], 1))
 """
@@ -23,16 +23,23 @@ print(round(model.predict(["a"])[0], 1))
 @needs("hatchling")
 @unittest.skipUnless(shutil.which("git") and (support.ROOT / ".git").exists(), "this is no git checkout")
 class Installing(TestCase):
-    def environment(self, name):
-        support.run(sys.executable, "-m", "venv", "--without-pip", prefix := self.folder / name)
+    def environment(self, name, *options):
+        support.run(sys.executable, "-m", "venv", "--without-pip", *options, prefix := self.folder / name)
         (packages,) = prefix.glob("lib/*/site-packages")
         (packages / "lent.pth").write_text("\n".join(site.getsitepackages()))
         return prefix / "bin"
 
-    def pip(self, folder, *arguments):
+    def pip(self, folder, *arguments, **variables):
         options = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check")
-        variables = {"PYTHONPATH": "", "LRNN_BUILD": str(self.folder / "objects")}
+        variables |= {"PYTHONPATH": "", "LRNN_BUILD": str(self.folder / "objects"), "CFLAGS": "-O0"}
         support.run(folder / "python", "-m", "pip", *arguments, *options, env=variables)
+
+    def check_package(self, python, package, tools, **variables):
+        """With no lrnnc on the PATH."""
+        folders = [folder for folder in os.get_exec_path() if not shutil.which("lrnnc", path=folder)]
+        variables = {"PYTHONPATH": "", "LRNNC": "", "PATH": os.pathsep.join(folders)} | variables
+        done = support.run(python, "-c", SCRIPT, package, tools, cwd=self.folder, env=variables)
+        self.assertEqual(done.stdout, "3.0\n")
 
     def checkout(self):
         tree = self.folder / "checkout"
@@ -52,19 +59,33 @@ class Installing(TestCase):
         def run(command):
             return support.run("sh", "-ec", command, cwd=empty, env=variables).stdout
 
-        (empty / "script.py").write_text(SCRIPT)
-        self.assertEqual(run("python script.py"), "3.0\n")
+        self.check_package(programs / "python", programs.parent, programs.parent)
         run("echo '{1} q :- a.' > m.lrnn; echo '1 q :- a.' > e; lrnnc m.lrnn -o m; ./m train e -o w")
         self.assertGreater(float(run("./m predict e --weights w").split()[-1]), 0.9)
         self.assertIn("table", run("lrnnc import --help").lower())
         self.assertIn("<svg", run("lrnn report ./m --weights w; cat report.html"))
 
-    def test_from_a_git_url_and_from_a_wheel(self):
+    def check_other_places(self, programs, wheel):
+        target, prefix, user = (self.folder / name for name in ("target", "prefix", "user"))
+        self.pip(programs, "install", "--target", target, wheel)
+        self.check_package(programs / "python", target, target, PYTHONPATH=str(target))
+        support.run(target / "bin/lrnnc", "import", "--help")
+        self.pip(programs, "install", "--prefix", prefix, wheel)
+        self.check_package(programs / "python", prefix, prefix, PYTHONPATH=str(*prefix.glob("lib/*/site-packages")))
+        self.pip(programs, "install", "--user", wheel, PYTHONUSERBASE=str(user))
+        self.check_package(programs / "python", user, user, PYTHONUSERBASE=str(user))
+
+    def test_from_a_git_url_a_checkout_and_a_wheel(self):
         tree, from_git, from_wheel = self.checkout(), self.environment("git"), self.environment("wheel")
+        open_to_user, user = self.environment("open", "--system-site-packages"), self.folder / "editable"
         self.pip(from_git, "install", f"git+{tree.as_uri()}")
         self.pip(from_wheel, "wheel", "--wheel-dir", self.folder, tree)
+        self.pip(open_to_user, "install", "--user", "--editable", tree, PYTHONUSERBASE=str(user))
+        self.check_package(open_to_user / "python", tree, user, PYTHONUSERBASE=str(user))
         shutil.rmtree(tree)
         shutil.rmtree(self.folder / "objects")
-        self.pip(from_wheel, "install", *self.folder.glob("lrnn-*.whl"))
+        (wheel,) = self.folder.glob("lrnn-*.whl")
+        self.pip(from_wheel, "install", wheel)
         self.check(from_git)
         self.check(from_wheel)
+        self.check_other_places(open_to_user, wheel)
