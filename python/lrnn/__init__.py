@@ -2,13 +2,15 @@
 
 from lrnn.adapters import from_pyg, from_rdkit
 from lrnn.data import Data, Files, Text
-from lrnn.errors import CompileError, Diagnostic, Error, InputError, LrnnWarning, NumericError
+from lrnn.errors import CompileError, Diagnostic, Error, InputError, LrnnWarning, NotFittedError, NumericError
+from lrnn.estimators import Classifier, Regressor
 from lrnn.grounded import Grounded
 from lrnn.instance import Weights
 from lrnn.model import Model, compile
 from lrnn.pyneuralogic import from_neuralogic
 
 __all__ = [
+    "Classifier",
     "CompileError",
     "Data",
     "Diagnostic",
@@ -18,7 +20,9 @@ __all__ = [
     "InputError",
     "LrnnWarning",
     "Model",
+    "NotFittedError",
     "NumericError",
+    "Regressor",
     "Text",
     "Weights",
     "compile",

@@ -9,9 +9,9 @@ import os
 import platform
 import re
 import shutil
-import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -20,10 +20,14 @@ from lrnn.errors import CompileError, warn_of
 from lrnn.programs import run_program
 
 
-def installed_folders() -> list[Path]:
-    """Where pip may have put the programs: under the prefix that holds this package, or the interpreter's."""
-    prefixes = (*Path(__file__).parents[1:5], Path(sys.prefix))
-    return [prefix / "bin" for prefix in prefixes if (prefix / "lib/lrnn").is_dir()]
+def installed_program(name: str) -> str | None:
+    """A wheel has the programs inside this package. An editable installation has them only among its scripts."""
+    if found := shutil.which(name, path=Path(__file__).with_name("tools")):
+        return found
+    from importlib.metadata import distributions  # which takes long to import
+
+    files = (file for distribution in distributions(name="lrnn") for file in distribution.files or ())
+    return next((shutil.which(str(file.locate())) for file in files if file.parts[-2:] == ("bin", name)), None)
 
 
 def find_program(name: str = "lrnnc") -> Path:
@@ -31,7 +35,7 @@ def find_program(name: str = "lrnnc") -> Path:
     if chosen := os.environ.get("LRNNC"):
         if not (found := shutil.which(chosen)):
             raise CompileError(f"LRNNC is {chosen}, which is not a program")
-    elif not (found := shutil.which(name, path=os.pathsep.join(map(str, installed_folders()))) or shutil.which(name)):
+    elif not (found := installed_program(name) or shutil.which(name)):
         raise CompileError(f"cannot find {name}: install this package with pip, or set LRNNC to the compiler's path")
     return Path(found).resolve()
 
@@ -65,27 +69,55 @@ def tool_versions(lrnnc: Path) -> str:
 
 @dataclass(frozen=True)
 class Recipe:
-    """A command of lrnnc, but for its output. It runs in a folder that holds `texts` under their names."""
+    """A command of lrnnc, but for its output. It runs in a folder that holds `files`: texts, and links to paths."""
 
     arguments: Sequence[str]
-    texts: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str | Path] = field(default_factory=dict)
 
-    def run(self, lrnnc: Path, folder: Path, output: str) -> str:
-        return run_program(lrnnc, [*self.arguments, "-o", output], CompileError, folder).stderr
+    def with_sample(self, path: str, files: Mapping[str, str | Path] | None = None) -> "Recipe":
+        return Recipe([*self.arguments, "--data", path], {**self.files, **(files or {})})
+
+    @property
+    def reads_files(self) -> bool:
+        """Whether it may need any but its own texts."""
+        template = self.files.get(self.arguments[0])
+        has_paths = any(isinstance(file, Path) for file in self.files.values()) or "/" in "".join(self.arguments)
+        return has_paths or not isinstance(template, str) or "import" in template
+
+    @contextmanager
+    def _folder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="building-", dir=cache_folder()) as scratch:
+            for name, content in self.files.items():
+                (path := Path(scratch, name)).parent.mkdir(exist_ok=True)
+                if isinstance(content, Path):
+                    path.symlink_to(content)
+                else:
+                    path.write_text(content, encoding="utf-8", errors="surrogateescape")
+            yield Path(scratch)
+
+    def _translate(self, lrnnc: Path, folder: Path, warn: bool) -> str:
+        """Returns the digest of the C."""
+        printed = run_program(lrnnc, [*self.arguments, "-o", "model.c"], CompileError, folder).stderr
+        if warn:
+            warn_of(printed)
+        return hashlib.sha256((folder / "model.c").read_bytes() + tool_versions(lrnnc).encode()).hexdigest()[:32]
+
+    def digest(self) -> str:
+        """What `build` would name its result, but for the suffix."""
+        with self._folder() as folder:
+            return self._translate(find_program(), folder, warn=False)
+
+    def expansion(self) -> str:
+        """The template with its imports pasted and its schemas written out."""
+        with self._folder() as folder:
+            return run_program(find_program(), [*self.arguments, "--dump", "expanded"], CompileError, folder).stdout
 
     def build(self, suffix: str, warn: bool = True) -> Path:
         """The shared library for the suffix ".so", or the trainer for ""."""
-        lrnnc, store = find_program(), cache_folder()
-        with tempfile.TemporaryDirectory(prefix="building-", dir=store) as scratch:
-            folder = Path(scratch)
-            for name, text in self.texts.items():
-                (folder / name).write_text(text, encoding="utf-8")
-            printed = self.run(lrnnc, folder, "model.c")
-            if warn:
-                warn_of(printed)
-            digest = hashlib.sha256((folder / "model.c").read_bytes() + tool_versions(lrnnc).encode())
-            built = store / f"{digest.hexdigest()[:32]}{suffix}"
+        lrnnc = find_program()
+        with self._folder() as folder:
+            built = folder.with_name(self._translate(lrnnc, folder, warn) + suffix)
             if not built.exists():
-                self.run(lrnnc, folder, f"model{suffix}")
+                run_program(lrnnc, [*self.arguments, "-o", f"model{suffix}"], CompileError, folder)
                 (folder / f"model{suffix}").replace(built)
         return built

@@ -119,7 +119,7 @@ def coded(values: list[Any], what: str) -> Column:
 def cells_of(array: NDArray[Any]) -> list[Any]:
     """`tolist` is faster, but would give a float32 more digits, and turn some times into integers."""
     keeps_type = array.dtype.kind in "Mm" or array.dtype in (np.float16, np.float32)
-    return list(array.ravel()) if keeps_type else array.ravel().tolist()  # type: ignore[no-any-return]
+    return list(array.ravel()) if keeps_type else array.ravel().tolist()
 
 
 def column_of(values: Any, what: str) -> Column:

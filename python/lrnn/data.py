@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrnn.columns import Atoms, Integers, atoms_of, check_aligned, check_ordered, column_of, index_of, reals_of
+from lrnn.columns import Atoms, Integers, Reals, atoms_of, check_aligned, check_ordered, column_of, index_of, reals_of
 from lrnn.errors import InputError
 from lrnn.files import FileKind, check_replaceable, write_whole
-from lrnn.spelling import NO_FACTS, atom_texts
+from lrnn.spelling import atom_texts
 
 Fact = str | tuple[Any, ...]
 
@@ -143,10 +143,10 @@ class Data:
         targets = None if target is None else reals_of(target, f"the targets of {predicate!r}", allows_gaps=True)
         atoms = atoms_of(predicate, columns, examples, targets)
         if index_of(example) is None:
-            self._check_keys(index_of(target), [atoms], f"the targets of {predicate!r}")
+            self.check_keys(index_of(target), [atoms], f"the targets of {predicate!r}")
         return self._add(self.queries, atoms)
 
-    def _check_keys(self, index: Any, queries: list[Atoms], what: str) -> None:
+    def check_keys(self, index: Any, queries: list[Atoms], what: str) -> None:
         """A pandas index that holds the keys of the queries' examples must have them in their order."""
         if index is not None and self._keys is not None and queries:
             keys = np.array(list(self._keys), object)[example_numbers(queries)]
@@ -215,12 +215,16 @@ class Data:
                 "these examples were taken from data whose queries are not in the order of its examples, so y would "
                 "meet the wrong ones: add the queries at once and in that order, or give `add_queries` the targets"
             )
-        self._check_keys(index_of(targets), self.queries, "the targets")
+        self.check_keys(index_of(targets), self.queries, "the targets")
         reals, counts = reals_of(targets, "the targets", allows_gaps=True), [atoms.count for atoms in self.queries]
         if reals.ndim == 0 or len(reals) != sum(counts):
             raise InputError(f"there are {sum(counts)} queries, but the targets have the shape {reals.shape}")
-        data, parts = self.copy(), np.split(reals, np.cumsum(counts)[:-1])
-        data.queries = [replace(atoms, values=part) for atoms, part in zip(self.queries, parts, strict=False)]
+        return self.with_query_targets(np.split(reals, np.cumsum(counts)[:-1]))
+
+    def with_query_targets(self, tables: Sequence[Reals]) -> "Data":
+        """A copy in which each table of queries has its own targets."""
+        data = self.copy()
+        data.queries = [replace(atoms, values=part) for atoms, part in zip(self.queries, tables, strict=False)]
         return data
 
     def __len__(self) -> int:
@@ -265,7 +269,7 @@ class Data:
             for atoms in self.queries
             for number, text in zip(np.asarray(atoms.examples).tolist(), atom_texts(atoms), strict=True)
         )
-        lines = (f"example({number}) :- {', '.join(facts) or NO_FACTS}.\n" for number, facts in enumerate(examples))
+        lines = (f"example({number}) :- {', '.join(facts)}.\n" for number, facts in enumerate(examples))
         return Text("".join(lines), "".join(queries) or None)
 
     def write(self, folder: str | os.PathLike[str]) -> Files:

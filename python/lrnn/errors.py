@@ -5,6 +5,7 @@ import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HEADLINE = re.compile(r"^(?! +\d* \|)(?:(.*?):(\d+):(\d+): |[^:\n]*: )?(error|warning): (.*)$", re.MULTILINE)
 WARNING_NAME = re.compile(r"\[-W(?:error=)?([\w-]+)\]")
@@ -45,6 +46,23 @@ class CompileError(Error):
 
 class InputError(Error, ValueError):
     """Data, weights or options do not fit the template."""
+
+
+class NotFittedError(InputError, AttributeError):
+    """Weights are still random. Where scikit-learn is installed, this is also its NotFittedError."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return not_fitted, self.args
+
+
+def not_fitted(message: str) -> NotFittedError:
+    """scikit-learn takes long to import, so its class becomes a base only when there is something to raise."""
+    try:
+        from sklearn.exceptions import NotFittedError as Theirs
+    except ImportError:
+        return NotFittedError(message)
+    both: type[NotFittedError] = type("NotFittedError", (NotFittedError, Theirs), {"__module__": __name__})
+    return both(message)
 
 
 class NumericError(Error, ArithmeticError):

@@ -3,6 +3,9 @@
 import ctypes
 import os
 import weakref
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,11 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrnn import capi
-from lrnn.columns import Atoms, Reals, reals_of
+from lrnn.columns import Atoms, Integers, Reals, reals_of
 from lrnn.data import Data, Files, Text
 from lrnn.errors import InputError
-from lrnn.inputs import Source
+from lrnn.inputs import Examples, Source
 from lrnn.instance import Instance
+from lrnn.spelling import target_of
 
 # A few new examples seldom use every rule, so these warnings are only for training data.
 IDLE_PARTS = ("unfired-rule", "unreached-weight")
@@ -23,7 +27,7 @@ IDLE_PARTS = ("unfired-rule", "unreached-weight")
 class QueryInfo(NamedTuple):
     example: int  # from 0
     text: str
-    target: list[float] | None
+    target: list[float] | None  # with NaN for a gap
     is_derivable: bool
 
 
@@ -44,11 +48,39 @@ def table_of(atoms: Atoms) -> capi.Table:
     return capi.Table(predicate, atoms.count, examples, columns, len(columns), address(atoms.values), size)
 
 
-class Grounded:
-    """What `Model.ground` returns. That model's methods take it in place of X and y."""
+def check_matrices(atoms: Atoms, instance: Instance) -> None:
+    """The C API sees only the number of elements, so it would misread a transposed matrix."""
+    if atoms.values is not None and atoms.values.ndim == 3:
+        given, wanted = atoms.values.shape[1:], instance.shapes.get((atoms.predicate, len(atoms.arguments)))
+        if wanted and given != wanted and 1 not in given:
+            raise InputError(f"a value of {atoms.predicate!r} has the shape {wanted} in the model, but {given} here")
 
-    def __init__(self, instance: Instance, source: Source, for_training: bool) -> None:
-        self.instance, self.source = instance, source.copy() if isinstance(source, Data) else source
+
+def folder_part(instance: Instance, source: Source, part: str) -> Files | None:
+    """A data folder's "validation" or "test" files, if it has them and no part was asked for."""
+    if not isinstance(source, Files) or source.queries is not None or not os.path.isdir(source.examples):
+        return None
+    probe = instance.call("data_new", instance.handle)
+    try:
+        instance.call("data_add_files", probe, capi.encode(os.fspath(source.examples)), capi.encode(part))
+    except InputError:  # any other fault shows again when its training files are read
+        return None
+    finally:
+        instance.free_data(probe, None)
+    return Files(source.examples, part)
+
+
+class Grounded:
+    """What `Model.ground` returns. That model's methods take it in place of X and y.
+
+    A *row* is an example if the model has a list of queries to ask of each, and otherwise a query.
+    """
+
+    def __init__(self, instance: Instance, examples: Examples, for_training: bool) -> None:
+        source = examples.source.copy() if isinstance(examples.source, Data) else examples.source
+        self.instance, self.source, self.examples = instance, source, replace(examples, source=source)
+        self.classes: Any = None  # what a Classifier's targets stand for
+        self._columns = examples.query_numbers()
         self.handle = instance.library.lrnn_data_new(instance.handle)
         if not self.handle:
             raise MemoryError
@@ -58,6 +90,15 @@ class Grounded:
         self._add(self.source)
         instance.call_long("data_ground", self.handle, unwanted=() if for_training else IDLE_PARTS)
         self.subset.count = len(self)
+        self._size = instance.call("subset_size", self.subset)
+        if examples.asked and len(self) != len(examples.asked) * (examples.count or 0):
+            raise InputError("each string must hold the facts of one example, and no queries of its own")
+
+    def __copy__(self) -> "Grounded":
+        return self
+
+    def __reduce__(self) -> str:
+        raise TypeError("grounded data belongs to one model in one process, so it cannot be copied: use its `source`")
 
     def _add(self, source: Source) -> None:
         if isinstance(source, Files):
@@ -67,6 +108,8 @@ class Grounded:
             queries = None if source.queries is None else capi.encode(source.queries)
             self.instance.call("data_add_text", self.handle, capi.encode(source.examples), queries)
         else:
+            for atoms in (*source.facts, *source.queries):
+                check_matrices(atoms, self.instance)
             for function, tables in (("data_add_facts", source.facts), ("data_add_queries", source.queries)):
                 for table in map(table_of, tables):
                     self._borrowed.append(table)
@@ -84,26 +127,119 @@ class Grounded:
 
     @property
     def queries(self) -> list[QueryInfo]:
-        """In the order of the predictions."""
+        """In the order of the predictions, row by row."""
+        infos = self._infos if self._columns is None else (self._infos[number] for number in self._columns.flat)
         return [
             QueryInfo(q.example, capi.decode(q.text), q.target[: q.size] if q.target else None, bool(q.is_derivable))
-            for q in self._infos
+            for q in infos
         ]
 
+    # ---- By query, in the order of the C API ----
+
+    def _field(self, name: str) -> Integers:
+        words = np.frombuffer(self._infos, np.uint32).reshape(-1, ctypes.sizeof(capi.QueryInfo) // 4)
+        return words[:, getattr(capi.QueryInfo, name).offset // 4].astype(np.int64)
+
+    @cached_property
+    def _sizes(self) -> Integers:
+        return self._field("size")
+
+    @property
+    def derivable(self) -> NDArray[np.bool_]:
+        return self._field("is_derivable").astype(bool)
+
+    def are_probabilities(self) -> NDArray[np.bool_]:
+        """Whether each query ends in a sigmoid or a softmax."""
+        endings = np.zeros(len(self), np.intc)
+        self.instance.call("data_endings", address(endings), self.handle, 0, len(self))
+        return endings.astype(bool)
+
+    def by_target(self, names: Container[str] = ()) -> dict[str, Integers]:
+        """The numbers of each target's queries: those of a column, or of an atom among `names`, or of a predicate."""
+        numbers = defaultdict(list)
+        for number, info in enumerate(self._infos):
+            text = capi.decode(info.text)
+            numbers[text if self._columns is not None and not names else target_of(text, names)].append(number)
+        return {name: np.array(found) for name, found in numbers.items()}
+
+    def values(self, dropout_seed: int = 0) -> Reals:
+        """The elements of all values, end to end. Dropout is off unless it has a seed."""
+        self.instance.check_fitted()
+        values = np.empty(self._size)
+        self.instance.call_long("subset_predict_with_dropout", address(values), values.size, self.subset, dropout_seed)
+        return values
+
+    @property
+    def has_targets(self) -> bool:
+        return all(info.target for info in self._infos)
+
+    def targets(self) -> Reals:
+        """Laid out like `values`."""
+        if not self.has_targets:
+            raise InputError("the queries have no targets: give y")
+        return np.array([element for info in self._infos for element in info.target[: info.size]])
+
+    def elements_of(self, queries: Integers) -> Integers:
+        """Where queries of one size lie in `values`: a row for each."""
+        starts = np.cumsum(self._sizes) - self._sizes
+        return np.asarray(starts[queries, None] + np.arange(self._sizes[queries[0]]))
+
+    # ---- By row ----
+
+    @property
+    def row_count(self) -> int:
+        return len(self) if self._columns is None else len(self._columns)
+
+    def column_sizes(self) -> list[int]:
+        """Of the values in a row."""
+        if self._columns is not None:
+            return [int(size) for size in self._sizes[self._columns[0]]]
+        if len(sizes := np.unique(self._sizes)) != 1:
+            raise InputError(
+                f"the queries must be of one size, not {sizes.tolist()}; for several targets, list them in `query`"
+            )
+        return [int(sizes[0])]
+
+    def by_row(self, of_queries: NDArray[Any]) -> NDArray[Any]:
+        return of_queries if self._columns is None else of_queries[self._columns]
+
+    def by_query(self, of_rows: NDArray[Any], what: str) -> NDArray[Any]:
+        if of_rows.shape != (self.row_count,):
+            rows = "queries" if self._columns is None else "examples"
+            raise InputError(f"there are {self.row_count} {rows}, but {what} have the shape {of_rows.shape}")
+        if self._columns is None:
+            return of_rows
+        of_queries = np.empty(len(self), of_rows.dtype)
+        of_queries[self._columns] = of_rows[:, None]
+        return of_queries
+
+    def query_weights(self, weights: ArrayLike | None) -> Reals:
+        """From a weight for each row; 1 if None."""
+        if weights is None:
+            return np.ones(len(self))
+        self.examples.check_rows(weights, "the weights")
+        return self.by_query(np.atleast_1d(reals_of(weights, "the weights").squeeze()), "the weights")
+
+    def row_weights(self, weights: ArrayLike | None) -> Reals:
+        return self.by_row(self.query_weights(weights)).reshape(self.row_count, -1)[:, 0]
+
     def weigh(self, weights: ArrayLike | None) -> None:
-        """Set a factor for each query's loss in training; 1 if None."""
-        factors = np.ones(len(self)) if weights is None else reals_of(weights, "the queries' weights")
+        """Set a factor for each row's loss in training; 1 if None."""
+        factors = self.query_weights(weights)
         self.instance.call("data_weigh_queries", self.handle, address(factors), factors.size)
 
+    def arranged(self, elements: NDArray[Any]) -> NDArray[Any]:
+        """What is laid out like `values`, in the shape of the predictions."""
+        if self._columns is not None:
+            return np.hstack([elements[self.elements_of(column)] for column in self._columns.T])
+        if elements.size == len(self):
+            return elements
+        if (self._sizes == self._sizes[0]).all():
+            return elements.reshape(len(self), -1)
+        return np.array(np.split(elements, np.cumsum(self._sizes)[:-1]), dtype=object)
+
     def predict(self, dropout_seed: int = 0) -> NDArray[Any]:
-        values = np.empty(self.instance.call("subset_size", self.subset))
-        self.instance.call_long("subset_predict_with_dropout", address(values), values.size, self.subset, dropout_seed)
-        if values.size == len(self):
-            return values
-        sizes = np.array([info.size for info in self._infos])
-        if (sizes == sizes[0]).all():
-            return values.reshape(len(self), -1)
-        return np.array(np.split(values, np.cumsum(sizes)[:-1]), dtype=object)
+        return self.arranged(self.values(dropout_seed))
 
     def backward(self, adjoints: ArrayLike, tables: tuple[int, ...] = (), dropout_seed: int = 0) -> list[Reals]:
         """Differentiate the sum of `adjoints` times the predictions.
@@ -112,6 +248,8 @@ class Grounded:
         weights for `Weights.gradient`.
         """
         seeds = np.ascontiguousarray(adjoints, np.float64)
+        if self._columns is not None and seeds.size == self._size:
+            seeds = seeds.ravel()[np.argsort(self.arranged(np.arange(seeds.size)), axis=None)]
         facts = self.source.facts if isinstance(self.source, Data) else []
         if not all(0 <= table < len(facts) and facts[table].values is not None for table in tables):
             raise InputError("only facts that were given values as columns have gradients")

@@ -2,22 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrnn.adapters import from_pyg, from_rdkit, is_graph
-from lrnn.columns import reals_of
-from lrnn.data import Data, Files, Text, split_fact
+from lrnn.adapters import from_rdkit, graph_examples, is_graph
+from lrnn.chemistry import MOLECULE
+from lrnn.columns import Integers, Reals, check_aligned, check_ordered, constant_name, index_of, reals_of
+from lrnn.data import Data, Fact, Files, Text, split_fact
 from lrnn.errors import InputError
-from lrnn.spelling import atom_text, atom_texts, value_text
+from lrnn.spelling import atom_text, value_text
 
 Source = Data | Files | Text
-Query = str | tuple[Any, ...]
+Query = Fact | list[Fact]  # a list has a query for each target
+Atom = tuple[str, ...]  # a predicate and its constants
 
 
 def is_path(source: object) -> bool:
@@ -27,76 +28,142 @@ def is_path(source: object) -> bool:
     return os.path.exists(source) or bool(re.fullmatch(r"(?!.*(?::-|<=|←|\. |%))[^\n(]*[^\s.\])}>]", source))
 
 
-def from_strings(examples: list[str], y: ArrayLike | None, query: Query | None) -> Text:
-    text = "".join(f"{example}\n" if example.rstrip().endswith(".") else f"{example}.\n" for example in examples)
-    if query is None:
-        if y is not None:
-            raise no_query()
-        return Text(text)
-    if empty := [number for number, example in enumerate(examples) if not example.strip()]:
-        raise InputError(f"example {empty[0]} is empty, which only a list of tuples can be")
-    predicate, *constants = split_fact(query)[0]
-    atom = atom_text(predicate, map(str, constants))
-    if y is None:
-        return Text(text, f"{atom}.\n" * len(examples))
-    targets = reals_of(y, "the targets")
-    if targets.shape[:1] != (len(examples),):
-        raise InputError(f"there are {len(examples)} examples, but the targets have the shape {targets.shape}")
-    return Text(text, "".join(f"{value_text(target)} {atom}.\n" for target in targets))
+def atoms_in(query: Query | None, subject: tuple[str, ...] = ()) -> tuple[Atom, ...]:
+    """A query that is just a name gets `subject` as its arguments."""
+    atoms = []
+    for one in [] if query is None else query if isinstance(query, list) else [query]:
+        predicate, *constants = split_fact(one)[0]
+        names = subject if isinstance(one, str) else (constant_name(value, "the query") for value in constants)
+        atoms.append((predicate, *names))
+    return tuple(atoms)
 
 
 def no_query() -> InputError:
     return InputError("the examples have no queries: give the model one to ask of each, as in query='toxic'")
 
 
-def from_objects(examples: list[Any], query: Query | None) -> Data:
-    if any(hasattr(example, "GetAtoms") for example in examples):
-        return from_rdkit(examples, query=query)
-    if examples and is_graph(examples[0]):
-        return from_pyg(examples, query=None)
-    return Data.from_tuples(examples)
+@dataclass(frozen=True)
+class Examples:
+    """X, with its own queries or with those of the model."""
+
+    source: Source
+    count: int | None = None  # None for files and texts, which are not read here
+    asked: tuple[Atom, ...] = ()  # the model's queries, if they are asked of each example
+    has_columns: bool = False  # they were given as a list, so y and the predictions have columns for each
+    index: Any = None  # X's, if it came from pandas
+
+    @property
+    def are_strings(self) -> bool:
+        return self.count is not None and isinstance(self.source, Text)
+
+    @property
+    def predicates(self) -> list[tuple[str, int]]:
+        """The names and arities of those queries that y can serve."""
+        if isinstance(self.source, Data):
+            return [(atoms.predicate, len(atoms.arguments)) for atoms in self.source.queries]
+        return [(atom[0], len(atom) - 1) for atom in self.asked]
+
+    def query_numbers(self) -> Integers | None:
+        """If there are columns, the number of each example's query in each. Data holds one column after another."""
+        if not self.has_columns or self.count is None:
+            return None
+        order: Any = "F" if isinstance(self.source, Data) else "C"
+        return np.arange(self.count * len(self.asked)).reshape(self.count, -1, order=order)
+
+    def check_rows(self, values: Any, what: str) -> None:
+        """Rows are paired with examples by position, which their labels must not contradict."""
+        check_aligned([self.index, index_of(values)], f"the examples and {what}")
+        if isinstance(self.source, Data):
+            self.source.check_keys(index_of(values), self.source.queries[: 1 if self.has_columns else None], what)
+
+    def check_y(self, y: Any) -> None:
+        if self.count is None:
+            raise InputError("files and texts hold their own targets; with y, give a list of examples")
+        if not self.predicates:
+            raise no_query()
+        self.check_rows(y, "the targets")
+        names, columns = [atom[0] for atom in self.asked], list(getattr(y, "columns", ()))
+        if self.has_columns and columns != names and set(columns) == set(names):
+            raise InputError(f"the columns of y are {columns}, but the queries are {names}: give y[{names}]")
+
+    def with_targets(self, targets: Reals, sizes: Sequence[int] = ()) -> "Examples":
+        """With columns, each query takes as many as its value has elements: those are the `sizes`."""
+        if isinstance(self.source, Data) and not self.has_columns:
+            return replace(self, source=self.source.with_targets(targets))
+        if targets.shape[:1] != (self.count,):
+            raise InputError(f"there are {self.count} examples, but the targets have the shape {targets.shape}")
+        parts = [targets]
+        if self.has_columns:
+            table, sizes = targets.reshape(len(targets), -1), sizes or [1] * len(self.asked)
+            if table.shape[1] != sum(sizes):
+                raise InputError(
+                    f"the queries need {sum(sizes)} columns, but the targets have the shape {targets.shape}"
+                )
+            parts = np.split(table, np.cumsum(sizes)[:-1], axis=1)
+        if isinstance(self.source, Data):
+            return replace(self, source=self.source.with_query_targets(list(map(np.ascontiguousarray, parts))))
+        texts = [atom_text(atom[0], atom[1:]) for atom in self.asked]
+        rows = (map("{} {}".format, map(value_text, row), texts) for row in zip(*parts, strict=True))
+        return replace(self, source=replace(self.source, queries="".join(f"{', '.join(row)}.\n" for row in rows)))
 
 
-def source_of(X: Any, y: ArrayLike | None = None, query: Query | None = None, asks: bool = True) -> Source:
-    """With `asks` false, only the facts matter."""
+def from_strings(strings: list[str], asked: tuple[Atom, ...]) -> Examples:
+    if empty := [number for number, string in enumerate(strings) if not string.strip()]:
+        raise InputError(f"example {empty[0]} is empty, which only a list of tuples can be")
+    text = "".join(f"{string}\n" if string.rstrip().endswith(".") else f"{string}.\n" for string in strings)
+    line = ", ".join(atom_text(atom[0], atom[1:]) for atom in asked)
+    return Examples(Text(text, f"{line}.\n" * len(strings) if asked else None), len(strings), asked)
+
+
+def from_data(data: Data, asked: tuple[Atom, ...]) -> Examples:
+    if data.queries:
+        return Examples(data, len(data))
+    data = data.copy()
+    data.queries = [Data().add_queries(*atom, example=np.arange(len(data))).queries[0] for atom in asked if len(data)]
+    return Examples(data, len(data), asked)
+
+
+def from_list(items: list[Any], query: Query | None, labelled: bool) -> Examples:
+    if items and all(isinstance(item, str) for item in items):
+        return from_strings(items, atoms_in(query))
+    if any(hasattr(item, "GetAtoms") for item in items):
+        return from_data(from_rdkit(items), atoms_in(query, (MOLECULE,)))
+    if not items or not is_graph(items[0]):
+        return from_data(Data.from_tuples(items), atoms_in(query))
+    return replace(from_data(graph_examples(items, query, labelled), atoms_in(query)), asked=atoms_in(query))
+
+
+def examples_of(X: Any, query: Query | None = None, labelled: bool = False) -> Examples:
+    """If `labelled`, graphs bring their own targets."""
     if isinstance(X, str | os.PathLike):
         X = Files(X) if is_path(X) else Text(str(X))
     if isinstance(X, Files | Text):
-        if y is not None:
-            raise InputError("files and texts hold their own targets; with y, give a list of examples")
-        return X
-    if not isinstance(X, Data):
-        if hasattr(X, "columns") or not isinstance(X, Iterable):
-            raise InputError(f"a {type(X).__name__} is not a list of examples: put its columns in an lrnn.Data")
-        examples: list[Any] = [X] if is_graph(X) else list(X)
-        if examples and all(isinstance(example, str) for example in examples):
-            return from_strings(examples, y, query)
-        X = from_objects(examples, query)
-    data: Data = X
-    if asks and not len(data):
+        return Examples(X)
+    if isinstance(X, Data):
+        examples = from_data(X, atoms_in(query))
+    elif is_graph(X):
+        examples = from_list([X], query, labelled)
+    elif hasattr(X, "columns") or not (isinstance(X, Iterable) or hasattr(X, "__len__")):
+        raise InputError(f"a {type(X).__name__} is not a list of examples: put its columns in an lrnn.Data")
+    else:
+        check_ordered(X, "the examples")
+        examples = from_list(list(X), query, labelled)
+    return replace(examples, has_columns=bool(examples.asked) and isinstance(query, list), index=index_of(X))
+
+
+def asked_examples(X: Any, query: Query | None, labelled: bool = False) -> Examples:
+    """Like `examples_of`, but there must be something to predict."""
+    examples = examples_of(X, query, labelled)
+    if examples.count == 0:
         raise InputError("there are no examples")
-    if asks and not data.queries:
-        if query is None:
-            raise no_query()
-        predicate, *constants = split_fact(query)[0]
-        asked = Data().add_queries(predicate, *constants, example=np.arange(len(data)))
-        data = data.copy()
-        data.queries = asked.queries
-    return data if y is None else data.with_targets(y)
+    if isinstance(examples.source, Data) and not examples.source.queries:
+        raise no_query()
+    return examples
 
 
-def folder_part(source: Source, part: str) -> Files | None:
-    """A data folder's "validation" or "test" files, if it has them and no part was asked for."""
-    if not isinstance(source, Files) or source.queries is not None:
-        return None
-    names = (f"{'val' if part == 'validation' else part}{kind}.txt" for kind in ("Examples", "Queries"))
-    found = any(Path(source.examples, name + suffix).exists() for name in names for suffix in ("", ".gz"))
-    return Files(source.examples, part) if found else None
-
-
-def sample_text(data: Data) -> str:
-    """One fact of each table, which is all that the compiler needs to see."""
-    first = np.zeros(1, np.int64)
-    samples = [atoms.take(first, first) for atoms in data.facts]
-    plain = (replace(one, arguments=tuple(replace(c, names=None) for c in one.arguments)) for one in samples)
-    return "".join(f"{atom_texts(one)[0]}.\n" for one in plain)
+def source_of(X: Any, y: ArrayLike | None = None, query: Query | None = None) -> Source:
+    examples = asked_examples(X, query)
+    if y is None:
+        return examples.source
+    examples.check_y(y)
+    return examples.with_targets(reals_of(y, "the targets", allows_gaps=True)).source

@@ -1,11 +1,13 @@
 """An instance of the C API, with failures as exceptions, and long calls that Ctrl-C can stop."""
 
+import json
 import math
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from ctypes import CDLL
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrnn import capi
-from lrnn.errors import InputError, warn
+from lrnn.columns import array_of
+from lrnn.errors import InputError, not_fitted, warn
 from lrnn.worker import run_aside
 
 Epoch = dict[str, Any]
@@ -79,7 +82,7 @@ class Instance:
         weakref.finalize(self, free_all, self.library, self._dead, self.handle).atexit = False
         self.check()
         self._lock, self._depth = threading.RLock(), 0
-        self._options: dict[str, str] = {}
+        self._options: dict[str, str | None] = {}
         self._listener = Listener()
         self._callbacks = capi.ProgressCallback(self._listener.progress), capi.WarningCallback(self._listener.warning)
         self.library.lrnn_instance_set_callbacks(self.handle, *self._callbacks, None)
@@ -144,14 +147,40 @@ class Instance:
 
     def set_options(self, options: Mapping[str, object]) -> None:
         """Makes these the only options. Unchanged ones are not set again, which would restart the optimiser."""
-        wanted = {name: option_text(value) for name, value in options.items() if value is not None}
+        wanted = {name: None if value is None else option_text(value) for name, value in options.items()}
         for name in self._options.keys() - wanted.keys():
             self.call("instance_set_option", self.handle, capi.encode(name), None)
             del self._options[name]
         for name, value in wanted.items():
-            if self._options.get(name) != value:
-                self.call("instance_set_option", self.handle, capi.encode(name), capi.encode(value))
+            if name not in self._options or self._options[name] != value:  # even None has its name checked
+                self.call(
+                    "instance_set_option", self.handle, capi.encode(name), None if value is None else capi.encode(value)
+                )
                 self._options[name] = value
+
+    def describe(self) -> dict[str, Any]:
+        return dict(json.loads(self.call("instance_describe", self.handle)))
+
+    def option(self, name: str) -> str | None:
+        """As the caller or the template has set it."""
+        return next(option["value"] for option in self.describe()["options"] if option["name"] == name)  # type: ignore[no-any-return]
+
+    @cached_property
+    def shapes(self) -> dict[tuple[str, int], tuple[int, int]]:
+        """The rows and columns of each predicate, by its name and arity."""
+        return {(p["name"], p["arity"]): tuple(p["shape"]) for p in self.describe()["predicates"]}
+
+    def random_weight(self) -> str | None:
+        """The name of one that was never trained, loaded or assigned."""
+        with self.turn():
+            return capi.decode(self.library.lrnn_weights_find_random(self.handle)) or None
+
+    def check_fitted(self) -> None:
+        if (name := self.random_weight()) and self.option("random-weights") != "true":
+            raise not_fitted(
+                f"this model is not fitted: its weight {name!r} is still random. "
+                "Call `fit` or `load` first, or give random_weights=True"
+            )
 
 
 class Weights(Mapping[str, NDArray[np.float64]]):
@@ -182,7 +211,7 @@ class Weights(Mapping[str, NDArray[np.float64]]):
         return values
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
-        array, info = np.ascontiguousarray(values, np.float64), self._infos().get(name)
+        array, info = np.ascontiguousarray(array_of(values), np.float64), self._infos().get(name)
         if info and array.squeeze().shape != tuple(extent for extent in (info.rows, info.columns) if extent != 1):
             raise InputError(f"the weight {name!r} has the shape {info.rows, info.columns}, not {array.shape}")
         self._instance.call("weight_write", self._instance.handle, capi.encode(name), array.ctypes.data, array.size)

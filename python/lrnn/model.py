@@ -1,30 +1,47 @@
 """A template as an estimator in scikit-learn's manner. All learning happens behind the C API."""
 
+import copy
 import ctypes
+import difflib
 import json
+import math
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrnn import capi
 from lrnn.building import Recipe
+from lrnn.chemistry import warn_of_unseen_features
+from lrnn.columns import Reals, reals_of
 from lrnn.data import Data, Files, Text
-from lrnn.errors import InputError
-from lrnn.grounded import Grounded, address
-from lrnn.inputs import Query, folder_part, is_path, sample_text, source_of
+from lrnn.errors import Error, InputError
+from lrnn.grounded import Grounded, address, folder_part
+from lrnn.inputs import Examples, Query, Source, asked_examples, is_path
 from lrnn.instance import Epoch, Instance, Weights
+from lrnn.scores import task_score
+from lrnn.template import Compiled, FilePath, compiler_arguments, template_recipe, with_sample
 
 if TYPE_CHECKING:
     from lrnn.report import Report
 
-FilePath = str | os.PathLike[str]
-COMPILER_PARAMETERS = ("template", "preset", "sample", "defines", "double", "flags")
-PARAMETERS = (*COMPILER_PARAMETERS, "query", "warm_start")
+AnyModel = TypeVar("AnyModel", bound="Model")
+PARAMETERS = ("template", "preset", "sample", "defines", "double", "flags", "query", "warm_start")
+
+# The trainer's, which scikit-learn asks for before anything is compiled. A test compares them with `describe`.
+OPTIONS = (
+    *("epochs", "lr", "optimizer", "momentum", "weight_decay", "batch", "shuffle", "loss", "l1", "l2", "clip"),
+    *("schedule", "warmup", "init", "class_weights", "validation", "patience", "restarts", "freeze", "negatives"),
+    *("corrupt", "rank", "folds", "repeats", "seed", "threads", "max_groundings", "max_memory", "cache"),
+    *("checkpoint", "checkpoint_every", "resume", "random_weights"),
+)
+ABOUT_STRINGS = "Each string is read as facts, such as 'c(a), bond(a,b)'. For SMILES, give lrnn.from_rdkit(strings)."
 
 
 class Model:
@@ -36,7 +53,8 @@ class Model:
     defines     values for the template's parameters
     double      whether to compute in double
     flags       further options of lrnnc, such as "-Werror"
-    query       what to ask of each example that comes without queries: "toxic", or ("class", "a")
+    query       what to ask of each example that comes without queries: "toxic", or ("class", "a"); a list for
+                several targets
     warm_start  whether `fit` goes on from the present weights
     options     those of the trainer, such as epochs=100, lr=0.01, seed=1
     """
@@ -59,74 +77,127 @@ class Model:
         self.options = options
         self.history_: list[Epoch] = []
         self.training_: dict[str, Any] = {}
-        self._built: tuple[Recipe, Instance, Weights] | None = None
+        self._built: Compiled | None = None
+        self._held: Recipe | None = None  # the template as a pickle brought it
+        self._settings = self._compiler_settings()  # which those two are of
 
-    def _recipe(self) -> Recipe:
-        texts = {} if is_path(self.template) else {"template": str(self.template)}
-        arguments = ["template" if texts else os.path.abspath(self.template), *self.flags]
-        arguments += [f"--preset={self.preset}"] if self.preset else []
-        arguments += ["--double"] if self.double else []
-        arguments += [f"-D{name}={value}" for name, value in (self.defines or {}).items()]
-        if self.sample is not None:
-            sample = source_of(self.sample, asks=False)
-            if not isinstance(sample, Files):
-                texts["sample"] = sample.examples if isinstance(sample, Text) else sample_text(sample)
-            arguments += ["--data", os.path.abspath(sample.examples) if isinstance(sample, Files) else "sample"]
-        return Recipe(arguments, texts)
+    # ---- Compiling ----
 
-    def _parts(self) -> tuple[Recipe, Instance, Weights]:
+    def _compiler_settings(self) -> tuple[Any, list[str], Any]:
+        return self.template, compiler_arguments(self.preset, self.defines, self.double, self.flags), self.sample
+
+    def _forget_training(self) -> None:
+        self.history_, self.training_ = [], {}
+
+    def _follow_settings(self) -> None:
+        """However a parameter of the compiler was changed, it is another model from then on."""
+        (*old, old_sample), (*new, sample) = self._settings, self._compiler_settings()
+        is_comparable = isinstance(sample, str | Path | Files | Text) and type(sample) is type(old_sample)
+        if old != new or not (sample == old_sample if is_comparable else sample is old_sample):
+            self._built, self._held, self._settings = None, None, self._compiler_settings()
+            self._forget_training()
+
+    def _recipe(self, only_shapes: bool = False) -> Recipe:
+        return with_sample(template_recipe(self.template, self._settings[1]), self.sample, self.query, only_shapes)
+
+    def _default_loss(self) -> str | None:
+        """For an estimator, in place of the one that the trainer would choose."""
+        return None
+
+    def _options(self) -> dict[str, Any]:
+        options = {name: value for name, value in self.options.items() if value is not None or name not in OPTIONS}
+        if self._built and not self._built.template_sets_loss and (loss := self._default_loss()):
+            options.setdefault("loss", loss)
+        return options
+
+    def _compiled(self) -> Compiled:
+        self._follow_settings()
         if not self._built:
-            recipe = self._recipe()
-            instance = Instance(recipe.build(".so"))
-            self._built = recipe, instance, Weights(instance)
-        self._built[1].set_options(self.options)
+            self._built = Compiled(self._held or self._recipe(), warn=not self._held)
+        self._built.instance.set_options(self._options())
         return self._built
 
     @property
     def _instance(self) -> Instance:
-        return self._parts()[1]
+        return self._compiled().instance
 
     @property
     def weights(self) -> Weights:
-        return self._parts()[2]
+        return self._compiled().weights
 
     def describe(self) -> dict[str, Any]:
         """The template's predicates and rules, and the options with their meanings."""
-        return dict(json.loads(self._instance.call("instance_describe", self._instance.handle)))
+        return self._instance.describe()
 
-    def _ground(self, X: Any, y: ArrayLike | None, for_training: bool = False) -> Grounded:
-        if not isinstance(X, Grounded):
-            source = source_of(X, y, self.query)
-            test = None if for_training else folder_part(source, "test")
-            return Grounded(self._instance, test or source, for_training)
-        if X.instance is not self._instance:
-            raise InputError("this data was grounded by another model")
-        if y is not None:
-            raise InputError("grounded data already has its targets: give y to `ground`")
-        return X
+    # ---- Data ----
+
+    def _sizes(self, examples: Examples) -> list[int]:
+        """The elements of a value of each of the examples' predicates."""
+        shapes = self._instance.shapes
+        for name, arity in examples.predicates:
+            if (name, arity) not in shapes:
+                known = [f"{name}/{arity}" for name, arity in shapes]
+                raise InputError(f"the template has no '{name}/{arity}' to query{suggestion(f'{name}/{arity}', known)}")
+        return [math.prod(shapes[predicate]) for predicate in examples.predicates]
+
+    def _targets(self, examples: Examples, y: Any) -> Reals:
+        return reals_of(y, "the targets", allows_gaps=True)
+
+    def _examples(self, X: Any, y: ArrayLike | None, labelled: bool) -> Examples:
+        examples = asked_examples(X, self.query, labelled and y is None)
+        sizes = self._sizes(examples)
+        if y is None:
+            return examples
+        examples.check_y(y)
+        return examples.with_targets(self._targets(examples, y), sizes)
+
+    def _ground(self, X: Any, y: ArrayLike | None, for_training: bool = False, labelled: bool = False) -> Grounded:
+        """If `labelled`, targets are wanted, so graphs bring their own."""
+        instance = self._instance
+        if isinstance(X, Grounded):
+            if X.instance is not instance:
+                raise InputError("this data was grounded by another model")
+            if y is not None:
+                raise InputError("grounded data already has its targets: give y to `ground`")
+            return X
+        examples = self._examples(X, y, labelled)
+        if not for_training and (test := folder_part(instance, examples.source, "test")):
+            examples = replace(examples, source=test)
+        if isinstance(examples.source, Data):
+            warn_of_unseen_features(examples.source, self)
+        try:
+            return Grounded(instance, examples, for_training)
+        except InputError as error:
+            raise InputError(f"{error}\n{ABOUT_STRINGS}") if examples.are_strings else error from None
+
+    def _ground_to_learn(self, X: Any, y: ArrayLike | None) -> Grounded:
+        return self.ground(X, y)
 
     def ground(self, X: Any, y: ArrayLike | None = None) -> Grounded:
         """Unfold data into networks once, for several calls."""
-        return self._ground(X, y, for_training=True)
+        return self._ground(X, y, for_training=True, labelled=True)
+
+    # ---- Learning and predicting ----
 
     def fit(
-        self,
+        self: AnyModel,
         X: Any,
         y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
         validation: Any = None,
         callback: Callable[[Epoch], object] | None = None,
-    ) -> "Model":
+    ) -> AnyModel:
         """Train. `validation` is data, or a pair (X, y). `callback` gets each row of `history_` as it is added.
 
         Ctrl-C, or an exception in the callback, stops training and leaves the weights that it had reached.
         With the options `checkpoint` and `resume`, a later call goes on from there.
         """
-        instance, data = self._instance, self.ground(X, y)
-        validation = folder_part(data.source, "validation") if validation is None else validation
-        pair = validation if isinstance(validation, tuple) else (validation, None)
-        held_out = None if validation is None else self._ground(*pair)
+        data = self._ground_to_learn(X, y)
+        instance = self._instance
+        validation = folder_part(instance, data.source, "validation") if validation is None else validation
+        held_X, held_y = validation if isinstance(validation, tuple) else (validation, None)
+        held_out = None if validation is None else self._ground(held_X, held_y, labelled=True)
 
         def on_epoch(row: Epoch) -> None:
             self.history_.append(row)
@@ -142,51 +213,74 @@ class Model:
                 self.history_, self.training_ = [], {}
                 subsets = data.subset, None if held_out is None else held_out.subset
                 self.training_ = json.loads(instance.call_long("subset_fit", *subsets, on_epoch=on_epoch))
+                if instance.random_weight():  # with epochs=0, the weights are to be used as they are
+                    for name, values in self.weights.items():
+                        self.weights[name] = values
             finally:
                 if sample_weight is not None:
                     data.weigh(None)
         return self
 
-    def partial_fit(self, X: Any, y: ArrayLike | None = None) -> "Model":
+    def partial_fit(self: AnyModel, X: Any, y: ArrayLike | None = None) -> AnyModel:
         """One more epoch. The optimiser's state lasts from call to call."""
-        data, loss = self.ground(X, y), ctypes.c_double()
+        data, loss = self._ground_to_learn(X, y), ctypes.c_double()
         self._instance.call_long("subset_epoch", ctypes.byref(loss), data.subset)
         self.history_.append({"run": 1, "epoch": len(self.history_) + 1, "loss": loss.value})
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The value of each query: a number, or a row of numbers."""
+        """The value of each query: a number, or a row of numbers. With a list of queries, a row for each example."""
         return self._ground(X, None).predict()
+
+    def derivable(self, X: Any) -> NDArray[np.bool_]:
+        """Whether each query can be derived. One that cannot has the value 0."""
+        data = Model._ground(self, X, None)
+        return data.by_row(data.derivable)
 
     def evaluate(self, X: Any, y: ArrayLike | None = None, *, known: Sequence[Any] = ()) -> dict[str, Any]:
         """The metrics of `eval --json`. With the option `rank`, true queries in the `known` data are passed over."""
-        data, others = self._ground(X, y), [self.ground(other) for other in known]
+        data = self._ground(X, y, labelled=True)
+        others = list(map(self.ground, [known] if isinstance(known, str | os.PathLike | Data) else known))
         handles = (ctypes.c_void_p * len(others))(*(other.handle for other in others))
+        self._instance.check_fitted()
         return dict(json.loads(self._instance.call_long("subset_score", data.subset, handles, len(others))))
 
     def score(self, X: Any, y: ArrayLike | None = None) -> float:
-        """The accuracy for classes, and R² for other targets."""
-        metrics = self.evaluate(X, y)
-        value = metrics.get("accuracy", metrics.get("r2"))
-        return float("nan" if value is None else value)
+        """R² if the model was fitted to numbers, and the accuracy for classes; with several targets, the mean."""
+        data = self._ground(X, y, labelled=True)
+        return task_score(data, self.evaluate(data), self.training_.get("train", {}))
 
     def cross_validate(self, X: Any, y: ArrayLike | None = None, *, folds: ArrayLike | None = None) -> dict[str, Any]:
-        """The metrics of `cv --json`. `folds` gives each query's test fold; else the option `folds` counts them."""
-        instance, data, numbers = self._instance, self.ground(X, y), None
+        """The metrics of `cv --json`. `folds` gives each row's test fold; else the option `folds` counts them."""
+        data, numbers = self._ground_to_learn(X, y), None
+        instance = self._instance
         if folds is not None:
-            if np.shape(folds) != (len(data),):
-                raise InputError(f"`folds` must hold a fold for each of {len(data)} queries; a count is an option")
-            numbers = np.unique(np.asarray(folds), return_inverse=True)[1].astype(np.uint32)
-        if not self.history_ or self.warm_start:
-            return dict(json.loads(instance.call_long("subset_cross_validate", data.subset, address(numbers))))
-        # Trained weights have seen the held-out folds.
-        return Model(**self.get_params()).cross_validate(data.source, folds=folds)
+            if not np.ndim(folds):
+                raise InputError("`folds` must hold a fold for each query; a count is an option of the model")
+            data.examples.check_rows(folds, "the folds")
+            numbers = np.unique(data.by_query(np.asarray(folds), "the folds"), return_inverse=True)[1].astype(np.uint32)
+        elif (
+            isinstance(data.source, Files)
+            and not self.options.get("folds")
+            and any(Path(data.source.examples).glob("fold_*"))
+        ):
+            raise InputError(
+                f"the folders fold_* of {data.source.examples} would be ignored: "
+                "run `cv` with the program `model.trainer()`, or set the option `folds` to have new ones made"
+            )
+        if (self.history_ or self.training_) and not self.warm_start:  # these weights have seen the held-out folds
+            instance = Instance(self._compiled().library)
+            instance.set_options(self._options())
+            data = Grounded(instance, data.examples, for_training=True)
+        return dict(json.loads(instance.call_long("subset_cross_validate", data.subset, address(numbers))))
+
+    # ---- Files ----
 
     def save(self, path: FilePath) -> None:
         """Write the weights as the trainer does."""
         self._instance.call("weights_save", self._instance.handle, capi.encode(os.fspath(path)))
 
-    def load(self, path: FilePath, *, partial: bool = False) -> "Model":
+    def load(self: AnyModel, path: FilePath, *, partial: bool = False) -> AnyModel:
         """Read saved weights. With `partial`, they may be another template's, and are matched by name."""
         instance, name = self._instance, capi.encode(os.fspath(path))
         if partial:
@@ -198,65 +292,117 @@ class Model:
 
     def trainer(self) -> Path:
         """The template's trainer, in the cache."""
-        return self._parts()[0].build("", warn=False)
+        return self._compiled().trainer()
 
     def report(self, X: Any = None, y: ArrayLike | None = None, *, title: str | None = None) -> "Report":
         """A page about the last training, the weights, and the predictions on X."""
         from lrnn.report import Report, gather  # Matplotlib takes long to import
 
+        source = None
+        if X is not None:
+            source = self._reported(X, y)
+            self._instance.check_fitted()
         with tempfile.TemporaryDirectory(prefix="lrnn-") as folder:
             self.save(weights := Path(folder, "weights.safetensors"))
-            source = X.source if isinstance(X, Grounded) else None if X is None else source_of(X, y, self.query)
             files = source.write(folder) if isinstance(source, Data | Text) else source
             if files and files.queries and os.path.isdir(files.examples):
                 raise InputError("a report takes a folder whole, or the paths of its files")
             paths = [os.path.abspath(path) for path in (files.examples, files.queries) if path] if files else []
-            results = gather(self.trainer(), paths, weights, self.history_, self.options.get("loss"))
+            results = gather(self.trainer(), paths, weights, self.history_, self._options().get("loss"))
         return Report(title or (Path(self.template).name if is_path(self.template) else "Model"), results)
+
+    def _reported(self, X: Any, y: ArrayLike | None) -> Source:
+        """The trainer reads it, so it need not be ground here."""
+        return X.source if isinstance(X, Grounded) else self._examples(X, y, labelled=True).source
+
+    # ---- What scikit-learn and pickle call ----
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in PARAMETERS} | self.options
 
-    def set_params(self, **parameters: Any) -> "Model":
+    def set_params(self: AnyModel, **parameters: Any) -> AnyModel:
         """A new value for the compiler gives a new model, with new weights."""
+        parameters = {name.replace("-", "_"): value for name, value in parameters.items()}
+        for name in parameters.keys() - {*PARAMETERS, *OPTIONS}:
+            raise InputError(f"unknown parameter {name!r}{suggestion(name, [*PARAMETERS, *OPTIONS])}")
         for name, value in parameters.items():
-            if name in PARAMETERS:
-                setattr(self, name, value)
-            else:
-                self.options[name] = value
-            if name in COMPILER_PARAMETERS:
-                self._built = None
+            setattr(self, name, value)
+        self._follow_settings()
         return self
+
+    def __sklearn_clone__(self: AnyModel) -> AnyModel:
+        self._follow_settings()
+        clone = type(self)(**copy.deepcopy(self.get_params()))
+        clone._held = self._held
+        return clone
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(self.options.get("random_weights")) or not self._instance.random_weight()
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
 
-        return Tags(None, TargetTags(required=False), input_tags=InputTags(two_d_array=False), requires_fit=False)
+        return Tags(None, TargetTags(required=False), input_tags=InputTags(two_d_array=False))
 
     def __repr__(self) -> str:
         name = repr(os.fspath(self.template)) if is_path(self.template) else "<text>"
-        return f"Model({', '.join([name, *(f'{key}={value!r}' for key, value in self.options.items())])})"
+        options = (f"{key}={value!r}" for key, value in self.options.items() if value is not None)
+        return f"{type(self).__name__}({', '.join([name, *options])})"
+
+    def _assigned_weights(self) -> dict[str, Reals]:
+        """Those that differ from a new model's."""
+        built = self._compiled()
+        instance = Instance(built.library)
+        instance.set_options(self._options())
+        new = Weights(instance)
+        return {name: values for name, values in built.weights.items() if not np.array_equal(values, new.get(name, ()))}
 
     def __getstate__(self) -> dict[str, Any]:
+        """It holds the template, so it needs no files. Weights that were never trained stay so."""
+        self._follow_settings()
         state = self.__dict__ | {"_built": None}
-        if self._built:
-            with tempfile.TemporaryDirectory(prefix="lrnn-") as folder:
-                self.save(path := Path(folder, "weights"))
-                state["_saved"] = path.read_bytes()
-        return state
+        if not self._built:
+            with suppress(Error):  # parameters that make it sound may yet be set
+                if not self._held and (recipe := self._recipe()).reads_files:
+                    state["_held"] = Compiled(recipe, warn=False).standalone()
+            return state
+        state["_held"] = self._built.standalone()
+        if self._built.instance.random_weight():
+            return state | {"_assigned": self._assigned_weights()}
+        with tempfile.TemporaryDirectory(prefix="lrnn-") as folder:
+            self.save(path := Path(folder, "weights"))
+            return state | {"_saved": path.read_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        saved = state.pop("_saved", None)
-        self.__dict__.update(state, options=dict(state["options"]))
+        saved, assigned = state.pop("_saved", None), state.pop("_assigned", {})
+        self.__dict__.update({"_held": None} | state, options=dict(state["options"]))
+        self._settings = self._compiler_settings()
+        if saved and "_held" not in state:  # in version 0.1, schemas saw only this much of a sample
+            self._built = Compiled(self._recipe(only_shapes=True))
+        for name, values in assigned.items():
+            self.weights[name] = values
         if saved:
             with tempfile.TemporaryDirectory(prefix="lrnn-") as folder:
                 (path := Path(folder, "weights")).write_bytes(saved)
                 self.load(path)
-            self.history_, self.training_ = list(state["history_"]), state["training_"]
+        self.history_, self.training_ = list(state["history_"]), state["training_"]
+
+
+def option_property(name: str) -> property:
+    return property(lambda model: model.options.get(name), lambda model, value: model.options.update({name: value}))
+
+
+# Like the other parameters, an option is an attribute, so that assigning to it is not lost.
+for _name in OPTIONS:
+    setattr(Model, _name, option_property(_name))
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    return "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(name, known, 1))
 
 
 def compile(template: FilePath, **parameters: Any) -> Model:
     """Compile a template's text or file now, or fetch it from the cache. The parameters are those of `Model`."""
     model = Model(template, **parameters)
-    model._parts()
+    model._compiled()
     return model

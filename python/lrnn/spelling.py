@@ -1,7 +1,7 @@
 """Atoms and values as data files spell them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from lrnn.columns import Atoms
 from lrnn.errors import InputError
 
 WORD = re.compile(r"[a-z]\w*", re.ASCII)
-NO_FACTS = "no_facts"  # an example in a file cannot be empty
+TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[(),]|[^(),]+""")
 
 
 def name_text(name: str) -> str:
@@ -24,6 +24,15 @@ def name_text(name: str) -> str:
 def atom_text(predicate: str, constants: Iterable[str]) -> str:
     terms = ", ".join(name if name.isascii() and name.isdigit() else name_text(name) for name in constants)
     return name_text(predicate) + (f"({terms})" if terms else "")
+
+
+def target_of(atom: str, names: Container[str]) -> str:
+    """What scores call the target of a query: the atom itself if that is among their `names`, or such as `bond/2`."""
+    if atom in names:
+        return atom
+    tokens = TOKEN.findall(atom)
+    name = tokens[0][1:-1] if tokens[0][0] in "'\"" else tokens[0]
+    return f"{name}/{tokens.count('(') + tokens.count(',')}"
 
 
 def value_text(value: ArrayLike) -> str:

@@ -1,6 +1,6 @@
 """Runs a call on another thread while this one waits: only a main thread that is not in C sees Ctrl-C.
 
-Each calling thread keeps its worker, since OpenMP starts a new team for every thread that it has not met."""
+Each calling thread keeps its worker, since starting a thread would take longer than a small call does."""
 
 import os
 import threading

@@ -111,7 +111,7 @@ class Learning(TestCase):
         self.assertRaises(lrnn.InputError, model.load, self.write("text", "no weights at all"))
 
     def test_weights_by_name(self):
-        model = graph_model()
+        model = graph_model(random_weights=True)
         self.assertEqual({k: w.shape for k, w in model.weights.items()}, {"own": (3, 2), "near": (3, 2), "out": (1, 3)})
         model.weights["out"] = [0, 0, 0]
         self.assert_near(model.predict(paths(2)[0]), [0.5, 0.5])
@@ -165,12 +165,13 @@ class Control(TestCase):
         self.assertEqual(model.cross_validate(*paths()), whole.cross_validate(*paths()))
 
     def test_threads_share_a_model(self):
-        model, sets = graph_model(), [paths(seed=seed)[0] for seed in range(24)]
+        model, sets = graph_model(random_weights=True), [paths(seed=seed)[0] for seed in range(24)]
         with ThreadPoolExecutor(4) as pool:
             self.assert_near(list(pool.map(model.predict, sets)), list(map(model.predict, sets)), 0)
 
     def test_grounded_data_outlives_its_model_and_its_arrays(self):
-        wanted, grounded = graph_model().predict(paths()[0]), graph_model().ground(*paths())
+        wanted = graph_model(random_weights=True).predict(paths()[0])
+        grounded = graph_model(random_weights=True).ground(*paths())
         gc.collect()
         self.assert_near(grounded.predict(), wanted, 0)
 

@@ -1,6 +1,8 @@
 """Figures of training, of predictions against their targets, and of the ground network's size."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -10,8 +12,9 @@ from numpy.typing import NDArray
 
 from lrnn.report.drawing import BLUE, GREY, ORANGE, Plot, label, new_axes
 from lrnn.report.results import Record
+from lrnn.spelling import target_of
 
-MAX_CLASSES, MAX_POINTS, MAX_RULES = 10, 3000, 24
+MAX_CLASSES, MAX_POINTS, MAX_RULES, MAX_TARGETS = 10, 3000, 24, 20
 SIDE = 3.0
 SERIES = {"loss": ("Training", BLUE), "validation_loss": ("Validation", ORANGE)}
 
@@ -47,18 +50,18 @@ def ranked_counts(scores: NDArray[Any], positive: NDArray[Any]) -> tuple[NDArray
 
 
 def class_curves(values: NDArray[Any], targets: NDArray[Any]) -> Iterator[Plot]:
-    positive = targets == 1
-    classes = [k for k in range(values.shape[1]) if 0 < positive[:, k].sum() < len(values)]
+    positive, known = targets == 1, ~np.isnan(targets)
+    classes = [k for k in range(values.shape[1]) if 0 < positive[:, k].sum() < known[:, k].sum()]
     if not classes:
         return
     (roc_figure, roc), (pr_figure, pr) = new_axes(SIDE, SIDE), new_axes(SIDE, SIDE)
     for k in classes[:MAX_CLASSES]:
-        true, false = ranked_counts(values[:, k], positive[:, k])
+        true, false = ranked_counts(values[known[:, k], k], positive[known[:, k], k])
         recall, precision = np.append(0, true / true[-1]), true / (true + false)
         roc.plot(np.append(0, false / false[-1]), recall, label=f"Class {k}")
         pr.step(recall, np.append(precision[0], precision), where="pre", label=f"Class {k}")
     roc.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
-    pr.axhline(positive[:, classes].mean(), linestyle="--", color=GREY, linewidth=1)
+    pr.axhline(positive[:, classes].sum() / known[:, classes].sum(), linestyle="--", color=GREY, linewidth=1)
     roc.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     pr.set(xlabel="Recall", ylabel="Precision", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     caption = "The dashed line is guessing."
@@ -81,16 +84,29 @@ def regression(values: NDArray[Any], targets: NDArray[Any]) -> Plot:
     return Plot("Predictions and targets", f"On the dashed line, they are equal.{sample}", figure)
 
 
-def quality(predictions: list[Record], metrics: Record) -> Iterator[Plot]:
-    if not metrics:
-        return
+def target_quality(predictions: list[Record], metrics: Record) -> Iterator[Plot]:
+    """A gap is null, which becomes NaN."""
     values, targets = (np.array([x for row in predictions for x in row[key]], float) for key in ("value", "target"))
+    if not (known := ~np.isnan(targets)).any():
+        return
     if "rmse" in metrics:
-        yield regression(values, targets)
+        yield regression(values[known], targets[known])
         return
     sizes = {len(row["value"]) for row in predictions}
     width = sizes.pop() if len(sizes) == 1 else 1
     yield from class_curves(values.reshape(-1, width), targets.reshape(-1, width))
+
+
+def quality(predictions: list[Record], metrics: Record) -> Iterator[Plot]:
+    """Several targets are drawn apart, as they are scored."""
+    if "targets" not in metrics:
+        yield from target_quality(predictions, metrics) if metrics else ()
+        return
+    rows = defaultdict(list)
+    for row in predictions:
+        rows[target_of(row["query"], metrics["targets"])].append(row)
+    for name, own in list(metrics["targets"].items())[:MAX_TARGETS]:
+        yield from (replace(plot, title=f"{plot.title}: {name}") for plot in target_quality(rows[name], own))
 
 
 def groundings(counts: Record) -> Iterator[Plot]:

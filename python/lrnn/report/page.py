@@ -42,6 +42,16 @@ def metric_cards(metrics: Record) -> Iterator[str]:
             yield f"<div><dt>{name}</dt><dd>{metrics[key]:.3f}{note}</dd></div>"
 
 
+def target_table(targets: dict[str, Record]) -> str:
+    """A row of metrics for each of several targets."""
+    keys = [key for key in METRICS if any(own.get(key) is not None for own in targets.values())]
+    rows = [f"<tr><th>Target<th>Queries{''.join(f'<th>{METRICS[key]}' for key in keys)}"]
+    for name, own in targets.items():
+        cells = "".join("<td>" if own.get(key) is None else f"<td>{own[key]:.3f}" for key in keys)
+        rows.append(f"<tr><th>{escape(name)}<td>{own['queries']:,}{cells}")
+    return f"<table>{''.join(rows)}</table>" if targets else ""
+
+
 def figure_html(name: str, plot: Plot) -> str:
     svg = plot.svg()
     svg = re.sub(r"<metadata>.*?</metadata>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
@@ -71,6 +81,10 @@ class Report:
         self._summary = f"Rules: {len(rules):,}. Numbers in their weights: {numbers:,}."
         if results.predictions:
             self._summary += f" Queries: {len(results.predictions):,}."
+        if count := len(self.metrics.get("targets", ())):
+            self._summary += f" The metrics at the top are means over {count:,} targets."
+        if count > curves.MAX_TARGETS:
+            self._summary += f" The first {curves.MAX_TARGETS} are drawn."
         if len(tables) > MAX_MAPS:
             self._summary += f" The first {MAX_MAPS} of {len(tables):,} tables of weights are shown."
 
@@ -93,6 +107,7 @@ class Report:
             summary=self._summary,
             links="".join(f'<a href="#{section}">{section}</a> ' for section in self._sections),
             metrics="".join(metric_cards(self.metrics)),
+            targets=target_table(self.metrics.get("targets", {})),
             sections="\n".join(map(self._section_html, self._sections)),
         )
 

@@ -1,0 +1,273 @@
+"""Models with a fixed task, as scikit-learn wants them. It is imported only when it calls."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lrnn.columns import Reals, cell_array, gaps_in
+from lrnn.errors import InputError
+from lrnn.grounded import Grounded
+from lrnn.inputs import Examples
+from lrnn.model import OPTIONS, Model
+from lrnn.scores import defined_mean, r2_by_target, weighted_mean
+
+Labels = NDArray[Any]
+AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
+
+
+class Estimator(Model):
+    _estimator_type: str
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Every option of the trainer is one. None leaves it to the template, or to its default."""
+        return dict.fromkeys(OPTIONS) | super().get_params()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.target_tags.multi_output = self._estimator_type, True
+        return tags
+
+
+class Regressor(Estimator):
+    """A `Model` whose targets are numbers, even if they happen to be all 0 or 1."""
+
+    _estimator_type = "regressor"
+
+    def _default_loss(self) -> str | None:
+        return "mse"
+
+    def score(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
+        """R², or its mean over the targets."""
+        data = self._ground(X, y, labelled=True)
+        return defined_mean(list(r2_by_target(data, data.query_weights(sample_weight)).values()))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags = RegressorTags()
+        return tags
+
+
+# ---- Classes. A column of y has one element of the values if it has two classes, or else one for each class ----
+
+
+def label_table(y: Any) -> Labels:
+    """A row for each example. A list is kept as objects, since NumPy would turn NaN among strings into "nan"."""
+    cells = cell_array(np.array(y, object) if isinstance(y, list | tuple) else y, "the classes")
+    if cells.ndim not in (1, 2) or not cells.size:
+        raise InputError(f"y must have a class for each example, or columns of them, not the shape {cells.shape}")
+    return cells.reshape(len(cells), -1)
+
+
+def column_widths(sizes: Sequence[int], column_count: int) -> list[int]:
+    """Each column of y has a query; or the elements of one query are labels of two classes each."""
+    if column_count == len(sizes):
+        return list(sizes)
+    if column_count == sum(sizes):
+        return [1] * column_count
+    raise InputError(f"y has {column_count} columns, but the queries' values have the sizes {list(sizes)}")
+
+
+def classes_in(column: Labels, width: int) -> Labels:
+    """Sorted. Numbers from 0 need not all occur, as a fold may lack a rare class."""
+    try:
+        classes, count = np.array(sorted(set(column[~gaps_in(column)].tolist()))), max(width, 2)
+    except TypeError as error:
+        raise InputError(f"the classes must be of one type that can be sorted: {error}") from None
+    if classes.dtype.kind == "f" and (classes != classes.round()).any():
+        raise InputError("y holds fractions, which are no classes: use lrnn.Regressor")
+    if len(classes) == count:
+        return classes
+    if set(classes.tolist()) <= set(range(count)):
+        return np.arange(count).astype(classes.dtype)
+    raise InputError(
+        f"y has {len(classes)} classes, but the query's value has {width} element{'s' * (width > 1)}: "
+        "it needs one for two classes, or one for each class"
+    )
+
+
+def class_numbers(column: Labels, classes: Labels) -> Reals:
+    """NaN for a gap, and -1 for a label that is none of the classes."""
+    numbers, known = {label: number for number, label in enumerate(classes.tolist())}, ~gaps_in(column)
+    found = np.full(len(column), np.nan)
+    found[known] = [numbers.get(label, -1) for label in column[known].tolist()]
+    return found
+
+
+def encoded(column: Labels, classes: Labels, width: int) -> Reals:
+    numbers = class_numbers(column, classes)[:, None]
+    if (numbers < 0).any():
+        raise InputError(f"y has {column[np.argmax(numbers < 0)]!r}, but the classes are {classes.tolist()}")
+    return numbers if width == 1 else np.where(np.isnan(numbers), np.nan, numbers == np.arange(width))
+
+
+def scores_of(values: Reals, are_logits: bool) -> Reals:
+    """The log-odds of one element, or scores whose softmax gives the probabilities of several."""
+    if are_logits:
+        return values
+    tiny = np.finfo(float).tiny
+    scores: Reals = np.log(values.clip(tiny))
+    return scores - np.log((1 - values).clip(tiny)) if values.shape[1] == 1 else scores
+
+
+def probabilities_of(values: Reals, are_logits: bool) -> Reals:
+    if values.shape[1] == 1 and not are_logits:
+        return np.hstack([1 - values, values])
+    scores = np.hstack([np.zeros_like(values), values]) if values.shape[1] == 1 else scores_of(values, are_logits)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def split(table: Reals, widths: Sequence[int]) -> list[Reals]:
+    return np.split(table.reshape(len(table), -1), np.cumsum(widths)[:-1], axis=1)
+
+
+class Classifier(Estimator):
+    """A `Model` whose targets are classes of any type.
+
+    The query has one element for two classes, or one for each class, in the order of `classes_`. Unless it ends in a
+    sigmoid or a softmax, its value is taken as logits. If y has several columns, `classes_` is a list.
+    """
+
+    _estimator_type = "classifier"
+    classes_: Labels | list[Labels]
+    _are_logits: bool | None = None  # unknown until a query has been derived
+    _has_label_vector = False  # the elements of one value are columns of y
+
+    def _forget_training(self) -> None:
+        super()._forget_training()
+        for name in "classes_", "_are_logits", "_has_label_vector":
+            self.__dict__.pop(name, None)
+
+    def _default_loss(self) -> str | None:
+        return None if not self._are_logits else "binary-logits" if self._has_label_vector else "logits"
+
+    def _columns(self) -> list[Labels]:
+        return self.classes_ if isinstance(self.classes_, list) else [np.asarray(self.classes_)]
+
+    def _targets(self, examples: Examples, y: Any) -> Reals:
+        table, sizes = label_table(y), self._sizes(examples)
+        widths = column_widths(sizes if examples.has_columns else sizes[:1], table.shape[1])
+        if not hasattr(self, "classes_"):
+            found = list(map(classes_in, table.T, widths))
+            self.classes_ = found if len(found) > 1 else found[0]
+        if len(widths) != len(self._columns()):
+            raise InputError(f"y has {len(widths)} columns, but the model was fitted to {len(self._columns())}")
+        return np.hstack(list(map(encoded, table.T, self._columns(), widths)))
+
+    def _ground(self, X: Any, y: Any, for_training: bool = False, labelled: bool = False) -> Grounded:
+        data = super()._ground(X, y, for_training, labelled)
+        sizes = data.column_sizes()
+        if not hasattr(self, "classes_"):  # targets in files, or weights that were loaded
+            self.classes_ = numbered_classes(data)
+        if data.classes is None:
+            data.classes = self.classes_
+        self._has_label_vector = len(self._columns()) > len(sizes)
+        if self._are_logits is None and data.derivable.any():
+            are_logits = ~data.are_probabilities()[data.derivable]
+            if are_logits.any() != are_logits.all():
+                raise InputError("only some of the queries end in a sigmoid or a softmax: give all or none of them one")
+            self._are_logits = bool(are_logits.all())
+        return data
+
+    def _ground_to_learn(self, X: Any, y: Any) -> Grounded:
+        data = super()._ground_to_learn(X, y)
+        self.classes_ = data.classes
+        loss, fitting = self._instance.option("loss"), [self._default_loss()] if self._are_logits else ["xent", "mse"]
+        if loss not in (None, *fitting):
+            kind = "logits" if self._are_logits else "probabilities"
+            raise InputError(f"the query's values are {kind}, so the loss must be {fitting[0]!r}, not {loss!r}")
+        return data
+
+    def fit(self: AnyClassifier, X: Any, y: Any = None, sample_weight: Any = None, **more: Any) -> AnyClassifier:
+        """As in `Model`. Unless the start is warm, `classes_` are those of this y."""
+        before = dict(self.__dict__)
+        if not self.warm_start:
+            self.__dict__.pop("classes_", None)
+        try:
+            data = self._ground_to_learn(X, y)
+        except BaseException:
+            if "classes_" in before and self._built is before["_built"]:
+                self.classes_ = before["classes_"]  # the weights are still theirs
+            raise
+        return super().fit(data, None, sample_weight, **more)
+
+    def partial_fit(self: AnyClassifier, X: Any, y: Any = None, classes: Any = None) -> AnyClassifier:
+        """`classes` lists them all, for a first batch that may lack some."""
+        self._compiled()
+        if classes is not None and not hasattr(self, "classes_"):
+            self.classes_ = list(map(np.unique, classes)) if np.ndim(classes[0]) else np.unique(classes)
+        return super().partial_fit(X, y)
+
+    def _values(self, data: Grounded) -> list[Reals]:
+        """Those of each column of y."""
+        return split(data.predict(), column_widths(data.column_sizes(), len(self._columns())))
+
+    def _choices(self, data: Grounded) -> list[NDArray[np.intp]]:
+        return [probabilities_of(values, bool(self._are_logits)).argmax(axis=1) for values in self._values(data)]
+
+    def predict(self, X: Any) -> Labels:
+        """The likeliest class of each example, with a column for each of y's."""
+        choices = self._choices(self._ground(X, None))
+        columns = [classes[chosen] for classes, chosen in zip(self._columns(), choices, strict=True)]
+        if not isinstance(self.classes_, list):
+            return columns[0]
+        is_mixed = len({column.dtype.kind for column in columns}) > 1
+        return np.column_stack([column.astype(object) for column in columns] if is_mixed else columns)
+
+    def predict_proba(self, X: Any) -> Reals | list[Reals]:
+        """A column for each of `classes_`; or a list of such arrays, if y has several columns."""
+        tables = [probabilities_of(values, bool(self._are_logits)) for values in self._values(self._ground(X, None))]
+        return tables if isinstance(self.classes_, list) else tables[0]
+
+    def decision_function(self, X: Any) -> Reals | list[Reals]:
+        """The log-odds of the second of two classes, or a score for each of more."""
+        tables = [scores_of(values, bool(self._are_logits)) for values in self._values(self._ground(X, None))]
+        scores = [t[:, 0] if t.shape[1] == 1 else t[:, 1] - t[:, 0] if t.shape[1] == 2 else t for t in tables]
+        if not isinstance(self.classes_, list):
+            return scores[0]
+        return np.column_stack(scores) if all(column.ndim == 1 for column in scores) else scores
+
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy, or its mean over the columns of y. A class that `fit` did not see counts as missed."""
+        self._compiled()
+        if y is None or isinstance(X, Grounded) or not hasattr(self, "classes_"):
+            data = self._ground(X, y, labelled=True)
+            parts = split(data.arranged(data.targets()), column_widths(data.column_sizes(), len(self._columns())))
+            wanted = [part[:, 0] if part.shape[1] == 1 else part @ np.arange(part.shape[1]) for part in parts]
+        else:
+            data, table = self._ground(X, None), label_table(y)
+            data.examples.check_y(y)
+            if table.shape != (shape := (data.row_count, len(self._columns()))):
+                raise InputError(f"y must have the shape {shape}, not {table.shape}")
+            wanted = list(map(class_numbers, table.T, self._columns()))
+        weights = data.row_weights(sample_weight)
+        pairs = zip(self._choices(data), wanted, strict=True)
+        return defined_mean([weighted_mean(chosen == right, weights * ~np.isnan(right)) for chosen, right in pairs])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return super().__sklearn_is_fitted__() and hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_label=True)
+        return tags
+
+
+def numbered_classes(data: Grounded) -> Labels | list[Labels]:
+    """The classes of data that holds its own targets, or has none."""
+    sizes = data.column_sizes()
+    if data.has_targets:
+        table = data.arranged(data.targets()).reshape(data.row_count, -1)
+        if not np.isin(table[~np.isnan(table)], (0, 1)).all():
+            raise InputError("a classifier's targets in files and in Data must be 0 or 1; give other classes as y")
+        sums = np.array([part.sum(axis=1) for part in split(table, sizes) if part.shape[1] > 1])
+        if (sums[~np.isnan(sums)] != 1).any():  # they are not one-hot
+            sizes = [1] * sum(sizes)
+    columns = [np.arange(max(size, 2)) for size in sizes]
+    return columns if len(columns) > 1 else columns[0]
