@@ -66,7 +66,7 @@ static void free_set(query_set *set) {
 /* The entry of `indexes`, or NULL. */
 static uint32_t *find_in_set(const query_set *set, uint64_t hash) {
     const uint32_t id = lrnn_names_find(&set->hashes, (const char *)&hash, sizeof hash);
-    return id == LRNN_NONE || set->indexes.items[id] == LRNN_NONE ? NULL : &set->indexes.items[id];
+    return id >= set->indexes.count || set->indexes.items[id] == LRNN_NONE ? NULL : &set->indexes.items[id];
 }
 
 /* ---- Given splits ---- */

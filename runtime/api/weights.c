@@ -24,7 +24,7 @@ lrnn_result lrnn_weight_at(lrnn_weight_info *info, lrnn_instance *instance, size
 }
 
 const char *lrnn_weight_key(lrnn_instance *instance, size_t index) {
-    lrnn_weight_info info;
+    lrnn_weight_info info = {0};
     if (lrnn_weight_at(&info, instance, index) != LRNN_RESULT_OK)
         return NULL;
     if (!instance->stable_rule_names)

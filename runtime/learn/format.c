@@ -98,7 +98,7 @@ static size_t print_double(char text[LRNN_NUMBER_BYTES], double value) {
     for (const char *at = local; *at; at++)
         if (strchr("0123456789+-e", *at))
             *end++ = *at;
-        else if (end[-1] != '.')
+        else if (end > text && end[-1] != '.')
             *end++ = '.';
     *end = '\0';
     return end - text;

@@ -51,9 +51,9 @@ class Imports(support.TestCase):
             self.assertRegex(said, "examples.txt: error: its import has other scales.*--like")
 
     def test_so_does_a_predictor(self):
-        self.lrnnc("old/template.lrnn", "--predictor", "--weights", "w", "-o", "predictor.c")
+        self.lrnnc("old/template.lrnn", "--predictor", "--weights", "w", "-o", "sizes.c")
         compiler = shlex.split(os.environ.get("CC", "cc"))
-        support.run(*compiler, "-DLRNN_MAIN", "predictor.c", "-lm", "-o", "predictor", cwd=self.folder)
+        support.run(*compiler, "-DLRNN_MAIN", "sizes.c", "-lm", "-o", "predictor", cwd=self.folder)
         self.assertIn("--like", support.run("./predictor", "new", cwd=self.folder, status=1).stderr)
         self.assertEqual(len(support.run("./predictor", "like", cwd=self.folder).stdout.splitlines()), 32)
 
