@@ -237,6 +237,8 @@ static bool read_split(evidence_reader *r, const lrnn_data_split *split, const c
         return false;
     ev->training_examples = r->example;
     ev->has_validation = r->validates = split->validation.examples != NULL;
+    const lrnn_data_files *scored = ev->has_validation ? &split->validation : &split->train;
+    ev->scored_file = context_format(ev->ctx, "%s", scored->queries ? scored->queries : scored->examples);
     r->reads_facts = g_strcmp0(split->validation.examples, split->train.examples) != 0;
     r->example = r->reads_facts ? r->example : 0;
     return !ev->has_validation || read_files(r, &split->validation);

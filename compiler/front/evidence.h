@@ -36,6 +36,7 @@ typedef struct {
     GArray *constant_counts;    /* of uint32_t, for each example */
     uint32_t training_examples; /* which come first */
     bool has_validation;
+    const char *scored_file; /* with the queries of validation if there are any, else with those of training */
 } evidence;
 
 /* `queries` may be NULL. The context owns the result, which is NULL after an error. */

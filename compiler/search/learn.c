@@ -138,6 +138,8 @@ static void search_and_write(search *s, const learn_options *o, const program *p
     s->state = GOING;
     GString *text = g_string_new(NULL);
     write_theory(text, s, theory, prog);
+    if (s->split_count > 0)
+        show_progress(s, "validated on %s%s", s->ev->has_validation ? "" : "folds of ", s->ev->scored_file);
     if (write_outputs(s->ctx, &(output_file){o->output, &found_template, text}, 1))
         show_progress(s, "wrote %s: %s", o->output, describe_theory(s, theory));
     if (s->split_count > 0 && size_of_rule_sets(s, (rule_set **)theory->pdata, theory->len).rules == 0)

@@ -44,6 +44,7 @@ struct lrnn_data {
     lrnn_arena copies;     /* of what the caller passed */
     lrnn_dataset *dataset; /* NULL until it is ground */
     bool needs_targets;    /* so that loading can show the place of a query without one */
+    bool skips_forms;      /* it will not be split, so its examples need no form_hash */
 
     /* For api/leaks.c. */
     bool knows_recipe;
