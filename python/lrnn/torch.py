@@ -11,7 +11,6 @@ from lrnn.columns import reals_of
 from lrnn.data import Data
 from lrnn.errors import Error, InputError
 from lrnn.grounded import Grounded
-from lrnn.inputs import source_of
 from lrnn.model import Model
 
 
@@ -81,7 +80,7 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Model, data: Any = None) -> None:
         super().__init__()
         if data is not None:
-            model.ground(data)
+            model._ground(data, None, for_training=True)
         self.model, self.dtype = model, torch.float64 if model.double else torch.float32
         weights = model.weights
         learnable = [name for name in weights if weights.is_learnable(name)]
@@ -116,12 +115,12 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         self._write(list(self.weights.values()))
         return self.model
 
-    def _with_values(self, X: Any, values: Mapping[str, torch.Tensor]) -> tuple[Data, dict[int, torch.Tensor]]:
-        """A copy of the data with those values, and those values by the positions of their tables."""
-        data = X.source if isinstance(X, Grounded) else source_of(X, None, self.model.query)
-        if not isinstance(data, Data):
+    def _with_values(self, X: Any, values: Mapping[str, torch.Tensor]) -> tuple[Grounded, dict[int, torch.Tensor]]:
+        """The data, ground with those values, and those values by the positions of their tables."""
+        examples = X.examples if isinstance(X, Grounded) else self.model._examples(X, None, labelled=False)
+        if not isinstance(examples.source, Data):
             raise InputError("only facts in an lrnn.Data can be given new values")
-        data = data.copy()
+        data = examples.source.copy()
         parts: dict[int, torch.Tensor] = {}
         for predicate, tensor in values.items():
             tables = [table for table, atoms in enumerate(data.facts) if atoms.predicate == predicate]
@@ -132,15 +131,15 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         for table, part in parts.items():
             reals = reals_of(to_numpy(part), f"the values of {data.facts[table].predicate!r}")
             data.facts[table] = replace(data.facts[table], values=reals)
-        return data, parts
+        return Grounded(self.model._instance, replace(examples, source=data), for_training=False), parts
 
     def forward(self, X: Any, values: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
         """The value of each query. `values` gives the facts of some predicates new values, which get gradients."""
-        data, parts = self._with_values(X, values) if values else (X, {})
+        data, parts = self._with_values(X, values) if values else (self.model._ground(X, None), {})
         instance = self.model._instance
         drops = self.training and instance.library.lrnn_has_dropout(instance.handle)
         seed = int(torch.randint(1, 2**62, ())) if drops else 0
-        call = _Call(self, self.model._ground(data, None), tuple(parts), seed)
+        call = _Call(self, data, tuple(parts), seed)
         return _Forward.apply(call, *self.weights.values(), *parts.values())
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:

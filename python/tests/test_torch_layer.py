@@ -129,6 +129,16 @@ class Passes(TestCase):
         inputs = [torch.tensor(data.facts[1].values), *layer.parameters()]
         self.assertTrue(torch.autograd.gradcheck(run, [tensor.detach().clone().requires_grad_() for tensor in inputs]))
 
+    def test_a_list_of_queries_gives_columns(self):
+        import torch
+
+        layer, data = self.layer(query=[("q", 2), ("q", 0)]).eval(), triangles()
+        wanted = layer(data).reshape(2, 4)[:, :2].tolist()
+        data.queries = []
+        features = torch.tensor(data.facts[1].values, requires_grad=True)
+        self.assert_near(layer(data, {"f": features}).tolist(), wanted)
+        self.assertTrue(torch.autograd.gradcheck(lambda features: layer(data, {"f": features}), features))
+
     def test_a_random_fixed_weight_is_part_of_the_state(self):
         saved, loaded = self.layer(seed=1).eval(), self.layer(seed=2).eval()
         loaded.load_state_dict(saved.state_dict())
