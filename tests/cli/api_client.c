@@ -178,6 +178,7 @@ static void check_refusals(client *c) {
     REFUSED(c, lrnn_data_add_queries(data, &(lrnn_table){"q", 1, &(int64_t){-1}, NULL, 0, NULL, 0}), "count from 0");
     REFUSED(c, lrnn_data_add_queries(data, &(lrnn_table){"q", 1, NULL, &column, 1, NULL, 0}), "did you mean 'q/0'?");
     OK(c, lrnn_data_add_facts(data, &(lrnn_table){"featur", 1, NULL, &column, 1, NULL, 0}));
+    OK(c, lrnn_data_add_facts(data, &(lrnn_table){"kind", 1, NULL, (lrnn_column[]){column, column}, 2, NULL, 0}));
     OK(c, lrnn_data_add_queries(data, &(lrnn_table){"q", 1, NULL, NULL, 0, NULL, 0}));
     REFUSED(c, lrnn_data_add_text(data, "1 q :- a.", NULL), "not both");
     REFUSED(c, lrnn_data_ground(data), "none of its column's names");

@@ -293,7 +293,7 @@ class Checkpoints(support.TestCase):
         self.train("graphs.txt", "--epochs=1")
         (self.out / "w").rename(self.folder / "other")
         self.interrupt(*ENDLESS)
-        self.write("out/log", "kept\n")
+        shutil.copy(self.folder / "watched.jsonl", self.out / "log")
         self.write("targets.txt", "0.5" + self.graphs[1:])
         self.write("kinds.txt", self.graphs.replace("k1)", "k2)", 1))
         self.write("factors.txt", "2\n" * 2500)

@@ -205,7 +205,8 @@ class Agreement(Learning):
 
     def test_a_query_about_a_constant_without_facts(self):
         lines = [f"{3 + n % 2} q(a), {3.1 + n % 3} q(nobody) :- {'p' if n % 2 else 'r'}(a)." for n in range(30)]
-        found = self.learn("#for Q: q(X) :- Q(X).", {"examples": "\n".join(lines), "valExamples": "\n".join(lines)})
+        text = "\n".join(lines)
+        found = self.learn("#for Q: q(X) :- Q(X).", {"examples": text, "valExamples": text.replace("(a)", "(b)")})
         scores = self.build().json("eval", self.data / "valExamples.txt")[0]
         self.assertAlmostEqual(scores["r2"], float(re.search(r"validation R2 (\S+),", found)[1]), delta=0.001)
 
