@@ -244,6 +244,8 @@ bool lrnn_require_ground(lrnn_data *data) {
     lrnn_load_progress progress;
     lrnn_load_options options = lrnn_loading_for(&progress, instance, data->files.items, data->files.count);
     options.needs_targets = data->needs_targets;
+    options.skips_forms =
+        data->skips_forms && !instance->settings.texts[LRNN_SETTING_CACHE]; /* a cache serves any command */
     if (data->files.count)
         data->dataset = instance->team ? load_files_in_team(data, options) : load_files(data, &options);
     else if (lrnn_load_columns(&data->columns, &options, &instance->monitor))

@@ -294,7 +294,7 @@ static lrnn_dataset *run_job(lrnn_heap *heap, load_job job, const lrnn_data_file
     job.worker_count = job.workers ? threads : 0;
     for (uint32_t i = 0; i < job.worker_count; i++) {
         job.workers[i].heap = (lrnn_heap){.allocator = heap->allocator, .used = heap->used, .limit = heap->limit};
-        job.workers[i].hasher.heap = &job.workers[i].heap;
+        job.workers[i].hasher = (lrnn_hasher){.heap = &job.workers[i].heap, .skips_forms = job.options->skips_forms};
     }
     for (; job.part < count && heap->error.status == LRNN_OK; job.part++)
         load_part(storage, &job, &files[job.part]);

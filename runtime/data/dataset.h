@@ -75,6 +75,7 @@ typedef struct {
     /* Only for lrnn_dataset_load. If `share_count` is not 0, it loads just the examples whose place in their file, from
      * 0, leaves the remainder `share`, and their queries. The others are skipped unread, but for their links. */
     uint32_t share, share_count;
+    bool skips_forms; /* leaves each form_hash 0 */
     /* Only for lrnn_dataset_visit. */
     uint32_t first_example; /* those with a lower number are skipped unread */
     bool needs_no_queries;  /* examples without queries are shown too */

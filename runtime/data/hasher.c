@@ -104,17 +104,11 @@ static bool hash_constants(lrnn_hasher *hasher, const lrnn_database *db) {
 }
 
 static bool reserve_edges(lrnn_hasher *hasher, uint32_t count, uint32_t arity) {
-    return arity < 2 ||
+    return arity < 2 || hasher->skips_forms ||
            LRNN_RESERVE(hasher->heap, hasher->edges, hasher->edges.count + (size_t)count * (EDGE_CONSTANTS + arity));
 }
 
-/* Returns the fact's hash, and keeps what the form needs of it. */
-LRNN_ALWAYS_INLINE uint64_t take_fact(lrnn_hasher *hasher, uint64_t predicate, uint64_t value,
-                                      const uint32_t *constants, uint32_t arity) {
-    const uint64_t label = stir(predicate, value);
-    uint64_t hash = label;
-    for (uint32_t i = 0; i < arity; i++)
-        hash = stir(hash, hasher->names.items[constants[i]]);
+LRNN_ALWAYS_INLINE void keep_for_form(lrnn_hasher *hasher, uint64_t label, const uint32_t *constants, uint32_t arity) {
     if (arity == 0) {
         hasher->nullary += label;
     } else if (arity == 1) {
@@ -127,6 +121,17 @@ LRNN_ALWAYS_INLINE uint64_t take_fact(lrnn_hasher *hasher, uint64_t predicate, u
         for (uint32_t i = 0; i < arity; i++)
             edge[EDGE_CONSTANTS + i] = constants[i];
     }
+}
+
+/* Returns the fact's hash. */
+LRNN_ALWAYS_INLINE uint64_t take_fact(lrnn_hasher *hasher, uint64_t predicate, uint64_t value,
+                                      const uint32_t *constants, uint32_t arity) {
+    const uint64_t label = stir(predicate, value);
+    uint64_t hash = label;
+    for (uint32_t i = 0; i < arity; i++)
+        hash = stir(hash, hasher->names.items[constants[i]]);
+    if (!hasher->skips_forms)
+        keep_for_form(hasher, label, constants, arity);
     return hash;
 }
 
@@ -216,6 +221,8 @@ LRNN_ALWAYS_INLINE const uint32_t *spread_over_edge(uint64_t *sums, const uint64
 }
 
 uint64_t lrnn_hash_form(lrnn_hasher *hasher, const lrnn_grounder *grounder) {
+    if (hasher->skips_forms)
+        return 0;
     colour_by_name(hasher, lrnn_grounder_wiring(grounder)->db);
     uint64_t *sums = hasher->sums.items;
     const uint64_t *colours = hasher->colours.items;

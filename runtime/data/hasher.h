@@ -12,9 +12,10 @@
 
 typedef LRNN_ARRAY(uint64_t) lrnn_hashes;
 
-/* One thread's scratch. Start with (lrnn_hasher){.heap = ...}. */
+/* One thread's scratch. Start with its first two fields. */
 typedef struct {
     lrnn_heap *heap;
+    bool skips_forms;       /* each is then 0 */
     lrnn_hashes predicates; /* of the names of the model's */
 
     /* The example under way. */

@@ -163,6 +163,12 @@ bool lrnn_job_refuse_no_queries(lrnn_job *job, const lrnn_data_files *files) {
                      files->queries ? files->queries : files->examples);
 }
 
+static bool may_split(const lrnn_job *job) {
+    if (job->options.command == LRNN_COMMAND_TRAIN)
+        return job->instance->settings.validation > 0;
+    return !applies_model(&job->options);
+}
+
 lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets) {
     const double start = lrnn_now();
     lrnn_data *data = LRNN_RESERVE(job->heap, job->data, job->data.count + 1) ? lrnn_data_new(job->instance) : NULL;
@@ -170,6 +176,7 @@ lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t c
         return NULL;
     job->data.items[job->data.count++] = data;
     data->needs_targets = needs_targets;
+    data->skips_forms = !may_split(job);
     for (uint32_t i = 0; i < count; i++)
         if (lrnn_data_add_files(data, files[i].examples, files[i].queries) != LRNN_RESULT_OK)
             return NULL;
