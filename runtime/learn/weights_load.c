@@ -55,6 +55,10 @@ static bool cannot_read(const weights_reader *reader) {
                      strerror(errno));
 }
 
+static bool run_out_of_memory(const weights_reader *reader) {
+    return lrnn_fail(&reader->heap->error, LRNN_NO_MEMORY, "out of memory");
+}
+
 static bool read_bytes(const weights_reader *reader, void *bytes, size_t size) {
     if (fread(bytes, 1, size, reader->file) == size)
         return true;
@@ -92,7 +96,28 @@ static bool accept_mark(weights_reader *reader, char mark) {
     return is_next;
 }
 
+/* The bytes, with its quotes, of a string that comes next and has only ASCII without escapes; else 0. */
+static uint32_t plain_string_size(const weights_reader *reader) {
+    const unsigned char *text = (const unsigned char *)reader->header.items + reader->parsed;
+    const uint32_t left = reader->header.count - reader->parsed;
+    if (left == 0 || *text != '"')
+        return 0;
+    uint32_t at = 1;
+    while (at < left && text[at] >= ' ' && text[at] <= '~' && text[at] != '"' && text[at] != '\\')
+        at++;
+    return at < left && text[at] == '"' ? at + 1 : 0;
+}
+
+/* A plain string is just copied: the parser would take longer over the hashes of queries than all else of a start. */
 static json_t *parse_value(weights_reader *reader) {
+    const uint32_t size = plain_string_size(reader);
+    if (size > 0) {
+        json_t *string = json_stringn_nocheck(reader->header.items + reader->parsed + 1, size - 2);
+        reader->parsed += size;
+        if (!string)
+            run_out_of_memory(reader);
+        return string;
+    }
     json_error_t error;
     json_t *value = lrnn_parse_json(&error, &reader->heap->error, reader->header.items + reader->parsed,
                                     reader->header.count - reader->parsed,
@@ -101,9 +126,7 @@ static json_t *parse_value(weights_reader *reader) {
     return value;
 }
 
-static bool keep_member(weights_reader *reader, json_t *name, json_t *value) {
-    if (strcmp(json_string_value(name), METADATA) == 0)
-        return !reader->metadata && (reader->metadata = json_incref(value));
+static bool keep_tensor(weights_reader *reader, json_t *name, json_t *value) {
     stored_tensor stored = {.name = name};
     const char *type = "";
     if (json_unpack(json_object_get(value, "shape"), "[II!]", &stored.rows, &stored.cols) != 0)
@@ -116,25 +139,42 @@ static bool keep_member(weights_reader *reader, json_t *name, json_t *value) {
     return LRNN_PUSH(reader->heap, reader->stored, stored) && json_incref(name);
 }
 
-static bool parse_member(weights_reader *reader) {
-    json_t *name = parse_value(reader);
-    json_t *value = json_is_string(name) && accept_mark(reader, ':') ? parse_value(reader) : NULL;
-    const bool is_kept = value && keep_member(reader, name, value);
+typedef bool member_parser(weights_reader *reader, json_t *name);
+
+/* One member at a time, since a tree of the whole header would take a kilobyte for each embedded atom. */
+static bool parse_object(weights_reader *reader, member_parser *parse_member) {
+    bool is_sound = accept_mark(reader, '{');
+    if (!is_sound || accept_mark(reader, '}'))
+        return is_sound;
+    do {
+        json_t *name = parse_value(reader);
+        is_sound = json_is_string(name) && accept_mark(reader, ':') && parse_member(reader, name);
+        json_decref(name);
+    } while (is_sound && accept_mark(reader, ','));
+    return is_sound && accept_mark(reader, '}');
+}
+
+static bool parse_note(weights_reader *reader, json_t *name) {
+    const char *key = json_string_value(name);
+    json_t *value = json_object_get(reader->metadata, key) ? NULL : parse_value(reader);
+    return value && (json_object_set_new_nocheck(reader->metadata, key, value) == 0 || run_out_of_memory(reader));
+}
+
+static bool parse_entry(weights_reader *reader, json_t *name) {
+    if (strcmp(json_string_value(name), METADATA) == 0) {
+        if (reader->metadata)
+            return false;
+        reader->metadata = json_object();
+        return reader->metadata ? parse_object(reader, parse_note) : run_out_of_memory(reader);
+    }
+    json_t *value = parse_value(reader);
+    const bool is_kept = value && keep_tensor(reader, name, value);
     json_decref(value);
-    json_decref(name);
     return is_kept;
 }
 
-/* One member at a time, since a tree of the whole header would take a kilobyte for each embedded atom. */
 static bool parse_header(weights_reader *reader) {
-    bool is_sound = accept_mark(reader, '{');
-    if (!accept_mark(reader, '}')) {
-        do
-            is_sound = parse_member(reader);
-        while (is_sound && accept_mark(reader, ','));
-        is_sound = is_sound && accept_mark(reader, '}');
-    }
-    return (is_sound && !accept_mark(reader, '}') && reader->parsed == reader->header.count) ||
+    return (parse_object(reader, parse_entry) && !accept_mark(reader, '}') && reader->parsed == reader->header.count) ||
            refuse(reader, "the %s is damaged: its header is malformed near byte %u", reader->kind,
                   LENGTH_BYTES + reader->parsed);
 }
