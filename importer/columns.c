@@ -105,27 +105,26 @@ static void leave_out(column *c, const char *reason) {
     c->role = IGNORED;
 }
 
-/* Whole numbers without a gap or a repeat that fill most of their range. In a sorted file they give the target away. */
+/* Whole numbers without a gap or a repeat, most of which follow on another. In a sorted file they give the target away.
+ */
 static bool counts_rows(const column *c) {
     const uint32_t count = c->table->row_count;
     if (count < FEW_ROWS || c->unit)
         return false;
-    /* If the range is that narrow, two numbers fall in one slot only if they are equal. */
-    const uint64_t slots = 2 * (uint64_t)count;
-    g_autofree bool *is_taken = g_new0(bool, slots);
-    double least = INFINITY, most = -INFINITY;
+    g_autofree gint64 *wholes = g_new(gint64, count);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (uint32_t row = 0; row < count; row++) {
         const double number = c->numbers[row];
-        least = fmin(least, number);
-        most = fmax(most, number);
-        if (number != floor(number) || most - least + 1 >= (double)slots)
+        if (number != floor(number) || fabs(number) >= 0x1p53)
             return false;
-        const uint64_t slot = (uint64_t)(number - c->numbers[0] + (double)slots) % slots;
-        if (is_taken[slot])
+        wholes[row] = (gint64)number;
+        if (!g_hash_table_add(seen, &wholes[row]))
             return false;
-        is_taken[slot] = true;
     }
-    return true;
+    uint32_t followers = 0;
+    for (uint32_t row = 0; row < count; row++)
+        followers += g_hash_table_contains(seen, &(gint64){wholes[row] - 1});
+    return followers > count / 2;
 }
 
 static void take_as_numbers(const database *db, column *c) {
@@ -151,7 +150,8 @@ static void take_as_texts(const database *db, column *c) {
 
 static void decide_role(const database *db, column *c) {
     const cell_sample sample = sample_cells(c);
-    const bool holds_names = c->type == DECLARED_TEXT || (c->is_target && (c->parent || is_identifier(c)));
+    const bool holds_names =
+        c->type == DECLARED_TEXT || (c->is_target && (c->parent || c->is_foreign_key || is_identifier(c)));
     if (c->type == DECLARED_BLOB) {
         leave_out(c, "it holds binary data");
     } else if (!c->is_target && is_identifier(c)) {

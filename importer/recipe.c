@@ -80,6 +80,7 @@ static uint64_t digest_column(const column *c, uint32_t position) {
     lrnn_digest_text(&digest, c->table->predicate);
     lrnn_digest_text(&digest, role_names[c->role]);
     lrnn_digest_text(&digest, c->predicate ? c->predicate : text_of("%s %u", c->folded_name, position));
+    lrnn_digest_text(&digest, c->role == CATEGORY && c->keeps_spelling ? "as spelt" : NULL);
     if (c->role == LINK)
         lrnn_digest_text(&digest, text_of("%s %d", c->parent->predicate, c == c->table->ends[0]));
     else if (c->role == NUMBER && !c->is_target)

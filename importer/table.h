@@ -44,7 +44,8 @@ struct column {
     uint32_t *class_of_code; /* of a target: from `values` to `categories` */
 
     /* Of a link. */
-    column *refers_to; /* which need not be the key of its table */
+    bool is_foreign_key; /* a database says so, even if the other table is left out */
+    column *refers_to;   /* which need not be the key of its table */
     table *parent;
     uint32_t *parent_rows;              /* per row, or NO_ROW */
     uint32_t *first_child, *next_child; /* per row of the parent, and per row */
