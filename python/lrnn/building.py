@@ -11,7 +11,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -109,6 +109,11 @@ class Recipe:
 
     def expansion(self) -> str:
         """The template with its imports pasted and its schemas written out."""
+        with suppress(OSError, ValueError):  # lrnnc says what is wrong with it
+            name = self.arguments[0]
+            text = str(self.files[name]) if name in self.files else Path(name).read_text(encoding="utf-8-sig")
+            if "import" not in text and "#" not in text:
+                return text
         with self._folder() as folder:
             return run_program(find_program(), [*self.arguments, "--dump", "expanded"], CompileError, folder).stdout
 

@@ -1,5 +1,6 @@
 """Ground atoms of one predicate as whole columns, in the form that the C API borrows."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -79,7 +80,7 @@ def float_name(value: float | np.floating[Any], what: str) -> str:
     """7.0 is `7`, since pandas turns whole numbers into floats so readily."""
     if not float(value).is_integer():
         return str(value)
-    if abs(float(value)) >= 2 ** (np.finfo(type(value) if isinstance(value, np.floating) else float).nmant + 1):
+    if abs(float(value)) >= 2 ** (53 if isinstance(value, float) else np.finfo(value.dtype).nmant + 1):
         raise InputError(f"{what} has the float {value}, which may have lost digits: give integers or strings")
     return str(int(value))
 
@@ -89,6 +90,8 @@ def constant_name(value: Any, what: str) -> str:
         return str.__str__(value)  # the text itself, also of an enumeration's member
     if isinstance(value, int) and not isinstance(value, bool):
         return str(int(value))
+    if isinstance(value, float | np.floating) and not math.isnan(value):
+        return float_name(value, what)
     value = array_of(value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
         return constant_name(value[()], what)
@@ -98,8 +101,6 @@ def constant_name(value: Any, what: str) -> str:
         return "true" if value else "false"
     if is_missing(value):
         raise InputError(f"{what} has a missing value; drop or fill those rows")
-    if isinstance(value, float | np.floating):
-        return float_name(value, what)
     if isinstance(value, np.datetime64):  # as `datetime` and pandas print it
         return str(value.astype("datetime64[us]").item() if isinstance(value.item(), int) else value.item())
     if isinstance(value, Iterable):
@@ -132,11 +133,12 @@ def column_of(values: Any, what: str) -> Column:
             with suppress(OverflowError):
                 return Column(np.array(cells, np.int64))
         return coded(cells, what)
-    # Among objects, pandas would take 1 and True for one.
-    if hasattr(values, "factorize") and values.dtype.kind not in "iu" and values.dtype != object:
+    if hasattr(values, "factorize") and values.dtype.kind not in "iu":  # pandas
         codes, distinct = values.factorize()
-        names = coded([None] if (codes < 0).any() else cells_of(np.asarray(distinct)), what)
-        return Column(names.numbers[codes], names.names)
+        cells = [None] if (codes < 0).any() else cells_of(np.asarray(distinct))
+        if values.dtype != object or set(map(type, cells)) <= {str}:  # else it may have taken 1 and True for one
+            names = coded(cells, what)
+            return Column(names.numbers[codes], names.names)
     array = np.asarray([None] if np.ma.is_masked(values) else values, object if isinstance(values, str) else None)
     if array.ndim > 1:
         raise InputError(f"{what} has the shape {array.shape}; give each column apart, as in `*array.T`")

@@ -14,7 +14,7 @@ from lrnn.chemistry import MOLECULE
 from lrnn.columns import Integers, Reals, check_aligned, check_ordered, constant_name, index_of, reals_of
 from lrnn.data import Data, Fact, Files, Text, split_fact
 from lrnn.errors import InputError
-from lrnn.spelling import atom_text, value_text
+from lrnn.spelling import atom_text, value_texts
 
 Source = Data | Files | Text
 Query = Fact | list[Fact]  # a list has a query for each target
@@ -103,7 +103,7 @@ class Examples:
         if isinstance(self.source, Data):
             return replace(self, source=self.source.with_query_targets(list(map(np.ascontiguousarray, parts))))
         texts = [atom_text(atom[0], atom[1:]) for atom in self.asked]
-        rows = (map("{} {}".format, map(value_text, row), texts) for row in zip(*parts, strict=True))
+        rows = (map("{} {}".format, row, texts) for row in zip(*map(value_texts, parts), strict=True))
         return replace(self, source=replace(self.source, queries="".join(f"{', '.join(row)}.\n" for row in rows)))
 
 

@@ -106,7 +106,7 @@ class Model:
 
     def _options(self) -> dict[str, Any]:
         options = {name: value for name, value in self.options.items() if value is not None or name not in OPTIONS}
-        if self._built and not self._built.template_sets_loss and (loss := self._default_loss()):
+        if (loss := self._default_loss()) and self._built and not self._built.template_sets_loss:
             options.setdefault("loss", loss)
         return options
 
@@ -145,7 +145,7 @@ class Model:
 
     def _examples(self, X: Any, y: ArrayLike | None, labelled: bool) -> Examples:
         examples = asked_examples(X, self.query, labelled and y is None)
-        sizes = self._sizes(examples)
+        sizes = self._sizes(examples)  # which also checks that the template has such queries
         if y is None:
             return examples
         examples.check_y(y)

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrnn.columns import Atoms
+from lrnn.columns import Atoms, Reals
 from lrnn.errors import InputError
 
 WORD = re.compile(r"[a-z]\w*", re.ASCII)
@@ -36,9 +36,13 @@ def target_of(atom: str, names: Container[str]) -> str:
 
 
 def value_text(value: ArrayLike) -> str:
-    """NaN is a gap in a target."""
-    array = np.asarray(value, np.float64)
-    return repr(array.item() if array.size == 1 else array.tolist()).replace("nan", "?")
+    return value_texts(np.asarray(value, np.float64)[np.newaxis])[0]
+
+
+def value_texts(values: Reals) -> list[str]:
+    """One for each row. NaN is a gap in a target."""
+    rows = values.ravel() if values.size == len(values) else values
+    return [repr(row).replace("nan", "?") for row in rows.tolist()]
 
 
 def atom_texts(atoms: Atoms) -> list[str]:
@@ -46,4 +50,4 @@ def atom_texts(atoms: Atoms) -> list[str]:
     texts = [atom_text(atoms.predicate, row) for row in rows]
     if atoms.values is None:
         return texts
-    return [f"{value_text(value)} {text}" for value, text in zip(atoms.values, texts, strict=True)]
+    return [f"{value} {text}" for value, text in zip(value_texts(atoms.values), texts, strict=True)]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +83,6 @@ def with_whole(recipe: Recipe, sample: Source) -> Recipe:
 
 def schemas_read_sample(recipe: Recipe) -> bool:
     """The compiler knows: it cannot expand those without one."""
-    if not recipe.reads_files and "#" not in str(recipe.files["template"]):
-        return False
     try:
         recipe.expansion()
     except CompileError:
@@ -113,7 +112,10 @@ class Compiled:
         self._expansion = recipe.expansion() if recipe.reads_files else None
         self.instance = Instance(self.library)
         self.weights = Weights(self.instance)
-        self.template_sets_loss = self.instance.option("loss") is not None
+
+    @cached_property
+    def template_sets_loss(self) -> bool:
+        return Instance(self.library).option("loss") is not None
 
     def standalone(self) -> Recipe:
         """The template with its imports pasted and its schemas written out, and a sample that just gives shapes."""
