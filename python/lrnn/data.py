@@ -46,11 +46,11 @@ class Text:
         examples, queries = Path(folder, "examples.txt"), Path(folder, "queries.txt")
         for path in examples, queries:
             check_replaceable(path, DATA_FILE)
-        write_whole(examples, signed(self.examples))
+        write_whole(examples, signed(self.examples), DATA_FILE)
         if self.queries is None:
             queries.unlink(missing_ok=True)  # they were about other examples
             return Files(examples)
-        write_whole(queries, signed(self.queries))
+        write_whole(queries, signed(self.queries), DATA_FILE)
         return Files(examples, queries)
 
 
@@ -221,7 +221,7 @@ class Data:
             raise InputError(f"there are {sum(counts)} queries, but the targets have the shape {reals.shape}")
         return self.with_query_targets(np.split(reals, np.cumsum(counts)[:-1]))
 
-    def with_query_targets(self, tables: Sequence[Reals]) -> "Data":
+    def with_query_targets(self, tables: Sequence[Reals | None]) -> "Data":
         """A copy in which each table of queries has its own targets."""
         data = self.copy()
         data.queries = [replace(atoms, values=part) for atoms, part in zip(self.queries, tables, strict=False)]

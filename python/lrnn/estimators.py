@@ -1,12 +1,15 @@
 """Models with a fixed task, as scikit-learn wants them. It is imported only when it calls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrnn.columns import Reals, cell_array, gaps_in
+from lrnn.data import Data
 from lrnn.errors import InputError
 from lrnn.grounded import Grounded
 from lrnn.inputs import Examples
@@ -40,7 +43,7 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
         """R², or its mean over the targets."""
-        data = self._ground(X, y, labelled=True)
+        data = self._ground_to_apply(X, y, labelled=True)
         return defined_mean(list(r2_by_target(data, data.query_weights(sample_weight)).values()))
 
     def __sklearn_tags__(self) -> Any:
@@ -158,6 +161,15 @@ class Classifier(Estimator):
             raise InputError(f"y has {len(widths)} columns, but the model was fitted to {len(self._columns())}")
         return np.hstack(list(map(encoded, table.T, self._columns(), widths)))
 
+    def _examples(self, X: Any, y: Any, labelled: bool) -> Examples:
+        examples = super()._examples(X, y, labelled)
+        if y is not None or (labels := examples.own_labels()) is None:
+            return examples
+        if not labelled and isinstance(data := examples.source, Data):
+            return replace(examples, source=data.with_query_targets([None] * len(data.queries)))
+        whole = np.array([int(label) if label.is_integer() else label for label in labels.ravel().tolist()], object)
+        return examples.with_targets(self._targets(examples, whole.reshape(labels.shape)), self._sizes(examples))
+
     def _ground(self, X: Any, y: Any, for_training: bool = False, labelled: bool = False) -> Grounded:
         data = super()._ground(X, y, for_training, labelled)
         sizes = data.column_sizes()
@@ -166,12 +178,16 @@ class Classifier(Estimator):
         if data.classes is None:
             data.classes = self.classes_
         self._has_label_vector = len(self._columns()) > len(sizes)
-        if self._are_logits is None and data.derivable.any():
+        if data.derivable.any():
             are_logits = ~data.are_probabilities()[data.derivable]
             if are_logits.any() != are_logits.all():
                 raise InputError("only some of the queries end in a sigmoid or a softmax: give all or none of them one")
             self._are_logits = bool(are_logits.all())
         return data
+
+    def _ground_to_apply(self, X: Any, y: Any = None, labelled: bool = False) -> Grounded:
+        self._instance.check_fitted()  # before the data gives it classes
+        return super()._ground_to_apply(X, y, labelled)
 
     def _ground_to_learn(self, X: Any, y: Any) -> Grounded:
         data = super()._ground_to_learn(X, y)
@@ -182,18 +198,27 @@ class Classifier(Estimator):
             raise InputError(f"the query's values are {kind}, so the loss must be {fitting[0]!r}, not {loss!r}")
         return data
 
-    def fit(self: AnyClassifier, X: Any, y: Any = None, sample_weight: Any = None, **more: Any) -> AnyClassifier:
-        """As in `Model`. Unless the start is warm, `classes_` are those of this y."""
-        before = dict(self.__dict__)
-        if not self.warm_start:
-            self.__dict__.pop("classes_", None)
+    @contextmanager
+    def _trying_new_classes(self) -> Iterator[None]:
+        """Unless the start is warm, y has its own classes. Afterwards they are again those of the present weights."""
+        self._compiled()
+        present = self.__dict__.get("classes_") if self.warm_start else self.__dict__.pop("classes_", None)
         try:
+            yield
+        finally:
+            self.__dict__.pop("classes_", None)
+            if present is not None:
+                self.classes_ = present
+
+    def fit(self: AnyClassifier, X: Any, y: Any = None, sample_weight: Any = None, **more: Any) -> AnyClassifier:
+        """As in `Model`. Unless the start is warm, `classes_` become those of this y."""
+        with self._trying_new_classes():
             data = self._ground_to_learn(X, y)
-        except BaseException:
-            if "classes_" in before and self._built is before["_built"]:
-                self.classes_ = before["classes_"]  # the weights are still theirs
-            raise
         return super().fit(data, None, sample_weight, **more)
+
+    def cross_validate(self, X: Any, y: Any = None, *, folds: ArrayLike | None = None) -> dict[str, Any]:
+        with self._trying_new_classes():
+            return super().cross_validate(X, y, folds=folds)
 
     def partial_fit(self: AnyClassifier, X: Any, y: Any = None, classes: Any = None) -> AnyClassifier:
         """`classes` lists them all, for a first batch that may lack some."""
@@ -211,7 +236,7 @@ class Classifier(Estimator):
 
     def predict(self, X: Any) -> Labels:
         """The likeliest class of each example, with a column for each of y's."""
-        choices = self._choices(self._ground(X, None))
+        choices = self._choices(self._ground_to_apply(X))
         columns = [classes[chosen] for classes, chosen in zip(self._columns(), choices, strict=True)]
         if not isinstance(self.classes_, list):
             return columns[0]
@@ -220,12 +245,12 @@ class Classifier(Estimator):
 
     def predict_proba(self, X: Any) -> Reals | list[Reals]:
         """A column for each of `classes_`; or a list of such arrays, if y has several columns."""
-        tables = [probabilities_of(values, bool(self._are_logits)) for values in self._values(self._ground(X, None))]
+        tables = [probabilities_of(values, bool(self._are_logits)) for values in self._values(self._ground_to_apply(X))]
         return tables if isinstance(self.classes_, list) else tables[0]
 
     def decision_function(self, X: Any) -> Reals | list[Reals]:
         """The log-odds of the second of two classes, or a score for each of more."""
-        tables = [scores_of(values, bool(self._are_logits)) for values in self._values(self._ground(X, None))]
+        tables = [scores_of(values, bool(self._are_logits)) for values in self._values(self._ground_to_apply(X))]
         scores = [t[:, 0] if t.shape[1] == 1 else t[:, 1] - t[:, 0] if t.shape[1] == 2 else t for t in tables]
         if not isinstance(self.classes_, list):
             return scores[0]
@@ -235,11 +260,11 @@ class Classifier(Estimator):
         """The accuracy, or its mean over the columns of y. A class that `fit` did not see counts as missed."""
         self._compiled()
         if y is None or isinstance(X, Grounded) or not hasattr(self, "classes_"):
-            data = self._ground(X, y, labelled=True)
+            data = self._ground_to_apply(X, y, labelled=True)
             parts = split(data.arranged(data.targets()), column_widths(data.column_sizes(), len(self._columns())))
             wanted = [part[:, 0] if part.shape[1] == 1 else part @ np.arange(part.shape[1]) for part in parts]
         else:
-            data, table = self._ground(X, None), label_table(y)
+            data, table = self._ground_to_apply(X), label_table(y)
             data.examples.check_y(y)
             if table.shape != (shape := (data.row_count, len(self._columns()))):
                 raise InputError(f"y must have the shape {shape}, not {table.shape}")
@@ -265,7 +290,7 @@ def numbered_classes(data: Grounded) -> Labels | list[Labels]:
     if data.has_targets:
         table = data.arranged(data.targets()).reshape(data.row_count, -1)
         if not np.isin(table[~np.isnan(table)], (0, 1)).all():
-            raise InputError("a classifier's targets in files and in Data must be 0 or 1; give other classes as y")
+            raise InputError("a classifier's targets in files, or as vectors, must be 0 or 1; give other classes as y")
         sums = np.array([part.sum(axis=1) for part in split(table, sizes) if part.shape[1] > 1])
         if (sums[~np.isnan(sums)] != 1).any():  # they are not one-hot
             sizes = [1] * sum(sizes)

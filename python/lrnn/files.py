@@ -27,11 +27,10 @@ def check_replaceable(path: Path, kind: FileKind) -> None:
         raise FileExistsError(f"{path} exists and is not {kind.name}: remove it, or choose another name")
 
 
-def write_whole(path: Path, text: str, kind: FileKind | None = None) -> None:
+def write_whole(path: Path, text: str, kind: FileKind) -> None:
     """A link is followed, and a file keeps its mode."""
     content = text.encode("utf-8", "surrogateescape")
-    if kind:
-        check_replaceable(path, kind)
+    check_replaceable(path, kind)
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
         path.write_bytes(content)
         return

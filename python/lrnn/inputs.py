@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from lrnn.adapters import from_rdkit, graph_examples, is_graph
 from lrnn.chemistry import MOLECULE
-from lrnn.columns import Integers, Reals, check_aligned, check_ordered, constant_name, index_of, reals_of
+from lrnn.columns import Integers, Reals, check_aligned, check_ordered, constant_name, index_of
 from lrnn.data import Data, Fact, Files, Text, split_fact
 from lrnn.errors import InputError
 from lrnn.spelling import atom_text, value_texts
@@ -69,6 +68,14 @@ class Examples:
             return None
         order: Any = "F" if isinstance(self.source, Data) else "C"
         return np.arange(self.count * len(self.asked)).reshape(self.count, -1, order=order)
+
+    def own_labels(self) -> Reals | None:
+        """The targets that Data or graphs have brought, as a y; None unless each is one number."""
+        tables = self.source.queries if isinstance(self.source, Data) else []
+        columns = [atoms.values.ravel() for atoms in tables if atoms.values is not None]
+        if not tables or list(map(len, columns)) != [atoms.count for atoms in tables]:
+            return None
+        return np.column_stack(columns) if self.has_columns else np.concatenate(columns)
 
     def check_rows(self, values: Any, what: str) -> None:
         """Rows are paired with examples by position, which their labels must not contradict."""
@@ -159,11 +166,3 @@ def asked_examples(X: Any, query: Query | None, labelled: bool = False) -> Examp
     if isinstance(examples.source, Data) and not examples.source.queries:
         raise no_query()
     return examples
-
-
-def source_of(X: Any, y: ArrayLike | None = None, query: Query | None = None) -> Source:
-    examples = asked_examples(X, query)
-    if y is None:
-        return examples.source
-    examples.check_y(y)
-    return examples.with_targets(reals_of(y, "the targets", allows_gaps=True)).source

@@ -225,6 +225,15 @@ class Weights(Mapping[str, NDArray[np.float64]]):
     def __repr__(self) -> str:
         return f"Weights({ {name: (info.rows, info.columns) for name, info in self._infos().items()} })"
 
+    def known_names(self) -> list[str]:
+        """All but the embedded atoms that were only met in data."""
+        instance, info, names = self._instance, capi.WeightInfo(), []
+        for index, name in enumerate(self):
+            instance.call("weight_at", info, instance.handle, index)
+            if info.is_known:
+                names.append(name)
+        return names
+
     def is_learnable(self, name: str) -> bool:
         return bool(self._infos()[name].is_learnable)
 

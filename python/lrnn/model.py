@@ -23,7 +23,7 @@ from lrnn.columns import Reals, reals_of
 from lrnn.data import Data, Files, Text
 from lrnn.errors import Error, InputError
 from lrnn.grounded import Grounded, address, folder_part
-from lrnn.inputs import Examples, Query, Source, asked_examples, is_path
+from lrnn.inputs import Examples, Query, asked_examples, is_path
 from lrnn.instance import Epoch, Instance, Weights
 from lrnn.scores import task_score
 from lrnn.template import Compiled, FilePath, compiler_arguments, template_recipe, with_sample
@@ -170,6 +170,11 @@ class Model:
         except InputError as error:
             raise InputError(f"{error}\n{ABOUT_STRINGS}") if examples.are_strings else error from None
 
+    def _ground_to_apply(self, X: Any, y: ArrayLike | None = None, labelled: bool = False) -> Grounded:
+        data = self._ground(X, y, labelled=labelled)
+        data.instance.check_fitted()
+        return data
+
     def _ground_to_learn(self, X: Any, y: ArrayLike | None) -> Grounded:
         return self.ground(X, y)
 
@@ -230,7 +235,7 @@ class Model:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The value of each query: a number, or a row of numbers. With a list of queries, a row for each example."""
-        return self._ground(X, None).predict()
+        return self._ground_to_apply(X).predict()
 
     def derivable(self, X: Any) -> NDArray[np.bool_]:
         """Whether each query can be derived. One that cannot has the value 0."""
@@ -239,15 +244,14 @@ class Model:
 
     def evaluate(self, X: Any, y: ArrayLike | None = None, *, known: Sequence[Any] = ()) -> dict[str, Any]:
         """The metrics of `eval --json`. With the option `rank`, true queries in the `known` data are passed over."""
-        data = self._ground(X, y, labelled=True)
+        data = self._ground_to_apply(X, y, labelled=True)
         others = list(map(self.ground, [known] if isinstance(known, str | os.PathLike | Data) else known))
         handles = (ctypes.c_void_p * len(others))(*(other.handle for other in others))
-        self._instance.check_fitted()
         return dict(json.loads(self._instance.call_long("subset_score", data.subset, handles, len(others))))
 
     def score(self, X: Any, y: ArrayLike | None = None) -> float:
         """R² if the model was fitted to numbers, and the accuracy for classes; with several targets, the mean."""
-        data = self._ground(X, y, labelled=True)
+        data = self._ground_to_apply(X, y, labelled=True)
         return task_score(data, self.evaluate(data), self.training_.get("train", {}))
 
     def cross_validate(self, X: Any, y: ArrayLike | None = None, *, folds: ArrayLike | None = None) -> dict[str, Any]:
@@ -300,8 +304,8 @@ class Model:
 
         source = None
         if X is not None:
-            source = self._reported(X, y)
             self._instance.check_fitted()
+            source = X.source if isinstance(X, Grounded) else self._examples(X, y, labelled=True).source
         with tempfile.TemporaryDirectory(prefix="lrnn-") as folder:
             self.save(weights := Path(folder, "weights.safetensors"))
             files = source.write(folder) if isinstance(source, Data | Text) else source
@@ -310,10 +314,6 @@ class Model:
             paths = [os.path.abspath(path) for path in (files.examples, files.queries) if path] if files else []
             results = gather(self.trainer(), paths, weights, self.history_, self._options().get("loss"))
         return Report(title or (Path(self.template).name if is_path(self.template) else "Model"), results)
-
-    def _reported(self, X: Any, y: ArrayLike | None) -> Source:
-        """The trainer reads it, so it need not be ground here."""
-        return X.source if isinstance(X, Grounded) else self._examples(X, y, labelled=True).source
 
     # ---- What scikit-learn and pickle call ----
 
@@ -355,7 +355,8 @@ class Model:
         instance = Instance(built.library)
         instance.set_options(self._options())
         new = Weights(instance)
-        return {name: values for name, values in built.weights.items() if not np.array_equal(values, new.get(name, ()))}
+        known = {name: built.weights[name] for name in built.weights.known_names()}
+        return {name: values for name, values in known.items() if not np.array_equal(values, new.get(name, ()))}
 
     def __getstate__(self) -> dict[str, Any]:
         """It holds the template, so it needs no files. Weights that were never trained stay so."""

@@ -77,6 +77,11 @@ class Pickles(TestCase):
             self.assertEqual(predict(twin), [30])
         self.assertRaises(lrnn.NotFittedError, predict, model)
 
+    def test_grounding_fits_no_embedding(self):
+        model = lrnn.Model("[preset=linear] {1} @embed_w(X) :- *w(X). q :- embed_w(_).", query="q")
+        model.ground(["w(a)"])
+        self.assertRaises(lrnn.NotFittedError, copy.deepcopy(model).predict, ["w(a)"])
+
     def test_a_forked_process_fits_and_predicts(self):
         model = lrnn.compile(LINE, query="q", threads=2, epochs=5)
         X, y = [f"{i} x" for i in range(300)], range(300)

@@ -111,10 +111,17 @@ class Classes(Quiet):
             model = estimator(lrnn.Classifier, None).fit(X)
             self.assertEqual((model.predict(X).tolist(), model.score(X)), (y.tolist(), 1))
 
+    def test_its_numbers_are_classes_like_those_of_y(self):
+        y = np.where(self.places[:, 0] > 0, 5, np.where(self.places[:, 1] > 0, -1, 2))
+        data = lrnn.Data.from_tuples(self.X).add_queries("three", target=y)
+        model = estimator(lrnn.Classifier, None).fit(data)
+        self.assertEqual((model.predict(data).tolist(), model.score(data)), (y.tolist(), 1))
+
     def test_cross_validation_and_report_take_classes(self):
         y = np.where(self.places[:, 0] > 0, "b", "a")
         model = estimator(lrnn.Classifier, "one", folds=2)
         self.assertGreater(model.cross_validate(self.X, y)["accuracy"], 0.9)
+        self.assertFalse(hasattr(model, "classes_"))
         model.fit(self.X[:40], y[:40], validation=(self.X[40:], y[40:]))
         self.assertGreater(model.training_["validation"]["accuracy"], 0.9)
         self.assertEqual(model.report(self.X, y).metrics["accuracy"], model.score(self.X, y))

@@ -121,7 +121,7 @@ class Report:
         for path in plots:
             check_replaceable(path, FIGURE)
         for path, plot in plots.items():
-            write_whole(path, plot.svg())
+            write_whole(path, plot.svg(), FIGURE)
 
     def _repr_html_(self) -> str:
         return (
