@@ -135,6 +135,9 @@ def from_list(items: list[Any], query: Query | None, labelled: bool) -> Examples
         return from_strings(items, atoms_in(query))
     if any(hasattr(item, "GetAtoms") for item in items):
         return from_data(from_rdkit(items), atoms_in(query, (MOLECULE,)))
+    if items and isinstance(items[0], str):
+        number, other = next(pair for pair in enumerate(items) if not isinstance(pair[1], str))
+        raise InputError(f"example {number} is {other!r:.60}, but the first is a string")
     if not items or not is_graph(items[0]):
         return from_data(Data.from_tuples(items), atoms_in(query))
     return replace(from_data(graph_examples(items, query, labelled), atoms_in(query)), asked=atoms_in(query))

@@ -144,8 +144,12 @@ class Samples(TestCase):
         text = lrnn.Text("near(a,b).", "1 far(b,a).")
         data = lrnn.Data().add_facts("near", "a", "b").add_queries("far", "b", "a", target=1)
         files = lrnn.Files(self.write("e", text.examples), self.write("q", text.queries))
-        for sample in text, data, files:
-            self.assertIn("far/2.rule1.head", self.weight_names("#for P, Q: {1} P(X,Y) :- Q(Y,X).", sample))
+        for sample in text, data, files, [[("near", "a", "b")]]:
+            model = lrnn.compile(
+                "#for P, Q: {1} P(X,Y) :- Q(Y,X).", preset="linear", sample=sample, query=("far", "b", "a")
+            )
+            self.assertIn("far/2.rule1.head", model.weights)
+            self.assertEqual(copy.deepcopy(model).describe()["predicates"], model.describe()["predicates"])
 
     def test_without_schemas_a_sample_may_hold_what_no_file_can(self):
         self.assertEqual(self.weight_names("q :- p(_).", [[("p", "'\"\n")]]), [])

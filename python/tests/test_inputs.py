@@ -93,6 +93,7 @@ class Examples(TestCase):
         folds = self.write("folds/examples.txt", "1 total :- x(a).").parent
         self.write("folds/fold_1/examples.txt", "1 total :- x(a).")
         for cause, attempt in {
+            "example 1 is nan": lambda: self.model.predict(["x(a)", np.nan]),
             "cannot be a set": lambda: self.model.predict({"x(a)", "x(b)"}),
             "cannot be a dict": lambda: self.model.predict({"x(a)": 1}),
             "name of a predicate": lambda: self.model.predict([[("x", "a"), "x(b)"]]),
