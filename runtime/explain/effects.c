@@ -20,12 +20,15 @@ double lrnn_effect_of(lrnn_explainer *x, lrnn_probe probe) {
 }
 
 lrnn_atom_note *lrnn_note_of(lrnn_explainer *x, uint32_t atom) {
-    if (lrnn_map_get(&x->noted, atom) != LRNN_NONE)
-        return &x->notes.items[lrnn_map_get(&x->noted, atom)];
-    if (!LRNN_PUSH(x->heap, x->notes, (lrnn_atom_note){0}) ||
-        !lrnn_map_put(&x->noted, x->heap, atom, x->notes.count - 1))
+    const bool is_new = lrnn_map_get(&x->noted, atom) == LRNN_NONE;
+    if (!LRNN_RESERVE(x->heap, x->notes, (size_t)x->notes.count + is_new) || !x->notes.items)
         return NULL;
-    return &x->notes.items[x->notes.count - 1];
+    if (is_new) {
+        if (!lrnn_map_put(&x->noted, x->heap, atom, x->notes.count))
+            return NULL;
+        x->notes.items[x->notes.count++] = (lrnn_atom_note){0};
+    }
+    return &x->notes.items[lrnn_map_get(&x->noted, atom)];
 }
 
 lrnn_candidate lrnn_oldest_grounding(const lrnn_explainer *x, uint32_t atom) {

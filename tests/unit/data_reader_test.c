@@ -129,7 +129,8 @@ Test(data_reader, finds_full_stops_and_necks) {
 Test(data_reader, skips_blanks_and_comments) {
     expect_read("\uFEFFa,\r\n\u00A00.5\u3000b(\u2009c\u200B).\r\n", "a;[0.5] b(c);\n");
     expect_read("% it's. :-\na /* x. /* y. */ ' */, b/**/(c).% end", "a;b(c);\n");
-    expect_read("% old\ra./**/0.5 b. /* open. c.", "a;\n[0.5] b;\n");
+    expect_read("% old\ra./**/0.5 b. /* c. */", "a;\n[0.5] b;\n");
+    expect_error("a.\nb. /* open. /* c. */ *", "f:2:4: error: this comment is never closed");
 }
 
 Test(data_reader, shows_the_line_with_a_caret) {
