@@ -45,12 +45,14 @@ static bool fit_anew(lrnn_instance *instance, const lrnn_subset *training, const
 static bool use_texts(lrnn_instance *instance, lrnn_data *data) {
     static const double factors[] = {1, 2, 1, 1, 1};
     const lrnn_subset all = {.data = data}, some = {data, (const uint32_t[]){0, 1}, 2};
+    const lrnn_subset others = {data, (const uint32_t[]){2, 3, 4}, 3};
     double loss;
     return DOES(lrnn_data_add_files(data, "examples.txt", NULL)) &&
            DOES(lrnn_data_add_text(data, "[1,1] v(a).", "1 q.")) && DOES(lrnn_data_ground(data)) &&
            DOES(lrnn_data_weigh_queries(data, factors, sizeof factors / sizeof *factors)) &&
            DOES(lrnn_subset_step(&loss, &some)) && print_numbers(&loss, 1) && DOES(lrnn_subset_epoch(&loss, &some)) &&
-           GETS(fit_anew(instance, &all, &some)) && GETS(print_json(lrnn_subset_score(&all, NULL, 0))) &&
+           GETS(fit_anew(instance, &others, &some)) && GETS(print_json(lrnn_subset_score(&all, NULL, 0))) &&
+           DOES(lrnn_weights_reset(instance)) &&
            GETS(print_json(lrnn_subset_cross_validate(&all, (const uint32_t[]){0, 0, 1, 1, 1})));
 }
 
@@ -65,7 +67,7 @@ static bool use_data(lrnn_instance *instance, bool (*use)(lrnn_instance *instanc
 
 static bool start(lrnn_instance *instance, lrnn_data *unused) {
     (void)unused;
-    return DOES(lrnn_instance_set_option(instance, "threads", "1")) &&
+    return GETS(lrnn_weight_key(instance, 0)) && DOES(lrnn_instance_set_option(instance, "threads", "1")) &&
            GETS(print_json(lrnn_instance_describe(instance))) &&
            DOES(lrnn_weights_import(NULL, instance, "trained.safetensors")) &&
            DOES(lrnn_weights_load(instance, "trained.safetensors"));

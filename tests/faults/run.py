@@ -55,15 +55,14 @@ INPUTS = {
     "examples.txt": EXAMPLES,
     "examples.txt.gz": gzip.compress(EXAMPLES),
     "folder/trainExamples.txt": EXAMPLES,
-    "folder/testExamples.txt": EXAMPLES,
+    "folder/testExamples.txt": EXAMPLES.replace(b" :- ", b" :- is_test, "),
     "factors.txt": b"1\n2\n1\n1\n",
     "splits.json": b'[{"test": [0, 1]}, {"test": [2, 3]}]',
     "named.txt": b"one :- [1,2] v(a), e(a,b).\ntwo :- [2,2] v(b).\n",
     "linked.txt": b"two :- 0 q.\none :- 1 q, h(X).\n",
     "graph.txt": b"[1,2] v(a), [0,1] v(b), [1,0] v(c).\n",
     "links.txt": b"1 link(a,b).\n1 link(b,c).\n",
-    "old.safetensors": b"an older file",
-    "old.lrnn": b"an older file",
+    "old.lrnn": b"% rules: 2 before pruning, 1 after\n",
 }
 # A failure may leave these in any state. If it does, the command is run again, and must then give the right result.
 WORKING_FILES = re.compile(r"\.checkpoint$|^cache/|^log\.jsonl$")
@@ -180,7 +179,9 @@ def main() -> int:
     parser.add_argument("--only", default="", help="just the commands that hold this text")
     options = parser.parse_args()
     programs = options.programs.resolve()
-    inputs = INPUTS | {"trained.safetensors": (programs / "trained.safetensors").read_bytes()}
+    inputs = INPUTS | dict.fromkeys(
+        ("trained.safetensors", "old.safetensors"), (programs / "trained.safetensors").read_bytes()
+    )
     commands = [command for command in COMMANDS if options.only in command]
     total = failed = 0
     with ProcessPoolExecutor() as pool:
