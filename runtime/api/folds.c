@@ -45,17 +45,17 @@ static json_t *run_plan(cv_plan *plan) {
     if (!lrnn_plan_learning(&settings, &objective, instance, &plan->all, (uint32_t)(size / count)) ||
         !lrnn_announce_training(instance, &settings, size / count, count))
         return NULL;
-    const size_t bytes = lrnn_confusion_size(objective.task) * sizeof(uint32_t);
-    lrnn_cv_result result = {.mean.confusion = lrnn_allocate(&instance->heap, bytes)};
+    lrnn_cv_result result = {0};
     json_t *json = NULL;
-    if (result.mean.confusion && lrnn_cross_validate(&result, &instance->heap, instance->parameters, plan->splits.items,
-                                                     count, objective, &settings, &instance->monitor)) {
+    if (lrnn_scores_start(&result.scores, &instance->heap, &plan->all, objective) &&
+        lrnn_cross_validate(&result, &instance->heap, instance->parameters, plan->splits.items, count, objective,
+                            &settings, &instance->monitor)) {
         lrnn_warn_of_unseen(instance, result.unseen_count, true);
-        json = lrnn_scores_json(&result.mean, result.deviation, objective);
+        json = lrnn_scores_json(&result.scores, objective, true);
         json = lrnn_with_member(json, "folds", json_integer(count / settings.repeats));
         json = lrnn_with_member(json, "repeats", json_integer(settings.repeats));
     }
-    lrnn_release(&instance->heap, result.mean.confusion, bytes);
+    lrnn_scores_free(&result.scores);
     return json;
 }
 

@@ -87,7 +87,9 @@ bool lrnn_plan_learning(lrnn_settings *settings, lrnn_objective *objective, lrnn
     objective->task.is_ranked = settings->ranks;
     if (settings->ranks && are_true)
         objective->task.kind = LRNN_RANKS_ONLY;
-    settings->loss = contrasts ? LRNN_LOSS_CONTRAST : objective->loss;
+    lrnn_adopt_objective(settings, *objective);
+    if (contrasts)
+        settings->loss = LRNN_LOSS_CONTRAST;
     return !contrasts || (settings->negatives && are_true) ||
            lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
                      "the loss 'contrast' needs the option negatives, and only true queries");
@@ -110,15 +112,14 @@ bool lrnn_announce_training(lrnn_instance *instance, const lrnn_settings *settin
 static json_t *scores_of(lrnn_instance *instance, const lrnn_selection *queries, lrnn_objective objective,
                          const lrnn_settings *settings, const lrnn_selection *known, size_t known_count) {
     lrnn_heap *heap = &instance->heap;
-    const size_t bytes = lrnn_confusion_size(objective.task) * sizeof(uint32_t);
-    lrnn_scores scores = {.confusion = lrnn_allocate(heap, bytes)};
-    const bool is_done =
-        scores.confusion && lrnn_score(&scores, heap, instance->parameters, queries, objective, settings->threads) &&
-        (!objective.task.is_ranked ||
-         lrnn_rank(&scores, heap, instance->parameters, queries, known, known_count, settings, &instance->monitor));
+    lrnn_scores scores;
+    const bool is_done = lrnn_scores_start(&scores, heap, queries, objective) &&
+                         lrnn_score(&scores, instance->parameters, queries, settings->threads) &&
+                         (!objective.task.is_ranked || lrnn_rank(&scores, heap, instance->parameters, queries, known,
+                                                                 known_count, settings, &instance->monitor));
     lrnn_blame_nan(&heap->error, instance->parameters, queries);
-    json_t *result = is_done ? lrnn_scores_json(&scores, NULL, objective) : NULL;
-    lrnn_release(heap, scores.confusion, bytes);
+    json_t *result = is_done ? lrnn_scores_json(&scores, objective, false) : NULL;
+    lrnn_scores_free(&scores);
     return result;
 }
 

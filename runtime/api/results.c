@@ -123,8 +123,8 @@ static json_t *confusion_json(const uint32_t *counts, lrnn_task task) {
 }
 
 static json_t *with_metrics(json_t *object, const char *prefix, const char *suffix, const double *metrics,
-                            lrnn_task task) {
-    for (int metric = 0; metrics && metric < LRNN_METRIC_COUNT; metric++) {
+                            lrnn_task task, lrnn_metric first) {
+    for (int metric = first; metric < LRNN_METRIC_COUNT; metric++) {
         char key[32];
         snprintf(key, sizeof key, "%s%s%s", prefix, lrnn_metric_name(metric), suffix);
         if (lrnn_task_has(task, metric))
@@ -133,15 +133,63 @@ static json_t *with_metrics(json_t *object, const char *prefix, const char *suff
     return object;
 }
 
-json_t *lrnn_scores_json(const lrnn_scores *scores, const double *deviation, lrnn_objective objective) {
-    const lrnn_task task = objective.task;
-    json_t *object = with_metrics(json_object(), "", "", scores->model, task);
-    object = with_metrics(object, "", "_std", deviation, task);
-    object = with_metrics(object, "baseline_", "", scores->baseline, task);
-    if (scores->confusion && lrnn_confusion_size(task))
-        object = lrnn_with_member(object, "confusion", confusion_json(scores->confusion, task));
-    object = lrnn_with_member(object, "queries", json_integer(scores->query_count));
-    if (!lrnn_task_has(task, LRNN_METRIC_LOSS))
-        return object;
-    return lrnn_with_member(object, "loss_function", json_string(lrnn_choice_name(LRNN_SETTING_LOSS, objective.loss)));
+/* The task's metrics, from `first` on. */
+static json_t *figures_json(const lrnn_figures *figures, lrnn_task task, lrnn_metric first, bool has_deviations) {
+    json_t *object = with_metrics(json_object(), "", "", figures->model, task, first);
+    if (has_deviations)
+        object = with_metrics(object, "", "_std", figures->deviation, task, first);
+    return with_metrics(object, "baseline_", "", figures->baseline, task, first);
+}
+
+static json_t *with_count(json_t *object, const lrnn_figures *figures) {
+    return lrnn_with_member(object, "queries", json_integer(figures->query_count));
+}
+
+static json_t *with_loss(json_t *object, lrnn_loss loss) {
+    return lrnn_with_member(object, "loss_function", json_string(lrnn_choice_name(LRNN_SETTING_LOSS, loss)));
+}
+
+static json_t *elements_json(const lrnn_figures *figures, lrnn_task task, bool has_deviations) {
+    json_t *elements = json_array();
+    for (uint32_t e = 0; e < lrnn_scored_elements(task); e++) {
+        json_t *element = figures_json(&figures[e], task, LRNN_METRIC_ACCURACY, has_deviations);
+        elements = with_element(elements, with_count(element, &figures[e]));
+    }
+    return elements;
+}
+
+/* Adds what follows a target's metrics. */
+static json_t *with_details(json_t *object, const lrnn_scores *scores, uint32_t number, bool has_deviations) {
+    const lrnn_target *target = &scores->targets.list.items[number];
+    const lrnn_target_scores *own = &scores->of_targets.items[number];
+    if (lrnn_confusion_size(target->task))
+        object = lrnn_with_member(object, "confusion", confusion_json(own->confusion, target->task));
+    if (lrnn_scored_elements(target->task))
+        object = lrnn_with_member(object, "elements", elements_json(own->figures + 1, target->task, has_deviations));
+    return object;
+}
+
+static json_t *targets_json(const lrnn_scores *scores, bool has_deviations) {
+    json_t *targets = json_object();
+    for (uint32_t t = 0; t < scores->of_targets.count; t++) {
+        const lrnn_target *target = &scores->targets.list.items[t];
+        const lrnn_figures *figures = scores->of_targets.items[t].figures;
+        json_t *object = figures_json(figures, target->task, LRNN_METRIC_LOSS, has_deviations);
+        object = with_details(object, scores, t, has_deviations);
+        object = with_loss(with_count(object, figures), target->loss);
+        targets = lrnn_with_member(targets, lrnn_target_name(&scores->targets, t), object);
+    }
+    return targets;
+}
+
+json_t *lrnn_scores_json(const lrnn_scores *scores, lrnn_objective objective, bool has_deviations) {
+    json_t *object = figures_json(&scores->mean, objective.task, LRNN_METRIC_LOSS, has_deviations);
+    if (scores->of_targets.count == 1)
+        object = with_details(object, scores, 0, has_deviations);
+    object = with_count(object, &scores->mean);
+    if (lrnn_task_has(objective.task, LRNN_METRIC_LOSS))
+        object = with_loss(object, objective.loss);
+    if (scores->of_targets.count > 1)
+        object = lrnn_with_member(object, "targets", targets_json(scores, has_deviations));
+    return object;
 }

@@ -15,8 +15,8 @@ json_t *lrnn_settings_json(const lrnn_settings *settings);
 /* The same as options of the command line: the main ones, and those that were given. */
 void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings);
 
-/* `deviation` has one number for each metric, or is NULL. */
-json_t *lrnn_scores_json(const lrnn_scores *scores, const double *deviation, lrnn_objective objective);
+/* Scores of folds have deviations. */
+json_t *lrnn_scores_json(const lrnn_scores *scores, lrnn_objective objective, bool has_deviations);
 
 /* It is null unless it is finite. */
 json_t *lrnn_number_json(double number);

@@ -2,6 +2,7 @@
  * several data; each data keeps a course on all its queries, so that a step costs only what it touches. */
 #include "api/learning.h"
 
+#include "api/leaks.h"
 #include "learn/blame.h"
 #include "learn/random.h"
 
@@ -38,9 +39,12 @@ static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, boo
     const uint32_t count = queries->queries.count;
     if ((data->era != instance->era && !begin_course(data)) || !lrnn_descent_follow(&instance->descent))
         return false;
+    if (!lrnn_note_step(data, queries))
+        return false;
     if (is_epoch && settings->shuffles) {
         lrnn_random random = lrnn_random_stream(settings->seed + instance->epoch_count++, "the order of one epoch");
-        lrnn_shuffle(&random, queries->queries.items, count);
+        if (!lrnn_course_shuffle(&data->course, &random, queries->queries.items, count))
+            return false;
     }
     double sum = 0;
     if (!lrnn_course_train(&data->course, &instance->descent, queries->queries.items, count,
@@ -57,8 +61,13 @@ static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, boo
 static lrnn_result run_call(double *loss, const lrnn_subset *subset, bool is_epoch) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_selection queries = {0};
-    if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, true))
-        train_on(loss, subset->data, &queries, is_epoch);
+    if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, true)) {
+        lrnn_drop_untargeted(&queries);
+        if (queries.queries.count > 0)
+            train_on(loss, subset->data, &queries, is_epoch);
+        else if (loss) /* a batch of gaps is no step */
+            *loss = 0;
+    }
     LRNN_FREE(&instance->heap, queries.queries);
     return lrnn_instance_status(instance);
 }

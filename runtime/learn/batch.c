@@ -1,6 +1,7 @@
 #include "learn/batch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool lrnn_gather_batch(lrnn_batch *batch, lrnn_heap *heap, const lrnn_dataset *dataset, const uint32_t *queries,
                        uint32_t count) {
@@ -34,6 +35,46 @@ void lrnn_release_batch(lrnn_batch *batch, lrnn_heap *heap) {
     LRNN_FREE(heap, batch->groups);
     LRNN_FREE(heap, batch->next);
     LRNN_FREE(heap, batch->group_of_example);
+}
+
+/* Cuts the run that starts at `first` off its example's list, and returns where the next starts. The run takes the
+ * place of its query with the lowest index: that of its first would send long runs to the front. */
+static uint32_t place_run(lrnn_shuffler *shuffler, uint32_t first, uint32_t batch) {
+    const uint32_t *queries = shuffler->shuffled.items;
+    uint32_t *next = shuffler->examples.next.items, last = first, place = first;
+    for (uint32_t length = 1; length < batch && next[last] != LRNN_NONE; length++) {
+        last = next[last];
+        place = queries[last] < queries[place] ? last : place;
+    }
+    const uint32_t rest = next[last];
+    next[last] = LRNN_NONE;
+    shuffler->run_at.items[place] = first;
+    return rest;
+}
+
+bool lrnn_join_examples(uint32_t *queries, uint32_t count, uint32_t batch, lrnn_shuffler *shuffler, lrnn_heap *heap,
+                        const lrnn_dataset *dataset) {
+    const lrnn_batch *examples = &shuffler->examples;
+    if (!LRNN_RESERVE(heap, shuffler->shuffled, count) || !LRNN_RESERVE(heap, shuffler->run_at, count) ||
+        !lrnn_gather_batch(&shuffler->examples, heap, dataset, queries, count))
+        return false;
+    const uint32_t *shuffled = memcpy(shuffler->shuffled.items, queries, count * sizeof *queries);
+    for (uint32_t place = 0; place < count; place++)
+        shuffler->run_at.items[place] = LRNN_NONE;
+    for (uint32_t g = 0; g < examples->groups.count; g++)
+        for (uint32_t first = examples->groups.items[g].first; first != LRNN_NONE;)
+            first = place_run(shuffler, first, batch);
+    for (uint32_t place = 0; place < count; place++)
+        for (uint32_t at = shuffler->run_at.items[place]; at != LRNN_NONE; at = examples->next.items[at])
+            *queries++ = shuffled[at];
+    return true;
+}
+
+void lrnn_release_shuffler(lrnn_shuffler *shuffler, lrnn_heap *heap) {
+    lrnn_release_batch(&shuffler->examples, heap);
+    LRNN_FREE(heap, shuffler->shuffled);
+    LRNN_FREE(heap, shuffler->run_at);
+    *shuffler = (lrnn_shuffler){0};
 }
 
 static int compare_keys(const void *a, const void *b) {

@@ -21,6 +21,18 @@ bool lrnn_gather_batch(lrnn_batch *batch, lrnn_heap *heap, const lrnn_dataset *d
                        uint32_t count);
 void lrnn_release_batch(lrnn_batch *batch, lrnn_heap *heap);
 
+/* Scratch that is kept from epoch to epoch. Empty when zeroed. */
+typedef struct {
+    lrnn_batch examples;
+    lrnn_words shuffled, run_at;
+} lrnn_shuffler;
+
+/* Brings each example's shuffled queries together, so that they share a pass. They go in runs of at most `batch`, and
+ * the runs stay in random order; so a large example is still shuffled query by query. False if memory runs out. */
+bool lrnn_join_examples(uint32_t *queries, uint32_t count, uint32_t batch, lrnn_shuffler *shuffler, lrnn_heap *heap,
+                        const lrnn_dataset *dataset);
+void lrnn_release_shuffler(lrnn_shuffler *shuffler, lrnn_heap *heap);
+
 /* In ascending order. */
 void lrnn_sort_keys(uint64_t *keys, size_t count);
 

@@ -1,10 +1,8 @@
 #include "learn/course.h"
 
-#include "learn/batch.h"
-#include "learn/score.h"
+#include "learn/objective.h"
+#include "learn/predict.h"
 #include "team/pool.h"
-
-#include <string.h>
 
 /* ---- The embedded atoms that training reaches ---- */
 
@@ -70,79 +68,37 @@ static bool settle_embeddings(lrnn_parameters *parameters, lrnn_heap *heap, cons
     return is_done;
 }
 
-/* ---- Weights of queries ---- */
+/* ---- The course ---- */
 
-/* LRNN_NONE unless the target is a scalar yes or no, or has one yes among `count` elements. */
-static uint32_t class_of(const lrnn_query *query, uint32_t count) {
-    const lrnn_task task = lrnn_task_of(query->target, 1, query->size);
-    if (query->size == 1)
-        return count == 2 && task.kind == LRNN_LABELS ? query->target[0] == 1 : LRNN_NONE;
-    uint32_t yes = 0;
-    while (yes < query->size && query->target[yes] != 1)
-        yes++;
-    return count == query->size && task.kind == LRNN_ONE_HOT ? yes : LRNN_NONE;
+/* The training queries decide the losses and weights of the validation queries too. */
+static bool follow_targets(lrnn_course *course, lrnn_targets *targets, const lrnn_selection *training) {
+    const lrnn_settings *settings = &course->settings;
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(course->heap, training);
+    const bool is_loss_named = settings->texts[LRNN_SETTING_LOSS] && settings->loss != LRNN_LOSS_MIXED;
+    const bool checks = training == course->queries && settings->loss != LRNN_LOSS_CONTRAST && !settings->is_early;
+    course->losses.common = (lrnn_loss)settings->loss;
+    if (!lrnn_survey_targets(targets, &selected.outcomes, course->losses.common))
+        return false;
+    if (checks && !lrnn_check_reach(targets, &selected.outcomes, is_loss_named))
+        return false;
+    course->loss_scale = lrnn_choose_loss_scale(targets, settings);
+    if (!lrnn_weigh_queries(&course->weights, targets, course->queries, training, settings))
+        return false;
+    return lrnn_assign_losses(&course->losses, targets, course->queries);
 }
 
-static bool check_classes(lrnn_error *error, const lrnn_selection *queries, uint32_t count) {
-    for (uint32_t i = 0; i < queries->queries.count; i++)
-        if (class_of(lrnn_selected(queries, i), count) == LRNN_NONE)
-            return lrnn_fail(error, LRNN_BAD_INPUT,
-                             "class-weights needs classes, but the target of %.200s is none of %u",
-                             lrnn_selected(queries, i)->text, count);
+/* It would change nothing if all queries were on one example, or each on its own. */
+static bool plan_shuffles(lrnn_course *course) {
+    const lrnn_words *queries = &course->queries->queries;
+    lrnn_batch *examples = &course->shuffler.examples;
+    if (!course->settings.shuffles || course->settings.is_early)
+        return true;
+    if (!lrnn_gather_batch(examples, course->heap, course->queries->dataset, queries->items, queries->count))
+        return false;
+    course->shuffles_by_example = examples->groups.count > 1 && examples->groups.count < queries->count;
+    lrnn_release_shuffler(&course->shuffler, course->heap);
     return true;
 }
-
-/* As in scikit-learn: every class that occurs gets the same total, and the mean weight is 1. */
-static void balance_classes(double *factors, uint32_t count, const lrnn_selection *queries) {
-    uint32_t present = 0;
-    for (uint32_t i = 0; i < queries->queries.count; i++)
-        present += factors[class_of(lrnn_selected(queries, i), count)]++ == 0;
-    for (uint32_t k = 0; k < count; k++)
-        factors[k] = factors[k] > 0 ? queries->queries.count / (present * factors[k]) : 1;
-}
-
-static bool list_classes(double *factors, lrnn_error *error, uint32_t count, const char *list) {
-    uint32_t given = 0;
-    for (double factor; lrnn_next_listed_number(&factor, &list); given++)
-        if (given < count)
-            factors[given] = factor;
-    return given == count ||
-           lrnn_fail(error, LRNN_BAD_INPUT, "class-weights has %u numbers, but there are %u classes", given, count);
-}
-
-static bool weigh_classes(lrnn_course *course, const lrnn_selection *training, const char *list) {
-    lrnn_heap *heap = course->heap;
-    const uint32_t size = lrnn_selected(training, 0)->size, count = size > 1 ? size : 2;
-    const bool is_balanced = strcmp(list, "balanced") == 0;
-    double *factors = lrnn_allocate(heap, count * sizeof *factors);
-    const bool is_sound = factors && check_classes(&heap->error, training, count) &&
-                          check_classes(&heap->error, course->queries, count) &&
-                          (is_balanced || list_classes(factors, &heap->error, count, list));
-    if (is_sound && is_balanced)
-        balance_classes(factors, count, training);
-    const double *given = course->queries->origin->weights;
-    for (uint32_t i = 0; is_sound && i < course->queries->queries.count; i++) {
-        const uint32_t query = course->queries->queries.items[i];
-        course->weights.items[query] =
-            (given ? given[query] : 1) * factors[class_of(lrnn_selected(course->queries, i), count)];
-    }
-    lrnn_release(heap, factors, count * sizeof *factors);
-    return is_sound;
-}
-
-static bool weigh_queries(lrnn_course *course, const lrnn_selection *training) {
-    const double *given = course->queries->origin->weights;
-    const char *classes = course->settings.texts[LRNN_SETTING_CLASS_WEIGHTS];
-    const uint32_t count = course->queries->dataset->query_count;
-    if (!given && !classes)
-        return true;
-    if (!LRNN_RESERVE(course->heap, course->weights, count))
-        return false;
-    return classes ? weigh_classes(course, training, classes)
-                   : memcpy(course->weights.items, given, count * sizeof *given) != NULL;
-}
-
-/* ---- The course ---- */
 
 bool lrnn_course_begin(lrnn_course *course, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
                        const lrnn_selection *training, const lrnn_settings *settings) {
@@ -154,9 +110,16 @@ bool lrnn_course_begin(lrnn_course *course, lrnn_heap *heap, lrnn_parameters *pa
         return false;
     if (settings->epochs == 0)
         return true;
-    return weigh_queries(course, training ? training : queries) &&
-           (!settings->negatives ||
-            (course->sampler = lrnn_sampler_new(heap, parameters, queries, course->weights.items, training, settings)));
+    lrnn_targets targets = lrnn_no_targets(heap, parameters->model);
+    const bool is_weighed = follow_targets(course, &targets, training ? training : queries);
+    lrnn_targets_free(&targets);
+    if (!is_weighed)
+        return false;
+    if (!settings->negatives)
+        return training || plan_shuffles(course);
+    course->sampler =
+        lrnn_sampler_new(heap, parameters, queries, &course->losses, course->weights.items, training, settings);
+    return course->sampler != NULL;
 }
 
 void lrnn_course_end(lrnn_course *course) {
@@ -164,11 +127,19 @@ void lrnn_course_end(lrnn_course *course) {
         return;
     lrnn_sampler_free(course->sampler);
     lrnn_training_free(course->training);
+    LRNN_FREE(course->heap, course->losses.each);
     LRNN_FREE(course->heap, course->weights);
+    lrnn_release_shuffler(&course->shuffler, course->heap);
     *course = (lrnn_course){0};
 }
 
-bool lrnn_course_train(lrnn_course *course, lrnn_descent *descent, const uint32_t *queries, uint32_t count,
+bool lrnn_course_shuffle(lrnn_course *course, lrnn_random *random, uint32_t *queries, uint32_t count) {
+    lrnn_shuffle(random, queries, count);
+    return !course->shuffles_by_example || lrnn_join_examples(queries, count, course->settings.batch, &course->shuffler,
+                                                              course->heap, course->queries->dataset);
+}
+
+static bool take_steps(lrnn_course *course, lrnn_descent *descent, const uint32_t *queries, uint32_t count,
                        uint32_t batch, double *loss_sum) {
     if (course->sampler) {
         for (uint32_t done = 0, size; done < count; done += size) {
@@ -178,7 +149,7 @@ bool lrnn_course_train(lrnn_course *course, lrnn_descent *descent, const uint32_
         }
         return true;
     }
-    const lrnn_training_options options = {.loss = (lrnn_loss)course->settings.loss,
+    const lrnn_training_options options = {.losses = &course->losses,
                                            .weights = course->weights.items,
                                            .batch = batch,
                                            .threads = course->settings.threads};
@@ -187,9 +158,27 @@ bool lrnn_course_train(lrnn_course *course, lrnn_descent *descent, const uint32_
     return course->training && lrnn_train(course->training, queries, count, batch, loss_sum);
 }
 
+bool lrnn_course_train(lrnn_course *course, lrnn_descent *descent, const uint32_t *queries, uint32_t count,
+                       uint32_t batch, double *loss_sum) {
+    if (descent->loss_scale == 0)
+        descent->loss_scale = course->loss_scale;
+    return take_steps(course, descent, queries, count, batch, loss_sum) && lrnn_check_moments(descent);
+}
+
 bool lrnn_course_loss(double *mean, lrnn_course *course) {
     if (course->sampler)
         return lrnn_sampled_loss(mean, course->sampler);
-    return lrnn_mean_loss(mean, NULL, course->heap, course->parameters, course->queries, course->weights.items,
-                          (lrnn_loss)course->settings.loss, course->settings.threads);
+    const lrnn_words *queries = &course->queries->queries;
+    const lrnn_prediction job = {.model = course->parameters->model,
+                                 .weights = course->parameters->values,
+                                 .dataset = course->queries->dataset,
+                                 .threads = course->settings.threads,
+                                 .losses = course->losses};
+    double *losses = lrnn_allocate(course->heap, queries->count * sizeof *losses), sum = 0;
+    const bool is_done = losses && lrnn_predict(NULL, losses, course->heap, &job, queries->items, queries->count);
+    for (uint32_t i = 0; is_done && i < queries->count; i++)
+        sum += losses[i] * (course->weights.items ? course->weights.items[queries->items[i]] : 1);
+    *mean = sum / queries->count;
+    lrnn_release(course->heap, losses, queries->count * sizeof *losses);
+    return is_done;
 }

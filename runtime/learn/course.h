@@ -3,9 +3,10 @@
 #ifndef LRNN_COURSE_H
 #define LRNN_COURSE_H
 
-#include "learn/metrics.h"
+#include "learn/batch.h"
 #include "learn/sampling.h"
 #include "learn/train.h"
+#include "learn/weighting.h"
 
 /* Empty when zeroed. */
 typedef struct {
@@ -13,7 +14,11 @@ typedef struct {
     lrnn_parameters *parameters;
     const lrnn_selection *queries;
     lrnn_settings settings;
-    LRNN_ARRAY(double) weights; /* by index in the dataset; empty if all are 1 */
+    lrnn_losses losses;
+    lrnn_query_weights weights;
+    double loss_scale; /* for the descent */
+    bool shuffles_by_example;
+    lrnn_shuffler shuffler;
     lrnn_sampler *sampler;
     lrnn_training *training;
 } lrnn_course;
@@ -23,6 +28,9 @@ typedef struct {
 bool lrnn_course_begin(lrnn_course *course, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
                        const lrnn_selection *training, const lrnn_settings *settings);
 void lrnn_course_end(lrnn_course *course);
+
+/* Puts some of its queries in the order of an epoch: see lrnn_join_examples. */
+bool lrnn_course_shuffle(lrnn_course *course, lrnn_random *random, uint32_t *queries, uint32_t count);
 
 /* Takes a step for each `batch` of some of its queries, and adds up their losses. Always pass the same descent. */
 bool lrnn_course_train(lrnn_course *course, lrnn_descent *descent, const uint32_t *queries, uint32_t count,

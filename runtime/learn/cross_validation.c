@@ -151,7 +151,7 @@ bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *sett
 
 typedef struct {
     lrnn_heap heap;
-    lrnn_scores scores;
+    lrnn_scores *scores;
     uint32_t unseen_count;
 } fold_result;
 
@@ -159,8 +159,8 @@ static void score_fold(fold_result *result, lrnn_parameters *parameters, const l
                        lrnn_objective objective, const lrnn_settings *settings) {
     const lrnn_selection known[] = {split->training, split->validation};
     result->unseen_count = lrnn_unseen_count(parameters);
-    if (lrnn_score(&result->scores, &result->heap, parameters, &split->test, objective, 1) && objective.task.is_ranked)
-        lrnn_rank(&result->scores, &result->heap, parameters, &split->test, known, 2, settings, NULL);
+    if (lrnn_score(result->scores, parameters, &split->test, 1) && objective.task.is_ranked)
+        lrnn_rank(result->scores, &result->heap, parameters, &split->test, known, 2, settings, NULL);
     lrnn_blame_nan(&result->heap.error, parameters, &split->test);
 }
 
@@ -168,7 +168,6 @@ static void run_fold(fold_result *result, const lrnn_parameters *start, const lr
                      lrnn_objective objective, const lrnn_settings *settings, lrnn_monitor *monitor,
                      uint32_t runs_before) {
     lrnn_heap *heap = &result->heap;
-    heap->allocator = start->heap.allocator;
     lrnn_parameters *parameters = lrnn_parameters_copy(start);
     lrnn_fit_result fitted;
     lrnn_settings own = *settings; /* folds have no checkpoints */
@@ -207,44 +206,31 @@ static void run_folds(void *user, uint32_t thread) {
     }
 }
 
-static void summarise(lrnn_cv_result *result, const fold_result *folds, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) {
-        result->mean.query_count += folds[i].scores.query_count;
-        if (folds[i].unseen_count > result->unseen_count)
-            result->unseen_count = folds[i].unseen_count;
-    }
-    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++) {
-        lrnn_mean model = {0}, baseline = {0}, variance = {0};
-        for (uint32_t i = 0; i < count; i++) {
-            lrnn_mean_add(&model, folds[i].scores.model[metric]);
-            lrnn_mean_add(&baseline, folds[i].scores.baseline[metric]);
-        }
-        for (uint32_t i = 0; i < count; i++)
-            lrnn_mean_add(&variance, pow(folds[i].scores.model[metric] - lrnn_mean_of(model), 2));
-        result->mean.model[metric] = lrnn_mean_of(model);
-        result->mean.baseline[metric] = lrnn_mean_of(baseline);
-        result->deviation[metric] = sqrt(lrnn_mean_of(variance));
-    }
-}
-
 bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_parameters *start,
                          const lrnn_split *splits, uint32_t count, lrnn_objective objective,
                          const lrnn_settings *settings, lrnn_monitor *monitor) {
     fold_result *folds = lrnn_allocate(heap, count * sizeof *folds);
-    if (!folds)
-        return false;
-    const uint32_t per_repeat = count / settings->repeats;
-    for (uint32_t i = 0; i < count; i++) {
-        folds[i].heap.allocator = heap->allocator;
-        folds[i].scores.confusion = result->mean.confusion;
+    lrnn_scores *scores = lrnn_allocate(heap, count * sizeof *scores);
+    bool is_ready = folds && scores;
+    for (uint32_t i = 0; is_ready && i < count; i++) {
+        folds[i] = (fold_result){.heap.allocator = heap->allocator, .scores = &scores[i]};
+        is_ready = lrnn_scores_start_fold(&scores[i], &folds[i].heap, &result->scores);
     }
     fold_job job = {folds, start, splits, objective, settings, monitor, {.count = count, .size = 1}};
-    lrnn_run_threads(settings->threads < count ? settings->threads : count, run_folds, &job);
-    for (uint32_t i = 0; i < count; i++)
+    if (is_ready) {
+        lrnn_run_threads(settings->threads < count ? settings->threads : count, run_folds, &job);
+        lrnn_average_folds(&result->scores, scores, count);
+    }
+    const uint32_t per_repeat = count / settings->repeats;
+    for (uint32_t i = 0; folds && scores && i < count; i++) {
         if (folds[i].heap.error.status != LRNN_OK)
             lrnn_fail(&heap->error, folds[i].heap.error.status, "in fold %u: %s", i % per_repeat + 1,
                       folds[i].heap.error.message);
-    summarise(result, folds, count);
+        if (folds[i].unseen_count > result->unseen_count)
+            result->unseen_count = folds[i].unseen_count;
+        lrnn_scores_free(&scores[i]);
+    }
+    lrnn_release(heap, scores, count * sizeof *scores);
     lrnn_release(heap, folds, count * sizeof *folds);
     return heap->error.status == LRNN_OK;
 }

@@ -22,13 +22,12 @@ bool lrnn_stratify(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrn
 bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings, bool has_groups);
 
 typedef struct {
-    lrnn_scores mean;                    /* over the folds, with the sums of their query counts and confusions */
-    double deviation[LRNN_METRIC_COUNT]; /* the standard deviation of the model's metrics */
-    uint32_t unseen_count;               /* the most embedded atoms that one fold's training did not reach */
+    lrnn_scores scores;    /* see lrnn_average_folds */
+    uint32_t unseen_count; /* the most embedded atoms that one fold's training did not reach */
 } lrnn_cv_result;
 
-/* The splits are those of each of the settings' repeats in turn, and each repeat has the next seed. The caller provides
- * the mean's `confusion`. The result, or the error, is the same for any number of threads. */
+/* The splits are those of each of the settings' repeats in turn, and each repeat has the next seed. The caller starts
+ * the scores. The result, or the error, is the same for any number of threads. */
 bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_parameters *start,
                          const lrnn_split *splits, uint32_t count, lrnn_objective objective,
                          const lrnn_settings *settings, lrnn_monitor *monitor);

@@ -125,17 +125,17 @@ bool lrnn_descent_follow(lrnn_descent *descent) {
 
 bool lrnn_descent_start(lrnn_descent *descent, lrnn_heap *heap, lrnn_parameters *parameters,
                         const lrnn_settings *settings, uint32_t query_count) {
-    *descent = (lrnn_descent){
-        .heap = heap,
-        .parameters = parameters,
-        .settings = *settings,
-        .total_steps = ((uint64_t)query_count + settings->batch - 1) / settings->batch * settings->epochs,
-        .rate = settings->rate,
-        .uses_adam = settings->method == LRNN_METHOD_ADAM || settings->method == LRNN_METHOD_ADAMW,
-        .has_schedule = settings->schedule != LRNN_RATE_CONSTANT || settings->warmup > 0,
-        .weight_count = LRNN_NONE,
-        .beta1_power = 1,
-        .beta2_power = 1};
+    *descent = (lrnn_descent){.heap = heap,
+                              .parameters = parameters,
+                              .settings = *settings,
+                              .total_steps =
+                                  ((uint64_t)query_count + settings->batch - 1) / settings->batch * settings->epochs,
+                              .rate = settings->rate,
+                              .uses_adam = lrnn_uses_adam(settings),
+                              .has_schedule = settings->schedule != LRNN_RATE_CONSTANT || settings->warmup > 0,
+                              .weight_count = LRNN_NONE,
+                              .beta1_power = 1,
+                              .beta2_power = 1};
     if (descent->uses_adam && settings->momentum > 0)
         return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "momentum goes with the optimizer sgd; Adam has its own");
     const char *names = settings->texts[LRNN_SETTING_FREEZE];
@@ -153,6 +153,25 @@ void lrnn_descent_stop(lrnn_descent *descent) {
     LRNN_FREE(descent->heap, descent->frozen);
     LRNN_FREE(descent->heap, descent->thawed);
     *descent = (lrnn_descent){0};
+}
+
+bool lrnn_check_moments(lrnn_descent *descent) {
+    const lrnn_parameters *parameters = descent->parameters;
+    const uint32_t real_size = parameters->model->real_size;
+    if (!descent->uses_adam || (descent->steps < 2 * descent->checked_steps && descent->steps != descent->total_steps))
+        return true;
+    descent->checked_steps = descent->steps;
+    for (uint32_t i = 0; i < descent->tensor_count; i++) {
+        const lrnn_tensor *tensor = &parameters->tensors.items[i];
+        for (uint32_t at = tensor->offset, end = at + lrnn_weight_extent(tensor->weight->shape); at < end; at++)
+            if (isinf(lrnn_get_real(descent->variance.items, at, real_size)))
+                return lrnn_fail(
+                    &descent->heap->error, LRNN_BAD_INPUT,
+                    "the gradient of the weight '%.200s' is too large for Adam to square; bring the values of "
+                    "facts and targets nearer to 1, or use --clip%s; if training diverged, lower the learning rate",
+                    lrnn_tensor_name(parameters, i), real_size == sizeof(float) ? " or compile with --double" : "");
+    }
+    return true;
 }
 
 /* ---- The pass before an update ---- */
@@ -199,9 +218,14 @@ static void adjust_gradient(lrnn_update *step, lrnn_descent *descent) {
     lrnn_add_up_shards(step, descent->parameters->model);
     if (descent->frozen.count)
         drop_frozen(step, descent);
-    adjustment by = {.scale = 1, .l1 = s->l1, .l2 = s->l2, .shrink = step->rate * s->decay, .momentum = s->momentum};
+    adjustment by = {.scale = 1,
+                     .l1 = s->l1 * descent->loss_scale,
+                     .l2 = s->l2 * descent->loss_scale,
+                     .shrink = step->rate * s->decay,
+                     .momentum = s->momentum};
     if (s->clip > 0)
-        by.scale = fmin(1, s->clip / sqrt((is_float ? squared_norm_in_floats : squared_norm_in_doubles)(step)));
+        by.scale = fmin(1, s->clip * descent->loss_scale /
+                               sqrt((is_float ? squared_norm_in_floats : squared_norm_in_doubles)(step)));
     if (by.scale < 1 || by.l1 + by.l2 + by.shrink + by.momentum > 0)
         (is_float ? adjust_in_floats : adjust_in_doubles)(step, by);
 }

@@ -16,13 +16,17 @@ typedef struct {
     lrnn_settings settings;
     uint64_t steps, total_steps; /* taken, and planned */
     double rate;                 /* of the last step */
-    bool masks_by_place;         /* it goes on from a checkpoint that has no keys for dropout: see lrnn_pass */
+    /* A power of two by which the caller multiplies gradients, to keep them far from Adam's epsilon and from overflow.
+     * Clipping and penalties allow for it. It is 0 until the first step sets it. */
+    double loss_scale;
+    bool masks_by_place; /* it goes on from a checkpoint that has no keys for dropout: see lrnn_pass */
 
     /* Private, but for checkpoints. */
     bool is_plain, uses_adam, has_schedule;
     uint32_t weight_count, tensor_count; /* that it has made room for */
     lrnn_reals mean, variance;           /* the first also serves momentum */
     double beta1_power, beta2_power;
+    uint64_t checked_steps;
     LRNN_ARRAY(uint16_t) frozen; /* lanes of each block; empty if nothing is */
     LRNN_ARRAY(lrnn_touch) thawed;
 } lrnn_descent;
@@ -45,6 +49,10 @@ void lrnn_add_up_shards(lrnn_update *step, const lrnn_model *model);
 /* Counts a step and an update. `step` comes with its gradient, touches and shards, and leaves ready for the model's
  * `update`. */
 void lrnn_prepare_update(lrnn_update *step, lrnn_descent *descent);
+
+/* Fails if one of Adam's variances has overflowed, which would stop its weight for good. It looks only each time that
+ * the steps have doubled, and after the last. */
+bool lrnn_check_moments(lrnn_descent *descent);
 
 /* Of the coming step, for one example. */
 static inline uint64_t lrnn_dropout_seed(const lrnn_descent *descent, uint32_t example) {

@@ -92,8 +92,9 @@ static bool run_epoch(lrnn_fitting *fit) {
     const uint32_t slice = batch < wanted ? wanted / batch * batch : batch;
     lrnn_progress *report = &fit->report;
     report->epoch = fit->epoch + 1;
-    if (fit->done == 0 && fit->settings->shuffles)
-        lrnn_shuffle(&fit->random, fit->order.queries.items, count);
+    if (fit->done == 0 && fit->settings->shuffles &&
+        !lrnn_course_shuffle(&fit->course, &fit->random, fit->order.queries.items, count))
+        return false;
     do {
         const uint32_t first = fit->done, left_of_slice = slice - first % slice;
         if (!train_towards(fit, count - first < left_of_slice ? count : first + left_of_slice))

@@ -87,14 +87,13 @@ static const lrnn_schedule *cut_own_cone(lrnn_learner *learner, uint32_t query) 
 }
 
 static bool seed_query(double *loss_sum, lrnn_learner *learner, const lrnn_query *query, const lrnn_output *output) {
-    double loss = 0, *slope = lrnn_worker_loss(&loss, &learner->worker, learner->loss, query, output);
-    if (slope && learner->weights) {
-        const double weight = learner->weights[query - learner->worker.dataset->queries];
-        loss *= weight;
-        for (uint32_t e = 0; e < query->size; e++)
-            slope[e] *= weight;
-    }
-    *loss_sum += loss;
+    const size_t index = (size_t)(query - learner->worker.dataset->queries);
+    double loss = 0,
+           *slope = lrnn_worker_loss(&loss, &learner->worker, lrnn_loss_at(learner->losses, index), query, output);
+    const double weight = learner->weights ? learner->weights[index] : 1, scale = weight * learner->descent->loss_scale;
+    for (uint32_t e = 0; slope && scale != 1 && e < query->size; e++)
+        slope[e] *= scale;
+    *loss_sum += weight * loss;
     if (slope && output)
         lrnn_seed(learner->worker.evaluator, output, slope);
     return slope != NULL;

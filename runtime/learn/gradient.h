@@ -19,7 +19,7 @@ lrnn_query_plan lrnn_plan_query(const lrnn_dataset *dataset, const lrnn_query *q
 typedef struct {
     lrnn_worker worker;
     const lrnn_descent *descent;
-    lrnn_loss loss;
+    const lrnn_losses *losses;
     const double *weights;  /* of the dataset's queries, or NULL */
     lrnn_query_plan *plans; /* one for each query of the dataset; threads share them, but never an example */
     lrnn_scheduler *scheduler;
@@ -34,7 +34,7 @@ typedef struct {
     size_t largest_to_keep;           /* in bytes */
 } lrnn_learner;
 
-/* The caller then sets `descent`, `loss`, `weights`, `plans` and `largest_to_keep`. Stop it even if this fails. */
+/* The caller then sets `descent`, `losses`, `weights`, `plans` and `largest_to_keep`. Stop it even if this fails. */
 bool lrnn_learner_start(lrnn_learner *learner, const lrnn_heap *parent, const lrnn_model *model,
                         const lrnn_dataset *dataset);
 void lrnn_learner_stop(lrnn_learner *learner);

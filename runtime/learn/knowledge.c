@@ -17,12 +17,15 @@ void lrnn_knowledge_free(lrnn_knowledge *knowledge) {
     LRNN_FREE(heap, knowledge->gap_starts);
 }
 
-/* The names point into the query's text. */
-static bool read_constants(lrnn_text *names, lrnn_reader *reader, const lrnn_query *query) {
+const lrnn_atom *lrnn_read_query(lrnn_reader *reader, const lrnn_query *query) {
     const lrnn_chunk chunk = {
         .name = "a query", .text = (char *)query->text, .length = strlen(query->text), .line = 1, .column = 1};
     lrnn_read_body(reader, &chunk, &(lrnn_statement){.end = chunk.length, .line = 1});
-    const lrnn_atom *atom = lrnn_next_fact(reader);
+    return lrnn_next_fact(reader);
+}
+
+static bool read_constants(lrnn_text *names, lrnn_reader *reader, const lrnn_query *query) {
+    const lrnn_atom *atom = lrnn_read_query(reader, query);
     for (uint32_t i = 0; atom && i < atom->arity; i++)
         names[i] = atom->terms[i].name;
     return atom != NULL;

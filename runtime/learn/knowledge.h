@@ -55,7 +55,10 @@ static inline bool lrnn_is_filler(lrnn_fillers fillers, uint32_t constant) {
     return false;
 }
 
-/* Asks a grounder one of a dataset's queries, which keeps only its text. */
+/* A dataset keeps only the text of a query. This reads it again, into names that point into it. NULL on failure. */
+const lrnn_atom *lrnn_read_query(lrnn_reader *reader, const lrnn_query *query);
+
+/* Asks a grounder one of a dataset's queries. */
 bool lrnn_ask_again(lrnn_grounder *grounder, lrnn_reader *reader, const lrnn_model *model, const lrnn_query *query);
 
 #endif

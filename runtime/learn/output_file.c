@@ -281,7 +281,7 @@ bool lrnn_commit_outputs(lrnn_output_file *outputs, size_t count, lrnn_error *er
     return is_done;
 }
 
-bool lrnn_replace_file(lrnn_error *error, const char *path, const lrnn_file_kind *kind, const lrnn_chunk *chunks,
+bool lrnn_replace_file(lrnn_error *error, const char *path, const lrnn_file_kind *kind, const lrnn_piece *chunks,
                        size_t chunk_count) {
     lrnn_output_file output;
     bool is_going = lrnn_open_output(&output, error, path, kind);

@@ -31,9 +31,9 @@ bool lrnn_check_writable(lrnn_error *error, const char *path, const lrnn_file_ki
 typedef struct {
     const void *bytes;
     size_t size;
-} lrnn_chunk;
+} lrnn_piece;
 
-bool lrnn_replace_file(lrnn_error *error, const char *path, const lrnn_file_kind *kind, const lrnn_chunk *chunks,
+bool lrnn_replace_file(lrnn_error *error, const char *path, const lrnn_file_kind *kind, const lrnn_piece *chunks,
                        size_t chunk_count);
 
 /* ---- The same in steps, for files that are long or belong together ---- */

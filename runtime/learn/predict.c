@@ -27,6 +27,22 @@ static const lrnn_query *query_at(const prediction *p, uint32_t position) {
     return &p->job->dataset->queries[p->queries ? p->queries[position] : position];
 }
 
+static bool read_query(const prediction *p, lrnn_worker *worker, uint32_t position, const lrnn_output *output) {
+    const lrnn_dataset *dataset = p->job->dataset;
+    const lrnn_query *query = query_at(p, position);
+    const size_t start = p->starts[position];
+    if (p->values &&
+        !lrnn_worker_read(p->values + start, worker, query, output, dataset->examples[query->example].number))
+        return false;
+    if (p->job->arguments)
+        lrnn_worker_read_argument(p->job->arguments + start, worker, query, output);
+    if (!p->losses)
+        return true;
+    const lrnn_loss loss = lrnn_loss_at(&p->job->losses, (size_t)(query - dataset->queries));
+    p->losses[position] = 0;
+    return lrnn_worker_loss(&p->losses[position], worker, loss, query, output) != NULL;
+}
+
 static bool predict_group(const prediction *p, lrnn_worker *worker, const lrnn_group *group) {
     const lrnn_schedule *schedule = NULL;
     if (!lrnn_is_here(p->job->dataset, query_at(p, group->first)))
@@ -39,16 +55,13 @@ static bool predict_group(const prediction *p, lrnn_worker *worker, const lrnn_g
                 schedule = lrnn_network_schedule(p->job->dataset->examples[group->example].network);
                 if (!lrnn_worker_forward(worker, schedule, query))
                     return false;
+                if (p->job->arguments && !lrnn_compute_arguments(worker->evaluator))
+                    return false;
             }
             output = &lrnn_outputs(schedule)[query->output];
         }
-        if (p->values)
-            lrnn_worker_read(p->values + p->starts[position], worker, query, output);
-        if (p->losses) {
-            p->losses[position] = 0;
-            if (!lrnn_worker_loss(&p->losses[position], worker, p->job->loss, query, output))
-                return false;
-        }
+        if (!read_query(p, worker, position, output))
+            return false;
     }
     return true;
 }
@@ -95,13 +108,19 @@ static bool predict_groups(prediction *p, lrnn_heap *heap) {
 /* Each number comes from one rank, and is zero on the others. */
 static bool predict_in_team(prediction *p, lrnn_heap *heap, uint32_t count) {
     lrnn_team *team = p->job->dataset->team;
-    const size_t size = p->values ? p->starts[count - 1] + query_at(p, count - 1)->size : 0;
-    if (p->values)
-        memset(p->values, 0, size * sizeof *p->values);
-    if (p->losses)
-        memset(p->losses, 0, count * sizeof *p->losses);
-    return predict_groups(p, heap) && lrnn_reduce(team, &heap->error, p->values, size, LRNN_ADD_DOUBLES) &&
-           lrnn_reduce(team, &heap->error, p->losses, p->losses ? count : 0, LRNN_ADD_DOUBLES);
+    const size_t size = p->starts[count - 1] + query_at(p, count - 1)->size;
+    const struct {
+        double *numbers;
+        size_t count;
+    } results[] = {{p->values, size}, {p->job->arguments, size}, {p->losses, count}};
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++)
+        if (results[i].numbers)
+            memset(results[i].numbers, 0, results[i].count * sizeof(double));
+    bool is_going = predict_groups(p, heap);
+    for (size_t i = 0; is_going && i < sizeof results / sizeof *results; i++)
+        is_going = !results[i].numbers ||
+                   lrnn_reduce(team, &heap->error, results[i].numbers, results[i].count, LRNN_ADD_DOUBLES);
+    return is_going;
 }
 
 bool lrnn_predict(double *values, double *losses, lrnn_heap *heap, const lrnn_prediction *job, const uint32_t *queries,

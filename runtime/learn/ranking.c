@@ -24,12 +24,26 @@ typedef struct {
     LRNN_ARRAY(contest) contests;
 } tournament;
 
-/* Logits are compared where both have them, since their sigmoids tie once they saturate. */
+static int compare_numbers(double a, double b) {
+    return (a > b) - (a < b);
+}
+
+/* What cannot be derived comes last. Equal values go by their margins, as under the curves of learn/metrics.h. */
 static int compare_outputs(const lrnn_evaluator *evaluator, const lrnn_output *a, const lrnn_output *b) {
-    double first, second;
-    (a->link == b->link ? lrnn_read_stored : lrnn_read_output)(&first, evaluator, a);
-    (a->link == b->link ? lrnn_read_stored : lrnn_read_output)(&second, evaluator, b);
-    return (first > second) - (first < second);
+    if (a->value == LRNN_NONE || b->value == LRNN_NONE)
+        return (a->value != LRNN_NONE) - (b->value != LRNN_NONE);
+    const lrnn_output *outputs[] = {a, b};
+    double values[2], margins[2];
+    for (int i = 0; i < 2; i++) /* two logits need no sigmoid */
+        (a->link == b->link ? lrnn_read_stored : lrnn_read_output)(&values[i], evaluator, outputs[i]);
+    if (values[0] != values[1])
+        return compare_numbers(values[0], values[1]);
+    for (int i = 0; i < 2; i++) {
+        double argument;
+        lrnn_read_argument(&argument, evaluator, outputs[i]);
+        lrnn_find_margins(&margins[i], &values[i], &argument, 1, LRNN_LINK_NONE);
+    }
+    return compare_numbers(margins[0], margins[1]);
 }
 
 static bool play_tile(lrnn_inquiry *inquiry, contest *contests, uint32_t count, const uint32_t *candidates,
@@ -47,7 +61,7 @@ static bool play_tile(lrnn_inquiry *inquiry, contest *contests, uint32_t count, 
         }
     }
     const lrnn_schedule *schedule = lrnn_inquiry_forward(inquiry);
-    if (!schedule)
+    if (!schedule || !lrnn_compute_arguments(inquiry->evaluator))
         return false;
     const lrnn_output *own = lrnn_outputs(schedule);
     for (uint32_t i = 0; i < count; own += 1 + rivals[i++]) {
@@ -171,9 +185,9 @@ bool lrnn_rank(lrnn_scores *scores, lrnn_heap *heap, lrnn_parameters *parameters
     is_going = is_going && lrnn_close_knowledge(&t.knowledge) && lrnn_reserve_blanks(parameters, &heap->error) &&
                play_sides(&t, heap, settings);
     if (is_going) {
-        scores->query_count = queries->queries.count;
-        measure_ranks(scores->model, &t, false);
-        measure_ranks(scores->baseline, &t, true);
+        scores->mean.query_count = queries->queries.count;
+        measure_ranks(scores->mean.model, &t, false);
+        measure_ranks(scores->mean.baseline, &t, true);
     }
     lrnn_knowledge_free(&t.knowledge);
     LRNN_FREE(heap, t.atoms);

@@ -1,5 +1,6 @@
 /* Filtered ranks (Bordes and others, 2013): each true query against all the atoms that replace its first or its last
- * argument and are not known to be true. A tie counts as the mean of the ranks that it spans. */
+ * argument and are not known to be true. A tie counts as the mean of the ranks that it spans.
+ * Atoms that cannot be derived tie in the last place. */
 #ifndef LRNN_RANKING_H
 #define LRNN_RANKING_H
 

@@ -1,7 +1,6 @@
 #include "learn/sampling.h"
 
 #include "learn/inquiry.h"
-#include "learn/loss.h"
 
 #include <math.h>
 
@@ -14,6 +13,7 @@ enum {
 struct lrnn_sampler {
     lrnn_heap *heap;
     const lrnn_selection *queries;
+    const lrnn_losses *losses;
     const double *weights;
     lrnn_settings settings;
     lrnn_knowledge knowledge;
@@ -68,12 +68,14 @@ static bool start_inquiry(lrnn_sampler *sampler, lrnn_parameters *parameters, bo
 }
 
 lrnn_sampler *lrnn_sampler_new(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
-                               const double *weights, const lrnn_selection *training, const lrnn_settings *settings) {
+                               const lrnn_losses *losses, const double *weights, const lrnn_selection *training,
+                               const lrnn_settings *settings) {
     lrnn_sampler *sampler = lrnn_allocate(heap, sizeof *sampler);
     if (!sampler)
         return NULL;
     *sampler = (lrnn_sampler){.heap = heap,
                               .queries = queries,
+                              .losses = losses,
                               .weights = weights,
                               .settings = *settings,
                               .knowledge = {.heap = heap, .model = parameters->model},
@@ -177,7 +179,7 @@ static double weigh_group(lrnn_sampler *sampler, uint32_t query, const lrnn_outp
                           bool seeds) {
     static const double no = 0;
     lrnn_evaluator *evaluator = sampler->inquiry.evaluator;
-    const lrnn_loss kind = (lrnn_loss)sampler->settings.loss;
+    const lrnn_loss kind = lrnn_loss_at(sampler->losses, query);
     const double *target = sampler->queries->dataset->queries[query].target;
     const double weight = sampler->weights ? sampler->weights[query] : 1;
     double *stored = sampler->scratch.items, *slopes = stored + count, loss = 0;

@@ -4,6 +4,7 @@
 #define LRNN_SAMPLING_H
 
 #include "learn/descent.h"
+#include "learn/loss.h"
 #include "learn/random.h"
 #include "learn/selection.h"
 
@@ -13,7 +14,8 @@ typedef struct lrnn_sampler lrnn_sampler;
  * no `training`: the embedded atoms of all candidates then become known. To validate, pass the training queries, which
  * are no negatives either. It borrows all but these. NULL on failure. */
 lrnn_sampler *lrnn_sampler_new(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
-                               const double *weights, const lrnn_selection *training, const lrnn_settings *settings);
+                               const lrnn_losses *losses, const double *weights, const lrnn_selection *training,
+                               const lrnn_settings *settings);
 void lrnn_sampler_free(lrnn_sampler *sampler);
 
 /* All that one step leaves to the next. */

@@ -7,228 +7,322 @@
 #include <math.h>
 #include <string.h>
 
-static bool is_sound(const lrnn_outcomes *outcomes) {
-    return outcomes->heap->error.status == LRNN_OK;
+static bool is_sound(const lrnn_heap *heap) {
+    return heap->error.status == LRNN_OK;
 }
 
-/* ---- The objective ---- */
+/* ---- Room for the scores ---- */
 
-static void check_probabilities(lrnn_error *error, const lrnn_query *query) {
-    for (const double *target = query->target; target < query->target + query->size; target++)
-        if (*target < 0 || *target > 1)
-            lrnn_fail(error, LRNN_BAD_INPUT,
-                      "cross-entropy needs targets from 0 to 1, but the query %s on line %u has %g", query->text,
-                      query->line, *target);
+static size_t figure_count(const lrnn_scores *scores, uint32_t target) {
+    return 1 + (size_t)lrnn_scored_elements(scores->targets.list.items[target].task);
 }
 
-bool lrnn_choose_objective_of(lrnn_objective *objective, lrnn_outcomes *outcomes, const lrnn_loss *loss) {
-    lrnn_census census = {0};
-    bool has_link = false, lacks_link = false;
-    lrnn_outcome o;
-    for (uint64_t place = 0; is_sound(outcomes) && outcomes->read(&o, outcomes, &place, !loss && !lacks_link);) {
-        lrnn_count_targets(&census, o.query->target, o.query->size);
-        has_link |= o.link != LRNN_LINK_NONE;
-        lacks_link |= o.query->is_derivable && o.link == LRNN_LINK_NONE;
-        if (loss && *loss != LRNN_LOSS_MSE)
-            check_probabilities(&outcomes->heap->error, o.query);
-    }
-    const lrnn_task task = objective->task = lrnn_task_of_census(&census);
-    const bool suits_cross_entropy = task.kind != LRNN_REGRESSION && task.cut != 0 && has_link && !lacks_link;
-    objective->loss = loss ? *loss : suits_cross_entropy ? LRNN_LOSS_XENT : LRNN_LOSS_MSE;
-    return is_sound(outcomes);
+static size_t confusion_bytes(const lrnn_scores *scores, uint32_t target) {
+    return lrnn_confusion_size(scores->targets.list.items[target].task) * sizeof(uint32_t);
 }
 
-/* ---- The baseline: under each loss, the best constant for queries of one size is their mean target ---- */
-
-typedef struct {
-    uint32_t size, count;
-    bool is_categorical; /* cross-entropy takes these queries as a choice of one element */
-    double *mean;        /* followed by its logits */
-} constant_guess;
-
-typedef struct {
-    lrnn_outcomes *outcomes;
-    lrnn_loss loss;
-    LRNN_ARRAY(constant_guess) guesses; /* by size */
-    LRNN_ARRAY(double) scratch;         /* twice the largest size */
-    lrnn_meter model, baseline;
-} scoring;
-
-/* Adds it if it is new. NULL if memory runs out. */
-static constant_guess *guess_for(scoring *s, uint32_t size) {
-    lrnn_heap *heap = s->outcomes->heap;
-    uint32_t at = 0;
-    while (at < s->guesses.count && s->guesses.items[at].size < size)
-        at++;
-    if (at < s->guesses.count && s->guesses.items[at].size == size)
-        return &s->guesses.items[at];
-    if (!LRNN_RESERVE(heap, s->guesses, s->guesses.count + 1) || !LRNN_RESERVE(heap, s->scratch, 2 * (size_t)size))
-        return NULL;
-    constant_guess *guess = &s->guesses.items[at];
-    memmove(guess + 1, guess, (s->guesses.count++ - at) * sizeof *guess);
-    *guess = (constant_guess){size, 0, s->loss == LRNN_LOSS_LOGITS && size > 1,
-                              lrnn_allocate(heap, 2 * sizeof(double) * size)};
-    return guess->mean ? guess : NULL;
+static void clear_figures(lrnn_figures *figures) {
+    figures->query_count = 0;
+    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++)
+        figures->model[metric] = figures->baseline[metric] = figures->deviation[metric] = NAN;
 }
 
-static bool survey_targets(scoring *s) {
-    lrnn_outcome o;
-    for (uint64_t place = 0; s->outcomes->read(&o, s->outcomes, &place, s->loss == LRNN_LOSS_XENT);) {
-        const lrnn_query *query = o.query;
-        constant_guess *guess = guess_for(s, query->size);
-        if (!guess)
-            return false;
-        guess->is_categorical |= s->loss == LRNN_LOSS_XENT && o.link == LRNN_LINK_SOFTMAX;
-        guess->count++;
-        for (uint32_t k = 0; k < query->size; k++)
-            guess->mean[k] += query->target[k];
-        lrnn_meter_preview(&s->model, query->target, query->size);
-        lrnn_meter_preview(&s->baseline, query->target, query->size);
-    }
-    for (uint32_t i = 0; i < s->guesses.count; i++) {
-        const constant_guess *guess = &s->guesses.items[i];
-        for (uint32_t k = 0; k < guess->size; k++)
-            guess->mean[guess->size + k] = log(fmax(guess->mean[k] /= guess->count, DBL_MIN));
-    }
-    return is_sound(s->outcomes);
-}
-
-static double loss_from(scoring *s, const double *stored, const lrnn_query *query, lrnn_loss loss, lrnn_link link) {
-    double *output = memcpy(s->scratch.items, stored, query->size * sizeof *stored);
-    return lrnn_query_loss(output + query->size, output, loss, query->target, query->size, link);
-}
-
-static bool sum_baseline_loss(double *sum, scoring *s) {
-    const lrnn_loss loss = s->loss == LRNN_LOSS_MSE ? s->loss : LRNN_LOSS_XENT;
-    lrnn_outcome o;
-    for (uint32_t i = 0; i < s->guesses.count; i++) {
-        const constant_guess *guess = &s->guesses.items[i];
-        for (uint64_t place = 0; s->outcomes->read(&o, s->outcomes, &place, false);)
-            if (o.query->size == guess->size)
-                *sum += guess->is_categorical
-                            ? loss_from(s, guess->mean + guess->size, o.query, loss, LRNN_LINK_SOFTMAX)
-                            : loss_from(s, guess->mean, o.query, loss, LRNN_LINK_NONE);
-    }
-    return is_sound(s->outcomes);
-}
-
-/* ---- Scores ---- */
-
-static double loss_of(scoring *s, const lrnn_outcome *o) {
-    if (o->loss)
-        return *o->loss;
-    const lrnn_float_mode mode = lrnn_flush_denormals();
-    const double loss = loss_from(s, o->stored, o->query, s->loss, o->link);
-    lrnn_restore_float_mode(mode);
-    return loss;
-}
-
-static bool measure_outcomes(lrnn_scores *scores, scoring *s) {
-    double loss_sum = 0, baseline_sum = 0;
-    lrnn_outcome o;
-    scores->query_count = 0;
-    for (uint64_t place = 0; s->outcomes->read(&o, s->outcomes, &place, false); scores->query_count++) {
-        const lrnn_query *query = o.query;
-        const constant_guess *guess = guess_for(s, query->size);
-        loss_sum += loss_of(s, &o);
-        if (!guess || !lrnn_meter_add(&s->model, o.value, query->target, query->size) ||
-            !lrnn_meter_add(&s->baseline, guess->mean, query->target, query->size))
-            return false;
-    }
-    if (!sum_baseline_loss(&baseline_sum, s))
+/* `whole` lends its confusions, or is NULL. */
+static bool make_room(lrnn_scores *scores, const lrnn_scores *whole) {
+    lrnn_heap *heap = scores->targets.heap;
+    clear_figures(&scores->mean);
+    if (!LRNN_RESERVE(heap, scores->of_targets, scores->targets.list.count))
         return false;
-    scores->model[LRNN_METRIC_LOSS] = loss_sum / scores->query_count;
-    scores->baseline[LRNN_METRIC_LOSS] = baseline_sum / scores->query_count;
-    return lrnn_meter_read(scores->model, &s->model) && lrnn_meter_read(scores->baseline, &s->baseline);
+    for (uint32_t t = 0; t < scores->targets.list.count; t++) {
+        lrnn_target_scores *own = &scores->of_targets.items[scores->of_targets.count++];
+        own->figures = lrnn_allocate(heap, figure_count(scores, t) * sizeof *own->figures);
+        own->confusion = whole ? whole->of_targets.items[t].confusion : lrnn_allocate(heap, confusion_bytes(scores, t));
+        if (!own->figures || !own->confusion)
+            return false;
+        for (size_t i = 0; i < figure_count(scores, t); i++)
+            clear_figures(&own->figures[i]);
+    }
+    return true;
 }
 
-bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective) {
-    lrnn_heap *heap = outcomes->heap;
-    scoring s = {.outcomes = outcomes, .loss = objective.loss};
-    lrnn_task on_outputs = objective.task;
-    if (objective.loss == LRNN_LOSS_LOGITS)
+bool lrnn_scores_start_of(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective) {
+    *scores = (lrnn_scores){.targets = lrnn_no_targets(outcomes->heap, outcomes->model)};
+    if (objective.task.kind != LRNN_RANKS_ONLY && !lrnn_survey_targets(&scores->targets, outcomes, objective.loss))
+        return false;
+    if (objective.target_count == 1 && scores->targets.list.count == 1) /* it may be of more queries than these */
+        scores->targets.list.items->task = objective.task;
+    return make_room(scores, NULL);
+}
+
+bool lrnn_scores_start(lrnn_scores *scores, lrnn_heap *heap, const lrnn_selection *queries, lrnn_objective objective) {
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
+    return lrnn_scores_start_of(scores, &selected.outcomes, objective);
+}
+
+bool lrnn_scores_start_fold(lrnn_scores *fold, lrnn_heap *heap, const lrnn_scores *whole) {
+    *fold = (lrnn_scores){.targets = lrnn_no_targets(heap, whole->targets.model), .borrows_confusions = true};
+    return lrnn_copy_targets(&fold->targets, &whole->targets) && make_room(fold, whole);
+}
+
+void lrnn_scores_free(lrnn_scores *scores) {
+    lrnn_heap *heap = scores->targets.heap;
+    if (!heap)
+        return;
+    for (uint32_t t = 0; t < scores->of_targets.count; t++) {
+        const lrnn_target_scores *own = &scores->of_targets.items[t];
+        lrnn_release(heap, own->figures, figure_count(scores, t) * sizeof *own->figures);
+        if (!scores->borrows_confusions)
+            lrnn_release(heap, own->confusion, confusion_bytes(scores, t));
+    }
+    LRNN_FREE(heap, scores->of_targets);
+    lrnn_targets_free(&scores->targets);
+}
+
+/* ---- Means ---- */
+
+static void average_targets(lrnn_scores *scores) {
+    lrnn_mean either = {0};
+    scores->mean.query_count = 0;
+    for (uint32_t t = 0; t < scores->of_targets.count; t++) {
+        const lrnn_figures *figures = scores->of_targets.items[t].figures;
+        scores->mean.query_count += figures->query_count;
+        lrnn_mean_add(&either, figures->model[LRNN_METRIC_ACCURACY]);
+        lrnn_mean_add(&either, figures->model[LRNN_METRIC_R2]);
+    }
+    scores->mean.model[LRNN_METRIC_ACCURACY_OR_R2] = lrnn_mean_of(either);
+    for (int metric = 0; metric < LRNN_METRIC_MRR; metric++) {
+        lrnn_mean model = {0}, baseline = {0};
+        for (uint32_t t = 0; t < scores->of_targets.count; t++) {
+            lrnn_mean_add(&model, scores->of_targets.items[t].figures->model[metric]);
+            lrnn_mean_add(&baseline, scores->of_targets.items[t].figures->baseline[metric]);
+        }
+        scores->mean.model[metric] = lrnn_mean_of(model);
+        scores->mean.baseline[metric] = lrnn_mean_of(baseline);
+    }
+}
+
+/* Figures number `index` of a target, or the mean if that is LRNN_NONE. */
+static const lrnn_figures *figures_at(const lrnn_scores *scores, uint32_t target, size_t index) {
+    return target == LRNN_NONE ? &scores->mean : &scores->of_targets.items[target].figures[index];
+}
+
+static lrnn_figures mean_of_folds(const lrnn_scores *folds, uint32_t count, uint32_t target, size_t index) {
+    lrnn_figures mean = {0};
+    for (uint32_t i = 0; i < count; i++)
+        mean.query_count += figures_at(&folds[i], target, index)->query_count;
+    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++) {
+        lrnn_mean model = {0}, baseline = {0}, variance = {0};
+        for (uint32_t i = 0; i < count; i++) {
+            lrnn_mean_add(&model, figures_at(&folds[i], target, index)->model[metric]);
+            lrnn_mean_add(&baseline, figures_at(&folds[i], target, index)->baseline[metric]);
+        }
+        for (uint32_t i = 0; i < count; i++)
+            lrnn_mean_add(&variance, pow(figures_at(&folds[i], target, index)->model[metric] - lrnn_mean_of(model), 2));
+        mean.model[metric] = lrnn_mean_of(model);
+        mean.baseline[metric] = lrnn_mean_of(baseline);
+        mean.deviation[metric] = sqrt(lrnn_mean_of(variance));
+    }
+    return mean;
+}
+
+void lrnn_average_folds(lrnn_scores *whole, const lrnn_scores *folds, uint32_t count) {
+    whole->mean = mean_of_folds(folds, count, LRNN_NONE, 0);
+    for (uint32_t t = 0; t < whole->of_targets.count; t++)
+        for (size_t i = 0; i < figure_count(whole, t); i++)
+            whole->of_targets.items[t].figures[i] = mean_of_folds(folds, count, t, i);
+    /* A target counts as much as any other, even if some folds leave its metric undefined. */
+    if (whole->of_targets.count > 0)
+        average_targets(whole);
+}
+
+/* ---- Measuring one target ---- */
+
+/* Under each loss, the best constant is the mean target. That is the baseline. */
+enum { MEAN, KNOWN, LOGIT, OUTPUT, SLOPE, MARGIN, ROW_COUNT };
+
+typedef struct {
+    lrnn_target target;
+    lrnn_meter model, baseline;
+    double *rows; /* ROW_COUNT of them, as wide as the target */
+    uint32_t query_count;
+    double loss_sum, baseline_sum;
+} tally;
+
+static double *row_of(const tally *t, int row) {
+    return t->rows + (size_t)row * t->target.task.width;
+}
+
+static bool start_tally(tally *t, lrnn_heap *heap, const lrnn_target *target, uint32_t *confusion) {
+    lrnn_task on_outputs = target->task;
+    if (lrnn_takes_logits(target->loss))
         on_outputs.cut = 0;
-    lrnn_meter_start(&s.model, heap, on_outputs, outcomes->spills);
-    lrnn_meter_start(&s.baseline, heap, objective.task, outcomes->spills);
-    s.model.confusion = scores->confusion;
-    const bool is_done = is_sound(outcomes) && survey_targets(&s) && measure_outcomes(scores, &s);
-    lrnn_meter_free(&s.model);
-    lrnn_meter_free(&s.baseline);
-    for (uint32_t i = 0; i < s.guesses.count; i++)
-        lrnn_release(heap, s.guesses.items[i].mean, 2 * sizeof(double) * s.guesses.items[i].size);
-    LRNN_FREE(heap, s.guesses);
-    LRNN_FREE(heap, s.scratch);
-    return is_done;
+    t->target = *target;
+    t->rows = lrnn_allocate(heap, ROW_COUNT * sizeof(double) * target->task.width);
+    lrnn_meter_start(&t->model, heap, on_outputs);
+    lrnn_meter_start(&t->baseline, heap, target->task);
+    t->model.confusion = confusion;
+    return is_sound(heap);
+}
+
+static void free_tally(tally *t, lrnn_heap *heap) {
+    lrnn_meter_free(&t->model);
+    lrnn_meter_free(&t->baseline);
+    lrnn_release(heap, t->rows, ROW_COUNT * sizeof(double) * t->target.task.width);
+}
+
+static void preview_target(tally *t, const double *target) {
+    for (uint32_t e = 0; e < t->target.task.width; e++) {
+        row_of(t, MEAN)[e] += isnan(target[e]) ? 0 : target[e];
+        row_of(t, KNOWN)[e] += !isnan(target[e]);
+    }
+    lrnn_meter_preview(&t->model, target);
+    lrnn_meter_preview(&t->baseline, target);
+}
+
+static void settle_baseline(tally *t) {
+    for (uint32_t e = 0; e < t->target.task.width; e++) {
+        row_of(t, MEAN)[e] /= fmax(row_of(t, KNOWN)[e], 1);
+        row_of(t, LOGIT)[e] = log(fmax(row_of(t, MEAN)[e], DBL_MIN));
+    }
+}
+
+static double loss_from(tally *t, const double *stored, const double *target, lrnn_loss loss, lrnn_link link) {
+    const uint32_t size = t->target.task.width;
+    double *output = memcpy(row_of(t, OUTPUT), stored, size * sizeof *stored);
+    return lrnn_query_loss(row_of(t, SLOPE), output, loss, target, size, link);
+}
+
+static double baseline_loss(tally *t, const double *target) {
+    const lrnn_loss loss = t->target.loss;
+    const bool chooses_one =
+        loss == LRNN_LOSS_LOGITS ? t->target.task.width > 1 : loss == LRNN_LOSS_XENT && t->target.has_softmax;
+    if (chooses_one)
+        return loss_from(t, row_of(t, LOGIT), target, LRNN_LOSS_XENT, LRNN_LINK_SOFTMAX);
+    return loss_from(t, row_of(t, MEAN), target, loss == LRNN_LOSS_MSE ? loss : LRNN_LOSS_XENT, LRNN_LINK_NONE);
+}
+
+static bool add_outcome(tally *t, const lrnn_outcome *o) {
+    const double *target = o->query->target;
+    t->query_count++;
+    t->loss_sum += loss_from(t, o->link == LRNN_LINK_NONE ? o->value : o->argument, target, t->target.loss, o->link);
+    t->baseline_sum += baseline_loss(t, target);
+    lrnn_find_margins(row_of(t, MARGIN), o->value, o->argument, o->query->size, o->link);
+    const lrnn_guess guess = {o->value, row_of(t, MARGIN), .is_underivable = !o->query->is_derivable};
+    return lrnn_meter_add(&t->model, guess, target) &&
+           lrnn_meter_add(&t->baseline, (lrnn_guess){.values = row_of(t, MEAN)}, target);
+}
+
+static void read_tally(lrnn_figures *figures, const tally *t) {
+    if (t->query_count == 0)
+        return;
+    figures->query_count = t->query_count;
+    lrnn_meter_read(figures->model, &t->model);
+    lrnn_meter_read(figures->baseline, &t->baseline);
+    figures->model[LRNN_METRIC_LOSS] = t->loss_sum / t->query_count;
+    figures->baseline[LRNN_METRIC_LOSS] = t->baseline_sum / t->query_count;
+    for (uint32_t e = 0; e < lrnn_scored_elements(t->target.task); e++) {
+        figures[1 + e].query_count = (uint32_t)row_of(t, KNOWN)[e];
+        lrnn_meter_read_column(figures[1 + e].model, &t->model, e);
+        lrnn_meter_read_column(figures[1 + e].baseline, &t->baseline, e);
+    }
+}
+
+/* ---- Measuring all targets ---- */
+
+/* NULL on failure. */
+static tally *tally_for(tally *tallies, lrnn_scores *scores, const lrnn_query *query) {
+    const uint32_t target = lrnn_find_target(&scores->targets, query);
+    if (target < scores->of_targets.count)
+        return &tallies[target];
+    lrnn_fail(&scores->targets.heap->error, LRNN_BAD_INPUT, "%.200s is none of the queries that set the tasks",
+              query->text);
+    return NULL;
+}
+
+static bool fill_tallies(tally *tallies, lrnn_scores *scores, lrnn_outcomes *outcomes) {
+    lrnn_outcome o;
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, false);) {
+        tally *t = tally_for(tallies, scores, o.query);
+        if (!t)
+            return false;
+        preview_target(t, o.query->target);
+    }
+    for (uint32_t t = 0; t < scores->of_targets.count; t++)
+        settle_baseline(&tallies[t]);
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, true);) {
+        tally *t = tally_for(tallies, scores, o.query);
+        if (!t || !add_outcome(t, &o))
+            return false;
+    }
+    return is_sound(outcomes->heap);
+}
+
+bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes) {
+    lrnn_heap *heap = outcomes->heap;
+    const uint32_t count = scores->of_targets.count;
+    tally *tallies = lrnn_allocate(heap, count * sizeof *tallies);
+    if (!tallies)
+        return false;
+    lrnn_curves curves = lrnn_no_curves(heap, outcomes->spills);
+    bool is_going = true;
+    for (uint32_t t = 0; is_going && t < count; t++) {
+        is_going =
+            start_tally(&tallies[t], heap, &scores->targets.list.items[t], scores->of_targets.items[t].confusion);
+        is_going = is_going && lrnn_draw_curves(&curves, &tallies[t].model);
+        is_going = is_going && lrnn_draw_curves(&curves, &tallies[t].baseline);
+    }
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    is_going = is_going && fill_tallies(tallies, scores, outcomes);
+    lrnn_restore_float_mode(mode);
+    is_going = is_going && lrnn_measure_curves(&curves);
+    for (uint32_t t = 0; t < count; t++) {
+        if (is_going)
+            read_tally(scores->of_targets.items[t].figures, &tallies[t]);
+        free_tally(&tallies[t], heap);
+    }
+    average_targets(scores);
+    lrnn_curves_free(&curves);
+    lrnn_release(heap, tallies, count * sizeof *tallies);
+    return is_going;
 }
 
 /* ---- Queries of a dataset ---- */
 
-typedef struct {
-    lrnn_outcomes outcomes; /* first, so that it leads back here */
-    const lrnn_selection *queries;
-    const double *values, *losses; /* NULL until they are predicted */
-    size_t value_place;
-} selected_outcomes;
-
-/* A link is looked up only if it is needed, as its network may be on disk. */
-static bool read_selected(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place, bool needs_link) {
-    selected_outcomes *self = (selected_outcomes *)outcomes;
-    if (*place == self->queries->queries.count)
-        return false;
-    const uint32_t index = (uint32_t)(*place)++;
-    const lrnn_query *query = lrnn_selected(self->queries, index);
-    const size_t first = index ? self->value_place : 0;
-    *outcome = (lrnn_outcome){.query = query,
-                              .link = needs_link ? lrnn_query_link(self->queries->dataset, query) : LRNN_LINK_NONE};
-    if (self->values) {
-        outcome->value = self->values + first;
-        outcome->loss = self->losses + index;
-    }
-    self->value_place = first + query->size;
-    return true;
+static lrnn_prediction prediction_of(const lrnn_parameters *parameters, const lrnn_selection *queries,
+                                     uint32_t threads) {
+    return (lrnn_prediction){
+        .model = parameters->model, .weights = parameters->values, .dataset = queries->dataset, .threads = threads};
 }
 
-bool lrnn_choose_objective(lrnn_objective *objective, lrnn_heap *heap, const lrnn_selection *queries,
-                           const lrnn_loss *loss) {
-    selected_outcomes selected = {.outcomes = {read_selected, heap, false}, .queries = queries};
-    return lrnn_choose_objective_of(objective, &selected.outcomes, loss);
-}
-
-static bool predict_selected(double *values, double *losses, lrnn_heap *heap, const lrnn_parameters *parameters,
-                             const lrnn_selection *queries, lrnn_loss loss, uint32_t threads) {
-    const lrnn_prediction job = {.model = parameters->model,
-                                 .weights = parameters->values,
-                                 .dataset = queries->dataset,
-                                 .threads = threads,
-                                 .loss = loss};
-    return lrnn_predict(values, losses, heap, &job, queries->queries.items, queries->queries.count);
-}
-
-bool lrnn_mean_loss(double *mean, double *values, lrnn_heap *heap, const lrnn_parameters *parameters,
-                    const lrnn_selection *queries, const double *weights, lrnn_loss loss, uint32_t threads) {
-    const uint32_t count = queries->queries.count;
-    double *losses = lrnn_allocate(heap, count * sizeof *losses), sum = 0;
-    const bool is_done = losses && predict_selected(values, losses, heap, parameters, queries, loss, threads);
-    for (uint32_t i = 0; is_done && i < count; i++)
-        sum += losses[i] * (weights ? weights[queries->queries.items[i]] : 1);
-    *mean = sum / count;
-    lrnn_release(heap, losses, count * sizeof *losses);
-    return is_done;
-}
-
-bool lrnn_score(lrnn_scores *scores, lrnn_heap *heap, const lrnn_parameters *parameters, const lrnn_selection *queries,
-                lrnn_objective objective, uint32_t threads) {
-    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++)
-        scores->model[metric] = scores->baseline[metric] = NAN;
-    if (objective.task.kind == LRNN_RANKS_ONLY)
+bool lrnn_score(lrnn_scores *scores, const lrnn_parameters *parameters, const lrnn_selection *queries,
+                uint32_t threads) {
+    if (scores->of_targets.count == 0)
         return true;
-    const size_t size = lrnn_selected_size(queries), bytes = (size + queries->queries.count) * sizeof(double);
-    double *values = lrnn_allocate(heap, bytes);
+    lrnn_heap *heap = scores->targets.heap;
+    const size_t size = lrnn_selected_size(queries);
+    double *values = lrnn_allocate(heap, 2 * size * sizeof *values);
     if (!values)
         return false;
-    selected_outcomes selected = {{read_selected, heap, false}, queries, values, values + size, 0};
-    const bool is_done = predict_selected(values, values + size, heap, parameters, queries, objective.loss, threads) &&
-                         lrnn_score_outcomes(scores, &selected.outcomes, objective);
-    lrnn_release(heap, values, bytes);
+    lrnn_prediction job = prediction_of(parameters, queries, threads);
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
+    selected.values = values;
+    selected.arguments = job.arguments = values + size;
+    const bool is_done = lrnn_predict(values, NULL, heap, &job, queries->queries.items, queries->queries.count) &&
+                         lrnn_score_outcomes(scores, &selected.outcomes);
+    lrnn_release(heap, values, 2 * size * sizeof *values);
     return is_done;
+}
+
+bool lrnn_query_losses(double *losses, lrnn_heap *heap, const lrnn_parameters *parameters,
+                       const lrnn_selection *queries, lrnn_loss loss, uint32_t threads) {
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
+    lrnn_targets targets = lrnn_no_targets(heap, selected.outcomes.model);
+    lrnn_prediction job = prediction_of(parameters, queries, threads);
+    job.losses.common = loss;
+    bool is_going = loss != LRNN_LOSS_MIXED || lrnn_survey_targets(&targets, &selected.outcomes, loss);
+    is_going = is_going && lrnn_assign_losses(&job.losses, &targets, queries);
+    is_going = is_going && lrnn_predict(NULL, losses, heap, &job, queries->queries.items, queries->queries.count);
+    LRNN_FREE(heap, job.losses.each);
+    lrnn_targets_free(&targets);
+    return is_going;
 }

@@ -3,20 +3,24 @@
 #include <math.h>
 #include <stdio.h>
 
+lrnn_place lrnn_place_in(const lrnn_data_files *files, uint32_t line) {
+    lrnn_place place;
+    snprintf(place.text, sizeof place.text, "%.280s:%u", files->queries ? files->queries : files->examples, line);
+    return place;
+}
+
 lrnn_place lrnn_place_of(const lrnn_selection *selection, uint32_t index) {
     const lrnn_dataset *dataset = selection->dataset;
     const lrnn_query *query = lrnn_selected(selection, index);
     const lrnn_data_files *files = selection->origin->files;
-    lrnn_place place;
     if (!files) {
+        lrnn_place place;
         snprintf(place.text, sizeof place.text, "<tables>, example %u", dataset->examples[query->example].number - 1);
         return place;
     }
     for (const lrnn_part *part = dataset->parts; selection->queries.items[index] >= part->first + part->count; part++)
         files++;
-    snprintf(place.text, sizeof place.text, "%.280s:%u", files->queries ? files->queries : files->examples,
-             query->line);
-    return place;
+    return lrnn_place_in(files, query->line);
 }
 
 bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *queries, size_t count) {

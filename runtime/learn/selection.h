@@ -32,6 +32,7 @@ typedef struct {
 
 /* Of a query, for a message: its file and line, or else the number that the caller gave its example. */
 lrnn_place lrnn_place_of(const lrnn_selection *selection, uint32_t index);
+lrnn_place lrnn_place_in(const lrnn_data_files *files, uint32_t line);
 
 /* Adds `count` queries; NULL stands for those from 0. False if memory runs out. */
 bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *queries, size_t count);

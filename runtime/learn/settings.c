@@ -62,10 +62,10 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
                               FIELD(shuffles),
                               CHOICES("false", "true")},
     [LRNN_SETTING_LOSS] = {.info = {"loss", "NAME", LRNN_FOR_TRAINING | LRNN_FOR_SCORING,
-                                    "mse, xent, logits or contrast; default: to suit the targets"},
+                                    "mse, xent, logits, binary-logits or contrast; default: to suit each target"},
                            .kind = CHOICE,
                            FIELD(loss),
-                           CHOICES("mse", "xent", "logits", "contrast")},
+                           CHOICES("mse", "xent", "logits", "contrast", "binary-logits", "mixed")},
     [LRNN_SETTING_L1] = {.info = {"l1", "X", LRNN_FOR_TRAINING, "add X * sign(weight) to its gradient"},
                          .kind = NUMBER,
                          FIELD(l1)},
@@ -92,6 +92,11 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
     [LRNN_SETTING_CLASS_WEIGHTS] = {.info = {"class-weights", "LIST", LRNN_FOR_TRAINING,
                                              "balanced, or one a class, as in 1,5"},
                                     .kind = CLASS_WEIGHTS},
+    [LRNN_SETTING_STANDARDISE] = {.info = {"standardise", NULL, LRNN_FOR_TRAINING,
+                                           "divide each target's squared error by its variance"},
+                                  .kind = CHOICE,
+                                  FIELD(standardises),
+                                  CHOICES("false", "true")},
     [LRNN_SETTING_VALIDATION] = {.info = {"validation", "SHARE", LRNN_FOR_TRAINING,
                                           "of the queries, to choose the best epoch"},
                                  .kind = SHARE,
@@ -357,7 +362,7 @@ void lrnn_complete_settings(lrnn_settings *s, const lrnn_model *model, uint32_t 
     if (!given[LRNN_SETTING_EPOCHS])
         s->epochs = default_epochs(query_count, s->batch);
     if (!given[LRNN_SETTING_RATE]) /* A batch's gradient is a sum. Adam's steps do not grow with it, but SGD's do. */
-        s->rate = s->method <= LRNN_METHOD_ADAMW ? default_adam_rate(model) : 0.1 * (1 - s->momentum) / s->batch;
+        s->rate = lrnn_uses_adam(s) ? default_adam_rate(model) : 0.1 * (1 - s->momentum) / s->batch;
     if (!given[LRNN_SETTING_RATE] && !given[LRNN_SETTING_SCHEDULE])
         s->schedule = LRNN_RATE_COSINE;
     if (!given[LRNN_SETTING_INTERVAL])

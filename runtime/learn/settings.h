@@ -21,6 +21,7 @@ typedef enum {
     LRNN_SETTING_WARMUP,
     LRNN_SETTING_INIT,
     LRNN_SETTING_CLASS_WEIGHTS,
+    LRNN_SETTING_STANDARDISE,
     LRNN_SETTING_VALIDATION,
     LRNN_SETTING_PATIENCE,
     LRNN_SETTING_RESTARTS,
@@ -56,12 +57,17 @@ typedef struct {
 typedef struct {
     const char *texts[LRNN_SETTING_COUNT]; /* as set, and borrowed; or NULL */
     uint32_t epochs, batch, patience, restarts, negatives, folds, repeats, threads, most_groundings;
-    uint32_t method, loss, schedule, corruption;      /* the enumerations above, and lrnn_loss */
-    uint32_t shuffles, ranks, resumes, allows_random; /* 0 or 1 */
+    uint32_t method, loss, schedule, corruption;                    /* the enumerations above, and lrnn_loss */
+    uint32_t shuffles, standardises, ranks, resumes, allows_random; /* 0 or 1 */
     double rate, momentum, decay, l1, l2, clip, warmup, validation, checkpoint_interval;
     lrnn_initialiser initialiser;
     uint64_t seed, most_memory; /* the latter in bytes */
+    bool is_early; /* the run resumes an early checkpoint, and goes on as it began: see learn/checkpoint.h */
 } lrnn_settings;
+
+static inline bool lrnn_uses_adam(const lrnn_settings *s) {
+    return s->method == LRNN_METHOD_ADAM || s->method == LRNN_METHOD_ADAMW;
+}
 
 /* What a setting bears on. */
 enum {
@@ -90,7 +96,7 @@ int lrnn_find_setting(const char *name);
 /* Borrows the value. A failure changes nothing, and its message starts with the name unless that is unknown. */
 bool lrnn_set_setting(lrnn_settings *settings, lrnn_error *error, const char *name, const char *value);
 
-/* Fills in the defaults, but for the loss. Some depend on the number of training queries. */
+/* Fills in the defaults, but for those of lrnn_adopt_objective. Some depend on the number of training queries. */
 void lrnn_complete_settings(lrnn_settings *settings, const lrnn_model *model, uint32_t query_count);
 
 /* The name of a value of a setting that is a choice, such as an lrnn_loss. */

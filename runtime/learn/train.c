@@ -99,7 +99,7 @@ static bool start_learners(lrnn_training *training) {
             return pass_on_error(training, &learner->worker.heap.error);
         learner->descent = training->descent;
         learner->weights = training->options.weights;
-        learner->loss = training->options.loss;
+        learner->losses = training->options.losses;
         learner->plans = training->plans;
         learner->largest_to_keep = ROOM_FOR_CONES / ((size_t)dataset->query_count + 1);
     }

@@ -7,7 +7,7 @@
 #include "learn/loss.h"
 
 typedef struct {
-    lrnn_loss loss;
+    const lrnn_losses *losses;
     const double *weights; /* for the loss of each of the dataset's queries, or NULL */
     uint32_t batch;        /* the usual one */
     uint32_t threads;      /* at least 1 */
@@ -16,7 +16,7 @@ typedef struct {
 /* The scratch of one run. Runs with their own heaps and descents may share a dataset across threads. */
 typedef struct lrnn_training lrnn_training;
 
-/* Borrows the descent, the dataset and the weights of its queries. NULL if memory runs out. */
+/* Borrows the descent, the dataset and the losses and weights of its queries. NULL if memory runs out. */
 lrnn_training *lrnn_training_new(lrnn_heap *heap, lrnn_descent *descent, const lrnn_dataset *dataset,
                                  const lrnn_training_options *options);
 void lrnn_training_free(lrnn_training *training);

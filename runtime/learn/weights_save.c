@@ -176,7 +176,7 @@ const lrnn_file_kind lrnn_weights_kind = {.name = "a weights file of lrnnc", .re
 static bool write_file(const weights_writer *writer, const char *path) {
     unsigned char length[LENGTH_BYTES];
     encode_bits(length, writer->header_size, LENGTH_BYTES);
-    const lrnn_chunk chunks[] = {
+    const lrnn_piece chunks[] = {
         {length, LENGTH_BYTES}, {writer->header, writer->header_size}, {writer->data, writer->data_size}};
     return lrnn_replace_file(&writer->heap->error, path, &lrnn_weights_kind, chunks, sizeof chunks / sizeof *chunks);
 }

@@ -33,9 +33,19 @@ static bool has_neuron(const lrnn_output *output) {
     return output && output->value != LRNN_NONE;
 }
 
-void lrnn_worker_read(double *elements, const lrnn_worker *worker, const lrnn_query *query, const lrnn_output *output) {
+bool lrnn_worker_read(double *elements, lrnn_worker *worker, const lrnn_query *query, const lrnn_output *output,
+                      uint32_t example) {
     if (has_neuron(output))
         lrnn_read_output(elements, worker->evaluator, output);
+    else
+        read_constant(elements, query);
+    return lrnn_check_prediction(&worker->heap.error, query->text, example, elements, query->size);
+}
+
+void lrnn_worker_read_argument(double *elements, const lrnn_worker *worker, const lrnn_query *query,
+                               const lrnn_output *output) {
+    if (has_neuron(output))
+        lrnn_read_argument(elements, worker->evaluator, output);
     else
         read_constant(elements, query);
 }

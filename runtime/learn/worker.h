@@ -22,8 +22,12 @@ void lrnn_worker_stop(lrnn_worker *worker);
 /* A forward pass whose error names the query's example, and the query too if the schedule is for it alone. */
 bool lrnn_worker_forward(lrnn_worker *worker, const lrnn_schedule *schedule, const lrnn_query *query);
 
-/* In these two, `output` is the query's in the last forward pass, or NULL if it has none. */
-void lrnn_worker_read(double *elements, const lrnn_worker *worker, const lrnn_query *query, const lrnn_output *output);
+/* In these three, `output` is the query's in the last forward pass, or NULL if it has none. The first fails if the
+ * value is infinite; `example` is the number for its message. The second follows lrnn_compute_arguments. */
+bool lrnn_worker_read(double *elements, lrnn_worker *worker, const lrnn_query *query, const lrnn_output *output,
+                      uint32_t example);
+void lrnn_worker_read_argument(double *elements, const lrnn_worker *worker, const lrnn_query *query,
+                               const lrnn_output *output);
 
 /* Adds the query's loss to `sum`. Returns its slope, which is good until the next call, or NULL if memory runs out. */
 double *lrnn_worker_loss(double *sum, lrnn_worker *worker, lrnn_loss loss, const lrnn_query *query,

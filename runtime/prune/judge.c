@@ -1,7 +1,6 @@
 #include "prune/judge.h"
 
 #include "api/leaks.h"
-#include "learn/predict.h"
 #include "learn/random.h"
 
 #include <math.h>
@@ -65,6 +64,7 @@ bool lrnn_judge_start(lrnn_judge *judge, lrnn_workshop *shop, lrnn_data *data, d
         return false;
     const lrnn_task task = shop->objective.task;
     shop->metric = task.is_ranked                 ? LRNN_METRIC_MRR
+                   : task.kind == LRNN_MIXED      ? LRNN_METRIC_ACCURACY_OR_R2
                    : task.kind == LRNN_REGRESSION ? LRNN_METRIC_R2
                                                   : LRNN_METRIC_ACCURACY;
     settings->restarts = 1;
@@ -90,13 +90,9 @@ bool lrnn_score_queries(lrnn_marks *marks, lrnn_variant *variant, const lrnn_wor
 /* Ranks have no loss for each query. */
 static bool find_losses(double *losses, const lrnn_judge *judge, const lrnn_variant *variant) {
     const lrnn_workshop *shop = judge->shop;
-    const lrnn_prediction job = {.model = &variant->mask.model,
-                                 .weights = variant->parameters->values,
-                                 .dataset = variant->data->dataset,
-                                 .threads = shop->settings.threads,
-                                 .loss = shop->objective.loss};
-    return shop->metric != LRNN_METRIC_MRR &&
-           lrnn_predict(NULL, losses, shop->heap, &job, judge->held.items, judge->held.count);
+    const lrnn_selection held = lrnn_selection_of(variant->data, &judge->held);
+    return shop->metric != LRNN_METRIC_MRR && lrnn_query_losses(losses, shop->heap, variant->parameters, &held,
+                                                                shop->objective.loss, shop->settings.threads);
 }
 
 bool lrnn_is_clearly_better(lrnn_judge *judge, const lrnn_variant *variant) {

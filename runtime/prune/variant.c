@@ -86,14 +86,15 @@ static bool add_ranks(lrnn_scores *scores, lrnn_variant *variant, const lrnn_sel
 bool lrnn_variant_score(lrnn_marks *marks, lrnn_variant *variant, const lrnn_selection *queries) {
     lrnn_workshop *shop = variant->shop;
     const bool is_ranked = shop->metric == LRNN_METRIC_MRR;
-    lrnn_scores scores = {0};
+    lrnn_scores scores;
     enter(variant);
-    const bool is_done =
-        lrnn_score(&scores, shop->heap, variant->parameters, queries, shop->objective, shop->settings.threads) &&
-        (!is_ranked || add_ranks(&scores, variant, queries));
-    const double value = scores.model[shop->metric];
+    const bool is_done = lrnn_scores_start(&scores, shop->heap, queries, shop->objective) &&
+                         lrnn_score(&scores, variant->parameters, queries, shop->settings.threads) &&
+                         (!is_ranked || add_ranks(&scores, variant, queries));
+    const double value = scores.mean.model[shop->metric];
     *marks = (lrnn_marks){shop->metric == LRNN_METRIC_LOSS ? -value : value,
-                          is_ranked ? -value : scores.model[LRNN_METRIC_LOSS]};
+                          is_ranked ? -value : scores.mean.model[LRNN_METRIC_LOSS]};
+    lrnn_scores_free(&scores);
     return leave(shop, is_done);
 }
 

@@ -144,7 +144,9 @@ static bool evaluate_example(flow_state *state, flow_lane *lane, lrnn_loader *lo
     if (lane->copy)
         lrnn_use_weights(lane->worker.evaluator, lane->copy->values);
     lane->worker.dataset = &dataset;
-    const bool is_done = !first || lrnn_worker_forward(&lane->worker, lrnn_network_schedule(network), first);
+    bool is_done = !first || lrnn_worker_forward(&lane->worker, lrnn_network_schedule(network), first);
+    if (is_done && first && state->flow->loading.needs_targets)
+        is_done = lrnn_compute_arguments(lane->worker.evaluator);
     lane->worker.dataset = NULL;
     if (is_done)
         return true;
@@ -154,7 +156,7 @@ static bool evaluate_example(flow_state *state, flow_lane *lane, lrnn_loader *lo
     return false;
 }
 
-static bool add_outcome(flow_tray *tray, const flow_lane *lane, const lrnn_query *query, const lrnn_network *network) {
+static bool add_outcome(flow_tray *tray, flow_lane *lane, const lrnn_query *query, const lrnn_network *network) {
     const lrnn_output *output =
         query->output == LRNN_NONE ? NULL : &lrnn_outputs(lrnn_network_schedule(network))[query->output];
     const bool has_neuron = output && output->value != LRNN_NONE;
@@ -162,16 +164,15 @@ static bool add_outcome(flow_tray *tray, const flow_lane *lane, const lrnn_query
         lrnn_add_row(&tray->rows, &tray->heap, query, has_neuron ? (lrnn_link)output->link : LRNN_LINK_NONE);
     if (!value)
         return false;
-    lrnn_worker_read(value, &lane->worker, query, output);
-    if (has_neuron)
-        lrnn_read_stored(value + query->size, lane->worker.evaluator, output);
-    else
-        memcpy(value + query->size, value, query->size * sizeof *value);
+    if (!lrnn_worker_read(value, &lane->worker, query, output, query->example + 1))
+        return pass_on_error(&tray->heap, &lane->worker.heap);
+    if (lane->state->flow->loading.needs_targets)
+        lrnn_worker_read_argument(value + query->size, &lane->worker, query, output);
     return true;
 }
 
 /* The loader's queries are in the order of these entries. */
-static bool fill_tray(flow_tray *tray, const flow_lane *lane, lrnn_loader *loader, const lrnn_network *network,
+static bool fill_tray(flow_tray *tray, flow_lane *lane, lrnn_loader *loader, const lrnn_network *network,
                       const uint32_t *entries, uint32_t count) {
     for (uint32_t i = 0, query = 0; i < count; i++) {
         const uint32_t start = tray->rows.count;

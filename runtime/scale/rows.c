@@ -2,11 +2,12 @@
 
 #include <string.h>
 
-/* Followed by the value, the value as stored, the target if there is one, and the text. */
+/* Followed by the value, its argument, the target if there is one, and the text. */
 typedef struct __attribute__((may_alias)) {
     uint32_t words, example, size, line;
-    uint32_t link;
-    bool is_derivable, has_target;
+    uint32_t predicate;
+    uint8_t link;
+    bool is_derivable, is_stated, has_target;
 } row_head;
 
 enum { WORD = sizeof(uint64_t), HEAD_WORDS = (sizeof(row_head) + WORD - 1) / WORD };
@@ -19,8 +20,9 @@ double *lrnn_add_row(lrnn_rows *rows, lrnn_heap *heap, const lrnn_query *query, 
         return NULL;
     uint64_t *row = memset(rows->items + rows->count, 0, words * WORD);
     rows->count += (uint32_t)words;
-    *(row_head *)row = (row_head){(uint32_t)words,     query->example,       query->size, query->line, link,
-                                  query->is_derivable, query->target != NULL};
+    *(row_head *)row =
+        (row_head){(uint32_t)words, query->example,      query->size,      query->line,          query->predicate,
+                   (uint8_t)link,   query->is_derivable, query->is_stated, query->target != NULL};
     if (query->target)
         memcpy(row + HEAD_WORDS + 2 * size, query->target, size * WORD);
     memcpy(row + text_at, query->text, length + 1);
@@ -29,14 +31,17 @@ double *lrnn_add_row(lrnn_rows *rows, lrnn_heap *heap, const lrnn_query *query, 
 
 size_t lrnn_open_row(lrnn_outcome *outcome, lrnn_query *query, const uint64_t *row) {
     const row_head *head = (const row_head *)row;
-    const double *value = (const double *)(row + HEAD_WORDS), *stored = value + head->size, *rest = stored + head->size;
+    const double *value = (const double *)(row + HEAD_WORDS), *argument = value + head->size,
+                 *rest = argument + head->size;
     *query = (lrnn_query){.example = head->example,
                           .size = head->size,
                           .line = head->line,
+                          .predicate = head->predicate,
                           .is_derivable = head->is_derivable,
+                          .is_stated = head->is_stated,
                           .target = head->has_target ? rest : NULL,
                           .text = (const char *)(head->has_target ? rest + head->size : rest)};
-    *outcome = (lrnn_outcome){.query = query, .link = (lrnn_link)head->link, .value = value, .stored = stored};
+    *outcome = (lrnn_outcome){.query = query, .link = (lrnn_link)head->link, .value = value, .argument = argument};
     return head->words;
 }
 
@@ -57,8 +62,16 @@ static bool read_kept(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *
     return true;
 }
 
-lrnn_kept_rows lrnn_no_kept_rows(lrnn_heap *heap) {
-    return (lrnn_kept_rows){.outcomes = {read_kept, heap, true}, .spill = {.heap = heap, .most_pages = LRNN_FEW_PAGES}};
+static lrnn_place locate_kept(const lrnn_outcomes *outcomes) {
+    const lrnn_kept_rows *kept = (const lrnn_kept_rows *)outcomes;
+    return lrnn_place_in(kept->files, kept->query.line);
+}
+
+lrnn_kept_rows lrnn_no_kept_rows(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files) {
+    return (lrnn_kept_rows){
+        .outcomes = {.read = read_kept, .locate = locate_kept, .heap = heap, .model = model, .spills = true},
+        .files = files,
+        .spill = {.heap = heap, .most_pages = LRNN_FEW_PAGES}};
 }
 
 void lrnn_kept_rows_free(lrnn_kept_rows *kept) {

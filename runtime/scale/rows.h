@@ -6,8 +6,8 @@
 
 typedef LRNN_ARRAY(uint64_t) lrnn_rows;
 
-/* Appends a row for a query whose `example` is its place in the file. Returns room for its value and then for its value
- * as stored, or NULL if memory runs out. */
+/* Appends a row for a query whose `example` is its place in the file. Returns room for its value and then for its
+ * argument, or NULL if memory runs out. */
 double *lrnn_add_row(lrnn_rows *rows, lrnn_heap *heap, const lrnn_query *query, lrnn_link link);
 
 /* Points the outcome at `query`, and both into the row. Returns the row's size, in words. */
@@ -16,12 +16,13 @@ size_t lrnn_open_row(lrnn_outcome *outcome, lrnn_query *query, const uint64_t *r
 /* Rows to score in constant memory. Start with lrnn_no_kept_rows. */
 typedef struct {
     lrnn_outcomes outcomes; /* first, so that it leads back here */
+    const lrnn_data_files *files;
     lrnn_spill spill;
     lrnn_rows row;
     lrnn_query query;
 } lrnn_kept_rows;
 
-lrnn_kept_rows lrnn_no_kept_rows(lrnn_heap *heap);
+lrnn_kept_rows lrnn_no_kept_rows(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files);
 void lrnn_kept_rows_free(lrnn_kept_rows *kept);
 
 /* Is given whole rows. It fails by setting the error of the heap that its caller was given. */

@@ -11,8 +11,7 @@ typedef struct {
 } run_cursor;
 
 static int compare_items(const void *left, const void *right) {
-    const lrnn_sorted_item *a = left, *b = right;
-    return a->group != b->group ? (a->group > b->group) - (a->group < b->group) : (a->key > b->key) - (a->key < b->key);
+    return lrnn_compare_items(left, right);
 }
 
 static void sort_run(lrnn_sorter *sorter) {

@@ -4,11 +4,19 @@
 
 #include "data/spill.h"
 
-/* They are sorted by group, then by key. */
+/* They are sorted by group, then by their keys. */
 typedef struct {
-    uint64_t key;
+    uint64_t key, second_key;
     uint32_t group, payload;
 } lrnn_sorted_item;
+
+static inline int lrnn_compare_items(const lrnn_sorted_item *a, const lrnn_sorted_item *b) {
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
+    return (a->second_key > b->second_key) - (a->second_key < b->second_key);
+}
 
 /* Start with lrnn_empty_sorter. A call that fails sets the heap's error. */
 typedef struct {

@@ -41,9 +41,9 @@ static bool flush_rows(void *user) {
     return check_output(&((streamed_rows *)user)->heap);
 }
 
-static void start_stream(streamed_rows *rows, lrnn_job *job) {
+static void start_stream(streamed_rows *rows, lrnn_job *job, const lrnn_data_files *files) {
     *rows = (streamed_rows){.job = job, .heap.allocator = job->heap->allocator};
-    rows->kept = lrnn_no_kept_rows(&rows->heap);
+    rows->kept = lrnn_no_kept_rows(&rows->heap, job->instance->model, files);
 }
 
 static bool end_stream(streamed_rows *rows) {
@@ -64,13 +64,14 @@ static bool stream_rows(streamed_rows *rows, const lrnn_data_files *files, bool 
                       .pause = prints ? flush_rows : NULL,
                       .user = prints ? (void *)rows : &rows->kept,
                       .row_heap = &rows->heap};
-    flow.loading.needs_targets = needs_targets;
+    flow.loading.needs_targets = flow.loading.is_scored = needs_targets;
     if (prints && isatty(STDOUT_FILENO))
         flow.loading.progress = NULL; /* the rows show it */
     const double start = lrnn_now();
     lrnn_dataset *dataset = lrnn_run_flow(&flow, job->heap, files);
     job->load_s = lrnn_now() - start;
     rows->unseen_count = flow.unseen_count;
+    rows->kept.outcomes.ranges_hold = dataset && lrnn_ranges_hold(job->instance->model, dataset);
     return lrnn_job_warn_of_dataset(job, dataset) &&
            (!needs_targets || rows->kept.spill.size > 0 || lrnn_job_refuse_no_queries(job, files));
 }
@@ -90,7 +91,7 @@ static bool may_stop_at_warning(const lrnn_job *job) {
 /* Warnings are known only at the end, so the rows wait if one may be an error. */
 static bool stream_predictions(lrnn_job *job, const lrnn_data_files *files) {
     streamed_rows rows;
-    start_stream(&rows, job);
+    start_stream(&rows, job, files);
     lrnn_outcomes *kept = &rows.kept.outcomes;
     lrnn_outcome o;
     if (stream_rows(&rows, files, !may_stop_at_warning(job), false) && warn_of_unseen(&rows))
@@ -108,17 +109,17 @@ static const char *score_kept_rows(streamed_rows *rows) {
                                   instance->settings.texts[LRNN_SETTING_LOSS] ? &given : NULL) ||
         !warn_of_unseen(rows))
         return NULL;
-    const size_t bytes = lrnn_confusion_size(objective.task) * sizeof(uint32_t);
-    lrnn_scores scores = {.confusion = lrnn_allocate(&rows->heap, bytes)};
-    const bool is_done = scores.confusion && lrnn_score_outcomes(&scores, &rows->kept.outcomes, objective);
-    const char *json = is_done ? lrnn_return_json(instance, lrnn_scores_json(&scores, NULL, objective)) : NULL;
-    lrnn_release(&rows->heap, scores.confusion, bytes);
+    lrnn_scores scores;
+    const bool is_done = lrnn_scores_start_of(&scores, &rows->kept.outcomes, objective) &&
+                         lrnn_score_outcomes(&scores, &rows->kept.outcomes);
+    const char *json = is_done ? lrnn_return_json(instance, lrnn_scores_json(&scores, objective, false)) : NULL;
+    lrnn_scores_free(&scores);
     return json;
 }
 
 static const char *stream_scores(lrnn_job *job, const lrnn_data_files *files) {
     streamed_rows rows;
-    start_stream(&rows, job);
+    start_stream(&rows, job, files);
     const char *json = stream_rows(&rows, files, false, true) ? score_kept_rows(&rows) : NULL;
     end_stream(&rows);
     return json;
@@ -186,6 +187,10 @@ bool lrnn_run_eval(lrnn_job *job) {
         return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "--known goes with --rank");
     const bool streams = !has_cache(job) && !lrnn_job_ranks(job) && job->instance->settings.loss != LRNN_LOSS_CONTRAST;
     json_t *scores = lrnn_job_result(job, (streams ? stream_scores : score_dataset)(job, files));
+    if (scores && !lrnn_job_name_files(scores, job, files, 1)) {
+        json_decref(scores);
+        return false;
+    }
     if (scores && job->options.is_json)
         lrnn_print_json(&job->heap->error, scores);
     else if (scores)

@@ -154,7 +154,7 @@ static bool save_template(prune_plan *plan) {
         is_going = fclose(out) == 0 && is_going && text;
     }
     is_going = is_going
-                   ? lrnn_replace_file(error, plan->job->options.output, &pruned_template, &(lrnn_chunk){text, size}, 1)
+                   ? lrnn_replace_file(error, plan->job->options.output, &pruned_template, &(lrnn_piece){text, size}, 1)
                    : lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
     free(text);
     if (is_going)

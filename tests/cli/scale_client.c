@@ -24,13 +24,17 @@ static bool print_share(const char *cache, const lrnn_data_files *files, uint32_
 
 static void score_a_flow(lrnn_heap *heap, const lrnn_parameters *parameters, const lrnn_data_files *files) {
     lrnn_heap row_heap = {.allocator = heap->allocator};
-    lrnn_kept_rows kept = lrnn_no_kept_rows(&row_heap);
+    lrnn_kept_rows kept = lrnn_no_kept_rows(&row_heap, parameters->model, files);
     lrnn_flow flow = {.parameters = parameters, .take = lrnn_keep_rows, .user = &kept, .row_heap = &row_heap};
+    flow.loading.needs_targets = true;
+    lrnn_scores scores = {0};
     lrnn_objective objective;
     lrnn_dataset_free(lrnn_run_flow(&flow, heap, files));
-    if (heap->error.status == LRNN_OK && !(lrnn_choose_objective_of(&objective, &kept.outcomes, NULL) &&
-                                           lrnn_score_outcomes(&(lrnn_scores){0}, &kept.outcomes, objective)))
+    if (heap->error.status == LRNN_OK &&
+        !(lrnn_choose_objective_of(&objective, &kept.outcomes, NULL) &&
+          lrnn_scores_start_of(&scores, &kept.outcomes, objective) && lrnn_score_outcomes(&scores, &kept.outcomes)))
         heap->error = row_heap.error;
+    lrnn_scores_free(&scores);
     lrnn_kept_rows_free(&kept);
     heap->used += row_heap.used;
 }

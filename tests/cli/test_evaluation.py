@@ -118,7 +118,8 @@ class KnowledgeBase(support.TestCase):
 
     def filtered_ranks(self, predicate, tested, sides):
         self.write("all.txt", queries(predicate, self.pairs))
-        values = dict(zip(self.pairs, self.model.values("kb/examples.txt", "all.txt"), strict=True))
+        rows = self.model.json("predict", "kb/examples.txt", "all.txt")
+        values = {pair: (row.get("derivable", True), row["value"]) for pair, row in zip(self.pairs, rows, strict=True)}
         for pair in tested:
             for side in sides:
                 rivals = {(entity, pair[1]) if side == 0 else (pair[0], entity) for entity in self.ENTITIES}

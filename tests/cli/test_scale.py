@@ -35,7 +35,7 @@ def label(draw, kind):
         "classes": f"{draw.randint(0, 1)} q",
         "one-hot": f"{draw.choice(one_hot)} kind",
         "numbers": f"{draw.random():.3f} q, {draw.random():.3f} each(X)",
-        "mixed": f"{draw.randint(0, 1)} each(x2), {draw.choice(one_hot)} kind, 1 word(w3), 0 typo(X)",
+        "mixed": f"{draw.randint(0, 1)} each(x2), {draw.choice(one_hot)} kind, ? word(w3), 0 typo(X)",
     }[kind]
 
 

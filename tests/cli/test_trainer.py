@@ -82,7 +82,7 @@ class Trainer(support.TestCase):
             f"{train} --batch 0": "whole number",
             f"{train} --lr 0,1": "not '0,1'",
             f"{train} --lr nan": "not 'nan'",
-            f"{train} --loss hinge": "mse, xent, logits or contrast",
+            f"{train} --loss hinge": "mse, xent, logits, contrast, binary-logits or mixed",
             f"{train} --validation 1": "below 1",
             f"{train} --class-weights 2": "a number for each class",
             "cv double.txt --folds 2 --splits s.json": "does not go with",
@@ -98,14 +98,19 @@ class Trainer(support.TestCase):
         first = self.model.run("predict", "rows.txt", "--json").stdout.splitlines()[0]
         self.assertEqual(first, '{"example": 1, "query": "line", "value": [0.3], "target": [1]}')
 
-    def test_odd_names_and_infinities_stay_valid(self):
+    def test_odd_names_stay_valid(self):
         name = 'Š "\\\t"'
-        self.write("odd.txt", f"1 echo('{name}'), 1 huge :- named('{name}'), 1000 x.")
-        echo, huge = self.model.json("predict", "odd.txt")
-        self.assertIn(name, echo["query"])
-        self.assertEqual(huge["value"], [math.inf])
-        self.assertNotIn("Infinity", self.model.run("predict", "odd.txt", "--json").stdout)
-        self.assertEqual([row.count("\t") for row in self.model.run("predict", "odd.txt").stdout.splitlines()], [2, 2])
+        self.write("odd.txt", f"1 echo('{name}') :- named('{name}').")
+        self.assertIn(name, self.model.json("predict", "odd.txt")[0]["query"])
+        self.assertEqual(self.model.run("predict", "odd.txt").stdout.count("\t"), 2)
+
+    def test_an_infinite_prediction_is_an_error(self):
+        self.write("huge.txt", "1 huge :- 1 x.\n1 huge :- 1000 x.")
+        for command in "predict", "eval":
+            for way in [], ["--cache", "cache"]:
+                done = self.model.run(command, "huge.txt", *way, status=1)
+                self.assertIn("the value of huge in example 2 is infinite", done.stderr)
+                self.assertNotIn("inf", done.stdout)
 
     def test_eval_of_a_regression(self):
         (got,) = self.model.json("eval", "double.txt")
@@ -185,7 +190,7 @@ class Trainer(support.TestCase):
         kept = self.folder / "kept"
         self.model.run("train", "double.txt", "--epochs", 0, "-o", kept)
         before = kept.read_bytes()
-        self.write("underivable.txt", "1 line :- y.")
+        self.write("underivable.txt", "1 line :- named(a).")
         for arguments, message in [
             (["underivable.txt"], "no training query can be derived"),
             (["missing.txt"], "missing.txt"),

@@ -14,9 +14,15 @@ static void expect_metrics(lrnn_task_kind kind, const double *values, const doub
     lrnn_heap heap = {0};
     double metrics[LRNN_METRIC_COUNT];
     lrnn_meter meter;
-    cr_assert(lrnn_meter_start(&meter, &heap, task, false));
-    lrnn_meter_preview(&meter, targets, rows * width);
-    cr_assert(lrnn_meter_add(&meter, values, targets, rows * width) && lrnn_meter_read(metrics, &meter));
+    lrnn_curves curves = lrnn_no_curves(&heap, false);
+    cr_assert(lrnn_meter_start(&meter, &heap, task) && lrnn_draw_curves(&curves, &meter));
+    for (size_t at = 0; at < rows * width; at += width)
+        lrnn_meter_preview(&meter, targets + at);
+    for (size_t at = 0; at < rows * width; at += width)
+        cr_assert(lrnn_meter_add(&meter, (lrnn_guess){.values = values + at}, targets + at));
+    cr_assert(lrnn_measure_curves(&curves));
+    lrnn_meter_read(metrics, &meter);
+    lrnn_curves_free(&curves);
     lrnn_meter_free(&meter);
     for (int metric = LRNN_METRIC_LOSS + 1; metric < LRNN_METRIC_COUNT; metric++) {
         const double expected = lrnn_task_has(task, metric) ? *wanted++ : NAN;

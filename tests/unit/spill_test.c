@@ -30,7 +30,7 @@ Test(sorter, merges_an_odd_number_of_runs) {
     lrnn_sorter sorter = lrnn_empty_sorter(&heap, true);
     for (uint32_t i = 0; i < COUNT; i++) {
         const uint32_t rank = (uint32_t)((uint64_t)i * 7919 % COUNT);
-        lrnn_sorter_add(&sorter, (lrnn_sorted_item){(uint64_t)(rank % 1000) << 40, rank / 1000, rank});
+        lrnn_sorter_add(&sorter, (lrnn_sorted_item){(uint64_t)(rank % 1000 / 10) << 40, rank % 10, rank / 1000, rank});
     }
     cr_assert(lrnn_sorter_sort(&sorter) && sorter.runs.has_file);
     uint32_t in_order = 0;
