@@ -97,10 +97,12 @@ static void refuse_cell(const database *db, const column *c, uint32_t row, char 
         report_error(c, place_of(c, row), "'%s' does not fit the column '%s', which has a decimal %s", shown(cell),
                      shown(c->name), mark == ',' ? "comma" : "point");
     else
-        report_error(
-            c, place_of(c, row), "'%s' is not a number, but the column '%s' holds numbers; mend or empty the cell%s",
-            shown(cell), shown(c->name),
-            db->options->like ? "" : ", give it with --missing, or name the column with --category or --ignore");
+        report_error(c, place_of(c, row),
+                     "'%s' is not a number, but the column '%s' holds numbers; mend or empty the cell%s", shown(cell),
+                     shown(c->name),
+                     db->options->like
+                         ? ""
+                         : text_of(", give it with --missing, or name %s with --category or --ignore", full_name(c)));
 }
 
 void read_numbers(const database *db, column *c) {
