@@ -111,7 +111,8 @@ static bool counts_rows(const column *c) {
     const uint32_t count = c->table->row_count;
     if (count < FEW_ROWS || c->unit)
         return false;
-    g_autofree gint64 *wholes = g_new(gint64, count);
+    g_autoptr(GArray) storage = g_array_sized_new(false, false, sizeof(gint64), count);
+    gint64 *wholes = (void *)g_array_set_size(storage, count)->data;
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (uint32_t row = 0; row < count; row++) {
         const double number = c->numbers[row];

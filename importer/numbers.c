@@ -78,7 +78,7 @@ static const char *unit_name(gunichar unit) {
 
 /* A bare amount is in the column's currency. But 25 beside 25% may be that, or a hundred times as much. */
 static void check_units(const database *db, column *c, gunichar first_unit) {
-    const bool is_fixed = c->unit || (c->has_earlier_format && first_unit == '%');
+    const bool is_fixed = c->unit || (db->recipe_version > 1 && first_unit == '%');
     c->unit = is_fixed ? c->unit : first_unit;
     for (uint32_t row = 0; row < c->table->row_count; row++) {
         if (isnan(c->numbers[row]) || c->numbers[row] == 0)

@@ -35,9 +35,9 @@ bool is_symmetric(const table *link_table) {
 /* For each row, how many rows have its pair if it is the first of them, and else 0. NULL if no pair repeats. */
 static uint32_t *count_repeats(const column *from, const column *to) {
     const uint32_t row_count = from->table->row_count;
-    g_autofree uint32_t *counts = g_new0(uint32_t, row_count);
+    uint32_t *counts = NEW(uint32_t, row_count);
     /* While the rows of one `from` are gone through, the first of them for each `to`; else anything. */
-    g_autofree uint32_t *first_rows = g_new0(uint32_t, to->parent->row_count);
+    uint32_t *first_rows = g_new0(uint32_t, (gsize)to->parent->row_count + 1);
     bool has_repeats = false;
     for (uint32_t row = 0; row < row_count; row++)
         counts[row] = from->parent_rows[row] == NO_ROW || to->parent_rows[row] == NO_ROW;
@@ -52,7 +52,8 @@ static uint32_t *count_repeats(const column *from, const column *to) {
             has_repeats |= ++counts[*first] > 1;
         }
     }
-    return has_repeats ? keep(g_steal_pointer(&counts)) : NULL;
+    g_free(first_rows);
+    return has_repeats ? counts : NULL;
 }
 
 static bool only_joins_two_rows(const table *t) {
@@ -123,8 +124,11 @@ void count_every_pair(database *db) {
     FOR_EACH (table, t, db->tables) {
         if (!t->ends[0])
             continue;
-        replace_missing(t->ends[0], t->ends[1]);
-        replace_missing(t->ends[1], t->ends[0]);
+        /* The models of version 1 were trained without such rows. */
+        if (db->recipe_version != 1) {
+            replace_missing(t->ends[0], t->ends[1]);
+            replace_missing(t->ends[1], t->ends[0]);
+        }
         uint32_t *counts = count_repeats(t->ends[0], t->ends[1]);
         if (counts && has_features(t))
             separate_repeats(t, counts);

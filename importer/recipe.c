@@ -168,7 +168,6 @@ static void restore_fit(const recipe *r, const char *group, column *c) {
     const char *mark = get_text(r, group, "decimal"), *unit = get_text(r, group, "unit");
     c->decimal_mark = !mark ? 0 : strcmp(mark, "comma") == 0 ? ',' : '.';
     c->unit = unit ? g_utf8_get_char(unit) : 0;
-    c->has_earlier_format = r->version > 1;
     c->keeps_spelling = get_flag(r, group, "keep-spelling");
     c->mean = g_key_file_get_double(r->file, group, "mean", NULL);
     c->scale = g_key_file_get_double(r->file, group, "scale", NULL);
@@ -291,6 +290,7 @@ void follow_recipe(database *db, const char *folder) {
     r.db = db;
     r.tables = new_text_map();
     db->recipe = r.file;
+    db->recipe_version = r.version;
     db->keeps_one |= get_flag(&r, "import", "one");
     db->keeps_case = get_flag(&r, "import", "keep-case");
     db->tables = match_tables(&r);

@@ -276,9 +276,7 @@ static void choose_options(starter *s) {
     FOR_EACH (const column, target, s->db->targets)
         has_quantity |= target->role == NUMBER;
     SAY(s, "[preset=linear, optimizer=adam, lr=0.002, schedule=cosine, epochs=%d%s]\n", epochs_for(s->db->target_table),
-        has_quantity ? ""
-                       ""
-                     : "");
+        has_quantity ? ", standardise=true" : "");
 }
 
 static int deepest_first(const void *a, const void *b) {

@@ -32,7 +32,7 @@ bool is_identifier(const column *c);
 
 /* Whether the column has no repeats. Only then does it have rows_by_key. */
 bool index_column(column *c);
-const char *spelling_in(const column *key, const char *cell);
+const char *spelling_in(const column *c, const char *cell);
 
 /* The row with that key, else the one whose key differs only in letter case or leading zeros, else NO_ROW.
  * After NO_ROW, fits_several_keys tells whether there are several such. */

@@ -32,9 +32,8 @@ struct column {
     /* Of numbers. */
     double *numbers; /* NaN where missing */
     double mean, scale;
-    char decimal_mark;       /* or 0, if no cell shows one */
-    gunichar unit;           /* a currency, '%' or 0 */
-    bool has_earlier_format; /* those two are from import.ini */
+    char decimal_mark; /* or 0, if no cell shows one */
+    gunichar unit;     /* a currency, '%' or 0 */
     bool is_given_as_number;
 
     /* Of categories. */
@@ -86,7 +85,8 @@ typedef struct {
     GPtrArray *targets;
     table *target_table;
     column *by;
-    GKeyFile *recipe; /* of the earlier import, under --like */
+    GKeyFile *recipe;   /* of the earlier import, under --like */
+    int recipe_version; /* or 0 */
     bool keeps_one, keeps_case;
     GHashTable *predicates; /* the names that are taken */
     uint32_t walk_count;

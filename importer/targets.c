@@ -139,6 +139,16 @@ void fit_classes(const database *db) {
         put_positive_last(db, keep(g_utf8_make_valid(*choice, -1)), settled);
 }
 
+/* Two whole numbers became classes by their value, so 1.00 and 01 are the class 1 in new data too. */
+static uint32_t class_of_cell(const database *db, const column *target, const char *cell) {
+    const uint32_t class = class_named(db, target, cell);
+    double number;
+    if (class != NO_ROW || !(read_number(&number, cell, '.') || read_number(&number, cell, ',')) ||
+        number != floor(number))
+        return class;
+    return class_named(db, target, text_of("%.0f", number + 0.0));
+}
+
 void number_classes(const database *db) {
     FOR_EACH (column, target, db->targets) {
         if (target->role != CATEGORY)
@@ -147,7 +157,7 @@ void number_classes(const database *db) {
         for (uint32_t row = 0, code = 0; code < target->values->len; row++) {
             if (target->codes[row] != code)
                 continue;
-            if ((target->class_of_code[code++] = class_named(db, target, cell_at(target, row))) == NO_ROW)
+            if ((target->class_of_code[code++] = class_of_cell(db, target, cell_at(target, row))) == NO_ROW)
                 report_error(target, place_of(target, row), "the class '%s' is new, so the model has no place for it",
                              shown(cell_at(target, row)));
         }
@@ -159,8 +169,8 @@ void number_classes(const database *db) {
 /* Whether the column is a class target under other names. `rows` leads to the target's rows, or is NULL. */
 static bool renames_classes(const column *c, const column *target, const uint32_t *rows) {
     const uint32_t class_count = target->values->len;
-    g_autofree double *names = g_new0(double, class_count);
-    g_autofree bool *is_named = g_new0(bool, class_count);
+    double *names = NEW(double, class_count);
+    bool *is_named = NEW(bool, class_count);
     uint32_t matches = 0;
     for (uint32_t row = 0; row < c->table->row_count; row++) {
         const double name = value_at(c, row), class = value_at(target, rows ? rows[row] : row);

@@ -104,11 +104,12 @@ void hash_forms(const database *db) {
     FOR_EACH (table, t, db->tables)
         hash_cells(t);
     for (int round = 0; round < HASHED_LINKS && db->target_table->links->len > 0; round++) {
-        FOR_EACH (const table, t, db->tables) {
-            g_autofree uint64_t *forms = g_new(uint64_t, (gsize)t->row_count + 1);
+        FOR_EACH (table, t, db->tables) {
+            uint64_t *forms = g_new(uint64_t, (gsize)t->row_count + 1);
             for (uint32_t row = 0; row < t->row_count; row++)
                 forms[row] = hash_with_neighbours(t, row);
-            memcpy(t->forms, forms, t->row_count * sizeof *forms);
+            g_free(t->forms);
+            t->forms = forms;
         }
     }
 }

@@ -89,6 +89,10 @@ class Targets(CellCase):
         self.assertEqual(re.findall(r"(\d) tall\((\d)", self.facts(table, "--missing=NA")), [("1", "1"), ("0", "3")])
         self.assertEqual(self.facts("x,tall\n1,0\n0,NA\n1,1\n").count("tall("), 2)
 
+    def test_two_whole_numbers_are_the_same_classes_in_new_data(self):
+        table = "x,tall\n1,1.00\n0,0.00\n1,-\n"
+        self.assertEqual(re.findall(r"(\d? ?)tall", self.again(self.first(table), table)), ["1 ", "0 ", ""])
+
     def test_a_text_given_as_missing_is_so_in_new_data_too(self):
         first = self.first("x,tall\n1,a\n-999,b\n3,a\n", "--missing=-999")
         self.assertEqual(self.again(first, "x\n-999\n3\n"), "tall(1) :- row(1).\ntall(2) :- row(2), 1 x(2).\n")
