@@ -201,6 +201,7 @@ static void read_links(connection *c, table *t) {
         column *key = !parent ? NULL : key_name ? column_named(parent, key_name) : parent->key;
         if (!link || link == key)
             continue;
+        link->is_foreign_key |= sqlite3_column_int(links, 3) == 1;
         if (sqlite3_column_int(links, 3) > 1)
             problem = "it spans several columns";
         else if (!parent && is_left_out(c->db, parent_name))
