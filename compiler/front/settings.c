@@ -115,16 +115,34 @@ static void report_misplaced(checker *c, const setting_key *key, const ast_node 
         report_error(c->ctx, setting->span, "%s; move it there", message);
 }
 
+static const char *meaning_of(const ast_node *setting) {
+    return strcmp(setting->text, "activation") == 0 ? "transformation" : setting->text;
+}
+
+/* Separate lists may override each other, as a template overrides its import. Within one, it is a slip. */
+static void check_repeat(checker *c, const ast_node *setting) {
+    const ast_node *later = setting->next;
+    while (later && strcmp(meaning_of(later), meaning_of(setting)) != 0)
+        later = later->next;
+    if (later && strcmp(context_text(c->ctx, later->children.first->span),
+                        context_text(c->ctx, setting->children.first->span)) != 0)
+        report_dropped(
+            c, setting->span,
+            context_format(c->ctx, "'%s' has another value later in this list; keep one", meaning_of(setting)));
+}
+
 void read_settings(settings *into, checker *c, ast_list list, settings_target target) {
     const uint32_t errors = error_count(c->ctx);
     AST_EACH (setting, list) {
         if (is_training_option(setting->text)) {
+            check_repeat(c, setting);
             read_training_option(c, setting, target == FOR_TEMPLATE);
             continue;
         }
         const setting_key *key = find_key(c, setting);
         if (!key || !is_within_nesting(c, setting))
             continue;
+        check_repeat(c, setting);
         settings ignored = {0};
         settings *changed = key->targets & 1U << target ? into : &ignored;
         *(const ast_node **)((char *)&changed->written + key->slot) = setting;

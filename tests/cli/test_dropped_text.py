@@ -40,7 +40,8 @@ class DroppedText(support.TestCase):
         self.assertIn("preset linear", self.lrnnc("t.lrnn", "--dump", "checked").stdout)
 
     def test_what_neuralogic_passes_over_is_an_error_only_in_a_lrnn_file(self):
-        for mistake in "p(a), p(b).", "q/0 [aggregation=sum]", "q 0.5", "q :- 2 * b, a.":
+        twice = "q/0 [activation=relu, transformation=tanh]"
+        for mistake in "p(a), p(b).", "q/0 [aggregation=sum]", "q 0.5", "q :- 2 * b, a.", twice:
             with self.subTest(mistake):
                 template = f"[preset=linear]\nq :- a.\n{mistake}\n"
                 self.assert_error(r"t.lrnn:3:\d+", "", template)
