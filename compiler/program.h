@@ -193,6 +193,7 @@ typedef struct {
     bool by_lanes;     /* each element is aggregated apart, as under elmax and in a family of scalar rules */
     uint32_t family;   /* the id of the rule that stands for it where families are in use, perhaps its own */
     uint32_t position; /* among its predicate's rules, those that give facts last */
+    const predicate *replaced_head; /* what the template says, where an internal predicate has taken its place */
 } rule;
 
 /* A ground template fact. Repeats that do not count are already dropped. */

@@ -13,7 +13,6 @@ typedef struct {
 
 typedef struct {
     emitter *e;
-    GHashTable *constants; /* by name */
     GPtrArray *goals;
     run_table terms, variables, names;
     GPtrArray *own_variables; /* of the rule under way */
@@ -40,13 +39,9 @@ static uint32_t add_name(rule_describer *d, const char *name) {
     return add_run(d->e->ctx, &d->names, run);
 }
 
-static term type_named(const rule_describer *d, const char *name) {
-    return (term){false, ((const constant *)g_hash_table_lookup(d->constants, name))->id};
-}
-
 static term add_variable(rule_describer *d, const char *name, const char *type) {
     add_item(d->e, d->own_variables, "{%u, %s}", add_name(d, name),
-             type ? constant_id(d->e, type_named(d, type).index) : "LRNN_NONE");
+             type ? constant_id(d->e, constant_named(d->e->t->tables, type).index) : "LRNN_NONE");
     return (term){true, d->own_variables->len - 1};
 }
 
@@ -97,7 +92,7 @@ static void add_unsaid_goals(rule_describer *d, const rule *r) {
             add_goal(d, (lrnn_goal){.kind = LRNN_GOAL_DOMAIN, .arity = 1}, &t);
         if (occurs && r->variables[v].type)
             add_goal(d, (lrnn_goal){.kind = LRNN_GOAL_TYPE, .arity = 2},
-                     (term[]){t, type_named(d, r->variables[v].type)});
+                     (term[]){t, constant_named(d->e->t->tables, r->variables[v].type)});
     }
 }
 
@@ -107,7 +102,7 @@ static void add_rule(GPtrArray *rows, rule_describer *d, const rule *r, const fu
     d->own_variables = context_list(e->ctx);
     for (uint32_t v = 0; v < r->variable_count; v++)
         add_variable(d, r->variables[v].name, NULL);
-    add_goal(d, (lrnn_goal){.name = written_head(e->t->prog, r)->id, .arity = r->head.arity}, r->head.terms);
+    add_goal(d, (lrnn_goal){.name = written_head(r)->id, .arity = r->head.arity}, r->head.terms);
     for (uint32_t i = 0; i < r->body_count; i++)
         add_literal(d, &r->body[i]);
     add_unsaid_goals(d, r);
@@ -125,11 +120,7 @@ static const char *emit_runs(emitter *e, const char *type, const char *name, con
 static void add_rules(GPtrArray *fields, emitter *e, const wiring *written) {
     context *ctx = e->ctx;
     const program *prog = e->t->prog;
-    rule_describer d = {
-        e, context_map(ctx), context_list(ctx), new_run_table(ctx), new_run_table(ctx), new_run_table(ctx), NULL};
-    FOR_EACH (constant, c, prog->constants) {
-        g_hash_table_insert(d.constants, (char *)c->name, c);
-    }
+    rule_describer d = {e, context_list(ctx), new_run_table(ctx), new_run_table(ctx), new_run_table(ctx), NULL};
     function_call **neurons = context_new(ctx, function_call *, prog->rules->len);
     FOR_EACH (rule, r, prog->rules) {
         neurons[r->id] = written->rules[r->id] ? add_rule_neuron(e, r, written->rules[r->id]) : NULL;

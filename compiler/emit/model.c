@@ -120,7 +120,7 @@ static void add_rules(emitter *e, field_list *fields) {
     FOR_EACH (rule, r, e->t->prog->rules) {
         add_item(e, rows, "{%s, %s, %s, %u, %s, %s}", c_string(e->ctx, short_place(e->ctx, r->span, true)),
                  c_string(e->ctx, r->text), predicate_id(e, r->head.predicate), count_visible(r, r->body_count),
-                 c_bool(r->is_internal), predicate_id(e, written_head(e->t->prog, r)));
+                 c_bool(r->is_internal), predicate_id(e, written_head(r)));
     }
     add_array(e, fields, "lrnn_rule", "rules", "rule_count", rows);
 }

@@ -66,18 +66,9 @@ static void expand_softmax(context *ctx, program *prog, rule *r) {
     r->weight = NULL;
     r->shape = SCALAR;
     r->aggregation = AGGREGATE_AVG;
+    r->replaced_head = r->head.predicate;
     r->head.predicate = parts[0].predicate;
     define(r, r->head);
-}
-
-predicate *written_head(const program *prog, const rule *r) {
-    for (guint i = 0; !r->is_internal && r->head.predicate->is_internal && i < prog->rules->len; i++) {
-        const rule *share = g_ptr_array_index(prog->rules, i);
-        if (share->is_internal && !share->head.predicate->is_internal && share->body_count &&
-            share->body[0].predicate == r->head.predicate)
-            return share->head.predicate;
-    }
-    return r->head.predicate;
 }
 
 static bool is_wildcard(const rule *r, term t) {

@@ -9,6 +9,8 @@
 void desugar(context *ctx, program *prog);
 
 /* The predicate that a rule's head had before. */
-predicate *written_head(const program *prog, const rule *r);
+static inline const predicate *written_head(const rule *r) {
+    return r->replaced_head && !r->is_internal ? r->replaced_head : r->head.predicate;
+}
 
 #endif

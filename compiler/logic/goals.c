@@ -3,8 +3,6 @@
 #include "logic/build.h"
 #include "logic/plan.h"
 
-#include <string.h>
-
 static void add_pair(planner *p, GArray *goals, goal_kind kind, term first, term second) {
     term *terms = context_new(p->ctx, term, 2);
     terms[0] = first;
@@ -40,14 +38,6 @@ static void add_literal(planner *p, GArray *goals, const rule *r, uint32_t index
     p->tables->uses_numbers |= made.kind == GOAL_SPECIAL && made.arity && l->special != SPECIAL_IN;
 }
 
-static term constant_named(const program *prog, const char *name) {
-    FOR_EACH (constant, c, prog->constants) {
-        if (strcmp(c->name, name) == 0)
-            return (term){false, c->id};
-    }
-    g_assert_not_reached();
-}
-
 static bool occurs(const rule *r, term t) {
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
         if (has_term(l, t))
@@ -64,7 +54,7 @@ GArray *goals_of(planner *p, const rule *r, uint32_t stratum_number) {
         term *t = context_new(p->ctx, term, 1);
         *t = (term){true, v};
         if (r->variables[v].type && occurs(r, *t))
-            add_pair(p, goals, GOAL_TYPE, *t, constant_named(p->prog, r->variables[v].type));
+            add_pair(p, goals, GOAL_TYPE, *t, constant_named(p->tables, r->variables[v].type));
         if (!ranges_over_domain(r, v))
             continue;
         const goal member = {.kind = GOAL_ATOM,

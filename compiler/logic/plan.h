@@ -27,7 +27,8 @@ typedef struct {
 typedef struct {
     GPtrArray *relations, *indexes;
     GHashTable *by_key;
-    relation *domain; /* NULL while nothing reads it */
+    GHashTable *constants; /* by name */
+    relation *domain;      /* NULL while nothing reads it */
     bool uses_numbers;
 } schema;
 
@@ -97,6 +98,8 @@ typedef struct {
 } plan;
 
 schema *new_schema(context *ctx, const program *prog);
+term constant_named(const schema *tables, const char *name);
+
 /* NULL after reporting a rule that is past a limit. */
 plan *plan_joins(context *ctx, schema *tables, const program *prog, const stratification *order);
 

@@ -13,11 +13,21 @@ static relation *add_relation(context *ctx, schema *tables, const char *name, ui
 
 schema *new_schema(context *ctx, const program *prog) {
     schema *tables = context_new(ctx, schema, 1);
-    *tables = (schema){.relations = context_list(ctx), .indexes = context_list(ctx), .by_key = context_map(ctx)};
+    *tables = (schema){.relations = context_list(ctx),
+                       .indexes = context_list(ctx),
+                       .by_key = context_map(ctx),
+                       .constants = context_map(ctx)};
     FOR_EACH (predicate, p, prog->predicates) {
         add_relation(ctx, tables, p->name, p->arity);
     }
+    FOR_EACH (constant, c, prog->constants) {
+        g_hash_table_insert(tables->constants, (char *)c->name, c);
+    }
     return tables;
+}
+
+term constant_named(const schema *tables, const char *name) {
+    return (term){false, ((const constant *)g_hash_table_lookup(tables->constants, name))->id};
 }
 
 relation *find_relation(planner *p, const char *key, const char *name, uint32_t arity) {

@@ -1,8 +1,12 @@
 /* Lowers each predicate: how its rules hand over what they give, and how its atom neuron combines that. */
 #include "neural/lower.h"
 
+#include "diagnostics.h"
 #include "logic/build.h"
 #include "neural/rewrite.h"
+
+/* Each is a step of one expression, and lowering follows those on the C stack. */
+enum { MOST_PLACED_RULES = 4096 };
 
 typedef struct {
     lowering l;
@@ -44,8 +48,7 @@ static bool *find_constant_predicates(context *ctx, const program *prog) {
 static expr *begin_rule(atom_lowering *a, const rule *r) {
     a->l.rule = r;
     a->result->rules[r->id] = context_list(a->l.ctx);
-    expr *e = contribution_of(a->l.ctx, r);
-    return a->l.optimise ? optimise_contribution(a->l.ctx, r, e) : e;
+    return rewrite_contribution(a->l.ctx, r, contribution_of(a->l.ctx, r), a->l.optimise);
 }
 
 /* Has the rule add one neuron. With a size of 0 it keeps its own. */
@@ -140,6 +143,12 @@ static expr *fuse_with_rule(atom_lowering *a) {
 static void lower_atom(atom_lowering *a, predicate_wiring *out) {
     const predicate *p = a->l.owner;
     expr *atom;
+    if (!takes_any_inputs(a) && a->inputs->len > MOST_PLACED_RULES) {
+        report_error(a->l.ctx, ((rule *)g_ptr_array_index(a->inputs, MOST_PLACED_RULES))->span,
+                     "with this rule, the '%s' of '%s/%u' passes the limit of %d rules; combine them in two steps",
+                     combination_name(p->combination), p->name, p->arity, MOST_PLACED_RULES);
+        return;
+    }
     out->offset = p->offset ? context_list(a->l.ctx) : NULL;
     out->refuses_facts = lrnn_size(p->shape) != lrnn_size(p->combined_shape) && p->combination != COMBINE_COUNT;
     if (a->inputs->len == 1 && !p->offset && !p->is_disjunction && p->combination == COMBINE_SUM &&

@@ -66,8 +66,18 @@ static bool reads_a_literal(const expr *e) {
     return reads;
 }
 
+static bool ends_increasing(const expr *e) {
+    return e->kind == EXPR_TRANSFORM && never_decreases(e->transform.kind);
+}
+
+/* Whether the rule takes the maximum or the minimum of each element apart. */
+static bool takes_extremes(const rule *r, const expr *neuron) {
+    return (r->aggregation == AGGREGATE_MAX || r->aggregation == AGGREGATE_MIN) &&
+           (is_scalar(neuron->shape) || r->by_lanes);
+}
+
 static expr *lift_from_extreme(context *ctx, const rule *r, expr *neuron) {
-    if (neuron->kind == EXPR_TRANSFORM && never_decreases(neuron->transform.kind))
+    if (ends_increasing(neuron))
         return transform_expr(ctx, neuron->transform, neuron->shape, lift_from_extreme(ctx, r, neuron->inputs[0]));
     if (!is_sum(neuron))
         return aggregate(ctx, r, neuron);
@@ -99,18 +109,21 @@ static expr *fold_fixed_scalars(context *ctx, const expr *e) {
     return combine_exprs(ctx, COMBINE_PRODUCT, e->shape, factors);
 }
 
-static expr *rewrite_aggregates(context *ctx, const rule *r, expr *e) {
+static expr *rewrite_aggregates(context *ctx, const rule *r, expr *e, bool optimise) {
     if (e->kind != EXPR_AGGREGATE) {
         for (uint32_t i = 0; i < e->input_count; i++)
-            e->inputs[i] = rewrite_aggregates(ctx, r, e->inputs[i]);
+            e->inputs[i] = rewrite_aggregates(ctx, r, e->inputs[i], optimise);
         return e;
     }
-    if (r->aggregation == AGGREGATE_SUM || r->aggregation == AGGREGATE_AVG)
-        return fuse_linear(ctx, r, e->inputs[0]);
-    const bool by_element = is_scalar(e->inputs[0]->shape) || r->by_lanes;
-    return r->aggregation != AGGREGATE_COUNT && by_element ? lift_from_extreme(ctx, r, e->inputs[0]) : e;
+    expr *neuron = e->inputs[0];
+    if (takes_extremes(r, neuron) && optimise)
+        return lift_from_extreme(ctx, r, neuron);
+    if (takes_extremes(r, neuron) && ends_increasing(neuron))
+        return transform_expr(ctx, neuron->transform, neuron->shape, aggregate(ctx, r, neuron->inputs[0]));
+    const bool adds = r->aggregation == AGGREGATE_SUM || r->aggregation == AGGREGATE_AVG;
+    return adds && optimise ? fuse_linear(ctx, r, neuron) : e;
 }
 
-expr *optimise_contribution(context *ctx, const rule *r, const expr *contribution) {
-    return rewrite_aggregates(ctx, r, fold_fixed_scalars(ctx, contribution));
+expr *rewrite_contribution(context *ctx, const rule *r, const expr *contribution, bool optimise) {
+    return rewrite_aggregates(ctx, r, fold_fixed_scalars(ctx, contribution), optimise);
 }

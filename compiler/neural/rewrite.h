@@ -8,7 +8,8 @@
 expr *contribution_of(context *ctx, const rule *r);
 
 /* Moves work out of the aggregation, where it is done once for each grounding: matrices out of a sum or an average,
- * and offsets and increasing functions out of a maximum or a minimum. Fixed scalars become numbers. */
-expr *optimise_contribution(context *ctx, const rule *r, const expr *contribution);
+ * and offsets and increasing functions out of a maximum or a minimum. Fixed scalars become numbers.
+ * Without `optimise` it only brings the rule's last function to the top, where a loss finds it at any level. */
+expr *rewrite_contribution(context *ctx, const rule *r, const expr *contribution, bool optimise);
 
 #endif

@@ -123,6 +123,10 @@ class Limits(support.TestCase):
         wide += f", @alldiff({listed('Y{i}', 64)})" * 2 + "."
         self.refuse(f"p(X,Y) :- e(X,Y).\n{wide}", "limit of 65536 steps")
 
+    def test_rules_that_each_have_a_place(self):
+        self.accept(listed("q :- a{i}.", 4096, "\n") + "\nq/0 [combination=elproduct]")
+        self.refuse(listed("q :- a{i}.", 20000, "\n") + "\nq/0 [combination=elproduct]", "limit of 4096 rules")
+
     def test_the_longest_chain_of_predicates_runs_on_a_small_stack(self):
         self.refuse(chain(4097), "chain of predicates passes the limit of 4096")
         model = self.compile(chain(4096), "--preset", "linear")
