@@ -115,12 +115,6 @@ void check_number(checker *c, span where, double number) {
         report_error(c->ctx, where, "%g is too large for a float; compile with --double", number);
 }
 
-static void set_entry(double *element, checker *c, const ast_entry *entry) {
-    if (*element != 0 && *element != entry->number)
-        report_dropped(c, entry->span, "an earlier entry gives this element another value; keep one");
-    *element = entry->number;
-}
-
 static const double *read_sparse(checker *c, const ast_value *value, lrnn_shape shape) {
     const bool had_room = c->sparse_element_count <= MAX_SPARSE_ELEMENTS;
     c->sparse_element_count += lrnn_size(shape);
@@ -141,7 +135,7 @@ static const double *read_sparse(checker *c, const ast_value *value, lrnn_shape 
             report_error(c->ctx, entry->span, "this index lies outside %s; indexes count from 0",
                          describe_shape(c->ctx, shape));
         else
-            set_entry(&elements[(size_t)entry->indexes[0] * shape.cols + (size_t)entry->indexes[1]], c, entry);
+            elements[(size_t)entry->indexes[0] * shape.cols + (size_t)entry->indexes[1]] = entry->number;
     }
     return elements;
 }
