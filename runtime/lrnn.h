@@ -186,6 +186,10 @@ LRNN_API size_t lrnn_subset_size(const lrnn_subset *subset);
 /* Writes their values, one after another. `size` must be the subset's. */
 LRNN_API lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *subset);
 
+/* Also writes the argument of each value's last function if that can saturate, as a sigmoid does; else the value. */
+LRNN_API lrnn_result lrnn_subset_predict_with_logits(double *values, double *logits, size_t size,
+                                                     const lrnn_subset *subset);
+
 /* The JSON object of `eval --json`, or NULL on failure. With the option `rank` it has filtered ranks too, which pass
  * over the true queries of the subset's data and of `known`: `known_count` other data. */
 LRNN_API const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known, size_t known_count);

@@ -45,7 +45,8 @@ static bool check_learned(lrnn_instance *instance) {
                               name);
 }
 
-lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *subset) {
+/* `arguments` may be NULL. */
+static lrnn_result predict_subset(double *values, double *arguments, size_t size, const lrnn_subset *subset) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_selection queries = {0};
     if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, false) &&
@@ -53,13 +54,22 @@ lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *
         const lrnn_prediction job = {.model = instance->model,
                                      .weights = instance->parameters->values,
                                      .dataset = queries.dataset,
-                                     .threads = instance->settings.threads};
+                                     .threads = instance->settings.threads,
+                                     .arguments = arguments};
         warn_of_new_atoms(instance);
         if (!lrnn_predict(values, NULL, &instance->heap, &job, queries.queries.items, queries.queries.count))
             lrnn_blame_nan(&instance->heap.error, instance->parameters, &queries);
     }
     LRNN_FREE(&instance->heap, queries.queries);
     return lrnn_instance_status(instance);
+}
+
+lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *subset) {
+    return predict_subset(values, NULL, size, subset);
+}
+
+lrnn_result lrnn_subset_predict_with_logits(double *values, double *logits, size_t size, const lrnn_subset *subset) {
+    return predict_subset(values, logits, size, subset);
 }
 
 /* ---- Plans ---- */
