@@ -91,4 +91,7 @@ bool lrnn_require_ground(lrnn_data *data);
 bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset,
                         bool needs_targets);
 
+/* The same for a call that uses no weights, and so does not compare their recipe with the data's. */
+bool lrnn_list_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset);
+
 #endif
