@@ -163,6 +163,22 @@ class Reading(support.TestCase):
                 f"{path}: error: under this name it would not be read; call it {right},", f"near{number}"
             )
 
+    def test_reports_name_the_files_that_they_scored(self):
+        self.write("named/examples.txt", "p(a), 2 p(b), 3 p(c), 4 p(d).")
+        self.write("named/queries.txt", "3 q(a), 5 q(b).")
+        self.write("named/valQueries.txt", "7 q(c).")
+        self.write("named/testQueries.txt", "9 q(d).")
+        train, validation, test = (
+            ["named/examples.txt", f"named/{name}.txt"] for name in ("queries", "valQueries", "testQueries")
+        )
+        training, folding = ("train", "named", "--epochs", 1, "-o", "named.w"), ("cv", "named", "--folds", 2)
+        (report,) = self.model.json(*training)
+        self.assertEqual([report[part]["files"] for part in ("train", "validation", "test")], [train, validation, test])
+        self.assertEqual(self.model.json("eval", "named")[0]["files"], test)
+        self.assertEqual(self.model.json(*folding)[0]["files"], train)
+        for command, files in ((training, validation), (("eval", "named"), test), (folding, train)):
+            self.assertIn(", ".join(files), self.model.run(*command).stdout)
+
     def test_two_files_for_the_same_data_are_refused(self):
         for number, twin in enumerate(("trainExamples.txt", "examples.txt.gz")):
             self.write(f"twins{number}/examples.txt", "1 q(a) :- p(a).")
