@@ -335,14 +335,11 @@ static bool check_targets(lrnn_error *error, const lrnn_selection *selection) {
     return selection->queries.count > 0 || lrnn_fail(error, LRNN_BAD_INPUT, "there are no queries");
 }
 
-bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset,
-                        bool needs_targets) {
+bool lrnn_list_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset) {
     lrnn_data *data = subset->data;
     if (data->instance != instance)
         return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "this data belongs to another instance");
     if (!lrnn_require_ground(data))
-        return false;
-    if (!lrnn_check_data_recipe(data))
         return false;
     if (!lrnn_check_facts_are_read(&instance->heap.error, instance->model, data->dataset->usage))
         return false;
@@ -352,6 +349,12 @@ bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, cons
     selection->dataset = data->dataset;
     selection->origin = &data->origin;
     return lrnn_select(selection, &instance->heap, subset->queries,
-                       subset->queries ? subset->count : data->dataset->query_count) &&
-           (!needs_targets || check_targets(&instance->heap.error, selection));
+                       subset->queries ? subset->count : data->dataset->query_count);
+}
+
+bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset,
+                        bool needs_targets) {
+    if (!lrnn_list_subset(selection, instance, subset) || !lrnn_check_data_recipe(subset->data))
+        return false;
+    return !needs_targets || check_targets(&instance->heap.error, selection);
 }
