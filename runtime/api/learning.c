@@ -16,7 +16,7 @@
 size_t lrnn_subset_size(const lrnn_subset *subset) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_selection queries = {0};
-    const bool is_sound = lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, false);
+    const bool is_sound = lrnn_begin_call(instance) && lrnn_list_subset(&queries, instance, subset);
     const size_t size = is_sound ? lrnn_selected_size(&queries) : 0;
     LRNN_FREE(&instance->heap, queries.queries);
     return size;
