@@ -170,6 +170,10 @@ bool lrnn_weigh_queries(lrnn_query_weights *weights, lrnn_targets *targets, cons
     const uint32_t count = queries->dataset->query_count;
     if (!given && !classes && !settings->standardises)
         return true;
+    if (classes && settings->negatives)
+        return lrnn_fail(&targets->heap->error, LRNN_BAD_INPUT,
+                         "class-weights cannot weigh negatives, which count as their true query does; to shift the "
+                         "balance, draw more or fewer of them");
     if (!LRNN_RESERVE(targets->heap, *weights, count))
         return false;
     for (uint32_t query = 0; query < count; query++)
