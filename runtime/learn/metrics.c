@@ -43,25 +43,30 @@ bool lrnn_task_has(lrnn_task task, lrnn_metric metric) {
            (metric >= LRNN_METRIC_RMSE) == (task.kind == LRNN_REGRESSION);
 }
 
-/* The deviations are summed by Welford's method. */
 static void count_element(lrnn_census *census, double target) {
-    const bool is_first = census->elements++ == 0;
-    const double deviation = target - census->mean;
-    census->ones += target == 1;
-    census->zeros += target == 0;
-    census->minus_ones += target == -1;
-    census->has_fractions = census->has_fractions || target != trunc(target);
-    census->least = is_first || target < census->least ? target : census->least;
-    census->most = is_first || target > census->most ? target : census->most;
-    census->mean += deviation / (double)census->elements;
-    census->squares += deviation * (target - census->mean);
+    if (census->elements++ == 0)
+        census->first = census->least = census->most = target;
+    if (target == 0)
+        census->zeros++;
+    else if (target == 1)
+        census->ones++;
+    else if (target == -1)
+        census->minus_ones++;
+    else if (!census->has_fractions)
+        census->has_fractions = target != trunc(target);
+    census->least = target < census->least ? target : census->least;
+    census->most = target > census->most ? target : census->most;
+    census->sum += target - census->first;
+    census->squares += (target - census->first) * (target - census->first);
 }
 
 void lrnn_count_targets(lrnn_census *census, const double *row, uint32_t size) {
     const uint64_t ones_before = census->ones, elements_before = census->elements;
-    for (const double *target = row; target < row + size; target++)
-        if (!isnan(*target))
-            count_element(census, *target);
+    for (uint32_t i = 0; i < size; i++) {
+        const double target = row[i];
+        if (!isnan(target))
+            count_element(census, target);
+    }
     const uint64_t ones = census->ones - ones_before;
     const bool has_gaps = census->elements - elements_before < size;
     census->rows++;

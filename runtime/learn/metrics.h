@@ -26,8 +26,9 @@ typedef struct {
     uint64_t rows, elements, ones, zeros, minus_ones;
     uint32_t width;
     bool has_gaps, has_fractions;
-    bool has_labels;                   /* some row has several ones, or is whole and has none */
-    double least, most, mean, squares; /* the last is the sum of squared deviations */
+    bool has_labels; /* some row has several ones, or is whole and has none */
+    double least, most;
+    double first, sum, squares; /* the sums are of differences from the first, so that a large mean costs no digits */
 } lrnn_census;
 
 /* Rows are of one size, and not all gaps. */

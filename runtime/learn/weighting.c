@@ -128,8 +128,10 @@ static double variance_of(const lrnn_target *target) {
     const lrnn_census *census = &target->census;
     if (target->task.kind != LRNN_REGRESSION || target->loss != LRNN_LOSS_MSE || census->elements == 0)
         return 0;
-    const double variance = census->squares / (double)census->elements;
-    return sqrt(variance) > FLT_EPSILON * fabs(census->mean) ? variance : 0;
+    const double shift = census->sum / (double)census->elements;
+    const double variance = census->squares / (double)census->elements - shift * shift;
+    const double rounding = FLT_EPSILON * census->first;
+    return variance > rounding * rounding ? variance : 0;
 }
 
 static bool standardise(double *weights, lrnn_targets *targets, const lrnn_selection *queries) {
@@ -148,7 +150,7 @@ static double spread_of(const lrnn_target *target, bool is_standardised) {
     const double variance = variance_of(target);
     if (variance > 0)
         return is_standardised ? 1 : sqrt(variance);
-    return target->task.kind == LRNN_REGRESSION && target->loss == LRNN_LOSS_MSE ? fabs(target->census.mean) : 1;
+    return target->task.kind == LRNN_REGRESSION && target->loss == LRNN_LOSS_MSE ? fabs(target->census.first) : 1;
 }
 
 double lrnn_choose_loss_scale(const lrnn_targets *targets, const lrnn_settings *settings) {
