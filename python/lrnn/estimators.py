@@ -14,7 +14,7 @@ from lrnn.errors import InputError
 from lrnn.grounded import Grounded
 from lrnn.inputs import Examples
 from lrnn.model import OPTIONS, Model
-from lrnn.scores import defined_mean, r2_by_target, weighted_mean
+from lrnn.scores import defined_mean, mean_r2, weighted_mean
 
 Labels = NDArray[Any]
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
@@ -44,7 +44,10 @@ class Regressor(Estimator):
     def score(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
         """R², or its mean over the targets."""
         data = self._ground_to_apply(X, y, labelled=True)
-        return defined_mean(list(r2_by_target(data, data.query_weights(sample_weight)).values()))
+        if data.columns is not None:
+            return mean_r2(data, data.columns.T, data.query_weights(sample_weight))
+        groups = data.by_target(self.evaluate(data).get("targets", ()))
+        return mean_r2(data, groups.values(), data.query_weights(sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags

@@ -3,8 +3,7 @@
 import ctypes
 import os
 import weakref
-from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from lrnn.data import Data, Files, Text
 from lrnn.errors import InputError
 from lrnn.inputs import Examples, Source
 from lrnn.instance import Instance
-from lrnn.spelling import target_of
+from lrnn.spelling import by_target
 
 # A few new examples seldom use every rule, so these warnings are only for training data.
 IDLE_PARTS = ("unfired-rule", "unreached-weight")
@@ -80,7 +79,7 @@ class Grounded:
         source = examples.source.copy() if isinstance(examples.source, Data) else examples.source
         self.instance, self.source, self.examples = instance, source, replace(examples, source=source)
         self.classes: Any = None  # what a Classifier's targets stand for
-        self._columns = examples.query_numbers()
+        self.columns = examples.query_numbers()
         self.handle = instance.library.lrnn_data_new(instance.handle)
         if not self.handle:
             raise MemoryError
@@ -128,7 +127,7 @@ class Grounded:
     @property
     def queries(self) -> list[QueryInfo]:
         """In the order of the predictions, row by row."""
-        infos = self._infos if self._columns is None else (self._infos[number] for number in self._columns.flat)
+        infos = self._infos if self.columns is None else (self._infos[number] for number in self.columns.flat)
         return [
             QueryInfo(q.example, capi.decode(q.text), q.target[: q.size] if q.target else None, bool(q.is_derivable))
             for q in infos
@@ -154,13 +153,10 @@ class Grounded:
         self.instance.call("data_endings", address(endings), self.handle, 0, len(self))
         return endings.astype(bool)
 
-    def by_target(self, names: Container[str] = ()) -> dict[str, Integers]:
-        """The numbers of each target's queries: those of a column, or of an atom among `names`, or of a predicate."""
-        numbers = defaultdict(list)
-        for number, info in enumerate(self._infos):
-            text = capi.decode(info.text)
-            numbers[text if self._columns is not None and not names else target_of(text, names)].append(number)
-        return {name: np.array(found) for name, found in numbers.items()}
+    def by_target(self, names: Iterable[str]) -> dict[str, Integers]:
+        """The numbers of each target's queries, given the targets' names in scores."""
+        found = by_target((capi.decode(info.text) for info in self._infos), names)
+        return {name: np.array(numbers) for name, numbers in found.items()}
 
     def values(self, dropout_seed: int = 0) -> Reals:
         """The elements of all values, end to end. Dropout is off unless it has a seed."""
@@ -188,12 +184,12 @@ class Grounded:
 
     @property
     def row_count(self) -> int:
-        return len(self) if self._columns is None else len(self._columns)
+        return len(self) if self.columns is None else len(self.columns)
 
     def column_sizes(self) -> list[int]:
         """Of the values in a row."""
-        if self._columns is not None:
-            return [int(size) for size in self._sizes[self._columns[0]]]
+        if self.columns is not None:
+            return [int(size) for size in self._sizes[self.columns[0]]]
         if len(sizes := np.unique(self._sizes)) != 1:
             raise InputError(
                 f"the queries must be of one size, not {sizes.tolist()}; for several targets, list them in `query`"
@@ -201,16 +197,16 @@ class Grounded:
         return [int(sizes[0])]
 
     def by_row(self, of_queries: NDArray[Any]) -> NDArray[Any]:
-        return of_queries if self._columns is None else of_queries[self._columns]
+        return of_queries if self.columns is None else of_queries[self.columns]
 
     def by_query(self, of_rows: NDArray[Any], what: str) -> NDArray[Any]:
         if of_rows.shape != (self.row_count,):
-            rows = "queries" if self._columns is None else "examples"
+            rows = "queries" if self.columns is None else "examples"
             raise InputError(f"there are {self.row_count} {rows}, but {what} have the shape {of_rows.shape}")
-        if self._columns is None:
+        if self.columns is None:
             return of_rows
         of_queries = np.empty(len(self), of_rows.dtype)
-        of_queries[self._columns] = of_rows[:, None]
+        of_queries[self.columns] = of_rows[:, None]
         return of_queries
 
     def query_weights(self, weights: ArrayLike | None) -> Reals:
@@ -230,8 +226,8 @@ class Grounded:
 
     def arranged(self, elements: NDArray[Any]) -> NDArray[Any]:
         """What is laid out like `values`, in the shape of the predictions."""
-        if self._columns is not None:
-            return np.hstack([elements[self.elements_of(column)] for column in self._columns.T])
+        if self.columns is not None:
+            return np.hstack([elements[self.elements_of(column)] for column in self.columns.T])
         if elements.size == len(self):
             return elements
         if (self._sizes == self._sizes[0]).all():
@@ -248,7 +244,7 @@ class Grounded:
         weights for `Weights.gradient`.
         """
         seeds = np.ascontiguousarray(adjoints, np.float64)
-        if self._columns is not None and seeds.size == self._size:
+        if self.columns is not None and seeds.size == self._size:
             seeds = seeds.ravel()[np.argsort(self.arranged(np.arange(seeds.size)), axis=None)]
         facts = self.source.facts if isinstance(self.source, Data) else []
         if not all(0 <= table < len(facts) and facts[table].values is not None for table in tables):

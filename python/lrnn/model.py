@@ -39,7 +39,7 @@ OPTIONS = (
     *("epochs", "lr", "optimizer", "momentum", "weight_decay", "batch", "shuffle", "loss", "l1", "l2", "clip"),
     *("schedule", "warmup", "init", "class_weights", "validation", "patience", "restarts", "freeze", "negatives"),
     *("corrupt", "rank", "folds", "repeats", "seed", "threads", "max_groundings", "max_memory", "cache"),
-    *("checkpoint", "checkpoint_every", "resume", "random_weights"),
+    *("checkpoint", "checkpoint_every", "resume", "random_weights", "standardise"),
 )
 ABOUT_STRINGS = "Each string is read as facts, such as 'c(a), bond(a,b)'. For SMILES, give lrnn.from_rdkit(strings)."
 

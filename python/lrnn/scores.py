@@ -1,12 +1,12 @@
 """The one number of `score`. The runtime tells the task from the targets that it scores; here `fit` has told it."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lrnn.columns import Reals
+from lrnn.columns import Integers, Reals
 from lrnn.errors import InputError
 from lrnn.grounded import Grounded
 
@@ -36,10 +36,11 @@ def r2(values: Reals, targets: Reals, weights: Reals) -> float:
     return defined_mean(scores)
 
 
-def r2_by_target(data: Grounded, weights: Reals, names: Container[str] = ()) -> dict[str, float]:
+def mean_r2(data: Grounded, groups: Iterable[Integers], weights: Reals) -> float:
+    """Each group has the numbers of one target's queries."""
     values, targets = data.values(), data.targets()
-    places = {name: (data.elements_of(queries), queries) for name, queries in data.by_target(names).items()}
-    return {name: r2(values[cells], targets[cells], weights[queries]) for name, (cells, queries) in places.items()}
+    places = ((data.elements_of(queries), queries) for queries in groups)
+    return defined_mean([r2(values[cells], targets[cells], weights[queries]) for cells, queries in places])
 
 
 def task_score(data: Grounded, metrics: Metrics, fitted: Metrics) -> float:
@@ -53,8 +54,8 @@ def task_score(data: Grounded, metrics: Metrics, fitted: Metrics) -> float:
     for name, now in (targets or {"": metrics}).items():
         then = fitted["targets"].get(name, {}) if "targets" in fitted else fitted
         if "r2" in then and "accuracy" in now:
-            r2s = r2_by_target(data, np.ones(len(data)), targets or ())
-            scores.append(r2s[name] if name else defined_mean(list(r2s.values())))
+            groups = data.by_target(targets or ())
+            scores.append(mean_r2(data, [groups[name]] if name else groups.values(), np.ones(len(data))))
         elif "accuracy" in then and "r2" in now and then["loss_function"] != "mse":
             raise InputError(f"{name or 'the model'} was fitted to classes, but these targets are other numbers")
         else:

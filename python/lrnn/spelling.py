@@ -1,7 +1,8 @@
 """Atoms and values as data files spell them."""
 
 import re
-from collections.abc import Container, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from lrnn.columns import Atoms, Reals
 from lrnn.errors import InputError
 
 WORD = re.compile(r"[a-z]\w*", re.ASCII)
-TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[(),]|[^(),]+""")
+WORD_OR_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|[^(),\s]+""")
 
 
 def name_text(name: str) -> str:
@@ -26,13 +27,21 @@ def atom_text(predicate: str, constants: Iterable[str]) -> str:
     return name_text(predicate) + (f"({terms})" if terms else "")
 
 
-def target_of(atom: str, names: Container[str]) -> str:
-    """What scores call the target of a query: the atom itself if that is among their `names`, or such as `bond/2`."""
-    if atom in names:
-        return atom
-    tokens = TOKEN.findall(atom)
-    name = tokens[0][1:-1] if tokens[0][0] in "'\"" else tokens[0]
-    return f"{name}/{tokens.count('(') + tokens.count(',')}"
+def words_of(atom: str) -> list[str]:
+    """The predicate and the arguments of an atom's text, as they are spelt."""
+    return WORD_OR_QUOTED.findall(atom)
+
+
+def by_target(atoms: Iterable[str], names: Iterable[str] = ()) -> dict[str, list[int]]:
+    """The positions of each target's queries. Scores name one as `toxic/1`, or among `names` as `y(_,toxic)`."""
+    patterns = {tuple(words_of(name)): name for name in names if name.endswith(")")}
+    samples = {(words[0], len(words)): words for words in patterns}  # a predicate's all have `_` in the same places
+    positions = defaultdict(list)
+    for position, words in enumerate(map(words_of, atoms)):
+        sample = samples.get((words[0], len(words)), ())
+        pattern = tuple("_" if place == "_" else word for word, place in zip(words, sample, strict=False))
+        positions[patterns.get(pattern) or f"{words[0]}/{len(words) - 1}"].append(position)
+    return dict(positions)
 
 
 def value_text(value: ArrayLike) -> str:

@@ -1,6 +1,5 @@
 """Figures of training, of predictions against their targets, and of the ground network's size."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from lrnn.report.drawing import BLUE, GREY, ORANGE, Plot, label, new_axes
 from lrnn.report.results import Record
-from lrnn.spelling import target_of
+from lrnn.spelling import by_target
 
 MAX_CLASSES, MAX_POINTS, MAX_RULES, MAX_TARGETS = 10, 3000, 24, 20
 SIDE = 3.0
@@ -102,11 +101,10 @@ def quality(predictions: list[Record], metrics: Record) -> Iterator[Plot]:
     if "targets" not in metrics:
         yield from target_quality(predictions, metrics) if metrics else ()
         return
-    rows = defaultdict(list)
-    for row in predictions:
-        rows[target_of(row["query"], metrics["targets"])].append(row)
+    positions = by_target((row["query"] for row in predictions), metrics["targets"])
     for name, own in list(metrics["targets"].items())[:MAX_TARGETS]:
-        yield from (replace(plot, title=f"{plot.title}: {name}") for plot in target_quality(rows[name], own))
+        plots = target_quality([predictions[position] for position in positions[name]], own)
+        yield from (replace(plot, title=f"{plot.title}: {name}") for plot in plots)
 
 
 def groundings(counts: Record) -> Iterator[Plot]:
