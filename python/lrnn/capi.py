@@ -9,6 +9,7 @@ from typing import Any
 from lrnn.errors import CompileError, InputError, NumericError
 
 VERSION = 1
+ENDS_IN_NEITHER, ENDS_IN_SIGMOID, ENDS_IN_SOFTMAX = range(3)
 EXCEPTIONS: dict[int, type[BaseException]] = {
     1: InputError,
     2: MemoryError,
@@ -107,6 +108,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "data_weigh_queries": (c_int, c_void_p, c_void_p, c_size_t),
     "subset_size": (c_size_t, POINTER(Subset)),
     "subset_predict_with_dropout": (c_int, c_void_p, c_size_t, POINTER(Subset), c_uint64),
+    "subset_predict_with_logits": (c_int, c_void_p, c_void_p, c_size_t, POINTER(Subset)),
     "subset_score": (c_char_p, POINTER(Subset), c_void_p, c_size_t),
     "subset_fit": (c_char_p, POINTER(Subset), POINTER(Subset)),
     "subset_cross_validate": (c_char_p, POINTER(Subset), c_void_p),

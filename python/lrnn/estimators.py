@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lrnn import capi
 from lrnn.columns import Reals, cell_array, gaps_in
 from lrnn.data import Data
 from lrnn.errors import InputError
@@ -110,20 +111,11 @@ def encoded(column: Labels, classes: Labels, width: int) -> Reals:
     return numbers if width == 1 else np.where(np.isnan(numbers), np.nan, numbers == np.arange(width))
 
 
-def scores_of(values: Reals, are_logits: bool) -> Reals:
-    """The log-odds of one element, or scores whose softmax gives the probabilities of several."""
-    if are_logits:
-        return values
-    tiny = np.finfo(float).tiny
-    scores: Reals = np.log(values.clip(tiny))
-    return scores - np.log((1 - values).clip(tiny)) if values.shape[1] == 1 else scores
-
-
 def probabilities_of(values: Reals, are_logits: bool) -> Reals:
-    if values.shape[1] == 1 and not are_logits:
-        return np.hstack([1 - values, values])
-    scores = np.hstack([np.zeros_like(values), values]) if values.shape[1] == 1 else scores_of(values, are_logits)
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    """A column for each class. A query that cannot be derived has only zeros, and favours none of several."""
+    if values.shape[1] == 1:
+        values = np.hstack([np.zeros_like(values) if are_logits else 1 - values, values])
+    odds = np.exp(values - values.max(axis=1, keepdims=True)) if are_logits else values + ~values.any(axis=1)[:, None]
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
@@ -181,8 +173,11 @@ class Classifier(Estimator):
         if data.classes is None:
             data.classes = self.classes_
         self._has_label_vector = len(self._columns()) > len(sizes)
-        if data.derivable.any():
-            are_logits = ~data.are_probabilities()[data.derivable]
+        endings = data.endings()[data.derivable]
+        if self._has_label_vector and (endings == capi.ENDS_IN_SOFTMAX).any():
+            raise InputError("a softmax chooses one class, so y must have just one column for it")
+        if endings.size:
+            are_logits = endings == capi.ENDS_IN_NEITHER
             if are_logits.any() != are_logits.all():
                 raise InputError("only some of the queries end in a sigmoid or a softmax: give all or none of them one")
             self._are_logits = bool(are_logits.all())
@@ -230,12 +225,15 @@ class Classifier(Estimator):
             self.classes_ = list(map(np.unique, classes)) if np.ndim(classes[0]) else np.unique(classes)
         return super().partial_fit(X, y)
 
-    def _values(self, data: Grounded) -> list[Reals]:
-        """Those of each column of y."""
-        return split(data.predict(), column_widths(data.column_sizes(), len(self._columns())))
+    def _by_column(self, data: Grounded, table: Reals) -> list[Reals]:
+        return split(table, column_widths(data.column_sizes(), len(self._columns())))
+
+    def _logits(self, data: Grounded) -> list[Reals]:
+        """Those of each column of y. Probabilities would tie where they round to 1."""
+        return self._by_column(data, data.predict() if self._are_logits else data.arranged(data.logits()))
 
     def _choices(self, data: Grounded) -> list[NDArray[np.intp]]:
-        return [probabilities_of(values, bool(self._are_logits)).argmax(axis=1) for values in self._values(data)]
+        return [(z[:, 0] > 0).astype(np.intp) if z.shape[1] == 1 else z.argmax(axis=1) for z in self._logits(data)]
 
     def predict(self, X: Any) -> Labels:
         """The likeliest class of each example, with a column for each of y's."""
@@ -248,12 +246,13 @@ class Classifier(Estimator):
 
     def predict_proba(self, X: Any) -> Reals | list[Reals]:
         """A column for each of `classes_`; or a list of such arrays, if y has several columns."""
-        tables = [probabilities_of(values, bool(self._are_logits)) for values in self._values(self._ground_to_apply(X))]
+        data = self._ground_to_apply(X)
+        tables = [probabilities_of(values, bool(self._are_logits)) for values in self._by_column(data, data.predict())]
         return tables if isinstance(self.classes_, list) else tables[0]
 
     def decision_function(self, X: Any) -> Reals | list[Reals]:
         """The log-odds of the second of two classes, or a score for each of more."""
-        tables = [scores_of(values, bool(self._are_logits)) for values in self._values(self._ground_to_apply(X))]
+        tables = self._logits(self._ground_to_apply(X))
         scores = [t[:, 0] if t.shape[1] == 1 else t[:, 1] - t[:, 0] if t.shape[1] == 2 else t for t in tables]
         if not isinstance(self.classes_, list):
             return scores[0]
@@ -264,7 +263,7 @@ class Classifier(Estimator):
         self._compiled()
         if y is None or isinstance(X, Grounded) or not hasattr(self, "classes_"):
             data = self._ground_to_apply(X, y, labelled=True)
-            parts = split(data.arranged(data.targets()), column_widths(data.column_sizes(), len(self._columns())))
+            parts = self._by_column(data, data.arranged(data.targets()))
             wanted = [part[:, 0] if part.shape[1] == 1 else part @ np.arange(part.shape[1]) for part in parts]
         else:
             data, table = self._ground_to_apply(X), label_table(y)

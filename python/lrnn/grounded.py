@@ -21,6 +21,7 @@ from lrnn.spelling import by_target
 
 # A few new examples seldom use every rule, so these warnings are only for training data.
 IDLE_PARTS = ("unfired-rule", "unreached-weight")
+LEAST_LOGIT = -746.0  # its sigmoid is 0; scikit-learn's metrics would refuse an infinity
 
 
 class QueryInfo(NamedTuple):
@@ -147,11 +148,11 @@ class Grounded:
     def derivable(self) -> NDArray[np.bool_]:
         return self._field("is_derivable").astype(bool)
 
-    def are_probabilities(self) -> NDArray[np.bool_]:
-        """Whether each query ends in a sigmoid or a softmax."""
+    def endings(self) -> NDArray[np.intc]:
+        """What each query's value ends in."""
         endings = np.zeros(len(self), np.intc)
         self.instance.call("data_endings", address(endings), self.handle, 0, len(self))
-        return endings.astype(bool)
+        return endings
 
     def by_target(self, names: Iterable[str]) -> dict[str, Integers]:
         """The numbers of each target's queries, given the targets' names in scores."""
@@ -164,6 +165,12 @@ class Grounded:
         values = np.empty(self._size)
         self.instance.call_long("subset_predict_with_dropout", address(values), values.size, self.subset, dropout_seed)
         return values
+
+    def logits(self) -> Reals:
+        """Of queries that end in a sigmoid or a softmax, laid out like `values`. An underivable one has the least."""
+        values, logits = np.empty((2, self._size))
+        self.instance.call_long("subset_predict_with_logits", address(values), address(logits), self._size, self.subset)
+        return np.where(np.repeat(self.derivable, self._sizes), logits, LEAST_LOGIT)
 
     @property
     def has_targets(self) -> bool:

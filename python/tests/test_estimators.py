@@ -64,6 +64,13 @@ class Classes(Quiet):
                 self.assert_near(sigmoid(model.decision_function(self.X)), toxic)
                 self.assertEqual((model.score(self.X, y), model.evaluate(self.X, y)["accuracy"]), (1, 1))
 
+    def test_saturated_probabilities_do_not_tie_as_decisions(self):
+        model = lrnn.Classifier("[preset=linear] q :- x. q/0 [transformation=sigmoid]", query="q")
+        self.assert_near(model.decision_function(["40 x", "50 x", "-900 x"]), [40, 50, -900])
+        with self.assertWarnsRegex(lrnn.LrnnWarning, "underivable"):
+            self.assert_near(model.predict_proba([{"x": 0}, {}]), [[0.5, 0.5], [1, 0]])
+            self.assertEqual(model.predict([{"x": 1}, {}]).tolist(), [1, 0])
+
     def test_more_classes(self):
         y = np.where(self.places[:, 0] > 0, 7, np.where(self.places[:, 1] > 0, -2, 40))
         for query in "three", "shares":
@@ -135,6 +142,7 @@ class Classes(Quiet):
             "60 queries": lambda: model.fit(self.X, [0, 1]),
             "2 columns": lambda: model.fit(self.X, self.places > 0),
             "must be 'logits'": lambda: estimator(lrnn.Classifier, "one", loss="mse").fit(self.X, y),
+            "softmax chooses one": lambda: estimator(lrnn.Classifier, "shares").fit(self.X, np.eye(3)[[0, 1, 2] * 20]),
             "only some": lambda: estimator(lrnn.Classifier, ["one", "sure"]).fit(self.X, self.places > 0),
             "lrnn.Classifier": lambda: estimator(lrnn.Model, "one").fit(self.X, y),
         }.items():
