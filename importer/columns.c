@@ -109,7 +109,7 @@ static void leave_out(column *c, const char *reason) {
  */
 static bool counts_rows(const column *c) {
     const uint32_t count = c->table->row_count;
-    if (count < FEW_ROWS || c->unit)
+    if (c->unit)
         return false;
     g_autoptr(GArray) storage = g_array_sized_new(false, false, sizeof(gint64), count);
     gint64 *wholes = (void *)g_array_set_size(storage, count)->data;
@@ -128,10 +128,17 @@ static bool counts_rows(const column *c) {
     return followers > count / 2;
 }
 
+/* Where an id numbers the rows, or a link says whose they are, a later column of such numbers is a quantity. */
+static bool may_be_counter(const database *db, const column *c) {
+    const column *key = c->table->key;
+    const bool is_numbered = key && !is_frame_index(key) && cell_at(key, 0) && is_digits(cell_at(key, 0));
+    return !c->is_target && (c == column_at(c->table, 0) || (c->table == db->target_table && !is_numbered));
+}
+
 static void take_as_numbers(const database *db, column *c) {
     c->role = NUMBER;
     read_numbers(db, c);
-    if (!c->is_target && counts_rows(c))
+    if (c->table->row_count >= FEW_ROWS && may_be_counter(db, c) && counts_rows(c))
         leave_out(c, "it only counts the rows (--number keeps it)");
 }
 

@@ -85,7 +85,7 @@ bool fits_several_keys(const column *key, const char *cell) {
 /* ---- What the name of a column says ---- */
 
 /* What pandas and R write for the names of rows: a first column without a name, or in a database `index`. */
-static bool is_frame_index(const column *c) {
+bool is_frame_index(const column *c) {
     static const char *const names[] = {"index", "level_0", "row_names", NULL};
     if (!*c->name || g_str_has_prefix(c->word, "unnamed_0"))
         return true;

@@ -29,6 +29,7 @@ void choose_types(const database *db);
 void declare_link(column *link, column *key);
 void infer_keys(database *db);
 bool is_identifier(const column *c);
+bool is_frame_index(const column *c);
 
 /* Whether the column has no repeats. Only then does it have rows_by_key. */
 bool index_column(column *c);

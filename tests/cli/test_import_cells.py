@@ -157,6 +157,11 @@ class Leaks(CellCase):
         self.assertEqual(self.predicates(self.facts(table)), {"dose", "pair"})
         self.assertEqual(self.predicates(self.facts(table, "--number=line")), {"line", "dose", "pair"})
 
+    def test_beside_an_id_only_a_first_column_is_a_counter(self):
+        rows = [(i + 1, i + 100, i + 20, i > 19) for i in range(40)]
+        self.assertEqual(self.predicates(self.facts(as_csv([("line", "id", "age", "tall"), *rows]))), {"age"})
+        self.assertEqual(self.predicates(self.facts(as_csv([("", "line", "nr", "tall"), *rows]))), set())
+
     def test_the_index_of_a_data_frame_is_no_feature(self):
         for name, index in ("unique", [3, 10, 50, 90]), ("repeated", [0, 1, 0, 1]):
             with self.subTest(name):
