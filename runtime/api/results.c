@@ -1,5 +1,6 @@
 #include "api/results.h"
 
+#include "learn/batch.h"
 #include "learn/format.h"
 #include "learn/utf8.h"
 
@@ -169,16 +170,30 @@ static json_t *with_details(json_t *object, const lrnn_scores *scores, uint32_t 
     return object;
 }
 
+static json_t *target_json(const lrnn_scores *scores, uint32_t number, bool has_deviations) {
+    const lrnn_target *target = &scores->targets.list.items[number];
+    const lrnn_figures *figures = scores->of_targets.items[number].figures;
+    json_t *object = figures_json(figures, target->task, LRNN_METRIC_LOSS, has_deviations);
+    object = with_details(object, scores, number, has_deviations);
+    return with_loss(with_count(object, figures), target->loss);
+}
+
+/* In the template's order, so that the tables of training and test agree. */
 static json_t *targets_json(const lrnn_scores *scores, bool has_deviations) {
+    const uint32_t count = scores->of_targets.count;
+    uint64_t *order = malloc(count * sizeof *order);
+    if (!order)
+        return NULL;
+    for (uint32_t t = 0; t < count; t++)
+        order[t] = (uint64_t)scores->targets.list.items[t].predicate << 32 | t;
+    lrnn_sort_keys(order, count);
     json_t *targets = json_object();
-    for (uint32_t t = 0; t < scores->of_targets.count; t++) {
-        const lrnn_target *target = &scores->targets.list.items[t];
-        const lrnn_figures *figures = scores->of_targets.items[t].figures;
-        json_t *object = figures_json(figures, target->task, LRNN_METRIC_LOSS, has_deviations);
-        object = with_details(object, scores, t, has_deviations);
-        object = with_loss(with_count(object, figures), target->loss);
-        targets = lrnn_with_member(targets, lrnn_target_name(&scores->targets, t), object);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t t = (uint32_t)order[i];
+        targets =
+            lrnn_with_member(targets, lrnn_target_name(&scores->targets, t), target_json(scores, t, has_deviations));
     }
+    free(order);
     return targets;
 }
 

@@ -59,7 +59,7 @@ static bool lay_out_classes(class_table *table) {
 /* NULL if its target has no classes, or with the heap's error set. */
 static double *factor_of(class_table *table, const lrnn_query *query) {
     const uint32_t target = lrnn_find_target(table->targets, query);
-    if (target >= table->starts.count - 1 || class_count(&table->targets->list.items[target]) == 0)
+    if ((uint64_t)target + 1 >= table->starts.count || class_count(&table->targets->list.items[target]) == 0)
         return NULL;
     const uint32_t class = class_of(query);
     if (class != LRNN_NONE)

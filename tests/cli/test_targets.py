@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 import statistics
 
 import support
@@ -53,6 +54,8 @@ class SeveralTargets(support.TestCase):
             {name: (target["loss_function"], target["queries"]) for name, target in targets.items()},
             {"cracked/0": ("xent", 3), "weight/0": ("mse", 3), "flaws/0": ("xent", 3), "sizes/0": ("mse", 4)},
         )
+        self.write("reversed.txt", "1 weight, 1 cracked :- x.")
+        self.assertEqual(list(self.model.json("eval", "reversed.txt")[0]["targets"]), ["cracked/0", "weight/0"])
         cracked, weight = targets["cracked/0"], targets["weight/0"]
         self.assertEqual((cracked["auc_roc"], cracked["confusion"]), (1, [[1, 1], [0, 1]]))
         self.assertAlmostEqual(cracked["loss"], statistics.mean(math.log1p(math.exp(z)) for z in (-2, 1, -1)))
@@ -126,6 +129,15 @@ class SeveralTargets(support.TestCase):
         (got,) = self.model.json("eval", "labels.txt", "--loss", "binary-logits")
         self.assertEqual(got["accuracy"], 1)
         self.assertAlmostEqual(got["loss"], math.log1p(math.exp(-1)) + math.log1p(math.exp(-2)))
+
+
+class EarlyCheckpoint(support.TestCase):
+    def test_it_goes_on_with_one_loss_and_its_own_shuffles(self):
+        shutil.copytree(support.ROOT / "tests/checkpoints/several-targets", self.folder, dirs_exist_ok=True)
+        model = self.compile((self.folder / "template.lrnn").read_text(), "--double")
+        self.assertIn("resuming", model.run("train", "examples.txt", "-o", "early", "--resume").stderr)
+        rows = model.run("weights", "--weights", "early", "--csv").stdout.splitlines()[1:]
+        self.assert_close([[float(row.split(",")[-1]) for row in rows]], [[0.2846284085, 0.0013925447]], 1e-8)
 
 
 class Reach(support.TestCase):
