@@ -42,8 +42,9 @@ LRNN_API void lrnn_instance_free(lrnn_instance *instance);
 LRNN_API lrnn_result lrnn_instance_status(const lrnn_instance *instance);
 LRNN_API const char *lrnn_instance_message(const lrnn_instance *instance);
 
-/* JSON: {"name", "real_size", "predicates": [{"name", "arity", "shape": [rows, columns], "defined", "read"}],
- * "rules": [{"place", "text"}], "options": [{"name", "value" (as set, or null), "help"}]}. NULL on failure. */
+/* JSON: {"name", "real_size", "predicates": [{"name", "arity", "shape": [rows, columns], "range": [least, most] (null
+ * for no bound), "defined", "read"}], "rules": [{"place", "text"}], "options": [{"name", "value" (as set, or null),
+ * "help"}]}. NULL on failure. */
 LRNN_API const char *lrnn_instance_describe(lrnn_instance *instance);
 
 /* Sets an option of the command line, named without its dashes: ("lr", "0.01"), ("shuffle", "false"). In a name, `_`
@@ -165,7 +166,7 @@ LRNN_API size_t lrnn_data_query_count(const lrnn_data *data);
 /* Describes `count` queries from number `first`. */
 LRNN_API lrnn_result lrnn_data_queries(lrnn_query_info *infos, lrnn_data *data, size_t first, size_t count);
 
-/* What the value of each of those queries ends in. One that cannot be derived ends in neither. */
+/* What a query's network ends in. One that cannot be derived, or that is folded to a constant, ends in neither. */
 typedef enum { LRNN_ENDS_IN_NEITHER, LRNN_ENDS_IN_SIGMOID, LRNN_ENDS_IN_SOFTMAX } lrnn_ending;
 LRNN_API lrnn_result lrnn_data_endings(lrnn_ending *endings, lrnn_data *data, size_t first, size_t count);
 

@@ -41,14 +41,17 @@ static json_t *text_json(const char *text) {
 
 /* ---- The model ---- */
 
+static json_t *predicate_json(const lrnn_predicate *p) {
+    return json_pack("{so si s[ii] s[oo] sb sb}", "name", text_json(p->name), "arity", (int)p->arity, "shape",
+                     (int)p->shape.rows, (int)p->shape.cols, "range", lrnn_number_json(p->range.least),
+                     lrnn_number_json(p->range.most), "defined", p->is_defined, "read", p->is_read);
+}
+
 json_t *lrnn_model_json(const lrnn_model *model, const lrnn_settings *settings) {
     json_t *predicates = json_array(), *rules = json_array(), *options = json_array();
     for (const lrnn_predicate *p = model->predicates; p < model->predicates + model->predicate_count; p++)
         if (!p->is_internal)
-            predicates =
-                with_element(predicates, json_pack("{so si s[ii] sb sb}", "name", text_json(p->name), "arity",
-                                                   (int)p->arity, "shape", (int)p->shape.rows, (int)p->shape.cols,
-                                                   "defined", p->is_defined, "read", p->is_read));
+            predicates = with_element(predicates, predicate_json(p));
     for (const lrnn_rule *r = model->rules; r < model->rules + model->rule_count; r++)
         if (!r->is_internal)
             rules = with_element(rules, json_pack("{so so}", "place", text_json(r->place), "text", text_json(r->text)));
