@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lrnn import capi
 from lrnn.columns import Reals, cell_array, gaps_in
 from lrnn.data import Data
 from lrnn.errors import InputError
@@ -115,7 +114,11 @@ def probabilities_of(values: Reals, are_logits: bool) -> Reals:
     """A column for each class. A query that cannot be derived has only zeros, and favours none of several."""
     if values.shape[1] == 1:
         values = np.hstack([np.zeros_like(values) if are_logits else 1 - values, values])
-    odds = np.exp(values - values.max(axis=1, keepdims=True)) if are_logits else values + ~values.any(axis=1)[:, None]
+    odds = (
+        np.exp(values - values.max(axis=1, keepdims=True))
+        if are_logits
+        else values + (values.max(axis=1, keepdims=True) == 0)
+    )
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
@@ -126,22 +129,24 @@ def split(table: Reals, widths: Sequence[int]) -> list[Reals]:
 class Classifier(Estimator):
     """A `Model` whose targets are classes of any type.
 
-    The query has one element for two classes, or one for each class, in the order of `classes_`. Unless it ends in a
-    sigmoid or a softmax, its value is taken as logits. If y has several columns, `classes_` is a list.
+    The query has one element for two classes, or one for each class, in the order of `classes_`. Unless it lies
+    from 0 to 1, as after a sigmoid or a softmax, its value is taken as logits.
+    If y has several columns, `classes_` is a list.
     """
 
     _estimator_type = "classifier"
     classes_: Labels | list[Labels]
-    _are_logits: bool | None = None  # unknown until a query has been derived
+
+    # Of the data that was last ground.
+    _are_logits = False
     _has_label_vector = False  # the elements of one value are columns of y
 
     def _forget_training(self) -> None:
         super()._forget_training()
-        for name in "classes_", "_are_logits", "_has_label_vector":
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("classes_", None)
 
     def _default_loss(self) -> str | None:
-        return None if not self._are_logits else "binary-logits" if self._has_label_vector else "logits"
+        return "xent" if not self._are_logits else "binary-logits" if self._has_label_vector else "logits"
 
     def _columns(self) -> list[Labels]:
         return self.classes_ if isinstance(self.classes_, list) else [np.asarray(self.classes_)]
@@ -173,14 +178,10 @@ class Classifier(Estimator):
         if data.classes is None:
             data.classes = self.classes_
         self._has_label_vector = len(self._columns()) > len(sizes)
-        endings = data.endings()[data.derivable]
-        if self._has_label_vector and (endings == capi.ENDS_IN_SOFTMAX).any():
-            raise InputError("a softmax chooses one class, so y must have just one column for it")
-        if endings.size:
-            are_logits = endings == capi.ENDS_IN_NEITHER
-            if are_logits.any() != are_logits.all():
-                raise InputError("only some of the queries end in a sigmoid or a softmax: give all or none of them one")
-            self._are_logits = bool(are_logits.all())
+        asked = data.predicates()
+        if 0 < len(probabilities := asked & data.instance.probabilities) < len(asked):
+            raise InputError("only some of the queries end in a sigmoid or a softmax: give all or none of them one")
+        self._are_logits = not probabilities
         return data
 
     def _ground_to_apply(self, X: Any, y: Any = None, labelled: bool = False) -> Grounded:
@@ -191,7 +192,7 @@ class Classifier(Estimator):
         data = super()._ground_to_learn(X, y)
         self.classes_ = data.classes
         loss, fitting = self._instance.option("loss"), [self._default_loss()] if self._are_logits else ["xent", "mse"]
-        if loss not in (None, *fitting):
+        if loss not in fitting:
             kind = "logits" if self._are_logits else "probabilities"
             raise InputError(f"the query's values are {kind}, so the loss must be {fitting[0]!r}, not {loss!r}")
         return data
@@ -229,8 +230,11 @@ class Classifier(Estimator):
         return split(table, column_widths(data.column_sizes(), len(self._columns())))
 
     def _logits(self, data: Grounded) -> list[Reals]:
-        """Those of each column of y. Probabilities would tie where they round to 1."""
-        return self._by_column(data, data.predict() if self._are_logits else data.arranged(data.logits()))
+        """For each column of y, the log-odds of one element, or scores whose softmax gives the probabilities."""
+        if self._are_logits:
+            return self._by_column(data, data.predict())
+        log_odds = self._by_column(data, data.arranged(data.log_odds()))
+        return [table if table.shape[1] == 1 else -np.logaddexp(0, -table) for table in log_odds]
 
     def _choices(self, data: Grounded) -> list[NDArray[np.intp]]:
         return [(z[:, 0] > 0).astype(np.intp) if z.shape[1] == 1 else z.argmax(axis=1) for z in self._logits(data)]
@@ -247,7 +251,7 @@ class Classifier(Estimator):
     def predict_proba(self, X: Any) -> Reals | list[Reals]:
         """A column for each of `classes_`; or a list of such arrays, if y has several columns."""
         data = self._ground_to_apply(X)
-        tables = [probabilities_of(values, bool(self._are_logits)) for values in self._by_column(data, data.predict())]
+        tables = [probabilities_of(values, self._are_logits) for values in self._by_column(data, data.predict())]
         return tables if isinstance(self.classes_, list) else tables[0]
 
     def decision_function(self, X: Any) -> Reals | list[Reals]:

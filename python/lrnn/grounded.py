@@ -17,11 +17,10 @@ from lrnn.data import Data, Files, Text
 from lrnn.errors import InputError
 from lrnn.inputs import Examples, Source
 from lrnn.instance import Instance
-from lrnn.spelling import by_target
+from lrnn.spelling import by_target, words_of
 
 # A few new examples seldom use every rule, so these warnings are only for training data.
 IDLE_PARTS = ("unfired-rule", "unreached-weight")
-LEAST_LOGIT = -746.0  # its sigmoid is 0; scikit-learn's metrics would refuse an infinity
 
 
 class QueryInfo(NamedTuple):
@@ -29,6 +28,11 @@ class QueryInfo(NamedTuple):
     text: str
     target: list[float] | None  # with NaN for a gap
     is_derivable: bool
+
+
+def finite_log(values: Reals) -> Reals:
+    """scikit-learn's metrics would refuse an infinity."""
+    return np.asarray(np.log(values.clip(np.finfo(float).tiny)))
 
 
 def address(array: NDArray[Any] | None) -> int | None:
@@ -148,11 +152,12 @@ class Grounded:
     def derivable(self) -> NDArray[np.bool_]:
         return self._field("is_derivable").astype(bool)
 
-    def endings(self) -> NDArray[np.intc]:
-        """What each query's value ends in."""
-        endings = np.zeros(len(self), np.intc)
-        self.instance.call("data_endings", address(endings), self.handle, 0, len(self))
-        return endings
+    def predicates(self) -> set[tuple[str, int]]:
+        """The names and arities of those that are asked."""
+        if self.examples.predicates:
+            return set(self.examples.predicates)
+        atoms = (words_of(capi.decode(info.text)) for info in self._infos)
+        return {(name[1:-1] if name[0] in "'\"" else name, len(arguments)) for name, *arguments in atoms}
 
     def by_target(self, names: Iterable[str]) -> dict[str, Integers]:
         """The numbers of each target's queries, given the targets' names in scores."""
@@ -166,11 +171,13 @@ class Grounded:
         self.instance.call_long("subset_predict_with_dropout", address(values), values.size, self.subset, dropout_seed)
         return values
 
-    def logits(self) -> Reals:
-        """Of queries that end in a sigmoid or a softmax, laid out like `values`. An underivable one has the least."""
-        values, logits = np.empty((2, self._size))
+    def log_odds(self) -> Reals:
+        """Of `values` that are probabilities. A sigmoid gives its argument, since its values tie where it saturates."""
+        (values, logits), endings = np.empty((2, self._size)), np.empty(len(self), np.intc)
         self.instance.call_long("subset_predict_with_logits", address(values), address(logits), self._size, self.subset)
-        return np.where(np.repeat(self.derivable, self._sizes), logits, LEAST_LOGIT)
+        self.instance.call("data_endings", address(endings), self.handle, 0, len(self))
+        is_sigmoid = np.repeat(endings == capi.ENDS_IN_SIGMOID, self._sizes)
+        return np.where(is_sigmoid, logits, finite_log(values) - finite_log(1 - values))
 
     @property
     def has_targets(self) -> bool:

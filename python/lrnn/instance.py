@@ -170,6 +170,12 @@ class Instance:
         """The rows and columns of each predicate, by its name and arity."""
         return {(p["name"], p["arity"]): tuple(p["shape"]) for p in self.describe()["predicates"]}
 
+    @cached_property
+    def probabilities(self) -> set[tuple[str, int]]:
+        """The predicates whose values lie from 0 to 1, whatever the weights and the facts."""
+        bounded = (p for p in self.describe()["predicates"] if None not in p["range"])
+        return {(p["name"], p["arity"]) for p in bounded if p["range"][0] >= 0 and p["range"][1] <= 1}
+
     def random_weight(self) -> str | None:
         """The name of one that was never trained, loaded or assigned."""
         with self.turn():

@@ -65,7 +65,9 @@ class Classes(Quiet):
                 self.assertEqual((model.score(self.X, y), model.evaluate(self.X, y)["accuracy"]), (1, 1))
 
     def test_saturated_probabilities_do_not_tie_as_decisions(self):
-        model = lrnn.Classifier("[preset=linear] q :- x. q/0 [transformation=sigmoid]", query="q")
+        model = lrnn.Classifier("[preset=linear] 1 q :- x. q :- fixed. q/0 [transformation=sigmoid]", query="q")
+        warnings.filterwarnings("ignore", "(?s).*missing-predicate")
+        self.assert_near(model.decision_function(["2 fixed", "2 x"]), [2, 2])  # the first has no network
         self.assert_near(model.decision_function(["40 x", "50 x", "-900 x"]), [40, 50, -900])
         with self.assertWarnsRegex(lrnn.LrnnWarning, "underivable"):
             self.assert_near(model.predict_proba([{"x": 0}, {}]), [[0.5, 0.5], [1, 0]])
@@ -142,7 +144,6 @@ class Classes(Quiet):
             "60 queries": lambda: model.fit(self.X, [0, 1]),
             "2 columns": lambda: model.fit(self.X, self.places > 0),
             "must be 'logits'": lambda: estimator(lrnn.Classifier, "one", loss="mse").fit(self.X, y),
-            "softmax chooses one": lambda: estimator(lrnn.Classifier, "shares").fit(self.X, np.eye(3)[[0, 1, 2] * 20]),
             "only some": lambda: estimator(lrnn.Classifier, ["one", "sure"]).fit(self.X, self.places > 0),
             "lrnn.Classifier": lambda: estimator(lrnn.Model, "one").fit(self.X, y),
         }.items():
