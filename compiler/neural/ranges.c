@@ -104,7 +104,7 @@ static lrnn_interval finished(combination kind, lrnn_interval inputs) {
 static lrnn_interval expr_range(const expr *e, const rule *r) {
     switch (e->kind) {
     case EXPR_LITERAL:
-        return r->body[e->literal].predicate ? r->body[e->literal].predicate->range : ANY;
+        return r && r->body[e->literal].predicate ? r->body[e->literal].predicate->range : ANY;
     case EXPR_WEIGHT:
         return weight_range(e->weight);
     case EXPR_NUMBER:
