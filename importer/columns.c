@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FEW_ROWS = 20, MOST_SCALARS = 32 };
+enum { FEW_ROWS = 20, MOST_SCALARS = 32, ROWS_PER_FLAW = 50 };
 
 /* ---- Categories ---- */
 
@@ -105,8 +105,8 @@ static void leave_out(column *c, const char *reason) {
     c->role = IGNORED;
 }
 
-/* Whole numbers without a gap or a repeat, most of which follow on another. In a sorted file they give the target away.
- */
+/* Whole numbers with hardly a gap or repeat, most of which follow on another. In a sorted file they give the target
+ * away. */
 static bool counts_rows(const column *c) {
     const uint32_t count = c->table->row_count;
     if (c->unit)
@@ -114,25 +114,37 @@ static bool counts_rows(const column *c) {
     g_autoptr(GArray) storage = g_array_sized_new(false, false, sizeof(gint64), count);
     gint64 *wholes = (void *)g_array_set_size(storage, count)->data;
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    uint32_t distinct = 0, followers = 0;
     for (uint32_t row = 0; row < count; row++) {
         const double number = c->numbers[row];
-        if (number != floor(number) || fabs(number) >= 0x1p53)
-            return false;
-        wholes[row] = (gint64)number;
-        if (!g_hash_table_add(seen, &wholes[row]))
+        if (number == floor(number) && fabs(number) < 0x1p53) {
+            wholes[distinct] = (gint64)number;
+            if (!g_hash_table_contains(seen, &wholes[distinct]))
+                g_hash_table_add(seen, &wholes[distinct++]);
+        }
+        if (row + 1 - distinct > count / ROWS_PER_FLAW)
             return false;
     }
-    uint32_t followers = 0;
-    for (uint32_t row = 0; row < count; row++)
-        followers += g_hash_table_contains(seen, &(gint64){wholes[row] - 1});
+    for (uint32_t i = 0; i < distinct; i++)
+        followers += g_hash_table_contains(seen, &(gint64){wholes[i] - 1});
     return followers > count / 2;
+}
+
+/* As the year is in a table of years and harvests. */
+static bool is_only_input(const database *db, const column *c) {
+    FOR_EACH (const column, other, c->table->columns)
+        if (other != c && other->role != KEY && !other->is_target)
+            return false;
+    return db->tables->len == 1;
 }
 
 /* Where an id numbers the rows, or a link says whose they are, a later column of such numbers is a quantity. */
 static bool may_be_counter(const database *db, const column *c) {
     const column *key = c->table->key;
     const bool is_numbered = key && !is_frame_index(key) && cell_at(key, 0) && is_digits(cell_at(key, 0));
-    return !c->is_target && (c == column_at(c->table, 0) || (c->table == db->target_table && !is_numbered));
+    if (c->is_target || is_only_input(db, c))
+        return false;
+    return c == column_at(c->table, 0) || (c->table == db->target_table && !is_numbered);
 }
 
 static void take_as_numbers(const database *db, column *c) {
@@ -146,7 +158,9 @@ static void take_as_texts(const database *db, column *c) {
     uint32_t filled = 0;
     for (uint32_t row = 0; row < c->table->row_count; row++)
         filled += cell_at(c, row) != NULL;
-    if (read_categories(db, c, c->is_target || filled < FEW_ROWS ? NO_ROW : filled / 2)) {
+    /* Prices that are stored as text would become a class each. */
+    const bool holds_classes = c->is_target && (c->type != DECLARED_TEXT || c->parent || c->is_foreign_key);
+    if (read_categories(db, c, holds_classes || filled < FEW_ROWS ? NO_ROW : filled / 2)) {
         c->role = CATEGORY;
         note_stray_punctuation(c);
     } else if (c->type == DECLARED_TEXT) {

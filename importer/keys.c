@@ -47,15 +47,6 @@ static bool names_every_row(column *c) {
     return index_column(c) && g_hash_table_size(c->rows_by_key) == c->table->row_count;
 }
 
-/* Without letter case, and a whole number without leading zeros. */
-static const char *loosely(const char *cell) {
-    const char *text = folded(cell);
-    const bool is_whole = is_digits(text);
-    while (is_whole && text[0] == '0' && text[1])
-        text++;
-    return text;
-}
-
 static void index_loosely(column *key) {
     key->rows_by_loose_key = new_text_map();
     for (uint32_t row = 0; row < key->table->row_count; row++) {
@@ -84,14 +75,14 @@ bool fits_several_keys(const column *key, const char *cell) {
 
 /* ---- What the name of a column says ---- */
 
-/* What pandas and R write for the names of rows: a first column without a name, or in a database `index`. */
+/* What pandas and R write for the names of rows: a first column without a name, or whole numbers under these names. */
 bool is_frame_index(const column *c) {
-    static const char *const names[] = {"index", "level_0", "row_names", NULL};
+    static const char *const names[] = {"index", "level_0", "__index_level_0__", "row_names", "rownames", "...1", NULL};
     if (!*c->name || g_str_has_prefix(c->word, "unnamed_0"))
         return true;
     if (c->is_target || !g_strv_contains(names, c->name))
         return false;
-    for (uint32_t row = 0; row < c->table->row_count; row++)
+    for (uint32_t row = 0; row < c->table->row_count && !c->is_absent; row++)
         if (!cell_at(c, row) || !is_digits(cell_at(c, row)))
             return false;
     return true;
@@ -150,7 +141,11 @@ static bool is_free(const column *c) {
 }
 
 static bool starts_with_names(const column *c) {
-    return c == column_at(c->table, 0) && c->table->row_count > 0 && cell_at(c, 0) && !is_number(cell_at(c, 0));
+    if (c != column_at(c->table, 0) || c->table->row_count == 0 || !cell_at(c, 0) || is_number(cell_at(c, 0)))
+        return false;
+    /* Numbers may start with NA, or with a slip. */
+    const cell_sample sample = sample_cells(c);
+    return c->type == DECLARED_TEXT || 2 * sample.numbers <= sample.filled;
 }
 
 static bool looks_like_key(column *c) {
@@ -247,9 +242,13 @@ static void infer_links(const database *db) {
     }
 }
 
+/* Users know rows by their ids, and not by the index that a data frame has put before those. */
 static void choose_key(table *t) {
     FOR_EACH (column, c, t->columns)
-        if (!t->key && is_identifier(c) && could_be_key(c))
+        if (!t->key && is_identifier(c) && !is_frame_index(c) && could_be_key(c))
+            t->key = c;
+    FOR_EACH (column, c, t->columns)
+        if (!t->key && is_frame_index(c) && could_be_key(c))
             t->key = c;
     if (!t->key && t->columns->len > 0 && could_be_key(column_at(t, 0)))
         t->key = column_at(t, 0);

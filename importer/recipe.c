@@ -189,12 +189,8 @@ static column *restore_column(const recipe *r, const char *group, table *t) {
     const char *name = get_text(r, group, "name"), *role_name = get_text(r, group, "role");
     require(r, name && role_name, group);
     column *c = column_named(t, name);
-    const bool is_target = get_flag(r, group, "target");
-    if (!c && !is_target) {
-        report_error(t, column_at(t, 0)->origin->name, "the column '%s' of the earlier import is missing", shown(name));
-    }
     c = c ? c : empty_column(t, name);
-    c->is_target = is_target;
+    c->is_target = get_flag(r, group, "target");
     for (c->role = CATEGORY; c->role > UNDECIDED && strcmp(role_name, role_names[c->role]) != 0;)
         c->role--;
     c->predicate = get_text(r, group, "predicate");
@@ -240,6 +236,24 @@ static void restore_links_and_targets(const recipe *r, guint index, table *t) {
         require(r, !targets->pdata[place], group);
         targets->pdata[place] = c;
         r->db->target_table = t;
+    }
+}
+
+static void report_absent(const column *c) {
+    report_error(c->table, c->origin->name, "the column '%s' of the earlier import is missing", shown(c->name));
+}
+
+/* Row numbers serve as well as the index of a data frame, unless a link refers to that. */
+static bool may_be_absent(const column *c) {
+    return c->is_target || (c->role == KEY && is_frame_index(c));
+}
+
+static void require_columns(const table *t) {
+    FOR_EACH (const column, c, t->columns) {
+        if (c->is_absent && !may_be_absent(c))
+            report_absent(c);
+        if (c->role == LINK && c->refers_to->is_absent && may_be_absent(c->refers_to))
+            report_absent(c->refers_to);
     }
 }
 
@@ -299,6 +313,8 @@ void follow_recipe(database *db, const char *folder) {
         restore_table(&r, t_index, t);
     FOR_EACH (table, t, db->tables)
         restore_links_and_targets(&r, t_index, t);
+    FOR_EACH (const table, t, db->tables)
+        require_columns(t);
     const bool has_targets = db->target_table && !g_ptr_array_find(db->targets, NULL, NULL);
     require(&r, has_targets && (!db->by || db->by->table == db->target_table), "import");
     empty_missing_cells(db, keep(g_key_file_get_string_list(r.file, "import", "missing", NULL, NULL)));

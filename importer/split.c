@@ -43,7 +43,7 @@ static void group_rows(database *db) {
     db->first_of_example = NEW(uint32_t, count);
     db->next_of_example = NEW(uint32_t, count);
     for (uint32_t row = 0; row < count; row++) {
-        const char *name = db->by && cell_at(db->by, row) ? canonical(cell_at(db->by, row)) : NULL;
+        const char *name = db->by && cell_at(db->by, row) ? loosely(cell_at(db->by, row)) : NULL;
         uint32_t *after_last = name ? g_hash_table_lookup(last_rows, name) : NULL;
         db->first_of_example[row] = after_last ? db->first_of_example[after_last - db->next_of_example] : row;
         db->next_of_example[row] = NO_ROW;
@@ -59,7 +59,7 @@ static void list_example(GArray *items, const database *db, uint32_t first) {
     const table *top = db->target_table;
     const bool is_grouped = db->by && cell_at(db->by, first);
     lrnn_split_item item = {.group = first};
-    item.lot = draw_lot(db->options, is_grouped ? canonical(cell_at(db->by, first)) : top->constants[first]);
+    item.lot = draw_lot(db->options, is_grouped ? loosely(cell_at(db->by, first)) : top->constants[first]);
     for (uint32_t row = first; row != NO_ROW; row = db->next_of_example[row])
         item.form += top->forms[row];
     for (uint32_t row = first; row != NO_ROW; row = db->next_of_example[row]) {

@@ -160,6 +160,14 @@ const char *folded(const char *cell) {
     return canonical(keep(g_utf8_normalize(lower, -1, G_NORMALIZE_NFKC)));
 }
 
+const char *loosely(const char *cell) {
+    const char *text = folded(cell);
+    const bool is_whole = is_digits(text);
+    while (is_whole && text[0] == '0' && text[1])
+        text++;
+    return text;
+}
+
 /* Quotes have no escapes, so what they cannot hold is written as in a URL. */
 const char *constant_for(const char *text) {
     if (!lrnn_needs_quotes(text, strlen(text), false))

@@ -47,6 +47,9 @@ const char *composed(const char *cell);
 const char *canonical(const char *cell);
 const char *folded(const char *cell);
 
+/* Folded, and a whole number without leading zeros. */
+const char *loosely(const char *cell);
+
 /* The constant that stands for a text. Different texts give different constants. */
 const char *constant_for(const char *text);
 

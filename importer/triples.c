@@ -125,11 +125,11 @@ static bool repeats_relations(const table *t) {
     return t->row_count > FEW_TRIPLES && 2 * g_hash_table_size(relations) < t->row_count;
 }
 
-/* The first of the cells whose first word is one of those; else NO_ROW. */
+/* The first of the cells whose first word is one of those, unless it is numbered as `relation_7` is; else NO_ROW. */
 static uint32_t position_of(const char *const cells[3], const char *const *words) {
     for (uint32_t i = 0; i < 3; i++) {
         const char *name = folded(cells[i]);
-        if (g_strv_contains(words, keep_text(name, strcspn(name, "_ :"))))
+        if (g_strv_contains(words, keep_text(name, strcspn(name, "_ :"))) && !strpbrk(name, "0123456789"))
             return i;
     }
     return NO_ROW;
