@@ -41,7 +41,8 @@ const char *key_of(join_printer *p, const term *terms, uint32_t count, uint64_t 
 }
 
 static const char *number(join_printer *p, const goal *g, uint32_t argument) {
-    return context_format(p->e->ctx, "lrnn_number_of(db, %s)", term_value(p, g->terms[argument]));
+    return context_format(p->e->ctx, is_evaluated(g->special) ? "lrnn_number_of(db, %s)" : "lrnn_operand(db, %s)",
+                          term_value(p, g->terms[argument]));
 }
 
 /* Whether any of the first `firsts` arguments is spelt like a later one. */

@@ -125,6 +125,31 @@ const char *lrnn_scan_number(double *number, const char *text, const char *stop)
     return at;
 }
 
+/* Moves to the first digit that is not 0, and returns the power of ten above it. */
+static long long find_leading_digit(const char **text) {
+    const char *point = *text + strspn(*text, "-0123456789"), *end = *text + strcspn(*text, "eE");
+    *text += strspn(*text, "-0.");
+    long long power = point - *text + (point < *text);
+    if (*end)
+        scan_exponent(&power, end);
+    return power;
+}
+
+/* After the last digit come zeros. */
+static int take_digit(const char **text) {
+    *text += **text == '.';
+    return lrnn_is_digit(**text) ? *(*text)++ : '0';
+}
+
+int lrnn_compare_numerals(const char *a, const char *b) {
+    const int sign = *a == '-' ? -1 : 1;
+    const long long first = find_leading_digit(&a), second = find_leading_digit(&b);
+    int order = (first > second) - (first < second);
+    while (order == 0 && (lrnn_is_digit(*a) || lrnn_is_digit(*b) || *a == '.' || *b == '.'))
+        order = take_digit(&a) - take_digit(&b);
+    return sign * order;
+}
+
 bool lrnn_needs_quotes(const char *name, size_t length, bool is_predicate) {
     char text[128];
     if (length == 0 || length >= sizeof text)

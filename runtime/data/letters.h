@@ -49,6 +49,9 @@ const char *lrnn_skip_blanks(const char *text, const char *end);
 /* Reads a number, correctly rounded, and returns its end: `text` if there is none. It takes no point at `stop`. */
 const char *lrnn_scan_number(double *number, const char *text, const char *stop);
 
+/* Orders two numbers of one sign, neither of them 0, exactly as they are written. */
+int lrnn_compare_numerals(const char *a, const char *b);
+
 /* Whether a constant or a predicate must be quoted to be read back. Its text need not be terminated. */
 bool lrnn_needs_quotes(const char *name, size_t length, bool is_predicate);
 

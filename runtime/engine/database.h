@@ -57,6 +57,7 @@ typedef struct {
 
 typedef struct {
     double number;
+    const char *spelling;
     uint32_t constant;
 } lrnn_numbered;
 

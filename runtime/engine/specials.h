@@ -16,7 +16,22 @@ static inline bool lrnn_is_numeric(const lrnn_database *db, uint32_t constant) {
     return !__builtin_isnan(lrnn_number_of(db, constant));
 }
 
-/* Below, at or above zero: by number if both are numeric, else by spelling. */
+/* From 2^53 on, neighbouring whole numbers round to one double. */
+static inline bool lrnn_is_huge(double number) {
+    return __builtin_fabs(number) >= 0x1p53;
+}
+
+/* Fails, and returns NaN. */
+double lrnn_refuse_operand(const lrnn_database *db, uint32_t constant);
+
+/* Its number, for arithmetic that decides what is true. */
+static inline double lrnn_operand(const lrnn_database *db, uint32_t constant) {
+    const double number = lrnn_number_of(db, constant);
+    return lrnn_is_huge(number) ? lrnn_refuse_operand(db, constant) : number;
+}
+
+/* Below, at or above zero: by number if both are numeric, else by spelling. Huge numbers compare by all their digits.
+ */
 int lrnn_compare(const lrnn_database *db, uint32_t a, uint32_t b);
 
 /* @maxcard */

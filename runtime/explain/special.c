@@ -30,13 +30,13 @@ bool lrnn_special_holds(const lrnn_database *db, lrnn_goal_kind kind, const uint
     case LRNN_GOAL_MAXCARD:
         return lrnn_has_at_most(db, x[0], x + 1, count - 1);
     case LRNN_GOAL_NEXT:
-        return lrnn_number_of(db, x[0]) + 1 == lrnn_number_of(db, x[1]);
+        return lrnn_operand(db, x[0]) + 1 == lrnn_operand(db, x[1]);
     case LRNN_GOAL_ADD:
-        return lrnn_number_of(db, x[0]) + lrnn_number_of(db, x[1]) == lrnn_number_of(db, x[2]);
+        return lrnn_operand(db, x[0]) + lrnn_operand(db, x[1]) == lrnn_operand(db, x[2]);
     case LRNN_GOAL_SUB:
-        return lrnn_number_of(db, x[0]) - lrnn_number_of(db, x[1]) == lrnn_number_of(db, x[2]);
+        return lrnn_operand(db, x[0]) - lrnn_operand(db, x[1]) == lrnn_operand(db, x[2]);
     case LRNN_GOAL_MOD:
-        return fmod(lrnn_number_of(db, x[0]), lrnn_number_of(db, x[1])) == lrnn_number_of(db, x[2]);
+        return fmod(lrnn_operand(db, x[0]), lrnn_operand(db, x[1])) == lrnn_operand(db, x[2]);
     case LRNN_GOAL_TRUE:
     case LRNN_GOAL_FALSE:
         return kind == LRNN_GOAL_TRUE;
