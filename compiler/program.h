@@ -224,6 +224,7 @@ struct predicate {
     /* Set by find_ranges; see lrnn_predicate. */
     lrnn_interval range;
     uint64_t target_arguments;
+    bool ends_in_sigmoid;
 
     /* Set by the back end. */
     bool is_internal, in_family;

@@ -93,8 +93,9 @@ static const char *output_fields(emitter *e, const predicate *p) {
         return "";
     const char *targets =
         p->target_arguments ? context_format(e->ctx, ", .target_arguments = 0x%" PRIx64, p->target_arguments) : "";
-    return context_format(e->ctx, ",\n        .range = {%s, %s}%s", c_double(e->ctx, p->range.least),
-                          c_double(e->ctx, p->range.most), targets);
+    return context_format(e->ctx, ",\n        .range = {%s, %s}%s%s", c_double(e->ctx, p->range.least),
+                          c_double(e->ctx, p->range.most), targets,
+                          p->ends_in_sigmoid ? ", .ends_in_sigmoid = true" : "");
 }
 
 static void add_predicates(emitter *e, field_list *fields) {

@@ -1,5 +1,5 @@
-/* Finds what the trainer must know of each predicate to judge its targets: the range of its values, and the arguments
- * that tell several targets apart.
+/* Finds what the trainer must know of each predicate to judge its targets: the range of its values, whether it ends
+ * in a sigmoid, and the arguments that tell several targets apart.
  *
  * A range comes from interval arithmetic, and may be too wide but never too narrow. A function counts with its whole
  * range, so under `q :- <2> h. [transformation=identity]` with a sigmoid h, q lies from 0 to 2. */
@@ -153,6 +153,35 @@ static lrnn_interval predicate_range(const predicate *p) {
     return either(facts, transformed(p->transform.kind, p->is_disjunction ? ANY : finished(p->combination, inputs)));
 }
 
+static bool passes_lone_input(combination kind) {
+    return kind == COMBINE_SUM || kind == COMBINE_AVG || kind == COMBINE_MAX || kind == COMBINE_MIN;
+}
+
+static bool is_sigmoid(const expr *e, const rule *r) {
+    switch (e->kind) {
+    case EXPR_LITERAL:
+        return r->body[e->literal].predicate && r->body[e->literal].predicate->ends_in_sigmoid;
+    case EXPR_TRANSFORM:
+        return e->transform.kind == TRANSFORM_SIGMOID ||
+               (e->transform.kind == TRANSFORM_IDENTITY && is_sigmoid(e->inputs[0], r));
+    case EXPR_COMBINE:
+        return e->input_count == 1 && passes_lone_input(e->combination) && is_sigmoid(e->inputs[0], r);
+    default:
+        return false;
+    }
+}
+
+static bool ends_in_sigmoid(const predicate *p) {
+    if (p->transform.kind != TRANSFORM_IDENTITY)
+        return p->transform.kind == TRANSFORM_SIGMOID;
+    if (p->offset || p->rules->len != 1 || !passes_lone_input(p->combination))
+        return false;
+    const rule *r = g_ptr_array_index(p->rules, 0);
+    const bool stays_between =
+        r->aggregation != AGGREGATE_SUM && r->aggregation != AGGREGATE_COUNT && r->aggregation != AGGREGATE_SOFTMAX;
+    return stays_between && !r->weight && r->neuron && is_sigmoid(r->neuron, r);
+}
+
 static uint64_t constant_arguments(const predicate *p) {
     uint64_t in_all = p->rules->len ? UINT64_MAX : 0;
     FOR_EACH (rule, r, p->rules) {
@@ -178,6 +207,8 @@ void find_ranges(program *prog) {
                 p->range = range;
                 has_narrowed = true;
             }
+            if (!p->ends_in_sigmoid && ends_in_sigmoid(p))
+                has_narrowed = p->ends_in_sigmoid = true;
         }
     }
 }

@@ -4,7 +4,7 @@
 
 #include "program.h"
 
-/* Sets the range and the target arguments of each predicate. It comes before desugaring. */
+/* Sets the range, the ending and the target arguments of each predicate. It comes before desugaring. */
 void find_ranges(program *prog);
 
 #endif

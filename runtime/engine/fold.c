@@ -51,7 +51,7 @@ bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     for (uint32_t i = 0; i < s->size; i++)
         if (isnan(lrnn_get_real(values, i, model->real_size)))
             return false;
-    if (is_saturated(&pass, stage, model->real_size))
+    if (!graph->folds_saturated && is_saturated(&pass, stage, model->real_size))
         return false;
     graph->open.count = mark;
     for (uint32_t i = 0; i < s->size; i++) {

@@ -42,6 +42,7 @@ struct lrnn_graph {
     uint32_t shift, hashed_count;
     uint32_t embedding; /* the offset of the weight of the atom being wired, in an @embed rule */
     uint32_t atom_key;  /* of the atom being wired, if its predicate has dropout */
+    bool folds_saturated;
     lrnn_words fold_operands;
     lrnn_reals fold_values;
 };

@@ -50,7 +50,7 @@ lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const
     lrnn_grounder *g = lrnn_allocate(heap, sizeof *g);
     if (!g)
         return NULL;
-    g->graph = (lrnn_graph){.heap = heap, .model = model};
+    g->graph = (lrnn_graph){.heap = heap, .model = model, .folds_saturated = options->folds_saturated};
     g->wiring = (lrnn_wiring){.db = &g->db, .embed = options->embed, .user = options->user};
     g->encoder.draft = (lrnn_draft){.heap = heap, .model = model};
     g->is_literal = options->literal;

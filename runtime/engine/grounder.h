@@ -18,6 +18,8 @@ typedef struct lrnn_grounder lrnn_grounder;
 typedef struct {
     /* Grounds each rule as written, not as part of a family, so that the views below are in the template's terms. */
     bool literal;
+    /* Folds constants even where a function saturates, as in the networks that an early checkpoint has hashed. */
+    bool folds_saturated;
     /* The offset in the parameter block of an embedding's weight for the atom with these arguments, or LRNN_NONE if
      * memory runs out. Needed if the model has embeddings. */
     uint32_t (*embed)(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);

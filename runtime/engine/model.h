@@ -32,6 +32,7 @@ typedef struct {
     /* Not in a predictor. */
     lrnn_interval range;       /* that holds every element of the atoms that the template gives */
     uint64_t target_arguments; /* a bit for each argument that is a constant in all its heads: see learn/targets.h */
+    bool ends_in_sigmoid;      /* as written: its atoms are sigmoids, or the average or an extreme of some */
 } lrnn_predicate;
 
 typedef struct {
