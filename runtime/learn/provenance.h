@@ -23,4 +23,8 @@ bool lrnn_teaches(const lrnn_selection *queries, uint32_t index);
 void lrnn_add_to_sketch(lrnn_provenance *provenance, uint64_t hash);
 void lrnn_note_training(lrnn_provenance *provenance, const lrnn_selection *queries);
 
+/* Fails if the sketch has a query of the dataset, which comes from these test files. */
+bool lrnn_check_untrained(lrnn_error *error, const lrnn_provenance *provenance, const lrnn_dataset *dataset,
+                          const lrnn_data_files *files);
+
 #endif

@@ -27,11 +27,14 @@ typedef struct {
 typedef struct {
     lrnn_worker worker; /* its evaluator is NULL until the thread has had a chunk */
     lrnn_parameters *copy;
+    lrnn_hasher hasher;  /* only if the queries are held out */
+    uint64_t facts_hash; /* likewise, of the example under way */
     struct flow_state *state;
 } flow_lane;
 
 typedef struct flow_state {
     lrnn_flow *flow;
+    const lrnn_data_files *files;
     flow_lane *lanes; /* one for each thread */
     flow_tray *trays; /* a ring, by the number of the chunk */
     uint32_t tray_count;
@@ -131,7 +134,7 @@ static void blame_example(lrnn_loader *loader, lrnn_parameters *parameters, cons
 /* Makes the loader's queries a dataset of this one example, and runs its network if any of them needs that. */
 static bool evaluate_example(flow_state *state, flow_lane *lane, lrnn_loader *loader, const lrnn_network *network,
                              const example_at_hand *at) {
-    const lrnn_example example = {.network = network, .number = loader->example + 1};
+    const lrnn_example example = {.network = network, .number = loader->example + 1, .facts_hash = lane->facts_hash};
     const lrnn_dataset dataset = {.example_count = 1,
                                   .query_count = loader->queries.count,
                                   .examples = &example,
@@ -141,6 +144,9 @@ static bool evaluate_example(flow_state *state, flow_lane *lane, lrnn_loader *lo
         loader->queries.items[i].example = 0;
         first = loader->queries.items[i].output == LRNN_NONE ? first : &loader->queries.items[i];
     }
+    const lrnn_provenance *trained = &state->flow->parameters->provenance;
+    if (state->flow->is_held_out && !lrnn_check_untrained(&loader->heap->error, trained, &dataset, state->files))
+        return false;
     if (lane->copy)
         lrnn_use_weights(lane->worker.evaluator, lane->copy->values);
     lane->worker.dataset = &dataset;
@@ -193,8 +199,11 @@ static bool fill_tray(flow_tray *tray, flow_lane *lane, lrnn_loader *loader, con
 static void predict_example(flow_lane *lane, flow_tray *tray, lrnn_loader *loader, const lrnn_pairing *pairing,
                             const lrnn_paired_chunk *paired, uint32_t index) {
     flow_state *state = lane->state;
-    const lrnn_network *network =
-        renew_copy(state, lane, loader->heap) ? lrnn_load_example(loader, pairing, paired, index) : NULL;
+    if (!renew_copy(state, lane, loader->heap) || !lrnn_read_example(loader, pairing, paired, index))
+        return;
+    if (loader->hasher && !lrnn_hash_facts(&lane->facts_hash, loader->hasher, loader->grounder))
+        return;
+    const lrnn_network *network = lrnn_ground_example(loader, &paired->chunk, index);
     if (!network)
         return;
     const example_at_hand at = {{.restate = restate}, loader->model, &paired->chunk, index};
@@ -257,15 +266,18 @@ static void predict_chunk(void *user, lrnn_loader *loader, const lrnn_pairing *p
     if (!worker->evaluator && lrnn_worker_start(worker, &tray->heap, loader->model, NULL))
         lrnn_use_weights(worker->evaluator, state->flow->parameters->values);
     pass_on_error(loader->heap, &worker->heap);
+    lane->hasher = (lrnn_hasher){.heap = loader->heap, .skips_forms = true};
+    loader->hasher = state->flow->is_held_out ? &lane->hasher : NULL;
     for (uint32_t i = 0; i < paired->ends.count && is_sound(loader->heap); i++)
         predict_example(lane, tray, loader, pairing, paired, i);
+    lrnn_hasher_free(&lane->hasher);
     lrnn_arena_free(loader->heap, &loader->arena);
     hand_in(state, tray, loader->heap);
 }
 
 /* ---- The whole ---- */
 
-static lrnn_dataset *scan_examples(flow_state *state, lrnn_heap *heap, const lrnn_data_files *files, uint32_t threads) {
+static lrnn_dataset *scan_examples(flow_state *state, lrnn_heap *heap, uint32_t threads) {
     lrnn_flow *flow = state->flow;
     lrnn_load_options options = flow->loading;
     options.threads = threads;
@@ -274,7 +286,7 @@ static lrnn_dataset *scan_examples(flow_state *state, lrnn_heap *heap, const lrn
         state->lanes[i].state = state;
     for (uint32_t i = 0; i < state->tray_count; i++)
         state->trays[i].heap.allocator = heap->allocator;
-    lrnn_dataset *dataset = lrnn_dataset_scan(heap, flow->parameters->model, files, &options, predict_chunk,
+    lrnn_dataset *dataset = lrnn_dataset_scan(heap, flow->parameters->model, state->files, &options, predict_chunk,
                                               state->lanes, sizeof *state->lanes);
     for (flow_lane *lane = state->lanes; lane < state->lanes + threads; lane++) {
         drop_copy(state, lane);
@@ -292,6 +304,7 @@ static lrnn_dataset *scan_examples(flow_state *state, lrnn_heap *heap, const lrn
 lrnn_dataset *lrnn_run_flow(lrnn_flow *flow, lrnn_heap *heap, const lrnn_data_files *files) {
     const uint32_t threads = useful_threads(flow->parameters, flow->loading.threads);
     flow_state state = {.flow = flow,
+                        .files = files,
                         .tray_count = TRAYS_PER_THREAD * threads,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .has_moved = PTHREAD_COND_INITIALIZER,
@@ -299,7 +312,7 @@ lrnn_dataset *lrnn_run_flow(lrnn_flow *flow, lrnn_heap *heap, const lrnn_data_fi
                         .unseen = lrnn_empty_sorter(flow->row_heap, true)};
     state.lanes = lrnn_allocate(heap, threads * sizeof *state.lanes);
     state.trays = lrnn_allocate(heap, state.tray_count * sizeof *state.trays);
-    lrnn_dataset *dataset = state.lanes && state.trays ? scan_examples(&state, heap, files, threads) : NULL;
+    lrnn_dataset *dataset = state.lanes && state.trays ? scan_examples(&state, heap, threads) : NULL;
     lrnn_release(heap, state.trays, state.tray_count * sizeof *state.trays);
     lrnn_release(heap, state.lanes, threads * sizeof *state.lanes);
     lrnn_sorter_free(&state.unseen);

@@ -16,6 +16,11 @@ static bool check_output(lrnn_heap *heap) {
            lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot write to standard output: %s", strerror(errno));
 }
 
+/* A folder calls its test files held out. Files that are named may be any data, that of training too. */
+static bool must_be_held_out(const lrnn_job *job, const lrnn_data_files *scored) {
+    return scored == &job->layout.split.test && job->instance->parameters->provenance.count > 0;
+}
+
 /* ---- Streams ---- */
 
 typedef struct {
@@ -60,6 +65,7 @@ static bool stream_rows(streamed_rows *rows, const lrnn_data_files *files, bool 
     lrnn_load_progress progress;
     lrnn_flow flow = {.parameters = job->instance->parameters,
                       .loading = lrnn_loading_for(&progress, job->instance, files, 1),
+                      .is_held_out = needs_targets && must_be_held_out(job, files),
                       .take = prints ? print_rows : lrnn_keep_rows,
                       .pause = prints ? flush_rows : NULL,
                       .user = prints ? (void *)rows : &rows->kept,
@@ -166,8 +172,12 @@ static bool load_known(lrnn_job *job, const lrnn_data_files *scored) {
 
 static const char *score_dataset(lrnn_job *job, const lrnn_data_files *files) {
     const lrnn_subset all = {.data = lrnn_job_load(job, files, 1, true)};
-    return all.data && load_known(job, files) ? lrnn_subset_score(&all, job->data.items + 1, job->data.count - 1)
-                                              : NULL;
+    if (!all.data)
+        return NULL;
+    const lrnn_provenance *trained = &job->instance->parameters->provenance;
+    if (must_be_held_out(job, files) && !lrnn_check_untrained(&job->heap->error, trained, all.data->dataset, files))
+        return NULL;
+    return load_known(job, files) ? lrnn_subset_score(&all, job->data.items + 1, job->data.count - 1) : NULL;
 }
 
 /* ---- The commands ---- */

@@ -195,3 +195,17 @@ class Search(support.TestCase):
         self.write("folder/valExamples.txt", "1 q(a) :- 0.25 p(a).\n0 q(a) :- r(a).")
         said = self.lrnnc("learn", "forms.lrnn", "folder", "-o", "found.lrnn", status=1).stderr
         self.assertIn("valExamples.txt:2: error: this validation query is not held out", said)
+
+
+class TestFiles(Case):
+    def test_eval_refuses_a_test_query_that_the_weights_were_trained_on(self):
+        training = self.write("folder/trainExamples.txt", "1 memory(r) :- p1, row(r), 2 unread(r).\n" + example(2, "r"))
+        self.model.run("train", training, "-o", "w")
+        test = self.write("folder/testExamples.txt", example(3, "r") + "1 memory(r) :- 2 unread(r), row(r), p1.\n")
+        for options in (), ("--cache", "cache"):
+            refusal = self.refusal("eval", "folder", "--weights", "w", *options)
+            self.assertIn("folder/testExamples.txt:2: error: the test query memory(r) is not held out", refusal)
+        self.assertEqual(self.model.json("eval", test, "--weights", "w")[0]["queries"], 2)
+        self.assertEqual(len(self.model.values("folder", "--weights", "w")), 2)
+        self.write("folder/testExamples.txt", example(3, "r") + "1 memory(r) :- 3 unread(r), row(r), p1.\n")
+        self.assertEqual(self.model.json("eval", "folder", "--weights", "w")[0]["queries"], 2)
