@@ -4,6 +4,7 @@
 #include "api/leaks.h"
 #include "data/loader.h"
 #include "data/warnings.h"
+#include "learn/checkpoint.h"
 #include "scale/cache.h"
 #include "team/shares.h"
 
@@ -244,6 +245,7 @@ bool lrnn_require_ground(lrnn_data *data) {
     lrnn_load_progress progress;
     lrnn_load_options options = lrnn_loading_for(&progress, instance, data->files.items, data->files.count);
     options.needs_targets = data->needs_targets;
+    options.grounder.folds_saturated = lrnn_resumes_early_checkpoint(&instance->settings);
     options.skips_forms =
         data->skips_forms && !instance->settings.texts[LRNN_SETTING_CACHE]; /* a cache serves any command */
     if (data->files.count)

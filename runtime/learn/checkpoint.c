@@ -372,16 +372,32 @@ static bool follow_leader(lrnn_fitting *fit) {
                             "checkpoint");
 }
 
-/* Whatever is wrong with the file is told when it is resumed. */
-bool lrnn_resumes_early_checkpoint(const lrnn_settings *settings) {
+/* NULL unless the settings resume an early checkpoint. Whatever is wrong with the file is told when it is resumed. */
+static json_t *read_early_notes(const lrnn_settings *settings) {
     const char *path = settings->texts[LRNN_SETTING_CHECKPOINT];
     struct stat file;
     if (!settings->resumes || !path || stat(path, &file) != 0 || !S_ISREG(file.st_mode))
-        return false;
+        return NULL;
     json_t *notes = lrnn_read_annex_notes(&(lrnn_heap){0}, path, NULL);
-    const bool is_early = notes && !json_object_get(notes, FACTS_KEY);
+    if (!json_object_get(notes, FACTS_KEY))
+        return notes;
+    json_decref(notes);
+    return NULL;
+}
+
+bool lrnn_resumes_early_checkpoint(const lrnn_settings *settings) {
+    json_t *notes = read_early_notes(settings);
+    const bool is_early = notes != NULL;
     json_decref(notes);
     return is_early;
+}
+
+lrnn_loss lrnn_early_default_loss(const lrnn_settings *settings) {
+    json_t *notes = read_early_notes(settings);
+    const char *name = json_string_value(json_object_get(notes, OPTION_PREFIX "loss"));
+    const bool is_xent = name && strcmp(name, lrnn_choice_name(LRNN_SETTING_LOSS, LRNN_LOSS_XENT)) == 0;
+    json_decref(notes);
+    return is_xent ? LRNN_LOSS_XENT : LRNN_LOSS_MSE;
 }
 
 bool lrnn_begin_checkpoints(lrnn_fitting *fit) {

@@ -8,6 +8,9 @@
  * with a validation share that was drawn query by query, and with dropout by the places of neurons. */
 bool lrnn_resumes_early_checkpoint(const lrnn_settings *settings);
 
+/* The loss that such a run has for all its targets, where none is named. */
+lrnn_loss lrnn_early_default_loss(const lrnn_settings *settings);
+
 /* Call it on the state in which the first run starts. It resumes if the settings ask and there is a checkpoint, and
  * then sets `has_file`. Otherwise it moves an unfinished one out of the way. */
 bool lrnn_begin_checkpoints(lrnn_fitting *fit);

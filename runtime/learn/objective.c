@@ -113,7 +113,8 @@ bool lrnn_choose_objective(lrnn_objective *objective, lrnn_heap *heap, const lrn
 void lrnn_adopt_objective(lrnn_settings *settings, lrnn_objective objective) {
     const bool is_early = settings->is_early = lrnn_resumes_early_checkpoint(settings);
     const bool has_numbers = objective.task.kind == LRNN_REGRESSION || objective.task.kind == LRNN_MIXED;
-    settings->loss = is_early && objective.loss == LRNN_LOSS_MIXED ? LRNN_LOSS_MSE : objective.loss;
+    settings->loss =
+        is_early && !settings->texts[LRNN_SETTING_LOSS] ? lrnn_early_default_loss(settings) : objective.loss;
     if (!settings->texts[LRNN_SETTING_STANDARDISE])
         settings->standardises = objective.target_count > 1 && has_numbers && lrnn_uses_adam(settings) &&
                                  !settings->texts[LRNN_SETTING_LOSS] && !is_early;

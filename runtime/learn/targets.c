@@ -142,9 +142,12 @@ bool lrnn_copy_targets(lrnn_targets *copy, const lrnn_targets *original) {
 
 /* ---- Tasks and losses ---- */
 
-static lrnn_loss default_loss(const lrnn_target *target) {
-    const bool has_probabilities = target->task.kind != LRNN_REGRESSION && target->task.cut != 0;
-    return has_probabilities && target->has_link && !target->lacks_link ? LRNN_LOSS_XENT : LRNN_LOSS_MSE;
+/* The template has the first word, since merging and folding change which neuron is a query's last. */
+static lrnn_loss default_loss(const lrnn_target *target, const lrnn_model *model) {
+    const bool wants_probabilities = target->task.kind != LRNN_REGRESSION && target->task.cut != 0;
+    const bool has_sigmoid = target->predicate != LRNN_NONE && model->predicates[target->predicate].ends_in_sigmoid;
+    const bool gives_probabilities = has_sigmoid || (target->has_link && !target->lacks_link);
+    return wants_probabilities && gives_probabilities ? LRNN_LOSS_XENT : LRNN_LOSS_MSE;
 }
 
 bool lrnn_survey_targets(lrnn_targets *targets, lrnn_outcomes *outcomes, lrnn_loss loss) {
@@ -162,7 +165,7 @@ bool lrnn_survey_targets(lrnn_targets *targets, lrnn_outcomes *outcomes, lrnn_lo
     for (uint32_t i = 0; i < targets->list.count; i++) {
         lrnn_target *target = &targets->list.items[i];
         target->task = lrnn_task_of_census(&target->census);
-        target->loss = loss == LRNN_LOSS_MIXED ? default_loss(target) : loss;
+        target->loss = loss == LRNN_LOSS_MIXED ? default_loss(target, targets->model) : loss;
     }
     if (outcomes->heap->error.status != LRNN_OK)
         return false;

@@ -56,7 +56,8 @@ static bool cannot_use(const cache_job *job, lrnn_error *error) {
 static lrnn_digest digest_setting(const cache_job *job) {
     const lrnn_parameters *parameters = job->parameters;
     const lrnn_model *model = parameters->model;
-    const uint32_t numbers[] = {sizeof(void *), job->options->share, job->options->share_count, parameters->end};
+    const uint32_t numbers[] = {sizeof(void *), job->options->share, job->options->share_count, parameters->end,
+                                job->options->grounder.folds_saturated};
     lrnn_digest digest = {0};
     lrnn_digest_text(&digest, lrnn_runtime_digest);
     lrnn_digest_text(&digest, model->digest);
