@@ -201,14 +201,27 @@ static double baseline_loss(tally *t, const double *target) {
     return loss_from(t, row_of(t, MEAN), target, loss == LRNN_LOSS_MSE ? loss : LRNN_LOSS_XENT, LRNN_LINK_NONE);
 }
 
+/* The logits of one row may all be shifted alike, so only their softmax compares with that of another row. */
+static lrnn_guess guess_of(tally *t, const lrnn_outcome *o) {
+    const uint32_t size = o->query->size;
+    const bool has_logits = t->target.loss == LRNN_LOSS_LOGITS && t->target.task.kind == LRNN_ONE_HOT;
+    lrnn_guess guess = {o->value, row_of(t, MARGIN), .is_underivable = !o->query->is_derivable};
+    if (has_logits) {
+        guess.values = memcpy(row_of(t, OUTPUT), o->value, size * sizeof *o->value);
+        lrnn_apply_link(row_of(t, OUTPUT), size, LRNN_LINK_SOFTMAX);
+        lrnn_find_margins(row_of(t, MARGIN), guess.values, o->value, size, LRNN_LINK_SOFTMAX);
+    } else {
+        lrnn_find_margins(row_of(t, MARGIN), o->value, o->argument, size, o->link);
+    }
+    return guess;
+}
+
 static bool add_outcome(tally *t, const lrnn_outcome *o) {
     const double *target = o->query->target;
     t->query_count++;
     t->loss_sum += loss_from(t, o->link == LRNN_LINK_NONE ? o->value : o->argument, target, t->target.loss, o->link);
     t->baseline_sum += baseline_loss(t, target);
-    lrnn_find_margins(row_of(t, MARGIN), o->value, o->argument, o->query->size, o->link);
-    const lrnn_guess guess = {o->value, row_of(t, MARGIN), .is_underivable = !o->query->is_derivable};
-    return lrnn_meter_add(&t->model, guess, target) &&
+    return lrnn_meter_add(&t->model, guess_of(t, o), target) &&
            lrnn_meter_add(&t->baseline, (lrnn_guess){.values = row_of(t, MEAN)}, target);
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
     const lrnn_parameters *parameters;
     lrnn_load_options
-        loading; /* the flow gives the grounder its `embed`. Rows have arguments only if it needs targets */
+        loading;      /* the flow gives the grounder its `embed`. Rows have arguments only if it needs targets */
     bool is_held_out; /* a query that the parameters were trained on is an error */
 
     /* One thread at a time calls these, and only they use `row_heap` meanwhile; they fail by setting its error.

@@ -48,3 +48,12 @@ class Saturation(support.TestCase):
         queries = ["1 plain(h,t0)", "0 plain(h,stranger)", "0 plain(h,another)"]
         got = self.scores([-1], queries, "--rank", "--corrupt", "last")
         self.assertEqual((got["mrr"], got["auc_roc"]), (1, 1))
+
+
+class Logits(support.TestCase):
+    def test_a_shift_of_a_vector_of_logits_changes_no_area(self):
+        model = self.compile("[preset=linear]\nkind :- x.\nx/0 [shape=3]\n")
+        rows = ("[1, 0, 0]", "[2, 0, 0]"), ("[0, 1, 0]", "[10, 12, 10]"), ("[0, 0, 1]", "[-10, -10, -8]")
+        data = self.write("data.txt", "".join(f"{target} kind :- {logits} x.\n" for target, logits in rows))
+        (scores,) = model.json("eval", data, "--loss", "logits")
+        self.assertEqual((scores["accuracy"], scores["auc_roc"], scores["auc_pr"]), (1, 1, 1))
