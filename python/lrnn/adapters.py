@@ -79,7 +79,7 @@ class Nodes:
 
     def __init__(self, stores: dict[int, Any], first_examples: Integers) -> None:
         """`stores` has PyG's storage of these nodes in each graph or batch, by its position in the input."""
-        self.stores = stores
+        self.stores, self.first_examples, self.has_batches = stores, first_examples, False
         self.rows: dict[int, range] = {}
         counts, end = [store.num_nodes or 0 for store in stores.values()], 0
         self.examples: Integers = first_examples[list(stores)].repeat(counts)
@@ -89,9 +89,23 @@ class Nodes:
                 if len(batch) != count:
                     raise InputError(f"a batch has {count} nodes, but its `batch` has {len(batch)} entries")
                 self.examples[end - count : end] += batch
+                self.has_batches = True
         order, sizes = self.examples.argsort(kind="stable"), np.bincount(self.examples)
+        self.firsts = sizes.cumsum() - sizes  # for each graph, the count of nodes in those before it
         self.numbers = np.empty(end, np.int64)  # within their graphs
-        self.numbers[order] = np.arange(end) - (sizes.cumsum() - sizes).repeat(sizes)
+        self.numbers[order] = np.arange(end) - self.firsts.repeat(sizes)
+
+    def locate(self, ends: dict[int, Array]) -> tuple[Integers, Integers]:
+        """The numbers and the examples of the nodes that each store's edges name. No store's array is empty."""
+        counts, rows = np.array([len(part) for part in ends.values()]), [self.rows.get(at, range(0)) for at in ends]
+        named = np.concatenate(list(ends.values()), dtype=np.int64, casting="unsafe")
+        greatest = np.maximum.reduceat(named.view(np.uint64), counts.cumsum() - counts)  # or else a negative one
+        if (outside := greatest[greatest >= np.array(list(map(len, rows)), np.uint64)].view(np.int64)).size:
+            raise InputError(f"an edge has the node {outside[0]}, which its graph lacks; see its `num_nodes`")
+        if not self.has_batches:
+            return named, self.first_examples[list(ends)].repeat(counts)
+        named += np.repeat([own.start for own in rows], counts)
+        return self.numbers[named], self.examples[named]
 
     def attribute(self, name: str) -> Array | None:
         return joined([attribute(store, name) for at, store in self.stores.items() if self.rows[at]], name)
@@ -141,28 +155,18 @@ def add_edges(data: Data, prefix: str, stores: dict[int, Any], sources: Nodes, t
     if not parts:
         return
 
-    def node_rows(nodes: Nodes, ends: list[Array]) -> Integers:
-        counts, rows = [len(part) for part in ends], [nodes.rows.get(position, range(0)) for position in parts]
-        numbers = np.concatenate(ends, dtype=np.int64, casting="unsafe")
-        starts, sizes = np.array([(own.start, len(own)) for own in rows]).repeat(counts, axis=0).T
-        if (outside := (numbers < 0) | (numbers >= sizes)).any():
-            raise InputError(f"an edge has the node {numbers[outside][0]}, which its graph lacks; see its `num_nodes`")
-        return np.asarray(numbers + starts, np.int64)
-
-    first = node_rows(sources, [edges.sources for edges in parts.values()])
-    second = node_rows(targets, [edges.targets for edges in parts.values()])
-    examples = sources.examples[first]
-    if (examples != targets.examples[second]).any():
+    first, examples = sources.locate({position: edges.sources for position, edges in parts.items()})
+    second, examples_of_targets = targets.locate({position: edges.targets for position, edges in parts.items()})
+    if not np.array_equal(examples, examples_of_targets):
         raise InputError("an edge joins two graphs of a batch")
     weights = joined([edges.weights for edges in parts.values()], "edge_weight")
     features = joined([edges.features for edges in parts.values()], "edge_attr")
     for name, values in ("edge_weight", weights), ("edge_attr", features):
         if values is not None:
-            check_repeats(first * len(targets.numbers) + second, values, name)
-    ends = sources.numbers[first], targets.numbers[second]
-    data.add_facts(f"{prefix}edge", *ends, example=examples, value=weights)
+            check_repeats((sources.firsts[examples] + first) * len(targets.numbers) + second, values, name)
+    data.add_facts(f"{prefix}edge", first, second, example=examples, value=weights)
     if features is not None:
-        data.add_facts(f"{prefix}edge_feature", *ends, example=examples, value=features)
+        data.add_facts(f"{prefix}edge_feature", first, second, example=examples, value=features)
 
 
 def graph_count(graph: Any) -> int:

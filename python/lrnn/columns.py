@@ -46,7 +46,10 @@ def array_of(values: Any) -> Any:
     """A PyTorch tensor as a NumPy array, wherever it lives and whatever its layout; anything else as it is."""
     if not hasattr(values, "detach"):
         return values
-    dense = values.detach().cpu().to_dense()
+    try:
+        return values.numpy()  # which serves most, and is much faster
+    except (TypeError, RuntimeError):
+        dense = values.detach().cpu().to_dense()
     return (dense.double() if dense.is_floating_point() and dense.element_size() < 4 else dense).numpy()
 
 
