@@ -1,6 +1,6 @@
 """A model as a layer of a PyTorch network. Both passes run in the compiled template, on the CPU."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -85,19 +85,35 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         weights = model.weights
         learnable = [name for name in weights if weights.is_learnable(name)]
         self._register({name: torch.nn.Parameter(torch.tensor(weights[name], dtype=self.dtype)) for name in learnable})
+        self._order_embedded(sorted(self._keys.values()))  # since data meets them in any order
         for name in self._fixed:  # writing keeps its fixed embedded atoms from counting as zero
             weights[name] = weights[name]
 
     def _register(self, parameters: dict[str, torch.nn.Parameter]) -> None:
-        """Embedded atoms are sorted, as an optimiser's state goes by position, and they are met in any order."""
         instance, weights = self.model._instance, self.model.weights
         keys = (instance.call("weight_key", instance.handle, index) for index in range(len(weights)))
         self._keys = {name: parameter_name(decode(key)) for name, key in zip(weights, keys, strict=True)}
         self._fixed = [name for name in weights if not weights.is_learnable(name)]
-        self._as_met = list(parameters)
-        self.names = sorted(parameters, key=lambda name: self._keys[name] if name.endswith("]") else "")
+        self.names, self._as_met = list(parameters), list(parameters)
         for name in self.names:
             self.register_parameter(self._keys[name], parameters[name])
+
+    def _order_embedded(self, keys: Iterable[str]) -> None:
+        """Deal the embedded atoms to their parameters in the order of `keys`, unless it lacks one.
+
+        An optimiser's state goes by position. It may hold the parameters already, so they stay and the atoms move.
+        """
+        embedded = {self._keys[name]: name for name in self.names if name.endswith("]")}
+        wanted = [key for key in keys if key in embedded]
+        if len(wanted) < len(embedded) or wanted == list(embedded):
+            return
+        parameters = {key: self._parameters.pop(key) for key in embedded}
+        contents = {key: (parameter.data, parameter.requires_grad) for key, parameter in parameters.items()}
+        for key, parameter in zip(wanted, parameters.values(), strict=True):
+            parameter.grad = None
+            parameter.data, parameter.requires_grad = contents[key]
+            self.register_parameter(key, parameter)
+        self.names = [name for name in self.names if self._keys[name] not in embedded] + [embedded[k] for k in wanted]
 
     @property
     def weights(self) -> dict[str, torch.nn.Parameter]:
@@ -155,6 +171,7 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         for name in self._fixed:
             if (key := prefix + self._keys[name]) in state:
                 self.model.weights[name] = to_numpy(state.pop(key))
+        self._order_embedded(key.removeprefix(prefix) for key in state if key.startswith(prefix))
         super()._load_from_state_dict(state, prefix, *others)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

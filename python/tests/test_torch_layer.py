@@ -72,6 +72,24 @@ class State(TestCase):
             self.assert_near(loaded(items("cab")).tolist(), [-0.47355923, -0.76295036, -1.22110224])
             self.assertEqual(list(loaded.state_dict()), list(layer.state_dict()))
 
+    def test_an_optimisers_state_stays_with_its_atoms(self):
+        """Version 0.1 had the atoms as they were met. The layer keeps that order when it is saved again."""
+        import torch
+
+        state = torch.load(SAMPLES / "layer_state_0.1.pt")
+        positions = [tensor.tolist() for tensor in state.values()]
+        for names in "cab", "bca":
+            layer = self.layer(names)
+            optimiser = torch.optim.Adam(layer.parameters())
+            layer.load_state_dict(state)
+            held = optimiser.param_groups[0]["params"]
+            self.assertEqual([parameter.tolist() for parameter in held], positions)
+            self.assertEqual(list(map(id, held)), list(map(id, layer.weights.values())))
+            self.assert_near(layer(items("cab")).tolist(), [-0.47355923, -0.76295036, -1.22110224])
+            state = layer.state_dict()
+        pickled = torch.load(SAMPLES / "layer_0.1.pt", weights_only=False)
+        self.assertEqual([parameter.tolist() for parameter in pickled.parameters()], positions)
+
     def test_an_unseen_atom_is_zero_as_in_the_saved_model(self):
         layer = self.layer("ab")
         with self.assertWarnsRegex(lrnn.LrnnWarning, "unseen-embedding"):
