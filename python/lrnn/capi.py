@@ -9,7 +9,7 @@ from typing import Any
 from lrnn.errors import CompileError, InputError, NumericError
 
 VERSION = 1
-ENDS_IN_SIGMOID = 1
+ENDS_IN_SIGMOID, ENDS_IN_SOFTMAX = 1, 2
 EXCEPTIONS: dict[int, type[BaseException]] = {
     1: InputError,
     2: MemoryError,

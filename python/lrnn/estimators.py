@@ -14,7 +14,7 @@ from lrnn.errors import InputError
 from lrnn.grounded import Grounded
 from lrnn.inputs import Examples
 from lrnn.model import OPTIONS, Model
-from lrnn.scores import defined_mean, mean_r2, weighted_mean
+from lrnn.scores import defined_mean, mean_r2, regression_metrics, weighted_mean
 
 Labels = NDArray[Any]
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
@@ -40,6 +40,9 @@ class Regressor(Estimator):
 
     def _default_loss(self) -> str | None:
         return "mse"
+
+    def _of_task(self, data: Grounded, metrics: dict[str, Any]) -> dict[str, Any]:
+        return regression_metrics(data, metrics)
 
     def score(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
         """R², or its mean over the targets."""

@@ -35,6 +35,11 @@ def finite_log(values: Reals) -> Reals:
     return np.asarray(np.log(values.clip(np.finfo(float).tiny)))
 
 
+def softmax_log_odds(logits: Reals) -> Reals:
+    others = np.where(np.eye(len(logits), dtype=bool), -np.inf, logits)
+    return np.asarray(logits - np.logaddexp.reduce(others, axis=1))
+
+
 def address(array: NDArray[Any] | None) -> int | None:
     return None if array is None else int(array.ctypes.data)
 
@@ -171,11 +176,22 @@ class Grounded:
         self.instance.call_long("subset_predict_with_dropout", address(values), values.size, self.subset, dropout_seed)
         return values
 
-    def log_odds(self) -> Reals:
-        """Of `values` that are probabilities. A sigmoid gives its argument, since its values tie where it saturates."""
+    def _with_logits(self) -> tuple[Reals, Reals, NDArray[np.intc]]:
+        """`values`, the arguments of their last functions, and which function each query ends in."""
         (values, logits), endings = np.empty((2, self._size)), np.empty(len(self), np.intc)
         self.instance.call_long("subset_predict_with_logits", address(values), address(logits), self._size, self.subset)
         self.instance.call("data_endings", address(endings), self.handle, 0, len(self))
+        return values, logits, endings
+
+    def margins(self) -> list[Reals]:
+        """For each query, what orders its elements among values that a last function has rounded alike."""
+        _, logits, endings = self._with_logits()
+        rows = zip(np.split(logits, np.cumsum(self._sizes)[:-1]), endings, strict=True)
+        return [softmax_log_odds(row) if ending == capi.ENDS_IN_SOFTMAX else row for row, ending in rows]
+
+    def log_odds(self) -> Reals:
+        """Of `values` that are probabilities. A sigmoid gives its argument, since its values tie where it saturates."""
+        values, logits, endings = self._with_logits()
         is_sigmoid = np.repeat(endings == capi.ENDS_IN_SIGMOID, self._sizes)
         return np.where(is_sigmoid, logits, finite_log(values) - finite_log(1 - values))
 
@@ -188,6 +204,11 @@ class Grounded:
         if not self.has_targets:
             raise InputError("the queries have no targets: give y")
         return np.array([element for info in self._infos for element in info.target[: info.size]])
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        """Whether each query's target is more than a gap."""
+        return np.asarray(np.logical_or.reduceat(~np.isnan(self.targets()), np.cumsum(self._sizes) - self._sizes))
 
     def elements_of(self, queries: Integers) -> Integers:
         """Where queries of one size lie in `values`: a row for each."""

@@ -25,6 +25,7 @@ from lrnn.errors import Error, InputError
 from lrnn.grounded import Grounded, address, folder_part
 from lrnn.inputs import Examples, Query, asked_examples, is_path
 from lrnn.instance import Epoch, Instance, Weights
+from lrnn.scorers import check_scorer
 from lrnn.scores import task_score
 from lrnn.template import Compiled, FilePath, compiler_arguments, template_recipe, with_sample
 
@@ -198,6 +199,8 @@ class Model:
         Ctrl-C, or an exception in the callback, stops training and leaves the weights that it had reached.
         With the options `checkpoint` and `resume`, a later call goes on from there.
         """
+        if type(self) is Model:
+            check_scorer(self)
         data = self._ground_to_learn(X, y)
         instance = self._instance
         validation = folder_part(instance, data.source, "validation") if validation is None else validation
@@ -247,7 +250,12 @@ class Model:
         data = self._ground_to_apply(X, y, labelled=True)
         others = list(map(self.ground, [known] if isinstance(known, str | os.PathLike | Data) else known))
         handles = (ctypes.c_void_p * len(others))(*(other.handle for other in others))
-        return dict(json.loads(self._instance.call_long("subset_score", data.subset, handles, len(others))))
+        scored = self._instance.call_long("subset_score", data.subset, handles, len(others))
+        return self._of_task(data, json.loads(scored))
+
+    def _of_task(self, data: Grounded, metrics: dict[str, Any]) -> dict[str, Any]:
+        """For an estimator, in place of the metrics of the task that the trainer tells from the targets."""
+        return metrics
 
     def score(self, X: Any, y: ArrayLike | None = None) -> float:
         """R² if the model was fitted to numbers, and the accuracy for classes; with several targets, the mean."""
@@ -313,6 +321,11 @@ class Model:
                 raise InputError("a report takes a folder whole, or the paths of its files")
             paths = [os.path.abspath(path) for path in (files.examples, files.queries) if path] if files else []
             results = gather(self.trainer(), paths, weights, self.history_, self._options().get("loss"))
+            if "accuracy" in results.metrics:  # the trainer prints only values, which tie where they saturate
+                data = Model._ground(self, files, None)
+                for row, margin in zip(results.predictions, data.margins(), strict=True):
+                    row["margin"] = margin
+                results = replace(results, metrics=self._of_task(data, results.metrics))
         return Report(title or (Path(self.template).name if is_path(self.template) else "Model"), results)
 
     # ---- What scikit-learn and pickle call ----

@@ -163,6 +163,23 @@ class Tasks(Quiet):
         model = estimator(lrnn.Model, "sure").fit(self.X, self.places[:, 0] > 0)
         self.assertRaisesRegex(lrnn.InputError, "fitted to classes", model.score, self.X, sigmoid(self.places[:, 0]))
 
+    def test_a_regressor_evaluates_zeros_and_ones_as_numbers(self):
+        """With signs, facts and targets that are twice as large are no classes, and only the errors double."""
+        labels = np.where(self.places > 0, 1.0, -1.0)
+        labels[::7, 0] = np.nan
+        twice = [{("x",): 2 * np.array(example["x",])} for example in self.X]
+        for query, columns in ("one", 0), (["one", "other"], [0, 1]), ("three", [0, 1, 1]):
+            model = estimator(lrnn.Regressor, query).fit(self.X, y := labels[:, columns])
+            found, wanted = model.evaluate(self.X, y), model.evaluate(twice, 2 * y)
+            parts = ([m, *m.get("targets", {}).values(), *m.get("elements", [])] for m in (found, wanted))
+            for ours, doubled in zip(*parts, strict=True):
+                self.assertEqual(ours.keys(), doubled.keys())
+                for key in "rmse", "mae", "r2", "baseline_rmse", "baseline_mae", "baseline_r2":
+                    self.assert_near(ours[key] * (1 if "r2" in key else 2), doubled[key])
+        report = model.report(self.X, y)
+        self.assert_near(report.metrics["r2"], found["r2"])
+        self.assertIn("predictions-and-targets", report.figures)
+
     def test_a_regressor_minimises_squares_even_on_a_sigmoid(self):
         model = estimator(lrnn.Regressor, "sure").fit(self.X, self.places[:, 0] > 0)
         self.assertEqual(model.training_["options"]["loss"], "mse")
@@ -220,6 +237,20 @@ class ScikitLearn(Quiet):
         )
         with mock.patch.dict(os.environ, PYTHONWARNINGS="ignore"):
             self.assertEqual(search.fit(X, y).best_params_, {"l2": 0})
+
+    def test_a_plain_model_stops_a_search_that_scores_classes(self):
+        from sklearn.metrics import log_loss, make_scorer
+        from sklearn.model_selection import GridSearchCV, cross_validate
+        from sklearn.pipeline import make_pipeline
+
+        model, y = estimator(lrnn.Model, "sure"), (self.places[:, 0] > 0).astype(int)
+        for scoring in "accuracy", "roc_auc", "f1_macro", "neg_log_loss", ["r2", "matthews_corrcoef"]:
+            for tried in model, make_pipeline(model):
+                with self.assertRaisesRegex(ValueError, "use lrnn.Classifier"):
+                    cross_validate(tried, self.X, y, cv=2, scoring=scoring)
+        for scoring in None, "neg_mean_squared_error", make_scorer(log_loss, greater_is_better=False):
+            search = GridSearchCV(model, {"lr": [1e-9, 0.1]}, scoring=scoring, cv=2).fit(self.X, y)
+            self.assertEqual(search.best_params_, {"lr": 0.1})
 
     def test_scores_are_scikit_learns(self):
         from sklearn.base import is_classifier, is_regressor

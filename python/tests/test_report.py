@@ -103,6 +103,19 @@ class Parts(TestCase):
         simple = graph.simplified(graph.dependencies(rules.read_rules(self.signature(text))))
         self.assertEqual(sorted(len(members) for _, members in simple.nodes("members")), [1, 100, 100])
 
+    def test_a_curve_encloses_its_area_despite_saturation_and_underivable_queries(self):
+        X, y = ["20 x", "25 x", "30 x", "35 x", "-200 x", "z"], np.array([0, 0, 1, 1, 1, 0])
+        for weight, function, targets in ("1", "sigmoid", y), ("[0, 1]", "softmax", np.eye(2)[y]):
+            template = f"[preset=linear] q :- {weight} x. q/0 [transformation={function}]\nr :- z."
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                report = lrnn.Model(template, query="q").report(X, targets)
+            areas = []
+            for line in report.figures["roc-curve"].figure.axes[0].lines[:-1]:
+                false, true = line.get_xydata().T
+                areas.append(np.diff(false) @ (true[1:] + true[:-1]) / 2)
+            self.assert_near([areas[-1], np.mean(areas)], [7 / 9, report.metrics["auc_roc"]])
+
     @needs("sklearn")
     def test_curves_are_those_of_scikit_learn_with_ties(self):
         from sklearn.metrics import precision_recall_curve, roc_curve

@@ -83,6 +83,13 @@ def regression(values: NDArray[Any], targets: NDArray[Any]) -> Plot:
     return Plot("Predictions and targets", f"On the dashed line, they are equal.{sample}", figure)
 
 
+def ranks_of(predictions: list[Record], values: NDArray[Any]) -> NDArray[Any]:
+    """Of all elements, as in `eval`: what cannot be derived is last, and equal values go by their margins."""
+    derivable = [row.get("derivable", True) for row in predictions for _ in row["value"]]
+    margins = np.concatenate([row.get("margin", row["value"]) for row in predictions])
+    return np.unique(np.column_stack([derivable, values, margins]), axis=0, return_inverse=True)[1]
+
+
 def target_quality(predictions: list[Record], metrics: Record) -> Iterator[Plot]:
     """A gap is null, which becomes NaN."""
     values, targets = (np.array([x for row in predictions for x in row[key]], float) for key in ("value", "target"))
@@ -93,7 +100,7 @@ def target_quality(predictions: list[Record], metrics: Record) -> Iterator[Plot]
         return
     sizes = {len(row["value"]) for row in predictions}
     width = sizes.pop() if len(sizes) == 1 else 1
-    yield from class_curves(values.reshape(-1, width), targets.reshape(-1, width))
+    yield from class_curves(ranks_of(predictions, values).reshape(-1, width), targets.reshape(-1, width))
 
 
 def quality(predictions: list[Record], metrics: Record) -> Iterator[Plot]:
