@@ -105,11 +105,15 @@ class Parts(TestCase):
 
     def test_a_curve_encloses_its_area_despite_saturation_and_underivable_queries(self):
         X, y = ["20 x", "25 x", "30 x", "35 x", "-200 x", "z"], np.array([0, 0, 1, 1, 1, 0])
-        for weight, function, targets in ("1", "sigmoid", y), ("[0, 1]", "softmax", np.eye(2)[y]):
+        for weight, function, targets, loss in (
+            ("1", "sigmoid", y, None),
+            ("[0, 1]", "softmax", np.eye(2)[y], None),
+            ("[-2, -1]", "identity", np.eye(2)[y], "logits"),
+        ):
             template = f"[preset=linear] q :- {weight} x. q/0 [transformation={function}]\nr :- z."
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                report = lrnn.Model(template, query="q").report(X, targets)
+                report = lrnn.Model(template, query="q", loss=loss).report(X, targets)
             areas = []
             for line in report.figures["roc-curve"].figure.axes[0].lines[:-1]:
                 false, true = line.get_xydata().T

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from lrnn.grounded import softmax_log_odds
 from lrnn.report.drawing import BLUE, GREY, ORANGE, Plot, label, new_axes
 from lrnn.report.results import Record
 from lrnn.spelling import by_target
@@ -100,6 +101,8 @@ def target_quality(predictions: list[Record], metrics: Record) -> Iterator[Plot]
         return
     sizes = {len(row["value"]) for row in predictions}
     width = sizes.pop() if len(sizes) == 1 else 1
+    if width > 1 and metrics.get("loss_function") == "logits":  # which mean something only within their row
+        values = np.concatenate(list(map(softmax_log_odds, values.reshape(-1, width))))
     yield from class_curves(ranks_of(predictions, values).reshape(-1, width), targets.reshape(-1, width))
 
 
