@@ -163,6 +163,8 @@ def examples_of(X: Any, query: Query | None = None, labelled: bool = False) -> E
 
 def asked_examples(X: Any, query: Query | None, labelled: bool = False) -> Examples:
     """Like `examples_of`, but there must be something to predict."""
+    if not labelled and type(getattr(X, "sampler", None)).__name__.endswith("RandomSampler"):
+        raise InputError("a loader that shuffles would pair its graphs with other rows: give its `dataset` instead")
     examples = examples_of(X, query, labelled)
     if examples.count == 0:
         raise InputError("there are no examples")

@@ -134,3 +134,19 @@ class Graphs(TestCase):
             "dense_to_sparse": Data(x, adj=torch.eye(2)),
         }.items():
             self.assertRaisesRegex(lrnn.InputError, message, lrnn.from_pyg, graph)
+
+
+@needs("torch_geometric")
+class Loaders(TestCase):
+    def test_one_that_shuffles_serves_only_with_its_own_targets(self):
+        import torch
+        from torch_geometric.data import Data
+        from torch_geometric.loader import DataLoader
+
+        graphs = [Data(x=torch.tensor([[size]]), y=torch.tensor([2 * size])) for size in (1.0, 2.0, 3.0)]
+        model = lrnn.Model("[preset=linear] predict :- 2 feature(_).", query="predict")
+        loader = DataLoader(graphs, batch_size=2, shuffle=True)
+        self.assertEqual(model.score(loader), 1)
+        self.assertRaisesRegex(lrnn.InputError, "shuffles", model.fit, loader, [2, 4, 6])
+        self.assertRaisesRegex(lrnn.InputError, "shuffles", model.predict, loader)
+        self.assertEqual(model.predict(DataLoader(graphs, batch_size=2)).tolist(), [2, 4, 6])
