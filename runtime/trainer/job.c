@@ -267,6 +267,11 @@ bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
 bool lrnn_job_claim_output(lrnn_job *job, const lrnn_file_kind *kind) {
     if (lrnn_follows(job->instance->team))
         return true;
+    struct stat file;
+    if (stat(job->options.output, &file) == 0 && S_ISREG(file.st_mode) && is_open_as(&file, STDERR_FILENO))
+        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
+                         "%s: error: the messages go to this file too, and would spoil it; redirect them with 2> FILE",
+                         job->options.output);
     job->saves_to_stdout = stream_to(job->options.output) == STDOUT_FILENO;
     return lrnn_check_writable(&job->heap->error, job->options.output, kind);
 }

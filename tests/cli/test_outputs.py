@@ -64,6 +64,10 @@ class Outputs(support.TestCase):
         self.shell("./model prune examples.txt --weights weights --epochs 2 -o /dev/stdout | cat > out/pruned.lrnn")
         self.lrnnc("out/pruned.lrnn", "-o", "out/pruned.c")
 
+    def test_a_result_cannot_share_a_file_with_the_messages(self):
+        self.assertEqual(self.shell(f"{TRAIN} -o /dev/stdout > out/w 2>&1 || echo refused").stdout, "refused\n")
+        self.assertRegex((self.out / "w").read_text(), r"\A/dev/stdout: error: the messages go to this file too.*\n\Z")
+
     def test_a_link_to_no_file_yet_is_followed(self):
         (self.out / "latest").symlink_to("next")
         (self.out / "next").symlink_to(self.out / "w")
