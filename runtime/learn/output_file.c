@@ -24,7 +24,19 @@ static bool failing_with(int cause) {
 }
 
 static bool is_stream(const lrnn_output_file *target) {
-    return target->mode && !S_ISREG(target->mode);
+    return target->standard_stream >= 0 || (target->mode && !S_ISREG(target->mode));
+}
+
+/* A link such as /dev/stdout may lead to a file that the shell has opened. Were that replaced, all else that is
+ * written to the stream would be lost. */
+static int standard_stream_behind(const char *path, const struct stat *file) {
+    struct stat link, stream;
+    if (!S_ISREG(file->st_mode) || lstat(path, &link) != 0 || !S_ISLNK(link.st_mode))
+        return -1;
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
+        if (fstat(number, &stream) == 0 && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino)
+            return number;
+    return -1;
 }
 
 static const char *file_name(const char *path) {
@@ -57,7 +69,8 @@ static bool locate(lrnn_output_file *target, const char *path) {
     target->mode = exists ? old.st_mode : 0;
     target->owner = exists ? old.st_uid : (uid_t)-1;
     target->group = exists ? old.st_gid : (gid_t)-1;
-    if ((is_stream(target) || !realpath(path, target->path)) &&
+    target->standard_stream = exists ? standard_stream_behind(path, &old) : -1;
+    if ((!S_ISREG(target->mode) || !realpath(path, target->path)) &&
         (size_t)snprintf(target->path, sizeof target->path, "%s", path) >= sizeof target->path)
         return failing_with(ENAMETOOLONG);
     if (!exists && !lrnn_follow_links(target->path))
@@ -189,11 +202,16 @@ bool lrnn_open_output(lrnn_output_file *output, lrnn_error *error, const char *p
     *output->temporary = '\0';
     if (!locate(output, path))
         return cannot_write(error, path);
+    if (is_stream(output)) {
+        output->file = output->standard_stream >= 0 ? fcntl(output->standard_stream, F_DUPFD_CLOEXEC, 0)
+                                                    : open(output->path, O_WRONLY | O_CLOEXEC);
+        return output->file >= 0 || cannot_write(error, path);
+    }
     if (kind && !lrnn_check_kind(error, path, kind))
         return false;
     const bool is_program = kind && kind->is_program;
     const mode_t mode = output->mode ? 0600 : is_program ? 0777 : 0666;
-    output->file = is_stream(output) ? open(output->path, O_WRONLY | O_CLOEXEC) : create_temporary(output, mode);
+    output->file = create_temporary(output, mode);
     if (output->file < 0)
         return cannot_write(error, path);
     if (S_ISREG(output->mode))

@@ -1,7 +1,7 @@
 /* Writes a file whole or not at all: a temporary file beside it is written, synced and renamed over it.
  *
  * An output replaces only a file of its own kind, which is told by its content, or an empty one. It keeps that file's
- * permissions, and follows a link to it. A device or a pipe is simply written to. */
+ * permissions, and follows a link to it. A device, a pipe or /dev/stdout is simply written to. */
 #ifndef LRNN_OUTPUT_FILE_H
 #define LRNN_OUTPUT_FILE_H
 
@@ -45,8 +45,9 @@ typedef struct {
     /* Private. */
     int file; /* -1 once it is closed */
     char path[PATH_MAX], folder[PATH_MAX];
-    char stem[32]; /* with which the names of its temporary files start */
-    mode_t mode;   /* 0 if the file is new */
+    char stem[32];       /* with which the names of its temporary files start */
+    mode_t mode;         /* 0 if the file is new */
+    int standard_stream; /* that is redirected to the file, or -1 */
     uid_t owner;
     gid_t group;
 } lrnn_output_file;
