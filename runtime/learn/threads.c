@@ -67,7 +67,8 @@ static bool await_work(pool_thread *thread) {
     pthread_mutex_lock(&thread->lock);
     for (int late = 0; !thread->has_work && !late;)
         late = pthread_cond_timedwait(&thread->changed, &thread->lock, &deadline);
-    const bool goes_on = thread->is_running = thread->has_work;
+    const bool goes_on = atomic_load(&thread->has_work);
+    thread->is_running = goes_on;
     pthread_mutex_unlock(&thread->lock);
     return goes_on;
 }
@@ -132,7 +133,8 @@ static bool assign(pool_thread *thread, lrnn_thread_work *work, void *user, uint
         pthread_detach(id);
         thread->is_running = true;
     }
-    const bool is_assigned = thread->has_work = thread->is_running;
+    const bool is_assigned = thread->is_running;
+    thread->has_work = is_assigned;
     pthread_cond_broadcast(&thread->changed);
     pthread_mutex_unlock(&thread->lock);
     if (!is_assigned)
