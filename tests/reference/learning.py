@@ -1,6 +1,7 @@
 """Values of ground atoms, and training by SGD or lazy Adam."""
 
 import math
+import statistics
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -119,6 +120,18 @@ class Evaluation:
         return self.larger([self.formulas.atom(atom.predicate, inputs), *data])
 
 
+def gradient_scale(queries: list[Query]) -> float:
+    """What Adam's gradient of squared error is multiplied by, so that the targets' unit does not matter."""
+    targets: dict[object, list[float]] = {}
+    for query in queries:
+        targets.setdefault(query.atom.predicate, []).extend(query.target.numbers if query.target else [0])
+    spread = max(
+        1 if set(numbers) <= {0, 1} or set(numbers) <= {-1, 1} else statistics.pstdev(numbers) or abs(numbers[0])
+        for numbers in targets.values()
+    )
+    return 4.0 ** (math.frexp(min(max(spread, 2**-6), 2**20))[1] - math.frexp(spread)[1])
+
+
 def loss_slope(loss: str, after_softmax: bool, y: float, t: float) -> float:
     if loss == "mse":
         return 2 * (y - t)
@@ -166,16 +179,17 @@ class Model:
         m, v = self.moments[place] = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
         return m / (1 - 0.9**self.updates) / (math.sqrt(v / (1 - 0.999**self.updates)) + 1e-8)
 
-    def step(self, queries: list[Query], training: Training) -> None:
+    def step(self, queries: list[Query], training: Training, scale: float) -> None:
         self.updates += any(query.world.is_true(query.atom) for query in queries)
         for key, gradient in self.gradients(queries, training.loss).items():
             shape, numbers = self.learned.get(key, key[0].value)
             adam = training.optimizer == "adam"
-            steps = [self.adam_direction((key, k), g) for k, g in enumerate(gradient)] if adam else gradient
+            steps = [self.adam_direction((key, k), g * scale) for k, g in enumerate(gradient)] if adam else gradient
             self.learned[key] = Value(shape, tuple(w - training.lr * s for w, s in zip(numbers, steps, strict=True)))
 
     def train(self, queries: list[Query], training: Training) -> None:
+        scale = gradient_scale(queries) if training.loss == "mse" else 1
         for _ in range(training.epochs):
             for start in range(0, len(queries), training.batch):
-                self.step(queries[start : start + training.batch], training)
+                self.step(queries[start : start + training.batch], training, scale)
         self.trained = True
