@@ -19,8 +19,9 @@ RUNTIME_LIBS := $(shell pkg-config --libs jansson zlib) -pthread -lm $(EXTRA_LIB
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 RUNTIME_OBJECTS = $(call objects,$(wildcard runtime/*/*.c))
 GRAMMAR_OBJECTS = $(BUILD)/grammar/parser.o $(BUILD)/grammar/scanner.o
-COMPILER_OBJECTS = $(call objects,$(wildcard compiler/*.c compiler/*/*.c grammar/*.c)) $(GRAMMAR_OBJECTS)
-HEADERS = $(patsubst runtime/%,$(BUILD)/include/%,$(wildcard runtime/*.h runtime/engine/*.h runtime/kernels/*.h runtime/*.map))
+COMPILER_OBJECTS = $(call objects,$(filter-out compiler/import/%,$(wildcard compiler/*/*.c grammar/*.c))) $(GRAMMAR_OBJECTS)
+HEADERS = $(patsubst runtime/%,$(BUILD)/include/%,$(wildcard runtime/*.h runtime/*.map \
+    $(foreach layer,base kernels engine,runtime/$(layer)/*.h)))
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -48,5 +49,5 @@ $(BUILD)/%.o: %.c
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard */rules.mk)
+-include $(wildcard */rules.mk compiler/*/rules.mk)
 -include $(RUNTIME_OBJECTS:.o=.d) $(COMPILER_OBJECTS:.o=.d)

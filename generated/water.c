@@ -30,7 +30,7 @@ enum {
     STAGE_data_1 = 0, STAGE_water_choose = 1, STAGE_water_sum = 4, STAGE_bondOH_3_sum = 7,
 };
 
-#define LRNN_DIGEST "7d6670b5db44912a416bc2c64be84966 " __VERSION__
+#define LRNN_DIGEST "dfe3dfad6d024458a7f9deb567ceaa5b " __VERSION__
 
 /* ---- The grounder: joins that find each rule's groundings ---- */
 
@@ -242,9 +242,9 @@ static const lrnn_logic logic = {
 
 static const lrnn_predicate predicates[] = {
     {"water", 0, {1, 1}, true, false, false, .place = "water.lrnn:2:7",
-        .range = {0.0, 1.0}},
+        .range = {0.0, 1.0}, .ends_in_sigmoid = true},
     {"bondOH", 2, {1, 1}, true, true, false, .place = "water.lrnn:2:16",
-        .range = {0.0, 1.0}},
+        .range = {0.0, 1.0}, .ends_in_sigmoid = true},
     {"H", 1, {1, 1}, false, true, false, .place = "water.lrnn:3:22",
         .range = {-__builtin_inf(), __builtin_inf()}},
     {"O", 1, {1, 1}, false, true, false, .place = "water.lrnn:3:28",
@@ -320,7 +320,7 @@ const lrnn_model lrnn_compiled_model = {
 };
 
 /* ---- The rules as they are written, for explanations ---- */
-#include "engine/explanation.h"
+#include "engine/model.h"
 #include "engine/grounder.h"
 
 /* water.lrnn:2  0.5 water :- bondOH(X, Y). */
@@ -366,7 +366,7 @@ const lrnn_explanation lrnn_compiled_explanation = {
 };
 
 /* ---- Which statements may be left out, for pruning ---- */
-#include "engine/outline.h"
+#include "engine/model.h"
 
 static const uint8_t rule_flags[] = {
     1, 1,

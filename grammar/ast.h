@@ -2,7 +2,7 @@
 #ifndef LRNNC_AST_H
 #define LRNNC_AST_H
 
-#include "context.h"
+#include "base/context.h"
 
 #define AST_MAX_NESTING 64
 

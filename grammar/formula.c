@@ -1,6 +1,6 @@
 /* The formulas of schemas, read by precedence climbing. They have their own tokens: here `i-1` is a difference. */
-#include "data/letters.h"
-#include "diagnostics.h"
+#include "base/diagnostics.h"
+#include "base/text.h"
 #include "schema.h"
 #include "syntax.h"
 

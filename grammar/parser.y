@@ -23,7 +23,7 @@ int next_token(TEMPLATE_STYPE *value, span *where, void *scanner, syntax *state)
 }
 
 %code {
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 
 #undef yylex
 #define yylex next_token

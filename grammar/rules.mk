@@ -27,5 +27,5 @@ $(GRAMMAR_OBJECTS): %.o: %.c
 # Only its own compiler has the sanitizers that a sanitised runtime calls.
 MODEL_CC = $(if $(SANITIZE),$(CC),cc)
 TOOLCHAIN_FLAGS = -DLRNN_CC='"$(MODEL_CC)"' -DLRNN_LIBS='"$(RUNTIME_LIBS)"' -DLRNN_SANITIZERS='"$(SANITIZERS)"'
-$(BUILD)/compiler/toolchain.o: COMPILER_CFLAGS += $(TOOLCHAIN_FLAGS)
-tidy/compiler/toolchain.c: TIDY_FLAGS += $(TOOLCHAIN_FLAGS)
+$(BUILD)/compiler/driver/toolchain.o: COMPILER_CFLAGS += $(TOOLCHAIN_FLAGS)
+tidy/compiler/driver/toolchain.c: TIDY_FLAGS += $(TOOLCHAIN_FLAGS)

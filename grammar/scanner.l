@@ -3,7 +3,7 @@
 %option 8bit never-interactive nodefault noinput nounput noyywrap warn
 
 %{
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 #include "parser.h"
 
 #define YYSTYPE TEMPLATE_STYPE

@@ -2,8 +2,8 @@
  * lines after it that are indented further. */
 #include "schema.h"
 
-#include "data/letters.h"
-#include "diagnostics.h"
+#include "base/diagnostics.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* Words syntax errors. The common slips get their cause and the mended line, not a list of tokens. */
 #include "syntax.h"
 
-#include "data/letters.h"
+#include "base/diagnostics.h"
+#include "base/text.h"
 #include "data/reader.h"
-#include "diagnostics.h"
 
 #include <string.h>
 

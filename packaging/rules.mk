@@ -1,10 +1,10 @@
 # Installing, and source archives (docs/install.md). lrnnc finds its runtime relative to itself, so the tree can be moved.
-VERSION := $(shell sed -n 's/.*define LRNNC_VERSION "\(.*\)"/\1/p' compiler/options.h)
+VERSION := $(shell sed -n 's/.*define LRNNC_VERSION "\(.*\)"/\1/p' compiler/driver/driver.h)
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
 .PHONY: install uninstall dist
 
-$(BUILD)/lrnn.pc $(BUILD)/lrnnc.1: $(BUILD)/%: packaging/%.in compiler/options.h $(BUILD)/liblrnn.a
+$(BUILD)/lrnn.pc $(BUILD)/lrnnc.1: $(BUILD)/%: packaging/%.in compiler/driver/driver.h $(BUILD)/liblrnn.a
 	sed 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(strip $(RUNTIME_LIBS) $(SANITIZERS))|' $< > $@
 
 # install_into FOLDER, MODE, FILES

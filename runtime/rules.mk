@@ -1,5 +1,5 @@
 # A cache of networks serves only the runtime that made it, which a checksum of the sources that shape it identifies.
-CACHED_SOURCES = $(sort $(wildcard $(foreach folder,engine kernels data scale,runtime/$(folder)/*.[ch])))
+CACHED_SOURCES = $(sort $(wildcard $(foreach folder,base kernels engine data predict dataset,runtime/$(folder)/*.[ch])))
 DIGEST_OBJECT = $(BUILD)/runtime/runtime_digest.o
 
 $(DIGEST_OBJECT:.o=.c): $(CACHED_SOURCES)

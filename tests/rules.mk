@@ -61,7 +61,7 @@ sample: all
 	@mkdir -p generated
 	$(LRNNC) examples/water/water.lrnn -o generated/water.c
 
-C_FILES ?= $(sort $(shell find bench compiler examples grammar importer runtime tests -name '*.[ch]'))
+C_FILES ?= $(sort $(shell find bench compiler examples grammar runtime tests -name '*.[ch]'))
 # These include a predictor's header, which exists only once a model is trained.
 PREDICTOR_CLIENTS = bench/predictor.c examples/embedding/screen.c tests/predictor/client.c
 TIDY_TARGETS = $(addprefix tidy/,$(filter-out $(PREDICTOR_CLIENTS),$(filter %.c,$(C_FILES))))

@@ -1,4 +1,4 @@
-#include "emit/conditions.h"
+#include "emit/emit.h"
 
 #include "logic/build.h"
 

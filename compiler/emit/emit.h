@@ -1,11 +1,102 @@
 /* Prints the plans, the wiring and the stages as one C file. Everything is decided by now; nothing here chooses. */
-#ifndef LRNNC_EMIT_EMIT_H
-#define LRNNC_EMIT_EMIT_H
+#ifndef LRNNC_EMIT_H
+#define LRNNC_EMIT_H
 
-#include "emit/functions.h"
+#include "base/context.h"
 #include "logic/plan.h"
-#include "neural/layout.h"
 #include "neural/lower.h"
+#include "neural/neural.h"
+
+/* ---- Text ---- */
+
+/* Writes indented C, and is the one place where a template's text becomes a C name, string or comment. */
+
+typedef struct {
+    GString *text;
+    int depth;
+} code;
+
+code new_code(context *ctx, int depth);
+void emit_line(code *c, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* These own the braces: `open` follows its line with one, and `reopen` also starts with the one that closes. */
+void emit_open(code *c, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void emit_reopen(code *c, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void emit_close(code *c, const char *after);
+
+/* `items` holds strings. Writes as many to a line as fit, each followed by a comma. */
+void emit_items(code *c, const GPtrArray *items);
+
+const char *join_items(context *ctx, const GPtrArray *items, const char *separator);
+
+/* Letters, digits and underscores that recall `name`. They need a prefix to be sure of being no keyword. */
+const char *c_word(context *ctx, const char *name);
+const char *c_string(context *ctx, const char *text);
+const char *c_comment(context *ctx, const char *text); /* without the delimiters */
+const char *c_double(context *ctx, double number);
+
+/* "file:line", or with the column too. The file has no folders, so the output is the same wherever it is compiled. */
+const char *short_place(context *ctx, span where, bool with_column);
+
+/* ---- Functions ---- */
+
+/* Emitted functions, each distinct body once, so that the C grows with the forms of rules and not with their number.
+ *
+ * A body is written with holes for what may differ between rules of one form. Bodies that are equal but for their
+ * holes and aliases become one function, which reads from its `site` the holes that do differ. */
+
+typedef struct function function;
+
+typedef struct {
+    context *ctx;
+    GPtrArray *functions;
+    GHashTable *by_body, *taken_names;
+    GPtrArray *numbers;   /* of strings: the table of the numbers in holes that differ */
+    GPtrArray *ids;       /* of strings: the lists of ids that are pooled, one after another */
+    GHashTable *id_lists; /* what stands for each list */
+    uint32_t list_count;
+} function_set;
+
+typedef struct {
+    const char *result;
+    const char *const *parameters; /* declarations, up to NULL */
+} function_type;
+
+/* One use of a function. */
+typedef struct {
+    function *function;
+    GPtrArray *holes;
+    const char *comment;
+} function_call;
+
+function_set *new_function_set(context *ctx);
+
+/* `wanted`, or that with a number after it if it is taken. */
+const char *unique_name(function_set *set, const char *wanted);
+
+/* Stands for a constant expression of type uint32_t, or for a double. */
+const char *hole(context *ctx, const char *expression);
+const char *number_hole(context *ctx, double number);
+
+/* A local name that may differ between equal bodies. `number` tells it from the others. */
+const char *alias(context *ctx, const char *name, uint32_t number);
+
+/* The first body of its kind gives the function its name. `comment` is ready to print, or NULL. */
+function_call *add_function(function_set *set, const function_type *type, const char *name, const char *comment,
+                            const code *body);
+
+const char *function_name(const function_call *call);
+
+/* Writes the functions added since the last time. Afterwards their calls have sites. */
+void emit_functions(code *out, function_set *set);
+
+/* A pointer to these constants of type uint32_t, for a table. */
+const char *id_list(function_set *set, const GPtrArray *ids);
+
+/* "name, site", for a table. */
+const char *function_and_site(function_set *set, const function_call *call);
+
+/* ---- Emit ---- */
 
 /* The results of all passes. */
 typedef struct {
@@ -75,5 +166,43 @@ void emit_kernels(emitter *e);     /* stages */
 void emit_model(emitter *e);       /* lrnn_compiled_model, or a predictor's built_in_model */
 void emit_explanation(emitter *e); /* lrnn_compiled_explanation, which nothing else refers to */
 void emit_outline(emitter *e);     /* lrnn_compiled_outline, likewise */
+
+/* ---- Conditions ---- */
+
+/* The C for a clause's terms, and for its goals that are no atoms. */
+
+/* One clause while it is printed. */
+typedef struct {
+    emitter *e;
+    const clause *clause;
+    code body;
+    bool *is_read; /* for each variable: whether any line has used it */
+    uint32_t locals, open_loops;
+    uint32_t steps_in_part; /* so far, if the clause is in parts */
+} join_printer;
+
+/* Element `index` of the array that the parts of a join share: its variables, then its visible atoms. */
+const char *shared_slot(join_printer *p, uint32_t index);
+
+const char *variable_name(join_printer *p, uint32_t index);
+
+/* Counts as a use. */
+const char *term_value(join_printer *p, term t);
+
+/* The terms in `columns`, as an array. */
+const char *key_of(join_printer *p, const term *terms, uint32_t count, uint64_t columns);
+
+/* An expression that is true if the goal does not hold. */
+const char *failure_of(join_printer *p, const goal *g);
+
+/* The lrnn_range of the constants that the goal's one unknown argument can take. */
+const char *solutions_of(join_printer *p, const goal *g, uint32_t unknown);
+
+/* The double that an _eval literal contributes. */
+const char *evaluation_of(join_printer *p, const goal *g);
+
+static inline bool same_term(term a, term b) {
+    return a.is_variable == b.is_variable && a.index == b.index;
+}
 
 #endif

@@ -1,9 +1,8 @@
-/* Prints the tables of engine/explanation.h: each rule's literals as they are written, and its rule neuron. */
+/* Prints the tables of engine/model.h: each rule's literals as they are written, and its rule neuron. */
 #include "emit/emit.h"
 
-#include "engine/explanation.h"
+#include "engine/model.h"
 #include "logic/build.h"
-#include "logic/desugar.h"
 
 /* An array in which equal runs of items are kept once. */
 typedef struct {
@@ -143,7 +142,7 @@ void emit_explanation(emitter *e) {
     const uint32_t first = e->t->network->stages->stages->len;
     GPtrArray *fields = context_list(e->ctx);
     emit_line(&e->out, "\n/* ---- The rules as they are written, for explanations ---- */");
-    emit_line(&e->out, "#include \"engine/explanation.h\"\n#include \"engine/grounder.h\"\n");
+    emit_line(&e->out, "#include \"engine/model.h\"\n#include \"engine/grounder.h\"\n");
     add_rules(fields, e, written);
     uint32_t cache = 0;
     FOR_EACH (stage, s, written->stages->stages) {

@@ -2,7 +2,7 @@
  *
  * A long one is printed in parts: each loop is a function that calls the next through a table. Parts of one form share
  * their function, so however long a body is, the C compiler sees a few short loops. */
-#include "emit/conditions.h"
+#include "emit/emit.h"
 
 #include "logic/build.h"
 

@@ -1,8 +1,7 @@
-/* Prints the tables that describe the template to the runtime: engine/logic.h and engine/model.h. */
+/* Prints the tables that describe the template to the runtime: engine/model.h and engine/model.h. */
 #include "emit/emit.h"
 
 #include "logic/build.h"
-#include "logic/desugar.h"
 
 #include <inttypes.h>
 

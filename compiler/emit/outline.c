@@ -1,7 +1,7 @@
-/* Prints the tables of engine/outline.h. Its anchors follow from how front/predicates.c settles an atom neuron. */
+/* Prints the tables of engine/model.h. Its anchors follow from how front/predicates.c settles an atom neuron. */
 #include "emit/emit.h"
 
-#include "engine/outline.h"
+#include "engine/model.h"
 #include "logic/build.h"
 
 /* Under a softmax aggregation, the predicate lists a rule that stands for the written one. */
@@ -131,7 +131,7 @@ void emit_outline(emitter *e) {
             add_item(e, rules, "%u", flags[r->id]);
     }
     emit_line(&e->out, "\n/* ---- Which statements may be left out, for pruning ---- */");
-    emit_line(&e->out, "#include \"engine/outline.h\"\n");
+    emit_line(&e->out, "#include \"engine/model.h\"\n");
     add_item(e, fields, "%s", emit_packed(e, "uint8_t", "rule_flags", rules));
     add_item(e, fields, "%s", emit_packed(e, "lrnn_predicate_outline", "predicate_outlines", predicates));
     add_item(e, fields, "%s", emit_owners(e));

@@ -1,4 +1,4 @@
-#include "emit/text.h"
+#include "emit/emit.h"
 
 #include "front/print.h"
 

@@ -2,8 +2,8 @@
 #ifndef LRNNC_CHECKER_H
 #define LRNNC_CHECKER_H
 
-#include "data/nearest.h"
-#include "diagnostics.h"
+#include "base/diagnostics.h"
+#include "base/text.h"
 #include "front/front.h"
 
 /* A shape and the text that gives it. With no rows, it is unknown. */

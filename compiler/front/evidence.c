@@ -1,11 +1,11 @@
 #include "front/evidence.h"
 
-#include "data/file.h"
+#include "base/diagnostics.h"
+#include "base/names.h"
+#include "base/random.h"
 #include "data/pairing.h"
-#include "diagnostics.h"
-#include "engine/hash.h"
+#include "data/reader.h"
 #include "engine/specials.h"
-#include "learn/random.h"
 
 #include <math.h>
 

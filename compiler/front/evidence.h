@@ -4,7 +4,7 @@
 #ifndef LRNNC_EVIDENCE_H
 #define LRNNC_EVIDENCE_H
 
-#include "context.h"
+#include "base/context.h"
 #include "engine/grounder.h"
 
 #include <string.h>

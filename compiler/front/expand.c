@@ -1,7 +1,7 @@
 /* Writes out the instances of a file's schemas as plain template text, and notes where each stretch of it came from. */
 #include "front/expand.h"
 
-#include "data/letters.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #define LRNNC_FRONT_H
 
 #include "ast.h"
-#include "program.h"
+#include "base/program.h"
 
 #define MAX_BODY_LENGTH 256
 #define MAX_SHAPE_SIZE (1u << 24)

@@ -2,7 +2,7 @@
  *
  * Two arguments have the same type if some constant of an example stands at both, or if both have the type of a third.
  * An instance fits if each variable has one type. What the data does not hold, it does not limit. */
-#include "data/letters.h"
+#include "base/text.h"
 #include "front/evidence.h"
 #include "front/expand.h"
 #include "front/print.h"

@@ -1,7 +1,7 @@
 /* A statement is printed on one line, from its syntax tree, and reads back as the same tree. */
 #include "front/print.h"
 
-#include "data/letters.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  */
 #include "front/expand.h"
 
-#include "data/letters.h"
+#include "base/text.h"
 
 #include <string.h>
 

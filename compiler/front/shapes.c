@@ -3,7 +3,7 @@
  * In such a group a scalar says little, as it may be broadcast: in `h(0) :- 1.  h(T) :- {4,4} h(S)`, h is a column.
  * So a worklist settles first what is certain, then what a matrix suggests, and the rest as scalars. A predicate is
  * settled once, and a last pass checks that the rules give back the shapes that were assumed. */
-#include "components.h"
+#include "base/components.h"
 #include "front/shape_rules.h"
 
 typedef struct {

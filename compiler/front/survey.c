@@ -1,8 +1,8 @@
 /* Goes once through the facts of the sample. */
 #include "front/survey.h"
 
-#include "data/file.h"
 #include "data/folder.h"
+#include "data/reader.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The training options of a template's first statement. The trainer's own table checks them. */
+#include "base/settings.h"
 #include "front/print.h"
-#include "learn/settings.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Makes and inspects the predicates, rules and expressions that the back end adds to a program. */
-#ifndef LRNNC_LOGIC_BUILD_H
-#define LRNNC_LOGIC_BUILD_H
+#ifndef LRNNC_BUILD_H
+#define LRNNC_BUILD_H
 
-#include "program.h"
+#include "base/program.h"
 
 /* Declares `item` and visits each element of a GPtrArray, also those that are added on the way. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` starts a declaration
@@ -54,5 +54,18 @@ static inline bool has_dropout(const rule *r) {
 
 /* Whether a rule's neuron is the value of a fact, rather than an input of its atom. */
 bool gives_fact(const program *prog, const rule *r);
+
+/* ---- Desugar ---- */
+
+/* Rewrites the rarer parts of the language as internal predicates and rules, so that later passes never meet them. */
+
+/* Afterwards no rule aggregates by softmax, elmax or elmin, no "_" stands under "!", a visible _eval literal has a
+ * predicate for its atoms, and every rule has its position. */
+void desugar(context *ctx, program *prog);
+
+/* The predicate that a rule's head had before. */
+static inline const predicate *written_head(const rule *r) {
+    return r->replaced_head && !r->is_internal ? r->replaced_head : r->head.predicate;
+}
 
 #endif

@@ -1,5 +1,3 @@
-#include "logic/desugar.h"
-
 #include "logic/build.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Decides which clauses a stratum has. logic/order.c then orders each. */
 #include "logic/plan.h"
 
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 #include "logic/build.h"
 
 enum {

@@ -1,7 +1,7 @@
-#include "logic/strata.h"
+#include "logic/plan.h"
 
-#include "components.h"
-#include "diagnostics.h"
+#include "base/components.h"
+#include "base/diagnostics.h"
 #include "logic/build.h"
 
 /* The runtime completes a stratum from within the one that reads it, on the C stack. */

@@ -4,7 +4,7 @@
  * if whatever reads one lane of an atom reads them all; otherwise its members stand alone, and the search starts over.
  */
 #include "logic/build.h"
-#include "neural/families.h"
+#include "neural/neural.h"
 
 #include <string.h>
 

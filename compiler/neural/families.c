@@ -1,5 +1,5 @@
 /* Builds the vector predicates and rules for the classes that neural/classes.c finds. */
-#include "neural/families.h"
+#include "neural/neural.h"
 
 #include "logic/build.h"
 

@@ -1,4 +1,4 @@
-#include "neural/layout.h"
+#include "neural/neural.h"
 
 #include "logic/build.h"
 

@@ -1,9 +1,9 @@
 /* Lowers each predicate: how its rules hand over what they give, and how its atom neuron combines that. */
 #include "neural/lower.h"
 
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 #include "logic/build.h"
-#include "neural/rewrite.h"
+#include "neural/neural.h"
 
 /* Each is a step of one expression, and lowering follows those on the C stack. */
 enum { MOST_PLACED_RULES = 4096 };

@@ -1,5 +1,5 @@
 /* Lowers one expression. Sums are flattened as far as they go, and a function joins the stage that feeds it. */
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 #include "logic/build.h"
 #include "neural/lower.h"
 

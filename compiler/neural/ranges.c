@@ -3,7 +3,7 @@
  *
  * A range comes from interval arithmetic, and may be too wide but never too narrow. A function counts with its whole
  * range, so under `q :- <2> h. [transformation=identity]` with a sigmoid h, q lies from 0 to 2. */
-#include "neural/ranges.h"
+#include "neural/neural.h"
 
 #include "logic/build.h"
 

@@ -1,4 +1,4 @@
-#include "neural/rewrite.h"
+#include "neural/neural.h"
 
 #include "logic/build.h"
 

@@ -1,4 +1,4 @@
-#include "neural/stages.h"
+#include "neural/lower.h"
 
 #include "logic/build.h"
 

@@ -1,8 +1,8 @@
 #include "search/folds.h"
 
-#include "diagnostics.h"
-#include "engine/hash.h"
-#include "learn/split.h"
+#include "base/diagnostics.h"
+#include "base/names.h"
+#include "base/split.h"
 
 /* With many held out, one split is as good as all. */
 enum { ENOUGH_HELD_OUT = 2000 };

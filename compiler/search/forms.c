@@ -1,7 +1,7 @@
 #include "search/forms.h"
 
-#include "components.h"
-#include "diagnostics.h"
+#include "base/components.h"
+#include "base/diagnostics.h"
 #include "search/concepts.h"
 
 typedef struct {

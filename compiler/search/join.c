@@ -2,7 +2,7 @@
  * So an instance without support costs nothing, and types limit the instances by themselves. */
 #include "search/join.h"
 
-#include "explain/special.h"
+#include "engine/conditions.h"
 #include "search/clock.h"
 
 enum { STEPS_PER_CHECK = 1 << 16, MOST_COLUMNS = LRNN_MAX_ARITY + 2 };

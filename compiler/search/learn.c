@@ -1,8 +1,6 @@
-#include "search/learn.h"
+#include "driver/driver.h"
 
-#include "diagnostics.h"
-#include "options.h"
-#include "output.h"
+#include "base/diagnostics.h"
 #include "search/clock.h"
 #include "search/forms.h"
 #include "search/rounds.h"

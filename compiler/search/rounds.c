@@ -1,6 +1,6 @@
 #include "search/rounds.h"
 
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 #include "search/clock.h"
 #include "search/invention.h"
 #include "search/round.h"

@@ -7,9 +7,9 @@
 #ifndef LRNNC_SEARCH_H
 #define LRNNC_SEARCH_H
 
+#include "base/random.h"
 #include "front/evidence.h"
 #include "front/front.h"
-#include "learn/random.h"
 
 #include <signal.h>
 

@@ -1,6 +1,6 @@
 #include "search/targets.h"
 
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 #include "search/clock.h"
 #include "search/folds.h"
 #include "search/restating.h"

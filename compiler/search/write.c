@@ -2,7 +2,7 @@
  * head's logit, so literals are hidden, but for those of a rule that counts. */
 #include "search/write.h"
 
-#include "data/letters.h"
+#include "base/text.h"
 #include "front/print.h"
 #include "search/effects.h"
 #include "search/rounds.h"

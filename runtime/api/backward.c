@@ -1,13 +1,13 @@
 /* Both passes, for a larger model that has this one as a layer. Values with dropout, and the gradients of weights, come
  * from the kept networks. Merging has made one neuron of equal facts, so their gradients need each example ground
  * again, and each query traced. */
-#include "api/learning.h"
+#include "api/instance.h"
 
+#include "dataset/selection.h"
 #include "explain/trace.h"
-#include "learn/batch.h"
-#include "learn/blame.h"
-#include "learn/knowledge.h"
-#include "learn/worker.h"
+#include "score/knowledge.h"
+#include "score/score.h"
+#include "score/worker.h"
 
 #include <string.h>
 

@@ -1,12 +1,10 @@
 /* Data: what the caller adds, its grounding, and subsets of its queries. */
 #include "api/instance.h"
 
-#include "api/leaks.h"
-#include "data/loader.h"
-#include "data/warnings.h"
-#include "learn/checkpoint.h"
-#include "scale/cache.h"
-#include "team/shares.h"
+#include "dataset/storage.h"
+#include "predict/loader.h"
+#include "predict/usage.h"
+#include "train/checkpoint.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -90,7 +88,7 @@ void lrnn_data_free(lrnn_data *data) {
     if (!data)
         return;
     lrnn_heap *heap = &data->instance->heap;
-    lrnn_course_end(&data->course);
+    lrnn_training_set_end(&data->training_set);
     LRNN_FREE(heap, data->all.queries);
     LRNN_FREE(heap, data->is_noted);
     release_weights(data);
@@ -225,14 +223,15 @@ static lrnn_dataset *load_files(lrnn_data *data, const lrnn_load_options *option
                  : lrnn_dataset_load(&instance->heap, instance->model, files, data->files.count, options);
 }
 
-static lrnn_dataset *load_files_in_team(lrnn_data *data, lrnn_load_options options) {
+static lrnn_dataset *load_files_in_communicator(lrnn_data *data, lrnn_load_options options) {
     lrnn_instance *instance = data->instance;
     const uint32_t first_tensor = instance->parameters->tensors.count;
-    options.share = instance->team->ranks.rank;
-    options.share_count = instance->team->ranks.count;
-    if (!lrnn_agree(instance->team, &instance->heap.error, NULL)) /* so that a failure need not wait for loading */
+    options.share = instance->communicator->ranks.rank;
+    options.share_count = instance->communicator->ranks.count;
+    if (!lrnn_agree(instance->communicator, &instance->heap.error,
+                    NULL)) /* so that a failure need not wait for loading */
         return NULL;
-    return lrnn_join_shares(load_files(data, &options), instance->team, instance->parameters, first_tensor,
+    return lrnn_join_shares(load_files(data, &options), instance->communicator, instance->parameters, first_tensor,
                             data->files.items);
 }
 
@@ -249,7 +248,7 @@ bool lrnn_require_ground(lrnn_data *data) {
     options.skips_forms =
         data->skips_forms && !instance->settings.texts[LRNN_SETTING_CACHE]; /* a cache serves any command */
     if (data->files.count)
-        data->dataset = instance->team ? load_files_in_team(data, options) : load_files(data, &options);
+        data->dataset = instance->communicator ? load_files_in_communicator(data, options) : load_files(data, &options);
     else if (lrnn_load_columns(&data->columns, &options, &instance->monitor))
         data->dataset = &data->columns.dataset;
     return lrnn_check_parameters(instance, instance->parameters) && data->dataset &&

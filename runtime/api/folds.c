@@ -1,8 +1,5 @@
 /* Cross-validation on folds that are made here, numbered by the caller, or given whole. */
-#include "api/learning.h"
-
-#include "api/leaks.h"
-#include "api/results.h"
+#include "api/instance.h"
 
 typedef struct {
     lrnn_instance *instance;

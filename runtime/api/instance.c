@@ -1,11 +1,10 @@
 /* Instances: their options, their callbacks, and how a call reports its outcome. */
 #include "api/instance.h"
 
-#include "api/cpu.h"
-#include "api/results.h"
-#include "engine/budget.h"
-#include "learn/json.h"
-#include "learn/threads.h"
+#include "base/machine.h"
+#include "base/threads.h"
+#include "engine/database.h"
+#include "weights/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,8 +65,8 @@ void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_
         instance->warn(instance->monitor.user, LRNN_UNSEEN_EMBEDDING, instance->model->name, text);
 }
 
-void lrnn_forget_descent(lrnn_instance *instance) {
-    lrnn_descent_stop(&instance->descent);
+void lrnn_forget_optimiser(lrnn_instance *instance) {
+    lrnn_optimiser_stop(&instance->optimiser);
     instance->era++;
     instance->epoch_count = 0;
 }
@@ -108,7 +107,7 @@ lrnn_result lrnn_instance_set_option(lrnn_instance *instance, const char *name, 
         lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
         return LRNN_RESULT_NO_MEMORY;
     }
-    lrnn_forget_descent(instance);
+    lrnn_forget_optimiser(instance);
     free(instance->texts[setting]);
     instance->texts[setting] = copy;
     gather_settings(instance, error);
@@ -146,7 +145,7 @@ lrnn_instance *lrnn_instance_of(const lrnn_model *model) {
 void lrnn_instance_free(lrnn_instance *instance) {
     if (!instance)
         return;
-    lrnn_descent_stop(&instance->descent);
+    lrnn_optimiser_stop(&instance->optimiser);
     lrnn_release_reals(&instance->heap, &instance->gradient);
     lrnn_parameters_free(instance->parameters);
     for (int i = 0; i < LRNN_SETTING_COUNT; i++)

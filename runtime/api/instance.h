@@ -2,11 +2,14 @@
 #ifndef LRNN_INSTANCE_H
 #define LRNN_INSTANCE_H
 
-#include "api/columns.h"
-#include "learn/course.h"
-#include "learn/monitor.h"
-#include "learn/rule_names.h"
-#include "team/team.h"
+#include "base/settings.h"
+#include "dataset/columns.h"
+#include "dataset/communicator.h"
+#include "dataset/monitor.h"
+#include "score/score.h"
+#include "train/fit.h"
+#include "train/train.h"
+#include "weights/file.h"
 
 #include <jansson.h>
 
@@ -22,7 +25,7 @@ struct lrnn_instance {
     lrnn_settings settings;
     char *texts[LRNN_SETTING_COUNT]; /* those of the settings that the caller gave */
     lrnn_monitor monitor;
-    lrnn_team *team; /* whose ranks each load a share of the files; NULL but in the trainer under MPI */
+    lrnn_communicator *communicator; /* whose ranks each load a share of the files; NULL but in the trainer under MPI */
     lrnn_warning_callback *warn;
     lrnn_error refusal;          /* why this instance can never run, if it cannot */
     char *json;                  /* the last text returned */
@@ -31,8 +34,8 @@ struct lrnn_instance {
     lrnn_reals gradient;
     uint32_t warned_tensors; /* how many there were at the last warning of unseen ones */
 
-    /* For the caller's own loop. A data's course is good while its `era` is this one. */
-    lrnn_descent descent;
+    /* For the caller's own loop. A data's training set is good while its `era` is this one. */
+    lrnn_optimiser optimiser;
     uint64_t era, epoch_count;
 };
 
@@ -53,7 +56,7 @@ struct lrnn_data {
     uint64_t noted_era;
 
     lrnn_selection all;
-    lrnn_course course;
+    lrnn_training_set training_set;
     uint64_t era;
 };
 
@@ -67,7 +70,7 @@ bool lrnn_begin_call(lrnn_instance *instance);
 const char *lrnn_return_json(lrnn_instance *instance, json_t *value);
 
 /* Ends the caller's own loop, if there is one. */
-void lrnn_forget_descent(lrnn_instance *instance);
+void lrnn_forget_optimiser(lrnn_instance *instance);
 
 /* Passes on a failure of the parameters. Returns whether there was none. */
 bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters);
@@ -93,5 +96,70 @@ bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, cons
 
 /* The same for a call that uses no weights, and so does not compare their recipe with the data's. */
 bool lrnn_list_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset);
+
+/* ---- Learning ---- */
+
+/* What the calls on subsets share. */
+
+/* Fails unless their values have `size` elements in all. */
+bool lrnn_check_size(lrnn_instance *instance, const lrnn_selection *queries, size_t size);
+
+/* lrnn_select_subset for training or scoring: all queries need targets, and those that are all gaps are left out. */
+bool lrnn_select_known(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset);
+
+/* The instance's settings with their defaults for `count` training queries, and the loss that suits `queries`. */
+bool lrnn_plan_learning(lrnn_settings *settings, lrnn_objective *objective, lrnn_instance *instance,
+                        const lrnn_selection *queries, uint32_t count);
+
+/* Starts the phase of training, on `count` queries in each of `runs`, and reports its settings. */
+bool lrnn_announce_training(lrnn_instance *instance, const lrnn_settings *settings, double count, uint32_t runs);
+
+/* lrnn_subset_cross_validate, with validation queries of the same data that serve every fold, or NULL. */
+const char *lrnn_cross_validate_beside(const lrnn_subset *subset, const uint32_t *folds, const lrnn_subset *validation);
+
+/* ---- Leaks ---- */
+
+/* Refuses held-out queries that are not held out, and data of another import than the weights'.
+ * Two queries are the same if their atoms, their targets and their examples' facts are. See docs/validation.md. */
+
+/* For a split that the caller gave, whose parts may be empty or of different data: fails if a query is in two. */
+bool lrnn_check_given_split(lrnn_instance *instance, const lrnn_split *split);
+
+/* Fails if the example of one of them states it as a fact. */
+bool lrnn_check_unstated(lrnn_instance *instance, const lrnn_selection *queries);
+
+/* For any split: fails if a validation or a test query is stated so, or the instance's weights were trained on it. */
+bool lrnn_check_held_out(lrnn_instance *instance, const lrnn_split *split);
+
+/* All of these, for the files of a folder. `data` has the training files, and may have validation files as its second
+ * part. `test` may be NULL, and its queries need no targets. */
+bool lrnn_check_folder(lrnn_data *data, lrnn_data *test);
+
+/* Finds the recipe of ground data, and fails if its files differ in it, or the weights have another. */
+bool lrnn_check_data_recipe(lrnn_data *data);
+
+/* Records that the weights are trained on these queries of the data, at little cost if they have been before. */
+bool lrnn_note_step(lrnn_data *data, const lrnn_selection *queries);
+
+/* ---- Results ---- */
+
+/* The JSON that the API returns. Each gives a new value, or NULL if memory runs out. */
+
+json_t *lrnn_model_json(const lrnn_model *model, const lrnn_settings *settings);
+
+/* The settings of training, by name. */
+json_t *lrnn_settings_json(const lrnn_settings *settings);
+
+/* The same as options of the command line: the main ones, and those that were given. */
+void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings);
+
+/* Scores of folds have deviations. */
+json_t *lrnn_scores_json(const lrnn_scores *scores, lrnn_objective objective, bool has_deviations);
+
+/* It is null unless it is finite. */
+json_t *lrnn_number_json(double number);
+
+/* Takes both values, and gives the object, or NULL if either is. */
+json_t *lrnn_with_member(json_t *object, const char *key, json_t *value);
 
 #endif

@@ -1,6 +1,6 @@
-#include "api/leaks.h"
+#include "api/instance.h"
 
-#include "learn/recipe.h"
+#include "data/folder.h"
 
 #include <string.h>
 

@@ -1,12 +1,8 @@
 /* Predicting, scoring and fitting. */
-#include "api/learning.h"
+#include "api/instance.h"
 
-#include "api/leaks.h"
-#include "api/results.h"
-#include "learn/blame.h"
-#include "learn/checkpoint.h"
-#include "learn/predict.h"
-#include "learn/ranking.h"
+#include "score/score.h"
+#include "train/checkpoint.h"
 
 #include <math.h>
 #include <string.h>
@@ -217,7 +213,7 @@ const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *vali
     lrnn_settings settings;
     lrnn_fit_result fitted;
     json_t *result = NULL;
-    lrnn_forget_descent(instance);
+    lrnn_forget_optimiser(instance);
     if (!instance->monitor.listener) {
         instance->monitor.listener = warn_of_checkpoint;
         instance->monitor.listener_user = instance;

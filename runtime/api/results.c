@@ -1,8 +1,8 @@
-#include "api/results.h"
+#include "api/instance.h"
 
-#include "learn/batch.h"
-#include "learn/format.h"
-#include "learn/utf8.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "dataset/selection.h"
 
 #include <math.h>
 #include <stdlib.h>

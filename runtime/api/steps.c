@@ -1,16 +1,15 @@
 /* Steps and epochs for a loop of the caller's own. The optimiser belongs to the instance, so batches may come from
- * several data; each data keeps a course on all its queries, so that a step costs only what it touches. */
-#include "api/learning.h"
+ * several data; each data keeps a training set on all its queries, so that a step costs only what it touches. */
+#include "api/instance.h"
 
-#include "api/leaks.h"
-#include "learn/blame.h"
-#include "learn/random.h"
+#include "base/random.h"
+#include "score/score.h"
 
-static bool begin_course(lrnn_data *data) {
+static bool begin_training_set(lrnn_data *data) {
     lrnn_instance *instance = data->instance;
     lrnn_settings settings;
     lrnn_objective objective;
-    lrnn_course_end(&data->course);
+    lrnn_training_set_end(&data->training_set);
     data->all.queries.count = 0;
     if (!lrnn_select_subset(&data->all, instance, &(lrnn_subset){.data = data}, false))
         return false;
@@ -21,11 +20,12 @@ static bool begin_course(lrnn_data *data) {
     settings.epochs += settings.epochs == 0;
     if (!settings.texts[LRNN_SETTING_SCHEDULE]) /* the end of the caller's loop is not known */
         settings.schedule = LRNN_RATE_CONSTANT;
-    if (!lrnn_course_begin(&data->course, &instance->heap, instance->parameters, &data->all, NULL, &settings))
+    if (!lrnn_training_set_begin(&data->training_set, &instance->heap, instance->parameters, &data->all, NULL,
+                                 &settings))
         return false;
-    if (!instance->descent.heap &&
-        !lrnn_descent_start(&instance->descent, &instance->heap, instance->parameters, &settings, count)) {
-        lrnn_descent_stop(&instance->descent);
+    if (!instance->optimiser.heap &&
+        !lrnn_optimiser_start(&instance->optimiser, &instance->heap, instance->parameters, &settings, count)) {
+        lrnn_optimiser_stop(&instance->optimiser);
         return false;
     }
     lrnn_mark_trained(instance->parameters);
@@ -35,20 +35,20 @@ static bool begin_course(lrnn_data *data) {
 
 static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, bool is_epoch) {
     lrnn_instance *instance = data->instance;
-    const lrnn_settings *settings = &data->course.settings;
+    const lrnn_settings *settings = &data->training_set.settings;
     const uint32_t count = queries->queries.count;
-    if ((data->era != instance->era && !begin_course(data)) || !lrnn_descent_follow(&instance->descent))
+    if ((data->era != instance->era && !begin_training_set(data)) || !lrnn_optimiser_follow(&instance->optimiser))
         return false;
     if (!lrnn_note_step(data, queries))
         return false;
     if (is_epoch && settings->shuffles) {
         lrnn_random random = lrnn_random_stream(settings->seed + instance->epoch_count++, "the order of one epoch");
-        if (!lrnn_course_shuffle(&data->course, &random, queries->queries.items, count))
+        if (!lrnn_training_set_shuffle(&data->training_set, &random, queries->queries.items, count))
             return false;
     }
     double sum = 0;
-    if (!lrnn_course_train(&data->course, &instance->descent, queries->queries.items, count,
-                           is_epoch ? settings->batch : count, &sum)) {
+    if (!lrnn_training_set_train(&data->training_set, &instance->optimiser, queries->queries.items, count,
+                                 is_epoch ? settings->batch : count, &sum)) {
         lrnn_blame_nan(&instance->heap.error, instance->parameters, queries);
         data->era = 0; /* its gradient may be half summed */
         return false;

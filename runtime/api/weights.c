@@ -1,8 +1,8 @@
 /* Weights by name, and in files. */
 #include "api/instance.h"
 
-#include "data/nearest.h"
-#include "learn/weights_file.h"
+#include "base/text.h"
+#include "weights/file.h"
 
 #include <float.h>
 #include <math.h>
@@ -117,7 +117,7 @@ lrnn_result lrnn_weight_write(lrnn_instance *instance, const char *name, const d
 
 lrnn_result lrnn_weights_reset(lrnn_instance *instance) {
     if (lrnn_begin_call(instance)) {
-        lrnn_forget_descent(instance);
+        lrnn_forget_optimiser(instance);
         lrnn_forget_values(instance->parameters);
     }
     return lrnn_instance_status(instance);
@@ -153,7 +153,7 @@ static lrnn_result end_reading(lrnn_instance *instance, lrnn_parameters *copy) {
     const bool is_sound = instance->heap.error.status == LRNN_OK;
     lrnn_parameters *loser = is_sound ? instance->parameters : copy;
     if (is_sound) {
-        lrnn_forget_descent(instance);
+        lrnn_forget_optimiser(instance);
         instance->parameters = copy;
     }
     lrnn_parameters_free(loser);

@@ -1,4 +1,4 @@
-#include "data/file.h"
+#include "data/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

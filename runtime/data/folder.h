@@ -2,7 +2,7 @@
 #ifndef LRNN_FOLDER_H
 #define LRNN_FOLDER_H
 
-#include "engine/memory.h"
+#include "base/memory.h"
 
 typedef struct {
     const char *examples;                     /* NULL if there is no such data */
@@ -25,5 +25,16 @@ typedef struct {
  * nearly has the name of a missing one. Free the layout either way. */
 bool lrnn_find_data(lrnn_data_layout *layout, lrnn_heap *heap, const char *path, const char *queries);
 void lrnn_data_layout_free(lrnn_data_layout *layout, lrnn_heap *heap);
+
+/* ---- Recipe ---- */
+
+/* The recipe of imported data: the fingerprint, in its import.ini, of how cells became facts and targets. Weights keep
+ * that of their training data, since the same numbers mean something else in data that was scaled otherwise. */
+
+/* That of the data file's folder, or for a folder fold_*, of the one above. 0 if there is none. */
+uint64_t lrnn_recipe_of(const char *path);
+
+/* Fails if the file at `path` has a recipe, `own`, and the training data had another. */
+bool lrnn_check_recipe(lrnn_error *error, const char *path, uint64_t own, uint64_t trained);
 
 #endif

@@ -1,6 +1,6 @@
-#include "data/links.h"
+#include "data/pairing.h"
 
-#include "engine/hash.h"
+#include "base/names.h"
 
 /* The slots are the only part that is read in no order, so they get more memory. */
 enum { LINK_SLOT_PAGES = 4 * LRNN_FEW_PAGES, LEAST_LINK_SLOT_BITS = 9, LINK_ALIGNMENT = 8 };

@@ -1,7 +1,6 @@
 #include "data/pairing.h"
 
-#include "data/cursor.h"
-#include "data/file.h"
+#include "data/reader.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "data/stream.h"
 
-#include "data/letters.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdarg.h>

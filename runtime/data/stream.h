@@ -5,7 +5,7 @@
 #ifndef LRNN_STREAM_H
 #define LRNN_STREAM_H
 
-#include "engine/memory.h"
+#include "base/memory.h"
 
 /* `read` gives 1 to `size` bytes, waiting only for the first; or 0 at the end; or -1 with errno set,
  * to EBADMSG if compressed data is damaged. */

@@ -1,7 +1,7 @@
 /* Reads values: 0.5, [1, 2], [[1, 2], [3, 4]], [3| 0: 1.5] and [2,3| 0,1: 0.5]. An element may be '?'.
  * Each function takes the place of a token and returns the end of what it read, or NULL on failure. */
-#include "data/cursor.h"
-#include "engine/hash.h"
+#include "base/names.h"
+#include "data/reader.h"
 
 #include <math.h>
 #include <string.h>

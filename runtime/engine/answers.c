@@ -1,4 +1,4 @@
-#include "engine/answers.h"
+#include "engine/wiring.h"
 
 static bool is_variable(uint32_t term) {
     return term >= LRNN_VARIABLE(0);

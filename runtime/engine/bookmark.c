@@ -1,5 +1,3 @@
-#include "engine/bookmark.h"
-
 #include "engine/wiring.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "engine/budget.h"
+#include "engine/database.h"
 
-#include "data/letters.h"
+#include "base/text.h"
 
 #include <stdio.h>
 
@@ -26,18 +26,6 @@ void lrnn_set_budget(lrnn_budget *budget, uint64_t machine_bytes, uint64_t most_
     budget->example_bytes = most_bytes || most_groundings ? 0 : bytes_within_reach(example_bytes);
     budget->groundings = most_groundings ? most_groundings : example_bytes / BYTES_PER_GROUNDING;
     budget->groundings_per_input = most_groundings ? 0 : GROUNDINGS_PER_INPUT;
-}
-
-bool lrnn_read_size(uint64_t *size, const char *text) {
-    static const char units[] = "KkMmGgTt";
-    double number = 0;
-    const char *end = lrnn_scan_number(&number, text, NULL), *unit = *end ? strchr(units, *end) : NULL;
-    if (unit)
-        number *= (double)((uint64_t)1 << 10 * (1 + (unit - units) / 2));
-    if (end == text || end[unit != NULL] || !(number >= 1 && number < 0x1p63))
-        return false;
-    *size = (uint64_t)number;
-    return true;
 }
 
 static uint64_t groundings_allowed(const lrnn_database *db) {

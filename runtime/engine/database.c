@@ -1,7 +1,5 @@
 #include "engine/database.h"
 
-#include "engine/budget.h"
-
 /* Inlined into a join, the cases for other widths than its own would look to GCC like reads past the end of its key. */
 #define OF_ANY_WIDTH __attribute__((noinline))
 

@@ -5,9 +5,8 @@
 #ifndef LRNN_DATABASE_H
 #define LRNN_DATABASE_H
 
-#include "engine/hash.h"
-#include "engine/logic.h"
-#include "engine/names.h"
+#include "base/names.h"
+#include "engine/model.h"
 
 /* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
 #define LRNN_BY_WIDTH(width, function, ...)                                                                            \
@@ -153,5 +152,29 @@ static inline uint32_t lrnn_type(const lrnn_database *db, uint32_t constant) {
 static inline bool lrnn_failed(const lrnn_database *db) {
     return db->heap->error.status != LRNN_OK;
 }
+
+/* ---- Budget ---- */
+
+/* What keeps a rule that explodes from taking the machine, or hours: limits on memory, groundings and rows tried.
+ *
+ * By default one example gets only what takes seconds to fill, and more for each of its facts. So a large input passes
+ * where a small one that multiplies is stopped. */
+
+/* Limits that are 0 are chosen for a machine with so many bytes, which may be 0 for unknown. */
+void lrnn_set_budget(lrnn_budget *budget, uint64_t machine_bytes, uint64_t most_bytes, uint64_t most_groundings);
+
+/* Allows groundings and tries anew, by db->input_count. Returns the limit for the heap meanwhile, or 0. */
+size_t lrnn_renew_budget(lrnn_database *db);
+
+bool lrnn_refuse_groundings(lrnn_database *db);
+
+/* The values of a network and the weights of embedded atoms are allocated elsewhere, where no rule is known. So these
+ * fail beforehand if there is no room for them. */
+bool lrnn_afford_values(lrnn_database *db, uint64_t count);
+bool lrnn_afford_embedded_atom(lrnn_database *db, uint32_t predicate);
+
+/* If memory or the budget has run out, and no rule is named yet, adds one to the message: that of the clause, or if
+ * that is NULL, the one that gave the network most. */
+void lrnn_blame_rule(lrnn_database *db, const lrnn_clause *clause);
 
 #endif

@@ -1,4 +1,4 @@
-#include "engine/encode.h"
+#include "engine/wiring.h"
 
 #include "engine/operands.h"
 

@@ -19,7 +19,7 @@ static bool is_saturated(const lrnn_pass *pass, uint32_t stage, uint32_t real_si
     return false;
 }
 
-bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+bool lrnn_fold_constants(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const lrnn_model *model = graph->model;
     const lrnn_stage *s = &model->stages[stage];
     const lrnn_term *terms = graph->open.items + mark;

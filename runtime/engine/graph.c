@@ -1,6 +1,6 @@
 #include "engine/graph.h"
 
-#include "engine/hash.h"
+#include "base/names.h"
 
 static bool grow_neuron_slots(lrnn_graph *graph, uint32_t entries) {
     if (!lrnn_clear_slots(graph->heap, &graph->slots, &graph->shift, entries))
@@ -204,7 +204,8 @@ static inline uint32_t fold_or_intern(lrnn_graph *graph, uint32_t stage, uint32_
         graph->open.count = mark;
         return 0;
     }
-    if (can_fold(graph, s, graph->open.items + mark, graph->open.count - mark) && lrnn_fold(graph, stage, mark))
+    if (can_fold(graph, s, graph->open.items + mark, graph->open.count - mark) &&
+        lrnn_fold_constants(graph, stage, mark))
         stage = s->data;
     return intern_open(graph, stage, mark);
 }
@@ -267,10 +268,10 @@ uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight) {
 }
 
 uint32_t lrnn_number(lrnn_graph *graph, double number) {
-    return lrnn_data(graph, 0, &number);
+    return lrnn_data_neuron(graph, 0, &number);
 }
 
-uint32_t lrnn_data(lrnn_graph *graph, uint32_t stage, const double *elements) {
+uint32_t lrnn_data_neuron(lrnn_graph *graph, uint32_t stage, const double *elements) {
     const uint32_t mark = lrnn_open(graph), size = graph->model->stages[stage].size;
     for (uint32_t i = 0; i < size; i++)
         if (elements[i] != 0)

@@ -7,7 +7,7 @@
 #define LRNN_GRAPH_H
 
 #include "engine/evaluate.h"
-#include "engine/logic.h"
+#include "engine/model.h"
 
 /* factor * weight * neuron, where either may be LRNN_NONE. In data, `weight` is the index of an element, and in
  * dropout the key of the mask. */
@@ -95,7 +95,7 @@ uint32_t lrnn_drop(lrnn_graph *graph, uint32_t stage, uint32_t input, uint32_t k
 
 uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight);
 uint32_t lrnn_number(lrnn_graph *graph, double number);
-uint32_t lrnn_data(lrnn_graph *graph, uint32_t stage, const double *elements);
+uint32_t lrnn_data_neuron(lrnn_graph *graph, uint32_t stage, const double *elements);
 
 /* Data with ones at every `step`-th element: all ones, or an identity matrix. */
 uint32_t lrnn_ones(lrnn_graph *graph, uint32_t stage, uint32_t step);
@@ -125,6 +125,6 @@ bool lrnn_sort_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t row_count, uin
 
 /* Replaces the open terms since `mark`, which are all data, with the elements of what `stage` makes of them.
  * Returns false, and leaves them, if that holds a NaN or memory runs out. */
-bool lrnn_fold(lrnn_graph *graph, uint32_t stage, uint32_t mark);
+bool lrnn_fold_constants(lrnn_graph *graph, uint32_t stage, uint32_t mark);
 
 #endif

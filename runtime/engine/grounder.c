@@ -1,9 +1,6 @@
 #include "engine/grounder.h"
 
-#include "engine/answers.h"
-#include "engine/bookmark.h"
-#include "engine/budget.h"
-#include "engine/encode.h"
+#include "engine/database.h"
 #include "engine/specials.h"
 #include "engine/wiring.h"
 
@@ -127,7 +124,7 @@ bool lrnn_set_type(lrnn_grounder *g, uint32_t constant, uint32_t type) {
 }
 
 uint32_t lrnn_fact_value(lrnn_grounder *g, uint32_t predicate, const double *elements) {
-    const uint32_t neuron = lrnn_data(&g->graph, g->db.model->logic->predicates[predicate].data_stage, elements);
+    const uint32_t neuron = lrnn_data_neuron(&g->graph, g->db.model->logic->predicates[predicate].data_stage, elements);
     return lrnn_failed(&g->db) ? LRNN_NONE : neuron;
 }
 

@@ -5,8 +5,8 @@
 #ifndef LRNN_GROUNDER_H
 #define LRNN_GROUNDER_H
 
+#include "base/names.h"
 #include "engine/model.h"
-#include "engine/names.h"
 
 #define LRNN_MAX_ARITY 64
 

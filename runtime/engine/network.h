@@ -5,7 +5,7 @@
 #ifndef LRNN_NETWORK_H
 #define LRNN_NETWORK_H
 
-#include "engine/logic.h"
+#include "engine/model.h"
 
 struct lrnn_network {
     uint64_t bytes;

@@ -1,8 +1,8 @@
-/* Writes a neuron's terms as the operands that its kernels read (see engine/schedule.h). */
+/* Writes a neuron's terms as the operands that its kernels read (see kernels/schedule.h). */
 #ifndef LRNN_OPERANDS_H
 #define LRNN_OPERANDS_H
 
-#include "engine/schedule.h"
+#include "kernels/schedule.h"
 
 #include "engine/graph.h"
 

@@ -1,6 +1,6 @@
 #include "engine/specials.h"
 
-#include "data/letters.h"
+#include "base/text.h"
 #include "engine/graph.h"
 
 #include <math.h>

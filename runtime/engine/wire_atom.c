@@ -1,5 +1,5 @@
 /* The atom neuron: hands each rule its groundings, and settles what facts count for beside the rules. */
-#include "engine/budget.h"
+#include "engine/database.h"
 #include "engine/wiring.h"
 
 #include <stdlib.h>

@@ -3,8 +3,10 @@
 #ifndef LRNN_EXPLAIN_H
 #define LRNN_EXPLAIN_H
 
-#include "engine/explanation.h"
-#include "learn/parameters.h"
+#include "data/reader.h"
+#include "engine/model.h"
+#include "engine/wiring.h"
+#include "weights/parameters.h"
 
 typedef enum {
     LRNN_STEP_ATOM,      /* a true atom; its children are groundings */
@@ -79,5 +81,58 @@ const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, uint32_t predicate, c
 
 /* For a query whose matches all lack the types of its variables. */
 const lrnn_report *lrnn_explain_lack_of_types(lrnn_explainer *x, const char *text);
+
+/* ---- Question ---- */
+
+/* An atom that a user asks about, perhaps with variables, put to an example after that has been grounded. */
+
+/* Ready when zeroed and given its heap. */
+typedef struct {
+    lrnn_heap *heap;
+    uint32_t predicate;
+    lrnn_characters spelling;
+
+    /* Of the example last asked. */
+    uint32_t terms[LRNN_MAX_ARITY];
+    bool has_new_constant;    /* one that neither the example nor the template mentions */
+    bool lacks_types;         /* there are no answers, but would be if its variables had no types */
+    lrnn_answer_list answers; /* all of them true, and wired; facts are among them */
+
+    /* Private. */
+    lrnn_atom atom;
+    lrnn_chunk chunk;
+} lrnn_asking;
+
+/* Reads text such as "p(a,X)". `origin` stands for the file in messages. Fails if the template lacks the predicate. */
+bool lrnn_read_asking(lrnn_asking *asking, const lrnn_model *model, const char *text, const char *origin);
+
+/* The same, but "p/2" stands for all atoms of that predicate, and so does "p" if only one has that name. */
+bool lrnn_read_asking_or_predicate(lrnn_asking *asking, const lrnn_model *model, const char *text, const char *origin);
+
+/* Derives more in the example that a literal grounder has just grounded. Its network stays as it is. */
+bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder);
+
+void lrnn_asking_free(lrnn_asking *asking);
+
+/* ---- Written ---- */
+
+/* A literal grounder's atoms and groundings in the terms of the template as it is written.
+ *
+ * The compiler gives a rule that aggregates by softmax an internal head, its score, and adds internal rules that lead
+ * from the scores to the written head. It also keeps the values of _eval literals in internal atoms. */
+
+const lrnn_model *lrnn_grounder_model(const lrnn_grounder *grounder);
+
+/* Of a score, the predicate that its rule was written for; otherwise the atom's own. */
+uint32_t lrnn_written_predicate(const lrnn_grounder *grounder, uint32_t atom);
+
+/* Of a score, the written head if that has been derived, or else LRNN_NONE; otherwise the atom itself. */
+uint32_t lrnn_written_atom(const lrnn_grounder *grounder, uint32_t atom);
+
+/* If the grounding hands a score's share to the written head, that score; otherwise LRNN_NONE. */
+uint32_t lrnn_shared_score(const lrnn_grounder *grounder, lrnn_grounding_view grounding);
+
+/* Replaces `out`, as the functions of data/reader.h do. */
+bool lrnn_spell_written_atom(lrnn_heap *heap, lrnn_characters *out, const lrnn_grounder *grounder, uint32_t atom);
 
 #endif

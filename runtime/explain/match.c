@@ -1,10 +1,9 @@
 /* Backtracking, which recurses once for each goal of the body. Tests run as soon as their arguments are known; then
  * come the atoms, as written but for those that are connected going first; the domain is the last resort. */
-#include "explain/match.h"
+#include "explain/explainer.h"
 
-#include "engine/answers.h"
+#include "engine/conditions.h"
 #include "engine/wiring.h"
-#include "explain/special.h"
 
 /* Rows that one search may try, as a body of unconnected literals has no end of them. */
 #define MOST_SEARCH_STEPS 5000000u

@@ -1,6 +1,6 @@
-#include "explain/question.h"
+#include "explain/explain.h"
 
-#include "data/nearest.h"
+#include "base/text.h"
 #include "engine/specials.h"
 #include "engine/wiring.h"
 

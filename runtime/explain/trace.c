@@ -5,10 +5,8 @@
  * is the gradient with respect to just that fact, atom or use. */
 #include "explain/trace.h"
 
-#include "engine/encode.h"
 #include "engine/wiring.h"
-#include "explain/id_map.h"
-#include "explain/written.h"
+#include "explain/explain.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "explain/written.h"
+#include "explain/explain.h"
 
 #include "engine/wiring.h"
 

@@ -2,7 +2,7 @@
 #ifndef LRNN_OPTIMIZERS_H
 #define LRNN_OPTIMIZERS_H
 
-#include "engine/update.h"
+#include "kernels/schedule.h"
 #include "kernels/vector_math.h"
 
 /* The square root of one of Adam's variances, to well within its epsilon. */

@@ -5,7 +5,7 @@
 #ifndef LRNN_TARGET_H
 #define LRNN_TARGET_H
 
-#include "engine/schedule.h"
+#include "kernels/schedule.h"
 
 #if defined __AVX512F__
 #define LRNN_VECTOR_BYTES 64

@@ -1,7 +1,7 @@
-#include "prune/judge.h"
+#include "prune/prune.h"
 
-#include "api/leaks.h"
-#include "learn/random.h"
+#include "api/instance.h"
+#include "base/random.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "prune/mask.h"
+#include "prune/prune.h"
 
 void *lrnn_prune_array(lrnn_heap *heap, lrnn_arena *arena, size_t count, size_t size) {
     const size_t bytes = (count + 1) * size;

@@ -1,7 +1,5 @@
 #include "prune/prune.h"
 
-#include "prune/estimates.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "prune/estimates.h"
+#include "prune/prune.h"
 
+#include "base/random.h"
 #include "engine/evaluate.h"
-#include "learn/random.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Passes sets of 64 queries at a time, a bit each, down the groundings of an example. */
-#include "prune/estimates.h"
+#include "prune/prune.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-#include "prune/variant.h"
+#include "prune/prune.h"
 
-#include "learn/fit.h"
-#include "learn/ranking.h"
+#include "score/score.h"
+#include "train/fit.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Linked with a model: explains and shows each atom that is named after the data, failing each allocation in turn.
  * Prints how many it failed, or stops at the first failure that is not reported or that leaks. */
-#include "trainer/explain.h"
+#include "cli/print.h"
 #include "unit/support_heap.h"
 
 static bool survives(lrnn_parameters *parameters, failing_allocator *allocator, const char *data, const char *atom,

@@ -1,7 +1,7 @@
 /* Linked with a model. usage: scale_client CACHE EXAMPLES QUERIES
  * Prints the examples of each of three shares, then fails each allocation of a flow and of the cache in turn. */
-#include "scale/cache.h"
-#include "scale/flow.h"
+#include "dataset/storage.h"
+#include "score/flow.h"
 #include "unit/support_heap.h"
 
 #include <stdio.h>

@@ -12,10 +12,10 @@ PREDICTOR_OPENING = "/* A predictor that lrnnc generated"
 
 
 def with_origins(pasted: str) -> str:
-    """Marks each function of runtime/predictor/ with the place that it was pasted from."""
+    """Marks each function of runtime/predict/ with the place that it was pasted from."""
     origins = {
         line: f'#line {number} "{path}"\n'
-        for path in ROOT.glob("runtime/predictor/*.c")
+        for path in ROOT.glob("runtime/predict/*.c")
         for number, line in enumerate(path.read_text("utf-8").splitlines(keepends=True), 1)
         if line[0].isalpha() and "(" in line and line.endswith(("{\n", ",\n"))
     }

@@ -34,7 +34,7 @@ $(FUZZ_PROGRAMS): $(FUZZ_FOLDER)/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/tests/fuzz/
 	$(CC) $(SANITIZERS) -fsanitize=fuzzer $(filter %.o,$^) $(filter %.a,$^) $(COMPILER_LIBS) $(RUNTIME_LIBS) -o $@
 
 $(FUZZ_FOLDER)/template $(FUZZ_FOLDER)/search: $(filter-out %/main.o,$(COMPILER_OBJECTS)) \
-    $(BUILD)/compiler/predictor/sources.o
+    $(BUILD)/compiler/driver/sources.o
 $(FUZZ_FOLDER)/data: $(FUZZ_FOLDER)/data-model.o
 $(FUZZ_FOLDER)/weights: $(FUZZ_FOLDER)/weights-model.o
 $(FUZZ_FOLDER)/predictor: $(FUZZ_FOLDER)/fuzzed.o $(FUZZ_FOLDER)/fuzzed-main.o

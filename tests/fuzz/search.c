@@ -1,10 +1,9 @@
 /* Any bytes as metarules and, after FUZZ_QUERIES, labelled examples. Whatever `lrnnc learn` writes must compile. */
 #include "input.h"
 
-#include "backend.h"
-#include "diagnostics.h"
+#include "base/diagnostics.h"
+#include "driver/driver.h"
 #include "front/front.h"
-#include "search/learn.h"
 
 #include <getopt.h>
 #include <signal.h>

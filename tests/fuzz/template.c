@@ -1,8 +1,8 @@
 /* Any bytes as a template, through every pass to C. What follows FUZZ_QUERIES, if anything, is the sample of --data. */
 #include "input.h"
 
-#include "backend.h"
-#include "diagnostics.h"
+#include "base/diagnostics.h"
+#include "driver/driver.h"
 #include "front/front.h"
 
 #include <stdlib.h>

@@ -4,8 +4,8 @@
  * newline and the tensors, and gets its length here. */
 #include "input.h"
 
-#include "learn/weights_format.h"
 #include "lrnn.h"
+#include "weights/format.h"
 
 static const char *write_file(fuzz_part input) {
     if (input.size < 2 || memcmp(input.bytes, "{\"", 2) != 0)

@@ -1,6 +1,6 @@
 /* The back end's decisions, as its dumps show them. That they keep the values is for the end-to-end tests. */
-#include "backend.h"
-#include "diagnostics.h"
+#include "base/diagnostics.h"
+#include "driver/driver.h"
 #include "unit/support_front.h"
 
 #include <criterion/criterion.h>

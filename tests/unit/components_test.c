@@ -1,5 +1,5 @@
 /* Components of seeded random graphs, against their transitive closure. */
-#include "components.h"
+#include "base/components.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "api/cpu.h"
+#include "base/machine.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "learn/cross_validation.h"
+#include "train/fit.h"
 
 #include <criterion/criterion.h>
 

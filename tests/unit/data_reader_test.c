@@ -1,7 +1,6 @@
 /* Reads texts back into a plain form, from sources that give a byte at a time and everything at once. */
-#include "data/file.h"
-#include "data/letters.h"
-#include "data/nearest.h"
+#include "base/text.h"
+#include "data/reader.h"
 #include "support_heap.h"
 
 #include <criterion/criterion.h>

@@ -1,5 +1,5 @@
-#include "learn/format.h"
-#include "learn/random.h"
+#include "base/format.h"
+#include "base/random.h"
 
 #include <criterion/criterion.h>
 #include <float.h>

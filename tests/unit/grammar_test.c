@@ -1,6 +1,6 @@
 /* How text is read: the grammar's settled ambiguities, and its agreement with the reader of data files. */
-#include "data/file.h"
-#include "diagnostics.h"
+#include "base/diagnostics.h"
+#include "data/reader.h"
 #include "support_front.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-#include "learn/loss.h"
+#include "score/loss.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

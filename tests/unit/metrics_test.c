@@ -1,5 +1,5 @@
 /* The numbers expected of the first four tests are those of scikit-learn. */
-#include "learn/metrics.h"
+#include "score/metrics.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Schemas: what they expand to, and what their faults are called. */
 #include "support_front.h"
 
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,5 +1,5 @@
-#include "learn/batch.h"
-#include "learn/random.h"
+#include "base/random.h"
+#include "dataset/selection.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

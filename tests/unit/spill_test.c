@@ -1,7 +1,7 @@
 /* What lets data outgrow memory: spills, the sorter, and packed networks. */
+#include "base/random.h"
+#include "base/spill.h"
 #include "engine/network.h"
-#include "learn/random.h"
-#include "scale/sorter.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "learn/split.h"
+#include "base/split.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef LRNN_SUPPORT_FORMULAS_H
 #define LRNN_SUPPORT_FORMULAS_H
 
-#include "engine/schedule.h"
+#include "kernels/schedule.h"
 
 typedef enum {
     FORMULA_SUM,       /* size, terms, product */

@@ -1,6 +1,6 @@
 #include "support_front.h"
 
-#include "diagnostics.h"
+#include "base/diagnostics.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef SUPPORT_HEAP_H
 #define SUPPORT_HEAP_H
 
-#include "engine/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef SUPPORT_WEIGHTS_H
 #define SUPPORT_WEIGHTS_H
 
-#include "learn/parameters.h"
+#include "weights/parameters.h"
 
 /* `fixed` is 0.1, `given` is [[1, 2, 3], [4, 5, 6]], and `drawn` is a random column of 5. */
 enum { SAMPLE_FIXED, SAMPLE_GIVEN, SAMPLE_DRAWN };

@@ -1,5 +1,6 @@
-#include "engine/budget.h"
-#include "learn/threads.h"
+#include "base/machine.h"
+#include "base/threads.h"
+#include "engine/database.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

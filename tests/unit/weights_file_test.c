@@ -1,6 +1,6 @@
-#include "learn/output_file.h"
-#include "learn/weights_file.h"
+#include "base/output_file.h"
 #include "unit/support_weights.h"
+#include "weights/file.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

@@ -1,0 +1,263 @@
+/* The checked template: what the front end hands to the passes that plan, lower and emit.
+ *
+ * Nothing is left implicit. Imports are pasted, repeats dropped, presets and metadata resolved into expressions,
+ * and, once shapes are inferred, every expression, weight and predicate has its shape. The context owns all of it. */
+#ifndef LRNNC_PROGRAM_H
+#define LRNNC_PROGRAM_H
+
+#include "base/context.h"
+#include "engine/model.h"
+
+#define SCALAR ((lrnn_shape){1, 1})
+
+static inline bool is_scalar(lrnn_shape shape) {
+    return shape.rows == 1 && shape.cols == 1;
+}
+
+typedef struct predicate predicate;
+
+typedef enum { PRESET_FUZZY, PRESET_TANH, PRESET_LINEAR } preset;
+
+typedef struct weight {
+    uint32_t id;      /* index in program.weights */
+    const char *name; /* unique; the tensor's name in a weights file */
+    span span;
+    lrnn_shape shape;
+    const char *written_name; /* after "$", or NULL */
+    bool learnable;
+    bool per_atom;        /* the head weight of an @embed rule: one such weight per ground head */
+    const double *values; /* row-major; NULL if it starts at random */
+    double bound;         /* a random weight starts uniform on +-bound */
+
+    /* Set by the back end. */
+    struct weight **lanes; /* if it is a family's vector: the scalar weights that are its elements */
+    uint32_t offset;       /* in the parameter block; or, if per_atom, the number of its embedding */
+} weight;
+
+typedef struct {
+    uint32_t id; /* index in program.constants */
+    const char *name;
+    const char *type; /* NULL unless the template gives it one */
+} constant;
+
+typedef struct {
+    const char *name; /* "_" for each anonymous one */
+    const char *type; /* NULL if untyped */
+    span span;        /* where it first occurs */
+} variable;
+
+typedef struct {
+    bool is_variable;
+    uint32_t index; /* in the rule's variables, or in program.constants */
+} term;
+
+typedef enum {
+    SPECIAL_NONE,
+    SPECIAL_EQ,
+    SPECIAL_NEQ,
+    SPECIAL_LT,
+    SPECIAL_LEQ,
+    SPECIAL_GT,
+    SPECIAL_GEQ,
+    SPECIAL_ALLDIFF, /* "..." is already expanded */
+    SPECIAL_IN,
+    SPECIAL_MAXCARD,
+    SPECIAL_NEXT,
+    SPECIAL_ADD,
+    SPECIAL_SUB,
+    SPECIAL_MOD,
+    SPECIAL_TRUE,
+    SPECIAL_FALSE,
+    SPECIAL_ADD_EVAL,
+    SPECIAL_SUB_EVAL,
+    SPECIAL_MUL_EVAL,
+    SPECIAL_DIV_EVAL,
+    SPECIAL_MOD_EVAL,
+    SPECIAL_MAX_EVAL,
+    SPECIAL_MIN_EVAL,
+} special;
+
+typedef struct {
+    span span;
+    predicate *predicate; /* NULL for a special literal */
+    special special;
+    bool negated; /* by "!"; a "~" is TRANSFORM_REVERSE in the rule's neuron */
+    bool visible;
+    uint32_t arity;
+    term *terms;
+} literal;
+
+typedef enum {
+    TRANSFORM_IDENTITY,
+    TRANSFORM_TANH,
+    TRANSFORM_SIGMOID,
+    TRANSFORM_LUKASIEWICZ,
+    TRANSFORM_RELU,
+    TRANSFORM_LEAKYRELU,
+    TRANSFORM_EXP,
+    TRANSFORM_LOG,
+    TRANSFORM_SQRT,
+    TRANSFORM_SIGNUM,
+    TRANSFORM_INVERSE,
+    TRANSFORM_REVERSE, /* the last that acts element by element */
+    TRANSFORM_SOFTMAX,
+    TRANSFORM_SPARSEMAX,
+    TRANSFORM_NORM,
+    TRANSFORM_TRANSPOSE,
+    TRANSFORM_SLICE,
+    TRANSFORM_RESHAPE,
+} transform_kind;
+
+typedef struct {
+    transform_kind kind;
+    /* A slice's half-open ranges, or a reshape's result in row_end and col_end. Shape inference settles open ends. */
+    uint32_t row_start, row_end, col_start, col_end;
+    double slope; /* of a leaky ReLU, below zero */
+} transform;
+
+typedef enum {
+    COMBINE_SUM,
+    COMBINE_AVG,
+    COMBINE_MAX,
+    COMBINE_MIN,
+    COMBINE_COUNT,
+    COMBINE_PRODUCT,
+    COMBINE_ELPRODUCT,
+    COMBINE_CONCAT,
+    COMBINE_STACK, /* concat(axis=0) */
+    COMBINE_CROSSSUM,
+    COMBINE_COSSIM,
+    COMBINE_SOFTMAX,
+    COMBINE_SPARSEMAX,
+} combination;
+
+typedef enum {
+    AGGREGATE_SUM,
+    AGGREGATE_AVG,
+    AGGREGATE_MAX,
+    AGGREGATE_MIN,
+    AGGREGATE_ELMAX, /* element by element */
+    AGGREGATE_ELMIN,
+    AGGREGATE_COUNT,
+    AGGREGATE_SOFTMAX, /* across the head atoms that differ only in rule.softmax_over */
+} aggregation;
+
+typedef enum {
+    EXPR_LITERAL,   /* the value of body[literal], which is visible */
+    EXPR_WEIGHT,    /* the value of `weight`: an offset */
+    EXPR_NUMBER,    /* `number`: the -k and b0 of a conjunction, a constant offset */
+    EXPR_WEIGHTED,  /* weight . inputs[0] */
+    EXPR_TRANSFORM, /* transform(inputs[0]) */
+    EXPR_COMBINE,   /* combination(inputs[0], ...), of one input or more */
+    /* Only the back end makes these. */
+    EXPR_LANES,     /* element i is element lanes[i] of inputs[0] */
+    EXPR_DROPOUT,   /* inputs[0], with a share `number` of its elements dropped while training */
+    EXPR_AGGREGATE, /* the rule's aggregation of inputs[0] over its groundings */
+    EXPR_INPUTS,    /* the combination of whichever inputs an atom has */
+} expr_kind;
+
+typedef struct expr {
+    expr_kind kind;
+    span span;
+    lrnn_shape shape;
+    uint32_t literal;
+    weight *weight;
+    double number;
+    transform transform;
+    combination combination;
+    const uint32_t *lanes;
+    uint32_t input_count;
+    struct expr **inputs;
+} expr;
+
+/* A template fact with variables is a rule with an empty body. */
+typedef struct {
+    uint32_t id; /* index in program.rules, which is template order */
+    span span;
+    const char *text; /* on one line, for people: weights' values abridged */
+    literal head;
+    weight *weight; /* of the head, or NULL */
+    uint32_t body_count;
+    literal *body;
+    uint32_t variable_count;
+    variable *variables;
+    expr *neuron; /* the whole rule neuron; NULL if no literal is visible, so that the rule makes facts */
+    aggregation aggregation;
+    const bool *softmax_over; /* per head argument */
+    bool duplicate_groundings;
+    double dropout;   /* the chance, below 1, that training zeroes an element of `neuron` */
+    lrnn_shape shape; /* of what it gives its atom, head weight included */
+
+    /* Set by the back end. */
+    bool is_internal;
+    bool by_lanes;     /* each element is aggregated apart, as under elmax and in a family of scalar rules */
+    uint32_t family;   /* the id of the rule that stands for it where families are in use, perhaps its own */
+    uint32_t position; /* among its predicate's rules, those that give facts last */
+    const predicate *replaced_head; /* what the template says, where an internal predicate has taken its place */
+} rule;
+
+/* A ground template fact. Repeats that do not count are already dropped. */
+typedef struct {
+    span span;
+    literal atom;
+    weight *weight; /* NULL for the value 1 */
+} fact;
+
+struct predicate {
+    uint32_t id; /* index in program.predicates */
+    const char *name;
+    uint32_t arity;
+    span span; /* where it first occurs */
+    lrnn_shape shape;
+    GPtrArray *rules; /* of rule, in template order */
+    GPtrArray *facts; /* of fact */
+
+    /* An atom is transform(combination(offset, what its rules give)). */
+    expr *offset;           /* EXPR_WEIGHT, EXPR_NUMBER or NULL */
+    bool offset_is_implied; /* the learnable b0 of a disjunction, which is no value for a rule that makes facts */
+    combination combination;
+    transform transform;
+    lrnn_shape combined_shape; /* before the transformation */
+    double dropout;            /* the chance, below 1, that training zeroes an element of an atom */
+    bool is_disjunction;       /* fuzzy only: its facts are inputs too */
+
+    /* Set by find_ranges; see lrnn_predicate. */
+    lrnn_interval range;
+    uint64_t target_arguments;
+    bool ends_in_sigmoid;
+
+    /* Set by the back end. */
+    bool is_internal, in_family;
+};
+
+/* The template as `./model weights` prints it is a list of these: `text`, then the value of `weight`, if any.
+ * With a per_atom weight the piece is printed once for each embedded atom, as
+ * text, value, parts[0], argument 0, parts[1], argument 1, ..., parts[arity]. */
+typedef struct {
+    const char *text;
+    weight *weight;
+    const char **parts;
+    const rule *rule;           /* that it is part of, or NULL */
+    const predicate *predicate; /* that its statement defines or declares; NULL in the first statement */
+} listing_piece;
+
+typedef struct {
+    const char *name; /* of the template's file, without folders */
+    preset preset;
+    GPtrArray *predicates; /* of predicate */
+    GPtrArray *rules;      /* of rule */
+    GPtrArray *weights;    /* of weight */
+    GPtrArray *constants;  /* of constant; the names of types are among them */
+    GArray *listing;       /* of listing_piece */
+    GPtrArray *signature;  /* of string: a canonical line for each thing that the fingerprint covers */
+    GPtrArray *options;    /* of string: the name of a training option, its value, the next name, ... */
+} program;
+
+/* As a template spells them. Each returns NULL for the value after its last, so that they can be searched. */
+const char *preset_name(preset kind);
+const char *special_name(special kind);
+const char *transform_name(transform_kind kind);
+const char *combination_name(combination kind);
+const char *aggregation_name(aggregation kind);
+
+#endif

@@ -1,0 +1,321 @@
+/* import.ini: the tables, what each column was taken for, and what was fitted to it. With it, new data gets the
+ * predicates and the scale that a model was trained on. Groups are numbered, since names may hold any character. */
+#include "dataset/digest.h"
+#include "import/steps.h"
+#include "import/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* Version 1 does not say in which format numbers were. */
+enum { RECIPE_VERSION = 2 };
+
+static const char *const role_names[] = {"undecided", "ignored", "key", "link", "number", "category"};
+
+static const char *table_group(guint t) {
+    return text_of("table %u", t + 1);
+}
+
+static const char *column_group(guint t, guint c) {
+    return text_of("column %u.%u", t + 1, c + 1);
+}
+
+static void set_text(GKeyFile *file, const char *group, const char *key, const char *text) {
+    if (text)
+        g_key_file_set_string(file, group, key, text);
+}
+
+static void set_flag(GKeyFile *file, const char *group, const char *key, bool flag) {
+    if (flag)
+        g_key_file_set_boolean(file, group, key, true);
+}
+
+/* A column of whole numbers takes the mark of the table's other numbers. */
+static char mark_of_numbers(const table *t) {
+    char mark = 0;
+    FOR_EACH (const column, c, t->columns) {
+        if (c->role == NUMBER && mark && c->decimal_mark && c->decimal_mark != mark)
+            return 0;
+        mark = c->role == NUMBER && c->decimal_mark ? c->decimal_mark : mark;
+    }
+    return mark;
+}
+
+static void store_format(GKeyFile *file, const char *group, const column *c, char table_mark) {
+    const char mark = c->decimal_mark ? c->decimal_mark : table_mark;
+    char unit[8] = "";
+    g_unichar_to_utf8(c->unit, unit);
+    set_text(file, group, "decimal", !mark ? NULL : mark == '.' ? "point" : "comma");
+    set_text(file, group, "unit", c->unit ? unit : NULL);
+}
+
+static void store_column(GKeyFile *file, const char *group, const database *db, const column *c, char table_mark) {
+    set_text(file, group, "name", c->name);
+    set_text(file, group, "role", role_names[c->role]);
+    set_text(file, group, "predicate", c->predicate);
+    set_text(file, group, "parent", c->role == LINK ? c->parent->name : NULL);
+    set_text(file, group, "refers-to", c->role == LINK && c->refers_to != c->parent->key ? c->refers_to->name : NULL);
+    set_flag(file, group, "key", c == c->table->key);
+    set_flag(file, group, "end", c == c->table->ends[0] || c == c->table->ends[1]);
+    set_flag(file, group, "target", c->is_target);
+    guint place;
+    if (db->targets->len > 1 && g_ptr_array_find(db->targets, c, &place))
+        g_key_file_set_uint64(file, group, "target-number", place + 1);
+    set_flag(file, group, "by", c == db->by);
+    set_flag(file, group, "keep-spelling", c->role == CATEGORY && c->keeps_spelling);
+    if (c->role == NUMBER) {
+        g_key_file_set_double(file, group, "mean", c->mean);
+        g_key_file_set_double(file, group, "scale", c->scale);
+        store_format(file, group, c, table_mark);
+    } else if (c->role == CATEGORY && c->categories->len > 0) {
+        g_key_file_set_string_list(file, group, "categories", (const char **)c->categories->pdata, c->categories->len);
+    }
+}
+
+/* `position` is that of a number in its table's vector. The figures are rounded as facts are, since their last digits
+ * depend on the order of rows. */
+static uint64_t digest_column(const column *c, uint32_t position) {
+    lrnn_digest digest = {0};
+    lrnn_digest_text(&digest, c->table->predicate);
+    lrnn_digest_text(&digest, role_names[c->role]);
+    lrnn_digest_text(&digest, c->predicate ? c->predicate : text_of("%s %u", c->folded_name, position));
+    lrnn_digest_text(&digest, c->role == CATEGORY && c->keeps_spelling ? "as spelt" : NULL);
+    if (c->role == LINK)
+        lrnn_digest_text(&digest, text_of("%s %d", c->parent->predicate, c == c->table->ends[0]));
+    else if (c->role == NUMBER && !c->is_target)
+        lrnn_digest_text(&digest, text_of("%.6g %.0f", c->scale, round(c->mean / c->scale * 1e6) + 0.0));
+    else if (c->role == CATEGORY && c->is_target)
+        FOR_EACH (const char, class, c->categories)
+            lrnn_digest_text(&digest, class);
+    return digest.low;
+}
+
+/* Stands for what decides how cells become facts and targets, and for nothing else, such as the order of columns. */
+static const char *fingerprint(const database *db) {
+    uint64_t sum = db->keeps_case;
+    FOR_EACH (const table, t, db->tables) {
+        uint32_t position = 0;
+        sum += (uint64_t)t->image_width << 32;
+        FOR_EACH (const column, c, t->columns) {
+            if (c->role != IGNORED && c->role != KEY)
+                sum += digest_column(c, c->role == NUMBER ? position : 0);
+            position += c->role == NUMBER && !c->is_target;
+        }
+    }
+    return text_of("%016" PRIx64, sum);
+}
+
+static bool is_referred_to(const column *c) {
+    FOR_EACH (const column, link, c->table->links)
+        if (link->refers_to == c)
+            return true;
+    return false;
+}
+
+static GKeyFile *new_recipe(const database *db) {
+    GKeyFile *file = keep(g_key_file_new());
+    g_key_file_set_integer(file, "import", "version", RECIPE_VERSION);
+    set_flag(file, "import", "one", db->keeps_one);
+    set_flag(file, "import", "keep-case", db->keeps_case);
+    char **missing = db->options->missing;
+    if (missing)
+        g_key_file_set_string_list(file, "import", "missing", (const char **)missing, g_strv_length(missing));
+    FOR_EACH (const table, t, db->tables) {
+        const char *group = table_group(t_index);
+        set_text(file, group, "name", t->name);
+        set_text(file, group, "predicate", t->predicate);
+        set_text(file, group, "vector", t->vector);
+        if (t->image_width)
+            g_key_file_set_uint64(file, group, "image-width", t->image_width);
+        const char mark = mark_of_numbers(t);
+        guint stored = 0;
+        FOR_EACH (const column, c, t->columns)
+            if (c->role != IGNORED || c == db->by || is_referred_to(c))
+                store_column(file, column_group(t_index, stored++), db, c, mark);
+    }
+    return file;
+}
+
+void write_recipe(GString *out, const database *db) {
+    GKeyFile *file = db->recipe ? db->recipe : new_recipe(db);
+    set_text(file, "import", "fingerprint", fingerprint(db));
+    g_string_append(out, keep(g_key_file_to_data(file, NULL, NULL)));
+}
+
+typedef struct {
+    GKeyFile *file;
+    const char *path;
+    int version;
+    database *db;
+    GHashTable *tables; /* by folded name */
+} recipe;
+
+static void require(const recipe *r, bool is_sound, const char *group) {
+    if (!is_sound)
+        fail(r->path, "[%s] is not as the importer wrote it", group);
+}
+
+static const char *get_text(const recipe *r, const char *group, const char *key) {
+    return keep(g_key_file_get_string(r->file, group, key, NULL));
+}
+
+static bool get_flag(const recipe *r, const char *group, const char *key) {
+    return g_key_file_get_boolean(r->file, group, key, NULL);
+}
+
+static void restore_fit(const recipe *r, const char *group, column *c) {
+    const char *mark = get_text(r, group, "decimal"), *unit = get_text(r, group, "unit");
+    c->decimal_mark = !mark ? 0 : strcmp(mark, "comma") == 0 ? ',' : '.';
+    c->unit = unit ? g_utf8_get_char(unit) : 0;
+    c->keeps_spelling = get_flag(r, group, "keep-spelling");
+    c->mean = g_key_file_get_double(r->file, group, "mean", NULL);
+    c->scale = g_key_file_get_double(r->file, group, "scale", NULL);
+    require(r, c->role != NUMBER || (isfinite(c->mean) && c->scale > 0), group);
+    c->categories = new_list();
+    for (char **name = keep(g_key_file_get_string_list(r->file, group, "categories", NULL, NULL)); name && *name;
+         name++)
+        g_ptr_array_add(c->categories, *name);
+}
+
+static column *empty_column(table *t, const char *name) {
+    column *c = add_column(t, name, column_at(t, 0)->origin);
+    g_ptr_array_set_size(c->cells, (gint)t->row_count);
+    c->is_absent = true;
+    return c;
+}
+
+static column *restore_column(const recipe *r, const char *group, table *t) {
+    const char *name = get_text(r, group, "name"), *role_name = get_text(r, group, "role");
+    require(r, name && role_name, group);
+    column *c = column_named(t, name);
+    c = c ? c : empty_column(t, name);
+    c->is_target = get_flag(r, group, "target");
+    for (c->role = CATEGORY; c->role > UNDECIDED && strcmp(role_name, role_names[c->role]) != 0;)
+        c->role--;
+    c->predicate = get_text(r, group, "predicate");
+    const char *parent = c->role == LINK ? get_text(r, group, "parent") : NULL;
+    c->parent = parent ? g_hash_table_lookup(r->tables, folded(parent)) : NULL;
+    require(r, c->role != UNDECIDED && (c->role != LINK || c->parent), group);
+    t->key = get_flag(r, group, "key") ? c : t->key;
+    r->db->by = get_flag(r, group, "by") ? c : r->db->by;
+    if (get_flag(r, group, "end") && c->role == LINK)
+        t->ends[t->ends[0] != NULL] = c;
+    restore_fit(r, group, c);
+    return c;
+}
+
+/* The columns get the order that they had, which is that of a vector's elements. Others are dropped. */
+static void restore_table(const recipe *r, guint index, table *t) {
+    const char *group = table_group(index);
+    GPtrArray *columns = new_list();
+    t->predicate = get_text(r, group, "predicate");
+    t->vector = get_text(r, group, "vector");
+    t->image_width = (uint32_t)g_key_file_get_uint64(r->file, group, "image-width", NULL);
+    t->key = NULL;
+    while (g_key_file_has_group(r->file, column_group(index, columns->len)))
+        g_ptr_array_add(columns, restore_column(r, column_group(index, columns->len), t));
+    require(r, t->predicate && !t->ends[0] == !t->ends[1], group);
+    t->columns = columns;
+}
+
+/* Once all tables have their columns. */
+static void restore_links_and_targets(const recipe *r, guint index, table *t) {
+    GPtrArray *targets = r->db->targets;
+    FOR_EACH (column, c, t->columns) {
+        const char *group = column_group(index, c_index), *key = get_text(r, group, "refers-to");
+        if (c->role == LINK)
+            c->refers_to = key ? column_named(c->parent, key) : c->parent->key;
+        require(r, c->role != LINK || (c->refers_to && !c->parent->ends[0]), group);
+        if (!c->is_target)
+            continue;
+        const guint64 place = MAX(1, g_key_file_get_uint64(r->file, group, "target-number", NULL)) - 1;
+        const bool is_in_place = (!r->db->target_table || r->db->target_table == t) && place < t->columns->len;
+        require(r, is_in_place && c->predicate && c->role >= NUMBER && !t->ends[0], group);
+        g_ptr_array_set_size(targets, (gint)MAX(targets->len, place + 1));
+        require(r, !targets->pdata[place], group);
+        targets->pdata[place] = c;
+        r->db->target_table = t;
+    }
+}
+
+static void report_absent(const column *c) {
+    report_error(c->table, c->origin->name, "the column '%s' of the earlier import is missing", shown(c->name));
+}
+
+/* Row numbers serve as well as the index of a data frame, unless a link refers to that. */
+static bool may_be_absent(const column *c) {
+    return c->is_target || (c->role == KEY && is_frame_index(c));
+}
+
+static void require_columns(const table *t) {
+    FOR_EACH (const column, c, t->columns) {
+        if (c->is_absent && !may_be_absent(c))
+            report_absent(c);
+        if (c->role == LINK && c->refers_to->is_absent && may_be_absent(c->refers_to))
+            report_absent(c->refers_to);
+    }
+}
+
+static GPtrArray *table_names(const recipe *r) {
+    GPtrArray *names = new_list();
+    for (const char *name; (name = get_text(r, table_group(names->len), "name"));)
+        g_ptr_array_add(names, (void *)name);
+    return names;
+}
+
+/* A single table may have any name. */
+static GPtrArray *match_tables(const recipe *r) {
+    const GPtrArray *names = table_names(r);
+    GPtrArray *tables = new_list();
+    FOR_EACH (const char, name, names) {
+        const bool is_only = r->db->tables->len == 1 && names->len == 1;
+        table *t = is_only ? r->db->tables->pdata[0] : table_named(r->db, name);
+        if (t) {
+            g_ptr_array_add(tables, t);
+            g_hash_table_insert(r->tables, (void *)folded(name), t);
+        } else {
+            report_error(name, NULL, "the table '%s' of the earlier import is missing", shown(name));
+        }
+    }
+    if (tables->len < names->len)
+        stop_on_errors();
+    return tables;
+}
+
+static recipe load_recipe(const char *folder) {
+    recipe r = {.file = keep(g_key_file_new()), .path = keep(g_build_filename(folder, "import.ini", NULL))};
+    GError *error = NULL;
+    if (!g_key_file_load_from_file(r.file, r.path, G_KEY_FILE_NONE, &error))
+        fail(r.path, "%s", error->message);
+    r.version = g_key_file_get_integer(r.file, "import", "version", NULL);
+    if (r.version < 1 || r.version > RECIPE_VERSION)
+        fail(r.path, "this importer reads only versions 1 to %d", RECIPE_VERSION);
+    return r;
+}
+
+GPtrArray *recipe_table_names(const char *folder) {
+    const recipe r = load_recipe(folder);
+    return table_names(&r);
+}
+
+void follow_recipe(database *db, const char *folder) {
+    recipe r = load_recipe(folder);
+    r.db = db;
+    r.tables = new_text_map();
+    db->recipe = r.file;
+    db->recipe_version = r.version;
+    db->keeps_one |= get_flag(&r, "import", "one");
+    db->keeps_case = get_flag(&r, "import", "keep-case");
+    db->tables = match_tables(&r);
+    db->targets = new_list();
+    FOR_EACH (table, t, db->tables)
+        restore_table(&r, t_index, t);
+    FOR_EACH (table, t, db->tables)
+        restore_links_and_targets(&r, t_index, t);
+    FOR_EACH (const table, t, db->tables)
+        require_columns(t);
+    const bool has_targets = db->target_table && !g_ptr_array_find(db->targets, NULL, NULL);
+    require(&r, has_targets && (!db->by || db->by->table == db->target_table), "import");
+    empty_missing_cells(db, keep(g_key_file_get_string_list(r.file, "import", "missing", NULL, NULL)));
+}

@@ -1,0 +1,148 @@
+/* Divides the target's rows into training, validation and test data. An example's rows stay together,
+ * and so do examples that differ only in their keys and targets. */
+#include "base/random.h"
+#include "import/read.h"
+#include "import/steps.h"
+#include "import/text.h"
+
+#include <math.h>
+#include <string.h>
+
+uint64_t draw_lot(const options *o, const char *name) {
+    lrnn_random random = lrnn_random_stream((uint64_t)o->seed, name);
+    return lrnn_random_bits(&random);
+}
+
+void deal_parts(part *parts, const GArray *items, const options *o) {
+    g_autofree uint32_t *part_of = g_new(uint32_t, (gsize)items->len + 1);
+    lrnn_heap heap = {0};
+    const lrnn_split_parts wanted = {UNLABELLED, o->shares, NULL};
+    const uint32_t groups = lrnn_split_items(part_of, &heap, (void *)items->data, items->len, wanted);
+    if (heap.error.status != LRNN_OK)
+        fail(NULL, "%s", heap.error.message);
+    uint32_t least = 0;
+    for (part p = TRAIN; p < UNLABELLED; p++)
+        least += o->shares[p] > 0;
+    if (groups < least)
+        fail(NULL, "--split: %u examples are too few to give each part its share", groups);
+    for (guint i = 0; i < items->len; i++)
+        parts[g_array_index(items, lrnn_split_item, i).group] = (part)part_of[i];
+}
+
+static bool has_any_target(const database *db, uint32_t row) {
+    FOR_EACH (const column, target, db->targets)
+        if (!isnan(value_at(target, row)))
+            return true;
+    return false;
+}
+
+/* A row without a value in the column is an example of its own. */
+static void group_rows(database *db) {
+    const uint32_t count = db->target_table->row_count;
+    g_autoptr(GHashTable) last_rows = g_hash_table_new(g_str_hash, g_str_equal);
+    db->first_of_example = NEW(uint32_t, count);
+    db->next_of_example = NEW(uint32_t, count);
+    for (uint32_t row = 0; row < count; row++) {
+        const char *name = db->by && cell_at(db->by, row) ? loosely(cell_at(db->by, row)) : NULL;
+        uint32_t *after_last = name ? g_hash_table_lookup(last_rows, name) : NULL;
+        db->first_of_example[row] = after_last ? db->first_of_example[after_last - db->next_of_example] : row;
+        db->next_of_example[row] = NO_ROW;
+        if (after_last)
+            *after_last = row;
+        if (name)
+            g_hash_table_insert(last_rows, (void *)name, &db->next_of_example[row]);
+    }
+}
+
+/* Each known target of each row is an item. */
+static void list_example(GArray *items, const database *db, uint32_t first) {
+    const table *top = db->target_table;
+    const bool is_grouped = db->by && cell_at(db->by, first);
+    lrnn_split_item item = {.group = first};
+    item.lot = draw_lot(db->options, is_grouped ? loosely(cell_at(db->by, first)) : top->constants[first]);
+    for (uint32_t row = first; row != NO_ROW; row = db->next_of_example[row])
+        item.form += top->forms[row];
+    for (uint32_t row = first; row != NO_ROW; row = db->next_of_example[row]) {
+        FOR_EACH (const column, target, db->targets) {
+            if (isnan(value_at(target, row)))
+                continue;
+            item.task = target_index;
+            item.stratum = target->role == CATEGORY ? target->class_of_code[target->codes[row]] : 0;
+            g_array_append_val(items, item);
+        }
+    }
+}
+
+static void split_at_random(database *db) {
+    const uint32_t count = db->target_table->row_count;
+    g_autoptr(GArray) items = g_array_sized_new(false, false, sizeof(lrnn_split_item), count);
+    hash_forms(db);
+    for (uint32_t row = 0; row < count; row++)
+        if (db->first_of_example[row] == row)
+            list_example(items, db, row);
+    FOR_EACH (table, t, db->tables)
+        g_clear_pointer(&t->forms, g_free);
+    if (items->len > 0)
+        deal_parts(db->parts, items, db->options);
+    for (uint32_t row = 0; row < count; row++)
+        db->parts[row] = db->parts[db->first_of_example[row]];
+}
+
+static part part_named(const char *name) {
+    static const char *const names[UNLABELLED][4] = {{"train", "training"}, {"validation", "valid", "val"}, {"test"}};
+    part p = TRAIN;
+    while (p < UNLABELLED && !(name && g_strv_contains(names[p], folded(name))))
+        p++;
+    return p;
+}
+
+static void split_as_given(database *db, const char *path) {
+    const table *given = read_csv(path, NO_HEADER, db->options), *top = db->target_table;
+    if (given && given->columns->len != 2)
+        report_error(path, path, "--parts needs two columns: a key, and train, validation or test");
+    if (!given || given->columns->len != 2)
+        return;
+    GHashTable *rows = new_text_map();
+    for (uint32_t row = 0; row < top->row_count; row++) {
+        g_hash_table_insert(rows, (void *)top->constants[row], &db->parts[row]);
+        db->parts[row] = UNLABELLED;
+    }
+    const column *keys = column_at(given, 0), *names = column_at(given, 1);
+    for (uint32_t i = 0; i < given->row_count; i++) {
+        const char *key = cell_at(keys, i) ? cell_at(keys, i) : "";
+        part *chosen = g_hash_table_lookup(rows, constant_for(top->key ? spelling_in(top->key, key) : canonical(key)));
+        const part p = part_named(cell_at(names, i));
+        if (i == 0 && p == UNLABELLED && !chosen)
+            continue; /* a header */
+        if (p == UNLABELLED)
+            report_error(path, place_of(keys, i), "a part is train, validation or test");
+        else if (!chosen || *chosen != UNLABELLED)
+            report_error(path, place_of(keys, i), "'%s' is %s", shown(key),
+                         chosen ? "listed twice" : "the key of no row");
+        else
+            *chosen = p;
+    }
+}
+
+static void require_training_rows(const database *db, const column *target) {
+    for (uint32_t row = 0; row < target->table->row_count; row++)
+        if (db->parts[row] == TRAIN && !isnan(value_at(target, row)))
+            return;
+    report_error(target, target->origin->name, "no training row has a value for the target '%s'", shown(target->name));
+}
+
+void split_rows(database *db) {
+    const uint32_t count = db->target_table->row_count;
+    db->parts = NEW(part, count);
+    group_rows(db);
+    if (db->options->parts)
+        split_as_given(db, db->options->parts);
+    else if (db->options->splits && error_count() == 0)
+        split_at_random(db);
+    stop_on_errors();
+    for (uint32_t row = 0; row < count; row++)
+        db->parts[row] = has_any_target(db, row) ? db->parts[row] : UNLABELLED;
+    if (!db->options->like)
+        FOR_EACH (const column, target, db->targets)
+            require_training_rows(db, target);
+}

@@ -1,0 +1,298 @@
+/* Imports a knowledge graph. The training triples are the evidence and the training queries; held-out ones are only
+ * queries, even if the training file has them too. */
+#include "import/output.h"
+#include "import/read.h"
+#include "import/steps.h"
+#include "import/text.h"
+
+#include <string.h>
+
+enum { FEW_TRIPLES = 5 };
+
+/* DistMult (Yang et al., 2015), and rules of one step. Those never read the very triple that is asked. */
+static const char starter[] = "\n"
+                              "entity(E) :- *triple(E,_,_).\n"
+                              "entity(E) :- *triple(_,_,E).\n"
+                              "relation(R) :- *triple(_,R,_).\n"
+                              "holds/3 [transformation=sigmoid]\n"
+                              "\n"
+                              "% A relation weighs what the vectors of its head and its tail have in common.\n"
+                              "{32} @embed_entity(E) :- *entity(E).\n"
+                              "{32} @embed_relation(R) :- *relation(R).\n"
+                              "{1,32} holds(H,R,T) :- embed_entity(H) * embed_relation(R) * embed_entity(T).\n"
+                              "\n"
+                              "% Other known triples between the two speak for it or against it.\n"
+                              "0 @embed_reverse(R,S) :- *relation(R), *relation(S).\n"
+                              "0 @embed_parallel(R,S) :- *relation(R), *relation(S).\n"
+                              "holds(H,R,T) :- triple(T,S,H) * embed_reverse(R,S), @neq(H,T). [aggregation=sum]\n"
+                              "holds(H,R,T) :- triple(H,S,T) * embed_parallel(R,S), @neq(R,S). [aggregation=sum]\n";
+
+typedef struct {
+    GPtrArray *triples; /* as "head,relation,tail" */
+    GArray *parts;
+    GHashTable *seen, *relations, *relation_words;
+    uint32_t leaks;
+} graph;
+
+/* The part that a file is named after, or UNLABELLED. */
+static part part_of_file(const char *path, const options *o) {
+    static const char *const names[UNLABELLED][5] = {
+        {"train", "training"}, {"valid", "val", "validation", "dev"}, {"test", "testing"}};
+    const bool is_text =
+        has_ending(path, ".txt") || has_ending(path, ".tsv") || (o->are_triples && has_ending(path, ".csv"));
+    part p = TRAIN;
+    while (p < UNLABELLED && !(is_text && g_strv_contains(names[p], folded_name(table_name(path)))))
+        p++;
+    return p;
+}
+
+/* Lists of entities and their numbers often lie beside the parts; only other triples would be lost. */
+static void check_other_file(const char *path, const options *o) {
+    if (columns_in(path) == 3)
+        check_unread_file(o, path, "add its triples to the training file");
+}
+
+/* False if the folder has no training triples. */
+static bool find_parts(const char *paths[UNLABELLED], const GPtrArray *files, const options *o) {
+    bool has_training = false;
+    FOR_EACH (const char, path, files)
+        has_training |= part_of_file(path, o) == TRAIN;
+    if (!has_training)
+        return false;
+    FOR_EACH (const char, path, files) {
+        const part p = part_of_file(path, o);
+        if (ignored_as(o, path))
+            continue;
+        if (p == UNLABELLED)
+            check_other_file(path, o);
+        else if (paths[p])
+            report_error(path, path, "%s is the same part; name one of them with --ignore", paths[p]);
+        else
+            paths[p] = path;
+    }
+    if (!paths[TRAIN])
+        fail_usage("--ignore cannot leave out the training triples");
+    return true;
+}
+
+static bool find_files(const char *paths[UNLABELLED], const options *o) {
+    const GPtrArray *files = o->inputs[1] ? NULL : list_folder(o->inputs[0]);
+    if (files && (o->are_triples || !(o->targets || o->like)) && find_parts(paths, files, o))
+        return true;
+    const guint count = g_strv_length(o->inputs);
+    if (o->are_triples && (files || (count != 1 && count != UNLABELLED)))
+        fail_usage("--triples takes one file, or three: TRAIN VALIDATION TEST, or a folder with train.txt");
+    for (guint i = 0; i < count && o->are_triples; i++)
+        paths[i] = o->inputs[i];
+    return o->are_triples;
+}
+
+/* NULL if the file has no three columns. */
+static table *read_file(const char *path, const options *o) {
+    table *t = read_csv(path, o->has_header ? HEADER : NO_HEADER, o);
+    if (t && t->columns->len == 3)
+        return t;
+    if (t)
+        report_error(t, path,
+                     "each row needs a head, a relation and a tail, separated by tabs or commas, not %u cell%s",
+                     t->columns->len, t->columns->len == 1 ? "" : "s");
+    return NULL;
+}
+
+static bool is_same_row(const table *t, uint32_t row, const char *const cells[3]) {
+    FOR_EACH (const column, c, t->columns)
+        if (g_strcmp0(cell_at(c, row), cells[c_index]) != 0)
+            return false;
+    return true;
+}
+
+/* Whether a row shares no name with any other row of the files, as a header would. */
+static bool stands_alone(table *const files[UNLABELLED], const char *const cells[3]) {
+    for (part p = TRAIN; p < UNLABELLED; p++)
+        for (uint32_t row = 0; files[p] && row < files[p]->row_count; row++)
+            FOR_EACH (const column, c, files[p]->columns)
+                if (cell_at(c, row) && g_strv_contains(cells, cell_at(c, row)) && !is_same_row(files[p], row, cells))
+                    return false;
+    return true;
+}
+
+/* Where relations come back, one that stands alone in the first row is odd. */
+static bool repeats_relations(const table *t) {
+    g_autoptr(GHashTable) relations = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t row = 1; row < t->row_count; row++)
+        if (cell_at(column_at(t, 1), row))
+            g_hash_table_add(relations, (void *)cell_at(column_at(t, 1), row));
+    return t->row_count > FEW_TRIPLES && 2 * g_hash_table_size(relations) < t->row_count;
+}
+
+/* The first of the cells whose first word is one of those, unless it is numbered as `relation_7` is; else NO_ROW. */
+static uint32_t position_of(const char *const cells[3], const char *const *words) {
+    for (uint32_t i = 0; i < 3; i++) {
+        const char *name = folded(cells[i]);
+        if (g_strv_contains(words, keep_text(name, strcspn(name, "_ :"))) && !strpbrk(name, "0123456789"))
+            return i;
+    }
+    return NO_ROW;
+}
+
+/* Puts the columns in the order of head, relation and tail, as far as the header tells it. */
+static void follow_header(table *t, const char *cells[3], const uint32_t told[3]) {
+    const uint32_t relation = told[1] != NO_ROW ? told[1] : 1, first = relation == 0, last = 2 - (relation == 2);
+    const bool is_reversed = told[0] == last || told[2] == first;
+    const uint32_t order[3] = {is_reversed ? last : first, relation, is_reversed ? first : last};
+    void *columns[3];
+    const char *names[3];
+    for (int i = 0; i < 3; i++) {
+        columns[i] = column_at(t, order[i]);
+        names[i] = cells[order[i]];
+    }
+    memcpy(t->columns->pdata, columns, sizeof columns);
+    memcpy(cells, names, sizeof names);
+}
+
+/* Whether the file has a header, whose cells are then in `cells`. */
+static bool find_header(const char *cells[3], table *t, table *const files[UNLABELLED], const options *o) {
+    static const char *const words[3][7] = {{"head", "subject", "source"},
+                                            {"relation", "predicate", "property", "relationship", "rel", "type"},
+                                            {"tail", "object", "target"}};
+    if (o->lacks_header || t->row_count == 0)
+        return false;
+    FOR_EACH (const column, c, t->columns)
+        if (!(cells[c_index] = o->has_header ? c->name : cell_at(c, 0)))
+            return false;
+    const uint32_t told[3] = {position_of(cells, words[0]), position_of(cells, words[1]), position_of(cells, words[2])};
+    const bool names_all = told[0] != NO_ROW && told[1] != NO_ROW && told[2] != NO_ROW;
+    if (!o->has_header && !names_all) {
+        if (!stands_alone(files, cells))
+            return false;
+        /* `type` is a common relation too. */
+        if (told[1] == NO_ROW || strcmp(folded(cells[told[1]]), "type") == 0) {
+            if (repeats_relations(t))
+                report_error(
+                    t, place_of(column_at(t, 0), 0),
+                    "this row shares no name with any other, so it may be a header; give --header or --no-header");
+            return false;
+        }
+    }
+    follow_header(t, cells, told);
+    return true;
+}
+
+/* Names are kept as they are spelt, but among a few relations a second spelling is mostly a slip. */
+static void check_relation(graph *g, const column *c, uint32_t row) {
+    const char *name = cell_at(c, row);
+    if (!g_hash_table_add(g->relations, (void *)name))
+        return;
+    char *word = keep(g_strdup(folded(name)));
+    word[strlen(word) - g_str_has_suffix(word, ".")] = '\0';
+    const char *alike = g_hash_table_lookup(g->relation_words, word);
+    if (alike && strcmp(composed(alike), composed(name)) != 0)
+        note(place_of(c, row), "'%s' and '%s' are two relations", shown(name), shown(alike));
+    g_hash_table_insert(g->relation_words, word, (void *)name);
+}
+
+/* A triple counts where it is first read. */
+static void add_triples(graph *g, const table *t, part p, const char *const *header) {
+    static const char *const places[3] = {"head", "relation", "tail"};
+    for (uint32_t row = 0; row < t->row_count; row++) {
+        if (header && is_same_row(t, row, header))
+            continue;
+        const char *names[3] = {0};
+        uint32_t count = 0;
+        for (; count < 3 && cell_at(column_at(t, count), row); count++)
+            names[count] = constant_for(composed(cell_at(column_at(t, count), row)));
+        if (count < 3) {
+            report_error(t, place_of(column_at(t, count), row),
+                         "this row has no %s; complete it, or remove it if it is a %s", places[count],
+                         row == 0 ? "title" : "remark");
+            continue;
+        }
+        check_relation(g, column_at(t, 1), row);
+        char *triple = keep(g_strjoin(",", names[0], names[1], names[2], NULL));
+        const part *earlier = g_hash_table_lookup(g->seen, triple);
+        if (earlier) {
+            g->leaks += *earlier != p;
+            continue;
+        }
+        static const part parts[] = {TRAIN, VALIDATION, TEST};
+        g_hash_table_insert(g->seen, triple, (void *)&parts[p]);
+        g_ptr_array_add(g->triples, triple);
+        g_array_append_val(g->parts, p);
+    }
+}
+
+static void read_triples(graph *g, const char *const paths[UNLABELLED], const options *o) {
+    table *files[UNLABELLED] = {0};
+    const char *headers[UNLABELLED][4] = {0};
+    bool has_header[UNLABELLED] = {0};
+    for (part p = TRAIN; p < UNLABELLED; p++)
+        files[p] = paths[p] ? read_file(paths[p], o) : NULL;
+    for (part p = TRAIN; p < UNLABELLED; p++)
+        has_header[p] = files[p] && find_header(headers[p], files[p], files, o);
+    for (int p = TEST; p >= TRAIN; p--)
+        if (files[p])
+            add_triples(g, files[p], (part)p, has_header[p] ? headers[p] : NULL);
+    stop_on_errors();
+}
+
+static void split_triples(graph *g, const options *o) {
+    g_autoptr(GArray) items = g_array_sized_new(false, false, sizeof(lrnn_split_item), g->triples->len);
+    FOR_EACH (const char, triple, g->triples) {
+        const lrnn_split_item item = {.group = triple_index, .form = triple_index, .lot = draw_lot(o, triple)};
+        g_array_append_val(items, item);
+    }
+    deal_parts(&g_array_index(g->parts, part, 0), items, o);
+}
+
+/* The file is made only if the part has triples. Returns their number. */
+static uint32_t write_part(const graph *g, part p, const char *name, const char *before, const char *between) {
+    output out = {0};
+    uint32_t count = 0;
+    FOR_EACH (const char, triple, g->triples) {
+        if (g_array_index(g->parts, part, triple_index) != p)
+            continue;
+        out = count ? out : open_output(name);
+        const char *const pieces[] = {count++ ? between : "", before, triple, ")"};
+        for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++)
+            g_string_append(out.text, pieces[i]);
+        flush_output(&out);
+    }
+    if (count > 0) {
+        g_string_append(out.text, ".\n");
+        close_output(&out);
+    }
+    return count;
+}
+
+bool import_triples(const options *o) {
+    const char *paths[UNLABELLED] = {0};
+    if (!find_files(paths, o))
+        return false;
+    const bool is_given = paths[VALIDATION] || paths[TEST];
+    if (is_given && o->splits)
+        fail_usage("--split: these triples are split already");
+    graph g = {
+        new_list(), keep(g_array_new(false, false, sizeof(part))), new_text_map(), new_text_map(), new_text_map(), 0};
+    read_triples(&g, paths, o);
+    if (g.leaks > 0)
+        note(NULL, "%u triples are in several files, and count only as held out", g.leaks);
+    if (o->splits)
+        split_triples(&g, o);
+
+    open_output_folder(o->output);
+    if (write_part(&g, TRAIN, "examples.txt", "triple(", ",\n") == 0)
+        fail(paths[TRAIN], "no triple is left for training");
+    for (part p = TRAIN; p < UNLABELLED; p++) {
+        const char *name = part_file(p, "Queries", is_given || o->splits);
+        const uint32_t count = write_part(&g, p, name, "1 holds(", ".\n");
+        if (count > 0)
+            report_part(name, count);
+    }
+    output template = open_output("template.lrnn");
+    g_string_printf(template.text,
+                    "[preset=linear, negatives=8, optimizer=adam, lr=0.03, schedule=cosine, epochs=%d]\n%s",
+                    g.triples->len < 20000 ? 30 : 5, starter);
+    close_output(&template);
+    close_output_folder();
+    return true;
+}

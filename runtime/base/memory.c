@@ -1,0 +1,161 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool lrnn_fail(lrnn_error *error, lrnn_status status, const char *format, ...) {
+    if (error->status != LRNN_OK)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error->status = status;
+    return false;
+}
+
+static bool refuse_bytes(lrnn_heap *heap, size_t limit, const char *scope) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB"};
+    size_t unit = 0;
+    for (; limit >= 10 << 10 && unit + 1 < sizeof units / sizeof *units; unit++)
+        limit >>= 10;
+    return lrnn_fail(&heap->error, LRNN_NO_MEMORY, "the memory limit of %zu %s%s (%s) is reached", limit, units[unit],
+                     scope, heap->allocator.budget->memory_option);
+}
+
+static bool passes_limit(size_t used, uint64_t added, size_t limit) {
+    return limit && (used > limit || added > limit - used);
+}
+
+bool lrnn_can_afford(lrnn_heap *heap, uint64_t bytes) {
+    const lrnn_budget *budget = heap->allocator.budget;
+    if (!budget)
+        return true;
+    if (passes_limit(__atomic_load_n(&budget->used_bytes, __ATOMIC_RELAXED), bytes, budget->most_bytes))
+        return refuse_bytes(heap, budget->most_bytes, "");
+    return !passes_limit(heap->used, bytes, heap->limit) || refuse_bytes(heap, heap->limit, " for one example");
+}
+
+/* Wraps round for bytes that are given back. */
+static void count_bytes(lrnn_heap *heap, size_t added) {
+    heap->used += added;
+    if (heap->allocator.budget)
+        __atomic_fetch_add(&heap->allocator.budget->used_bytes, added, __ATOMIC_RELAXED);
+}
+
+void lrnn_join_budget(lrnn_heap *heap, lrnn_budget *budget) {
+    const size_t held = heap->used;
+    heap->used = 0;
+    heap->allocator.budget = budget;
+    count_bytes(heap, held);
+}
+
+/* The bytes are counted before they are taken, which may be slow, so that other threads see them. */
+static void *resize_block(lrnn_heap *heap, void *block, size_t old_size, size_t new_size) {
+    if (!lrnn_can_afford(heap, new_size - old_size))
+        return NULL;
+    count_bytes(heap, new_size - old_size);
+    const lrnn_allocator *own = &heap->allocator;
+    void *moved = own->resize ? own->resize(own->user, block, old_size, new_size) : realloc(block, new_size);
+    if (!moved) {
+        count_bytes(heap, old_size - new_size);
+        lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
+    }
+    return moved;
+}
+
+void *lrnn_allocate(lrnn_heap *heap, size_t size) {
+    void *block = resize_block(heap, NULL, 0, size ? size : 1);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+void lrnn_release(lrnn_heap *heap, void *block, size_t size) {
+    if (!block)
+        return;
+    size = size ? size : 1;
+    count_bytes(heap, -size);
+    if (heap->allocator.resize)
+        heap->allocator.resize(heap->allocator.user, block, size, 0);
+    else
+        free(block);
+}
+
+bool lrnn_grow(lrnn_heap *heap, void *items, uint32_t *capacity, size_t wanted, size_t item_size) {
+    const size_t most = SIZE_MAX / item_size < INT32_MAX ? SIZE_MAX / item_size : INT32_MAX;
+    if (wanted > most)
+        return lrnn_fail(&heap->error, LRNN_NO_MEMORY, "a table needs more than %zu entries", most);
+    size_t grown = (size_t)*capacity + *capacity / 2 + 16;
+    grown = grown < wanted ? wanted : grown > most ? most : grown;
+    void *block;
+    memcpy(&block, items, sizeof block);
+    block = resize_block(heap, block, *capacity * item_size, grown * item_size);
+    if (!block)
+        return false;
+    memcpy(items, &block, sizeof block);
+    *capacity = (uint32_t)grown;
+    return true;
+}
+
+/* ---- Arena ---- */
+
+enum { SMALLEST_BLOCK = 1 << 10, LARGEST_BLOCK = 256 << 10 };
+
+struct lrnn_arena_block {
+    lrnn_arena_block *next;
+    size_t size;
+    double bytes[];
+};
+
+static char *add_arena_block(lrnn_heap *heap, lrnn_arena *arena, size_t size) {
+    lrnn_arena_block *block = lrnn_allocate(heap, sizeof *block + size);
+    if (!block)
+        return NULL;
+    block->next = arena->blocks;
+    block->size = sizeof *block + size;
+    arena->blocks = block;
+    arena->total_size += size;
+    return (char *)block->bytes;
+}
+
+void *lrnn_arena_take(lrnn_heap *heap, lrnn_arena *arena, size_t size) {
+    const size_t padded = (size + 7) & ~(size_t)7;
+    if (padded > arena->spare_size) {
+        const size_t block = SMALLEST_BLOCK + (arena->total_size < LARGEST_BLOCK ? arena->total_size : LARGEST_BLOCK);
+        const bool stands_alone = padded > block / 16; /* so that little is wasted at the end of a block */
+        char *added = add_arena_block(heap, arena, stands_alone ? padded : block);
+        if (!added || stands_alone)
+            return added;
+        arena->spare = added;
+        arena->spare_size = block;
+    }
+    void *piece = arena->spare;
+    arena->spare += padded;
+    arena->spare_size -= padded;
+    return piece;
+}
+
+void *lrnn_arena_copy(lrnn_heap *heap, lrnn_arena *arena, const void *bytes, size_t size) {
+    void *copy = lrnn_arena_take(heap, arena, size);
+    return copy ? memcpy(copy, bytes, size) : NULL;
+}
+
+void lrnn_arena_adopt(lrnn_heap *heap, lrnn_arena *arena, lrnn_heap *from_heap, lrnn_arena *from) {
+    for (lrnn_arena_block *block; (block = from->blocks);) {
+        from->blocks = block->next;
+        block->next = arena->blocks;
+        arena->blocks = block;
+        from_heap->used -= block->size;
+        heap->used += block->size;
+    }
+    *from = (lrnn_arena){0};
+}
+
+void lrnn_arena_free(lrnn_heap *heap, lrnn_arena *arena) {
+    for (lrnn_arena_block *block; (block = arena->blocks);) {
+        arena->blocks = block->next;
+        lrnn_release(heap, block, block->size);
+    }
+    *arena = (lrnn_arena){0};
+}

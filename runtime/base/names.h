@@ -1,0 +1,77 @@
+/* Interns names as dense ids, in order of first appearance. The newest can be forgotten at no more cost than it took
+ * to add them, so an example's constants come and go on top of the template's. */
+#ifndef LRNN_NAMES_H
+#define LRNN_NAMES_H
+
+#include "base/memory.h"
+
+#include <string.h>
+
+/* ---- Hash ---- */
+
+/* What the engine's hash tables share: open addressing over ids, at most half full, indexed by a hash's top bits. */
+
+static inline uint64_t lrnn_mix(uint64_t hash, uint64_t word) {
+    return ((hash << 23 | hash >> 41) ^ word) * 0x9E3779B97F4A7C15u;
+}
+
+/* Empties `slots`, with room for `entries`, and sets the shift that turns a hash into a slot. */
+static inline bool lrnn_clear_slots(lrnn_heap *heap, lrnn_words *slots, uint32_t *shift, size_t entries) {
+    uint32_t bits = 4;
+    while (((uint64_t)1 << bits) < 2 * (uint64_t)entries + 2)
+        bits++;
+    if (!LRNN_RESERVE(heap, *slots, (size_t)1 << (bits > 31 ? 31 : bits)))
+        return false;
+    slots->count = 1u << bits;
+    *shift = 64 - bits;
+    memset(slots->items, 0xff, slots->count * sizeof *slots->items);
+    return true;
+}
+
+static inline uint32_t lrnn_next_slot(const lrnn_words *slots, uint32_t slot) {
+    return (slot + 1) & (slots->count - 1);
+}
+
+static inline void lrnn_fill_slot(lrnn_words *slots, uint32_t slot, uint32_t id) {
+    while (slots->items[slot] != LRNN_NONE)
+        slot = lrnn_next_slot(slots, slot);
+    slots->items[slot] = id;
+}
+
+/* ---- Names ---- */
+
+typedef struct {
+    const char *text; /* not terminated */
+    uint32_t length;
+} lrnn_text;
+
+typedef struct {
+    uint64_t digest; /* tells apart any two names of equal length up to 8 bytes */
+    uint32_t start, length;
+} lrnn_name;
+
+typedef struct {
+    LRNN_ARRAY(lrnn_name) entries;
+    LRNN_ARRAY(char) spellings; /* each followed by a zero */
+    lrnn_words slots;
+    uint32_t shift;
+} lrnn_names;
+
+/* LRNN_NONE if it is not there. */
+uint32_t lrnn_names_find(const lrnn_names *names, const char *text, uint32_t length);
+
+/* LRNN_NONE if memory runs out. */
+uint32_t lrnn_names_add(lrnn_heap *heap, lrnn_names *names, const char *text, uint32_t length);
+
+void lrnn_names_truncate(lrnn_names *names, uint32_t count);
+void lrnn_names_free(lrnn_heap *heap, lrnn_names *names);
+
+static inline lrnn_text lrnn_names_text(const lrnn_names *names, uint32_t id) {
+    const lrnn_name *entry = &names->entries.items[id];
+    return (lrnn_text){names->spellings.items + entry->start, entry->length};
+}
+
+/* Orders two names byte by byte. */
+int lrnn_names_compare(const lrnn_names *names, uint32_t a, uint32_t b);
+
+#endif

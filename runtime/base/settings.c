@@ -1,0 +1,373 @@
+#include "base/settings.h"
+
+#include "base/text.h"
+#include "base/threads.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_RUNS 10000
+
+typedef enum { COUNT, SEED, SIZE, NUMBER, SHARE, CHOICE, INITIALISER, CLASS_WEIGHTS, TEXT, PATH } setting_kind;
+
+typedef struct {
+    lrnn_setting_info info;
+    setting_kind kind;
+    size_t offset;
+    uint32_t least, most;
+    const char *const *choices;
+} setting_row;
+
+#define FIELD(name) .offset = offsetof(lrnn_settings, name)
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
+static const setting_row rows[LRNN_SETTING_COUNT] = {
+    [LRNN_SETTING_EPOCHS] = {.info = {"epochs", "N", LRNN_FOR_TRAINING,
+                                      "default: about 4000 steps, in 20 to 2000 epochs"},
+                             .kind = COUNT,
+                             FIELD(epochs),
+                             .most = INT32_MAX},
+    [LRNN_SETTING_RATE] = {.info = {"lr", "X", LRNN_FOR_TRAINING,
+                                    "learning rate; default: 0.01 or 0.03; 0.1 / batch for sgd"},
+                           .kind = NUMBER,
+                           FIELD(rate)},
+    [LRNN_SETTING_OPTIMIZER] = {.info = {"optimizer", "NAME", LRNN_FOR_TRAINING,
+                                         "adam (the default), adamw, sgd or momentum"},
+                                .kind = CHOICE,
+                                FIELD(method),
+                                CHOICES("adam", "adamw", "sgd", "momentum")},
+    [LRNN_SETTING_MOMENTUM] = {.info = {"momentum", "X", LRNN_FOR_TRAINING,
+                                        "of sgd; default: 0.9 for the optimizer momentum"},
+                               .kind = SHARE,
+                               FIELD(momentum)},
+    [LRNN_SETTING_DECAY] = {.info = {"weight-decay", "X", LRNN_FOR_TRAINING,
+                                     "a step shrinks by lr * X; default: 0.01 for adamw"},
+                            .kind = NUMBER,
+                            FIELD(decay)},
+    [LRNN_SETTING_BATCH] = {.info = {"batch", "B", LRNN_FOR_TRAINING,
+                                     "queries in a step; default: a 16th, from 1 to 32"},
+                            .kind = COUNT,
+                            FIELD(batch),
+                            .least = 1,
+                            .most = INT32_MAX},
+    [LRNN_SETTING_SHUFFLE] = {.info = {"shuffle", NULL, LRNN_FOR_TRAINING,
+                                       "the queries before each epoch; the default"},
+                              .kind = CHOICE,
+                              FIELD(shuffles),
+                              CHOICES("false", "true")},
+    [LRNN_SETTING_LOSS] = {.info = {"loss", "NAME", LRNN_FOR_TRAINING | LRNN_FOR_SCORING,
+                                    "mse, xent, logits, binary-logits or contrast; default: to suit each target"},
+                           .kind = CHOICE,
+                           FIELD(loss),
+                           CHOICES("mse", "xent", "logits", "contrast", "binary-logits", "mixed")},
+    [LRNN_SETTING_L1] = {.info = {"l1", "X", LRNN_FOR_TRAINING, "add X * sign(weight) to its gradient"},
+                         .kind = NUMBER,
+                         FIELD(l1)},
+    [LRNN_SETTING_L2] = {.info = {"l2", "X", LRNN_FOR_TRAINING, "add X * weight to its gradient"},
+                         .kind = NUMBER,
+                         FIELD(l2)},
+    [LRNN_SETTING_CLIP] = {.info = {"clip", "X", LRNN_FOR_TRAINING, "scale a step's gradient down to this norm"},
+                           .kind = NUMBER,
+                           FIELD(clip)},
+    [LRNN_SETTING_SCHEDULE] = {.info = {"schedule", "NAME", LRNN_FOR_TRAINING,
+                                        "constant (if lr is given), cosine (if not), linear or exponential"},
+                               .kind = CHOICE,
+                               FIELD(schedule),
+                               CHOICES("constant", "cosine", "linear", "exponential")},
+    [LRNN_SETTING_WARMUP] = {.info = {"warmup", "SHARE", LRNN_FOR_TRAINING,
+                                      "of the steps, in which the rate rises from 0"},
+                             .kind = SHARE,
+                             FIELD(warmup)},
+    [LRNN_SETTING_INIT] = {.info = {"init", "NAME", LRNN_FOR_ALL,
+                                    "of random weights: template, glorot, he, or a bound"},
+                           .kind = INITIALISER,
+                           FIELD(initialiser),
+                           CHOICES("template", "glorot", "he")},
+    [LRNN_SETTING_CLASS_WEIGHTS] = {.info = {"class-weights", "LIST", LRNN_FOR_TRAINING,
+                                             "balanced, or one a class, as in 1,5"},
+                                    .kind = CLASS_WEIGHTS},
+    [LRNN_SETTING_STANDARDISE] = {.info = {"standardise", NULL, LRNN_FOR_TRAINING,
+                                           "divide each target's squared error by its variance"},
+                                  .kind = CHOICE,
+                                  FIELD(standardises),
+                                  CHOICES("false", "true")},
+    [LRNN_SETTING_VALIDATION] = {.info = {"validation", "SHARE", LRNN_FOR_TRAINING,
+                                          "of the queries, to choose the best epoch"},
+                                 .kind = SHARE,
+                                 FIELD(validation)},
+    [LRNN_SETTING_PATIENCE] = {.info = {"patience", "N", LRNN_FOR_TRAINING,
+                                        "stop after N epochs without a better loss"},
+                               .kind = COUNT,
+                               FIELD(patience),
+                               .most = INT32_MAX},
+    [LRNN_SETTING_RESTARTS] = {.info = {"restarts", "N", LRNN_FOR_TRAINING,
+                                        "train from N random starts, and keep the best"},
+                               .kind = COUNT,
+                               FIELD(restarts),
+                               .least = 1,
+                               .most = MOST_RUNS},
+    [LRNN_SETTING_FREEZE] = {.info = {"freeze", "NAMES", LRNN_FOR_TRAINING,
+                                      "weights to leave alone; * matches any text"},
+                             .kind = TEXT},
+    [LRNN_SETTING_NEGATIVES] = {.info = {"negatives", "N", LRNN_FOR_TRAINING,
+                                         "false queries to draw for each true one"},
+                                .kind = COUNT,
+                                FIELD(negatives),
+                                .most = 65535},
+    [LRNN_SETTING_CORRUPT] = {.info = {"corrupt", "NAME", LRNN_FOR_TRAINING | LRNN_FOR_SCORING,
+                                       "the argument to replace: both (the default), first or last"},
+                              .kind = CHOICE,
+                              FIELD(corruption),
+                              CHOICES("both", "first", "last")},
+    [LRNN_SETTING_RANK] = {.info = {"rank", NULL, LRNN_FOR_TRAINING | LRNN_FOR_SCORING,
+                                    "measure filtered MRR and Hits@k; the default with negatives"},
+                           .kind = CHOICE,
+                           FIELD(ranks),
+                           CHOICES("false", "true")},
+    [LRNN_SETTING_FOLDS] = {.info = {"folds", "K", LRNN_FOR_FOLDS, "default: the folders fold_* of DATA, else 10"},
+                            .kind = COUNT,
+                            FIELD(folds),
+                            .least = 2,
+                            .most = 100000},
+    [LRNN_SETTING_REPEATS] = {.info = {"repeats", "N", LRNN_FOR_FOLDS, "of the whole, each with the next seed"},
+                              .kind = COUNT,
+                              FIELD(repeats),
+                              .least = 1,
+                              .most = MOST_RUNS},
+    [LRNN_SETTING_SEED] = {.info = {"seed", "S", LRNN_FOR_ALL, "for random weights, shuffles and folds; default: 0"},
+                           .kind = SEED,
+                           FIELD(seed)},
+    [LRNN_SETTING_THREADS] = {.info = {"threads", "N", LRNN_FOR_ALL,
+                                       "changes no result; default: one for each processor"},
+                              .kind = COUNT,
+                              FIELD(threads),
+                              .least = 1,
+                              .most = LRNN_MOST_THREADS},
+    [LRNN_SETTING_GROUNDINGS] = {.info = {"max-groundings", "N", LRNN_FOR_ALL,
+                                          "of one example; default: from the machine and the example's size"},
+                                 .kind = COUNT,
+                                 FIELD(most_groundings),
+                                 .least = 1,
+                                 .most = INT32_MAX},
+    [LRNN_SETTING_MEMORY] = {.info = {"max-memory", "SIZE", LRNN_FOR_ALL,
+                                      "for grounding, as in 500M or 8G; default: from the machine"},
+                             .kind = SIZE,
+                             FIELD(most_memory)},
+    [LRNN_SETTING_CACHE] = {.info = {"cache", "DIR", LRNN_FOR_NETWORKS | LRNN_FOR_FILES,
+                                     "keep the ground networks there, for later runs and to spare memory"},
+                            .kind = PATH},
+    [LRNN_SETTING_CHECKPOINT] = {.info = {"checkpoint", "FILE", LRNN_FOR_CHECKPOINTS | LRNN_FOR_FILES,
+                                          "for the state of the run; default: that of -o, with .checkpoint"},
+                                 .kind = PATH},
+    [LRNN_SETTING_INTERVAL] = {.info = {"checkpoint-every", "S", LRNN_FOR_CHECKPOINTS | LRNN_FOR_FILES,
+                                        "seconds between checkpoints; default: 60"},
+                               .kind = NUMBER,
+                               FIELD(checkpoint_interval)},
+    [LRNN_SETTING_RESUME] = {.info = {"resume", NULL, LRNN_FOR_CHECKPOINTS | LRNN_FOR_FILES,
+                                      "go on from the checkpoint, if there is one"},
+                             .kind = CHOICE,
+                             FIELD(resumes),
+                             CHOICES("false", "true")},
+    [LRNN_SETTING_RANDOM_WEIGHTS] = {.info = {"random-weights", NULL, LRNN_FOR_APPLYING,
+                                              "go on even if weights are random and untrained"},
+                                     .kind = CHOICE,
+                                     FIELD(allows_random),
+                                     CHOICES("false", "true")},
+};
+
+const lrnn_setting_info *lrnn_setting_at(lrnn_setting setting) {
+    return &rows[setting].info;
+}
+
+const char *lrnn_choice_name(lrnn_setting setting, uint32_t choice) {
+    return rows[setting].choices[choice];
+}
+
+int lrnn_find_setting(const char *name) {
+    for (int i = 0; i < LRNN_SETTING_COUNT; i++) {
+        const char *ours = rows[i].info.name, *theirs = name;
+        while (*ours && *ours == (*theirs == '_' ? '-' : *theirs))
+            ours++, theirs++;
+        if (!*ours && !*theirs)
+            return i;
+    }
+    return -1;
+}
+
+/* ---- Reading values ---- */
+
+bool lrnn_next_listed_number(double *number, const char **list) {
+    const char *start = *list + strspn(*list, " "), *end = lrnn_scan_number(number, start, NULL);
+    if (end == start || !isfinite(*number) || *number < 0)
+        return false;
+    end += strspn(end, " ");
+    *list = end + (*end == ',' && end[1]);
+    return true;
+}
+
+static bool is_number(double *number, const char *text) {
+    return lrnn_next_listed_number(number, &text) && !*text;
+}
+
+static bool is_choice(uint32_t *choice, const setting_row *row, const char *text) {
+    for (*choice = 0; row->choices[*choice]; ++*choice)
+        if (strcmp(row->choices[*choice], text) == 0)
+            return true;
+    return false;
+}
+
+static bool refuse_value(lrnn_error *error, const setting_row *row, const char *wanted, const char *text) {
+    return lrnn_fail(error, LRNN_BAD_INPUT, "%s needs %s, not '%.200s'", row->info.name, wanted, text);
+}
+
+static bool read_integer(uint64_t *number, lrnn_error *error, const setting_row *row, const char *text) {
+    const uint64_t most = row->kind == SEED ? UINT64_MAX : row->most;
+    char *end, wanted[80];
+    errno = 0;
+    *number = strtoull(text, &end, 10);
+    if (lrnn_is_digit(*text) && !*end && errno == 0 && *number >= row->least && *number <= most)
+        return true;
+    snprintf(wanted, sizeof wanted, "a whole number from %u to %" PRIu64, row->least, most);
+    return refuse_value(error, row, wanted, text);
+}
+
+static bool refuse_choice(lrnn_error *error, const setting_row *row, const char *text) {
+    char wanted[128];
+    size_t length = 0;
+    for (const char *const *name = row->choices; *name; name++)
+        length += (size_t)snprintf(wanted + length, sizeof wanted - length, "%s%s",
+                                   name == row->choices ? ""
+                                   : name[1]            ? ", "
+                                                        : " or ",
+                                   *name);
+    return refuse_value(error, row, wanted, text);
+}
+
+static bool is_list_of_weights(const char *text) {
+    uint32_t count = 0;
+    for (double number; lrnn_next_listed_number(&number, &text);)
+        count++;
+    return !*text && count > 1;
+}
+
+static bool read_value(void *field, lrnn_error *error, const setting_row *row, const char *text) {
+    lrnn_initialiser *initialiser = field;
+    uint64_t integer;
+    switch (row->kind) {
+    case COUNT:
+        if (!read_integer(&integer, error, row, text))
+            return false;
+        *(uint32_t *)field = (uint32_t)integer;
+        return true;
+    case SEED:
+        return read_integer(field, error, row, text);
+    case SIZE:
+        return lrnn_read_size(field, text) ||
+               refuse_value(error, row, "a size in bytes, or one such as 500M or 8G", text);
+    case PATH:
+        return *text || refuse_value(error, row, "a path", text);
+    case NUMBER:
+        return is_number(field, text) || refuse_value(error, row, "a number that is not negative, such as 0.01", text);
+    case SHARE:
+        return (is_number(field, text) && *(double *)field < 1) ||
+               refuse_value(error, row, "a number from 0 and below 1, such as 0.1", text);
+    case CHOICE:
+        return is_choice(field, row, text) || refuse_choice(error, row, text);
+    case INITIALISER:
+        return is_choice(&initialiser->kind, row, text) || is_number(&initialiser->bound, text) ||
+               refuse_value(error, row, "template, glorot, he or a bound such as 0.1", text);
+    case CLASS_WEIGHTS:
+        return strcmp(text, "balanced") == 0 || is_list_of_weights(text) ||
+               refuse_value(error, row, "balanced, or a number for each class as in 1,5", text);
+    default:
+        return true;
+    }
+}
+
+static bool refuse_name(lrnn_error *error, const char *name) {
+    lrnn_nearest nearest = {.wanted = name};
+    for (int i = 0; i < LRNN_SETTING_COUNT; i++)
+        lrnn_consider_name(&nearest, rows[i].info.name, 0);
+    if (nearest.name)
+        return lrnn_fail(error, LRNN_BAD_INPUT, "unknown option '%.200s'; did you mean '%s'?", name, nearest.name);
+    return lrnn_fail(error, LRNN_BAD_INPUT, "unknown option '%.200s'", name);
+}
+
+bool lrnn_set_setting(lrnn_settings *settings, lrnn_error *error, const char *name, const char *value) {
+    const int setting = lrnn_find_setting(name);
+    if (setting < 0)
+        return refuse_name(error, name);
+    lrnn_settings changed = *settings;
+    changed.texts[setting] = value;
+    if (!read_value((char *)&changed + rows[setting].offset, error, &rows[setting], value))
+        return false;
+    *settings = changed;
+    return true;
+}
+
+/* ---- Showing values ---- */
+
+double lrnn_setting_number(const lrnn_settings *settings, lrnn_setting setting) {
+    const void *field = (const char *)settings + rows[setting].offset;
+    const setting_kind kind = rows[setting].kind;
+    return kind == COUNT                     ? (double)*(const uint32_t *)field
+           : kind == NUMBER || kind == SHARE ? *(const double *)field
+                                             : NAN;
+}
+
+const char *lrnn_setting_word(const lrnn_settings *settings, lrnn_setting setting) {
+    const void *field = (const char *)settings + rows[setting].offset;
+    return rows[setting].kind == CHOICE ? rows[setting].choices[*(const uint32_t *)field] : settings->texts[setting];
+}
+
+/* ---- Defaults ---- */
+
+static uint32_t clamped(uint64_t value, uint32_t least, uint32_t most) {
+    return value < least ? least : value > most ? most : (uint32_t)value;
+}
+
+/* A small set needs many epochs to make enough steps, and a large one has made them after a few. */
+static uint32_t default_epochs(uint32_t query_count, uint32_t batch) {
+    const uint32_t steps_per_epoch = clamped(((uint64_t)query_count + batch - 1) / batch, 1, UINT32_MAX);
+    return clamped(4000 / steps_per_epoch, 20, 2000);
+}
+
+/* Through a matrix, the steps of many elements add up in each output. Scalars can take longer ones. */
+static double default_adam_rate(const lrnn_model *model) {
+    bool has_only_scalars = true;
+    for (uint32_t i = 0; i < model->weight_count + model->embedding_count; i++) {
+        const lrnn_weight *entry =
+            i < model->weight_count ? &model->weights[i] : &model->embeddings[i - model->weight_count];
+        has_only_scalars &= !entry->learnable || lrnn_size(entry->shape) == 1;
+    }
+    return has_only_scalars ? 0.03 : 0.01;
+}
+
+void lrnn_complete_settings(lrnn_settings *s, const lrnn_model *model, uint32_t query_count) {
+    const char *const *given = s->texts;
+    if (!given[LRNN_SETTING_OPTIMIZER] && s->momentum > 0)
+        s->method = LRNN_METHOD_MOMENTUM;
+    if (!given[LRNN_SETTING_MOMENTUM] && s->method == LRNN_METHOD_MOMENTUM)
+        s->momentum = 0.9;
+    if (!given[LRNN_SETTING_DECAY] && s->method == LRNN_METHOD_ADAMW)
+        s->decay = 0.01;
+    if (!given[LRNN_SETTING_BATCH])
+        s->batch = clamped(query_count / 16, 1, s->negatives ? 256 : 32);
+    if (!given[LRNN_SETTING_EPOCHS])
+        s->epochs = default_epochs(query_count, s->batch);
+    if (!given[LRNN_SETTING_RATE]) /* A batch's gradient is a sum. Adam's steps do not grow with it, but SGD's do. */
+        s->rate = lrnn_uses_adam(s) ? default_adam_rate(model) : 0.1 * (1 - s->momentum) / s->batch;
+    if (!given[LRNN_SETTING_RATE] && !given[LRNN_SETTING_SCHEDULE])
+        s->schedule = LRNN_RATE_COSINE;
+    if (!given[LRNN_SETTING_INTERVAL])
+        s->checkpoint_interval = 60;
+    s->shuffles |= !given[LRNN_SETTING_SHUFFLE];
+    s->ranks |= !given[LRNN_SETTING_RANK] && (s->negatives > 0 || given[LRNN_SETTING_CORRUPT]);
+    s->restarts += !s->restarts;
+    s->repeats += !s->repeats;
+    s->folds = s->folds ? s->folds : 10;
+}

@@ -1,0 +1,189 @@
+/* One pool serves all callers: each borrows idle threads from it for the length of a call. A training step may take
+ * only microseconds, so a thread spins for a while before it sleeps. It ends after a second without work, so that a
+ * program with many models loaded keeps no threads for those that it has finished with. */
+#define _GNU_SOURCE /* sched_getaffinity */
+#define _DARWIN_C_SOURCE
+
+#include "base/threads.h"
+
+#include "base/machine.h"
+
+#include <fenv.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { BUSY_SPINS = 1000, IDLE_SECONDS = 1, CACHE_LINE = 64 };
+#define YIELDING_SECONDS 1e-3
+
+typedef struct pool_thread {
+    _Alignas(CACHE_LINE) atomic_bool has_work; /* raised by the borrower and lowered by the thread, under the lock */
+    lrnn_thread_work *work;
+    void *user;
+    uint32_t number;
+    bool is_running; /* under the lock */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+
+    _Alignas(CACHE_LINE) atomic_bool is_borrowed;
+    bool is_initialised;      /* its lock and its condition */
+    struct pool_thread *next; /* of the same borrower */
+} pool_thread;
+
+static pool_thread pool[LRNN_MOST_THREADS];
+
+/* ---- Waiting ---- */
+
+static void relax(void) {
+#if defined __x86_64__ || defined __i386__
+    __builtin_ia32_pause();
+#elif defined __aarch64__
+    __asm__ volatile("yield");
+#endif
+}
+
+/* False if it has not happened soon. Yielding lets the other side run where threads outnumber processors. */
+static bool spin_until(const pool_thread *thread, bool has_work) {
+    for (int spin = 0; spin < BUSY_SPINS; spin++) {
+        if (atomic_load(&thread->has_work) == has_work)
+            return true;
+        relax();
+    }
+    for (const double end = lrnn_now() + YIELDING_SECONDS; lrnn_now() < end; sched_yield())
+        if (atomic_load(&thread->has_work) == has_work)
+            return true;
+    return false;
+}
+
+/* False if none came, and the thread is to end. */
+static bool await_work(pool_thread *thread) {
+    if (spin_until(thread, true))
+        return true;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += IDLE_SECONDS;
+    pthread_mutex_lock(&thread->lock);
+    for (int late = 0; !thread->has_work && !late;)
+        late = pthread_cond_timedwait(&thread->changed, &thread->lock, &deadline);
+    const bool goes_on = atomic_load(&thread->has_work);
+    thread->is_running = goes_on;
+    pthread_mutex_unlock(&thread->lock);
+    return goes_on;
+}
+
+static void await_end_of_work(pool_thread *thread) {
+    if (spin_until(thread, false))
+        return;
+    pthread_mutex_lock(&thread->lock);
+    while (thread->has_work)
+        pthread_cond_wait(&thread->changed, &thread->lock);
+    pthread_mutex_unlock(&thread->lock);
+}
+
+static void *serve(void *self) {
+    pool_thread *thread = self;
+    fesetenv(FE_DFL_ENV); /* its creator may have been flushing denormals */
+    while (await_work(thread)) {
+        thread->work(thread->user, thread->number);
+        pthread_mutex_lock(&thread->lock);
+        thread->has_work = false;
+        pthread_cond_broadcast(&thread->changed);
+        pthread_mutex_unlock(&thread->lock);
+    }
+    return NULL;
+}
+
+/* ---- Borrowing ---- */
+
+/* Only the thread that forked lives on in the child. */
+static void forget_threads(void) {
+    for (pool_thread *thread = pool; thread < pool + LRNN_MOST_THREADS; thread++)
+        if (thread->is_borrowed || thread->is_initialised)
+            *thread = (pool_thread){0};
+}
+
+static void watch_for_forks(void) {
+    pthread_atfork(NULL, NULL, forget_threads);
+}
+
+/* The first that is free, from `thread` on; or NULL. */
+static pool_thread *borrow(pool_thread *thread) {
+    while (thread < pool + LRNN_MOST_THREADS && atomic_exchange(&thread->is_borrowed, true))
+        thread++;
+    if (thread == pool + LRNN_MOST_THREADS)
+        return NULL;
+    if (!thread->is_initialised) {
+        thread->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        thread->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+        thread->is_initialised = true;
+    }
+    return thread;
+}
+
+/* False, with the thread given back, if it cannot be started. */
+static bool assign(pool_thread *thread, lrnn_thread_work *work, void *user, uint32_t number) {
+    pthread_t id;
+    pthread_mutex_lock(&thread->lock);
+    thread->work = work;
+    thread->user = user;
+    thread->number = number;
+    if (!thread->is_running && pthread_create(&id, NULL, serve, thread) == 0) {
+        pthread_detach(id);
+        thread->is_running = true;
+    }
+    const bool is_assigned = thread->is_running;
+    thread->has_work = is_assigned;
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
+    if (!is_assigned)
+        thread->is_borrowed = false;
+    return is_assigned;
+}
+
+void lrnn_run_threads(uint32_t count, lrnn_thread_work *work, void *user) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (count > 1)
+        pthread_once(&once, watch_for_forks);
+    pool_thread *borrowed = NULL;
+    uint32_t number = 1;
+    for (; number < count; number++) {
+        pool_thread *thread = borrow(borrowed ? borrowed + 1 : pool);
+        if (!thread || !assign(thread, work, user, number))
+            break;
+        thread->next = borrowed;
+        borrowed = thread;
+    }
+    if (count > 0)
+        work(user, 0);
+    for (; number < count; number++)
+        work(user, number);
+    while (borrowed) {
+        pool_thread *thread = borrowed;
+        await_end_of_work(thread);
+        borrowed = thread->next;
+        thread->is_borrowed = false;
+    }
+}
+
+/* ---- How many ---- */
+
+static long allowed_processors(void) {
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return CPU_COUNT(&allowed);
+#endif
+    return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+uint32_t lrnn_default_threads(void) {
+    const char *asked = getenv("OMP_NUM_THREADS");
+    long count = asked ? strtol(asked, NULL, 10) : 0;
+    if (count < 1) {
+        const long quota = (long)lrnn_processor_quota("");
+        count = allowed_processors();
+        count = quota && quota < count ? quota : count;
+    }
+    return count < 1 ? 1 : count > LRNN_MOST_THREADS ? LRNN_MOST_THREADS : (uint32_t)count;
+}

@@ -1,0 +1,60 @@
+/* Runs work on several threads, as a guest in another program.
+ *
+ *     static void add_up(void *user, uint32_t thread) { ... the share of `thread` ... }
+ *     lrnn_run_threads(count, add_up, &job);
+ *
+ * Where a thread cannot be started, the caller does its share. After a fork, the child starts threads of its own.
+ * OpenMP gives neither: it ends the process in the first case, and hangs in the second. */
+#ifndef LRNN_THREADS_H
+#define LRNN_THREADS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+/* ---- Clock ---- */
+
+/* The clock that paces threads, reports and checkpoints. No result depends on it. */
+
+/* Seconds since some fixed moment. */
+static inline double lrnn_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* ---- Threads ---- */
+
+enum { LRNN_MOST_THREADS = 1024 };
+
+typedef void lrnn_thread_work(void *user, uint32_t thread);
+
+/* Calls `work` once for each thread number below `count`, and returns when all have ended. Number 0 runs on the caller.
+ * They may run one after another, so none may wait for another to start. */
+void lrnn_run_threads(uint32_t count, lrnn_thread_work *work, void *user);
+
+/* The processors that this process may use, by its affinity and its container's quota. $OMP_NUM_THREADS overrules
+ * that, as schedulers and joblib set it for any threaded library. */
+uint32_t lrnn_default_threads(void);
+
+/* Hands out the items 0 to count - 1 in order, `size` at a time, to whichever thread asks next. */
+typedef struct {
+    uint32_t count, size;
+    atomic_uint_fast64_t next;
+} lrnn_work_queue;
+
+/* False when none are left. */
+static inline bool lrnn_take_items(uint32_t *first, uint32_t *end, lrnn_work_queue *queue) {
+    const uint64_t next = atomic_fetch_add_explicit(&queue->next, queue->size, memory_order_relaxed);
+    *first = (uint32_t)(next < queue->count ? next : queue->count);
+    *end = (uint32_t)(next + queue->size < queue->count ? next + queue->size : queue->count);
+    return *first < *end;
+}
+
+/* Where the share of `thread` starts, if `count` items are divided evenly. It ends where that of the next starts. */
+static inline uint64_t lrnn_share_start(uint64_t count, uint32_t thread, uint32_t threads) {
+    return count * thread / threads;
+}
+
+#endif

@@ -1,0 +1,212 @@
+/* The `prune` command. Whatever can be found wrong with its files is found before the first rule is tried. */
+#include "cli/job.h"
+
+#include "api/instance.h"
+#include "base/output_file.h"
+#include "cli/print.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct {
+    const char *name;
+    uint32_t count;
+    double before, after;
+} side;
+
+typedef struct {
+    lrnn_job *job;
+    lrnn_data *data, *test_data;
+    lrnn_pruning pruning;
+    side sides[3];
+    uint32_t side_count;
+} prune_plan;
+
+/* ---- The files ---- */
+
+static bool check_rereadable(lrnn_job *job, const char *path) {
+    struct stat file;
+    return !path || (strcmp(path, "-") != 0 && (stat(path, &file) != 0 || S_ISREG(file.st_mode))) ||
+           lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: prune reads it many times, so it must be a file",
+                     path);
+}
+
+static bool is_pruned_template(const char *bytes, size_t size) {
+    return lrnn_bytes_start_with(bytes, size, "% rules: ") && lrnn_bytes_contain(bytes, size, " before pruning, ");
+}
+
+static const lrnn_file_kind pruned_template = {.name = "a template that prune wrote", .recognises = is_pruned_template};
+
+static bool check_output(lrnn_job *job) {
+    const lrnn_options *options = &job->options;
+    if (lrnn_job_starts_from(job, options->output))
+        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
+                         "%s: error: saving the template there would overwrite an input", options->output);
+    return lrnn_job_check_output(job, options->output, "the template") && lrnn_job_claim_output(job, &pruned_template);
+}
+
+static bool load_data(prune_plan *plan) {
+    lrnn_job *job = plan->job;
+    const lrnn_data_split *found = &job->layout.split;
+    if (!found->train.examples)
+        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own%s",
+                         job->options.data, job->layout.folds.count ? "; name one of its folds" : "");
+    const lrnn_data_files files[] = {found->train, found->validation, found->test};
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+        if (!check_rereadable(job, files[i].examples) || !check_rereadable(job, files[i].queries))
+            return false;
+    plan->data = lrnn_job_load(job, files, 1 + (found->validation.examples != NULL), true);
+    if (!plan->data || !lrnn_read_query_weights(job, plan->data, 1))
+        return false;
+    if (found->test.examples && !(plan->test_data = lrnn_job_load_quietly(job, &found->test, true)))
+        return false;
+    return lrnn_check_folder(plan->data, plan->test_data);
+}
+
+/* ---- Scores ---- */
+
+static const char *metric_name(const prune_plan *plan) {
+    return lrnn_metric_name(plan->pruning.shop.metric);
+}
+
+static double as_reported(const prune_plan *plan, double score) {
+    return plan->pruning.shop.metric == LRNN_METRIC_LOSS ? -score : score;
+}
+
+static void report_variant(void *user, uint32_t rule_count, double score, bool passes) {
+    const prune_plan *plan = user;
+    fprintf(stderr, "%u of %u rules, %s %s %.4f: %s\n", rule_count, lrnn_compiled_explanation.rule_count,
+            plan->pruning.judge.borrows ? "training" : "held-out", metric_name(plan), as_reported(plan, score),
+            passes ? "accepted" : "refused");
+}
+
+static void add_side(prune_plan *plan, const char *name, uint32_t count, const lrnn_marks marks[2]) {
+    plan->sides[plan->side_count++] =
+        (side){name, count, as_reported(plan, marks[0].score), as_reported(plan, marks[1].score)};
+}
+
+static bool score_side(prune_plan *plan, const char *name, const lrnn_words *queries) {
+    lrnn_marks marks[2];
+    if (!lrnn_score_queries(&marks[0], plan->pruning.whole, queries) ||
+        !lrnn_score_queries(&marks[1], plan->pruning.result, queries))
+        return false;
+    add_side(plan, name, queries->count, marks);
+    return true;
+}
+
+/* Test queries need no targets. */
+static bool score_test_data(lrnn_marks *marks, uint32_t *count, lrnn_variant *variant, const lrnn_data *test_data) {
+    lrnn_heap *heap = variant->shop->heap;
+    lrnn_data *data = lrnn_variant_load(variant, test_data);
+    lrnn_selection queries = data ? lrnn_selection_of(data, &(lrnn_words){0}) : (lrnn_selection){0};
+    bool is_going = data && lrnn_select(&queries, heap, NULL, data->dataset->query_count);
+    lrnn_drop_untargeted(&queries);
+    *count = queries.queries.count;
+    *marks = (lrnn_marks){NAN, NAN};
+    is_going = is_going && (*count == 0 || lrnn_variant_score(marks, variant, &queries));
+    LRNN_FREE(heap, queries.queries);
+    lrnn_data_free(data);
+    return is_going;
+}
+
+/* Borrowed queries are training queries again by now. Otherwise ranking all of those would cost more than it tells.
+ * A NaN on the test data loses no work. */
+static bool score_sides(prune_plan *plan) {
+    lrnn_pruning *pruning = &plan->pruning;
+    const lrnn_judge *judge = &pruning->judge;
+    if (((judge->borrows || pruning->shop.metric != LRNN_METRIC_MRR) &&
+         !score_side(plan, "train", judge->borrows ? &judge->all : &judge->training)) ||
+        (!judge->borrows && !score_side(plan, "validation", &judge->held)))
+        return false;
+    lrnn_marks marks[2] = {{NAN, NAN}, {NAN, NAN}};
+    uint32_t count = 0;
+    if (plan->test_data && score_test_data(&marks[0], &count, pruning->whole, plan->test_data))
+        score_test_data(&marks[1], &count, pruning->result, plan->test_data);
+    if (count)
+        add_side(plan, "test", count, marks);
+    return lrnn_forgive_variant(&pruning->shop);
+}
+
+/* ---- The result ---- */
+
+static void print_summary(FILE *out, const char *prefix, const prune_plan *plan) {
+    fprintf(out, "%srules: %u before pruning, %u after\n", prefix, lrnn_compiled_explanation.rule_count,
+            plan->pruning.result->mask.rule_count);
+    for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++)
+        fprintf(out, "%s%s %s: %.4f before, %.4f after, on %u %s\n", prefix, s->name, metric_name(plan), s->before,
+                s->after, s->count, s->count == 1 ? "query" : "queries");
+}
+
+static bool save_template(prune_plan *plan) {
+    lrnn_error *error = &plan->job->heap->error;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    bool is_going = out;
+    if (out) {
+        print_summary(out, "% ", plan);
+        is_going = lrnn_print_pruned(out, &plan->pruning) && !ferror(out);
+        is_going = fclose(out) == 0 && is_going && text;
+    }
+    is_going = is_going
+                   ? lrnn_replace_file(error, plan->job->options.output, &pruned_template, &(lrnn_piece){text, size}, 1)
+                   : lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+    free(text);
+    if (is_going)
+        fprintf(stderr, "saved %s\n", plan->job->options.output);
+    lrnn_job_leave_output(plan->job);
+    return is_going;
+}
+
+static bool name_files(json_t *result, lrnn_job *job) {
+    const lrnn_data_split *found = &job->layout.split;
+    lrnn_data_files files[3] = {found->train};
+    uint32_t count = 1;
+    if (found->validation.examples)
+        files[count++] = found->validation;
+    if (found->test.examples)
+        files[count++] = found->test;
+    return lrnn_job_name_files(result, job, files, count);
+}
+
+static void print_files(const json_t *files) {
+    fputs("files:", stdout);
+    for (size_t i = 0; i < json_array_size(files); i++)
+        printf(" %s", json_string_value(json_array_get(files, i)));
+    putchar('\n');
+}
+
+static bool print_result(const prune_plan *plan) {
+    json_t *result = json_pack("{sI sI ss sf}", "rules_before", (json_int_t)lrnn_compiled_explanation.rule_count,
+                               "rules_after", (json_int_t)plan->pruning.result->mask.rule_count, "metric",
+                               metric_name(plan), "tolerance", plan->job->options.tolerance);
+    for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++)
+        result = lrnn_with_member(result, s->name,
+                                  json_pack("{so so sI}", "before", lrnn_number_json(s->before), "after",
+                                            lrnn_number_json(s->after), "queries", (json_int_t)s->count));
+    if (!result)
+        return lrnn_fail(&plan->job->heap->error, LRNN_NO_MEMORY, "out of memory");
+    const bool is_named = name_files(result, plan->job);
+    if (is_named && plan->job->options.is_json) {
+        lrnn_print_json(&plan->job->heap->error, result);
+    } else if (is_named) {
+        print_files(json_object_get(result, "files"));
+        print_summary(stdout, "", plan);
+    }
+    json_decref(result);
+    return is_named;
+}
+
+bool lrnn_run_prune(lrnn_job *job) {
+    prune_plan plan = {.job = job, .pruning = {.report = report_variant, .user = &plan}};
+    if (!check_output(job) || !load_data(&plan) || !lrnn_job_claim_output(job, &pruned_template))
+        return false;
+    lrnn_instance_set_callbacks(job->instance, NULL, NULL, NULL); /* the data has had its warnings */
+    const bool is_done = lrnn_prune(&plan.pruning, plan.data, &lrnn_compiled_explanation, &lrnn_compiled_outline,
+                                    job->options.tolerance) &&
+                         score_sides(&plan) && save_template(&plan) && print_result(&plan);
+    lrnn_pruning_end(&plan.pruning);
+    return is_done;
+}

@@ -1,0 +1,105 @@
+#include "cli/print.h"
+
+#include <math.h>
+
+typedef struct {
+    lrnn_listing listing;
+    const lrnn_pruning *pruning;
+    const lrnn_rulebook *book;
+    const lrnn_mask *mask;
+    uint32_t *first_piece, *place; /* of each rule: in the model's listing, and among the kept ones */
+    uint32_t *next_rule;           /* of each predicate whose rules keep their order */
+} pruned_listing;
+
+static bool is_mentioned(const pruned_listing *list, uint32_t predicate) {
+    return list->mask->is_read[predicate] ||
+           (list->mask->depths[predicate] != LRNN_NONE && list->book->model->predicates[predicate].is_defined);
+}
+
+/* Facts and declarations. Those before the first rule are the first statement and the shapes. */
+static bool print_others(pruned_listing *list, uint32_t first, uint32_t end) {
+    for (uint32_t i = first; i < end; i++) {
+        const lrnn_piece_owner owner = list->book->outline->owners[i];
+        if (owner.rule == LRNN_NONE && (owner.predicate == LRNN_NONE || is_mentioned(list, owner.predicate)) &&
+            !lrnn_print_piece(&list->listing, i))
+            return false;
+    }
+    return true;
+}
+
+static void print_recursive_shapes(const pruned_listing *list) {
+    for (uint32_t i = 0; i < list->book->model->predicate_count; i++)
+        if (list->mask->depths[i] != LRNN_NONE && list->book->outline->predicates[i].is_recursive &&
+            lrnn_size(list->book->model->predicates[i].shape) > 1)
+            lrnn_print_shape_declaration(list->listing.out, &list->book->model->predicates[i]);
+}
+
+static void print_comment(const pruned_listing *list, const lrnn_kept_rule *kept) {
+    const lrnn_judge *judge = &list->pruning->judge;
+    const lrnn_metric metric = judge->shop->metric;
+    const double lost = kept->lost.score;
+    FILE *out = list->listing.out;
+    fprintf(out, "%% support %u of %u", kept->support, judge->all.count);
+    if (!isnan(lost))
+        fprintf(out, "; without it, %s %s %s by %.3f", judge->borrows ? "training" : "validation",
+                lrnn_metric_name(metric), (lost >= 0) == (metric != LRNN_METRIC_LOSS) ? "falls" : "rises", fabs(lost));
+    fputc('\n', out);
+}
+
+/* Where the order of a predicate's rules has a meaning, they fill its places in that order. */
+static uint32_t rule_for_place(pruned_listing *list, uint32_t place) {
+    uint32_t rule = list->pruning->kept[place].rule;
+    const uint32_t head = lrnn_head_of(list->book, rule);
+    if (!list->book->outline->predicates[head].has_order)
+        return rule;
+    for (rule = list->next_rule[head]; !list->mask->keeps[rule];)
+        rule = list->book->next_rule[rule];
+    list->next_rule[head] = list->book->next_rule[rule];
+    return rule;
+}
+
+static bool print_rules(pruned_listing *list) {
+    const lrnn_piece_owner *owners = list->book->outline->owners;
+    for (uint32_t place = 0; place < list->mask->rule_count; place++) {
+        const uint32_t rule = rule_for_place(list, place);
+        print_comment(list, &list->pruning->kept[list->place[rule]]);
+        for (uint32_t i = list->first_piece[rule]; i < list->book->model->listing_count && owners[i].rule == rule; i++)
+            if (!lrnn_print_piece(&list->listing, i))
+                return false;
+    }
+    return true;
+}
+
+static bool print_statements(pruned_listing *list) {
+    const uint32_t count = list->book->model->listing_count;
+    for (uint32_t i = count; i-- > 0;)
+        if (list->book->outline->owners[i].rule != LRNN_NONE)
+            list->first_piece[list->book->outline->owners[i].rule] = i;
+    for (uint32_t place = 0; place < list->mask->rule_count; place++)
+        list->place[list->pruning->kept[place].rule] = place;
+    if (!print_others(list, 0, list->first_piece[0]))
+        return false;
+    print_recursive_shapes(list);
+    fputc('\n', list->listing.out);
+    if (!print_rules(list))
+        return false;
+    fputc('\n', list->listing.out);
+    return print_others(list, list->first_piece[0], count);
+}
+
+bool lrnn_print_pruned(FILE *out, lrnn_pruning *pruning) {
+    lrnn_heap *heap = pruning->shop.heap;
+    const lrnn_rulebook *book = &pruning->shop.book;
+    pruned_listing list = {
+        .pruning = pruning,
+        .book = book,
+        .mask = &pruning->result->mask,
+        .first_piece = lrnn_prune_array(heap, &pruning->arena, book->written->rule_count, sizeof(uint32_t)),
+        .place = lrnn_prune_array(heap, &pruning->arena, book->written->rule_count, sizeof(uint32_t)),
+        .next_rule =
+            lrnn_arena_copy(heap, &pruning->arena, book->first_rule, book->model->predicate_count * sizeof(uint32_t))};
+    const bool is_done = lrnn_listing_start(&list.listing, out, heap, pruning->result->parameters) &&
+                         list.first_piece && list.place && list.next_rule && print_statements(&list);
+    lrnn_listing_end(&list.listing);
+    return is_done;
+}

@@ -1,0 +1,78 @@
+/* What stands behind a dataset that was loaded from files, for those who keep its networks in a file. */
+#ifndef LRNN_STORAGE_H
+#define LRNN_STORAGE_H
+
+#include "base/memory.h"
+#include "dataset/communicator.h"
+#include "predict/dataset.h"
+#include "predict/usage.h"
+#include "weights/parameters.h"
+
+#include <stdio.h>
+
+typedef struct {
+    lrnn_dataset dataset; /* first, so that it leads back here */
+    lrnn_heap *heap;
+    LRNN_ARRAY(lrnn_example) examples;
+    LRNN_ARRAY(lrnn_query) queries;
+    LRNN_ARRAY(lrnn_part) parts;
+    lrnn_words orders, example_ends; /* only of a share: each query's entry or example, and where each part ends */
+    LRNN_ARRAY(uint16_t) links;
+    lrnn_arena arena;
+    lrnn_usage usage;
+    void *map; /* NULL, or a mapped file, which is unmapped with the dataset */
+    size_t map_size;
+} lrnn_storage;
+
+/* Free it as its dataset. NULL if memory runs out. */
+lrnn_storage *lrnn_storage_new(lrnn_heap *heap, const lrnn_model *model);
+
+/* Fills in the dataset, or frees it and gives NULL if the heap's error is set. */
+lrnn_dataset *lrnn_publish_dataset(lrnn_storage *storage);
+
+/* Takes some networks, and says at which `place` they are. Threads call it at once. */
+typedef bool lrnn_network_sink(void *user, lrnn_error *error, size_t *place, const void *networks, size_t size);
+
+/* lrnn_dataset_load, but the networks go to the sink, and each example has its place there for an address. */
+lrnn_dataset *lrnn_dataset_load_into(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
+                                     uint32_t count, const lrnn_load_options *options, lrnn_network_sink *sink,
+                                     void *user);
+
+/* ---- Contents ---- */
+
+/* All of a cached dataset but its networks: its examples and queries, what the warnings need, and the embedded atoms
+ * that grounding added. It is written as this machine lays it out, in pieces that are padded to 8 bytes. */
+
+/* The examples have places for addresses. `first_tensor` is the first that loading added. Leaves failures to ferror. */
+void lrnn_write_contents(FILE *out, const lrnn_dataset *dataset, const lrnn_parameters *parameters,
+                         uint32_t first_tensor);
+
+/* Reads what that wrote, which the queries then point into, and adds the atoms. `files` give names to the places of
+ * warnings. False if memory runs out, with the error of the storage's heap or of the parameters' set. */
+bool lrnn_read_contents(lrnn_storage *storage, lrnn_parameters *parameters, const lrnn_data_files *files,
+                        const char *contents);
+
+/* ---- Cache ---- */
+
+/* Ground networks in a mapped file, which later runs on the same template and data use again.
+ *
+ * A file is named by its key, a digest of all that its networks depend on. It holds them, then dataset/storage.h, then
+ * the key and a digest of itself. It is built under another name and renamed when whole, and never changed after. */
+
+/* Gives what lrnn_dataset_load gives with a grounder for these parameters, and adds the same atoms to them.
+ * Data that cannot be read twice, such as a pipe, is mapped all the same, but its file is not kept. */
+lrnn_dataset *lrnn_load_through_cache(lrnn_heap *heap, const char *folder, lrnn_parameters *parameters,
+                                      const lrnn_data_files *files, uint32_t count, const lrnn_load_options *options);
+
+/* ---- Shares ---- */
+
+/* Joins the shares that a communicator's ranks have loaded into the dataset that one process would have, with the same
+ * numbers for examples and queries, and so the same splits, shuffles and dropout. Only the networks stay where they
+ * are. */
+
+/* Takes this rank's share of the files, whose loading added the tensors from `first_tensor` on. The parameters gain the
+ * embedded atoms of the others. NULL on failure, and if `share` is. */
+lrnn_dataset *lrnn_join_shares(lrnn_dataset *share, lrnn_communicator *communicator, lrnn_parameters *parameters,
+                               uint32_t first_tensor, const lrnn_data_files *files);
+
+#endif

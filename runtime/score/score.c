@@ -1,0 +1,340 @@
+#include "score/score.h"
+
+#include "engine/evaluate.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+static bool is_sound(const lrnn_heap *heap) {
+    return heap->error.status == LRNN_OK;
+}
+
+/* ---- Room for the scores ---- */
+
+static size_t figure_count(const lrnn_scores *scores, uint32_t target) {
+    return 1 + (size_t)lrnn_scored_elements(scores->targets.list.items[target].task);
+}
+
+static size_t confusion_bytes(const lrnn_scores *scores, uint32_t target) {
+    return lrnn_confusion_size(scores->targets.list.items[target].task) * sizeof(uint32_t);
+}
+
+static void clear_figures(lrnn_figures *figures) {
+    figures->query_count = 0;
+    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++)
+        figures->model[metric] = figures->baseline[metric] = figures->deviation[metric] = NAN;
+}
+
+/* `whole` lends its confusions, or is NULL. */
+static bool make_room(lrnn_scores *scores, const lrnn_scores *whole) {
+    lrnn_heap *heap = scores->targets.heap;
+    clear_figures(&scores->mean);
+    if (!LRNN_RESERVE(heap, scores->of_targets, scores->targets.list.count))
+        return false;
+    for (uint32_t t = 0; t < scores->targets.list.count; t++) {
+        lrnn_target_scores *own = &scores->of_targets.items[scores->of_targets.count++];
+        own->figures = lrnn_allocate(heap, figure_count(scores, t) * sizeof *own->figures);
+        own->confusion = whole ? whole->of_targets.items[t].confusion : lrnn_allocate(heap, confusion_bytes(scores, t));
+        if (!own->figures || !own->confusion)
+            return false;
+        for (size_t i = 0; i < figure_count(scores, t); i++)
+            clear_figures(&own->figures[i]);
+    }
+    return true;
+}
+
+bool lrnn_scores_start_of(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective) {
+    *scores = (lrnn_scores){.targets = lrnn_no_targets(outcomes->heap, outcomes->model)};
+    if (objective.task.kind != LRNN_RANKS_ONLY && !lrnn_survey_targets(&scores->targets, outcomes, objective.loss))
+        return false;
+    if (objective.target_count == 1 && scores->targets.list.count == 1) /* it may be of more queries than these */
+        scores->targets.list.items->task = objective.task;
+    return make_room(scores, NULL);
+}
+
+bool lrnn_scores_start(lrnn_scores *scores, lrnn_heap *heap, const lrnn_selection *queries, lrnn_objective objective) {
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
+    return lrnn_scores_start_of(scores, &selected.outcomes, objective);
+}
+
+bool lrnn_scores_start_fold(lrnn_scores *fold, lrnn_heap *heap, const lrnn_scores *whole) {
+    *fold = (lrnn_scores){.targets = lrnn_no_targets(heap, whole->targets.model), .borrows_confusions = true};
+    return lrnn_copy_targets(&fold->targets, &whole->targets) && make_room(fold, whole);
+}
+
+void lrnn_scores_free(lrnn_scores *scores) {
+    lrnn_heap *heap = scores->targets.heap;
+    if (!heap)
+        return;
+    for (uint32_t t = 0; t < scores->of_targets.count; t++) {
+        const lrnn_target_scores *own = &scores->of_targets.items[t];
+        lrnn_release(heap, own->figures, figure_count(scores, t) * sizeof *own->figures);
+        if (!scores->borrows_confusions)
+            lrnn_release(heap, own->confusion, confusion_bytes(scores, t));
+    }
+    LRNN_FREE(heap, scores->of_targets);
+    lrnn_targets_free(&scores->targets);
+}
+
+/* ---- Means ---- */
+
+static void average_targets(lrnn_scores *scores) {
+    lrnn_mean either = {0};
+    scores->mean.query_count = 0;
+    for (uint32_t t = 0; t < scores->of_targets.count; t++) {
+        const lrnn_figures *figures = scores->of_targets.items[t].figures;
+        scores->mean.query_count += figures->query_count;
+        lrnn_mean_add(&either, figures->model[LRNN_METRIC_ACCURACY]);
+        lrnn_mean_add(&either, figures->model[LRNN_METRIC_R2]);
+    }
+    scores->mean.model[LRNN_METRIC_ACCURACY_OR_R2] = lrnn_mean_of(either);
+    for (int metric = 0; metric < LRNN_METRIC_MRR; metric++) {
+        lrnn_mean model = {0}, baseline = {0};
+        for (uint32_t t = 0; t < scores->of_targets.count; t++) {
+            lrnn_mean_add(&model, scores->of_targets.items[t].figures->model[metric]);
+            lrnn_mean_add(&baseline, scores->of_targets.items[t].figures->baseline[metric]);
+        }
+        scores->mean.model[metric] = lrnn_mean_of(model);
+        scores->mean.baseline[metric] = lrnn_mean_of(baseline);
+    }
+}
+
+/* Figures number `index` of a target, or the mean if that is LRNN_NONE. */
+static const lrnn_figures *figures_at(const lrnn_scores *scores, uint32_t target, size_t index) {
+    return target == LRNN_NONE ? &scores->mean : &scores->of_targets.items[target].figures[index];
+}
+
+static lrnn_figures mean_of_folds(const lrnn_scores *folds, uint32_t count, uint32_t target, size_t index) {
+    lrnn_figures mean = {0};
+    for (uint32_t i = 0; i < count; i++)
+        mean.query_count += figures_at(&folds[i], target, index)->query_count;
+    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++) {
+        lrnn_mean model = {0}, baseline = {0}, variance = {0};
+        for (uint32_t i = 0; i < count; i++) {
+            lrnn_mean_add(&model, figures_at(&folds[i], target, index)->model[metric]);
+            lrnn_mean_add(&baseline, figures_at(&folds[i], target, index)->baseline[metric]);
+        }
+        for (uint32_t i = 0; i < count; i++)
+            lrnn_mean_add(&variance, pow(figures_at(&folds[i], target, index)->model[metric] - lrnn_mean_of(model), 2));
+        mean.model[metric] = lrnn_mean_of(model);
+        mean.baseline[metric] = lrnn_mean_of(baseline);
+        mean.deviation[metric] = sqrt(lrnn_mean_of(variance));
+    }
+    return mean;
+}
+
+void lrnn_average_folds(lrnn_scores *whole, const lrnn_scores *folds, uint32_t count) {
+    whole->mean = mean_of_folds(folds, count, LRNN_NONE, 0);
+    for (uint32_t t = 0; t < whole->of_targets.count; t++)
+        for (size_t i = 0; i < figure_count(whole, t); i++)
+            whole->of_targets.items[t].figures[i] = mean_of_folds(folds, count, t, i);
+    /* A target counts as much as any other, even if some folds leave its metric undefined. */
+    if (whole->of_targets.count > 0)
+        average_targets(whole);
+}
+
+/* ---- Measuring one target ---- */
+
+/* Under each loss, the best constant is the mean target. That is the baseline. */
+enum { MEAN, KNOWN, LOGIT, OUTPUT, SLOPE, MARGIN, ROW_COUNT };
+
+typedef struct {
+    lrnn_target target;
+    lrnn_meter model, baseline;
+    double *rows; /* ROW_COUNT of them, as wide as the target */
+    uint32_t query_count;
+    double loss_sum, baseline_sum;
+} tally;
+
+static double *row_of(const tally *t, int row) {
+    return t->rows + (size_t)row * t->target.task.width;
+}
+
+static bool start_tally(tally *t, lrnn_heap *heap, const lrnn_target *target, uint32_t *confusion) {
+    lrnn_task on_outputs = target->task;
+    if (lrnn_takes_logits(target->loss))
+        on_outputs.cut = 0;
+    t->target = *target;
+    t->rows = lrnn_allocate(heap, ROW_COUNT * sizeof(double) * target->task.width);
+    lrnn_meter_start(&t->model, heap, on_outputs);
+    lrnn_meter_start(&t->baseline, heap, target->task);
+    t->model.confusion = confusion;
+    return is_sound(heap);
+}
+
+static void free_tally(tally *t, lrnn_heap *heap) {
+    lrnn_meter_free(&t->model);
+    lrnn_meter_free(&t->baseline);
+    lrnn_release(heap, t->rows, ROW_COUNT * sizeof(double) * t->target.task.width);
+}
+
+static void preview_target(tally *t, const double *target) {
+    for (uint32_t e = 0; e < t->target.task.width; e++) {
+        row_of(t, MEAN)[e] += isnan(target[e]) ? 0 : target[e];
+        row_of(t, KNOWN)[e] += !isnan(target[e]);
+    }
+    lrnn_meter_preview(&t->model, target);
+    lrnn_meter_preview(&t->baseline, target);
+}
+
+static void settle_baseline(tally *t) {
+    for (uint32_t e = 0; e < t->target.task.width; e++) {
+        row_of(t, MEAN)[e] /= fmax(row_of(t, KNOWN)[e], 1);
+        row_of(t, LOGIT)[e] = log(fmax(row_of(t, MEAN)[e], DBL_MIN));
+    }
+}
+
+static double loss_from(tally *t, const double *stored, const double *target, lrnn_loss loss, lrnn_link link) {
+    const uint32_t size = t->target.task.width;
+    double *output = memcpy(row_of(t, OUTPUT), stored, size * sizeof *stored);
+    return lrnn_query_loss(row_of(t, SLOPE), output, loss, target, size, link);
+}
+
+static double baseline_loss(tally *t, const double *target) {
+    const lrnn_loss loss = t->target.loss;
+    const bool chooses_one =
+        loss == LRNN_LOSS_LOGITS ? t->target.task.width > 1 : loss == LRNN_LOSS_XENT && t->target.has_softmax;
+    if (chooses_one)
+        return loss_from(t, row_of(t, LOGIT), target, LRNN_LOSS_XENT, LRNN_LINK_SOFTMAX);
+    return loss_from(t, row_of(t, MEAN), target, loss == LRNN_LOSS_MSE ? loss : LRNN_LOSS_XENT, LRNN_LINK_NONE);
+}
+
+/* The logits of one row may all be shifted alike, so only their softmax compares with that of another row. */
+static lrnn_guess guess_of(tally *t, const lrnn_outcome *o) {
+    const uint32_t size = o->query->size;
+    const bool has_logits = t->target.loss == LRNN_LOSS_LOGITS && t->target.task.kind == LRNN_ONE_HOT;
+    lrnn_guess guess = {o->value, row_of(t, MARGIN), .is_underivable = !o->query->is_derivable};
+    if (has_logits) {
+        guess.values = memcpy(row_of(t, OUTPUT), o->value, size * sizeof *o->value);
+        lrnn_apply_link(row_of(t, OUTPUT), size, LRNN_LINK_SOFTMAX);
+        lrnn_find_margins(row_of(t, MARGIN), guess.values, o->value, size, LRNN_LINK_SOFTMAX);
+    } else {
+        lrnn_find_margins(row_of(t, MARGIN), o->value, o->argument, size, o->link);
+    }
+    return guess;
+}
+
+static bool add_outcome(tally *t, const lrnn_outcome *o) {
+    const double *target = o->query->target;
+    t->query_count++;
+    t->loss_sum += loss_from(t, o->link == LRNN_LINK_NONE ? o->value : o->argument, target, t->target.loss, o->link);
+    t->baseline_sum += baseline_loss(t, target);
+    return lrnn_meter_add(&t->model, guess_of(t, o), target) &&
+           lrnn_meter_add(&t->baseline, (lrnn_guess){.values = row_of(t, MEAN)}, target);
+}
+
+static void read_tally(lrnn_figures *figures, const tally *t) {
+    if (t->query_count == 0)
+        return;
+    figures->query_count = t->query_count;
+    lrnn_meter_read(figures->model, &t->model);
+    lrnn_meter_read(figures->baseline, &t->baseline);
+    figures->model[LRNN_METRIC_LOSS] = t->loss_sum / t->query_count;
+    figures->baseline[LRNN_METRIC_LOSS] = t->baseline_sum / t->query_count;
+    for (uint32_t e = 0; e < lrnn_scored_elements(t->target.task); e++) {
+        figures[1 + e].query_count = (uint32_t)row_of(t, KNOWN)[e];
+        lrnn_meter_read_column(figures[1 + e].model, &t->model, e);
+        lrnn_meter_read_column(figures[1 + e].baseline, &t->baseline, e);
+    }
+}
+
+/* ---- Measuring all targets ---- */
+
+/* NULL on failure. */
+static tally *tally_for(tally *tallies, lrnn_scores *scores, const lrnn_query *query) {
+    const uint32_t target = lrnn_find_target(&scores->targets, query);
+    if (target < scores->of_targets.count)
+        return &tallies[target];
+    lrnn_fail(&scores->targets.heap->error, LRNN_BAD_INPUT, "%.200s is none of the queries that set the tasks",
+              query->text);
+    return NULL;
+}
+
+static bool fill_tallies(tally *tallies, lrnn_scores *scores, lrnn_outcomes *outcomes) {
+    lrnn_outcome o;
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, false);) {
+        tally *t = tally_for(tallies, scores, o.query);
+        if (!t)
+            return false;
+        preview_target(t, o.query->target);
+    }
+    for (uint32_t t = 0; t < scores->of_targets.count; t++)
+        settle_baseline(&tallies[t]);
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, true);) {
+        tally *t = tally_for(tallies, scores, o.query);
+        if (!t || !add_outcome(t, &o))
+            return false;
+    }
+    return is_sound(outcomes->heap);
+}
+
+bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes) {
+    lrnn_heap *heap = outcomes->heap;
+    const uint32_t count = scores->of_targets.count;
+    tally *tallies = lrnn_allocate(heap, count * sizeof *tallies);
+    if (!tallies)
+        return false;
+    lrnn_curves curves = lrnn_no_curves(heap, outcomes->spills);
+    bool is_going = true;
+    for (uint32_t t = 0; is_going && t < count; t++) {
+        is_going =
+            start_tally(&tallies[t], heap, &scores->targets.list.items[t], scores->of_targets.items[t].confusion);
+        is_going = is_going && lrnn_draw_curves(&curves, &tallies[t].model);
+        is_going = is_going && lrnn_draw_curves(&curves, &tallies[t].baseline);
+    }
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    is_going = is_going && fill_tallies(tallies, scores, outcomes);
+    lrnn_restore_float_mode(mode);
+    is_going = is_going && lrnn_measure_curves(&curves);
+    for (uint32_t t = 0; t < count; t++) {
+        if (is_going)
+            read_tally(scores->of_targets.items[t].figures, &tallies[t]);
+        free_tally(&tallies[t], heap);
+    }
+    average_targets(scores);
+    lrnn_curves_free(&curves);
+    lrnn_release(heap, tallies, count * sizeof *tallies);
+    return is_going;
+}
+
+/* ---- Queries of a dataset ---- */
+
+static lrnn_prediction prediction_of(const lrnn_parameters *parameters, const lrnn_selection *queries,
+                                     uint32_t threads) {
+    return (lrnn_prediction){
+        .model = parameters->model, .weights = parameters->values, .dataset = queries->dataset, .threads = threads};
+}
+
+bool lrnn_score(lrnn_scores *scores, const lrnn_parameters *parameters, const lrnn_selection *queries,
+                uint32_t threads) {
+    if (scores->of_targets.count == 0)
+        return true;
+    lrnn_heap *heap = scores->targets.heap;
+    const size_t size = lrnn_selected_size(queries);
+    double *values = lrnn_allocate(heap, 2 * size * sizeof *values);
+    if (!values)
+        return false;
+    lrnn_prediction job = prediction_of(parameters, queries, threads);
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
+    selected.values = values;
+    selected.arguments = job.arguments = values + size;
+    const bool is_done = lrnn_predict(values, NULL, heap, &job, queries->queries.items, queries->queries.count) &&
+                         lrnn_score_outcomes(scores, &selected.outcomes);
+    lrnn_release(heap, values, 2 * size * sizeof *values);
+    return is_done;
+}
+
+bool lrnn_query_losses(double *losses, lrnn_heap *heap, const lrnn_parameters *parameters,
+                       const lrnn_selection *queries, lrnn_loss loss, uint32_t threads) {
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
+    lrnn_targets targets = lrnn_no_targets(heap, selected.outcomes.model);
+    lrnn_prediction job = prediction_of(parameters, queries, threads);
+    job.losses.common = loss;
+    bool is_going = loss != LRNN_LOSS_MIXED || lrnn_survey_targets(&targets, &selected.outcomes, loss);
+    is_going = is_going && lrnn_assign_losses(&job.losses, &targets, queries);
+    is_going = is_going && lrnn_predict(NULL, losses, heap, &job, queries->queries.items, queries->queries.count);
+    LRNN_FREE(heap, job.losses.each);
+    lrnn_targets_free(&targets);
+    return is_going;
+}

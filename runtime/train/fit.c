@@ -1,0 +1,267 @@
+#include "train/fit.h"
+
+#include "base/threads.h"
+#include "score/score.h"
+#include "train/checkpoint.h"
+
+#include <math.h>
+#include <string.h>
+
+#define QUERIES_PER_REPORT 1024
+#define LONG_STRIDE_S 0.1
+
+/* ---- Epochs ---- */
+
+static bool validates(const lrnn_fitting *fit) {
+    return fit->validation->queries.count > 0;
+}
+
+/* A communicator is interrupted if any rank is. That is no failure of the one rank, which would lose the checkpoint. */
+static bool report_progress(lrnn_fitting *fit, double more) {
+    lrnn_error *error = &fit->heap->error;
+    if (!fit->communicator)
+        return lrnn_report_progress(fit->monitor, error, &fit->report, more);
+    double stops = !lrnn_report_progress(fit->monitor, &(lrnn_error){0}, &fit->report, more);
+    if (!lrnn_agree(fit->communicator, error, &stops))
+        return false;
+    fit->monitor->is_interrupted = stops > 0;
+    return stops == 0 || lrnn_fail(error, LRNN_BAD_INPUT, "interrupted");
+}
+
+/* Here the state is whole, so a run can stop and later go on. */
+static bool pause_and_report(lrnn_fitting *fit, double more) {
+    fit->report.run = fit->runs_before + fit->run;
+    const bool goes_on = report_progress(fit, more);
+    lrnn_checkpoint_if_due(fit);
+    return goes_on;
+}
+
+static bool judge_epoch(lrnn_fitting *fit) {
+    lrnn_progress *report = &fit->report;
+    if (validates(fit) && !lrnn_training_set_loss(&report->validation_loss, &fit->check)) {
+        lrnn_blame_nan(&fit->heap->error, fit->parameters, fit->validation);
+        return false;
+    }
+    const double loss = validates(fit) ? report->validation_loss : report->loss;
+    if (fit->epoch == 0 || loss < fit->least_loss) {
+        fit->least_loss = isnan(loss) ? INFINITY : loss;
+        fit->best_epoch = fit->epoch;
+        if (validates(fit))
+            memcpy(fit->best_of_run, fit->parameters->values, fit->block_bytes);
+    }
+    return true;
+}
+
+static bool blame_divergence(lrnn_fitting *fit) {
+    lrnn_error *error = &fit->heap->error;
+    const lrnn_error cause = *error;
+    if (cause.status != LRNN_NAN)
+        return false;
+    error->status = LRNN_OK;
+    lrnn_fail(error, LRNN_NAN, "%s, in epoch %u; if training diverged, lower the learning rate", cause.message,
+              fit->report.epoch);
+    lrnn_blame_nan(error, fit->parameters, fit->training);
+    return false;
+}
+
+/* Trains up to query number `end` of the order, or less far if steps are so slow that a report is due before. */
+static bool train_towards(lrnn_fitting *fit, uint32_t end) {
+    const uint32_t batch = fit->settings->batch;
+    for (const double start = lrnn_now(); fit->done < end;) {
+        const uint32_t size = end - fit->done < fit->stride ? end - fit->done : fit->stride;
+        const uint32_t *queries = fit->order.queries.items + fit->done;
+        if (!lrnn_training_set_train(&fit->training_set, &fit->optimiser, queries, size, batch, &fit->loss_sum))
+            return blame_divergence(fit);
+        fit->done += size;
+        double taken = lrnn_follows(fit->communicator) ? 0 : lrnn_now() - start;
+        if (!lrnn_agree(fit->communicator, &fit->heap->error, &taken))
+            return false;
+        if (taken > LONG_STRIDE_S) {
+            fit->stride /= taken > 4 * LONG_STRIDE_S && fit->stride > batch ? 2 : 1;
+            break;
+        }
+        fit->stride *= fit->stride < QUERIES_PER_REPORT ? 2 : 1;
+    }
+    return true;
+}
+
+/* Or the rest of one. */
+static bool run_epoch(lrnn_fitting *fit) {
+    const uint32_t batch = fit->settings->batch, count = fit->order.queries.count;
+    const uint32_t wanted = QUERIES_PER_REPORT / (1 + fit->settings->negatives / 8);
+    const uint32_t slice = batch < wanted ? wanted / batch * batch : batch;
+    lrnn_progress *report = &fit->report;
+    report->epoch = fit->epoch + 1;
+    if (fit->done == 0 && fit->settings->shuffles &&
+        !lrnn_training_set_shuffle(&fit->training_set, &fit->random, fit->order.queries.items, count))
+        return false;
+    do {
+        const uint32_t first = fit->done, left_of_slice = slice - first % slice;
+        if (!train_towards(fit, count - first < left_of_slice ? count : first + left_of_slice))
+            return false;
+        const uint32_t size = fit->done - first;
+        report->loss = fit->loss_sum / fit->done;
+        report->rate = fit->optimiser.rate;
+        report->ends_epoch = fit->done == count;
+        if (report->ends_epoch) {
+            fit->epoch++;
+            fit->done = 0;
+            fit->loss_sum = 0;
+        }
+        if ((report->ends_epoch && !judge_epoch(fit)) || !pause_and_report(fit, size))
+            return false;
+    } while (fit->done > 0);
+    return true;
+}
+
+static bool run_epochs(lrnn_fitting *fit) {
+    const lrnn_settings *settings = fit->settings;
+    while (fit->epoch < settings->epochs && (!settings->patience || fit->epoch - fit->best_epoch < settings->patience))
+        if (!run_epoch(fit))
+            return false;
+    if (validates(fit))
+        memcpy(fit->parameters->values, fit->best_of_run, fit->block_bytes);
+    fit->report.epoch = fit->epoch;
+    fit->report.ends_epoch = false;
+    const double skipped = (double)(settings->epochs - fit->epoch) * fit->order.queries.count;
+    return skipped == 0 || pause_and_report(fit, skipped);
+}
+
+/* ---- Runs ---- */
+
+/* Another run draws the weights anew, but for those that are frozen, or were loaded or trained before. */
+static void redraw_weights(lrnn_fitting *fit, uint64_t seed) {
+    lrnn_parameters *parameters = fit->parameters;
+    memcpy(parameters->values, fit->start, fit->block_bytes);
+    for (uint32_t i = 0; i < parameters->tensors.count; i++) {
+        const lrnn_tensor *tensor = &parameters->tensors.items[i];
+        if (tensor->is_known && !tensor->is_set && tensor->weight->learnable &&
+            !lrnn_is_frozen(parameters, i, fit->settings->texts[LRNN_SETTING_FREEZE]))
+            lrnn_draw_tensor(parameters, i, seed);
+    }
+}
+
+static bool prepare_run(lrnn_fitting *fit) {
+    const lrnn_words *queries = &fit->training->queries;
+    lrnn_settings settings = *fit->settings;
+    if (++fit->run > 1) {
+        settings.seed = lrnn_random_bits(&fit->seeds);
+        redraw_weights(fit, settings.seed);
+    }
+    fit->random = lrnn_random_stream(settings.seed, "the order of queries");
+    fit->report =
+        (lrnn_progress){.phase = LRNN_PHASE_TRAINING, .epochs = settings.epochs, .loss = NAN, .validation_loss = NAN};
+    fit->epoch = fit->order.queries.count = 0;
+    lrnn_optimiser_stop(&fit->optimiser);
+    if (!lrnn_select(&fit->order, fit->heap, queries->items, queries->count) ||
+        !lrnn_optimiser_start(&fit->optimiser, fit->heap, fit->parameters, &settings, queries->count))
+        return false;
+    fit->optimiser.masks_by_place = fit->is_early;
+    return true;
+}
+
+static bool judge_start(lrnn_fitting *fit) {
+    return judge_epoch(fit) && pause_and_report(fit, 0);
+}
+
+/* Counts the work that was done before the checkpoint. */
+static bool report_resumption(lrnn_fitting *fit) {
+    const double epochs = (double)(fit->run - 1) * fit->settings->epochs + fit->epoch;
+    fit->report.run = fit->runs_before + fit->run;
+    fit->report.epoch = fit->epoch + (fit->done > 0);
+    return fit->is_finished || report_progress(fit, epochs * fit->order.queries.count + fit->done);
+}
+
+static bool judge_run(lrnn_fitting *fit) {
+    const uint32_t runs = fit->settings->restarts;
+    double loss = fit->least_loss;
+    if (runs > 1 && !validates(fit) && !lrnn_training_set_loss(&loss, &fit->training_set))
+        return blame_divergence(fit);
+    if (fit->run == 1 || loss < fit->kept_loss) {
+        fit->kept_loss = loss;
+        fit->kept = (lrnn_fit_result){.epochs = fit->epoch,
+                                      .kept_epoch = validates(fit) ? fit->best_epoch : fit->epoch,
+                                      .kept_run = fit->run,
+                                      .training_loss = fit->report.loss,
+                                      .validation_loss = validates(fit) ? fit->least_loss : NAN};
+        if (runs > 1)
+            memcpy(fit->best, fit->parameters->values, fit->block_bytes);
+    }
+    return true;
+}
+
+static void finish(lrnn_fitting *fit) {
+    if (fit->best)
+        memcpy(fit->parameters->values, fit->best, fit->block_bytes);
+    fit->is_finished = true;
+    lrnn_checkpoint_if_due(fit);
+}
+
+static bool run_all(lrnn_fitting *fit) {
+    if (!prepare_run(fit) || !lrnn_begin_checkpoints(fit) ||
+        !(fit->has_file ? report_resumption(fit) : judge_start(fit)))
+        return false;
+    while (!fit->is_finished) {
+        if (!run_epochs(fit) || !judge_run(fit))
+            return false;
+        if (fit->run == fit->settings->restarts)
+            finish(fit);
+        else if (!prepare_run(fit) || !judge_start(fit))
+            return false;
+    }
+    return true;
+}
+
+/* The training sets may have moved the block, so its copies come after them. */
+static bool train_from_copy(lrnn_fitting *fit) {
+    lrnn_parameters *parameters = fit->parameters;
+    lrnn_heap *heap = fit->heap;
+    const size_t bytes = fit->block_bytes = (size_t)parameters->count * parameters->model->real_size;
+    fit->start = lrnn_allocate(heap, bytes);
+    fit->best_of_run = validates(fit) ? lrnn_allocate(heap, bytes) : NULL;
+    fit->best = fit->settings->restarts > 1 ? lrnn_allocate(heap, bytes) : NULL;
+    bool is_done = false;
+    if (fit->start && heap->error.status == LRNN_OK) {
+        const lrnn_provenance before = parameters->provenance;
+        memcpy(fit->start, parameters->values, bytes);
+        lrnn_note_training(&parameters->provenance, fit->training);
+        is_done = run_all(fit);
+        if (is_done || (fit->monitor && fit->monitor->is_interrupted)) {
+            lrnn_mark_trained(parameters);
+        } else {
+            memcpy(parameters->values, fit->start, bytes);
+            parameters->provenance = before;
+        }
+    }
+    lrnn_release(heap, fit->best, bytes);
+    lrnn_release(heap, fit->best_of_run, bytes);
+    lrnn_release(heap, fit->start, bytes);
+    return is_done;
+}
+
+bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
+              const lrnn_selection *validation, const lrnn_settings *settings, lrnn_monitor *monitor,
+              uint32_t runs_before) {
+    lrnn_fitting fit = {.parameters = parameters,
+                        .heap = heap,
+                        .settings = settings,
+                        .monitor = monitor,
+                        .communicator = training->dataset->communicator,
+                        .training = training,
+                        .validation = validation,
+                        .runs_before = runs_before,
+                        .stride = settings->batch,
+                        .seeds = lrnn_random_stream(settings->seed, "the restarts"),
+                        .kept = {.kept_run = 1, .training_loss = NAN, .validation_loss = NAN}};
+    const bool is_done =
+        lrnn_training_set_begin(&fit.training_set, heap, parameters, training, NULL, settings) &&
+        (settings->epochs == 0 ||
+         ((!validates(&fit) || lrnn_training_set_begin(&fit.check, heap, parameters, validation, training, settings)) &&
+          train_from_copy(&fit)));
+    *result = fit.kept;
+    lrnn_training_set_end(&fit.check);
+    lrnn_training_set_end(&fit.training_set);
+    lrnn_optimiser_stop(&fit.optimiser);
+    LRNN_FREE(heap, fit.order.queries);
+    return is_done;
+}

@@ -1,0 +1,443 @@
+#include "weights/parameters.h"
+
+#include "base/random.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define ALIGNMENT (LRNN_BLOCK * sizeof(double))
+#define MOST_REALS ((uint32_t)INT32_MAX + 1)
+
+static const char hex_digits[] = "0123456789ABCDEF";
+
+/* ---- The block ---- */
+
+static size_t storage_bytes(const lrnn_parameters *parameters, uint32_t capacity) {
+    return (size_t)capacity * parameters->model->real_size + ALIGNMENT;
+}
+
+static bool reserve_reals(lrnn_parameters *parameters, uint64_t wanted) {
+    if (parameters->storage && wanted <= parameters->capacity)
+        return true;
+    if (wanted > MOST_REALS || wanted > SIZE_MAX / (2 * sizeof(double)))
+        return lrnn_fail(&parameters->heap.error, LRNN_NO_MEMORY, "the weights need more than %u numbers", MOST_REALS);
+    const uint32_t grown = parameters->capacity + parameters->capacity / 2;
+    const uint32_t capacity = lrnn_whole_blocks(grown > wanted ? grown : (uint32_t)wanted);
+    char *storage = lrnn_allocate(&parameters->heap, storage_bytes(parameters, capacity));
+    if (!storage)
+        return false;
+    char *values = storage + (ALIGNMENT - (uintptr_t)storage % ALIGNMENT);
+    if (parameters->storage)
+        memcpy(values, parameters->values, (size_t)parameters->count * parameters->model->real_size);
+    lrnn_release(&parameters->heap, parameters->storage, storage_bytes(parameters, parameters->capacity));
+    parameters->storage = storage;
+    parameters->values = values;
+    parameters->capacity = capacity;
+    return true;
+}
+
+static size_t element_slot(const lrnn_parameters *parameters, uint32_t tensor, uint32_t index) {
+    const lrnn_tensor *entry = &parameters->tensors.items[tensor];
+    return (size_t)entry->offset + lrnn_weight_slot(entry->weight->shape, index);
+}
+
+double lrnn_tensor_get(const lrnn_parameters *parameters, uint32_t tensor, uint32_t index) {
+    return lrnn_get_real(parameters->values, element_slot(parameters, tensor, index), parameters->model->real_size);
+}
+
+void lrnn_tensor_set(lrnn_parameters *parameters, uint32_t tensor, uint32_t index, double value) {
+    lrnn_set_real(parameters->values, element_slot(parameters, tensor, index), parameters->model->real_size, value);
+}
+
+/* Glorot and Bengio (2010); He and others (2015). A weight maps its columns to its rows. */
+static double random_bound(const lrnn_weight *weight, lrnn_initialiser initialiser) {
+    const double inputs = weight->shape.cols, outputs = weight->shape.rows;
+    return initialiser.kind == LRNN_INIT_GLOROT  ? sqrt(6 / (inputs + outputs))
+           : initialiser.kind == LRNN_INIT_HE    ? sqrt(6 / inputs)
+           : initialiser.kind == LRNN_INIT_BOUND ? initialiser.bound
+                                                 : weight->bound;
+}
+
+void lrnn_draw_tensor(lrnn_parameters *parameters, uint32_t tensor, uint64_t seed) {
+    const lrnn_weight *weight = parameters->tensors.items[tensor].weight;
+    const double bound = random_bound(weight, parameters->initialiser);
+    lrnn_random random = lrnn_random_stream(seed, lrnn_tensor_name(parameters, tensor));
+    for (uint32_t i = 0; i < lrnn_size(weight->shape); i++) {
+        const double value = weight->values ? weight->values[i] : (2 * lrnn_random_unit(&random) - 1) * bound;
+        lrnn_tensor_set(parameters, tensor, i, value);
+    }
+}
+
+static void initialise(lrnn_parameters *parameters, uint32_t tensor) {
+    lrnn_draw_tensor(parameters, tensor, parameters->seed);
+}
+
+static void clear_weight(lrnn_parameters *parameters, uint32_t offset, const lrnn_weight *weight) {
+    const size_t real_size = parameters->model->real_size;
+    memset((char *)parameters->values + offset * real_size, 0, lrnn_weight_extent(weight->shape) * real_size);
+}
+
+static bool counts_as_zero(const lrnn_parameters *parameters, uint32_t tensor) {
+    return parameters->new_atoms_are_zero && !parameters->tensors.items[tensor].is_known;
+}
+
+void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser initialiser) {
+    parameters->seed = seed;
+    parameters->initialiser = initialiser;
+    for (uint32_t i = 0; i < parameters->tensors.count; i++)
+        if (!parameters->tensors.items[i].is_set && !counts_as_zero(parameters, i))
+            initialise(parameters, i);
+}
+
+void lrnn_forget_values(lrnn_parameters *parameters) {
+    parameters->new_atoms_are_zero = false;
+    parameters->provenance.recipe = parameters->provenance.count = 0;
+    for (uint32_t i = 0; i < parameters->tensors.count; i++) {
+        lrnn_tensor *tensor = &parameters->tensors.items[i];
+        tensor->is_known = i < parameters->model->weight_count || lrnn_is_constant(tensor->weight);
+        tensor->is_set = false;
+        initialise(parameters, i);
+    }
+}
+
+void lrnn_mark_trained(lrnn_parameters *parameters) {
+    for (uint32_t i = 0; i < parameters->tensors.count; i++)
+        parameters->tensors.items[i].is_set = parameters->tensors.items[i].is_known;
+}
+
+/* ---- The table of names ---- */
+
+static uint32_t *find_slot(const lrnn_parameters *parameters, const char *name) {
+    for (uint64_t hash = XXH3_64bits(name, strlen(name));; hash++) {
+        uint32_t *slot = &parameters->slots[hash & (parameters->slot_count - 1)];
+        if (*slot == 0 || strcmp(lrnn_tensor_name(parameters, *slot - 1), name) == 0)
+            return slot;
+    }
+}
+
+uint32_t lrnn_find_tensor(const lrnn_parameters *parameters, const char *name) {
+    return *find_slot(parameters, name) - 1;
+}
+
+static bool reserve_slots(lrnn_parameters *parameters, uint32_t tensor_count) {
+    uint32_t count = parameters->slot_count ? parameters->slot_count : 16;
+    while (count / 2 < tensor_count)
+        count *= 2;
+    if (count == parameters->slot_count)
+        return true;
+    uint32_t *slots = lrnn_allocate(&parameters->heap, count * sizeof *slots);
+    if (!slots)
+        return false;
+    lrnn_release(&parameters->heap, parameters->slots, parameters->slot_count * sizeof *slots);
+    parameters->slots = slots;
+    parameters->slot_count = count;
+    for (uint32_t tensor = 0; tensor < parameters->tensors.count; tensor++)
+        *find_slot(parameters, lrnn_tensor_name(parameters, tensor)) = tensor + 1;
+    return true;
+}
+
+/* A name is first spelt past the end of `names`, and stays there only if a tensor is added for it. */
+static char *draft_name(lrnn_parameters *parameters, size_t most_bytes) {
+    const bool has_room = LRNN_RESERVE(&parameters->heap, parameters->names, parameters->names.count + most_bytes + 1);
+    return has_room ? parameters->names.items + parameters->names.count : NULL;
+}
+
+static bool draft_copy(lrnn_parameters *parameters, const char *name) {
+    const size_t length = strlen(name);
+    char *draft = draft_name(parameters, length);
+    return draft && memcpy(draft, name, length + 1);
+}
+
+static bool add_drafted(lrnn_parameters *parameters, const lrnn_weight *weight, uint32_t offset, bool is_known) {
+    const lrnn_tensor tensor = {weight, parameters->names.count, offset, is_known, false, false};
+    if (!reserve_slots(parameters, parameters->tensors.count + 1) ||
+        !LRNN_PUSH(&parameters->heap, parameters->tensors, tensor))
+        return false;
+    const char *name = parameters->names.items + tensor.name;
+    parameters->names.count += strlen(name) + 1;
+    *find_slot(parameters, name) = parameters->tensors.count;
+    return true;
+}
+
+/* ---- Embedded atoms ---- */
+
+/* Returns its offset, or LRNN_NONE. */
+static uint32_t append_weight(lrnn_parameters *parameters, const lrnn_weight *embedding) {
+    const uint32_t extent = lrnn_weight_extent(embedding->shape);
+    const uint32_t alignment = extent < LRNN_BLOCK ? extent : LRNN_BLOCK;
+    const uint32_t offset = (parameters->end + alignment - 1) / alignment * alignment;
+    if (!reserve_reals(parameters, (uint64_t)offset + extent))
+        return LRNN_NONE;
+    parameters->end = offset + extent;
+    parameters->count = lrnn_whole_blocks(parameters->end);
+    return offset;
+}
+
+static uint32_t add_drafted_atom(lrnn_parameters *parameters, const lrnn_weight *embedding) {
+    const uint32_t offset = append_weight(parameters, embedding), tensor = parameters->tensors.count;
+    if (offset == LRNN_NONE || !add_drafted(parameters, embedding, offset, lrnn_is_constant(embedding)))
+        return LRNN_NONE;
+    if (!counts_as_zero(parameters, tensor))
+        initialise(parameters, tensor);
+    return tensor;
+}
+
+static void make_known(lrnn_parameters *parameters, uint32_t tensor) {
+    if (counts_as_zero(parameters, tensor))
+        initialise(parameters, tensor);
+    parameters->tensors.items[tensor].is_known = true;
+}
+
+bool lrnn_reserve_blanks(lrnn_parameters *parameters, lrnn_error *error) {
+    for (uint32_t i = parameters->blanks.count; i < parameters->model->embedding_count; i++) {
+        const uint32_t offset = append_weight(parameters, &parameters->model->embeddings[i]);
+        if (offset == LRNN_NONE || !LRNN_PUSH(&parameters->heap, parameters->blanks, offset))
+            return lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+    }
+    lrnn_clear_blanks(parameters);
+    return true;
+}
+
+void lrnn_clear_blanks(lrnn_parameters *parameters) {
+    for (uint32_t i = 0; i < parameters->blanks.count; i++) {
+        const lrnn_weight *embedding = &parameters->model->embeddings[i];
+        for (uint32_t k = 0; k < lrnn_size(embedding->shape); k++)
+            lrnn_set_real(parameters->values,
+                          (size_t)parameters->blanks.items[i] + lrnn_weight_slot(embedding->shape, k),
+                          parameters->model->real_size, lrnn_is_constant(embedding) ? embedding->values[k] : 0);
+    }
+}
+
+static char *spell_argument(char *out, lrnn_text argument) {
+    for (size_t at = 0; at < argument.length;) {
+        const unsigned char byte = argument.text[at];
+        const size_t bytes = lrnn_character_bytes(argument.text + at, argument.length - at);
+        if (bytes == 0 || byte < ' ' || byte == '%' || byte == ',' || byte == '[' || byte == ']') {
+            *out++ = '%';
+            *out++ = hex_digits[byte >> 4];
+            *out++ = hex_digits[byte & 15];
+            at++;
+        } else {
+            for (const size_t end = at + bytes; at < end; at++)
+                *out++ = argument.text[at];
+        }
+    }
+    return out;
+}
+
+static const char *draft_atom(lrnn_parameters *parameters, const char *embedding, const lrnn_text *arguments,
+                              uint32_t arity) {
+    size_t most_bytes = strlen(embedding) + 2;
+    for (uint32_t i = 0; i < arity; i++)
+        most_bytes += 3 * (size_t)arguments[i].length + 1;
+    char *name = draft_name(parameters, most_bytes);
+    if (!name)
+        return NULL;
+    char *out = stpcpy(name, embedding);
+    *out++ = '[';
+    for (uint32_t i = 0; i < arity; i++) {
+        if (i > 0)
+            *out++ = ',';
+        out = spell_argument(out, arguments[i]);
+    }
+    memcpy(out, "]", sizeof "]");
+    return name;
+}
+
+typedef enum { ADD_ATOM, ADOPT_ATOM, LOOK_UP_ATOM } atom_policy;
+
+static uint32_t place_atom(lrnn_parameters *self, uint32_t embedding, const lrnn_text *arguments, uint32_t arity,
+                           atom_policy policy) {
+    const lrnn_weight *weight = &self->model->embeddings[embedding];
+    pthread_mutex_lock(&self->lock);
+    const char *name = draft_atom(self, weight->name, arguments, arity);
+    uint32_t tensor = name ? lrnn_find_tensor(self, name) : LRNN_NONE;
+    if (name && tensor == LRNN_NONE && policy != LOOK_UP_ATOM)
+        tensor = add_drafted_atom(self, weight);
+    if (tensor != LRNN_NONE && policy == ADOPT_ATOM)
+        make_known(self, tensor);
+    uint32_t offset = tensor == LRNN_NONE ? LRNN_NONE : self->tensors.items[tensor].offset;
+    if (name && policy == LOOK_UP_ATOM && (tensor == LRNN_NONE || counts_as_zero(self, tensor)))
+        offset = self->blanks.items[embedding];
+    pthread_mutex_unlock(&self->lock);
+    return offset;
+}
+
+uint32_t lrnn_parameters_embed(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
+    return place_atom(parameters, embedding, arguments, arity, ADD_ATOM);
+}
+
+uint32_t lrnn_parameters_adopt(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
+    return place_atom(parameters, embedding, arguments, arity, ADOPT_ATOM);
+}
+
+uint32_t lrnn_parameters_look_up(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
+    return place_atom(parameters, embedding, arguments, arity, LOOK_UP_ATOM);
+}
+
+static bool is_escape(const char *text) {
+    return text[0] == '%' && text[1] && text[2] && strchr(hex_digits, text[1]) && strchr(hex_digits, text[2]);
+}
+
+static bool names_an_atom_of(const lrnn_weight *embedding, const char *name) {
+    const size_t length = strlen(embedding->name);
+    if (strncmp(name, embedding->name, length) != 0 || name[length] != '[')
+        return false;
+    const char *arguments = name + length + 1, *at = arguments;
+    uint32_t commas = 0;
+    for (; *at && *at != '[' && *at != ']'; at++) {
+        if (*at == '%' && !is_escape(at))
+            return false;
+        commas += *at == ',';
+    }
+    const uint32_t arity = embedding->offset;
+    return strcmp(at, "]") == 0 && (arity == 0 ? at == arguments : commas == arity - 1);
+}
+
+uint32_t lrnn_require_tensor(lrnn_parameters *parameters, const char *name) {
+    const uint32_t tensor = lrnn_find_tensor(parameters, name);
+    for (uint32_t i = 0; tensor == LRNN_NONE && i < parameters->model->embedding_count; i++) {
+        const lrnn_weight *embedding = &parameters->model->embeddings[i];
+        if (names_an_atom_of(embedding, name))
+            return draft_copy(parameters, name) ? add_drafted_atom(parameters, embedding) : LRNN_NONE;
+    }
+    return tensor;
+}
+
+void lrnn_tensor_arguments(lrnn_text *arguments, char *text, const lrnn_parameters *parameters, uint32_t tensor) {
+    const lrnn_weight *embedding = parameters->tensors.items[tensor].weight;
+    const char *at = lrnn_tensor_name(parameters, tensor) + strlen(embedding->name);
+    for (uint32_t i = 0; i < embedding->offset; i++) {
+        const char *start = text;
+        for (at++; *at != ',' && *at != ']'; at += *at == '%' ? 3 : 1)
+            *text++ = *at == '%' ? (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at;
+        arguments[i] = (lrnn_text){start, (uint32_t)(text - start)};
+    }
+}
+
+uint32_t lrnn_unseen_count(const lrnn_parameters *parameters) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < parameters->tensors.count; i++)
+        count += !parameters->tensors.items[i].is_known;
+    return count;
+}
+
+void lrnn_settle_embeddings(lrnn_parameters *parameters, const uint16_t *touched) {
+    for (uint32_t i = 0; i < parameters->tensors.count; i++) {
+        const lrnn_tensor *tensor = &parameters->tensors.items[i];
+        if (touched &&
+            (touched[tensor->offset / LRNN_BLOCK] >> tensor->offset % LRNN_BLOCK & 1 || !tensor->weight->learnable))
+            make_known(parameters, i);
+        if (!tensor->is_known)
+            clear_weight(parameters, tensor->offset, tensor->weight);
+    }
+    parameters->new_atoms_are_zero = true;
+}
+
+/* ---- The whole ---- */
+
+typedef struct {
+    const char *name;
+    uint32_t tensor;
+} named_tensor;
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const named_tensor *)a)->name, ((const named_tensor *)b)->name);
+}
+
+bool lrnn_sorted_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters, bool only_known) {
+    const uint32_t total = parameters->tensors.count, first_atom = parameters->model->weight_count;
+    named_tensor *known = LRNN_RESERVE(heap, *tensors, total) ? lrnn_allocate(heap, total * sizeof *known) : NULL;
+    if (!known)
+        return false;
+    tensors->count = 0;
+    for (uint32_t i = 0; i < total; i++)
+        if (!only_known || parameters->tensors.items[i].is_known)
+            known[tensors->count++] = (named_tensor){lrnn_tensor_name(parameters, i), i};
+    qsort(known + first_atom, tensors->count - first_atom, sizeof *known, compare_names);
+    for (uint32_t i = 0; i < tensors->count; i++)
+        tensors->items[i] = known[i].tensor;
+    lrnn_release(heap, known, total * sizeof *known);
+    return true;
+}
+
+const char *lrnn_find_random_weight(const lrnn_parameters *parameters) {
+    const lrnn_model *model = parameters->model;
+    const uint32_t count = parameters->new_atoms_are_zero ? model->weight_count : parameters->tensors.count;
+    for (uint32_t i = 0; i < count; i++)
+        if (!parameters->tensors.items[i].weight->values && !parameters->tensors.items[i].is_set)
+            return lrnn_tensor_name(parameters, i);
+    const bool has_no_atoms = !parameters->new_atoms_are_zero && count == model->weight_count;
+    for (uint32_t i = 0; has_no_atoms && i < model->embedding_count; i++)
+        if (!model->embeddings[i].values)
+            return model->embeddings[i].name;
+    return NULL;
+}
+
+static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, uint32_t count, uint32_t tensor_count) {
+    lrnn_parameters *parameters = calloc(1, sizeof *parameters);
+    if (!parameters || pthread_mutex_init(&parameters->lock, NULL) != 0) {
+        free(parameters);
+        return NULL;
+    }
+    parameters->model = model;
+    parameters->seed = seed;
+    parameters->count = parameters->end = count;
+    if (reserve_reals(parameters, count) && reserve_slots(parameters, tensor_count))
+        return parameters;
+    lrnn_parameters_free(parameters);
+    return NULL;
+}
+
+lrnn_parameters *lrnn_parameters_new(const lrnn_model *model, uint64_t seed) {
+    lrnn_parameters *parameters = without_tensors(model, seed, model->parameter_count, model->weight_count);
+    for (uint32_t i = 0; parameters && i < model->weight_count; i++) {
+        const lrnn_weight *weight = &model->weights[i];
+        if (!draft_copy(parameters, weight->name) || !add_drafted(parameters, weight, weight->offset, true)) {
+            lrnn_parameters_free(parameters);
+            return NULL;
+        }
+        initialise(parameters, i);
+    }
+    return parameters;
+}
+
+lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source) {
+    lrnn_parameters *copy = without_tensors(source->model, source->seed, source->count, source->tensors.count);
+    if (!copy)
+        return NULL;
+    for (uint32_t i = 0; i < source->tensors.count; i++) {
+        const lrnn_tensor *tensor = &source->tensors.items[i];
+        if (!draft_copy(copy, lrnn_tensor_name(source, i)) ||
+            !add_drafted(copy, tensor->weight, tensor->offset, tensor->is_known)) {
+            lrnn_parameters_free(copy);
+            return NULL;
+        }
+        copy->tensors.items[i].is_set = tensor->is_set;
+    }
+    copy->initialiser = source->initialiser;
+    lrnn_join_budget(&copy->heap, source->heap.allocator.budget);
+    memcpy(copy->values, source->values, (size_t)source->count * source->model->real_size);
+    copy->end = source->end;
+    copy->provenance = source->provenance;
+    copy->new_atoms_are_zero = source->new_atoms_are_zero;
+    return copy;
+}
+
+void lrnn_parameters_free(lrnn_parameters *parameters) {
+    if (!parameters)
+        return;
+    lrnn_heap *heap = &parameters->heap;
+    lrnn_release(heap, parameters->storage, storage_bytes(parameters, parameters->capacity));
+    lrnn_release(heap, parameters->slots, parameters->slot_count * sizeof *parameters->slots);
+    LRNN_FREE(heap, parameters->blanks);
+    LRNN_FREE(heap, parameters->names);
+    LRNN_FREE(heap, parameters->tensors);
+    pthread_mutex_destroy(&parameters->lock);
+    free(parameters);
+}

@@ -1,0 +1,146 @@
+/* The values of a model's weights: one flat block of its reals, laid out as engine/model.h says, and a table of names.
+ *
+ * A tensor is one of the template's weights, or the weight of one embedded atom. A random one is drawn from the seed
+ * and its name, so it does not depend on the layout, nor on the order in which threads met the atoms. */
+#ifndef LRNN_PARAMETERS_H
+#define LRNN_PARAMETERS_H
+
+#include "base/settings.h"
+#include "dataset/selection.h"
+#include "engine/grounder.h"
+
+#include <pthread.h>
+
+/* ---- Provenance ---- */
+
+/* What weights were trained on. It goes wherever they go: into files, and on through further training. */
+
+#define LRNN_SKETCH_SIZE 1024
+
+/* Of many queries it keeps those with the least hashes (a bottom-k sketch). That is a random sample which depends on
+ * neither their order nor their repeats, so it meets any sizeable part of them. Empty when zeroed. */
+typedef struct {
+    uint64_t recipe; /* see data/folder.h */
+    uint32_t count;
+    uint64_t queries[LRNN_SKETCH_SIZE]; /* ascending */
+} lrnn_provenance;
+
+/* Of a query's atom, its target as floats, and its example's facts. Files store it, so it must never change. */
+uint64_t lrnn_hash_query(const lrnn_dataset *dataset, const lrnn_query *query);
+
+/* Whether training on it would reveal a target: it has one that is not all gaps, and its loss counts. */
+bool lrnn_teaches(const lrnn_selection *queries, uint32_t index);
+
+void lrnn_add_to_sketch(lrnn_provenance *provenance, uint64_t hash);
+void lrnn_note_training(lrnn_provenance *provenance, const lrnn_selection *queries);
+
+/* Fails if the sketch has a query of the dataset, which comes from these test files. */
+bool lrnn_check_untrained(lrnn_error *error, const lrnn_provenance *provenance, const lrnn_dataset *dataset,
+                          const lrnn_data_files *files);
+
+/* ---- Parameters ---- */
+
+typedef struct {
+    const lrnn_weight *weight; /* for an embedded atom, its embedding */
+    uint32_t name;             /* offset in `names` */
+    uint32_t offset;           /* in `values` */
+    bool is_known;             /* false for an embedded atom that no training has seen, here or in a file */
+    bool is_set;               /* trained, loaded or written, so no seed changes it */
+    bool is_frozen;            /* whatever the settings say */
+} lrnn_tensor;
+
+/* Such a weight's value is part of the template, which may have it more exactly than a file does. */
+static inline bool lrnn_is_constant(const lrnn_weight *entry) {
+    return !entry->learnable && entry->values;
+}
+
+typedef struct {
+    const lrnn_model *model;
+    void *values;   /* aligned to a block of reals, with zeros for padding; moves when an atom is embedded */
+    uint32_t count; /* reals in `values`: a multiple of LRNN_BLOCK */
+    uint64_t seed;
+    lrnn_initialiser initialiser;
+    bool new_atoms_are_zero;         /* set it to use trained weights without training them further */
+    LRNN_ARRAY(lrnn_tensor) tensors; /* the model's weights in their order, then the embedded atoms in any */
+    lrnn_provenance provenance;
+    lrnn_heap heap; /* its error is that of any call here that fails */
+
+    /* Private. */
+    pthread_mutex_t lock;
+    LRNN_ARRAY(char) names;
+    uint32_t *slots, slot_count; /* a hash table of tensor numbers plus 1 */
+    lrnn_words blanks;           /* for each embedding, the offset of its blank; empty until they are reserved */
+    void *storage;
+    uint32_t capacity, end;
+} lrnn_parameters;
+
+/* Holds the template's initial values. NULL if memory runs out. */
+lrnn_parameters *lrnn_parameters_new(const lrnn_model *model, uint64_t seed);
+lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source);
+void lrnn_parameters_free(lrnn_parameters *parameters);
+
+/* The `embed` of lrnn_grounder_options, whose `user` is the parameters. Threads may call it at the same time, but
+ * nothing else may use the parameters meanwhile. */
+uint32_t lrnn_parameters_embed(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+
+static inline lrnn_grounder_options lrnn_grounding_for(lrnn_parameters *parameters, bool is_literal) {
+    return (lrnn_grounder_options){.literal = is_literal, .embed = lrnn_parameters_embed, .user = parameters};
+}
+
+/* Two more like it, for atoms that are ground while the weights are in use. The first makes its atom known. The second
+ * never moves the block: an atom that is missing or counts as zero gets a blank: zeros, or the value of a constant
+ * embedding. */
+uint32_t lrnn_parameters_adopt(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+uint32_t lrnn_parameters_look_up(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
+
+/* Blanks must be reserved before their first use, and cleared after each update. */
+bool lrnn_reserve_blanks(lrnn_parameters *parameters, lrnn_error *error);
+void lrnn_clear_blanks(lrnn_parameters *parameters);
+
+/* Gives a tensor its initial value, as from this seed. */
+void lrnn_draw_tensor(lrnn_parameters *parameters, uint32_t tensor, uint64_t seed);
+
+/* Draws anew the tensors that are not set, and do not count as zero. */
+void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser initialiser);
+
+/* Makes all tensors as they were when they were added, and so trained on nothing. */
+void lrnn_forget_values(lrnn_parameters *parameters);
+
+/* The known tensors become set. */
+void lrnn_mark_trained(lrnn_parameters *parameters);
+
+/* An embedded atom is named `embedding[a,b]`. In its arguments, `%XX` stands for a byte that is one of `%,[]`, a
+ * control character, or not UTF-8. Both give a tensor's number, or LRNN_NONE. The second adds an embedded atom that
+ * is missing, and sets the error only if memory runs out. */
+uint32_t lrnn_find_tensor(const lrnn_parameters *parameters, const char *name);
+uint32_t lrnn_require_tensor(lrnn_parameters *parameters, const char *name);
+
+static inline const char *lrnn_tensor_name(const lrnn_parameters *parameters, uint32_t tensor) {
+    return parameters->names.items + parameters->tensors.items[tensor].name;
+}
+
+/* Decodes an embedded atom's arguments into `text`, which has room for its name. */
+void lrnn_tensor_arguments(lrnn_text *arguments, char *text, const lrnn_parameters *parameters, uint32_t tensor);
+
+/* Element number `index`, counted row-major. */
+double lrnn_tensor_get(const lrnn_parameters *parameters, uint32_t tensor, uint32_t index);
+void lrnn_tensor_set(lrnn_parameters *parameters, uint32_t tensor, uint32_t index, double value);
+
+/* The numbers of the tensors: the model's weights, then embedded atoms by name. Free it from `heap`. */
+bool lrnn_sorted_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters, bool only_known);
+
+static inline bool lrnn_known_tensors(lrnn_words *tensors, lrnn_heap *heap, const lrnn_parameters *parameters) {
+    return lrnn_sorted_tensors(tensors, heap, parameters, true);
+}
+
+/* Embedded atoms that are not known. */
+uint32_t lrnn_unseen_count(const lrnn_parameters *parameters);
+
+/* Call before training. `touched` has the lanes of each block that training will reach, or is NULL. Embedded atoms
+ * among them become known, and those still unknown become zero. */
+void lrnn_settle_embeddings(lrnn_parameters *parameters, const uint16_t *touched);
+
+/* The name of a weight that still has its value from the seed, or of an embedding whose atoms all would; or NULL. */
+const char *lrnn_find_random_weight(const lrnn_parameters *parameters);
+
+#endif
