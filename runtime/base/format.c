@@ -6,7 +6,7 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define EXACT_POWERS 22 /* of ten, in a double */
@@ -174,4 +174,70 @@ void lrnn_put_tsv_field(FILE *out, const char *text, size_t length) {
     for (size_t i = 0; i < length; i++)
         if (!put_common_escape(out, text[i]))
             putc_unlocked(text[i], out);
+}
+
+/* ---- JSON ---- */
+
+FILE *lrnn_json_value(lrnn_json *json, const char *key) {
+    if (json->needs_comma)
+        lrnn_put_text(json->out, ", ");
+    json->needs_comma = true;
+    if (key) {
+        lrnn_put_json_string(json->out, key, strlen(key));
+        lrnn_put_text(json->out, ": ");
+    }
+    return json->out;
+}
+
+void lrnn_json_open(lrnn_json *json, const char *key, char bracket) {
+    putc_unlocked(bracket, lrnn_json_value(json, key));
+    json->needs_comma = false;
+}
+
+void lrnn_json_close(lrnn_json *json, char bracket) {
+    putc_unlocked(bracket, json->out);
+    json->needs_comma = true;
+}
+
+void lrnn_json_text(lrnn_json *json, const char *key, const char *text) {
+    FILE *out = lrnn_json_value(json, key);
+    if (text)
+        lrnn_put_json_string(out, text, strlen(text));
+    else
+        lrnn_put_text(out, "null");
+}
+
+void lrnn_json_bool(lrnn_json *json, const char *key, bool value) {
+    lrnn_put_text(lrnn_json_value(json, key), value ? "true" : "false");
+}
+
+void lrnn_json_count(lrnn_json *json, const char *key, uint64_t count) {
+    lrnn_put_count(lrnn_json_value(json, key), count);
+}
+
+void lrnn_json_real(lrnn_json *json, const char *key, double value, uint32_t real_size) {
+    lrnn_put_json_real(lrnn_json_value(json, key), value, real_size);
+}
+
+void lrnn_json_reals(lrnn_json *json, const char *key, const double *values, size_t count, uint32_t real_size) {
+    lrnn_json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++)
+        lrnn_json_real(json, NULL, values[i], real_size);
+    lrnn_json_close(json, ']');
+}
+
+void lrnn_json_figure(lrnn_json *json, const char *key, double value) {
+    FILE *out = lrnn_json_value(json, key);
+    if (!isfinite(value)) {
+        lrnn_put_text(out, "null");
+        return;
+    }
+    char text[LRNN_NUMBER_BYTES];
+    print_double(text, value);
+    const size_t length = strcspn(text, "e");
+    lrnn_put_bytes(out, text, length);
+    if (text[length])
+        fprintf(out, "e%ld", strtol(text + length + 1, NULL, 10));
+    else if (!strchr(text, '.'))
+        lrnn_put_text(out, ".0");
 }

@@ -166,6 +166,45 @@ void lrnn_run_threads(uint32_t count, lrnn_thread_work *work, void *user) {
     }
 }
 
+/* ---- Loops ---- */
+
+typedef struct {
+    lrnn_item_work *work;
+    void *user;
+    lrnn_work_queue queue;
+    pthread_mutex_t lock; /* of the failure */
+    const lrnn_error *failure;
+    uint32_t failed_item;
+} parallel_loop;
+
+/* Items are handed out in order, so all before a failure have been taken, and none after it need be. */
+static void take_turns(void *user, uint32_t thread) {
+    parallel_loop *loop = user;
+    for (uint32_t first, end; lrnn_take_items(&first, &end, &loop->queue);) {
+        const lrnn_error *failure = loop->work(loop->user, thread, first, end);
+        if (!failure)
+            continue;
+        loop->queue.next = loop->queue.count;
+        pthread_mutex_lock(&loop->lock);
+        if (!loop->failure || first < loop->failed_item) {
+            loop->failure = failure;
+            loop->failed_item = first;
+        }
+        pthread_mutex_unlock(&loop->lock);
+    }
+}
+
+bool lrnn_parallel_for(lrnn_error *error, uint32_t count, uint32_t turn, uint32_t threads, lrnn_item_work *work,
+                       void *user) {
+    parallel_loop loop = {
+        .work = work, .user = user, .queue = {.count = count, .size = turn}, .lock = PTHREAD_MUTEX_INITIALIZER};
+    const uint32_t turns = count / turn + (count % turn > 0);
+    lrnn_run_threads(threads < turns ? threads : turns, take_turns, &loop);
+    if (loop.failure && error->status == LRNN_OK)
+        *error = *loop.failure;
+    return !loop.failure;
+}
+
 /* ---- How many ---- */
 
 static long allowed_processors(void) {

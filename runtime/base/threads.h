@@ -8,23 +8,17 @@
 #ifndef LRNN_THREADS_H
 #define LRNN_THREADS_H
 
+#include "base/memory.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <time.h>
 
-/* ---- Clock ---- */
-
-/* The clock that paces threads, reports and checkpoints. No result depends on it. */
-
-/* Seconds since some fixed moment. */
+/* Seconds since some fixed moment. It paces threads, reports and checkpoints; no result depends on it. */
 static inline double lrnn_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
-
-/* ---- Threads ---- */
 
 enum { LRNN_MOST_THREADS = 1024 };
 
@@ -37,6 +31,15 @@ void lrnn_run_threads(uint32_t count, lrnn_thread_work *work, void *user);
 /* The processors that this process may use, by its affinity and its container's quota. $OMP_NUM_THREADS overrules
  * that, as schedulers and joblib set it for any threaded library. */
 uint32_t lrnn_default_threads(void);
+
+/* Does the items from `first` to `end`. Returns NULL, or the thread's own error, which must last until the loop ends.
+ */
+typedef const lrnn_error *lrnn_item_work(void *user, uint32_t thread, uint32_t first, uint32_t end);
+
+/* A parallel loop over `count` items, which up to `threads` threads take `turn` at a time. A failure ends it, and the
+ * earliest item's goes to `error`, whichever thread met it. */
+bool lrnn_parallel_for(lrnn_error *error, uint32_t count, uint32_t turn, uint32_t threads, lrnn_item_work *work,
+                       void *user);
 
 /* Hands out the items 0 to count - 1 in order, `size` at a time, to whichever thread asks next. */
 typedef struct {

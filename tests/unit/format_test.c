@@ -80,3 +80,19 @@ Test(format, escapes_only_what_it_must) {
                               "\"\xc5\xa0\"\\t\\\\\\n\xff"
                               "-1e999null");
 }
+
+Test(format, json_has_its_commas_and_figures_stay_reals) {
+    char text[200] = "";
+    lrnn_json json = {.out = fmemopen(text, sizeof text, "w")};
+    lrnn_json_open(&json, NULL, '{');
+    lrnn_json_reals(&json, "a\"", (double[]){0.1, 2}, 2, sizeof(float));
+    lrnn_json_open(&json, "b", '[');
+    lrnn_json_figure(&json, NULL, 1);
+    lrnn_json_figure(&json, NULL, 0x1p-20);
+    lrnn_json_figure(&json, NULL, NAN);
+    lrnn_json_close(&json, ']');
+    lrnn_json_text(&json, "c", NULL);
+    lrnn_json_close(&json, '}');
+    fclose(json.out);
+    cr_expect_str_eq(text, "{\"a\\\"\": [0.1, 2], \"b\": [1.0, 9.5367431640625e-7, null], \"c\": null}");
+}

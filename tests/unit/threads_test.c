@@ -118,3 +118,22 @@ Test(threads, a_containers_quota_is_the_tightest_of_its_groups_rounded_up) {
                             "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"),
                  4);
 }
+
+/* Items 300 and 700 fail, and the earlier takes longer to. */
+static const lrnn_error *fail_twice(void *user, uint32_t thread, uint32_t first, uint32_t end) {
+    lrnn_error *error = (lrnn_error *)user + thread;
+    for (uint32_t item = first; item < end; item++) {
+        if (item == 300)
+            g_usleep(20000);
+        if (item == 300 || item == 700)
+            return lrnn_fail(error, LRNN_BAD_INPUT, "item %u", item), error;
+    }
+    return NULL;
+}
+
+Test(threads, the_failure_of_the_earliest_item_is_reported) {
+    lrnn_error own[THREADS] = {{0}}, error = {0};
+    cr_assert(lrnn_parallel_for(&error, 300, 7, THREADS, fail_twice, own));
+    cr_assert_not(lrnn_parallel_for(&error, ITEMS, 7, THREADS, fail_twice, own));
+    cr_expect_str_eq(error.message, "item 300");
+}
