@@ -38,7 +38,7 @@ FOR_THE_COMPILER = ["base", "kernels", "engine", "data", "weights"]
 PASTED = RUNTIME[: RUNTIME.index("predict") + 1]
 LIBRARIES = {"glib.h", "jansson.h", "xxhash.h", "zlib.h", "mpi.h"}
 
-# The one use of a library in the pasted folders, which LRNN_PREDICTOR turns off.
+# The one use of a library in the pasted folders, in a file that is left out of predictors.
 EXEMPT = ("runtime/data/gzip.c", "zlib.h")
 
 

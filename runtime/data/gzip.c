@@ -9,6 +9,10 @@
 #include <string.h>
 #include <zlib.h>
 
+#ifdef LRNN_PREDICTOR
+#error "predictors do without zlib"
+#endif
+
 enum { GZIP_FIRST_BYTE = 0x1f, GZIP_WINDOW_BITS = 16 + MAX_WBITS, GZIP_BUFFER_SIZE = 32 << 10 };
 
 typedef struct {
