@@ -23,6 +23,14 @@ COMPILER_OBJECTS = $(call objects,$(filter-out compiler/import/%,$(wildcard comp
 HEADERS = $(patsubst runtime/%,$(BUILD)/include/%,$(wildcard runtime/*.h runtime/*.map \
     $(foreach layer,base kernels engine,runtime/$(layer)/*.h)))
 
+# Dates do not show that a file was removed or renamed. So whatever gathers files also depends on this list of their
+# names, which is written again when it is wrong. Every program depends on it through liblrnn.a.
+FILE_LIST = $(BUILD)/files.txt
+FILE_NAMES := $(sort $(wildcard runtime/*.* runtime/*/* compiler/*/*.c grammar/*.c tests/unit/*.c))
+ifneq ($(shell cat $(FILE_LIST) 2>/dev/null),$(FILE_NAMES))
+.PHONY: $(FILE_LIST)
+endif
+
 .PHONY: all clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/lrnnc $(BUILD)/liblrnn.a $(HEADERS)
@@ -30,11 +38,16 @@ all: $(BUILD)/lrnnc $(BUILD)/liblrnn.a $(HEADERS)
 $(BUILD)/lrnnc: $(COMPILER_OBJECTS) $(BUILD)/liblrnn.a
 	$(CC) $(SANITIZERS) $(LDFLAGS) $^ $(COMPILER_LIBS) -o $@
 
-$(BUILD)/liblrnn.a: $(RUNTIME_OBJECTS)
-	rm -f $@
-	$(AR) qcs $@ $^
+$(FILE_LIST):
+	@mkdir -p $(@D)
+	@rm -rf $(BUILD)/include
+	@echo $(FILE_NAMES) > $@
 
-$(HEADERS): $(BUILD)/include/%: runtime/%
+$(BUILD)/liblrnn.a: $(RUNTIME_OBJECTS) $(FILE_LIST)
+	rm -f $@
+	$(AR) qcs $@ $(filter %.o,$^)
+
+$(HEADERS): $(BUILD)/include/%: runtime/% $(FILE_LIST)
 	@mkdir -p $(@D)
 	cp $< $@
 
@@ -50,4 +63,5 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(wildcard */rules.mk compiler/*/rules.mk)
+$(SOURCES_OBJECT:.o=.c) $(DIGEST_OBJECT:.o=.c): $(FILE_LIST)
 -include $(RUNTIME_OBJECTS:.o=.d) $(COMPILER_OBJECTS:.o=.d)

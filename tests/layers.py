@@ -60,13 +60,13 @@ def faults_of(root: Path, path: Path, allowed: set[str]) -> Iterator[str]:
     name = path.relative_to(root).as_posix()
     is_pasted = name.split("/")[:2] in (["runtime", layer] for layer in PASTED)
     for number, line in enumerate(path.read_text("utf-8").splitlines(), 1):
-        if match := re.match(r'\s*#\s*include ([<"])(.+?)[>"]', line):
-            bracket, header = match.groups()
+        if match := re.match(r'\s*#\s*include\s*[<"](.+?)[>"]', line):
+            header = match[1]
             if is_pasted and header in LIBRARIES and (name, header) != EXEMPT:
                 yield f"{name}:{number}: predictors paste this folder, so it may not include <{header}>"
             places = [path.parent, *(root / top for top in ("runtime", "compiler", "grammar"))]
             found = next((place / header for place in places if (place / header).exists()), None)
-            folder = found.resolve().parent.relative_to(root).as_posix() if found and bracket == '"' else None
+            folder = found.resolve().parent.relative_to(root).as_posix() if found else None
             if folder and folder not in allowed:
                 yield f"{name}:{number}: {header} is in {folder}, which is not below this folder"
 

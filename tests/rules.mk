@@ -14,7 +14,7 @@ TEST_ENV = LRNNC=$(LRNNC) CC='$(CC)' $(if $(SANITIZE),ASAN_OPTIONS=allocator_may
 SUITES ?= unit cli conformance conformance-O0 conformance-double reference random $(if $(SANITIZE),,$(EXTRA_SUITES))
 
 .PHONY: test test-all test-unit test-cli test-conformance test-conformance-O0 test-conformance-double test-random
-.PHONY: test-conformance-predictors test-reference lint lint-c lint-python format sample
+.PHONY: test-conformance-predictors test-reference lint lint-layers lint-c lint-python format sample
 
 test: all $(BUILD)/unit-tests
 	@$(PYTHON) tests/tally.py $(foreach suite,$(SUITES),'$(MAKE) -s --no-print-directory test-$(suite)')
@@ -67,7 +67,10 @@ PREDICTOR_CLIENTS = bench/predictor.c examples/embedding/screen.c tests/predicto
 TIDY_TARGETS = $(addprefix tidy/,$(filter-out $(PREDICTOR_CLIENTS),$(filter %.c,$(C_FILES))))
 .PHONY: $(TIDY_TARGETS)
 
-lint: lint-c lint-python
+lint: lint-layers lint-c lint-python
+
+lint-layers:
+	$(PYTHON) tests/layers.py
 
 lint-c: $(TIDY_TARGETS)
 	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)

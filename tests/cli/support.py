@@ -32,6 +32,10 @@ LRNNC = Path(os.environ.get("LRNNC", ROOT / "build/lrnnc")).resolve()
 TIME_LIMIT_S = 300
 SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 
+# The C compiler's optimiser would take most of the time. A test of its effect, or of speed, passes env=OPTIMISED.
+os.environ.setdefault("CFLAGS", "-O0")
+OPTIMISED = {"CFLAGS": ""}
+
 Result = subprocess.CompletedProcess[str]
 
 
