@@ -1,8 +1,9 @@
 /* One join serves all the instances of a metarule: a metavariable is bound like any variable, by the facts that match.
  * So an instance without support costs nothing, and types limit the instances by themselves. */
+#include "engine/specials.h" /* first, as its parameters would shadow the compiler's type `constant` */
+
 #include "search/join.h"
 
-#include "engine/conditions.h"
 #include "search/clock.h"
 
 enum { STEPS_PER_CHECK = 1 << 16, MOST_COLUMNS = LRNN_MAX_ARITY + 2 };

@@ -1,5 +1,9 @@
-/* The special predicates, as the emitted joins use them. A constant that is not numeric has the number NaN, so every
- * arithmetic test on it fails by itself. */
+/* The special literals, such as @lt(X,Y) and @add(X,Y,Z).
+ *
+ * An emitted join knows its literal, and spells the test with the parts here: `lrnn_compare(db, X, Y) < 0`. The joins
+ * that interpret rules, for explanations and for the search for rules, call lrnn_special_holds.
+ *
+ * A constant that is not numeric has the number NaN, so every arithmetic test on it fails by itself. */
 #ifndef LRNN_SPECIALS_H
 #define LRNN_SPECIALS_H
 
@@ -30,12 +34,14 @@ static inline double lrnn_operand(const lrnn_database *db, uint32_t constant) {
     return lrnn_is_huge(number) ? lrnn_refuse_operand(db, constant) : number;
 }
 
-/* Below, at or above zero: by number if both are numeric, else by spelling. Huge numbers compare by all their digits.
- */
+/* Below, at or above zero: by number if both are numeric, else by spelling. All digits of huge numbers count. */
 int lrnn_compare(const lrnn_database *db, uint32_t a, uint32_t b);
 
 /* @maxcard */
 bool lrnn_has_at_most(const lrnn_database *db, uint32_t most, const uint32_t *constants, uint32_t count);
+
+/* Whether the special literal holds of its `count` constants `x`. */
+bool lrnn_special_holds(const lrnn_database *db, lrnn_goal_kind kind, const uint32_t *x, uint32_t count);
 
 /* Positions in db->by_number. */
 typedef struct {

@@ -1,5 +1,11 @@
 /* Explains one atom of the example that a literal grounder has just grounded: a tree of steps, and the facts that
- * matter. An effect is a gradient of the query times a value: to first order, how much of the query is owed to it. */
+ * matter.
+ *
+ *     lrnn_explain_in(explainer, grounder);
+ *     const lrnn_report *report = lrnn_explain_atom(explainer, atom);
+ *
+ * An effect is a value times the query's gradient at that value: to first order, how much of the query is owed to it.
+ */
 #ifndef LRNN_EXPLAIN_H
 #define LRNN_EXPLAIN_H
 
@@ -82,11 +88,10 @@ const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, uint32_t predicate, c
 /* For a query whose matches all lack the types of its variables. */
 const lrnn_report *lrnn_explain_lack_of_types(lrnn_explainer *x, const char *text);
 
-/* ---- Question ---- */
+/* ---- Questions ---- */
 
-/* An atom that a user asks about, perhaps with variables, put to an example after that has been grounded. */
-
-/* Ready when zeroed and given its heap. */
+/* An atom that a user asks about, perhaps with variables, in an example that is grounded already.
+ * Ready when zeroed and given its heap. */
 typedef struct {
     lrnn_heap *heap;
     uint32_t predicate;
@@ -114,7 +119,7 @@ bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder);
 
 void lrnn_asking_free(lrnn_asking *asking);
 
-/* ---- Written ---- */
+/* ---- Atoms as they are written ---- */
 
 /* A literal grounder's atoms and groundings in the terms of the template as it is written.
  *

@@ -1,20 +1,14 @@
-/* What the parts of an explainer share. Steps are drafted in any order, and put in that of the report at the end. */
+/* What the files of the explainer share. Its users include explain.h. */
 #ifndef LRNN_EXPLAINER_H
 #define LRNN_EXPLAINER_H
 
-#include "base/memory.h"
-#include "engine/database.h"
-#include "engine/grounder.h"
-#include "engine/model.h"
 #include "explain/explain.h"
 #include "explain/trace.h"
 
-/* ---- Match ---- */
+/* ---- Matching a rule (match.c) ---- */
 
 /* Searches for a substitution of one written rule. Groundings keep only their visible atoms, so this is how an
- * explanation learns the hidden ones; and where there is no substitution, it tells how far the best one got.
- *
- * It interprets the tables of engine/model.h over the example that a literal grounder has just grounded. */
+ * explanation learns the hidden ones. Where there is no substitution, it tells how far the best one got. */
 
 /* A substitution, perhaps partial. */
 typedef struct {
@@ -75,7 +69,7 @@ static inline bool lrnn_is_variable(uint32_t term) {
 uint32_t lrnn_matched_term(const lrnn_matcher *matcher, const lrnn_goal *goal, uint32_t argument);
 const char *lrnn_variable_name(const lrnn_matcher *matcher, uint32_t term);
 
-/* ---- Explainer ---- */
+/* ---- Drafting a report (report.c) ---- */
 
 typedef struct {
     lrnn_step step;
@@ -91,7 +85,7 @@ typedef struct {
 } lrnn_candidate;
 
 typedef struct {
-    double borrowed;   /* the effects of the groundings in which it is hidden */
+    double credit;     /* the effects of the groundings in which it is hidden */
     double correction; /* to its effect as a visible fact */
     bool is_proved, is_proved_hidden;
 } lrnn_atom_note;
@@ -131,9 +125,8 @@ static inline uint32_t lrnn_limit_or(uint32_t given, uint32_t otherwise) {
     return given ? given : otherwise;
 }
 
-/* After a failure these give harmless results, and the heap's error is set. */
-
-static inline bool lrnn_explains_on(const lrnn_explainer *x) {
+/* False after a failure. The calls below then give harmless results, so a caller checks once in a while. */
+static inline bool lrnn_explainer_is_ok(const lrnn_explainer *x) {
     return x->heap->error.status == LRNN_OK;
 }
 
@@ -149,27 +142,9 @@ uint32_t lrnn_draft_match(lrnn_explainer *x, uint32_t parent, lrnn_step step);
 /* Sorts the candidates from `first` on, the strongest first. */
 void lrnn_rank_candidates(lrnn_explainer *x, uint32_t first);
 
-/* Leaves the probe's values in `numbers`, with its gradients after them. Returns its size, or 0 for LRNN_NONE. */
-uint32_t lrnn_read_probe(lrnn_explainer *x, lrnn_probe probe);
-
 /* What these return lasts as long as the report. A goal is spelt under the matcher's substitution. */
 const char *lrnn_keep_text(lrnn_explainer *x, const char *text);
 const char *lrnn_keep_atom(lrnn_explainer *x, uint32_t atom);
 const char *lrnn_keep_goal(lrnn_explainer *x, const lrnn_goal *goal);
-lrnn_elements lrnn_keep_elements(lrnn_explainer *x, lrnn_probe probe, bool gradient);
-
-/* ---- Effects, once the tracer has gone backward. ---- */
-
-/* Gradient times value, summed over the elements; 0 for LRNN_NONE. */
-double lrnn_effect_of(lrnn_explainer *x, lrnn_probe probe);
-
-/* Fills `effects` and the report's facts. */
-bool lrnn_weigh_proof(lrnn_explainer *x);
-
-/* NULL if memory runs out. Good until the next call. */
-lrnn_atom_note *lrnn_note_of(lrnn_explainer *x, uint32_t atom);
-
-/* The grounding of a written rule that first made the atom true. All it rests on is older than its head. */
-lrnn_candidate lrnn_oldest_grounding(const lrnn_explainer *x, uint32_t atom);
 
 #endif

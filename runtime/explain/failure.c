@@ -1,5 +1,8 @@
-/* Why an atom cannot be derived: each rule whose head fits is attempted, and shown with the substitution that got
- * furthest. The literal at which that stopped is explained in turn, breadth first, and only once. */
+/* Explains why an atom cannot be derived.
+ *
+ * Each rule whose head fits is attempted, and shown with the substitution that got furthest. For `p(a) :- q(a,Y), r(Y)`
+ * that may be Y = b, where q(a,b) holds and r(b) does not. The literal that failed is explained in turn, breadth first,
+ * and only once. */
 #include "explain/explainer.h"
 
 enum { DEFAULT_FAILURE_DEPTH = 10, DEFAULT_ATTEMPTS = 10, DEFAULT_FAILURE_STEPS = 30 };
@@ -114,7 +117,7 @@ const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, uint32_t predicate, c
     uint32_t left = lrnn_limit_or(x->limits.steps, DEFAULT_FAILURE_STEPS);
     lrnn_begin_report(x);
     draft_missing(x, LRNN_NONE, lrnn_keep_text(x, text), predicate, terms);
-    for (uint32_t due = 0; due < x->queue.count && lrnn_explains_on(x); due++) {
+    for (uint32_t due = 0; due < x->queue.count && lrnn_explainer_is_ok(x); due++) {
         const uint32_t id = x->queue.items[due];
         const bool is_too_deep = x->drafts.items[id].step.depth / 2 >= depth;
         left -= explain_missing(x, id, is_too_deep ? 0 : left < breadth ? left : breadth);

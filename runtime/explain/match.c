@@ -1,9 +1,14 @@
-/* Backtracking, which recurses once for each goal of the body. Tests run as soon as their arguments are known; then
- * come the atoms, as written but for those that are connected going first; the domain is the last resort. */
+/* Finds one substitution of one written rule, by backtracking over the relations of a grounded example.
+ *
+ * Tests run as soon as their arguments are known. Atoms come next, in their written order, except that an atom with a
+ * known argument goes first. The domain of all constants is the last resort.
+ *
+ * The search for rules has a join of its own (compiler/search/join.c), which wants all matches of all instances of a
+ * metarule over all examples. This one stops at the first match, derives atoms on demand and remembers how far it got.
+ * The two share the special literals. */
 #include "explain/explainer.h"
 
-#include "engine/conditions.h"
-#include "engine/wiring.h"
+#include "engine/specials.h"
 
 /* Rows that one search may try, as a body of unconnected literals has no end of them. */
 #define MOST_SEARCH_STEPS 5000000u
@@ -88,11 +93,11 @@ typedef struct {
     uint32_t terms[LRNN_MAX_ARITY];
 } row_cursor;
 
+/* Finds or adds the index. LRNN_NONE if memory runs out. */
 static uint32_t index_by(lrnn_matcher *m, lrnn_index_key key) {
     const uint32_t index = lrnn_names_add(m->heap, &m->index_names, (const char *)&key, sizeof key);
-    if (index == m->indexes.count &&
-        !(LRNN_PUSH(m->heap, m->index_keys, key) && LRNN_PUSH(m->heap, m->indexes, (lrnn_index){.shift = 0})))
-        return LRNN_NONE;
+    if (index == m->indexes.count && LRNN_PUSH(m->heap, m->index_keys, key))
+        (void)LRNN_PUSH(m->heap, m->indexes, (lrnn_index){.shift = 0});
     m->logic.indexes = m->index_keys.items;
     m->indexed.indexes = m->indexes.items;
     return index < m->indexes.count ? index : LRNN_NONE;
@@ -161,6 +166,7 @@ static bool passes_test(lrnn_matcher *m, const lrnn_goal *goal) {
 
 /* ---- The search ---- */
 
+/* When a goal is tried, the soonest first. */
 typedef enum { TURN_NOW, TURN_CONNECTED, TURN_UNCONNECTED, TURN_LIST, TURN_DOMAIN, TURN_LATER } goal_turn;
 
 static goal_turn turn_of(const lrnn_matcher *m, const lrnn_goal *goal) {
@@ -190,12 +196,12 @@ static void copy_match(lrnn_match *to, const lrnn_match *from, const lrnn_writte
     to->failing = from->failing;
 }
 
-static bool search_on(lrnn_matcher *m);
+static bool match_rest(lrnn_matcher *m);
 
 static bool meet_goal(lrnn_matcher *m, uint32_t goal, uint32_t atom) {
     m->match.atoms.items[goal] = atom;
     m->match.met++;
-    if (search_on(m))
+    if (match_rest(m))
         return true;
     m->match.atoms.items[goal] = LRNN_NONE;
     m->match.met--;
@@ -230,7 +236,8 @@ static bool try_list(lrnn_matcher *m, uint32_t number) {
     return false;
 }
 
-static bool search_on(lrnn_matcher *m) {
+/* Meets the remaining goals. If it cannot, it leaves the match as it found it. */
+static bool match_rest(lrnn_matcher *m) {
     goal_turn turn;
     const uint32_t number = m->match.failing = next_goal(m, &turn);
     if (number == LRNN_NONE)
@@ -258,8 +265,9 @@ static bool begin_search(lrnn_matcher *m, uint32_t rule, const uint32_t *head) {
     m->rule = &m->explanation->rules[rule];
     m->gave_up = false;
     m->steps_left = MOST_SEARCH_STEPS;
-    return clear_match(m, &m->match) && clear_match(m, &m->furthest) &&
-           unify_goal(m, &m->explanation->goals[m->rule->head], head);
+    if (!clear_match(m, &m->match) || !clear_match(m, &m->furthest))
+        return false;
+    return unify_goal(m, &m->explanation->goals[m->rule->head], head);
 }
 
 bool lrnn_match_grounding(lrnn_matcher *m, const uint32_t *head, lrnn_grounding_view grounding, uint32_t older_than) {
@@ -274,14 +282,14 @@ bool lrnn_match_grounding(lrnn_matcher *m, const uint32_t *head, lrnn_grounding_
         const lrnn_ground_atom *atom = &m->db->atoms.items[m->match.atoms.items[i] = grounding.body[visible++]];
         unify_goal(m, goal, lrnn_row(m->db, atom->predicate, goal->arity, atom->row));
     }
-    search_on(m);
+    match_rest(m);
     return m->heap->error.status == LRNN_OK;
 }
 
 bool lrnn_match_failure(lrnn_matcher *m, uint32_t rule, const uint32_t *terms) {
     m->seeks_failure = true;
     m->older_than = LRNN_NONE;
-    if (!begin_search(m, rule, terms) || search_on(m))
+    if (!begin_search(m, rule, terms) || match_rest(m))
         return false;
     copy_match(&m->match, &m->furthest, m->rule);
     return m->heap->error.status == LRNN_OK;

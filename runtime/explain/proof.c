@@ -1,11 +1,212 @@
-/* Chooses the part of a proof that is shown. The strongest grounding of each atom is followed down, breadth first, so
- * that one proof is whole. Then, while steps are left, the strongest runner-up anywhere joins, and is followed down in
- * the same way. An atom's groundings are shown once, however many literals read it. */
+/* Explains a true atom: measures the effect of each grounding and fact beneath it, and chooses what is shown.
+ *
+ * The strongest grounding of each atom is followed down, breadth first, so that one proof is whole. Then, while steps
+ * are left, the strongest runner-up anywhere joins, and is followed down in the same way. An atom's groundings are
+ * shown once, however many literals read it.
+ *
+ * A grounding's effect is the sum of its visible literals' effects. Gradients say nothing of two kinds of fact:
+ *   - A hidden fact has no gradient, so it is credited with the effects of the groundings that would vanish with it.
+ *   - A bare fact such as c(a1) is either there or not. The gradient through a saturated `group(a1) :- c(a1)` is zero,
+ *     though without the fact the head would be gone. So if that is the only grounding, the fact has the head's effect.
+ */
 #include "explain/explainer.h"
 
 #include <math.h>
 
-enum { DEFAULT_DEPTH = 10, DEFAULT_BREADTH = 3, DEFAULT_STEPS = 12 };
+enum { DEFAULT_FACTS = 10, DEFAULT_DEPTH = 10, DEFAULT_BREADTH = 3, DEFAULT_STEPS = 12 };
+
+/* ---- Effects ---- */
+
+/* Leaves the probe's values in `numbers`, with its gradients after them. Returns its size, or 0 for LRNN_NONE. */
+static uint32_t read_probe(lrnn_explainer *x, lrnn_probe probe) {
+    const uint32_t size = probe == LRNN_NONE ? 0 : lrnn_probe_size(x->tracer, probe);
+    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, 2 * (size_t)size))
+        return 0;
+    lrnn_probe_value(x->numbers.items, x->tracer, probe);
+    lrnn_probe_gradient(x->numbers.items + size, x->tracer, probe);
+    return size;
+}
+
+/* A copy that lasts as long as the report. */
+static lrnn_elements keep_elements(lrnn_explainer *x, lrnn_probe probe, bool gradient) {
+    const uint32_t size = read_probe(x, probe);
+    const double *kept =
+        size ? lrnn_arena_copy(x->heap, &x->arena, x->numbers.items + (gradient ? size : 0), size * sizeof *kept)
+             : NULL;
+    return (lrnn_elements){kept, kept ? size : 0};
+}
+
+/* Gradient times value, summed over the elements; 0 for LRNN_NONE. */
+static double effect_of(lrnn_explainer *x, lrnn_probe probe) {
+    const size_t size = read_probe(x, probe);
+    double effect = 0;
+    for (size_t e = 0; e < size; e++)
+        if (x->numbers.items[e] != 0) /* its slope may be infinite */
+            effect += x->numbers.items[e] * x->numbers.items[size + e];
+    return isnan(effect) ? 0 : effect;
+}
+
+/* NULL if memory runs out. Good until the next call. */
+static lrnn_atom_note *note_of(lrnn_explainer *x, uint32_t atom) {
+    const bool is_new = lrnn_map_get(&x->noted, atom) == LRNN_NONE;
+    if (!LRNN_RESERVE(x->heap, x->notes, (size_t)x->notes.count + is_new) || !x->notes.items)
+        return NULL;
+    if (is_new) {
+        if (!lrnn_map_put(&x->noted, x->heap, atom, x->notes.count))
+            return NULL;
+        x->notes.items[x->notes.count++] = (lrnn_atom_note){0};
+    }
+    return &x->notes.items[lrnn_map_get(&x->noted, atom)];
+}
+
+/* The grounding of a written rule that first made the atom true. Its whole body is older than its head. */
+static lrnn_candidate oldest_grounding(const lrnn_explainer *x, uint32_t atom) {
+    uint32_t at = lrnn_view_atom(x->grounder, atom).first_grounding;
+    for (;;) {
+        const lrnn_grounding_view grounding = lrnn_view_grounding(x->grounder, at);
+        if (grounding.next != LRNN_NONE)
+            at = grounding.next;
+        else if (lrnn_shared_score(x->grounder, grounding) != LRNN_NONE)
+            at = lrnn_view_atom(x->grounder, atom = grounding.body[0]).first_grounding;
+        else
+            return (lrnn_candidate){.head = atom, .number = at};
+    }
+}
+
+static bool hides_an_atom(const lrnn_explainer *x, uint32_t rule) {
+    const lrnn_written_rule *written = &x->explanation->rules[rule];
+    const lrnn_goal *body = &x->explanation->goals[written->head + 1];
+    for (uint32_t i = 0; i < written->body_count; i++)
+        if (lrnn_is_positive(&body[i]) && !(body[i].flags & LRNN_GOAL_VISIBLE))
+            return true;
+    return false;
+}
+
+/* Credits the grounding's hidden atoms with its effect. If the head is itself hidden, all its atoms count as hidden. */
+static void credit_hidden_atoms(lrnn_explainer *x, lrnn_candidate source, bool is_hidden) {
+    lrnn_matcher *m = &x->matcher;
+    if (!lrnn_match_grounding(m, lrnn_view_atom(x->grounder, source.head).constants,
+                              lrnn_view_grounding(x->grounder, source.number), is_hidden ? source.head : LRNN_NONE))
+        return;
+    for (uint32_t i = 0; i < m->rule->body_count; i++) {
+        const lrnn_goal *goal = lrnn_body_goal(m, i);
+        const uint32_t atom = m->match.atoms.items[i];
+        if (!lrnn_is_positive(goal) || atom == LRNN_NONE || (goal->flags & LRNN_GOAL_VISIBLE && !is_hidden))
+            continue;
+        lrnn_atom_note *note = note_of(x, atom);
+        if (note)
+            note->credit += source.effect;
+    }
+}
+
+static bool is_bare_fact(lrnn_explainer *x, uint32_t atom) {
+    return lrnn_view_atom(x->grounder, atom).first_grounding == LRNN_NONE &&
+           read_probe(x, lrnn_probe_fact(x->tracer, atom)) == 1 && x->numbers.items[0] == 1;
+}
+
+static double weigh_grounding(lrnn_explainer *x, uint32_t head, uint32_t at, bool is_query) {
+    const lrnn_atom_view view = lrnn_view_atom(x->grounder, head);
+    const lrnn_grounding_view grounding = lrnn_view_grounding(x->grounder, at);
+    const uint32_t length = x->model->rules[grounding.rule].visible_count;
+    double effect = 0;
+    for (uint32_t i = 0; i < length; i++)
+        effect += effect_of(x, lrnn_probe_literal(x->tracer, at, i));
+    const bool is_only = at == view.first_grounding && grounding.next == LRNN_NONE && !view.is_stated;
+    if (!is_only || length > 1 || (length == 1 && (is_query || !is_bare_fact(x, grounding.body[0]))))
+        return effect;
+    const double whole = effect_of(x, lrnn_probe_atom(x->tracer, head));
+    lrnn_atom_note *note = length ? note_of(x, grounding.body[0]) : NULL;
+    if (note)
+        note->correction += whole - effect;
+    return whole;
+}
+
+static void weigh_atom(lrnn_explainer *x, uint32_t head, bool is_query) {
+    for (uint32_t at = lrnn_view_atom(x->grounder, head).first_grounding, next; at != LRNN_NONE; at = next) {
+        const lrnn_grounding_view grounding = lrnn_view_grounding(x->grounder, at);
+        next = grounding.next;
+        if (grounding.is_dropped || x->model->rules[grounding.rule].is_internal ||
+            !LRNN_RESERVE(x->heap, x->effects, (size_t)at + 1))
+            continue;
+        const double effect = x->effects.items[at] = weigh_grounding(x, head, at, is_query);
+        if (effect != 0 && hides_an_atom(x, grounding.rule))
+            credit_hidden_atoms(x, (lrnn_candidate){head, at, effect, 0}, false);
+    }
+}
+
+/* A hidden atom that is derived passes its credit on to its oldest proof, whose atoms have smaller numbers. So these
+ * atoms are all found first, by passing on a credit of 0, and are then taken from the largest number down. */
+static void pass_on_credit(lrnn_explainer *x) {
+    for (uint32_t i = 0; i < x->noted.keys.count; i++) {
+        const uint32_t atom = x->noted.keys.items[i];
+        if (lrnn_view_atom(x->grounder, atom).is_stated)
+            continue;
+        credit_hidden_atoms(x, oldest_grounding(x, atom), true);
+        (void)LRNN_PUSH(x->heap, x->candidates, (lrnn_candidate){.number = atom});
+    }
+    lrnn_rank_candidates(x, 0);
+    while (x->candidates.count > 0) {
+        const uint32_t atom = x->candidates.items[--x->candidates.count].number;
+        lrnn_candidate oldest = oldest_grounding(x, atom);
+        oldest.effect = x->notes.items[lrnn_map_get(&x->noted, atom)].credit;
+        credit_hidden_atoms(x, oldest, true);
+    }
+}
+
+static double steepness_of(lrnn_explainer *x, lrnn_probe probe) {
+    const size_t size = read_probe(x, probe);
+    double steepest = 0;
+    for (size_t e = 0; e < size; e++)
+        steepest = fmax(steepest, fabs(x->numbers.items[size + e]));
+    return steepest;
+}
+
+/* A learnable fact of the preset fuzzy has no probe of its own, but without rules it is all that its atom has. */
+static lrnn_probe probe_of_fact(const lrnn_explainer *x, uint32_t atom) {
+    const lrnn_probe fact = lrnn_probe_fact(x->tracer, atom);
+    const bool has_rules = lrnn_view_atom(x->grounder, atom).first_grounding != LRNN_NONE;
+    return fact != LRNN_NONE || has_rules ? fact : lrnn_probe_atom(x->tracer, atom);
+}
+
+/* Lists the facts among the atoms that have notes, the strongest first. */
+static void rank_facts(lrnn_explainer *x) {
+    for (uint32_t i = 0; i < x->noted.keys.count; i++) {
+        const uint32_t atom = x->noted.keys.items[i];
+        const lrnn_atom_view view = lrnn_view_atom(x->grounder, atom);
+        const lrnn_atom_note *note = note_of(x, atom);
+        if (!note || !view.is_stated || x->model->predicates[view.predicate].is_internal)
+            continue;
+        const lrnn_probe probe = probe_of_fact(x, atom);
+        const lrnn_candidate fact = {atom, atom, effect_of(x, probe) + note->correction + note->credit,
+                                     steepness_of(x, probe)};
+        if (fact.effect != 0 || fact.strength != 0)
+            (void)LRNN_PUSH(x->heap, x->candidates, fact);
+    }
+    lrnn_rank_candidates(x, 0);
+    const uint32_t most = lrnn_limit_or(x->limits.facts, DEFAULT_FACTS);
+    for (uint32_t i = 0; i < x->candidates.count && i < most; i++) {
+        const lrnn_candidate fact = x->candidates.items[i];
+        const lrnn_probe probe = probe_of_fact(x, fact.head);
+        (void)LRNN_PUSH(x->heap, x->report.facts,
+                        (lrnn_ranked_fact){lrnn_keep_atom(x, fact.head), keep_elements(x, probe, false),
+                                           keep_elements(x, probe, true), fact.effect});
+    }
+    x->report.omitted_facts = x->candidates.count - x->report.facts.count;
+    x->candidates.count = 0;
+}
+
+/* Fills `effects` and the report's facts, once the tracer has gone backward. */
+static bool weigh_proof(lrnn_explainer *x) {
+    uint32_t count;
+    const uint32_t *atoms = lrnn_traced_atoms(x->tracer, &count);
+    for (uint32_t i = 0; i < count && lrnn_explainer_is_ok(x); i++)
+        weigh_atom(x, atoms[i], i + 1 == count);
+    pass_on_credit(x);
+    for (uint32_t i = 0; i < count; i++)
+        note_of(x, atoms[i]);
+    rank_facts(x);
+    return lrnn_explainer_is_ok(x);
+}
 
 /* ---- The heap of runners-up ---- */
 
@@ -41,7 +242,7 @@ static uint32_t take_runner_up(lrnn_explainer *x) {
 /* ---- Atoms ---- */
 
 static double sum_of_neuron(lrnn_explainer *x, uint32_t grounding) {
-    const uint32_t size = lrnn_read_probe(x, lrnn_probe_rule_neuron(x->tracer, grounding));
+    const uint32_t size = read_probe(x, lrnn_probe_rule_neuron(x->tracer, grounding));
     double sum = 0;
     for (uint32_t e = 0; e < size; e++)
         sum += x->numbers.items[e];
@@ -68,7 +269,7 @@ static void list_candidates(lrnn_explainer *x, uint32_t id) {
     lrnn_step_draft *draft = &x->drafts.items[id];
     draft->next = x->candidates.count;
     if (draft->step.is_hidden)
-        (void)LRNN_PUSH(x->heap, x->candidates, lrnn_oldest_grounding(x, draft->subject));
+        (void)LRNN_PUSH(x->heap, x->candidates, oldest_grounding(x, draft->subject));
     else
         list_groundings(x, draft->subject);
     lrnn_rank_candidates(x, draft->next);
@@ -88,13 +289,13 @@ static void draft_atom(lrnn_explainer *x, uint32_t parent, uint32_t atom, lrnn_p
     const bool is_hidden = use == LRNN_NONE, is_special = x->model->predicates[view.predicate].is_internal;
     const lrnn_step step = {.kind = is_special ? LRNN_STEP_TEST : LRNN_STEP_ATOM,
                             .text = lrnn_keep_atom(x, atom),
-                            .value = lrnn_keep_elements(x, use, false),
+                            .value = keep_elements(x, use, false),
                             .effect = effect,
                             .has_effect = !is_hidden,
                             .is_fact = view.is_stated && !is_special,
                             .is_hidden = is_hidden};
     const uint32_t id = lrnn_draft_step(x, parent, step);
-    lrnn_atom_note *note = lrnn_note_of(x, atom);
+    lrnn_atom_note *note = note_of(x, atom);
     if (id == LRNN_NONE || !note || view.first_grounding == LRNN_NONE || (is_hidden && view.is_stated))
         return;
     lrnn_step_draft *draft = &x->drafts.items[id];
@@ -121,7 +322,7 @@ static void draft_literals(lrnn_explainer *x, uint32_t id, lrnn_candidate ground
             continue;
         if (goal->flags & LRNN_GOAL_VISIBLE && !is_hidden) {
             const lrnn_probe use = lrnn_probe_literal(x->tracer, grounding.number, visible++);
-            draft_atom(x, id, atom, use, has_one ? grounding.effect : lrnn_effect_of(x, use));
+            draft_atom(x, id, atom, use, has_one ? grounding.effect : effect_of(x, use));
         } else if (lrnn_is_positive(goal)) {
             draft_atom(x, id, atom, LRNN_NONE, 0);
         } else {
@@ -143,7 +344,7 @@ static void draft_next_grounding(lrnn_explainer *x, uint32_t parent) {
     const lrnn_probe neuron = is_hidden ? LRNN_NONE : lrnn_probe_rule_neuron(x->tracer, chosen.number);
     const uint32_t id = lrnn_draft_match(x, parent,
                                          (lrnn_step){.kind = LRNN_STEP_GROUNDING,
-                                                     .value = lrnn_keep_elements(x, neuron, false),
+                                                     .value = keep_elements(x, neuron, false),
                                                      .effect = chosen.effect,
                                                      .has_effect = !is_hidden,
                                                      .is_hidden = is_hidden});
@@ -153,9 +354,9 @@ static void draft_next_grounding(lrnn_explainer *x, uint32_t parent) {
 
 static void draft_proof(lrnn_explainer *x, uint32_t query) {
     draft_atom(x, LRNN_NONE, query, lrnn_probe_atom(x->tracer, query), 0);
-    if (lrnn_explains_on(x))
+    if (lrnn_explainer_is_ok(x))
         x->drafts.items[0].step.has_effect = false;
-    for (uint32_t due = 0, shown = 0; lrnn_explains_on(x); shown++) {
+    for (uint32_t due = 0, shown = 0; lrnn_explainer_is_ok(x); shown++) {
         if (due < x->queue.count)
             draft_next_grounding(x, x->queue.items[due++]);
         else if (x->runners_up.count && shown < lrnn_limit_or(x->limits.steps, DEFAULT_STEPS))
@@ -165,6 +366,7 @@ static void draft_proof(lrnn_explainer *x, uint32_t query) {
     }
 }
 
+/* Goes backward from the element of the query that was asked for, or else from its largest. */
 static bool trace_element(lrnn_explainer *x, uint32_t query) {
     const lrnn_probe top = lrnn_probe_atom(x->tracer, query);
     const uint32_t size = lrnn_probe_size(x->tracer, top);
@@ -186,8 +388,11 @@ static bool trace_element(lrnn_explainer *x, uint32_t query) {
 
 const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, uint32_t atom) {
     lrnn_begin_report(x);
-    if (lrnn_trace(x->tracer, x->grounder, x->parameters->values, x->parameters->count, atom) &&
-        trace_element(x, atom) && lrnn_weigh_proof(x))
+    if (!lrnn_trace(x->tracer, x->grounder, x->parameters->values, x->parameters->count, atom))
+        return NULL;
+    if (!trace_element(x, atom))
+        return NULL;
+    if (weigh_proof(x))
         draft_proof(x, atom);
     return lrnn_finish_report(x);
 }

@@ -1,11 +1,14 @@
+/* Atoms as a user writes them: reads a question such as "p(a,X)" and finds its answers in a grounded example, and maps
+ * the atoms that the compiler added back to those of the template. */
 #include "explain/explain.h"
 
 #include "base/text.h"
 #include "engine/specials.h"
-#include "engine/wiring.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+/* ---- Reading a question ---- */
 
 static bool refuse_asking(lrnn_asking *asking, const char *origin) {
     return lrnn_fail(&asking->heap->error, LRNN_BAD_INPUT, "%s takes one atom, such as 'q(a)'", origin);
@@ -20,7 +23,9 @@ static bool read_one_atom(lrnn_asking *asking, lrnn_reader *reader, const char *
     if (!atom || atom->value)
         return refuse_asking(asking, origin);
     asking->atom = *atom;
-    return (!lrnn_next_atom(reader) || refuse_asking(asking, origin)) && asking->heap->error.status == LRNN_OK;
+    if (lrnn_next_atom(reader))
+        return refuse_asking(asking, origin);
+    return asking->heap->error.status == LRNN_OK;
 }
 
 /* The reader wants a full stop, which a user may leave out. */
@@ -31,10 +36,12 @@ static bool parse_asking(lrnn_asking *asking, const char *text, const char *orig
     const char *rest = statement;
     lrnn_stream stream = {.heap = heap, .source = lrnn_text_source(&rest, origin)};
     lrnn_reader *reader = lrnn_reader_new(heap);
-    if (statement)
+    bool is_read = false;
+    if (statement && reader) {
         snprintf(statement, size, "%s%s", text, length && text[length - 1] == '.' ? "" : " .");
-    const bool is_read = statement && reader && lrnn_next_chunk(&asking->chunk, heap, &stream, 2) &&
-                         read_one_atom(asking, reader, origin);
+        if (lrnn_next_chunk(&asking->chunk, heap, &stream, 2))
+            is_read = read_one_atom(asking, reader, origin);
+    }
     lrnn_reader_free(reader);
     lrnn_stream_free(&stream);
     lrnn_release(heap, statement, size);
@@ -99,6 +106,8 @@ bool lrnn_read_asking_or_predicate(lrnn_asking *asking, const lrnn_model *model,
     return find_asked_predicate(asking, model);
 }
 
+/* ---- Asking an example ---- */
+
 static bool is_same_variable(const lrnn_argument *a, const lrnn_argument *b) {
     return a->is_variable && a->name.length == b->name.length && !(a->name.length == 1 && a->name.text[0] == '_') &&
            memcmp(a->name.text, b->name.text, a->name.length) == 0;
@@ -122,7 +131,7 @@ static bool intern_asked_terms(lrnn_asking *asking, lrnn_database *db) {
     return lrnn_read_numbers(db);
 }
 
-static void heed_types(lrnn_asking *asking, lrnn_database *db) {
+static void keep_typed_answers(lrnn_asking *asking, lrnn_database *db) {
     const bool has_matches = asking->answers.count > 0;
     for (uint32_t i = 0; i < asking->atom.arity; i++) {
         const lrnn_argument *argument = &asking->atom.terms[i];
@@ -145,7 +154,7 @@ bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder) {
                    lrnn_list_matches(answers, own->db, 0, asking->predicate, asking->terms, true);
     if (answers->count == 1 && answers->items[0].atom == LRNN_NONE)
         answers->count = 0;
-    heed_types(asking, own->db);
+    keep_typed_answers(asking, own->db);
     for (uint32_t i = 0; goes_on && i < answers->count; i++)
         goes_on = lrnn_wire_beneath(&wiring, answers->items[i].atom);
     lrnn_wiring_free(&wiring);
@@ -156,4 +165,46 @@ void lrnn_asking_free(lrnn_asking *asking) {
     LRNN_FREE(asking->heap, asking->spelling);
     LRNN_FREE(asking->heap, asking->answers);
     lrnn_chunk_free(asking->heap, &asking->chunk);
+}
+
+/* ---- Atoms as they are written ---- */
+
+const lrnn_model *lrnn_grounder_model(const lrnn_grounder *grounder) {
+    return lrnn_grounder_wiring(grounder)->db->model;
+}
+
+uint32_t lrnn_written_predicate(const lrnn_grounder *grounder, uint32_t atom) {
+    const lrnn_model *model = lrnn_grounder_model(grounder);
+    const lrnn_atom_view view = lrnn_view_atom(grounder, atom);
+    if (!model->predicates[view.predicate].is_internal || view.first_grounding == LRNN_NONE)
+        return view.predicate;
+    const lrnn_rule *own = &model->rules[lrnn_view_grounding(grounder, view.first_grounding).rule];
+    return own->written_head;
+}
+
+uint32_t lrnn_written_atom(const lrnn_grounder *grounder, uint32_t atom) {
+    const lrnn_model *model = lrnn_grounder_model(grounder);
+    const lrnn_atom_view view = lrnn_view_atom(grounder, atom);
+    const uint32_t predicate = lrnn_written_predicate(grounder, atom);
+    return model->predicates[predicate].is_internal ? atom : lrnn_find_atom(grounder, predicate, view.constants);
+}
+
+uint32_t lrnn_shared_score(const lrnn_grounder *grounder, lrnn_grounding_view grounding) {
+    const lrnn_model *model = lrnn_grounder_model(grounder);
+    const lrnn_rule *rule = &model->rules[grounding.rule];
+    return rule->is_internal && !model->predicates[rule->head].is_internal ? grounding.body[0] : LRNN_NONE;
+}
+
+bool lrnn_spell_written_atom(lrnn_heap *heap, lrnn_characters *out, const lrnn_grounder *grounder, uint32_t atom) {
+    lrnn_predicate predicate = lrnn_grounder_model(grounder)->predicates[lrnn_written_predicate(grounder, atom)];
+    const bool is_special = predicate.is_internal && predicate.name[0] == '@';
+    predicate.name += is_special; /* which would otherwise be quoted */
+    if (!lrnn_spell_ground_atom(heap, out, grounder, &predicate, lrnn_view_atom(grounder, atom).constants) ||
+        !LRNN_RESERVE(heap, *out, (size_t)out->count + 2))
+        return false;
+    if (is_special) {
+        memmove(out->items + 1, out->items, ++out->count);
+        out->items[0] = '@';
+    }
+    return true;
 }

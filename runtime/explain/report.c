@@ -1,4 +1,8 @@
-/* The explainer's memory, and the drafting and spelling of steps. */
+/* The explainer, and the report that it builds: a tree of steps with their texts.
+ *
+ * proof.c and failure.c draft steps in any order, each under its parent. lrnn_finish_report then lists them depth
+ * first.
+ */
 #include "explain/explainer.h"
 
 #include <math.h>
@@ -9,9 +13,8 @@ lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_explanation *expl
     lrnn_explainer *x = lrnn_allocate(heap, sizeof *x);
     if (!x)
         return NULL;
-    *x = (lrnn_explainer){heap,        parameters->model,
-                          explanation, parameters,
-                          limits,      .matcher = {.heap = heap, .explanation = explanation}};
+    *x = (lrnn_explainer){heap, parameters->model, explanation, parameters, .limits = limits};
+    x->matcher = (lrnn_matcher){.heap = heap, .explanation = explanation};
     if ((x->tracer = lrnn_tracer_new(heap, x->model, explanation)))
         return x;
     lrnn_explainer_free(x);
@@ -48,6 +51,8 @@ void lrnn_explain_in(lrnn_explainer *x, const lrnn_grounder *grounder) {
     lrnn_match_in(&x->matcher, grounder);
 }
 
+/* ---- Steps ---- */
+
 void lrnn_begin_report(lrnn_explainer *x) {
     lrnn_map_clear(&x->noted);
     lrnn_arena_free(x->heap, &x->arena);
@@ -59,7 +64,7 @@ void lrnn_begin_report(lrnn_explainer *x) {
 
 /* Goes through the tree by its links. A draft's `subject` becomes its place in the report. */
 const lrnn_report *lrnn_finish_report(lrnn_explainer *x) {
-    if (!lrnn_explains_on(x) || !LRNN_RESERVE(x->heap, x->report.steps, x->drafts.count))
+    if (!lrnn_explainer_is_ok(x) || !LRNN_RESERVE(x->heap, x->report.steps, x->drafts.count))
         return NULL;
     lrnn_step_draft *drafts = x->drafts.items;
     for (uint32_t at = 0; at != LRNN_NONE;) {
@@ -80,7 +85,7 @@ const lrnn_report *lrnn_finish_report(lrnn_explainer *x) {
 
 uint32_t lrnn_draft_step(lrnn_explainer *x, uint32_t parent, lrnn_step step) {
     const uint32_t id = x->drafts.count;
-    if (!lrnn_explains_on(x))
+    if (!lrnn_explainer_is_ok(x))
         return LRNN_NONE;
     step.parent = parent;
     step.depth = parent == LRNN_NONE ? 0 : x->drafts.items[parent].step.depth + 1;
@@ -130,6 +135,8 @@ void lrnn_rank_candidates(lrnn_explainer *x, uint32_t first) {
         qsort(x->candidates.items + first, x->candidates.count - first, sizeof(lrnn_candidate), order_candidates);
 }
 
+/* ---- Spelling ---- */
+
 const char *lrnn_keep_text(lrnn_explainer *x, const char *text) {
     const char *kept = lrnn_arena_copy(x->heap, &x->arena, text, strlen(text) + 1);
     return kept ? kept : "";
@@ -140,7 +147,7 @@ const char *lrnn_keep_atom(lrnn_explainer *x, uint32_t atom) {
                                                                              : "";
 }
 
-static void spell_on(lrnn_explainer *x, const char *text) {
+static void append_text(lrnn_explainer *x, const char *text) {
     const size_t length = strlen(text);
     if (!LRNN_RESERVE(x->heap, x->spelling, x->spelling.count + length + 1))
         return;
@@ -150,51 +157,34 @@ static void spell_on(lrnn_explainer *x, const char *text) {
 
 static void spell_argument(lrnn_explainer *x, const lrnn_goal *goal, uint32_t argument) {
     const uint32_t term = lrnn_matched_term(&x->matcher, goal, argument);
-    spell_on(x, lrnn_is_variable(term) ? lrnn_variable_name(&x->matcher, term) : spell_constant(x, term));
+    append_text(x, lrnn_is_variable(term) ? lrnn_variable_name(&x->matcher, term) : spell_constant(x, term));
 }
 
 static void spell_literal(lrnn_explainer *x, const lrnn_goal *goal) {
-    spell_on(x, goal->flags & LRNN_GOAL_NEGATED ? "!" : "");
+    append_text(x, goal->flags & LRNN_GOAL_NEGATED ? "!" : "");
     if (goal->kind == LRNN_GOAL_ATOM) {
         const lrnn_predicate bare = {.name = x->model->predicates[goal->name].name};
-        spell_on(x, lrnn_spell_ground_atom(x->heap, &x->name, x->grounder, &bare, NULL) ? x->name.items : "");
+        append_text(x, lrnn_spell_ground_atom(x->heap, &x->name, x->grounder, &bare, NULL) ? x->name.items : "");
     } else {
-        spell_on(x, "@");
-        spell_on(x, x->explanation->names[goal->name]);
+        append_text(x, "@");
+        append_text(x, x->explanation->names[goal->name]);
     }
     for (uint32_t i = 0; i < goal->arity; i++) {
-        spell_on(x, i ? "," : "(");
+        append_text(x, i ? "," : "(");
         spell_argument(x, goal, i);
     }
-    spell_on(x, goal->arity ? ")" : "");
+    append_text(x, goal->arity ? ")" : "");
 }
 
 const char *lrnn_keep_goal(lrnn_explainer *x, const lrnn_goal *goal) {
     x->spelling.count = 0;
     if (goal->kind == LRNN_GOAL_TYPE) {
         spell_argument(x, goal, 1);
-        spell_on(x, ":");
+        append_text(x, ":");
     }
     if (goal->kind == LRNN_GOAL_TYPE || goal->kind == LRNN_GOAL_DOMAIN)
         spell_argument(x, goal, 0);
     else
         spell_literal(x, goal);
-    return lrnn_explains_on(x) ? lrnn_keep_text(x, x->spelling.items) : "";
-}
-
-uint32_t lrnn_read_probe(lrnn_explainer *x, lrnn_probe probe) {
-    const uint32_t size = probe == LRNN_NONE ? 0 : lrnn_probe_size(x->tracer, probe);
-    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, 2 * (size_t)size))
-        return 0;
-    lrnn_probe_value(x->numbers.items, x->tracer, probe);
-    lrnn_probe_gradient(x->numbers.items + size, x->tracer, probe);
-    return size;
-}
-
-lrnn_elements lrnn_keep_elements(lrnn_explainer *x, lrnn_probe probe, bool gradient) {
-    const uint32_t size = lrnn_read_probe(x, probe);
-    const double *kept =
-        size ? lrnn_arena_copy(x->heap, &x->arena, x->numbers.items + (gradient ? size : 0), size * sizeof *kept)
-             : NULL;
-    return (lrnn_elements){kept, kept ? size : 0};
+    return lrnn_explainer_is_ok(x) ? lrnn_keep_text(x, x->spelling.items) : "";
 }

@@ -214,7 +214,7 @@ static bool reach_atom(lrnn_tracer *t, uint32_t id) {
            LRNN_PUSH(t->heap, t->walks, (atom_walk){id, atom->groundings, 0});
 }
 
-/* The grounder has dropped the groundings that close a cycle. */
+/* Lists the atoms beneath `top`, each after its inputs. The grounder has dropped the groundings that close a cycle. */
 static bool order_atoms(lrnn_tracer *t, uint32_t top) {
     t->walks.count = t->order.count = 0;
     bool goes_on = reach_atom(t, top);
@@ -266,7 +266,7 @@ static bool probe_uses(lrnn_tracer *t, uint32_t atom, uint32_t at, lrnn_groundin
     return note_origins(t, atom, grounding.rule);
 }
 
-/* It hangs on probes that pass nothing back, since zero times an infinite slope would spoil the gradients. */
+/* The neuron reads probes that pass nothing back, since zero times an infinite slope would spoil the gradients. */
 static bool add_rule_neuron(lrnn_tracer *t, uint32_t atom, uint32_t at, lrnn_grounding_view grounding) {
     const lrnn_explanation *written = t->explanation;
     if (!written || grounding.rule >= written->rule_count || !written->rules[grounding.rule].neuron)
@@ -311,8 +311,9 @@ static bool build_network(lrnn_tracer *t, uint32_t top) {
     lrnn_map_clear(&t->fact_probes);
     lrnn_map_clear(&t->grounding_probes);
     lrnn_map_clear(&t->copies);
-    if (!lrnn_graph_reset(&t->graph) || !borrow_database(t) || !order_atoms(t, top) ||
-        !note_origins(t, LRNN_NONE, LRNN_NONE))
+    if (!lrnn_graph_reset(&t->graph) || !borrow_database(t))
+        return false;
+    if (!order_atoms(t, top) || !note_origins(t, LRNN_NONE, LRNN_NONE))
         return false;
     for (uint32_t i = 0; i < t->order.count; i++)
         if (!wire_with_probes(t, t->order.items[i]))
@@ -383,8 +384,9 @@ bool lrnn_trace(lrnn_tracer *t, const lrnn_grounder *grounder, const void *weigh
                 uint32_t atom) {
     t->grounder = grounder;
     lrnn_use_weights(t->evaluator, weights);
-    return lrnn_reserve_reals(t->heap, &t->gradient, weight_count, t->model.real_size) && build_network(t, atom) &&
-           run_forward(t);
+    if (!lrnn_reserve_reals(t->heap, &t->gradient, weight_count, t->model.real_size))
+        return false;
+    return build_network(t, atom) && run_forward(t);
 }
 
 static const lrnn_output *output_of(const lrnn_tracer *t, uint32_t neuron) {

@@ -1,6 +1,7 @@
 /* Evaluates one atom on an unmerged network, so that every atom and stated fact has its own value and gradient.
  *
- *     lrnn_trace(tracer, grounder, weights, count, atom) && lrnn_trace_backward(tracer, seed)
+ *     if (lrnn_trace(tracer, grounder, weights, count, atom) && lrnn_trace_backward(tracer, seed))
+ *         lrnn_probe_gradient(elements, tracer, lrnn_probe_fact(tracer, fact));
  *
  * The grounder must be a literal one that has just grounded an example, and the atom must lie beneath a query.
  * A tracer belongs to one thread. A call that fails sets the heap's error. */
@@ -10,45 +11,6 @@
 #include "base/memory.h"
 #include "engine/grounder.h"
 #include "engine/model.h"
-
-/* ---- Id map ---- */
-
-/* A map from the ids of a whole example, such as its atoms, to other ids. Clearing it costs only as much as was put in,
- * so that one query after another can be explained in time that does not grow with the example. */
-
-/* Empty when zeroed. */
-typedef struct {
-    lrnn_words keys;   /* in the order in which they were put */
-    lrnn_words values; /* at each key, and LRNN_NONE elsewhere */
-} lrnn_id_map;
-
-/* LRNN_NONE if it has none. */
-static inline uint32_t lrnn_map_get(const lrnn_id_map *map, uint32_t key) {
-    return key < map->values.count ? map->values.items[key] : LRNN_NONE;
-}
-
-/* The key must be new. */
-static inline bool lrnn_map_put(lrnn_id_map *map, lrnn_heap *heap, uint32_t key, uint32_t value) {
-    while (map->values.count <= key)
-        if (!LRNN_PUSH(heap, map->values, LRNN_NONE))
-            return false;
-    if (!LRNN_PUSH(heap, map->keys, key))
-        return false;
-    map->values.items[key] = value;
-    return true;
-}
-
-static inline void lrnn_map_clear(lrnn_id_map *map) {
-    while (map->keys.count > 0)
-        map->values.items[map->keys.items[--map->keys.count]] = LRNN_NONE;
-}
-
-static inline void lrnn_map_free(lrnn_id_map *map, lrnn_heap *heap) {
-    LRNN_FREE(heap, map->keys);
-    LRNN_FREE(heap, map->values);
-}
-
-/* ---- Trace ---- */
 
 typedef struct lrnn_tracer lrnn_tracer;
 
@@ -86,5 +48,41 @@ void lrnn_probe_gradient(double *elements, const lrnn_tracer *tracer, lrnn_probe
 
 /* The atoms beneath the traced one, each after its inputs, so that it comes last. */
 const uint32_t *lrnn_traced_atoms(const lrnn_tracer *tracer, uint32_t *count);
+
+/* ---- Maps from ids ---- */
+
+/* A map from the ids of a whole example, such as its atoms, to other ids. Clearing it costs only as much as was put in,
+ * so that one query after another can be explained in time that does not grow with the example.
+ * Empty when zeroed. */
+typedef struct {
+    lrnn_words keys;   /* in the order in which they were put */
+    lrnn_words values; /* at each key, and LRNN_NONE elsewhere */
+} lrnn_id_map;
+
+/* LRNN_NONE if it has none. */
+static inline uint32_t lrnn_map_get(const lrnn_id_map *map, uint32_t key) {
+    return key < map->values.count ? map->values.items[key] : LRNN_NONE;
+}
+
+/* The key must be new. */
+static inline bool lrnn_map_put(lrnn_id_map *map, lrnn_heap *heap, uint32_t key, uint32_t value) {
+    while (map->values.count <= key)
+        if (!LRNN_PUSH(heap, map->values, LRNN_NONE))
+            return false;
+    if (!LRNN_PUSH(heap, map->keys, key))
+        return false;
+    map->values.items[key] = value;
+    return true;
+}
+
+static inline void lrnn_map_clear(lrnn_id_map *map) {
+    while (map->keys.count > 0)
+        map->values.items[map->keys.items[--map->keys.count]] = LRNN_NONE;
+}
+
+static inline void lrnn_map_free(lrnn_id_map *map, lrnn_heap *heap) {
+    LRNN_FREE(heap, map->keys);
+    LRNN_FREE(heap, map->values);
+}
 
 #endif
