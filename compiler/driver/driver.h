@@ -3,11 +3,10 @@
 #define LRNNC_DRIVER_H
 
 #include "base/context.h"
+#include "base/options.h"
 #include "base/output_file.h"
 #include "base/program.h"
 #include "front/front.h"
-
-#include <getopt.h>
 
 typedef struct {
     GString *header;     /* takes the predictor's header; NULL if no predictor is wanted */
@@ -41,19 +40,19 @@ typedef struct {
     front_options front;
     backend_options backend; /* its `dump` may also be a pass of the front end */
     bool uses_mpi, lists_dependencies, adds_phony_targets;
-    bool only_checks, shows_cflags, shows_libs, shows_version, shows_help;
+    bool only_checks, shows_cflags, shows_libs, shows_version;
 } options;
 
-/* Gives the -W options to the context. False after reporting bad usage. */
-bool read_options(options *out, context *ctx, int argc, char **argv);
+/* Gives the -W options to the context. False after printing the help, or reporting bad usage. */
+bool read_options(options *o, context *ctx, char *const *words);
 
-/* getopt_long, but it obeys -W and reports unknown options and missing values itself. -1 once there is an error. */
-int next_option(context *ctx, int argc, char **argv, const char *letters, const struct option *words);
+/* The same for any table. The help lists its options between two texts. */
+bool read_or_print_help(context *ctx, const lrnn_option *table, char *const *words, const char *before,
+                        const char *after);
 
-/* Reports an option of `words` that had another value `before`, as either might be the one that was meant. */
-void check_once(context *ctx, const struct option *words, int option, const char *before, const char *value);
-
-extern const char usage_text[];
+/* The `each` of -D, whose user is a GPtrArray, and that of -W, whose user is the context. */
+bool add_to_list(void *list, lrnn_error *error, const char *value);
+bool set_warning(void *ctx, lrnn_error *error, const char *value);
 
 /* ---- Toolchain ---- */
 
@@ -105,7 +104,7 @@ extern const struct lrnn_file_kind make_rule;
 
 /* The command `lrnnc learn`. */
 
-/* `argv` starts with the word "learn". Returns EXIT_BAD_USAGE, or else EXIT_SUCCESS even after errors. */
-int run_learn(context *ctx, int argc, char **argv);
+/* `words` follow the word "learn". Returns EXIT_BAD_USAGE, or else EXIT_SUCCESS even after errors. */
+int run_learn(context *ctx, char *const *words);
 
 #endif

@@ -77,13 +77,11 @@ static void print_flags(context *ctx, const options *o, const char *invoked_as) 
         printf("%s%c", (const char *)words->pdata[i], i + 1 < words->len ? ' ' : '\n');
 }
 
-static int run(context *ctx, int argc, char **argv) {
+static int run(context *ctx, char **argv) {
     options o;
-    if (!read_options(&o, ctx, argc, argv))
-        return EXIT_BAD_USAGE;
-    if (o.shows_help)
-        fputs(usage_text, stdout);
-    else if (o.shows_version)
+    if (!read_options(&o, ctx, argv + 1))
+        return error_count(ctx) ? EXIT_BAD_USAGE : EXIT_SUCCESS;
+    if (o.shows_version)
         puts("lrnnc " LRNNC_VERSION);
     else if (o.template)
         compile(ctx, &o, argv[0]);
@@ -108,8 +106,8 @@ int main(int argc, char **argv) {
     context *ctx = context_create();
     const char *command = argc > 1 ? argv[1] : "";
     const int status = g_str_equal(command, "import")  ? run_importer(ctx, argv)
-                       : g_str_equal(command, "learn") ? run_learn(ctx, argc - 1, argv + 1)
-                                                       : run(ctx, argc, argv);
+                       : g_str_equal(command, "learn") ? run_learn(ctx, argv + 2)
+                                                       : run(ctx, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         report_error(ctx, NOWHERE, "cannot write to standard output: %s", g_strerror(errno));
     const bool has_failed = compilation_failed(ctx);

@@ -143,7 +143,7 @@ static void check_standard_output(void) {
 int main(int argc, char **argv) {
     watch_for_failures("lrnnc import");
     atexit(check_standard_output);
-    const options *o = read_options(argc, argv);
+    const options *o = read_options(argv + (argc > 0));
     if (o->prints) {
         print_table(read_database(o));
     } else {

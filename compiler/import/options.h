@@ -9,10 +9,9 @@ typedef enum { TRAIN, VALIDATION, TEST, UNLABELLED, PART_COUNT } part;
 /* A list is ended by NULL, and like any other pointer here is NULL if the option is absent. */
 typedef struct {
     char **inputs;
-    char *output, *like;
-    char *by, *parts, *encoding;
+    const char *output, *like, *by, *parts, *encoding;
     char **targets, **positives, **keys, **links, **ignored, **categories, **numbers, **missing;
-    gboolean keeps_one, keeps_case, keeps_scale, has_header, lacks_header, spans_lines, are_triples, prints;
+    bool keeps_one, keeps_case, keeps_scale, has_header, lacks_header, spans_lines, are_triples, prints;
     char decimal_mark; /* or 0 */
     bool splits;
     double shares[UNLABELLED]; /* add up to 1 */
@@ -21,6 +20,6 @@ typedef struct {
 } options;
 
 /* Ends the run on bad usage, and after --help. */
-const options *read_options(int argc, char **argv);
+const options *read_options(char *const *words);
 
 #endif

@@ -7,7 +7,6 @@
 #include "search/targets.h"
 #include "search/write.h"
 
-#include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -15,89 +14,62 @@ static const char learn_usage[] =
     "Usage: lrnnc learn METARULES DATA -o TEMPLATE [OPTION...]\n"
     "Finds a few weighted rules of the forms that the metarules allow, and writes them as a template.\n"
     "DATA is an examples file, an examples file and a queries file, or a data folder.\n"
-    "\n"
-    "  --rules N       the most for one predicate that is asked, with those that it invents; default: 20\n"
-    "  --seconds N     after which the best round so far is kept; default: 600\n"
-    "  --rounds N      the most; with 1, nothing is invented or recursive; default: 8\n"
-    "  --folds K       to validate with, unless the folder has validation files; 0 for none;\n"
-    "                  default: 5, or 10 for up to 50 queries\n"
-    "  --seed S        decides the folds; default: 0\n"
-    "  -D NAME=VALUE   set a parameter of the schemas\n"
-    "  -Wno-NAME, -Werror[=NAME], --help\n"
-    "\n"
-    "Example:\n"
-    "  echo '#for P, Q, R: P(X,Y) :- Q(X,Z), R(Z,Y).' > chain.lrnn\n"
-    "  lrnnc learn chain.lrnn examples.txt queries.txt -o found.lrnn\n";
+    "\n";
+
+static const char learn_example[] = "Example:\n"
+                                    "  echo '#for P, Q, R: P(X,Y) :- Q(X,Z), R(Z,Y).' > chain.lrnn\n"
+                                    "  lrnnc learn chain.lrnn examples.txt queries.txt -o found.lrnn\n";
 
 typedef struct {
     const char *metarules, *queries, *output;
     front_options front;
     search_options search;
-    bool shows_help;
 } learn_options;
 
 /* ---- The command line ---- */
 
-enum { RULES = 256, SECONDS, ROUNDS, FOLDS, SEED };
-
-static const struct option long_options[] = {
-    {"rules", required_argument, NULL, RULES},
-    {"seconds", required_argument, NULL, SECONDS},
-    {"rounds", required_argument, NULL, ROUNDS},
-    {"folds", required_argument, NULL, FOLDS},
-    {"seed", required_argument, NULL, SEED},
-    {"output", required_argument, NULL, 'o'},
-    {"help", no_argument, NULL, 'h'},
-    {0},
-};
-
-static void take_number(search_options *o, context *ctx, int option) {
-    const struct {
-        uint32_t *field, least, most;
-    } numbers[] = {{&o->rules, 1, 1000},
-                   {&o->seconds, 1, INT32_MAX},
-                   {&o->rounds, 1, 1000},
-                   {&o->folds, 0, 1000},
-                   {&o->seed, 0, UINT32_MAX}},
-      *wanted = &numbers[option - RULES];
-    guint64 number = 0;
-    if (!g_ascii_string_to_unsigned(optarg, 10, wanted->least, wanted->most, &number, NULL))
-        report_error(ctx, NOWHERE, "--%s needs a whole number from %u to %u, not '%s'",
-                     long_options[option - RULES].name, wanted->least, wanted->most, optarg);
-    else if (option == FOLDS && number == 1)
-        report_error(ctx, NOWHERE, "one fold would leave nothing to train on; give --folds 2 or more, or 0 for none");
-    *wanted->field = (uint32_t)number;
+static void read_number(uint32_t *number, context *ctx, const char *name, const char *text, uint32_t least,
+                        uint32_t most) {
+    uint64_t count = *number;
+    lrnn_error error = {0};
+    if (text && !lrnn_read_count(&count, &error, name, text, least, most))
+        report_error(ctx, NOWHERE, "%s", error.message);
+    *number = (uint32_t)count;
 }
 
-static void take_operand(learn_options *o, context *ctx, const char *word) {
-    if (o->queries)
-        report_error(ctx, NOWHERE, "unexpected '%s': DATA is at most two files", word);
-    *(!o->metarules ? &o->metarules : !o->front.data ? &o->front.data : &o->queries) = word;
-}
-
-static bool read_learn_options(learn_options *o, context *ctx, int argc, char **argv) {
+/* False after printing the help, or reporting bad usage. */
+static bool read_learn_options(learn_options *o, context *ctx, char *const *words) {
     *o = (learn_options){.front = {.preset = "fuzzy", .defines = context_list(ctx), .keeps_metarules = true},
                          .search = {.rules = 20, .rounds = 8, .folds = FOLDS_TO_SUIT, .seconds = 600}};
-    uint32_t times[SEED - RULES + 1] = {0};
-    for (int option; (option = next_option(ctx, argc, argv, "-:o:W:D:h", long_options)) != -1;) {
-        o->shows_help |= option == 'h';
-        if (option == 'o') {
-            check_once(ctx, long_options, option, o->output, optarg);
-            o->output = optarg;
-        }
-        if (option >= RULES && times[option - RULES]++)
-            report_warning(ctx, WARN_REPEATED, NOWHERE, "--%s is given twice, and '%s' overrides the first",
-                           long_options[option - RULES].name, optarg);
-        if (option >= RULES)
-            take_number(&o->search, ctx, option);
-        else if (option == 'D')
-            g_ptr_array_add(o->front.defines, optarg);
-        else if (option == 1)
-            take_operand(o, ctx, optarg);
-    }
-    for (int i = optind; i < argc && error_count(ctx) == 0; i++)
-        take_operand(o, ctx, argv[i]);
-    if (error_count(ctx) == 0 && !o->shows_help && (!o->front.data || !o->output))
+    const char *rules = NULL, *seconds = NULL, *rounds = NULL, *folds = NULL, *seed = NULL;
+    const lrnn_option known[] = {
+        {"--output", "TEMPLATE", NULL, "-o", .text = &o->output},
+        {"--rules", "N", "the most for one predicate that is asked, with those that it invents; default: 20",
+         .text = &rules, .overrides = true},
+        {"--seconds", "N", "after which the best round so far is kept; default: 600", .text = &seconds,
+         .overrides = true},
+        {"--rounds", "N", "the most; with 1, nothing is invented or recursive; default: 8", .text = &rounds,
+         .overrides = true},
+        {"--folds", "K", "if the folder has no validation files; 0 for none; default: 5, or 10 for up to 50 queries",
+         .text = &folds, .overrides = true},
+        {"--seed", "S", "decides the folds; default: 0", .text = &seed, .overrides = true},
+        {"-D", "NAME=VALUE", "set a parameter of the schemas", .each = add_to_list, .user = o->front.defines},
+        {"-W", "NAME", .each = set_warning, .user = ctx},
+        {.text = &o->metarules},
+        {.text = &o->front.data},
+        {.text = &o->queries},
+        {.refusal = "DATA is at most two files"},
+        {0}};
+    if (!read_or_print_help(ctx, known, words, learn_usage, learn_example))
+        return false;
+    read_number(&o->search.rules, ctx, "--rules", rules, 1, 1000);
+    read_number(&o->search.seconds, ctx, "--seconds", seconds, 1, INT32_MAX);
+    read_number(&o->search.rounds, ctx, "--rounds", rounds, 1, 1000);
+    read_number(&o->search.folds, ctx, "--folds", folds, 0, 1000);
+    read_number(&o->search.seed, ctx, "--seed", seed, 0, UINT32_MAX);
+    if (o->search.folds == 1)
+        report_error(ctx, NOWHERE, "one fold would leave nothing to train on; give --folds 2 or more, or 0 for none");
+    if (error_count(ctx) == 0 && (!o->front.data || !o->output))
         report_error(ctx, NOWHERE, "learn needs METARULES, DATA and -o TEMPLATE; see 'lrnnc learn --help'");
     return error_count(ctx) == 0;
 }
@@ -169,13 +141,10 @@ static void learn(context *ctx, const learn_options *o) {
     search_and_write(&s, o, prog);
 }
 
-int run_learn(context *ctx, int argc, char **argv) {
+int run_learn(context *ctx, char *const *words) {
     learn_options o;
-    if (!read_learn_options(&o, ctx, argc, argv))
-        return EXIT_BAD_USAGE;
-    if (o.shows_help)
-        fputs(learn_usage, stdout);
-    else
-        learn(ctx, &o);
+    if (!read_learn_options(&o, ctx, words))
+        return error_count(ctx) ? EXIT_BAD_USAGE : EXIT_SUCCESS;
+    learn(ctx, &o);
     return EXIT_SUCCESS;
 }

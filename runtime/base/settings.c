@@ -1,10 +1,9 @@
 #include "base/settings.h"
 
+#include "base/options.h"
 #include "base/text.h"
 #include "base/threads.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -224,17 +223,6 @@ static bool refuse_value(lrnn_error *error, const setting_row *row, const char *
     return lrnn_fail(error, LRNN_BAD_INPUT, "%s needs %s, not '%.200s'", row->info.name, wanted, text);
 }
 
-static bool read_integer(uint64_t *number, lrnn_error *error, const setting_row *row, const char *text) {
-    const uint64_t most = row->kind == SEED ? UINT64_MAX : row->most;
-    char *end, wanted[80];
-    errno = 0;
-    *number = strtoull(text, &end, 10);
-    if (lrnn_is_digit(*text) && !*end && errno == 0 && *number >= row->least && *number <= most)
-        return true;
-    snprintf(wanted, sizeof wanted, "a whole number from %u to %" PRIu64, row->least, most);
-    return refuse_value(error, row, wanted, text);
-}
-
 static bool refuse_choice(lrnn_error *error, const setting_row *row, const char *text) {
     char wanted[128];
     size_t length = 0;
@@ -259,12 +247,12 @@ static bool read_value(void *field, lrnn_error *error, const setting_row *row, c
     uint64_t integer;
     switch (row->kind) {
     case COUNT:
-        if (!read_integer(&integer, error, row, text))
+        if (!lrnn_read_count(&integer, error, row->info.name, text, row->least, row->most))
             return false;
         *(uint32_t *)field = (uint32_t)integer;
         return true;
     case SEED:
-        return read_integer(field, error, row, text);
+        return lrnn_read_count(field, error, row->info.name, text, 0, UINT64_MAX);
     case SIZE:
         return lrnn_read_size(field, text) ||
                refuse_value(error, row, "a size in bytes, or one such as 500M or 8G", text);
@@ -292,9 +280,7 @@ static bool refuse_name(lrnn_error *error, const char *name) {
     lrnn_nearest nearest = {.wanted = name};
     for (int i = 0; i < LRNN_SETTING_COUNT; i++)
         lrnn_consider_name(&nearest, rows[i].info.name, 0);
-    if (nearest.name)
-        return lrnn_fail(error, LRNN_BAD_INPUT, "unknown option '%.200s'; did you mean '%s'?", name, nearest.name);
-    return lrnn_fail(error, LRNN_BAD_INPUT, "unknown option '%.200s'", name);
+    return lrnn_refuse_unknown(error, "option", name, "", nearest.name);
 }
 
 bool lrnn_set_setting(lrnn_settings *settings, lrnn_error *error, const char *name, const char *value) {

@@ -1,6 +1,6 @@
 /* The trainer's command line. */
-#ifndef LRNN_OPTIONS_H
-#define LRNN_OPTIONS_H
+#ifndef LRNN_CLI_OPTIONS_H
+#define LRNN_CLI_OPTIONS_H
 
 #include "base/settings.h"
 #include "cli/print.h"

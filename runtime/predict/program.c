@@ -1,5 +1,6 @@
 /* A predictor as a program: the trainer's `predict`, with the weights built in. */
 #include "base/machine.h"
+#include "base/options.h"
 #include "data/folder.h"
 #include "predict/predictor.h"
 #include "predict/usage.h"
@@ -17,96 +18,45 @@ typedef struct {
     lrnn_error error;
 } predictor_run;
 
-static void print_predictor_help(const char *program, const lrnn_model *model) {
+static void print_predictor_help(const char *program, const lrnn_model *model, const lrnn_option *table) {
     printf("Usage: %s DATA [OPTION...]\n\n"
            "Prints each query's example, atom and value under the template %s.\n"
            "DATA is an examples file, an examples file and a queries file, or a data folder.\n"
-           "'-' is standard input, whose examples are answered as they arrive.\n\n"
-           "  --json              print JSON\n"
-           "  --max-memory SIZE   as in 500M or 8G; default: from the machine\n"
-           "  --max-groundings N  of one example; default: from the machine\n"
-           "  -WNAME, -Wno-NAME   show or silence a warning\n"
-           "  -Werror[=NAME]      make all warnings, or one, an error\n"
-           "  -h, --help          print this help\n\n"
-           "Example:\n  %s new.txt --json\n",
-           program, model->name, program);
+           "'-' is standard input, whose examples are answered as they arrive.\n\n",
+           program, model->name);
+    lrnn_print_options(stdout, table);
+    printf(LRNN_WARNING_OPTIONS_HELP "\nExample:\n  %s new.txt --json\n", program);
 }
 
-/* What follows `prefix`, or NULL. */
-static const char *text_after(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+static void read_limit(uint64_t *limit, lrnn_error *error, const char *name, const char *text) {
+    if (text && !lrnn_read_size(limit, text))
+        lrnn_fail(error, LRNN_BAD_INPUT, "'%s' takes a positive number, not '%s'", name, text);
 }
 
-static bool names_option(const char *word, const char *option) {
-    const char *rest = text_after(word, option);
-    return rest && (*rest == '\0' || *rest == '=');
-}
-
-static void set_warning_level(predictor_run *run, const char *word) {
-    const char *silenced = text_after(word, "-Wno-"), *fatal = text_after(word, "-Werror=");
-    const char *name = silenced ? silenced : fatal ? fatal : word + strlen("-W");
-    int warning = 0;
-    while (warning < LRNN_WARNING_COUNT && strcmp(lrnn_warning_name(warning), name) != 0)
-        warning++;
-    if (warning == LRNN_WARNING_COUNT)
-        lrnn_fail(&run->error, LRNN_BAD_INPUT, "unknown warning '%s'", name);
-    else
-        run->warnings.levels[warning] = silenced ? LRNN_LEVEL_SILENT : fatal ? LRNN_LEVEL_ERROR : LRNN_LEVEL_SHOWN;
-}
-
-/* Returns how many further words it takes. With no `limit`, the value is passed over. */
-static int read_option_value(predictor_run *run, uint64_t *limit, const char *word, const char *next) {
-    const char *sign = strchr(word, '='), *value = sign ? sign + 1 : next;
-    const uint64_t before = limit ? *limit : 0;
-    if (!value)
-        lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%s' needs a value", word);
-    else if (limit && !lrnn_read_size(limit, value))
-        lrnn_fail(&run->error, LRNN_BAD_INPUT, "'%.*s' takes a positive number, not '%s'", (int)strcspn(word, "="),
-                  word, value);
-    else if (before && before != *limit)
-        fprintf(stderr, "%s: note: %.*s is given twice, and '%s' overrides the first\n", run->program,
-                (int)strcspn(word, "="), word, value);
-    return !sign;
-}
-
-/* Likewise. --seed and --threads change no prediction. */
-static int read_predictor_option(predictor_run *run, const char *word, const char *next) {
-    if (names_option(word, "--seed"))
-        return read_option_value(run, NULL, word, next);
-    if (names_option(word, "--threads"))
-        return read_option_value(run, &(uint64_t){0}, word, next);
-    if (names_option(word, "--max-memory"))
-        return read_option_value(run, &run->most_bytes, word, next);
-    if (names_option(word, "--max-groundings"))
-        return read_option_value(run, &run->most_groundings, word, next);
-    if (strcmp(word, "--json") == 0)
-        run->is_json = true;
-    else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
-        run->shows_help = true;
-    else if (strcmp(word, "-Werror") == 0)
-        run->warnings.are_errors = true;
-    else if (text_after(word, "-W"))
-        set_warning_level(run, word);
-    else if (names_option(word, "--weights"))
-        lrnn_fail(&run->error, LRNN_BAD_INPUT, "the weights are built in; for others, make the predictor again");
-    else
-        lrnn_fail(&run->error, LRNN_BAD_INPUT, "unknown option '%s'", word);
-    return 0;
-}
-
-static bool read_predictor_arguments(predictor_run *run, int count, char **words) {
-    bool takes_options = true;
-    for (int i = 1; i < count; i++) {
-        if (takes_options && strcmp(words[i], "--") == 0)
-            takes_options = false;
-        else if (takes_options && words[i][0] == '-' && words[i][1])
-            i += read_predictor_option(run, words[i], words[i + 1]);
-        else if (run->queries)
-            lrnn_fail(&run->error, LRNN_BAD_INPUT, "unexpected '%s': DATA is at most two files", words[i]);
-        else
-            *(run->data ? &run->queries : &run->data) = words[i];
+/* --seed and --threads are taken as the trainer takes them, but change no prediction. */
+static bool read_predictor_arguments(predictor_run *run, const lrnn_model *model, char *const *words) {
+    const char *memory = NULL, *groundings = NULL, *seed = NULL, *threads = NULL;
+    const lrnn_option table[] = {
+        {"--json", NULL, "print JSON", .flag = &run->is_json},
+        {"--max-memory", "SIZE", "as in 500M or 8G; default: from the machine", .text = &memory, .overrides = true},
+        {"--max-groundings", "N", "of one example; default: from the machine", .text = &groundings, .overrides = true},
+        {"--seed", "S", .text = &seed, .overrides = true},
+        {"--threads", "N", .text = &threads, .overrides = true},
+        {"--weights", "FILE", .refusal = "the weights are built in; for others, make the predictor again with"},
+        {"-W", "NAME", .each = lrnn_set_warning_level, .user = &run->warnings},
+        {.text = &run->data},
+        {.text = &run->queries},
+        {.refusal = "DATA is at most two files"},
+        {0}};
+    if ((run->shows_help = lrnn_asks_for_help(words))) {
+        print_predictor_help(run->program, model, table);
+        return true;
     }
-    if (!run->data && !run->shows_help)
+    lrnn_read_command_line(&run->error, run->program, table, words);
+    read_limit(&run->most_bytes, &run->error, "--max-memory", memory);
+    read_limit(&run->most_groundings, &run->error, "--max-groundings", groundings);
+    read_limit(&(uint64_t){0}, &run->error, "--threads", threads);
+    if (!run->data)
         lrnn_fail(&run->error, LRNN_BAD_INPUT, "no data is given; '-' stands for standard input");
     return run->error.status == LRNN_OK;
 }
@@ -163,13 +113,11 @@ int lrnn_predictor_main(const lrnn_predictor *predictor, int count, char **argum
     predictor_run run = {.program = count > 0 ? arguments[0] : "predictor"};
     /* New data may be a single example, which cannot be expected to use every rule. */
     run.warnings.levels[LRNN_WARN_UNFIRED_RULE] = run.warnings.levels[LRNN_WARN_UNREACHED_WEIGHT] = LRNN_LEVEL_SILENT;
-    if (!read_predictor_arguments(&run, count, arguments)) {
+    if (!read_predictor_arguments(&run, predictor->model, arguments + (count > 0))) {
         fprintf(stderr, "%s: error: %s\nTry '%s --help'.\n", run.program, run.error.message, run.program);
         return PREDICTOR_BAD_USAGE;
     }
-    if (run.shows_help)
-        print_predictor_help(run.program, predictor->model);
-    else
+    if (!run.shows_help)
         predict_within_budget(&run, predictor);
     if (fflush(stdout) != 0 || ferror(stdout))
         lrnn_fail(&run.error, LRNN_IO_ERROR, "cannot write to standard output: %s", strerror(errno));

@@ -125,6 +125,13 @@ typedef struct {
     bool are_errors; /* all that are shown */
 } lrnn_warning_levels;
 
+#define LRNN_WARNING_OPTIONS_HELP                                                                                      \
+    "  -WNAME, -Wno-NAME         show or silence a warning\n"                                                          \
+    "  -Werror[=NAME]            make all warnings, or one, an error\n"
+
+/* Obeys what follows -W. `levels` is an lrnn_warning_levels, so that this can be the `each` of an option. */
+bool lrnn_set_warning_level(void *levels, lrnn_error *error, const char *value);
+
 /* Returns false if it is an error. */
 bool lrnn_print_warning(const lrnn_warning_levels *warnings, int warning, const char *place, const char *text);
 

@@ -1,5 +1,6 @@
 #include "predict/usage.h"
 
+#include "base/options.h"
 #include "base/text.h"
 #include "data/reader.h"
 
@@ -221,6 +222,26 @@ bool lrnn_warn_of_data(lrnn_heap *heap, const lrnn_model *model, const lrnn_data
 
 const char *lrnn_warning_name(int warning) {
     return warning < LRNN_DATA_WARNING_COUNT ? lrnn_data_warning_name(warning) : "unseen-embedding";
+}
+
+static const char *text_after(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+bool lrnn_set_warning_level(void *levels, lrnn_error *error, const char *value) {
+    lrnn_warning_levels *warnings = levels;
+    if (strcmp(value, "error") == 0)
+        return warnings->are_errors = true;
+    const char *silenced = text_after(value, "no-"), *fatal = text_after(value, "error=");
+    lrnn_nearest nearest = {.wanted = silenced ? silenced : fatal ? fatal : value};
+    for (int i = 0; i < LRNN_WARNING_COUNT; i++) {
+        if (strcmp(lrnn_warning_name(i), nearest.wanted) == 0) {
+            warnings->levels[i] = silenced ? LRNN_LEVEL_SILENT : fatal ? LRNN_LEVEL_ERROR : LRNN_LEVEL_SHOWN;
+            return true;
+        }
+        lrnn_consider_name(&nearest, lrnn_warning_name(i), 0);
+    }
+    return lrnn_refuse_unknown(error, "warning", nearest.wanted, "", nearest.name);
 }
 
 bool lrnn_print_warning(const lrnn_warning_levels *warnings, int warning, const char *place, const char *text) {

@@ -146,9 +146,14 @@ class Encodings(ReadingCase):
 
 class Errors(ReadingCase):
     def test_an_option_with_one_value_is_given_once(self):
-        for option, value in ("--seed", 1), ("--split", "1,1,1"), ("--by", "id"), ("--decimal", "point"):
+        for option, a, b in (
+            ("--seed", 1, 2),
+            ("--split", "1,1,1", "2,1,1"),
+            ("--by", "id", "age"),
+            ("--decimal", "point", "comma"),
+        ):
             with self.subTest(option):
-                self.assertIn(f"{option} is given twice", self.refusal(PEOPLE, option, value, option, value, status=2))
+                self.assertIn(f"{option} is given twice", self.refusal(PEOPLE, option, a, option, b, status=2))
 
     def test_one_run_reports_the_errors_of_all_files(self):
         self.write("bad/a.csv", "id,y\n1,u\n2\n3,v\n4,u,u\n")
