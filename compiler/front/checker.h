@@ -5,6 +5,7 @@
 #include "base/diagnostics.h"
 #include "base/text.h"
 #include "front/front.h"
+#include "front/survey.h"
 
 /* A shape and the text that gives it. With no rows, it is unknown. */
 typedef struct {
@@ -154,6 +155,7 @@ predicate *find_predicate(const checker *c, const char *name, uint32_t arity);
 predicate *intern_predicate(checker *c, const char *name, uint32_t arity, span where);
 typedef bool predicate_test(const checker *c, const predicate *p);
 void consider_predicates(lrnn_nearest *nearest, const checker *c, predicate_test *is_candidate);
+void consider_sampled(lrnn_nearest *nearest, const survey *sample);
 /* "; did you mean 'p/2'?", or "". */
 const char *suggest_predicate(context *ctx, const lrnn_nearest *nearest);
 

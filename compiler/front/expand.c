@@ -1,7 +1,7 @@
 /* Writes out the instances of a file's schemas as plain template text, and notes where each stretch of it came from. */
 #include "front/expand.h"
 
-#include "base/text.h"
+#include "front/print.h"
 
 #include <string.h>
 
@@ -38,14 +38,13 @@ static bool append_name(expansion *e, const schema_piece *word) {
     } else if (is_capital && (is_whole_word(text) || !strchr("(/", e->written[word->span.end]))) {
         append_escaped(e->out, text);
     } else if (is_whole_word(text) && (g_ascii_islower(*text) || (unsigned char)*text >= 0x80) &&
-               !is_function_name(text) && strcmp(text, "import") != 0) {
+               !is_reserved_word(text)) {
         g_string_append(e->out, text);
     } else if (strchr(text, '\'') && strchr(text, '"')) {
         report_error(e->x->ctx, word->span, "a name cannot hold both kinds of quote, as this does: %s", text);
         return false;
     } else {
-        const char quote = strchr(text, '\'') ? '"' : '\'';
-        g_string_append_printf(e->out, "%c%s%c", quote, text, quote);
+        print_name(e->out, text, LRNN_ALWAYS_QUOTED);
     }
     return true;
 }

@@ -2,7 +2,7 @@
 #ifndef LRNNC_EXPAND_H
 #define LRNNC_EXPAND_H
 
-#include "front/survey.h"
+#include "front/checker.h"
 #include "schema.h"
 
 #define MAX_REPEATS 1000000

@@ -82,7 +82,7 @@ static bool is_number(const ast_node *node) {
 }
 
 /* Reads `3`, `(2, 3)`, `(4,)` or `[1, 3]`. Returns how many numbers there are, or 0 if it is anything else. */
-static uint32_t read_numbers(double numbers[2], const ast_node *node) {
+static uint32_t read_pair(double numbers[2], const ast_node *node) {
     if (is_number(node)) {
         numbers[0] = node->value->scalar;
         return 1;
@@ -105,7 +105,7 @@ static uint32_t read_numbers(double numbers[2], const ast_node *node) {
 lrnn_shape read_shape(checker *c, const ast_node *node) {
     double numbers[2] = {1, 1};
     lrnn_shape shape = {0};
-    if (read_numbers(numbers, node) == 0)
+    if (read_pair(numbers, node) == 0)
         report_error(c->ctx, node->span, "a shape is a length, such as 3, or rows and columns, such as (2,3)");
     else
         make_shape(&shape, c, node->span, numbers[0], numbers[1]);
@@ -116,7 +116,7 @@ static void read_range(uint32_t *start, uint32_t *end, checker *c, const ast_nod
     double ends[2];
     if (node->kind == AST_ELLIPSIS)
         return;
-    if (read_numbers(ends, node) != 2 || ends[0] != floor(ends[0]) || ends[1] != floor(ends[1]) || ends[0] < 0 ||
+    if (read_pair(ends, node) != 2 || ends[0] != floor(ends[0]) || ends[1] != floor(ends[1]) || ends[0] < 0 ||
         ends[1] <= ends[0] || ends[1] > MAX_SHAPE_SIZE) {
         report_error(c->ctx, node->span, "a range is '...' or [start, end], with whole numbers and 0 <= start < end");
         return;

@@ -37,6 +37,13 @@ void consider_predicates(lrnn_nearest *nearest, const checker *c, predicate_test
     }
 }
 
+void consider_sampled(lrnn_nearest *nearest, const survey *sample) {
+    for (guint i = 0; i < sample->facts->len; i++) {
+        const listed_atoms *supplied = sample->facts->pdata[i];
+        lrnn_consider_name(nearest, supplied->name, supplied->arity);
+    }
+}
+
 const char *suggest_predicate(context *ctx, const lrnn_nearest *nearest) {
     return did_you_mean(ctx, nearest->name ? predicate_key(ctx, nearest->name, nearest->arity) : NULL);
 }

@@ -3,7 +3,6 @@
  * Two arguments have the same type if some constant of an example stands at both, or if both have the type of a third.
  * An instance fits if each variable has one type. What the data does not hold, it does not limit. */
 #include "base/text.h"
-#include "front/evidence.h"
 #include "front/expand.h"
 #include "front/print.h"
 
@@ -56,7 +55,7 @@ typedef struct {
 
 typedef struct {
     expander *x;
-    evidence *ev;
+    survey *ev;
     GArray *choices;
     GArray *types;         /* of uint32_t: for each column, another of its type, or itself */
     GPtrArray *statements; /* NULL in a dry run */
@@ -92,7 +91,7 @@ static void unite_types(instantiator *in, const choice *c, lrnn_names *objects, 
 static void add_listed(instantiator *in, const GPtrArray *lists, lrnn_names *objects, GArray *homes) {
     for (guint i = 0; i < lists->len; i++) {
         const listed_atoms *atoms = lists->pdata[i];
-        if (!atoms->labels && find_listed(in->ev->queries, atoms->name, atoms->arity))
+        if (!atoms->labels && find_queries(in->ev, atoms->name, atoms->arity))
             continue;
         const choice c = {atoms->name, atoms->arity, atoms, in->types->len, atoms->labels != NULL};
         for (uint32_t column = c.first_column; column < c.first_column + c.arity; column++)
@@ -127,8 +126,7 @@ static void list_choices(instantiator *in, const syntax_tree *tree) {
         const choice c = {head ? head->text : NULL, head ? head->children.count : 0, NULL, 0, false};
         if (head && head->is_open)
             open_arities |= (uint64_t)(c.arity < 64) << c.arity % 64;
-        else if (head && !find_listed(in->ev->facts, c.name, c.arity) &&
-                 !find_listed(in->ev->queries, c.name, c.arity) &&
+        else if (head && !find_facts(in->ev, c.name, c.arity) && !find_queries(in->ev, c.name, c.arity) &&
                  g_hash_table_add(defined, (void *)predicate_key(ctx, c.name, c.arity)))
             g_array_append_val(in->choices, c);
     }
@@ -167,9 +165,9 @@ static ast_node *fill_node(const instantiator *in, const ast_node *node, bool is
     if (node->is_open) {
         copy->text = g_hash_table_lookup(in->values, node->text);
         copy->is_open = false;
-        copy->is_quoted = lrnn_needs_quotes(copy->text, strlen(copy->text), !is_term) ||
-                          (!is_term && (is_function_name(copy->text) || g_str_equal(copy->text, "import") ||
-                                        (!node->has_parentheses && !g_ascii_isalpha(*copy->text))));
+        copy->is_quoted = is_term ? *quote_of(copy->text, LRNN_CONSTANT)
+                                  : *quote_of(copy->text, LRNN_DATA_PREDICATE) || is_reserved_word(copy->text) ||
+                                        (!node->has_parentheses && !g_ascii_isalpha(*copy->text));
     }
     if (node->depth > AST_MAX_NESTING)
         return copy;
@@ -355,7 +353,7 @@ bool instantiate_metarules(syntax_tree *tree, expander *x) {
     if (!x->options->data)
         report_error(ctx, ((const ast_statement *)tree->statements->pdata[first])->span,
                      "a metarule needs a sample of the data, with its queries: give --data");
-    instantiator in = {.x = x, .ev = error_count(ctx) == 0 ? read_evidence(ctx, x->options->data, NULL) : NULL};
+    instantiator in = {.x = x, .ev = error_count(ctx) == 0 ? survey_task(ctx, x->options->data, NULL) : NULL};
     if (!in.ev)
         return false;
     in.choices = context_array(ctx, sizeof(choice));

@@ -17,25 +17,31 @@ void print_number(GString *out, double number, bool as_float) {
     g_string_append(out, text);
 }
 
-static void print_quoted(GString *out, const char *name) {
-    const char quote = strchr(name, '\'') ? '"' : '\'';
-    g_string_append_printf(out, "%c%s%c", quote, name, quote);
+const char *quote_of(const char *name, lrnn_name_role role) {
+    return lrnn_quote_of(name, strlen(name), role);
 }
 
-static void print_spelt(GString *out, const char *name, bool needs_quotes) {
-    if (needs_quotes)
-        print_quoted(out, name);
-    else
-        g_string_append(out, name);
+void print_name(GString *out, const char *name, lrnn_name_role role) {
+    const char *quote = quote_of(name, role);
+    g_string_append(out, quote);
+    g_string_append(out, name);
+    g_string_append(out, quote);
 }
 
 void print_constant(GString *out, const char *name) {
-    print_spelt(out, name, lrnn_needs_quotes(name, strlen(name), false));
+    print_name(out, name, LRNN_CONSTANT);
 }
 
-/* A numeral is a predicate only where "(" touches it. */
 void print_predicate_name(GString *out, const char *name) {
-    print_spelt(out, name, lrnn_needs_quotes(name, strlen(name), true) || strchr("+-.0123456789", *name));
+    print_name(out, name, LRNN_TEMPLATE_PREDICATE);
+}
+
+bool is_reserved_word(const char *name) {
+    return is_function_name(name) || g_str_equal(name, "import");
+}
+
+void print_body_predicate(GString *out, const char *name) {
+    print_name(out, name, is_reserved_word(name) ? LRNN_ALWAYS_QUOTED : LRNN_TEMPLATE_PREDICATE);
 }
 
 void print_ground_atom(GString *out, const program *prog, const literal *atom) {
@@ -157,15 +163,18 @@ void print_items(printer *p, ast_list items) {
     print_list(p, "", items, ", ", "");
 }
 
-static void print_name(printer *p, const ast_node *node) {
+static void print_name_node(printer *p, const ast_node *node) {
     static const char marks[] = "!~*@";
     for (int i = 0; marks[i]; i++)
         if (node->marks & 1U << i)
             g_string_append_c(p->out, marks[i]);
     /* Quotes and an arity tell a predicate from a function, and quotes a constant from a variable. */
     const bool keeps_spelling = p->style != PRINT_KEY || (node->children.count > 0 && is_function_name(node->text));
-    const bool needs_quotes = lrnn_needs_quotes(node->text, strlen(node->text), node->children.count > 0);
-    print_spelt(p->out, node->text, node->is_quoted && (keeps_spelling || needs_quotes));
+    const lrnn_name_role role = node->children.count > 0 ? LRNN_DATA_PREDICATE : LRNN_CONSTANT;
+    if (node->is_quoted)
+        print_name(p->out, node->text, keeps_spelling ? LRNN_ALWAYS_QUOTED : role);
+    else
+        g_string_append(p->out, node->text);
     if (node->has_arity && keeps_spelling)
         g_string_append_printf(p->out, "/%u", node->arity);
     if (node->children.count > 0 || (node->has_parentheses && p->style != PRINT_KEY))
@@ -175,7 +184,7 @@ static void print_name(printer *p, const ast_node *node) {
 void print_node(printer *p, const ast_node *node) {
     switch (node->depth > AST_MAX_NESTING ? AST_ELLIPSIS : node->kind) {
     case AST_NAME:
-        print_name(p, node);
+        print_name_node(p, node);
         break;
     case AST_VALUE:
     case AST_WEIGHTED:

@@ -25,9 +25,18 @@ void print_statement(printer *p, const ast_statement *statement);
 
 /* With the fewest digits that read back as the same double, or as the same float. */
 void print_number(GString *out, double number, bool as_float);
-/* In quotes unless it reads as a constant without them. */
+
+/* lrnn_quote_of, for a terminated name. */
+const char *quote_of(const char *name, lrnn_name_role role);
+/* Each prints the name, in quotes where its role needs them. */
+void print_name(GString *out, const char *name, lrnn_name_role role);
 void print_constant(GString *out, const char *name);
 void print_predicate_name(GString *out, const char *name);
+/* Without quotes, a reserved word could be read as a call of a function, or as an import. */
+bool is_reserved_word(const char *name);
+/* print_predicate_name, but a reserved word is quoted too. */
+void print_body_predicate(GString *out, const char *name);
+
 /* Has parentheses even with no arguments, so that it differs from the name of any weight. */
 void print_ground_atom(GString *out, const program *prog, const literal *atom);
 void print_shape(GString *out, lrnn_shape shape);

@@ -27,7 +27,7 @@ static const GArray *column_of(const formula_call *call, uint32_t first) {
     context *ctx = call->x->ctx;
     const datum *named = &call->operands[first];
     const double position = call->operands[first + 1].number;
-    sample_predicate *found = find_sampled(call->x->sample, named->text, named->count);
+    listed_atoms *found = find_facts(call->x->sample, named->text, named->count);
     if (found && position >= 1 && position <= found->arity) {
         found->is_asked_about = true;
         return found->columns[(uint32_t)position - 1];
@@ -62,26 +62,26 @@ static bool holds_marked(const expander *x, const GArray *column) {
 /* Adds the items of the answer to `found`, in any order. */
 typedef void list_finder(GArray *found, const formula_call *call, const GArray *column);
 
-static void add_predicate(GArray *found, const sample_predicate *p) {
+static void add_predicate(GArray *found, const listed_atoms *p) {
     const datum item = {.kind = DATUM_PREDICATE, .count = p->arity, .text = p->name};
     g_array_append_val(found, item);
 }
 
 static void find_predicates(GArray *found, const formula_call *call, const GArray *column) {
     (void)column;
-    const GPtrArray *predicates = call->x->sample->predicates;
+    const GPtrArray *predicates = call->x->sample->facts;
     for (guint i = 0; i < predicates->len; i++) {
-        const sample_predicate *p = predicates->pdata[i];
+        const listed_atoms *p = predicates->pdata[i];
         if (call->formula->operands->len == 0 || p->arity == call->operands[0].number)
             add_predicate(found, p);
     }
 }
 
 static void find_types(GArray *found, const formula_call *call, const GArray *column) {
-    const GPtrArray *predicates = call->x->sample->predicates;
+    const GPtrArray *predicates = call->x->sample->facts;
     mark_column(call->x, column);
     for (guint i = 0; i < predicates->len; i++) {
-        const sample_predicate *p = predicates->pdata[i];
+        const listed_atoms *p = predicates->pdata[i];
         if (p->arity == 1 && holds_marked(call->x, p->columns[0]))
             add_predicate(found, p);
     }
@@ -95,11 +95,11 @@ static void add_constant(GArray *found, const char *name) {
 }
 
 static void find_constants(GArray *found, const formula_call *call, const GArray *column) {
-    const GPtrArray *objects = call->x->sample->objects;
+    const survey *sample = call->x->sample;
     GHashTable *seen = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < (column ? column->len : objects->len); i++) {
-        char *name = objects->pdata[column ? g_array_index(column, uint32_t, i) : i];
-        if (g_hash_table_add(seen, name))
+    for (guint i = 0; i < (column ? column : sample->objects)->len; i++) {
+        const char *name = constant_name(sample, word_at(sample->objects, column ? word_at(column, i) : i));
+        if (g_hash_table_add(seen, (void *)name))
             add_constant(found, name);
     }
     g_hash_table_unref(seen);
@@ -126,7 +126,7 @@ static bool answer(datum *out, const formula_call *call, list_finder *find) {
         find(found, call, column);
         g_array_sort(found, compare_names);
         g_hash_table_insert(x->answers, (void *)question, found);
-        x->step_count += found->len + (x->sample->objects->len + x->sample->predicates->len) / FACTS_PER_STEP;
+        x->step_count += found->len + (x->sample->objects->len + x->sample->facts->len) / FACTS_PER_STEP;
     }
     *out = (datum){.kind = DATUM_LIST, .count = found->len, .items = (const datum *)(const void *)found->data};
     return true;

@@ -1,130 +1,370 @@
-/* Goes once through the facts of the sample. */
+/* Goes once through the data with the runtime's reader. Every atom passes through note_atom. */
 #include "front/survey.h"
 
-#include "data/folder.h"
-#include "data/reader.h"
+#include "base/diagnostics.h"
+#include "base/random.h"
+#include "data/pairing.h"
+#include "engine/specials.h"
 
-#include <string.h>
-
-typedef struct {
-    const char *name;
-    uint32_t object; /* the latest of this name, plus 1 */
-} seen_name;
+#include <math.h>
 
 typedef struct {
-    context *ctx;
-    survey *sample;
-    const char *path;
+    survey *data;
+    lrnn_data_layout layout;
     GString *key;
-    GHashTable *names;     /* of seen_name; NULL unless objects are noted */
-    uint32_t first_object; /* of this example */
+    bool keeps_objects, keeps_tuples;
+    const char *path; /* of the file under way */
+    uint32_t line;    /* of the fact under way, in a sample; a task asks its reader */
+
+    GArray *latest_objects;              /* of uint32_t, for each constant: its latest object, plus 1 */
+    uint32_t object_count, first_object; /* the objects from the first on are those of this example */
+
+    /* Only for a task. */
+    lrnn_reader *reader;
+    uint32_t example;
+    bool validates;
+    bool revisits;        /* the validation queries are about the training examples, whose facts are known */
+    GArray *facts_hashes; /* of uint64_t, for each example; NULL if there are no validation files */
+    lrnn_names trained;   /* a digest of each training query with its facts */
 } surveyor;
 
-static const char *sample_key(GString *key, const char *name, size_t length, uint32_t arity) {
-    g_string_truncate(key, 0);
+static const char *spell_key(GString *key, lrnn_text name, uint32_t arity, bool is_query) {
+    g_string_append_c(g_string_truncate(key, 0), is_query ? 'q' : 'f');
     g_string_append_c(key, (char)('0' + MIN(arity, LRNN_MAX_ARITY + 1)));
-    return g_string_append_len(key, name, (gssize)length)->str;
+    return g_string_append_len(key, name.text, name.length)->str;
 }
 
-sample_predicate *find_sampled(const survey *sample, const char *name, uint32_t arity) {
-    GString *key = g_string_new(NULL);
-    sample_predicate *found = g_hash_table_lookup(sample->by_key, sample_key(key, name, strlen(name), arity));
-    g_string_free(key, true);
-    return found;
+static listed_atoms *find_listed(const survey *data, const char *name, uint32_t arity, bool is_query) {
+    g_autoptr(GString) key = g_string_new(NULL);
+    const lrnn_text text = {name, (uint32_t)strlen(name)};
+    return g_hash_table_lookup(data->by_key, spell_key(key, text, arity, is_query));
 }
 
-void consider_sampled(lrnn_nearest *nearest, const survey *sample) {
-    for (guint i = 0; i < sample->predicates->len; i++) {
-        const sample_predicate *supplied = sample->predicates->pdata[i];
-        lrnn_consider_name(nearest, supplied->name, supplied->arity);
+listed_atoms *find_facts(const survey *data, const char *name, uint32_t arity) {
+    return find_listed(data, name, arity, false);
+}
+
+listed_atoms *find_queries(const survey *data, const char *name, uint32_t arity) {
+    return find_listed(data, name, arity, true);
+}
+
+uint32_t count_training_queries(const survey *data) {
+    uint32_t count = 0;
+    for (guint i = 0; i < data->queries->len; i++) {
+        const listed_atoms *queries = data->queries->pdata[i];
+        for (guint k = 0; k < queries->labels->len; k++)
+            count += !label_at(queries, k)->validates;
+    }
+    return count;
+}
+
+uint32_t intern_constant_name(survey *data, const char *name) {
+    return lrnn_names_add(&data->heap, &data->spellings->constants, name, (uint32_t)strlen(name));
+}
+
+const char *constant_name(const survey *data, uint32_t id) {
+    return lrnn_names_text(&data->spellings->constants, id).text;
+}
+
+static bool is_sound(const survey *data) {
+    return data->heap.error.status == LRNN_OK;
+}
+
+bool read_numbers(survey *data) {
+    if (!lrnn_read_numbers(data->spellings))
+        report_runtime_error(data->ctx, data->heap.error.message);
+    return is_sound(data);
+}
+
+static gboolean is_numbered(void *name, void *value, void *stem) {
+    (void)value;
+    return g_str_has_prefix(name, stem) && g_ascii_isdigit(((const char *)name)[strlen(stem)]);
+}
+
+static gboolean has_numbered_name(void *key, void *list, void *stem) {
+    return is_numbered((void *)((const listed_atoms *)list)->name, key, stem);
+}
+
+const char *invented_name(const survey *data, GHashTable *taken, uint32_t number) {
+    const char *stem = "invented";
+    while (g_hash_table_find(data->by_key, has_numbered_name, (void *)stem) ||
+           g_hash_table_find(taken, is_numbered, (void *)stem))
+        stem = context_format(data->ctx, "%s_", stem);
+    return context_format(data->ctx, "%s%u", stem, number);
+}
+
+/* ---- Atoms ---- */
+
+static uint32_t line_of_atom(const surveyor *s) {
+    return s->reader ? lrnn_atom_line(s->reader) : s->line;
+}
+
+static span place_of_atom(const surveyor *s) {
+    return context_mention(s->data->ctx, s->path, line_of_atom(s));
+}
+
+static listed_atoms *list_of(surveyor *s, const lrnn_atom *atom, bool is_query) {
+    survey *data = s->data;
+    listed_atoms *list = g_hash_table_lookup(data->by_key, spell_key(s->key, atom->name, atom->arity, is_query));
+    if (list)
+        return list;
+    const char *key = context_format(data->ctx, "%s", s->key->str);
+    list = context_new(data->ctx, listed_atoms, 1);
+    *list = (listed_atoms){.name = key + 2, .arity = atom->arity, .shape = {1, 1}, .unfit = NOWHERE};
+    list->first = list->shaped = place_of_atom(s);
+    list->columns = s->keeps_objects ? context_new(data->ctx, GArray *, atom->arity) : NULL;
+    for (uint32_t i = 0; list->columns && i < atom->arity; i++)
+        list->columns[i] = context_array(data->ctx, sizeof(uint32_t));
+    list->tuples = s->keeps_tuples ? context_array(data->ctx, sizeof(uint32_t)) : NULL;
+    list->labels = is_query ? context_array(data->ctx, sizeof(query_label)) : NULL;
+    g_hash_table_insert(data->by_key, (void *)key, list);
+    g_ptr_array_add(is_query ? data->queries : data->facts, list);
+    return list;
+}
+
+static uint32_t object_of(surveyor *s, uint32_t constant) {
+    if (constant >= s->latest_objects->len)
+        g_array_set_size(s->latest_objects, constant + 1);
+    uint32_t *latest = &g_array_index(s->latest_objects, uint32_t, constant);
+    if (*latest <= s->first_object) {
+        *latest = ++s->object_count;
+        if (s->keeps_objects)
+            g_array_append_val(s->data->objects, constant);
+    }
+    return *latest - 1;
+}
+
+static uint64_t hash_atom(const listed_atoms *list, const uint32_t *constants, const lrnn_value *value) {
+    uint64_t hash = lrnn_mix(0, (uintptr_t)list);
+    for (uint32_t i = 0; i < list->arity; i++)
+        hash = lrnn_mix(hash, constants[i]);
+    for (uint32_t i = 0; value && i < lrnn_size(value->shape); i++) {
+        uint64_t bits;
+        memcpy(&bits, &value->elements[i], sizeof bits);
+        hash = lrnn_mix(hash, bits);
+    }
+    return lrnn_random_bits(&(lrnn_random){hash});
+}
+
+/* An example's facts come before its queries. */
+static void check_held_out(surveyor *s, uint64_t hash, bool is_query) {
+    g_array_set_size(s->facts_hashes, MAX(s->facts_hashes->len, s->example + 1));
+    uint64_t *facts = &g_array_index(s->facts_hashes, uint64_t, s->example);
+    const uint32_t digest[] = {(uint32_t)(*facts + hash), (uint32_t)((*facts + hash) >> 32)};
+    if (!is_query)
+        *facts += hash;
+    else if (!s->validates)
+        intern_words(s->data, &s->trained, digest, 2);
+    else if (find_words(&s->trained, digest, 2) != LRNN_NONE)
+        lrnn_fail(&s->data->heap.error, LRNN_BAD_INPUT,
+                  "%s:%u: error: this validation query is not held out: it is also a training query, with the same "
+                  "facts and target; keep it in one part",
+                  s->path, line_of_atom(s));
+}
+
+static void note_atom(surveyor *s, const lrnn_atom *atom, bool is_query) {
+    survey *data = s->data;
+    listed_atoms *list = list_of(s, atom, is_query);
+    const bool is_vector = atom->value && lrnn_size(atom->value->shape) > 1;
+    if (is_vector && !list->has_vectors) {
+        list->has_vectors = true;
+        list->shape = atom->value->shape;
+        list->shaped = place_of_atom(s);
+    }
+    if (is_query && (atom->has_variables || is_vector || !atom->value) && list->unfit.file == NOWHERE.file)
+        list->unfit = place_of_atom(s);
+    if (atom->has_variables || !(s->keeps_objects || s->keeps_tuples))
+        return;
+
+    uint32_t words[MOST_TUPLE_WORDS] = {s->example}, *constants = words + 1;
+    for (uint32_t i = 0; i < atom->arity; i++) {
+        const lrnn_text name = atom->terms[i].name;
+        constants[i] = lrnn_names_add(&data->heap, &data->spellings->constants, name.text, name.length);
+        if (constants[i] == LRNN_NONE)
+            return;
+        const uint32_t object = object_of(s, constants[i]);
+        if (s->keeps_objects)
+            g_array_append_val(list->columns[i], object);
+    }
+    if (!s->keeps_tuples)
+        return;
+    const uint32_t tuple = intern_words(data, &data->tuples, words, 1 + atom->arity);
+    g_array_append_val(list->tuples, tuple);
+    if (s->facts_hashes)
+        check_held_out(s, hash_atom(list, constants, atom->value), is_query);
+    if (is_query) {
+        const query_label label = {atom->value ? atom->value->elements[0] : NAN, s->validates};
+        g_array_append_val(list->labels, label);
     }
 }
 
-static uint32_t object_of(surveyor *s, lrnn_text name) {
-    g_string_append_len(g_string_truncate(s->key, 0), name.text, name.length);
-    seen_name *seen = g_hash_table_lookup(s->names, s->key->str);
-    if (!seen) {
-        seen = context_new(s->ctx, seen_name, 1);
-        seen->name = context_format(s->ctx, "%s", s->key->str);
-        g_hash_table_insert(s->names, (void *)seen->name, seen);
-    }
-    if (seen->object <= s->first_object) {
-        g_ptr_array_add(s->sample->objects, (void *)seen->name);
-        seen->object = s->sample->objects->len;
-    }
-    return seen->object - 1;
-}
+/* ---- Opening and closing ---- */
 
-static sample_predicate *add_predicate(surveyor *s, uint32_t arity, shape_source first) {
-    const char *key = context_format(s->ctx, "%s", s->key->str);
-    sample_predicate *added = context_new(s->ctx, sample_predicate, 1);
-    *added = (sample_predicate){.name = key + 1, .arity = arity, .first = first};
-    added->columns = s->names ? context_new(s->ctx, GArray *, arity) : NULL;
-    for (uint32_t i = 0; added->columns && i < arity; i++)
-        added->columns[i] = context_array(s->ctx, sizeof(uint32_t));
-    g_hash_table_insert(s->sample->by_key, (void *)key, added);
-    g_ptr_array_add(s->sample->predicates, added);
-    return added;
-}
-
-static bool note_fact(void *user, const lrnn_atom *atom, uint32_t line, bool opens_example) {
-    surveyor *s = user;
-    const lrnn_shape shape = atom->value ? atom->value->shape : SCALAR;
-    sample_predicate *found =
-        g_hash_table_lookup(s->sample->by_key, sample_key(s->key, atom->name.text, atom->name.length, atom->arity));
-    if (!found)
-        found = add_predicate(s, atom->arity, (shape_source){shape, context_mention(s->ctx, s->path, line)});
-    else if (is_scalar(found->first.shape) && !is_scalar(shape))
-        found->first = (shape_source){shape, context_mention(s->ctx, s->path, line)};
-    if (opens_example)
-        s->first_object = s->sample->objects->len;
-    for (uint32_t i = 0; found->columns && i < atom->arity; i++) {
-        const uint32_t object = object_of(s, atom->terms[i].name);
-        g_array_append_val(found->columns[i], object);
-    }
-    return true;
+static void free_survey(void *object) {
+    survey *data = object;
+    lrnn_names_free(&data->heap, &data->spellings->constants);
+    LRNN_FREE(&data->heap, data->spellings->numbers);
+    lrnn_names_free(&data->heap, &data->tuples);
 }
 
 /* Every file is mentioned, read or not, so that no output can replace it. */
-static bool read_split(surveyor *s, lrnn_heap *heap, const lrnn_data_split *split, bool is_wanted) {
-    const lrnn_data_files *parts[] = {&split->train, &split->validation, &split->test};
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        const char *examples = parts[i]->examples;
-        if (parts[i]->queries)
-            context_mention(s->ctx, parts[i]->queries, 0);
-        if (!examples || (i > 0 && g_strcmp0(examples, split->train.examples) == 0))
-            continue;
-        s->path = examples;
-        context_mention(s->ctx, examples, 0);
-        if (is_wanted && !lrnn_read_facts(heap, examples, note_fact, s))
-            return false;
-    }
+static void mention_files(context *ctx, const lrnn_data_split *split) {
+    const char *const paths[] = {split->train.queries,       split->train.examples, split->validation.queries,
+                                 split->validation.examples, split->test.queries,   split->test.examples};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        if (paths[i])
+            context_mention(ctx, paths[i], 0);
+}
+
+/* Finds the files. Close the survey even if this fails. */
+static bool open_survey(surveyor *s, context *ctx, const char *path, const char *queries) {
+    lrnn_database *spellings = context_new(ctx, lrnn_database, 1); /* made first, as it must outlive free_survey */
+    survey *data = s->data = context_own(ctx, context_new(ctx, survey, 1), free_survey);
+    *data = (survey){
+        .ctx = ctx,
+        .spellings = spellings,
+        .facts = context_list(ctx),
+        .queries = context_list(ctx),
+        .by_key = context_map(ctx),
+        .objects = context_array(ctx, sizeof(uint32_t)),
+        .constant_counts = context_array(ctx, sizeof(uint32_t)),
+    };
+    spellings->heap = &data->heap;
+    s->key = g_string_new(NULL);
+    s->latest_objects = g_array_new(false, true, sizeof(uint32_t));
+    if (!lrnn_find_data(&s->layout, &data->heap, path, queries))
+        return false;
+    mention_files(ctx, &s->layout.split);
     return true;
 }
 
-/* Each fold holds all the data, so one is enough. */
-static bool read_files(surveyor *s, const char *path) {
-    lrnn_heap heap = {0};
-    lrnn_data_layout layout = {0};
-    bool is_read = lrnn_find_data(&layout, &heap, path, NULL) && read_split(s, &heap, &layout.split, true);
-    for (uint32_t i = 0; i < layout.folds.count && is_read; i++)
-        is_read = read_split(s, &heap, &layout.folds.items[i], i == 0);
-    lrnn_data_layout_free(&layout, &heap);
-    if (is_read)
-        return true;
-    if (strstr(heap.error.message, ": error: "))
-        report_worded_error(s->ctx, context_format(s->ctx, "%s", heap.error.message));
-    else
-        report_error(s->ctx, NOWHERE, "%s", heap.error.message);
-    return false;
+static survey *close_survey(surveyor *s) {
+    survey *data = s->data;
+    lrnn_data_layout_free(&s->layout, &data->heap);
+    lrnn_reader_free(s->reader);
+    lrnn_names_free(&data->heap, &s->trained);
+    g_array_unref(s->latest_objects);
+    g_string_free(s->key, true);
+    if (is_sound(data))
+        return data;
+    report_runtime_error(data->ctx, data->heap.error.message);
+    return NULL;
 }
 
-const survey *survey_sample(context *ctx, const char *path, bool notes_objects) {
-    survey *sample = context_new(ctx, survey, 1);
-    *sample = (survey){context_list(ctx), context_map(ctx), context_list(ctx)};
-    surveyor s = {.ctx = ctx, .sample = sample, .key = g_string_new(NULL)};
-    s.names = notes_objects ? context_map(ctx) : NULL;
-    const bool is_read = read_files(&s, path);
-    g_string_free(s.key, true);
-    return is_read ? sample : NULL;
+/* ---- A sample: facts alone ---- */
+
+static bool note_fact(void *user, const lrnn_atom *fact, uint32_t line, bool opens_example) {
+    surveyor *s = user;
+    if (opens_example)
+        s->first_object = s->object_count;
+    s->line = line;
+    note_atom(s, fact, false);
+    return is_sound(s->data);
+}
+
+static void read_facts(surveyor *s, const lrnn_data_split *split) {
+    const char *const paths[] = {split->train.examples, split->validation.examples, split->test.examples};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths) && is_sound(s->data); i++) {
+        s->path = paths[i];
+        if (s->path && (i == 0 || g_strcmp0(s->path, paths[0]) != 0))
+            lrnn_read_facts(&s->data->heap, s->path, note_fact, s);
+    }
+}
+
+survey *survey_sample(context *ctx, const char *path, bool with_objects) {
+    surveyor s = {.keeps_objects = with_objects};
+    if (!open_survey(&s, ctx, path, NULL))
+        return close_survey(&s);
+    read_facts(&s, &s.layout.split);
+    for (uint32_t i = 0; i < s.layout.folds.count; i++)
+        mention_files(ctx, &s.layout.folds.items[i]);
+    /* Each fold holds all the data, so one is enough. */
+    if (s.layout.folds.count > 0)
+        read_facts(&s, &s.layout.folds.items[0]);
+    return close_survey(&s);
+}
+
+/* ---- A task: examples with their queries ---- */
+
+static void note_queries(surveyor *s, const lrnn_chunk *chunk) {
+    s->path = chunk->name;
+    for (const lrnn_atom *atom; (atom = lrnn_next_atom(s->reader));) {
+        /* A query whose target is not known is neither for nor against a rule. */
+        const bool is_gap = atom->value && atom->value->has_gap && lrnn_size(atom->value->shape) == 1;
+        if (!is_gap)
+            note_atom(s, atom, true);
+    }
+}
+
+static void note_example(surveyor *s, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired, uint32_t index) {
+    const lrnn_chunk *chunk = &paired->chunk;
+    const lrnn_statement *example = &chunk->statements.items[index];
+    s->path = chunk->name;
+    s->first_object = s->object_count;
+    lrnn_read_body(s->reader, chunk, example);
+    for (const lrnn_atom *fact; !s->revisits && (fact = lrnn_next_fact(s->reader));)
+        note_atom(s, fact, false);
+    if (pairing->way == LRNN_BY_LABELS) {
+        lrnn_read_head(s->reader, chunk, example);
+        note_queries(s, chunk);
+    }
+    for (uint32_t i = index ? paired->ends.items[index - 1] : 0; i < paired->ends.items[index]; i++) {
+        lrnn_read_body(s->reader, lrnn_entry_text(paired, i), &paired->queries.statements.items[i]);
+        note_queries(s, lrnn_entry_text(paired, i));
+    }
+    const uint32_t constant_count = s->object_count - s->first_object;
+    if (!s->revisits)
+        g_array_append_val(s->data->constant_counts, constant_count);
+    s->example++;
+}
+
+static bool read_examples(surveyor *s, const lrnn_data_files *files) {
+    survey *data = s->data;
+    lrnn_pairing pairing;
+    lrnn_paired_chunk paired = {0};
+    for (bool has_more = lrnn_open_pairing(&pairing, &data->heap, files); has_more;) {
+        lrnn_next_examples(&paired, &data->heap, &pairing);
+        for (uint32_t i = 0; i < paired.ends.count && is_sound(data); i++)
+            note_example(s, &pairing, &paired, i);
+        has_more = paired.ends.count > 0 && is_sound(data);
+    }
+    if (is_sound(data))
+        lrnn_check_pairing(&pairing);
+    lrnn_paired_chunk_free(&data->heap, &paired);
+    lrnn_close_pairing(&pairing);
+    data->scored_file = context_format(data->ctx, "%s", files->queries ? files->queries : files->examples);
+    return is_sound(data);
+}
+
+static int compare_listed(const void *left, const void *right) {
+    const listed_atoms *a = *(const listed_atoms *const *)left, *b = *(const listed_atoms *const *)right;
+    const int order = strcmp(a->name, b->name);
+    return order ? order : (a->arity > b->arity) - (a->arity < b->arity);
+}
+
+survey *survey_task(context *ctx, const char *path, const char *queries) {
+    surveyor s = {.keeps_tuples = true};
+    const lrnn_data_split *split = &s.layout.split;
+    if (!open_survey(&s, ctx, path, queries))
+        return close_survey(&s);
+    survey *data = s.data;
+    if (!split->train.examples) {
+        lrnn_fail(&data->heap.error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own", path);
+        return close_survey(&s);
+    }
+    data->has_validation = split->validation.examples != NULL;
+    s.facts_hashes = data->has_validation ? context_array(ctx, sizeof(uint64_t)) : NULL;
+    s.reader = lrnn_reader_new(&data->heap);
+    if (!s.reader || !read_examples(&s, &split->train))
+        return close_survey(&s);
+    data->training_examples = s.example;
+    if (data->has_validation) {
+        s.validates = true;
+        s.revisits = g_str_equal(split->validation.examples, split->train.examples);
+        s.example = s.revisits ? 0 : s.example;
+        read_examples(&s, &split->validation);
+    }
+    g_ptr_array_sort(data->facts, compare_listed);
+    g_ptr_array_sort(data->queries, compare_listed);
+    return close_survey(&s);
 }

@@ -165,6 +165,12 @@ bool lrnn_needs_quotes(const char *name, size_t length, bool is_predicate) {
            (is_variable && !is_predicate);
 }
 
+const char *lrnn_quote_of(const char *name, size_t length, lrnn_name_role role) {
+    const bool is_quoted = role == LRNN_ALWAYS_QUOTED || lrnn_needs_quotes(name, length, role != LRNN_CONSTANT) ||
+                           (role == LRNN_TEMPLATE_PREDICATE && strchr("+-.0123456789", *name));
+    return !is_quoted ? "" : memchr(name, '\'', length) ? "\"" : "'";
+}
+
 /* ---- Nearest ---- */
 
 /* Names are compared by edit distance, where swapping two neighbours is one edit and letter case is free. */

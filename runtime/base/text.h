@@ -76,6 +76,18 @@ int lrnn_compare_numerals(const char *a, const char *b);
 /* Whether a constant or a predicate must be quoted to be read back. Its text need not be terminated. */
 bool lrnn_needs_quotes(const char *name, size_t length, bool is_predicate);
 
+/* Where a name is to be written. */
+typedef enum {
+    LRNN_CONSTANT,           /* `Cl` would be a variable, but `1.5` needs no quotes */
+    LRNN_DATA_PREDICATE,     /* `Cl` and the numeral `2=` need none */
+    LRNN_TEMPLATE_PREDICATE, /* a numeral needs them: a template reads it as a predicate only before "(" */
+    LRNN_ALWAYS_QUOTED,
+} lrnn_name_role;
+
+/* What must stand on both sides of a name for it to be read back: nothing, an apostrophe, or a double quote if the
+ * name holds an apostrophe. Quotes have no escapes. The name need not be terminated. */
+const char *lrnn_quote_of(const char *name, size_t length, lrnn_name_role role);
+
 /* ---- Nearest ---- */
 
 /* Finds what a mistyped name was meant to be. */
