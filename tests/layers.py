@@ -38,8 +38,8 @@ FOR_THE_COMPILER = ["base", "kernels", "engine", "data", "weights"]
 PASTED = RUNTIME[: RUNTIME.index("predict") + 1]
 LIBRARIES = {"glib.h", "jansson.h", "xxhash.h", "zlib.h", "mpi.h"}
 
-# The one use of a library in the pasted folders, in a file that is left out of predictors.
-EXEMPT = ("runtime/data/gzip.c", "zlib.h")
+# A file of those folders that says this is left out of predictors, and so may use a library.
+NOT_PASTED = '#error "predictors do without'
 
 
 def allowed_folders() -> dict[str, set[str]]:
@@ -59,10 +59,11 @@ def allowed_folders() -> dict[str, set[str]]:
 def faults_of(root: Path, path: Path, allowed: set[str]) -> Iterator[str]:
     name = path.relative_to(root).as_posix()
     is_pasted = name.split("/")[:2] in (["runtime", layer] for layer in PASTED)
-    for number, line in enumerate(path.read_text("utf-8").splitlines(), 1):
+    text = path.read_text("utf-8")
+    for number, line in enumerate(text.splitlines(), 1):
         if match := re.match(r'\s*#\s*include\s*[<"](.+?)[>"]', line):
             header = match[1]
-            if is_pasted and header in LIBRARIES and (name, header) != EXEMPT:
+            if is_pasted and header in LIBRARIES and NOT_PASTED not in text:
                 yield f"{name}:{number}: predictors paste this folder, so it may not include <{header}>"
             places = [path.parent, *(root / top for top in ("runtime", "compiler", "grammar"))]
             found = next((place / header for place in places if (place / header).exists()), None)

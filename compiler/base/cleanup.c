@@ -1,5 +1,3 @@
-/* GLib has no way to return a failed allocation. It logs a fatal error, or in places aborts at once; both are caught.
- */
 #include "base/cleanup.h"
 
 #include <errno.h>
@@ -24,13 +22,14 @@ static void exit_for_memory(void) {
     exit(EXIT_FAILURE);
 }
 
+/* GLib cannot return a failed allocation: it logs a fatal error, or in places aborts at once. Any other cause of
+ * either goes on as usual. */
 static void on_fatal_log(const char *domain, GLogLevelFlags level, const char *message, void *user) {
-    if (strstr(message, "allocat") || strstr(message, "overflow"))
+    if (errno == ENOMEM)
         exit_for_memory();
     g_log_default_handler(domain, level, message, user);
 }
 
-/* Any other abort goes on once this returns. */
 static void on_abort(int number) {
     (void)number;
     if (errno == ENOMEM)

@@ -1,5 +1,7 @@
-/* Interns names as dense ids, in order of first appearance. The newest can be forgotten at no more cost than it took
- * to add them, so an example's constants come and go on top of the template's. */
+/* A table that gives each name a number: 0 for the first that is added, 1 for the next, and so on.
+ *
+ * Forgetting the newest names costs no more than adding them did, so the constants of one example after another can
+ * come and go on top of the template's. */
 #ifndef LRNN_NAMES_H
 #define LRNN_NAMES_H
 
@@ -7,9 +9,9 @@
 
 #include <string.h>
 
-/* ---- Hash ---- */
+/* ---- Hash tables ---- */
 
-/* What the engine's hash tables share: open addressing over ids, at most half full, indexed by a hash's top bits. */
+/* All of the runtime's tables use open addressing over ids, at most half full, indexed by a hash's top bits. */
 
 static inline uint64_t lrnn_mix(uint64_t hash, uint64_t word) {
     return ((hash << 23 | hash >> 41) ^ word) * 0x9E3779B97F4A7C15u;

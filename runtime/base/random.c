@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#ifdef LRNN_PREDICTOR
+#error "predictors do without xxHash"
+#endif
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

@@ -1,5 +1,7 @@
-/* Bytes that may outgrow memory. So many pages stay in memory, and the others go to a temporary file that has no name,
- * which is made only when it is needed. Bytes that were never written are zero. */
+/* Storage and sorting for data that may outgrow memory.
+ *
+ * A spill is an array of bytes. A fixed number of its pages stay in memory, and the others go to a nameless temporary
+ * file, which is made only when it is needed. Bytes that were never written are zero. */
 #ifndef LRNN_SPILL_H
 #define LRNN_SPILL_H
 
@@ -34,7 +36,7 @@ void lrnn_spill_free(lrnn_spill *spill);
 ptrdiff_t lrnn_read_at(void *bytes, int file, uint64_t place, size_t size);
 bool lrnn_write_at(int file, uint64_t place, const void *bytes, size_t size);
 
-/* ---- Sorter ---- */
+/* ---- Sorting ---- */
 
 /* Sorts any number of items: in memory, or in constant memory by merging sorted runs between two spills. */
 

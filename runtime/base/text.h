@@ -1,4 +1,5 @@
-/* Names are bytes, but JSON must be UTF-8. */
+/* The characters, words and numbers of templates and data, and suggestions for a mistyped name. Text is UTF-8, and
+ * nothing here depends on the locale. */
 #ifndef LRNN_TEXT_H
 #define LRNN_TEXT_H
 
@@ -23,9 +24,9 @@ static inline size_t lrnn_character_bytes(const char *text, size_t length) {
     return bytes[1] >= low && bytes[1] <= high ? count : 0;
 }
 
-/* ---- Letters ---- */
+/* ---- Words and numbers ---- */
 
-/* The characters and the numbers of data files. Every text here ends in a zero byte, at `end` or beyond it. */
+/* Every text here ends in a zero byte, at `end` or beyond it. */
 
 static inline bool lrnn_is_digit(char c) {
     return (unsigned char)(c - '0') < 10;
@@ -88,9 +89,7 @@ typedef enum {
  * name holds an apostrophe. Quotes have no escapes. The name need not be terminated. */
 const char *lrnn_quote_of(const char *name, size_t length, lrnn_name_role role);
 
-/* ---- Nearest ---- */
-
-/* Finds what a mistyped name was meant to be. */
+/* ---- What a mistyped name was meant to be ---- */
 
 /* Start with (lrnn_nearest){.wanted = ..., .wanted_arity = ...}. Names that have no arity use 0. */
 typedef struct {
@@ -107,9 +106,7 @@ void lrnn_consider_name(lrnn_nearest *nearest, const char *name, uint32_t arity)
 /* Whether at most one edit parts them. Case is free. */
 bool lrnn_is_one_typo_away(const char *a, const char *b);
 
-/* ---- Sizes ---- */
-
-/* A number from 1, and perhaps K, M, G or T for powers of 1024. False if the text is anything else. */
+/* A size in bytes: a number from 1, and perhaps K, M, G or T for powers of 1024. False if the text is anything else. */
 bool lrnn_read_size(uint64_t *size, const char *text);
 
 #endif
