@@ -1,4 +1,6 @@
-#include "search/concepts.h"
+/* Concepts, the predicates that the bodies of rules can read: the tuples that each holds, the other concepts that its
+ * definition needs, and the fixpoint that derives the tuples from the definition. */
+#include "search/search.h"
 
 concept *add_concept(search *s, const char *name, uint32_t arity) {
     concept *added = context_new(s->ctx, concept, 1);
@@ -9,18 +11,35 @@ concept *add_concept(search *s, const char *name, uint32_t arity) {
     return added;
 }
 
-/* ---- What they hold ---- */
+/* ---- Sets of tuples ---- */
+
+uint32_t *tuple_scratch(search *s) {
+    g_array_set_size(s->scratch, MAX(s->scratch->len, s->ev->tuples.entries.count + 1));
+    return &g_array_index(s->scratch, uint32_t, 0);
+}
+
+uint64_t digest_of_tuples(const GArray *tuples) {
+    uint64_t digest = 0;
+    for (guint i = 0; i < tuples->len; i++)
+        digest += lrnn_random_bits(&(lrnn_random){word_at(tuples, i)});
+    return digest;
+}
+
+void mark_tuples(uint32_t *marks, const GArray *tuples, bool is_marked) {
+    for (guint i = 0; i < tuples->len; i++)
+        marks[word_at(tuples, i)] = is_marked;
+}
 
 void unite_tuples(GArray *tuples, search *s, const GArray *more) {
-    uint32_t *is_there = tuple_places(s);
-    for (guint i = 0; i < tuples->len; i++)
-        is_there[word_at(tuples, i)] = true;
+    uint32_t *is_there = tuple_scratch(s);
+    mark_tuples(is_there, tuples, true);
     for (guint i = 0; i < more->len; i++)
         if (!is_there[word_at(more, i)]++)
-            g_array_append_vals(tuples, &g_array_index(more, uint32_t, i), 1);
-    for (guint i = 0; i < tuples->len; i++)
-        is_there[word_at(tuples, i)] = false;
+            append_word(tuples, word_at(more, i));
+    mark_tuples(is_there, tuples, false);
 }
+
+/* ---- Definitions ---- */
 
 bool is_recursive(clause c) {
     for (uint32_t i = 0; i < c.form->body_count; i++)
@@ -35,8 +54,6 @@ bool has_recursion(const GArray *clauses) {
             return true;
     return false;
 }
-
-/* ---- What they need ---- */
 
 bool has_clause(const GArray *clauses, clause c) {
     for (guint i = 0; i < clauses->len; i++)
@@ -57,13 +74,14 @@ static void list_direct_needs(GArray *needs, const search *s, clause c) {
     }
 }
 
-void list_needs(GArray *needs, const search *s, clause c) {
-    guint next = needs->len;
-    list_direct_needs(needs, s, c);
-    for (; next < needs->len; next++) {
-        const GArray *definition = concept_at(s, word_at(needs, next))->clauses;
-        for (guint i = 0; i < definition->len; i++)
-            list_direct_needs(needs, s, clause_at(definition, i));
+void list_needs(GArray *needs, const search *s, clause_list listed) {
+    for (guint k = 0, next = needs->len; k < listed.count; k++) {
+        list_direct_needs(needs, s, listed.clauses[k]);
+        for (; next < needs->len; next++) {
+            const GArray *definition = concept_at(s, word_at(needs, next))->clauses;
+            for (guint i = 0; i < definition->len; i++)
+                list_direct_needs(needs, s, clause_at(definition, i));
+        }
     }
 }
 
@@ -74,30 +92,111 @@ uint32_t count_inventions(const search *s, const GArray *ids) {
     return count;
 }
 
-static theory_size size_of(const search *s, const clause *clauses, guint count, const GArray *paid) {
-    theory_size size = {.rules = count};
-    GArray *needs = g_array_new(false, false, sizeof(uint32_t));
-    for (guint i = 0; i < count; i++) {
-        size.literals += 1 + clauses[i].form->body_count;
-        list_needs(needs, s, clauses[i]);
-    }
+static void add_size(theory_size *size, clause_list listed) {
+    size->rules += listed.count;
+    for (guint i = 0; i < listed.count; i++)
+        size->literals += 1 + listed.clauses[i].form->body_count;
+}
+
+theory_size size_of(const search *s, clause_list listed, const GArray *paid) {
+    theory_size size = {0};
+    add_size(&size, listed);
+    g_autoptr(GArray) needs = NEW_ARRAY(uint32_t);
+    list_needs(needs, s, listed);
     for (guint i = 0; i < needs->len; i++) {
         const concept *needed = concept_at(s, word_at(needs, i));
         if (needed->name || (paid && has_word(paid, needed->id)))
             continue;
         size.inventions++;
-        size.rules += needed->clauses->len;
-        for (guint k = 0; k < needed->clauses->len; k++)
-            size.literals += 1 + clause_at(needed->clauses, k).form->body_count;
+        add_size(&size, all_of(needed->clauses));
     }
-    g_array_unref(needs);
     return size;
 }
 
-theory_size size_of_clauses(const search *s, const GArray *clauses, const GArray *paid) {
-    return size_of(s, (const clause *)(const void *)clauses->data, clauses->len, paid);
+/* ---- The fixpoint ---- */
+
+typedef struct {
+    concept *concept;
+    GArray *has_tuple; /* of bool, by tuple */
+} growing_concept;
+
+/* A join that reads, at one literal, only what is new since it last ran. */
+typedef struct {
+    join *join;
+    guint head; /* among the growing concepts */
+} delta_join;
+
+/* LRNN_NONE if it is not among them. */
+static guint find_growing(const GArray *growing, uint32_t id) {
+    for (guint i = 0; i < growing->len; i++)
+        if (g_array_index(growing, growing_concept, i).concept->id == id)
+            return i;
+    return LRNN_NONE;
 }
 
-theory_size size_of_clause(const search *s, clause c, const GArray *paid) {
-    return size_of(s, &c, 1, paid);
+static bool add_if_new(GArray *has_tuple, uint32_t tuple) {
+    if (tuple >= has_tuple->len)
+        g_array_set_size(has_tuple, 2 * tuple + 1);
+    const bool is_new = !g_array_index(has_tuple, bool, tuple);
+    g_array_index(has_tuple, bool, tuple) = true;
+    return is_new;
+}
+
+static GArray *list_growing(const GArray *derivations) {
+    GArray *growing = NEW_ARRAY(growing_concept);
+    for (guint i = 0; i < derivations->len; i++) {
+        concept *head = g_array_index(derivations, derivation, i).head;
+        if (find_growing(growing, head->id) != LRNN_NONE)
+            continue;
+        const growing_concept added = {head, g_array_new(false, true, sizeof(bool))};
+        for (guint k = 0; k < head->tuples->len; k++)
+            add_if_new(added.has_tuple, word_at(head->tuples, k));
+        g_array_append_val(growing, added);
+    }
+    return growing;
+}
+
+/* A clause that reads nothing that grows gets one join, which finds all at its first run. */
+static void add_delta_joins(GArray *joins, search *s, const GArray *growing, derivation d) {
+    const guint head = find_growing(growing, d.head->id), before = joins->len;
+    for (uint32_t i = 0; i < d.clause.form->body_count; i++)
+        if (find_growing(growing, concept_read(d.clause, i)) != LRNN_NONE)
+            g_array_append_vals(joins, &(delta_join){open_join(s, d.clause, i), head}, 1);
+    if (joins->len == before)
+        g_array_append_vals(joins, &(delta_join){open_join(s, d.clause, LRNN_NONE), head}, 1);
+}
+
+/* Semi-naive evaluation: the joins take turns until none of them has added a tuple for a whole turn. */
+void derive_all(search *s, const GArray *derivations) {
+    g_autoptr(GArray) growing = list_growing(derivations);
+    g_autoptr(GArray) joins = NEW_ARRAY(delta_join);
+    g_autoptr(GArray) derived = NEW_ARRAY(uint32_t);
+    for (guint i = 0; i < derivations->len; i++)
+        add_delta_joins(joins, s, growing, g_array_index(derivations, derivation, i));
+    for (guint turn = 0, idle = 0; idle++ < joins->len && s->state == RUNNING; turn = (turn + 1) % joins->len) {
+        const delta_join *w = &g_array_index(joins, delta_join, turn);
+        const growing_concept *head = &g_array_index(growing, growing_concept, w->head);
+        resume_join(g_array_set_size(derived, 0), w->join);
+        for (guint i = 0; i < derived->len; i++) {
+            if (add_if_new(head->has_tuple, word_at(derived, i))) {
+                append_word(head->concept->tuples, word_at(derived, i));
+                idle = 0;
+            }
+        }
+    }
+    for (guint i = 0; i < joins->len; i++)
+        close_join(g_array_index(joins, delta_join, i).join);
+    for (guint i = 0; i < growing->len; i++)
+        g_array_unref(g_array_index(growing, growing_concept, i).has_tuple);
+}
+
+GArray *derive_self(search *s, const GArray *clauses, uint32_t arity) {
+    concept *self = concept_at(s, SELF);
+    self->arity = arity;
+    g_array_set_size(self->tuples, 0);
+    g_autoptr(GArray) derivations = NEW_ARRAY(derivation);
+    for (guint i = 0; i < clauses->len; i++)
+        g_array_append_vals(derivations, &(derivation){clause_at(clauses, i), self}, 1);
+    derive_all(s, derivations);
+    return self->tuples;
 }

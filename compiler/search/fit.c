@@ -1,23 +1,27 @@
-/* Proximal Newton (Friedman, Hastie and Tibshirani, 2010). Groups form a tree, so a gradient is one pass up it. */
+/* Fits the weights of some columns of a table, and scores them on the held-out queries.
+ *
+ * The model is a logistic regression, or a linear one for values, with a slight ridge and any L1 penalty. It is solved
+ * by proximal Newton steps (Friedman, Hastie and Tibshirani, 2010).
+ *
+ * Rows that agree in all the columns form a group, and are computed once. Each new column splits off the rows where it
+ * has a value, so the groups form a tree, and a gradient is one pass up that tree. */
 #include "search/fit.h"
-
-#include "search/quadratic.h"
-#include "search/ranks.h"
 
 #include <math.h>
 
 /* Keeps the weight of a rule that is never wrong finite: a prior with a standard deviation of 4.5. */
 #define RIDGE 0.05
 #define OFFSET_RIDGE 1e-3
-#define SETTLED 1e-3 /* nats */
-enum { MOST_NEWTON_STEPS = 50, MOST_HALVINGS = 30 };
+#define SETTLED 1e-3    /* nats */
+#define LEAST_GAIN 1e-7 /* of a sweep of coordinate descent */
+enum { MOST_NEWTON_STEPS = 50, MOST_HALVINGS = 30, MOST_SWEEPS = 500 };
 
 static fit_group *group_at(const fit *f, uint32_t group) {
     return &g_array_index(f->groups, fit_group, group);
 }
 
 static bool is_linear(const fit *f) {
-    return f->table->s->goal == GOAL_VALUES;
+    return f->table->s->task == TASK_VALUES;
 }
 
 static double prediction_of(const fit *f, double logit) {
@@ -32,8 +36,7 @@ static double loss_of(const fit *f, double logit, double count, double sum) {
 
 fit *fit_new(table *t, uint32_t held_out) {
     fit *f = g_new(fit, 1);
-    *f = (fit){t, held_out, g_array_new(false, false, sizeof(fit_term)), g_array_new(false, false, sizeof(fit_group)),
-               .group_of = g_new0(uint32_t, t->rows->len)};
+    *f = (fit){t, held_out, NEW_ARRAY(fit_term), NEW_ARRAY(fit_group), .group_of = g_new0(uint32_t, t->rows->len)};
     fit_group all = {.term = LRNN_NONE, .count = t->rest};
     for (uint32_t row = 0; row < t->rows->len; row++) {
         all.count += is_trained(row_at(t, row), held_out);
@@ -81,7 +84,92 @@ void add_term(fit *f, uint32_t column) {
     g_array_append_val(f->terms, added);
 }
 
-/* ---- Solving ---- */
+/* ---- Quadratic problems ---- */
+
+/* The problem of one Newton step: minimise slope . step + step . curvature . step / 2 + sum(penalty * |start + step|).
+ * Unknown 0 is the offset, which has no penalty. */
+typedef struct {
+    uint32_t size;
+    double *curvature; /* row-major and positive definite; only the lower triangle is given. It owns the vectors too */
+    double *slope, *start, *penalty;
+
+    double *step;
+    double *stiffness; /* only without penalties: the curvature along each unknown, if the others follow it */
+} quadratic;
+
+static quadratic quadratic_new(uint32_t size) {
+    enum { VECTOR_COUNT = 5 };
+    double *block = g_new0(double, (size_t)size *(size + VECTOR_COUNT)), *vectors = block + (size_t)size * size;
+    return (quadratic){
+        size, block, vectors, vectors + size, vectors + 2L * size, vectors + 3L * size, vectors + 4L * size};
+}
+
+static double *row_of(const quadratic *q, uint32_t i) {
+    return q->curvature + (size_t)i * q->size;
+}
+
+/* Lets unknown 0 follow the others. This centres the columns, without which coordinate descent would crawl. */
+static void eliminate_first(quadratic *q) {
+    for (uint32_t i = 1; i < q->size; i++) {
+        const double share = row_of(q, i)[0] / q->curvature[0];
+        q->slope[i] -= share * q->slope[0];
+        for (uint32_t k = 1; k <= i; k++)
+            row_of(q, k)[i] = row_of(q, i)[k] -= share * row_of(q, k)[0];
+    }
+}
+
+static void descend_coordinates(quadratic *q) {
+    double gain = INFINITY;
+    for (int sweep = 0; sweep < MOST_SWEEPS && gain > LEAST_GAIN; sweep++) {
+        gain = 0;
+        for (uint32_t i = 1; i < q->size; i++) {
+            const double *row = row_of(q, i), now = q->start[i] + q->step[i], pull = row[i] * now - q->slope[i];
+            const double best = copysign(fmax(fabs(pull) - q->penalty[i], 0), pull) / row[i];
+            for (uint32_t k = 1; k < q->size && best != now; k++)
+                q->slope[k] += row[k] * (best - now);
+            q->step[i] = best - q->start[i];
+            gain = fmax(gain, row[i] * (best - now) * (best - now));
+        }
+    }
+}
+
+/* Gauss-Jordan in place, which needs no pivoting where the matrix is positive definite. */
+static void solve_exactly(quadratic *q) {
+    for (uint32_t p = 1; p < q->size; p++) {
+        double *pivot_row = row_of(q, p);
+        const double inverse = 1 / pivot_row[p];
+        pivot_row[p] = 1;
+        for (uint32_t k = 1; k < q->size; k++)
+            pivot_row[k] *= inverse;
+        for (uint32_t i = 1; i < q->size; i++) {
+            double *row = row_of(q, i);
+            const double factor = row[p];
+            row[p] = i == p ? factor : 0;
+            for (uint32_t k = 1; k < q->size && i != p; k++)
+                row[k] -= factor * pivot_row[k];
+        }
+    }
+    for (uint32_t i = 1; i < q->size; i++) {
+        q->stiffness[i] = 1 / row_of(q, i)[i];
+        for (uint32_t k = 1; k < q->size; k++)
+            q->step[i] -= row_of(q, i)[k] * q->slope[k];
+    }
+}
+
+/* Overwrites the curvature and the slope. */
+static void minimise_quadratic(quadratic *q) {
+    bool has_penalty = false;
+    for (uint32_t i = 1; i < q->size; i++)
+        has_penalty |= q->penalty[i] > 0;
+    eliminate_first(q);
+    (has_penalty ? descend_coordinates : solve_exactly)(q);
+    double slope = q->slope[0];
+    for (uint32_t i = 1; i < q->size; i++)
+        slope += row_of(q, i)[0] * q->step[i];
+    q->step[0] = -slope / q->curvature[0];
+}
+
+/* ---- Newton's method ---- */
 
 /* Also sets the logits. */
 static double measure_loss(fit *f) {
@@ -102,8 +190,8 @@ static double measure_loss(fit *f) {
 /* `places` has the unknown of each term, or 0 if it is not active. Unknown 0 is the offset. */
 static void expand_loss(quadratic *q, const fit *f, const uint32_t *places) {
     const guint count = f->groups->len;
-    double *slopes = g_new0(double, count + 1), *curvatures = g_new0(double, count + 1);
-    uint32_t *above = g_new0(uint32_t, count + 1); /* the nearest ancestor whose term is active */
+    g_autofree double *slopes = g_new0(double, count + 1), *curvatures = g_new0(double, count + 1);
+    g_autofree uint32_t *above = g_new0(uint32_t, count + 1); /* the nearest ancestor whose term is active */
     for (guint i = 1; i < count; i++) {
         const uint32_t parent = group_at(f, i)->parent;
         above[i] = parent == 0 || places[group_at(f, parent)->term] ? parent : above[parent];
@@ -127,9 +215,6 @@ static void expand_loss(quadratic *q, const fit *f, const uint32_t *places) {
     }
     q->slope[0] = slopes[0] + OFFSET_RIDGE * f->offset;
     q->curvature[0] = curvatures[0] + OFFSET_RIDGE;
-    g_free(slopes);
-    g_free(curvatures);
-    g_free(above);
 }
 
 static void move_weights(fit *f, const quadratic *q, const uint32_t *places, double share) {
@@ -162,7 +247,7 @@ static double take_newton_step(fit *f, const uint32_t *places, uint32_t size) {
     }
     for (guint i = 0; i < f->terms->len; i++)
         term_at(f, i)->saliency = places[i] ? pow(term_at(f, i)->weight, 2) * q.stiffness[places[i]] / 2 : 0;
-    quadratic_free(&q);
+    g_free(q.curvature);
     return before - f->loss;
 }
 
@@ -171,37 +256,101 @@ void solve_fit(fit *f) {
     for (guint i = 0; i < f->terms->len; i++)
         places[i] = term_at(f, i)->is_active ? size++ : 0;
     f->loss = measure_loss(f);
-    for (int i = 0; i < MOST_NEWTON_STEPS && take_newton_step(f, places, size) > SETTLED;)
-        i++;
+    double fall = INFINITY;
+    for (int i = 0; i < MOST_NEWTON_STEPS && fall > SETTLED; i++)
+        fall = take_newton_step(f, places, size);
     g_free(places);
 }
 
-/* ---- Results ---- */
+/* ---- Residuals and held-out scores ---- */
 
 void find_residuals(float *residuals, const fit *f) {
-    float *predictions = g_new(float, f->groups->len);
+    g_autofree float *predictions = g_new(float, f->groups->len);
     for (guint i = 0; i < f->groups->len; i++)
         predictions[i] = (float)prediction_of(f, group_at(f, i)->logit);
     for (uint32_t i = 0; i < f->table->rows->len; i++) {
         const table_row *row = row_at(f->table, i);
         residuals[i] = is_trained(row, f->held_out) ? predictions[f->group_of[i]] - row->target : 0;
     }
-    g_free(predictions);
 }
 
-void mark_held_out(GArray *marks, const fit *f) {
+static double logit_of_row(const fit *f, uint32_t row) {
+    return group_at(f, f->group_of[row])->logit;
+}
+
+static uint32_t side_count(const table *t) {
+    return MIN(t->target->atoms->arity, 2);
+}
+
+/* A gap is a tuple with its first or its last argument left out. */
+static void spell_gap(uint32_t *words, const table *t, uint32_t row, uint32_t side) {
+    read_words(words, &t->s->ev->tuples, row_at(t, row)->tuple);
+    words[side ? t->target->atoms->arity : 1] = LRNN_NONE;
+}
+
+static void find_gaps(table *t) {
+    const uint32_t width = 1 + t->target->atoms->arity;
+    t->gap_rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    t->gaps = NEW_ARRAY(uint32_t);
+    lrnn_names gaps = {0};
+    uint32_t words[MOST_TUPLE_WORDS];
+    for (uint32_t i = 0; i < t->query_count * side_count(t); i++) {
+        spell_gap(words, t, i / side_count(t), i % side_count(t));
+        const bool is_held_out = row_at(t, i / side_count(t))->fold < t->s->split_count;
+        const uint32_t gap = is_held_out ? intern_words(t->s->ev, &gaps, words, width) : LRNN_NONE;
+        if (gap == t->gap_rows->len)
+            g_ptr_array_add(t->gap_rows, NEW_ARRAY(uint32_t));
+        g_array_append_val(t->gaps, gap);
+    }
+    for (uint32_t row = 0; row < t->rows->len; row++) {
+        for (uint32_t side = 0; side < side_count(t) && row_at(t, row)->next == LRNN_NONE; side++) {
+            spell_gap(words, t, row, side);
+            const uint32_t gap = find_words(&gaps, words, width);
+            if (gap != LRNN_NONE)
+                g_array_append_val(t->gap_rows->pdata[gap], row);
+        }
+    }
+    lrnn_names_free(&t->s->ev->heap, &gaps);
+}
+
+static double share_above(double rival, double own) {
+    return rival > own ? 1 : rival == own ? 0.5 : 0;
+}
+
+/* Filtered ranks: a query is ranked on its first and on its last argument, against every other constant of its example
+ * that is not known to make it true. Ties rank at their mean. */
+static void score_ranks(GArray *outcomes, const fit *f, uint32_t query) {
+    table *t = f->table;
+    if (!t->gaps)
+        find_gaps(t);
+    const double own = logit_of_row(f, query);
+    const double constants = word_at(t->s->ev->constant_counts, example_of(t->s->ev, row_at(t, query)->tuple));
+    for (uint32_t side = 0; side < side_count(t); side++) {
+        const GArray *rows = t->gap_rows->pdata[word_at(t->gaps, query * side_count(t) + side)];
+        double rank = 1 + MAX(constants - rows->len, 0) * share_above(f->offset, own);
+        for (guint i = 0; i < rows->len; i++)
+            rank += word_at(rows, i) < t->query_count ? 0 : share_above(logit_of_row(f, word_at(rows, i)), own);
+        g_array_append_vals(outcomes, &(outcome){(float)(1 - 1 / rank), (float)(1 / rank)}, 1);
+    }
+}
+
+static outcome score_query(const fit *f, uint32_t query) {
+    const table *t = f->table;
+    const double zero = is_linear(f) ? -t->mean / t->spread : -INFINITY;
+    const double logit = t->target->is_underivable[query] ? zero : logit_of_row(f, query);
+    const double wanted = row_at(t, query)->target;
+    const float squared = (float)pow(prediction_of(f, logit) - wanted, 2);
+    return is_linear(f) ? (outcome){squared, (float)(1 - squared / t->held_out_variance)}
+                        : (outcome){4 * squared, (logit > 0) == (wanted > 0)};
+}
+
+void score_held_out(GArray *outcomes, const fit *f) {
     for (uint32_t i = 0; i < f->table->query_count; i++) {
         if (row_at(f->table, i)->fold != f->held_out)
             continue;
-        const double zero = is_linear(f) ? -f->table->mean / f->table->spread : -INFINITY;
-        const double logit = f->table->target->is_underivable[i] ? zero : logit_of_row(f, i);
-        const double wanted = row_at(f->table, i)->target;
-        const float squared = (float)pow(prediction_of(f, logit) - wanted, 2);
-        const mark measured = is_linear(f) ? (mark){squared, (float)(1 - squared / f->table->held_out_variance)}
-                                           : (mark){4 * squared, (logit > 0) == (wanted > 0)};
-        if (f->table->s->goal == GOAL_RANKS)
-            mark_ranks(marks, f, i);
+        if (f->table->s->task == TASK_RANKS)
+            score_ranks(outcomes, f, i);
         else
-            g_array_append_val(marks, measured);
+            g_array_append_vals(outcomes, (outcome[]){score_query(f, i)}, 1);
     }
 }

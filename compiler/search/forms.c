@@ -1,8 +1,13 @@
-#include "search/forms.h"
+/* Reads the file of metarules, once the front end has checked it, into the search's forms and concepts.
+ *
+ *     #for P, Q: P(X,Y) :- Q(Y,X).           a metarule: its head is open
+ *     #for Q: uncle(X,Y) :- Q(X,Y).          a metarule too: the queries ask uncle/2
+ *     parent(X,Y) :- mother(X,Y).            background knowledge, derived once before the search
+ */
+#include "search/search.h"
 
 #include "base/components.h"
 #include "base/diagnostics.h"
-#include "search/concepts.h"
 
 typedef struct {
     search *s;
@@ -46,7 +51,7 @@ static uint32_t fixed_slot(form *f, uint32_t value) {
     return f->slot_count++;
 }
 
-/* Returns how many more slots the rule may need. */
+/* Gives each metavariable its slot. Returns how many more slots the rule may need. */
 static uint32_t find_metavariables(form_reader *r) {
     uint32_t more = 0;
     g_ptr_array_set_size(r->open, 0);
@@ -176,7 +181,7 @@ static form *read_form(form_reader *r, const rule *written) {
 
 static void add_stated_concepts(form_reader *r) {
     search *s = r->s;
-    GHashTable *by_atoms = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_atoms = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < s->ev->facts->len; i++) {
         const listed_atoms *facts = s->ev->facts->pdata[i];
         concept *stated = add_concept(s, facts->name, facts->arity);
@@ -197,27 +202,25 @@ static void add_stated_concepts(form_reader *r) {
             g_ptr_array_add(s->given, r->concepts[i] = add_concept(s, p->name, p->arity));
         r->concepts[i]->written = p;
     }
-    g_hash_table_unref(by_atoms);
 }
 
-/* They hold in every example. */
+/* The facts of the file of metarules hold in every example. */
 static void state_facts(form_reader *r, const predicate *p) {
     evidence *ev = r->s->ev;
-    GArray *tuples = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) tuples = NEW_ARRAY(uint32_t);
     for (guint i = 0; i < p->facts->len; i++) {
         const literal *atom = &((const fact *)p->facts->pdata[i])->atom;
         uint32_t words[MOST_TUPLE_WORDS] = {0};
         for (uint32_t k = 0; k < atom->arity; k++)
             words[1 + k] = intern_constant_name(ev, constant_of(r, atom->terms[k])->name);
         for (; words[0] < ev->constant_counts->len; words[0]++)
-            g_array_append_vals(tuples, &(uint32_t){intern_words(ev, &ev->tuples, words, 1 + atom->arity)}, 1);
+            append_word(tuples, intern_words(ev, &ev->tuples, words, 1 + atom->arity));
         if (!r->concepts[p->id])
             report_error(ev->ctx, atom->span, "the queries ask '%s/%u', so the search takes no fact of it", p->name,
                          p->arity);
     }
     if (r->concepts[p->id])
         unite_tuples(r->concepts[p->id]->tuples, r->s, tuples);
-    g_array_unref(tuples);
 }
 
 static graph_components find_strata(const form_reader *r) {
@@ -263,7 +266,7 @@ bool read_forms(search *s, const program *prog, GHashTable *metavariables) {
         form *read = read_form(&r, written);
         concept *defined = r.concepts[written->head.predicate->id];
         if (defined)
-            g_array_append_vals(defined->clauses, &(clause){read, read->fixed + FIRST_OPEN_SLOT}, 1);
+            append_clause(defined->clauses, (clause){read, read->fixed + FIRST_OPEN_SLOT});
         else
             g_ptr_array_add(s->metarules, read);
     }

@@ -1,6 +1,16 @@
-#include "search/invention.h"
+/* Predicate invention: proposes the concepts that the next round may use. It keeps those that the strongest rules read,
+ * and adds
+ *   - unions: where two such rules differ in one predicate only, a concept that covers both (Muggleton's Duce, 1987).
+ *     From `P :- mother(X,Z), ...` and `P :- father(X,Z), ...` comes the concept of a parent;
+ *   - recursive definitions, grown by hill climbing from rules that did well;
+ *   - guesses: each instance of a metarule over all these, since a useful one may itself say nothing of the target. */
+#include "search/fit.h"
 
-enum { MOST_GUESSES = 200 };
+#include <math.h>
+
+enum { MOST_GUESSES = 200, MOST_STARTS = 6, STEPS_TRIED = 6, MOST_CLAUSES = 8 };
+
+/* ---- Proposing concepts ---- */
 
 typedef struct {
     search *s;
@@ -8,14 +18,8 @@ typedef struct {
     lrnn_names digests; /* of their tuples, in the same order */
 } inventor;
 
-static theory_size size_of_definition(const search *s, const GArray *clauses) {
-    theory_size size = size_of_clauses(s, clauses, NULL);
-    size.inventions++;
-    return size;
-}
-
 static uint32_t cost_of(const search *s, const concept *c) {
-    return c->name ? 0 : size_of_definition(s, c->clauses).literals;
+    return c->name ? 0 : size_of(s, all_of(c->clauses), NULL).literals;
 }
 
 /* Where a concept with these tuples stands, or is to stand. A tag other than 0 gives it a position of its own. */
@@ -40,17 +44,16 @@ static void keep_concept(inventor *in, concept *c) {
         put_concept(in, position, c);
 }
 
-static void propose(inventor *in, const GArray *clauses, const GArray *tuples) {
+static void propose(inventor *in, clause_list definition, const GArray *tuples) {
     search *s = in->s;
-    const theory_size size = size_of_definition(s, clauses);
-    const uint32_t arity = clause_at(clauses, 0).form->head.arity;
-    if (size.inventions > s->invented || size.rules >= s->options.rules || s->state != GOING)
+    const theory_size size = size_of(s, definition, NULL); /* which leaves out the invention itself */
+    if (size.inventions >= s->invented || size.rules >= s->options.rules || s->state != RUNNING)
         return;
     const uint32_t position = position_of(in, tuples, 0);
     if (!is_wanted_at(in, position, size.literals))
         return;
-    concept *added = add_concept(s, NULL, arity);
-    g_array_append_vals(added->clauses, clauses->data, clauses->len);
+    concept *added = add_concept(s, NULL, definition.clauses->form->head.arity);
+    g_array_append_vals(added->clauses, definition.clauses, definition.count);
     g_array_append_vals(added->tuples, tuples->data, tuples->len);
     put_concept(in, position, added);
 }
@@ -65,12 +68,11 @@ static void propose_definition(inventor *in, const GArray *clauses) {
         if (!can_invent(clause_at(clauses, i).form))
             return;
     const uint32_t arity = clause_at(clauses, 0).form->head.arity, count = derive_self(in->s, clauses, arity)->len;
-    GArray *needed = g_array_copy((GArray *)clauses);
+    g_autoptr(GArray) needed = g_array_copy((GArray *)clauses);
     for (guint i = needed->len; i-- > 0 && needed->len > 1;)
         if (derive_self(in->s, g_array_remove_index(needed, i), arity)->len < count)
             g_array_insert_vals(needed, i, &g_array_index(clauses, clause, i), 1);
-    propose(in, needed, derive_self(in->s, needed, arity));
-    g_array_unref(needed);
+    propose(in, all_of(needed), derive_self(in->s, needed, arity));
 }
 
 /* ---- Unions ---- */
@@ -87,12 +89,12 @@ static const form *find_identity(const search *s, uint32_t arity) {
     return NULL;
 }
 
-/* An invention lends its own clauses, which saves one. False if no metarule can say it. */
+/* Adds clauses that derive the member. An invention gives its own, which saves one. False if no metarule can say it. */
 static bool add_member(GArray *clauses, search *s, const concept *member) {
     if (!member->name && !has_recursion(member->clauses)) {
         for (guint i = 0; i < member->clauses->len; i++)
             if (!has_clause(clauses, clause_at(member->clauses, i)))
-                g_array_append_vals(clauses, &g_array_index(member->clauses, clause, i), 1);
+                append_clause(clauses, clause_at(member->clauses, i));
         return true;
     }
     const clause copying = {find_identity(s, member->arity), &member->id};
@@ -108,26 +110,23 @@ static bool differs_only_at(clause a, clause b, uint32_t slot) {
     return a.form == b.form;
 }
 
-/* With the first partner, then with the first two, and so on. */
+/* Unites the concept at a slot of one rule with that of the next such rule, then with the next two, and so on. */
 static void propose_unions_at(inventor *in, const GArray *rules, guint first, uint32_t slot) {
     search *s = in->s;
-    GArray *clauses = g_array_new(false, false, sizeof(clause));
+    g_autoptr(GArray) clauses = NEW_ARRAY(clause);
     const bool can_unite = add_member(clauses, s, concept_at(s, slot_value(clause_at(rules, first), slot)));
     for (guint i = first + 1; i < rules->len && can_unite; i++)
         if (differs_only_at(clause_at(rules, first), clause_at(rules, i), slot) &&
             add_member(clauses, s, concept_at(s, slot_value(clause_at(rules, i), slot))))
             propose_definition(in, clauses);
-    g_array_unref(clauses);
 }
 
 static void build_on(inventor *in, const GArray *rules) {
-    GArray *needs = g_array_new(false, false, sizeof(uint32_t));
-    for (guint i = 0; i < rules->len; i++)
-        list_needs(needs, in->s, clause_at(rules, i));
+    g_autoptr(GArray) needs = NEW_ARRAY(uint32_t);
+    list_needs(needs, in->s, all_of(rules));
     for (guint i = 0; i < needs->len; i++)
         if (!concept_at(in->s, word_at(needs, i))->name)
             keep_concept(in, concept_at(in->s, word_at(needs, i)));
-    g_array_unref(needs);
     for (guint i = 0; i < rules->len; i++) {
         const form *f = clause_at(rules, i).form;
         for (const form_literal *l = f->body; l < f->body + f->body_count; l++)
@@ -140,36 +139,33 @@ static void build_on(inventor *in, const GArray *rules) {
 
 typedef struct {
     const candidate *candidate;
-    uint32_t cost, luck;
+    uint32_t cost, lot;
 } guess;
 
 static int compare_guesses(const void *left, const void *right) {
     const guess *a = left, *b = right;
-    return a->cost != b->cost ? (a->cost > b->cost) - (a->cost < b->cost) : (a->luck > b->luck) - (a->luck < b->luck);
+    return a->cost != b->cost ? ORDER(a->cost, b->cost) : ORDER(a->lot, b->lot);
 }
 
 static void propose_guesses(inventor *in) {
     search *s = in->s;
-    GPtrArray *found = new_candidates();
+    g_autoptr(GPtrArray) found = new_candidates();
     for (guint i = 0; i < s->metarules->len; i++) {
         const clause pattern = {s->metarules->pdata[i], NULL};
         if (can_invent(pattern.form) && pattern.form->head.arity > 0 && !is_recursive(pattern))
             find_candidates(found, s, pattern, (join_scope){.vocabulary = in->concepts});
     }
-    GArray *guesses = g_array_new(false, false, sizeof(guess)), *one = g_array_new(false, false, sizeof(clause));
+    g_autoptr(GArray) guesses = NEW_ARRAY(guess);
     for (guint i = 0; i < found->len; i++) {
         const candidate *c = found->pdata[i];
-        const guess next = {c, size_of_clause(s, c->clause, NULL).literals, (uint32_t)lrnn_random_bits(&s->random)};
+        const guess next = {c, size_of(s, just(&c->clause), NULL).literals, (uint32_t)lrnn_random_bits(&s->random)};
         g_array_append_val(guesses, next);
     }
     g_array_sort(guesses, compare_guesses);
     for (guint i = 0, most = in->concepts->len + MOST_GUESSES; i < guesses->len && in->concepts->len < most; i++) {
         const candidate *c = g_array_index(guesses, guess, i).candidate;
-        propose(in, g_array_append_val(g_array_set_size(one, 0), c->clause), c->tuples);
+        propose(in, just(&c->clause), c->tuples);
     }
-    g_array_unref(one);
-    g_array_unref(guesses);
-    g_ptr_array_unref(found);
 }
 
 vocabulary propose_vocabulary(search *s, const GPtrArray *strongest, const GPtrArray *definitions) {
@@ -188,8 +184,7 @@ vocabulary propose_vocabulary(search *s, const GPtrArray *strongest, const GPtrA
 
 static int compare_sizes(const void *left, const void *right) {
     const concept *a = *(const concept *const *)left, *b = *(const concept *const *)right;
-    return a->tuples->len != b->tuples->len ? (a->tuples->len > b->tuples->len ? 1 : -1)
-                                            : (a->id > b->id) - (a->id < b->id);
+    return a->tuples->len != b->tuples->len ? ORDER(a->tuples->len, b->tuples->len) : ORDER(a->id, b->id);
 }
 
 uint64_t thin_guesses(vocabulary *v, uint64_t most) {
@@ -210,4 +205,173 @@ uint64_t digest_of_vocabulary(const search *s, const vocabulary *v) {
         digest += lrnn_random_bits(&(lrnn_random){digest_of_tuples(c->tuples) + cost_of(s, c)});
     }
     return digest;
+}
+
+/* ---- Recursion ---- */
+
+/* Each step of the climb is judged by the whole fixpoint that it leads to: nothing less shows what a recursive rule is
+ * worth. */
+
+typedef struct {
+    table *table;
+    const GArray *seeds;
+    GPtrArray *vocabulary; /* with SELF */
+    GArray *clauses;
+    double worth;
+    lrnn_names visited, measured; /* sets of clauses, by their digests */
+    GArray *worths;               /* of double, for each that was measured */
+} climber;
+
+typedef struct {
+    clause clause;
+    double worth;
+} move;
+
+/* In nats, if the clauses derived these tuples. */
+static double worth_of(const climber *c, const GArray *tuples) {
+    const search *s = c->table->s;
+    const theory_size size = size_of(s, all_of(c->clauses), NULL);
+    const double merit = merit_of_tuples(c->table, tuples);
+    const bool is_within_budget = size.inventions <= s->invented && size.rules <= s->options.rules;
+    return is_within_budget ? merit * fabs(merit) / 2 - s->literal_price * size.literals : -INFINITY;
+}
+
+static uint64_t digest_of_clause(clause c) {
+    lrnn_random digest = {(uintptr_t)c.form};
+    for (uint32_t i = 0; i < c.form->open_count; i++)
+        digest.state = lrnn_random_bits(&digest) + c.values[i];
+    return lrnn_random_bits(&digest);
+}
+
+static uint32_t number_clauses(const climber *c, lrnn_names *numbered) {
+    uint64_t digest = 0;
+    for (guint i = 0; i < c->clauses->len; i++)
+        digest += digest_of_clause(clause_at(c->clauses, i));
+    return intern_digest(c->table->s->ev, numbered, digest, 0);
+}
+
+/* Climbs from different starts soon meet, so each fixpoint is found once. */
+static double measure(climber *c) {
+    search *s = c->table->s;
+    const uint32_t index = number_clauses(c, &c->measured);
+    if (index == c->worths->len)
+        g_array_append_vals(c->worths,
+                            &(double){worth_of(c, derive_self(s, c->clauses, c->table->target->atoms->arity))}, 1);
+    return g_array_index(c->worths, double, index);
+}
+
+static void find_recursive_instances(GPtrArray *found, const climber *c, const form *f) {
+    search *s = c->table->s;
+    const join_scope scope = {c->vocabulary, !c->table->target->is_closed, NULL};
+    g_autofree uint32_t *values = memset(g_new(uint32_t, f->open_count + 1), 0xff, f->open_count * sizeof *values);
+    const bool is_written_so = is_recursive((clause){f, values});
+    if (is_written_so)
+        find_candidates(found, s, (clause){f, values}, scope);
+    for (const form_literal *l = f->body; l < f->body + f->body_count && !is_written_so; l++) {
+        if (l->special || l->is_negated || l->arity != f->head.arity || f->fixed[l->predicate] != LRNN_NONE)
+            continue;
+        values[l->predicate - FIRST_OPEN_SLOT] = SELF;
+        find_candidates(found, s, (clause){f, values}, scope);
+        values[l->predicate - FIRST_OPEN_SLOT] = LRNN_NONE;
+    }
+}
+
+static int compare_moves(const void *left, const void *right) {
+    return ORDER(((const move *)right)->worth, ((const move *)left)->worth);
+}
+
+/* Appends the recursive clauses that do best in one step from the present fixpoint. */
+static void list_recursive_steps(GArray *steps, const climber *c) {
+    search *s = c->table->s;
+    const listed_atoms *asked = c->table->target->atoms;
+    GArray *derived = derive_self(s, c->clauses, asked->arity);
+    g_autoptr(GArray) moves = NEW_ARRAY(move);
+    g_autoptr(GPtrArray) found = new_candidates();
+    for (guint i = 0; i < s->metarules->len; i++) {
+        const form *f = s->metarules->pdata[i];
+        if (can_define(f, asked) && !f->counts)
+            find_recursive_instances(found, c, f);
+    }
+    for (guint i = 0; i < found->len && s->state == RUNNING; i++) {
+        candidate *step = found->pdata[i];
+        unite_tuples(step->tuples, s, derived);
+        if (step->tuples->len == derived->len)
+            continue;
+        g_array_append_val(c->clauses, step->clause);
+        g_array_append_vals(moves, &(move){step->clause, worth_of(c, step->tuples)}, 1);
+        g_array_set_size(c->clauses, c->clauses->len - 1);
+    }
+    g_array_sort(moves, compare_moves);
+    for (guint i = 0; i < moves->len && steps->len < STEPS_TRIED; i++)
+        if (!has_clause(steps, g_array_index(moves, move, i).clause))
+            g_array_append_val(steps, g_array_index(moves, move, i).clause);
+}
+
+/* The first addition must be recursive, since the round has tried what the seeds can do without recursion. */
+static bool add_best_clause(climber *c) {
+    g_autoptr(GArray) steps = NEW_ARRAY(clause);
+    list_recursive_steps(steps, c);
+    if (has_recursion(c->clauses))
+        g_array_append_vals(steps, c->seeds->data, c->seeds->len);
+    move best = {.worth = c->worth};
+    for (guint i = 0; i < steps->len; i++) {
+        if (has_clause(c->clauses, clause_at(steps, i)))
+            continue;
+        append_clause(c->clauses, clause_at(steps, i));
+        const move tried = {clause_at(steps, i), measure(c)};
+        best = tried.worth > best.worth && c->table->s->state == RUNNING ? tried : best;
+        g_array_set_size(c->clauses, c->clauses->len - 1);
+    }
+    if (best.clause.form)
+        g_array_append_val(c->clauses, best.clause);
+    c->worth = best.worth;
+    return best.clause.form;
+}
+
+static bool drop_worst_clause(climber *c) {
+    uint32_t worst = LRNN_NONE;
+    for (guint i = 0; i < c->clauses->len; i++) {
+        const clause dropped = clause_at(c->clauses, i);
+        g_array_remove_index(c->clauses, i);
+        const double worth = measure(c);
+        g_array_insert_val(c->clauses, i, dropped);
+        if (c->table->s->state != RUNNING)
+            break;
+        worst = worth > c->worth ? i : worst;
+        c->worth = fmax(worth, c->worth);
+    }
+    if (worst != LRNN_NONE)
+        g_array_remove_index(c->clauses, worst);
+    return worst != LRNN_NONE;
+}
+
+/* False if it comes to a set of clauses that an earlier climb went through. */
+static bool climb(climber *c) {
+    c->worth = measure(c);
+    for (;;) {
+        const uint32_t visited_count = c->visited.entries.count;
+        if (number_clauses(c, &c->visited) < visited_count)
+            return false;
+        if (c->clauses->len == MOST_CLAUSES || !add_best_clause(c))
+            return true;
+        while (drop_worst_clause(c))
+            ;
+    }
+}
+
+void grow_recursions(GPtrArray *definitions, table *t, const GArray *seeds, const GPtrArray *concepts) {
+    search *s = t->s;
+    climber c = {.table = t, .seeds = seeds, .vocabulary = g_ptr_array_new(), .worths = NEW_ARRAY(double)};
+    g_ptr_array_extend(c.vocabulary, (GPtrArray *)concepts, NULL, NULL);
+    g_ptr_array_add(c.vocabulary, concept_at(s, SELF));
+    for (guint start = 0; start < MIN(seeds->len, MOST_STARTS) && s->state == RUNNING; start++) {
+        c.clauses = context_array(s->ctx, sizeof(clause));
+        append_clause(c.clauses, clause_at(seeds, start));
+        if (climb(&c) && has_recursion(c.clauses))
+            g_ptr_array_add(definitions, c.clauses);
+    }
+    g_ptr_array_unref(c.vocabulary);
+    g_array_unref(c.worths);
+    lrnn_names_free(&s->ev->heap, &c.measured);
+    lrnn_names_free(&s->ev->heap, &c.visited);
 }

@@ -1,18 +1,22 @@
-/* One join serves all the instances of a metarule: a metavariable is bound like any variable, by the facts that match.
- * So an instance without support costs nothing, and types limit the instances by themselves. */
+/* The search's join: finds the instances of a metarule that derive anything, and what each derives.
+ *
+ * One join serves all instances, because a metavariable is bound like any variable, by the facts that match. In
+ * `P(X,Y) :- Q(X,Z), R(Z,Y)` the first step reads the tuples of every binary concept, and binds Q, X and Z. So an
+ * instance without support costs nothing, and the types of the data limit the instances without being declared.
+ *
+ * The order of the literals is planned once, and each step gets an index of its own. Explanations need one match in one
+ * grounded example instead, and have runtime/explain/match.c for that. */
 #include "engine/specials.h" /* first, as its parameters would shadow the compiler's type `constant` */
 
-#include "search/join.h"
-
-#include "search/clock.h"
+#include "search/search.h"
 
 enum { STEPS_PER_CHECK = 1 << 16, MOST_COLUMNS = LRNN_MAX_ARITY + 2 };
 
 typedef enum {
-    STEP_MATCH,
+    STEP_MATCH,  /* a positive literal */
     STEP_CHOOSE, /* binds only the metavariables of a negated literal, in each way that some fact has them */
-    STEP_ABSENT,
-    STEP_TEST,
+    STEP_ABSENT, /* a negated literal */
+    STEP_TEST,   /* a special literal */
 } step_kind;
 
 /* A literal's rows, by the slots that are bound before it. */
@@ -42,10 +46,6 @@ struct join {
 };
 
 /* ---- Indexes ---- */
-
-static bool is_open_slot(const form *f, uint32_t slot) {
-    return slot >= FIRST_OPEN_SLOT && slot < FIRST_OPEN_SLOT + f->open_count;
-}
 
 /* The columns of a row are its concept, its example and its arguments. */
 static uint32_t slot_of_column(const form_literal *l, uint32_t column) {
@@ -90,12 +90,13 @@ static uint32_t *gather(uint32_t *words, const join *j, const uint32_t *slots, u
     return words + count;
 }
 
+/* Counts one row against the limit on steps, and now and then looks at the clock. */
 static bool take_step(search *s) {
     if (s->steps_left == 0)
         s->state = OUT_OF_STEPS;
     else if (--s->steps_left % STEPS_PER_CHECK == 0)
         has_time(s);
-    return s->state == GOING;
+    return s->state == RUNNING;
 }
 
 static void index_concept(join_step *step, join *j, const concept *c, guint first, lrnn_names *chosen) {
@@ -110,20 +111,21 @@ static void index_concept(join_step *step, join *j, const concept *c, guint firs
         const uint32_t before = chosen->entries.count;
         if (step->kind == STEP_CHOOSE && intern_words(ev, chosen, words, step->key_width + step->new_width) < before)
             continue;
-        const uint32_t key = intern_words(ev, &step->keys, words, step->key_width), none = LRNN_NONE;
+        const uint32_t key = intern_words(ev, &step->keys, words, step->key_width);
         if (key == step->newest->len)
-            g_array_append_val(step->newest, none);
+            append_word(step->newest, LRNN_NONE);
         const uint32_t older = word_at(step->newest, key);
         g_array_index(step->newest, uint32_t, key) = step->rows->len;
         g_array_append_vals(g_array_append_val(step->rows, older), fresh, step->new_width);
     }
 }
 
-/* A count is of visible literals, and a vector has no place among those. */
+/* A rule that counts has visible literals, and those cannot be vectors. */
 static bool can_fill(const join *j, const form_literal *l, const concept *c) {
     return c->arity == l->arity && !(c->id == SELF && l->is_negated) && !(j->pattern.form->counts && c->has_vectors);
 }
 
+/* Indexes the tuples that the concept of the literal has gained. */
 static void catch_up(join_step *step, join *j, lrnn_names *chosen) {
     const concept *named = concept_at(j->s, slot_value(j->pattern, step->literal->predicate));
     index_concept(step, j, named, step->indexed, chosen);
@@ -131,9 +133,7 @@ static void catch_up(join_step *step, join *j, lrnn_names *chosen) {
 }
 
 static void add_step(join *j, step_kind kind, const form_literal *l) {
-    join_step step = {.kind = kind, .literal = l};
-    step.newest = g_array_new(false, false, sizeof(uint32_t));
-    step.rows = g_array_new(false, false, sizeof(uint32_t));
+    join_step step = {.kind = kind, .literal = l, .newest = NEW_ARRAY(uint32_t), .rows = NEW_ARRAY(uint32_t)};
     if (kind != STEP_TEST) {
         lrnn_names chosen = {0};
         const uint32_t named = slot_value(j->pattern, l->predicate);
@@ -186,15 +186,17 @@ static void plan_steps(join *j, uint32_t first) {
 
 /* ---- Matching ---- */
 
+static candidate *new_candidate(clause c) {
+    return g_memdup2(&(candidate){c, NEW_ARRAY(uint32_t), NULL}, sizeof(candidate));
+}
+
 static candidate *candidate_of_match(join *j) {
     const form *f = j->pattern.form;
     const uint32_t *open = j->values + FIRST_OPEN_SLOT;
     const guint index = j->first_found + intern_words(j->s->ev, &j->instances, open, f->open_count);
     if (index == j->found->len) {
         uint32_t *values = memcpy(context_new(j->s->ctx, uint32_t, f->open_count), open, f->open_count * sizeof *open);
-        candidate *added = g_new(candidate, 1);
-        *added = (candidate){{f, values}, g_array_new(false, false, sizeof(uint32_t)), NULL};
-        g_ptr_array_add(j->found, added);
+        g_ptr_array_add(j->found, new_candidate((clause){f, values}));
     }
     return j->found->pdata[index];
 }
@@ -261,18 +263,14 @@ static void match_from(join *j, guint index) {
 
 /* ---- Candidates ---- */
 
-uint32_t *tuple_places(search *s) {
-    g_array_set_size(s->places, MAX(s->places->len, s->ev->tuples.entries.count + 1));
-    return &g_array_index(s->places, uint32_t, 0);
-}
-
+/* Drops repeated tuples. A rule that counts keeps how often each came. `repeats` is all zeros, before and after. */
 static void count_repeats(candidate *c, uint32_t *repeats) {
     uint32_t *tuples = &g_array_index(c->tuples, uint32_t, 0), count = 0;
     for (guint i = 0; i < c->tuples->len; i++)
         if (repeats[tuples[i]]++ == 0)
             tuples[count++] = tuples[i];
     if (c->clause.form->counts)
-        c->counts = g_array_set_size(g_array_new(false, false, sizeof(float)), count);
+        c->counts = g_array_set_size(NEW_ARRAY(float), count);
     for (uint32_t i = 0; i < count; i++) {
         if (c->counts)
             g_array_index(c->counts, float, i) = (float)repeats[tuples[i]];
@@ -281,16 +279,14 @@ static void count_repeats(candidate *c, uint32_t *repeats) {
     g_array_set_size(c->tuples, count);
 }
 
-static void free_candidate(void *object) {
-    candidate *c = object;
+void candidate_free(candidate *c) {
     g_array_unref(c->tuples);
-    if (c->counts)
-        g_array_unref(c->counts);
+    g_clear_pointer(&c->counts, g_array_unref);
     g_free(c);
 }
 
 GPtrArray *new_candidates(void) {
-    return g_ptr_array_new_with_free_func(free_candidate);
+    return g_ptr_array_new_with_free_func((GDestroyNotify)candidate_free);
 }
 
 void close_join(join *j) {
@@ -314,7 +310,7 @@ static join *plan_join(search *s, clause pattern, join_scope scope, uint32_t fir
     for (uint32_t i = 0; i < f->body_count; i++)
         widest = MAX(widest, f->body[i].arity);
     join *j = g_new(join, 1);
-    *j = (join){.s = s, .pattern = pattern, .scope = scope, .steps = g_array_new(false, false, sizeof(join_step))};
+    *j = (join){.s = s, .pattern = pattern, .scope = scope, .steps = NEW_ARRAY(join_step)};
     j->values = g_new0(uint32_t, f->slot_count + 1);
     j->arguments = g_new(uint32_t, widest);
     j->is_bound = g_new0(bool, f->slot_count);
@@ -327,7 +323,7 @@ static join *plan_join(search *s, clause pattern, join_scope scope, uint32_t fir
 static void run_join(join *j) {
     search *s = j->s;
     j->match_count = 0;
-    if (s->state == GOING && s->ev->heap.error.status == LRNN_OK)
+    if (s->state == RUNNING && s->ev->heap.error.status == LRNN_OK)
         match_from(j, 0);
     s->state = s->ev->heap.error.status == LRNN_OK ? s->state : OUT_OF_ROOM;
 }
@@ -338,8 +334,14 @@ void find_candidates(GPtrArray *found, search *s, clause pattern, join_scope sco
     j->first_found = found->len;
     run_join(j);
     for (guint i = j->first_found; i < found->len; i++)
-        count_repeats(found->pdata[i], tuple_places(s));
+        count_repeats(found->pdata[i], tuple_scratch(s));
     close_join(j);
+}
+
+candidate *derive_clause(search *s, clause c, join_scope scope) {
+    g_autoptr(GPtrArray) found = new_candidates();
+    find_candidates(found, s, c, scope);
+    return found->len ? g_ptr_array_steal_index(found, 0) : new_candidate(c);
 }
 
 join *open_join(search *s, clause c, uint32_t watched) {
@@ -357,11 +359,4 @@ void resume_join(GArray *derived, join *j) {
     g_array_set_size(first->rows, 0);
     if (first->newest->len > 0)
         g_array_index(first->newest, uint32_t, 0) = LRNN_NONE;
-}
-
-uint64_t digest_of_tuples(const GArray *tuples) {
-    uint64_t digest = 0;
-    for (guint i = 0; i < tuples->len; i++)
-        digest += lrnn_random_bits(&(lrnn_random){word_at(tuples, i)});
-    return digest;
 }

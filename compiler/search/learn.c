@@ -1,11 +1,7 @@
 #include "driver/driver.h"
 
 #include "base/diagnostics.h"
-#include "search/clock.h"
-#include "search/forms.h"
-#include "search/rounds.h"
-#include "search/targets.h"
-#include "search/write.h"
+#include "search/fit.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -105,14 +101,14 @@ static void search_and_write(search *s, const learn_options *o, const program *p
     /* What remains takes about as long as one round's last step, and is not worth losing. */
     s->options.seconds = UINT32_MAX;
     s->is_interrupted = &(sig_atomic_t){0};
-    s->state = GOING;
+    s->state = RUNNING;
     GString *text = g_string_new(NULL);
     write_theory(text, s, theory, prog);
     if (s->split_count > 0)
         show_progress(s, "validated on %s%s", s->ev->has_validation ? "" : "folds of ", s->ev->scored_file);
     if (write_outputs(s->ctx, &(output_file){o->output, &found_template, text}, 1))
         show_progress(s, "wrote %s: %s", o->output, describe_theory(s, theory));
-    if (s->split_count > 0 && size_of_rule_sets(s, (rule_set **)theory->pdata, theory->len).rules == 0)
+    if (s->split_count > 0 && summarise(s, sets_of(theory), theory->len).size.rules == 0)
         show_progress(s, "no rule helps on validation; try other metarules or, with few queries, --folds 0");
     g_string_free(text, true);
     g_ptr_array_unref(theory);
@@ -131,7 +127,7 @@ static void learn(context *ctx, const learn_options *o) {
     s.concepts = context_list(ctx);
     s.given = context_list(ctx);
     s.targets = context_array(ctx, sizeof(target));
-    s.places = context_zeroed_words(ctx);
+    s.scratch = context_zeroed_words(ctx);
     s.random = lrnn_random_stream(o->search.seed, "search");
     if (!read_forms(&s, prog, tree.metavariables) || !read_targets(&s) || compilation_failed(ctx))
         return;

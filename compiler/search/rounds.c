@@ -1,32 +1,259 @@
-#include "search/rounds.h"
+/* The search's main loop, find_theory, at the end of this file. Each round
+ *   1. joins the metarules over a vocabulary of concepts, which gives the candidate rules;
+ *   2. chooses a level of the L1 penalty by validation;
+ *   3. trains and prunes each target's rules at that level, and tries recursive definitions against them;
+ *   4. invents the next round's vocabulary from the strongest rules.
+ * Rounds go on until they stop helping, or the budget is spent. */
+#include "search/fit.h"
 
 #include "base/diagnostics.h"
-#include "search/clock.h"
-#include "search/invention.h"
-#include "search/round.h"
+
+#include <stdio.h>
+
+/* In standard errors: how far the loss may be above the least, and how far that must be below the loss with no rule. */
+#define ALLOWED_EXCESS 0.5
+#define LEAST_GAIN 1.0
 
 /* The joins that try inventions and recursions may take this many steps, beyond some multiple of those on the data
  * alone. Steps, unlike seconds, are the same in every run. */
 #define SPARE_STEPS (1u << 24)
 #define RECURSION_STEPS (1u << 26)
-enum { STEP_MULTIPLE = 8, ROUNDS_OF_PATIENCE = 3 };
+enum { STEP_MULTIPLE = 8, ROUNDS_OF_PATIENCE = 3, STRONGEST_KEPT = 16, QUIET_SECONDS = 3 };
+
+typedef struct {
+    search *s;
+    uint32_t number;
+    const GPtrArray *vocabulary, *candidates;
+    uint64_t recursion_steps; /* that its joins may take; 0 in the last round */
+
+    /* While it runs. */
+    GArray *inventions;   /* ids of the concepts that the targets so far use */
+    GPtrArray *outcomes;  /* a GArray for each level, of all targets in turn */
+    GArray *outcome_ends; /* of uint32_t, for each target */
+
+    /* For the next round, and for reports. */
+    GPtrArray *strongest;   /* a GArray of clauses for each target and sign */
+    GPtrArray *definitions; /* a GArray of clauses for each recursion */
+    uint64_t column_count;
+    bool cuts_recursion; /* for want of steps */
+} search_round;
+
+/* ---- Time and progress ---- */
+
+static double seconds_since(gint64 time) {
+    return (double)(g_get_monotonic_time() - time) / G_USEC_PER_SEC;
+}
+
+bool has_time(search *s) {
+    if (*s->is_interrupted || seconds_since(s->start) >= s->options.seconds)
+        s->state = OUT_OF_TIME;
+    return s->state == RUNNING;
+}
+
+/* Ends a limit on the steps of joins. Running out of steps or of room under that limit was no failure. */
+static void lift_step_limit(search *s) {
+    s->steps_left = UINT64_MAX;
+    s->state = s->state == OUT_OF_TIME ? OUT_OF_TIME : RUNNING;
+}
+
+void show_progress(search *s, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%6.1f s  %s\n", seconds_since(s->start), text);
+    g_free(text);
+    s->last_shown = g_get_monotonic_time();
+}
+
+bool is_progress_due(const search *s) {
+    return seconds_since(s->last_shown) >= QUIET_SECONDS;
+}
+
+/* ---- Tables ---- */
+
+static void offer_candidate(table *t, const candidate *c, theory_size size) {
+    const restating_use use = use_of_restating(t->s, t->target, c->clause);
+    if (use == READS_NONE)
+        offer_column(t, c, size);
+    if (use != READS_DIRECTLY)
+        return;
+    g_autoptr(candidate) without_own_facts = derive_clause(t->s, c->clause, scope_of_target(t->target));
+    offer_column(t, without_own_facts, size);
+}
+
+static table *fill_table(const search_round *r, guint index, const char *phase) {
+    search *s = r->s;
+    const target *asked = target_at(s, index);
+    const uint32_t spare = s->invented - count_inventions(s, r->inventions);
+    if (is_progress_due(s))
+        show_progress(s, "round %u: %s target %u of %u", r->number, phase, index + 1, s->targets->len);
+    table *t = table_new(s, asked);
+    for (guint i = 0; i < r->candidates->len; i++) {
+        const candidate *c = r->candidates->pdata[i];
+        if (!can_define(c->clause.form, asked->atoms))
+            continue;
+        const theory_size size = size_of(s, just(&c->clause), r->inventions);
+        if (size.inventions <= spare && size.rules <= s->options.rules)
+            offer_candidate(t, c, size);
+    }
+    return t;
+}
+
+/* ---- Choosing the penalty ---- */
+
+static void score_levels(search_round *r, table *t, uint32_t split) {
+    penalty_path path = path_new(t, split, r->inventions);
+    for (uint32_t level = 0; level < r->outcomes->len && has_time(r->s); level++) {
+        if (!path.is_full) {
+            go_to_level(&path, level);
+            prune_level(&path, level);
+        }
+        score_held_out(r->outcomes->pdata[level], path.fit);
+    }
+    path_free(&path);
+}
+
+/* The highest penalty whose loss is hardly above the least. One level serves all targets, since a rare target has too
+ * few queries to choose its own. */
+static uint32_t choose_level(search_round *r) {
+    search *s = r->s;
+    for (guint i = 0; i < s->targets->len && has_time(s); i++) {
+        table *t = fill_table(r, i, "validating");
+        for (uint32_t split = 0; split < s->split_count; split++)
+            score_levels(r, t, split);
+        g_array_append_val(r->outcome_ends, ((GArray *)r->outcomes->pdata[0])->len);
+        table_free(t);
+    }
+    uint32_t best = 0, chosen = 0;
+    for (uint32_t level = 1; level < r->outcomes->len && s->state == RUNNING; level++)
+        best = excess_loss(r->outcomes->pdata[level], r->outcomes->pdata[best]) < 0 ? level : best;
+    if (s->state != RUNNING || excess_loss(r->outcomes->pdata[0], r->outcomes->pdata[best]) < LEAST_GAIN)
+        return 0;
+    while (chosen < best && excess_loss(r->outcomes->pdata[chosen], r->outcomes->pdata[best]) > ALLOWED_EXCESS)
+        chosen++;
+    return chosen;
+}
+
+/* ---- A target's rules ---- */
+
+/* The result has the outcomes of each split's own choice of rules, since that choice never saw the split's queries. */
+static rule_set *choose_rules(search_round *r, penalty_path *path, guint index, uint32_t chosen) {
+    uint32_t level = 0;
+    for (go_to_level(path, level); level < chosen && !path->is_full; go_to_level(path, level))
+        level++;
+    prune_level(path, level);
+    g_autoptr(GArray) clauses = active_clauses(path->fit);
+    rule_set *rules = train_rules(r->s, target_at(r->s, index), clauses);
+    if (r->s->split_count == 0)
+        return rules;
+    const guint first = index ? word_at(r->outcome_ends, index - 1) : 0;
+    const GArray *outcomes = r->outcomes->pdata[chosen];
+    g_array_append_vals(g_array_set_size(rules->outcomes, 0), &g_array_index(outcomes, outcome, first),
+                        word_at(r->outcome_ends, index) - first);
+    return rules;
+}
+
+/* Adds a list of the first rules to pass the penalty that speak for the target, and one of those that speak against. */
+static void list_strongest(search_round *r, penalty_path *path, uint32_t level, const rule_set *rules) {
+    const table *t = path->fit->table;
+    while (++level < r->outcomes->len && path->fit->terms->len < STRONGEST_KEPT)
+        go_to_level(path, level);
+    GArray *sides[2] = {context_array(r->s->ctx, sizeof(clause)), context_array(r->s->ctx, sizeof(clause))};
+    for (guint i = 0; i < MIN(path->fit->terms->len, STRONGEST_KEPT); i++) {
+        const table_column *c = column_at(t, term_at(path->fit, i)->column);
+        g_array_append_val(sides[!speaks_for(t, c)], c->clause);
+    }
+    for (guint i = 0; i < rules->clauses->len; i++) {
+        GArray *side = sides[g_array_index(rules->weights, double, i) < 0];
+        if (!has_clause(side, clause_at(rules->clauses, i)))
+            append_clause(side, clause_at(rules->clauses, i));
+    }
+    g_ptr_array_add(r->strongest, sides[0]);
+    g_ptr_array_add(r->strongest, sides[1]);
+}
+
+/* A recursive definition derives only what it holds true, so it must call those atoms true, and all others false. */
+static bool can_stand(const search_round *r, const rule_set *rules) {
+    const search *s = r->s;
+    const theory_size size = size_of(s, all_of(rules->clauses), r->inventions);
+    return g_array_index(rules->weights, double, 0) > 0 && rules->offset < 0 &&
+           size.inventions + count_inventions(s, r->inventions) <= s->invented;
+}
+
+static void try_recursions(search_round *r, rule_set **rules, table *t) {
+    search *s = r->s;
+    GPtrArray *definitions = r->definitions;
+    const GArray *strongest = r->strongest->pdata[r->strongest->len - 2];
+    g_autoptr(GArray) seeds = NEW_ARRAY(clause);
+    for (guint i = 0; i < strongest->len; i++)
+        if (!clause_at(strongest, i).form->counts)
+            append_clause(seeds, clause_at(strongest, i));
+    const guint first = definitions->len;
+    s->steps_left = r->recursion_steps / s->targets->len;
+    grow_recursions(definitions, t, seeds, r->vocabulary);
+    r->cuts_recursion |= s->state != RUNNING;
+    lift_step_limit(s);
+    for (guint i = first; i < definitions->len && has_time(s); i++) {
+        rule_set *rival = train_rules(s, t->target, definitions->pdata[i]);
+        const bool wins = can_stand(r, rival) && is_better(s, &rival, rules, 1);
+        rule_set_free(wins ? *rules : rival);
+        *rules = wins ? rival : *rules;
+    }
+}
+
+static rule_set *learn_target(search_round *r, guint index, uint32_t level) {
+    search *s = r->s;
+    table *t = fill_table(r, index, "training");
+    r->column_count += t->columns->len;
+    penalty_path path = path_new(t, s->final_fold, r->inventions);
+    rule_set *rules = choose_rules(r, &path, index, level);
+    if (r->recursion_steps > 0)
+        list_strongest(r, &path, level, rules);
+    if (r->recursion_steps > 0 && s->task != TASK_VALUES && t->target->restating->len == 0 && s->state == RUNNING)
+        try_recursions(r, &rules, t);
+    list_needs(r->inventions, s, all_of(rules->clauses));
+    path_free(&path);
+    table_free(t);
+    return rules;
+}
+
+/* NULL if time ran out. */
+static GPtrArray *run_round(search_round *r) {
+    search *s = r->s;
+    g_autoptr(GPtrArray) outcomes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (uint32_t level = 0; level < count_levels(s); level++)
+        g_ptr_array_add(outcomes, NEW_ARRAY(outcome));
+    r->outcomes = outcomes;
+    r->outcome_ends = context_array(s->ctx, sizeof(uint32_t));
+    r->inventions = context_array(s->ctx, sizeof(uint32_t));
+    r->strongest = context_list(s->ctx);
+    r->definitions = context_list(s->ctx);
+    const uint32_t level = s->split_count > 0 ? choose_level(r) : outcomes->len - 1;
+    g_autoptr(GPtrArray) theory = new_theory();
+    for (guint i = 0; i < s->targets->len && has_time(s); i++)
+        g_ptr_array_add(theory, learn_target(r, i, level));
+    return s->state == RUNNING ? g_steal_pointer(&theory) : NULL;
+}
+
+/* ---- Rounds ---- */
 
 static const char *count_of(context *ctx, uint64_t count, const char *noun) {
     return context_format(ctx, "%" G_GUINT64_FORMAT " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 const char *describe_theory(search *s, const GPtrArray *theory) {
-    const theory_size size = size_of_rule_sets(s, (rule_set **)theory->pdata, theory->len);
-    const score_total score = total_score((rule_set **)theory->pdata, theory->len);
-    GString *out = g_string_new(count_of(s->ctx, size.rules, "rule"));
-    if (size.inventions > 0)
-        g_string_append_printf(out, ", %s", count_of(s->ctx, size.inventions, "invented predicate"));
-    if (score.count > 0)
-        g_string_append_printf(out, "; validation %s %.3f", score_name(s), score.sum / score.count);
+    const theory_summary total = summarise(s, sets_of(theory), theory->len);
+    GString *out = g_string_new(count_of(s->ctx, total.size.rules, "rule"));
+    if (total.size.inventions > 0)
+        g_string_append_printf(out, ", %s", count_of(s->ctx, total.size.inventions, "invented predicate"));
+    if (total.score_count > 0)
+        g_string_append_printf(out, "; validation %s %.3f", score_name(s), total.score_sum / total.score_count);
     return context_take(s->ctx, out);
 }
 
-void report_stop(search *s, span where) {
+/* Reports why not even the first round was finished. */
+static void report_stop(search *s, span where) {
     if (s->state == OUT_OF_TIME && *s->is_interrupted)
         report_error(s->ctx, NOWHERE, "interrupted before the first round had ended");
     else if (s->state == OUT_OF_TIME)
@@ -49,7 +276,7 @@ static const form *find_all_candidates(GPtrArray *found, search *s, const vocabu
             is_wanted |= can_define(pattern.form, target_at(s, k)->atoms);
         if (is_wanted && !is_recursive(pattern))
             find_candidates(found, s, pattern, (join_scope){v->concepts, !s->has_closed_target, NULL});
-        if (s->state != GOING)
+        if (s->state != RUNNING)
             return pattern.form;
         if (is_progress_due(s))
             show_progress(s, "matched metarule %u of %u", i + 1, s->metarules->len);
@@ -64,16 +291,16 @@ static bool find_candidates_within(GPtrArray *found, search *s, vocabulary *v, u
         s->steps_left = steps;
         const bool is_whole = !find_all_candidates(found, s, v);
         lift_step_limit(s);
-        if (!is_whole && s->state == GOING && guessed == 0)
+        if (!is_whole && s->state == RUNNING && guessed == 0)
             show_progress(s, "no further round: with the invented predicates, the metarules have too many matches");
-        if (is_whole || s->state != GOING || guessed == 0)
+        if (is_whole || s->state != RUNNING || guessed == 0)
             return is_whole;
         *allowed = guessed / 2;
     }
 }
 
 /* False if there is nothing new to try. */
-static bool prepare_next(search *s, vocabulary *v, const search_round *last, GArray *tried, uint64_t steps) {
+static bool extend_vocabulary(search *s, vocabulary *v, const search_round *last, GArray *tried, uint64_t steps) {
     s->steps_left = steps;
     *v = propose_vocabulary(s, last->strongest, last->definitions);
     lift_step_limit(s);
@@ -84,13 +311,14 @@ static bool prepare_next(search *s, vocabulary *v, const search_round *last, GAr
 }
 
 /* A theory that makes no mistake can only get shorter, and the next round shows if it will. */
-static uint32_t patience_with(const GPtrArray *theory) {
-    const score_total score = total_score((rule_set **)theory->pdata, theory->len);
-    return score.count > 0 && score.sum == score.count ? 1 : ROUNDS_OF_PATIENCE;
+static uint32_t patience_with(const search *s, const GPtrArray *theory) {
+    const theory_summary total = summarise(s, sets_of(theory), theory->len);
+    return total.score_count > 0 && total.score_sum == total.score_count ? 1 : ROUNDS_OF_PATIENCE;
 }
 
 GPtrArray *find_theory(search *s) {
-    GPtrArray *candidates = new_candidates(), *best = NULL;
+    g_autoptr(GPtrArray) candidates = new_candidates();
+    GPtrArray *best = NULL;
     GArray *tried = context_array(s->ctx, sizeof(uint32_t));
     vocabulary v = {s->given, s->given->len};
     lift_step_limit(s);
@@ -98,26 +326,27 @@ GPtrArray *find_theory(search *s) {
     const uint64_t steps = SPARE_STEPS + STEP_MULTIPLE * (UINT64_MAX - s->steps_left);
     uint64_t guessed_tuples = UINT64_MAX;
     for (uint32_t number = 1, best_number = 1; !stopped; number++) {
-        search_round round = {number, v.concepts, candidates,
+        search_round round = {s, number, v.concepts, candidates,
                               .recursion_steps = number < s->options.rounds ? MAX(steps, RECURSION_STEPS) : 0};
-        GPtrArray *theory = run_round(&round, s);
+        GPtrArray *theory = run_round(&round);
         if (!theory)
             break;
         show_progress(s, "round %u: of %s, %s", number, count_of(s->ctx, round.column_count, "candidate"),
                       describe_theory(s, theory));
         if (round.cuts_recursion)
             show_progress(s, "round %u: not all recursions were tried, as they derive too much", number);
-        const bool wins = !best || is_better(s, (rule_set **)theory->pdata, (rule_set **)best->pdata, theory->len);
+        const bool wins = !best || is_better(s, sets_of(theory), sets_of(best), theory->len);
         if (best)
             g_ptr_array_unref(wins ? best : theory);
         best = wins ? theory : best;
         best_number = wins ? number : best_number;
-        if (number == s->options.rounds || number >= best_number + patience_with(best) || s->invented == 0 ||
-            !prepare_next(s, &v, &round, tried, steps) ||
-            !find_candidates_within(candidates, s, &v, steps, &guessed_tuples))
+        if (number == s->options.rounds || number >= best_number + patience_with(s, best) || s->invented == 0)
+            break;
+        if (!extend_vocabulary(s, &v, &round, tried, steps))
+            break;
+        if (!find_candidates_within(candidates, s, &v, steps, &guessed_tuples))
             break;
     }
-    g_ptr_array_unref(candidates);
     if (!best)
         report_stop(s, stopped ? stopped->span : NOWHERE);
     else if (s->state == OUT_OF_TIME)

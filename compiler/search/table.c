@@ -1,6 +1,8 @@
-#include "search/table.h"
-
-#include "search/ranks.h"
+/* The design matrix of one target: a row for each query, and a sparse column for each candidate rule.
+ *
+ * An entry is 1 where the rule derives the row's atom, or the number of ways if the rule counts. A closed target's
+ * other atoms are false. Those that some candidate derives get rows too, and the rest are only counted. */
+#include "search/fit.h"
 
 #include <math.h>
 
@@ -21,12 +23,10 @@ static uint32_t add_row(table *t, uint32_t tuple, double target_value, uint32_t 
 }
 
 static bool counts_as_false(const table *t, uint32_t tuple) {
-    uint32_t words[MOST_TUPLE_WORDS] = {0};
-    read_words(words, &t->s->ev->tuples, tuple);
-    return t->target->is_closed && words[0] < t->s->ev->training_examples;
+    return t->target->is_closed && example_of(t->s->ev, tuple) < t->s->ev->training_examples;
 }
 
-/* Of the training targets, or of those in the validation files. It is 1 if they do not vary. */
+/* The standard deviation of the training targets, or of those in the validation files. It is 1 if they do not vary. */
 static double spread_of(double *mean, const GArray *labels, bool validates) {
     double count = 0, squares = 0;
     *mean = 0;
@@ -46,21 +46,27 @@ static void measure_values(table *t) {
     t->held_out_variance = pow(spread_of(&(double){0}, labels, t->s->ev->has_validation) / t->spread, 2);
 }
 
+static void clear_column(void *column) {
+    g_free(((table_column *)column)->rows);
+    g_free(((table_column *)column)->values);
+}
+
 table *table_new(search *s, const target *asked) {
     const listed_atoms *atoms = asked->atoms;
     table *t = g_new(table, 1);
     *t = (table){.s = s, .target = asked, .query_count = atoms->tuples->len, .spread = 1};
-    t->rows = g_array_new(false, false, sizeof(table_row));
-    t->columns = g_array_new(false, false, sizeof(table_column));
+    t->rows = NEW_ARRAY(table_row);
+    t->columns = NEW_ARRAY(table_column);
+    g_array_set_clear_func(t->columns, clear_column);
     t->first_rows = g_array_new(false, true, sizeof(uint32_t));
-    t->entries = g_array_new(false, false, sizeof(table_entry));
-    if (s->goal == GOAL_VALUES)
+    t->entries = NEW_ARRAY(table_entry);
+    if (s->task == TASK_VALUES)
         measure_values(t);
     for (uint32_t i = 0; asked->is_closed && i < s->ev->training_examples; i++)
         t->rest += pow(word_at(s->ev->constant_counts, i), atoms->arity);
     for (guint i = 0; i < t->query_count; i++) {
         const double wanted = label_at(atoms, i)->target;
-        add_row(t, word_at(atoms->tuples, i), s->goal == GOAL_VALUES ? (wanted - t->mean) / t->spread : wanted > 0,
+        add_row(t, word_at(atoms->tuples, i), s->task == TASK_VALUES ? (wanted - t->mean) / t->spread : wanted > 0,
                 asked->folds[i]);
         t->rest = MAX(t->rest - counts_as_false(t, word_at(atoms->tuples, i)), 0);
         t->trained_count += is_trained(row_at(t, i), s->final_fold);
@@ -71,11 +77,8 @@ table *table_new(search *s, const target *asked) {
 }
 
 void table_free(table *t) {
-    for (guint i = 0; i < t->columns->len; i++) {
-        g_free(column_at(t, i)->rows);
-        g_free(column_at(t, i)->values);
-    }
-    rivals_free(t->rivals);
+    g_clear_pointer(&t->gap_rows, g_ptr_array_unref);
+    g_clear_pointer(&t->gaps, g_array_unref);
     lrnn_names_free(&t->s->ev->heap, &t->digests);
     g_array_unref(t->rows);
     g_array_unref(t->columns);
@@ -121,8 +124,7 @@ static table_column column_of_entries(const table *t, const candidate *c, theory
 
 void add_column(table *t, const candidate *c) {
     list_entries(t, c);
-    const table_column added = column_of_entries(t, c, (theory_size){0});
-    g_array_append_val(t->columns, added);
+    g_array_append_vals(t->columns, (table_column[]){column_of_entries(t, c, (theory_size){0})}, 1);
 }
 
 static bool is_training_query(const table *t, uint32_t row) {
@@ -137,7 +139,7 @@ static bool has_support(const table *t, const candidate *c) {
     return false;
 }
 
-/* Validation must not tell equal columns apart, so only training rows count. */
+/* Equal columns get one number. Validation must not tell them apart, so only training rows count. */
 static uint32_t number_of_entries(table *t) {
     uint64_t digest = 0;
     for (guint i = 0; i < t->entries->len; i++) {
@@ -155,10 +157,8 @@ void offer_column(table *t, const candidate *c, theory_size size) {
     const uint32_t index = number_of_entries(t);
     if (index < t->columns->len && column_at(t, index)->size.literals <= size.literals)
         return;
-    if (index < t->columns->len) {
-        g_free(column_at(t, index)->rows);
-        g_free(column_at(t, index)->values);
-    }
+    if (index < t->columns->len)
+        clear_column(&g_array_index(t->columns, table_column, index));
     g_array_set_size(t->columns, MAX(t->columns->len, index + 1));
     g_array_index(t->columns, table_column, index) = column_of_entries(t, c, size);
 }

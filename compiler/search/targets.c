@@ -1,15 +1,204 @@
-#include "search/targets.h"
+/* Reads the targets, the predicates that the queries ask: what kind of task they are, which facts merely restate them,
+ * and which of their queries each fold holds out. */
+#include "search/search.h"
 
 #include "base/diagnostics.h"
-#include "search/clock.h"
-#include "search/folds.h"
-#include "search/restating.h"
+#include "base/split.h"
 
 /* In nats. A few queries have too few nats in all to pay it in full. */
 #define LITERAL_PRICE 1.5
+#define NEARLY_ALL 0.9
 
-/* With few queries, a fifth is too much to train without. */
-enum { USUAL_FOLDS = 5, FEW_QUERIES = 50 };
+/* With few queries, a fifth is too much to train without. With many held out, one split is as good as all. */
+enum { USUAL_FOLDS = 5, FEW_QUERIES = 50, ENOUGH_HELD_OUT = 2000 };
+
+/* ---- Equal examples ---- */
+
+#define IN_SEVERAL LRNN_NONE
+
+/* For each constant, 1 plus the example that has it, or IN_SEVERAL; and for each example, the least of its own. */
+typedef struct {
+    GArray *owners;
+    uint32_t *first_own;
+} own_constants;
+
+static void note_owners(own_constants *own, const uint32_t *words, uint32_t arity) {
+    for (uint32_t i = 1; i <= arity; i++) {
+        g_array_set_size(own->owners, MAX(own->owners->len, words[i] + 1));
+        uint32_t *owner = &g_array_index(own->owners, uint32_t, words[i]);
+        *owner = *owner == 0 || *owner == words[0] + 1 ? words[0] + 1 : IN_SEVERAL;
+    }
+}
+
+/* What the search sees of each example: which facts are true. A constant that no other example has, such as a row's
+ * key, counts only by when it first occurs, since constants are numbered in that order. */
+static const uint64_t *hash_examples(search *s) {
+    const evidence *ev = s->ev;
+    uint64_t *hashes = context_new(s->ctx, uint64_t, ev->constant_counts->len);
+    own_constants own = {context_zeroed_words(s->ctx), context_new(s->ctx, uint32_t, ev->constant_counts->len)};
+    uint32_t words[MOST_TUPLE_WORDS] = {0};
+    for (guint p = 0; p < ev->facts->len; p++) {
+        const listed_atoms *facts = ev->facts->pdata[p];
+        for (guint i = 0; i < facts->tuples->len; i++) {
+            read_words(words, &ev->tuples, word_at(facts->tuples, i));
+            note_owners(&own, words, facts->arity);
+        }
+    }
+    for (uint32_t id = own.owners->len; id-- > 0;) {
+        const uint32_t owner = word_at(own.owners, id);
+        if (owner != 0 && owner != IN_SEVERAL)
+            own.first_own[owner - 1] = id;
+    }
+    for (guint p = 0; p < ev->facts->len; p++) {
+        const listed_atoms *facts = ev->facts->pdata[p];
+        for (guint i = 0; i < facts->tuples->len; i++) {
+            read_words(words, &ev->tuples, word_at(facts->tuples, i));
+            uint64_t hash = lrnn_mix(0, p + 1);
+            for (uint32_t k = 1; k <= facts->arity; k++) {
+                const bool is_own = word_at(own.owners, words[k]) != IN_SEVERAL;
+                hash = lrnn_mix(lrnn_mix(hash, is_own), words[k] - (is_own ? own.first_own[words[0]] : 0));
+            }
+            hashes[words[0]] += lrnn_random_bits(&(lrnn_random){hash});
+        }
+    }
+    return hashes;
+}
+
+/* ---- Folds ---- */
+
+static bool has_several_examples(const search *s) {
+    uint32_t first = LRNN_NONE;
+    for (guint p = 0; p < s->ev->queries->len; p++) {
+        const listed_atoms *asked = s->ev->queries->pdata[p];
+        for (guint i = 0; i < asked->tuples->len; i++) {
+            const uint32_t example = example_of(s->ev, word_at(asked->tuples, i));
+            if (first != LRNN_NONE && example != first)
+                return true;
+            first = example;
+        }
+    }
+    return false;
+}
+
+/* With `hashes`, an example's queries stay together. Without, each query stands alone, but for those of one atom. */
+static void list_queries(GArray *items, search *s, uint32_t task, const uint64_t *hashes) {
+    const listed_atoms *asked = target_at(s, task)->atoms;
+    const guint first = items->len, count = asked->tuples->len;
+    uint32_t *order = context_new(s->ctx, uint32_t, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t tuple = word_at(asked->tuples, i), example = example_of(s->ev, tuple);
+        const lrnn_split_item item = {.group = hashes ? example : items->len,
+                                      .form = hashes ? hashes[example] : (uint64_t)task << 32 | tuple,
+                                      .task = task,
+                                      .stratum = label_at(asked, i)->target};
+        g_array_append_val(items, item);
+        order[i] = i;
+    }
+    lrnn_shuffle(&s->random, order, count);
+    for (uint32_t i = 0; i < count; i++)
+        g_array_index(items, lrnn_split_item, first + order[i]).lot = i;
+}
+
+static void deal_folds(search *s) {
+    const uint64_t *hashes = has_several_examples(s) ? hash_examples(s) : NULL;
+    GArray *items = context_array(s->ctx, sizeof(lrnn_split_item));
+    for (guint i = 0; i < s->targets->len; i++)
+        list_queries(items, s, i, hashes);
+    uint32_t *folds = context_new(s->ctx, uint32_t, items->len);
+    const uint32_t groups = lrnn_split_items(folds, &s->ev->heap, (const lrnn_split_item *)(void *)items->data,
+                                             items->len, (lrnn_split_parts){.count = s->options.folds});
+    if (groups == 0)
+        report_error(s->ctx, NOWHERE, "cannot divide the queries: out of memory");
+    s->split_count = items->len / s->options.folds >= ENOUGH_HELD_OUT ? 1 : MIN(s->options.folds, groups);
+    for (guint i = 0; i < s->targets->len; i++) {
+        g_array_index(s->targets, target, i).folds = folds;
+        folds += target_at(s, i)->atoms->tuples->len;
+    }
+}
+
+/* Gives each target its `folds`, and sets how many are held out in turn. */
+static void choose_folds(search *s) {
+    s->final_fold = s->ev->has_validation ? 0 : NO_FOLD;
+    if (!s->ev->has_validation && s->options.folds > 0) {
+        deal_folds(s);
+        return;
+    }
+    s->split_count = s->ev->has_validation;
+    for (guint i = 0; i < s->targets->len; i++) {
+        target *t = &g_array_index(s->targets, target, i);
+        t->folds = context_new(s->ctx, uint32_t, t->atoms->labels->len);
+        for (guint k = 0; k < t->atoms->labels->len; k++)
+            t->folds[k] = label_at(t->atoms, k)->validates ? 0 : ALWAYS_TRAINED;
+    }
+}
+
+/* ---- Facts that restate queries ---- */
+
+/* A knowledge base often states its training queries as facts too. A rule that read a query's own fact would seem never
+ * wrong, and say nothing of new queries. So joins pass over that fact, which leaves out one triple at a time. */
+
+typedef struct {
+    double count, stated; /* true queries, and those of them that are facts */
+} overlap;
+
+static overlap overlap_of(const listed_atoms *asked, bool validates, const uint32_t *is_fact) {
+    overlap found = {0};
+    for (guint i = 0; i < asked->tuples->len; i++) {
+        const bool counts = label_at(asked, i)->validates == validates && label_at(asked, i)->target == 1;
+        found.count += counts;
+        found.stated += counts && is_fact[word_at(asked->tuples, i)];
+    }
+    return found;
+}
+
+/* Validation queries show a restatement, by not being facts. Without any, only the names tell it from a synonym. */
+static bool restates(search *s, const concept *stated, const listed_atoms *asked) {
+    uint32_t *is_fact = tuple_scratch(s);
+    mark_tuples(is_fact, stated->tuples, true);
+    const overlap trained = overlap_of(asked, false, is_fact), validated = overlap_of(asked, true, is_fact);
+    mark_tuples(is_fact, stated->tuples, false);
+    if (trained.count == 0 || trained.stated < NEARLY_ALL * trained.count)
+        return false;
+    return validated.count > 0
+               ? validated.stated < validated.count / 2
+               : strstr(asked->name, stated->name) && trained.stated >= NEARLY_ALL * stated->tuples->len;
+}
+
+/* The ids of the data's concepts that restate these queries. */
+static GArray *find_restating(search *s, const listed_atoms *asked) {
+    GArray *ids = context_array(s->ctx, sizeof(uint32_t));
+    for (guint i = 0; i < s->given->len && s->task != TASK_VALUES; i++) {
+        const concept *given = s->given->pdata[i];
+        if (given->arity == asked->arity && find_listed(s->ev->facts, given->name, given->arity) &&
+            restates(s, given, asked))
+            g_array_append_val(ids, given->id);
+    }
+    return ids;
+}
+
+static restating_use use_in_body(const target *t, clause c) {
+    restating_use use = READS_NONE;
+    for (uint32_t i = 0; i < c.form->body_count; i++)
+        if (has_word(t->restating, concept_read(c, i)))
+            use = MAX(use, c.form->body[i].is_negated ? READS_OTHERWISE : READS_DIRECTLY);
+    return use;
+}
+
+restating_use use_of_restating(const search *s, const target *t, clause c) {
+    if (t->restating->len == 0)
+        return READS_NONE;
+    restating_use use = use_in_body(t, c);
+    g_autoptr(GArray) needs = NEW_ARRAY(uint32_t);
+    list_needs(needs, s, just(&c));
+    for (guint i = 0; i < needs->len; i++) {
+        const GArray *definition = concept_at(s, word_at(needs, i))->clauses;
+        for (guint k = 0; k < definition->len; k++)
+            use = use_in_body(t, clause_at(definition, k)) == READS_NONE ? use : READS_OTHERWISE;
+    }
+    return use;
+}
+
+/* ---- Targets ---- */
 
 static void check_queries(search *s, const listed_atoms *asked) {
     const listed_atoms *stated = find_listed(s->ev->facts, asked->name, asked->arity);
@@ -31,7 +220,7 @@ static void check_queries(search *s, const listed_atoms *asked) {
         report_note(s->ctx, NOWHERE, "a metarule names its metavariables first: #for P, Q: P(X,Y) :- Q(Y,X).");
 }
 
-static void choose_goal(search *s) {
+static void choose_task(search *s) {
     bool has_zeros = false, has_minus_ones = false, has_others = false;
     for (guint i = 0; i < s->ev->queries->len; i++) {
         const listed_atoms *asked = s->ev->queries->pdata[i];
@@ -40,11 +229,11 @@ static void choose_goal(search *s) {
             *(wanted == 0 ? &has_zeros : wanted == -1 ? &has_minus_ones : &has_others) |= wanted != 1;
         }
     }
-    s->goal = has_others || (has_zeros && has_minus_ones) ? GOAL_VALUES
-              : has_zeros || has_minus_ones               ? GOAL_CLASSES
-                                                          : GOAL_RANKS;
-    s->has_minus_ones = s->goal == GOAL_CLASSES && has_minus_ones;
-    for (guint i = 0; i < s->ev->queries->len && s->goal == GOAL_RANKS; i++) {
+    s->task = has_others || (has_zeros && has_minus_ones) ? TASK_VALUES
+              : has_zeros || has_minus_ones               ? TASK_CLASSES
+                                                          : TASK_RANKS;
+    s->has_minus_ones = s->task == TASK_CLASSES && has_minus_ones;
+    for (guint i = 0; i < s->ev->queries->len && s->task == TASK_RANKS; i++) {
         const listed_atoms *asked = s->ev->queries->pdata[i];
         if (asked->arity == 0)
             report_error(s->ctx, asked->first, "all queries are true, so nothing tells when '%s' is not", asked->name);
@@ -61,6 +250,7 @@ static void list_constants(lrnn_names *domain, evidence *ev, const concept *c) {
     }
 }
 
+/* `domain` is filled when it is first needed. */
 static bool *find_underivable(search *s, const listed_atoms *asked, lrnn_names *domain) {
     bool *is_underivable = context_new(s->ctx, bool, asked->tuples->len);
     const bool lists_domain = asked->arity > 0 && domain->entries.count == 0;
@@ -79,7 +269,7 @@ static bool is_closed(const search *s, const listed_atoms *asked) {
     for (guint i = 0; i < asked->labels->len; i++)
         if (label_at(asked, i)->target != 1)
             return false;
-    return s->goal != GOAL_VALUES && asked->arity > 0;
+    return s->task != TASK_VALUES && asked->arity > 0;
 }
 
 bool read_targets(search *s) {
@@ -90,7 +280,7 @@ bool read_targets(search *s) {
     for (guint i = 0; i < queries->len; i++)
         check_queries(s, queries->pdata[i]);
     if (error_count(s->ctx) == 0)
-        choose_goal(s);
+        choose_task(s);
     if (error_count(s->ctx) > 0)
         return false;
     if (s->options.folds == FOLDS_TO_SUIT)

@@ -1,13 +1,106 @@
-/* The template is in the fuzzy preset. There a rule with a weight and no visible literal adds just that weight to its
- * head's logit, so literals are hidden, but for those of a rule that counts. */
-#include "search/write.h"
+/* Writes a theory as a template for people to read, with what each rule is worth:
+ *
+ *     % support 41 of 80, 40 of them true; without it, validation accuracy falls by 0.475
+ *     5.812 eastbound(T) :- *has_car(T,C), *short(C), *closed(C).
+ *
+ * The template is in the fuzzy preset. There a rule with a weight and no visible literal adds just that weight to its
+ * head's logit. So literals are hidden, but for those of a rule that counts. */
+#include "search/fit.h"
 
-#include "base/text.h"
 #include "front/print.h"
-#include "search/effects.h"
-#include "search/rounds.h"
 
 #include <math.h>
+
+/* ---- What each rule is worth ---- */
+
+/* How far things get worse without a rule, once the other weights are trained again. */
+typedef struct {
+    clause clause;
+    uint32_t target;          /* whose rule it is, or LRNN_NONE */
+    const concept *invention; /* whose rule it is, or NULL */
+    double weight;
+    rule_support support; /* in an invention, it counts the atoms that the rule derives */
+    double score_fall;    /* on validation; NaN without any */
+    double loss_rise;     /* in training */
+} rule_effect;
+
+typedef struct {
+    search *s;
+    GPtrArray *whole;         /* the theory, scored as it stands */
+    const GArray *inventions; /* their ids, rising */
+    double score_count;
+    GArray *effects;
+} effect_meter;
+
+static void add_difference(rule_effect *effect, const effect_meter *m, guint index, const GArray *clauses) {
+    rule_set *whole = m->whole->pdata[index], *reduced = train_rules(m->s, target_at(m->s, index), clauses);
+    effect->score_fall +=
+        (summarise(m->s, &whole, 1).score_sum - summarise(m->s, &reduced, 1).score_sum) / m->score_count;
+    effect->loss_rise += reduced->loss - whole->loss;
+    rule_set_free(reduced);
+}
+
+static void measure_target(effect_meter *m, guint index) {
+    const rule_set *whole = m->whole->pdata[index];
+    if (is_progress_due(m->s))
+        show_progress(m->s, "measuring the rules of target %u of %u", index + 1, m->whole->len);
+    for (guint i = 0; i < whole->clauses->len; i++) {
+        rule_effect effect = {clause_at(whole->clauses, i), index, .weight = g_array_index(whole->weights, double, i),
+                              .support = g_array_index(whole->supports, rule_support, i)};
+        g_autoptr(GArray) others = g_array_remove_index(g_array_copy(whole->clauses), i);
+        add_difference(&effect, m, index, others);
+        g_array_append_val(m->effects, effect);
+    }
+}
+
+static void derive_inventions(const effect_meter *m) {
+    for (guint i = 0; i < m->inventions->len; i++) {
+        concept *c = concept_at(m->s, word_at(m->inventions, i));
+        const GArray *tuples = derive_self(m->s, c->clauses, c->arity);
+        g_array_append_vals(g_array_set_size(c->tuples, 0), tuples->data, tuples->len);
+    }
+}
+
+static void measure_invention(effect_meter *m, concept *invention, guint index) {
+    search *s = m->s;
+    rule_effect effect = {clause_at(invention->clauses, index), LRNN_NONE, .invention = invention};
+    derive_self(s, invention->clauses, invention->arity);
+    candidate *derived = derive_clause(s, effect.clause, (join_scope){0});
+    effect.support.count = derived->tuples->len;
+    candidate_free(derived);
+    g_array_remove_index(invention->clauses, index);
+    derive_inventions(m);
+    for (guint i = 0; i < m->whole->len; i++)
+        add_difference(&effect, m, i, sets_of(m->whole)[i]->clauses);
+    g_array_insert_val(invention->clauses, index, effect.clause);
+    derive_inventions(m);
+    g_array_append_val(m->effects, effect);
+}
+
+static int compare_effects(const void *left, const void *right) {
+    const rule_effect *a = left, *b = right;
+    if (fabs(a->score_fall - b->score_fall) > 1e-9)
+        return a->score_fall < b->score_fall ? 1 : -1;
+    return ORDER(b->loss_rise, a->loss_rise);
+}
+
+/* Of rule_effect, the most important first: by the score, then by the loss. */
+static GArray *measure_effects(search *s, const GPtrArray *theory, const GArray *inventions) {
+    effect_meter m = {s, new_theory(), inventions, 0, context_array(s->ctx, sizeof(rule_effect))};
+    for (guint i = 0; i < theory->len; i++)
+        g_ptr_array_add(m.whole, train_rules(s, target_at(s, i), sets_of(theory)[i]->clauses));
+    m.score_count = summarise(s, sets_of(m.whole), m.whole->len).score_count;
+    for (guint i = 0; i < theory->len; i++)
+        measure_target(&m, i);
+    for (guint i = 0; i < m.inventions->len; i++)
+        for (guint k = 0; k < concept_at(s, word_at(m.inventions, i))->clauses->len; k++)
+            measure_invention(&m, concept_at(s, word_at(m.inventions, i)), k);
+    g_ptr_array_unref(m.whole);
+    g_array_sort(m.effects, compare_effects);
+    return m.effects;
+}
+
+/* ---- The template ---- */
 
 typedef struct {
     GString *out;
@@ -72,7 +165,7 @@ static void write_clause(const writer *w, const char *head, clause c) {
 /* tanh(x / 2) is the sigmoid of x, stretched to run from -1 to 1. */
 static void write_weight(const writer *w, double logit) {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
-    g_ascii_formatd(text, sizeof text, w->s->goal == GOAL_VALUES ? "%.7g" : "%.4g",
+    g_ascii_formatd(text, sizeof text, w->s->task == TASK_VALUES ? "%.7g" : "%.4g",
                     w->s->has_minus_ones ? logit / 2 : logit);
     g_string_append(w->out, text);
 }
@@ -82,8 +175,8 @@ static void write_rule(const writer *w, const rule_effect *e) {
         g_string_append_printf(w->out, "%% derives %u atom%s", e->support.count, e->support.count == 1 ? "" : "s");
     else
         g_string_append_printf(w->out, "%% support %u of %u", e->support.count,
-                               ((const rule_set *)w->theory->pdata[e->target])->query_count);
-    if (!e->invention && w->s->goal != GOAL_VALUES && !target_at(w->s, e->target)->is_closed)
+                               sets_of(w->theory)[e->target]->query_count);
+    if (!e->invention && w->s->task != TASK_VALUES && !target_at(w->s, e->target)->is_closed)
         g_string_append_printf(w->out, ", %u of them true", e->support.true_count);
     if (isnan(e->score_fall))
         g_string_append_printf(w->out, "; without it, the training loss rises by %.3g\n", e->loss_rise);
@@ -101,7 +194,7 @@ static void write_rule(const writer *w, const rule_effect *e) {
 
 /* An atom that no rule derives has the value 0. Where that is not the right class or rank, a fact derives them all. */
 static bool needs_default(const search *s, const rule_set *rules) {
-    bool is_needed = s->goal == GOAL_VALUES || rules->offset >= 0 || rules->clauses->len == 0;
+    bool is_needed = s->task == TASK_VALUES || rules->offset >= 0 || rules->clauses->len == 0;
     for (guint i = 0; i < rules->clauses->len; i++)
         is_needed |= g_array_index(rules->weights, double, i) <= 0 || clause_at(rules->clauses, i).form->counts;
     return is_needed;
@@ -121,7 +214,7 @@ static void write_offset(const writer *w, const listed_atoms *asked, const rule_
         write_weight(w, rules->offset);
         g_string_append_c(w->out, '\n');
     }
-    if (w->s->goal != GOAL_VALUES && !w->s->has_minus_ones)
+    if (w->s->task != TASK_VALUES && !w->s->has_minus_ones)
         return;
     write_name(w, asked->name);
     g_string_append_printf(w->out, "/%u [transformation=%s]\n", asked->arity,
@@ -143,48 +236,47 @@ static void write_background(const writer *w, const concept *c, const program *p
     }
 }
 
-static void name_concepts(writer *w, const GArray *needs) {
+/* Returns the ids of the inventions among the needs, rising. */
+static const GArray *name_concepts(writer *w, const GArray *needs) {
     search *s = w->s;
+    GArray *inventions = context_array(s->ctx, sizeof(uint32_t));
     GHashTable *taken = context_map(s->ctx);
     for (guint i = 0; i < s->given->len; i++) {
         const concept *given = s->given->pdata[i];
         g_hash_table_add(taken, (void *)(w->names[given->id] = given->name));
     }
-    for (uint32_t id = 0, number = 0; id < s->concepts->len; id++)
+    for (uint32_t id = 0; id < s->concepts->len; id++)
         if (!concept_at(s, id)->name && has_word(needs, id))
-            w->names[id] = invented_name(s->ev, taken, ++number);
+            w->names[id] = invented_name(s->ev, taken, g_array_append_val(inventions, id)->len);
+    return inventions;
 }
 
 static void write_header(GString *out, search *s, const GPtrArray *theory) {
-    GPtrArray *bare = new_theory();
+    g_autoptr(GPtrArray) bare = new_theory();
     for (guint i = 0; i < theory->len; i++)
         g_ptr_array_add(bare, train_rules(s, target_at(s, i), context_array(s->ctx, sizeof(clause))));
-    const score_total baseline = total_score((rule_set **)bare->pdata, bare->len);
-    g_ptr_array_unref(bare);
+    const theory_summary baseline = summarise(s, sets_of(bare), bare->len);
     g_string_append_printf(out, "%% Found by lrnnc learn, with seed %u: %s", s->options.seed,
                            describe_theory(s, theory));
-    if (baseline.count > 0)
-        g_string_append_printf(out, ", against %.3f with no rule", baseline.sum / baseline.count);
+    if (baseline.score_count > 0)
+        g_string_append_printf(out, ", against %.3f with no rule", baseline.score_sum / baseline.score_count);
     g_string_append(out, ".\n[preset=fuzzy]\n\n");
 }
 
 void write_theory(GString *out, search *s, const GPtrArray *theory, const program *prog) {
     writer w = {out, s, theory, context_new(s->ctx, const char *, s->concepts->len)};
     GArray *needs = context_array(s->ctx, sizeof(uint32_t));
-    for (guint i = 0; i < theory->len; i++) {
-        const GArray *clauses = ((const rule_set *)theory->pdata[i])->clauses;
-        for (guint k = 0; k < clauses->len; k++)
-            list_needs(needs, s, clause_at(clauses, k));
-    }
-    name_concepts(&w, needs);
+    for (guint i = 0; i < theory->len; i++)
+        list_needs(needs, s, all_of(sets_of(theory)[i]->clauses));
+    const GArray *inventions = name_concepts(&w, needs);
     write_header(out, s, theory);
-    const GArray *effects = measure_effects(s, theory, needs);
+    const GArray *effects = measure_effects(s, theory, inventions);
     for (guint i = 0; i < effects->len; i++)
         write_rule(&w, &g_array_index(effects, rule_effect, i));
     g_string_append_printf(out, "%s%% What the rules add to.\n", effects->len ? "\n" : "");
     for (guint i = 0; i < theory->len; i++)
         write_offset(&w, target_at(s, i)->atoms, theory->pdata[i]);
-    if (count_inventions(s, needs) < needs->len)
+    if (inventions->len < needs->len)
         g_string_append(out, "\n% Background knowledge.\n");
     for (guint i = 0; i < needs->len; i++)
         if (concept_at(s, word_at(needs, i))->name)
