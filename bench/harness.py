@@ -94,7 +94,7 @@ class Harness:
             try:
                 self.cases[name] = Case(self, self.scratch / name, make())
             except FileNotFoundError as error:
-                raise Failed(f"{error.filename} is missing: set LRNN_DATA to the folder of data sets") from None
+                raise Failed(f"{error.filename} is missing: run examples/download.py, or set LRNN_DATA") from None
         return self.cases[name]
 
     def require_peer(self, package: str) -> None:

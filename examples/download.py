@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Download public data sets into $LRNN_DATA, and check each file against sources.tsv.
+"""Download public data sets into data/ of the checkout, or $LRNN_DATA, and check each file against sources.tsv.
 
 A source is a path on GitHub: owner/repository/revision/file. If it is an archive, the file is the member of the same
 name. Files that are there already are checked, and never replaced.
@@ -24,7 +24,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 SOURCES = Path(__file__).resolve().with_name("sources.tsv")
-DATA = Path(os.environ.get("LRNN_DATA") or SOURCES.parents[2] / "shared/data").resolve()
+DATA = Path(os.environ.get("LRNN_DATA") or SOURCES.parents[1] / "data").resolve()
 MAX_BYTES = 64 << 20
 TIMEOUT_S = 60
 TRANSFER_ERRORS = (

@@ -36,11 +36,11 @@ def find_lrnnc() -> str:
 
 
 def data_file(name: str) -> Path:
-    """A file of $LRNN_DATA."""
+    """A file in the folder of data sets."""
     path = download.DATA / name
     if not path.exists():
         command = shlex.join([str(download.SOURCES.with_name("download.py")), download.data_set(name)])
-        raise Failure(f"{path} is missing. Set LRNN_DATA to a folder for data sets, and run\n    {command}")
+        raise Failure(f"{path} is missing. Set LRNN_DATA to the folder that has it, or download it with\n    {command}")
     return path
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-DATA = Path(os.environ.get("LRNN_DATA", ROOT.parent / "shared/data")).resolve()
+DATA = Path(os.environ.get("LRNN_DATA") or ROOT / "data").resolve()
 DATA_FILES = ("examples.txt", "queries.txt")
 LEARNING_RATE = 0.001
 

@@ -73,6 +73,10 @@ class Download(support.TestCase):
         self.assertEqual(len(self.present()), 2)
         self.assertIn("the sets are plain, zipped", self.download("ziped", status=2).stderr)
 
+    def test_downloads_into_the_checkout_by_default(self):
+        support.run(self.script, "--mirror", self.mirror, "plain", env={"LRNN_DATA": "", "no_proxy": "*"})
+        self.assertEqual((self.folder / "repo/data/plain/a b.txt").read_text(), "plain/a b.txt")
+
     def test_never_replaces_a_file(self):
         self.write(f"{self.id()}/plain/a b.txt", "edited")
         self.assertIn("remove it", self.download("plain", status=1).stderr)
