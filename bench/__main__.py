@@ -1,4 +1,4 @@
-"""Time lrnnc beside its peers, or turn the saved figures into docs/performance.md."""
+"""Time lrnnc beside its peers, or publish the saved figures in docs/performance.md and the README."""
 
 import argparse
 import json
@@ -71,11 +71,11 @@ def run(options: argparse.Namespace) -> int:
 
 def publish(options: argparse.Namespace) -> int:
     results = json.loads(options.results.read_text())
-    whole = report.whole_sections(results)
-    for name in results["sections"].keys() - whole.keys():
-        print(f"{name} is not published, as only some of its workloads were run", file=sys.stderr)
-    if whole:
-        report.publish(results | {"sections": whole}, options.page)
+    for name, rows in list(results["sections"].items()):
+        if reason := report.why_unpublished(name, rows):
+            print(f"{name} is not published, as {reason}", file=sys.stderr)
+            del results["sections"][name]
+    report.publish(results, options.page, options.readme)
     return 0
 
 
@@ -102,9 +102,10 @@ def main() -> int:
     command.add_argument("-o", "--output", type=Path, default=results)
     command.set_defaults(action=run)
 
-    command = commands.add_parser("publish", help="put saved figures into the page, and draw its chart")
+    command = commands.add_parser("publish", help="put saved figures into the page and the README, and draw the chart")
     command.add_argument("results", nargs="?", type=Path, default=results)
     command.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
+    command.add_argument("--readme", type=Path, default=ROOT / "README.md")
     command.set_defaults(action=publish)
 
     command = commands.add_parser("write", help="write one workload's files, to profile it")

@@ -1,4 +1,13 @@
-"""Turns the benchmark's figures into Markdown tables, each measure beside its target."""
+"""Turns the benchmark's figures into Markdown tables, and publishes them in docs/performance.md and the README.
+
+A page marks each place for figures, and publishing replaces what stands between the two marks:
+
+    <!-- figures: learning -->
+    <!-- end -->
+
+The name is that of a section of the benchmark, or `targets`, `chart`, `headlines` or `slower`. A run may cover only
+some sections. The figures of the others then stay as they are, so every table names the machine it was measured on.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,8 +21,10 @@ from bench.harness import Figures
 from bench.sections import SCALING_COMMANDS, SECTIONS, TIMED_WHEN_EXACT
 from bench.workloads.further import LARGE_TEMPLATES
 
-MARKED = re.compile(r"(<!-- figures: (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
+MARKED = re.compile(r"(<!-- figures: (\w+) -->\n)(.*?)\n(<!-- end -->)", re.DOTALL)
+KEPT_BY_HAND = re.compile(r"<!-- by hand: slower -->\n(.*?)\n<!-- end -->", re.DOTALL)
 NEURALOGIC_MEASURES = {"epoch_s": "Epoch", "load_s": "Reading and grounding", "peak_mb": "Peak memory"}
+(MOLECULE,) = SECTIONS["predictor"].workloads
 
 Rows = dict[str, Figures]
 
@@ -255,7 +266,7 @@ def section_text(results: Figures, section: str) -> str:
 
 
 def judged(results: Figures) -> list[list[str]]:
-    """A target is judged only if every workload that it covers was measured."""
+    """The rows of the table of targets. A target is judged only if every workload that it covers was measured."""
     lines = []
 
     def judge(
@@ -270,7 +281,7 @@ def judged(results: Figures) -> list[list[str]]:
         if all(name in rows for name in names):
             value, show = combine([figure(rows[name]) for name in names]), duration if section == "compiling" else times
             met, sign = (value <= bound, "≤") if combine is max else (value >= bound, "≥")
-            lines.append([title, show(value), f"{sign} {show(bound)}", verdict(met)])
+            lines.append([title, show(value), f"{sign} {show(bound)}", verdict(met), f"`{section}`"])
 
     def against_neuralogic(key: str, bound: float) -> None:
         title = f"{NEURALOGIC_MEASURES[key]}: NeuraLogic's over ours, geometric mean"
@@ -304,51 +315,94 @@ def judged(results: Figures) -> list[list[str]]:
     return lines
 
 
-def targets(results: Figures, before: str = "") -> str:
-    """`before` is what was published earlier. Of that, the targets that were not judged again stay."""
+def comparison(ratio: float) -> str:
+    """In words, for the ratio of a peer's time to ours."""
+    return f"{number(ratio)} times faster" if ratio >= 1 else f"**{number(1 / ratio)} times slower**"
+
+
+def headlines(results: Figures) -> list[list[str]]:
+    """The rows of the README's table. Each needs every workload of its section."""
+
+    def spread(rows: Rows, key: str) -> str:
+        ratios = [advantage(row, key) for row in rows.values()]
+        return f"From {comparison(min(ratios))} to {comparison(max(ratios))}"
+
+    def mean(rows: Rows, key: str) -> float:
+        return geometric_mean(advantage(row, key) for row in rows.values())
+
+    def slowest_compilation(rows: Rows) -> float:
+        return float(max(row["seconds"] for name, row in rows.items() if name not in LARGE_TEMPLATES))
+
+    wording: list[tuple[str, str, Callable[[Rows], str]]] = [
+        ("neuralogic", "An epoch, against NeuraLogic", lambda rows: comparison(mean(rows, "epoch_s"))),
+        ("neuralogic", "Reading and grounding, against NeuraLogic", lambda rows: comparison(mean(rows, "load_s"))),
+        ("neuralogic", "Peak memory, against NeuraLogic", lambda rows: f"1/{number(mean(rows, 'peak_mb'))} of it"),
+        ("pyg", "An epoch on many small graphs, against PyTorch Geometric", partial(spread, key="epoch_s")),
+        ("ceiling", "An epoch, against C written by hand for one model", partial(spread, key="epoch_s")),
+        ("importing", "Importing a table, against pandas", partial(spread, key="seconds")),
+        ("compiling", "From a template to a trainer", lambda rows: f"At most {duration(slowest_compilation(rows))}"),
+        ("predictor", "A predictor, for one molecule", lambda rows: f"{number(rows[MOLECULE]['warm_s'] * 1e6)} µs"),
+    ]
+    hardware = results["machine"].partition(";")[0]
+    return [
+        [title, say(rows), hardware]
+        for section, title, say in wording
+        if set(rows := measured(results, section)) >= set(SECTIONS[section].workloads)
+    ]
+
+
+def updated_table(before: str, header: list[str], rows: list[list[str]]) -> str:
+    """The Markdown table `before`, with `rows` in place of those that have the same first cell."""
     earlier = [line.strip("| ").split(" | ") for line in before.splitlines() if line.startswith("|")][2:]
-    lines = {cells[0]: cells for cells in [*earlier, *judged(results)]}
-    where = f"Measured on {results['machine']}. The run took {results['minutes']:.0f} minutes.\n"
-    if before:
-        sections = ", ".join(f"`{section}`" for section in results["sections"])
-        notes = [line for line in before.splitlines(keepends=True) if line.strip() and not line.startswith("|")]
-        where = "".join(dict.fromkeys([*notes, f"A later run on {results['machine']} measured {sections}.\n"]))
-    return f"{where}\n{table(['Measure', 'Measured', 'Target', 'Verdict'], lines.values())}" if lines else where
+    return table(header, {cells[0]: cells for cells in [*earlier, *rows]}.values())
+
+
+def targets(results: Figures, before: str = "") -> str:
+    return updated_table(before, ["Measure", "Measured", "Target", "Verdict", "Section"], judged(results))
 
 
 def text(results: Figures) -> str:
     sections = [f"## {section}\n\n{section_text(results, section)}" for section in results["sections"]]
-    return "\n".join([*sections, f"## targets\n\n{targets(results)}"])
+    where = f"Measured on {results['machine']}. The run took {results['minutes']:.0f} minutes.\n"
+    return "\n".join([*sections, f"## targets\n\n{where}\n{targets(results)}"])
 
 
-def whole_sections(results: Figures) -> Figures:
-    return {name: rows for name, rows in results["sections"].items() if set(rows) >= set(SECTIONS[name].workloads)}
+def why_unpublished(section: str, rows: Rows) -> str:
+    """Why the section's earlier figures should stay; or nothing, if these replace them."""
+    if not set(rows) >= set(SECTIONS[section].workloads):
+        return "only some of its workloads were run"
+    return "all of its workloads were skipped" if all("skipped" in row for row in rows.values()) else ""
 
 
-def publish(results: Figures, page: Path) -> None:
-    """Replaces what stands between `<!-- figures: NAME -->` and `<!-- end -->`. The chart is saved beside the page.
-
-    Sections that the results lack stay as they are.
-    """
-    sections = results["sections"]
-    picture = page.with_suffix(".svg")
-    rows = measured(results, "neuralogic")
+def draw_chart(rows: Rows, picture: Path) -> str:
+    """Saves the chart, and returns the Markdown that shows it."""
     panels = {
         title: {name: advantage(row, key) for name, row in rows.items()} for key, title in NEURALOGIC_MEASURES.items()
     }
+    picture.write_text(chart.bars("NeuraLogic's cost over lrnnc's (log scale)", panels, times), encoding="utf-8")
+    return f"![NeuraLogic's time and memory over ours]({picture.name})\n"
+
+
+def publish(results: Figures, page: Path, readme: Path) -> None:
+    """Fills the marked places of both files. The chart is saved beside the page."""
+    sections = results["sections"]
+
+    def figures(name: str, before: str) -> str:
+        if name in sections:
+            return f"{section_text(results, name)}\nSection `{name}`, measured on {results['machine']}.\n"
+        if name == "targets":
+            return targets(results, before)
+        if name == "headlines":
+            return updated_table(before, ["Measure", "lrnnc", "Machine"], headlines(results))
+        if name == "slower":
+            return "".join(KEPT_BY_HAND.findall(page.read_text(encoding="utf-8")))
+        if name == "chart" and "neuralogic" in sections:
+            rows = measured(results, "neuralogic")
+            return draw_chart(rows, page.with_suffix(".svg")) if rows else ""
+        return before
 
     def fill(marked: re.Match[str]) -> str:
-        name = marked[2]
-        if name != "targets" and ("neuralogic" if name == "chart" else name) not in sections:
-            return marked[0]
-        if name == "targets":
-            body = targets(results, "" if set(sections) >= set(SECTIONS) else marked[3])
-        elif name == "chart":
-            body = f"![NeuraLogic's time and memory over ours]({picture.name})\n" if rows else ""
-        else:
-            body = section_text(results, name)
-        return f"{marked[1]}{body}\n{marked[4]}"
+        return f"{marked[1]}{figures(marked[2], marked[3])}\n{marked[4]}"
 
-    page.write_text(MARKED.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
-    if rows:
-        picture.write_text(chart.bars("NeuraLogic's cost over lrnnc's (log scale)", panels, times), encoding="utf-8")
+    for path in (page, readme):
+        path.write_text(MARKED.sub(fill, path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -48,23 +48,34 @@ class Bench(support.TestCase):
             "neuralogic": {name: {"skipped": "it is absent"} for name in standard} | {"nations": row(40)},
             "ceiling": {"nci1-gin": row(0.5), "graphlets-max": row(1)},
             "pyg": {"nci1-gin": row(3)},
+            "predictor": {"molecule-gnn": {"skipped": "it is absent"}},
         }
         results = self.write("figures.json", json.dumps({"machine": "a test", "minutes": 1, "sections": sections}))
         before = (support.ROOT / "docs/performance.md").read_text()
         page = self.write("page.md", before)
-        self.assertIn("pyg is not published", self.bench("publish", results, "--page", page).stderr)
+        kept = "| A predictor, for one molecule | 1.00 µs | another |"
+        marks = f"<!-- figures: headlines -->\n| a |\n| - |\n{kept}\n\n<!-- end -->\n"
+        readme = self.write("README.md", f"{marks}<!-- figures: slower -->\n\n<!-- end -->\n")
+        remarks = self.bench("publish", results, "--page", page, "--readme", readme).stderr
+        self.assertIn("pyg is not published", remarks)
+        self.assertIn("predictor is not published", remarks)
         text = page.read_text()
         self.assertIn("| nations | 1.00 s | 40.0 s | 40.0× |", text)
-        for name in ("pyg", "learning"):
+        for name in ("pyg", "learning", "predictor"):
             self.assertEqual(block(text, name), block(before, name))
+        for name in ("neuralogic", "ceiling"):
+            self.assertIn("measured on a test.", block(text, name))
         old, new = (block(page_text, "targets").splitlines() for page_text in (before, text))
         self.assertEqual(
             [line for line in new if line not in old],
-            [
-                "A later run on a test measured `neuralogic`, `ceiling`.",
-                "| Epoch: ours over the ceiling's, greatest | 2.00× | ≤ 1.50× | **missed** |",
-            ],
+            ["| Epoch: ours over the ceiling's, greatest | 2.00× | ≤ 1.50× | **missed** | `ceiling` |"],
         )
-        self.assertEqual(len(new), len(old) + 1)
+        self.assertEqual(len(new), len(old))
+        by_hand = "An epoch, against C written by hand for one model"
+        self.assertEqual(
+            block(readme.read_text(), "headlines").strip().splitlines()[2:],
+            [kept, f"| {by_hand} | From **2.00 times slower** to 1.00 times faster | a test |"],
+        )
+        self.assertIn("PyTorch Geometric", block(readme.read_text(), "slower"))
         labels = [element.text for element in ElementTree.parse(self.folder / "page.svg").iter()]
         self.assertEqual(labels.count("40.0×"), 3)
