@@ -1,4 +1,4 @@
-"""Runs the examples of the README and of docs/.
+"""Runs the examples of the README and of docs/, and follows the links of every page.
 
 A `prolog` block must compile as a template or read as examples. If its first line is `% NAME.ext`, it is saved under
 that name for the commands of its page. In a `console` block, each `$ command` must print the lines that follow it.
@@ -15,6 +15,8 @@ import support
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"% ([\w-]+\.\w+)\n")
 NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
+LINK = re.compile(r"\]\(([^)\s]+)\)")
+CODE = re.compile(r"^```.*?^```|`[^`\n]+`", re.MULTILINE | re.DOTALL)
 
 
 def same_line(got, wanted):
@@ -77,3 +79,33 @@ class Pages(support.TestCase):
         page = (support.ROOT / "docs/compiler.md").read_text(encoding="utf-8")
         for name in names:
             self.assertIn(f"| `{name}` |", page)
+
+
+def anchors(page):
+    """The names that GitHub gives to the page's headings."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text(encoding="utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    """Those that lead to no file or heading. A link to a folder shows the folder's README."""
+    for link in LINK.findall(CODE.sub("", page.read_text(encoding="utf-8"))):
+        if "://" in link:
+            continue
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        shown = target / "README.md" if target.is_dir() else target
+        if not target.exists() or (anchor and not (shown.exists() and anchor in anchors(shown))):
+            yield link
+
+
+class Links(support.TestCase):
+    def test_every_link_leads_to_a_file_and_a_heading(self):
+        patterns = ("*.md", "docs/*.md", "examples/*.md", "examples/*/*.md", "tests/*/*.md")
+        pages = [page for pattern in patterns for page in support.ROOT.glob(pattern)]
+        self.assertIn(support.ROOT / "examples/water/README.md", pages)
+        self.assertEqual([f"{page}: {link}" for page in pages for link in broken_links(page)], [])
+
+    def test_a_broken_link_is_found(self):
+        page = self.write("page.md", "# The `top`\n[a](#the-top) [b](#bottom) [c](page.md#the-top) [d](absent.md)\n")
+        self.assertEqual(list(broken_links(page)), ["#bottom", "absent.md"])
