@@ -1,4 +1,4 @@
-"""The limits of docs/compiler.md and docs/schemas.md: a template just within one compiles, and one past it is refused
+"""The limits of docs/limits.md and docs/schemas.md: a template just within one compiles, and one past it is refused
 by name, in bounded memory. Names reach the C only as text."""
 
 import functools
