@@ -18,7 +18,7 @@ RUNTIME_LIBS := $(shell pkg-config --libs jansson zlib) -pthread -lm $(EXTRA_LIB
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 RUNTIME_OBJECTS = $(call objects,$(wildcard runtime/*/*.c))
-GRAMMAR_OBJECTS = $(BUILD)/grammar/parser.o $(BUILD)/grammar/scanner.o
+GRAMMAR_OBJECTS = $(addprefix $(BUILD)/grammar/,parser.o scanner.o schema_parser.o)
 COMPILER_OBJECTS = $(call objects,$(filter-out compiler/import/%,$(wildcard compiler/*/*.c grammar/*.c))) $(GRAMMAR_OBJECTS)
 HEADERS = $(patsubst runtime/%,$(BUILD)/include/%,$(wildcard runtime/*.h runtime/*.map \
     $(foreach layer,base kernels engine,runtime/$(layer)/*.h)))

@@ -93,14 +93,10 @@ typedef struct {
 /* The statements of a source that the context holds. Syntax errors are reported, and skipped up to a full stop. */
 GPtrArray *parse_template(context *ctx, uint32_t file);
 
-/* ---- For the parser ---- */
-
-ast_node *ast_new(context *ctx, ast_kind kind, span where, const char *text);
 ast_list ast_append(ast_list list, ast_node *node);
-ast_list ast_list_of(ast_node *node);
-ast_node *ast_adopt(ast_node *parent, ast_list children);
-ast_node *ast_operate(context *ctx, const char *symbol, ast_node *left, ast_node *right);
-ast_value *ast_new_value(context *ctx, ast_value_kind kind, span where, GArray *numbers);
-ast_value *ast_add_row(ast_value *matrix, GArray *row);
+
+/* Errors that more than one reader finds. `opening` is the first two characters of the comment. */
+void report_nesting(context *ctx, span where);
+void report_unclosed_comment(context *ctx, span opening);
 
 #endif

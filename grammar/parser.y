@@ -41,7 +41,7 @@ int next_token(TEMPLATE_STYPE *value, span *where, void *scanner, syntax *state)
 /* With custom messages, Bison calls this only when its stack is full. */
 static void yyerror(const span *where, void *scanner, syntax *state, const char *message) {
     (void)scanner, (void)message;
-    report_error(state->ctx, *where, "this is nested more than %d deep", AST_MAX_NESTING);
+    report_nesting(state->ctx, *where);
 }
 
 static void add_statement(syntax *state, ast_statement statement) {

@@ -1,25 +1,27 @@
-# The generated scanner and parser, and what the driver must know of the runtime that is built with it.
+# The generated scanner and parsers, and what the driver must know of the runtime that is built with it.
 BISON ?= bison
 FLEX ?= flex
 
-# A source archive holds both ready-made. They serve while the grammar is unchanged.
+# A source archive holds them ready-made. They serve while the grammar is unchanged.
 SHIPPED = grammar/shipped
-GRAMMAR_CHECKSUM = cat grammar/parser.y grammar/scanner.l | cksum
+GRAMMAR_CHECKSUM = cat grammar/parser.y grammar/scanner.l grammar/schema_parser.y | cksum
 
 ifeq ($(shell cat $(SHIPPED)/checksum 2>/dev/null),$(shell $(GRAMMAR_CHECKSUM)))
 $(BUILD)/grammar/parser.c:
 	@mkdir -p $(@D)
 	cp $(SHIPPED)/grammar/* $(@D)
 
-$(BUILD)/grammar/scanner.c: $(BUILD)/grammar/parser.c ;
+$(BUILD)/grammar/scanner.c $(BUILD)/grammar/schema_parser.c: $(BUILD)/grammar/parser.c ;
 else
-$(BUILD)/grammar/parser.c: grammar/parser.y
+$(BUILD)/grammar/parser.c $(BUILD)/grammar/schema_parser.c: $(BUILD)/%.c: %.y
 	@mkdir -p $(@D)
 	$(BISON) -Wall --defines=$(@:.c=.h) -o $@ $<
 
 $(BUILD)/grammar/scanner.c: grammar/scanner.l $(BUILD)/grammar/parser.c
 	$(FLEX) -o $@ $<
 endif
+
+$(BUILD)/grammar/schema_scanner.o tidy/grammar/schema_scanner.c: $(BUILD)/grammar/schema_parser.c
 
 $(GRAMMAR_OBJECTS): %.o: %.c
 	$(CC) $(ALL_CFLAGS) $(COMPILER_CFLAGS) -Wno-unused-but-set-variable -c $< -o $@

@@ -1,5 +1,7 @@
 /* A template with schemas, as it is written: pieces of text, holes in its words, and the blocks that repeat them.
  *
+ *     #for i in 1..n: h#i(X).      FOR i, with the body  WORD [TEXT "h", HOLE i],  TEXT "(X).",  LINE_END
+ *
  * Outside quotes, comments and imports, a "#" before a letter or "{" means nothing to the grammar proper. So a file
  * without one has no schemas, and goes to the parser as it is. The context owns everything here. */
 #ifndef LRNNC_SCHEMA_H
@@ -48,27 +50,36 @@ typedef struct {
 /* Sets `pieces` to NULL if the source has no schemas. False after an error. */
 bool read_schemas(GPtrArray **pieces, context *ctx, uint32_t file);
 
-/* ---- Formulas. None passes the end of its line. ---- */
+/* The value of a "NAME=VALUE" of -D, which becomes a source of its own. NULL after an error. */
+const formula *read_define(context *ctx, const char *define);
+
+/* Where the name of a parameter that starts at `at` ends; `at` if there is none. */
+uint32_t end_of_parameter(const char *text, uint32_t at);
+
+/* ---- What schema_scanner.c and schema_parser.y share while they read one text ---- */
+
+typedef enum { SCAN_LINE_START, SCAN_TEXT, SCAN_WORD, SCAN_FORMULA } scan_mode;
 
 typedef struct {
     context *ctx;
     const char *text;
-    uint32_t file, at, nesting;
-    bool has_failed; /* only the first fault is reported */
-} schema_cursor;
+    uint32_t file, length;
 
-/* NULL after an error. */
-formula *read_formula(schema_cursor *c);
+    /* The scanner's. */
+    scan_mode mode;
+    uint32_t start, at;    /* of the token under way, and of the next byte */
+    int last_token;        /* 0 at first */
+    uint32_t indent;       /* of this line, or of the directive whose block has just ended */
+    GArray *blocks;        /* of uint32_t: the indent of each open block's directive */
+    int brackets;          /* that are open */
+    const char *directive; /* the keyword of the last one, or NULL */
+    bool takes_holes;      /* this line is no import */
+    bool has_schemas;
 
-/* Where the name of a parameter that starts at `at` ends; `at` if there is none. */
-uint32_t end_of_parameter(const char *text, uint32_t at);
-/* The bytes of the space at `text`, or 0 if it is none or ends the line. */
-uint32_t space_length(const char *text);
-
-/* Each skips spaces and comments first. A token is a mark, or a whole word. */
-bool accept_token(schema_cursor *c, const char *token);
-bool expect_token(schema_cursor *c, const char *token);
-bool at_line_end(schema_cursor *c);
-void report_expected(schema_cursor *c, const char *wanted);
+    /* The parser's. */
+    uint32_t depth; /* of the loops and conditions that are open */
+    GPtrArray *pieces;
+    const formula *defined;
+} schema_reader;
 
 #endif

@@ -1,4 +1,10 @@
-/* Words syntax errors. The common slips get their cause and the mended line, not a list of tokens. */
+/* The C behind scanner.l and parser.y: it builds the tree, checks tokens, and words syntax errors.
+ *
+ * A common slip gets its cause and the mended line, not a list of tokens:
+ *
+ *     t.lrnn:1:13: error: missing comma
+ *     t.lrnn:1:13: note: write it like this
+ *         1 | h(X) :- a(X), b(X). */
 #include "syntax.h"
 
 #include "base/diagnostics.h"
@@ -8,6 +14,58 @@
 #include <string.h>
 
 enum { LONGEST_SHOWN_TOKEN = 40 };
+
+/* ---- Building the tree ---- */
+
+ast_node *ast_new(context *ctx, ast_kind kind, span where, const char *text) {
+    ast_node *node = context_new(ctx, ast_node, 1);
+    *node = (ast_node){.kind = kind, .span = where, .text = text};
+    return node;
+}
+
+ast_list ast_append(ast_list list, ast_node *node) {
+    if (list.last)
+        list.last->next = node;
+    return (ast_list){list.first ? list.first : node, node, list.count + 1};
+}
+
+ast_list ast_list_of(ast_node *node) {
+    return ast_append((ast_list){0}, node);
+}
+
+ast_node *ast_adopt(ast_node *parent, ast_list children) {
+    parent->children = children;
+    AST_EACH (child, children)
+        parent->depth = MAX(parent->depth, child->depth + 1);
+    return parent;
+}
+
+/* A chain of one operator is one node, so that a long sum is not deep. */
+ast_node *ast_operate(context *ctx, const char *symbol, ast_node *left, ast_node *right) {
+    ast_node *chain = left;
+    if (left->kind != AST_OPERATOR || strcmp(left->text, symbol) != 0)
+        chain = ast_adopt(ast_new(ctx, AST_OPERATOR, left->span, symbol), ast_list_of(left));
+    chain->children = ast_append(chain->children, right);
+    chain->depth = MAX(chain->depth, right->depth + 1);
+    chain->span.end = right->span.end;
+    return chain;
+}
+
+ast_value *ast_new_value(context *ctx, ast_value_kind kind, span where, GArray *numbers) {
+    ast_value *value = context_new(ctx, ast_value, 1);
+    *value = (ast_value){.kind = kind, .span = where, .bare_span = where, .numbers = numbers};
+    return value;
+}
+
+ast_value *ast_add_row(ast_value *matrix, GArray *row) {
+    matrix->is_ragged |= matrix->numbers->len != (uint64_t)matrix->row_count * row->len;
+    matrix->row_count++;
+    g_array_append_vals(matrix->numbers, row->data, row->len);
+    g_array_set_size(row, 0);
+    return matrix;
+}
+
+/* ---- Syntax errors ---- */
 
 static char first_byte(const syntax *state, span token) {
     return token.start < token.end ? state->text[token.start] : '\0';
@@ -70,6 +128,12 @@ void report_syntax_fault(syntax *state, const syntax_fault *fault) {
 void report_unclosed_comment(context *ctx, span opening) {
     report_error(ctx, opening, "this comment is never closed: comments nest, so each '/*' needs its own '*/'");
 }
+
+void report_nesting(context *ctx, span where) {
+    report_error(ctx, where, "this is nested more than %d deep", AST_MAX_NESTING);
+}
+
+/* ---- Tokens ---- */
 
 void report_stray_character(syntax *state, span where) {
     const gunichar c = g_utf8_get_char_validated(state->text + where.start, where.end - where.start);

@@ -17,6 +17,13 @@ typedef struct {
     bool starts_line;   /* the last token is the first on its line */
 } syntax;
 
+ast_node *ast_new(context *ctx, ast_kind kind, span where, const char *text);
+ast_list ast_list_of(ast_node *node);
+ast_node *ast_adopt(ast_node *parent, ast_list children);
+ast_node *ast_operate(context *ctx, const char *symbol, ast_node *left, ast_node *right);
+ast_value *ast_new_value(context *ctx, ast_value_kind kind, span where, GArray *numbers);
+ast_value *ast_add_row(ast_value *matrix, GArray *row);
+
 typedef enum { FOUND_OTHER, FOUND_LITERAL, FOUND_VALUE, FOUND_BRACKET, FOUND_NECK, FOUND_STOP, FOUND_END } found_kind;
 
 /* A token that the grammar does not allow where it stands. */
@@ -36,8 +43,5 @@ bool check_length(syntax *state, span token, bool is_quoted);
 
 double read_number(const syntax *state, span digits);
 void report_stray_character(syntax *state, span where);
-
-/* `opening` is its first two characters. */
-void report_unclosed_comment(context *ctx, span opening);
 
 #endif

@@ -25,7 +25,7 @@ install: all $(BUILD)/lrnn.pc $(BUILD)/lrnnc.1
 uninstall:
 	rm -rf $(foreach path,bin/lrnnc lib/lrnn lib/pkgconfig/lrnn.pc share/man/man1/lrnnc.1 share/doc/lrnn,"$(INSTALL_ROOT)/$(path)")
 
-# The parser is generated inside the archive's own tree, so that it names no path outside.
+# The parsers are generated inside the archive's own tree, so that they name no path outside.
 DIST = lrnn-$(VERSION)
 STAGE = $(BUILD)/dist/$(DIST)
 dist:
@@ -34,7 +34,7 @@ dist:
 	git ls-files -z --error-unmatch . > $(BUILD)/dist/files
 	tar -c --null -T $(BUILD)/dist/files -f $(BUILD)/dist/files.tar
 	tar -x -f $(BUILD)/dist/files.tar -C $(STAGE)
-	$(MAKE) -C $(STAGE) BUILD=$(SHIPPED) $(SHIPPED)/grammar/scanner.c
+	$(MAKE) -C $(STAGE) BUILD=$(SHIPPED) $(SHIPPED)/grammar/scanner.c $(SHIPPED)/grammar/schema_parser.c
 	cd $(STAGE) && $(GRAMMAR_CHECKSUM) > $(SHIPPED)/checksum
 	tar -c -z -f $(BUILD)/$(DIST).tar.gz -C $(BUILD)/dist $(DIST)
 	rm -rf $(BUILD)/dist

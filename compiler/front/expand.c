@@ -115,12 +115,8 @@ static void unbind_to(expander *x, const binding *outer) {
 }
 
 static bool evaluate_define(datum *out, expander *x, const char *define) {
-    const span whole = context_add_source(x->ctx, "-D", define, (uint32_t)strlen(define));
-    schema_cursor c = {.ctx = x->ctx, .text = define, .file = whole.file, .at = end_of_parameter(define, 0) + 1};
-    const formula *value = read_formula(&c);
-    if (!at_line_end(&c) || c.at < whole.end)
-        report_expected(&c, "one value; a list is written [1,2]");
-    return !c.has_failed && evaluate_formula(out, x, value);
+    const formula *value = read_define(x->ctx, define);
+    return value && evaluate_formula(out, x, value);
 }
 
 /* Outside blocks it gives a default, which -D overrides, and so does the main file for those that it imports. */

@@ -50,7 +50,7 @@ const char *suggest_predicate(context *ctx, const lrnn_nearest *nearest) {
 
 bool is_within_nesting(checker *c, const ast_node *node) {
     if (node->depth > AST_MAX_NESTING)
-        report_error(c->ctx, node->span, "this is nested more than %d deep", AST_MAX_NESTING);
+        report_nesting(c->ctx, node->span);
     return node->depth <= AST_MAX_NESTING;
 }
 

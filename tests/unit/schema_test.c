@@ -53,6 +53,16 @@ Test(schemas, compute) {
     expect_expansion("#for x in (1..3) + [a, [4, 5][1]] - [2]: p(#x).", NULL, "p(1).\np(3).\np(a).\np(5).\n");
 }
 
+Test(schemas, read_keywords_as_words_where_a_value_stands) {
+    expect_expansion("#for w in [in, if, or] if w != or and(true): p_#w.", NULL, "p_in.\np_if.\n");
+}
+
+Test(schemas, give_an_else_to_the_if_with_its_indentation) {
+    expect_expansion("#if false:\n  #if true: a.\n#else: b.", NULL, "b.\n");
+    expect_fault("#if true:\n    #if true: a.\n  #else: b.", NULL, "t.lrnn:3:3: error: this '#else' follows no '#if'");
+    expect_fault("#for i in 1..2: a.\n#else: b.", NULL, "t.lrnn:2:1: error: this '#else' follows no '#if'");
+}
+
 Test(schemas, take_parameters_from_the_command_line) {
     static const char text[] = "#let n = 1\n#let m = n + 1\n#let f = relu\np#m :- q. [activation=#f]";
     expect_expansion(text, "n=4", "p5 :- q. [activation=relu]\n");
@@ -105,6 +115,9 @@ Test(schemas, name_their_faults) {
         {"p. #for i in 1..2: q.", "must begin their line"},
         {"#let n = 3.", "'#let' has no full stop"},
         {"#let n = 3\n#for i in 1..#n: p.", "a parameter has no '#'"},
+        {"#for i: p.", "t.lrnn:1:7: error: expected 'in'"},
+        {"#let in = 1", "t.lrnn:1:6: error: expected the name of a parameter"},
+        {"p(#{size([1, 2)}).", "t.lrnn:1:15: error: expected ']'"},
         {"#let n = 'a", "expected a closing quote"},
         {"#let groups = 3\n#for i in 1..grups: p.", "'grups' is no parameter; did you mean 'groups'?"},
         {"#let groups = 3\n#if grups == 3: p.", "did you mean 'groups'?"},
