@@ -4,7 +4,7 @@ DIGEST_OBJECT = $(BUILD)/runtime/runtime_digest.o
 
 $(DIGEST_OBJECT:.o=.c): $(CACHED_SOURCES)
 	@mkdir -p $(@D)
-	@echo "const char lrnn_runtime_digest[] = \"$$(cat $^ | cksum)\";" > $@
+	@echo "const char lrnn_runtime_digest[] = \"$$(cat $(CACHED_SOURCES) | cksum)\";" > $@
 
 $(DIGEST_OBJECT): %.o: %.c
 	$(CC) $(ALL_CFLAGS) $(RUNTIME_CFLAGS) -c $< -o $@

@@ -16,6 +16,12 @@ bool lrnn_fail(lrnn_error *error, lrnn_status status, const char *format, ...) {
     return false;
 }
 
+bool lrnn_pass_error(lrnn_error *error, const lrnn_error *from) {
+    if (error->status == LRNN_OK && from->status != LRNN_OK)
+        *error = *from;
+    return from->status == LRNN_OK;
+}
+
 static bool refuse_bytes(lrnn_heap *heap, size_t limit, const char *scope) {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB"};
     size_t unit = 0;
@@ -150,6 +156,16 @@ void lrnn_arena_adopt(lrnn_heap *heap, lrnn_arena *arena, lrnn_heap *from_heap, 
         heap->used += block->size;
     }
     *from = (lrnn_arena){0};
+}
+
+void lrnn_arena_clear(lrnn_heap *heap, lrnn_arena *arena) {
+    const size_t size = arena->total_size;
+    if (arena->blocks && arena->blocks->next) {
+        lrnn_arena_free(heap, arena);
+        add_arena_block(heap, arena, size);
+    }
+    arena->spare = arena->blocks ? (char *)arena->blocks->bytes : NULL;
+    arena->spare_size = arena->total_size;
 }
 
 void lrnn_arena_free(lrnn_heap *heap, lrnn_arena *arena) {

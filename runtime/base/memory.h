@@ -22,6 +22,9 @@ typedef struct {
 /* Records a failure unless one is there already. Returns false. */
 bool lrnn_fail(lrnn_error *error, lrnn_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
+/* Records the failure of `from`, if it has one, as lrnn_fail would. Returns true if it has none. */
+bool lrnn_pass_error(lrnn_error *error, const lrnn_error *from);
+
 /* The limits of all the heaps that share it, on any threads. engine/database.h sets them. */
 typedef struct {
     const char *memory_option, *groundings_option; /* what a message says to raise */
@@ -95,6 +98,9 @@ void *lrnn_arena_copy(lrnn_heap *heap, lrnn_arena *arena, const void *bytes, siz
 
 /* Empties `from` into `arena`, and charges it to `heap` instead of `from_heap`. They must share an allocator. */
 void lrnn_arena_adopt(lrnn_heap *heap, lrnn_arena *arena, lrnn_heap *from_heap, lrnn_arena *from);
+
+/* Forgets all pieces but keeps room for as many, so that the same use again allocates nothing. */
+void lrnn_arena_clear(lrnn_heap *heap, lrnn_arena *arena);
 
 void lrnn_arena_free(lrnn_heap *heap, lrnn_arena *arena);
 

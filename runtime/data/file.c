@@ -1,41 +1,5 @@
 #include "data/reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
-/* Not stdio, which would wait for a full buffer when an example has already arrived through a pipe. */
-static ptrdiff_t read_descriptor(void *user, char *buffer, size_t size) {
-    ssize_t count;
-    do
-        count = read((int)(intptr_t)user, buffer, size);
-    while (count < 0 && errno == EINTR);
-    return count;
-}
-
-static void close_descriptor(void *user) {
-    close((int)(intptr_t)user);
-}
-
-bool lrnn_open_plain_source(lrnn_source *source, lrnn_error *error, const char *path) {
-    *source = (lrnn_source){0};
-    const bool is_input = strcmp(path, "-") == 0;
-    const intptr_t descriptor = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return lrnn_fail(error, LRNN_IO_ERROR, "cannot open %s: %s", path, strerror(errno));
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer only carries the descriptor
-    *source = (lrnn_source){read_descriptor, (void *)descriptor, is_input ? "<stdin>" : path, close_descriptor};
-    return true;
-}
-
-void lrnn_close_source(lrnn_source *source) {
-    if (source->close)
-        source->close(source->user);
-    source->read = NULL;
-    source->close = NULL;
-}
-
 /* False if the visitor stops, or on failure. */
 static bool visit_facts(lrnn_heap *heap, lrnn_reader *reader, const lrnn_chunk *chunk, lrnn_fact_visitor *visit,
                         void *user) {

@@ -1,3 +1,4 @@
+/* Finds the data files of a folder, refuses files that nearly have their names, and reads the recipe of an import. */
 #include "data/folder.h"
 
 #include "base/text.h"

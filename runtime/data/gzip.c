@@ -1,7 +1,7 @@
 /* Unpacks a source that turns out to be gzip, and passes any other through.
  *
  * Not gzread, which waits for a full buffer on a pipe and takes a file that was cut short for a whole one. */
-#include "data/reader.h"
+#include "data/stream.h"
 
 #include <errno.h>
 #include <limits.h>

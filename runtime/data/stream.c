@@ -1,27 +1,21 @@
+/* Sources of bytes, the search for full stops that cuts them into chunks, and messages that show a place in a chunk. */
 #include "data/stream.h"
 
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Small enough to stay in the cache, and to share a small file between threads. */
 enum { STREAM_READ_SIZE = 32 << 10 };
 
 enum { STREAM_PAGE_SIZE = 1 << 10 };
 
-/* How far a chunk has been searched. It can stop at any byte and go on when more has been read. */
-typedef struct {
-    size_t at;
-    size_t begin, neck, body; /* of the statement under way; body is 0 until it has a neck */
-    size_t depth, comment;    /* of nested comments, and where the outermost opened */
-    char opener;              /* of the line comment or quoted name under way, or 0 */
-    size_t counted;           /* the offset that `line` is the line of */
-    uint32_t line;
-    uint32_t most; /* statements */
-} stream_search;
+/* ---- Sources ---- */
 
 static ptrdiff_t read_given_text(void *user, char *buffer, size_t size) {
     const char **rest = user;
@@ -34,6 +28,44 @@ static ptrdiff_t read_given_text(void *user, char *buffer, size_t size) {
 lrnn_source lrnn_text_source(const char **rest, const char *name) {
     return (lrnn_source){.read = read_given_text, .user = (void *)rest, .name = name};
 }
+
+/* Not stdio, which would wait for a full buffer when an example has already arrived through a pipe. */
+static ptrdiff_t read_descriptor(void *user, char *buffer, size_t size) {
+    ssize_t count;
+    do
+        count = read((int)(intptr_t)user, buffer, size);
+    while (count < 0 && errno == EINTR);
+    return count;
+}
+
+static void close_descriptor(void *user) {
+    close((int)(intptr_t)user);
+}
+
+bool lrnn_open_plain_source(lrnn_source *source, lrnn_error *error, const char *path) {
+    *source = (lrnn_source){0};
+    const bool is_input = strcmp(path, "-") == 0;
+    const intptr_t descriptor = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return lrnn_fail(error, LRNN_IO_ERROR, "cannot open %s: %s", path, strerror(errno));
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer only carries the descriptor
+    *source = (lrnn_source){read_descriptor, (void *)descriptor, is_input ? "<stdin>" : path, close_descriptor};
+    return true;
+}
+
+void lrnn_close_source(lrnn_source *source) {
+    if (source->close)
+        source->close(source->user);
+    source->read = NULL;
+    source->close = NULL;
+}
+
+bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source) {
+    return lrnn_fail(error, LRNN_IO_ERROR, "cannot read %s: %s", source->name,
+                     errno == EBADMSG ? "its gzip data is damaged or cut short" : strerror(errno));
+}
+
+/* ---- Chunks ---- */
 
 void lrnn_chunk_free(lrnn_heap *heap, lrnn_chunk *chunk) {
     lrnn_release(heap, chunk->text, (size_t)chunk->pages * STREAM_PAGE_SIZE);
@@ -91,11 +123,6 @@ static bool set_chunk_text(lrnn_heap *heap, lrnn_chunk *chunk, const char *text,
     return true;
 }
 
-bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source) {
-    return lrnn_fail(error, LRNN_IO_ERROR, "cannot read %s: %s", source->name,
-                     errno == EBADMSG ? "its gzip data is damaged or cut short" : strerror(errno));
-}
-
 static bool read_into_chunk(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream) {
     if (!lrnn_reserve_text(heap, chunk, STREAM_READ_SIZE))
         return false;
@@ -109,6 +136,19 @@ static bool read_into_chunk(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *str
     chunk->text[chunk->length] = '\0';
     return true;
 }
+
+/* ---- Finding statements ---- */
+
+/* How far a chunk has been searched. It can stop at any byte and go on when more has been read. */
+typedef struct {
+    size_t at;
+    size_t begin, neck, body; /* of the statement under way; body is 0 until it has a neck */
+    size_t depth, comment;    /* of nested comments, and where the outermost opened */
+    char opener;              /* of the line comment or quoted name under way, or 0 */
+    size_t counted;           /* the offset that `line` is the line of */
+    uint32_t line;
+    uint32_t most; /* statements */
+} stream_search;
 
 /* A dot before a digit is a decimal point, unless it touches a name, an arity or a closing parenthesis. */
 static bool is_decimal_point(const char *start, const char *dot) {
@@ -203,7 +243,7 @@ static bool keep_rest(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream, c
         return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has more than %d statements", chunk->name, INT32_MAX);
     rest->first = chunk->first + chunk->statements.count;
     return set_chunk_text(stream->heap, rest, cut, chunk->length - search->begin) ||
-           lrnn_fail(&heap->error, stream->heap->error.status, "%s", stream->heap->error.message);
+           lrnn_pass_error(&heap->error, &stream->heap->error);
 }
 
 bool lrnn_next_statements(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *stream, uint32_t least, uint32_t most) {
@@ -260,6 +300,8 @@ lrnn_statement lrnn_view_statement(lrnn_chunk *view, const lrnn_chunk *chunk, ui
     view->length = s->end + (s->end < chunk->length) - start;
     return (lrnn_statement){s->begin - start, s->neck - start, s->body - start, s->end - start, s->line};
 }
+
+/* ---- Messages ---- */
 
 enum { SHOWN_BEFORE_CARET = 60, SHOWN_AFTER_CARET = 40, EXCERPT_SIZE = SHOWN_BEFORE_CARET + SHOWN_AFTER_CARET + 16 };
 

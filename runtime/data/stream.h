@@ -19,6 +19,17 @@ typedef struct {
 /* Reads a terminated text, and moves *rest on through it. */
 lrnn_source lrnn_text_source(const char **rest, const char *name);
 
+/* "-" is standard input. The source borrows the path. Closing one that is zeroed, or failed to open, does nothing. */
+bool lrnn_open_plain_source(lrnn_source *source, lrnn_error *error, const char *path);
+void lrnn_close_source(lrnn_source *source);
+
+#ifndef LRNN_PREDICTOR
+/* The same, but what starts like gzip is unpacked. Only this needs zlib, which predictors do without. */
+bool lrnn_open_source(lrnn_source *source, lrnn_error *error, const char *path);
+#else
+#define lrnn_open_source lrnn_open_plain_source
+#endif
+
 /* Reports that `read` has just failed. Returns false. */
 bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source);
 

@@ -59,7 +59,7 @@ static inline uint32_t new_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_
     return has_room_for_neuron(graph, count) ? append_neuron(graph, stage, terms, count, 0) : 0;
 }
 
-static uint32_t intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
+uint32_t lrnn_intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
     if (!graph->model->logic->merges)
         return new_neuron(graph, stage, terms, count);
     if (!has_room_for_neuron(graph, count))
@@ -82,7 +82,7 @@ static uint32_t intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term
 static uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const uint32_t count = graph->open.count - mark;
     graph->open.count = mark;
-    return intern_neuron(graph, stage, graph->open.items + mark, count);
+    return lrnn_intern_neuron(graph, stage, graph->open.items + mark, count);
 }
 
 bool lrnn_graph_reset(lrnn_graph *graph) {
@@ -90,7 +90,7 @@ bool lrnn_graph_reset(lrnn_graph *graph) {
     graph->hashed_count = graph->neurons.count = graph->terms.count = graph->open.count = 0;
     if (!grow_neuron_slots(graph, 4 * last_count) || !LRNN_RESERVE(graph->heap, graph->open, 1))
         return false;
-    intern_neuron(graph, 0, &(lrnn_term){LRNN_NONE, 0, 1}, 1);
+    lrnn_intern_neuron(graph, 0, &(lrnn_term){LRNN_NONE, 0, 1}, 1);
     return graph->neurons.count == 1;
 }
 
@@ -243,7 +243,7 @@ uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
         made = fold_or_intern(graph, stage, mark);
     } else {
         const uint32_t used = read->is_data && s->lookup ? s->lookup : stage;
-        made = is_free ? new_neuron(graph, used, &term, 1) : intern_neuron(graph, used, &term, 1);
+        made = is_free ? new_neuron(graph, used, &term, 1) : lrnn_intern_neuron(graph, used, &term, 1);
     }
     if (is_free) {
         graph->neurons.items[input].readers[entry].stage = stage;
@@ -264,7 +264,7 @@ uint32_t lrnn_drop(lrnn_graph *graph, uint32_t stage, uint32_t input, uint32_t k
 }
 
 uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight) {
-    return intern_neuron(graph, stage, &(lrnn_term){LRNN_NONE, weight, 1}, 1);
+    return lrnn_intern_neuron(graph, stage, &(lrnn_term){LRNN_NONE, weight, 1}, 1);
 }
 
 uint32_t lrnn_number(lrnn_graph *graph, double number) {

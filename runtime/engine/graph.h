@@ -120,6 +120,9 @@ static inline uint64_t lrnn_term_key(const lrnn_term *term) {
     return (uint64_t)term->weight << 32 | term->neuron;
 }
 
+/* The neuron with this stage and these terms, in this order. It is made unless there is one to merge with. */
+uint32_t lrnn_intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count);
+
 /* Sorts rows of `width` terms. Returns false if memory runs out. */
 bool lrnn_sort_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t row_count, uint32_t width);
 

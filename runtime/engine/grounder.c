@@ -16,6 +16,8 @@ struct lrnn_grounder {
     lrnn_encoder encoder;
     lrnn_bookmark bookmark;
     bool is_literal;
+    bool is_kept; /* by lrnn_keep_example */
+    size_t memory_limit;
     uint32_t fact_count; /* the first atoms, which the example has stated */
     lrnn_names predicate_names;
     lrnn_words first_predicate, next_predicate; /* of each name, and after each predicate with its name */
@@ -92,7 +94,7 @@ bool lrnn_begin_example(lrnn_grounder *g) {
     lrnn_renew_budget(&g->db);
     g->db.program = logic->with_families && !g->is_literal ? logic->with_families : logic->plain;
     g->queries.count = g->required_types.count = g->answers.count = 0;
-    g->encoder.omits_tables = false;
+    g->is_kept = g->encoder.omits_tables = false;
     for (uint32_t id = 0; id < logic->constant_count; id++)
         if (logic->constants[id].type != LRNN_NONE && !lrnn_set_type(g, id, logic->constants[id].type))
             return false;
@@ -176,6 +178,8 @@ bool lrnn_ask(lrnn_grounder *g, uint32_t predicate, const uint32_t *terms) {
     return true;
 }
 
+/* ---- Deriving, wiring and encoding ---- */
+
 static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fact) {
     const lrnn_logic *logic = db->model->logic;
     const lrnn_predicate_wiring *predicate = &logic->predicates[fact->predicate];
@@ -193,102 +197,125 @@ static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fac
     return !lrnn_failed(db);
 }
 
-static bool wire_output(lrnn_grounder *g, uint32_t predicate, uint32_t atom) {
+static void wire_output(lrnn_grounder *g, uint32_t predicate, uint32_t atom) {
     const lrnn_model *model = g->db.model;
     lrnn_output output = {LRNN_NONE, lrnn_size(model->predicates[predicate].shape), LRNN_LINK_NONE};
     if (atom != LRNN_NONE) {
         if (!lrnn_wire_beneath(&g->wiring, atom))
-            return false;
+            return;
         output.value = g->db.atoms.items[atom].neuron;
         const lrnn_link link = model->stages[g->graph.neurons.items[output.value].stage].link;
         if (link == LRNN_LINK_SIGMOID || (link == LRNN_LINK_SOFTMAX && model->logic->predicates[predicate].has_softmax))
             output = (lrnn_output){lrnn_logit(&g->graph, output.value), output.size, link};
     }
-    return LRNN_PUSH(g->db.heap, g->outputs, output) && !lrnn_failed(&g->db);
+    (void)LRNN_PUSH(g->db.heap, g->outputs, output);
 }
 
 static uint32_t next_query(const lrnn_grounder *g, uint32_t at) {
     return at + 1 + g->db.model->logic->arities[g->queries.items[at]];
 }
 
-static bool answer_queries(lrnn_grounder *g) {
+static void answer_queries(lrnn_grounder *g) {
     const required_type *required = g->required_types.items;
     const uint32_t required_count = g->required_types.count;
     g->required_types.count = 0;
     for (uint32_t at = 0, query = 0, i = 0; at < g->queries.count; at = next_query(g, at), query++) {
         const uint32_t first = g->answers.count;
         if (!lrnn_answer_query(&g->answers, &g->db, query, g->queries.items[at], g->queries.items + at + 1))
-            return false;
+            return;
         for (; i < required_count && required[i].query == at; i++)
             lrnn_keep_typed_answers(&g->answers, first, &g->db, required[i].argument, required[i].type);
     }
+}
+
+/* The three steps share one limit on memory, which holds only while one of them runs. */
+static bool begin_step(lrnn_grounder *g) {
+    if (lrnn_failed(&g->db))
+        return false;
+    g->db.heap->limit = g->memory_limit;
     return true;
 }
 
-static const lrnn_network *encode_answers(lrnn_grounder *g) {
-    g->outputs.count = 0;
-    for (uint32_t i = 0, at = 0, query = 0; i < g->answers.count; i++) {
-        for (; query < g->answers.items[i].query; query++)
-            at = next_query(g, at);
-        if (!wire_output(g, g->queries.items[at], g->answers.items[i].atom))
-            return NULL;
-    }
-    const lrnn_network *network = lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
-    return network && lrnn_afford_values(&g->db, g->encoder.draft.value_count) ? network : NULL;
-}
-
-static const lrnn_network *ground_within_budget(lrnn_grounder *g, const lrnn_network *(*ground)(lrnn_grounder *g)) {
-    if (lrnn_failed(&g->db))
-        return NULL;
-    g->db.heap->limit = lrnn_renew_budget(&g->db);
-    const lrnn_network *network = ground(g);
+static bool end_step(lrnn_grounder *g) {
     g->db.heap->limit = 0;
-    if (!network)
-        lrnn_blame_rule(&g->db, NULL);
-    return network;
+    lrnn_blame_rule(&g->db, NULL);
+    return !lrnn_failed(&g->db);
 }
 
-static const lrnn_network *ground_first_queries(lrnn_grounder *g) {
+static void derive_first_answers(lrnn_grounder *g) {
     lrnn_database *db = &g->db;
     const lrnn_logic *logic = db->model->logic;
     if (logic->uses_numbers && !lrnn_read_numbers(db))
-        return NULL;
+        return;
     for (uint32_t i = 0; i < logic->fact_count; i++)
         if (!state_template_fact(db, &logic->facts[i]))
-            return NULL;
-    const bool is_acyclic = !db->program->is_recursive;
-    db->lists_heads = is_acyclic;
+            return;
+    db->lists_heads = !db->program->is_recursive;
     db->heads.count = 0;
-    const bool is_answered = answer_queries(g);
+    answer_queries(g);
     db->lists_heads = false;
-    if (!is_answered || (is_acyclic && !lrnn_wire_acyclic(&g->wiring, g->answers.items, g->answers.count)))
+}
+
+bool lrnn_derive_answers(lrnn_grounder *g) {
+    if (!g->is_kept) {
+        g->fact_count = g->db.atoms.count;
+        g->db.input_count = (uint64_t)g->db.atoms.count + g->graph.terms.count + g->queries.count;
+    }
+    g->memory_limit = lrnn_renew_budget(&g->db);
+    if (!begin_step(g))
+        return false;
+    if (g->is_kept) {
+        lrnn_return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
+        g->answers.count = 0;
+        answer_queries(g);
+    } else {
+        derive_first_answers(g);
+    }
+    return end_step(g);
+}
+
+bool lrnn_wire_answers(lrnn_grounder *g) {
+    if (!begin_step(g))
+        return false;
+    if (!g->is_kept && !g->db.program->is_recursive)
+        lrnn_wire_acyclic(&g->wiring, g->answers.items, g->answers.count);
+    g->outputs.count = 0;
+    for (uint32_t i = 0, at = 0, query = 0; i < g->answers.count && !lrnn_failed(&g->db); i++) {
+        for (; query < g->answers.items[i].query; query++)
+            at = next_query(g, at);
+        wire_output(g, g->queries.items[at], g->answers.items[i].atom);
+    }
+    return end_step(g);
+}
+
+const lrnn_network *lrnn_encode_answers(lrnn_grounder *g) {
+    if (!begin_step(g))
         return NULL;
-    return encode_answers(g);
+    const lrnn_network *network = lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
+    if (network)
+        lrnn_afford_values(&g->db, g->encoder.draft.value_count);
+    return end_step(g) ? network : NULL;
 }
 
 const lrnn_network *lrnn_ground(lrnn_grounder *g) {
-    g->fact_count = g->db.atoms.count;
-    g->db.input_count = (uint64_t)g->db.atoms.count + g->graph.terms.count + g->queries.count;
-    return ground_within_budget(g, ground_first_queries);
+    if (!lrnn_derive_answers(g) || !lrnn_wire_answers(g))
+        return NULL;
+    return lrnn_encode_answers(g);
 }
 
 bool lrnn_keep_example(lrnn_grounder *g) {
     g->queries.count = 0;
-    g->encoder.omits_tables = true;
+    g->is_kept = g->encoder.omits_tables = true;
     return lrnn_set_bookmark(&g->bookmark, &g->db);
 }
 
-static const lrnn_network *ground_further_queries(lrnn_grounder *g) {
-    lrnn_return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
-    g->answers.count = 0;
-    return answer_queries(g) ? encode_answers(g) : NULL;
-}
-
 const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
-    const lrnn_network *network = ground_within_budget(g, ground_further_queries);
+    const lrnn_network *network = lrnn_ground(g);
     g->queries.count = 0;
     return network;
 }
+
+/* ---- The example just grounded ---- */
 
 const lrnn_answer *lrnn_answers(const lrnn_grounder *g, uint32_t *count) {
     *count = g->answers.count;

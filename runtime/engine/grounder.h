@@ -59,7 +59,14 @@ bool lrnn_require_type(lrnn_grounder *grounder, uint32_t argument, uint32_t type
 /* `terms` are constants and variables, as many as the predicate's arity. */
 bool lrnn_ask(lrnn_grounder *grounder, uint32_t predicate, const uint32_t *terms);
 
-/* Derives what the queries need and builds its network, which is good until the next example. NULL on failure. */
+/* The three steps from facts and queries to a network, each once and in this order. Deriving gives the ground program:
+ * the atoms and groundings that the queries need, and the answers. Wiring gives a neuron to each atom beneath an
+ * answer. Encoding lays the neurons out as a network, which is good until the next example, or NULL on failure. */
+bool lrnn_derive_answers(lrnn_grounder *grounder);
+bool lrnn_wire_answers(lrnn_grounder *grounder);
+const lrnn_network *lrnn_encode_answers(lrnn_grounder *grounder);
+
+/* All three. */
 const lrnn_network *lrnn_ground(lrnn_grounder *grounder);
 
 /* After lrnn_ground, keeps the example open to further queries on the same predicates, with constants that are interned
