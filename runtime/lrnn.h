@@ -234,6 +234,41 @@ LRNN_API lrnn_result lrnn_subset_backward_with_dropout(double *const *fact_gradi
 /* What the last lrnn_subset_backward found for a weight. It is zero for one that is not learnable. */
 LRNN_API lrnn_result lrnn_weight_gradient(double *elements, size_t size, lrnn_instance *instance, const char *name);
 
+/* ---- Reading data without keeping it ---- */
+
+/* These read the data anew at each call, and forget each example once it has served. They do not ground the data. */
+
+/* `value` has `query->size` elements. Both are good only during the call, which must not use the instance. One thread
+ * at a time calls it, but maybe not the caller's. If it returns nonzero, reading ends with LRNN_RESULT_INTERRUPTED. */
+typedef int lrnn_value_callback(void *user, const lrnn_query_info *query, const double *value);
+
+/* Predicts the queries in their order, in constant memory, on as many threads as the option says. If an example is
+ * faulty, the queries before it have been passed on. */
+LRNN_API lrnn_result lrnn_data_stream(lrnn_data *data, lrnn_value_callback *take, void *user);
+
+/* As `predict --show`: passes on, example by example, each true atom that fits a pattern such as "h", "h/2" or
+ * "h(a,X)". The examples need no queries, and the atoms have no targets. */
+LRNN_API lrnn_result lrnn_data_show(lrnn_data *data, const char *pattern, lrnn_value_callback *take, void *user);
+
+/* How much an explanation shows. 0 stands for the default. */
+typedef struct {
+    uint32_t element; /* of the query's value, from 1; by default the largest */
+    uint32_t depth;   /* in rules */
+    uint32_t breadth; /* groundings of one atom, or rules that fail to derive it */
+    uint32_t steps;   /* once this many groundings or failing rules are shown, only the proofs begun are finished */
+    uint32_t facts;   /* to rank */
+} lrnn_explain_limits;
+
+typedef struct {
+    const char *query; /* any atom, perhaps with variables; NULL for the example's own queries */
+    uint32_t example;  /* from 1, as in the JSON; 0 for the first that suits the query best */
+    lrnn_explain_limits limits;
+} lrnn_explain_options;
+
+/* What `explain --json` prints, or NULL: a JSON object on a line for each atom that is explained. See docs/explain.md.
+ * `options` may be NULL for the defaults. */
+LRNN_API const char *lrnn_data_explain(lrnn_data *data, const lrnn_explain_options *options);
+
 #ifdef __cplusplus
 }
 #endif

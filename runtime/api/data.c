@@ -197,11 +197,6 @@ static bool report_loading(void *user, lrnn_error *error, uint32_t examples, siz
     return lrnn_report_progress(monitor, error, &(lrnn_progress){.phase = LRNN_PHASE_LOADING}, examples);
 }
 
-static void pass_on_warning(void *user, lrnn_data_warning kind, const char *place, const char *text) {
-    const lrnn_instance *instance = user;
-    instance->warn(instance->monitor.user, lrnn_data_warning_name(kind), place, text);
-}
-
 lrnn_load_options lrnn_loading_for(lrnn_load_progress *progress, lrnn_instance *instance, const lrnn_data_files *files,
                                    uint32_t count) {
     *progress = (lrnn_load_progress){.monitor = &instance->monitor};
@@ -251,9 +246,9 @@ bool lrnn_require_ground(lrnn_data *data) {
         data->dataset = instance->communicator ? load_files_in_communicator(data, options) : load_files(data, &options);
     else if (lrnn_load_columns(&data->columns, &options, &instance->monitor))
         data->dataset = &data->columns.dataset;
-    return lrnn_check_parameters(instance, instance->parameters) && data->dataset &&
-           (!instance->warn ||
-            lrnn_warn_of_data(&instance->heap, instance->model, data->dataset, pass_on_warning, instance));
+    if (!lrnn_check_parameters(instance, instance->parameters) || !data->dataset)
+        return false;
+    return lrnn_warn_of_dataset(instance, data->dataset);
 }
 
 lrnn_result lrnn_data_ground(lrnn_data *data) {
@@ -266,6 +261,11 @@ lrnn_result lrnn_data_ground(lrnn_data *data) {
 
 size_t lrnn_data_query_count(const lrnn_data *data) {
     return data->dataset ? data->dataset->query_count : 0;
+}
+
+bool lrnn_refuse_no_queries(lrnn_error *error, const lrnn_data_files *files) {
+    return lrnn_fail(error, LRNN_BAD_INPUT, "%s: error: there are no queries",
+                     files->queries ? files->queries : files->examples);
 }
 
 static bool refuse_query_number(const lrnn_data *data, size_t number) {

@@ -4,8 +4,9 @@
 #include "base/machine.h"
 #include "base/threads.h"
 #include "engine/database.h"
-#include "weights/json.h"
+#include "predict/usage.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,11 +36,30 @@ const char *lrnn_instance_message(const lrnn_instance *instance) {
     return instance->heap.error.status == LRNN_OK ? "" : instance->heap.error.message;
 }
 
-const char *lrnn_return_json(lrnn_instance *instance, json_t *value) {
-    free(instance->json);
-    instance->json = lrnn_dump_json(&instance->heap.error, value);
-    json_decref(value);
-    return instance->json;
+bool lrnn_open_text_file(lrnn_text_file *file, lrnn_error *error) {
+    free(file->text);
+    file->text = NULL;
+    file->out = open_memstream(&file->text, &file->length);
+    errno = 0;
+    return file->out || lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+}
+
+/* When its buffer cannot grow, glibc drops the bytes and leaves the stream's error flag clear. Only errno tells. */
+bool lrnn_close_text_file(lrnn_text_file *file, lrnn_error *error) {
+    const bool is_whole = errno != ENOMEM && !ferror(file->out);
+    const bool is_closed = fclose(file->out) == 0;
+    return (is_whole && is_closed && file->text) || lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+}
+
+bool lrnn_begin_result(lrnn_json *json, lrnn_instance *instance) {
+    const bool is_open = lrnn_open_text_file(&instance->result, &instance->heap.error);
+    *json = (lrnn_json){.out = instance->result.out};
+    return is_open;
+}
+
+const char *lrnn_end_result(lrnn_instance *instance) {
+    lrnn_close_text_file(&instance->result, &instance->heap.error);
+    return instance->heap.error.status == LRNN_OK ? instance->result.text : NULL;
 }
 
 bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters) {
@@ -49,11 +69,30 @@ bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters)
     return status == LRNN_OK || lrnn_fail(&instance->heap.error, status, "%s", error->message);
 }
 
+bool lrnn_check_learned(lrnn_instance *instance) {
+    const char *name = instance->settings.allows_random ? NULL : lrnn_find_random_weight(instance->parameters);
+    return !name || lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
+                              "the weight '%.200s' is random and untrained; fit or load the weights first, or set the "
+                              "option random-weights",
+                              name);
+}
+
+/* ---- Callbacks ---- */
+
 void lrnn_instance_set_callbacks(lrnn_instance *instance, lrnn_progress_callback *progress,
                                  lrnn_warning_callback *warning, void *user) {
     instance->monitor.callback = progress;
     instance->monitor.user = user;
     instance->warn = warning;
+}
+
+static void pass_on_warning(void *user, lrnn_data_warning kind, const char *place, const char *text) {
+    const lrnn_instance *instance = user;
+    instance->warn(instance->monitor.user, lrnn_data_warning_name(kind), place, text);
+}
+
+bool lrnn_warn_of_dataset(lrnn_instance *instance, const lrnn_dataset *dataset) {
+    return !instance->warn || lrnn_warn_of_data(&instance->heap, instance->model, dataset, pass_on_warning, instance);
 }
 
 void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_folds) {
@@ -65,13 +104,22 @@ void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_
         instance->warn(instance->monitor.user, LRNN_UNSEEN_EMBEDDING, instance->model->name, text);
 }
 
+void lrnn_warn_of_new_atoms(lrnn_instance *instance) {
+    const lrnn_parameters *parameters = instance->parameters;
+    if (!parameters->new_atoms_are_zero)
+        return;
+    if (parameters->tensors.count > instance->warned_tensors)
+        lrnn_warn_of_unseen(instance, lrnn_unseen_count(parameters), false);
+    instance->warned_tensors = parameters->tensors.count;
+}
+
+/* ---- Options ---- */
+
 void lrnn_forget_optimiser(lrnn_instance *instance) {
     lrnn_optimiser_stop(&instance->optimiser);
     instance->era++;
     instance->epoch_count = 0;
 }
-
-/* ---- Options ---- */
 
 /* The template's options, and over them the caller's. */
 static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
@@ -115,9 +163,17 @@ lrnn_result lrnn_instance_set_option(lrnn_instance *instance, const char *name, 
     return lrnn_instance_status(instance);
 }
 
-/* ---- The whole ---- */
+/* ---- Making and freeing ---- */
 
-lrnn_instance *lrnn_instance_of(const lrnn_model *model) {
+/* A linker takes from an archive only the files that something names. This names an export of each file here, so that
+ * a shared library gets them all. */
+typedef void any_function(void);
+__attribute__((used)) static any_function *const exports[] = {
+    (any_function *)lrnn_weight_count,    (any_function *)lrnn_data_new,    (any_function *)lrnn_subset_predict,
+    (any_function *)lrnn_subset_backward, (any_function *)lrnn_data_stream, (any_function *)lrnn_instance_describe};
+
+lrnn_instance *lrnn_instance_new(void) {
+    const lrnn_model *model = &lrnn_compiled_model;
     lrnn_instance *instance = calloc(1, sizeof *instance);
     if (!instance || pthread_mutex_init(&instance->monitor.lock, NULL) != 0) {
         free(instance);
@@ -150,14 +206,9 @@ void lrnn_instance_free(lrnn_instance *instance) {
     lrnn_parameters_free(instance->parameters);
     for (int i = 0; i < LRNN_SETTING_COUNT; i++)
         free(instance->texts[i]);
-    free(instance->json);
+    free(instance->result.text);
     json_decref(instance->stable_rule_names);
     LRNN_FREE(&instance->heap, instance->weight_key);
     pthread_mutex_destroy(&instance->monitor.lock);
     free(instance);
-}
-
-const char *lrnn_instance_describe(lrnn_instance *instance) {
-    return lrnn_begin_call(instance) ? lrnn_return_json(instance, lrnn_model_json(instance->model, &instance->settings))
-                                     : NULL;
 }

@@ -1,11 +1,17 @@
-/* What stands behind the handles of lrnn.h, and the steps that its calls share. */
+/* What stands behind the handles of lrnn.h, and the typed calls that the C API and the trainer share.
+ *
+ * A typed call fills in a struct, and the front that made it prints that struct. So lrnn_subset_score is
+ * lrnn_evaluate_subset and then lrnn_put_evaluation, and the command `eval` is lrnn_evaluate_subset and then a table.
+ * A call that fails sets the error of the instance's heap. */
 #ifndef LRNN_INSTANCE_H
 #define LRNN_INSTANCE_H
 
+#include "base/format.h"
 #include "base/settings.h"
 #include "dataset/columns.h"
 #include "dataset/communicator.h"
 #include "dataset/monitor.h"
+#include "explain/explain.h"
 #include "score/score.h"
 #include "train/fit.h"
 #include "train/train.h"
@@ -14,6 +20,17 @@
 #include <jansson.h>
 
 #define LRNN_UNSEEN_EMBEDDING "unseen-embedding"
+
+/* A stream that writes to memory. Empty when zeroed. */
+typedef struct {
+    FILE *out;
+    char *text; /* once it is closed; its owner frees it */
+    size_t length;
+} lrnn_text_file;
+
+/* Opening frees the text that it had. Closing fails unless the text is whole. */
+bool lrnn_open_text_file(lrnn_text_file *file, lrnn_error *error);
+bool lrnn_close_text_file(lrnn_text_file *file, lrnn_error *error);
 
 struct lrnn_instance {
     const lrnn_model *model;
@@ -28,7 +45,7 @@ struct lrnn_instance {
     lrnn_communicator *communicator; /* whose ranks each load a share of the files; NULL but in the trainer under MPI */
     lrnn_warning_callback *warn;
     lrnn_error refusal;          /* why this instance can never run, if it cannot */
-    char *json;                  /* the last text returned */
+    lrnn_text_file result;       /* the last text returned */
     json_t *stable_rule_names;   /* NULL until they are asked for */
     lrnn_weight_name weight_key; /* the last one returned */
     lrnn_reals gradient;
@@ -60,14 +77,12 @@ struct lrnn_data {
     uint64_t era;
 };
 
-/* lrnn_instance_new, for any model. */
-lrnn_instance *lrnn_instance_of(const lrnn_model *model);
-
-/* Every call starts with the first, and goes on only if it gives true. */
+/* Every call starts with this, and goes on only if it gives true. */
 bool lrnn_begin_call(lrnn_instance *instance);
 
-/* Ends a call that returns JSON, and takes the value, which is NULL after a failure. */
-const char *lrnn_return_json(lrnn_instance *instance, json_t *value);
+/* A call that returns text writes it between these two. The second gives NULL if the call has failed. */
+bool lrnn_begin_result(lrnn_json *json, lrnn_instance *instance);
+const char *lrnn_end_result(lrnn_instance *instance);
 
 /* Ends the caller's own loop, if there is one. */
 void lrnn_forget_optimiser(lrnn_instance *instance);
@@ -75,7 +90,13 @@ void lrnn_forget_optimiser(lrnn_instance *instance);
 /* Passes on a failure of the parameters. Returns whether there was none. */
 bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters);
 
+/* Fails if some weight is random and untrained, unless the options allow that. */
+bool lrnn_check_learned(lrnn_instance *instance);
+
+/* These call the warning callback. The last is silent unless embedded atoms have been met since it last spoke. */
+bool lrnn_warn_of_dataset(lrnn_instance *instance, const lrnn_dataset *dataset);
 void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_folds);
+void lrnn_warn_of_new_atoms(lrnn_instance *instance);
 
 typedef struct {
     lrnn_monitor *monitor;
@@ -85,6 +106,9 @@ typedef struct {
 /* How the instance reads these files. The options borrow `progress`. */
 lrnn_load_options lrnn_loading_for(lrnn_load_progress *progress, lrnn_instance *instance, const lrnn_data_files *files,
                                    uint32_t count);
+
+/* Returns false. */
+bool lrnn_refuse_no_queries(lrnn_error *error, const lrnn_data_files *files);
 
 /* Grounds the data if that is still to do. */
 bool lrnn_require_ground(lrnn_data *data);
@@ -114,8 +138,61 @@ bool lrnn_plan_learning(lrnn_settings *settings, lrnn_objective *objective, lrnn
 /* Starts the phase of training, on `count` queries in each of `runs`, and reports its settings. */
 bool lrnn_announce_training(lrnn_instance *instance, const lrnn_settings *settings, double count, uint32_t runs);
 
-/* lrnn_subset_cross_validate, with validation queries of the same data that serve every fold, or NULL. */
-const char *lrnn_cross_validate_beside(const lrnn_subset *subset, const uint32_t *folds, const lrnn_subset *validation);
+/* Scores, and all that is needed to print them. Empty when zeroed. End it with lrnn_scores_free, even after a failure.
+ */
+typedef struct {
+    bool is_scored;
+    bool is_sampled; /* against negatives, so it has only the mean loss */
+    lrnn_scores scores;
+    lrnn_objective objective;
+    uint32_t folds, repeats;      /* if these are means, which have deviations; else 0 */
+    const lrnn_data_files *files; /* that were scored: only the trainer names them */
+    uint32_t file_count;
+} lrnn_evaluation;
+
+typedef enum { LRNN_ROLE_TRAINING, LRNN_ROLE_VALIDATION, LRNN_ROLE_TEST, LRNN_ROLE_COUNT } lrnn_role;
+
+/* Empty when zeroed. End it with lrnn_fitted_free, even after a failure. */
+typedef struct {
+    lrnn_fit_result run;
+    lrnn_settings settings;                 /* as used; good until an option is set */
+    lrnn_evaluation sides[LRNN_ROLE_COUNT]; /* only the trainer scores a test */
+} lrnn_fitted;
+
+void lrnn_fitted_free(lrnn_fitted *fitted);
+
+/* The typed calls behind lrnn_subset_score, lrnn_subset_fit, lrnn_subset_cross_validate and lrnn_data_cross_validate.
+ * `after` is NULL, or a fit whose loss the scores are to
+ * have. The `validation` of a cross-validation is NULL, or queries of the same data that serve every fold. */
+bool lrnn_evaluate_subset(lrnn_evaluation *result, const lrnn_subset *subset, lrnn_data *const *known,
+                          size_t known_count, const lrnn_fitted *after);
+bool lrnn_fit_subset(lrnn_fitted *result, const lrnn_subset *training, const lrnn_subset *validation);
+bool lrnn_evaluate_folds(lrnn_evaluation *result, const lrnn_subset *subset, const uint32_t *folds,
+                         const lrnn_subset *validation);
+bool lrnn_evaluate_splits(lrnn_evaluation *result, lrnn_data *data, const lrnn_fold *folds, size_t count);
+
+/* ---- Reading data without keeping it ---- */
+
+typedef struct {
+    lrnn_value_callback *take;
+    bool (*pause)(lrnn_error *error); /* NULL, or called when no more values are at hand */
+    void *user;
+    bool waits_for_warnings; /* the values are spilled until all the data is read and warned of */
+    bool hides_progress;
+} lrnn_value_sink;
+
+/* The typed call behind lrnn_data_stream. */
+bool lrnn_stream_values(lrnn_data *data, const lrnn_value_sink *sink);
+
+/* Scores one pair of files in constant memory, without ranks. With `is_held_out`, it refuses a query that the weights
+ * were trained on. */
+bool lrnn_evaluate_stream(lrnn_evaluation *result, lrnn_data *data, bool is_held_out);
+
+/* `example` counts from 1. */
+typedef void lrnn_report_printer(FILE *out, const lrnn_report *report, uint32_t example, uint32_t real_size);
+
+/* The typed call behind lrnn_data_explain. It prints nothing unless it succeeds. */
+bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *options, lrnn_report_printer *print);
 
 /* ---- Leaks ---- */
 
@@ -143,23 +220,30 @@ bool lrnn_note_step(lrnn_data *data, const lrnn_selection *queries);
 
 /* ---- Results ---- */
 
-/* The JSON that the API returns. Each gives a new value, or NULL if memory runs out. */
-
-json_t *lrnn_model_json(const lrnn_model *model, const lrnn_settings *settings);
-
-/* The settings of training, by name. */
-json_t *lrnn_settings_json(const lrnn_settings *settings);
-
-/* The same as options of the command line: the main ones, and those that were given. */
+/* The settings as options of the command line: the main ones, and those that were given. */
 void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings);
 
-/* Scores of folds have deviations. */
-json_t *lrnn_scores_json(const lrnn_scores *scores, lrnn_objective objective, bool has_deviations);
+/* "train", "validation" or "test". */
+const char *lrnn_role_name(lrnn_role side);
 
-/* It is null unless it is finite. */
-json_t *lrnn_number_json(double number);
+static inline bool lrnn_has_metric(const lrnn_evaluation *evaluation, lrnn_metric metric) {
+    return evaluation->is_sampled ? metric == LRNN_METRIC_LOSS : lrnn_task_has(evaluation->objective.task, metric);
+}
 
-/* Takes both values, and gives the object, or NULL if either is. */
-json_t *lrnn_with_member(json_t *object, const char *key, json_t *value);
+/* Goes through the targets in the template's order, from LRNN_NONE to LRNN_NONE. */
+uint32_t lrnn_next_target(const lrnn_scores *scores, uint32_t previous);
+
+/* Each pair of files has two paths. NULL for one that is missing, or for examples that the pair before has named. */
+const char *lrnn_path_at(const lrnn_data_files *files, uint32_t index);
+
+/* Results as JSON. */
+void lrnn_put_files(lrnn_json *json, const lrnn_data_files *files, uint32_t count);
+void lrnn_put_evaluation(lrnn_json *json, const char *key, const lrnn_evaluation *evaluation);
+void lrnn_put_fitted(lrnn_json *json, const lrnn_fitted *fitted);
+void lrnn_put_report(FILE *out, const lrnn_report *report, uint32_t example, uint32_t real_size);
+
+static inline bool lrnn_step_has_rule(const lrnn_step *step) {
+    return step->kind == LRNN_STEP_GROUNDING || step->kind == LRNN_STEP_ATTEMPT;
+}
 
 #endif

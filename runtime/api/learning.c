@@ -1,7 +1,7 @@
 /* Predicting, scoring and fitting. */
 #include "api/instance.h"
 
-#include "score/score.h"
+#include "base/random.h"
 #include "train/checkpoint.h"
 
 #include <math.h>
@@ -24,35 +24,18 @@ bool lrnn_check_size(lrnn_instance *instance, const lrnn_selection *queries, siz
                      lrnn_selected_size(queries), size);
 }
 
-/* Only of those that were met since the last such warning. */
-static void warn_of_new_atoms(lrnn_instance *instance) {
-    const lrnn_parameters *parameters = instance->parameters;
-    if (parameters->new_atoms_are_zero && parameters->tensors.count > instance->warned_tensors)
-        lrnn_warn_of_unseen(instance, lrnn_unseen_count(parameters), false);
-    if (parameters->new_atoms_are_zero)
-        instance->warned_tensors = parameters->tensors.count;
-}
-
-static bool check_learned(lrnn_instance *instance) {
-    const char *name = instance->settings.allows_random ? NULL : lrnn_find_random_weight(instance->parameters);
-    return !name || lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
-                              "the weight '%.200s' is random and untrained; fit or load the weights first, or set the "
-                              "option random-weights",
-                              name);
-}
-
 /* `arguments` may be NULL. */
 static lrnn_result predict_subset(double *values, double *arguments, size_t size, const lrnn_subset *subset) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_selection queries = {0};
     if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, false) &&
-        lrnn_check_size(instance, &queries, size) && check_learned(instance)) {
+        lrnn_check_size(instance, &queries, size) && lrnn_check_learned(instance)) {
         const lrnn_prediction job = {.model = instance->model,
                                      .weights = instance->parameters->values,
                                      .dataset = queries.dataset,
                                      .threads = instance->settings.threads,
                                      .arguments = arguments};
-        warn_of_new_atoms(instance);
+        lrnn_warn_of_new_atoms(instance);
         if (!lrnn_predict(values, NULL, &instance->heap, &job, queries.queries.items, queries.queries.count))
             lrnn_blame_nan(&instance->heap.error, instance->parameters, &queries);
     }
@@ -114,71 +97,82 @@ bool lrnn_announce_training(lrnn_instance *instance, const lrnn_settings *settin
 
 /* ---- Scoring ---- */
 
-/* NULL on failure. */
-static json_t *scores_of(lrnn_instance *instance, const lrnn_selection *queries, lrnn_objective objective,
-                         const lrnn_settings *settings, const lrnn_selection *known, size_t known_count) {
+static bool evaluate(lrnn_evaluation *result, lrnn_instance *instance, const lrnn_selection *queries,
+                     const lrnn_settings *settings, const lrnn_selection *known, size_t known_count) {
     lrnn_heap *heap = &instance->heap;
-    lrnn_scores scores;
-    const bool is_done = lrnn_scores_start(&scores, heap, queries, objective) &&
-                         lrnn_score(&scores, instance->parameters, queries, settings->threads) &&
-                         (!objective.task.is_ranked || lrnn_rank(&scores, heap, instance->parameters, queries, known,
-                                                                 known_count, settings, &instance->monitor));
+    lrnn_scores *scores = &result->scores;
+    result->is_scored =
+        lrnn_scores_start(scores, heap, queries, result->objective) &&
+        lrnn_score(scores, instance->parameters, queries, settings->threads) &&
+        (!result->objective.task.is_ranked ||
+         lrnn_rank(scores, heap, instance->parameters, queries, known, known_count, settings, &instance->monitor));
     lrnn_blame_nan(&heap->error, instance->parameters, queries);
-    json_t *result = is_done ? lrnn_scores_json(&scores, objective, false) : NULL;
-    lrnn_scores_free(&scores);
-    return result;
+    return result->is_scored;
 }
 
-const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known, size_t known_count) {
+bool lrnn_evaluate_subset(lrnn_evaluation *result, const lrnn_subset *subset, lrnn_data *const *known,
+                          size_t known_count, const lrnn_fitted *after) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_heap *heap = &instance->heap;
     const size_t count = known_count + 2; /* the queries, all of their data, and the others */
     lrnn_selection *sets = lrnn_begin_call(instance) ? lrnn_allocate(heap, count * sizeof *sets) : NULL;
     lrnn_settings settings;
-    lrnn_objective objective;
+    const lrnn_settings given = instance->settings;
+    if (after)
+        lrnn_set_setting(&instance->settings, &heap->error, "loss",
+                         lrnn_choice_name(LRNN_SETTING_LOSS, after->settings.loss));
     bool is_going = sets && lrnn_select_known(sets, instance, subset) && lrnn_check_unstated(instance, sets) &&
-                    check_learned(instance) &&
-                    lrnn_plan_learning(&settings, &objective, instance, sets, sets->queries.count);
+                    lrnn_check_learned(instance) &&
+                    lrnn_plan_learning(&settings, &result->objective, instance, sets, sets->queries.count);
+    instance->settings = given;
     if (is_going)
-        warn_of_new_atoms(instance);
+        lrnn_warn_of_new_atoms(instance);
     for (size_t i = 1; is_going && settings.ranks && i < count; i++)
         is_going =
             lrnn_select_subset(&sets[i], instance, &(lrnn_subset){.data = i == 1 ? subset->data : known[i - 2]}, false);
-    json_t *result = is_going ? scores_of(instance, sets, objective, &settings, sets + 1, count - 1) : NULL;
+    is_going = is_going && evaluate(result, instance, sets, &settings, sets + 1, count - 1);
     for (size_t i = 0; sets && i < count; i++)
         LRNN_FREE(heap, sets[i].queries);
     lrnn_release(heap, sets, count * sizeof *sets);
-    return lrnn_return_json(instance, result);
+    return is_going;
+}
+
+static const char *return_evaluation(lrnn_instance *instance, lrnn_evaluation *evaluation) {
+    lrnn_json json;
+    const char *text = NULL;
+    if (evaluation->is_scored && lrnn_begin_result(&json, instance)) {
+        lrnn_put_evaluation(&json, NULL, evaluation);
+        text = lrnn_end_result(instance);
+    }
+    lrnn_scores_free(&evaluation->scores);
+    return text;
+}
+
+const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known, size_t known_count) {
+    lrnn_evaluation evaluation = {0};
+    lrnn_evaluate_subset(&evaluation, subset, known, known_count, NULL);
+    return return_evaluation(subset->data->instance, &evaluation);
 }
 
 /* ---- Fitting ---- */
 
 /* A side has its own task, as it would if it were scored alone, but the loss that was trained. Against negatives only
  * that loss is told, since ranking every training query would take far longer than training did. */
-static json_t *side_json(lrnn_instance *instance, const lrnn_selection *queries, const lrnn_settings *settings,
-                         double sampled_loss) {
-    if (settings->negatives)
-        return json_pack("{so sI ss}", "loss", lrnn_number_json(sampled_loss), "queries",
-                         (json_int_t)queries->queries.count, "loss_function",
-                         lrnn_choice_name(LRNN_SETTING_LOSS, settings->loss));
-    lrnn_objective objective;
-    return lrnn_choose_objective(&objective, &instance->heap, queries, &(lrnn_loss){(lrnn_loss)settings->loss})
-               ? scores_of(instance, queries, objective, settings, NULL, 0)
-               : NULL;
-}
-
-static json_t *fit_json(lrnn_instance *instance, const lrnn_fit_result *fitted, const lrnn_split *split,
-                        const lrnn_settings *settings) {
-    json_t *result =
-        json_pack("{sI sI sI so}", "epochs", (json_int_t)fitted->epochs, "kept_epoch", (json_int_t)fitted->kept_epoch,
-                  "kept_run", (json_int_t)fitted->kept_run, "options", lrnn_settings_json(settings));
-    if (settings->epochs)
-        result =
-            lrnn_with_member(result, "train", side_json(instance, &split->training, settings, fitted->training_loss));
-    if (settings->epochs && result && split->validation.queries.count)
-        result = lrnn_with_member(result, "validation",
-                                  side_json(instance, &split->validation, settings, fitted->validation_loss));
-    return result;
+static bool score_side(lrnn_fitted *fitted, lrnn_role side, lrnn_instance *instance, const lrnn_selection *queries) {
+    lrnn_evaluation *result = &fitted->sides[side];
+    const lrnn_loss loss = (lrnn_loss)fitted->settings.loss;
+    if (fitted->settings.epochs == 0 || queries->queries.count == 0)
+        return true;
+    if (fitted->settings.negatives) {
+        *result = (lrnn_evaluation){.is_scored = true, .is_sampled = true, .objective.loss = loss};
+        result->scores.mean.query_count = queries->queries.count;
+        result->scores.mean.model[LRNN_METRIC_LOSS] =
+            side == LRNN_ROLE_TRAINING ? fitted->run.training_loss : fitted->run.validation_loss;
+        return true;
+    }
+    if (!lrnn_choose_objective(&result->objective, &instance->heap, queries, &loss))
+        return false;
+    return evaluate(result, instance, queries, &fitted->settings, NULL, 0);
 }
 
 static bool plan_fit(lrnn_settings *settings, lrnn_split *split, lrnn_instance *instance, const lrnn_subset *training,
@@ -207,24 +201,287 @@ static void warn_of_checkpoint(void *user, const lrnn_checkpoint_news *news) {
         instance->warn(instance->monitor.user, "checkpoint", news->path, news->text);
 }
 
-const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *validation) {
+bool lrnn_fit_subset(lrnn_fitted *result, const lrnn_subset *training, const lrnn_subset *validation) {
     lrnn_instance *instance = training->data->instance;
     lrnn_split split = {0};
-    lrnn_settings settings;
-    lrnn_fit_result fitted;
-    json_t *result = NULL;
     lrnn_forget_optimiser(instance);
     if (!instance->monitor.listener) {
         instance->monitor.listener = warn_of_checkpoint;
         instance->monitor.listener_user = instance;
     }
-    if (lrnn_begin_call(instance) && plan_fit(&settings, &split, instance, training, validation) &&
-        lrnn_announce_training(instance, &settings, split.training.queries.count, 1) &&
-        lrnn_fit(&fitted, instance->parameters, &instance->heap, &split.training, &split.validation, &settings,
-                 &instance->monitor, 0)) {
-        warn_of_new_atoms(instance);
-        result = fit_json(instance, &fitted, &split, &settings);
-    }
+    if (!lrnn_begin_call(instance) || !plan_fit(&result->settings, &split, instance, training, validation))
+        goto done;
+    if (!lrnn_announce_training(instance, &result->settings, split.training.queries.count, 1))
+        goto done;
+    if (!lrnn_fit(&result->run, instance->parameters, &instance->heap, &split.training, &split.validation,
+                  &result->settings, &instance->monitor, 0))
+        goto done;
+    lrnn_warn_of_new_atoms(instance);
+    if (score_side(result, LRNN_ROLE_TRAINING, instance, &split.training))
+        score_side(result, LRNN_ROLE_VALIDATION, instance, &split.validation);
+done:
     lrnn_split_free(&split, &instance->heap);
-    return lrnn_return_json(instance, result);
+    return instance->heap.error.status == LRNN_OK;
+}
+
+void lrnn_fitted_free(lrnn_fitted *fitted) {
+    for (int side = 0; side < LRNN_ROLE_COUNT; side++)
+        lrnn_scores_free(&fitted->sides[side].scores);
+}
+
+const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *validation) {
+    lrnn_instance *instance = training->data->instance;
+    lrnn_fitted fitted = {0};
+    lrnn_json json;
+    const char *text = NULL;
+    if (lrnn_fit_subset(&fitted, training, validation) && lrnn_begin_result(&json, instance)) {
+        lrnn_put_fitted(&json, &fitted);
+        text = lrnn_end_result(instance);
+    }
+    lrnn_fitted_free(&fitted);
+    return text;
+}
+
+/* ---- Cross-validation ---- */
+
+typedef struct {
+    lrnn_instance *instance;
+    lrnn_settings settings;    /* complete, but for what depends on the data */
+    lrnn_selection all;        /* the queries that decide the task */
+    lrnn_selection validation; /* for every fold, if there is any */
+    LRNN_ARRAY(lrnn_split) splits;
+} cv_plan;
+
+static bool begin_plan(cv_plan *plan, lrnn_instance *instance) {
+    *plan = (cv_plan){.instance = instance, .settings = instance->settings};
+    lrnn_complete_settings(&plan->settings, instance->model, 1);
+    return lrnn_begin_call(instance);
+}
+
+static lrnn_split *add_split(cv_plan *plan) {
+    const lrnn_selection empty = {.dataset = plan->all.dataset, .origin = plan->all.origin};
+    return LRNN_PUSH(&plan->instance->heap, plan->splits, (lrnn_split){empty, empty, empty})
+               ? &plan->splits.items[plan->splits.count - 1]
+               : NULL;
+}
+
+/* Sets its validation queries aside, and checks that it holds out what it seems to. */
+static bool finish_split(cv_plan *plan, lrnn_split *split, uint32_t repeat, bool is_given) {
+    lrnn_settings settings = plan->settings;
+    settings.seed += repeat;
+    if (is_given && !lrnn_check_given_split(plan->instance, split))
+        return false;
+    return lrnn_hold_out(split, &plan->instance->heap, &settings, true) && lrnn_check_held_out(plan->instance, split);
+}
+
+static bool run_plan(lrnn_evaluation *result, cv_plan *plan) {
+    lrnn_instance *instance = plan->instance;
+    const uint32_t count = plan->splits.count;
+    double size = 0;
+    for (uint32_t i = 0; i < count; i++)
+        size += plan->splits.items[i].training.queries.count;
+    lrnn_settings settings;
+    if (!lrnn_plan_learning(&settings, &result->objective, instance, &plan->all, (uint32_t)(size / count)) ||
+        !lrnn_announce_training(instance, &settings, size / count, count))
+        return false;
+    lrnn_cv_result folds = {0};
+    result->is_scored = lrnn_scores_start(&folds.scores, &instance->heap, &plan->all, result->objective) &&
+                        lrnn_cross_validate(&folds, &instance->heap, instance->parameters, plan->splits.items, count,
+                                            result->objective, &settings, &instance->monitor);
+    if (result->is_scored)
+        lrnn_warn_of_unseen(instance, folds.unseen_count, true);
+    result->scores = folds.scores;
+    result->folds = count / settings.repeats;
+    result->repeats = settings.repeats;
+    return result->is_scored;
+}
+
+static bool finish_plan(lrnn_evaluation *result, cv_plan *plan, bool is_ready) {
+    lrnn_heap *heap = &plan->instance->heap;
+    const bool is_done = is_ready && run_plan(result, plan);
+    for (uint32_t i = 0; i < plan->splits.count; i++)
+        lrnn_split_free(&plan->splits.items[i], heap);
+    LRNN_FREE(heap, plan->splits);
+    LRNN_FREE(heap, plan->all.queries);
+    LRNN_FREE(heap, plan->validation.queries);
+    return is_done;
+}
+
+/* ---- A fold for each query ---- */
+
+static bool add_numbered_folds(cv_plan *plan, const uint32_t *fold_of, uint32_t count, uint32_t repeat, bool is_given) {
+    lrnn_heap *heap = &plan->instance->heap;
+    for (uint32_t fold = 0; fold < count; fold++) {
+        lrnn_split *split = add_split(plan);
+        if (!split ||
+            !lrnn_select(&split->validation, heap, plan->validation.queries.items, plan->validation.queries.count))
+            return false;
+        for (uint32_t i = 0; i < plan->all.queries.count; i++)
+            if (!lrnn_select(fold_of[i] == fold ? &split->test : &split->training, heap, &plan->all.queries.items[i],
+                             1))
+                return false;
+        lrnn_drop_untargeted(&split->training);
+        lrnn_drop_untargeted(&split->test);
+        if (!finish_split(plan, split, repeat, is_given))
+            return false;
+    }
+    return true;
+}
+
+static bool add_stratified_folds(cv_plan *plan) {
+    lrnn_heap *heap = &plan->instance->heap;
+    const lrnn_settings *settings = &plan->settings;
+    if (!lrnn_drop_gaps(&plan->all, &heap->error))
+        return false;
+    const size_t bytes = plan->all.queries.count * sizeof(uint32_t);
+    uint32_t *fold_of = lrnn_allocate(heap, bytes);
+    lrnn_objective objective;
+    bool is_going = fold_of && lrnn_choose_objective(&objective, heap, &plan->all, NULL);
+    for (uint32_t repeat = 0; is_going && repeat < settings->repeats; repeat++)
+        is_going = lrnn_stratify(fold_of, settings->folds, heap, &plan->all, objective.task, settings->seed + repeat) &&
+                   add_numbered_folds(plan, fold_of, settings->folds, repeat, false);
+    lrnn_release(heap, fold_of, bytes);
+    return is_going;
+}
+
+static bool add_callers_folds(cv_plan *plan, const uint32_t *fold_of) {
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < plan->all.queries.count; i++)
+        last = fold_of[i] > last ? fold_of[i] : last;
+    bool is_going = (last > 0 && last < plan->all.queries.count) ||
+                    lrnn_fail(&plan->instance->heap.error, LRNN_BAD_INPUT,
+                              "folds count from 0, and there must be from 2 to as many as queries");
+    for (uint32_t repeat = 0; is_going && repeat < plan->settings.repeats; repeat++)
+        is_going = add_numbered_folds(plan, fold_of, last + 1, repeat, true);
+    return is_going && lrnn_drop_gaps(&plan->all, &plan->instance->heap.error); /* only now, as folds go by position */
+}
+
+bool lrnn_evaluate_folds(lrnn_evaluation *result, const lrnn_subset *subset, const uint32_t *folds,
+                         const lrnn_subset *validation) {
+    lrnn_instance *instance = subset->data->instance;
+    cv_plan plan;
+    bool is_going = begin_plan(&plan, instance) && lrnn_select_subset(&plan.all, instance, subset, true);
+    if (is_going && validation)
+        is_going = lrnn_select_known(&plan.validation, instance, validation) &&
+                   lrnn_check_given_split(instance, &(lrnn_split){.training = plan.all, .validation = plan.validation});
+    is_going = is_going && (folds ? add_callers_folds(&plan, folds) : add_stratified_folds(&plan));
+    return finish_plan(result, &plan, is_going);
+}
+
+const char *lrnn_subset_cross_validate(const lrnn_subset *subset, const uint32_t *folds) {
+    lrnn_evaluation evaluation = {0};
+    lrnn_evaluate_folds(&evaluation, subset, folds, NULL);
+    return return_evaluation(subset->data->instance, &evaluation);
+}
+
+/* ---- Whole splits ---- */
+
+static bool add_given_fold(cv_plan *plan, const lrnn_fold *fold, uint32_t repeat) {
+    lrnn_instance *instance = plan->instance;
+    lrnn_split *split = add_split(plan);
+    return split && lrnn_select_known(&split->training, instance, &fold->training) &&
+           lrnn_select_known(&split->test, instance, &fold->test) &&
+           (!fold->validation.data || lrnn_select_known(&split->validation, instance, &fold->validation)) &&
+           finish_split(plan, split, repeat, true);
+}
+
+bool lrnn_evaluate_splits(lrnn_evaluation *result, lrnn_data *data, const lrnn_fold *folds, size_t count) {
+    lrnn_instance *instance = data->instance;
+    cv_plan plan;
+    bool is_going = begin_plan(&plan, instance) &&
+                    lrnn_select_known(&plan.all, instance, &(lrnn_subset){.data = data}) &&
+                    (count > 0 || lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "there are no folds"));
+    for (size_t i = 0; is_going && i < count; i++)
+        if (folds[i].training.data != data || folds[i].test.data != data)
+            is_going = lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "fold %zu has queries of other data", i + 1);
+    for (uint32_t repeat = 0; is_going && repeat < plan.settings.repeats; repeat++)
+        for (size_t i = 0; is_going && i < count; i++)
+            is_going = add_given_fold(&plan, &folds[i], repeat);
+    return finish_plan(result, &plan, is_going);
+}
+
+const char *lrnn_data_cross_validate(lrnn_data *data, const lrnn_fold *folds, size_t count) {
+    lrnn_evaluation evaluation = {0};
+    lrnn_evaluate_splits(&evaluation, data, folds, count);
+    return return_evaluation(data->instance, &evaluation);
+}
+
+/* ---- The caller's own loop ---- */
+
+/* The optimiser belongs to the instance, so batches may come from several data. Each data keeps a training set on all
+ * its queries, so that a step costs only what it touches. */
+
+static bool begin_training_set(lrnn_data *data) {
+    lrnn_instance *instance = data->instance;
+    lrnn_settings settings;
+    lrnn_objective objective;
+    lrnn_training_set_end(&data->training_set);
+    data->all.queries.count = 0;
+    if (!lrnn_select_subset(&data->all, instance, &(lrnn_subset){.data = data}, false))
+        return false;
+    lrnn_drop_untargeted(&data->all);
+    const uint32_t count = data->all.queries.count;
+    if (!lrnn_plan_learning(&settings, &objective, instance, &data->all, count))
+        return false;
+    settings.epochs += settings.epochs == 0;
+    if (!settings.texts[LRNN_SETTING_SCHEDULE]) /* the end of the caller's loop is not known */
+        settings.schedule = LRNN_RATE_CONSTANT;
+    if (!lrnn_training_set_begin(&data->training_set, &instance->heap, instance->parameters, &data->all, NULL,
+                                 &settings))
+        return false;
+    if (!instance->optimiser.heap &&
+        !lrnn_optimiser_start(&instance->optimiser, &instance->heap, instance->parameters, &settings, count)) {
+        lrnn_optimiser_stop(&instance->optimiser);
+        return false;
+    }
+    lrnn_mark_trained(instance->parameters);
+    data->era = instance->era;
+    return true;
+}
+
+static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, bool is_epoch) {
+    lrnn_instance *instance = data->instance;
+    const lrnn_settings *settings = &data->training_set.settings;
+    const uint32_t count = queries->queries.count;
+    if ((data->era != instance->era && !begin_training_set(data)) || !lrnn_optimiser_follow(&instance->optimiser))
+        return false;
+    if (!lrnn_note_step(data, queries))
+        return false;
+    if (is_epoch && settings->shuffles) {
+        lrnn_random random = lrnn_random_stream(settings->seed + instance->epoch_count++, "the order of one epoch");
+        if (!lrnn_training_set_shuffle(&data->training_set, &random, queries->queries.items, count))
+            return false;
+    }
+    double sum = 0;
+    if (!lrnn_training_set_train(&data->training_set, &instance->optimiser, queries->queries.items, count,
+                                 is_epoch ? settings->batch : count, &sum)) {
+        lrnn_blame_nan(&instance->heap.error, instance->parameters, queries);
+        data->era = 0; /* its gradient may be half summed */
+        return false;
+    }
+    if (loss)
+        *loss = sum / count;
+    return true;
+}
+
+static lrnn_result run_call(double *loss, const lrnn_subset *subset, bool is_epoch) {
+    lrnn_instance *instance = subset->data->instance;
+    lrnn_selection queries = {0};
+    if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, true)) {
+        lrnn_drop_untargeted(&queries);
+        if (queries.queries.count > 0)
+            train_on(loss, subset->data, &queries, is_epoch);
+        else if (loss) /* a batch of gaps is no step */
+            *loss = 0;
+    }
+    LRNN_FREE(&instance->heap, queries.queries);
+    return lrnn_instance_status(instance);
+}
+
+lrnn_result lrnn_subset_step(double *loss, const lrnn_subset *subset) {
+    return run_call(loss, subset, false);
+}
+
+lrnn_result lrnn_subset_epoch(double *loss, const lrnn_subset *subset) {
+    return run_call(loss, subset, true);
 }

@@ -1,65 +1,63 @@
+/* Typed results as JSON: the model, the settings, scores, a fit and an explanation. The C API returns this text, and
+ * the trainer prints it under --json. */
 #include "api/instance.h"
 
-#include "base/format.h"
-#include "base/text.h"
-#include "dataset/selection.h"
-
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-
-json_t *lrnn_number_json(double number) {
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
-json_t *lrnn_with_member(json_t *object, const char *key, json_t *value) {
-    if (json_object_set_new(object, key, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-static json_t *with_element(json_t *array, json_t *value) {
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-/* A byte that is not UTF-8, as a path may hold, becomes a question mark. */
-static json_t *text_json(const char *text) {
-    if (!text)
-        return json_null();
-    char *copy = strdup(text);
-    for (size_t at = 0, length = strlen(text), bytes; copy && at < length; at += bytes ? bytes : 1)
-        if ((bytes = lrnn_character_bytes(copy + at, length - at)) == 0)
-            copy[at] = '?';
-    json_t *string = json_string(copy);
-    free(copy);
-    return string;
-}
 
 /* ---- The model ---- */
 
-static json_t *predicate_json(const lrnn_predicate *p) {
-    return json_pack("{so si s[ii] s[oo] sb sb}", "name", text_json(p->name), "arity", (int)p->arity, "shape",
-                     (int)p->shape.rows, (int)p->shape.cols, "range", lrnn_number_json(p->range.least),
-                     lrnn_number_json(p->range.most), "defined", p->is_defined, "read", p->is_read);
+static void put_predicate(lrnn_json *json, const lrnn_predicate *predicate) {
+    lrnn_json_open(json, NULL, '{');
+    lrnn_json_text(json, "name", predicate->name);
+    lrnn_json_count(json, "arity", predicate->arity);
+    lrnn_json_open(json, "shape", '[');
+    lrnn_json_count(json, NULL, predicate->shape.rows);
+    lrnn_json_count(json, NULL, predicate->shape.cols);
+    lrnn_json_close(json, ']');
+    lrnn_json_open(json, "range", '[');
+    lrnn_json_figure(json, NULL, predicate->range.least);
+    lrnn_json_figure(json, NULL, predicate->range.most);
+    lrnn_json_close(json, ']');
+    lrnn_json_bool(json, "defined", predicate->is_defined);
+    lrnn_json_bool(json, "read", predicate->is_read);
+    lrnn_json_close(json, '}');
 }
 
-json_t *lrnn_model_json(const lrnn_model *model, const lrnn_settings *settings) {
-    json_t *predicates = json_array(), *rules = json_array(), *options = json_array();
-    for (const lrnn_predicate *p = model->predicates; p < model->predicates + model->predicate_count; p++)
-        if (!p->is_internal)
-            predicates = with_element(predicates, predicate_json(p));
-    for (const lrnn_rule *r = model->rules; r < model->rules + model->rule_count; r++)
-        if (!r->is_internal)
-            rules = with_element(rules, json_pack("{so so}", "place", text_json(r->place), "text", text_json(r->text)));
-    for (int i = 0; i < LRNN_SETTING_COUNT; i++)
-        options = with_element(options, json_pack("{ss so ss}", "name", lrnn_setting_at(i)->name, "value",
-                                                  text_json(settings->texts[i]), "help", lrnn_setting_at(i)->help));
-    return json_pack("{so si so so so}", "name", text_json(model->name), "real_size", (int)model->real_size,
-                     "predicates", predicates, "rules", rules, "options", options);
+const char *lrnn_instance_describe(lrnn_instance *instance) {
+    const lrnn_model *model = instance->model;
+    lrnn_json json;
+    if (!lrnn_begin_call(instance) || !lrnn_begin_result(&json, instance))
+        return NULL;
+    lrnn_json_open(&json, NULL, '{');
+    lrnn_json_text(&json, "name", model->name);
+    lrnn_json_count(&json, "real_size", model->real_size);
+    lrnn_json_open(&json, "predicates", '[');
+    for (uint32_t i = 0; i < model->predicate_count; i++)
+        if (!model->predicates[i].is_internal)
+            put_predicate(&json, &model->predicates[i]);
+    lrnn_json_close(&json, ']');
+    lrnn_json_open(&json, "rules", '[');
+    for (uint32_t i = 0; i < model->rule_count; i++) {
+        if (model->rules[i].is_internal)
+            continue;
+        lrnn_json_open(&json, NULL, '{');
+        lrnn_json_text(&json, "place", model->rules[i].place);
+        lrnn_json_text(&json, "text", model->rules[i].text);
+        lrnn_json_close(&json, '}');
+    }
+    lrnn_json_close(&json, ']');
+    lrnn_json_open(&json, "options", '[');
+    for (int i = 0; i < LRNN_SETTING_COUNT; i++) {
+        lrnn_json_open(&json, NULL, '{');
+        lrnn_json_text(&json, "name", lrnn_setting_at(i)->name);
+        lrnn_json_text(&json, "value", instance->settings.texts[i]);
+        lrnn_json_text(&json, "help", lrnn_setting_at(i)->help);
+        lrnn_json_close(&json, '}');
+    }
+    lrnn_json_close(&json, ']');
+    lrnn_json_close(&json, '}');
+    return lrnn_end_result(instance);
 }
 
 /* ---- Settings ---- */
@@ -76,15 +74,6 @@ static const char *setting_text(char number[LRNN_NUMBER_BYTES], const lrnn_setti
 static bool bears_on_training(lrnn_setting setting) {
     const unsigned uses = lrnn_setting_at(setting)->uses;
     return setting != LRNN_SETTING_THREADS && uses != LRNN_FOR_FOLDS && !(uses & (LRNN_FOR_FILES | LRNN_FOR_APPLYING));
-}
-
-json_t *lrnn_settings_json(const lrnn_settings *settings) {
-    json_t *object = json_object();
-    char number[LRNN_NUMBER_BYTES];
-    for (int i = 0; i < LRNN_SETTING_COUNT; i++)
-        if (bears_on_training(i) && setting_text(number, settings, i))
-            object = lrnn_with_member(object, lrnn_setting_at(i)->name, text_json(setting_text(number, settings, i)));
-    return object;
 }
 
 void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings) {
@@ -106,108 +95,228 @@ void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings)
 
 /* ---- Scores ---- */
 
-static json_t *matrix_json(const uint32_t *counts, uint32_t side) {
-    json_t *rows = json_array();
+static void put_matrix(lrnn_json *json, const char *key, const uint32_t *counts, uint32_t side) {
+    lrnn_json_open(json, key, '[');
     for (uint32_t row = 0; row < side; row++) {
-        json_t *cells = json_array();
+        lrnn_json_open(json, NULL, '[');
         for (uint32_t column = 0; column < side; column++)
-            cells = with_element(cells, json_integer(*counts++));
-        rows = with_element(rows, cells);
+            lrnn_json_count(json, NULL, *counts++);
+        lrnn_json_close(json, ']');
     }
-    return rows;
+    lrnn_json_close(json, ']');
 }
 
-static json_t *confusion_json(const uint32_t *counts, lrnn_task task) {
-    if (task.kind == LRNN_ONE_HOT || task.width == 1)
-        return matrix_json(counts, task.kind == LRNN_ONE_HOT ? task.width : 2);
-    json_t *labels = json_array();
+static void put_confusion(lrnn_json *json, const uint32_t *counts, lrnn_task task) {
+    if (task.kind == LRNN_ONE_HOT || task.width == 1) {
+        put_matrix(json, "confusion", counts, task.kind == LRNN_ONE_HOT ? task.width : 2);
+        return;
+    }
+    lrnn_json_open(json, "confusion", '[');
     for (size_t label = 0; label < task.width; label++)
-        labels = with_element(labels, matrix_json(counts + 4 * label, 2));
-    return labels;
+        put_matrix(json, NULL, counts + 4 * label, 2);
+    lrnn_json_close(json, ']');
 }
 
-static json_t *with_metrics(json_t *object, const char *prefix, const char *suffix, const double *metrics,
-                            lrnn_task task, lrnn_metric first) {
-    for (int metric = first; metric < LRNN_METRIC_COUNT; metric++) {
-        char key[32];
-        snprintf(key, sizeof key, "%s%s%s", prefix, lrnn_metric_name(metric), suffix);
-        if (lrnn_task_has(task, metric))
-            object = lrnn_with_member(object, key, lrnn_number_json(metrics[metric]));
+/* The task's metrics from `first` on: the model's, their deviations among folds, and the baseline's. */
+static void put_figures(lrnn_json *json, const lrnn_figures *figures, lrnn_task task, lrnn_metric first,
+                        bool has_folds) {
+    const struct {
+        const char *prefix, *suffix;
+        const double *values;
+    } columns[] = {{"", "", figures->model},
+                   {"", "_std", has_folds ? figures->deviation : NULL},
+                   {"baseline_", "", figures->baseline}};
+    for (size_t c = 0; c < sizeof columns / sizeof *columns; c++) {
+        for (int metric = first; columns[c].values && metric < LRNN_METRIC_COUNT; metric++) {
+            char key[32];
+            snprintf(key, sizeof key, "%s%s%s", columns[c].prefix, lrnn_metric_name(metric), columns[c].suffix);
+            if (lrnn_task_has(task, metric))
+                lrnn_json_figure(json, key, columns[c].values[metric]);
+        }
     }
-    return object;
 }
 
-/* The task's metrics, from `first` on. */
-static json_t *figures_json(const lrnn_figures *figures, lrnn_task task, lrnn_metric first, bool has_deviations) {
-    json_t *object = with_metrics(json_object(), "", "", figures->model, task, first);
-    if (has_deviations)
-        object = with_metrics(object, "", "_std", figures->deviation, task, first);
-    return with_metrics(object, "baseline_", "", figures->baseline, task, first);
-}
-
-static json_t *with_count(json_t *object, const lrnn_figures *figures) {
-    return lrnn_with_member(object, "queries", json_integer(figures->query_count));
-}
-
-static json_t *with_loss(json_t *object, lrnn_loss loss) {
-    return lrnn_with_member(object, "loss_function", json_string(lrnn_choice_name(LRNN_SETTING_LOSS, loss)));
-}
-
-static json_t *elements_json(const lrnn_figures *figures, lrnn_task task, bool has_deviations) {
-    json_t *elements = json_array();
-    for (uint32_t e = 0; e < lrnn_scored_elements(task); e++) {
-        json_t *element = figures_json(&figures[e], task, LRNN_METRIC_ACCURACY, has_deviations);
-        elements = with_element(elements, with_count(element, &figures[e]));
+/* What follows a target's metrics: its confusion, and the metrics of its elements. */
+static void put_details(lrnn_json *json, const lrnn_evaluation *evaluation, uint32_t target) {
+    const lrnn_task task = evaluation->scores.targets.list.items[target].task;
+    const lrnn_target_scores *own = &evaluation->scores.of_targets.items[target];
+    if (lrnn_confusion_size(task))
+        put_confusion(json, own->confusion, task);
+    if (!lrnn_scored_elements(task))
+        return;
+    lrnn_json_open(json, "elements", '[');
+    for (uint32_t e = 1; e <= lrnn_scored_elements(task); e++) {
+        lrnn_json_open(json, NULL, '{');
+        put_figures(json, &own->figures[e], task, LRNN_METRIC_ACCURACY, evaluation->folds);
+        lrnn_json_count(json, "queries", own->figures[e].query_count);
+        lrnn_json_close(json, '}');
     }
-    return elements;
+    lrnn_json_close(json, ']');
 }
 
-/* Adds what follows a target's metrics. */
-static json_t *with_details(json_t *object, const lrnn_scores *scores, uint32_t number, bool has_deviations) {
-    const lrnn_target *target = &scores->targets.list.items[number];
-    const lrnn_target_scores *own = &scores->of_targets.items[number];
-    if (lrnn_confusion_size(target->task))
-        object = lrnn_with_member(object, "confusion", confusion_json(own->confusion, target->task));
-    if (lrnn_scored_elements(target->task))
-        object = lrnn_with_member(object, "elements", elements_json(own->figures + 1, target->task, has_deviations));
-    return object;
+static uint64_t order_of_target(const lrnn_scores *scores, uint32_t target) {
+    return (uint64_t)scores->targets.list.items[target].predicate << 32 | target;
 }
 
-static json_t *target_json(const lrnn_scores *scores, uint32_t number, bool has_deviations) {
-    const lrnn_target *target = &scores->targets.list.items[number];
-    const lrnn_figures *figures = scores->of_targets.items[number].figures;
-    json_t *object = figures_json(figures, target->task, LRNN_METRIC_LOSS, has_deviations);
-    object = with_details(object, scores, number, has_deviations);
-    return with_loss(with_count(object, figures), target->loss);
+/* Targets are numbered as they were met. In the template's order, the tables of training and test agree. */
+uint32_t lrnn_next_target(const lrnn_scores *scores, uint32_t previous) {
+    const uint64_t least = previous == LRNN_NONE ? 0 : order_of_target(scores, previous) + 1;
+    uint64_t next = UINT64_MAX;
+    for (uint32_t t = 0; t < scores->of_targets.count; t++)
+        if (order_of_target(scores, t) >= least && order_of_target(scores, t) < next)
+            next = order_of_target(scores, t);
+    return (uint32_t)next;
 }
 
-/* In the template's order, so that the tables of training and test agree. */
-static json_t *targets_json(const lrnn_scores *scores, bool has_deviations) {
-    const uint32_t count = scores->of_targets.count;
-    uint64_t *order = malloc(count * sizeof *order);
-    if (!order)
-        return NULL;
-    for (uint32_t t = 0; t < count; t++)
-        order[t] = (uint64_t)scores->targets.list.items[t].predicate << 32 | t;
-    lrnn_sort_keys(order, count);
-    json_t *targets = json_object();
-    for (uint32_t i = 0; i < count; i++) {
-        const uint32_t t = (uint32_t)order[i];
-        targets =
-            lrnn_with_member(targets, lrnn_target_name(&scores->targets, t), target_json(scores, t, has_deviations));
+static void put_targets(lrnn_json *json, const lrnn_evaluation *evaluation) {
+    const lrnn_scores *scores = &evaluation->scores;
+    lrnn_json_open(json, "targets", '{');
+    for (uint32_t t = LRNN_NONE; (t = lrnn_next_target(scores, t)) != LRNN_NONE;) {
+        const lrnn_target *target = &scores->targets.list.items[t];
+        const lrnn_figures *figures = scores->of_targets.items[t].figures;
+        lrnn_json_open(json, lrnn_target_name(&scores->targets, t), '{');
+        put_figures(json, figures, target->task, LRNN_METRIC_LOSS, evaluation->folds);
+        put_details(json, evaluation, t);
+        lrnn_json_count(json, "queries", figures->query_count);
+        lrnn_json_text(json, "loss_function", lrnn_choice_name(LRNN_SETTING_LOSS, target->loss));
+        lrnn_json_close(json, '}');
     }
-    free(order);
-    return targets;
+    lrnn_json_close(json, '}');
 }
 
-json_t *lrnn_scores_json(const lrnn_scores *scores, lrnn_objective objective, bool has_deviations) {
-    json_t *object = figures_json(&scores->mean, objective.task, LRNN_METRIC_LOSS, has_deviations);
+const char *lrnn_path_at(const lrnn_data_files *files, uint32_t index) {
+    const lrnn_data_files *pair = &files[index / 2];
+    if (index % 2)
+        return pair->queries;
+    return index > 0 && strcmp(pair->examples, pair[-1].examples) == 0 ? NULL : pair->examples;
+}
+
+void lrnn_put_files(lrnn_json *json, const lrnn_data_files *files, uint32_t count) {
+    lrnn_json_open(json, "files", '[');
+    for (uint32_t i = 0; i < 2 * count; i++)
+        if (lrnn_path_at(files, i))
+            lrnn_json_text(json, NULL, lrnn_path_at(files, i));
+    lrnn_json_close(json, ']');
+}
+
+void lrnn_put_evaluation(lrnn_json *json, const char *key, const lrnn_evaluation *evaluation) {
+    const lrnn_scores *scores = &evaluation->scores;
+    lrnn_json_open(json, key, '{');
+    if (evaluation->is_sampled)
+        lrnn_json_figure(json, "loss", scores->mean.model[LRNN_METRIC_LOSS]);
+    else
+        put_figures(json, &scores->mean, evaluation->objective.task, LRNN_METRIC_LOSS, evaluation->folds);
     if (scores->of_targets.count == 1)
-        object = with_details(object, scores, 0, has_deviations);
-    object = with_count(object, &scores->mean);
-    if (lrnn_task_has(objective.task, LRNN_METRIC_LOSS))
-        object = with_loss(object, objective.loss);
+        put_details(json, evaluation, 0);
+    lrnn_json_count(json, "queries", scores->mean.query_count);
+    if (lrnn_has_metric(evaluation, LRNN_METRIC_LOSS))
+        lrnn_json_text(json, "loss_function", lrnn_choice_name(LRNN_SETTING_LOSS, evaluation->objective.loss));
     if (scores->of_targets.count > 1)
-        object = lrnn_with_member(object, "targets", targets_json(scores, has_deviations));
-    return object;
+        put_targets(json, evaluation);
+    if (evaluation->folds) {
+        lrnn_json_count(json, "folds", evaluation->folds);
+        lrnn_json_count(json, "repeats", evaluation->repeats);
+    }
+    if (evaluation->file_count)
+        lrnn_put_files(json, evaluation->files, evaluation->file_count);
+    lrnn_json_close(json, '}');
+}
+
+/* ---- A fit ---- */
+
+const char *lrnn_role_name(lrnn_role side) {
+    static const char *const names[LRNN_ROLE_COUNT] = {"train", "validation", "test"};
+    return names[side];
+}
+
+void lrnn_put_fitted(lrnn_json *json, const lrnn_fitted *fitted) {
+    lrnn_json_open(json, NULL, '{');
+    lrnn_json_count(json, "epochs", fitted->run.epochs);
+    lrnn_json_count(json, "kept_epoch", fitted->run.kept_epoch);
+    lrnn_json_count(json, "kept_run", fitted->run.kept_run);
+    lrnn_json_open(json, "options", '{');
+    for (int i = 0; i < LRNN_SETTING_COUNT; i++) {
+        char number[LRNN_NUMBER_BYTES];
+        const char *value = bears_on_training(i) ? setting_text(number, &fitted->settings, i) : NULL;
+        if (value)
+            lrnn_json_text(json, lrnn_setting_at(i)->name, value);
+    }
+    lrnn_json_close(json, '}');
+    for (int side = 0; side < LRNN_ROLE_COUNT; side++)
+        if (fitted->sides[side].is_scored)
+            lrnn_put_evaluation(json, lrnn_role_name(side), &fitted->sides[side]);
+    lrnn_json_close(json, '}');
+}
+
+/* ---- An explanation ---- */
+
+static void put_elements(lrnn_json *json, const char *key, lrnn_elements value, uint32_t real_size) {
+    if (value.elements)
+        lrnn_json_reals(json, key, value.elements, value.size, real_size);
+}
+
+/* A member that does not apply is left out. */
+static void put_step(lrnn_json *json, const lrnn_step *step, uint32_t real_size) {
+    static const char *const kinds[] = {"atom", "grounding", "test", "failure", "attempt"};
+    lrnn_json_open(json, NULL, '{');
+    lrnn_json_text(json, "kind", kinds[step->kind]);
+    lrnn_json_count(json, "depth", step->depth);
+    if (step->depth)
+        lrnn_json_count(json, "parent", step->parent);
+    else
+        lrnn_json_text(json, "parent", NULL);
+    if (step->text)
+        lrnn_json_text(json, "literal", step->text);
+    if (lrnn_step_has_rule(step)) {
+        lrnn_json_text(json, "place", step->rule->place);
+        lrnn_json_text(json, "rule", step->rule->text);
+        lrnn_json_open(json, "substitution", '{');
+        for (uint32_t i = 0; i < step->binding_count; i++)
+            lrnn_json_text(json, step->bindings[i].variable, step->bindings[i].constant);
+        lrnn_json_close(json, '}');
+    }
+    put_elements(json, "value", step->value, real_size);
+    if (step->has_effect)
+        lrnn_json_real(json, "effect", step->effect, real_size);
+    if (step->cause)
+        lrnn_json_text(json, "cause", step->cause);
+    if (step->is_fact)
+        lrnn_json_bool(json, "fact", true);
+    if (step->is_hidden)
+        lrnn_json_bool(json, "hidden", true);
+    if (step->is_repeat)
+        lrnn_json_bool(json, "repeat", true);
+    if (step->omitted)
+        lrnn_json_count(json, "omitted", step->omitted);
+    lrnn_json_close(json, '}');
+}
+
+void lrnn_put_report(FILE *out, const lrnn_report *report, uint32_t example, uint32_t real_size) {
+    const lrnn_step *query = &report->steps.items[0];
+    lrnn_json json = {.out = out};
+    lrnn_json_open(&json, NULL, '{');
+    lrnn_json_count(&json, "example", example);
+    lrnn_json_text(&json, "query", query->text);
+    lrnn_json_bool(&json, "derived", query->kind != LRNN_STEP_FAILURE);
+    put_elements(&json, "value", query->value, real_size);
+    if (report->element)
+        lrnn_json_count(&json, "element", report->element);
+    lrnn_json_open(&json, "steps", '[');
+    for (uint32_t i = 0; i < report->steps.count; i++)
+        put_step(&json, &report->steps.items[i], real_size);
+    lrnn_json_close(&json, ']');
+    lrnn_json_open(&json, "facts", '[');
+    for (uint32_t i = 0; i < report->facts.count; i++) {
+        const lrnn_ranked_fact *fact = &report->facts.items[i];
+        lrnn_json_open(&json, NULL, '{');
+        lrnn_json_text(&json, "fact", fact->text);
+        lrnn_json_real(&json, "effect", fact->effect, real_size);
+        put_elements(&json, "value", fact->value, real_size);
+        put_elements(&json, "gradient", fact->gradient, real_size);
+        lrnn_json_close(&json, '}');
+    }
+    lrnn_json_close(&json, ']');
+    lrnn_json_count(&json, "omitted_facts", report->omitted_facts);
+    lrnn_json_close(&json, '}');
+    putc('\n', out);
 }

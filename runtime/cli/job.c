@@ -1,11 +1,11 @@
+/* The steps that the trainer's commands share: setting up the instance, printing its warnings, loading data, and making
+ * sure that no output overwrites an input. */
 #include "cli/job.h"
 
-#include "base/format.h"
-#include "base/output_file.h"
-#include "weights/json.h"
+#include "base/text.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,8 +17,11 @@ static void on_warning(void *user, const char *name, const char *place, const ch
     int warning = 0;
     while (strcmp(lrnn_warning_name(warning), name) != 0)
         warning++;
-    if (job->warnings.levels[warning] != LRNN_LEVEL_SILENT)
-        lrnn_display_break(&job->display);
+    if (job->warnings.levels[warning] == LRNN_LEVEL_SILENT ||
+        (job->has_fatal_warning && warning == LRNN_WARN_UNSEEN_EMBEDDING))
+        return;
+    lrnn_display_break(&job->display);
+    fflush(stdout); /* a warning comes after the results on a shared screen */
     job->has_fatal_warning |= !lrnn_print_warning(&job->warnings, warning, place, text);
 }
 
@@ -34,26 +37,8 @@ bool lrnn_job_goes_on(lrnn_job *job) {
             lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "stopped, because -Werror makes a warning an error"));
 }
 
-json_t *lrnn_job_result(lrnn_job *job, const char *json) {
-    return lrnn_job_goes_on(job) ? lrnn_parse_json(NULL, &job->heap->error, json, strlen(json), 0) : NULL;
-}
-
-static void on_data_warning(void *user, lrnn_data_warning kind, const char *place, const char *text) {
-    on_warning(user, lrnn_data_warning_name(kind), place, text);
-}
-
 static bool applies_model(const lrnn_options *options) {
     return options->command == LRNN_COMMAND_PREDICT || options->command == LRNN_COMMAND_EVAL;
-}
-
-bool lrnn_job_warn_of_dataset(lrnn_job *job, lrnn_dataset *dataset) {
-    fflush(stdout); /* the warnings come after it on a shared screen */
-    if (dataset)
-        lrnn_warn_of_data(job->heap, job->instance->model, dataset, on_data_warning, job);
-    if (dataset && applies_model(&job->options) && !job->options.show)
-        lrnn_check_facts_are_read(&job->heap->error, job->instance->model, dataset->usage);
-    lrnn_dataset_free(dataset);
-    return lrnn_job_goes_on(job);
 }
 
 static void quieten(lrnn_job *job, lrnn_data_warning kind) {
@@ -76,7 +61,7 @@ static void choose_warnings(lrnn_job *job) {
         quieten(job, LRNN_WARN_UNDERIVABLE_QUERY);
 }
 
-/* ---- The whole ---- */
+/* ---- Starting and ending ---- */
 
 static bool import_weights(lrnn_job *job) {
     size_t count;
@@ -105,11 +90,15 @@ bool lrnn_job_start(lrnn_job *job) {
     for (int i = 0; i < LRNN_SETTING_COUNT && lrnn_job_goes_on(job); i++)
         if (options->settings.texts[i])
             lrnn_instance_set_option(instance, lrnn_setting_at(i)->name, options->settings.texts[i]);
-    return lrnn_job_goes_on(job) &&
-           (!options->weights || lrnn_weights_load(instance, options->weights) == LRNN_RESULT_OK) &&
-           (!options->init_from || import_weights(job)) &&
-           (!options->data || lrnn_find_data(&job->layout, job->heap, options->data, options->queries)) &&
-           check_learned(job);
+    if (!lrnn_job_goes_on(job))
+        return false;
+    if (options->weights && lrnn_weights_load(instance, options->weights) != LRNN_RESULT_OK)
+        return false;
+    if (options->init_from && !import_weights(job))
+        return false;
+    if (options->data && !lrnn_find_data(&job->layout, job->heap, options->data, options->queries))
+        return false;
+    return check_learned(job);
 }
 
 void lrnn_job_end(lrnn_job *job) {
@@ -133,57 +122,34 @@ const lrnn_data_files *lrnn_job_files(lrnn_job *job, bool prefers_test) {
     return NULL;
 }
 
-static void put_path(FILE *out, const char *before, const char *path) {
-    lrnn_put_text(out, before);
-    lrnn_put_json_string(out, path, strlen(path));
-}
-
-/* By way of text, as Jansson takes no path that is not UTF-8. Folds may share their examples. */
-bool lrnn_job_name_files(json_t *scores, lrnn_job *job, const lrnn_data_files *files, uint32_t count) {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = open_memstream(&text, &length);
-    if (!out)
-        return lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory");
-    for (uint32_t i = 0; i < count; i++) {
-        if (i == 0 || strcmp(files[i].examples, files[i - 1].examples) != 0)
-            put_path(out, i ? "," : "[", files[i].examples);
-        if (files[i].queries)
-            put_path(out, ",", files[i].queries);
-    }
-    lrnn_put_text(out, "]");
-    json_t *paths = fclose(out) == 0 && text ? lrnn_parse_json(NULL, &job->heap->error, text, length, 0) : NULL;
-    free(text);
-    return json_object_set_new(scores, "files", paths) == 0 ||
-           lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory");
-}
-
-bool lrnn_job_refuse_no_queries(lrnn_job *job, const lrnn_data_files *files) {
-    return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: there are no queries",
-                     files->queries ? files->queries : files->examples);
-}
-
 static bool may_split(const lrnn_job *job) {
     if (job->options.command == LRNN_COMMAND_TRAIN)
         return job->instance->settings.validation > 0;
     return !applies_model(&job->options);
 }
 
-lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets) {
-    const double start = lrnn_now();
+lrnn_data *lrnn_job_data(lrnn_job *job, const lrnn_data_files *files, uint32_t count) {
     lrnn_data *data = LRNN_RESERVE(job->heap, job->data, job->data.count + 1) ? lrnn_data_new(job->instance) : NULL;
     if (!data)
         return NULL;
     job->data.items[job->data.count++] = data;
-    data->needs_targets = needs_targets;
-    data->skips_forms = !may_split(job);
     for (uint32_t i = 0; i < count; i++)
         if (lrnn_data_add_files(data, files[i].examples, files[i].queries) != LRNN_RESULT_OK)
             return NULL;
+    return data;
+}
+
+lrnn_data *lrnn_job_load(lrnn_job *job, const lrnn_data_files *files, uint32_t count, bool needs_targets) {
+    const double start = lrnn_now();
+    lrnn_data *data = lrnn_job_data(job, files, count);
+    if (!data)
+        return NULL;
+    data->needs_targets = needs_targets;
+    data->skips_forms = !may_split(job);
     lrnn_data_ground(data);
     job->load_s += lrnn_now() - start;
     if (lrnn_job_goes_on(job) && needs_targets && data->dataset->parts->count == 0)
-        lrnn_job_refuse_no_queries(job, files);
+        lrnn_refuse_no_queries(&job->heap->error, files);
     return lrnn_job_goes_on(job) ? data : NULL;
 }
 
@@ -197,8 +163,23 @@ lrnn_data *lrnn_job_load_quietly(lrnn_job *job, const lrnn_data_files *files, bo
     return data;
 }
 
+lrnn_data *lrnn_job_load_training(lrnn_job *job) {
+    const lrnn_data_split *found = &job->layout.split;
+    const bool trains = job->options.command == LRNN_COMMAND_TRAIN;
+    if (!found->train.examples) {
+        lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own%s%s",
+                  job->options.data, job->layout.folds.count ? "; name one of its folds" : "",
+                  job->layout.folds.count && trains ? ", or use cv" : "");
+        return NULL;
+    }
+    const bool learns = !lrnn_job_only_saves(job);
+    const lrnn_data_files files[] = {found->train, found->validation};
+    lrnn_data *data = lrnn_job_load(job, files, learns && found->validation.examples ? 2 : 1, learns);
+    return data && lrnn_job_weigh_queries(job, data, 1) ? data : NULL;
+}
+
 bool lrnn_job_list_part(lrnn_words *queries, lrnn_job *job, const lrnn_data *data, uint32_t part) {
-    const lrnn_part range = data->dataset->parts[part];
+    const lrnn_part range = part < data->dataset->part_count ? data->dataset->parts[part] : (lrnn_part){0};
     for (uint32_t i = 0; i < range.count; i++)
         if (!LRNN_PUSH(job->heap, *queries, range.first + i))
             return false;
@@ -209,6 +190,77 @@ bool lrnn_job_ranks(const lrnn_job *job) {
     lrnn_settings settings = job->instance->settings;
     lrnn_complete_settings(&settings, job->instance->model, 1);
     return settings.ranks;
+}
+
+void lrnn_job_print(const lrnn_job *job, const char *title, const lrnn_evaluation *evaluation) {
+    if (job->options.is_json) {
+        lrnn_put_evaluation(&(lrnn_json){.out = stdout}, NULL, evaluation);
+        putchar('\n');
+    } else {
+        lrnn_print_evaluation(title, evaluation);
+    }
+}
+
+/* ---- Weights of queries ---- */
+
+enum { READ_BYTES = 1 << 16 };
+
+const char *lrnn_read_side_file(lrnn_characters *text, lrnn_heap *heap, const char *path) {
+    static const char mark[] = "\xef\xbb\xbf";
+    lrnn_source source;
+    ptrdiff_t count = lrnn_open_source(&source, &heap->error, path);
+    while (count > 0 && LRNN_RESERVE(heap, *text, (size_t)text->count + READ_BYTES + 1)) {
+        count = source.read(source.user, text->items + text->count, READ_BYTES);
+        if (count < 0)
+            lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot read %s: %s", path, strerror(errno));
+        text->count += count > 0 ? (uint32_t)count : 0;
+    }
+    lrnn_close_source(&source);
+    if (heap->error.status != LRNN_OK || !text->items)
+        return NULL;
+    text->items[text->count] = '\0';
+    return text->items + (strncmp(text->items, mark, strlen(mark)) == 0 ? strlen(mark) : 0);
+}
+
+typedef LRNN_ARRAY(double) numbers;
+
+static bool read_numbers(numbers *list, lrnn_heap *heap, const char *path, const char *text, const char *end) {
+    for (const char *at = lrnn_skip_blanks(text, end); at < end;) {
+        double number;
+        const char *after = lrnn_scan_number(&number, at, NULL), *next = lrnn_skip_blanks(after, end);
+        if (after == at || (next == after && next < end) || !isfinite(number) || number < 0)
+            return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s:%u: error: expected a weight such as 0.5, not '%.*s'",
+                             path, 1 + lrnn_count_lines(text, at), (int)fmin(40, (double)strcspn(at, "\r\n")), at);
+        if (!LRNN_PUSH(heap, *list, number))
+            return false;
+        at = next;
+    }
+    return true;
+}
+
+bool lrnn_job_weigh_queries(lrnn_job *job, lrnn_data *data, uint32_t parts) {
+    const char *path = job->options.query_weights;
+    if (!path)
+        return true;
+    const uint32_t wanted = data->dataset->parts[parts - 1].first + data->dataset->parts[parts - 1].count;
+    lrnn_characters text = {0};
+    numbers weights = {0};
+    const char *start = lrnn_read_side_file(&text, job->heap, path);
+    if (!start || !read_numbers(&weights, job->heap, path, start, text.items + text.count))
+        goto done;
+    if (weights.count != wanted) {
+        lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has %u weights for %u queries", path, weights.count,
+                  wanted);
+        goto done;
+    }
+    while (weights.count < lrnn_data_query_count(data))
+        if (!LRNN_PUSH(job->heap, weights, 1))
+            goto done;
+    lrnn_data_weigh_queries(data, weights.items, weights.count);
+done:
+    LRNN_FREE(job->heap, weights);
+    LRNN_FREE(job->heap, text);
+    return job->heap->error.status == LRNN_OK;
 }
 
 /* ---- Output files ---- */
@@ -290,8 +342,11 @@ bool lrnn_job_open_log(lrnn_job *job) {
     if (output && (lrnn_is_same_output(path, output) ||
                    (stat(path, &file) == 0 && !S_ISCHR(file.st_mode) && is_same_file(&file, output))))
         return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: --log and -o name the same file", path);
-    return lrnn_job_check_output(job, path, "the log") &&
-           (stream_to(path) >= 0 || lrnn_check_kind(&job->heap->error, path, &lrnn_log_kind)) &&
-           (lrnn_display_open_log(&job->display, path, stream_to(path)) ||
-            lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "%s: error: cannot write it: %s", path, strerror(errno)));
+    const int stream = stream_to(path);
+    if (!lrnn_job_check_output(job, path, "the log"))
+        return false;
+    if (stream < 0 && !lrnn_check_kind(&job->heap->error, path, &lrnn_log_kind))
+        return false;
+    return lrnn_display_open_log(&job->display, path, stream) ||
+           lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "%s: error: cannot write it: %s", path, strerror(errno));
 }

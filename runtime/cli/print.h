@@ -1,71 +1,21 @@
-/* The command `explain`, and `predict --show`. Each returns what lrnn_dataset_visit does: a dataset to warn of and to
- * free, or NULL on failure. */
+/* What the trainer prints for people: tables of scores, ground networks and templates with their weights. */
 #ifndef LRNN_PRINT_H
 #define LRNN_PRINT_H
 
-#include "base/memory.h"
-#include "base/text.h"
-#include "explain/explain.h"
-#include "predict/dataset.h"
+#include "api/instance.h"
 #include "prune/prune.h"
-#include "weights/parameters.h"
 
-#include <jansson.h>
 #include <stdio.h>
-#include <string.h>
 
-typedef enum { LRNN_EXPLAIN_TEXT, LRNN_EXPLAIN_JSON, LRNN_EXPLAIN_DOT } lrnn_explain_format;
+/* ---- Scores ---- */
 
-typedef struct {
-    const char *query; /* NULL for the example's own queries */
-    uint32_t example;  /* from 1; 0 for the one that suits the query best */
-    lrnn_explain_limits limits;
-    lrnn_explain_format format;
-} lrnn_explain_options;
+/* On standard output. */
+void lrnn_print_evaluation(const char *title, const lrnn_evaluation *evaluation);
 
-lrnn_dataset *lrnn_print_explanations(FILE *out, lrnn_heap *heap, lrnn_parameters *parameters,
-                                      const lrnn_data_files *files, const lrnn_explain_options *options);
+/* A line of standard output, with the paths of these files. */
+void lrnn_print_files(const char *start, const char *separator, const lrnn_data_files *files, uint32_t count);
 
-/* Prints every true atom that `wanted` stands for, in each example, as `predict` prints queries. */
-lrnn_dataset *lrnn_print_atoms(FILE *out, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_data_files *files,
-                               const char *wanted, bool is_json);
-
-/* ---- Between their files. ---- */
-
-void lrnn_print_report(FILE *out, const lrnn_report *report, uint32_t example, uint32_t real_size,
-                       lrnn_explain_format format);
-
-static inline lrnn_load_options lrnn_options_to_inspect(lrnn_parameters *parameters) {
-    return (lrnn_load_options){.grounder = lrnn_grounding_for(parameters, true), .needs_no_queries = true};
-}
-
-/* ---- Explain dot ---- */
-
-/* Users' text inside a DOT file, where it stays text. */
-
-/* For use between quotes. A byte that is not UTF-8, as a path may hold, becomes a question mark. */
-static inline void lrnn_put_dot_text(FILE *out, const char *text) {
-    for (size_t at = 0, length = strlen(text), bytes; at < length; at += bytes ? bytes : 1) {
-        bytes = lrnn_character_bytes(text + at, length - at);
-        if (text[at] == '"' || text[at] == '\\')
-            putc('\\', out);
-        if (bytes == 0 || text[at] == '&')
-            fputs(bytes ? "&amp;" : "?", out);
-        else
-            fwrite(text + at, 1, bytes, out);
-    }
-}
-
-/* Opens a node's attributes, which the caller closes. */
-static inline void lrnn_put_dot_label(FILE *out, const char *text) {
-    fputs(" [label=\"", out);
-    lrnn_put_dot_text(out, text);
-    putc('"', out);
-}
-
-/* ---- Ground ---- */
-
-/* The `ground` command: shows what a template unfolds into, in the template's own terms. */
+/* ---- Ground networks ---- */
 
 typedef enum {
     LRNN_GROUND_TEXT,   /* each example's network, then the counts */
@@ -73,10 +23,6 @@ typedef enum {
     LRNN_GROUND_JSON,   /* the counts, as one object */
     LRNN_GROUND_DOT,    /* a graph for each example */
 } lrnn_ground_format;
-
-/* Returns what lrnn_dataset_visit does: a dataset to warn of and to free, or NULL on failure. */
-lrnn_dataset *lrnn_print_ground(FILE *out, lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
-                                const lrnn_load_options *options, lrnn_ground_format format);
 
 /* ---- Listing ---- */
 
@@ -103,15 +49,6 @@ void lrnn_print_shape_declaration(FILE *out, const lrnn_predicate *predicate);
 
 /* A row for each element of each weight. */
 bool lrnn_print_weights_csv(FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters);
-
-/* ---- Scores ---- */
-
-/* Prints the API's results: scores as a table for people, or anything as JSON. */
-
-void lrnn_print_score_table(FILE *out, const char *title, const json_t *scores);
-
-/* On one line of standard output. */
-void lrnn_print_json(lrnn_error *error, const json_t *value);
 
 /* ---- Prune listing ---- */
 

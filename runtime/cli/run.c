@@ -1,13 +1,129 @@
-/* The trainer, from its arguments to its exit status. */
+/* The trainer, from its arguments to its exit status. Under MPI it is one of several ranks: rank 0 leads, and prints
+ * for all of them. */
 #include "cli/job.h"
 
-#include "data/folder.h"
+#include "dataset/digest.h"
+#include "train/checkpoint.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* ---- Starting as one of several ranks ---- */
+
+/* Fails if a launcher has started several of a trainer that cannot reach the others: each would do all the work. */
+static bool check_alone(lrnn_error *error) {
+    static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        const char *size = getenv(sizes[i]);
+        if (size && strtoul(size, NULL, 10) > 1)
+            return lrnn_fail(
+                error, LRNN_BAD_INPUT,
+                "this is one of %s ranks, but it was not built for their MPI; build it with 'lrnnc --mpi', "
+                "or unset %s if each is meant to work alone",
+                size, sizes[i]);
+    }
+    return true;
+}
+
+typedef struct {
+    const char *paths[9]; /* some are NULL */
+} input_list;
+
+static input_list inputs_of(const lrnn_job *job) {
+    const lrnn_data_split *split = &job->layout.split;
+    return (input_list){{split->train.examples, split->train.queries, split->validation.examples,
+                         split->validation.queries, split->test.examples, split->test.queries, job->options.weights,
+                         job->options.init_from, job->options.query_weights}};
+}
+
+static bool reads_stream(const lrnn_job *job) {
+    const input_list inputs = inputs_of(job);
+    for (size_t i = 0; i < sizeof inputs.paths / sizeof *inputs.paths; i++) {
+        const char *path = inputs.paths[i];
+        struct stat file;
+        if (path && (strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode))))
+            return true;
+    }
+    return false;
+}
+
+/* NULL if there is none. */
+static const char *reason_to_work_alone(const lrnn_job *job) {
+    lrnn_settings settings = job->instance->settings;
+    lrnn_complete_settings(&settings, job->instance->model, 1);
+    if (job->options.command != LRNN_COMMAND_TRAIN || settings.epochs == 0)
+        return "only training is shared";
+    if (settings.negatives || settings.ranks)
+        return "a knowledge base is one example, which cannot be shared";
+    return reads_stream(job) ? "a pipe cannot be read by several ranks" : NULL;
+}
+
+/* Ranks that differed in these would fall out of step. Of the files only the sizes count, which take no time. */
+static bool check_same_job(lrnn_job *job, lrnn_communicator *communicator, char **arguments) {
+    const lrnn_parameters *parameters = job->instance->parameters;
+    const input_list inputs = inputs_of(job);
+    lrnn_digest command = {0}, files = {.low = lrnn_hash_weights(parameters, parameters->values)};
+    lrnn_digest_text(&command, lrnn_runtime_digest);
+    lrnn_digest_text(&command, job->instance->model->digest);
+    while (*++arguments)
+        lrnn_digest_text(&command, *arguments);
+    for (size_t i = 0; i < sizeof inputs.paths / sizeof *inputs.paths; i++) {
+        struct stat file;
+        const off_t size = inputs.paths[i] && stat(inputs.paths[i], &file) == 0 ? file.st_size : -1;
+        lrnn_digest_bytes(&files, &size, sizeof size);
+    }
+    return lrnn_check_alike(communicator, &job->heap->error, command.low, "trainer and arguments") &&
+           lrnn_check_alike(communicator, &job->heap->error, files.low, "input files");
+}
+
+static bool has_own_limit(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+/* The ranks on one machine divide its memory and its cores, unless they were told otherwise. */
+static bool share_machine(lrnn_instance *instance, uint32_t neighbours) {
+    if (!has_own_limit(RLIMIT_AS) && !has_own_limit(RLIMIT_DATA))
+        instance->machine_bytes /= neighbours;
+    const long fair = sysconf(_SC_NPROCESSORS_ONLN) / neighbours;
+    long count = instance->settings.threads;
+    if (!instance->texts[LRNN_SETTING_THREADS] && !getenv("OMP_NUM_THREADS") && fair < count)
+        count = fair > 1 ? fair : 1;
+    char threads[24];
+    snprintf(threads, sizeof threads, "%ld", count);
+    return lrnn_instance_set_option(instance, "threads", threads) == LRNN_RESULT_OK;
+}
+
+/* Starts the job, whose instance gets the communicator only if the ranks share the work. If they do not, the
+ * communicator is left, and a follower has nothing to do. The leader goes first, so that no other opens a pipe. */
+static bool start_among_ranks(lrnn_job *job, lrnn_communicator *communicator, char **arguments) {
+    lrnn_error *error = &job->heap->error;
+    const bool follows = lrnn_follows(communicator);
+    if (!follows && !lrnn_job_start(job))
+        return false;
+    const char *reason = follows ? NULL : reason_to_work_alone(job);
+    double objections = reason != NULL;
+    if (!lrnn_agree(communicator, error, &objections))
+        return false;
+    if (reason)
+        fprintf(stderr, "%s: note: rank 0 works alone: %s\n", job->options.program, reason);
+    if (objections > 0)
+        return lrnn_leave(communicator, error);
+    job->instance->communicator = communicator;
+    if (follows)
+        job->options.log = NULL;
+    if (follows && !lrnn_job_start(job))
+        return false;
+    return share_machine(job->instance, communicator->ranks.neighbours) && check_same_job(job, communicator, arguments);
+}
+
+/* ---- Running a command ---- */
 
 enum { EXIT_DONE, EXIT_BAD_INPUT, EXIT_BAD_USAGE };
 
@@ -28,14 +144,20 @@ static bool finish_output(lrnn_error *error) {
 
 static void print_timings(const lrnn_job *job, double total_s) {
     const lrnn_display *display = &job->display;
-    fprintf(stderr, "{\"load_s\": %.9f, ", job->load_s);
-    if (job->options.command == LRNN_COMMAND_TRAIN)
-        fprintf(stderr, "\"epoch_s\": %.9f, \"mean_epoch_s\": %.9f, ", display->best_epoch_s,
+    lrnn_json json = {.out = stderr};
+    lrnn_json_open(&json, NULL, '{');
+    fprintf(lrnn_json_value(&json, "load_s"), "%.9f", job->load_s);
+    if (job->options.command == LRNN_COMMAND_TRAIN) {
+        fprintf(lrnn_json_value(&json, "epoch_s"), "%.9f", display->best_epoch_s);
+        fprintf(lrnn_json_value(&json, "mean_epoch_s"), "%.9f",
                 display->epoch_count ? display->all_epochs_s / display->epoch_count : 0);
-    fprintf(stderr, "\"total_s\": %.9f}\n", total_s);
+    }
+    fprintf(lrnn_json_value(&json, "total_s"), "%.9f", total_s);
+    lrnn_json_close(&json, '}');
+    fputc('\n', stderr);
 }
 
-/* Before any command, as some stream their data past the API. A folder's files have one recipe. */
+/* Before any command reads the data. A folder's files have one recipe. */
 static bool check_recipe(lrnn_job *job) {
     const lrnn_data_split *split = &job->layout.split;
     const char *path = split->test.examples ? split->test.examples : split->train.examples;
@@ -44,21 +166,22 @@ static bool check_recipe(lrnn_job *job) {
 }
 
 static bool run_command(lrnn_job *job, lrnn_communicator *communicator, char **arguments) {
+    lrnn_error *error = &job->heap->error;
     const double start = lrnn_now();
-    if (job->options
-            .output) /* work that is still to be saved must outlive a reader, such as a `tee` that Ctrl-C ends */
+    /* Work that is still to be saved must outlive a reader, such as a `tee` that Ctrl-C ends. */
+    if (job->options.output)
         signal(SIGPIPE, SIG_IGN);
-    const bool is_started = communicator ? lrnn_job_start_in_communicator(job, communicator, arguments)
-                                         : lrnn_check_alone(&job->heap->error) && lrnn_job_start(job);
-    const bool is_idle = lrnn_follows(communicator) && communicator->has_left;
-    const bool is_done = is_started && (is_idle || (check_recipe(job) && commands[job->options.command](job))) &&
-                         finish_output(&job->heap->error) &&
-                         (!job->display.log || !ferror(job->display.log) ||
-                          lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "cannot write to %s", job->options.log));
-    if (is_done && job->options.shows_timings)
+    if (communicator ? !start_among_ranks(job, communicator, arguments) : !check_alone(error) || !lrnn_job_start(job))
+        return false;
+    if (lrnn_follows(communicator) && communicator->has_left)
+        return true;
+    if (!check_recipe(job) || !commands[job->options.command](job) || !finish_output(error))
+        return false;
+    if (job->display.log && ferror(job->display.log))
+        return lrnn_fail(error, LRNN_IO_ERROR, "cannot write to %s", job->options.log);
+    if (job->options.shows_timings)
         print_timings(job, lrnn_now() - start);
-    lrnn_job_end(job);
-    return is_done;
+    return true;
 }
 
 static int run_job(lrnn_error *error, lrnn_job *job, lrnn_communicator *communicator, int count, char **arguments) {
@@ -69,17 +192,21 @@ static int run_job(lrnn_error *error, lrnn_job *job, lrnn_communicator *communic
         return EXIT_BAD_USAGE;
     if (outcome == LRNN_OPTIONS_HELPED)
         return finish_output(error) ? EXIT_DONE : EXIT_BAD_INPUT;
-    if ((job->instance = lrnn_instance_new()))
+    job->instance = lrnn_instance_new();
+    bool is_done = false;
+    if (job->instance) {
         job->heap = &job->instance->heap;
-    const bool is_done = job->instance && run_command(job, communicator, arguments);
+        is_done = run_command(job, communicator, arguments);
+        lrnn_job_end(job);
+    }
     if (!is_done)
         *error = job->instance ? job->heap->error : (lrnn_error){LRNN_NO_MEMORY, "out of memory"};
     lrnn_instance_free(job->instance);
     return lrnn_leave(communicator, error) && is_done ? EXIT_DONE : EXIT_BAD_INPUT;
 }
 
-/* Else the next file to be opened would take a closed stream's number, and get what is printed. Using one still fails.
- */
+/* The next file to be opened would take a closed stream's number, and get what is printed. So /dev/null takes it,
+ * opened the wrong way round so that using the stream still fails. */
 static void hold_closed_streams(void) {
     for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++)
         if (fcntl(file, F_GETFD) < 0)
@@ -92,11 +219,11 @@ int lrnn_trainer_main(int count, char **arguments, const lrnn_ranks *ranks) {
     lrnn_communicator communicator = {.ranks = ranks ? *ranks : (lrnn_ranks){0}};
     lrnn_job job = {0};
     lrnn_error error = {0};
-    if (lrnn_follows(&communicator))
-        lrnn_silence_follower();
+    if (lrnn_follows(&communicator) && freopen("/dev/null", "w", stdout))
+        dup2(fileno(stdout), STDERR_FILENO);
     const int status = run_job(&error, &job, ranks ? &communicator : NULL, count, arguments);
     if (status == EXIT_BAD_INPUT)
         lrnn_print_error(job.options.program, &error);
-    return lrnn_follows(&communicator) ? EXIT_DONE
-                                       : status; /* else a launcher might kill the leader before it has spoken */
+    /* If a follower failed, a launcher might kill the leader before it has spoken. */
+    return lrnn_follows(&communicator) ? EXIT_DONE : status;
 }

@@ -12,6 +12,7 @@
 #include "data/reader.h"
 #include "engine/model.h"
 #include "engine/wiring.h"
+#include "lrnn.h"
 #include "weights/parameters.h"
 
 typedef enum {
@@ -60,15 +61,6 @@ typedef struct {
     LRNN_ARRAY(lrnn_ranked_fact) facts; /* strongest first */
     uint32_t omitted_facts;
 } lrnn_report;
-
-/* 0 stands for the default. */
-typedef struct {
-    uint32_t element; /* from 1; by default the largest */
-    uint32_t depth;   /* in rules */
-    uint32_t breadth; /* groundings or attempts of one atom */
-    uint32_t steps;   /* once this many groundings or attempts are shown, only the proofs begun are finished */
-    uint32_t facts;
-} lrnn_explain_limits;
 
 typedef struct lrnn_explainer lrnn_explainer;
 

@@ -1,7 +1,7 @@
-#include "cli/progress.h"
+/* What people watch and read while the trainer runs: the log of epochs, lines of progress, and tables of scores. */
+#include "cli/job.h"
 
-#include "base/format.h"
-#include "base/output_file.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -103,6 +103,9 @@ void lrnn_display_cut_log(lrnn_display *display, const char *path, uint32_t run,
 static void log_epoch(const lrnn_display *display, const lrnn_progress *progress, double now) {
     const double values[LOG_KEYS] = {progress->run,  progress->epoch, display->logged_s + now - display->start,
                                      progress->rate, progress->loss,  progress->validation_loss};
+    lrnn_json json = {.out = display->log};
+    if (!display->logs_csv)
+        lrnn_json_open(&json, NULL, '{');
     for (int i = 0; i < LOG_KEYS; i++) {
         const uint32_t precision = i < LOG_COUNTS ? sizeof(double) : sizeof(float);
         if (display->logs_csv) {
@@ -110,15 +113,16 @@ static void log_epoch(const lrnn_display *display, const lrnn_progress *progress
             if (!isnan(values[i]))
                 lrnn_put_real(display->log, values[i], precision);
         } else {
-            fprintf(display->log, "%s\"%s\": ", i ? ", " : "{", log_keys[i]);
-            lrnn_put_json_real(display->log, values[i], precision);
+            lrnn_json_real(&json, log_keys[i], values[i], precision);
         }
     }
-    fputs(display->logs_csv ? "\n" : "}\n", display->log);
+    if (!display->logs_csv)
+        lrnn_json_close(&json, '}');
+    fputc('\n', display->log);
     fflush(display->log);
 }
 
-/* ---- Lines ---- */
+/* ---- Lines of progress ---- */
 
 static void describe(char *text, size_t size, const lrnn_display *display, const lrnn_progress *progress) {
     int length = 0;
@@ -150,11 +154,8 @@ static void draw(lrnn_display *display, const lrnn_progress *progress, const cha
         length = snprintf(line, sizeof line, "[%-*.*s] %ld:%02ld left  ", bar, (int)(share * bar), filled, left / 60,
                           left % 60);
     }
-    snprintf(line + length, sizeof line - (size_t)length, "%.0f%s/s  %s", rate / unit,
-             unit == 1e6   ? "M"
-             : unit == 1e3 ? "k"
-                           : "",
-             state);
+    const char *prefix = unit == 1e6 ? "M" : unit == 1e3 ? "k" : "";
+    snprintf(line + length, sizeof line - (size_t)length, "%.0f%s/s  %s", rate / unit, prefix, state);
     fprintf(stderr, "\r%-*.*s", display->drawn_width, TERMINAL_COLUMNS, line);
     display->drawn_width = (int)strnlen(line, TERMINAL_COLUMNS);
 }
@@ -209,4 +210,157 @@ void lrnn_display_report(lrnn_display *display, const lrnn_progress *progress) {
     if (progress->ends_epoch || progress->epoch == 0)
         display->epoch_start = now;
     display->last_done = progress->done;
+}
+
+/* ---- Cells of a table of scores ---- */
+
+enum { MOST_CLASSES_SHOWN = 12, MOST_ROWS_SHOWN = 50, NAME_WIDTH = 10, WIDEST_NAME = 40 };
+
+/* What is smaller than this is only rounding. An error has the unit of its targets, which the baseline's shows. */
+static double noise_of(const lrnn_figures *figures, lrnn_metric metric) {
+    const bool has_unit = metric == LRNN_METRIC_LOSS || metric == LRNN_METRIC_RMSE || metric == LRNN_METRIC_MAE;
+    const double baseline = has_unit ? figures->baseline[metric] : 0;
+    return baseline > 0 && baseline < 1e-3 ? 1e-12 * baseline : 1e-12;
+}
+
+static void print_cell(double value, double noise) {
+    if (!isfinite(value))
+        printf(" %11s", "undefined");
+    else if (fabs(value) >= 1e6 || (fabs(value) < 1e-3 && fabs(value) > noise))
+        printf(" %11.2e", value);
+    else
+        printf(" %11.4f", fabs(value) < 1e-3 ? 0 : value);
+}
+
+static void print_counts(const uint32_t *counts, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        printf(" %7u", counts[i]);
+    putchar('\n');
+}
+
+static void print_confusion(const uint32_t *counts, lrnn_task task) {
+    const size_t rows = task.kind != LRNN_ONE_HOT && task.width == 1 ? 2 : task.width;
+    if (lrnn_confusion_size(task) == 0 || rows > MOST_CLASSES_SHOWN)
+        return;
+    if (task.kind != LRNN_ONE_HOT && task.width > 1) {
+        printf("  %-10s %7s %7s %7s %7s\n", "label", "0 as 0", "0 as 1", "1 as 0", "1 as 1");
+        for (size_t label = 0; label < rows; label++) {
+            printf("  %-10zu", label);
+            print_counts(counts + 4 * label, 4);
+        }
+        return;
+    }
+    printf("  %-10s", "predicted");
+    for (size_t k = 0; k < rows; k++)
+        printf(" %7zu", k);
+    putchar('\n');
+    for (size_t k = 0; k < rows; k++) {
+        printf("  true %-5zu", k);
+        print_counts(counts + rows * k, rows);
+    }
+}
+
+/* ---- A row for each target, and for each of its elements ---- */
+
+typedef struct {
+    const lrnn_evaluation *whole;
+    bool has_targets; /* several */
+    int name_width;
+    size_t rows;
+} part_table;
+
+/* Elements have no loss of their own. */
+static bool has_column(const part_table *table, lrnn_metric metric) {
+    return metric < LRNN_METRIC_MRR && lrnn_has_metric(table->whole, metric) &&
+           (table->has_targets || metric != LRNN_METRIC_LOSS);
+}
+
+static void print_part(part_table *table, const char *name, const lrnn_figures *figures, lrnn_task task,
+                       bool has_loss) {
+    if (++table->rows > MOST_ROWS_SHOWN)
+        return;
+    printf("  %-*s %7u", table->name_width, name, figures->query_count);
+    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++) {
+        if (!has_column(table, metric))
+            continue;
+        if (lrnn_task_has(task, metric) && (has_loss || metric != LRNN_METRIC_LOSS))
+            print_cell(figures->model[metric], noise_of(figures, metric));
+        else
+            printf(" %11s", "-");
+    }
+    putchar('\n');
+}
+
+static void print_parts(const lrnn_evaluation *whole) {
+    const lrnn_scores *scores = &whole->scores;
+    part_table table = {whole, scores->of_targets.count > 1, NAME_WIDTH, 0};
+    if (!table.has_targets && !(scores->of_targets.count && lrnn_scored_elements(scores->targets.list.items->task)))
+        return;
+    for (uint32_t t = 0; table.has_targets && t < scores->of_targets.count; t++) {
+        const size_t width = strlen(lrnn_target_name(&scores->targets, t));
+        if (width > (size_t)table.name_width && width <= WIDEST_NAME)
+            table.name_width = (int)width;
+    }
+    printf("  %-*s %7s", table.name_width, table.has_targets ? "target" : "element", "queries");
+    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++)
+        if (has_column(&table, metric))
+            printf(" %11s", lrnn_metric_name(metric));
+    putchar('\n');
+    for (uint32_t t = LRNN_NONE; (t = lrnn_next_target(scores, t)) != LRNN_NONE;) {
+        const lrnn_task task = scores->targets.list.items[t].task;
+        const lrnn_figures *figures = scores->of_targets.items[t].figures;
+        if (table.has_targets)
+            print_part(&table, lrnn_target_name(&scores->targets, t), figures, task, true);
+        for (uint32_t e = 0; e < lrnn_scored_elements(task); e++) {
+            char name[32];
+            snprintf(name, sizeof name, "%s%u", table.has_targets ? "  " : "", e);
+            print_part(&table, name, &figures[1 + e], task, false);
+        }
+    }
+    if (table.rows > MOST_ROWS_SHOWN)
+        printf("  and %zu more, which --json gives\n", table.rows - MOST_ROWS_SHOWN);
+}
+
+/* ---- The whole table ---- */
+
+/* A byte that is not UTF-8 becomes U+FFFD, as it does in JSON. */
+void lrnn_print_files(const char *start, const char *separator, const lrnn_data_files *files, uint32_t count) {
+    for (uint32_t i = 0; i < 2 * count; i++) {
+        const char *path = lrnn_path_at(files, i);
+        if (!path)
+            continue;
+        fputs(i ? separator : start, stdout);
+        for (size_t at = 0, length = strlen(path), bytes; at < length; at += bytes ? bytes : 1) {
+            bytes = lrnn_character_bytes(path + at, length - at);
+            lrnn_put_bytes(stdout, bytes ? path + at : "\xef\xbf\xbd", bytes ? bytes : 3);
+        }
+    }
+    putchar('\n');
+}
+
+void lrnn_print_evaluation(const char *title, const lrnn_evaluation *evaluation) {
+    const lrnn_scores *scores = &evaluation->scores;
+    const lrnn_figures *mean = &scores->mean;
+    printf("%s: %u %s, ", title, mean->query_count, mean->query_count == 1 ? "query" : "queries");
+    if (lrnn_has_metric(evaluation, LRNN_METRIC_LOSS))
+        printf("%s loss\n", lrnn_choice_name(LRNN_SETTING_LOSS, evaluation->objective.loss));
+    else
+        puts("filtered ranks");
+    lrnn_print_files("  from ", ", ", evaluation->files, evaluation->file_count);
+    printf("  %-10s %11s%s%s\n", scores->of_targets.count > 1 ? "mean" : "", "model",
+           evaluation->folds ? "   deviation" : "", evaluation->is_sampled ? "" : "    baseline");
+    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++) {
+        if (!lrnn_has_metric(evaluation, metric))
+            continue;
+        printf("  %-10s", lrnn_metric_name(metric));
+        print_cell(mean->model[metric], noise_of(mean, metric));
+        if (evaluation->folds)
+            print_cell(mean->deviation[metric], noise_of(mean, metric));
+        if (!evaluation->is_sampled)
+            print_cell(mean->baseline[metric], noise_of(mean, metric));
+        putchar('\n');
+    }
+    if (scores->of_targets.count == 1)
+        print_confusion(scores->of_targets.items->confusion, scores->targets.list.items->task);
+    print_parts(evaluation);
 }

@@ -1,10 +1,6 @@
 /* The `prune` command. Whatever can be found wrong with its files is found before the first rule is tried. */
 #include "cli/job.h"
 
-#include "api/instance.h"
-#include "base/output_file.h"
-#include "cli/print.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,15 +46,11 @@ static bool check_output(lrnn_job *job) {
 static bool load_data(prune_plan *plan) {
     lrnn_job *job = plan->job;
     const lrnn_data_split *found = &job->layout.split;
-    if (!found->train.examples)
-        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own%s",
-                         job->options.data, job->layout.folds.count ? "; name one of its folds" : "");
     const lrnn_data_files files[] = {found->train, found->validation, found->test};
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+    for (size_t i = 0; found->train.examples && i < sizeof files / sizeof *files; i++)
         if (!check_rereadable(job, files[i].examples) || !check_rereadable(job, files[i].queries))
             return false;
-    plan->data = lrnn_job_load(job, files, 1 + (found->validation.examples != NULL), true);
-    if (!plan->data || !lrnn_read_query_weights(job, plan->data, 1))
+    if (!(plan->data = lrnn_job_load_training(job)))
         return false;
     if (found->test.examples && !(plan->test_data = lrnn_job_load_quietly(job, &found->test, true)))
         return false;
@@ -141,62 +133,51 @@ static void print_summary(FILE *out, const char *prefix, const prune_plan *plan)
 
 static bool save_template(prune_plan *plan) {
     lrnn_error *error = &plan->job->heap->error;
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
-    bool is_going = out;
-    if (out) {
-        print_summary(out, "% ", plan);
-        is_going = lrnn_print_pruned(out, &plan->pruning) && !ferror(out);
-        is_going = fclose(out) == 0 && is_going && text;
-    }
-    is_going = is_going
-                   ? lrnn_replace_file(error, plan->job->options.output, &pruned_template, &(lrnn_piece){text, size}, 1)
-                   : lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
-    free(text);
-    if (is_going)
-        fprintf(stderr, "saved %s\n", plan->job->options.output);
+    const char *path = plan->job->options.output;
+    lrnn_text_file file = {0};
+    if (!lrnn_open_text_file(&file, error))
+        return false;
+    print_summary(file.out, "% ", plan);
+    const bool is_printed = lrnn_print_pruned(file.out, &plan->pruning);
+    const bool is_whole = lrnn_close_text_file(&file, error) && is_printed;
+    const bool is_saved =
+        is_whole && lrnn_replace_file(error, path, &pruned_template, &(lrnn_piece){file.text, file.length}, 1);
+    free(file.text);
+    if (is_saved)
+        fprintf(stderr, "saved %s\n", path);
     lrnn_job_leave_output(plan->job);
-    return is_going;
+    return is_saved;
 }
 
-static bool name_files(json_t *result, lrnn_job *job) {
-    const lrnn_data_split *found = &job->layout.split;
-    lrnn_data_files files[3] = {found->train};
-    uint32_t count = 1;
+static void print_result(const prune_plan *plan) {
+    const lrnn_data_split *found = &plan->job->layout.split;
+    lrnn_data_files files[LRNN_ROLE_COUNT] = {found->train};
+    uint32_t file_count = 1;
     if (found->validation.examples)
-        files[count++] = found->validation;
+        files[file_count++] = found->validation;
     if (found->test.examples)
-        files[count++] = found->test;
-    return lrnn_job_name_files(result, job, files, count);
-}
-
-static void print_files(const json_t *files) {
-    fputs("files:", stdout);
-    for (size_t i = 0; i < json_array_size(files); i++)
-        printf(" %s", json_string_value(json_array_get(files, i)));
-    putchar('\n');
-}
-
-static bool print_result(const prune_plan *plan) {
-    json_t *result = json_pack("{sI sI ss sf}", "rules_before", (json_int_t)lrnn_compiled_explanation.rule_count,
-                               "rules_after", (json_int_t)plan->pruning.result->mask.rule_count, "metric",
-                               metric_name(plan), "tolerance", plan->job->options.tolerance);
-    for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++)
-        result = lrnn_with_member(result, s->name,
-                                  json_pack("{so so sI}", "before", lrnn_number_json(s->before), "after",
-                                            lrnn_number_json(s->after), "queries", (json_int_t)s->count));
-    if (!result)
-        return lrnn_fail(&plan->job->heap->error, LRNN_NO_MEMORY, "out of memory");
-    const bool is_named = name_files(result, plan->job);
-    if (is_named && plan->job->options.is_json) {
-        lrnn_print_json(&plan->job->heap->error, result);
-    } else if (is_named) {
-        print_files(json_object_get(result, "files"));
+        files[file_count++] = found->test;
+    if (!plan->job->options.is_json) {
+        lrnn_print_files("files: ", " ", files, file_count);
         print_summary(stdout, "", plan);
+        return;
     }
-    json_decref(result);
-    return is_named;
+    lrnn_json json = {.out = stdout};
+    lrnn_json_open(&json, NULL, '{');
+    lrnn_json_count(&json, "rules_before", lrnn_compiled_explanation.rule_count);
+    lrnn_json_count(&json, "rules_after", plan->pruning.result->mask.rule_count);
+    lrnn_json_text(&json, "metric", metric_name(plan));
+    lrnn_json_figure(&json, "tolerance", plan->job->options.tolerance);
+    for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++) {
+        lrnn_json_open(&json, s->name, '{');
+        lrnn_json_figure(&json, "before", s->before);
+        lrnn_json_figure(&json, "after", s->after);
+        lrnn_json_count(&json, "queries", s->count);
+        lrnn_json_close(&json, '}');
+    }
+    lrnn_put_files(&json, files, file_count);
+    lrnn_json_close(&json, '}');
+    putchar('\n');
 }
 
 bool lrnn_run_prune(lrnn_job *job) {
@@ -206,7 +187,9 @@ bool lrnn_run_prune(lrnn_job *job) {
     lrnn_instance_set_callbacks(job->instance, NULL, NULL, NULL); /* the data has had its warnings */
     const bool is_done = lrnn_prune(&plan.pruning, plan.data, &lrnn_compiled_explanation, &lrnn_compiled_outline,
                                     job->options.tolerance) &&
-                         score_sides(&plan) && save_template(&plan) && print_result(&plan);
+                         score_sides(&plan) && save_template(&plan);
+    if (is_done)
+        print_result(&plan);
     lrnn_pruning_end(&plan.pruning);
     return is_done;
 }

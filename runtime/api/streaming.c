@@ -1,0 +1,388 @@
+/* The calls that read data without keeping it: predicting and scoring in constant memory, showing the atoms of a
+ * pattern, and explaining. Each is a sink for the examples as they are ground. */
+#include "api/instance.h"
+
+#include "engine/wiring.h"
+#include "explain/trace.h"
+#include "predict/usage.h"
+#include "score/flow.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool begin_reading(lrnn_data *data) {
+    lrnn_instance *instance = data->instance;
+    if (!lrnn_begin_call(instance))
+        return false;
+    if (data->files.count == 0)
+        return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "this call needs data of files or texts");
+    return lrnn_check_data_recipe(data) && lrnn_check_learned(instance);
+}
+
+/* Passes one value to the caller, who may interrupt. */
+static bool pass_value(lrnn_instance *instance, lrnn_error *error, const lrnn_value_sink *sink,
+                       const lrnn_query_info *query, const double *value) {
+    if (sink->take(sink->user, query, value) == 0)
+        return true;
+    pthread_mutex_lock(&instance->monitor.lock);
+    instance->monitor.is_interrupted = true;
+    pthread_mutex_unlock(&instance->monitor.lock);
+    return lrnn_fail(error, LRNN_BAD_INPUT, "interrupted");
+}
+
+/* ---- Predicting and scoring ---- */
+
+typedef struct {
+    lrnn_instance *instance;
+    const lrnn_value_sink *sink; /* NULL for scoring */
+    uint32_t part;
+    bool is_held_out;
+    lrnn_heap heap; /* of the rows */
+    lrnn_kept_rows kept;
+    uint32_t unseen_count;
+} row_stream;
+
+static bool pass_outcome(row_stream *stream, const lrnn_outcome *outcome) {
+    const lrnn_query *query = outcome->query;
+    const lrnn_query_info info = {query->text, query->target,       query->example,
+                                  query->size, query->is_derivable, stream->part};
+    return pass_value(stream->instance, &stream->heap.error, stream->sink, &info, outcome->value);
+}
+
+static bool pass_rows(void *stream, const uint64_t *rows, size_t size) {
+    lrnn_outcome outcome;
+    lrnn_query query;
+    for (size_t at = 0; at < size;) {
+        at += lrnn_open_row(&outcome, &query, rows + at);
+        if (!pass_outcome(stream, &outcome))
+            return false;
+    }
+    return true;
+}
+
+static bool pause_rows(void *user) {
+    row_stream *stream = user;
+    return !stream->sink->pause || stream->sink->pause(&stream->heap.error);
+}
+
+/* Passes the rows on as they come, or else keeps them; then warns of the data. */
+static bool read_rows(row_stream *stream, const lrnn_data_files *files) {
+    lrnn_instance *instance = stream->instance;
+    const bool keeps = !stream->sink || stream->sink->waits_for_warnings;
+    stream->heap.allocator = instance->heap.allocator;
+    stream->kept = lrnn_no_kept_rows(&stream->heap, instance->model, files);
+    lrnn_load_progress progress;
+    lrnn_flow flow = {.parameters = instance->parameters,
+                      .loading = lrnn_loading_for(&progress, instance, files, 1),
+                      .is_held_out = stream->is_held_out,
+                      .take = keeps ? lrnn_keep_rows : pass_rows,
+                      .pause = keeps ? NULL : pause_rows,
+                      .user = keeps ? (void *)&stream->kept : stream,
+                      .row_heap = &stream->heap};
+    flow.loading.needs_targets = flow.loading.is_scored = !stream->sink;
+    if (!keeps && stream->sink->hides_progress)
+        flow.loading.progress = NULL;
+    lrnn_dataset *dataset = lrnn_run_flow(&flow, &instance->heap, files);
+    if (!dataset)
+        return false;
+    stream->unseen_count = flow.unseen_count;
+    stream->kept.outcomes.ranges_hold = lrnn_ranges_hold(instance->model, dataset);
+    const bool fits = lrnn_warn_of_dataset(instance, dataset) &&
+                      lrnn_check_facts_are_read(&instance->heap.error, instance->model, dataset->usage);
+    lrnn_dataset_free(dataset);
+    return fits;
+}
+
+static bool end_rows(row_stream *stream) {
+    const lrnn_error *own = &stream->heap.error;
+    lrnn_error *error = &stream->instance->heap.error;
+    lrnn_kept_rows_free(&stream->kept);
+    if (own->status != LRNN_OK)
+        lrnn_fail(error, own->status, "%s", own->message);
+    return error->status == LRNN_OK;
+}
+
+bool lrnn_stream_values(lrnn_data *data, const lrnn_value_sink *sink) {
+    bool is_going = begin_reading(data);
+    for (uint32_t part = 0; is_going && part < data->files.count; part++) {
+        row_stream stream = {.instance = data->instance, .sink = sink, .part = part};
+        if (read_rows(&stream, &data->files.items[part])) {
+            lrnn_warn_of_unseen(data->instance, stream.unseen_count, false);
+            lrnn_outcomes *kept = &stream.kept.outcomes;
+            lrnn_outcome outcome;
+            for (uint64_t place = 0; kept->read(&outcome, kept, &place, false);)
+                if (!pass_outcome(&stream, &outcome))
+                    break;
+        }
+        is_going = end_rows(&stream);
+    }
+    return is_going;
+}
+
+lrnn_result lrnn_data_stream(lrnn_data *data, lrnn_value_callback *take, void *user) {
+    lrnn_stream_values(data, &(lrnn_value_sink){.take = take, .user = user});
+    return lrnn_instance_status(data->instance);
+}
+
+static bool score_rows(lrnn_evaluation *result, row_stream *stream, const lrnn_data_files *files) {
+    lrnn_instance *instance = stream->instance;
+    lrnn_outcomes *outcomes = &stream->kept.outcomes;
+    outcomes->heap = &instance->heap; /* the scores outlive the stream */
+    const lrnn_loss given = (lrnn_loss)instance->settings.loss;
+    if (stream->kept.spill.size == 0)
+        return lrnn_refuse_no_queries(&instance->heap.error, files);
+    if (!lrnn_choose_objective_of(&result->objective, outcomes,
+                                  instance->settings.texts[LRNN_SETTING_LOSS] ? &given : NULL))
+        return false;
+    lrnn_warn_of_unseen(instance, stream->unseen_count, false);
+    return lrnn_scores_start_of(&result->scores, outcomes, result->objective) &&
+           lrnn_score_outcomes(&result->scores, outcomes);
+}
+
+bool lrnn_evaluate_stream(lrnn_evaluation *result, lrnn_data *data, bool is_held_out) {
+    if (!begin_reading(data))
+        return false;
+    row_stream stream = {.instance = data->instance, .is_held_out = is_held_out};
+    if (read_rows(&stream, data->files.items))
+        score_rows(result, &stream, data->files.items);
+    return result->is_scored = end_rows(&stream);
+}
+
+/* ---- Examples as they are written, without merging ---- */
+
+/* Shows the examples of one part to a visitor. The result has only what warnings need, and is NULL on failure. */
+static lrnn_dataset *visit_part(lrnn_data *data, uint32_t part, uint32_t first_example, lrnn_example_visitor *visit,
+                                void *user) {
+    lrnn_instance *instance = data->instance;
+    const lrnn_load_options options = {.grounder = lrnn_grounding_for(instance->parameters, true),
+                                       .first_example = first_example,
+                                       .needs_no_queries = true};
+    return lrnn_dataset_visit(&instance->heap, instance->model, &data->files.items[part], &options, visit, user);
+}
+
+/* Warns of what was visited, and frees it. */
+static bool end_visit(lrnn_instance *instance, lrnn_dataset *visited) {
+    if (visited && instance->heap.error.status == LRNN_OK && lrnn_warn_of_dataset(instance, visited))
+        lrnn_warn_of_new_atoms(instance);
+    lrnn_dataset_free(visited);
+    return instance->heap.error.status == LRNN_OK;
+}
+
+/* ---- Showing the atoms of a pattern ---- */
+
+/* Each example is asked for the pattern, and the answers are evaluated in one merged network. */
+typedef struct {
+    lrnn_instance *instance;
+    lrnn_heap *heap;
+    const lrnn_parameters *parameters;
+    lrnn_value_sink sink;
+    uint32_t part;
+    lrnn_asking asking;
+    lrnn_encoder encoder;
+    lrnn_evaluator *evaluator;
+    LRNN_ARRAY(lrnn_output) outputs;
+    LRNN_ARRAY(double) elements;
+    lrnn_characters spelling;
+} atom_viewer;
+
+/* Replaces the evaluator's bare message with one that names the rule. */
+static void locate_shown_nan(atom_viewer *viewer, const lrnn_grounder *grounder, const lrnn_schedule *schedule) {
+    const lrnn_error bare = viewer->heap->error;
+    viewer->heap->error.status = LRNN_OK;
+    lrnn_tracer *tracer = lrnn_tracer_new(viewer->heap, viewer->parameters->model, NULL);
+    for (uint32_t i = 0; tracer && i < schedule->output_count; i++)
+        if (!lrnn_trace(tracer, grounder, viewer->parameters->values, viewer->parameters->count,
+                        viewer->asking.answers.items[i].atom))
+            break;
+    lrnn_tracer_free(tracer);
+    lrnn_fail(&viewer->heap->error, bare.status, "%s", bare.message);
+}
+
+static const lrnn_schedule *evaluate_answers(atom_viewer *viewer, const lrnn_grounder *grounder, uint32_t size) {
+    const lrnn_database *db = lrnn_grounder_wiring(grounder)->db;
+    viewer->outputs.count = 0;
+    for (uint32_t i = 0; i < viewer->asking.answers.count; i++) {
+        const uint32_t neuron = db->atoms.items[viewer->asking.answers.items[i].atom].neuron;
+        if (!LRNN_PUSH(viewer->heap, viewer->outputs, (lrnn_output){neuron, size, LRNN_LINK_NONE}))
+            return NULL;
+    }
+    const lrnn_network *network =
+        lrnn_encode(&viewer->encoder, db->graph, viewer->outputs.items, viewer->outputs.count);
+    if (!network)
+        return NULL;
+    lrnn_use_weights(viewer->evaluator, viewer->parameters->values);
+    if (lrnn_forward(viewer->evaluator, lrnn_network_schedule(network)))
+        return lrnn_network_schedule(network);
+    if (viewer->heap->error.status == LRNN_NAN)
+        locate_shown_nan(viewer, grounder, lrnn_network_schedule(network));
+    return NULL;
+}
+
+static bool show_example(void *user, const lrnn_example_visit *visit) {
+    atom_viewer *viewer = user;
+    const lrnn_model *model = viewer->parameters->model;
+    const uint32_t size = lrnn_size(model->predicates[viewer->asking.predicate].shape);
+    if (!lrnn_ask_example(&viewer->asking, visit->grounder) || !LRNN_RESERVE(viewer->heap, viewer->elements, size))
+        return false;
+    const lrnn_schedule *schedule =
+        viewer->asking.answers.count ? evaluate_answers(viewer, visit->grounder, size) : NULL;
+    for (uint32_t i = 0; schedule && i < schedule->output_count; i++) {
+        if (!lrnn_spell_written_atom(viewer->heap, &viewer->spelling, visit->grounder,
+                                     viewer->asking.answers.items[i].atom))
+            return false;
+        lrnn_read_output(viewer->elements.items, viewer->evaluator, &lrnn_outputs(schedule)[i]);
+        if (!lrnn_check_prediction(&viewer->heap->error, viewer->spelling.items, visit->example.number,
+                                   viewer->elements.items, size))
+            return false;
+        const lrnn_query_info info = {.text = viewer->spelling.items,
+                                      .example = visit->example.number - 1,
+                                      .size = size,
+                                      .is_derivable = true,
+                                      .part = viewer->part};
+        if (!pass_value(viewer->instance, &viewer->heap->error, &viewer->sink, &info, viewer->elements.items))
+            return false;
+    }
+    return viewer->heap->error.status == LRNN_OK;
+}
+
+lrnn_result lrnn_data_show(lrnn_data *data, const char *pattern, lrnn_value_callback *take, void *user) {
+    lrnn_instance *instance = data->instance;
+    lrnn_heap *heap = &instance->heap;
+    atom_viewer viewer = {instance,
+                          heap,
+                          instance->parameters,
+                          {.take = take, .user = user},
+                          .asking.heap = heap,
+                          .encoder.draft = {.heap = heap, .model = instance->model}};
+    if (begin_reading(data) && lrnn_read_asking_or_predicate(&viewer.asking, instance->model, pattern, "--show"))
+        viewer.evaluator = lrnn_evaluator_new(heap, instance->model);
+    for (; viewer.evaluator && viewer.part < data->files.count; viewer.part++)
+        if (!end_visit(instance, visit_part(data, viewer.part, 0, show_example, &viewer)))
+            break;
+    lrnn_evaluator_free(viewer.evaluator);
+    lrnn_encoder_free(&viewer.encoder);
+    lrnn_asking_free(&viewer.asking);
+    LRNN_FREE(heap, viewer.outputs);
+    LRNN_FREE(heap, viewer.elements);
+    LRNN_FREE(heap, viewer.spelling);
+    return lrnn_instance_status(instance);
+}
+
+/* ---- Explaining ---- */
+
+/* How well an example suits the query. */
+typedef enum { FIT_NONE, FIT_STRANGER, FIT_KNOWS_CONSTANTS, FIT_DERIVES, FIT_ASKS } example_fit;
+
+/* Picks the example to explain. The data is read once, as it may be a pipe, so the explanation of the best example so
+ * far waits in memory until none can beat it. */
+typedef struct {
+    lrnn_heap *heap;
+    const lrnn_model *model;
+    const lrnn_explain_options *options;
+    lrnn_report_printer *print;
+    lrnn_explainer *explainer;
+    lrnn_asking asking;
+    example_fit fit;
+    lrnn_text_file best;
+} example_picker;
+
+static bool print_answers(example_picker *picker, const lrnn_example_visit *visit) {
+    const lrnn_asking *asking = &picker->asking;
+    for (uint32_t i = 0; i == 0 || i < asking->answers.count; i++) {
+        const lrnn_report *report;
+        if (asking->answers.count)
+            report = lrnn_explain_atom(picker->explainer, asking->answers.items[i].atom);
+        else if (asking->lacks_types)
+            report = lrnn_explain_lack_of_types(picker->explainer, asking->spelling.items);
+        else
+            report = lrnn_explain_failure(picker->explainer, asking->predicate, asking->terms, asking->spelling.items);
+        if (!report)
+            return false;
+        picker->print(picker->best.out, report, visit->example.number, picker->model->real_size);
+    }
+    return true;
+}
+
+static bool print_own_queries(example_picker *picker, const lrnn_example_visit *visit) {
+    for (uint32_t i = 0; i < visit->query_count; i++) {
+        if (!lrnn_read_asking(&picker->asking, picker->model, visit->queries[i].text, "a query"))
+            return false;
+        if (!lrnn_ask_example(&picker->asking, visit->grounder) || !print_answers(picker, visit))
+            return false;
+    }
+    return true;
+}
+
+static bool keep_explanation(example_picker *picker, const lrnn_example_visit *visit) {
+    if (!lrnn_open_text_file(&picker->best, &picker->heap->error))
+        return false;
+    lrnn_explain_in(picker->explainer, visit->grounder);
+    const bool is_printed = (picker->options->query ? print_answers : print_own_queries)(picker, visit);
+    return lrnn_close_text_file(&picker->best, &picker->heap->error) && is_printed;
+}
+
+static example_fit fit_of(example_picker *picker, const lrnn_example_visit *visit) {
+    lrnn_asking *asking = &picker->asking;
+    if (!picker->options->query)
+        return visit->query_count ? FIT_ASKS : FIT_NONE;
+    bool asks = false;
+    for (uint32_t i = 0; i < visit->query_count && !asks; i++)
+        asks = strcmp(visit->queries[i].text, asking->spelling.items) == 0;
+    if ((!asks && picker->fit == FIT_DERIVES) || !lrnn_ask_example(asking, visit->grounder))
+        return FIT_NONE;
+    return asks                       ? FIT_ASKS
+           : asking->answers.count    ? FIT_DERIVES
+           : asking->has_new_constant ? FIT_STRANGER
+                                      : FIT_KNOWS_CONSTANTS;
+}
+
+static bool is_picked(const example_picker *picker) {
+    return picker->fit >= (picker->options->example ? FIT_STRANGER : FIT_ASKS);
+}
+
+static bool consider_example(void *user, const lrnn_example_visit *visit) {
+    example_picker *picker = user;
+    const example_fit fit = fit_of(picker, visit);
+    if (fit > picker->fit && keep_explanation(picker, visit))
+        picker->fit = fit;
+    if (picker->options->example && picker->fit == FIT_NONE)
+        lrnn_fail(&picker->heap->error, LRNN_BAD_INPUT, "example %u has no query: name one with --query",
+                  visit->example.number);
+    return picker->heap->error.status == LRNN_OK && !is_picked(picker);
+}
+
+bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *options, lrnn_report_printer *print) {
+    lrnn_instance *instance = data->instance;
+    lrnn_heap *heap = &instance->heap;
+    example_picker picker = {heap, instance->model, options, print, .asking.heap = heap};
+    lrnn_dataset *visited = NULL;
+    if (!begin_reading(data) ||
+        (options->query && !lrnn_read_asking(&picker.asking, instance->model, options->query, "--query")))
+        goto done;
+    picker.explainer = lrnn_explainer_new(heap, &lrnn_compiled_explanation, instance->parameters, options->limits);
+    for (uint32_t part = 0; part < data->files.count && !is_picked(&picker) && heap->error.status == LRNN_OK; part++) {
+        lrnn_dataset_free(visited);
+        visited = visit_part(data, part, options->example, consider_example, &picker);
+    }
+    if (picker.fit == FIT_NONE && options->example)
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has no example %u", data->files.items->examples, options->example);
+    else if (picker.fit == FIT_NONE)
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has no queries: name one with --query",
+                  data->files.items->examples);
+    else if (heap->error.status == LRNN_OK)
+        fwrite(picker.best.text, 1, picker.best.length, out);
+done:
+    free(picker.best.text);
+    lrnn_explainer_free(picker.explainer);
+    lrnn_asking_free(&picker.asking);
+    return end_visit(instance, visited);
+}
+
+const char *lrnn_data_explain(lrnn_data *data, const lrnn_explain_options *options) {
+    const lrnn_explain_options defaults = {0};
+    lrnn_json json;
+    if (!lrnn_begin_call(data->instance) || !lrnn_begin_result(&json, data->instance))
+        return NULL;
+    lrnn_explain_data(json.out, data, options ? options : &defaults, lrnn_put_report);
+    return lrnn_end_result(data->instance);
+}
