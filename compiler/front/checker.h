@@ -102,14 +102,6 @@ typedef enum { FOR_RULE, FOR_FACT, FOR_PREDICATE, FOR_TEMPLATE, FOR_LATER_LIST }
 /* Adds to what `into` holds already. */
 void read_settings(settings *into, checker *c, ast_list list, settings_target target);
 
-/* ---- training.c ---- */
-
-bool is_training_option(const char *name);
-void consider_training_options(lrnn_nearest *nearest);
-void read_training_option(checker *c, const ast_node *setting, bool has_effect);
-
-/* ---- functions.c ---- */
-
 bool find_transform(transform_kind *found, const char *name);
 bool find_combination(combination *found, const char *name);
 bool is_function_name(const char *name);
@@ -119,8 +111,6 @@ const char *suggest_function(checker *c, const char *name);
 /* `function` is its name with any parameters. In a call, the operands among them are passed over. */
 void read_transform(transform *out, checker *c, const ast_node *function, bool is_call);
 void read_combination(combination *out, checker *c, const ast_node *function, bool is_call);
-void read_aggregation(settings *into, checker *c, const ast_node *function);
-lrnn_shape read_shape(checker *c, const ast_node *node);
 
 /* What a combination of one input comes to: COMBINE_COUNT, or COMBINE_SUM for the input itself. */
 combination combination_of_one(combination kind);
@@ -148,11 +138,10 @@ void check_number(checker *c, span where, double number);
 /* False, after an error, unless both are whole numbers that make a shape within the limit. */
 bool make_shape(lrnn_shape *out, checker *c, span where, double rows, double cols);
 
-/* ---- literals.c ---- */
+/* ---- predicates.c ---- */
 
 const char *predicate_key(context *ctx, const char *name, uint32_t arity);
 predicate *find_predicate(const checker *c, const char *name, uint32_t arity);
-predicate *intern_predicate(checker *c, const char *name, uint32_t arity, span where);
 typedef bool predicate_test(const checker *c, const predicate *p);
 void consider_predicates(lrnn_nearest *nearest, const checker *c, predicate_test *is_candidate);
 void consider_sampled(lrnn_nearest *nearest, const survey *sample);
@@ -162,7 +151,6 @@ const char *suggest_predicate(context *ctx, const lrnn_nearest *nearest);
 /* False after an error. */
 bool is_within_nesting(checker *c, const ast_node *node);
 bool is_variable(const ast_node *node);
-bool is_plain_term(const ast_node *node);
 bool is_embedding(const ast_node *head);
 /* Each returns false after an error. */
 bool read_head(literal *out, rule_scope *scope, const ast_node *node);
@@ -180,7 +168,7 @@ void read_rule(checker *c, const ast_statement *statement);
 void read_fact(checker *c, const ast_statement *statement);
 expr *new_expr(checker *c, expr_kind kind, span where);
 
-/* ---- shape_rules.c ---- */
+/* ---- shapes.c ---- */
 
 /* Such as "a column of 3". */
 const char *describe_shape(context *ctx, lrnn_shape shape);
@@ -189,8 +177,6 @@ const char *describe_shape(context *ctx, lrnn_shape shape);
 
 void read_declaration(checker *c, const ast_statement *statement);
 void settle_predicates(checker *c);
-/* Surveys it unless that is done. False if it cannot be read. */
-bool read_sample(checker *c, const struct survey *surveyed);
 void infer_shapes(checker *c);
 void lint_program(checker *c);
 void write_listing(checker *c);

@@ -59,17 +59,12 @@ typedef struct {
 bool start_expander(expander *x, context *ctx, const front_options *options);
 /* Replaces `file` with its expansion, a new source, if it has schemas. False after an error. */
 bool expand_schemas(expander *x, uint32_t *file);
+/* Those that were in force where this byte of an expansion was written. */
+const binding *bindings_at(const GArray *stretches, uint32_t offset);
 /* Reports each -D that no `#let` took. */
 void check_defines(expander *x);
 
 /* ---- formulas.c. Each that returns a bool returns false after an error. ---- */
-
-/* A call, with the values of its operands. */
-typedef struct {
-    expander *x;
-    const formula *formula;
-    const datum *operands;
-} formula_call;
 
 bool evaluate_formula(datum *out, expander *x, const formula *f);
 bool evaluate_truth(bool *out, expander *x, const formula *f);
@@ -77,17 +72,9 @@ bool take_steps(expander *x, span where, uint64_t count);
 /* Reports that the value of `f` is not what was `wanted`, and returns false. */
 bool report_misfit(expander *x, const formula *f, const datum *value, const char *wanted);
 
-datum truth_datum(bool is_true);
 datum list_item(const datum *list, uint32_t index);
 /* Of anything but a list. */
 void print_datum(GString *out, const datum *value);
-
-/* ---- sample_functions.c ---- */
-
-bool call_predicates(datum *out, const formula_call *call);
-bool call_constants(datum *out, const formula_call *call);
-bool call_types(datum *out, const formula_call *call);
-bool call_joins(datum *out, const formula_call *call);
 
 /* ---- metarules.c ---- */
 
@@ -95,20 +82,5 @@ bool call_joins(datum *out, const formula_call *call);
 void mark_metarules(syntax_tree *tree, expander *x, const GPtrArray *statements);
 /* Replaces each metarule with its instances. False after an error. */
 bool instantiate_metarules(syntax_tree *tree, expander *x);
-
-/* ---- origins.c ---- */
-
-/* An expansion, from `start` until the next stretch, comes from a piece of its template. */
-typedef struct {
-    uint32_t start;
-    const schema_piece *piece;
-    const binding *bindings;
-} stretch;
-
-/* Lets diagnostics and places look through the expansion `file`. Borrows the array of stretches. */
-void trace_expansion(context *ctx, uint32_t file, const GArray *stretches);
-const binding *bindings_at(const GArray *stretches, uint32_t offset);
-/* Such as "g=2, t=c"; NULL outside loops. */
-const char *describe_instance(context *ctx, const binding *innermost);
 
 #endif

@@ -30,7 +30,7 @@ static bool mark_node(syntax_tree *tree, context *ctx, ast_node *node, const bin
 }
 
 void mark_metarules(syntax_tree *tree, expander *x, const GPtrArray *statements) {
-    for (guint i = 0; x->stretches && x->stretches->len > 0 && i < statements->len; i++) {
+    for (guint i = 0; x->stretches && i < statements->len; i++) {
         ast_statement *statement = statements->pdata[i];
         if (statement->kind == STATEMENT_IMPORT || statement->kind == STATEMENT_BROKEN)
             continue;
