@@ -1,6 +1,8 @@
 /* The names of the language's presets, special predicates and functions. */
 #include "base/program.h"
 
+#include <math.h>
+
 #define NAME_IN(names, kind) ((size_t)(kind) < G_N_ELEMENTS(names) ? (names)[kind] : NULL)
 
 const char *preset_name(preset kind) {
@@ -9,20 +11,30 @@ const char *preset_name(preset kind) {
 }
 
 const char *special_name(special kind) {
-    static const char *const names[] = {"",         "eq",       "neq",      "lt",       "leq",      "gt",
-                                        "geq",      "alldiff",  "in",       "maxcard",  "next",     "add",
-                                        "sub",      "mod",      "true",     "false",    "add_eval", "sub_eval",
-                                        "mul_eval", "div_eval", "mod_eval", "max_eval", "min_eval"};
-    G_STATIC_ASSERT(G_N_ELEMENTS(names) == SPECIAL_MIN_EVAL + 1);
-    return NAME_IN(names, kind);
+    G_STATIC_ASSERT((int)SPECIAL_MIN_EVAL == LRNN_GOAL_MIN_EVAL);
+    return kind <= SPECIAL_MIN_EVAL ? lrnn_goal_name((lrnn_goal_kind)kind) : NULL;
 }
 
+static const struct {
+    const char *name;
+    lrnn_interval range;
+    unsigned traits;
+} transforms[] = {
+#define LRNN_TRANSFORM(name, NAME, least, most, traits) {#name, {least, most}, traits},
+#define LRNN_ACTIVATION(name, NAME, least, most, traits, y, dx) {#name, {least, most}, BY_ELEMENT | (traits)},
+#include "kernels/transformations.h"
+};
+
 const char *transform_name(transform_kind kind) {
-    static const char *const names[] = {"identity", "tanh",      "sigmoid", "lukasiewicz", "relu",    "leakyrelu",
-                                        "exp",      "log",       "sqrt",    "signum",      "inverse", "reverse",
-                                        "softmax",  "sparsemax", "norm",    "transpose",   "slice",   "reshape"};
-    G_STATIC_ASSERT(G_N_ELEMENTS(names) == TRANSFORM_RESHAPE + 1);
-    return NAME_IN(names, kind);
+    return kind < G_N_ELEMENTS(transforms) ? transforms[kind].name : NULL;
+}
+
+bool transform_has(transform_kind kind, transform_trait trait) {
+    return transforms[kind].traits & trait;
+}
+
+lrnn_interval transform_range(transform_kind kind) {
+    return transforms[kind].range;
 }
 
 const char *combination_name(combination kind) {

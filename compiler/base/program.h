@@ -1,7 +1,12 @@
 /* The checked template: what the front end hands to the passes that plan, lower and emit.
  *
  * Nothing is left implicit. Imports are pasted, repeats dropped, presets and metadata resolved into expressions,
- * and, once shapes are inferred, every expression, weight and predicate has its shape. The context owns all of it. */
+ * and, once shapes are inferred, every expression, weight and predicate has its shape. In the preset tanh, the rule
+ * `h(X) :- {2,3} a(Y), *e(X,Y).` has two literals, the aggregation avg, and the neuron
+ *
+ *     EXPR_TRANSFORM tanh (EXPR_WEIGHTED {2,3} (EXPR_LITERAL 0))
+ *
+ * The back end never changes it. It adds its own predicates, rules and weights to a copy. The context owns both. */
 #ifndef LRNNC_PROGRAM_H
 #define LRNNC_PROGRAM_H
 
@@ -25,13 +30,10 @@ typedef struct weight {
     lrnn_shape shape;
     const char *written_name; /* after "$", or NULL */
     bool learnable;
-    bool per_atom;        /* the head weight of an @embed rule: one such weight per ground head */
-    const double *values; /* row-major; NULL if it starts at random */
-    double bound;         /* a random weight starts uniform on +-bound */
-
-    /* Set by the back end. */
-    struct weight **lanes; /* if it is a family's vector: the scalar weights that are its elements */
-    uint32_t offset;       /* in the parameter block; or, if per_atom, the number of its embedding */
+    bool per_atom;         /* the head weight of an @embed rule: one such weight per ground head */
+    const double *values;  /* row-major; NULL if it starts at random */
+    double bound;          /* a random weight starts uniform on +-bound */
+    struct weight **lanes; /* only in a family's vector, which the back end makes: the scalars that are its elements */
 } weight;
 
 typedef struct {
@@ -87,26 +89,21 @@ typedef struct {
     term *terms;
 } literal;
 
+/* TRANSFORM_IDENTITY, TRANSFORM_TANH and so on. The table explains the traits too. */
 typedef enum {
-    TRANSFORM_IDENTITY,
-    TRANSFORM_TANH,
-    TRANSFORM_SIGMOID,
-    TRANSFORM_LUKASIEWICZ,
-    TRANSFORM_RELU,
-    TRANSFORM_LEAKYRELU,
-    TRANSFORM_EXP,
-    TRANSFORM_LOG,
-    TRANSFORM_SQRT,
-    TRANSFORM_SIGNUM,
-    TRANSFORM_INVERSE,
-    TRANSFORM_REVERSE, /* the last that acts element by element */
-    TRANSFORM_SOFTMAX,
-    TRANSFORM_SPARSEMAX,
-    TRANSFORM_NORM,
-    TRANSFORM_TRANSPOSE,
-    TRANSFORM_SLICE,
-    TRANSFORM_RESHAPE,
+#define LRNN_TRANSFORM(name, NAME, ...) TRANSFORM_##NAME,
+#define LRNN_ACTIVATION LRNN_TRANSFORM
+#include "kernels/transformations.h"
 } transform_kind;
+
+typedef enum { BY_ELEMENT = 1, MOVES = 2, INCREASES = 4, SATURATES = 8, BREAKS_DOWN = 16 } transform_trait;
+
+bool transform_has(transform_kind kind, transform_trait trait);
+lrnn_interval transform_range(transform_kind kind);
+
+static inline bool acts_by_element(transform_kind kind) {
+    return transform_has(kind, BY_ELEMENT);
+}
 
 typedef struct {
     transform_kind kind;
@@ -174,7 +171,8 @@ typedef struct expr {
 typedef struct {
     uint32_t id; /* index in program.rules, which is template order */
     span span;
-    const char *text; /* on one line, for people: weights' values abridged */
+    const char *text;      /* on one line, for people: weights' values abridged */
+    const char *signature; /* its line of the signature */
     literal head;
     weight *weight; /* of the head, or NULL */
     uint32_t body_count;
@@ -188,12 +186,11 @@ typedef struct {
     double dropout;   /* the chance, below 1, that training zeroes an element of `neuron` */
     lrnn_shape shape; /* of what it gives its atom, head weight included */
 
-    /* Set by the back end. */
+    /* Only in the back end's copy. */
     bool is_internal;
     bool by_lanes;     /* each element is aggregated apart, as under elmax and in a family of scalar rules */
     uint32_t family;   /* the id of the rule that stands for it where families are in use, perhaps its own */
     uint32_t position; /* among its predicate's rules, those that give facts last */
-    const predicate *replaced_head; /* what the template says, where an internal predicate has taken its place */
 } rule;
 
 /* A ground template fact. Repeats that do not count are already dropped. */
@@ -209,8 +206,9 @@ struct predicate {
     uint32_t arity;
     span span; /* where it first occurs */
     lrnn_shape shape;
-    GPtrArray *rules; /* of rule, in template order */
-    GPtrArray *facts; /* of fact */
+    GPtrArray *rules;      /* of rule, in template order */
+    GPtrArray *facts;      /* of fact */
+    const char *signature; /* its line of the signature, or NULL */
 
     /* An atom is transform(combination(offset, what its rules give)). */
     expr *offset;           /* EXPR_WEIGHT, EXPR_NUMBER or NULL */
@@ -221,18 +219,11 @@ struct predicate {
     double dropout;            /* the chance, below 1, that training zeroes an element of an atom */
     bool is_disjunction;       /* fuzzy only: its facts are inputs too */
 
-    /* Set by find_ranges; see lrnn_predicate. */
-    lrnn_interval range;
-    uint64_t target_arguments;
-    bool ends_in_sigmoid;
-
-    /* Set by the back end. */
+    /* Only in the back end's copy. */
     bool is_internal, in_family;
 };
 
-/* The template as `./model weights` prints it is a list of these: `text`, then the value of `weight`, if any.
- * With a per_atom weight the piece is printed once for each embedded atom, as
- * text, value, parts[0], argument 0, parts[1], argument 1, ..., parts[arity]. */
+/* A piece of the template as `./model weights` prints it: see lrnn_listing_piece. */
 typedef struct {
     const char *text;
     weight *weight;
@@ -249,9 +240,16 @@ typedef struct {
     GPtrArray *weights;    /* of weight */
     GPtrArray *constants;  /* of constant; the names of types are among them */
     GArray *listing;       /* of listing_piece */
-    GPtrArray *signature;  /* of string: a canonical line for each thing that the fingerprint covers */
+    const char *signature; /* its first line: see front/signature.c */
     GPtrArray *options;    /* of string: the name of a training option, its value, the next name, ... */
 } program;
+
+/* Declares `item` and visits each element of a GPtrArray, also those that are added on the way. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` starts a declaration
+#define FOR_EACH(type, item, list)                                                                                     \
+    for (guint item##_at = 0, item##_more = 1; item##_more && item##_at < (list)->len; item##_at++)                    \
+        for (type *item = (item##_more = 0, g_ptr_array_index(list, item##_at)); !item##_more; item##_more = 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* As a template spells them. Each returns NULL for the value after its last, so that they can be searched. */
 const char *preset_name(preset kind);

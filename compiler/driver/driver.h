@@ -24,7 +24,7 @@ typedef struct {
 #define BACKEND_PASSES "families", "strata", "plan", "kernels"
 
 /* Appends the C file to `out`. Returns false after reporting an error, such as negation through recursion. */
-bool backend_run(GString *out, context *ctx, program *prog, const backend_options *options);
+bool backend_run(GString *out, context *ctx, const program *written, const backend_options *options);
 
 /* ---- Options ---- */
 

@@ -26,15 +26,18 @@ static void print_result(GString *out, context *ctx, const compiled_template *t,
         emit_c(out, ctx, t);
 }
 
-bool backend_run(GString *out, context *ctx, program *prog, const backend_options *wanted) {
-    find_ranges(prog);
-    desugar(ctx, prog);
+bool backend_run(GString *out, context *ctx, const program *written, const backend_options *wanted) {
+    program *prog = desugar(ctx, written);
     const stratification *order = stratify(ctx, prog, prog->rules);
     if (!order)
         return false;
     const GPtrArray *family_rules = wanted->optimise ? form_families(ctx, prog, order) : NULL;
 
-    compiled_template t = {.prog = prog, .use_doubles = wanted->use_doubles, .optimise = wanted->optimise};
+    compiled_template t = {.written = written,
+                           .prog = prog,
+                           .traits = find_traits(ctx, written),
+                           .use_doubles = wanted->use_doubles,
+                           .optimise = wanted->optimise};
     t.only_predicts = wanted->predictor.header != NULL;
     schema *tables = new_schema(ctx, prog);
     t.tables = tables;
@@ -44,7 +47,7 @@ bool backend_run(GString *out, context *ctx, program *prog, const backend_option
     const stratification *family_order = family_rules ? stratify(ctx, prog, family_rules) : NULL;
     t.with_families = family_order ? plan_joins(ctx, tables, prog, family_order) : NULL;
     t.layout = lay_out_weights(ctx, prog);
-    t.network = lower_program(ctx, prog, wanted->optimise);
+    t.network = lower_program(ctx, prog, wanted->optimise, !t.only_predicts && !wanted->dump);
     if (error_count(ctx) > 0)
         return false;
     print_result(out, ctx, &t, wanted);

@@ -6,7 +6,6 @@
 #include "logic/build.h"
 #include "weights/file.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -14,30 +13,6 @@ typedef struct {
     const char **arguments; /* up to NULL */
     uint32_t offset;
 } embedded_atom;
-
-static lrnn_model describe_weights(context *ctx, const compiled_template *t) {
-    const program *prog = t->prog;
-    lrnn_weight *weights = context_new(ctx, lrnn_weight, prog->weights->len);
-    lrnn_weight *embeddings = context_new(ctx, lrnn_weight, prog->weights->len);
-    lrnn_model model = {.name = prog->name,
-                        .real_size = t->use_doubles ? sizeof(double) : sizeof(float),
-                        .weights = weights,
-                        .embeddings = embeddings,
-                        .first_learnable = t->layout.first_learnable,
-                        .parameter_count = t->layout.parameter_count,
-                        .signature_count = prog->signature->len,
-                        .signature = (const char *const *)prog->signature->pdata};
-    FOR_EACH (weight, w, prog->weights) {
-        if (!w->lanes)
-            *(w->per_atom ? &embeddings[model.embedding_count++] : &weights[model.weight_count++]) =
-                (lrnn_weight){w->name, w->shape, w->offset, w->learnable, w->bound, w->values};
-    }
-    FOR_EACH (rule, r, prog->rules) {
-        if (r->weight && r->weight->per_atom)
-            embeddings[r->weight->offset].offset = r->head.arity;
-    }
-    return model;
-}
 
 static bool load_parameters(lrnn_parameters *parameters, context *ctx, const char *path) {
     lrnn_heap heap = {0};
@@ -107,10 +82,11 @@ static void emit_embedding(GPtrArray *rows, emitter *e, lrnn_parameters *paramet
         emit_packed(e, "char *const", context_format(e->ctx, "embedded_arguments_%u", number), arguments);
     const char *offset_table =
         emit_packed(e, "uint32_t", context_format(e->ctx, "embedded_offsets_%u", number), offsets);
-    add_item(e, rows, "{%u, %s, %s, %u, %s} /* %s */", atoms->len, argument_table, offset_table,
-             embed_stranger(parameters, number),
-             c_bool(parameters->new_atoms_are_zero && (embedding->learnable || !embedding->values)),
-             c_comment(e->ctx, embedding->name));
+    const bool are_untrained = parameters->new_atoms_are_zero && (embedding->learnable || !embedding->values);
+    add_row(e, rows, context_format(e->ctx, "%u /* %s */", number, c_comment(e->ctx, embedding->name)),
+            FIELDS({"count", c_count(e->ctx, atoms->len)}, {"arguments", argument_table}, {"offsets", offset_table},
+                   {"other_offset", c_count(e->ctx, embed_stranger(parameters, number))},
+                   {"others_are_untrained", c_bool(are_untrained)}));
 }
 
 /* ---- The block ---- */
@@ -136,13 +112,16 @@ static void emit_predictor_tables(emitter *e, lrnn_parameters *parameters) {
         emit_embedding(rows, e, parameters, atoms[rows->len]);
     const char *embedded = emit_rows(e, "lrnn_embedded_atoms", "built_in_atoms", rows);
     emit_block(e, parameters);
-    emit_line(&e->out, "static const lrnn_predictor built_in_predictor = {");
-    emit_line(&e->out, "    .model = &built_in_model, .weights = built_in_weights, .embedded = %s,", embedded);
-    emit_line(&e->out, "    .recipe = 0x%" PRIx64 "u};", parameters->provenance.recipe);
+    emit_structure(e, "static const lrnn_predictor built_in_predictor",
+                   FIELDS({"model", "&built_in_model"}, {"weights", "built_in_weights"}, {"embedded", embedded},
+                          {"recipe", c_bits(e->ctx, parameters->provenance.recipe)}));
 }
 
 bool emit_built_in_weights(code *out, context *ctx, const compiled_template *t, const char *path) {
-    const lrnn_model model = describe_weights(ctx, t);
+    GString *signature = new_code(ctx, 0).text;
+    print_signature(signature, t->written);
+    lrnn_model model = describe_weights(ctx, t);
+    model.signature = signature->str;
     lrnn_parameters *parameters = lrnn_parameters_new(&model, 0);
     if (parameters && load_parameters(parameters, ctx, path))
         emit_predictor_tables(&(emitter){.ctx = ctx, .t = t, .out = *out}, parameters);

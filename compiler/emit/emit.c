@@ -3,6 +3,8 @@
 
 #include "logic/build.h"
 
+#include <string.h>
+
 static const struct {
     const char *prefix, *comment;
 } id_kinds[ID_KINDS] = {
@@ -53,8 +55,12 @@ const char *rule_id(emitter *e, const rule *r) {
     return name_id(e, ID_RULE, g_ptr_array_index(e->t->prog->rules, r->id), rule_word(e, r), r->id);
 }
 
+const char *goal_kind_id(emitter *e, lrnn_goal_kind kind) {
+    return context_own(e->ctx, g_ascii_strup(context_format(e->ctx, "lrnn_goal_%s", lrnn_goal_name(kind)), -1), g_free);
+}
+
 const char *weight_id(emitter *e, const weight *w) {
-    return name_id(e, ID_WEIGHT, w, c_word(e->ctx, w->name), w->offset);
+    return name_id(e, ID_WEIGHT, w, c_word(e->ctx, w->name), e->t->layout.offsets[w->id]);
 }
 
 const char *stage_word(emitter *e, const stage *s) {
@@ -67,7 +73,7 @@ const char *stage_word(emitter *e, const stage *s) {
 }
 
 const char *stage_id(emitter *e, const stage *s) {
-    return s ? name_id(e, ID_STAGE, s, stage_word(e, s), s->id) : "LRNN_NONE";
+    return s ? name_id(e, ID_STAGE, s, stage_word(e, s), s->id) : NULL;
 }
 
 const char *rule_comment(emitter *e, const rule *r) {
@@ -81,9 +87,59 @@ void add_item(emitter *e, GPtrArray *items, const char *format, ...) {
     va_end(arguments);
 }
 
+const char *c_count(context *ctx, uint32_t count) {
+    return count == LRNN_NONE ? "LRNN_NONE" : count ? context_format(ctx, "%u", count) : "0";
+}
+
+const char *c_bits(context *ctx, uint64_t bits) {
+    return bits ? context_format(ctx, "0x%" G_GINT64_MODIFIER "x", (guint64)bits) : "0";
+}
+
+const field *both_fields(context *ctx, const field *first, const field *second) {
+    GArray *both = context_array(ctx, sizeof(field));
+    for (; first->name; first++)
+        g_array_append_val(both, *first);
+    do
+        g_array_append_val(both, *second);
+    while (second++->name);
+    return (const field *)both->data;
+}
+
+static bool is_zero(const field *f) {
+    return !f->value || g_str_equal(f->value, "0") || g_str_equal(f->value, "false");
+}
+
+void add_row(emitter *e, GPtrArray *rows, const char *index, const field *fields) {
+    enum { ROOM = 106 }; /* of a line, less the indentation and the punctuation of a field */
+    GString *row = g_string_new(NULL);
+    g_string_printf(row, index ? "[%s] = {" : "{", index);
+    const size_t empty = row->len;
+    for (size_t line = 0; fields->name; fields++) {
+        if (is_zero(fields))
+            continue;
+        const bool fits = row->len - line + strlen(fields->name) + strlen(fields->value) <= ROOM;
+        if (row->len > empty) {
+            line = fits ? line : row->len + strlen(",\n    ");
+            g_string_append(row, fits ? ", " : ",\n        ");
+        }
+        g_string_append(g_string_append_c(row, '.'), fields->name);
+        g_string_append(g_string_append(row, " = "), fields->value);
+    }
+    g_string_append(row, row->len > empty ? "}" : "0}");
+    g_ptr_array_add(rows, (char *)context_take(e->ctx, row));
+}
+
+void emit_structure(emitter *e, const char *declaration, const field *fields) {
+    emit_open(&e->out, "%s =", declaration);
+    for (; fields->name; fields++)
+        if (!is_zero(fields))
+            emit_line(&e->out, ".%s = %s,", fields->name, fields->value);
+    emit_close(&e->out, ";\n");
+}
+
 static const char *emit_array(emitter *e, const char *type, const char *name, const GPtrArray *items, bool is_packed) {
     if (items->len == 0)
-        return "NULL";
+        return NULL;
     emit_open(&e->out, "static const %s %s[] =", type, name);
     if (is_packed)
         emit_items(&e->out, items);
@@ -108,7 +164,8 @@ static void emit_preamble(emitter *e) {
               e->t->only_predicts ? "" : "\n * Build it with: cc FILE $(lrnnc --cflags --libs)");
     if (e->t->use_doubles)
         emit_line(&e->out, "#define LRNN_DOUBLE");
-    emit_line(&e->out, "#include \"engine/graph.h\"\n#include \"engine/specials.h\"\n#include \"kernels/kernels.h\"\n");
+    emit_line(&e->out, "#include \"engine/graph.h\"\n#include \"engine/grounder.h\"\n#include "
+                       "\"engine/specials.h\"\n#include \"kernels/kernels.h\"\n");
     for (id_kind kind = 0; kind < ID_KINDS; kind++) {
         if (e->enumerators[kind]->len == 0)
             continue;
@@ -144,10 +201,6 @@ void emit_c(GString *out, context *ctx, const compiled_template *t) {
     emit_kernels(&e);
     emit_line(&e.out, "/* ---- What the runtime knows of the template ---- */\n");
     emit_model(&e);
-    if (!t->only_predicts) {
-        emit_explanation(&e);
-        emit_outline(&e);
-    }
 
     /* Only now is it known which names are in use. */
     const GString *sections = e.out.text;

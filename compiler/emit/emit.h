@@ -93,14 +93,15 @@ void emit_functions(code *out, function_set *set);
 /* A pointer to these constants of type uint32_t, for a table. */
 const char *id_list(function_set *set, const GPtrArray *ids);
 
-/* "name, site", for a table. */
-const char *function_and_site(function_set *set, const function_call *call);
+/* For a table. NULL if the call needs none. */
+const char *site_of(function_set *set, const function_call *call);
 
 /* ---- Emit ---- */
 
 /* The results of all passes. */
 typedef struct {
-    const program *prog;
+    const program *written, *prog; /* as it was checked, and the back end's copy */
+    template_traits traits;
     const schema *tables;
     const plan *plain, *with_families; /* the second may be NULL */
     const wiring *network;
@@ -131,19 +132,39 @@ const char *predicate_id(emitter *e, const predicate *p);
 const char *index_id(emitter *e, const relation_index *index);
 const char *constant_id(emitter *e, uint32_t id);
 const char *rule_id(emitter *e, const rule *r);
+const char *goal_kind_id(emitter *e, lrnn_goal_kind kind);
 const char *weight_id(emitter *e, const weight *w);
-const char *stage_id(emitter *e, const stage *s); /* LRNN_NONE for NULL */
+const char *stage_id(emitter *e, const stage *s); /* NULL for NULL */
 
 /* Parts of C names: the head and the line of a rule; that, or its predicate, with the operation of a stage. */
 const char *rule_word(emitter *e, const rule *r);
 const char *stage_word(emitter *e, const stage *s);
 const char *rule_comment(emitter *e, const rule *r);
 
-/* Defines a static array with a row to a line, or packed, and returns `name`; or returns "NULL" if it is empty. */
+/* Defines a static array with a row to a line, or packed, and returns `name`; or returns NULL if it is empty. */
 const char *emit_rows(emitter *e, const char *type, const char *name, const GPtrArray *rows);
 const char *emit_packed(emitter *e, const char *type, const char *name, const GPtrArray *items);
 
 void add_item(emitter *e, GPtrArray *items, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* A designated field. It is left out if its value is NULL, "0" or "false". */
+typedef struct {
+    const char *name, *value;
+} field;
+
+#define FIELDS(...) ((const field[]){__VA_ARGS__, {NULL, NULL}})
+
+const field *both_fields(context *ctx, const field *first, const field *second);
+
+/* Adds the row `[index] = {.name = value, ...}`. The index may be NULL. */
+void add_row(emitter *e, GPtrArray *rows, const char *index, const field *fields);
+void emit_structure(emitter *e, const char *declaration, const field *fields);
+
+const char *c_count(context *ctx, uint32_t count);
+const char *c_bits(context *ctx, uint64_t bits);
+
+/* The weights, then the embeddings, as the runtime knows them. */
+lrnn_model describe_weights(context *ctx, const compiled_template *t);
 
 static inline const char *c_bool(bool value) {
     return value ? "true" : "false";
@@ -156,16 +177,11 @@ void emit_joins(emitter *e);
 
 function_call *add_rule_neuron(emitter *e, const rule *r, const GPtrArray *terms);
 
-/* Like emit_rows, for the stages from `first` on. Unless that is all of them, they go only forward. */
-const char *emit_further_stages(emitter *e, const stage_set *set, uint32_t first, const char *name);
-
 /* Each writes its section's functions and tables, which have fixed names. */
-void emit_grounders(emitter *e);   /* plain_program, family_program */
-void emit_wiring(emitter *e);      /* rule_wiring, predicate_wiring */
-void emit_kernels(emitter *e);     /* stages */
-void emit_model(emitter *e);       /* lrnn_compiled_model, or a predictor's built_in_model */
-void emit_explanation(emitter *e); /* lrnn_compiled_explanation, which nothing else refers to */
-void emit_outline(emitter *e);     /* lrnn_compiled_outline, likewise */
+void emit_grounders(emitter *e); /* plain_program, family_program */
+void emit_wiring(emitter *e);    /* rule_wiring, predicate_wiring */
+void emit_kernels(emitter *e);   /* stages */
+void emit_model(emitter *e);     /* lrnn_compiled_model, or a predictor's built_in_model */
 
 /* ---- Conditions ---- */
 

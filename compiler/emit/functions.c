@@ -87,7 +87,7 @@ function_call *add_function(function_set *set, const function_type *type, const 
 }
 
 const char *function_name(const function_call *call) {
-    return call->function->name;
+    return call ? call->function->name : NULL;
 }
 
 static const char *hole_of(const function *f, guint call, guint number) {
@@ -186,12 +186,10 @@ const char *id_list(function_set *set, const GPtrArray *ids) {
     return list;
 }
 
-const char *function_and_site(function_set *set, const function_call *call) {
-    if (!call)
-        return "NULL, NULL";
-    const function *f = call->function;
-    if (f->site->len == 0)
-        return context_format(set->ctx, "%s, NULL", f->name);
+const char *site_of(function_set *set, const function_call *call) {
+    const function *f = call ? call->function : NULL;
+    if (!f || f->site->len == 0)
+        return NULL;
     GPtrArray *elements = context_list(set->ctx);
     for (guint i = 0; i < f->site->len; i++) {
         char *filling = g_ptr_array_index(call->holes, g_array_index(f->site, guint, i));
@@ -201,5 +199,5 @@ const char *function_and_site(function_set *set, const function_call *call) {
                                       ? (char *)context_format(set->ctx, "%u", set->numbers->len - 1)
                                       : filling + 1);
     }
-    return context_format(set->ctx, "%s, %s", f->name, id_list(set, elements));
+    return id_list(set, elements);
 }

@@ -3,8 +3,6 @@
 
 #include "logic/build.h"
 
-#include <inttypes.h>
-
 static GPtrArray *add_joins(emitter *e, const plan *p) {
     GPtrArray *calls = context_list(e->ctx);
     GHashTable *by_steps = g_hash_table_new(NULL, NULL);
@@ -43,41 +41,48 @@ static const char *needs_of(emitter *e, const plan *p, const clause *c) {
     return id_list(e->functions, needs);
 }
 
+static void add_clause(GPtrArray *rows, emitter *e, const plan *p, const clause *c, const function_call *call) {
+    GString *loops = new_code(e->ctx, 0).text;
+    print_loops(loops, e->t->prog, c);
+    add_row(e, rows, NULL,
+            FIELDS({"rule", rule_id(e, c->rule)}, {"join", function_name(call)}, {"site", site_of(e->functions, call)},
+                   {"trigger", c->trigger ? relation_id(e, c->trigger) : "LRNN_NONE"}, {"needs", needs_of(e, p, c)},
+                   {"loops", loops->len ? c_string(e->ctx, loops->str) : NULL}));
+}
+
 static void emit_program(emitter *e, const plan *p, const GPtrArray *calls, const char *name) {
-    GPtrArray *clauses = context_list(e->ctx), *patterns = context_list(e->ctx), *strata = context_list(e->ctx),
-              *homes = context_list(e->ctx);
-    for (guint number = 0; number < p->order->strata->len; number++) {
-        const planned_stratum *layer = &p->strata[number];
-        add_item(e, strata, "{%u, %u, %u, %u}", clauses->len, layer->clauses->len, patterns->len, layer->patterns->len);
+    context *ctx = e->ctx;
+    GPtrArray *clauses = context_list(ctx), *patterns = context_list(ctx), *strata = context_list(ctx);
+    bool is_recursive = false;
+    FOR_EACH (stratum, source, p->order->strata) {
+        const planned_stratum *layer = &p->strata[source_at];
+        is_recursive |= source->is_recursive;
+        add_row(e, strata, c_count(ctx, source_at),
+                FIELDS({"first_clause", c_count(ctx, clauses->len)},
+                       {"clause_count", c_count(ctx, layer->clauses->len)},
+                       {"first_pattern", c_count(ctx, patterns->len)},
+                       {"pattern_count", c_count(ctx, layer->patterns->len)}));
         FOR_EACH (clause, c, layer->clauses) {
-            GString *loops = g_string_new(NULL);
-            print_loops(loops, e->t->prog, c);
-            add_item(e, clauses, "{%s, %s, %s, %s, %s}",
-                     function_and_site(e->functions, g_ptr_array_index(calls, clauses->len)),
-                     c->trigger ? relation_id(e, c->trigger) : "LRNN_NONE", needs_of(e, p, c), rule_id(e, c->rule),
-                     loops->len ? c_string(e->ctx, loops->str) : "NULL");
-            g_string_free(loops, true);
+            add_clause(clauses, e, p, c, g_ptr_array_index(calls, clauses->len));
         }
         FOR_EACH (relation, r, layer->patterns) {
-            add_item(e, patterns, "{%s, %s, 0x%" PRIx64 "}", predicate_id(e, r->asked), relation_id(e, r), r->bound);
+            add_row(e, patterns, NULL,
+                    FIELDS({"predicate", predicate_id(e, r->asked)}, {"relation", relation_id(e, r)},
+                           {"bound", c_bits(ctx, r->bound)}));
         }
     }
+    GPtrArray *homes = context_list(ctx);
     FOR_EACH (relation, r, e->t->tables->relations) {
-        add_item(e, homes, "%u", stratum_of(e, p, r));
+        add_item(e, homes, "[%s] = %u", relation_id(e, r), stratum_of(e, p, r));
     }
-    GPtrArray *fields = context_list(e->ctx);
-    add_item(e, fields, "%u", strata->len);
-    add_item(e, fields, "%s", emit_packed(e, "lrnn_stratum", context_format(e->ctx, "%s_strata", name), strata));
-    add_item(e, fields, "%s", emit_rows(e, "lrnn_clause", context_format(e->ctx, "%s_clauses", name), clauses));
-    add_item(e, fields, "%s",
-             emit_rows(e, "lrnn_demand_pattern", context_format(e->ctx, "%s_demands", name), patterns));
-    add_item(e, fields, "%s", emit_packed(e, "uint32_t", context_format(e->ctx, "%s_stratum_of", name), homes));
-    bool is_recursive = false;
-    FOR_EACH (stratum, layer, p->order->strata) {
-        is_recursive |= layer->is_recursive;
-    }
-    add_item(e, fields, "%s", c_bool(is_recursive));
-    emit_line(&e->out, "static const lrnn_program %s_program = {%s};\n", name, join_items(e->ctx, fields, ", "));
+    const char *stratum_table = emit_rows(e, "lrnn_stratum", context_format(ctx, "%s_strata", name), strata);
+    const char *clause_table = emit_rows(e, "lrnn_clause", context_format(ctx, "%s_clauses", name), clauses);
+    const char *demand_table = emit_rows(e, "lrnn_demand_pattern", context_format(ctx, "%s_demands", name), patterns);
+    const char *home_table = emit_packed(e, "uint32_t", context_format(ctx, "%s_stratum_of", name), homes);
+    emit_structure(e, context_format(ctx, "static const lrnn_program %s_program", name),
+                   FIELDS({"stratum_count", c_count(ctx, strata->len)}, {"strata", stratum_table},
+                          {"clauses", clause_table}, {"patterns", demand_table}, {"stratum_of", home_table},
+                          {"is_recursive", c_bool(is_recursive)}));
 }
 
 void emit_grounders(emitter *e) {

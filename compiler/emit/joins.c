@@ -45,8 +45,8 @@ static void count_turn(join_printer *p) {
 
 /* The first row that the goal does not read. */
 static const char *row_limit(join_printer *p, const goal *g) {
-    const char *field = g->range == ROWS_ALL ? "count" : g->range == ROWS_SETTLED ? "settled" : "known";
-    return context_format(p->e->ctx, "db->relations[%s].%s", relation_of(p, g->relation), field);
+    const char *limit = g->range == ROWS_ALL ? "count" : g->range == ROWS_SETTLED ? "settled" : "known";
+    return context_format(p->e->ctx, "db->relations[%s].%s", relation_of(p, g->relation), limit);
 }
 
 static const char *cells_of(join_printer *p, const goal *g, uint32_t local) {
@@ -320,7 +320,7 @@ void emit_joins(emitter *e) {
         return;
     GPtrArray *rows = context_list(e->ctx);
     FOR_EACH (function_call, call, e->join_parts) {
-        add_item(e, rows, "{%s}", function_and_site(e->functions, call));
+        add_row(e, rows, NULL, FIELDS({"join", function_name(call)}, {"site", site_of(e->functions, call)}));
     }
     emit_rows(e, "lrnn_join_part", "join_parts", rows);
     emit_open(&e->out, "%s", dispatcher);

@@ -76,9 +76,9 @@ static const char *add_kernel(emitter *e, const stage *s, direction way, const s
 
 static const char *kernel_of(emitter *e, const stage *s, direction way) {
     if (way == BACKWARD && e->t->only_predicts)
-        return "NULL";
+        return NULL;
     if (!has_backward(s))
-        return way == FORWARD ? context_format(e->ctx, "lrnn_%s_forward", operation_name(s->op)) : "NULL";
+        return way == FORWARD ? context_format(e->ctx, "lrnn_%s_forward", operation_name(s->op)) : NULL;
     /* The operation is a function of its own, so that stages which differ only in what follows share its code. */
     stage bare = *s;
     bare.transform = (transform){0};
@@ -99,67 +99,41 @@ static const char *kernel_of(emitter *e, const stage *s, direction way) {
     return add_kernel(e, s, way, s, &body);
 }
 
-static void add_if_set(emitter *e, GPtrArray *fields, const char *name, uint32_t value) {
-    if (value)
-        add_item(e, fields, ".%s = %u", name, value);
-}
-
-/* Whether its function is increasing, but rounds large arguments of some sign to one value. */
-static bool saturates(const stage *s) {
-    const transform_kind kind = s->transform.kind;
-    return has_backward(s) && (kind == TRANSFORM_TANH || kind == TRANSFORM_SIGMOID || kind == TRANSFORM_LUKASIEWICZ ||
-                               kind == TRANSFORM_EXP);
-}
-
-static const char *fields_of(emitter *e, const stage *s, uint32_t cache) {
-    static const char *const formats[] = {"FIXED", "TERMS", "DATA", "ROWS"};
+static void add_stage(GPtrArray *rows, emitter *e, const stage *s, uint32_t cache) {
+    static const char *const formats[] = {"LRNN_OPERANDS_FIXED", "LRNN_OPERANDS_TERMS", "LRNN_OPERANDS_DATA",
+                                          "LRNN_OPERANDS_ROWS"};
+    static const char *const links[] = {NULL, "LRNN_LINK_SIGMOID", "LRNN_LINK_SOFTMAX"};
+    context *ctx = e->ctx;
     const lrnn_stage known = describe_stage(s);
-    GPtrArray *fields = context_list(e->ctx);
-    add_item(e, fields, "%u, %u, LRNN_OPERANDS_%s", known.size, known.pitch, formats[known.format]);
-    if (known.terms)
-        add_item(e, fields, "%s", term_kinds(e, known.terms));
-    add_item(e, fields, ".data = %s", stage_id(e, s->data));
-    add_if_set(e, fields, "arity", known.arity);
-    add_if_set(e, fields, "forwards_lone_input", known.forwards_lone_input);
-    add_if_set(e, fields, "is_random", known.is_random);
-    add_if_set(e, fields, "keeps_order", known.keeps_order);
-    if (s->logit)
-        add_item(e, fields, ".link = LRNN_LINK_%s, .logit = %s",
-                 known.link == LRNN_LINK_SIGMOID ? "SIGMOID" : "SOFTMAX", stage_id(e, s->logit));
-    if (saturates(s)) {
-        stage bare = *s;
-        bare.transform = (transform){0};
-        add_item(e, fields, ".argument = %s", kernel_of(e, &bare, FORWARD));
-    }
-    if (s->lookup)
-        add_item(e, fields, ".lookup = %s", stage_id(e, s->lookup));
-    if (s->weight)
-        add_item(e, fields, ".weight = %s", weight_id(e, s->weight));
-    add_if_set(e, fields, "weight_extent", known.weight_extent);
-    add_if_set(e, fields, "term_extent", known.term_extent);
-    add_if_set(e, fields, "product_extent", known.product_extent);
-    add_if_set(e, fields, "cache", cache_extent(s) ? cache : 0);
-    return join_items(e->ctx, fields, ", ");
-}
-
-const char *emit_further_stages(emitter *e, const stage_set *set, uint32_t first, const char *name) {
-    GPtrArray *rows = context_list(e->ctx);
-    uint32_t cache = 0;
-    FOR_EACH (stage, s, set->stages) {
-        if (s->id >= first) {
-            if (s->map)
-                emit_map(e, s);
-            const char *forward = kernel_of(e, s, FORWARD);
-            const char *backward = first ? "NULL" : kernel_of(e, s, BACKWARD);
-            const char *shift = first ? context_format(e->ctx, " - %u", first) : "", *id = stage_id(e, s);
-            add_item(e, rows, "[%s%s] = {%s, %s,\n        %s}", id, shift, forward, backward, fields_of(e, s, cache));
-        }
-        cache += cache_extent(s);
-    }
-    emit_functions(&e->out, e->functions);
-    return emit_rows(e, "lrnn_stage", name, rows);
+    stage bare = *s;
+    bare.transform = (transform){0};
+    const char *forward = kernel_of(e, s, FORWARD);
+    const char *backward = s->id < e->t->network->stage_count ? kernel_of(e, s, BACKWARD) : NULL;
+    const bool saturates = has_backward(s) && transform_has(s->transform.kind, SATURATES);
+    add_row(e, rows, stage_id(e, s),
+            FIELDS({"forward", forward}, {"backward", backward},
+                   {"argument", saturates ? kernel_of(e, &bare, FORWARD) : NULL}, {"size", c_count(ctx, known.size)},
+                   {"pitch", c_count(ctx, known.pitch)}, {"format", formats[known.format]},
+                   {"terms", known.terms ? term_kinds(e, known.terms) : NULL}, {"arity", c_count(ctx, known.arity)},
+                   {"forwards_lone_input", c_bool(known.forwards_lone_input)}, {"is_random", c_bool(known.is_random)},
+                   {"keeps_order", c_bool(known.keeps_order)}, {"data", stage_id(e, s->data)},
+                   {"link", links[known.link]}, {"logit", stage_id(e, s->logit)}, {"lookup", stage_id(e, s->lookup)},
+                   {"weight", s->weight ? weight_id(e, s->weight) : NULL},
+                   {"weight_extent", c_count(ctx, known.weight_extent)},
+                   {"term_extent", c_count(ctx, known.term_extent)},
+                   {"product_extent", c_count(ctx, known.product_extent)},
+                   {"cache", c_count(ctx, cache_extent(s) ? cache : 0)}));
 }
 
 void emit_kernels(emitter *e) {
-    emit_further_stages(e, e->t->network->stages, 0, "stages");
+    GPtrArray *rows = context_list(e->ctx);
+    uint32_t cache = 0;
+    FOR_EACH (stage, s, e->t->network->stages->stages) {
+        if (s->map)
+            emit_map(e, s);
+        add_stage(rows, e, s, cache);
+        cache += cache_extent(s);
+    }
+    emit_functions(&e->out, e->functions);
+    emit_rows(e, "lrnn_stage", "stages", rows);
 }

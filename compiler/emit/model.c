@@ -1,103 +1,240 @@
-/* Prints the tables that describe the template to the runtime: engine/model.h and engine/model.h. */
+/* Prints the tables that describe the template to the runtime. runtime/engine/model.h explains each field.
+ *
+ * A rule has one row, which holds all that is known of it. Its goals, its variables and its pieces of the listing vary
+ * in number, so they lie in arrays that all rules share. A predictor gets only the fields that grounding reads. */
 #include "emit/emit.h"
 
 #include "logic/build.h"
 
-#include <inttypes.h>
+/* ---- Weights ---- */
 
-/* The fields of a structure that is printed once the arrays they name have been. */
-typedef GPtrArray field_list;
-
-static void add_array(emitter *e, field_list *fields, const char *type, const char *name, const char *count_name,
-                      const GPtrArray *rows) {
-    if (rows->len == 0)
-        return;
-    const bool is_packed = g_str_equal(type, "uint32_t");
-    (is_packed ? emit_packed : emit_rows)(e, type, name, rows);
-    add_item(e, fields, ".%s = %s", name, name);
-    if (count_name)
-        add_item(e, fields, ".%s = %u", count_name, rows->len);
-}
-
-static void emit_structure(emitter *e, const char *declaration, const field_list *fields, const char *after) {
-    emit_open(&e->out, "%s =", declaration);
-    FOR_EACH (const char, field, fields) {
-        emit_line(&e->out, "%s,", field);
+lrnn_model describe_weights(context *ctx, const compiled_template *t) {
+    const program *prog = t->written;
+    lrnn_weight *weights = context_new(ctx, lrnn_weight, prog->weights->len);
+    lrnn_weight *embeddings = context_new(ctx, lrnn_weight, prog->weights->len);
+    lrnn_model model = {.name = prog->name,
+                        .real_size = t->use_doubles ? sizeof(double) : sizeof(float),
+                        .weights = weights,
+                        .embeddings = embeddings,
+                        .first_learnable = t->layout.first_learnable,
+                        .parameter_count = t->layout.parameter_count};
+    FOR_EACH (weight, w, prog->weights) {
+        *(w->per_atom ? &embeddings[model.embedding_count++] : &weights[model.weight_count++]) =
+            (lrnn_weight){w->name, w->shape, t->layout.offsets[w->id], w->learnable, w->bound, w->values};
     }
-    emit_close(&e->out, after);
+    FOR_EACH (rule, r, prog->rules) {
+        if (r->weight && r->weight->per_atom)
+            embeddings[t->layout.offsets[r->weight->id]].offset = r->head.arity;
+    }
+    return model;
 }
 
-static void add_constants(emitter *e, field_list *fields) {
-    const GPtrArray *constants = e->t->prog->constants;
-    GHashTable *by_name = context_map(e->ctx);
+static const char *c_shape(context *ctx, lrnn_shape shape) {
+    return context_format(ctx, "{%u, %u}", shape.rows, shape.cols);
+}
+
+static GPtrArray *weight_rows(emitter *e, GPtrArray *values, const lrnn_weight *weights, uint32_t count) {
+    context *ctx = e->ctx;
+    GPtrArray *rows = context_list(ctx);
+    for (const lrnn_weight *w = weights; w < weights + count; w++) {
+        add_row(e, rows, c_count(ctx, rows->len),
+                FIELDS({"name", c_string(ctx, w->name)}, {"shape", c_shape(ctx, w->shape)},
+                       {"offset", c_count(ctx, w->offset)}, {"learnable", c_bool(w->learnable)},
+                       {"bound", w->bound == 0 ? NULL : c_double(ctx, w->bound)},
+                       {"values", w->values ? context_format(ctx, "initial_values + %u", values->len) : NULL}));
+        for (uint32_t i = 0; w->values && i < lrnn_size(w->shape); i++)
+            g_ptr_array_add(values, (char *)c_double(ctx, w->values[i]));
+    }
+    return rows;
+}
+
+static void emit_weights(emitter *e, const lrnn_model *model) {
+    GPtrArray *values = context_list(e->ctx);
+    const GPtrArray *weights = weight_rows(e, values, model->weights, model->weight_count);
+    const GPtrArray *embeddings = weight_rows(e, values, model->embeddings, model->embedding_count);
+    emit_packed(e, "double", "initial_values", values);
+    emit_rows(e, "lrnn_weight", "weights", weights);
+    emit_rows(e, "lrnn_weight", "embeddings", embeddings);
+}
+
+/* ---- Rules and predicates ---- */
+
+typedef struct {
+    emitter *e;
+    GPtrArray *goals, *variables;      /* the rows of the shared arrays */
+    GHashTable *variable_runs;         /* rules with the same variables share them */
+    uint32_t *weight_row;              /* for each weight: in `weights`, or in `embeddings` */
+    uint32_t *first_piece, *next_rule; /* for each rule */
+    function_call **neurons;           /* likewise */
+} describer;
+
+static const char *c_strings(context *ctx, const char *const *texts, uint32_t count) {
+    GPtrArray *quoted = context_list(ctx);
+    for (uint32_t i = 0; i < count; i++)
+        g_ptr_array_add(quoted, (char *)c_string(ctx, texts[i]));
+    g_ptr_array_add(quoted, "NULL");
+    return context_format(ctx, "(const char *const[]){%s}", join_items(ctx, quoted, ", "));
+}
+
+static void emit_listing(describer *d) {
+    emitter *e = d->e;
+    const GArray *listing = e->t->written->listing;
     GPtrArray *rows = context_list(e->ctx);
-    FOR_EACH (constant, c, constants) {
-        g_hash_table_insert(by_name, (char *)c->name, c);
+    for (guint i = 0; i < listing->len; i++) {
+        const listing_piece *piece = &g_array_index(listing, listing_piece, i);
+        const bool starts_rule = piece->rule && piece[-1].rule != piece->rule; /* the first piece is no rule's */
+        if (starts_rule)
+            d->first_piece[piece->rule->id] = i;
+        add_row(e, rows, starts_rule ? c_count(e->ctx, i) : NULL,
+                FIELDS({"text", c_string(e->ctx, piece->text)},
+                       {"weight", c_count(e->ctx, piece->weight ? d->weight_row[piece->weight->id] : LRNN_NONE)},
+                       {"parts", piece->parts ? c_strings(e->ctx, piece->parts, piece->rule->head.arity + 1) : NULL},
+                       {"predicate", piece->predicate ? predicate_id(e, piece->predicate) : "LRNN_NONE"},
+                       {"rule", piece->rule ? rule_id(e, piece->rule) : "LRNN_NONE"}));
     }
-    FOR_EACH (constant, c, constants) {
-        const constant *type = c->type ? g_hash_table_lookup(by_name, c->type) : NULL;
-        add_item(e, rows, "{%s, %s}", c_string(e->ctx, c->name), type ? constant_id(e, type->id) : "LRNN_NONE");
-    }
-    add_array(e, fields, "lrnn_template_constant", "constants", "constant_count", rows);
+    emit_rows(e, "lrnn_listing_piece", "listing", rows);
 }
 
-static void add_facts(emitter *e, field_list *fields) {
-    GPtrArray *rows = context_list(e->ctx), *arguments = context_list(e->ctx);
-    FOR_EACH (predicate, p, e->t->prog->predicates) {
-        FOR_EACH (fact, f, p->facts) {
-            add_item(e, rows, "{%s, %u, %s}", predicate_id(e, p), arguments->len,
-                     f->weight ? context_format(e->ctx, "%u", f->weight->offset) : "LRNN_NONE");
-            for (uint32_t i = 0; i < p->arity; i++)
-                add_item(e, arguments, "%u", f->atom.terms[i].index);
-        }
-    }
-    if (rows->len && arguments->len == 0)
-        add_item(e, arguments, "0"); /* C has no empty arrays */
-    add_array(e, fields, "lrnn_template_fact", "facts", "fact_count", rows);
-    add_array(e, fields, "uint32_t", "fact_constants", NULL, arguments);
+static void add_goal(describer *d, lrnn_goal_kind kind, const literal *l) {
+    emitter *e = d->e;
+    GPtrArray *terms = context_list(e->ctx);
+    for (const term *t = l->terms; t < l->terms + l->arity; t++)
+        if (t->is_variable)
+            add_item(e, terms, "LRNN_VARIABLE(%u)", t->index);
+        else
+            g_ptr_array_add(terms, (char *)constant_id(e, t->index));
+    const char *flag = l->visible           ? "LRNN_GOAL_VISIBLE"
+                       : l->negated         ? "LRNN_GOAL_NEGATED"
+                       : lists_constants(l) ? "LRNN_GOAL_LISTS"
+                                            : NULL;
+    add_row(e, d->goals, c_count(e->ctx, d->goals->len),
+            FIELDS({"kind", kind == LRNN_GOAL_ATOM ? NULL : goal_kind_id(e, kind)},
+                   {"predicate", l->predicate ? predicate_id(e, l->predicate) : NULL}, {"flags", flag},
+                   {"arity", c_count(e->ctx, l->arity)}, {"terms", l->arity ? id_list(e->functions, terms) : NULL}));
 }
 
-static void emit_logic(emitter *e) {
-    const compiled_template *t = e->t;
-    field_list *fields = context_list(e->ctx);
-    GPtrArray *arities = context_list(e->ctx), *indexes = context_list(e->ctx);
-    add_item(e, fields, ".is_fuzzy = %s", c_bool(t->prog->preset == PRESET_FUZZY));
-    add_item(e, fields, ".merges = %s", c_bool(t->optimise));
-    add_item(e, fields, ".uses_numbers = %s", c_bool(t->tables->uses_numbers));
-    add_item(e, fields, ".family_weights_end = %u", t->layout.family_weights_end);
-    add_item(e, fields, ".domain = %s", t->tables->domain ? relation_id(e, t->tables->domain) : "LRNN_NONE");
-    FOR_EACH (relation, r, t->tables->relations) {
-        add_item(e, arities, "%u", r->arity);
+/* Adds its head, its body and the goals that they leave unsaid, and returns its variables. Those two kinds of goal
+ * follow the desugared rule, from which each "_" under "!" is gone. */
+static const char *add_goals(describer *d, const rule *r, const rule *desugared) {
+    emitter *e = d->e;
+    add_goal(d, LRNN_GOAL_ATOM, &(literal){.predicate = r->head.predicate, .arity = r->head.arity, r->head.terms});
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        add_goal(d, (lrnn_goal_kind)l->special, l);
+    GPtrArray *variables = context_list(e->ctx);
+    for (uint32_t v = 0; v < r->variable_count; v++) {
+        const char *type = r->variables[v].type;
+        term pair[] = {{true, v}, type ? constant_named(e->t->tables, type) : (term){0}};
+        const bool is_tested = type && occurs_in_rule(desugared, pair[0]);
+        if (ranges_over_domain(desugared, v))
+            add_goal(d, LRNN_GOAL_DOMAIN, &(literal){.arity = 1, .terms = pair});
+        if (is_tested)
+            add_goal(d, LRNN_GOAL_TYPE, &(literal){.arity = 2, .terms = pair});
+        add_row(e, variables, NULL,
+                FIELDS({"name", c_string(e->ctx, r->variables[v].name)},
+                       {"type", type && !is_tested ? constant_id(e, pair[1].index) : "LRNN_NONE"}));
     }
-    FOR_EACH (relation_index, index, t->tables->indexes) {
-        add_item(e, indexes, "[%s] = {%s, %d, 0x%" PRIx64 "}", index_id(e, index), relation_id(e, index->relation),
-                 __builtin_popcountll(index->columns), index->columns);
+    const char *key = join_items(e->ctx, variables, ""), *run = g_hash_table_lookup(d->variable_runs, key);
+    if (!run && variables->len) {
+        run = context_format(e->ctx, "variables + %u", d->variables->len);
+        g_hash_table_insert(d->variable_runs, (char *)key, (char *)run);
+        g_ptr_array_extend(d->variables, variables, NULL, NULL);
     }
-    add_array(e, fields, "uint32_t", "arities", "relation_count", arities);
-    add_array(e, fields, "lrnn_index_key", "indexes", "index_count", indexes);
-    add_constants(e, fields);
-    add_facts(e, fields);
-    if (t->prog->rules->len)
-        add_item(e, fields, ".rules = rule_wiring");
-    if (t->prog->predicates->len)
-        add_item(e, fields, ".predicates = predicate_wiring");
-    add_item(e, fields, ".plain = &plain_program");
-    if (t->with_families)
-        add_item(e, fields, ".with_families = &family_program");
-    emit_structure(e, "static const lrnn_logic logic", fields, ";\n");
+    return run;
 }
 
-static const char *output_fields(emitter *e, const predicate *p) {
-    if (e->t->only_predicts || p->is_internal)
-        return "";
-    const char *targets =
-        p->target_arguments ? context_format(e->ctx, ", .target_arguments = 0x%" PRIx64, p->target_arguments) : "";
-    return context_format(e->ctx, ",\n        .range = {%s, %s}%s%s", c_double(e->ctx, p->range.least),
-                          c_double(e->ctx, p->range.most), targets,
-                          p->ends_in_sigmoid ? ", .ends_in_sigmoid = true" : "");
+static void add_rule(GPtrArray *rows, describer *d, const rule *r) {
+    emitter *e = d->e;
+    context *ctx = e->ctx;
+    const rule *written = r->is_internal ? r : g_ptr_array_index(e->t->written->rules, r->id);
+    const field *always = FIELDS(
+        {"place", c_string(ctx, short_place(ctx, r->span, true))}, {"text", c_string(ctx, r->text)},
+        {"head", predicate_id(e, r->head.predicate)}, {"written_head", predicate_id(e, written->head.predicate)},
+        {"visible_count", c_count(ctx, count_visible(r, r->body_count))}, {"is_internal", c_bool(r->is_internal)});
+    if (r->is_internal || e->t->only_predicts) {
+        add_row(e, rows, rule_id(e, r), always);
+        return;
+    }
+    const uint32_t head = d->goals->len, next = d->next_rule[r->id];
+    const char *variables = add_goals(d, written, r);
+    const weight *w = written->weight;
+    const char *table = w && w->per_atom ? "embeddings" : "weights";
+    const lrnn_rule *traits = &e->t->traits.rules[r->id];
+    const field *in_trainer = FIELDS(
+        {"signature", c_string(ctx, r->signature)},
+        {"weight", w ? context_format(ctx, "%s + %u", table, d->weight_row[w->id]) : NULL},
+        {"first_piece", c_count(ctx, d->first_piece[r->id])},
+        {"next_rule", next ? rule_id(e, g_ptr_array_index(e->t->prog->rules, next)) : "LRNN_NONE"},
+        {"is_anchor", c_bool(traits->is_anchor)}, {"is_pinned", c_bool(traits->is_pinned)},
+        {"head_goal", context_format(ctx, "goals + %u", head)}, {"body", context_format(ctx, "goals + %u", head + 1)},
+        {"body_count", c_count(ctx, d->goals->len - head - 1)}, {"variables", variables},
+        {"variable_count", c_count(ctx, r->variable_count)}, {"neuron", function_name(d->neurons[r->id])},
+        {"site", site_of(e->functions, d->neurons[r->id])});
+    add_row(e, rows, rule_id(e, r), both_fields(ctx, always, in_trainer));
 }
 
-static void add_predicates(emitter *e, field_list *fields) {
+static void emit_rules(emitter *e) {
+    context *ctx = e->ctx;
+    const program *written = e->t->written;
+    describer d = {.e = e,
+                   .goals = context_list(ctx),
+                   .variables = context_list(ctx),
+                   .variable_runs = context_map(ctx),
+                   .weight_row = context_new(ctx, uint32_t, written->weights->len),
+                   .first_piece = context_new(ctx, uint32_t, written->rules->len),
+                   .next_rule = context_new(ctx, uint32_t, written->rules->len),
+                   .neurons = context_new(ctx, function_call *, written->rules->len)};
+    uint32_t row_counts[2] = {0};
+    FOR_EACH (weight, w, written->weights) {
+        d.weight_row[w->id] = row_counts[w->per_atom]++;
+    }
+    FOR_EACH (predicate, p, written->predicates) {
+        for (guint i = 1; i < p->rules->len; i++)
+            d.next_rule[((rule *)p->rules->pdata[i - 1])->id] = ((rule *)p->rules->pdata[i])->id;
+    }
+    FOR_EACH (rule, r, e->t->prog->rules) {
+        if (e->t->network->neurons[r->id])
+            d.neurons[r->id] = add_rule_neuron(e, r, e->t->network->neurons[r->id]);
+    }
+    emit_functions(&e->out, e->functions);
+    if (!e->t->only_predicts)
+        emit_listing(&d);
+    GPtrArray *rows = context_list(ctx);
+    FOR_EACH (rule, r, e->t->prog->rules) {
+        add_rule(rows, &d, r);
+    }
+    emit_rows(e, "lrnn_goal", "goals", d.goals);
+    emit_rows(e, "lrnn_written_variable", "variables", d.variables);
+    emit_rows(e, "lrnn_rule", "rules", rows);
+}
+
+static void add_predicate(GPtrArray *rows, emitter *e, const predicate *p, bool is_read) {
+    context *ctx = e->ctx;
+    const field *always =
+        FIELDS({"name", c_string(ctx, p->name)}, {"arity", c_count(ctx, p->arity)}, {"shape", c_shape(ctx, p->shape)},
+               {"place", c_string(ctx, short_place(ctx, p->span, true))},
+               {"is_defined", c_bool(p->rules->len || p->facts->len || p->is_internal)}, {"is_read", c_bool(is_read)},
+               {"is_internal", c_bool(p->is_internal)});
+    if (e->t->only_predicts || p->is_internal) {
+        add_row(e, rows, predicate_id(e, p), always);
+        return;
+    }
+    const GPtrArray *rules = ((predicate *)g_ptr_array_index(e->t->written->predicates, p->id))->rules;
+    const lrnn_predicate *traits = &e->t->traits.predicates[p->id];
+    const stratification *order = e->t->plain->order;
+    const stratum *layer = g_ptr_array_index(order->strata, order->stratum_of[p->id]);
+    const char *least = c_double(ctx, traits->range.least), *most = c_double(ctx, traits->range.most);
+    const field *in_trainer =
+        FIELDS({"signature", p->signature ? c_string(ctx, p->signature) : NULL},
+               {"first_rule", rules->len ? rule_id(e, rules->pdata[0]) : "LRNN_NONE"},
+               {"range", context_format(ctx, "{%s, %s}", least, most)},
+               {"target_arguments", c_bits(ctx, traits->target_arguments)},
+               {"ends_in_sigmoid", c_bool(traits->ends_in_sigmoid)},
+               {"least_anchors", c_count(ctx, traits->least_anchors)}, {"has_order", c_bool(traits->has_order)},
+               {"gives_types", c_bool(traits->gives_types)}, {"is_recursive", c_bool(layer->is_recursive)});
+    add_row(e, rows, predicate_id(e, p), both_fields(ctx, always, in_trainer));
+}
+
+static void emit_predicates(emitter *e) {
     const program *prog = e->t->prog;
     bool *is_read = context_new(e->ctx, bool, prog->predicates->len);
     GPtrArray *rows = context_list(e->ctx);
@@ -107,118 +244,131 @@ static void add_predicates(emitter *e, field_list *fields) {
                 is_read[l->predicate->id] = true;
     }
     FOR_EACH (predicate, p, prog->predicates) {
-        add_item(e, rows, "{%s, %u, {%u, %u}, %s, %s, %s, .place = %s%s}", c_string(e->ctx, p->name), p->arity,
-                 p->shape.rows, p->shape.cols, c_bool(p->rules->len || p->facts->len || p->is_internal),
-                 c_bool(is_read[p->id]), c_bool(p->is_internal), c_string(e->ctx, short_place(e->ctx, p->span, true)),
-                 output_fields(e, p));
+        add_predicate(rows, e, p, is_read[p->id]);
     }
-    add_array(e, fields, "lrnn_predicate", "predicates", "predicate_count", rows);
+    emit_rows(e, "lrnn_predicate", "predicates", rows);
 }
 
-static void add_rules(emitter *e, field_list *fields) {
+/* ---- The grounder's tables ---- */
+
+static const char *emit_constants(emitter *e) {
     GPtrArray *rows = context_list(e->ctx);
-    FOR_EACH (rule, r, e->t->prog->rules) {
-        add_item(e, rows, "{%s, %s, %s, %u, %s, %s}", c_string(e->ctx, short_place(e->ctx, r->span, true)),
-                 c_string(e->ctx, r->text), predicate_id(e, r->head.predicate), count_visible(r, r->body_count),
-                 c_bool(r->is_internal), predicate_id(e, written_head(r)));
+    FOR_EACH (constant, c, e->t->prog->constants) {
+        const char *type = c->type ? constant_id(e, constant_named(e->t->tables, c->type).index) : "LRNN_NONE";
+        add_row(e, rows, NULL, FIELDS({"name", c_string(e->ctx, c->name)}, {"type", type}));
     }
-    add_array(e, fields, "lrnn_rule", "rules", "rule_count", rows);
+    return emit_rows(e, "lrnn_template_constant", "constants", rows);
 }
 
-/* Returns each weight's index in its table. */
-static uint32_t *add_weights(emitter *e, field_list *fields) {
-    const program *prog = e->t->prog;
-    uint32_t *index_of = context_new(e->ctx, uint32_t, prog->weights->len);
-    uint32_t *arity_of = context_new(e->ctx, uint32_t, prog->weights->len);
-    GPtrArray *values = context_list(e->ctx), *weights = context_list(e->ctx), *embeddings = context_list(e->ctx);
-    FOR_EACH (rule, r, prog->rules) {
-        if (r->weight)
-            arity_of[r->weight->id] = r->head.arity;
+/* Returns how many there are. As that may be millions, their constants and weights go by number. */
+static uint32_t emit_facts(emitter *e) {
+    GPtrArray *rows = context_list(e->ctx), *arguments = context_list(e->ctx);
+    FOR_EACH (predicate, p, e->t->prog->predicates) {
+        FOR_EACH (fact, f, p->facts) {
+            const uint32_t offset = f->weight ? e->t->layout.offsets[f->weight->id] : LRNN_NONE;
+            add_row(e, rows, NULL,
+                    FIELDS({"predicate", predicate_id(e, p)}, {"constants", c_count(e->ctx, arguments->len)},
+                           {"weight", c_count(e->ctx, offset)}));
+            for (uint32_t i = 0; i < p->arity; i++)
+                add_item(e, arguments, "%u", f->atom.terms[i].index);
+        }
     }
-    FOR_EACH (weight, w, prog->weights) {
-        if (w->lanes)
-            continue;
-        GPtrArray *rows = w->per_atom ? embeddings : weights;
-        index_of[w->id] = rows->len;
-        add_item(e, rows, "{%s, {%u, %u}, %u, %s, %s, %s}", c_string(e->ctx, w->name), w->shape.rows, w->shape.cols,
-                 w->per_atom ? arity_of[w->id] : w->offset, c_bool(w->learnable), c_double(e->ctx, w->bound),
-                 w->values ? context_format(e->ctx, "initial_values + %u", values->len) : "NULL");
-        for (uint32_t i = 0; w->values && i < lrnn_size(w->shape); i++)
-            g_ptr_array_add(values, (char *)c_double(e->ctx, w->values[i]));
-    }
-    emit_packed(e, "double", "initial_values", values);
-    add_array(e, fields, "lrnn_weight", "weights", "weight_count", weights);
-    add_array(e, fields, "lrnn_weight", "embeddings", "embedding_count", embeddings);
-    return index_of;
+    if (rows->len && arguments->len == 0)
+        add_item(e, arguments, "0"); /* C has no empty arrays */
+    emit_rows(e, "lrnn_template_fact", "facts", rows);
+    emit_packed(e, "uint32_t", "fact_constants", arguments);
+    return rows->len;
 }
 
-static const char *embedding_parts(emitter *e, const listing_piece *piece) {
-    GPtrArray *parts = context_list(e->ctx);
-    FOR_EACH (rule, r, e->t->prog->rules) {
-        for (uint32_t i = parts->len; r->weight == piece->weight && i <= r->head.arity; i++)
-            g_ptr_array_add(parts, (char *)c_string(e->ctx, piece->parts[i]));
-    }
-    return context_format(e->ctx, "(const char *const[]){%s}", join_items(e->ctx, parts, ", "));
+/* The name of an array, if there is one. */
+static const char *unless_empty(const char *name, uint32_t count) {
+    return count ? name : NULL;
 }
 
-static void add_texts(emitter *e, field_list *fields, const uint32_t *index_of) {
-    const program *prog = e->t->prog;
-    GPtrArray *pieces = context_list(e->ctx), *lines = context_list(e->ctx);
-    for (guint i = 0; i < prog->listing->len; i++) {
-        const listing_piece *piece = &g_array_index(prog->listing, listing_piece, i);
-        add_item(e, pieces, "{%s, %s, %s}", c_string(e->ctx, piece->text),
-                 piece->weight ? context_format(e->ctx, "%u", index_of[piece->weight->id]) : "LRNN_NONE",
-                 piece->parts ? embedding_parts(e, piece) : "NULL");
+static void emit_logic(emitter *e) {
+    context *ctx = e->ctx;
+    const compiled_template *t = e->t;
+    GPtrArray *arities = context_list(ctx), *indexes = context_list(ctx);
+    FOR_EACH (relation, r, t->tables->relations) {
+        add_item(e, arities, "[%s] = %u", relation_id(e, r), r->arity);
     }
-    FOR_EACH (const char, line, prog->signature) {
-        g_ptr_array_add(lines, (char *)c_string(e->ctx, line));
+    FOR_EACH (relation_index, index, t->tables->indexes) {
+        add_row(e, indexes, index_id(e, index),
+                FIELDS({"relation", relation_id(e, index->relation)},
+                       {"width", c_count(ctx, (uint32_t)__builtin_popcountll(index->columns))},
+                       {"columns", c_bits(ctx, index->columns)}));
     }
-    add_array(e, fields, "lrnn_listing_piece", "listing", "listing_count", pieces);
-    add_array(e, fields, "char *const", "signature", "signature_count", lines);
-    GPtrArray *options = context_list(e->ctx);
-    FOR_EACH (const char, word, prog->options) {
-        g_ptr_array_add(options, (char *)c_string(e->ctx, word));
-    }
-    g_ptr_array_add(options, "NULL");
-    add_item(e, fields, ".options = %s", emit_packed(e, "char *const", "training_options", options));
+    const char *arity_table = emit_packed(e, "uint32_t", "arities", arities);
+    const char *index_table = emit_rows(e, "lrnn_index_key", "indexes", indexes);
+    const char *constant_table = emit_constants(e);
+    const uint32_t fact_count = emit_facts(e);
+    emit_structure(
+        e, "static const lrnn_logic logic",
+        FIELDS({"is_fuzzy", c_bool(t->prog->preset == PRESET_FUZZY)}, {"merges", c_bool(t->optimise)},
+               {"uses_numbers", c_bool(t->tables->uses_numbers)},
+               {"family_weights_end", c_count(ctx, t->layout.family_weights_end)},
+               {"domain", t->tables->domain ? relation_id(e, t->tables->domain) : "LRNN_NONE"},
+               {"arities", arity_table}, {"relation_count", c_count(ctx, arities->len)}, {"indexes", index_table},
+               {"index_count", c_count(ctx, indexes->len)}, {"constants", constant_table},
+               {"constant_count", c_count(ctx, t->prog->constants->len)}, {"facts", unless_empty("facts", fact_count)},
+               {"fact_constants", unless_empty("fact_constants", fact_count)}, {"fact_count", c_count(ctx, fact_count)},
+               {"rules", unless_empty("rule_wiring", t->prog->rules->len)},
+               {"predicates", unless_empty("predicate_wiring", t->prog->predicates->len)}, {"plain", "&plain_program"},
+               {"with_families", t->with_families ? "&family_program" : NULL}));
 }
 
-static void add_stages(emitter *e, field_list *fields) {
-    const GPtrArray *stages = e->t->network->stages->stages;
+/* ---- The root ---- */
+
+static uint32_t cache_of_stages(const wiring *network, uint32_t count) {
     uint32_t cache = 0;
-    bool may_hide_nan = false;
-    FOR_EACH (stage, s, stages) {
-        cache += cache_extent(s);
-        may_hide_nan |= can_break_down(s);
-    }
-    FOR_EACH (rule, r, e->t->prog->rules) {
+    for (uint32_t i = 0; i < count; i++)
+        cache += cache_extent(g_ptr_array_index(network->stages->stages, i));
+    return cache;
+}
+
+static bool may_hide_nan(const compiled_template *t) {
+    bool may = false;
+    for (uint32_t i = 0; i < t->network->stage_count; i++)
+        may |= can_break_down(g_ptr_array_index(t->network->stages->stages, i));
+    FOR_EACH (rule, r, t->prog->rules) {
         for (const literal *l = r->body; l < r->body + r->body_count; l++)
-            may_hide_nan |= l->special == SPECIAL_DIV_EVAL || l->special == SPECIAL_MOD_EVAL;
+            may |= l->special == SPECIAL_DIV_EVAL || l->special == SPECIAL_MOD_EVAL;
     }
-    add_item(e, fields, ".stages = stages");
-    add_item(e, fields, ".stage_count = %u", stages->len);
-    add_item(e, fields, ".cache_count = %u", cache);
-    add_item(e, fields, ".may_hide_nan = %s", c_bool(may_hide_nan));
+    return may;
 }
 
 void emit_model(emitter *e) {
-    field_list *fields = context_list(e->ctx);
+    context *ctx = e->ctx;
+    const compiled_template *t = e->t;
+    const program *prog = t->prog;
+    const lrnn_model model = describe_weights(ctx, t);
+    if (!t->only_predicts)
+        emit_weights(e, &model);
+    emit_predicates(e);
+    emit_rules(e);
     emit_logic(e);
-    add_item(e, fields, ".name = %s", c_string(e->ctx, e->t->prog->name));
-    add_item(e, fields, ".real_size = sizeof(lrnn_real)");
-    add_item(e, fields, ".logic = &logic");
-    add_stages(e, fields);
-    add_predicates(e, fields);
-    add_rules(e, fields);
-    add_item(e, fields, ".first_learnable = %u", e->t->layout.first_learnable);
-    add_item(e, fields, ".parameter_count = %u", e->t->layout.parameter_count);
-    if (e->t->only_predicts) {
-        emit_structure(e, "static const lrnn_model built_in_model", fields, ";");
+    const field *always = FIELDS(
+        {"name", c_string(ctx, prog->name)}, {"real_size", "sizeof(lrnn_real)"}, {"logic", "&logic"},
+        {"predicates", unless_empty("predicates", prog->predicates->len)},
+        {"predicate_count", c_count(ctx, prog->predicates->len)}, {"rules", unless_empty("rules", prog->rules->len)},
+        {"rule_count", c_count(ctx, prog->rules->len)}, {"written_rule_count", c_count(ctx, t->written->rules->len)},
+        {"stages", "stages"}, {"stage_count", c_count(ctx, t->network->stage_count)},
+        {"cache_count", c_count(ctx, cache_of_stages(t->network, t->network->stage_count))},
+        {"may_hide_nan", c_bool(may_hide_nan(t))}, {"first_learnable", c_count(ctx, model.first_learnable)},
+        {"parameter_count", c_count(ctx, model.parameter_count)});
+    if (t->only_predicts) {
+        emit_structure(e, "static const lrnn_model built_in_model", always);
         return;
     }
-    add_item(e, fields, ".cpu = LRNN_CPU");
-    add_item(e, fields, ".digest = LRNN_DIGEST");
-    add_item(e, fields, ".update = lrnn_update_weights");
-    add_texts(e, fields, add_weights(e, fields));
-    emit_structure(e, "const lrnn_model lrnn_compiled_model", fields, ";");
+    const uint32_t all_stages = t->network->stages->stages->len;
+    const field *in_trainer = FIELDS(
+        {"written_stage_count", c_count(ctx, all_stages)},
+        {"written_cache_count", c_count(ctx, cache_of_stages(t->network, all_stages))},
+        {"weights", unless_empty("weights", model.weight_count)}, {"weight_count", c_count(ctx, model.weight_count)},
+        {"embeddings", unless_empty("embeddings", model.embedding_count)},
+        {"embedding_count", c_count(ctx, model.embedding_count)}, {"update", "lrnn_update_weights"},
+        {"cpu", "LRNN_CPU"}, {"digest", "LRNN_DIGEST"}, {"signature", c_string(ctx, prog->signature)},
+        {"listing", "listing"}, {"listing_count", c_count(ctx, prog->listing->len)},
+        {"options", c_strings(ctx, (const char *const *)prog->options->pdata, prog->options->len)});
+    emit_structure(e, "const lrnn_model lrnn_compiled_model", both_fields(ctx, always, in_trainer));
 }

@@ -150,12 +150,13 @@ static void emit_rule_table(emitter *e, function_call **calls) {
     GPtrArray *rows = context_list(e->ctx);
     FOR_EACH (rule, r, prog->rules) {
         const bool embeds = r->weight && r->weight->per_atom;
-        const char *dropout = !has_dropout(r)           ? ""
-                              : r->duplicate_groundings ? ", .has_dropout = true, .repeats_keys = true"
-                                                        : ", .has_dropout = true";
-        add_item(e, rows, "{%s, %u, %s, %s, .gives_fact = %s%s}", function_and_site(e->functions, calls[r->id]),
-                 r->position, embeds ? context_format(e->ctx, "%u", r->weight->offset) : "LRNN_NONE",
-                 rule_id(e, g_ptr_array_index(prog->rules, r->family)), c_bool(gives_fact(prog, r)), dropout);
+        add_row(e, rows, rule_id(e, r),
+                FIELDS({"wire", function_name(calls[r->id])}, {"site", site_of(e->functions, calls[r->id])},
+                       {"position", c_count(e->ctx, r->position)},
+                       {"embedding", c_count(e->ctx, embeds ? e->t->layout.offsets[r->weight->id] : LRNN_NONE)},
+                       {"family", rule_id(e, g_ptr_array_index(prog->rules, r->family))},
+                       {"gives_fact", c_bool(gives_fact(prog, r))}, {"has_dropout", c_bool(has_dropout(r))},
+                       {"repeats_keys", c_bool(has_dropout(r) && r->duplicate_groundings)}));
     }
     emit_rows(e, "lrnn_rule_wiring", "rule_wiring", rows);
 }
@@ -164,27 +165,17 @@ static void emit_predicate_table(emitter *e, function_call **combinations, funct
     GPtrArray *rows = context_list(e->ctx);
     FOR_EACH (predicate, p, e->t->prog->predicates) {
         const predicate_wiring *w = &e->t->network->predicates[p->id];
-        GPtrArray *fields = context_list(e->ctx);
-        if (w->combine)
-            add_item(e, fields, ".combine = %s", function_and_site(e->functions, combinations[p->id]));
-        if (w->offset)
-            add_item(e, fields, ".offset = %s", function_and_site(e->functions, offsets[p->id]));
-        if (w->positions)
-            add_item(e, fields, ".positions = %u", w->positions);
-        add_item(e, fields, ".data_stage = %s", stage_id(e, w->data));
-        if (w->weight_value)
-            add_item(e, fields, ".weight_stage = %s", stage_id(e, w->weight_value));
-        if (w->larger)
-            add_item(e, fields, ".larger_stage = %s", stage_id(e, w->larger));
-        if (p->is_disjunction)
-            add_item(e, fields, ".takes_facts = true%s", w->refuses_facts ? ", .refuses_facts = true" : "");
-        if (p->transform.kind == TRANSFORM_SOFTMAX || p->combination == COMBINE_SOFTMAX)
-            add_item(e, fields, ".has_softmax = true");
-        if (p->dropout > 0)
-            add_item(e, fields, ".has_dropout = true");
-        if (p->in_family)
-            add_item(e, fields, ".in_family = true");
-        add_item(e, rows, "[%s] = {%s}", predicate_id(e, p), join_items(e->ctx, fields, ", "));
+        const bool has_softmax = p->transform.kind == TRANSFORM_SOFTMAX || p->combination == COMBINE_SOFTMAX;
+        add_row(e, rows, predicate_id(e, p),
+                FIELDS({"combine", function_name(combinations[p->id])},
+                       {"site", site_of(e->functions, combinations[p->id])}, {"offset", function_name(offsets[p->id])},
+                       {"offset_site", site_of(e->functions, offsets[p->id])},
+                       {"positions", c_count(e->ctx, w->positions)}, {"data_stage", stage_id(e, w->data)},
+                       {"weight_stage", stage_id(e, w->weight_value)}, {"larger_stage", stage_id(e, w->larger)},
+                       {"takes_facts", c_bool(p->is_disjunction)},
+                       {"refuses_facts", c_bool(p->is_disjunction && w->refuses_facts)},
+                       {"has_softmax", c_bool(has_softmax)}, {"has_dropout", c_bool(p->dropout > 0)},
+                       {"in_family", c_bool(p->in_family)}));
     }
     emit_rows(e, "lrnn_predicate_wiring", "predicate_wiring", rows);
 }

@@ -201,7 +201,6 @@ static checker new_checker(context *ctx, const syntax_tree *tree, const front_op
         .weights = context_list(ctx),
         .constants = context_list(ctx),
         .listing = context_array(ctx, sizeof(listing_piece)),
-        .signature = context_list(ctx),
         .options = context_list(ctx),
     };
     return (checker){

@@ -41,6 +41,8 @@ bool find_preset(preset *found, const char *name);
 void print_syntax_tree(GString *out, const syntax_tree *tree);
 /* The same with every value in full, so that it compiles. */
 void print_expansion(GString *out, context *ctx, const syntax_tree *tree);
+/* Its lines, with no newline after the last. */
+void print_signature(GString *out, const program *prog);
 void print_program(GString *out, const program *prog);
 
 #endif

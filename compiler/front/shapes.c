@@ -53,7 +53,7 @@ static bool broadcasts(combination kind) {
 }
 
 static bool keeps_shape(transform_kind kind) {
-    return kind <= TRANSFORM_REVERSE || kind == TRANSFORM_NORM;
+    return acts_by_element(kind) || kind == TRANSFORM_NORM;
 }
 
 /* Notes a failure. True if it is to be reported. */

@@ -178,25 +178,35 @@ static void describe_predicate(GString *out, const program *prog, const predicat
 
 void write_signature(checker *c) {
     program *prog = c->prog;
-    g_ptr_array_add(prog->signature, (void *)context_format(c->ctx, "preset %s", preset_name(prog->preset)));
-    for (guint i = 0; i < prog->predicates->len; i++) {
-        const predicate *p = prog->predicates->pdata[i];
+    prog->signature = context_format(c->ctx, "preset %s", preset_name(prog->preset));
+    FOR_EACH (predicate, p, prog->predicates) {
         if (is_input(p) && (is_scalar(p->shape) || !notes_of(c, p)->is_read_for_value))
             continue;
         GString *line = g_string_new(NULL);
         describe_predicate(line, prog, p);
-        g_ptr_array_add(prog->signature, (void *)context_take(c->ctx, line));
-        for (guint k = 0; k < p->rules->len; k++) {
+        p->signature = context_take(c->ctx, line);
+        FOR_EACH (rule, r, p->rules) {
             line = g_string_new(NULL);
-            describe_rule(line, prog, p->rules->pdata[k], k + 1);
-            g_ptr_array_add(prog->signature, (void *)context_take(c->ctx, line));
+            describe_rule(line, prog, r, r_at + 1);
+            r->signature = context_take(c->ctx, line);
+        }
+    }
+}
+
+void print_signature(GString *out, const program *prog) {
+    g_string_append(out, prog->signature);
+    FOR_EACH (predicate, p, prog->predicates) {
+        if (p->signature)
+            g_string_append_printf(out, "\n%s", p->signature);
+        FOR_EACH (rule, r, p->rules) {
+            g_string_append_printf(out, "\n%s", r->signature);
         }
     }
 }
 
 void print_program(GString *out, const program *prog) {
-    for (guint i = 0; i < prog->signature->len; i++)
-        g_string_append_printf(out, "%s\n", (const char *)prog->signature->pdata[i]);
+    print_signature(out, prog);
+    g_string_append_c(out, '\n');
     for (guint i = 0; i < prog->weights->len; i++) {
         const weight *w = prog->weights->pdata[i];
         g_string_append_printf(out, "weight %s: ", w->name);

@@ -4,17 +4,6 @@
 
 #include "base/program.h"
 
-/* Declares `item` and visits each element of a GPtrArray, also those that are added on the way. */
-// NOLINTBEGIN(bugprone-macro-parentheses): `type` starts a declaration
-#define FOR_EACH(type, item, list)                                                                                     \
-    for (guint item##_at = 0, item##_more = 1; item##_more && item##_at < (list)->len; item##_at++)                    \
-        for (type *item = (item##_more = 0, g_ptr_array_index(list, item##_at)); !item##_more; item##_more = 1)
-// NOLINTEND(bugprone-macro-parentheses)
-
-static inline bool acts_by_element(transform_kind kind) {
-    return kind <= TRANSFORM_REVERSE;
-}
-
 static inline bool is_evaluated(special kind) {
     return kind >= SPECIAL_ADD_EVAL;
 }
@@ -59,13 +48,8 @@ bool gives_fact(const program *prog, const rule *r);
 
 /* Rewrites the rarer parts of the language as internal predicates and rules, so that later passes never meet them. */
 
-/* Afterwards no rule aggregates by softmax, elmax or elmin, no "_" stands under "!", a visible _eval literal has a
- * predicate for its atoms, and every rule has its position. */
-void desugar(context *ctx, program *prog);
-
-/* The predicate that a rule's head had before. */
-static inline const predicate *written_head(const rule *r) {
-    return r->replaced_head && !r->is_internal ? r->replaced_head : r->head.predicate;
-}
+/* Returns a copy, with the same ids, in which no rule aggregates by softmax, elmax or elmin, no "_" stands under "!", a
+ * visible _eval literal has a predicate for its atoms, and every rule has its position. */
+program *desugar(context *ctx, const program *written);
 
 #endif

@@ -64,7 +64,6 @@ static void expand_softmax(context *ctx, program *prog, rule *r) {
     r->weight = NULL;
     r->shape = SCALAR;
     r->aggregation = AGGREGATE_AVG;
-    r->replaced_head = r->head.predicate;
     r->head.predicate = parts[0].predicate;
     define(r, r->head);
 }
@@ -106,7 +105,39 @@ static void number_positions(const program *prog, const predicate *p) {
         }
 }
 
-void desugar(context *ctx, program *prog) {
+static predicate *copy_of(const program *copy, const predicate *p) {
+    return p ? g_ptr_array_index(copy->predicates, p->id) : NULL;
+}
+
+/* It shares what no pass changes: weights, expressions, terms, constants and facts. */
+static program *copy_program(context *ctx, const program *written) {
+    program *copy = context_new(ctx, program, 1);
+    *copy = *written;
+    copy->predicates = context_list(ctx);
+    copy->rules = context_list(ctx);
+    copy->weights = context_list(ctx);
+    g_ptr_array_extend(copy->weights, written->weights, NULL, NULL);
+    FOR_EACH (predicate, source, written->predicates) {
+        predicate *p = memcpy(context_new(ctx, predicate, 1), source, sizeof *p);
+        p->rules = context_list(ctx);
+        g_ptr_array_add(copy->predicates, p);
+    }
+    FOR_EACH (rule, source, written->rules) {
+        rule *r = memcpy(context_new(ctx, rule, 1), source, sizeof *r);
+        r->head.predicate = copy_of(copy, source->head.predicate);
+        r->body = context_new(ctx, literal, r->body_count);
+        for (uint32_t i = 0; i < r->body_count; i++) {
+            r->body[i] = source->body[i];
+            r->body[i].predicate = copy_of(copy, source->body[i].predicate);
+        }
+        g_ptr_array_add(copy->rules, r);
+        g_ptr_array_add(r->head.predicate->rules, r);
+    }
+    return copy;
+}
+
+program *desugar(context *ctx, const program *written) {
+    program *prog = copy_program(ctx, written);
     predicate *evaluated[SPECIAL_MIN_EVAL + 1] = {0};
     FOR_EACH (rule, r, prog->rules) {
         r->family = r->id;
@@ -132,4 +163,5 @@ void desugar(context *ctx, program *prog) {
     FOR_EACH (predicate, p, prog->predicates) {
         number_positions(prog, p);
     }
+    return prog;
 }

@@ -38,13 +38,6 @@ static void add_literal(planner *p, GArray *goals, const rule *r, uint32_t index
     p->tables->uses_numbers |= made.kind == GOAL_SPECIAL && made.arity && l->special != SPECIAL_IN;
 }
 
-static bool occurs(const rule *r, term t) {
-    for (const literal *l = r->body; l < r->body + r->body_count; l++)
-        if (has_term(l, t))
-            return true;
-    return has_term(&r->head, t);
-}
-
 GArray *goals_of(planner *p, const rule *r, uint32_t stratum_number) {
     const stratification *order = p->result->order;
     GArray *goals = context_array(p->ctx, sizeof(goal));
@@ -53,7 +46,7 @@ GArray *goals_of(planner *p, const rule *r, uint32_t stratum_number) {
     for (uint32_t v = 0; v < r->variable_count; v++) {
         term *t = context_new(p->ctx, term, 1);
         *t = (term){true, v};
-        if (r->variables[v].type && occurs(r, *t))
+        if (r->variables[v].type && occurs_in_rule(r, *t))
             add_pair(p, goals, GOAL_TYPE, *t, constant_named(p->tables, r->variables[v].type));
         if (!ranges_over_domain(r, v))
             continue;

@@ -43,6 +43,7 @@ static inline bool is_positive(const literal *l) {
 }
 
 bool has_term(const literal *l, term t);
+bool occurs_in_rule(const rule *r, term t);
 
 /* Whether the literal is an @in that can supply the values of its first argument. */
 bool lists_constants(const literal *l);

@@ -14,6 +14,13 @@ bool has_term(const literal *l, term t) {
     return false;
 }
 
+bool occurs_in_rule(const rule *r, term t) {
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        if (has_term(l, t))
+            return true;
+    return has_term(&r->head, t);
+}
+
 bool lists_constants(const literal *l) {
     if (l->special != SPECIAL_IN || l->negated || l->arity < 2 || !l->terms[0].is_variable)
         return false;

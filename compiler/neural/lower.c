@@ -192,10 +192,27 @@ static void lower_predicate(atom_lowering *a, const predicate *p, GPtrArray *rul
         lower_atom(a, out);
 }
 
-wiring *lower_program(context *ctx, const program *prog, bool optimise) {
+/* Lowers each rule neuron by itself, as it is written. Training fuses most of them away. */
+static void lower_rule_neurons(context *ctx, wiring *result, const program *prog, bool optimise) {
+    lowering l = {ctx, result->stages, .optimise = optimise};
+    result->stages->mapped = 0; /* these maps have a limit of their own */
+    FOR_EACH (rule, r, prog->rules) {
+        if (r->is_internal || !r->neuron)
+            continue;
+        const expr *neuron = has_dropout(r) ? r->neuron->inputs[0] : r->neuron;
+        l.rule = r;
+        l.owner = r->head.predicate;
+        result->neurons[r->id] = context_list(ctx);
+        add_value_term(result->neurons[r->id], &l, lower_value(&l, neuron, lrnn_size(neuron->shape)));
+    }
+}
+
+wiring *lower_program(context *ctx, const program *prog, bool optimise, bool explains) {
     wiring *result = context_new(ctx, wiring, 1);
-    *result = (wiring){new_stage_set(ctx), context_new(ctx, GPtrArray *, prog->rules->len),
-                       context_new(ctx, predicate_wiring, prog->predicates->len)};
+    *result = (wiring){.stages = new_stage_set(ctx),
+                       .rules = context_new(ctx, GPtrArray *, prog->rules->len),
+                       .predicates = context_new(ctx, predicate_wiring, prog->predicates->len),
+                       .neurons = context_new(ctx, GPtrArray *, prog->rules->len)};
     GPtrArray **rules_of = context_new(ctx, GPtrArray *, prog->predicates->len);
     FOR_EACH (predicate, p, prog->predicates) {
         rules_of[p->id] = context_list(ctx);
@@ -208,5 +225,8 @@ wiring *lower_program(context *ctx, const program *prog, bool optimise) {
     FOR_EACH (predicate, p, prog->predicates) {
         lower_predicate(&a, p, rules_of[p->id]);
     }
+    result->stage_count = result->stages->stages->len;
+    if (explains && error_count(ctx) == 0)
+        lower_rule_neurons(ctx, result, prog, optimise);
     return result;
 }

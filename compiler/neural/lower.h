@@ -142,13 +142,15 @@ typedef struct {
     stage_set *stages;
     GPtrArray **rules;            /* for each rule: the terms that it adds to its atom */
     predicate_wiring *predicates; /* for each predicate */
+
+    /* For each rule: one term for its rule neuron as it is written, which explanations show; or NULL. The stages from
+     * `stage_count` on serve only these. */
+    GPtrArray **neurons;
+    uint32_t stage_count;
 } wiring;
 
-wiring *lower_program(context *ctx, const program *prog, bool optimise);
-
-/* For explanations: in `rules`, one term for the rule neuron of each written rule that has one. Its stages begin with
- * those of `network`, and it has no predicates. */
-wiring *lower_rule_neurons(context *ctx, const program *prog, const wiring *network, bool optimise);
+/* Without `explains`, it leaves out the rule neurons. */
+wiring *lower_program(context *ctx, const program *prog, bool optimise, bool explains);
 
 /* ---- Between the files of this pass. ---- */
 
@@ -156,7 +158,7 @@ typedef struct {
     context *ctx;
     stage_set *stages;
     bool optimise;
-    const bool *is_constant; /* for each predicate: whether no weight lies beneath it */
+    const bool *is_constant; /* for each predicate: whether no weight lies beneath it; NULL for no look-ups */
     const predicate *owner;
     const rule *rule;  /* NULL for the atom itself, whose literals are then its inputs by position */
     wire **stand_ins;  /* for each such input, where it is missing */

@@ -156,7 +156,7 @@ static wire *lower_matrix(lowering *l, const expr *e, transform function) {
                     .transform = function};
     wire *product = apply(l, wanted, value_of(l, input), NULL);
     wanted.op = OP_LOOKUP;
-    if (l->optimise && may_be_data(l, input))
+    if (l->optimise && l->is_constant && may_be_data(l, input))
         product->stage->lookup = stage_for(l, wanted);
     return product;
 }

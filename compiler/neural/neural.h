@@ -50,16 +50,21 @@ bool forms_family(const family_search *search, const GPtrArray *group);
 
 typedef struct {
     uint32_t first_learnable, family_weights_end, parameter_count;
+    uint32_t *offsets; /* for each weight; if it is per_atom, the number of its embedding */
 } parameter_layout;
 
-parameter_layout lay_out_weights(context *ctx, program *prog);
+parameter_layout lay_out_weights(context *ctx, const program *prog);
 
-/* ---- Ranges ---- */
+/* ---- Traits ---- */
 
-/* What the trainer must know of each predicate to judge its targets. */
+/* The rows of the written predicates and rules, with just these fields: range, target_arguments, ends_in_sigmoid,
+ * least_anchors, has_order and gives_types; is_anchor and is_pinned. */
+typedef struct {
+    lrnn_predicate *predicates;
+    lrnn_rule *rules;
+} template_traits;
 
-/* Sets the range, the ending and the target arguments of each predicate. It comes before desugaring. */
-void find_ranges(program *prog);
+template_traits find_traits(context *ctx, const program *written);
 
 /* ---- Rewrite ---- */
 

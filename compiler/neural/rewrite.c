@@ -53,12 +53,6 @@ static expr *fuse_linear(context *ctx, const rule *r, expr *neuron) {
     return outside;
 }
 
-/* A logarithm or a root stays inside, where the NaN of a loser is still seen. */
-static bool never_decreases(transform_kind kind) {
-    return kind == TRANSFORM_TANH || kind == TRANSFORM_SIGMOID || kind == TRANSFORM_LUKASIEWICZ ||
-           kind == TRANSFORM_RELU || kind == TRANSFORM_LEAKYRELU || kind == TRANSFORM_EXP || kind == TRANSFORM_SIGNUM;
-}
-
 static bool reads_a_literal(const expr *e) {
     bool reads = e->kind == EXPR_LITERAL;
     for (uint32_t i = 0; i < e->input_count; i++)
@@ -66,8 +60,9 @@ static bool reads_a_literal(const expr *e) {
     return reads;
 }
 
+/* A logarithm or a root does not count. It stays inside, where the NaN of a loser is still seen. */
 static bool ends_increasing(const expr *e) {
-    return e->kind == EXPR_TRANSFORM && never_decreases(e->transform.kind);
+    return e->kind == EXPR_TRANSFORM && transform_has(e->transform.kind, INCREASES);
 }
 
 /* Whether the rule takes the maximum or the minimum of each element apart. */

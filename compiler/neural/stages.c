@@ -99,9 +99,7 @@ bool has_backward(const stage *s) {
 }
 
 bool can_break_down(const stage *s) {
-    const transform_kind kind = s->transform.kind;
-    return s->op == OP_COSSIM || kind == TRANSFORM_LOG || kind == TRANSFORM_SQRT || kind == TRANSFORM_INVERSE ||
-           kind == TRANSFORM_EXP;
+    return s->op == OP_COSSIM || transform_has(s->transform.kind, BREAKS_DOWN);
 }
 
 void print_stages(GString *out, const stage_set *set) {

@@ -234,10 +234,8 @@ static void note_match(join *j) {
 }
 
 static bool passes_test(const join *j, const form_literal *l) {
-    _Static_assert(SPECIAL_ADD_EVAL - SPECIAL_EQ == LRNN_GOAL_EVAL - LRNN_GOAL_EQ, "the two lists are in one order");
-    const lrnn_goal_kind kind = (lrnn_goal_kind)(LRNN_GOAL_EQ + MIN(l->special, SPECIAL_ADD_EVAL) - SPECIAL_EQ);
     gather(j->arguments, j, l->arguments, l->arity);
-    return lrnn_special_holds(j->s->ev->spellings, kind, j->arguments, l->arity) != l->is_negated;
+    return lrnn_special_holds(j->s->ev->spellings, (lrnn_goal_kind)l->special, j->arguments, l->arity) != l->is_negated;
 }
 
 static void match_from(join *j, guint index) {

@@ -189,7 +189,7 @@ static void differentiate_facts(layer_job *job) {
     const lrnn_grounder_options options = lrnn_grounding_for(instance->parameters, true);
     lrnn_row_reader rows = {.heap = heap, .grounder = lrnn_grounder_new(heap, instance->model, &options)};
     lrnn_reader *reader = lrnn_reader_new(heap);
-    lrnn_tracer *tracer = lrnn_tracer_new(heap, instance->model, NULL);
+    lrnn_tracer *tracer = lrnn_tracer_new(heap, instance->model, false);
     is_going = rows.grounder && reader && tracer;
     for (uint32_t g = 0; is_going && g < job->batch.groups.count; g++)
         is_going = trace_group(job, &rows, reader, tracer, &job->batch.groups.items[g]);

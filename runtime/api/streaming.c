@@ -189,7 +189,7 @@ typedef struct {
 static void locate_shown_nan(atom_viewer *viewer, const lrnn_grounder *grounder, const lrnn_schedule *schedule) {
     const lrnn_error bare = viewer->heap->error;
     viewer->heap->error.status = LRNN_OK;
-    lrnn_tracer *tracer = lrnn_tracer_new(viewer->heap, viewer->parameters->model, NULL);
+    lrnn_tracer *tracer = lrnn_tracer_new(viewer->heap, viewer->parameters->model, false);
     for (uint32_t i = 0; tracer && i < schedule->output_count; i++)
         if (!lrnn_trace(tracer, grounder, viewer->parameters->values, viewer->parameters->count,
                         viewer->asking.answers.items[i].atom))
@@ -359,7 +359,7 @@ bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *o
     if (!begin_reading(data) ||
         (options->query && !lrnn_read_asking(&picker.asking, instance->model, options->query, "--query")))
         goto done;
-    picker.explainer = lrnn_explainer_new(heap, &lrnn_compiled_explanation, instance->parameters, options->limits);
+    picker.explainer = lrnn_explainer_new(heap, instance->parameters, options->limits);
     for (uint32_t part = 0; part < data->files.count && !is_picked(&picker) && heap->error.status == LRNN_OK; part++) {
         lrnn_dataset_free(visited);
         visited = visit_part(data, part, options->example, consider_example, &picker);

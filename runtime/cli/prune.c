@@ -69,7 +69,7 @@ static double as_reported(const prune_plan *plan, double score) {
 
 static void report_variant(void *user, uint32_t rule_count, double score, bool passes) {
     const prune_plan *plan = user;
-    fprintf(stderr, "%u of %u rules, %s %s %.4f: %s\n", rule_count, lrnn_compiled_explanation.rule_count,
+    fprintf(stderr, "%u of %u rules, %s %s %.4f: %s\n", rule_count, lrnn_compiled_model.written_rule_count,
             plan->pruning.judge.borrows ? "training" : "held-out", metric_name(plan), as_reported(plan, score),
             passes ? "accepted" : "refused");
 }
@@ -124,7 +124,7 @@ static bool score_sides(prune_plan *plan) {
 /* ---- The result ---- */
 
 static void print_summary(FILE *out, const char *prefix, const prune_plan *plan) {
-    fprintf(out, "%srules: %u before pruning, %u after\n", prefix, lrnn_compiled_explanation.rule_count,
+    fprintf(out, "%srules: %u before pruning, %u after\n", prefix, lrnn_compiled_model.written_rule_count,
             plan->pruning.result->mask.rule_count);
     for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++)
         fprintf(out, "%s%s %s: %.4f before, %.4f after, on %u %s\n", prefix, s->name, metric_name(plan), s->before,
@@ -164,7 +164,7 @@ static void print_result(const prune_plan *plan) {
     }
     lrnn_json json = {.out = stdout};
     lrnn_json_open(&json, NULL, '{');
-    lrnn_json_count(&json, "rules_before", lrnn_compiled_explanation.rule_count);
+    lrnn_json_count(&json, "rules_before", lrnn_compiled_model.written_rule_count);
     lrnn_json_count(&json, "rules_after", plan->pruning.result->mask.rule_count);
     lrnn_json_text(&json, "metric", metric_name(plan));
     lrnn_json_figure(&json, "tolerance", plan->job->options.tolerance);
@@ -185,9 +185,8 @@ bool lrnn_run_prune(lrnn_job *job) {
     if (!check_output(job) || !load_data(&plan) || !lrnn_job_claim_output(job, &pruned_template))
         return false;
     lrnn_instance_set_callbacks(job->instance, NULL, NULL, NULL); /* the data has had its warnings */
-    const bool is_done = lrnn_prune(&plan.pruning, plan.data, &lrnn_compiled_explanation, &lrnn_compiled_outline,
-                                    job->options.tolerance) &&
-                         score_sides(&plan) && save_template(&plan);
+    const bool is_done =
+        lrnn_prune(&plan.pruning, plan.data, job->options.tolerance) && score_sides(&plan) && save_template(&plan);
     if (is_done)
         print_result(&plan);
     lrnn_pruning_end(&plan.pruning);

@@ -7,8 +7,8 @@ typedef struct {
     const lrnn_pruning *pruning;
     const lrnn_rulebook *book;
     const lrnn_mask *mask;
-    uint32_t *first_piece, *place; /* of each rule: in the model's listing, and among the kept ones */
-    uint32_t *next_rule;           /* of each predicate whose rules keep their order */
+    uint32_t *place;     /* of each rule, among the kept ones */
+    uint32_t *next_rule; /* of each predicate whose rules keep their order */
 } pruned_listing;
 
 static bool is_mentioned(const pruned_listing *list, uint32_t predicate) {
@@ -19,7 +19,7 @@ static bool is_mentioned(const pruned_listing *list, uint32_t predicate) {
 /* Facts and declarations. Those before the first rule are the first statement and the shapes. */
 static bool print_others(pruned_listing *list, uint32_t first, uint32_t end) {
     for (uint32_t i = first; i < end; i++) {
-        const lrnn_piece_owner owner = list->book->outline->owners[i];
+        const lrnn_listing_piece owner = list->book->model->listing[i];
         if (owner.rule == LRNN_NONE && (owner.predicate == LRNN_NONE || is_mentioned(list, owner.predicate)) &&
             !lrnn_print_piece(&list->listing, i))
             return false;
@@ -29,7 +29,7 @@ static bool print_others(pruned_listing *list, uint32_t first, uint32_t end) {
 
 static void print_recursive_shapes(const pruned_listing *list) {
     for (uint32_t i = 0; i < list->book->model->predicate_count; i++)
-        if (list->mask->depths[i] != LRNN_NONE && list->book->outline->predicates[i].is_recursive &&
+        if (list->mask->depths[i] != LRNN_NONE && list->book->model->predicates[i].is_recursive &&
             lrnn_size(list->book->model->predicates[i].shape) > 1)
             lrnn_print_shape_declaration(list->listing.out, &list->book->model->predicates[i]);
 }
@@ -50,20 +50,21 @@ static void print_comment(const pruned_listing *list, const lrnn_kept_rule *kept
 static uint32_t rule_for_place(pruned_listing *list, uint32_t place) {
     uint32_t rule = list->pruning->kept[place].rule;
     const uint32_t head = lrnn_head_of(list->book, rule);
-    if (!list->book->outline->predicates[head].has_order)
+    if (!list->book->model->predicates[head].has_order)
         return rule;
     for (rule = list->next_rule[head]; !list->mask->keeps[rule];)
-        rule = list->book->next_rule[rule];
-    list->next_rule[head] = list->book->next_rule[rule];
+        rule = list->book->model->rules[rule].next_rule;
+    list->next_rule[head] = list->book->model->rules[rule].next_rule;
     return rule;
 }
 
 static bool print_rules(pruned_listing *list) {
-    const lrnn_piece_owner *owners = list->book->outline->owners;
+    const lrnn_model *model = list->book->model;
     for (uint32_t place = 0; place < list->mask->rule_count; place++) {
         const uint32_t rule = rule_for_place(list, place);
         print_comment(list, &list->pruning->kept[list->place[rule]]);
-        for (uint32_t i = list->first_piece[rule]; i < list->book->model->listing_count && owners[i].rule == rule; i++)
+        for (uint32_t i = model->rules[rule].first_piece; i < model->listing_count && model->listing[i].rule == rule;
+             i++)
             if (!lrnn_print_piece(&list->listing, i))
                 return false;
     }
@@ -72,19 +73,20 @@ static bool print_rules(pruned_listing *list) {
 
 static bool print_statements(pruned_listing *list) {
     const uint32_t count = list->book->model->listing_count;
-    for (uint32_t i = count; i-- > 0;)
-        if (list->book->outline->owners[i].rule != LRNN_NONE)
-            list->first_piece[list->book->outline->owners[i].rule] = i;
+    const uint32_t first_rule_piece =
+        list->book->model->written_rule_count ? list->book->model->rules[0].first_piece : 0;
+    for (uint32_t i = 0; i < list->book->model->predicate_count; i++)
+        list->next_rule[i] = list->book->model->predicates[i].first_rule;
     for (uint32_t place = 0; place < list->mask->rule_count; place++)
         list->place[list->pruning->kept[place].rule] = place;
-    if (!print_others(list, 0, list->first_piece[0]))
+    if (!print_others(list, 0, first_rule_piece))
         return false;
     print_recursive_shapes(list);
     fputc('\n', list->listing.out);
     if (!print_rules(list))
         return false;
     fputc('\n', list->listing.out);
-    return print_others(list, list->first_piece[0], count);
+    return print_others(list, first_rule_piece, count);
 }
 
 bool lrnn_print_pruned(FILE *out, lrnn_pruning *pruning) {
@@ -94,12 +96,10 @@ bool lrnn_print_pruned(FILE *out, lrnn_pruning *pruning) {
         .pruning = pruning,
         .book = book,
         .mask = &pruning->result->mask,
-        .first_piece = lrnn_prune_array(heap, &pruning->arena, book->written->rule_count, sizeof(uint32_t)),
-        .place = lrnn_prune_array(heap, &pruning->arena, book->written->rule_count, sizeof(uint32_t)),
-        .next_rule =
-            lrnn_arena_copy(heap, &pruning->arena, book->first_rule, book->model->predicate_count * sizeof(uint32_t))};
-    const bool is_done = lrnn_listing_start(&list.listing, out, heap, pruning->result->parameters) &&
-                         list.first_piece && list.place && list.next_rule && print_statements(&list);
+        .place = lrnn_prune_array(heap, &pruning->arena, book->model->written_rule_count, sizeof(uint32_t)),
+        .next_rule = lrnn_prune_array(heap, &pruning->arena, book->model->predicate_count, sizeof(uint32_t))};
+    const bool is_done = lrnn_listing_start(&list.listing, out, heap, pruning->result->parameters) && list.place &&
+                         list.next_rule && print_statements(&list);
     lrnn_listing_end(&list.listing);
     return is_done;
 }

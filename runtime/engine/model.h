@@ -1,10 +1,31 @@
-/* What a generated file tells the runtime about its template. All of it is constant. */
+/* What a generated file tells the runtime about its template. All of it is constant.
+ *
+ * The root is an lrnn_model. Its `rules` and `predicates` describe the template once, for every reader: grounding,
+ * messages, listings, signatures, explanations and pruning. The rule `{2} h(X) :- a(X).` has the row
+ *
+ *     [RULE_h_1] = {.place = "t.lrnn:1:1", .text = "{2} h(X) :- a(X).", .head = REL_h, .visible_count = 1,
+ *                   .signature = "rule 1: {2} h(V1) :- a(V1). [avg]", .body = goals + 1, .body_count = 1, ...}
+ *
+ * Its `logic` holds the code that grounds and wires, and its `stages` hold the kernels.
+ * A predictor defines LRNN_PREDICTOR, and so goes without the fields that only a trainer reads. */
 #ifndef LRNN_MODEL_H
 #define LRNN_MODEL_H
 
 #include "kernels/schedule.h"
 
-typedef struct lrnn_logic lrnn_logic; /* the grounder's code and tables, below */
+typedef struct lrnn_database lrnn_database;
+typedef struct lrnn_graph lrnn_graph;
+typedef struct lrnn_logic lrnn_logic;
+
+#define LRNN_IDS(...) ((const uint32_t[]){__VA_ARGS__})
+
+/* Adds to the open neuron what one rule gives one atom. `bodies` has a row for each of `count` groundings: the visible
+ * atoms' neurons and then, if the rule has dropout, the key of its mask.
+ *
+ * Rules of one form share a generated function. The ids in which they differ are in the `site` that each passes. */
+typedef void lrnn_wire(lrnn_graph *graph, const uint32_t *site, const uint32_t *bodies, uint32_t count);
+
+/* ---- The template ---- */
 
 typedef struct {
     const char *name;
@@ -21,35 +42,127 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    const char *place; /* "file:line:column" of its first occurrence */
     uint32_t arity;
     lrnn_shape shape;
-    bool is_defined;   /* by a rule or a fact of the template */
-    bool is_read;      /* by the body of a rule */
-    bool is_internal;  /* made by the compiler: data cannot name it */
-    const char *place; /* "file:line:column" of its first occurrence */
+    bool is_defined;  /* by a rule or a fact of the template */
+    bool is_read;     /* by the body of a rule */
+    bool is_internal; /* made by the compiler: data cannot name it, and the fields below are zero */
+#ifndef LRNN_PREDICTOR
+    const char *signature; /* its line of the model's signature; NULL if it has none */
+    uint32_t first_rule;   /* as written; LRNN_NONE if it has none. The rule's `next_rule` follows */
 
-    /* Not in a predictor. */
+    /* For the choice of a loss. */
     lrnn_interval range;       /* that holds every element of the atoms that the template gives */
     uint64_t target_arguments; /* a bit for each argument that is a constant in all its heads: see score/objective.h */
     bool ends_in_sigmoid;      /* as written: its atoms are sigmoids, or the average or an extreme of some */
+
+    /* For pruning. Its atom neuron depends on which rules it has: on their shapes, and in `fuzzy` on their number and
+     * weights. The neuron stays as it is while `least_anchors` of the rules that are anchors stay. Then a rule that
+     * never fires is the same as one never written. */
+    bool has_order;    /* the order of its rules has a meaning */
+    bool gives_types;  /* to constants, which other statements may rely on; so it always stays */
+    bool is_recursive; /* so the rules that are left might not tell its shape */
+    uint32_t least_anchors;
+#endif
 } lrnn_predicate;
 
+/* A goal is a literal, or a condition that a rule leaves unsaid. */
+typedef enum {
+    LRNN_GOAL_ATOM,
+    LRNN_GOAL_EQ, /* from here to the _EVAL kinds, the special literals */
+    LRNN_GOAL_NEQ,
+    LRNN_GOAL_LT,
+    LRNN_GOAL_LEQ,
+    LRNN_GOAL_GT,
+    LRNN_GOAL_GEQ,
+    LRNN_GOAL_ALLDIFF, /* "..." is already expanded */
+    LRNN_GOAL_IN,
+    LRNN_GOAL_MAXCARD,
+    LRNN_GOAL_NEXT,
+    LRNN_GOAL_ADD,
+    LRNN_GOAL_SUB,
+    LRNN_GOAL_MOD,
+    LRNN_GOAL_TRUE,
+    LRNN_GOAL_FALSE,
+    LRNN_GOAL_ADD_EVAL,
+    LRNN_GOAL_SUB_EVAL,
+    LRNN_GOAL_MUL_EVAL,
+    LRNN_GOAL_DIV_EVAL,
+    LRNN_GOAL_MOD_EVAL,
+    LRNN_GOAL_MAX_EVAL,
+    LRNN_GOAL_MIN_EVAL,
+    LRNN_GOAL_DOMAIN, /* left unsaid: the variable is a constant of some true atom */
+    LRNN_GOAL_TYPE,   /* left unsaid: the variable has the type that follows it */
+} lrnn_goal_kind;
+
+/* As a template spells a special literal, after the "@". */
+static inline const char *lrnn_goal_name(lrnn_goal_kind kind) {
+    static const char *const names[] = {
+        "atom",     "eq",       "neq",      "lt",       "leq",      "gt",     "geq",   "alldiff",  "in",
+        "maxcard",  "next",     "add",      "sub",      "mod",      "true",   "false", "add_eval", "sub_eval",
+        "mul_eval", "div_eval", "mod_eval", "max_eval", "min_eval", "domain", "type"};
+    _Static_assert(sizeof names / sizeof *names == LRNN_GOAL_TYPE + 1, "a name for each kind");
+    return names[kind];
+}
+
+static inline bool lrnn_is_eval(lrnn_goal_kind kind) {
+    return kind >= LRNN_GOAL_ADD_EVAL && kind <= LRNN_GOAL_MIN_EVAL;
+}
+
+enum {
+    LRNN_GOAL_VISIBLE = 1,
+    LRNN_GOAL_NEGATED = 2,
+    LRNN_GOAL_LISTS = 4, /* an @in that can supply the values of its first argument */
+};
+
 typedef struct {
-    const char *place; /* "file:line:column" */
-    const char *text;
+    uint8_t kind, flags;
+    uint32_t predicate; /* of an atom */
+    uint32_t arity;
+    const uint32_t *terms; /* constants, and LRNN_VARIABLE(n) for the rule's variable n */
+} lrnn_goal;
+
+typedef struct {
+    const char *name;
+    uint32_t type; /* that a "_" under "!" asks for; otherwise LRNN_NONE, as a goal tests the type */
+} lrnn_written_variable;
+
+typedef struct {
+    const char *place;      /* "file:line:column" */
+    const char *text;       /* for people: on one line, with the values of weights abridged */
     uint32_t head;          /* a predicate */
-    uint32_t visible_count; /* atoms in a grounding; 0 for a rule that makes facts */
-    bool is_internal;       /* made by the compiler, to serve the rule at the same place */
     uint32_t written_head;  /* differs from `head` where the compiler has put an internal predicate in its place */
+    uint32_t visible_count; /* atoms in a grounding; 0 for a rule that makes facts */
+    bool is_internal;       /* made by the compiler, to serve the rule at the same place; the fields below are zero */
+#ifndef LRNN_PREDICTOR
+    bool is_anchor;            /* see lrnn_predicate */
+    bool is_pinned;            /* pruning removes it only with its predicate */
+    uint32_t next_rule;        /* of its written head, or LRNN_NONE */
+    uint32_t first_piece;      /* where it starts in the model's listing */
+    const char *signature;     /* its line of the model's signature */
+    const lrnn_weight *weight; /* of its head, or NULL */
+
+    /* As it is written. The body's literals are followed by the goals that they leave unsaid. */
+    uint32_t body_count, variable_count;
+    const lrnn_goal *head_goal, *body;
+    const lrnn_written_variable *variables;
+
+    /* Adds the rule neuron of one grounding, which training fuses away. NULL if no literal is visible. */
+    lrnn_wire *neuron;
+    const uint32_t *site;
+#endif
 } lrnn_rule;
 
-/* The template as `weights` prints it: `text`, then the value of `weight` unless that is LRNN_NONE.
+/* The template as `weights` prints it is a list of pieces: `text`, then the value of `weight` unless that is LRNN_NONE.
  * If `parts` is set, `weight` is an embedding, and the piece is printed once for each of its atoms, as
  * text, value, parts[0], argument 0, parts[1], argument 1, ..., parts[arity]. */
 typedef struct {
     const char *text;
-    uint32_t weight;
     const char *const *parts;
+    uint32_t weight;
+    uint32_t predicate; /* that its statement defines or declares; LRNN_NONE in the first statement */
+    uint32_t rule;      /* that it is part of, or LRNN_NONE */
 } lrnn_listing_piece;
 
 struct lrnn_model {
@@ -59,6 +172,7 @@ struct lrnn_model {
     const char *digest; /* of the generated file and its C compiler: equal ones make equal networks; or NULL */
 
     uint32_t predicate_count, rule_count;
+    uint32_t written_rule_count; /* the template's own rules, which come first */
     const lrnn_predicate *predicates;
     const lrnn_rule *rules;
 
@@ -71,31 +185,27 @@ struct lrnn_model {
 
     uint32_t stage_count;
     const lrnn_stage *stages;
+    /* Larger counts, which take in the further stages that only lrnn_rule.neuron needs. Those go only forward. */
+    uint32_t written_stage_count, written_cache_count;
     uint32_t cache_count; /* reals in lrnn_pass.cache */
     bool may_hide_nan;    /* a NaN can arise from finite values, so outputs alone cannot show that none did */
     void (*update)(const lrnn_update *step);
 
     const lrnn_logic *logic;
 
-    uint32_t listing_count, signature_count;
+    /* The signature ties a weights file to its template, and has a canonical line for each thing that gives the
+     * weights their meaning. This is the first. Then comes each predicate's, followed by those of its rules. */
+    const char *signature;
+
+    uint32_t listing_count;
     const lrnn_listing_piece *listing;
-    const char *const *signature; /* a canonical line for each thing that the fingerprint covers */
-    const char *const *options;   /* for training, from the template: name, value, ..., NULL */
+    const char *const *options; /* for training, from the template: name, value, ..., NULL */
 };
 
 /* Defined by the generated file. */
 extern const lrnn_model lrnn_compiled_model;
 
-/* ---- Logic ---- */
-
-/* The part of a generated file that grounds: its joins, its wiring of neurons, and the tables that name them.
- *
- * Rules of the same form share one function. What differs between them is then in the `site` that it is called with. */
-
-typedef struct lrnn_database lrnn_database;
-typedef struct lrnn_graph lrnn_graph;
-
-#define LRNN_IDS(...) ((const uint32_t[]){__VA_ARGS__})
+/* ---- The grounder: its joins, its wiring of neurons, and the tables that name them ---- */
 
 /* The first relations are the predicates; the others hold the domain, demands and groundings already seen. */
 typedef struct {
@@ -123,8 +233,7 @@ typedef struct {
 /* Set on a need that the join negates, which therefore may be empty. */
 #define LRNN_NEGATED 0x80000000u
 
-/* Predicates that are derived together. If it has demand patterns, only atoms that something has asked for are derived.
- */
+/* Predicates that are derived together. With demand patterns, only the atoms that something asks for are derived. */
 typedef struct {
     uint32_t first_clause, clause_count;
     uint32_t first_pattern, pattern_count;
@@ -135,10 +244,6 @@ typedef struct {
     uint32_t predicate, relation;
     uint64_t bound;
 } lrnn_demand_pattern;
-
-/* Adds to the open neuron what one rule gives one atom. `bodies` has a row for each grounding: the visible atoms'
- * neurons and then, if the rule has dropout, the key of its mask. */
-typedef void lrnn_wire(lrnn_graph *graph, const uint32_t *site, const uint32_t *bodies, uint32_t count);
 
 typedef struct {
     lrnn_wire *wire;
@@ -204,105 +309,5 @@ struct lrnn_logic {
     const lrnn_predicate_wiring *predicates;
     const lrnn_program *plain, *with_families; /* the second may be NULL */
 };
-
-/* ---- Explanation ---- */
-
-/* What a generated file tells of its rules as they are written. Only explanations read it, and predictors lack it. */
-
-typedef enum {
-    LRNN_GOAL_ATOM,
-    LRNN_GOAL_DOMAIN, /* left unsaid: the variable is a constant of some true atom */
-    LRNN_GOAL_TYPE,   /* left unsaid: the variable has the type that follows it */
-    LRNN_GOAL_EQ,     /* from here on, the special literals */
-    LRNN_GOAL_NEQ,
-    LRNN_GOAL_LT,
-    LRNN_GOAL_LEQ,
-    LRNN_GOAL_GT,
-    LRNN_GOAL_GEQ,
-    LRNN_GOAL_ALLDIFF,
-    LRNN_GOAL_IN,
-    LRNN_GOAL_MAXCARD,
-    LRNN_GOAL_NEXT,
-    LRNN_GOAL_ADD,
-    LRNN_GOAL_SUB,
-    LRNN_GOAL_MOD,
-    LRNN_GOAL_TRUE,
-    LRNN_GOAL_FALSE,
-    LRNN_GOAL_EVAL, /* any of the _eval literals */
-} lrnn_goal_kind;
-
-enum {
-    LRNN_GOAL_VISIBLE = 1,
-    LRNN_GOAL_NEGATED = 2,
-    LRNN_GOAL_LISTS = 4, /* an @in that can supply the values of its first argument */
-};
-
-typedef struct {
-    uint8_t kind, flags;
-    uint32_t name; /* a predicate; or, of a special literal, an index in `names` */
-    uint32_t arity;
-    uint32_t terms; /* where they start: constants, and LRNN_VARIABLE(n) */
-} lrnn_goal;
-
-/* A variable's name and, if it is a "_" under "!", the type that it asks for or LRNN_NONE. */
-typedef struct {
-    uint32_t name, type;
-} lrnn_written_variable;
-
-typedef struct {
-    lrnn_wire *neuron; /* adds the rule neuron of one grounding; NULL if no literal is visible */
-    const uint32_t *site;
-    uint32_t head, body_count; /* the goals of the body follow that of the head */
-    uint32_t variables, variable_count;
-} lrnn_written_rule;
-
-typedef struct {
-    uint32_t rule_count; /* the template's own rules, which come first among the model's */
-    const lrnn_written_rule *rules;
-    const lrnn_goal *goals;
-    const uint32_t *terms;
-    const lrnn_written_variable *variables;
-    const char *const *names;
-
-    /* Stages that only the rule neurons need, and only forward. They are numbered on from the model's. */
-    uint32_t stage_count, cache_count;
-    const lrnn_stage *stages;
-} lrnn_explanation;
-
-/* Defined by the generated file. */
-extern const lrnn_explanation lrnn_compiled_explanation;
-
-/* ---- Outline ---- */
-
-/* What a generated file tells of its statements, so that some can be left out. Only pruning reads it.
- *
- * A predicate's atom neuron depends on which rules it has: on their shapes, and in `fuzzy` on their number and weights.
- * It stays as it is while enough of its *anchors* do. Then a rule that never fires is the same as one never written. */
-
-enum {
-    LRNN_RULE_ANCHOR = 1,
-    LRNN_RULE_PINNED = 2, /* it goes only with its predicate */
-};
-
-typedef struct {
-    uint32_t least_anchors;
-    bool has_order;    /* the order of its rules has a meaning */
-    bool gives_types;  /* to constants, which other statements may rely on; so it always stays */
-    bool is_recursive; /* so the rules that are left might not tell its shape */
-} lrnn_predicate_outline;
-
-/* Either may be LRNN_NONE: the rule in a fact or a declaration, and both in the first statement. */
-typedef struct {
-    uint32_t predicate, rule;
-} lrnn_piece_owner;
-
-typedef struct {
-    const uint8_t *rule_flags; /* of the template's own rules */
-    const lrnn_predicate_outline *predicates;
-    const lrnn_piece_owner *owners; /* of the pieces of the model's listing */
-} lrnn_outline;
-
-/* Defined by the generated file. */
-extern const lrnn_outline lrnn_compiled_outline;
 
 #endif

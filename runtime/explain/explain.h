@@ -64,8 +64,7 @@ typedef struct {
 
 typedef struct lrnn_explainer lrnn_explainer;
 
-lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_explanation *explanation,
-                                   const lrnn_parameters *parameters, lrnn_explain_limits limits);
+lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_parameters *parameters, lrnn_explain_limits limits);
 void lrnn_explainer_free(lrnn_explainer *x);
 
 /* Call it for each example, before those below. */

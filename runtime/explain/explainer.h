@@ -18,13 +18,12 @@ typedef struct {
     uint32_t failing;     /* the goal that came next */
 } lrnn_match;
 
-/* Ready when zeroed and given its first two fields. */
+/* Ready when zeroed and given its heap. */
 typedef struct {
     lrnn_heap *heap;
-    const lrnn_explanation *explanation;
 
     /* Of the last search. */
-    const lrnn_written_rule *rule;
+    const lrnn_rule *rule;
     lrnn_match match;
     bool gave_up; /* it ran out of steps */
 
@@ -54,7 +53,7 @@ bool lrnn_match_grounding(lrnn_matcher *matcher, const uint32_t *head, lrnn_grou
 bool lrnn_match_failure(lrnn_matcher *matcher, uint32_t rule, const uint32_t *terms);
 
 static inline const lrnn_goal *lrnn_body_goal(const lrnn_matcher *matcher, uint32_t goal) {
-    return &matcher->explanation->goals[matcher->rule->head + 1 + goal];
+    return &matcher->rule->body[goal];
 }
 
 static inline bool lrnn_is_positive(const lrnn_goal *goal) {
@@ -93,7 +92,6 @@ typedef struct {
 struct lrnn_explainer {
     lrnn_heap *heap;
     const lrnn_model *model;
-    const lrnn_explanation *explanation;
     const lrnn_parameters *parameters;
     lrnn_explain_limits limits;
     const lrnn_grounder *grounder;

@@ -50,7 +50,7 @@ static void draft_failing_goal(lrnn_explainer *x, uint32_t parent) {
     uint32_t terms[LRNN_MAX_ARITY] = {0};
     for (uint32_t i = 0; i < goal->arity; i++)
         terms[i] = lrnn_matched_term(&x->matcher, goal, i);
-    draft_missing(x, parent, text, goal->name, terms);
+    draft_missing(x, parent, text, goal->predicate, terms);
 }
 
 static void draft_attempt(lrnn_explainer *x, uint32_t parent) {
@@ -77,7 +77,7 @@ static bool list_attempts(lrnn_explainer *x, uint32_t start) {
     const uint32_t *pattern = x->patterns.items + start;
     bool has_rules = false;
     x->candidates.count = 0;
-    for (uint32_t rule = 0; rule < x->explanation->rule_count; rule++) {
+    for (uint32_t rule = 0; rule < x->model->written_rule_count; rule++) {
         if (x->model->rules[rule].written_head != pattern[0])
             continue;
         has_rules = true;

@@ -45,15 +45,15 @@ static uint32_t variable_number(uint32_t term) {
 }
 
 static const lrnn_written_variable *variable_of(const lrnn_matcher *m, uint32_t term) {
-    return &m->explanation->variables[m->rule->variables + variable_number(term)];
+    return &m->rule->variables[variable_number(term)];
 }
 
 const char *lrnn_variable_name(const lrnn_matcher *m, uint32_t term) {
-    return m->explanation->names[variable_of(m, term)->name];
+    return variable_of(m, term)->name;
 }
 
 uint32_t lrnn_matched_term(const lrnn_matcher *m, const lrnn_goal *goal, uint32_t argument) {
-    const uint32_t term = m->explanation->terms[goal->terms + argument];
+    const uint32_t term = goal->terms[argument];
     const uint32_t constant = lrnn_is_variable(term) ? m->match.constants.items[variable_number(term)] : term;
     return constant == LRNN_NONE ? term : constant;
 }
@@ -104,7 +104,7 @@ static uint32_t index_by(lrnn_matcher *m, lrnn_index_key key) {
 }
 
 static void open_rows(row_cursor *cursor, lrnn_matcher *m, const lrnn_goal *goal) {
-    lrnn_index_key by = {.relation = goal->kind == LRNN_GOAL_DOMAIN ? m->logic.domain : goal->name};
+    lrnn_index_key by = {.relation = goal->kind == LRNN_GOAL_DOMAIN ? m->logic.domain : goal->predicate};
     uint32_t key[LRNN_MAX_ARITY];
     *cursor = (row_cursor){by.relation, goal->arity, LRNN_NONE, LRNN_NONE, {0}};
     for (uint32_t i = 0; i < goal->arity; i++) {
@@ -189,7 +189,7 @@ static uint32_t next_goal(const lrnn_matcher *m, goal_turn *soonest) {
     return next;
 }
 
-static void copy_match(lrnn_match *to, const lrnn_match *from, const lrnn_written_rule *rule) {
+static void copy_match(lrnn_match *to, const lrnn_match *from, const lrnn_rule *rule) {
     memcpy(to->constants.items, from->constants.items, rule->variable_count * sizeof(uint32_t));
     memcpy(to->atoms.items, from->atoms.items, rule->body_count * sizeof(uint32_t));
     to->met = from->met;
@@ -262,12 +262,12 @@ static bool clear_match(lrnn_matcher *m, lrnn_match *match) {
 }
 
 static bool begin_search(lrnn_matcher *m, uint32_t rule, const uint32_t *head) {
-    m->rule = &m->explanation->rules[rule];
+    m->rule = &m->model.rules[rule];
     m->gave_up = false;
     m->steps_left = MOST_SEARCH_STEPS;
     if (!clear_match(m, &m->match) || !clear_match(m, &m->furthest))
         return false;
-    return unify_goal(m, &m->explanation->goals[m->rule->head], head);
+    return unify_goal(m, m->rule->head_goal, head);
 }
 
 bool lrnn_match_grounding(lrnn_matcher *m, const uint32_t *head, lrnn_grounding_view grounding, uint32_t older_than) {

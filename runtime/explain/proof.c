@@ -74,8 +74,8 @@ static lrnn_candidate oldest_grounding(const lrnn_explainer *x, uint32_t atom) {
 }
 
 static bool hides_an_atom(const lrnn_explainer *x, uint32_t rule) {
-    const lrnn_written_rule *written = &x->explanation->rules[rule];
-    const lrnn_goal *body = &x->explanation->goals[written->head + 1];
+    const lrnn_rule *written = &x->model->rules[rule];
+    const lrnn_goal *body = written->body;
     for (uint32_t i = 0; i < written->body_count; i++)
         if (lrnn_is_positive(&body[i]) && !(body[i].flags & LRNN_GOAL_VISIBLE))
             return true;

@@ -8,14 +8,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_explanation *explanation,
-                                   const lrnn_parameters *parameters, lrnn_explain_limits limits) {
+lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_parameters *parameters, lrnn_explain_limits limits) {
     lrnn_explainer *x = lrnn_allocate(heap, sizeof *x);
     if (!x)
         return NULL;
-    *x = (lrnn_explainer){heap, parameters->model, explanation, parameters, .limits = limits};
-    x->matcher = (lrnn_matcher){.heap = heap, .explanation = explanation};
-    if ((x->tracer = lrnn_tracer_new(heap, x->model, explanation)))
+    *x = (lrnn_explainer){heap, parameters->model, parameters, .limits = limits};
+    x->matcher = (lrnn_matcher){.heap = heap};
+    if ((x->tracer = lrnn_tracer_new(heap, x->model, true)))
         return x;
     lrnn_explainer_free(x);
     return NULL;
@@ -112,7 +111,7 @@ uint32_t lrnn_draft_match(lrnn_explainer *x, uint32_t parent, lrnn_step step) {
         if (constant != LRNN_NONE && strcmp(name, "_") != 0)
             (void)LRNN_PUSH(x->heap, x->bindings, (lrnn_binding){name, lrnn_keep_text(x, spell_constant(x, constant))});
     }
-    step.rule = &x->model->rules[m->rule - x->explanation->rules];
+    step.rule = m->rule;
     step.binding_count = x->bindings.count;
     if (step.binding_count)
         step.bindings =
@@ -163,11 +162,11 @@ static void spell_argument(lrnn_explainer *x, const lrnn_goal *goal, uint32_t ar
 static void spell_literal(lrnn_explainer *x, const lrnn_goal *goal) {
     append_text(x, goal->flags & LRNN_GOAL_NEGATED ? "!" : "");
     if (goal->kind == LRNN_GOAL_ATOM) {
-        const lrnn_predicate bare = {.name = x->model->predicates[goal->name].name};
+        const lrnn_predicate bare = {.name = x->model->predicates[goal->predicate].name};
         append_text(x, lrnn_spell_ground_atom(x->heap, &x->name, x->grounder, &bare, NULL) ? x->name.items : "");
     } else {
         append_text(x, "@");
-        append_text(x, x->explanation->names[goal->name]);
+        append_text(x, lrnn_goal_name(goal->kind));
     }
     for (uint32_t i = 0; i < goal->arity; i++) {
         append_text(x, i ? "," : "(");

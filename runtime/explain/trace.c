@@ -23,9 +23,9 @@ typedef struct {
 
 struct lrnn_tracer {
     lrnn_heap *heap;
-    const lrnn_explanation *explanation;
+    bool has_rule_neurons;
     const lrnn_grounder *grounder;
-    /* The model with more stages: the explanation's, then a probe for each, then a probe that passes nothing back. */
+    /* The model with more stages: the rule neurons', then a probe for each, then a probe that passes nothing back. */
     lrnn_model model;
     lrnn_logic logic;
     LRNN_ARRAY(lrnn_stage) stages;
@@ -91,13 +91,12 @@ static void probe_doubles_backward(const lrnn_pass *pass, const lrnn_run *run) {
 }
 
 static bool extend_model(lrnn_tracer *t, const lrnn_model *model) {
-    const lrnn_explanation *more = t->explanation;
     const bool has_doubles = model->real_size == sizeof(double);
-    const uint32_t own = t->own_stages = model->stage_count + (more ? more->stage_count : 0);
+    const uint32_t own = t->own_stages = t->has_rule_neurons ? model->written_stage_count : model->stage_count;
     if (!LRNN_RESERVE(t->heap, t->stages, 3 * (size_t)own) || !t->stages.items)
         return false;
     for (uint32_t id = 0; id < own; id++) {
-        const lrnn_stage stage = id < model->stage_count ? model->stages[id] : more->stages[id - model->stage_count];
+        const lrnn_stage stage = model->stages[id];
         t->stages.items[id] = stage;
         t->stages.items[own + id] = t->stages.items[2 * own + id] =
             (lrnn_stage){.forward = has_doubles ? probe_doubles_forward : probe_floats_forward,
@@ -114,7 +113,7 @@ static bool extend_model(lrnn_tracer *t, const lrnn_model *model) {
     t->model.logic = &t->logic;
     t->model.stages = t->stages.items;
     t->model.stage_count = 3 * own;
-    t->model.cache_count = more ? more->cache_count : model->cache_count;
+    t->model.cache_count = t->has_rule_neurons ? model->written_cache_count : model->cache_count;
     return true;
 }
 
@@ -123,11 +122,11 @@ static lrnn_probe add_probe(lrnn_tracer *t, uint32_t neuron, bool passes_back) {
     return lrnn_apply(&t->graph, (passes_back ? 1 : 2) * t->own_stages + data, neuron);
 }
 
-lrnn_tracer *lrnn_tracer_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_explanation *explanation) {
+lrnn_tracer *lrnn_tracer_new(lrnn_heap *heap, const lrnn_model *model, bool has_rule_neurons) {
     lrnn_tracer *t = lrnn_allocate(heap, sizeof *t);
     if (!t)
         return NULL;
-    *t = (lrnn_tracer){.heap = heap, .explanation = explanation, .db.heap = heap, .wiring.db = &t->db};
+    *t = (lrnn_tracer){.heap = heap, .has_rule_neurons = has_rule_neurons, .db.heap = heap, .wiring.db = &t->db};
     t->graph = (lrnn_graph){.heap = heap, .model = &t->model};
     t->encoder.draft = (lrnn_draft){.heap = heap, .model = &t->model};
     if (extend_model(t, model) && (t->evaluator = lrnn_evaluator_new(heap, &t->model)))
@@ -268,11 +267,10 @@ static bool probe_uses(lrnn_tracer *t, uint32_t atom, uint32_t at, lrnn_groundin
 
 /* The neuron reads probes that pass nothing back, since zero times an infinite slope would spoil the gradients. */
 static bool add_rule_neuron(lrnn_tracer *t, uint32_t atom, uint32_t at, lrnn_grounding_view grounding) {
-    const lrnn_explanation *written = t->explanation;
-    if (!written || grounding.rule >= written->rule_count || !written->rules[grounding.rule].neuron)
+    const lrnn_rule *rule = &t->model.rules[grounding.rule];
+    if (!t->has_rule_neurons || !rule->neuron)
         return true;
-    const lrnn_written_rule *rule = &written->rules[grounding.rule];
-    const uint32_t length = t->model.rules[grounding.rule].visible_count;
+    const uint32_t length = rule->visible_count;
     if (!LRNN_RESERVE(t->heap, t->bodies, length))
         return false;
     for (uint32_t i = 0; i < length; i++)

@@ -14,8 +14,8 @@
 
 typedef struct lrnn_tracer lrnn_tracer;
 
-/* `explanation` may be NULL, and there are then no rule neurons to read. */
-lrnn_tracer *lrnn_tracer_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_explanation *explanation);
+/* Without `has_rule_neurons`, there are only atoms to read. */
+lrnn_tracer *lrnn_tracer_new(lrnn_heap *heap, const lrnn_model *model, bool has_rule_neurons);
 void lrnn_tracer_free(lrnn_tracer *tracer);
 
 /* As lrnn_seed_dropout, for the traces that follow. */

@@ -1,4 +1,4 @@
-/* Transformations that work in place on a whole run.
+/* The kernels of the transformations that work in place on a whole run. transformations.h lists them.
  *
  * Those of single elements fill the widest vector with as many neurons as it holds. Backward turns the adjoint of the
  * result y into that of the argument x, from y alone. */
@@ -21,8 +21,15 @@
         }                                                                                                              \
     }
 
-/* Defines both kernels of a transformation, from formulas for y in x, and for dx in y and dy. */
-#define LRNN_ACTIVATION(name, y_formula, dx_formula)                                                                   \
+/* dy * slope, but zero where dy is, as for the loser of a maximum, even if the slope is infinite. */
+LRNN_INLINE lrnn_vector lrnn_chain(lrnn_vector dy, lrnn_vector slope) {
+    return lrnn_select_16(dy == 0, dy, dy * slope);
+}
+
+// clang-format off
+/* A row of the table defines lrnn_NAME_forward and lrnn_NAME_backward. */
+#define LRNN_TRANSFORM(name, NAME, least, most, traits)
+#define LRNN_ACTIVATION(name, NAME, least, most, traits, y_formula, dx_formula)                                        \
     LRNN_INLINE lrnn_vector lrnn_##name##_value(lrnn_vector x) {                                                       \
         return y_formula;                                                                                              \
     }                                                                                                                  \
@@ -30,38 +37,23 @@
                                                   lrnn_vector dy __attribute__((unused))) {                            \
         return dx_formula;                                                                                             \
     }                                                                                                                  \
-    LRNN_SHARED void lrnn_##name##_forward(const lrnn_pass *pass, const lrnn_run *run,                                 \
-                                           uint32_t size){LRNN_EACH_ELEMENT(                                           \
-        y, lrnn_##name##_value(*vector))} LRNN_SHARED void lrnn_##name##_backward(const lrnn_pass *pass,               \
-                                                                                  const lrnn_run *run,                 \
-                                                                                  uint32_t size) {                     \
+    LRNN_SHARED void lrnn_##name##_forward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size) {                \
+        LRNN_EACH_ELEMENT(y, lrnn_##name##_value(*vector))                                                             \
+    }                                                                                                                  \
+    LRNN_SHARED void lrnn_##name##_backward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size) {               \
         LRNN_EACH_ELEMENT(dy, lrnn_##name##_adjoint(*(const lrnn_vector *)(f.y + at), *vector))                        \
     }
-
-/* dy * slope, but zero where dy is, as for the loser of a maximum, even if the slope is infinite. */
-LRNN_INLINE lrnn_vector lrnn_chain(lrnn_vector dy, lrnn_vector slope) {
-    return lrnn_select_16(dy == 0, dy, dy * slope);
-}
-
-// clang-format off
-LRNN_ACTIVATION(tanh, lrnn_vector_tanh(x), dy * (1 - y * y))
-LRNN_ACTIVATION(sigmoid, 1 / (1 + lrnn_vector_exp(-x)), dy * y * (1 - y))
-LRNN_ACTIVATION(lukasiewicz, lrnn_sigmoid_value(6 * x + (lrnn_real)0.5), 6 * lrnn_sigmoid_adjoint(y, dy))
-LRNN_ACTIVATION(relu, lrnn_at_least(x, 0), lrnn_select_16(y > 0, dy, lrnn_splat_16(0)))
-LRNN_ACTIVATION(exp, lrnn_vector_exp(x), lrnn_chain(dy, y))
-LRNN_ACTIVATION(log, lrnn_vector_log(x), lrnn_chain(dy, lrnn_vector_exp(-y)))
-LRNN_ACTIVATION(sqrt, lrnn_vector_sqrt(x), lrnn_chain(dy, 1 / (y + y)))
-LRNN_ACTIVATION(signum, lrnn_select_16(x > 0, lrnn_splat_16(1), lrnn_relu_value(x)), lrnn_splat_16(0))
-LRNN_ACTIVATION(inverse, 1 / x, lrnn_chain(dy, -y * y))
-LRNN_ACTIVATION(reverse, 1 - x, -dy)
-// clang-format on
+#include "kernels/transformations.h"
 
 /* The slope of the negative side is not negative, so y tells the side. */
-LRNN_SHARED void lrnn_leakyrelu_forward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size, lrnn_real slope){
-    LRNN_EACH_ELEMENT(y, lrnn_select_16(*vector > 0, *vector, slope **vector))}
+LRNN_SHARED void lrnn_leakyrelu_forward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size, lrnn_real slope) {
+    LRNN_EACH_ELEMENT(y, lrnn_select_16(*vector > 0, *vector, slope * *vector))
+}
 
-LRNN_SHARED void lrnn_leakyrelu_backward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size, lrnn_real slope){
-    LRNN_EACH_ELEMENT(dy, lrnn_select_16(*(const lrnn_vector *)(f.y + at) > 0, *vector, slope **vector))}
+LRNN_SHARED void lrnn_leakyrelu_backward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size, lrnn_real slope) {
+    LRNN_EACH_ELEMENT(dy, lrnn_select_16(*(const lrnn_vector *)(f.y + at) > 0, *vector, slope * *vector))
+}
+// clang-format on
 
 /* Shifts each neuron so that its largest element is zero, which changes neither a softmax nor a sparsemax.
  * One NaN makes them all NaN. */

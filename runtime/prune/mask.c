@@ -9,18 +9,10 @@ void *lrnn_prune_array(lrnn_heap *heap, lrnn_arena *arena, size_t count, size_t 
 
 bool lrnn_index_rules(lrnn_rulebook *book, lrnn_heap *heap, lrnn_arena *arena) {
     const uint32_t predicate_count = book->model->predicate_count;
-    if (!(book->first_rule = lrnn_prune_array(heap, arena, predicate_count, sizeof(uint32_t))) ||
-        !(book->next_rule = lrnn_prune_array(heap, arena, book->written->rule_count, sizeof(uint32_t))) ||
-        !(book->is_root = lrnn_prune_array(heap, arena, predicate_count, sizeof(bool))))
+    if (!(book->is_root = lrnn_prune_array(heap, arena, predicate_count, sizeof(bool))))
         return false;
-    for (uint32_t predicate = 0; predicate < predicate_count; predicate++) {
-        book->first_rule[predicate] = LRNN_NONE;
-        book->is_root[predicate] = book->outline->predicates[predicate].gives_types;
-    }
-    for (uint32_t rule = book->written->rule_count; rule-- > 0;) {
-        book->next_rule[rule] = book->first_rule[lrnn_head_of(book, rule)];
-        book->first_rule[lrnn_head_of(book, rule)] = rule;
-    }
+    for (uint32_t predicate = 0; predicate < predicate_count; predicate++)
+        book->is_root[predicate] = book->model->predicates[predicate].gives_types;
     return true;
 }
 
@@ -33,7 +25,8 @@ static void keep_what_is_needed(lrnn_mask *mask, uint32_t *queue, const lrnn_rul
             queue[count++] = predicate;
     }
     for (uint32_t at = 0; at < count; at++) {
-        for (uint32_t rule = book->first_rule[queue[at]]; rule != LRNN_NONE; rule = book->next_rule[rule]) {
+        for (uint32_t rule = book->model->predicates[queue[at]].first_rule; rule != LRNN_NONE;
+             rule = book->model->rules[rule].next_rule) {
             if (wanted && !wanted[rule])
                 continue;
             mask->keeps[rule] = true;
@@ -41,11 +34,11 @@ static void keep_what_is_needed(lrnn_mask *mask, uint32_t *queue, const lrnn_rul
             for (const lrnn_goal *end, *goal = lrnn_body_of(&end, book, rule); goal < end; goal++) {
                 if (goal->kind != LRNN_GOAL_ATOM)
                     continue;
-                mask->is_read[goal->name] = true;
-                if (mask->depths[goal->name] != LRNN_NONE)
+                mask->is_read[goal->predicate] = true;
+                if (mask->depths[goal->predicate] != LRNN_NONE)
                     continue;
-                mask->depths[goal->name] = mask->depths[queue[at]] + 1;
-                queue[count++] = goal->name;
+                mask->depths[goal->predicate] = mask->depths[queue[at]] + 1;
+                queue[count++] = goal->predicate;
             }
         }
     }
@@ -75,7 +68,7 @@ static bool mask_clauses(lrnn_mask *mask, lrnn_heap *heap, lrnn_arena *arena, co
     lrnn_clause *clauses = lrnn_prune_array(heap, arena, count, sizeof *clauses);
     for (uint32_t i = 0; clauses && i < count; i++) {
         clauses[i] = whole->clauses[i];
-        if (clauses[i].rule < book->written->rule_count && !mask->keeps[clauses[i].rule]) {
+        if (clauses[i].rule < book->model->written_rule_count && !mask->keeps[clauses[i].rule]) {
             clauses[i].join = join_nothing;
             clauses[i].needs = no_needs;
         }
@@ -95,10 +88,10 @@ bool lrnn_make_mask(lrnn_mask *mask, lrnn_heap *heap, lrnn_arena *arena, const l
     uint32_t *queue = lrnn_prune_array(heap, arena, whole->predicate_count, sizeof *queue);
     if (!queue || !(mask->depths = lrnn_prune_array(heap, arena, whole->predicate_count, sizeof(uint32_t))) ||
         !(mask->is_read = lrnn_prune_array(heap, arena, whole->predicate_count, sizeof(bool))) ||
-        !(mask->keeps = lrnn_prune_array(heap, arena, book->written->rule_count, sizeof(bool))))
+        !(mask->keeps = lrnn_prune_array(heap, arena, book->model->written_rule_count, sizeof(bool))))
         return false;
     keep_what_is_needed(mask, queue, book, wanted);
-    if (mask->rule_count < book->written->rule_count) /* a family holds for all its members or for none */
+    if (mask->rule_count < book->model->written_rule_count) /* a family holds for all its members or for none */
         mask->logic.with_families = NULL;
     return mask_facts(mask, heap, arena, whole->logic) && mask_clauses(mask, heap, arena, book);
 }

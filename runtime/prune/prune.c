@@ -129,19 +129,17 @@ static int by_worth(const void *left, const void *right) {
 
 /* Leaves out the best anchors of each predicate, as many as it needs, and the rules that are pinned. */
 static void drop_protected(search *s) {
-    const lrnn_outline *outline = s->book->outline;
+    const lrnn_model *model = s->book->model;
     memset(s->anchors, 0, s->book->model->predicate_count * sizeof *s->anchors);
     for (uint32_t i = 0; i < s->count; i++)
-        s->anchors[lrnn_head_of(s->book, s->candidates[i].rule)] +=
-            outline->rule_flags[s->candidates[i].rule] & LRNN_RULE_ANCHOR;
+        s->anchors[lrnn_head_of(s->book, s->candidates[i].rule)] += model->rules[s->candidates[i].rule].is_anchor;
     uint32_t count = 0;
     for (uint32_t i = 0; i < s->count; i++) {
         const uint32_t rule = s->candidates[i].rule, head = lrnn_head_of(s->book, rule);
-        const uint8_t flags = outline->rule_flags[rule];
-        if (flags & LRNN_RULE_PINNED ||
-            (flags & LRNN_RULE_ANCHOR && s->anchors[head] <= outline->predicates[head].least_anchors))
+        const bool is_anchor = model->rules[rule].is_anchor;
+        if (model->rules[rule].is_pinned || (is_anchor && s->anchors[head] <= model->predicates[head].least_anchors))
             continue;
-        s->anchors[head] -= flags & LRNN_RULE_ANCHOR;
+        s->anchors[head] -= is_anchor;
         s->candidates[count++] = s->candidates[i];
     }
     s->count = count;
@@ -151,7 +149,7 @@ static void drop_protected(search *s) {
 static void list_candidates(search *s, uint32_t depth) {
     const lrnn_mask *mask = &s->pruning->best->mask;
     s->count = 0;
-    for (uint32_t rule = 0; rule < s->book->written->rule_count; rule++) {
+    for (uint32_t rule = 0; rule < s->book->model->written_rule_count; rule++) {
         const uint32_t own = mask->depths[lrnn_head_of(s->book, rule)];
         if (mask->keeps[rule] && (own < DEEPEST ? own : DEEPEST) == depth)
             s->candidates[s->count++] = (candidate){rule, isnan(s->worths[rule]) ? INFINITY : s->worths[rule]};
@@ -168,7 +166,7 @@ static bool weigh_without_weights(search *s, uint32_t rival_count) {
     if (is_measured ? !lrnn_score_queries(&with, pruning->best, &pruning->judge.pool)
                     : !lrnn_find_supports(s->supports, pruning->best))
         return false;
-    for (uint32_t rule = 0; rule < s->book->written->rule_count; rule++) {
+    for (uint32_t rule = 0; rule < s->book->model->written_rule_count; rule++) {
         if (s->wanted[rule] && is_measured &&
             !lrnn_variant_without(&lost, pruning->best, rule, &pruning->judge.pool, with))
             return false;
@@ -180,11 +178,11 @@ static bool weigh_without_weights(search *s, uint32_t rival_count) {
 /* Marks in `wanted` the rules whose order matters: those of the predicates that can lose one. */
 static uint32_t mark_rivals(search *s) {
     uint32_t count = 0;
-    memset(s->wanted, 0, s->book->written->rule_count);
+    memset(s->wanted, 0, s->book->model->written_rule_count);
     for (uint32_t i = 0; i < s->count; i++) {
         const uint32_t own = s->candidates[i].rule;
-        uint32_t rule = s->wanted[own] ? LRNN_NONE : s->book->first_rule[lrnn_head_of(s->book, own)];
-        for (; rule != LRNN_NONE; rule = s->book->next_rule[rule])
+        uint32_t rule = s->wanted[own] ? LRNN_NONE : s->book->model->predicates[lrnn_head_of(s->book, own)].first_rule;
+        for (; rule != LRNN_NONE; rule = s->book->model->rules[rule].next_rule)
             count += s->wanted[rule] = s->pruning->best->mask.keeps[rule];
     }
     return count;
@@ -198,7 +196,7 @@ static bool rank_candidates(search *s, uint32_t depth) {
     if (!lrnn_find_saliences(s->worths, s->pruning->best, &s->pruning->judge.sample))
         return false;
     bool lacks_weights = false;
-    for (uint32_t rule = 0; rule < s->book->written->rule_count; rule++)
+    for (uint32_t rule = 0; rule < s->book->model->written_rule_count; rule++)
         lacks_weights |= s->wanted[rule] && isnan(s->worths[rule]);
     if (lacks_weights && !weigh_without_weights(s, rival_count))
         return false;
@@ -207,7 +205,7 @@ static bool rank_candidates(search *s, uint32_t depth) {
 }
 
 static bool try_batch(search *s, uint32_t first, uint32_t size) {
-    memcpy(s->wanted, s->pruning->best->mask.keeps, s->book->written->rule_count);
+    memcpy(s->wanted, s->pruning->best->mask.keeps, s->book->model->written_rule_count);
     for (uint32_t i = first; i < first + size; i++)
         s->wanted[s->candidates[i].rule] = false;
     return try_variant(s->pruning, s->wanted);
@@ -270,7 +268,7 @@ static bool describe_kept_rules(search *s) {
         !lrnn_find_saliences(s->worths, best, &pruning->judge.sample) || !lrnn_score_queries(&with, best, queries))
         return false;
     uint32_t count = 0;
-    for (uint32_t rule = 0; rule < s->book->written->rule_count; rule++)
+    for (uint32_t rule = 0; rule < s->book->model->written_rule_count; rule++)
         if (best->mask.keeps[rule])
             kept[count++] = (lrnn_kept_rule){
                 rule, s->supports[rule], {NAN, NAN}, best->mask.depths[lrnn_head_of(s->book, rule)], s->worths[rule]};
@@ -334,21 +332,20 @@ static bool start_from_queries(lrnn_pruning *pruning) {
     return !has_failed(pruning);
 }
 
-bool lrnn_prune(lrnn_pruning *pruning, lrnn_data *data, const lrnn_explanation *written, const lrnn_outline *outline,
-                double tolerance) {
+bool lrnn_prune(lrnn_pruning *pruning, lrnn_data *data, double tolerance) {
     lrnn_instance *instance = data->instance;
     lrnn_workshop *shop = &pruning->shop;
     *shop = (lrnn_workshop){.instance = instance,
                             .parameters = instance->parameters,
                             .heap = &instance->heap,
-                            .book = {.model = instance->model, .written = written, .outline = outline},
+                            .book = {.model = instance->model},
                             .data = data};
     search s = {.pruning = pruning,
                 .book = &shop->book,
-                .candidates = new_array(pruning, written->rule_count, sizeof *s.candidates),
-                .worths = new_array(pruning, written->rule_count, sizeof *s.worths),
-                .supports = new_array(pruning, written->rule_count, sizeof *s.supports),
-                .wanted = new_array(pruning, written->rule_count, sizeof *s.wanted),
+                .candidates = new_array(pruning, instance->model->written_rule_count, sizeof *s.candidates),
+                .worths = new_array(pruning, instance->model->written_rule_count, sizeof *s.worths),
+                .supports = new_array(pruning, instance->model->written_rule_count, sizeof *s.supports),
+                .wanted = new_array(pruning, instance->model->written_rule_count, sizeof *s.wanted),
                 .anchors = new_array(pruning, instance->model->predicate_count, sizeof *s.anchors)};
     pruning->judge.shop = shop;
     bool is_going = !has_failed(pruning) && lrnn_index_rules(&shop->book, shop->heap, &pruning->arena) &&

@@ -19,16 +19,13 @@
 /* A template's own rules. */
 typedef struct {
     const lrnn_model *model;
-    const lrnn_explanation *written;
-    const lrnn_outline *outline;
-    uint32_t *first_rule, *next_rule; /* of each predicate, and after each rule, up to LRNN_NONE */
-    bool *is_root;                    /* for each predicate: it stays, though no rule may read it */
+    bool *is_root; /* for each predicate: it stays, though no rule may read it */
 } lrnn_rulebook;
 
 /* Zeroed items that last as long as the arena, or NULL. */
 void *lrnn_prune_array(lrnn_heap *heap, lrnn_arena *arena, size_t count, size_t size);
 
-/* Fills in all but the first three fields. The roots are those that give types. False if memory runs out. */
+/* Fills in `is_root`. The roots are those that give types. False if memory runs out. */
 bool lrnn_index_rules(lrnn_rulebook *book, lrnn_heap *heap, lrnn_arena *arena);
 
 static inline uint32_t lrnn_head_of(const lrnn_rulebook *book, uint32_t rule) {
@@ -37,8 +34,8 @@ static inline uint32_t lrnn_head_of(const lrnn_rulebook *book, uint32_t rule) {
 
 /* The goals of its body, up to `end`. */
 static inline const lrnn_goal *lrnn_body_of(const lrnn_goal **end, const lrnn_rulebook *book, uint32_t rule) {
-    const lrnn_goal *first = book->written->goals + book->written->rules[rule].head + 1;
-    *end = first + book->written->rules[rule].body_count;
+    const lrnn_goal *first = book->model->rules[rule].body;
+    *end = first + book->model->rules[rule].body_count;
     return first;
 }
 
@@ -201,8 +198,7 @@ typedef struct {
 
 /* `data` is ground, from files that can be read again: the training ones, and perhaps validation ones. The instance's
  * weights do not change. It must have no callbacks until the end, which is needed even if this fails. */
-bool lrnn_prune(lrnn_pruning *pruning, lrnn_data *data, const lrnn_explanation *written, const lrnn_outline *outline,
-                double tolerance);
+bool lrnn_prune(lrnn_pruning *pruning, lrnn_data *data, double tolerance);
 void lrnn_pruning_end(lrnn_pruning *pruning);
 
 #endif

@@ -73,11 +73,11 @@ static bool sum_by_rule(double *saliences, prober *p, const lrnn_rulebook *book,
         for (uint32_t k = 0; k < lrnn_size(weight->shape); k++)
             *sum += weight->learnable ? lrnn_tensor_get(p->terms, i, k) : NAN;
     }
-    for (uint32_t rule = 0; rule < book->written->rule_count; rule++)
+    for (uint32_t rule = 0; rule < book->model->written_rule_count; rule++)
         saliences[rule] = NAN;
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t i = 0; i < model->listing_count; i++) {
-            const uint32_t rule = book->outline->owners[i].rule, weight = weight_number(model, &model->listing[i]);
+            const uint32_t rule = model->listing[i].rule, weight = weight_number(model, &model->listing[i]);
             if (rule == LRNN_NONE || !keeps[rule] || model->listing[i].weight == LRNN_NONE)
                 continue;
             if (pass == 0)

@@ -62,7 +62,7 @@ static void follow_groundings(tally *t, uint32_t atom, uint64_t queries) {
         at = grounding.next;
         if (grounding.is_dropped)
             continue;
-        if (grounding.rule < t->book->written->rule_count)
+        if (grounding.rule < t->book->model->written_rule_count)
             reach(&t->rules, t->heap, grounding.rule, queries);
         for (uint32_t i = 0; i < t->book->model->rules[grounding.rule].visible_count; i++)
             reach(&t->atoms, t->heap, grounding.body[i], queries);
@@ -72,7 +72,7 @@ static void follow_groundings(tally *t, uint32_t atom, uint64_t queries) {
 static void follow_literals(tally *t, uint32_t rule, uint64_t queries, bool only_hidden) {
     for (const lrnn_goal *end, *goal = lrnn_body_of(&end, t->book, rule); goal < end; goal++)
         if (goal->kind == LRNN_GOAL_ATOM && !(only_hidden && goal->flags & LRNN_GOAL_VISIBLE))
-            reach(&t->hidden, t->heap, goal->name, queries);
+            reach(&t->hidden, t->heap, goal->predicate, queries);
 }
 
 static void count_queries(tally *t, const lrnn_answer *answers, uint32_t count) {
@@ -86,7 +86,8 @@ static void count_queries(tally *t, const lrnn_answer *answers, uint32_t count) 
     for (uint32_t i = 0; i < t->rules.queue.count; i++)
         follow_literals(t, t->rules.queue.items[i], t->rules.sets.items[t->rules.queue.items[i]], true);
     while (take_news(&item, &queries, &t->hidden)) {
-        for (uint32_t rule = t->book->first_rule[item]; rule != LRNN_NONE; rule = t->book->next_rule[rule]) {
+        for (uint32_t rule = t->book->model->predicates[item].first_rule; rule != LRNN_NONE;
+             rule = t->book->model->rules[rule].next_rule) {
             if (t->has_fired.items[rule]) {
                 reach(&t->rules, t->heap, rule, queries);
                 follow_literals(t, rule, queries, false);
@@ -125,7 +126,7 @@ bool lrnn_find_supports(uint32_t *supports, lrnn_variant *variant) {
     const lrnn_model *model = &variant->mask.model;
     const lrnn_load_options options = {.grounder = lrnn_grounding_for(variant->parameters, true), .threads = 1};
     tally t = {.heap = shop->heap, .book = &shop->book, .supports = supports};
-    memset(supports, 0, shop->book.written->rule_count * sizeof *supports);
+    memset(supports, 0, shop->book.model->written_rule_count * sizeof *supports);
     if (make_room(&t.rules, t.heap, model->rule_count) && make_room(&t.hidden, t.heap, model->predicate_count) &&
         LRNN_RESERVE(t.heap, t.has_fired, (size_t)model->rule_count + 1))
         lrnn_dataset_free(lrnn_dataset_visit(t.heap, model, shop->data->files.items, &options, count_example, &t));

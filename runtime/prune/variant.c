@@ -118,7 +118,7 @@ static bool silence_missing_rules(lrnn_variant *variant) {
     bool *is_used = lrnn_prune_array(variant->shop->heap, &variant->arena, model->weight_count, sizeof *is_used);
     for (int pass = 0; is_used && pass < 2; pass++) {
         for (uint32_t i = 0; i < model->listing_count; i++) {
-            const uint32_t rule = book->outline->owners[i].rule, weight = model->listing[i].weight;
+            const uint32_t rule = model->listing[i].rule, weight = model->listing[i].weight;
             if (weight == LRNN_NONE || model->listing[i].parts)
                 continue;
             is_used[weight] |= rule == LRNN_NONE || variant->mask.keeps[rule];

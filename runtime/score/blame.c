@@ -32,7 +32,7 @@ static void trace_query(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn
     const lrnn_grounder_options options = lrnn_grounding_for(parameters, true);
     lrnn_grounder *grounder = origin->restate(origin, heap, &options, query->example);
     lrnn_reader *reader = lrnn_reader_new(heap);
-    lrnn_tracer *tracer = lrnn_tracer_new(heap, parameters->model, NULL);
+    lrnn_tracer *tracer = lrnn_tracer_new(heap, parameters->model, false);
     uint32_t count;
     if (grounder && reader && tracer && lrnn_ask_again(grounder, reader, parameters->model, query) &&
         lrnn_ground(grounder) && lrnn_answers(grounder, &count)->atom != LRNN_NONE)

@@ -66,14 +66,22 @@ static inline uint64_t seal_of(json_t *metadata) {
 
 /* Each line ends in a newline. */
 static inline bool join_signature(text_buffer *text, lrnn_heap *heap, const lrnn_model *model) {
-    size_t size = 1;
-    for (uint32_t i = 0; i < model->signature_count; i++)
-        size += strlen(model->signature[i]) + 1;
+    size_t size = strlen(model->signature) + 2;
+    for (uint32_t i = 0; i < model->predicate_count; i++)
+        size += model->predicates[i].signature ? strlen(model->predicates[i].signature) + 1 : 0;
+    for (uint32_t i = 0; i < model->written_rule_count; i++)
+        size += strlen(model->rules[i].signature) + 1;
     if (!lrnn_grow(heap, &text->items, &text->capacity, size, 1))
         return false;
-    char *end = stpcpy(text->items, "");
-    for (uint32_t i = 0; i < model->signature_count; i++)
-        end = stpcpy(stpcpy(end, model->signature[i]), "\n");
+    char *end = stpcpy(stpcpy(text->items, model->signature), "\n");
+    for (uint32_t i = 0; i < model->predicate_count; i++) {
+        const lrnn_predicate *p = &model->predicates[i];
+        if (!p->signature)
+            continue;
+        end = stpcpy(stpcpy(end, p->signature), "\n");
+        for (uint32_t rule = p->first_rule; rule != LRNN_NONE; rule = model->rules[rule].next_rule)
+            end = stpcpy(stpcpy(end, model->rules[rule].signature), "\n");
+    }
     return true;
 }
 

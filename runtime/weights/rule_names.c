@@ -87,9 +87,16 @@ static bool read_signature(rule_list *list, const char *signature) {
 }
 
 static bool read_model(rule_list *list, const lrnn_model *model) {
-    for (uint32_t i = 0; i < model->signature_count; i++)
-        if (!read_signature(list, model->signature[i]))
+    for (uint32_t i = 0; i < model->predicate_count; i++) {
+        const lrnn_predicate *p = &model->predicates[i];
+        if (!p->signature)
+            continue;
+        if (!read_signature(list, p->signature))
             return false;
+        for (uint32_t id = p->first_rule; id != LRNN_NONE; id = model->rules[id].next_rule)
+            if (!read_signature(list, model->rules[id].signature))
+                return false;
+    }
     return true;
 }
 

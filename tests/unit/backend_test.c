@@ -86,7 +86,8 @@ Test(kernels, take_a_maximum_before_an_increasing_function) {
 
 Test(emitter, writes_rules_of_one_form_as_one_function) {
     char *c = result_of("{2} h(X) :- a(X).\n{2} h(Y) :- b(Y).", NULL, true);
-    expect_fragments(c, "static void ground_h_1(\nsite[0]\n{ground_h_1, LRNN_IDS(REL_b, RULE_h_2)", "two rules");
+    expect_fragments(c, "static void ground_h_1(\nsite[0]\n.join = ground_h_1, .site = LRNN_IDS(REL_b, RULE_h_2)",
+                     "two rules");
     cr_expect_null(strstr(c, "static void ground_h_2("));
     g_free(c);
 }

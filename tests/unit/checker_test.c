@@ -102,8 +102,7 @@ static const char *fill_listing(context *ctx, const program *prog) {
 
 static const char *signature_of(const checked_text *read) {
     GString *out = g_string_new(NULL);
-    for (guint i = 0; i < read->prog->signature->len; i++)
-        g_string_append_printf(out, "%s\n", (const char *)read->prog->signature->pdata[i]);
+    print_signature(out, read->prog);
     return context_take(read->ctx, out);
 }
 

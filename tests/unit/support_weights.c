@@ -14,8 +14,6 @@ static const lrnn_weight embeddings[] = {
     [SAMPLE_SINGLE] = {"single", {1, 1}, 1, true, 0, (const double[]){7}},
 };
 
-static const char *const signature[] = {"first rule", "second rule"};
-
 lrnn_model sample_weights_model(uint32_t real_size) {
     return (lrnn_model){.name = "sample.lrnn",
                         .real_size = real_size,
@@ -25,8 +23,7 @@ lrnn_model sample_weights_model(uint32_t real_size) {
                         .embeddings = embeddings,
                         .first_learnable = 16,
                         .parameter_count = 48,
-                        .signature_count = G_N_ELEMENTS(signature),
-                        .signature = signature};
+                        .signature = "first rule\nsecond rule"};
 }
 
 uint32_t sample_embed_pair(lrnn_parameters *parameters, const char *first, const char *second) {

@@ -175,9 +175,9 @@ Test(weights_file, foreign_files_are_refused) {
 
 Test(weights_file, another_template_is_told_what_differs) {
     lrnn_model other = narrow;
-    other.signature = (const char *const[]){"first rule", "third rule"};
+    other.signature = "first rule\nthird rule";
     expect_refusal(&other, "only the template has: third rule\n  only the weights have: second rule");
-    other.signature = (const char *const[]){"second rule", "first rule"};
+    other.signature = "second rule\nfirst rule";
     expect_refusal(&other, "orders or repeats its rules differently");
 }
 
