@@ -11,41 +11,70 @@ UNIT_CFLAGS = -Itests $(COMPILER_CFLAGS) $(call package_flags,criterion jansson 
 # lrnnc compiles models with $CC. Under the sanitizers, allocations that tests expect to fail must not abort,
 # and the leak checker of Clang must not follow thread-local blocks, which can crash it at exit.
 TEST_ENV = LRNNC=$(LRNNC) CC='$(CC)' $(if $(SANITIZE),ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0)
-SUITES ?= unit cli conformance conformance-O0 conformance-double reference random $(if $(SANITIZE),,$(EXTRA_SUITES))
+SUBMAKE = $(MAKE) -s --no-print-directory
+# The one sanitised build that the fuzzers' replay, `faults` and `test-sanitized` share. Optimising would double its cost.
+SANITIZED = $(BUILD)/sanitized
+SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(FUZZ_CC) SANITIZE=1 CFLAGS='-O0 -g'
 
-.PHONY: test test-all test-unit test-cli test-conformance test-conformance-O0 test-conformance-double test-random
-.PHONY: test-conformance-predictors test-reference lint lint-layers lint-c lint-python format sample
+# Where there is a count, a seeded sample is the default. FULL=1 runs all, and compiles models as users do.
+ifdef FULL
+AS_USERS_DO = CFLAGS=
+RANDOM_PROGRAMS ?= 500
+CONFORMANCE_SAMPLE ?= 0
+else
+RANDOM_PROGRAMS ?= 250
+CONFORMANCE_SAMPLE ?= 50
+endif
+
+# The longest come first, as two run at once.
+SUITES ?= cli $(if $(SANITIZE),,$(EXTRA_SUITES)) random conformance conformance-O0 conformance-double \
+    $(if $(FULL),,conformance-optimised) unit reference
+CONFORMANCE = $(PYTHON) tests/conformance/run.py $(LRNNC)
+
+.PHONY: test test-all test-sanitized test-unit test-cli test-random test-reference
+.PHONY: test-conformance $(addprefix test-conformance-,O0 double optimised predictors)
+.PHONY: lint lint-layers lint-c lint-python format sample
 
 test: all $(BUILD)/unit-tests
-	@$(PYTHON) tests/tally.py $(foreach suite,$(SUITES),'$(MAKE) -s --no-print-directory test-$(suite)')
+	+@$(PYTHON) tests/tally.py --jobs 2 $(foreach suite,$(SUITES),'$(SUBMAKE) test-$(suite)')
+
+test-sanitized:
+	+@$(SANITIZED_MAKE) test SUITES='conformance unit faults'
+
+# Everything with GCC and with Clang, each with and without ASan and UBSan, and a predictor for every case.
+test-all:
+	+@$(PYTHON) tests/tally.py $(foreach cc,gcc clang,\
+	    '$(SUBMAKE) test BUILD=$(BUILD)/$(cc) CC=$(cc) FULL=1 WERROR=1' \
+	    '$(SUBMAKE) test-conformance-predictors BUILD=$(BUILD)/$(cc) CC=$(cc) FULL=1' \
+	    '$(SUBMAKE) test BUILD=$(BUILD)/$(cc)-sanitize CC=$(cc) FULL=1 WERROR=1 SANITIZE=1') \
+	    '$(SUBMAKE) faults'
 
 test-unit: $(BUILD)/unit-tests
 	@$(TEST_ENV) $< $(ARGS)
 
 test-cli: all
-	@$(TEST_ENV) $(PYTHON) tests/cli/run.py $(ARGS)
+	@$(TEST_ENV) $(AS_USERS_DO) $(PYTHON) tests/cli/run.py $(ARGS)
 
 test-conformance: all
-	@$(TEST_ENV) $(PYTHON) tests/conformance/run.py $(LRNNC) $(ARGS)
+	@$(TEST_ENV) $(AS_USERS_DO) $(CONFORMANCE) $(ARGS)
 
+# lrnnc's own options: -O0 leaves the network as it is written.
 test-conformance-O0 test-conformance-double: test-conformance-%: all
-	@$(TEST_ENV) $(PYTHON) tests/conformance/run.py $(LRNNC) $(ARGS) -- $(if $(filter O0,$*),-O0,--double)
+	@$(TEST_ENV) $(AS_USERS_DO) $(CONFORMANCE) --sample $(CONFORMANCE_SAMPLE) --seed $* $(ARGS) \
+	    -- $(if $(filter O0,$*),-O0,--double)
+
+# With the C compiler's optimiser, which the other suites leave off unless FULL is set.
+test-conformance-optimised: all
+	@$(TEST_ENV) CFLAGS= $(CONFORMANCE) --sample $(CONFORMANCE_SAMPLE) --seed optimised $(ARGS)
 
 test-conformance-predictors: all
-	@$(TEST_ENV) $(PYTHON) tests/conformance/run.py --predictors $(LRNNC) $(ARGS)
+	@$(TEST_ENV) $(AS_USERS_DO) $(CONFORMANCE) --predictors $(ARGS)
 
 test-reference:
 	@$(PYTHON) tests/tally.py '$(PYTHON) tests/reference/run.py' '$(PYTHON) tests/random/selftest.py'
 
 test-random: all
-	@$(TEST_ENV) $(PYTHON) tests/random/run.py $(LRNNC) $(ARGS)
-
-# Everything with GCC and with Clang, each with and without ASan and UBSan, and a predictor for every case.
-test-all:
-	@$(PYTHON) tests/tally.py $(foreach cc,gcc clang,\
-	    '$(MAKE) -s --no-print-directory test BUILD=$(BUILD)/$(cc) CC=$(cc) WERROR=1' \
-	    '$(MAKE) -s --no-print-directory test-conformance-predictors BUILD=$(BUILD)/$(cc) CC=$(cc)' \
-	    '$(MAKE) -s --no-print-directory test BUILD=$(BUILD)/$(cc)-sanitize CC=$(cc) WERROR=1 SANITIZE=1')
+	@$(TEST_ENV) $(PYTHON) tests/random/run.py $(LRNNC) --programs $(RANDOM_PROGRAMS) $(ARGS)
 
 # Criterion comes before the runtime, which has a main of its own.
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(COMPILER_OBJECTS)) $(BUILD)/liblrnn.a

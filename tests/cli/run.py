@@ -2,6 +2,7 @@
 """Run the end-to-end tests on the compiler that $LRNNC names, one class at a time on each core."""
 
 import argparse
+import multiprocessing
 import os
 import sys
 import unittest
@@ -11,6 +12,8 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from pathlib import Path
 
+# These start first, so that no core is left waiting for one of them at the end.
+SLOW_MODULES = {"test_install", "test_kernels", "test_mpi", "test_portability", "test_predictor"}
 SHOWN_SECONDS = 0.5
 
 
@@ -53,6 +56,8 @@ class TimedResult(unittest.TestResult):
 def run_class(class_name: str, names: list[str]) -> Report:
     result = TimedResult(class_name)
     unittest.TestLoader().loadTestsFromNames(names).run(result)
+    for idler in multiprocessing.active_children():  # such as joblib's, which would keep us waiting for minutes
+        idler.terminate()
     broken = result.failures + result.errors
     failed = {getattr(test, "test_case", test).id() for test, _ in broken}  # subtests count once
     absent = {getattr(test, "test_case", test).id() for test, _ in result.skipped} | failed
@@ -68,9 +73,8 @@ def tests_in(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 
 
 def names_by_class(suite: unittest.TestSuite) -> dict[str, list[str]]:
-    """Slow classes come first, so that no core is left waiting for one at the end."""
     classes: dict[str, list[str]] = {}
-    for test in sorted(tests_in(suite), key=lambda test: not getattr(test, "is_slow", False)):
+    for test in sorted(tests_in(suite), key=lambda test: type(test).__module__ not in SLOW_MODULES):
         if type(test).__module__ != "unittest.loader":  # its stand-in for a name that could not be loaded
             classes.setdefault(test.id().rpartition(".")[0], []).append(test.id())
     return classes

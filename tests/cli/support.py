@@ -1,7 +1,7 @@
 """What the end-to-end tests share: a scratch folder, the compiler under test, and its trainers.
 
 tests/cli/run.py finds every test_*.py beside this file. $LRNNC names the compiler (default: build/lrnnc).
-Compiling a model costs about a second, so a class usually builds one in setUpClass:
+Classes run side by side, each in one process. A class usually compiles one model, in setUpClass:
 
     class Water(support.TestCase):
         @classmethod
@@ -32,9 +32,8 @@ LRNNC = Path(os.environ.get("LRNNC", ROOT / "build/lrnnc")).resolve()
 TIME_LIMIT_S = 300
 SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 
-# The C compiler's optimiser would take most of the time. A test of its effect, or of speed, passes env=OPTIMISED.
+# The C compiler's optimiser would take most of the time. See TestCase.is_optimised.
 os.environ.setdefault("CFLAGS", "-O0")
-OPTIMISED = {"CFLAGS": ""}
 
 Result = subprocess.CompletedProcess[str]
 
@@ -95,12 +94,18 @@ class TestCase(unittest.TestCase):
     """Gives the tests of a class one scratch folder, `folder`."""
 
     folder: Path
+    # Whether models are compiled as users compile them. For tests of speed, and of what the optimiser could change:
+    # rounding, overflow and the bytes of a result.
+    is_optimised = False
 
     @classmethod
     def setUpClass(cls) -> None:
         scratch = tempfile.TemporaryDirectory(prefix="lrnn-test-")
         cls.addClassCleanup(scratch.cleanup)
         cls.folder = Path(scratch.name)
+        if cls.is_optimised:
+            cls.addClassCleanup(os.environ.update, CFLAGS=os.environ["CFLAGS"])
+            os.environ["CFLAGS"] = ""
 
     @classmethod
     def write(cls, name: str, content: str | bytes) -> Path:

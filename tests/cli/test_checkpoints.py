@@ -66,6 +66,8 @@ def records_of(log):
 
 
 class Checkpoints(support.TestCase):
+    is_optimised = True
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()

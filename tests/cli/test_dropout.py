@@ -35,6 +35,8 @@ def synthetic_graphs(order):
 
 
 class Masks(support.TestCase):
+    is_optimised = True
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()

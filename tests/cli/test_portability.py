@@ -45,6 +45,8 @@ def examples():
 
 
 class Portability(support.TestCase):
+    is_optimised = True
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()

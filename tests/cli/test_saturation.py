@@ -16,6 +16,8 @@ TEMPLATE = (
 
 
 class Saturation(support.TestCase):
+    is_optimised = True
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()

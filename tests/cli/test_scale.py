@@ -40,6 +40,8 @@ def label(draw, kind):
 
 
 class Scale(support.TestCase):
+    is_optimised = True
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()

@@ -69,6 +69,8 @@ class Steps(support.TestCase):
 
 
 class NotANumber(support.TestCase):
+    is_optimised = True
+
     def test_the_first_example_at_fault_is_named_at_any_thread_count(self):
         model = self.compile("[preset=linear]\n1 q :- a. [transformation=sqrt]\n")
         self.write("data.txt", "".join(f"1 q :- {-1 if i % 700 == 0 else i} a.\n" for i in range(1, 3001)))

@@ -39,6 +39,8 @@ def labelled(query, pairs):
 
 
 class Trainer(support.TestCase):
+    is_optimised = True
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()

@@ -26,6 +26,8 @@ SGD = ("--optimizer", "sgd", "--lr", 0.1, "--batch", 100, "--epochs")
 
 
 class Training(support.TestCase):
+    is_optimised = True
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()

@@ -6,6 +6,6 @@ COVERAGE_FOLDER = $(abspath $(BUILD))/coverage
 coverage:
 	@rm -rf $(COVERAGE_FOLDER)/scratch $(COVERAGE_FOLDER)/faults && mkdir -p $(COVERAGE_FOLDER)/scratch
 	@find $(COVERAGE_FOLDER) -name '*.gcda' -delete
-	+@LRNN_COVERAGE=$(COVERAGE_FOLDER)/scratch $(MAKE) -s --no-print-directory BUILD=$(COVERAGE_FOLDER) \
+	+@LRNN_COVERAGE=$(COVERAGE_FOLDER)/scratch $(SUBMAKE) BUILD=$(COVERAGE_FOLDER) \
 	    CC=$(abspath tests/coverage/cc.py) CFLAGS= EXTRA_LIBS=-lgcov SUITES='$(COVERAGE_SUITES)' test; \
 	    status=$$?; $(PYTHON) tests/coverage/report.py $(COVERAGE_FOLDER) && exit $$status

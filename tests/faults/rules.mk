@@ -1,12 +1,12 @@
 # `make faults` fails each allocation and file operation in turn, under ASan and UBSan. The suite `faults` tries a sample.
-FAULTS_SAMPLE ?= 40
+FAULTS_SAMPLE ?= $(if $(FULL),0,40)
 FAULTS_FOLDER = $(BUILD)/faults
 FAULTS_PROGRAMS = $(addprefix $(FAULTS_FOLDER)/,trainer client predictor)
 FAULTS_WRAPPED = $(shell sed -nE 's/^(FAIL|WRAP).([a-z_]+),.*/\2/p' tests/faults/inject.c)
 
 .PHONY: faults test-faults
 faults:
-	+@$(MAKE) -s --no-print-directory BUILD=$(BUILD)/clang-sanitize CC=clang SANITIZE=1 FAULTS_SAMPLE=0 test-faults
+	+@$(SANITIZED_MAKE) FAULTS_SAMPLE=0 test-faults
 
 test-faults: $(FAULTS_PROGRAMS)
 	@$(PYTHON) tests/faults/run.py $(FAULTS_FOLDER) --sample $(FAULTS_SAMPLE) $(ARGS)

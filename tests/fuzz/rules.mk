@@ -6,7 +6,6 @@ FUZZ_CFLAGS ?= -O1 -g
 FUZZERS = template search data weights predictor
 FUZZ_FOLDER = $(BUILD)/fuzzers
 FUZZ_PROGRAMS = $(addprefix $(FUZZ_FOLDER)/,$(FUZZERS))
-FUZZ_MAKE = $(MAKE) -s --no-print-directory CC=$(FUZZ_CC) SANITIZE=1
 # The replay is skipped unless Clang is there, with its libFuzzer.
 FUZZ_RESOURCES = $(shell $(FUZZ_CC) -print-resource-dir 2>/dev/null)
 CAN_FUZZ = $(wildcard $(FUZZ_RESOURCES)/lib/*/libclang_rt.fuzzer*)
@@ -16,13 +15,13 @@ EXTRA_SUITES += $(if $(CAN_FUZZ),fuzz)
 fuzz: $(addprefix fuzz-,$(FUZZERS))
 fuzzers: $(FUZZ_PROGRAMS)
 
-# A replay needs no coverage, so it shares the sanitised build of .ci/run.
+# A replay needs no coverage, so it shares the build of `test-sanitized`.
 test-fuzz:
-	+@$(FUZZ_MAKE) BUILD=$(BUILD)/clang-sanitize fuzzers
-	@$(PYTHON) tests/fuzz/run.py replay $(BUILD)/clang-sanitize/fuzzers $(FUZZERS)
+	+@$(SANITIZED_MAKE) fuzzers
+	@$(PYTHON) tests/fuzz/run.py replay $(SANITIZED)/fuzzers $(FUZZERS)
 
 covered-fuzzers:
-	+@$(FUZZ_MAKE) BUILD=$(BUILD)/fuzz CFLAGS='$(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link' \
+	+@$(SUBMAKE) BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) SANITIZE=1 CFLAGS='$(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link' \
 	    LDFLAGS=-fsanitize=fuzzer-no-link FUZZ_MODEL_CFLAGS='$(FUZZ_CFLAGS)' fuzzers
 
 $(addprefix fuzz-,$(FUZZERS)): fuzz-%: covered-fuzzers
