@@ -36,21 +36,6 @@ const char *lrnn_instance_message(const lrnn_instance *instance) {
     return instance->heap.error.status == LRNN_OK ? "" : instance->heap.error.message;
 }
 
-bool lrnn_open_text_file(lrnn_text_file *file, lrnn_error *error) {
-    free(file->text);
-    file->text = NULL;
-    file->out = open_memstream(&file->text, &file->length);
-    errno = 0;
-    return file->out || lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
-}
-
-/* When its buffer cannot grow, glibc drops the bytes and leaves the stream's error flag clear. Only errno tells. */
-bool lrnn_close_text_file(lrnn_text_file *file, lrnn_error *error) {
-    const bool is_whole = errno != ENOMEM && !ferror(file->out);
-    const bool is_closed = fclose(file->out) == 0;
-    return (is_whole && is_closed && file->text) || lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
-}
-
 bool lrnn_begin_result(lrnn_json *json, lrnn_instance *instance) {
     const bool is_open = lrnn_open_text_file(&instance->result, &instance->heap.error);
     *json = (lrnn_json){.out = instance->result.out};

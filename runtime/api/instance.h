@@ -7,6 +7,7 @@
 #define LRNN_INSTANCE_H
 
 #include "base/format.h"
+#include "base/output_file.h"
 #include "base/settings.h"
 #include "dataset/columns.h"
 #include "dataset/communicator.h"
@@ -20,17 +21,6 @@
 #include <jansson.h>
 
 #define LRNN_UNSEEN_EMBEDDING "unseen-embedding"
-
-/* A stream that writes to memory. Empty when zeroed. */
-typedef struct {
-    FILE *out;
-    char *text; /* once it is closed; its owner frees it */
-    size_t length;
-} lrnn_text_file;
-
-/* Opening frees the text that it had. Closing fails unless the text is whole. */
-bool lrnn_open_text_file(lrnn_text_file *file, lrnn_error *error);
-bool lrnn_close_text_file(lrnn_text_file *file, lrnn_error *error);
 
 struct lrnn_instance {
     const lrnn_model *model;

@@ -323,6 +323,23 @@ bool lrnn_check_writable(lrnn_error *error, const char *path, const lrnn_file_ki
     return can;
 }
 
+/* ---- Text in memory ---- */
+
+bool lrnn_open_text_file(lrnn_text_file *file, lrnn_error *error) {
+    free(file->text);
+    file->text = NULL;
+    file->out = open_memstream(&file->text, &file->length);
+    errno = 0;
+    return file->out || lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+}
+
+/* When its buffer cannot grow, glibc drops the bytes and leaves the stream's error flag clear. Only errno tells. */
+bool lrnn_close_text_file(lrnn_text_file *file, lrnn_error *error) {
+    const bool is_whole = errno != ENOMEM && !ferror(file->out);
+    const bool is_closed = fclose(file->out) == 0;
+    return (is_whole && is_closed && file->text) || lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
+}
+
 /* ---- Paths ---- */
 
 bool lrnn_name_beside(char *name, size_t size, const char *path, const char *suffix) {

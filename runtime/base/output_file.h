@@ -8,6 +8,7 @@
 #include "base/memory.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 typedef struct lrnn_file_kind {
@@ -61,6 +62,19 @@ bool lrnn_commit_outputs(lrnn_output_file *outputs, size_t count, lrnn_error *er
 
 /* Unless it was committed, nothing is left of it. */
 void lrnn_close_output(lrnn_output_file *output);
+
+/* ---- Text in memory ---- */
+
+/* A stream that writes to memory. Empty when zeroed. */
+typedef struct {
+    FILE *out;
+    char *text; /* once it is closed; its owner frees it */
+    size_t length;
+} lrnn_text_file;
+
+/* Opening frees the text that it had. Closing fails unless the text is whole. */
+bool lrnn_open_text_file(lrnn_text_file *file, lrnn_error *error);
+bool lrnn_close_text_file(lrnn_text_file *file, lrnn_error *error);
 
 /* ---- Paths ---- */
 

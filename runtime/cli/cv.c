@@ -2,8 +2,7 @@
  * the folders fold_*. */
 #include "cli/job.h"
 
-#include "weights/json.h"
-
+#include <jansson.h>
 #include <string.h>
 
 typedef struct {
@@ -116,7 +115,7 @@ static void run_on_splits(cv_plan *plan) {
     lrnn_characters text = {0};
     const char *start = reader.is_taken ? lrnn_read_side_file(&text, heap, path) : NULL;
     json_error_t fault;
-    json_t *list = start ? lrnn_parse_json(&fault, &heap->error, start, strlen(start), 0) : NULL;
+    json_t *list = start ? json_loads(start, 0, &fault) : NULL;
     if (start && !list)
         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s:%d:%d: error: %s", path, fault.line, fault.column, fault.text);
     else if (json_array_size(list) == 0)

@@ -1,4 +1,5 @@
 /* Each rank in turn broadcasts the contents of its share, in the form that a cache keeps them. */
+#include "base/output_file.h"
 #include "dataset/storage.h"
 
 #include <stdlib.h>
@@ -65,18 +66,15 @@ static bool pass_share(joining *j, uint32_t rank, char *own, uint64_t size) {
 }
 
 static bool pass_shares(joining *j, uint32_t first_tensor) {
-    char *own = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&own, &size);
-    if (out)
-        lrnn_write_contents(out, &j->own->dataset, j->parameters, first_tensor);
-    const bool is_written = out && !ferror(out);
-    bool is_going =
-        (out && fclose(out) == 0 && is_written && own) || lrnn_fail(&j->heap->error, LRNN_NO_MEMORY, "out of memory");
+    lrnn_text_file own = {0};
+    if (!lrnn_open_text_file(&own, &j->heap->error))
+        return false;
+    lrnn_write_contents(own.out, &j->own->dataset, j->parameters, first_tensor);
+    bool is_going = lrnn_close_text_file(&own, &j->heap->error);
     is_going = is_going && LRNN_RESERVE(j->heap, j->shares, j->communicator->ranks.count);
     for (uint32_t rank = 0; is_going && rank < j->communicator->ranks.count; rank++)
-        is_going = pass_share(j, rank, own, size);
-    free(own);
+        is_going = pass_share(j, rank, own.text, own.length);
+    free(own.text);
     return is_going;
 }
 

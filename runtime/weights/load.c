@@ -3,7 +3,6 @@
 #include "weights/format.h"
 
 #include "weights/file.h"
-#include "weights/json.h"
 
 #include <errno.h>
 #include <math.h>
@@ -119,9 +118,11 @@ static json_t *parse_value(weights_reader *reader) {
         return string;
     }
     json_error_t error;
-    json_t *value = lrnn_parse_json(&error, &reader->heap->error, reader->header.items + reader->parsed,
-                                    reader->header.count - reader->parsed,
-                                    JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES);
+    errno = 0;
+    json_t *value = json_loadb(reader->header.items + reader->parsed, reader->header.count - reader->parsed,
+                               JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
+    if (!value && errno == ENOMEM)
+        lrnn_fail(&reader->heap->error, LRNN_NO_MEMORY, "out of memory");
     reader->parsed += value ? error.position : 0;
     return value;
 }

@@ -16,8 +16,7 @@ typedef struct {
     unsigned char *data;
     size_t data_size;
     uint64_t checksum;
-    char *header; /* from malloc */
-    size_t header_size;
+    lrnn_text_file header;
 } weights_writer;
 
 /* One tensor of one block. The weights themselves are the first block. */
@@ -155,14 +154,10 @@ static void print_header(FILE *out, weights_writer *writer) {
 }
 
 static bool encode_header(weights_writer *writer) {
-    FILE *out = open_memstream(&writer->header, &writer->header_size);
-    if (out) {
-        print_header(out, writer);
-        const bool is_whole = !ferror(out);
-        if (fclose(out) == 0 && is_whole)
-            return true;
-    }
-    return lrnn_fail(&writer->heap->error, LRNN_NO_MEMORY, "out of memory");
+    if (!lrnn_open_text_file(&writer->header, &writer->heap->error))
+        return false;
+    print_header(writer->header.out, writer);
+    return lrnn_close_text_file(&writer->header, &writer->heap->error);
 }
 
 /* Another program may have saved it again, with its metadata in any order. */
@@ -175,9 +170,9 @@ const lrnn_file_kind lrnn_weights_kind = {.name = "a weights file of lrnnc", .re
 
 static bool write_file(const weights_writer *writer, const char *path) {
     unsigned char length[LENGTH_BYTES];
-    encode_bits(length, writer->header_size, LENGTH_BYTES);
+    encode_bits(length, writer->header.length, LENGTH_BYTES);
     const lrnn_piece chunks[] = {
-        {length, LENGTH_BYTES}, {writer->header, writer->header_size}, {writer->data, writer->data_size}};
+        {length, LENGTH_BYTES}, {writer->header.text, writer->header.length}, {writer->data, writer->data_size}};
     return lrnn_replace_file(&writer->heap->error, path, &lrnn_weights_kind, chunks, sizeof chunks / sizeof *chunks);
 }
 
@@ -187,7 +182,7 @@ bool lrnn_save_with_annex(lrnn_heap *heap, const char *path, const lrnn_paramete
     const bool is_saved = lrnn_known_tensors(&writer.tensors, heap, parameters) &&
                           join_signature(&writer.signature, heap, parameters->model) && encode_data(&writer) &&
                           encode_header(&writer) && write_file(&writer, path);
-    free(writer.header);
+    free(writer.header.text);
     lrnn_release(heap, writer.data, writer.data_size);
     LRNN_FREE(heap, writer.signature);
     LRNN_FREE(heap, writer.name);

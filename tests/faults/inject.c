@@ -1,5 +1,5 @@
 /* Makes the n-th allocation or file operation of a program fail. The linker sends each function defined with WRAP here,
- * from the runtime and from static copies of Jansson and zlib.
+ * from the runtime and from a static copy of zlib.
  *
  * The program becomes a server that forks for each line "N LASTING" of its input. The child runs the real main, with
  * its output in ../stdout and ../stderr. The answer is "STATUS POINTS FUNCTION": how it ended, how many points it

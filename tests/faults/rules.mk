@@ -13,7 +13,7 @@ test-faults: $(FAULTS_PROGRAMS)
 
 $(FAULTS_PROGRAMS): $(BUILD)/tests/faults/inject.o $(BUILD)/liblrnn.a
 	$(CC) $(SANITIZERS) $(LDFLAGS) $(FAULTS_WRAPPED:%=-Wl,--wrap=%) $(filter %.o,$^) -Wl,-u,main $(filter %.a,$^) \
-	    $(patsubst -ljansson,-l:libjansson.a,$(RUNTIME_LIBS:-lz=-l:libz.a)) -o $@
+	    $(RUNTIME_LIBS:-lz=-l:libz.a) -o $@
 
 $(FAULTS_FOLDER)/trainer: $(FAULTS_FOLDER)/model.o
 $(FAULTS_FOLDER)/client: $(FAULTS_FOLDER)/model.o $(BUILD)/tests/faults/client.o
