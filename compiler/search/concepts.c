@@ -14,7 +14,7 @@ concept *add_concept(search *s, const char *name, uint32_t arity) {
 /* ---- Sets of tuples ---- */
 
 uint32_t *tuple_scratch(search *s) {
-    g_array_set_size(s->scratch, MAX(s->scratch->len, s->ev->tuples.entries.count + 1));
+    g_array_set_size(s->scratch, MAX(s->scratch->len, s->data->tuples.entries.count + 1));
     return &g_array_index(s->scratch, uint32_t, 0);
 }
 

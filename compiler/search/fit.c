@@ -284,7 +284,7 @@ static uint32_t side_count(const table *t) {
 
 /* A gap is a tuple with its first or its last argument left out. */
 static void spell_gap(uint32_t *words, const table *t, uint32_t row, uint32_t side) {
-    read_words(words, &t->s->ev->tuples, row_at(t, row)->tuple);
+    read_words(words, &t->s->data->tuples, row_at(t, row)->tuple);
     words[side ? t->target->atoms->arity : 1] = LRNN_NONE;
 }
 
@@ -297,7 +297,7 @@ static void find_gaps(table *t) {
     for (uint32_t i = 0; i < t->query_count * side_count(t); i++) {
         spell_gap(words, t, i / side_count(t), i % side_count(t));
         const bool is_held_out = row_at(t, i / side_count(t))->fold < t->s->split_count;
-        const uint32_t gap = is_held_out ? intern_words(t->s->ev, &gaps, words, width) : LRNN_NONE;
+        const uint32_t gap = is_held_out ? intern_words(t->s->data, &gaps, words, width) : LRNN_NONE;
         if (gap == t->gap_rows->len)
             g_ptr_array_add(t->gap_rows, NEW_ARRAY(uint32_t));
         g_array_append_val(t->gaps, gap);
@@ -310,7 +310,7 @@ static void find_gaps(table *t) {
                 g_array_append_val(t->gap_rows->pdata[gap], row);
         }
     }
-    lrnn_names_free(&t->s->ev->heap, &gaps);
+    lrnn_names_free(&t->s->data->heap, &gaps);
 }
 
 static double share_above(double rival, double own) {
@@ -324,7 +324,7 @@ static void score_ranks(GArray *outcomes, const fit *f, uint32_t query) {
     if (!t->gaps)
         find_gaps(t);
     const double own = logit_of_row(f, query);
-    const double constants = word_at(t->s->ev->constant_counts, example_of(t->s->ev, row_at(t, query)->tuple));
+    const double constants = word_at(t->s->data->constant_counts, example_of(t->s->data, row_at(t, query)->tuple));
     for (uint32_t side = 0; side < side_count(t); side++) {
         const GArray *rows = t->gap_rows->pdata[word_at(t->gaps, query * side_count(t) + side)];
         double rank = 1 + MAX(constants - rows->len, 0) * share_above(f->offset, own);

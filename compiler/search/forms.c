@@ -73,7 +73,7 @@ static uint32_t slot_of_term(form_reader *r, const literal *l, uint32_t index) {
         report_error(r->s->ctx, l->span, "the search reads no types; state them as facts");
     return !named                    ? FIRST_OPEN_SLOT + r->form->open_count + l->terms[index].index
            : is_open(r, named->name) ? open_slot(r, named->name)
-                                     : fixed_slot(r->form, intern_constant_name(r->s->ev, named->name));
+                                     : fixed_slot(r->form, intern_constant_name(r->s->data, named->name));
 }
 
 static uint32_t slot_of_predicate(form_reader *r, const literal *l) {
@@ -154,7 +154,7 @@ static form *read_form(form_reader *r, const rule *written) {
     form *f = r->form = context_new(ctx, form, 1);
     *f = (form){
         .span = written->span, .slot_count = first_variable + written->variable_count, .open_count = r->open->len};
-    f->asked = find_listed(r->s->ev->queries, head->name, head->arity);
+    f->asked = find_queries(r->s->data, head->name, head->arity);
     f->counts =
         !r->concepts[head->id] && (written->aggregation == AGGREGATE_COUNT || written->aggregation == AGGREGATE_SUM);
     f->fixed = memset(context_new(ctx, uint32_t, f->slot_count + more), 0xff, f->slot_count * sizeof *f->fixed);
@@ -182,8 +182,8 @@ static form *read_form(form_reader *r, const rule *written) {
 static void add_stated_concepts(form_reader *r) {
     search *s = r->s;
     g_autoptr(GHashTable) by_atoms = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < s->ev->facts->len; i++) {
-        const listed_atoms *facts = s->ev->facts->pdata[i];
+    for (guint i = 0; i < s->data->facts->len; i++) {
+        const listed_atoms *facts = s->data->facts->pdata[i];
         concept *stated = add_concept(s, facts->name, facts->arity);
         stated->has_vectors = facts->has_vectors;
         unite_tuples(stated->tuples, s, facts->tuples);
@@ -192,9 +192,9 @@ static void add_stated_concepts(form_reader *r) {
     }
     for (guint i = 0; i < r->prog->predicates->len; i++) {
         const predicate *p = r->prog->predicates->pdata[i];
-        if (is_open(r, p->name) || find_listed(s->ev->queries, p->name, p->arity))
+        if (is_open(r, p->name) || find_queries(s->data, p->name, p->arity))
             continue;
-        r->concepts[i] = g_hash_table_lookup(by_atoms, find_listed(s->ev->facts, p->name, p->arity));
+        r->concepts[i] = g_hash_table_lookup(by_atoms, find_facts(s->data, p->name, p->arity));
         if (!r->concepts[i] && p->rules->len + p->facts->len == 0)
             report_warning(s->ctx, WARN_MISSING_PREDICATE, p->span,
                            "no rule defines '%s/%u', and no example supplies it", p->name, p->arity);
@@ -206,17 +206,17 @@ static void add_stated_concepts(form_reader *r) {
 
 /* The facts of the file of metarules hold in every example. */
 static void state_facts(form_reader *r, const predicate *p) {
-    evidence *ev = r->s->ev;
+    survey *data = r->s->data;
     g_autoptr(GArray) tuples = NEW_ARRAY(uint32_t);
     for (guint i = 0; i < p->facts->len; i++) {
         const literal *atom = &((const fact *)p->facts->pdata[i])->atom;
         uint32_t words[MOST_TUPLE_WORDS] = {0};
         for (uint32_t k = 0; k < atom->arity; k++)
-            words[1 + k] = intern_constant_name(ev, constant_of(r, atom->terms[k])->name);
-        for (; words[0] < ev->constant_counts->len; words[0]++)
-            append_word(tuples, intern_words(ev, &ev->tuples, words, 1 + atom->arity));
+            words[1 + k] = intern_constant_name(data, constant_of(r, atom->terms[k])->name);
+        for (; words[0] < data->constant_counts->len; words[0]++)
+            append_word(tuples, intern_words(data, &data->tuples, words, 1 + atom->arity));
         if (!r->concepts[p->id])
-            report_error(ev->ctx, atom->span, "the queries ask '%s/%u', so the search takes no fact of it", p->name,
+            report_error(data->ctx, atom->span, "the queries ask '%s/%u', so the search takes no fact of it", p->name,
                          p->arity);
     }
     if (r->concepts[p->id])
@@ -273,7 +273,7 @@ bool read_forms(search *s, const program *prog, GHashTable *metavariables) {
     if (error_count(s->ctx) > 0)
         return false;
     const graph_components strata = find_strata(&r);
-    if (error_count(s->ctx) == 0 && read_numbers(s->ev))
+    if (error_count(s->ctx) == 0 && read_numbers(s->data))
         derive_background(&r, &strata);
     return error_count(s->ctx) == 0;
 }

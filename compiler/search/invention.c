@@ -24,7 +24,7 @@ static uint32_t cost_of(const search *s, const concept *c) {
 
 /* Where a concept with these tuples stands, or is to stand. A tag other than 0 gives it a position of its own. */
 static uint32_t position_of(inventor *in, const GArray *tuples, uint32_t tag) {
-    return intern_digest(in->s->ev, &in->digests, digest_of_tuples(tuples), tag);
+    return intern_digest(in->s->data, &in->digests, digest_of_tuples(tuples), tag);
 }
 
 /* Of inventions with the same tuples only the cheapest stays, and none if a given concept has them. */
@@ -178,7 +178,7 @@ vocabulary propose_vocabulary(search *s, const GPtrArray *strongest, const GPtrA
         propose_definition(&in, definitions->pdata[i]);
     const vocabulary proposed = {in.concepts, in.concepts->len};
     propose_guesses(&in);
-    lrnn_names_free(&s->ev->heap, &in.digests);
+    lrnn_names_free(&s->data->heap, &in.digests);
     return proposed;
 }
 
@@ -247,7 +247,7 @@ static uint32_t number_clauses(const climber *c, lrnn_names *numbered) {
     uint64_t digest = 0;
     for (guint i = 0; i < c->clauses->len; i++)
         digest += digest_of_clause(clause_at(c->clauses, i));
-    return intern_digest(c->table->s->ev, numbered, digest, 0);
+    return intern_digest(c->table->s->data, numbered, digest, 0);
 }
 
 /* Climbs from different starts soon meet, so each fixpoint is found once. */
@@ -372,6 +372,6 @@ void grow_recursions(GPtrArray *definitions, table *t, const GArray *seeds, cons
     }
     g_ptr_array_unref(c.vocabulary);
     g_array_unref(c.worths);
-    lrnn_names_free(&s->ev->heap, &c.measured);
-    lrnn_names_free(&s->ev->heap, &c.visited);
+    lrnn_names_free(&s->data->heap, &c.measured);
+    lrnn_names_free(&s->data->heap, &c.visited);
 }

@@ -100,18 +100,18 @@ static bool take_step(search *s) {
 }
 
 static void index_concept(join_step *step, join *j, const concept *c, guint first, lrnn_names *chosen) {
-    evidence *ev = j->s->ev;
+    survey *data = j->s->data;
     uint32_t row[MOST_COLUMNS] = {c->id}, words[MOST_COLUMNS];
     for (guint i = first; i < c->tuples->len && take_step(j->s); i++) {
-        read_words(row + 1, &ev->tuples, word_at(c->tuples, i));
+        read_words(row + 1, &data->tuples, word_at(c->tuples, i));
         if (!take_row(j, step->literal, row))
             continue;
         uint32_t *fresh = gather(words, j, step->key_slots, step->key_width);
         gather(fresh, j, step->new_slots, step->new_width);
         const uint32_t before = chosen->entries.count;
-        if (step->kind == STEP_CHOOSE && intern_words(ev, chosen, words, step->key_width + step->new_width) < before)
+        if (step->kind == STEP_CHOOSE && intern_words(data, chosen, words, step->key_width + step->new_width) < before)
             continue;
-        const uint32_t key = intern_words(ev, &step->keys, words, step->key_width);
+        const uint32_t key = intern_words(data, &step->keys, words, step->key_width);
         if (key == step->newest->len)
             append_word(step->newest, LRNN_NONE);
         const uint32_t older = word_at(step->newest, key);
@@ -143,7 +143,7 @@ static void add_step(join *j, step_kind kind, const form_literal *l) {
         for (guint i = 0; named == LRNN_NONE && j->scope.vocabulary && i < j->scope.vocabulary->len; i++)
             if (can_fill(j, l, j->scope.vocabulary->pdata[i]))
                 index_concept(&step, j, j->scope.vocabulary->pdata[i], 0, &chosen);
-        lrnn_names_free(&j->s->ev->heap, &chosen);
+        lrnn_names_free(&j->s->data->heap, &chosen);
     }
     for (uint32_t i = 0; i < step.new_width; i++)
         j->is_bound[step.new_slots[i]] = true;
@@ -193,7 +193,7 @@ static candidate *new_candidate(clause c) {
 static candidate *candidate_of_match(join *j) {
     const form *f = j->pattern.form;
     const uint32_t *open = j->values + FIRST_OPEN_SLOT;
-    const guint index = j->first_found + intern_words(j->s->ev, &j->instances, open, f->open_count);
+    const guint index = j->first_found + intern_words(j->s->data, &j->instances, open, f->open_count);
     if (index == j->found->len) {
         uint32_t *values = memcpy(context_new(j->s->ctx, uint32_t, f->open_count), open, f->open_count * sizeof *open);
         g_ptr_array_add(j->found, new_candidate((clause){f, values}));
@@ -216,12 +216,12 @@ static bool reads_own_fact(const join *j) {
 static void note_match(join *j) {
     if (j->scope.restating && reads_own_fact(j))
         return;
-    evidence *ev = j->s->ev;
+    survey *data = j->s->data;
     const form *f = j->pattern.form;
     uint32_t words[MOST_TUPLE_WORDS] = {j->values[EXAMPLE_SLOT]};
     gather(words + 1, j, f->head.arguments, f->head.arity);
-    const uint32_t tuple = j->scope.only_known ? find_words(&ev->tuples, words, 1 + f->head.arity)
-                                               : intern_words(ev, &ev->tuples, words, 1 + f->head.arity);
+    const uint32_t tuple = j->scope.only_known ? find_words(&data->tuples, words, 1 + f->head.arity)
+                                               : intern_words(data, &data->tuples, words, 1 + f->head.arity);
     if (tuple == LRNN_NONE)
         return;
     GArray *tuples = j->derived ? j->derived : candidate_of_match(j)->tuples;
@@ -229,13 +229,14 @@ static void note_match(join *j) {
         return;
     g_array_append_val(tuples, tuple);
     if (++j->match_count > MOST_MATCHES || j->first_found + j->instances.entries.count > MOST_CANDIDATES ||
-        ev->tuples.entries.count > MOST_TUPLES || ev->heap.error.status != LRNN_OK)
+        data->tuples.entries.count > MOST_TUPLES || data->heap.error.status != LRNN_OK)
         j->s->state = OUT_OF_ROOM;
 }
 
 static bool passes_test(const join *j, const form_literal *l) {
     gather(j->arguments, j, l->arguments, l->arity);
-    return lrnn_special_holds(j->s->ev->spellings, (lrnn_goal_kind)l->special, j->arguments, l->arity) != l->is_negated;
+    return lrnn_special_holds(j->s->data->spellings, (lrnn_goal_kind)l->special, j->arguments, l->arity) !=
+           l->is_negated;
 }
 
 static void match_from(join *j, guint index) {
@@ -290,11 +291,11 @@ GPtrArray *new_candidates(void) {
 void close_join(join *j) {
     for (guint i = 0; i < j->steps->len; i++) {
         join_step *step = &g_array_index(j->steps, join_step, i);
-        lrnn_names_free(&j->s->ev->heap, &step->keys);
+        lrnn_names_free(&j->s->data->heap, &step->keys);
         g_array_unref(step->newest);
         g_array_unref(step->rows);
     }
-    lrnn_names_free(&j->s->ev->heap, &j->instances);
+    lrnn_names_free(&j->s->data->heap, &j->instances);
     g_array_unref(j->steps);
     g_free(j->values);
     g_free(j->arguments);
@@ -321,9 +322,9 @@ static join *plan_join(search *s, clause pattern, join_scope scope, uint32_t fir
 static void run_join(join *j) {
     search *s = j->s;
     j->match_count = 0;
-    if (s->state == RUNNING && s->ev->heap.error.status == LRNN_OK)
+    if (s->state == RUNNING && s->data->heap.error.status == LRNN_OK)
         match_from(j, 0);
-    s->state = s->ev->heap.error.status == LRNN_OK ? s->state : OUT_OF_ROOM;
+    s->state = s->data->heap.error.status == LRNN_OK ? s->state : OUT_OF_ROOM;
 }
 
 void find_candidates(GPtrArray *found, search *s, clause pattern, join_scope scope) {

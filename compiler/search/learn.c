@@ -1,3 +1,4 @@
+/* `lrnnc learn`: reads its command line, the metarules and the data, runs the search, and writes what was found. */
 #include "driver/driver.h"
 
 #include "base/diagnostics.h"
@@ -74,7 +75,7 @@ static bool read_learn_options(learn_options *o, context *ctx, char *const *word
 
 static volatile sig_atomic_t is_interrupted;
 
-/* The first asks the search to end with what it has; a second is fatal. */
+/* The first signal asks the search to end with what it has; a second is fatal. */
 static void on_interrupt(int number) {
     is_interrupted = 1;
     signal(number, SIG_DFL);
@@ -95,23 +96,21 @@ static const lrnn_file_kind found_template = {.name = "a template that lrnnc lea
                                               .recognises = is_found_template};
 
 static void search_and_write(search *s, const learn_options *o, const program *prog) {
-    GPtrArray *theory = find_theory(s);
+    g_autoptr(GPtrArray) theory = find_theory(s);
     if (!theory)
         return;
     /* What remains takes about as long as one round's last step, and is not worth losing. */
     s->options.seconds = UINT32_MAX;
     s->is_interrupted = &(sig_atomic_t){0};
     s->state = RUNNING;
-    GString *text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
     write_theory(text, s, theory, prog);
     if (s->split_count > 0)
-        show_progress(s, "validated on %s%s", s->ev->has_validation ? "" : "folds of ", s->ev->scored_file);
+        show_progress(s, "validated on %s%s", s->data->has_validation ? "" : "folds of ", s->data->scored_file);
     if (write_outputs(s->ctx, &(output_file){o->output, &found_template, text}, 1))
         show_progress(s, "wrote %s: %s", o->output, describe_theory(s, theory));
     if (s->split_count > 0 && summarise(s, sets_of(theory), theory->len).size.rules == 0)
         show_progress(s, "no rule helps on validation; try other metarules or, with few queries, --folds 0");
-    g_string_free(text, true);
-    g_ptr_array_unref(theory);
 }
 
 static void learn(context *ctx, const learn_options *o) {
@@ -119,15 +118,17 @@ static void learn(context *ctx, const learn_options *o) {
     s.start = s.last_shown = g_get_monotonic_time();
     syntax_tree tree;
     const program *prog = read_metarules(&tree, ctx, o);
-    if (!prog || !(s.ev = read_evidence(ctx, o->front.data, o->queries)) ||
-        !can_write_output(ctx, o->output, &found_template))
+    if (!prog)
+        return;
+    s.data = survey_task(ctx, o->front.data, o->queries);
+    if (!s.data || !can_write_output(ctx, o->output, &found_template))
         return;
     s.invented = tree.invented;
     s.metarules = context_list(ctx);
     s.concepts = context_list(ctx);
     s.given = context_list(ctx);
     s.targets = context_array(ctx, sizeof(target));
-    s.scratch = context_zeroed_words(ctx);
+    s.scratch = context_array(ctx, sizeof(uint32_t));
     s.random = lrnn_random_stream(o->search.seed, "search");
     if (!read_forms(&s, prog, tree.metavariables) || !read_targets(&s) || compilation_failed(ctx))
         return;

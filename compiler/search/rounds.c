@@ -259,8 +259,8 @@ static void report_stop(search *s, span where) {
     else if (s->state == OUT_OF_TIME)
         report_error(s->ctx, where, "the first round did not end in %s; raise --seconds, or narrow the metarules",
                      count_of(s->ctx, s->options.seconds, "second"));
-    else if (s->ev->heap.error.status != LRNN_OK)
-        report_error(s->ctx, where, "%s", s->ev->heap.error.message);
+    else if (s->data->heap.error.status != LRNN_OK)
+        report_error(s->ctx, where, "%s", s->data->heap.error.message);
     else
         report_error(s->ctx, where, "the search passes its limit of %u candidates, %u atoms or %u matches of a rule",
                      MOST_CANDIDATES, MOST_TUPLES, MOST_MATCHES);

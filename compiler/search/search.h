@@ -11,8 +11,8 @@
 #define LRNNC_SEARCH_H
 
 #include "base/random.h"
-#include "front/evidence.h"
 #include "front/front.h"
+#include "front/survey.h"
 
 #include <signal.h>
 
@@ -104,7 +104,7 @@ typedef enum { RUNNING, OUT_OF_STEPS, OUT_OF_ROOM, OUT_OF_TIME } search_state;
 
 typedef struct {
     context *ctx;
-    evidence *ev;
+    survey *data;
     search_options options;
     uint32_t invented;    /* how many predicates may be */
     GPtrArray *metarules; /* of form */
@@ -155,9 +155,9 @@ static inline clause_list just(const clause *one) {
     return (clause_list){one, 1};
 }
 
-static inline uint32_t example_of(const evidence *ev, uint32_t tuple) {
+static inline uint32_t example_of(const survey *data, uint32_t tuple) {
     uint32_t example;
-    memcpy(&example, lrnn_names_text(&ev->tuples, tuple).text, sizeof example);
+    memcpy(&example, lrnn_names_text(&data->tuples, tuple).text, sizeof example);
     return example;
 }
 

@@ -17,13 +17,13 @@ static uint32_t first_row(const table *t, uint32_t tuple) {
 
 static uint32_t add_row(table *t, uint32_t tuple, double target_value, uint32_t fold) {
     const table_row row = {(float)target_value, fold, tuple, first_row(t, tuple)};
-    g_array_set_size(t->first_rows, MAX(t->first_rows->len, t->s->ev->tuples.entries.count));
+    g_array_set_size(t->first_rows, MAX(t->first_rows->len, t->s->data->tuples.entries.count));
     g_array_index(t->first_rows, uint32_t, tuple) = g_array_append_val(t->rows, row)->len;
     return t->rows->len - 1;
 }
 
 static bool counts_as_false(const table *t, uint32_t tuple) {
-    return t->target->is_closed && example_of(t->s->ev, tuple) < t->s->ev->training_examples;
+    return t->target->is_closed && example_of(t->s->data, tuple) < t->s->data->training_examples;
 }
 
 /* The standard deviation of the training targets, or of those in the validation files. It is 1 if they do not vary. */
@@ -43,7 +43,7 @@ static double spread_of(double *mean, const GArray *labels, bool validates) {
 static void measure_values(table *t) {
     const GArray *labels = t->target->atoms->labels;
     t->spread = spread_of(&t->mean, labels, false);
-    t->held_out_variance = pow(spread_of(&(double){0}, labels, t->s->ev->has_validation) / t->spread, 2);
+    t->held_out_variance = pow(spread_of(&(double){0}, labels, t->s->data->has_validation) / t->spread, 2);
 }
 
 static void clear_column(void *column) {
@@ -62,8 +62,8 @@ table *table_new(search *s, const target *asked) {
     t->entries = NEW_ARRAY(table_entry);
     if (s->task == TASK_VALUES)
         measure_values(t);
-    for (uint32_t i = 0; asked->is_closed && i < s->ev->training_examples; i++)
-        t->rest += pow(word_at(s->ev->constant_counts, i), atoms->arity);
+    for (uint32_t i = 0; asked->is_closed && i < s->data->training_examples; i++)
+        t->rest += pow(word_at(s->data->constant_counts, i), atoms->arity);
     for (guint i = 0; i < t->query_count; i++) {
         const double wanted = label_at(atoms, i)->target;
         add_row(t, word_at(atoms->tuples, i), s->task == TASK_VALUES ? (wanted - t->mean) / t->spread : wanted > 0,
@@ -79,7 +79,7 @@ table *table_new(search *s, const target *asked) {
 void table_free(table *t) {
     g_clear_pointer(&t->gap_rows, g_ptr_array_unref);
     g_clear_pointer(&t->gaps, g_array_unref);
-    lrnn_names_free(&t->s->ev->heap, &t->digests);
+    lrnn_names_free(&t->s->data->heap, &t->digests);
     g_array_unref(t->rows);
     g_array_unref(t->columns);
     g_array_unref(t->first_rows);
@@ -147,7 +147,7 @@ static uint32_t number_of_entries(table *t) {
         if (is_trained(row_at(t, entry->row), t->s->final_fold))
             digest += lrnn_random_bits(&(lrnn_random){(uint64_t)entry->value << 32 | entry->row});
     }
-    return intern_digest(t->s->ev, &t->digests, digest, 0);
+    return intern_digest(t->s->data, &t->digests, digest, 0);
 }
 
 void offer_column(table *t, const candidate *c, theory_size size) {

@@ -33,14 +33,15 @@ static void note_owners(own_constants *own, const uint32_t *words, uint32_t arit
 /* What the search sees of each example: which facts are true. A constant that no other example has, such as a row's
  * key, counts only by when it first occurs, since constants are numbered in that order. */
 static const uint64_t *hash_examples(search *s) {
-    const evidence *ev = s->ev;
-    uint64_t *hashes = context_new(s->ctx, uint64_t, ev->constant_counts->len);
-    own_constants own = {context_zeroed_words(s->ctx), context_new(s->ctx, uint32_t, ev->constant_counts->len)};
+    const survey *data = s->data;
+    uint64_t *hashes = context_new(s->ctx, uint64_t, data->constant_counts->len);
+    own_constants own = {context_array(s->ctx, sizeof(uint32_t)),
+                         context_new(s->ctx, uint32_t, data->constant_counts->len)};
     uint32_t words[MOST_TUPLE_WORDS] = {0};
-    for (guint p = 0; p < ev->facts->len; p++) {
-        const listed_atoms *facts = ev->facts->pdata[p];
+    for (guint p = 0; p < data->facts->len; p++) {
+        const listed_atoms *facts = data->facts->pdata[p];
         for (guint i = 0; i < facts->tuples->len; i++) {
-            read_words(words, &ev->tuples, word_at(facts->tuples, i));
+            read_words(words, &data->tuples, word_at(facts->tuples, i));
             note_owners(&own, words, facts->arity);
         }
     }
@@ -49,10 +50,10 @@ static const uint64_t *hash_examples(search *s) {
         if (owner != 0 && owner != IN_SEVERAL)
             own.first_own[owner - 1] = id;
     }
-    for (guint p = 0; p < ev->facts->len; p++) {
-        const listed_atoms *facts = ev->facts->pdata[p];
+    for (guint p = 0; p < data->facts->len; p++) {
+        const listed_atoms *facts = data->facts->pdata[p];
         for (guint i = 0; i < facts->tuples->len; i++) {
-            read_words(words, &ev->tuples, word_at(facts->tuples, i));
+            read_words(words, &data->tuples, word_at(facts->tuples, i));
             uint64_t hash = lrnn_mix(0, p + 1);
             for (uint32_t k = 1; k <= facts->arity; k++) {
                 const bool is_own = word_at(own.owners, words[k]) != IN_SEVERAL;
@@ -68,10 +69,10 @@ static const uint64_t *hash_examples(search *s) {
 
 static bool has_several_examples(const search *s) {
     uint32_t first = LRNN_NONE;
-    for (guint p = 0; p < s->ev->queries->len; p++) {
-        const listed_atoms *asked = s->ev->queries->pdata[p];
+    for (guint p = 0; p < s->data->queries->len; p++) {
+        const listed_atoms *asked = s->data->queries->pdata[p];
         for (guint i = 0; i < asked->tuples->len; i++) {
-            const uint32_t example = example_of(s->ev, word_at(asked->tuples, i));
+            const uint32_t example = example_of(s->data, word_at(asked->tuples, i));
             if (first != LRNN_NONE && example != first)
                 return true;
             first = example;
@@ -86,7 +87,7 @@ static void list_queries(GArray *items, search *s, uint32_t task, const uint64_t
     const guint first = items->len, count = asked->tuples->len;
     uint32_t *order = context_new(s->ctx, uint32_t, count);
     for (uint32_t i = 0; i < count; i++) {
-        const uint32_t tuple = word_at(asked->tuples, i), example = example_of(s->ev, tuple);
+        const uint32_t tuple = word_at(asked->tuples, i), example = example_of(s->data, tuple);
         const lrnn_split_item item = {.group = hashes ? example : items->len,
                                       .form = hashes ? hashes[example] : (uint64_t)task << 32 | tuple,
                                       .task = task,
@@ -105,7 +106,7 @@ static void deal_folds(search *s) {
     for (guint i = 0; i < s->targets->len; i++)
         list_queries(items, s, i, hashes);
     uint32_t *folds = context_new(s->ctx, uint32_t, items->len);
-    const uint32_t groups = lrnn_split_items(folds, &s->ev->heap, (const lrnn_split_item *)(void *)items->data,
+    const uint32_t groups = lrnn_split_items(folds, &s->data->heap, (const lrnn_split_item *)(void *)items->data,
                                              items->len, (lrnn_split_parts){.count = s->options.folds});
     if (groups == 0)
         report_error(s->ctx, NOWHERE, "cannot divide the queries: out of memory");
@@ -118,12 +119,12 @@ static void deal_folds(search *s) {
 
 /* Gives each target its `folds`, and sets how many are held out in turn. */
 static void choose_folds(search *s) {
-    s->final_fold = s->ev->has_validation ? 0 : NO_FOLD;
-    if (!s->ev->has_validation && s->options.folds > 0) {
+    s->final_fold = s->data->has_validation ? 0 : NO_FOLD;
+    if (!s->data->has_validation && s->options.folds > 0) {
         deal_folds(s);
         return;
     }
-    s->split_count = s->ev->has_validation;
+    s->split_count = s->data->has_validation;
     for (guint i = 0; i < s->targets->len; i++) {
         target *t = &g_array_index(s->targets, target, i);
         t->folds = context_new(s->ctx, uint32_t, t->atoms->labels->len);
@@ -169,8 +170,7 @@ static GArray *find_restating(search *s, const listed_atoms *asked) {
     GArray *ids = context_array(s->ctx, sizeof(uint32_t));
     for (guint i = 0; i < s->given->len && s->task != TASK_VALUES; i++) {
         const concept *given = s->given->pdata[i];
-        if (given->arity == asked->arity && find_listed(s->ev->facts, given->name, given->arity) &&
-            restates(s, given, asked))
+        if (given->arity == asked->arity && find_facts(s->data, given->name, given->arity) && restates(s, given, asked))
             g_array_append_val(ids, given->id);
     }
     return ids;
@@ -201,7 +201,7 @@ restating_use use_of_restating(const search *s, const target *t, clause c) {
 /* ---- Targets ---- */
 
 static void check_queries(search *s, const listed_atoms *asked) {
-    const listed_atoms *stated = find_listed(s->ev->facts, asked->name, asked->arity);
+    const listed_atoms *stated = find_facts(s->data, asked->name, asked->arity);
     if (asked->unfit.file != NOWHERE.file)
         report_error(s->ctx, asked->unfit, "the search needs each query ground, with one number as its target%s",
                      asked->has_vectors ? "; ask a predicate for each element" : ", as in '1 q(a)'");
@@ -222,8 +222,8 @@ static void check_queries(search *s, const listed_atoms *asked) {
 
 static void choose_task(search *s) {
     bool has_zeros = false, has_minus_ones = false, has_others = false;
-    for (guint i = 0; i < s->ev->queries->len; i++) {
-        const listed_atoms *asked = s->ev->queries->pdata[i];
+    for (guint i = 0; i < s->data->queries->len; i++) {
+        const listed_atoms *asked = s->data->queries->pdata[i];
         for (guint k = 0; k < asked->labels->len; k++) {
             const double wanted = label_at(asked, k)->target;
             *(wanted == 0 ? &has_zeros : wanted == -1 ? &has_minus_ones : &has_others) |= wanted != 1;
@@ -233,20 +233,20 @@ static void choose_task(search *s) {
               : has_zeros || has_minus_ones               ? TASK_CLASSES
                                                           : TASK_RANKS;
     s->has_minus_ones = s->task == TASK_CLASSES && has_minus_ones;
-    for (guint i = 0; i < s->ev->queries->len && s->task == TASK_RANKS; i++) {
-        const listed_atoms *asked = s->ev->queries->pdata[i];
+    for (guint i = 0; i < s->data->queries->len && s->task == TASK_RANKS; i++) {
+        const listed_atoms *asked = s->data->queries->pdata[i];
         if (asked->arity == 0)
             report_error(s->ctx, asked->first, "all queries are true, so nothing tells when '%s' is not", asked->name);
     }
 }
 
 /* Numbers each constant of each example that these atoms hold. */
-static void list_constants(lrnn_names *domain, evidence *ev, const concept *c) {
+static void list_constants(lrnn_names *domain, survey *data, const concept *c) {
     for (guint i = 0; i < c->tuples->len; i++) {
         uint32_t words[MOST_TUPLE_WORDS] = {0};
-        read_words(words, &ev->tuples, word_at(c->tuples, i));
+        read_words(words, &data->tuples, word_at(c->tuples, i));
         for (uint32_t k = 1; k <= c->arity; k++)
-            intern_words(ev, domain, (uint32_t[]){words[0], words[k]}, 2);
+            intern_words(data, domain, (uint32_t[]){words[0], words[k]}, 2);
     }
 }
 
@@ -255,10 +255,10 @@ static bool *find_underivable(search *s, const listed_atoms *asked, lrnn_names *
     bool *is_underivable = context_new(s->ctx, bool, asked->tuples->len);
     const bool lists_domain = asked->arity > 0 && domain->entries.count == 0;
     for (guint i = 0; i < s->given->len && lists_domain; i++)
-        list_constants(domain, s->ev, s->given->pdata[i]);
+        list_constants(domain, s->data, s->given->pdata[i]);
     for (guint i = 0; i < asked->tuples->len; i++) {
         uint32_t words[MOST_TUPLE_WORDS] = {0};
-        read_words(words, &s->ev->tuples, word_at(asked->tuples, i));
+        read_words(words, &s->data->tuples, word_at(asked->tuples, i));
         for (uint32_t k = 1; k <= asked->arity; k++)
             is_underivable[i] |= find_words(domain, (uint32_t[]){words[0], words[k]}, 2) == LRNN_NONE;
     }
@@ -273,8 +273,8 @@ static bool is_closed(const search *s, const listed_atoms *asked) {
 }
 
 bool read_targets(search *s) {
-    const GPtrArray *queries = s->ev->queries;
-    const uint32_t query_count = count_training_queries(s->ev);
+    const GPtrArray *queries = s->data->queries;
+    const uint32_t query_count = count_training_queries(s->data);
     if (query_count == 0)
         report_error(s->ctx, NOWHERE, "the data has no training queries");
     for (guint i = 0; i < queries->len; i++)
@@ -296,7 +296,7 @@ bool read_targets(search *s) {
         g_array_append_val(s->targets, next);
         s->has_closed_target |= next.is_closed;
     }
-    lrnn_names_free(&s->ev->heap, &domain);
+    lrnn_names_free(&s->data->heap, &domain);
     if (restated)
         show_progress(s, "facts restate queries, such as those on '%s/%u': no rule will read its query's own fact",
                       restated->name, restated->arity);

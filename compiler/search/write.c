@@ -109,13 +109,6 @@ typedef struct {
     const char **names; /* of the concepts */
 } writer;
 
-static void write_name(const writer *w, const char *name) {
-    if (is_function_name(name) || g_str_equal(name, "import"))
-        g_string_append_printf(w->out, "'%s'", name);
-    else
-        print_predicate_name(w->out, name);
-}
-
 static void write_arguments(const writer *w, clause c, const form_literal *l) {
     for (uint32_t i = 0; i < l->arity; i++) {
         const uint32_t slot = l->arguments[i];
@@ -123,7 +116,7 @@ static void write_arguments(const writer *w, clause c, const form_literal *l) {
         if (c.form->variables[slot])
             g_string_append(w->out, c.form->variables[slot]);
         else
-            print_constant(w->out, constant_name(w->s->ev, slot_value(c, slot)));
+            print_constant(w->out, constant_name(w->s->data, slot_value(c, slot)));
     }
     g_string_append(w->out, l->arity ? ")" : "");
 }
@@ -145,7 +138,7 @@ static bool is_repeat(clause c, uint32_t index) {
 }
 
 static void write_clause(const writer *w, const char *head, clause c) {
-    write_name(w, head);
+    print_body_predicate(w->out, head);
     write_arguments(w, c, &c.form->head);
     for (uint32_t i = 0; i < c.form->body_count; i++) {
         const form_literal *l = &c.form->body[i];
@@ -156,7 +149,7 @@ static void write_clause(const writer *w, const char *head, clause c) {
         if (l->special)
             g_string_append_printf(w->out, "@%s", special_name(l->special));
         else
-            write_name(w, concept_read(c, i) == SELF ? head : w->names[concept_read(c, i)]);
+            print_body_predicate(w->out, concept_read(c, i) == SELF ? head : w->names[concept_read(c, i)]);
         write_arguments(w, c, l);
     }
     g_string_append(w->out, c.form->counts ? ". [aggregation=count]" : ".");
@@ -204,19 +197,19 @@ static void write_offset(const writer *w, const listed_atoms *asked, const rule_
     if (needs_default(w->s, rules)) {
         write_weight(w, rules->offset);
         g_string_append_c(w->out, ' ');
-        write_name(w, asked->name);
+        print_body_predicate(w->out, asked->name);
         for (uint32_t i = 0; i < asked->arity; i++)
             g_string_append(w->out, i ? ",_" : "(_");
         g_string_append(w->out, asked->arity ? ").\n" : ".\n");
     } else {
-        write_name(w, asked->name);
+        print_body_predicate(w->out, asked->name);
         g_string_append_printf(w->out, "/%u ", asked->arity);
         write_weight(w, rules->offset);
         g_string_append_c(w->out, '\n');
     }
     if (w->s->task != TASK_VALUES && !w->s->has_minus_ones)
         return;
-    write_name(w, asked->name);
+    print_body_predicate(w->out, asked->name);
     g_string_append_printf(w->out, "/%u [transformation=%s]\n", asked->arity,
                            w->s->has_minus_ones ? "tanh" : "identity");
 }
@@ -224,7 +217,7 @@ static void write_offset(const writer *w, const listed_atoms *asked, const rule_
 static void write_background(const writer *w, const concept *c, const program *prog) {
     for (guint i = 0; i < c->written->facts->len; i++) {
         const literal *atom = &((const fact *)c->written->facts->pdata[i])->atom;
-        write_name(w, c->name);
+        print_body_predicate(w->out, c->name);
         for (uint32_t k = 0; k < atom->arity; k++)
             print_constant(g_string_append(w->out, k ? "," : "("),
                            ((const constant *)prog->constants->pdata[atom->terms[k].index])->name);
@@ -247,7 +240,7 @@ static const GArray *name_concepts(writer *w, const GArray *needs) {
     }
     for (uint32_t id = 0; id < s->concepts->len; id++)
         if (!concept_at(s, id)->name && has_word(needs, id))
-            w->names[id] = invented_name(s->ev, taken, g_array_append_val(inventions, id)->len);
+            w->names[id] = invented_name(s->data, taken, g_array_append_val(inventions, id)->len);
     return inventions;
 }
 
