@@ -1,16 +1,164 @@
-/* Decides whether a column holds numbers, categories or nothing to learn from, reads it so, and names its predicate. */
-#include "import/steps.h"
-#include "import/text.h"
+/* Decides whether a column holds numbers, categories or nothing to learn from, reads it so, and names its predicate.
+ *
+ * A number becomes the value of a fact, as in `0.7 age(ann)`. A category becomes an argument: `city(ann,oslo)`. */
+#include "import/import.h"
 
-#include <math.h>
-#include <string.h>
+enum { SAMPLE_CELLS = 1000, FEW_ROWS = 20, MOST_SCALARS = 32, ROWS_PER_FLAW = 50 };
 
-enum { FEW_ROWS = 20, MOST_SCALARS = 32, ROWS_PER_FLAW = 50 };
+/* ---- Numbers ---- */
+
+/* All cells of a column have one format: a decimal mark, and perhaps a currency or a % sign. What could be read in two
+ * ways is refused, with the option that settles it. */
+
+/* The mark that the cell proves, as 1,5 and 1,234.5 do but 1,234 and 12 do not; or 0. */
+static char proven_mark(const char *cell) {
+    double number;
+    if (!cell || !strpbrk(cell, ".,"))
+        return 0;
+    const bool with_point = read_number(&number, cell, '.'), with_comma = read_number(&number, cell, ',');
+    return with_point == with_comma ? 0 : with_point ? '.' : ',';
+}
+
+static char column_mark(const column *c, uint32_t most) {
+    char mark = 0;
+    for (uint32_t row = 0; row < MIN(c->table->row_count, most) && !mark; row++)
+        mark = proven_mark(cell_at(c, row));
+    return mark;
+}
+
+/* The mark of the table's columns, if they agree. */
+static char table_mark(table *t) {
+    if (t->has_sought_mark)
+        return t->decimal_mark;
+    t->has_sought_mark = true;
+    FOR_EACH (const column, c, t->columns) {
+        const char other = column_mark(c, SAMPLE_CELLS);
+        if (t->decimal_mark && other && other != t->decimal_mark)
+            return t->decimal_mark = 0;
+        t->decimal_mark = other ? other : t->decimal_mark;
+    }
+    return t->decimal_mark;
+}
+
+static uint32_t first_number_with(const column *c, const char *marks) {
+    for (uint32_t row = 0; row < c->table->row_count; row++)
+        if (cell_at(c, row) && strpbrk(cell_at(c, row), marks) && is_number(cell_at(c, row)))
+            return row;
+    return NO_ROW;
+}
+
+/* 0 if no cell has a mark. */
+static char find_mark(const database *db, const column *c) {
+    uint32_t row = first_number_with(c, ".,");
+    if (row == NO_ROW)
+        return 0;
+    if (c->type == DECLARED_NUMBER)
+        return '.';
+    const char mark = db->options->decimal_mark ? db->options->decimal_mark : column_mark(c, NO_ROW);
+    if (mark)
+        return mark;
+
+    /* The earlier import's mark is no guide to the numbers that a database has spelt. */
+    const char earlier = c->origin->lines || c->type == DECLARED_TEXT ? c->decimal_mark : 0;
+    /* Tables with semicolons come from countries where 1.234 may be a thousand. */
+    if (!earlier && c->origin->separator != ';' && (row = first_number_with(c, ",")) == NO_ROW)
+        return '.';
+    const char others = table_mark(c->table);
+    const bool is_settled = earlier ? !others || others == earlier : others;
+    if (!is_settled)
+        report_error(c, place_of(c, row),
+                     "'%s' in the column '%s' may have decimals or thousands; give --decimal point or --decimal comma",
+                     shown(cell_at(c, row)), shown(c->name));
+    return earlier ? earlier : others ? others : '.';
+}
+
+static const char *unit_name(gunichar unit) {
+    char text[8] = "";
+    g_unichar_to_utf8(unit, text);
+    return unit ? text_of("in %s", text) : "without a unit";
+}
+
+/* A bare amount is in the column's currency. But 25 beside 25% may be that, or a hundred times as much. */
+static void check_units(const database *db, column *c, gunichar first_unit) {
+    const bool is_fixed = c->unit || (db->recipe_version > 1 && first_unit == '%');
+    c->unit = is_fixed ? c->unit : first_unit;
+    for (uint32_t row = 0; row < c->table->row_count; row++) {
+        if (isnan(c->numbers[row]) || c->numbers[row] == 0)
+            continue;
+        const gunichar unit = unit_of(cell_at(c, row));
+        if (unit != c->unit && (unit || c->unit == '%'))
+            report_error(c, place_of(c, row), "'%s' does not fit the column '%s', which %s %s; write it so too%s",
+                         shown(cell_at(c, row)), shown(c->name), is_fixed ? "the earlier import had" : "has numbers",
+                         unit_name(c->unit), db->options->like ? "" : ", or name the column with --ignore");
+    }
+}
+
+static void refuse_cell(const database *db, const column *c, uint32_t row, char mark) {
+    const char *cell = cell_at(c, row);
+    if (is_number(cell))
+        report_error(c, place_of(c, row), "'%s' does not fit the column '%s', which has a decimal %s", shown(cell),
+                     shown(c->name), mark == ',' ? "comma" : "point");
+    else
+        report_error(c, place_of(c, row),
+                     "'%s' is not a number, but the column '%s' holds numbers; mend or empty the cell%s", shown(cell),
+                     shown(c->name),
+                     db->options->like
+                         ? ""
+                         : text_of(", give it with --missing, or name %s with --category or --ignore", full_name(c)));
+}
+
+static void read_numbers(const database *db, column *c) {
+    char mark = 0;
+    bool has_sought_mark = false; /* that waits for a cell that is more than digits */
+    gunichar first_unit = 0;
+    c->numbers = NEW(double, c->table->row_count);
+    for (uint32_t row = 0; row < c->table->row_count; row++) {
+        const char *cell = cell_at(c, row);
+        if (cell && read_digits(&c->numbers[row], cell))
+            continue;
+        if (cell && !has_sought_mark) {
+            mark = find_mark(db, c);
+            has_sought_mark = true;
+        }
+        if (cell && read_number(&c->numbers[row], cell, mark ? mark : '.')) {
+            first_unit = first_unit ? first_unit : unit_of(cell);
+            continue;
+        }
+        if (!is_gap_among_numbers(cell))
+            refuse_cell(db, c, row, mark);
+        c->numbers[row] = NAN;
+    }
+    c->decimal_mark = mark ? mark : db->options->decimal_mark;
+    if (first_unit || c->unit)
+        check_units(db, c, first_unit);
+}
+
+cell_sample sample_cells(const column *c) {
+    cell_sample sample = {0};
+    for (uint32_t row = 0; row < c->table->row_count && sample.filled < SAMPLE_CELLS; row++) {
+        const char *cell = cell_at(c, row);
+        if (cell && is_number(cell))
+            sample.numbers++;
+        else if (is_gap_among_numbers(cell))
+            continue;
+        else if (is_decorated_number(cell) && sample.decorated++ == 0)
+            sample.first_decorated = row;
+        sample.filled++;
+    }
+    return sample;
+}
 
 /* ---- Categories ---- */
 
-const char *meaning_in(const database *db, const column *c, const char *cell) {
+/* The one spelling of all cells that are the same category as this. */
+static const char *meaning_in(const database *db, const column *c, const char *cell) {
     return c->keeps_spelling && ends_in_point_zero(cell) ? cell : db->keeps_case ? canonical(cell) : folded(cell);
+}
+
+uint32_t class_named(const database *db, const column *target, const char *cell) {
+    const char *constant = constant_for(meaning_in(db, target, cell));
+    guint index;
+    return g_ptr_array_find_with_equal_func(target->categories, constant, g_str_equal, &index) ? index : NO_ROW;
 }
 
 /* Whether the cell, which would count as an earlier one, differs from it as 1.0 does from 1 and must be told apart. */
@@ -33,6 +181,7 @@ static reading number_categories(const database *db, column *c, uint32_t most) {
     g_autoptr(GHashTable) spellings = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) meanings = g_hash_table_new(g_str_hash, g_str_equal);
     c->values = new_list();
+    c->first_rows = keep(g_array_new(false, false, sizeof(uint32_t)));
     bool has_merged = false;
     for (uint32_t row = 0; row < c->table->row_count && c->values->len <= most; row++) {
         const char *cell = cell_at(c, row);
@@ -42,6 +191,7 @@ static reading number_categories(const database *db, column *c, uint32_t most) {
             if (!(code = g_hash_table_lookup(meanings, meaning))) {
                 *(code = &c->codes[row]) = c->values->len;
                 g_ptr_array_add(c->values, (void *)constant_for(meaning));
+                g_array_append_val(c->first_rows, row);
                 g_hash_table_insert(meanings, (void *)meaning, code);
             } else if (!c->keeps_spelling && must_keep_spelling(db, c, row, (uint32_t)(code - c->codes))) {
                 return SPELLING_MATTERS;
@@ -55,6 +205,32 @@ static reading number_categories(const database *db, column *c, uint32_t most) {
         c->codes[row] = code ? *code : NO_ROW;
     }
     return c->values->len > most ? TOO_MANY : ALL_READ;
+}
+
+static bool is_word(const char *cell) {
+    while (g_ascii_isalpha(*cell))
+        cell++;
+    return !*cell;
+}
+
+/* Among words, NA may be North America. A database has NULL for its gaps, and --category says that all are classes. */
+static void empty_unknown_classes(const database *db, column *target) {
+    const cell_sample sample = sample_cells(target);
+    const bool holds_numbers = 2 * sample.numbers > sample.filled;
+    for (uint32_t row = 0; row < target->table->row_count; row++) {
+        const char *cell = cell_at(target, row);
+        if (!cell || !(db->options->like && holds_numbers ? is_gap_among_numbers(cell) : means_missing(cell)))
+            continue;
+        if (db->options->like ? class_named(db, target, cell) == NO_ROW : holds_numbers || !is_word(cell)) {
+            target->cells->pdata[row] = NULL;
+        } else if (target->role == UNDECIDED && target->type != DECLARED_TEXT) {
+            report_error(
+                target, place_of(target, row),
+                "'%s' may be a class of '%s' or a gap; give --category '%s' if it is a class, or --missing '%s'",
+                shown(cell), shown(target->name), shown(target->name), shown(cell));
+            return;
+        }
+    }
 }
 
 /* Gives up when there are more than `most`. */
@@ -77,11 +253,8 @@ static void note_stray_punctuation(const column *c) {
     g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (char, value, c->values)
         g_hash_table_add(values, value);
-    /* Codes are given in order, so each value is looked at in its first row. */
-    for (uint32_t row = 0, code = 0; code < c->values->len; row++) {
-        if (c->codes[row] != code)
-            continue;
-        code++;
+    for (uint32_t code = 0; code < c->values->len; code++) {
+        const uint32_t row = first_row_of(c, code);
         const char *cell = cell_at(c, row);
         const size_t length = strlen(cell);
         if (length < 2 || !strchr(".,;", cell[length - 1]))
@@ -105,8 +278,8 @@ static void leave_out(column *c, const char *reason) {
     c->role = IGNORED;
 }
 
-/* Whole numbers with hardly a gap or repeat, most of which follow on another. In a sorted file they give the target
- * away. */
+/* Whether the column holds whole numbers with hardly a gap or repeat, most of which follow on another. In a sorted file
+ * such numbers would give the target away. */
 static bool counts_rows(const column *c) {
     const uint32_t count = c->table->row_count;
     if (c->unit)
@@ -130,7 +303,7 @@ static bool counts_rows(const column *c) {
     return followers > count / 2;
 }
 
-/* As the year is in a table of years and harvests. */
+/* A counter is kept if nothing else is there to learn from, as the year is in a table of years and harvests. */
 static bool is_only_input(const database *db, const column *c) {
     FOR_EACH (const column, other, c->table->columns)
         if (other != c && other->role != KEY && !other->is_target)
@@ -229,6 +402,13 @@ void release_cells(const database *db) {
     }
 }
 
+uint32_t count_numeric_features(const table *t) {
+    uint32_t count = 0;
+    FOR_EACH (const column, c, t->columns)
+        count += is_numeric_feature(c);
+    return count;
+}
+
 bool has_features(const table *t) {
     FOR_EACH (const column, c, t->columns)
         if (is_feature(c))
@@ -240,9 +420,7 @@ bool has_features(const table *t) {
 
 static void choose_vector(database *db, table *t) {
     const options *o = db->options;
-    uint32_t count = 0;
-    FOR_EACH (const column, c, t->columns)
-        count += is_numeric_feature(c);
+    const uint32_t count = count_numeric_features(t);
     if (o->image_width && t == db->target_table) {
         if (count != o->image_height * o->image_width)
             report_error(NULL, NULL, "--image needs %u numeric columns beside the target, and there are %u",

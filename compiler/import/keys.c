@@ -1,10 +1,7 @@
 /* Guesses keys and links from the names of columns and from their values. What was declared is left alone.
  *
  * `orders.customer_id` refers to `customers.id`, or to a `customer_id` that is the key of another table. */
-#include "import/steps.h"
-#include "import/text.h"
-
-#include <string.h>
+#include "import/import.h"
 
 /* ---- Finding a row by its key ---- */
 
@@ -12,7 +9,7 @@ const char *spelling_in(const column *c, const char *cell) {
     return c->keeps_spelling && ends_in_point_zero(cell) ? cell : canonical(cell);
 }
 
-/* The tables of this file lead to the slot of a cell, or to NULL. */
+/* The indexes of this file map a text to the address of its cell, or to NULL. */
 static uint32_t row_of_slot(const column *c, void *const *slot) {
     return slot ? (uint32_t)(slot - c->cells->pdata) : NO_ROW;
 }
@@ -168,7 +165,7 @@ static bool mostly_refers_to(const column *c, column *key) {
 
 /* Of the tables in which a shared name is unique, its owner is the one that it is named after, else the one with the
  * fewest identifiers, since a link table has several, else the longest. */
-static uint64_t claim_of(const database *db, const column *key) {
+static uint64_t strength_as_key(const database *db, const column *key) {
     uint32_t identifiers = 0;
     FOR_EACH (const column, c, key->table->columns)
         identifiers += is_identifier(c);
@@ -184,7 +181,7 @@ static column *owner_of_name(const catalogue *all, const char *name) {
         return owner;
     owner = NULL;
     FOR_EACH (column, key, namesakes)
-        if (could_be_key(key) && (!owner || claim_of(all->db, key) > claim_of(all->db, owner)))
+        if (could_be_key(key) && (!owner || strength_as_key(all->db, key) > strength_as_key(all->db, owner)))
             owner = key;
     g_hash_table_insert(all->owners, (void *)name, owner);
     return owner;

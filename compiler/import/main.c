@@ -1,53 +1,148 @@
-/* lrnnc import: turns tables, databases, graphs and triples into a data folder with a starter template. */
+/* `lrnnc import`: turns tables, databases, graphs and triples into a data folder with a starter template.
+ *
+ *     lrnnc import customers.csv orders.csv --target churned --split 80,10,10 -o churn
+ *
+ * import_tables, near the end of this file, lists the steps in their order. */
+#include "import/import.h"
+
 #include "base/cleanup.h"
 #include "base/format.h"
-#include "import/output.h"
-#include "import/read.h"
-#include "import/steps.h"
+#include "base/options.h"
 
 #include <csv.h>
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { LISTED_NAMES = 12 };
+enum { LONGEST_IMAGE_SIDE = 10000 };
 
-/* The steps go on after an error, so that one run reports all. */
-static void read_cells(database *db) {
-    if (db->target_table && db->target_table->row_count == 0)
-        fail(column_at(db->target_table, 0)->origin->name, "the table has a header but no rows");
-    resolve_links(db);
-    read_columns(db);
-    if (!db->target_table)
-        stop_on_errors();
+static const char summary[] =
+    "Usage: lrnnc import INPUT... -o FOLDER [OPTION...]\n"
+    "Turns CSV or TSV tables, a folder of them, an SQLite database, a TUDataset folder or triples into a data folder\n"
+    "with a starter template. Name a column as COLUMN or TABLE.COLUMN.\n\n";
+
+static const char example[] = "\nExample:\n"
+                              "  lrnnc import customers.csv orders.csv --target churned --split 80,10,10 -o churn\n"
+                              "  lrnnc churn/template.lrnn -o model\n"
+                              "  ./model train churn -o weights.safetensors\n";
+
+/* ---- The command line ---- */
+
+static void read_shares(options *o, const char *text) {
+    g_auto(GStrv) words = g_strsplit_set(text, ",/:", -1);
+    double sum = 0;
+    o->splits = g_strv_length(words) == UNLABELLED;
+    for (int i = 0; i < UNLABELLED && o->splits; i++) {
+        char *end;
+        sum += o->shares[i] = g_ascii_strtod(words[i], &end);
+        o->splits = end != words[i] && !*end && o->shares[i] >= 0;
+    }
+    if (!o->splits || !isfinite(sum) || o->shares[TRAIN] == 0)
+        fail_usage("--split takes the shares of training, validation and test data, such as 80,10,10");
+    for (int i = 0; i < UNLABELLED; i++)
+        o->shares[i] /= sum;
 }
 
-static void study(database *db) {
-    empty_missing_cells(db, db->options->missing);
-    apply_options(db);
-    infer_keys(db);
-    read_cells(db);
-    fit_classes(db);
-    drop_copies_of_targets(db);
-    find_link_tables(db);
-    name_predicates(db);
+static void read_image_size(options *o, const char *text) {
+    g_auto(GStrv) words = g_strsplit(text, "x", -1);
+    guint64 height, width;
+    if (g_strv_length(words) != 2 || !g_ascii_string_to_unsigned(words[0], 10, 1, LONGEST_IMAGE_SIDE, &height, NULL) ||
+        !g_ascii_string_to_unsigned(words[1], 10, 1, LONGEST_IMAGE_SIDE, &width, NULL))
+        fail_usage("--image takes a height and a width, such as 28x28");
+    o->image_height = (uint32_t)height;
+    o->image_width = (uint32_t)width;
 }
 
-static void repeat_import(database *db) {
-    follow_recipe(db, db->options->like);
-    read_cells(db);
-    check_categories(db);
+static void check_combination(const options *o) {
+    const bool shapes_tables = o->targets || o->positives || o->by || o->keys || o->links || o->categories ||
+                               o->numbers || o->missing || o->keeps_case || o->keeps_scale || o->image_width;
+    if (!o->inputs)
+        fail_usage("name the files or the folder to import; see lrnnc import --help");
+    if (!o->output && !o->prints)
+        fail_usage("name the folder to write with -o");
+    if (o->like && (shapes_tables || o->splits || o->parts))
+        fail_usage("--like repeats the choices of the earlier import, and takes no others and no split");
+    if (o->splits && o->parts)
+        fail_usage("give --split or --parts, not both");
+    if (o->by && o->keeps_one)
+        fail_usage("give --by or --one, not both");
+    if (o->has_header && o->lacks_header)
+        fail_usage("give --header or --no-header, not both");
+    if (o->are_triples && (shapes_tables || o->like || o->parts))
+        fail_usage("triples take only --split, --seed, -o and the options that say how to read files");
 }
+
+/* `list` points to a list that ends with NULL, or to NULL. */
+static bool add_to_list(void *list, lrnn_error *error, const char *value) {
+    (void)error;
+    char ***words = list;
+    const guint count = *words ? g_strv_length(*words) : 0;
+    *words = g_renew(char *, *words, count + 2);
+    (*words)[count] = (char *)value;
+    (*words)[count + 1] = NULL;
+    return true;
+}
+
+#define LIST(field) .each = add_to_list, .user = &o->field
+
+/* Ends the run on bad usage, and after --help. */
+static const options *read_options(char *const *words) {
+    options *o = NEW(options, 1);
+    const char *split = NULL, *seed = NULL, *image = NULL, *decimal = NULL;
+    const lrnn_option known[] = {
+        {"--output", "FOLDER", "the folder to make", "-o", .text = &o->output},
+        {"--target", "COLUMN", "what to predict; once for each target", LIST(targets)},
+        {"--positive", "[COLUMN=]CLASS", "which of two classes is 1", LIST(positives)},
+        {"--split", "80,10,10", "shares of training, validation and test data", .text = &split},
+        {"--seed", "S", "decides the split; default: 0", .text = &seed},
+        {"--parts", "FILE", "a given split: rows of a key and train, validation or test", .text = &o->parts},
+        {"--like", "FOLDER", "treat new data as that earlier import did", .text = &o->like},
+        {"--by", "COLUMN", "rows that agree in this column form one example", .text = &o->by},
+        {"--one", NULL, "keep all rows as one example", .flag = &o->keeps_one},
+        {"--key", "COLUMN", "this column names the rows of its table", LIST(keys)},
+        {"--link", "COLUMN=COLUMN", "the first column refers to the second", LIST(links)},
+        {"--ignore", "NAME", "leave out a column, a table or a file of a folder", LIST(ignored)},
+        {"--category", "COLUMN", "this column holds names, even if they are numbers", LIST(categories)},
+        {"--number", "COLUMN", "this column holds numbers, whatever its name or type", LIST(numbers)},
+        {"--missing", "TEXT", "cells with just this text are empty", LIST(missing)},
+        {"--keep-case", NULL, "letter case tells categories apart", .flag = &o->keeps_case},
+        {"--no-scale", NULL, "write numbers as they are", .flag = &o->keeps_scale},
+        {"--image", "HxW", "the numeric columns are pixels, row by row", .text = &image},
+        {"--decimal", "point|comma", "the decimal mark, where it is ambiguous", .text = &decimal},
+        {"--encoding", "NAME", "of text files, such as latin1; default: UTF-8", .text = &o->encoding},
+        {"--header", NULL, "the first row holds names, even if they are numbers", .flag = &o->has_header},
+        {"--no-header", NULL, "the first row is data; columns are named 1, 2, ...", .flag = &o->lacks_header},
+        {"--multiline", NULL, "quoted cells may hold lines that look like rows", .flag = &o->spans_lines},
+        {"--triples", NULL, "the files are TRAIN [VALIDATION TEST] triples", .flag = &o->are_triples},
+        {"--print", NULL, "only print the table as it was read, as plain CSV", .flag = &o->prints},
+        {LIST(inputs)},
+        {0}};
+    if (lrnn_asks_for_help(words)) {
+        fputs(summary, stdout);
+        lrnn_print_options(stdout, known);
+        fputs(example, stdout);
+        exit(EXIT_SUCCESS);
+    }
+    lrnn_error error = {0};
+    if (!lrnn_read_command_line(&error, "lrnnc import", known, words))
+        fail_usage("%s", error.message);
+    if (seed && !g_ascii_string_to_signed(seed, 10, G_MININT64, G_MAXINT64, &o->seed, NULL))
+        fail_usage("--seed takes a whole number, not '%s'", shown(seed));
+    if (split)
+        read_shares(o, split);
+    if (image)
+        read_image_size(o, image);
+    if (decimal && strcmp(decimal, "point") != 0 && strcmp(decimal, "comma") != 0)
+        fail_usage("--decimal takes point or comma");
+    o->decimal_mark = !decimal ? 0 : *decimal == 'p' ? '.' : ',';
+    check_combination(o);
+    return o;
+}
+
+/* ---- Printing ---- */
 
 static void print_names(const char *label, const GPtrArray *names) {
-    FOR_EACH (const char, name, names)
-        if (name_index < LISTED_NAMES)
-            printf("%s%s", name_index == 0 ? label : ", ", name);
-    if (names->len > LISTED_NAMES)
-        printf(" and %u more", names->len - LISTED_NAMES);
     if (names->len > 0)
-        putchar('\n');
+        printf("%s%s\n", label, listing(names));
 }
 
 static void print_summary(const database *db) {
@@ -106,33 +201,59 @@ static void print_table(database *db) {
     putchar('\n');
 }
 
+/* ---- The steps ---- */
+
+/* Decides what each column is, or with --like takes that from the recipe. */
+static void read_cells(database *db) {
+    if (db->options->like) {
+        follow_recipe(db);
+    } else {
+        empty_missing_cells(db, db->options->missing);
+        apply_options(db);
+        infer_keys(db);
+    }
+    if (db->target_table && db->target_table->row_count == 0)
+        fail(column_at(db->target_table, 0)->origin->name, "the table has a header but no rows");
+    resolve_links(db);
+    read_columns(db);
+    if (!db->target_table)
+        stop_on_errors();
+}
+
+/* The steps go on after an error, so that one run reports all. */
 static void import_tables(database *db) {
     const bool is_new = !db->options->like;
-    (is_new ? study : repeat_import)(db);
+    read_cells(db);
+    if (is_new) {
+        fit_classes(db);
+        drop_copies_of_targets(db);
+        find_link_tables(db);
+        name_predicates(db);
+    } else {
+        check_categories(db);
+    }
     number_classes(db);
     count_every_pair(db);
     name_rows(db);
     release_cells(db);
     split_rows(db);
-    if (is_new)
+    if (is_new) {
+        mark_training_rows(db);
         fit_features(db);
+    }
     stop_on_errors();
     avoid_copying(db);
     open_output_folder(db->options->output);
     if (is_new) {
-        output template = open_output("template.lrnn");
-        write_starter(template.text, db);
-        close_output(&template);
+        write_starter(db);
         print_summary(db);
     }
-    output recipe = open_output("import.ini");
-    write_recipe(recipe.text, db);
-    close_output(&recipe);
+    write_recipe(db);
     write_data(db);
     close_output_folder();
 }
 
-/* A handler, as GLib exits by itself after --help. */
+/* It runs at exit, so that it sees the output of --help too. */
 static void check_standard_output(void) {
     if (fflush(stdout) == 0 && !ferror(stdout))
         return;

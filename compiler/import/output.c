@@ -1,7 +1,14 @@
-#include "import/output.h"
+/* Writes the output folder, and the rows as facts and queries in it:
+ *
+ *     1 churned(ann) :- customer(ann), 0.7 age(ann), city(ann,oslo),
+ *         order(17), order_buyer(17,ann).
+ *
+ * A target's cells are written as queries and nowhere else. The files appear together at the end; if the run fails,
+ * they go, and so does a folder that was made for them. */
+#include "import/import.h"
 
 #include "base/cleanup.h"
-#include "import/read.h"
+#include "base/format.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -15,6 +22,8 @@ static const lrnn_file_kind new_file = {.name = "the importer's own"};
 static const char *folder_path;
 static lrnn_output_file files[MOST_FILES];
 static size_t file_count;
+
+/* ---- The folder and its files ---- */
 
 /* A new file system has a folder lost+found. */
 static bool is_empty(GDir *folder) {
@@ -79,7 +88,7 @@ void close_output_folder(void) {
 
 output open_output(const char *name) {
     g_assert(file_count < MOST_FILES);
-    const output out = {name, &files[file_count++], g_string_new(NULL)};
+    const output out = {&files[file_count++], g_string_new(NULL)};
     lrnn_error error = {0};
     lrnn_open_output(out.file, &error, keep(g_build_filename(folder_path, name, NULL)), &new_file);
     check_written(&error);
@@ -104,6 +113,12 @@ void close_output(output *out) {
     g_string_free(out->text, true);
 }
 
+void write_file(const char *name, const char *text) {
+    output out = open_output(name);
+    g_string_append(out.text, text);
+    close_output(&out);
+}
+
 const char *part_file(part p, const char *kind, bool is_split) {
     static const char *const prefixes[PART_COUNT] = {"train", "val", "test", "unlabelled"};
     if (!is_split && p == TRAIN)
@@ -113,4 +128,292 @@ const char *part_file(part p, const char *kind, bool is_split) {
 
 void report_part(const char *file, uint32_t count) {
     printf("%s: %u quer%s\n", file, count, count == 1 ? "y" : "ies");
+}
+
+/* ---- Facts and queries ---- */
+
+/* A scaled number is near 1, so these are all the digits that a float could use. */
+enum { DECIMALS = 6, DECIMAL_UNIT = 1000000, LARGEST_FIXED = 1000000000 };
+
+typedef struct {
+    database *db;
+    output out;
+    const char *separator;    /* before the next atom */
+    const char *arguments[2]; /* that name the row being written; the second is NULL unless that is a pair */
+} writer;
+
+/* Appends a text. Most are a few bytes, for which a call into GLib or libc would be most of the cost. */
+static inline void put(writer *w, const char *text) {
+    GString *out = w->out.text;
+    char *at = out->str + out->len;
+    const char *const last = out->str + out->allocated_len - 1;
+    while (*text && at < last)
+        *at++ = *text++;
+    *at = '\0';
+    out->len = (gsize)(at - out->str);
+    if (*text)
+        g_string_append(out, text);
+}
+
+static void put_exact(writer *w, double number) {
+    char text[LRNN_NUMBER_BYTES];
+    lrnn_format_real(text, number, sizeof(double));
+    put(w, text);
+}
+
+static void put_fixed(writer *w, double number) {
+    char text[LRNN_NUMBER_BYTES], *at = text + sizeof text;
+    const uint64_t units = (uint64_t)(fabs(number) * DECIMAL_UNIT + 0.5);
+    uint32_t fraction = units % DECIMAL_UNIT, whole = (uint32_t)(units / DECIMAL_UNIT);
+    *--at = '\0';
+    if (fraction > 0) {
+        int digits = DECIMALS;
+        for (; fraction % 10 == 0; digits--)
+            fraction /= 10;
+        for (; digits > 0; digits--, fraction /= 10)
+            *--at = (char)('0' + fraction % 10);
+        *--at = '.';
+    }
+    do
+        *--at = (char)('0' + whole % 10);
+    while ((whole /= 10) > 0);
+    if (number < 0 && units > 0)
+        *--at = '-';
+    put(w, at);
+}
+
+/* A missing element of a vector is the mean. */
+static double scaled(const column *c, uint32_t row) {
+    return isnan(c->numbers[row]) ? 0 : (c->numbers[row] - c->mean) / c->scale;
+}
+
+static void put_scaled(writer *w, const column *c, uint32_t row) {
+    const double number = scaled(c, row);
+    const bool is_scaled = c->mean != 0 || c->scale != 1;
+    if (fabs(number) < LARGEST_FIXED && (is_scaled || number == (int32_t)number))
+        put_fixed(w, number);
+    else
+        put_exact(w, number);
+}
+
+static void start_atom(writer *w) {
+    put(w, w->separator);
+    w->separator = ", ";
+}
+
+static const char *parent_constant(const column *link, uint32_t row) {
+    if (link->stand_ins && link->stand_ins[row])
+        return link->stand_ins[row];
+    return link->parent_rows[row] == NO_ROW ? NULL : link->parent->constants[link->parent_rows[row]];
+}
+
+static void name_row(writer *w, const char *first, const char *second) {
+    w->arguments[0] = first;
+    w->arguments[1] = second;
+}
+
+/* The row's arguments come first, then `last` unless it is NULL. */
+static void put_atom(writer *w, const char *predicate, const char *last) {
+    put(w, predicate);
+    put(w, "(");
+    put(w, w->arguments[0]);
+    if (w->arguments[1]) {
+        put(w, ",");
+        put(w, w->arguments[1]);
+    }
+    if (last) {
+        put(w, ",");
+        put(w, last);
+    }
+    put(w, ")");
+}
+
+static void put_vector(writer *w, const table *t, uint32_t row) {
+    uint32_t size = 0, filled = 0, position = 0;
+    FOR_EACH (const column, c, t->columns) {
+        size += is_numeric_feature(c);
+        filled += is_numeric_feature(c) && scaled(c, row) != 0;
+    }
+    const bool is_sparse = filled < size / 4;
+    start_atom(w);
+    put(w, "[");
+    if (is_sparse)
+        g_string_append_printf(w->out.text, "%u|%s", size, filled ? "" : "0:0");
+    const char *separator = "";
+    FOR_EACH (const column, c, t->columns) {
+        if (is_numeric_feature(c) && (!is_sparse || scaled(c, row) != 0)) {
+            put(w, separator);
+            if (is_sparse) {
+                put_fixed(w, position);
+                put(w, ":");
+            }
+            put_scaled(w, c, row);
+            separator = ",";
+        }
+        position += is_numeric_feature(c);
+    }
+    put(w, "] ");
+    put_atom(w, t->vector, NULL);
+}
+
+static void put_pixels(writer *w, const table *t, uint32_t row) {
+    uint32_t position = 0;
+    FOR_EACH (const column, c, t->columns) {
+        if (is_numeric_feature(c) && !isnan(c->numbers[row])) {
+            char place[LRNN_NUMBER_BYTES];
+            snprintf(place, sizeof place, "%u,%u", position / t->image_width, position % t->image_width);
+            start_atom(w);
+            put_scaled(w, c, row);
+            put(w, " ");
+            put_atom(w, t->vector, place);
+        }
+        position += is_numeric_feature(c);
+    }
+}
+
+static void put_cell(writer *w, const column *c, uint32_t row) {
+    const char *last = NULL;
+    if (c->role == LINK)
+        last = parent_constant(c, row);
+    else if (c->role == CATEGORY && c->codes[row] != NO_ROW)
+        last = c->values->pdata[c->codes[row]];
+    if (!last && (c->role != NUMBER || isnan(c->numbers[row])))
+        return;
+    start_atom(w);
+    if (!last) {
+        put_scaled(w, c, row);
+        put(w, " ");
+    }
+    put_atom(w, c->predicate, last);
+}
+
+/* Writes the facts of the row last named. A stand-in for a missing row has no cells, and is NO_ROW. */
+static void put_facts(writer *w, const table *t, uint32_t row) {
+    start_atom(w);
+    if (t->pair_counts && t->pair_counts[row] > 1)
+        g_string_append_printf(w->out.text, "%u ", t->pair_counts[row]);
+    put_atom(w, t->predicate, NULL);
+    FOR_EACH (const column, c, t->columns)
+        if (row != NO_ROW && c->predicate && !c->is_target)
+            put_cell(w, c, row);
+    if (row != NO_ROW && t->vector)
+        (t->image_width ? put_pixels : put_vector)(w, t, row);
+    w->separator = ",\n    ";
+    flush_output(&w->out);
+}
+
+static void put_pair(writer *w, const table *t, uint32_t row) {
+    name_row(w, parent_constant(t->ends[0], row), parent_constant(t->ends[1], row));
+    if (!w->arguments[0] || !w->arguments[1] || (t->pair_counts && t->pair_counts[row] == 0))
+        return;
+    put_facts(w, t, row);
+    FOR_EACH (const column, end, t->links) {
+        if (end->stand_ins && end->stand_ins[row]) {
+            name_row(w, end->stand_ins[row], NULL);
+            put_facts(w, end->parent, end->parent_rows[row]);
+        }
+    }
+}
+
+static void put_row(writer *w, const table *t, uint32_t row) {
+    if (t->ends[0]) {
+        put_pair(w, t, row);
+    } else {
+        name_row(w, t->constants[row], NULL);
+        put_facts(w, t, row);
+    }
+}
+
+static void put_target(writer *w, const column *target, uint32_t row) {
+    if (isnan(value_at(target, row))) {
+        put(w, "?");
+        return;
+    }
+    if (target->role == NUMBER) {
+        put_exact(w, target->numbers[row]);
+        return;
+    }
+    const uint32_t class = target->class_of_code[target->codes[row]];
+    if (target->categories->len == 2)
+        put(w, class ? "1" : "0");
+    else
+        g_string_append_printf(w->out.text, "[%u|%u:1]", target->categories->len, class);
+}
+
+static void put_query(writer *w, const column *target, uint32_t row) {
+    start_atom(w);
+    if (w->db->parts[row] != UNLABELLED) {
+        put_target(w, target, row);
+        put(w, " ");
+    }
+    name_row(w, target->table->constants[row], NULL);
+    put_atom(w, target->predicate, NULL);
+}
+
+static void end_statement(writer *w) {
+    put(w, ".\n");
+    w->separator = "";
+    flush_output(&w->out);
+}
+
+/* New data goes into one file, with the targets that it has. */
+static bool belongs_to(const database *db, uint32_t row, part p) {
+    return db->options->like ? p == TRAIN : db->parts[row] == p;
+}
+
+static void put_examples(writer *w, part p) {
+    database *db = w->db;
+    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(table_row));
+    for (uint32_t first = 0; first < db->target_table->row_count; first++) {
+        for (uint32_t row = first; row != NO_ROW && db->first_of_example[first] == first;
+             row = db->next_of_example[row])
+            if (belongs_to(db, row, p))
+                FOR_EACH (const column, target, db->targets)
+                    put_query(w, target, row);
+        if (!*w->separator)
+            continue;
+        w->separator = " :- ";
+        walk_example(db, rows, first);
+        for (guint i = 0; i < rows->len; i++)
+            put_row(w, g_array_index(rows, table_row, i).table, g_array_index(rows, table_row, i).row);
+        end_statement(w);
+    }
+}
+
+static void put_queries(writer *w, part p) {
+    for (uint32_t row = 0; row < w->db->target_table->row_count; row++) {
+        if (!belongs_to(w->db, row, p))
+            continue;
+        FOR_EACH (const column, target, w->db->targets) {
+            put_query(w, target, row);
+            end_statement(w);
+        }
+    }
+}
+
+static void write_all_rows(database *db) {
+    writer w = {.db = db, .out = open_output("examples.txt"), .separator = ""};
+    FOR_EACH (const table, t, db->tables)
+        for (uint32_t row = 0; row < t->row_count; row++)
+            put_row(&w, t, row);
+    end_statement(&w);
+    close_output(&w.out);
+}
+
+void write_data(database *db) {
+    const bool is_split = db->options->splits || db->options->parts;
+    if (db->keeps_one)
+        write_all_rows(db);
+    for (part p = TRAIN; p < PART_COUNT; p++) {
+        uint32_t count = 0;
+        for (uint32_t row = 0; row < db->target_table->row_count; row++)
+            count += belongs_to(db, row, p);
+        if (count == 0)
+            continue;
+        const char *name = part_file(p, db->keeps_one ? "Queries" : "Examples", is_split);
+        writer w = {.db = db, .out = open_output(name), .separator = ""};
+        (db->keeps_one ? put_queries : put_examples)(&w, p);
+        close_output(&w.out);
+        report_part(name, count * db->targets->len);
+    }
 }

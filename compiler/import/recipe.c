@@ -1,12 +1,19 @@
-/* import.ini: the tables, what each column was taken for, and what was fitted to it. With it, new data gets the
- * predicates and the scale that a model was trained on. Groups are numbered, since names may hold any character. */
-#include "dataset/digest.h"
-#include "import/steps.h"
-#include "import/text.h"
+/* Writes and reads import.ini, the recipe: the tables, what each column was taken for, and what was fitted to it.
+ *
+ *     [column 1.2]
+ *     name=Age
+ *     role=number
+ *     predicate=age
+ *     mean=38.5
+ *
+ * With `--like`, new data follows the recipe, and so gets the predicates and the scale that a model was trained on.
+ * Groups are numbered, since names may hold any character. */
+#include "import/import.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 /* Version 1 does not say in which format numbers were. */
 enum { RECIPE_VERSION = 2 };
@@ -20,6 +27,8 @@ static const char *table_group(guint t) {
 static const char *column_group(guint t, guint c) {
     return text_of("column %u.%u", t + 1, c + 1);
 }
+
+/* ---- Writing ---- */
 
 static void set_text(GKeyFile *file, const char *group, const char *key, const char *text) {
     if (text)
@@ -73,22 +82,28 @@ static void store_column(GKeyFile *file, const char *group, const database *db, 
     }
 }
 
+/* Makes `digest` stand for the text after what it stood for. Recipes and weights store the result, so it is fixed. */
+static void digest_text(XXH128_hash_t *digest, const char *text) {
+    const XXH128_hash_t both[] = {*digest, XXH3_128bits(text ? text : "", text ? strlen(text) + 1 : 0)};
+    *digest = XXH3_128bits(both, sizeof both);
+}
+
 /* `position` is that of a number in its table's vector. The figures are rounded as facts are, since their last digits
  * depend on the order of rows. */
 static uint64_t digest_column(const column *c, uint32_t position) {
-    lrnn_digest digest = {0};
-    lrnn_digest_text(&digest, c->table->predicate);
-    lrnn_digest_text(&digest, role_names[c->role]);
-    lrnn_digest_text(&digest, c->predicate ? c->predicate : text_of("%s %u", c->folded_name, position));
-    lrnn_digest_text(&digest, c->role == CATEGORY && c->keeps_spelling ? "as spelt" : NULL);
+    XXH128_hash_t digest = {0};
+    digest_text(&digest, c->table->predicate);
+    digest_text(&digest, role_names[c->role]);
+    digest_text(&digest, c->predicate ? c->predicate : text_of("%s %u", c->folded_name, position));
+    digest_text(&digest, c->role == CATEGORY && c->keeps_spelling ? "as spelt" : NULL);
     if (c->role == LINK)
-        lrnn_digest_text(&digest, text_of("%s %d", c->parent->predicate, c == c->table->ends[0]));
+        digest_text(&digest, text_of("%s %d", c->parent->predicate, c == c->table->ends[0]));
     else if (c->role == NUMBER && !c->is_target)
-        lrnn_digest_text(&digest, text_of("%.6g %.0f", c->scale, round(c->mean / c->scale * 1e6) + 0.0));
+        digest_text(&digest, text_of("%.6g %.0f", c->scale, round(c->mean / c->scale * 1e6) + 0.0));
     else if (c->role == CATEGORY && c->is_target)
         FOR_EACH (const char, class, c->categories)
-            lrnn_digest_text(&digest, class);
-    return digest.low;
+            digest_text(&digest, class);
+    return digest.low64;
 }
 
 /* Stands for what decides how cells become facts and targets, and for nothing else, such as the order of columns. */
@@ -137,43 +152,41 @@ static GKeyFile *new_recipe(const database *db) {
     return file;
 }
 
-void write_recipe(GString *out, const database *db) {
+void write_recipe(const database *db) {
     GKeyFile *file = db->recipe ? db->recipe : new_recipe(db);
     set_text(file, "import", "fingerprint", fingerprint(db));
-    g_string_append(out, keep(g_key_file_to_data(file, NULL, NULL)));
+    write_file("import.ini", keep(g_key_file_to_data(file, NULL, NULL)));
 }
 
-typedef struct {
-    GKeyFile *file;
-    const char *path;
-    int version;
-    database *db;
-    GHashTable *tables; /* by folded name */
-} recipe;
+/* ---- Reading ---- */
 
-static void require(const recipe *r, bool is_sound, const char *group) {
+static const char *recipe_path(const database *db) {
+    return keep(g_build_filename(db->options->like, "import.ini", NULL));
+}
+
+static void require(const database *db, bool is_sound, const char *group) {
     if (!is_sound)
-        fail(r->path, "[%s] is not as the importer wrote it", group);
+        fail(recipe_path(db), "[%s] is not as the importer wrote it", group);
 }
 
-static const char *get_text(const recipe *r, const char *group, const char *key) {
-    return keep(g_key_file_get_string(r->file, group, key, NULL));
+static const char *get_text(const database *db, const char *group, const char *key) {
+    return keep(g_key_file_get_string(db->recipe, group, key, NULL));
 }
 
-static bool get_flag(const recipe *r, const char *group, const char *key) {
-    return g_key_file_get_boolean(r->file, group, key, NULL);
+static bool get_flag(const database *db, const char *group, const char *key) {
+    return g_key_file_get_boolean(db->recipe, group, key, NULL);
 }
 
-static void restore_fit(const recipe *r, const char *group, column *c) {
-    const char *mark = get_text(r, group, "decimal"), *unit = get_text(r, group, "unit");
+static void restore_fit(const database *db, const char *group, column *c) {
+    const char *mark = get_text(db, group, "decimal"), *unit = get_text(db, group, "unit");
     c->decimal_mark = !mark ? 0 : strcmp(mark, "comma") == 0 ? ',' : '.';
     c->unit = unit ? g_utf8_get_char(unit) : 0;
-    c->keeps_spelling = get_flag(r, group, "keep-spelling");
-    c->mean = g_key_file_get_double(r->file, group, "mean", NULL);
-    c->scale = g_key_file_get_double(r->file, group, "scale", NULL);
-    require(r, c->role != NUMBER || (isfinite(c->mean) && c->scale > 0), group);
+    c->keeps_spelling = get_flag(db, group, "keep-spelling");
+    c->mean = g_key_file_get_double(db->recipe, group, "mean", NULL);
+    c->scale = g_key_file_get_double(db->recipe, group, "scale", NULL);
+    require(db, c->role != NUMBER || (isfinite(c->mean) && c->scale > 0), group);
     c->categories = new_list();
-    for (char **name = keep(g_key_file_get_string_list(r->file, group, "categories", NULL, NULL)); name && *name;
+    for (char **name = keep(g_key_file_get_string_list(db->recipe, group, "categories", NULL, NULL)); name && *name;
          name++)
         g_ptr_array_add(c->categories, *name);
 }
@@ -185,57 +198,57 @@ static column *empty_column(table *t, const char *name) {
     return c;
 }
 
-static column *restore_column(const recipe *r, const char *group, table *t) {
-    const char *name = get_text(r, group, "name"), *role_name = get_text(r, group, "role");
-    require(r, name && role_name, group);
+static column *restore_column(database *db, const char *group, table *t) {
+    const char *name = get_text(db, group, "name"), *role_name = get_text(db, group, "role");
+    require(db, name && role_name, group);
     column *c = column_named(t, name);
     c = c ? c : empty_column(t, name);
-    c->is_target = get_flag(r, group, "target");
+    c->is_target = get_flag(db, group, "target");
     for (c->role = CATEGORY; c->role > UNDECIDED && strcmp(role_name, role_names[c->role]) != 0;)
         c->role--;
-    c->predicate = get_text(r, group, "predicate");
-    const char *parent = c->role == LINK ? get_text(r, group, "parent") : NULL;
-    c->parent = parent ? g_hash_table_lookup(r->tables, folded(parent)) : NULL;
-    require(r, c->role != UNDECIDED && (c->role != LINK || c->parent), group);
-    t->key = get_flag(r, group, "key") ? c : t->key;
-    r->db->by = get_flag(r, group, "by") ? c : r->db->by;
-    if (get_flag(r, group, "end") && c->role == LINK)
+    c->predicate = get_text(db, group, "predicate");
+    const char *parent = c->role == LINK ? get_text(db, group, "parent") : NULL;
+    c->parent = parent ? table_named(db, parent) : NULL;
+    require(db, c->role != UNDECIDED && (c->role != LINK || c->parent), group);
+    t->key = get_flag(db, group, "key") ? c : t->key;
+    db->by = get_flag(db, group, "by") ? c : db->by;
+    if (get_flag(db, group, "end") && c->role == LINK)
         t->ends[t->ends[0] != NULL] = c;
-    restore_fit(r, group, c);
+    restore_fit(db, group, c);
     return c;
 }
 
 /* The columns get the order that they had, which is that of a vector's elements. Others are dropped. */
-static void restore_table(const recipe *r, guint index, table *t) {
+static void restore_table(database *db, guint index, table *t) {
     const char *group = table_group(index);
     GPtrArray *columns = new_list();
-    t->predicate = get_text(r, group, "predicate");
-    t->vector = get_text(r, group, "vector");
-    t->image_width = (uint32_t)g_key_file_get_uint64(r->file, group, "image-width", NULL);
+    t->predicate = get_text(db, group, "predicate");
+    t->vector = get_text(db, group, "vector");
+    t->image_width = (uint32_t)g_key_file_get_uint64(db->recipe, group, "image-width", NULL);
     t->key = NULL;
-    while (g_key_file_has_group(r->file, column_group(index, columns->len)))
-        g_ptr_array_add(columns, restore_column(r, column_group(index, columns->len), t));
-    require(r, t->predicate && !t->ends[0] == !t->ends[1], group);
+    while (g_key_file_has_group(db->recipe, column_group(index, columns->len)))
+        g_ptr_array_add(columns, restore_column(db, column_group(index, columns->len), t));
+    require(db, t->predicate && !t->ends[0] == !t->ends[1], group);
     t->columns = columns;
 }
 
 /* Once all tables have their columns. */
-static void restore_links_and_targets(const recipe *r, guint index, table *t) {
-    GPtrArray *targets = r->db->targets;
+static void restore_links_and_targets(database *db, guint index, table *t) {
+    GPtrArray *targets = db->targets;
     FOR_EACH (column, c, t->columns) {
-        const char *group = column_group(index, c_index), *key = get_text(r, group, "refers-to");
+        const char *group = column_group(index, c_index), *key = get_text(db, group, "refers-to");
         if (c->role == LINK)
             c->refers_to = key ? column_named(c->parent, key) : c->parent->key;
-        require(r, c->role != LINK || (c->refers_to && !c->parent->ends[0]), group);
+        require(db, c->role != LINK || (c->refers_to && !c->parent->ends[0]), group);
         if (!c->is_target)
             continue;
-        const guint64 place = MAX(1, g_key_file_get_uint64(r->file, group, "target-number", NULL)) - 1;
-        const bool is_in_place = (!r->db->target_table || r->db->target_table == t) && place < t->columns->len;
-        require(r, is_in_place && c->predicate && c->role >= NUMBER && !t->ends[0], group);
+        const guint64 place = MAX(1, g_key_file_get_uint64(db->recipe, group, "target-number", NULL)) - 1;
+        const bool is_in_place = (!db->target_table || db->target_table == t) && place < t->columns->len;
+        require(db, is_in_place && c->predicate && c->role >= NUMBER && !t->ends[0], group);
         g_ptr_array_set_size(targets, (gint)MAX(targets->len, place + 1));
-        require(r, !targets->pdata[place], group);
+        require(db, !targets->pdata[place], group);
         targets->pdata[place] = c;
-        r->db->target_table = t;
+        db->target_table = t;
     }
 }
 
@@ -257,65 +270,51 @@ static void require_columns(const table *t) {
     }
 }
 
-static GPtrArray *table_names(const recipe *r) {
-    GPtrArray *names = new_list();
-    for (const char *name; (name = get_text(r, table_group(names->len), "name"));)
-        g_ptr_array_add(names, (void *)name);
-    return names;
-}
-
-/* A single table may have any name. */
-static GPtrArray *match_tables(const recipe *r) {
-    const GPtrArray *names = table_names(r);
+/* Keeps the tables of the recipe, in its order. A single table may have any name. */
+static void match_tables(database *db) {
     GPtrArray *tables = new_list();
-    FOR_EACH (const char, name, names) {
-        const bool is_only = r->db->tables->len == 1 && names->len == 1;
-        table *t = is_only ? r->db->tables->pdata[0] : table_named(r->db, name);
+    guint count = 0;
+    for (const char *name; (name = get_text(db, table_group(count), "name")); count++) {
+        table *t = db->tables->len == 1 && !db->wanted ? db->tables->pdata[0] : table_named(db, name);
         if (t) {
+            t->folded_name = folded(name);
             g_ptr_array_add(tables, t);
-            g_hash_table_insert(r->tables, (void *)folded(name), t);
         } else {
             report_error(name, NULL, "the table '%s' of the earlier import is missing", shown(name));
         }
     }
-    if (tables->len < names->len)
+    if (tables->len < count)
         stop_on_errors();
-    return tables;
+    db->tables = tables;
 }
 
-static recipe load_recipe(const char *folder) {
-    recipe r = {.file = keep(g_key_file_new()), .path = keep(g_build_filename(folder, "import.ini", NULL))};
+void load_recipe(database *db) {
+    db->recipe = keep(g_key_file_new());
     GError *error = NULL;
-    if (!g_key_file_load_from_file(r.file, r.path, G_KEY_FILE_NONE, &error))
-        fail(r.path, "%s", error->message);
-    r.version = g_key_file_get_integer(r.file, "import", "version", NULL);
-    if (r.version < 1 || r.version > RECIPE_VERSION)
-        fail(r.path, "this importer reads only versions 1 to %d", RECIPE_VERSION);
-    return r;
+    if (!g_key_file_load_from_file(db->recipe, recipe_path(db), G_KEY_FILE_NONE, &error))
+        fail(recipe_path(db), "%s", error->message);
+    db->recipe_version = g_key_file_get_integer(db->recipe, "import", "version", NULL);
+    if (db->recipe_version < 1 || db->recipe_version > RECIPE_VERSION)
+        fail(recipe_path(db), "this importer reads only versions 1 to %d", RECIPE_VERSION);
+    GHashTable *names = new_text_map();
+    guint count = 0;
+    for (const char *name; (name = get_text(db, table_group(count), "name")); count++)
+        g_hash_table_add(names, (void *)folded_name(name));
+    db->wanted = count > 1 ? names : NULL;
 }
 
-GPtrArray *recipe_table_names(const char *folder) {
-    const recipe r = load_recipe(folder);
-    return table_names(&r);
-}
-
-void follow_recipe(database *db, const char *folder) {
-    recipe r = load_recipe(folder);
-    r.db = db;
-    r.tables = new_text_map();
-    db->recipe = r.file;
-    db->recipe_version = r.version;
-    db->keeps_one |= get_flag(&r, "import", "one");
-    db->keeps_case = get_flag(&r, "import", "keep-case");
-    db->tables = match_tables(&r);
+void follow_recipe(database *db) {
+    db->keeps_one |= get_flag(db, "import", "one");
+    db->keeps_case = get_flag(db, "import", "keep-case");
+    match_tables(db);
     db->targets = new_list();
     FOR_EACH (table, t, db->tables)
-        restore_table(&r, t_index, t);
+        restore_table(db, t_index, t);
     FOR_EACH (table, t, db->tables)
-        restore_links_and_targets(&r, t_index, t);
+        restore_links_and_targets(db, t_index, t);
     FOR_EACH (const table, t, db->tables)
         require_columns(t);
     const bool has_targets = db->target_table && !g_ptr_array_find(db->targets, NULL, NULL);
-    require(&r, has_targets && (!db->by || db->by->table == db->target_table), "import");
-    empty_missing_cells(db, keep(g_key_file_get_string_list(r.file, "import", "missing", NULL, NULL)));
+    require(db, has_targets && (!db->by || db->by->table == db->target_table), "import");
+    empty_missing_cells(db, keep(g_key_file_get_string_list(db->recipe, "import", "missing", NULL, NULL)));
 }

@@ -2,19 +2,14 @@
  * column. It writes nothing, in the database or beside it. */
 #define _XOPEN_SOURCE 700 /* for realpath */
 
-#include "import/read.h"
+#include "import/import.h"
 
 #include "base/cleanup.h"
 #include "base/format.h"
-#include "import/steps.h"
-#include "import/text.h"
 
 #include <errno.h>
-#include <math.h>
 #include <sqlite3.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -55,7 +50,9 @@ bool is_sqlite_file(const char *path) {
     return read_header(header, path);
 }
 
-/* Only the first problem is kept, and false returned. */
+/* ---- Statements ---- */
+
+/* False if the status is a problem. Only the first problem is kept. */
 static bool check(connection *c, int status) {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
         return true;
@@ -87,6 +84,8 @@ static bool next_row(connection *c, sqlite3_stmt *statement) {
 static const char *text_in(sqlite3_stmt *statement, int position) {
     return (const char *)sqlite3_column_text(statement, position);
 }
+
+/* ---- One table ---- */
 
 /* SQLite's own text of a real has 15 digits: plenty for a measure, but too few for a long id or a timestamp. */
 static const char *spell_real(double number) {
@@ -165,7 +164,7 @@ static bool is_ignored_column(const options *o, const column *c) {
     return o->ignored && (is_ignored(o, c->name) || is_ignored(o, text_of("%s.%s", c->table->name, c->name)));
 }
 
-/* It is cut short if the connection has a problem afterwards. */
+/* The table is incomplete if the connection has a problem afterwards. */
 static table *read_table(connection *c, const char *name) {
     table *t = new_table(name);
     origin *from = NEW(origin, 1);
@@ -218,6 +217,8 @@ static void read_links(connection *c, table *t) {
     }
 }
 
+/* ---- All tables ---- */
+
 typedef enum { ORDINARY, VIEW, VIRTUAL, SHADOW } table_kind;
 
 /* A virtual table keeps its index in shadow tables, named as those of SQLite's own modules here. */
@@ -266,19 +267,17 @@ static table *read_listed(connection *c, const listed_table *entry, bool is_unwa
     return problem ? NULL : t;
 }
 
-static bool read_tables(connection *c, GHashTable *wanted) {
+static void read_tables(connection *c) {
     database *db = c->db;
     g_autoptr(GArray) listed = list_tables(c);
     const guint first = db->tables->len;
-    bool is_whole = true;
     for (guint i = 0; i < listed->len && !c->problem; i++) {
         const listed_table *entry = &g_array_index(listed, listed_table, i);
         /* If there is one table, --ignore with its name means a column. */
         const bool is_lone = listed->len == 1 && !db->options->inputs[1];
-        const bool is_unwanted = (!is_lone && is_ignored(db->options, entry->name)) ||
-                                 (wanted && !g_hash_table_contains(wanted, folded_name(entry->name)));
+        const bool is_unwanted = (!is_lone && is_ignored(db->options, entry->name)) || !is_wanted(db, entry->name);
         table *t = read_listed(c, entry, is_unwanted);
-        is_whole &= t || is_unwanted || entry->kind != ORDINARY;
+        db->lacks_table |= !t && !is_unwanted && entry->kind == ORDINARY;
         if (t) {
             g_ptr_array_add(db->tables, t);
             g_hash_table_insert(c->tables, (void *)folded_name(entry->name), t);
@@ -290,8 +289,9 @@ static bool read_tables(connection *c, GHashTable *wanted) {
         read_links(c, db->tables->pdata[i]);
     if (!c->problem && listed->len == 0)
         c->problem = "it holds no table";
-    return is_whole;
 }
+
+/* ---- The file ---- */
 
 /* A database with a write-ahead log has a shared index of that log while a program has it open. A reader would make the
  * index and the log if they were missing, which litters a folder, and fails in one that is read-only. So without an
@@ -328,18 +328,19 @@ static const char *store_temporarily(const GString *bytes, const char *name) {
     return path;
 }
 
-bool read_sqlite(database *db, const char *path, const GString *bytes, GHashTable *wanted) {
+void read_sqlite(database *db, const char *path, const GString *bytes) {
     connection c = {.path = strcmp(path, "-") == 0 ? "<stdin>" : path, .db = db, .tables = new_text_map()};
     const char *copy = bytes ? store_temporarily(bytes, c.path) : NULL;
     open_file(&c, copy ? copy : path);
     /* One transaction, so that the tables agree even while another program writes. */
     if (!c.problem)
         check(&c, sqlite3_exec(c.handle, "BEGIN", NULL, NULL, NULL));
-    const bool is_whole = !c.problem && read_tables(&c, wanted);
+    if (!c.problem)
+        read_tables(&c);
+    db->lacks_table |= c.problem != NULL;
     if (c.problem)
         report_error(path, c.path, "%s", c.problem);
     sqlite3_close(c.handle);
     if (copy)
         remove(copy);
-    return is_whole && !c.problem;
 }

@@ -1,11 +1,12 @@
 /* Writes a template that fits the database: a relational graph network (Schlichtkrull et al., 2018).
  *
  * Each row has a state, made from its own cells and from the states of the linked rows in deeper tables. Rows of one
- * table that are linked to each other then exchange states for a few rounds. Some links lead back up or sideways, as a
- * client's district does where a loan has a district too. Their rows are read in a further pass, which starts from the
- * states of the first. The targets are read from their row's state.
- */
-#include "import/steps.h"
+ * table that are linked to each other then exchange states for a few rounds. The targets are read from their row's
+ * state.
+ *
+ * Some links lead back up or sideways, as a client's district does where a loan has a district too. Their rows are read
+ * in a further pass, which starts from the states of the first. */
+#include "import/import.h"
 
 enum { WIDTH = 32, ROUNDS = 3 };
 
@@ -26,10 +27,10 @@ typedef struct {
 typedef struct {
     const table *pairs; /* or NULL, for a link of the table to itself */
     const char *literal;
-    double fan; /* how many there are for each X, on average */
+    double fan_out; /* how many there are for each X, on average */
 } relation;
 
-#define SAY(s, ...) g_string_append_printf((s)->out, __VA_ARGS__)
+#define PRINT(s, ...) g_string_append_printf((s)->out, __VA_ARGS__)
 
 static table_progress *progress_of(const starter *s, const table *t) {
     if (!g_hash_table_contains(s->progress, t))
@@ -46,7 +47,7 @@ static const char *arguments_of(const table *t) {
 }
 
 /* How many training rows refer to a row that any refers to. */
-static double fan_of(const column *link) {
+static double fan_out_of(const column *link) {
     double children = 0, parents = 0;
     for (uint32_t parent = 0; parent < link->parent->row_count; parent++) {
         uint32_t count = 0;
@@ -58,42 +59,44 @@ static double fan_of(const column *link) {
     return parents > 0 ? children / parents : 1;
 }
 
+/* ---- A row's own cells ---- */
+
 static void read_categories(starter *s, const char *head, const column *c) {
     if (c->categories->len == 0)
         return;
     const char *vector = new_predicate(s->db, text_of("%s_vector", c->predicate));
-    SAY(s, "%s :- %s(%s,V) * %s(V).\n", head, c->predicate, arguments_of(c->table), vector);
+    PRINT(s, "%s :- %s(%s,V) * %s(V).\n", head, c->predicate, arguments_of(c->table), vector);
     FOR_EACH (const char, category, c->categories)
-        SAY(s, "%s{%d} %s(%s).%s", category_index % 3 ? " " : "    ", WIDTH, vector, category,
-            category_index % 3 == 2 || category_index + 1 == c->categories->len ? "\n" : "");
+        PRINT(s, "%s{%d} %s(%s).%s", category_index % 3 ? " " : "    ", WIDTH, vector, category,
+              category_index % 3 == 2 || category_index + 1 == c->categories->len ? "\n" : "");
 }
 
 static void read_cells(starter *s, const char *head, const table *t) {
-    uint32_t numbers = 0;
-    SAY(s, "{%d} %s :- %s(%s).\n", WIDTH, head, t->predicate, arguments_of(t));
+    PRINT(s, "{%d} %s :- %s(%s).\n", WIDTH, head, t->predicate, arguments_of(t));
     FOR_EACH (const column, c, t->columns) {
-        numbers += is_numeric_feature(c);
         if (is_feature(c) && c->role == CATEGORY)
             read_categories(s, head, c);
         else if (is_feature(c) && c->predicate)
-            SAY(s, "{%d} %s :- %s(%s).\n", WIDTH, head, c->predicate, arguments_of(t));
+            PRINT(s, "{%d} %s :- %s(%s).\n", WIDTH, head, c->predicate, arguments_of(t));
     }
     if (t->image_width) {
         const char *place = new_predicate(s->db, "embed_place");
-        SAY(s, "{%d} @%s(Row,Column) :- *%s(_,Row,Column).\n", WIDTH, place, t->vector);
-        SAY(s, "%s :- %s(X,Row,Column) * %s(Row,Column). [aggregation=sum]\n", head, t->vector, place);
+        PRINT(s, "{%d} @%s(Row,Column) :- *%s(_,Row,Column).\n", WIDTH, place, t->vector);
+        PRINT(s, "%s :- %s(X,Row,Column) * %s(Row,Column). [aggregation=sum]\n", head, t->vector, place);
     } else if (t->vector) {
-        SAY(s, "{%d,%u} %s :- %s(%s).\n", WIDTH, numbers, head, t->vector, arguments_of(t));
+        PRINT(s, "{%d,%u} %s :- %s(%s).\n", WIDTH, count_numeric_features(t), head, t->vector, arguments_of(t));
     }
 }
 
+/* ---- Linked rows ---- */
+
 static void gather_mean(starter *s, const char *head, const char *body) {
-    SAY(s, "{%d,%d} %s :- %s.\n", WIDTH, WIDTH, head, body);
+    PRINT(s, "{%d,%d} %s :- %s.\n", WIDTH, WIDTH, head, body);
 }
 
 /* The sum knows how many rows there are. It is scaled to the size of one. */
-static void gather_sum(starter *s, const char *head, const char *body, double fan) {
-    SAY(s, "{%d,%d} %s :- <%.2g> %s. [aggregation=sum]\n", WIDTH, WIDTH, head, 1 / fan, body);
+static void gather_sum(starter *s, const char *head, const char *body, double fan_out) {
+    PRINT(s, "{%d,%d} %s :- <%.2g> %s. [aggregation=sum]\n", WIDTH, WIDTH, head, 1 / fan_out, body);
 }
 
 /* The state of Y, once for each row that leads there. A pair without cells has their number as its value. */
@@ -116,21 +119,21 @@ static bool is_mirror(const column *link) {
 
 static void read_children(starter *s, const char *head, const column *link) {
     const table *child = link->table;
-    const double fan = fan_of(link);
+    const double fan_out = fan_out_of(link);
     if (!child->ends[0]) {
         const char *body = text_of("%s(Y), *%s(Y,X)", state_of(s, child), link->predicate);
         gather_mean(s, head, body);
-        if (fan > 1)
-            gather_sum(s, head, body, fan);
+        if (fan_out > 1)
+            gather_sum(s, head, body, fan_out);
     } else if (state_of(s, child) && !is_mirror(link)) {
         const char *body = text_of("%s(%s)", state_of(s, child), seen_from_parent(link));
         gather_mean(s, head, body);
-        gather_sum(s, head, body, fan);
+        gather_sum(s, head, body, fan_out);
     } else if (other_end(link)->depth > child->depth) {
         const char *state = state_of(s, other_end(link));
         const char *pair = text_of("%s(%s)", child->predicate, seen_from_parent(link));
         gather_mean(s, head, text_of("%s(Y), *%s", state, pair));
-        gather_sum(s, head, for_each_row(state, child, pair), fan);
+        gather_sum(s, head, for_each_row(state, child, pair), fan_out);
     }
 }
 
@@ -160,19 +163,19 @@ static bool has_second_path(const table *t) {
 }
 
 /* Whether this pass has changed the deeper table that the link leads to. */
-static bool brings_news(const starter *s, const column *link, const table *t) {
+static bool leads_to_change(const starter *s, const column *link, const table *t) {
     return across(link, t)->depth > t->depth && progress_of(s, across(link, t))->pass == s->pass;
 }
 
 static void read_links(starter *s, const char *head, const table *t) {
     FOR_EACH (const column, link, t->links)
-        if (brings_news(s, link, t))
+        if (leads_to_change(s, link, t))
             (link->parent == t ? read_children : read_parent)(s, head, link);
 }
 
-static void add_relation(GPtrArray *relations, const table *pairs, const char *literal, double fan) {
+static void add_relation(GPtrArray *relations, const table *pairs, const char *literal, double fan_out) {
     relation *r = NEW(relation, 1);
-    *r = (relation){pairs, literal, fan};
+    *r = (relation){pairs, literal, fan_out};
     g_ptr_array_add(relations, r);
 }
 
@@ -184,18 +187,21 @@ static GPtrArray *relations_within(const table *t) {
             add_relation(relations, NULL, text_of("%s(X,Y)", link->predicate), 1);
             add_relation(relations, NULL, text_of("%s(Y,X)", link->predicate), 1);
         } else if (link->parent == t && child->ends[0] && other_end(link) == t && !is_mirror(link)) {
-            add_relation(relations, child, text_of("%s(%s)", child->predicate, seen_from_parent(link)), fan_of(link));
+            add_relation(relations, child, text_of("%s(%s)", child->predicate, seen_from_parent(link)),
+                         fan_out_of(link));
         }
     }
     return relations;
 }
+
+/* ---- Tables and targets ---- */
 
 /* Returns the head of its rules. It starts from the table's state so far. */
 static const char *new_state(starter *s, const table *t) {
     table_progress *progress = progress_of(s, t);
     const char *before = progress->state;
     progress->state = new_predicate(s->db, text_of("%s_state%d", t->predicate, progress->state_count++));
-    SAY(s, "%s/%d [transformation=relu]\n", progress->state, t->ends[0] ? 2 : 1);
+    PRINT(s, "%s/%d [transformation=relu]\n", progress->state, t->ends[0] ? 2 : 1);
     const char *head = text_of("%s(%s)", progress->state, arguments_of(t));
     if (before)
         gather_mean(s, head, text_of("%s(%s)", before, arguments_of(t)));
@@ -205,29 +211,29 @@ static const char *new_state(starter *s, const table *t) {
 static void describe_table(starter *s, const table *t) {
     if (t->ends[0] && !has_features(t) && !has_second_path(t))
         return;
-    SAY(s, "\n%% The state of each %s, from its cells and the rows that belong to it.\n", t->predicate);
+    PRINT(s, "\n%% The state of each %s, from its cells and the rows that belong to it.\n", t->predicate);
     const char *head = new_state(s, t);
     read_cells(s, head, t);
     read_links(s, head, t);
     const GPtrArray *relations = relations_within(t);
     for (int round = 1; round <= ROUNDS && relations->len > 0; round++) {
         const char *before = state_of(s, t);
-        SAY(s, round == 1 ? "\n%% Each round reaches one neighbour further.\n" : "\n");
+        PRINT(s, round == 1 ? "\n%% Each round reaches one neighbour further.\n" : "\n");
         head = new_state(s, t);
         FOR_EACH (const relation, r, relations)
-            gather_sum(s, head, for_each_row(before, r->pairs, r->literal), r->fan);
+            gather_sum(s, head, for_each_row(before, r->pairs, r->literal), r->fan_out);
     }
 }
 
 static void revise_table(starter *s, const table *t) {
-    bool has_news = has_second_path(t);
+    bool changes = has_second_path(t);
     FOR_EACH (const column, link, t->links)
-        has_news |= brings_news(s, link, t);
-    if (has_news)
+        changes |= leads_to_change(s, link, t);
+    if (changes)
         progress_of(s, t)->pass = s->pass;
-    if (!has_news || !state_of(s, t))
+    if (!changes || !state_of(s, t))
         return;
-    SAY(s, "\n%% Each %s again, with the rows that a second path leads to.\n", t->predicate);
+    PRINT(s, "\n%% Each %s again, with the rows that a second path leads to.\n", t->predicate);
     const char *head = new_state(s, t);
     read_links(s, head, t);
     FOR_EACH (const column, link, t->links)
@@ -249,17 +255,17 @@ static void describe_target(starter *s, const column *target, const char *hidden
     const char *name = target->predicate;
     if (target->role == NUMBER) {
         const char *score = new_predicate(s->db, s->db->targets->len > 1 ? text_of("%s_score", name) : "score");
-        SAY(s, "\n%% In standard deviations from the mean, and then in the target's own units.\n");
-        SAY(s, "%s(X) :- {1,%d} %s(X), 0.\n", score, WIDTH, hidden);
-        SAY(s, "%s(X) :- <%.6g> %s(X), <%.12g>.\n", name, target->scale, score, target->mean);
+        PRINT(s, "\n%% In standard deviations from the mean, and then in the target's own units.\n");
+        PRINT(s, "%s(X) :- {1,%d} %s(X), 0.\n", score, WIDTH, hidden);
+        PRINT(s, "%s(X) :- <%.6g> %s(X), <%.12g>.\n", name, target->scale, score, target->mean);
     } else if (target->categories->len == 2) {
-        SAY(s, "\n%% The probability of %s.\n", (const char *)target->categories->pdata[1]);
-        SAY(s, "%s/1 [transformation=sigmoid]\n%s(X) :- {1,%d} %s(X), 0.\n", name, name, WIDTH, hidden);
+        PRINT(s, "\n%% The probability of %s.\n", (const char *)target->categories->pdata[1]);
+        PRINT(s, "%s/1 [transformation=sigmoid]\n%s(X) :- {1,%d} %s(X), 0.\n", name, name, WIDTH, hidden);
     } else {
-        SAY(s, "\n%% The probability of each class, in the order of import.ini.\n");
-        SAY(s, "%s/1 [transformation=softmax]\n", name);
-        SAY(s, "%s(X) :- {%u,%d} %s(X), {%u}.\n", name, target->categories->len, WIDTH, hidden,
-            target->categories->len);
+        PRINT(s, "\n%% The probability of each class, in the order of import.ini.\n");
+        PRINT(s, "%s/1 [transformation=softmax]\n", name);
+        PRINT(s, "%s(X) :- {%u,%d} %s(X), {%u}.\n", name, target->categories->len, WIDTH, hidden,
+              target->categories->len);
     }
 }
 
@@ -275,16 +281,16 @@ static void choose_options(starter *s) {
     bool has_quantity = false;
     FOR_EACH (const column, target, s->db->targets)
         has_quantity |= target->role == NUMBER;
-    SAY(s, "[preset=linear, optimizer=adam, lr=0.002, schedule=cosine, epochs=%d%s]\n", epochs_for(s->db->target_table),
-        has_quantity ? ", standardise=true" : "");
+    PRINT(s, "[preset=linear, optimizer=adam, lr=0.002, schedule=cosine, epochs=%d%s]\n",
+          epochs_for(s->db->target_table), has_quantity ? ", standardise=true" : "");
 }
 
 static int deepest_first(const void *a, const void *b) {
-    const table *first = *(table *const *)a, *second = *(table *const *)b;
-    return (first->depth < second->depth) - (first->depth > second->depth);
+    return ORDER((*(table *const *)b)->depth, (*(table *const *)a)->depth);
 }
 
-void write_starter(GString *out, database *db) {
+void write_starter(database *db) {
+    g_autoptr(GString) out = g_string_new(NULL);
     starter s = {.out = out, .db = db, .progress = keep(g_hash_table_new(NULL, NULL))};
     choose_options(&s);
     GPtrArray *tables = keep(g_ptr_array_copy(db->tables, NULL, NULL));
@@ -294,8 +300,9 @@ void write_starter(GString *out, database *db) {
         FOR_EACH (const table, t, tables)
             (s.pass == 0 ? describe_table : revise_table)(&s, t);
     const char *hidden = new_predicate(db, "hidden");
-    SAY(&s, "\n%s(X) :- {%d,%d} %s(X), {%d}. [transformation=relu]\n", hidden, WIDTH, WIDTH,
-        state_of(&s, db->target_table), WIDTH);
+    PRINT(&s, "\n%s(X) :- {%d,%d} %s(X), {%d}. [transformation=relu]\n", hidden, WIDTH, WIDTH,
+          state_of(&s, db->target_table), WIDTH);
     FOR_EACH (const column, target, db->targets)
         describe_target(&s, target, hidden);
+    write_file("template.lrnn", out->str);
 }

@@ -1,11 +1,11 @@
+/* The importer's messages and memory. One run reports all that is wrong with its input, but shows only the first few
+ * errors of each kind. Nothing that is kept is freed before the run ends. */
 #include "import/support.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { SHOWN_CHARACTERS = 60, SHOWN_ALIKE = 5, TEXT_BLOCK_SIZE = 64 << 10 };
+enum { SHOWN_CHARACTERS = 60, SHOWN_ALIKE = 5, LISTED_NAMES = 12, TEXT_BLOCK_SIZE = 64 << 10 };
 
 /* The errors with one subject and one format. */
 typedef struct {
@@ -21,6 +21,8 @@ static uint64_t errors;
 static GPtrArray *kept;
 static GStringChunk *texts;
 
+/* ---- Messages ---- */
+
 static void G_GNUC_PRINTF(3, 0) report(const char *place, const char *kind, const char *format, va_list arguments) {
     fprintf(stderr, "%s: %s: ", place ? place : "lrnnc import", kind);
     vfprintf(stderr, format, arguments);
@@ -35,20 +37,12 @@ static _Noreturn void stop(int status) {
     exit(status);
 }
 
-void fail(const char *place, const char *format, ...) {
+void fail_with(int status, const char *place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     report(place, "error", format, arguments);
     va_end(arguments);
-    stop(1);
-}
-
-void fail_usage(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    report(NULL, "error", format, arguments);
-    va_end(arguments);
-    stop(2);
+    stop(status);
 }
 
 void note(const char *place, const char *format, ...) {
@@ -98,6 +92,8 @@ void stop_on_errors(void) {
         stop(1);
 }
 
+/* ---- Memory and texts that last ---- */
+
 void *keep(void *memory) {
     if (!kept)
         kept = g_ptr_array_new();
@@ -145,6 +141,15 @@ const char *shown(const char *text) {
     if (*at)
         g_string_append(out, "...");
     return keep(g_string_free(out, false));
+}
+
+const char *listing(const GPtrArray *names) {
+    GString *text = keep(g_string_new(NULL));
+    for (guint i = 0; i < MIN(names->len, LISTED_NAMES); i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+    if (names->len > LISTED_NAMES)
+        g_string_append_printf(text, " and %u more", names->len - LISTED_NAMES);
+    return text->str;
 }
 
 int compare_texts(const void *a, const void *b) {

@@ -1,9 +1,9 @@
-#include "import/text.h"
+/* What the text of one cell means: a gap, a number or a name. */
+#include "import/support.h"
 
 #include "base/text.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { LONGEST_NUMBER = 100, LONGEST_WORD = 60, LONGEST_UNIT = 6, MINUS_SIGN = 0x2212, BYTE_ORDER_MARK = 0xfeff };
 
@@ -41,6 +41,8 @@ bool is_gap_among_numbers(const char *cell) {
     return !cell || means_missing(cell) || strcmp(cell, "-") == 0 || strcmp(cell, ".") == 0 ||
            g_ascii_strcasecmp(cell, "none") == 0;
 }
+
+/* ---- Numbers ---- */
 
 bool is_digits(const char *cell) {
     return *cell && !cell[strspn(cell, "0123456789")];
@@ -87,6 +89,7 @@ static const char *copy_whole_part(char **out, const char *start, char decimal_m
     return at;
 }
 
+/* Rewrites a cell such as "-1.234,5 €" as "-1234.5", for the runtime's scanner. */
 static bool read_formatted_number(double *number, const char *cell, char decimal_mark) {
     char plain[LONGEST_NUMBER + 1], *out = plain;
     if (strnlen(cell, LONGEST_NUMBER) == LONGEST_NUMBER)
@@ -119,9 +122,12 @@ bool read_number(double *number, const char *cell, char decimal_mark) {
     return (is_plain || read_formatted_number(number, cell, decimal_mark)) && isfinite((float)*number);
 }
 
+bool read_any_number(double *number, const char *cell) {
+    return read_number(number, cell, '.') || read_number(number, cell, ',');
+}
+
 bool is_number(const char *cell) {
-    double number;
-    return read_number(&number, cell, '.') || read_number(&number, cell, ',');
+    return read_any_number(&(double){0}, cell);
 }
 
 bool is_decorated_number(const char *cell) {
@@ -134,6 +140,8 @@ bool is_decorated_number(const char *cell) {
     g_autofree char *number = g_strndup(digits, (size_t)(unit - digits));
     return is_number(number);
 }
+
+/* ---- Names ---- */
 
 const char *composed(const char *cell) {
     return g_str_is_ascii(cell) ? cell : keep(g_utf8_normalize(cell, -1, G_NORMALIZE_NFC));
@@ -170,10 +178,10 @@ const char *loosely(const char *cell) {
 
 /* Quotes have no escapes, so what they cannot hold is written as in a URL. */
 const char *constant_for(const char *text) {
-    if (!lrnn_needs_quotes(text, strlen(text), false))
+    const char quote = *lrnn_quote_of(text, strlen(text), LRNN_CONSTANT);
+    if (!quote)
         return text;
-    const char quote = strchr(text, '\'') ? '"' : '\'';
-    GString *out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(NULL);
     g_string_append_c(out, quote);
     for (const char *at = text; *at; at++) {
         if (*at == quote || g_ascii_iscntrl(*at) || (*at == '%' && g_ascii_isxdigit(at[1]) && g_ascii_isxdigit(at[2])))
@@ -182,9 +190,7 @@ const char *constant_for(const char *text) {
             g_string_append_c(out, *at);
     }
     g_string_append_c(out, quote);
-    const char *constant = keep_text(out->str, out->len);
-    g_string_free(out, true);
-    return constant;
+    return keep_text(out->str, out->len);
 }
 
 const char *word_for(const char *name) {

@@ -1,11 +1,8 @@
-/* Spreadsheets end in rows of totals, which are no data. They are known by their numbers, whatever their names: each is
- * the sum or the mean of the cells above it. In a few rows or among small whole numbers that happens by chance, and
- * there the row must also be called a total or a mean. */
-#include "import/read.h"
-#include "import/text.h"
-
-#include <math.h>
-#include <string.h>
+/* Drops the rows of totals that spreadsheets end in, since they are no data.
+ *
+ * Such a row is known by its numbers, whatever its name: each is the sum or the mean of the cells above it. In a few
+ * rows or among small whole numbers that happens by chance, and there the row must also be called a total or a mean. */
+#include "import/import.h"
 
 enum { MOST_TOTALS = 3, FEWEST_TERMS = 3 };
 
@@ -24,7 +21,7 @@ typedef struct {
     const table *table;
     uint32_t data_rows; /* it only grows, so that each cell is read once */
     summary *summaries; /* per column: with a decimal point, and with a decimal comma */
-} search;
+} totals_search;
 
 /* How the numbers of a row compare with their columns. */
 typedef struct {
@@ -79,7 +76,7 @@ static bool match_number(comparison *result, double number, const summary *above
     return true;
 }
 
-static void compare_cell(comparison *result, const search *at, uint32_t position, uint32_t row) {
+static void compare_cell(comparison *result, const totals_search *at, uint32_t position, uint32_t row) {
     static const char marks[] = {'.', ','};
     const column *c = column_at(at->table, position);
     const char *cell = cell_at(c, row);
@@ -121,7 +118,7 @@ static bool is_called(const table *t, uint32_t row, const char *const *words) {
 
 typedef enum { DATA, PERHAPS_TOTALS, PARTLY_TOTALS, TOTALS } verdict;
 
-static verdict judge_row(const search *at, uint32_t row) {
+static verdict judge_row(const totals_search *at, uint32_t row) {
     const table *t = at->table;
     if (has_category(t, row, at->data_rows))
         return DATA;
@@ -138,7 +135,7 @@ static verdict judge_row(const search *at, uint32_t row) {
 }
 
 /* Whether all rows after the data hold totals, of which the first is beyond doubt. */
-static bool end_in_totals(const search *at) {
+static bool end_in_totals(const totals_search *at) {
     const table *t = at->table;
     bool is_sure = false;
     for (uint32_t row = t->row_count; row-- > at->data_rows;) {
@@ -156,7 +153,7 @@ static bool end_in_totals(const search *at) {
 void drop_totals(table *t) {
     const uint64_t errors = error_count();
     summary *summaries = NEW(summary, 2 * t->columns->len);
-    search at = {t, t->row_count > MOST_TOTALS ? t->row_count - MOST_TOTALS : 1, summaries};
+    totals_search at = {t, t->row_count > MOST_TOTALS ? t->row_count - MOST_TOTALS : 1, summaries};
     while (at.data_rows < t->row_count && !end_in_totals(&at))
         at.data_rows++;
     if (at.data_rows == t->row_count && error_count() == errors && is_called(t, t->row_count - 1, sum_words))

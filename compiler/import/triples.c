@@ -1,11 +1,8 @@
-/* Imports a knowledge graph. The training triples are the evidence and the training queries; held-out ones are only
- * queries, even if the training file has them too. */
-#include "import/output.h"
-#include "import/read.h"
-#include "import/steps.h"
-#include "import/text.h"
-
-#include <string.h>
+/* Imports a knowledge graph: the row `paris  capital_of  france` becomes the fact triple(paris,capital_of,france) and
+ * the query holds(paris,capital_of,france).
+ *
+ * Only training triples become facts. A held-out triple is only a query, even if the training file has it too. */
+#include "import/import.h"
 
 enum { FEW_TRIPLES = 5 };
 
@@ -33,6 +30,8 @@ typedef struct {
     GHashTable *seen, *relations, *relation_words;
     uint32_t leaks;
 } graph;
+
+/* ---- Finding the files ---- */
 
 /* The part that a file is named after, or UNLABELLED. */
 static part part_of_file(const char *path, const options *o) {
@@ -99,6 +98,8 @@ static table *read_file(const char *path, const options *o) {
     return NULL;
 }
 
+/* ---- Headers ---- */
+
 static bool is_same_row(const table *t, uint32_t row, const char *const cells[3]) {
     FOR_EACH (const column, c, t->columns)
         if (g_strcmp0(cell_at(c, row), cells[c_index]) != 0)
@@ -116,7 +117,7 @@ static bool stands_alone(table *const files[UNLABELLED], const char *const cells
     return true;
 }
 
-/* Where relations come back, one that stands alone in the first row is odd. */
+/* Where relations repeat, a first row whose relation does not is likely a header. */
 static bool repeats_relations(const table *t) {
     g_autoptr(GHashTable) relations = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t row = 1; row < t->row_count; row++)
@@ -177,6 +178,8 @@ static bool find_header(const char *cells[3], table *t, table *const files[UNLAB
     follow_header(t, cells, told);
     return true;
 }
+
+/* ---- Reading, splitting and writing ---- */
 
 /* Names are kept as they are spelt, but among a few relations a second spelling is mostly a slip. */
 static void check_relation(graph *g, const column *c, uint32_t row) {
@@ -288,11 +291,9 @@ bool import_triples(const options *o) {
         if (count > 0)
             report_part(name, count);
     }
-    output template = open_output("template.lrnn");
-    g_string_printf(template.text,
-                    "[preset=linear, negatives=8, optimizer=adam, lr=0.03, schedule=cosine, epochs=%d]\n%s",
-                    g.triples->len < 20000 ? 30 : 5, starter);
-    close_output(&template);
+    write_file("template.lrnn",
+               text_of("[preset=linear, negatives=8, optimizer=adam, lr=0.03, schedule=cosine, epochs=%d]\n%s",
+                       g.triples->len < 20000 ? 30 : 5, starter));
     close_output_folder();
     return true;
 }

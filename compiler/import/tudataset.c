@@ -1,10 +1,8 @@
 /* Reads a folder of the TUDataset collection (Morris et al., 2020) as three tables: graph, node and edge.
- * Each of its files is a column or a few, and a row is known by its line, so a line that is lost spoils its file. */
-#include "import/read.h"
-#include "import/steps.h"
-#include "import/text.h"
-
-#include <string.h>
+ *
+ * Each file, such as MUTAG_node_labels.txt, is one column or a few. A row is known only by its line, so a file that
+ * loses a line to an error cannot be used at all. */
+#include "import/import.h"
 
 typedef enum {
     INDICATOR,
@@ -114,7 +112,7 @@ static uint32_t check_graphs(const table *const parts[KIND_COUNT]) {
     return count;
 }
 
-/* Several columns are numbered. */
+/* Adds the file's columns to the table. If there are several, their names are numbered. */
 static void attach(table *t, const table *file, const char *name, role kind) {
     if (file && file->row_count != t->row_count) {
         report_error(file, file->columns->len ? column_at(file, 0)->origin->name : file->name,
@@ -129,7 +127,7 @@ static void attach(table *t, const table *file, const char *name, role kind) {
     }
 }
 
-/* Its rows are numbered, if they are to be referred to. */
+/* With `numbered`, the table gets a key `id` that counts its rows from 1, for links to refer to. */
 static table *add_table(database *db, const char *name, uint32_t row_count, const origin *numbered) {
     table *t = new_table(name);
     t->row_count = row_count;

@@ -1,13 +1,16 @@
-/* Files and folders: their bytes, their names, and what they seem to hold. */
-#include "import/read.h"
+/* Finds out what each input is, and hands it to its reader: csv.c, sqlite.c or tudataset.c.
+ *
+ * Of a folder, the .csv and .tsv files are read. Another file that seems to hold data is an error unless --ignore names
+ * it, so that no data is lost silently. */
+#include "import/import.h"
 
 #include "data/reader.h"
-#include "import/records.h"
-#include "import/text.h"
 
-#include <string.h>
+#include <sys/stat.h>
 
 enum { READ_SIZE = 256 << 10 };
+
+/* ---- Files and their names ---- */
 
 /* Stops once it has `enough`. */
 static GString *read_start(const char *path, size_t enough, lrnn_error *error) {
@@ -75,7 +78,8 @@ static const char *ending_among(const char *path, const char *const *endings) {
     return *endings;
 }
 
-const char *format_problem(const char *path) {
+/* A message if the file's ending is that of a format of tables that is not read, such as Parquet; else NULL. */
+static const char *format_problem(const char *path) {
     static const char *const formats[] = {
         ".parquet", ".pq",  ".feather",  ".arrow", ".orc",    ".avro",  ".xlsx",   ".xlsm", ".xlsb", ".xls",
         ".ods",     ".dbf", ".mdb",      ".accdb", ".duckdb", ".jsonl", ".ndjson", ".arff", ".h5",   ".dta",
@@ -102,6 +106,8 @@ const char *ignored_as(const options *o, const char *path) {
     return strcmp(name, whole) == 0 && is_ignored(o, stem) ? stem : NULL;
 }
 
+/* ---- Files that are not read ---- */
+
 static bool is_prose(const char *path) {
     static const char *const endings[] = {".md", ".rst", ".html", ".py", ".r", ".sh", ".sql", ".ipynb", ".lrnn", NULL};
     const char *name = keep(g_ascii_strdown(table_name(path), -1));
@@ -120,7 +126,7 @@ uint32_t columns_in(const char *path) {
         return 0;
     g_autofree char *valid = g_utf8_make_valid(sample->str, -1);
     g_autofree char *text = g_strconcat(g_strstrip(valid), "\n", NULL);
-    return text[line_length(text)] ? regular_width(text) : 0;
+    return regular_width(text);
 }
 
 /* A database, a list in JSON, or text with columns. */
@@ -149,4 +155,127 @@ bool check_unread_file(const options *o, const char *path, const char *advice) {
     if (problem && !ignored_as(o, path))
         report_error(path, path, "%s, or give --ignore '%s'", problem, shown(keep(g_path_get_basename(path))));
     return problem;
+}
+
+/* ---- Reading the inputs ---- */
+
+static void read_file(database *db, const char *path) {
+    const options *o = db->options;
+    if (is_sqlite_file(path)) {
+        read_sqlite(db, path, NULL);
+        return;
+    }
+    const char *problem = format_problem(path);
+    if (problem)
+        report_error(path, path, "%s", problem);
+    GString *bytes = problem ? NULL : read_bytes(path);
+    if (bytes && is_sqlite(bytes)) {
+        read_sqlite(db, path, bytes);
+        g_string_free(bytes, true);
+        return;
+    }
+    const header_rule header = o->has_header ? HEADER : o->lacks_header ? NO_HEADER : HEADER_UNLESS_NUMBERS;
+    table *t = bytes ? parse_text(bytes, path, header, o) : NULL;
+    db->lacks_table |= !t;
+    if (t) {
+        drop_totals(t);
+        g_ptr_array_add(db->tables, t);
+    }
+}
+
+static bool is_same_file(const char *path, const char *other) {
+    struct stat first, second;
+    return other && stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool is_named_itself(const options *o, const char *path) {
+    for (char **input = o->inputs; *input; input++)
+        if (is_same_file(path, *input))
+            return true;
+    return is_same_file(path, o->parts);
+}
+
+static bool is_table_file(const char *path) {
+    return (has_ending(path, ".csv") || has_ending(path, ".tsv")) && !g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+bool is_wanted(const database *db, const char *name) {
+    return !db->wanted || g_hash_table_contains(db->wanted, folded_name(name));
+}
+
+void leave_out_table(database *db, const char *name) {
+    g_hash_table_add(db->left_out, (void *)folded_name(name));
+}
+
+bool leave_out_if_ignored(database *db, const char *path) {
+    const char *name = ignored_as(db->options, path);
+    if (name)
+        leave_out_table(db, name);
+    return name;
+}
+
+static void read_folder(database *db, const char *folder, const GPtrArray *files) {
+    const options *o = db->options;
+    uint32_t table_files = 0;
+    FOR_EACH (const char, path, files)
+        table_files += is_table_file(path);
+    /* If there is one table, --ignore with its name means a column. */
+    const bool has_several = table_files > 1 || o->inputs[1];
+    bool has_refused = false;
+    FOR_EACH (const char, path, files) {
+        if (is_named_itself(o, path) || !is_wanted(db, table_name(path)))
+            continue;
+        if (!is_table_file(path)) {
+            if (check_unread_file(o, path, table_files ? "name it as an input too" : "name it in place of the folder"))
+                has_refused |= !leave_out_if_ignored(db, path);
+        } else if (!has_several || !leave_out_if_ignored(db, path)) {
+            read_file(db, path);
+        }
+    }
+    if (table_files == 0 && !has_refused)
+        report_error(folder, folder, "it holds no .csv or .tsv file, no TUDataset and no train.txt of triples");
+    db->lacks_table |= table_files == 0;
+}
+
+static void read_input(database *db, const char *path) {
+    const GPtrArray *files = list_folder(path);
+    if (files && is_tudataset(files))
+        db->lacks_table |= !read_tudataset(db, path, files);
+    else if (files)
+        read_folder(db, path, files);
+    else if (!db->options->inputs[1] || is_sqlite_file(path) || !leave_out_if_ignored(db, path))
+        read_file(db, path);
+}
+
+static int compare_tables(const void *a, const void *b) {
+    return strcmp((*(table *const *)a)->folded_name, (*(table *const *)b)->folded_name);
+}
+
+database *read_database(const options *o) {
+    database *db = NEW(database, 1);
+    *db = (database){.options = o,
+                     .tables = new_list(),
+                     .left_out = new_text_map(),
+                     .predicates = new_text_map(),
+                     .keeps_one = o->keeps_one,
+                     .keeps_case = o->keeps_case};
+    if (o->like)
+        load_recipe(db);
+    for (char **path = o->inputs; *path; path++)
+        read_input(db, *path);
+    g_ptr_array_sort(db->tables, compare_tables);
+    for (guint i = 1; i < db->tables->len; i++) {
+        const table *t = db->tables->pdata[i], *before = db->tables->pdata[i - 1];
+        if (strcmp(t->folded_name, before->folded_name) != 0)
+            continue;
+        report_error(t, column_at(t, 0)->origin->name, "two tables are named '%s', this and %s; rename one",
+                     shown(t->name), column_at(before, 0)->origin->name);
+        db->lacks_table = true;
+    }
+    if (db->lacks_table)
+        stop_on_errors();
+    if (db->tables->len == 0)
+        fail(NULL, "no table is left to import");
+    return db;
 }

@@ -1,0 +1,213 @@
+/* Tables and columns: making them, finding them by name, and applying what the options say of them.
+ *
+ * An option that is wrong, such as --key with a column that is not there, is reported and passed over. */
+#include "import/import.h"
+
+#include "base/text.h"
+
+table *new_table(const char *name) {
+    table *t = NEW(table, 1);
+    *t = (table){.name = keep(g_utf8_make_valid(name, -1)), .columns = new_list(), .columns_by_name = new_text_map()};
+    t->folded_name = folded(t->name);
+    t->word = word_for(t->name);
+    return t;
+}
+
+column *add_column(table *t, const char *name, const origin *from) {
+    column *c = NEW(column, 1);
+    *c = (column){.table = t, .origin = from, .name = name, .folded_name = folded(name), .cells = new_list()};
+    c->word = word_for(name);
+    g_ptr_array_add(t->columns, c);
+    g_hash_table_insert(t->columns_by_name, (void *)c->folded_name, c);
+    return c;
+}
+
+const char *place_of_line(const origin *from, uint32_t line) {
+    return text_of("%s:%u", from->name, line);
+}
+
+const char *place_of(const column *c, uint32_t row) {
+    if (!c->origin->lines)
+        return text_of("%s, row %u", c->origin->name, row + 1);
+    return place_of_line(c->origin, g_array_index(c->origin->lines, uint32_t, row));
+}
+
+const char *full_name(const column *c) {
+    return text_of("%s.%s", shown(c->table->name), shown(c->name));
+}
+
+const char *folded_name(const char *name) {
+    return folded(keep(g_utf8_make_valid(name, -1)));
+}
+
+table *table_named(const database *db, const char *name) {
+    const char *wanted = folded_name(name);
+    FOR_EACH (table, t, db->tables)
+        if (strcmp(t->folded_name, wanted) == 0)
+            return t;
+    return NULL;
+}
+
+bool is_left_out(const database *db, const char *table_name) {
+    return g_hash_table_contains(db->left_out, folded_name(table_name));
+}
+
+column *column_named(const table *t, const char *name) {
+    return g_hash_table_lookup(t->columns_by_name, folded_name(name));
+}
+
+const char *new_predicate(database *db, const char *name) {
+    const char *predicate = name;
+    for (uint32_t copy = 2; g_hash_table_contains(db->predicates, predicate); copy++)
+        predicate = text_of("%s_%u", name, copy);
+    g_hash_table_add(db->predicates, (void *)predicate);
+    return predicate;
+}
+
+/* ---- What the options say ---- */
+
+static void refuse_column(const database *db, const char *name, const char *option) {
+    lrnn_nearest nearest = {.wanted = name};
+    GPtrArray *labels = new_list();
+    FOR_EACH (table, t, db->tables) {
+        FOR_EACH (column, c, t->columns) {
+            const char *label = db->tables->len > 1 ? full_name(c) : shown(c->name);
+            lrnn_consider_name(&nearest, strchr(name, '.') ? label : shown(c->name), 0);
+            g_ptr_array_add(labels, text_of("'%s'", label));
+        }
+    }
+    if (nearest.name)
+        report_error(name, NULL, "%s: there is no column '%s'; did you mean '%s'?", option, shown(name), nearest.name);
+    else
+        report_error(name, NULL, "%s: there is no column '%s', only %s", option, shown(name), listing(labels));
+}
+
+/* The one column that a user means by COLUMN or TABLE.COLUMN; or NULL, after an error that mentions `option`. */
+static column *find_column(const database *db, const char *name, const char *option) {
+    for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
+        const table *t = table_named(db, keep_text(name, (size_t)(dot - name)));
+        if (t && column_named(t, dot + 1))
+            return column_named(t, dot + 1);
+    }
+    column *found = NULL;
+    FOR_EACH (table, t, db->tables) {
+        column *c = column_named(t, name);
+        if (c && found) {
+            report_error(name, NULL, "%s: '%s' could be %s or %s", option, shown(name), full_name(found), full_name(c));
+            return NULL;
+        }
+        found = c ? c : found;
+    }
+    if (!found)
+        refuse_column(db, name, option);
+    return found;
+}
+
+/* A declared key that --key replaces still names rows, so it is no feature. */
+static void choose_key(const database *db, const char *name, GHashTable *chosen) {
+    column *key = find_column(db, name, "--key");
+    if (!key)
+        return;
+    column *before = key->table->key;
+    if (!g_hash_table_add(chosen, key->table) && before != key)
+        report_error(NULL, NULL, "--key: a table has one key, so give %s or %s", full_name(before), full_name(key));
+    if (before && before != key && before->role == UNDECIDED && !before->is_target)
+        before->role = KEY;
+    key->table->key = key;
+}
+
+static void link_columns(const database *db, const char *pair, GHashTable *chosen) {
+    const char *sign = strchr(pair, '=');
+    if (!sign)
+        fail_usage("--link takes two columns, as in orders.buyer=customers.id");
+    column *link = find_column(db, keep_text(pair, (size_t)(sign - pair)), "--link");
+    column *key = find_column(db, sign + 1, "--link");
+    if (!link || !key)
+        return;
+    if (link == key)
+        report_error(NULL, NULL, "--link: %s cannot refer to itself", full_name(link));
+    else if (!g_hash_table_add(chosen, link) && link->refers_to != key)
+        report_error(NULL, NULL, "--link: %s can refer to %s or to %s, not to both", full_name(link),
+                     full_name(link->refers_to), full_name(key));
+    else
+        declare_link(link, key);
+}
+
+static void add_target(database *db, column *c) {
+    if (!c || c->is_target)
+        return;
+    if (db->target_table && c->table != db->target_table) {
+        report_error(NULL, NULL, "--target: %s is not in the table '%s'; the targets of one import are of one table",
+                     full_name(c), shown(db->target_table->name));
+        return;
+    }
+    c->is_target = true;
+    db->target_table = c->table;
+    g_ptr_array_add(db->targets, c);
+}
+
+void choose_targets(database *db) {
+    db->targets = new_list();
+    for (char **name = db->options->targets; name && *name; name++)
+        add_target(db, find_column(db, *name, "--target"));
+    if (!db->options->targets)
+        add_target(db, db->target);
+    else if (db->target && !db->target->is_target)
+        db->target->role = IGNORED;
+}
+
+void choose_types(const database *db) {
+    const options *o = db->options;
+    g_autoptr(GHashTable) categories = g_hash_table_new(NULL, NULL);
+    for (char **name = o->categories; name && *name; name++) {
+        column *c = find_column(db, *name, "--category");
+        if (c) {
+            c->role = CATEGORY;
+            g_hash_table_add(categories, c);
+        }
+    }
+    for (char **name = o->numbers; name && *name; name++) {
+        column *c = find_column(db, *name, "--number");
+        if (c && g_hash_table_contains(categories, c))
+            report_error(NULL, NULL, "name %s with --number or with --category, not with both", full_name(c));
+        if (c) {
+            c->role = NUMBER;
+            c->is_given_as_number = true;
+        }
+    }
+}
+
+static void choose_by(database *db, const char *name) {
+    const table *top = db->target_table;
+    column *by = column_named(top, name) ? column_named(top, name) : find_column(db, name, "--by");
+    if (by && by->table != top)
+        report_error(NULL, NULL, "--by needs a column of the target's table, '%s'", shown(top->name));
+    else if (by && by->is_target)
+        report_error(NULL, NULL, "--by cannot be the target");
+    else
+        db->by = by;
+}
+
+void apply_options(database *db) {
+    const options *o = db->options;
+    if (!o->targets && !db->target)
+        fail_usage("name the column to predict with --target");
+    g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
+    for (char **name = o->ignored; name && *name; name++) {
+        column *c = is_left_out(db, *name) ? NULL : find_column(db, *name, "--ignore");
+        if (c)
+            c->role = IGNORED;
+    }
+    choose_targets(db);
+    for (char **name = o->keys; name && *name; name++)
+        choose_key(db, *name, chosen);
+    for (char **pair = o->links; pair && *pair; pair++)
+        link_columns(db, *pair, chosen);
+    /* A target that is a link keeps its parent, which shows that it holds classes. */
+    FOR_EACH (column, target, db->targets)
+        if (target->role == LINK || target->role == IGNORED)
+            target->role = UNDECIDED;
+    choose_types(db);
+    if (o->by && db->target_table)
+        choose_by(db, o->by);
+}
