@@ -91,8 +91,9 @@ bool lrnn_score_queries(lrnn_marks *marks, lrnn_variant *variant, const lrnn_wor
 static bool find_losses(double *losses, const lrnn_judge *judge, const lrnn_variant *variant) {
     const lrnn_workshop *shop = judge->shop;
     const lrnn_selection held = lrnn_selection_of(variant->data, &judge->held);
-    return shop->metric != LRNN_METRIC_MRR && lrnn_query_losses(losses, shop->heap, variant->parameters, &held,
-                                                                shop->objective.loss, shop->settings.threads);
+    return shop->metric != LRNN_METRIC_MRR &&
+           lrnn_query_losses(
+               losses, &(lrnn_learner){shop->heap, variant->parameters, NULL, shop->settings, shop->objective}, &held);
 }
 
 bool lrnn_is_clearly_better(lrnn_judge *judge, const lrnn_variant *variant) {

@@ -91,7 +91,13 @@ bool lrnn_variant_score(lrnn_marks *marks, lrnn_variant *variant, const lrnn_sel
     const bool is_done = lrnn_scores_start(&scores, shop->heap, queries, shop->objective) &&
                          lrnn_score(&scores, variant->parameters, queries, shop->settings.threads) &&
                          (!is_ranked || add_ranks(&scores, variant, queries));
-    const double value = scores.mean.model[shop->metric];
+    lrnn_mean either = {0};
+    for (uint32_t t = 0; is_done && t < scores.of_targets.count; t++) {
+        lrnn_mean_add(&either, scores.of_targets.items[t].figures->model[LRNN_METRIC_ACCURACY]);
+        lrnn_mean_add(&either, scores.of_targets.items[t].figures->model[LRNN_METRIC_R2]);
+    }
+    const double value =
+        shop->metric == LRNN_METRIC_ACCURACY_OR_R2 ? lrnn_mean_of(either) : scores.mean.model[shop->metric];
     *marks = (lrnn_marks){shop->metric == LRNN_METRIC_LOSS ? -value : value,
                           is_ranked ? -value : scores.mean.model[LRNN_METRIC_LOSS]};
     lrnn_scores_free(&scores);

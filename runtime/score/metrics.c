@@ -1,24 +1,39 @@
+/* The table of metrics, and the meters that gather what they are computed from.
+ *
+ * To add a metric, write a function of `statistics` and give it a row in `metrics`. Reports, JSON, baselines and the
+ * deviations of folds then have it. If it needs a sum that no column keeps, add that in add_classes or add_errors. */
 #include "score/metrics.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { TRUE_NO, FALSE_YES, FALSE_NO, TRUE_YES, OUTCOMES, MOST_CONFUSED_CLASSES = 1000 };
 
-/* Equal guesses that have come one after another. */
+/* Equal guesses that have come one after another, and so make one point of a curve. */
 typedef struct {
     double value, margin;
     uint32_t count;
 } streak;
 
+/* What a meter keeps of one element of its rows. */
 typedef struct lrnn_meter_column {
+    /* Of classes. */
     uint64_t outcomes[OUTCOMES]; /* as a yes against all else */
     streak streaks[2];           /* of its noes and its yeses */
     double auc_roc, auc_pr;
-    double origin; /* its first target, so that equal targets have no variance at all */
-    lrnn_mean centre, absolute;
-    double residual, total;
+
+    /* Of numbers. */
+    double origin;    /* its first target, so that equal targets have no variance at all */
+    lrnn_mean centre; /* of the targets, from the origin */
+    double count, absolute_errors, squared_errors, squared_deviations;
 } meter_column;
+
+/* What a metric is computed from: the columns of a task or just one of them, or else ranks. */
+typedef struct {
+    const meter_column *columns, *end;
+    bool is_one_hot;
+    const double *ranks;
+    size_t rank_count;
+} statistics;
 
 void lrnn_mean_add(lrnn_mean *mean, double value) {
     if (!isnan(value))
@@ -29,68 +44,164 @@ double lrnn_mean_of(lrnn_mean mean) {
     return mean.count > 0 ? mean.sum / mean.count : NAN;
 }
 
+/* ---- The metrics. Each is NaN where it is not defined ---- */
+
+/* A one-hot row is one guess, and otherwise each element is. */
+static double accuracy(const statistics *s) {
+    uint64_t right = 0, wrong = 0;
+    for (const meter_column *c = s->columns; c < s->end; c++) {
+        right += c->outcomes[TRUE_YES] + (s->is_one_hot ? 0 : c->outcomes[TRUE_NO]);
+        wrong += c->outcomes[FALSE_YES] + (s->is_one_hot ? 0 : c->outcomes[FALSE_NO]);
+    }
+    return right + wrong > 0 ? (double)right / (double)(right + wrong) : NAN;
+}
+
+/* The mean over the labels that are known anywhere, or over the classes that occur or are predicted. */
+static double f1(const statistics *s) {
+    lrnn_mean mean = {0};
+    for (const meter_column *c = s->columns; c < s->end; c++) {
+        const double hits = 2 * (double)c->outcomes[TRUE_YES];
+        const double misses = (double)(c->outcomes[FALSE_YES] + c->outcomes[FALSE_NO]);
+        if (hits + misses > 0)
+            lrnn_mean_add(&mean, hits / (hits + misses));
+        else if (!s->is_one_hot && c->outcomes[TRUE_NO] > 0)
+            lrnn_mean_add(&mean, 0);
+    }
+    return lrnn_mean_of(mean);
+}
+
+static double auc_roc(const statistics *s) {
+    lrnn_mean mean = {0};
+    for (const meter_column *c = s->columns; c < s->end; c++)
+        lrnn_mean_add(&mean, c->auc_roc);
+    return lrnn_mean_of(mean);
+}
+
+static double auc_pr(const statistics *s) {
+    lrnn_mean mean = {0};
+    for (const meter_column *c = s->columns; c < s->end; c++)
+        lrnn_mean_add(&mean, c->auc_pr);
+    return lrnn_mean_of(mean);
+}
+
+static double rmse(const statistics *s) {
+    lrnn_mean mean = {0};
+    for (const meter_column *c = s->columns; c < s->end; c++)
+        mean = (lrnn_mean){mean.sum + c->squared_errors, mean.count + c->count};
+    return sqrt(lrnn_mean_of(mean));
+}
+
+static double mae(const statistics *s) {
+    lrnn_mean mean = {0};
+    for (const meter_column *c = s->columns; c < s->end; c++)
+        mean = (lrnn_mean){mean.sum + c->absolute_errors, mean.count + c->count};
+    return lrnn_mean_of(mean);
+}
+
+/* A column of equal targets scores 1 if it is predicted exactly, and else 0. */
+static double r2(const statistics *s) {
+    lrnn_mean mean = {0};
+    for (const meter_column *c = s->columns; c < s->end; c++)
+        if (c->count > 1)
+            lrnn_mean_add(&mean, c->squared_deviations > 0 ? 1 - c->squared_errors / c->squared_deviations
+                                                           : c->squared_errors == 0);
+    return lrnn_mean_of(mean);
+}
+
+static double mrr(const statistics *s) {
+    lrnn_mean mean = {0};
+    for (size_t i = 0; i < s->rank_count; i++)
+        lrnn_mean_add(&mean, 1 / s->ranks[i]);
+    return lrnn_mean_of(mean);
+}
+
+static double hits_at(const statistics *s, double worst_rank) {
+    lrnn_mean mean = {0};
+    for (size_t i = 0; i < s->rank_count; i++)
+        lrnn_mean_add(&mean, s->ranks[i] <= worst_rank);
+    return lrnn_mean_of(mean);
+}
+
+static double hits_at_1(const statistics *s) {
+    return hits_at(s, 1);
+}
+
+static double hits_at_3(const statistics *s) {
+    return hits_at(s, 3);
+}
+
+static double hits_at_10(const statistics *s) {
+    return hits_at(s, 10);
+}
+
+enum { OF_CLASSES = 1, OF_NUMBERS = 2, OF_RANKS = 4 };
+
+/* In the order in which they are printed. */
+static const struct {
+    const char *name;
+    double (*measure)(const statistics *s);
+    unsigned tasks;
+    bool has_unit;
+} metrics[] = {
+    [LRNN_METRIC_LOSS] = {"loss", NULL, .tasks = OF_CLASSES | OF_NUMBERS, .has_unit = true}, /* score.c sums it */
+    {"accuracy", accuracy, .tasks = OF_CLASSES},
+    {"f1", f1, .tasks = OF_CLASSES},
+    {"auc_roc", auc_roc, .tasks = OF_CLASSES},
+    {"auc_pr", auc_pr, .tasks = OF_CLASSES},
+    {"rmse", rmse, .tasks = OF_NUMBERS, .has_unit = true},
+    {"mae", mae, .tasks = OF_NUMBERS, .has_unit = true},
+    {"r2", r2, .tasks = OF_NUMBERS},
+    {"mrr", mrr, .tasks = OF_RANKS},
+    {"hits_at_1", hits_at_1, .tasks = OF_RANKS},
+    {"hits_at_3", hits_at_3, .tasks = OF_RANKS},
+    {"hits_at_10", hits_at_10, .tasks = OF_RANKS},
+};
+
+enum { METRIC_COUNT = sizeof metrics / sizeof *metrics };
+_Static_assert(METRIC_COUNT <= (int)LRNN_MOST_METRICS, "raise LRNN_MOST_METRICS");
+
+uint32_t lrnn_metric_count(void) {
+    return METRIC_COUNT;
+}
+
 const char *lrnn_metric_name(lrnn_metric metric) {
-    static const char *const names[LRNN_METRIC_COUNT] = {
-        "loss", "accuracy", "f1",        "auc_roc",   "auc_pr",     "rmse",          "mae",
-        "r2",   "mrr",      "hits_at_1", "hits_at_3", "hits_at_10", "accuracy_or_r2"};
-    return names[metric];
+    return metric == LRNN_METRIC_ACCURACY_OR_R2 ? "accuracy_or_r2" : metrics[metric].name;
+}
+
+lrnn_metric lrnn_find_metric(const char *name) {
+    for (lrnn_metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (strcmp(metrics[metric].name, name) == 0)
+            return metric;
+    return LRNN_NONE;
+}
+
+bool lrnn_metric_has_unit(lrnn_metric metric) {
+    return metrics[metric].has_unit;
+}
+
+bool lrnn_is_rank_metric(lrnn_metric metric) {
+    return metrics[metric].tasks == OF_RANKS;
 }
 
 bool lrnn_task_has(lrnn_task task, lrnn_metric metric) {
-    if (metric >= LRNN_METRIC_MRR || task.kind == LRNN_RANKS_ONLY)
-        return metric >= LRNN_METRIC_MRR && metric <= LRNN_METRIC_HITS_AT_10 && task.is_ranked;
-    return metric == LRNN_METRIC_LOSS || task.kind == LRNN_MIXED ||
-           (metric >= LRNN_METRIC_RMSE) == (task.kind == LRNN_REGRESSION);
+    static const unsigned of_kind[] = {[LRNN_REGRESSION] = OF_NUMBERS,
+                                       [LRNN_LABELS] = OF_CLASSES,
+                                       [LRNN_ONE_HOT] = OF_CLASSES,
+                                       [LRNN_MIXED] = OF_CLASSES | OF_NUMBERS};
+    return metrics[metric].tasks & (of_kind[task.kind] | (task.is_ranked ? OF_RANKS : 0));
 }
 
-static void count_element(lrnn_census *census, double target) {
-    if (census->elements++ == 0)
-        census->first = census->least = census->most = target;
-    if (target == 0)
-        census->zeros++;
-    else if (target == 1)
-        census->ones++;
-    else if (target == -1)
-        census->minus_ones++;
-    else if (!census->has_fractions)
-        census->has_fractions = target != trunc(target);
-    census->least = target < census->least ? target : census->least;
-    census->most = target > census->most ? target : census->most;
-    census->sum += target - census->first;
-    census->squares += (target - census->first) * (target - census->first);
+static void measure(double *values, unsigned tasks, const statistics *s) {
+    for (lrnn_metric metric = LRNN_METRIC_LOSS + 1; metric < METRIC_COUNT; metric++)
+        if (metrics[metric].tasks & tasks)
+            values[metric] = metrics[metric].measure(s);
 }
 
-void lrnn_count_targets(lrnn_census *census, const double *row, uint32_t size) {
-    const uint64_t ones_before = census->ones, elements_before = census->elements;
-    for (uint32_t i = 0; i < size; i++) {
-        const double target = row[i];
-        if (!isnan(target))
-            count_element(census, target);
-    }
-    const uint64_t ones = census->ones - ones_before;
-    const bool has_gaps = census->elements - elements_before < size;
-    census->rows++;
-    census->width = size;
-    census->has_gaps |= has_gaps;
-    census->has_labels |= ones > 1 || (ones == 0 && !has_gaps);
+void lrnn_measure_ranks(double values[LRNN_MOST_METRICS], const double *ranks, size_t count) {
+    measure(values, OF_RANKS, &(statistics){.ranks = ranks, .rank_count = count});
 }
 
-lrnn_task lrnn_task_of_census(const lrnn_census *census) {
-    if (census->ones + (census->minus_ones ? census->minus_ones : census->zeros) < census->elements)
-        return (lrnn_task){.kind = LRNN_REGRESSION, .width = census->width};
-    const bool is_one_hot = census->width > 1 && !census->has_labels && !census->has_gaps;
-    return (lrnn_task){
-        .kind = is_one_hot ? LRNN_ONE_HOT : LRNN_LABELS, .width = census->width, .cut = census->minus_ones ? 0 : 0.5};
-}
-
-lrnn_task lrnn_task_of(const double *targets, size_t rows, uint32_t width) {
-    lrnn_census census = {0};
-    for (size_t row = 0; row < rows; row++)
-        lrnn_count_targets(&census, targets + row * width, width);
-    return lrnn_task_of_census(&census);
-}
-
-/* ---- Classes ---- */
+/* ---- Counting classes ---- */
 
 size_t lrnn_confusion_size(lrnn_task task) {
     if (task.kind == LRNN_ONE_HOT && task.width <= MOST_CONFUSED_CLASSES)
@@ -162,44 +273,11 @@ static bool add_classes(lrnn_meter *meter, lrnn_guess guess, const double *targe
     return true;
 }
 
-/* Of the columns from `first` to `end`. */
-static void read_classes(double *metrics, const lrnn_meter *meter, uint32_t first, uint32_t end) {
-    const bool is_one_hot = meter->task.kind == LRNN_ONE_HOT;
-    lrnn_mean f1 = {0}, roc = {0}, pr = {0};
-    double right = 0, guesses = 0;
-    for (const meter_column *column = meter->columns + first; column < meter->columns + end; column++) {
-        const uint64_t *counts = column->outcomes;
-        const double hits = 2 * (double)counts[TRUE_YES], misses = (double)(counts[FALSE_YES] + counts[FALSE_NO]);
-        const bool is_empty = is_one_hot || counts[TRUE_NO] == 0;
-        lrnn_mean_add(&f1, hits + misses > 0 ? hits / (hits + misses) : is_empty ? NAN : 0);
-        lrnn_mean_add(&roc, column->auc_roc);
-        lrnn_mean_add(&pr, column->auc_pr);
-        right += (double)(counts[TRUE_YES] + (is_one_hot ? 0 : counts[TRUE_NO]));
-        guesses +=
-            (double)(counts[TRUE_YES] + counts[FALSE_YES] + (is_one_hot ? 0 : counts[TRUE_NO] + counts[FALSE_NO]));
-    }
-    metrics[LRNN_METRIC_ACCURACY] = guesses > 0 ? right / guesses : NAN;
-    metrics[LRNN_METRIC_F1] = lrnn_mean_of(f1);
-    metrics[LRNN_METRIC_AUC_ROC] = lrnn_mean_of(roc);
-    metrics[LRNN_METRIC_AUC_PR] = lrnn_mean_of(pr);
-}
-
 /* ---- Curves ---- */
 
 void lrnn_curves_free(lrnn_curves *curves) {
     LRNN_FREE(curves->points.runs.heap, curves->columns);
     lrnn_sorter_free(&curves->points);
-}
-
-bool lrnn_draw_curves(lrnn_curves *curves, lrnn_meter *meter) {
-    meter->curves = curves;
-    meter->first_curve = curves->columns.count;
-    for (uint32_t i = 0; meter->task.kind != LRNN_REGRESSION && i < meter->task.width; i++) {
-        meter->columns[i].auc_roc = meter->columns[i].auc_pr = NAN;
-        if (!LRNN_PUSH(meter->heap, curves->columns, &meter->columns[i]))
-            return false;
-    }
-    return true;
 }
 
 /* Lowers a threshold through the points of a curve, from `point` on. Equal ones pass it together, so a tie counts as
@@ -228,7 +306,7 @@ static bool measure_curve(lrnn_curves *curves, lrnn_sorted_item *point) {
     return has_more;
 }
 
-bool lrnn_measure_curves(lrnn_curves *curves) {
+bool lrnn_finish_curves(lrnn_curves *curves) {
     for (uint32_t curve = 0; curve < curves->columns.count; curve++)
         if (!end_streak(curves, curve, false) || !end_streak(curves, curve, true))
             return false;
@@ -240,7 +318,7 @@ bool lrnn_measure_curves(lrnn_curves *curves) {
     return curves->points.runs.heap->error.status == LRNN_OK;
 }
 
-/* ---- Regression ---- */
+/* ---- Summing errors ---- */
 
 void lrnn_meter_preview(lrnn_meter *meter, const double *targets) {
     for (uint32_t i = 0; meter->task.kind == LRNN_REGRESSION && i < meter->task.width; i++) {
@@ -255,38 +333,34 @@ static void add_errors(lrnn_meter *meter, const double *values, const double *ta
         if (isnan(targets[i]))
             continue;
         meter_column *column = &meter->columns[i];
-        const double error = values[i] - targets[i],
-                     deviation = targets[i] - column->origin - lrnn_mean_of(column->centre);
-        lrnn_mean_add(&column->absolute, fabs(error));
-        column->residual += error * error;
-        column->total += deviation * deviation;
+        const double error = values[i] - targets[i];
+        const double deviation = targets[i] - column->origin - lrnn_mean_of(column->centre);
+        column->count++;
+        column->absolute_errors += fabs(error);
+        column->squared_errors += error * error;
+        column->squared_deviations += deviation * deviation;
     }
 }
 
-static void read_regression(double *metrics, const lrnn_meter *meter, uint32_t first, uint32_t end) {
-    lrnn_mean r2 = {0}, squared = {0}, absolute = {0};
-    for (const meter_column *c = meter->columns + first; c < meter->columns + end; c++) {
-        squared = (lrnn_mean){squared.sum + c->residual, squared.count + c->absolute.count};
-        absolute = (lrnn_mean){absolute.sum + c->absolute.sum, squared.count};
-        if (c->absolute.count > 1)
-            lrnn_mean_add(&r2, c->total > 0 ? 1 - c->residual / c->total : c->residual == 0);
-    }
-    metrics[LRNN_METRIC_RMSE] = sqrt(lrnn_mean_of(squared));
-    metrics[LRNN_METRIC_MAE] = lrnn_mean_of(absolute);
-    metrics[LRNN_METRIC_R2] = lrnn_mean_of(r2);
-}
+/* ---- Meters ---- */
 
-/* ---- The whole ---- */
-
-bool lrnn_meter_start(lrnn_meter *meter, lrnn_heap *heap, lrnn_task task) {
-    *meter = (lrnn_meter){.heap = heap, .task = task};
+bool lrnn_meter_start(lrnn_meter *meter, lrnn_curves *curves, lrnn_task task) {
+    lrnn_heap *heap = curves->points.runs.heap;
+    *meter = (lrnn_meter){.task = task, .curves = curves, .first_curve = curves->columns.count};
     meter->columns = lrnn_allocate(heap, task.width * sizeof *meter->columns);
-    return meter->columns != NULL;
+    if (!meter->columns)
+        return false;
+    for (uint32_t i = 0; task.kind != LRNN_REGRESSION && i < task.width; i++) {
+        meter->columns[i].auc_roc = meter->columns[i].auc_pr = NAN;
+        if (!LRNN_PUSH(heap, curves->columns, &meter->columns[i]))
+            return false;
+    }
+    return true;
 }
 
 void lrnn_meter_free(lrnn_meter *meter) {
-    if (meter->heap)
-        lrnn_release(meter->heap, meter->columns, meter->task.width * sizeof *meter->columns);
+    if (meter->columns)
+        lrnn_release(meter->curves->points.runs.heap, meter->columns, meter->task.width * sizeof *meter->columns);
 }
 
 bool lrnn_meter_add(lrnn_meter *meter, lrnn_guess guess, const double *targets) {
@@ -296,19 +370,18 @@ bool lrnn_meter_add(lrnn_meter *meter, lrnn_guess guess, const double *targets) 
     return true;
 }
 
-static void read_columns(double *metrics, const lrnn_meter *meter, uint32_t first, uint32_t end) {
-    for (int metric = LRNN_METRIC_LOSS + 1; metric < LRNN_METRIC_COUNT; metric++)
-        metrics[metric] = NAN;
-    (meter->task.kind == LRNN_REGRESSION ? read_regression : read_classes)(metrics, meter, first, end);
+static void read_columns(double *values, const lrnn_meter *meter, uint32_t first, uint32_t end) {
+    const statistics s = {meter->columns + first, meter->columns + end, .is_one_hot = meter->task.kind == LRNN_ONE_HOT};
+    measure(values, meter->task.kind == LRNN_REGRESSION ? OF_NUMBERS : OF_CLASSES, &s);
 }
 
-void lrnn_meter_read(double metrics[LRNN_METRIC_COUNT], const lrnn_meter *meter) {
-    read_columns(metrics, meter, 0, meter->task.width);
+void lrnn_meter_read(double values[LRNN_MOST_METRICS], const lrnn_meter *meter) {
+    read_columns(values, meter, 0, meter->task.width);
     for (size_t i = 0; meter->task.kind == LRNN_LABELS && i < meter->task.width; i++)
         for (size_t outcome = 0; outcome < OUTCOMES; outcome++)
             add_to_cell(meter, OUTCOMES * i + outcome, meter->columns[i].outcomes[outcome]);
 }
 
-void lrnn_meter_read_column(double metrics[LRNN_METRIC_COUNT], const lrnn_meter *meter, uint32_t column) {
-    read_columns(metrics, meter, column, column + 1);
+void lrnn_meter_read_column(double values[LRNN_MOST_METRICS], const lrnn_meter *meter, uint32_t column) {
+    read_columns(values, meter, column, column + 1);
 }

@@ -1,14 +1,13 @@
+/* Scores outcomes in two passes. The first finds the mean of each target, which is the baseline's prediction. The
+ * second feeds each outcome to two meters of its target: the model's and the baseline's. */
 #include "score/score.h"
 
-#include "engine/evaluate.h"
+#include "explain/trace.h"
+#include "score/ranking.h"
 
 #include <float.h>
-#include <math.h>
+#include <stdio.h>
 #include <string.h>
-
-static bool is_sound(const lrnn_heap *heap) {
-    return heap->error.status == LRNN_OK;
-}
 
 /* ---- Room for the scores ---- */
 
@@ -22,7 +21,7 @@ static size_t confusion_bytes(const lrnn_scores *scores, uint32_t target) {
 
 static void clear_figures(lrnn_figures *figures) {
     figures->query_count = 0;
-    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++)
+    for (lrnn_metric metric = 0; metric < LRNN_MOST_METRICS; metric++)
         figures->model[metric] = figures->baseline[metric] = figures->deviation[metric] = NAN;
 }
 
@@ -45,7 +44,7 @@ static bool make_room(lrnn_scores *scores, const lrnn_scores *whole) {
 }
 
 bool lrnn_scores_start_of(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective) {
-    *scores = (lrnn_scores){.targets = lrnn_no_targets(outcomes->heap, outcomes->model)};
+    *scores = (lrnn_scores){.objective = objective, .targets = {.heap = outcomes->heap, .model = outcomes->model}};
     if (objective.task.kind != LRNN_RANKS_ONLY && !lrnn_survey_targets(&scores->targets, outcomes, objective.loss))
         return false;
     if (objective.target_count == 1 && scores->targets.list.count == 1) /* it may be of more queries than these */
@@ -53,14 +52,23 @@ bool lrnn_scores_start_of(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_obj
     return make_room(scores, NULL);
 }
 
-bool lrnn_scores_start(lrnn_scores *scores, lrnn_heap *heap, const lrnn_selection *queries, lrnn_objective objective) {
-    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
-    return lrnn_scores_start_of(scores, &selected.outcomes, objective);
+bool lrnn_scores_start(lrnn_scores *whole, lrnn_heap *heap, const lrnn_selection *all, lrnn_objective objective) {
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, all);
+    return lrnn_scores_start_of(whole, &selected.outcomes, objective);
 }
 
-bool lrnn_scores_start_fold(lrnn_scores *fold, lrnn_heap *heap, const lrnn_scores *whole) {
-    *fold = (lrnn_scores){.targets = lrnn_no_targets(heap, whole->targets.model), .borrows_confusions = true};
-    return lrnn_copy_targets(&fold->targets, &whole->targets) && make_room(fold, whole);
+static bool start_fold(lrnn_scores *fold, lrnn_heap *heap, const lrnn_scores *whole) {
+    *fold = (lrnn_scores){.objective = whole->objective,
+                          .targets = {.heap = heap, .model = whole->targets.model},
+                          .borrows_confusions = true};
+    for (uint32_t t = 0; t < whole->targets.list.count; t++) {
+        const lrnn_text name = lrnn_names_text(&whole->targets.names, t);
+        if (lrnn_names_add(heap, &fold->targets.names, name.text, name.length) == LRNN_NONE)
+            return false;
+        if (!LRNN_PUSH(heap, fold->targets.list, whole->targets.list.items[t]))
+            return false;
+    }
+    return make_room(fold, whole);
 }
 
 void lrnn_scores_free(lrnn_scores *scores) {
@@ -80,16 +88,12 @@ void lrnn_scores_free(lrnn_scores *scores) {
 /* ---- Means ---- */
 
 static void average_targets(lrnn_scores *scores) {
-    lrnn_mean either = {0};
     scores->mean.query_count = 0;
-    for (uint32_t t = 0; t < scores->of_targets.count; t++) {
-        const lrnn_figures *figures = scores->of_targets.items[t].figures;
-        scores->mean.query_count += figures->query_count;
-        lrnn_mean_add(&either, figures->model[LRNN_METRIC_ACCURACY]);
-        lrnn_mean_add(&either, figures->model[LRNN_METRIC_R2]);
-    }
-    scores->mean.model[LRNN_METRIC_ACCURACY_OR_R2] = lrnn_mean_of(either);
-    for (int metric = 0; metric < LRNN_METRIC_MRR; metric++) {
+    for (uint32_t t = 0; t < scores->of_targets.count; t++)
+        scores->mean.query_count += scores->of_targets.items[t].figures->query_count;
+    for (lrnn_metric metric = 0; metric < lrnn_metric_count(); metric++) {
+        if (lrnn_is_rank_metric(metric)) /* ranks are of all targets together */
+            continue;
         lrnn_mean model = {0}, baseline = {0};
         for (uint32_t t = 0; t < scores->of_targets.count; t++) {
             lrnn_mean_add(&model, scores->of_targets.items[t].figures->model[metric]);
@@ -109,7 +113,7 @@ static lrnn_figures mean_of_folds(const lrnn_scores *folds, uint32_t count, uint
     lrnn_figures mean = {0};
     for (uint32_t i = 0; i < count; i++)
         mean.query_count += figures_at(&folds[i], target, index)->query_count;
-    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++) {
+    for (lrnn_metric metric = 0; metric < lrnn_metric_count(); metric++) {
         lrnn_mean model = {0}, baseline = {0}, variance = {0};
         for (uint32_t i = 0; i < count; i++) {
             lrnn_mean_add(&model, figures_at(&folds[i], target, index)->model[metric]);
@@ -136,7 +140,7 @@ void lrnn_average_folds(lrnn_scores *whole, const lrnn_scores *folds, uint32_t c
 
 /* ---- Measuring one target ---- */
 
-/* Under each loss, the best constant is the mean target. That is the baseline. */
+/* The rows of a tally. The first three are the baseline: under each loss, the best constant is the mean target. */
 enum { MEAN, KNOWN, LOGIT, OUTPUT, SLOPE, MARGIN, ROW_COUNT };
 
 typedef struct {
@@ -151,16 +155,17 @@ static double *row_of(const tally *t, int row) {
     return t->rows + (size_t)row * t->target.task.width;
 }
 
-static bool start_tally(tally *t, lrnn_heap *heap, const lrnn_target *target, uint32_t *confusion) {
+static bool start_tally(tally *t, lrnn_heap *heap, lrnn_curves *curves, const lrnn_target *target,
+                        uint32_t *confusion) {
     lrnn_task on_outputs = target->task;
     if (lrnn_takes_logits(target->loss))
         on_outputs.cut = 0;
     t->target = *target;
     t->rows = lrnn_allocate(heap, ROW_COUNT * sizeof(double) * target->task.width);
-    lrnn_meter_start(&t->model, heap, on_outputs);
-    lrnn_meter_start(&t->baseline, heap, target->task);
+    lrnn_meter_start(&t->model, curves, on_outputs);
+    lrnn_meter_start(&t->baseline, curves, target->task);
     t->model.confusion = confusion;
-    return is_sound(heap);
+    return heap->error.status == LRNN_OK;
 }
 
 static void free_tally(tally *t, lrnn_heap *heap) {
@@ -266,7 +271,7 @@ static bool fill_tallies(tally *tallies, lrnn_scores *scores, lrnn_outcomes *out
         if (!t || !add_outcome(t, &o))
             return false;
     }
-    return is_sound(outcomes->heap);
+    return outcomes->heap->error.status == LRNN_OK;
 }
 
 bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes) {
@@ -276,26 +281,27 @@ bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes) {
     if (!tallies)
         return false;
     lrnn_curves curves = lrnn_no_curves(heap, outcomes->spills);
-    bool is_going = true;
-    for (uint32_t t = 0; is_going && t < count; t++) {
-        is_going =
-            start_tally(&tallies[t], heap, &scores->targets.list.items[t], scores->of_targets.items[t].confusion);
-        is_going = is_going && lrnn_draw_curves(&curves, &tallies[t].model);
-        is_going = is_going && lrnn_draw_curves(&curves, &tallies[t].baseline);
-    }
+    bool ok = true;
+    for (uint32_t t = 0; ok && t < count; t++)
+        ok = start_tally(&tallies[t], heap, &curves, &scores->targets.list.items[t],
+                         scores->of_targets.items[t].confusion);
     const lrnn_float_mode mode = lrnn_flush_denormals();
-    is_going = is_going && fill_tallies(tallies, scores, outcomes);
+    ok = ok && fill_tallies(tallies, scores, outcomes);
     lrnn_restore_float_mode(mode);
-    is_going = is_going && lrnn_measure_curves(&curves);
+    ok = ok && lrnn_finish_curves(&curves);
     for (uint32_t t = 0; t < count; t++) {
-        if (is_going)
+        if (ok)
             read_tally(scores->of_targets.items[t].figures, &tallies[t]);
         free_tally(&tallies[t], heap);
     }
     average_targets(scores);
     lrnn_curves_free(&curves);
     lrnn_release(heap, tallies, count * sizeof *tallies);
-    return is_going;
+    return ok;
+}
+
+bool lrnn_score_stream(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective) {
+    return lrnn_scores_start_of(scores, outcomes, objective) && lrnn_score_outcomes(scores, outcomes);
 }
 
 /* ---- Queries of a dataset ---- */
@@ -325,16 +331,89 @@ bool lrnn_score(lrnn_scores *scores, const lrnn_parameters *parameters, const lr
     return is_done;
 }
 
-bool lrnn_query_losses(double *losses, lrnn_heap *heap, const lrnn_parameters *parameters,
-                       const lrnn_selection *queries, lrnn_loss loss, uint32_t threads) {
+bool lrnn_rank(lrnn_scores *scores, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
+               const lrnn_selection *known, size_t known_count, const lrnn_settings *settings, lrnn_monitor *monitor) {
+    return lrnn_rank_queries(&scores->mean, &(lrnn_learner){heap, parameters, monitor, *settings, scores->objective},
+                             queries, known, known_count);
+}
+
+static bool score_queries(lrnn_scores *scores, const lrnn_learner *learner, const lrnn_selection *queries,
+                          const lrnn_selection *known, size_t known_count) {
+    if (!lrnn_score(scores, learner->parameters, queries, learner->settings.threads))
+        return false;
+    return !learner->objective.task.is_ranked || lrnn_rank_queries(&scores->mean, learner, queries, known, known_count);
+}
+
+bool lrnn_score_selection(lrnn_scores *scores, const lrnn_learner *learner, const lrnn_selection *queries,
+                          const lrnn_selection *known, size_t known_count) {
+    return lrnn_scores_start(scores, learner->heap, queries, learner->objective) &&
+           score_queries(scores, learner, queries, known, known_count);
+}
+
+bool lrnn_score_fold(lrnn_scores *fold, const lrnn_scores *whole, const lrnn_learner *learner,
+                     const lrnn_selection *queries, const lrnn_selection *known, size_t known_count) {
+    return start_fold(fold, learner->heap, whole) && score_queries(fold, learner, queries, known, known_count);
+}
+
+bool lrnn_query_losses(double *losses, const lrnn_learner *learner, const lrnn_selection *queries) {
+    lrnn_heap *heap = learner->heap;
     lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
-    lrnn_targets targets = lrnn_no_targets(heap, selected.outcomes.model);
-    lrnn_prediction job = prediction_of(parameters, queries, threads);
-    job.losses.common = loss;
-    bool is_going = loss != LRNN_LOSS_MIXED || lrnn_survey_targets(&targets, &selected.outcomes, loss);
-    is_going = is_going && lrnn_assign_losses(&job.losses, &targets, queries);
-    is_going = is_going && lrnn_predict(NULL, losses, heap, &job, queries->queries.items, queries->queries.count);
+    lrnn_targets targets = {.heap = heap, .model = selected.outcomes.model};
+    lrnn_prediction job = prediction_of(learner->parameters, queries, learner->settings.threads);
+    const lrnn_loss loss = job.losses.common = learner->objective.loss;
+    bool ok = loss != LRNN_LOSS_MIXED || lrnn_survey_targets(&targets, &selected.outcomes, loss);
+    ok = ok && lrnn_assign_losses(&job.losses, &targets, queries);
+    ok = ok && lrnn_predict(NULL, losses, heap, &job, queries->queries.items, queries->queries.count);
     LRNN_FREE(heap, job.losses.each);
     lrnn_targets_free(&targets);
-    return is_going;
+    return ok;
+}
+
+/* ---- Finding where a NaN arose. Networks do not remember their rules, so the example is ground again ---- */
+
+static const lrnn_query *first_failing_query(lrnn_heap *heap, const lrnn_parameters *parameters,
+                                             const lrnn_selection *queries) {
+    lrnn_evaluator *evaluator = lrnn_evaluator_new(heap, parameters->model);
+    lrnn_scheduler *scheduler = lrnn_scheduler_new(heap, parameters->model);
+    const lrnn_query *query = NULL;
+    if (evaluator)
+        lrnn_use_weights(evaluator, parameters->values);
+    for (uint32_t i = 0; i < queries->queries.count && heap->error.status == LRNN_OK; i++) {
+        query = lrnn_selected(queries, i);
+        const lrnn_network *network = queries->dataset->examples[query->example].network;
+        const lrnn_schedule *cone =
+            query->output == LRNN_NONE || !network ? NULL : lrnn_cone(scheduler, network, &query->output, 1);
+        if (cone)
+            lrnn_forward(evaluator, cone);
+    }
+    lrnn_scheduler_free(scheduler);
+    lrnn_evaluator_free(evaluator);
+    return heap->error.status == LRNN_NAN ? query : NULL;
+}
+
+static void trace_query(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_origin *origin,
+                        const lrnn_query *query) {
+    const lrnn_grounder_options options = lrnn_grounding_for(parameters, true);
+    lrnn_grounder *grounder = origin->restate(origin, heap, &options, query->example);
+    lrnn_reader *reader = lrnn_reader_new(heap);
+    lrnn_tracer *tracer = lrnn_tracer_new(heap, parameters->model, false);
+    uint32_t count;
+    if (grounder && reader && tracer && lrnn_ask_again(grounder, reader, parameters->model, query) &&
+        lrnn_ground(grounder) && lrnn_answers(grounder, &count)->atom != LRNN_NONE)
+        lrnn_trace(tracer, grounder, parameters->values, parameters->count, lrnn_answers(grounder, &count)->atom);
+    lrnn_tracer_free(tracer);
+    lrnn_reader_free(reader);
+    lrnn_grounder_free(grounder);
+}
+
+void lrnn_blame_nan(lrnn_error *error, lrnn_parameters *parameters, const lrnn_selection *queries) {
+    lrnn_heap heap = {.allocator = parameters->heap.allocator};
+    const lrnn_query *query = error->status == LRNN_NAN ? first_failing_query(&heap, parameters, queries) : NULL;
+    if (!query)
+        return;
+    heap.error.status = LRNN_OK;
+    trace_query(&heap, parameters, queries->origin, query);
+    const size_t length = strlen(error->message);
+    if (heap.error.status == LRNN_NAN)
+        snprintf(error->message + length, sizeof error->message - length, "\n  %.800s", heap.error.message);
 }

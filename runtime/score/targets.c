@@ -1,12 +1,20 @@
-#include "score/objective.h"
+/* Sorts queries into targets, chooses a loss for each, and refuses targets that the loss or the template cannot meet.
+ */
+#include "score/score.h"
 
 #include "predict/usage.h"
-#include "score/knowledge.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* ---- Outcomes ---- */
+/* Of the ends of a range, which were rounded, as targets may have been. */
+#define SLACK 1e-6
+
+static bool is_bounded(lrnn_interval range) {
+    return isfinite(range.least) || isfinite(range.most);
+}
+
+/* ---- The outcomes of a selection ---- */
 
 /* A link is looked up only if it is needed, as its network may be on disk. */
 static bool read_selected(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place, bool needs_link) {
@@ -35,7 +43,7 @@ bool lrnn_ranges_hold(const lrnn_model *model, const lrnn_dataset *dataset) {
     for (uint32_t i = 0; i < dataset->usage->predicates.count; i++) {
         const lrnn_data_predicate *used = &dataset->usage->predicates.items[i];
         const lrnn_predicate *predicate = used->predicate == LRNN_NONE ? NULL : &model->predicates[used->predicate];
-        if (used->first_fact.file && predicate && predicate->is_read && lrnn_is_bounded(predicate->range))
+        if (used->first_fact.file && predicate && predicate->is_read && is_bounded(predicate->range))
             return false;
     }
     return true;
@@ -71,14 +79,6 @@ void lrnn_targets_free(lrnn_targets *targets) {
     *targets = (lrnn_targets){0};
 }
 
-static bool append_arity(lrnn_heap *heap, lrnn_characters *name, uint32_t arity) {
-    const size_t room = sizeof "/4294967295";
-    if (!LRNN_RESERVE(heap, *name, name->count + room))
-        return false;
-    name->count += (uint32_t)snprintf(name->items + name->count, room, "/%u", arity);
-    return true;
-}
-
 /* `named` has a bit for each argument that is part of the name. */
 static bool spell_name(lrnn_targets *targets, const lrnn_query *query, uint64_t named) {
     if (!targets->reader)
@@ -93,7 +93,13 @@ static bool spell_name(lrnn_targets *targets, const lrnn_query *query, uint64_t 
         shown.terms[i] = named >> i & 1 ? asked->terms[i] : (lrnn_argument){.name = {"_", 1}, .is_variable = true};
     if (!lrnn_spell_read_atom(targets->heap, &targets->spelling, &shown))
         return false;
-    return named || append_arity(targets->heap, &targets->spelling, asked->arity);
+    lrnn_characters *name = &targets->spelling;
+    const size_t room = sizeof "/4294967295";
+    if (!LRNN_RESERVE(targets->heap, *name, name->count + room))
+        return false;
+    if (!named)
+        name->count += (uint32_t)snprintf(name->items + name->count, room, "/%u", asked->arity);
+    return true;
 }
 
 static uint32_t find_by_name(lrnn_targets *targets, const lrnn_query *query, uint64_t named) {
@@ -129,17 +135,6 @@ uint32_t lrnn_find_target(lrnn_targets *targets, const lrnn_query *query) {
     return known->items[predicate];
 }
 
-bool lrnn_copy_targets(lrnn_targets *copy, const lrnn_targets *original) {
-    for (uint32_t i = 0; i < original->list.count; i++) {
-        const lrnn_text name = lrnn_names_text(&original->names, i);
-        if (lrnn_names_add(copy->heap, &copy->names, name.text, name.length) == LRNN_NONE)
-            return false;
-        if (!LRNN_PUSH(copy->heap, copy->list, original->list.items[i]))
-            return false;
-    }
-    return true;
-}
-
 /* ---- Tasks and losses ---- */
 
 /* The template has the first word, since merging and folding change which neuron is a query's last. */
@@ -157,14 +152,14 @@ bool lrnn_survey_targets(lrnn_targets *targets, lrnn_outcomes *outcomes, lrnn_lo
         if (number == LRNN_NONE)
             return false;
         lrnn_target *target = &targets->list.items[number];
-        lrnn_count_targets(&target->census, o.query->target, o.query->size);
+        lrnn_summarise_target(&target->summary, o.query->target, o.query->size);
         target->has_link |= o.link != LRNN_LINK_NONE;
         target->has_softmax |= o.link == LRNN_LINK_SOFTMAX;
         target->lacks_link |= o.query->is_derivable && o.link == LRNN_LINK_NONE;
     }
     for (uint32_t i = 0; i < targets->list.count; i++) {
         lrnn_target *target = &targets->list.items[i];
-        target->task = lrnn_task_of_census(&target->census);
+        target->task = lrnn_task_of_summary(&target->summary);
         target->loss = loss == LRNN_LOSS_MIXED ? default_loss(target, targets->model) : loss;
     }
     if (outcomes->heap->error.status != LRNN_OK)
@@ -185,4 +180,144 @@ bool lrnn_assign_losses(lrnn_losses *losses, lrnn_targets *targets, const lrnn_s
         losses->each.items[queries->queries.items[i]] = (uint8_t)targets->list.items[target].loss;
     }
     return true;
+}
+
+/* ---- Refusals ---- */
+
+/* Refuses the first query of the target that has an element outside `allowed`. `cause` ends the message. */
+static bool refuse_outside(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t number, lrnn_interval allowed,
+                           bool only_derived, const char *cause) {
+    const lrnn_target_summary *summary = &targets->list.items[number].summary;
+    if (summary->least >= allowed.least && summary->most <= allowed.most)
+        return true;
+    lrnn_outcome o;
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, false);) {
+        const lrnn_query *query = o.query;
+        if ((only_derived && (!query->is_derivable || query->is_stated)) || lrnn_find_target(targets, query) != number)
+            continue;
+        for (const double *wanted = query->target; wanted < query->target + query->size; wanted++)
+            if (*wanted < allowed.least || *wanted > allowed.most)
+                return lrnn_fail(&outcomes->heap->error, LRNN_BAD_INPUT, "%s: error: %.200s has the target %g, but %s",
+                                 outcomes->locate(outcomes).text, query->text, *wanted, cause);
+    }
+    return outcomes->heap->error.status == LRNN_OK;
+}
+
+/* What the template can give at most, whatever its weights. */
+static lrnn_interval certain_range(const lrnn_target *target, const lrnn_outcomes *outcomes) {
+    if (outcomes->ranges_hold && target->predicate != LRNN_NONE)
+        return outcomes->model->predicates[target->predicate].range;
+    return target->has_link && !target->lacks_link ? (lrnn_interval){0, 1} : (lrnn_interval){-INFINITY, INFINITY};
+}
+
+static bool refuse_unreachable(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t number, lrnn_interval allowed,
+                               const char *advice) {
+    const lrnn_target *target = &targets->list.items[number];
+    const lrnn_interval range = certain_range(target, outcomes);
+    if (!is_bounded(range) || range.least == range.most) /* a constant has nothing to learn, right or wrong */
+        return true;
+    const lrnn_predicate *predicate = &outcomes->model->predicates[target->predicate];
+    char cause[480];
+    snprintf(cause, sizeof cause, "the template's %.100s/%u (%.100s) gives only values from %g to %g; %s",
+             predicate->name, predicate->arity, predicate->place, range.least, range.most, advice);
+    return refuse_outside(targets, outcomes, number, allowed, true, cause);
+}
+
+/* ---- Targets that suit their loss ---- */
+
+/* Fails if a no must be a value below 0, and the template gives none. All its values would be scored as yeses. */
+static bool check_noes(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t number) {
+    const lrnn_target *target = &targets->list.items[number];
+    if (target->task.kind != LRNN_LABELS || certain_range(target, outcomes).least < 0)
+        return true;
+    const lrnn_interval yeses = {1, 1};
+    if (lrnn_takes_logits(target->loss))
+        return refuse_unreachable(targets, outcomes, number, yeses,
+                                  "as logits, those never say no: use --loss xent or mse, or end the predicate in "
+                                  "[transformation=identity]");
+    return target->task.cut != 0 ||
+           refuse_unreachable(targets, outcomes, number, yeses,
+                              "write the classes as 0 and 1, or end the predicate in [transformation=tanh]");
+}
+
+static bool check_loss(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t number) {
+    const lrnn_target *target = &targets->list.items[number];
+    if (target->loss != LRNN_LOSS_MSE && !refuse_outside(targets, outcomes, number, (lrnn_interval){0, 1}, false,
+                                                         "cross-entropy needs targets from 0 to 1"))
+        return false;
+    if (target->loss == LRNN_LOSS_LOGITS && target->task.kind == LRNN_LABELS && target->task.width > 1 &&
+        target->summary.has_labels)
+        return lrnn_fail(&outcomes->heap->error, LRNN_BAD_INPUT,
+                         "the loss 'logits' chooses one element of a vector, but some targets of %.200s have several "
+                         "ones, or none; for a label in each element, use --loss binary-logits",
+                         lrnn_target_name(targets, number));
+    return check_noes(targets, outcomes, number);
+}
+
+static lrnn_objective common_objective(const lrnn_targets *targets) {
+    const lrnn_target *first = targets->list.items;
+    lrnn_objective objective = {first->task, first->loss, targets->list.count};
+    for (const lrnn_target *other = first + 1; other < first + targets->list.count; other++) {
+        const bool is_number = other->task.kind == LRNN_REGRESSION;
+        const bool is_mixed = objective.task.kind == LRNN_MIXED || is_number != (first->task.kind == LRNN_REGRESSION);
+        objective.task = (lrnn_task){.kind = is_mixed ? LRNN_MIXED : is_number ? LRNN_REGRESSION : LRNN_LABELS};
+        if (other->loss != objective.loss)
+            objective.loss = LRNN_LOSS_MIXED;
+    }
+    return objective;
+}
+
+bool lrnn_choose_objective_of(lrnn_objective *objective, lrnn_outcomes *outcomes, const lrnn_loss *loss) {
+    lrnn_targets targets = {.heap = outcomes->heap, .model = outcomes->model};
+    bool is_sound = lrnn_survey_targets(&targets, outcomes, loss ? *loss : LRNN_LOSS_MIXED);
+    for (uint32_t i = 0; is_sound && i < targets.list.count; i++)
+        is_sound = check_loss(&targets, outcomes, i);
+    if (is_sound)
+        *objective = common_objective(&targets);
+    lrnn_targets_free(&targets);
+    return is_sound;
+}
+
+/* ---- Targets that training can reach ---- */
+
+/* A class is reached once the value is on its side of the cut. */
+static bool check_classes(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t number) {
+    const lrnn_target *target = &targets->list.items[number];
+    const lrnn_interval range = certain_range(target, outcomes);
+    const double cut = lrnn_takes_logits(target->loss) ? 0 : target->task.cut;
+    if (target->has_softmax && target->summary.has_labels && target->summary.ones > target->summary.rows)
+        return lrnn_fail(&outcomes->heap->error, LRNN_BAD_INPUT,
+                         "some targets of %.200s have several ones, but it ends in a softmax, whose elements sum to 1; "
+                         "end it in [transformation=sigmoid]",
+                         lrnn_target_name(targets, number));
+    const lrnn_interval allowed = {range.least < cut ? -1 : 1, range.most > cut ? 1 : 0};
+    return (target->task.kind == LRNN_ONE_HOT && lrnn_takes_logits(target->loss)) ||
+           refuse_unreachable(targets, outcomes, number, allowed,
+                              "write the classes as 0 and 1, and end the predicate in [transformation=sigmoid]");
+}
+
+static bool check_numbers(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t number) {
+    const lrnn_interval range = certain_range(&targets->list.items[number], outcomes);
+    const lrnn_interval allowed = {range.least - SLACK * fabs(range.least), range.most + SLACK * fabs(range.most)};
+    return refuse_unreachable(targets, outcomes, number, allowed,
+                              "write classes as 0 and 1, or as a vector with one 1; for numbers, rescale them or use "
+                              "[preset=linear] with no last transformation");
+}
+
+bool lrnn_check_reach(lrnn_targets *targets, lrnn_outcomes *outcomes, bool is_loss_named) {
+    for (uint32_t i = 0; i < targets->list.count; i++) {
+        const lrnn_target *target = &targets->list.items[i];
+        const bool is_number = target->task.kind == LRNN_REGRESSION;
+        if (is_loss_named && target->summary.has_fractions)
+            continue;
+        if (!(is_number ? check_numbers : check_classes)(targets, outcomes, i))
+            return false;
+    }
+    return true;
+}
+
+bool lrnn_choose_objective(lrnn_objective *objective, lrnn_heap *heap, const lrnn_selection *queries,
+                           const lrnn_loss *loss) {
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
+    return lrnn_choose_objective_of(objective, &selected.outcomes, loss);
 }

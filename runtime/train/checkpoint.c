@@ -69,8 +69,8 @@ static field_list fields_of(lrnn_fitting *fit) {
     field *end = list.items;
     while (end->name)
         end++;
-    if (fit->training_set.sampler)
-        *end = (field)FIELD("random.negatives", lrnn_sampler_random(fit->training_set.sampler)->state);
+    if (fit->settings->negatives)
+        *end = (field)FIELD("random.negatives", fit->training_set.negatives.state);
     return list;
 }
 
@@ -131,7 +131,7 @@ static bool identify(lrnn_fitting *fit) {
     fit->identity = lrnn_identify_data(fit->training, fit->validation);
     fit->has_identity =
         !fit->is_early || lrnn_identify_networks(&fit->identity, fit->heap, fit->parameters, fit->training,
-                                                 fit->validation, fit->training_set.sampler);
+                                                 fit->validation, fit->settings->negatives);
     return fit->has_identity;
 }
 

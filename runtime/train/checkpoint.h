@@ -2,12 +2,7 @@
 #ifndef LRNN_CHECKPOINT_H
 #define LRNN_CHECKPOINT_H
 
-#include "base/random.h"
-#include "dataset/communicator.h"
-#include "dataset/selection.h"
 #include "train/fit.h"
-#include "train/train.h"
-#include "weights/parameters.h"
 
 /* ---- Identity ---- */
 
@@ -33,9 +28,6 @@ lrnn_identity lrnn_identify_data(const lrnn_selection *training, const lrnn_sele
 bool lrnn_identify_networks(lrnn_identity *identity, lrnn_heap *heap, lrnn_parameters *parameters,
                             const lrnn_selection *training, const lrnn_selection *validation, bool asks_more);
 
-/* Of the known tensors in a block that is laid out as the parameters. The same in either precision. */
-uint64_t lrnn_hash_weights(const lrnn_parameters *parameters, const void *block);
-
 /* Of the template's rates, which decide training, though no weights file or network holds them. */
 uint64_t lrnn_hash_dropout(const lrnn_model *model);
 
@@ -51,7 +43,7 @@ typedef struct {
     lrnn_communicator *communicator; /* or NULL. With one there is a monitor, and all ranks hold the same state */
     const lrnn_selection *training, *validation;
     uint32_t runs_before;
-    lrnn_training_set training_set, check;
+    lrnn_training_set training_set, validation_set;
     size_t block_bytes;
     void *start, *best_of_run, *best; /* copies of the parameter block; the last two only where they are needed */
     uint32_t stride;                  /* queries between two looks at the clock */
@@ -84,11 +76,7 @@ typedef struct {
 
 /* ---- Checkpoint ---- */
 
-/* Whether the settings resume an early checkpoint: one without a hash of its facts. Its run goes on as it began, so
- * with a validation share that was drawn query by query, and with dropout by the places of neurons. */
-bool lrnn_resumes_early_checkpoint(const lrnn_settings *settings);
-
-/* The loss that such a run has for all its targets, where none is named. */
+/* The loss that a run from an early checkpoint has for all its targets, where none is named. */
 lrnn_loss lrnn_early_default_loss(const lrnn_settings *settings);
 
 /* Call it on the state in which the first run starts. It resumes if the settings ask and there is a checkpoint, and

@@ -1,17 +1,12 @@
+/* Divides queries into stratified folds or into a validation share, and cross-validates.
+ *
+ * Folds share their dataset. Each trains its own copy of the parameters, on one thread. */
 #include "train/fit.h"
 
 #include "base/split.h"
 #include "base/threads.h"
-#include "score/score.h"
 
-#include <math.h>
 #include <stdlib.h>
-
-void lrnn_split_free(lrnn_split *split, lrnn_heap *heap) {
-    LRNN_FREE(heap, split->training.queries);
-    LRNN_FREE(heap, split->validation.queries);
-    LRNN_FREE(heap, split->test.queries);
-}
 
 /* ---- Dividing queries ---- */
 
@@ -150,86 +145,209 @@ bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *sett
 
 typedef struct {
     lrnn_heap heap;
-    lrnn_scores *scores;
+    lrnn_split split;
     uint32_t unseen_count;
-} fold_result;
-
-static void score_fold(fold_result *result, lrnn_parameters *parameters, const lrnn_split *split,
-                       lrnn_objective objective, const lrnn_settings *settings) {
-    const lrnn_selection known[] = {split->training, split->validation};
-    result->unseen_count = lrnn_unseen_count(parameters);
-    if (lrnn_score(result->scores, parameters, &split->test, 1) && objective.task.is_ranked)
-        lrnn_rank(result->scores, &result->heap, parameters, &split->test, known, 2, settings, NULL);
-    lrnn_blame_nan(&result->heap.error, parameters, &split->test);
-}
-
-static void run_fold(fold_result *result, const lrnn_parameters *start, const lrnn_split *split,
-                     lrnn_objective objective, const lrnn_settings *settings, lrnn_monitor *monitor,
-                     uint32_t runs_before) {
-    lrnn_heap *heap = &result->heap;
-    lrnn_parameters *parameters = lrnn_parameters_copy(start);
-    lrnn_fit_result fitted;
-    lrnn_settings own = *settings; /* folds have no checkpoints */
-    own.texts[LRNN_SETTING_CHECKPOINT] = NULL;
-    own.resumes = false;
-    if (parameters && settings->seed != parameters->seed)
-        lrnn_reseed(parameters, settings->seed, parameters->initialiser);
-    if (!parameters)
-        lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
-    else if (split->test.queries.count == 0)
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "no query is held out");
-    else if (lrnn_fit(&fitted, parameters, heap, &split->training, &split->validation, &own, monitor, runs_before))
-        score_fold(result, parameters, split, objective, settings);
-    lrnn_parameters_free(parameters);
-}
+} fold;
 
 typedef struct {
-    fold_result *folds;
-    const lrnn_parameters *start;
-    const lrnn_split *splits;
-    lrnn_objective objective;
-    const lrnn_settings *settings;
-    lrnn_monitor *monitor;
-    lrnn_work_queue queue;
-} fold_job;
+    lrnn_learner *learner;
+    lrnn_cv_result *result;
+    LRNN_ARRAY(fold) folds; /* those of each repeat in turn */
+    lrnn_scores *scores;    /* of each fold */
+} cross_validation;
 
-static void run_folds(void *user, uint32_t thread) {
-    (void)thread;
-    fold_job *job = user;
-    const uint32_t per_repeat = job->queue.count / job->settings->repeats;
-    for (uint32_t i, end; lrnn_take_items(&i, &end, &job->queue);) {
-        lrnn_settings own = *job->settings;
-        own.threads = 1;
-        own.seed += i / per_repeat;
-        run_fold(&job->folds[i], job->start, &job->splits[i], job->objective, &own, job->monitor, i * own.restarts);
+static bool run_fold(const cross_validation *cv, uint32_t number) {
+    fold *own = &cv->folds.items[number];
+    const lrnn_split *split = &own->split;
+    if (split->test.queries.count == 0)
+        return lrnn_fail(&own->heap.error, LRNN_BAD_INPUT, "no query is held out");
+    lrnn_learner learner = *cv->learner;
+    lrnn_settings *settings = &learner.settings;
+    learner.heap = &own->heap;
+    learner.parameters = lrnn_parameters_copy(learner.parameters);
+    if (!learner.parameters)
+        return lrnn_fail(&own->heap.error, LRNN_NO_MEMORY, "out of memory");
+    settings->threads = 1;
+    settings->seed += number / cv->result->folds;
+    settings->texts[LRNN_SETTING_CHECKPOINT] = NULL;
+    settings->resumes = false;
+    if (settings->seed != learner.parameters->seed)
+        lrnn_reseed(learner.parameters, settings->seed, learner.parameters->initialiser);
+
+    lrnn_fit_result fitted;
+    bool ok = lrnn_fit(&fitted, learner.parameters, learner.heap, &split->training, &split->validation, settings,
+                       learner.monitor, number * settings->restarts);
+    if (ok) {
+        const lrnn_selection known[] = {split->training, split->validation};
+        own->unseen_count = lrnn_unseen_count(learner.parameters);
+        learner.monitor = NULL;
+        ok = lrnn_score_fold(&cv->scores[number], &cv->result->scores, &learner, &split->test, known, 2);
+        lrnn_blame_nan(&own->heap.error, learner.parameters, &split->test);
     }
+    lrnn_parameters_free(learner.parameters);
+    return ok;
+}
+
+static const lrnn_error *run_next_fold(void *user, uint32_t thread, uint32_t number, uint32_t end) {
+    (void)thread, (void)end;
+    const cross_validation *cv = user;
+    if (run_fold(cv, number))
+        return NULL;
+    lrnn_error *error = &cv->folds.items[number].heap.error;
+    const lrnn_error cause = *error;
+    error->status = LRNN_OK;
+    lrnn_fail(error, cause.status, "in fold %u: %s", number % cv->result->folds + 1, cause.message);
+    return error;
+}
+
+/* Runs the folds if they are ready, and frees them either way. */
+static bool finish(cross_validation *cv, const lrnn_selection *all, bool is_ready) {
+    lrnn_learner *learner = cv->learner;
+    lrnn_cv_result *result = cv->result;
+    lrnn_heap *heap = learner->heap;
+    const uint32_t count = cv->folds.count;
+    double size = 0;
+    for (uint32_t i = 0; i < count; i++)
+        size += cv->folds.items[i].split.training.queries.count;
+    result->repeats = learner->settings.repeats;
+    result->folds = count / result->repeats;
+    cv->scores = lrnn_allocate(heap, count * sizeof *cv->scores);
+
+    bool ok = is_ready && cv->scores && lrnn_plan_learner(learner, all, (uint32_t)(size / count));
+    ok = ok && lrnn_report_plan(learner, size / count, count);
+    ok = ok && lrnn_scores_start(&result->scores, heap, all, learner->objective);
+    ok = ok && lrnn_parallel_for(&heap->error, count, 1, learner->settings.threads, run_next_fold, cv);
+    if (ok)
+        lrnn_average_folds(&result->scores, cv->scores, count);
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (cv->folds.items[i].unseen_count > result->unseen_count)
+            result->unseen_count = cv->folds.items[i].unseen_count;
+        if (cv->scores)
+            lrnn_scores_free(&cv->scores[i]);
+        lrnn_split_free(&cv->folds.items[i].split, heap);
+    }
+    lrnn_release(heap, cv->scores, count * sizeof *cv->scores);
+    LRNN_FREE(heap, cv->folds);
+    return ok;
+}
+
+/* ---- Making the folds ---- */
+
+static bool copy_selection(lrnn_selection *copy, lrnn_heap *heap, const lrnn_selection *original) {
+    *copy = (lrnn_selection){.dataset = original->dataset, .origin = original->origin};
+    return lrnn_select(copy, heap, original->queries.items, original->queries.count);
+}
+
+/* Adds a copy of the split, sets its validation queries aside, and checks that it holds out what it seems to. */
+static bool add_fold(cross_validation *cv, const lrnn_split *given, uint32_t repeat, bool is_users) {
+    lrnn_heap *heap = cv->learner->heap;
+    if (!LRNN_PUSH(heap, cv->folds, (fold){.heap.allocator = heap->allocator}))
+        return false;
+    lrnn_split *split = &cv->folds.items[cv->folds.count - 1].split;
+    lrnn_settings settings = cv->learner->settings;
+    settings.seed += repeat;
+    bool ok = copy_selection(&split->training, heap, &given->training);
+    ok = ok && copy_selection(&split->validation, heap, &given->validation);
+    ok = ok && copy_selection(&split->test, heap, &given->test);
+    ok = ok && (!is_users || lrnn_check_overlap(heap, split));
+    ok = ok && lrnn_hold_out(split, heap, &settings, true);
+    return ok && lrnn_check_leaks(heap, &cv->learner->parameters->provenance, split);
+}
+
+/* `parts` has all queries as its training, and the validation queries of every fold. */
+static bool add_numbered_folds(cross_validation *cv, const lrnn_split *parts, const uint32_t *fold_of, uint32_t count,
+                               uint32_t repeat, bool is_users) {
+    lrnn_heap *heap = cv->learner->heap;
+    const lrnn_selection *all = &parts->training, empty = {.dataset = all->dataset, .origin = all->origin};
+    lrnn_split split = {empty, parts->validation, empty};
+    bool ok = true;
+    for (uint32_t number = 0; ok && number < count; number++) {
+        split.training.queries.count = split.test.queries.count = 0;
+        for (uint32_t i = 0; ok && i < all->queries.count; i++)
+            if (lrnn_knows_target(lrnn_selected(all, i)))
+                ok = lrnn_select(fold_of[i] == number ? &split.test : &split.training, heap, &all->queries.items[i], 1);
+        ok = ok && add_fold(cv, &split, repeat, is_users);
+    }
+    LRNN_FREE(heap, split.training.queries);
+    LRNN_FREE(heap, split.test.queries);
+    return ok;
+}
+
+static bool add_stratified_folds(cross_validation *cv, const lrnn_split *parts) {
+    lrnn_heap *heap = cv->learner->heap;
+    const lrnn_settings *settings = &cv->learner->settings;
+    const lrnn_selection *all = &parts->training;
+    uint32_t *fold_of = lrnn_allocate(heap, all->queries.count * sizeof *fold_of);
+    lrnn_objective objective;
+    bool ok = fold_of && lrnn_choose_objective(&objective, heap, all, NULL);
+    for (uint32_t repeat = 0; ok && repeat < settings->repeats; repeat++) {
+        ok = lrnn_stratify(fold_of, settings->folds, heap, all, objective.task, settings->seed + repeat);
+        ok = ok && add_numbered_folds(cv, parts, fold_of, settings->folds, repeat, false);
+    }
+    lrnn_release(heap, fold_of, all->queries.count * sizeof *fold_of);
+    return ok;
+}
+
+static bool add_users_folds(cross_validation *cv, const lrnn_split *parts, const uint32_t *fold_of) {
+    const uint32_t count = parts->training.queries.count;
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < count; i++)
+        last = fold_of[i] > last ? fold_of[i] : last;
+    if (last == 0 || last >= count)
+        return lrnn_fail(&cv->learner->heap->error, LRNN_BAD_INPUT,
+                         "folds count from 0, and there must be from 2 to as many as queries");
+    for (uint32_t repeat = 0; repeat < cv->learner->settings.repeats; repeat++)
+        if (!add_numbered_folds(cv, parts, fold_of, last + 1, repeat, true))
+            return false;
+    return true;
+}
+
+bool lrnn_cross_validate_folds(lrnn_cv_result *result, lrnn_learner *learner, lrnn_selection *all,
+                               const lrnn_selection *validation, const uint32_t *fold_of) {
+    cross_validation cv = {.learner = learner, .result = result};
+    lrnn_complete_settings(&learner->settings, learner->parameters->model, 1);
+    lrnn_split parts = {.training = *all,
+                        .validation = validation ? *validation
+                                                 : (lrnn_selection){.dataset = all->dataset, .origin = all->origin}};
+    bool ok = lrnn_check_overlap(learner->heap, &parts);
+    ok = ok && (!fold_of || add_users_folds(&cv, &parts, fold_of)); /* before the gaps go, as these go by position */
+    ok = ok && lrnn_drop_gaps(all, &learner->heap->error);
+    parts.training = *all;
+    ok = ok && (fold_of || add_stratified_folds(&cv, &parts));
+    return finish(&cv, all, ok);
+}
+
+bool lrnn_cross_validate_splits(lrnn_cv_result *result, lrnn_learner *learner, const lrnn_selection *all,
+                                const lrnn_split *given, uint32_t count) {
+    cross_validation cv = {.learner = learner, .result = result};
+    lrnn_complete_settings(&learner->settings, learner->parameters->model, 1);
+    bool ok = true;
+    for (uint32_t repeat = 0; ok && repeat < learner->settings.repeats; repeat++)
+        for (uint32_t i = 0; ok && i < count; i++)
+            ok = add_fold(&cv, &given[i], repeat, true);
+    return finish(&cv, all, ok);
 }
 
 bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_parameters *start,
                          const lrnn_split *splits, uint32_t count, lrnn_objective objective,
                          const lrnn_settings *settings, lrnn_monitor *monitor) {
-    fold_result *folds = lrnn_allocate(heap, count * sizeof *folds);
-    lrnn_scores *scores = lrnn_allocate(heap, count * sizeof *scores);
-    bool is_ready = folds && scores;
-    for (uint32_t i = 0; is_ready && i < count; i++) {
-        folds[i] = (fold_result){.heap.allocator = heap->allocator, .scores = &scores[i]};
-        is_ready = lrnn_scores_start_fold(&scores[i], &folds[i].heap, &result->scores);
+    lrnn_learner learner = {heap, (lrnn_parameters *)start, monitor, *settings, objective};
+    cross_validation cv = {
+        .learner = &learner, .result = result, .scores = lrnn_allocate(heap, count * sizeof *cv.scores)};
+    result->folds = count / settings->repeats;
+    bool ok = cv.scores;
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = LRNN_PUSH(heap, cv.folds, (fold){.heap.allocator = heap->allocator, .split = splits[i]});
+    ok = ok && lrnn_parallel_for(&heap->error, count, 1, settings->threads, run_next_fold, &cv);
+    if (ok)
+        lrnn_average_folds(&result->scores, cv.scores, count);
+    for (uint32_t i = 0; i < cv.folds.count; i++) {
+        if (cv.folds.items[i].unseen_count > result->unseen_count)
+            result->unseen_count = cv.folds.items[i].unseen_count;
+        lrnn_scores_free(&cv.scores[i]);
     }
-    fold_job job = {folds, start, splits, objective, settings, monitor, {.count = count, .size = 1}};
-    if (is_ready) {
-        lrnn_run_threads(settings->threads < count ? settings->threads : count, run_folds, &job);
-        lrnn_average_folds(&result->scores, scores, count);
-    }
-    const uint32_t per_repeat = count / settings->repeats;
-    for (uint32_t i = 0; folds && scores && i < count; i++) {
-        if (folds[i].heap.error.status != LRNN_OK)
-            lrnn_fail(&heap->error, folds[i].heap.error.status, "in fold %u: %s", i % per_repeat + 1,
-                      folds[i].heap.error.message);
-        if (folds[i].unseen_count > result->unseen_count)
-            result->unseen_count = folds[i].unseen_count;
-        lrnn_scores_free(&scores[i]);
-    }
-    lrnn_release(heap, scores, count * sizeof *scores);
-    lrnn_release(heap, folds, count * sizeof *folds);
-    return heap->error.status == LRNN_OK;
+    lrnn_release(heap, cv.scores, count * sizeof *cv.scores);
+    LRNN_FREE(heap, cv.folds);
+    return ok;
 }

@@ -1,14 +1,95 @@
-#include "train/fit.h"
-
-#include "base/threads.h"
-#include "score/score.h"
+/* Plans a run of training, and takes it through its epochs and restarts.
+ *
+ * An epoch goes in slices of whole batches. Between two slices the state is whole, so that is where progress is
+ * reported, the caller may interrupt, and a checkpoint is saved. */
 #include "train/checkpoint.h"
 
-#include <math.h>
+#include "base/threads.h"
+
 #include <string.h>
 
 #define QUERIES_PER_REPORT 1024
 #define LONG_STRIDE_S 0.1
+
+/* ---- Planning ---- */
+
+static bool are_all_true(const lrnn_selection *queries) {
+    for (uint32_t i = 0; i < queries->queries.count; i++)
+        if (lrnn_selected(queries, i)->size != 1 || !lrnn_is_true(lrnn_selected(queries, i)))
+            return false;
+    return true;
+}
+
+/* Fills in the loss, and the other defaults that depend on the targets. Standardising is no default for SGD, whose
+ * steps would grow as the variance shrinks. */
+void lrnn_adopt_objective(lrnn_settings *settings, lrnn_objective objective) {
+    const bool is_early = settings->is_early = lrnn_resumes_early_checkpoint(settings);
+    const bool has_numbers = objective.task.kind == LRNN_REGRESSION || objective.task.kind == LRNN_MIXED;
+    const bool is_loss_given = settings->texts[LRNN_SETTING_LOSS];
+    settings->loss = is_early && !is_loss_given ? lrnn_early_default_loss(settings) : objective.loss;
+    if (!settings->texts[LRNN_SETTING_STANDARDISE])
+        settings->standardises =
+            objective.target_count > 1 && has_numbers && lrnn_uses_adam(settings) && !is_loss_given && !is_early;
+}
+
+bool lrnn_plan_learner(lrnn_learner *learner, const lrnn_selection *queries, uint32_t count) {
+    lrnn_settings *settings = &learner->settings;
+    lrnn_objective *objective = &learner->objective;
+    lrnn_complete_settings(settings, learner->parameters->model, count);
+    const lrnn_loss given = (lrnn_loss)settings->loss;
+    const bool is_given = settings->texts[LRNN_SETTING_LOSS], are_true = are_all_true(queries);
+    const bool contrasts = is_given ? given == LRNN_LOSS_CONTRAST : settings->negatives && are_true;
+    if (!lrnn_choose_objective(objective, learner->heap, queries, is_given && !contrasts ? &given : NULL))
+        return false;
+    objective->task.is_ranked = settings->ranks;
+    if (settings->ranks && are_true)
+        objective->task.kind = LRNN_RANKS_ONLY;
+    lrnn_adopt_objective(settings, *objective);
+    if (contrasts)
+        settings->loss = LRNN_LOSS_CONTRAST;
+    return !contrasts || (settings->negatives && are_true) ||
+           lrnn_fail(&learner->heap->error, LRNN_BAD_INPUT,
+                     "the loss 'contrast' needs the option negatives, and only true queries");
+}
+
+const char *lrnn_training_setting(char number[LRNN_NUMBER_BYTES], const lrnn_settings *settings, lrnn_setting setting) {
+    const unsigned uses = lrnn_setting_at(setting)->uses;
+    if (setting == LRNN_SETTING_THREADS || uses == LRNN_FOR_FOLDS || uses & (LRNN_FOR_FILES | LRNN_FOR_APPLYING))
+        return NULL;
+    const double value = lrnn_setting_number(settings, setting);
+    if (settings->texts[setting] || isnan(value))
+        return settings->texts[setting] ? settings->texts[setting] : lrnn_setting_word(settings, setting);
+    lrnn_format_real(number, value, value == floor(value) ? sizeof(double) : sizeof(float));
+    return number;
+}
+
+/* The plan reads as a command line, with the main settings and those that were given. */
+bool lrnn_report_plan(const lrnn_learner *learner, double count, uint32_t folds) {
+    const uint64_t main_ones = 1u << LRNN_SETTING_EPOCHS | 1u << LRNN_SETTING_RATE | 1u << LRNN_SETTING_OPTIMIZER |
+                               1u << LRNN_SETTING_BATCH | 1u << LRNN_SETTING_LOSS | 1u << LRNN_SETTING_SCHEDULE;
+    const lrnn_settings *settings = &learner->settings;
+    char plan[1024], number[LRNN_NUMBER_BYTES];
+    snprintf(plan, sizeof plan, "%.0f %s:", count, count == 1 ? "query" : "queries");
+    for (lrnn_setting setting = 0; setting < LRNN_SETTING_COUNT; setting++) {
+        const lrnn_setting_info *info = lrnn_setting_at(setting);
+        const char *value = lrnn_training_setting(number, settings, setting);
+        const size_t length = strlen(plan);
+        if (!value || !(main_ones >> setting & 1 || settings->texts[setting]))
+            continue;
+        if (info->value)
+            snprintf(plan + length, sizeof plan - length, " --%s %s", info->name, value);
+        else
+            snprintf(plan + length, sizeof plan - length, " --%s%s", strcmp(value, "false") == 0 ? "no-" : "",
+                     info->name);
+    }
+    lrnn_progress report = {
+        .phase = LRNN_PHASE_TRAINING, .epochs = settings->epochs, .loss = NAN, .validation_loss = NAN, .plan = plan};
+    if (learner->monitor) {
+        learner->monitor->done = 0;
+        learner->monitor->total = round(count * folds) * settings->restarts * settings->epochs;
+    }
+    return settings->epochs == 0 || lrnn_report_progress(learner->monitor, &learner->heap->error, &report, 0);
+}
 
 /* ---- Epochs ---- */
 
@@ -16,7 +97,7 @@ static bool validates(const lrnn_fitting *fit) {
     return fit->validation->queries.count > 0;
 }
 
-/* A communicator is interrupted if any rank is. That is no failure of the one rank, which would lose the checkpoint. */
+/* Under MPI, all ranks are interrupted if one is. It does not fail alone, since that would lose the checkpoint. */
 static bool report_progress(lrnn_fitting *fit, double more) {
     lrnn_error *error = &fit->heap->error;
     if (!fit->communicator)
@@ -36,9 +117,9 @@ static bool pause_and_report(lrnn_fitting *fit, double more) {
     return goes_on;
 }
 
-static bool judge_epoch(lrnn_fitting *fit) {
+static bool keep_if_best_epoch(lrnn_fitting *fit) {
     lrnn_progress *report = &fit->report;
-    if (validates(fit) && !lrnn_training_set_loss(&report->validation_loss, &fit->check)) {
+    if (validates(fit) && !lrnn_training_set_loss(&report->validation_loss, &fit->validation_set)) {
         lrnn_blame_nan(&fit->heap->error, fit->parameters, fit->validation);
         return false;
     }
@@ -85,7 +166,7 @@ static bool train_towards(lrnn_fitting *fit, uint32_t end) {
     return true;
 }
 
-/* Or the rest of one. */
+/* After resuming, it runs the rest of an epoch. */
 static bool run_epoch(lrnn_fitting *fit) {
     const uint32_t batch = fit->settings->batch, count = fit->order.queries.count;
     const uint32_t wanted = QUERIES_PER_REPORT / (1 + fit->settings->negatives / 8);
@@ -108,7 +189,9 @@ static bool run_epoch(lrnn_fitting *fit) {
             fit->done = 0;
             fit->loss_sum = 0;
         }
-        if ((report->ends_epoch && !judge_epoch(fit)) || !pause_and_report(fit, size))
+        if (report->ends_epoch && !keep_if_best_epoch(fit))
+            return false;
+        if (!pause_and_report(fit, size))
             return false;
     } while (fit->done > 0);
     return true;
@@ -153,15 +236,17 @@ static bool prepare_run(lrnn_fitting *fit) {
         (lrnn_progress){.phase = LRNN_PHASE_TRAINING, .epochs = settings.epochs, .loss = NAN, .validation_loss = NAN};
     fit->epoch = fit->order.queries.count = 0;
     lrnn_optimiser_stop(&fit->optimiser);
-    if (!lrnn_select(&fit->order, fit->heap, queries->items, queries->count) ||
-        !lrnn_optimiser_start(&fit->optimiser, fit->heap, fit->parameters, &settings, queries->count))
+    if (!lrnn_select(&fit->order, fit->heap, queries->items, queries->count))
+        return false;
+    if (!lrnn_optimiser_start(&fit->optimiser, fit->heap, fit->parameters, &settings, queries->count))
         return false;
     fit->optimiser.masks_by_place = fit->is_early;
     return true;
 }
 
-static bool judge_start(lrnn_fitting *fit) {
-    return judge_epoch(fit) && pause_and_report(fit, 0);
+/* The weights that a run starts from count as its epoch 0. */
+static bool start_run(lrnn_fitting *fit) {
+    return keep_if_best_epoch(fit) && pause_and_report(fit, 0);
 }
 
 /* Counts the work that was done before the checkpoint. */
@@ -172,7 +257,7 @@ static bool report_resumption(lrnn_fitting *fit) {
     return fit->is_finished || report_progress(fit, epochs * fit->order.queries.count + fit->done);
 }
 
-static bool judge_run(lrnn_fitting *fit) {
+static bool keep_if_best_run(lrnn_fitting *fit) {
     const uint32_t runs = fit->settings->restarts;
     double loss = fit->least_loss;
     if (runs > 1 && !validates(fit) && !lrnn_training_set_loss(&loss, &fit->training_set))
@@ -190,25 +275,25 @@ static bool judge_run(lrnn_fitting *fit) {
     return true;
 }
 
-static void finish(lrnn_fitting *fit) {
+static bool run_all(lrnn_fitting *fit) {
+    if (!prepare_run(fit) || !lrnn_begin_checkpoints(fit))
+        return false;
+    if (!(fit->has_file ? report_resumption(fit) : start_run(fit)))
+        return false;
+    if (fit->is_finished)
+        return true;
+    for (;;) {
+        if (!run_epochs(fit) || !keep_if_best_run(fit))
+            return false;
+        if (fit->run == fit->settings->restarts)
+            break;
+        if (!prepare_run(fit) || !start_run(fit))
+            return false;
+    }
     if (fit->best)
         memcpy(fit->parameters->values, fit->best, fit->block_bytes);
     fit->is_finished = true;
     lrnn_checkpoint_if_due(fit);
-}
-
-static bool run_all(lrnn_fitting *fit) {
-    if (!prepare_run(fit) || !lrnn_begin_checkpoints(fit) ||
-        !(fit->has_file ? report_resumption(fit) : judge_start(fit)))
-        return false;
-    while (!fit->is_finished) {
-        if (!run_epochs(fit) || !judge_run(fit))
-            return false;
-        if (fit->run == fit->settings->restarts)
-            finish(fit);
-        else if (!prepare_run(fit) || !judge_start(fit))
-            return false;
-    }
     return true;
 }
 
@@ -220,13 +305,13 @@ static bool train_from_copy(lrnn_fitting *fit) {
     fit->start = lrnn_allocate(heap, bytes);
     fit->best_of_run = validates(fit) ? lrnn_allocate(heap, bytes) : NULL;
     fit->best = fit->settings->restarts > 1 ? lrnn_allocate(heap, bytes) : NULL;
-    bool is_done = false;
+    bool ok = false;
     if (fit->start && heap->error.status == LRNN_OK) {
         const lrnn_provenance before = parameters->provenance;
         memcpy(fit->start, parameters->values, bytes);
         lrnn_note_training(&parameters->provenance, fit->training);
-        is_done = run_all(fit);
-        if (is_done || (fit->monitor && fit->monitor->is_interrupted)) {
+        ok = run_all(fit);
+        if (ok || (fit->monitor && fit->monitor->is_interrupted)) {
             lrnn_mark_trained(parameters);
         } else {
             memcpy(parameters->values, fit->start, bytes);
@@ -236,7 +321,7 @@ static bool train_from_copy(lrnn_fitting *fit) {
     lrnn_release(heap, fit->best, bytes);
     lrnn_release(heap, fit->best_of_run, bytes);
     lrnn_release(heap, fit->start, bytes);
-    return is_done;
+    return ok;
 }
 
 bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
@@ -253,15 +338,35 @@ bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *h
                         .stride = settings->batch,
                         .seeds = lrnn_random_stream(settings->seed, "the restarts"),
                         .kept = {.kept_run = 1, .training_loss = NAN, .validation_loss = NAN}};
-    const bool is_done =
-        lrnn_training_set_begin(&fit.training_set, heap, parameters, training, NULL, settings) &&
-        (settings->epochs == 0 ||
-         ((!validates(&fit) || lrnn_training_set_begin(&fit.check, heap, parameters, validation, training, settings)) &&
-          train_from_copy(&fit)));
+    bool ok = lrnn_training_set_begin(&fit.training_set, heap, parameters, training, NULL, settings);
+    if (ok && settings->epochs > 0 && validates(&fit))
+        ok = lrnn_training_set_begin(&fit.validation_set, heap, parameters, validation, training, settings);
+    if (ok && settings->epochs > 0)
+        ok = train_from_copy(&fit);
     *result = fit.kept;
-    lrnn_training_set_end(&fit.check);
+    lrnn_training_set_end(&fit.validation_set);
     lrnn_training_set_end(&fit.training_set);
     lrnn_optimiser_stop(&fit.optimiser);
     LRNN_FREE(heap, fit.order.queries);
-    return is_done;
+    return ok;
+}
+
+bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *split) {
+    lrnn_settings *settings = &learner->settings;
+    lrnn_heap *heap = learner->heap;
+    lrnn_complete_settings(settings, learner->parameters->model, 1);
+    if (settings->epochs > 0) {
+        if (!lrnn_check_overlap(heap, split))
+            return false;
+        if (!lrnn_hold_out(split, heap, settings, !lrnn_resumes_early_checkpoint(settings)))
+            return false;
+        if (!lrnn_check_leaks(heap, &learner->parameters->provenance, split))
+            return false;
+        if (!lrnn_plan_learner(learner, &split->training, split->training.queries.count))
+            return false;
+    }
+    if (!lrnn_report_plan(learner, split->training.queries.count, 1))
+        return false;
+    return lrnn_fit(result, learner->parameters, heap, &split->training, &split->validation, settings, learner->monitor,
+                    0);
 }

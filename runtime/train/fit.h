@@ -1,13 +1,34 @@
-/* A whole run of training: epochs of shuffled minibatches, watched on validation queries if there are any, and started
- * again from other random weights if the settings say so. */
+/* Whole runs of training, and cross-validation.
+ *
+ *     lrnn_learner learner = {heap, parameters, monitor, settings};
+ *     lrnn_split split = {.training = queries};
+ *     lrnn_fit_split(&result, &learner, &split);
+ *     lrnn_score_selection(&scores, &learner, &split.validation, NULL, 0);
+ *
+ * A run is epochs of shuffled minibatches, watched on validation queries if there are any. The settings may ask for
+ * several runs, from other random weights. A call that fails sets the learner's error. */
 #ifndef LRNN_FIT_H
 #define LRNN_FIT_H
 
-#include "base/settings.h"
-#include "dataset/monitor.h"
-#include "dataset/selection.h"
-#include "score/score.h"
-#include "weights/parameters.h"
+#include "base/format.h"
+#include "train/train.h"
+
+/* ---- Planning ---- */
+
+/* Completes the learner's settings for `count` training queries, and chooses the objective that suits `queries`. */
+bool lrnn_plan_learner(lrnn_learner *learner, const lrnn_selection *queries, uint32_t count);
+
+/* The value of a setting as the user gave it, or else its default. NULL unless it has one, and bears on training. */
+const char *lrnn_training_setting(char number[LRNN_NUMBER_BYTES], const lrnn_settings *settings, lrnn_setting setting);
+
+/* Tells the monitor that training starts, on `count` queries in each of `folds`, and with which settings. */
+bool lrnn_report_plan(const lrnn_learner *learner, double count, uint32_t folds);
+
+/* If the settings ask for validation and the split has none, moves that share of each class there from its training.
+ * With `has_groups` it keeps together what folds do. */
+bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings, bool has_groups);
+
+/* ---- Training ---- */
 
 typedef struct {
     uint32_t epochs;                       /* that the kept run took */
@@ -25,15 +46,18 @@ bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *h
               const lrnn_selection *validation, const lrnn_settings *settings, lrnn_monitor *monitor,
               uint32_t runs_before);
 
-/* ---- Cross validation ---- */
+/* lrnn_fit with all that comes before: it refuses leaks, holds out validation queries, and plans the learner. If the
+ * settings give 0 epochs, it only settles which embedded atoms are known. */
+bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *split);
 
-/* Cross-validation. Folds share their dataset, and each trains its own copy of the parameters on one thread. */
+/* Whether the settings resume an early checkpoint: one without a hash of its facts. Its run goes on as it began, so
+ * with a validation share that was drawn query by query, and with dropout by the places of neurons. */
+bool lrnn_resumes_early_checkpoint(const lrnn_settings *settings);
 
-typedef struct {
-    lrnn_selection training, validation, test;
-} lrnn_split;
+/* Of the known tensors in a block that is laid out as the parameters. The same in either precision. */
+uint64_t lrnn_hash_weights(const lrnn_parameters *parameters, const void *block);
 
-void lrnn_split_free(lrnn_split *split, lrnn_heap *heap);
+/* ---- Cross-validation ---- */
 
 /* Writes the fold, of `count`, that holds out each query. Folds are alike in size and in their share of any class;
  * in regression, each spans the range of the targets. The queries of an example stay together if there are several
@@ -41,19 +65,27 @@ void lrnn_split_free(lrnn_split *split, lrnn_heap *heap);
 bool lrnn_stratify(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrnn_selection *queries, lrnn_task task,
                    uint64_t seed);
 
-/* If the settings ask for validation and the split has none, moves that share of each class there from its training.
- * With `has_groups` it keeps together what folds do. */
-bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings, bool has_groups);
-
+/* Start it zeroed, and free the scores even after a failure. */
 typedef struct {
-    lrnn_scores scores;    /* see lrnn_average_folds */
+    lrnn_scores scores; /* the means and deviations of the folds */
+    uint32_t folds, repeats;
     uint32_t unseen_count; /* the most embedded atoms that one fold's training did not reach */
 } lrnn_cv_result;
 
-/* The splits are those of each of the settings' repeats in turn, and each repeat has the next seed. The caller starts
- * the scores. The result, or the error, is the same for any number of threads. */
+/* Both plan the learner, whose weights every fold starts from and none changes. Each repeat has the next seed. The
+ * result, or the error, is the same for any number of threads.
+ *
+ * The first takes a fold for each of `all`, or stratifies them if `fold_of` is NULL, and drops those that are all gaps.
+ * `validation` serves every fold, and may be NULL. The second takes whole splits, and `all` only decides the tasks. */
+bool lrnn_cross_validate_folds(lrnn_cv_result *result, lrnn_learner *learner, lrnn_selection *all,
+                               const lrnn_selection *validation, const uint32_t *fold_of);
+bool lrnn_cross_validate_splits(lrnn_cv_result *result, lrnn_learner *learner, const lrnn_selection *all,
+                                const lrnn_split *given, uint32_t count);
+
+/* Until the fronts use the calls above. */
 bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_parameters *start,
                          const lrnn_split *splits, uint32_t count, lrnn_objective objective,
                          const lrnn_settings *settings, lrnn_monitor *monitor);
+void lrnn_adopt_objective(lrnn_settings *settings, lrnn_objective objective);
 
 #endif

@@ -1,4 +1,7 @@
-#include "train/optimiser.h"
+/* The optimiser. The model's own `update` does plain SGD and Adam. Everything else (clipping, penalties, decay,
+ * momentum, freezing) is a pass before it, taken only when asked for. All of it is lazy: it reaches only the weights
+ * that the step has touched. */
+#include "train/train.h"
 
 #include "base/text.h"
 

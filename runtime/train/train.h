@@ -1,110 +1,150 @@
-/* Minibatch training. A step costs what its queries touch, and its result does not depend on the number of threads. */
+/* Minibatch training: an optimiser, and the training set that it takes steps on. train/fit.h puts epochs round these.
+ *
+ *     lrnn_training_set_begin(&set, heap, parameters, &queries, NULL, &settings);
+ *     lrnn_optimiser_start(&optimiser, heap, parameters, &settings, count);
+ *     lrnn_training_set_shuffle(&set, &random, order, count);
+ *     lrnn_training_set_train(&set, &optimiser, order, count, settings.batch, &loss_sum);
+ *
+ * A step costs what its queries touch, and its result does not depend on the number of threads. step.c shows one. */
 #ifndef LRNN_TRAIN_H
 #define LRNN_TRAIN_H
 
 #include "base/random.h"
-#include "base/settings.h"
-#include "dataset/selection.h"
-#include "predict/dataset.h"
-#include "score/loss.h"
-#include "score/objective.h"
-#include "train/optimiser.h"
+#include "dataset/communicator.h"
+#include "score/ranking.h"
+
+/* ---- The optimiser: all that one step leaves to the next, but the weights ---- */
 
 typedef struct {
-    const lrnn_losses *losses;
-    const double *weights; /* for the loss of each of the dataset's queries, or NULL */
-    uint32_t batch;        /* the usual one */
-    uint32_t threads;      /* at least 1 */
-} lrnn_training_options;
+    lrnn_heap *heap;
+    lrnn_parameters *parameters;
+    lrnn_settings settings;
+    uint64_t steps, total_steps; /* taken, and planned */
+    double rate;                 /* of the last step */
+    /* A power of two by which the caller multiplies gradients, to keep them far from Adam's epsilon and from overflow.
+     * Clipping and penalties allow for it. It is 0 until the first step sets it. */
+    double loss_scale;
+    bool masks_by_place; /* it goes on from a checkpoint that has no keys for dropout: see lrnn_pass */
 
-/* The scratch of one run. Runs with their own heaps and optimisers may share a dataset across threads. */
-typedef struct lrnn_training lrnn_training;
+    /* Private, but for checkpoints. */
+    bool is_plain, uses_adam, has_schedule;
+    uint32_t weight_count, tensor_count; /* that it has made room for */
+    lrnn_reals mean, variance;           /* the first also serves momentum */
+    double beta1_power, beta2_power;
+    uint64_t checked_steps;
+    LRNN_ARRAY(uint16_t) frozen; /* lanes of each block; empty if nothing is */
+    LRNN_ARRAY(lrnn_touch) thawed;
+} lrnn_optimiser;
 
-/* Borrows the optimiser, the dataset and the losses and weights of its queries. NULL if memory runs out. */
-lrnn_training *lrnn_training_new(lrnn_heap *heap, lrnn_optimiser *optimiser, const lrnn_dataset *dataset,
-                                 const lrnn_training_options *options);
-void lrnn_training_free(lrnn_training *training);
+/* The settings are complete, and the schedule spans their epochs over `query_count` queries. Stop it even if this
+ * fails. Stopping one that is zeroed does nothing. */
+bool lrnn_optimiser_start(lrnn_optimiser *optimiser, lrnn_heap *heap, lrnn_parameters *parameters,
+                          const lrnn_settings *settings, uint32_t query_count);
+void lrnn_optimiser_stop(lrnn_optimiser *optimiser);
 
-/* Takes a step for each batch of `queries`: `count` indexes into the dataset's queries, all with targets, in the
- * order given. So an epoch is one call, after any shuffle, or several that each hold whole batches.
- * Adds to `loss_sum` the loss of each query as it was before its step. Fails on a NaN or if memory runs out. */
-bool lrnn_train(lrnn_training *training, const uint32_t *queries, uint32_t count, uint32_t batch, double *loss_sum);
+/* Makes room for atoms that were embedded since the start. */
+bool lrnn_optimiser_follow(lrnn_optimiser *optimiser);
 
-/* ---- Sampling ---- */
+/* Moves the schedule on, for a step that makes no update. */
+void lrnn_count_step(lrnn_optimiser *optimiser);
 
-/* Negative sampling (Bordes and others, 2013). Each true query is set against fresh false ones, made by replacing its
- * first or last argument. They are ground for the step that needs them and then forgotten. */
+/* Moves the shards into the gradient, which the update would otherwise do. */
+void lrnn_add_up_shards(lrnn_update *step, const lrnn_model *model);
 
-typedef struct lrnn_sampler lrnn_sampler;
+/* Counts a step and an update. `step` comes with its gradient, touches and shards, and leaves ready for the model's
+ * `update`. */
+void lrnn_prepare_update(lrnn_update *step, lrnn_optimiser *optimiser);
 
-/* For `queries`, whose losses have the factors `weights`, by index in the dataset, unless that is NULL. To train, pass
- * no `training`: the embedded atoms of all candidates then become known. To validate, pass the training queries, which
- * are no negatives either. It borrows all but these. NULL on failure. */
-lrnn_sampler *lrnn_sampler_new(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
-                               const lrnn_losses *losses, const double *weights, const lrnn_selection *training,
-                               const lrnn_settings *settings);
-void lrnn_sampler_free(lrnn_sampler *sampler);
+/* Fails if one of Adam's variances has overflowed, which would stop its weight for good. It looks only each time that
+ * the steps have doubled, and after the last. */
+bool lrnn_check_moments(lrnn_optimiser *optimiser);
 
-/* All that one step leaves to the next. */
-lrnn_random *lrnn_sampler_random(lrnn_sampler *sampler);
+/* Whether a tensor is among the names of the option `freeze`, which may be NULL. */
+bool lrnn_is_frozen(const lrnn_parameters *parameters, uint32_t tensor, const char *names);
 
-/* One step on some of its queries. Adds to `loss_sum` the loss of each, with that of its negatives. */
-bool lrnn_sampled_step(lrnn_sampler *sampler, lrnn_optimiser *optimiser, const uint32_t *queries, uint32_t count,
-                       double *loss_sum);
+/* ---- Training sets ---- */
 
-/* The mean loss of all its queries, against the same negatives each time. */
-bool lrnn_sampled_loss(double *mean, lrnn_sampler *sampler);
+typedef struct lrnn_stepper lrnn_stepper;
 
-/* ---- Weighting ---- */
-
-/* How much each query's loss counts in training. The targets are those of the training queries. */
-
-/* By index in the dataset. Its items are NULL if all are 1. */
-typedef LRNN_ARRAY(double) lrnn_query_weights;
-
-/* Gives each of `queries` the product of its own weight, that of its class, and, if the settings standardise, one over
- * the variance of its target. A failure sets the error of the targets' heap. */
-bool lrnn_weigh_queries(lrnn_query_weights *weights, lrnn_targets *targets, const lrnn_selection *queries,
-                        const lrnn_selection *training, const lrnn_settings *settings);
-
-/* The `loss_scale` of train/optimiser.h. It is 1 unless the unit of the targets is extreme. */
-double lrnn_choose_loss_scale(const lrnn_targets *targets, const lrnn_settings *settings);
-
-/* ---- Course ---- */
-
-/* Some queries made ready for training or for validation: weighed, and with their negatives if the settings draw any.
- */
-
-/* Empty when zeroed. */
+/* Queries that are ready for training or for validation: each has its loss and its weight. Empty when zeroed.
+ * Sets with their own heaps and parameters may share a dataset across threads. */
 typedef struct {
     lrnn_heap *heap;
     lrnn_parameters *parameters;
     const lrnn_selection *queries;
     lrnn_settings settings;
     lrnn_losses losses;
-    lrnn_query_weights weights;
-    double loss_scale; /* for the optimiser */
+    LRNN_ARRAY(double) weights; /* for the loss of each query of the dataset; no items if all are 1 */
+    double loss_scale;          /* for the optimiser */
     bool shuffles_by_example;
     lrnn_shuffler shuffler;
-    lrnn_sampler *sampler;
-    lrnn_training *training;
+    lrnn_random negatives; /* draws them */
+    lrnn_stepper *stepper;
 } lrnn_training_set;
 
-/* The settings are complete, and the queries have targets. To train, pass no `training`: the embedded atoms beneath the
- * queries then become known. To validate, pass the training queries. End it even if this fails. */
-bool lrnn_training_set_begin(lrnn_training_set *training_set, lrnn_heap *heap, lrnn_parameters *parameters,
+/* The settings are complete, and the queries have targets. To train, pass no `training`: the embedded atoms that steps
+ * can reach then become known. To validate, pass the training queries, which decide the losses and the weights, and are
+ * no negatives. End the set even if this fails. */
+bool lrnn_training_set_begin(lrnn_training_set *set, lrnn_heap *heap, lrnn_parameters *parameters,
                              const lrnn_selection *queries, const lrnn_selection *training,
                              const lrnn_settings *settings);
-void lrnn_training_set_end(lrnn_training_set *training_set);
+void lrnn_training_set_end(lrnn_training_set *set);
 
 /* Puts some of its queries in the order of an epoch: see lrnn_join_examples. */
-bool lrnn_training_set_shuffle(lrnn_training_set *training_set, lrnn_random *random, uint32_t *queries, uint32_t count);
+bool lrnn_training_set_shuffle(lrnn_training_set *set, lrnn_random *random, uint32_t *queries, uint32_t count);
 
-/* Takes a step for each `batch` of some of its queries, and adds up their losses. Always pass the same optimiser. */
-bool lrnn_training_set_train(lrnn_training_set *training_set, lrnn_optimiser *optimiser, const uint32_t *queries,
-                             uint32_t count, uint32_t batch, double *loss_sum);
+/* Takes a step for each `batch` of some of its queries, which are indexes into the dataset's. Adds to `loss_sum` the
+ * loss of each as it was before its step. Fails on a NaN or if memory runs out. */
+bool lrnn_training_set_train(lrnn_training_set *set, lrnn_optimiser *optimiser, const uint32_t *queries, uint32_t count,
+                             uint32_t batch, double *loss_sum);
 
-/* The mean loss of its queries, weighed as in training. */
-bool lrnn_training_set_loss(double *mean, lrnn_training_set *training_set);
+/* The mean loss of its queries, weighed as in training, and against the same negatives each time. */
+bool lrnn_training_set_loss(double *mean, lrnn_training_set *set);
+
+/* ---- The rest is only for this folder. Steps (step.c) ---- */
+
+/* Gives the set the memory and the threads for batches of about this size. `training` is as above. */
+bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, uint32_t batch);
+void lrnn_stop_steps(lrnn_training_set *set);
+
+/* lrnn_training_set_loss for a set with negatives. */
+bool lrnn_sampled_loss(double *mean, lrnn_training_set *set);
+
+/* ---- Negative sampling (negatives.c) ---- */
+
+/* One query's part in the loss of a forward pass. The outputs of its negatives follow its own. */
+typedef struct {
+    uint32_t query;
+    uint32_t output; /* in the pass's schedule; LRNN_NONE if the template does not mention its predicate */
+    uint32_t negatives;
+} lrnn_loss_term;
+
+typedef struct {
+    const lrnn_settings *settings;
+    lrnn_knowledge knowledge;
+    lrnn_query_grounder asker;
+    lrnn_words drawn; /* for each side, `negatives` constants */
+} lrnn_sampler;
+
+/* It grounds on `thread_heap`, and may fail there or on the set's. It must not move. Stop it even if this fails. */
+bool lrnn_sampler_start(lrnn_sampler *sampler, const lrnn_training_set *set, const lrnn_selection *training,
+                        lrnn_heap *thread_heap);
+void lrnn_sampler_stop(lrnn_sampler *sampler);
+
+/* Grounds the queries with fresh negatives, and writes a term for each. The schedule is good until the next call. */
+const lrnn_schedule *lrnn_ground_with_negatives(lrnn_loss_term *terms, lrnn_sampler *sampler, lrnn_random *random,
+                                                const uint32_t *queries, uint32_t count);
+
+/* ---- Adding up the gradients of MPI ranks (allreduce.c) ---- */
+
+typedef struct lrnn_allreduce lrnn_allreduce;
+
+/* For the tensors that the parameters have now, which all ranks have. NULL if memory runs out. */
+lrnn_allreduce *lrnn_allreduce_new(lrnn_heap *heap, lrnn_communicator *communicator, const lrnn_parameters *parameters);
+void lrnn_allreduce_free(lrnn_allreduce *reducer);
+
+/* Gives `step` the touches of all ranks, good until the next call, in which several may share a block. Sums `loss`
+ * unless it is NULL, and so the gradient, which has no shards. */
+bool lrnn_allreduce_step(lrnn_update *step, double *loss, lrnn_allreduce *reducer);
 
 #endif

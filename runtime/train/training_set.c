@@ -1,8 +1,169 @@
+/* Makes queries ready for training: decides how much the loss of each one counts, which embedded atoms they reach, and
+ * how they are shuffled. */
 #include "train/train.h"
 
-#include "score/objective.h"
-#include "score/score.h"
-#include "train/allreduce.h"
+#include <float.h>
+#include <string.h>
+
+/* Gradients of squared error go with the square of the targets' spread. Adam in floats is at ease between these. */
+#define LEAST_EASY_SPREAD 0x1p-6
+#define MOST_EASY_SPREAD 0x1p20
+
+/* ---- Weights of classes ---- */
+
+/* A target's number of classes; 0 if its queries are not each of one class. */
+static uint32_t class_count(const lrnn_target *target) {
+    const lrnn_task task = target->task;
+    return task.kind == LRNN_ONE_HOT ? task.width : task.kind == LRNN_LABELS && task.width == 1 ? 2 : 0;
+}
+
+/* LRNN_NONE unless the target is a scalar yes or no, or has one yes among its elements. */
+static uint32_t class_of(const lrnn_query *query) {
+    const lrnn_task task = lrnn_task_of(query->target, 1, query->size);
+    if (query->size == 1)
+        return task.kind == LRNN_LABELS ? query->target[0] == 1 : LRNN_NONE;
+    uint32_t yes = 0;
+    while (yes < query->size && query->target[yes] != 1)
+        yes++;
+    return task.kind == LRNN_ONE_HOT ? yes : LRNN_NONE;
+}
+
+/* The factors of all classes, one target's after another. */
+typedef struct {
+    lrnn_targets *targets;
+    lrnn_words starts; /* for each target that training has, and one for the end */
+    LRNN_ARRAY(double) factors;
+} class_table;
+
+static bool lay_out_classes(class_table *table) {
+    lrnn_heap *heap = table->targets->heap;
+    for (uint32_t t = 0; t < table->targets->list.count; t++) {
+        const lrnn_target *target = &table->targets->list.items[t];
+        if (target->task.kind == LRNN_LABELS && target->task.width > 1)
+            return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                             "class-weights needs classes, but the targets of %.200s are vectors of labels; ask for "
+                             "each label in a query of its own",
+                             lrnn_target_name(table->targets, t));
+        if (!LRNN_PUSH(heap, table->starts, table->factors.count))
+            return false;
+        for (uint32_t k = 0; k < class_count(target); k++)
+            if (!LRNN_PUSH(heap, table->factors, 0))
+                return false;
+    }
+    if (table->factors.count == 0)
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                         "class-weights needs classes, but the targets of %.200s are numbers",
+                         lrnn_target_name(table->targets, 0));
+    return LRNN_PUSH(heap, table->starts, table->factors.count);
+}
+
+/* NULL if its target has no classes, or with the heap's error set. */
+static double *factor_of(class_table *table, const lrnn_query *query) {
+    const uint32_t target = lrnn_find_target(table->targets, query);
+    if ((uint64_t)target + 1 >= table->starts.count || class_count(&table->targets->list.items[target]) == 0)
+        return NULL;
+    const uint32_t class = class_of(query);
+    if (class != LRNN_NONE)
+        return &table->factors.items[table->starts.items[target] + class];
+    lrnn_fail(&table->targets->heap->error, LRNN_BAD_INPUT,
+              "class-weights needs classes, but the target of %.200s is none of %u", query->text,
+              class_count(&table->targets->list.items[target]));
+    return NULL;
+}
+
+/* As in scikit-learn: every class that occurs in a target gets the same total, and the mean weight is 1. */
+static void balance_classes(class_table *table, const lrnn_selection *training) {
+    for (uint32_t i = 0; i < training->queries.count; i++) {
+        double *factor = factor_of(table, lrnn_selected(training, i));
+        if (factor)
+            ++*factor;
+    }
+    for (uint32_t t = 0; t + 1 < table->starts.count; t++) {
+        const lrnn_target *target = &table->targets->list.items[t];
+        double *factors = table->factors.items + table->starts.items[t];
+        uint32_t present = 0;
+        for (uint32_t k = 0; k < class_count(target); k++)
+            present += factors[k] > 0;
+        for (uint32_t k = 0; k < class_count(target); k++)
+            factors[k] = factors[k] > 0 ? (double)target->summary.rows / (present * factors[k]) : 1;
+    }
+}
+
+static void list_classes(class_table *table, const char *list) {
+    for (uint32_t t = 0; t + 1 < table->starts.count; t++) {
+        const uint32_t count = class_count(&table->targets->list.items[t]);
+        const char *rest = list;
+        uint32_t given = 0;
+        for (double factor; lrnn_next_listed_number(&factor, &rest); given++)
+            if (given < count)
+                table->factors.items[table->starts.items[t] + given] = factor;
+        if (count > 0 && given != count)
+            lrnn_fail(&table->targets->heap->error, LRNN_BAD_INPUT,
+                      "class-weights has %u numbers, but there are %u classes of %.200s", given, count,
+                      lrnn_target_name(table->targets, t));
+    }
+}
+
+static bool weigh_classes(double *weights, lrnn_targets *targets, const lrnn_selection *queries,
+                          const lrnn_selection *training, const char *list) {
+    class_table table = {.targets = targets};
+    if (lay_out_classes(&table)) {
+        if (strcmp(list, "balanced") == 0)
+            balance_classes(&table, training);
+        else
+            list_classes(&table, list);
+        for (uint32_t i = 0; i < queries->queries.count; i++) {
+            const double *factor = factor_of(&table, lrnn_selected(queries, i));
+            weights[queries->queries.items[i]] *= factor ? *factor : 1;
+        }
+    }
+    LRNN_FREE(targets->heap, table.starts);
+    LRNN_FREE(targets->heap, table.factors);
+    return targets->heap->error.status == LRNN_OK;
+}
+
+/* ---- Units of numbers ---- */
+
+/* 0 unless they are numbers under squared error that differ by more than a float's rounding. */
+static double variance_of(const lrnn_target *target) {
+    const lrnn_target_summary *summary = &target->summary;
+    if (target->task.kind != LRNN_REGRESSION || target->loss != LRNN_LOSS_MSE || summary->elements == 0)
+        return 0;
+    const double shift = summary->sum / (double)summary->elements;
+    const double variance = summary->squares / (double)summary->elements - shift * shift;
+    const double rounding = FLT_EPSILON * summary->first;
+    return variance > rounding * rounding ? variance : 0;
+}
+
+static bool standardise(double *weights, lrnn_targets *targets, const lrnn_selection *queries) {
+    for (uint32_t i = 0; i < queries->queries.count; i++) {
+        const uint32_t target = lrnn_find_target(targets, lrnn_selected(queries, i));
+        if (target == LRNN_NONE)
+            return false;
+        const double variance = variance_of(&targets->list.items[target]);
+        weights[queries->queries.items[i]] /= variance > 0 ? variance : 1;
+    }
+    return true;
+}
+
+/* The size of the errors that training starts from. */
+static double spread_of(const lrnn_target *target, bool is_standardised) {
+    const double variance = variance_of(target);
+    if (variance > 0)
+        return is_standardised ? 1 : sqrt(variance);
+    return target->task.kind == LRNN_REGRESSION && target->loss == LRNN_LOSS_MSE ? fabs(target->summary.first) : 1;
+}
+
+/* The optimiser's `loss_scale`. It is 1 unless the unit of the targets is extreme. */
+static double choose_loss_scale(const lrnn_targets *targets, const lrnn_settings *settings) {
+    if (!lrnn_uses_adam(settings) || settings->negatives || settings->is_early)
+        return 1;
+    double spread = 0;
+    for (uint32_t t = 0; t < targets->list.count; t++)
+        spread = fmax(spread, spread_of(&targets->list.items[t], settings->standardises));
+    const double easy = fmin(fmax(spread, LEAST_EASY_SPREAD), MOST_EASY_SPREAD);
+    return isnormal(spread * spread) ? ldexp(1, 2 * (ilogb(easy) - ilogb(spread))) : 1;
+}
 
 /* ---- The embedded atoms that training reaches ---- */
 
@@ -25,88 +186,108 @@ static bool mark_touches(uint16_t *touched, const lrnn_schedule *cone) {
     return cone;
 }
 
-static bool mark_touches_of_communicator(uint16_t *touched, lrnn_heap *heap, lrnn_communicator *communicator,
-                                         const lrnn_parameters *parameters) {
+static bool mark_touches_of_ranks(uint16_t *touched, lrnn_heap *heap, lrnn_communicator *communicator,
+                                  const lrnn_parameters *parameters) {
     const uint32_t count = parameters->count / LRNN_BLOCK;
-    lrnn_allreduce *pool = lrnn_allreduce_new(heap, communicator, parameters);
+    lrnn_allreduce *reducer = lrnn_allreduce_new(heap, communicator, parameters);
     lrnn_touch *own = lrnn_allocate(heap, count * sizeof *own);
     for (uint32_t block = 0; own && block < count; block++)
         own[block] = (lrnn_touch){block, 1, touched[block]};
     lrnn_update all = {.touches = own, .touch_count = count};
-    const bool is_done = pool && own && lrnn_allreduce_step(&all, NULL, pool);
-    for (uint32_t i = 0; is_done && i < all.touch_count; i++)
+    const bool ok = reducer && own && lrnn_allreduce_step(&all, NULL, reducer);
+    for (uint32_t i = 0; ok && i < all.touch_count; i++)
         touched[all.touches[i].block] |= all.touches[i].lanes;
     lrnn_release(heap, own, count * sizeof *own);
-    lrnn_allreduce_free(pool);
-    return is_done;
+    lrnn_allreduce_free(reducer);
+    return ok;
 }
 
+/* Makes known the embedded atoms beneath these queries, on any rank. */
 static bool settle_embeddings(lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training) {
     const size_t block_count = parameters->count / LRNN_BLOCK, query_count = training->queries.count;
     uint16_t *touched = lrnn_allocate(heap, block_count * sizeof *touched);
     uint64_t *keys = lrnn_allocate(heap, query_count * sizeof *keys);
     uint32_t *outputs = lrnn_allocate(heap, query_count * sizeof *outputs);
     lrnn_scheduler *scheduler = lrnn_scheduler_new(heap, parameters->model);
-    bool is_done = touched && keys && outputs && scheduler;
-    const uint32_t key_count = is_done ? sorted_outputs(keys, training) : 0;
-    for (uint32_t at = 0; is_done && at < key_count;) {
+    bool ok = touched && keys && outputs && scheduler;
+    const uint32_t key_count = ok ? sorted_outputs(keys, training) : 0;
+    for (uint32_t at = 0; ok && at < key_count;) {
         const uint32_t example = keys[at] >> 32;
         uint32_t count = 0;
         while (at < key_count && keys[at] >> 32 == example)
             outputs[count++] = (uint32_t)keys[at++];
         const lrnn_network *network = training->dataset->examples[example].network;
-        is_done = mark_touches(touched, lrnn_cone(scheduler, network, outputs, count));
+        ok = mark_touches(touched, lrnn_cone(scheduler, network, outputs, count));
     }
     lrnn_communicator *communicator = training->dataset->communicator;
-    is_done = is_done && (!communicator || mark_touches_of_communicator(touched, heap, communicator, parameters));
-    if (is_done)
+    ok = ok && (!communicator || mark_touches_of_ranks(touched, heap, communicator, parameters));
+    if (ok)
         lrnn_settle_embeddings(parameters, touched);
     lrnn_scheduler_free(scheduler);
     lrnn_release(heap, outputs, query_count * sizeof *outputs);
     lrnn_release(heap, keys, query_count * sizeof *keys);
     lrnn_release(heap, touched, block_count * sizeof *touched);
-    return is_done;
+    return ok;
 }
 
 /* ---- The training set ---- */
 
-/* The training queries decide the losses and weights of the validation queries too. */
-static bool follow_targets(lrnn_training_set *training_set, lrnn_targets *targets, const lrnn_selection *training) {
-    const lrnn_settings *settings = &training_set->settings;
-    lrnn_selected_outcomes selected = lrnn_outcomes_of(training_set->heap, training);
-    const bool is_loss_named = settings->texts[LRNN_SETTING_LOSS] && settings->loss != LRNN_LOSS_MIXED;
-    const bool checks =
-        training == training_set->queries && settings->loss != LRNN_LOSS_CONTRAST && !settings->is_early;
-    training_set->losses.common = (lrnn_loss)settings->loss;
-    if (!lrnn_survey_targets(targets, &selected.outcomes, training_set->losses.common))
+/* Gives each query the product of its own weight, that of its class, and, if the settings standardise, one over the
+ * variance of its target. */
+static bool weigh_queries(lrnn_training_set *set, lrnn_targets *targets, const lrnn_selection *training) {
+    const lrnn_settings *settings = &set->settings;
+    const double *given = set->queries->origin->weights;
+    const char *classes = settings->texts[LRNN_SETTING_CLASS_WEIGHTS];
+    const uint32_t count = set->queries->dataset->query_count;
+    if (!given && !classes && !settings->standardises)
+        return true;
+    if (classes && settings->negatives)
+        return lrnn_fail(&set->heap->error, LRNN_BAD_INPUT,
+                         "class-weights cannot weigh negatives, which count as their true query does; to shift the "
+                         "balance, draw more or fewer of them");
+    if (!LRNN_RESERVE(set->heap, set->weights, count))
         return false;
-    if (checks && !lrnn_check_reach(targets, &selected.outcomes, is_loss_named))
+    for (uint32_t query = 0; query < count; query++)
+        set->weights.items[query] = given ? given[query] : 1;
+    if (classes && !weigh_classes(set->weights.items, targets, set->queries, training, classes))
         return false;
-    training_set->loss_scale = lrnn_choose_loss_scale(targets, settings);
-    if (!lrnn_weigh_queries(&training_set->weights, targets, training_set->queries, training, settings))
-        return false;
-    return lrnn_assign_losses(&training_set->losses, targets, training_set->queries);
+    return !settings->standardises || standardise(set->weights.items, targets, set->queries);
 }
 
-/* It would change nothing if all queries were on one example, or each on its own. */
-static bool plan_shuffles(lrnn_training_set *training_set) {
-    const lrnn_words *queries = &training_set->queries->queries;
-    lrnn_batch *examples = &training_set->shuffler.examples;
-    if (!training_set->settings.shuffles || training_set->settings.is_early)
+/* The training queries decide the losses and weights of the validation queries too. */
+static bool choose_losses(lrnn_training_set *set, const lrnn_selection *training) {
+    const lrnn_settings *settings = &set->settings;
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(set->heap, training);
+    lrnn_targets targets = {.heap = set->heap, .model = set->parameters->model};
+    const bool is_loss_named = settings->texts[LRNN_SETTING_LOSS] && settings->loss != LRNN_LOSS_MIXED;
+    set->losses.common = (lrnn_loss)settings->loss;
+    bool ok = lrnn_survey_targets(&targets, &selected.outcomes, set->losses.common);
+    if (training == set->queries && settings->loss != LRNN_LOSS_CONTRAST && !settings->is_early)
+        ok = ok && lrnn_check_reach(&targets, &selected.outcomes, is_loss_named);
+    set->loss_scale = choose_loss_scale(&targets, settings);
+    ok = ok && weigh_queries(set, &targets, training);
+    ok = ok && lrnn_assign_losses(&set->losses, &targets, set->queries);
+    lrnn_targets_free(&targets);
+    return ok;
+}
+
+/* Shuffling by example would change nothing if all queries were on one example, or each on its own. */
+static bool plan_shuffles(lrnn_training_set *set) {
+    const lrnn_words *queries = &set->queries->queries;
+    lrnn_batch *examples = &set->shuffler.examples;
+    if (!set->settings.shuffles || set->settings.is_early)
         return true;
-    if (!lrnn_gather_batch(examples, training_set->heap, training_set->queries->dataset, queries->items,
-                           queries->count))
+    if (!lrnn_gather_batch(examples, set->heap, set->queries->dataset, queries->items, queries->count))
         return false;
-    training_set->shuffles_by_example = examples->groups.count > 1 && examples->groups.count < queries->count;
-    lrnn_release_shuffler(&training_set->shuffler, training_set->heap);
+    set->shuffles_by_example = examples->groups.count > 1 && examples->groups.count < queries->count;
+    lrnn_release_shuffler(&set->shuffler, set->heap);
     return true;
 }
 
-bool lrnn_training_set_begin(lrnn_training_set *training_set, lrnn_heap *heap, lrnn_parameters *parameters,
+bool lrnn_training_set_begin(lrnn_training_set *set, lrnn_heap *heap, lrnn_parameters *parameters,
                              const lrnn_selection *queries, const lrnn_selection *training,
                              const lrnn_settings *settings) {
-    *training_set =
-        (lrnn_training_set){.heap = heap, .parameters = parameters, .queries = queries, .settings = *settings};
+    *set = (lrnn_training_set){.heap = heap, .parameters = parameters, .queries = queries, .settings = *settings};
     if (!training && !lrnn_any_derivable(queries))
         return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
                          "no training query can be derived, so there is nothing to learn from");
@@ -114,78 +295,44 @@ bool lrnn_training_set_begin(lrnn_training_set *training_set, lrnn_heap *heap, l
         return false;
     if (settings->epochs == 0)
         return true;
-    lrnn_targets targets = lrnn_no_targets(heap, parameters->model);
-    const bool is_weighed = follow_targets(training_set, &targets, training ? training : queries);
-    lrnn_targets_free(&targets);
-    if (!is_weighed)
+    if (!choose_losses(set, training ? training : queries))
         return false;
     if (!settings->negatives)
-        return training || plan_shuffles(training_set);
-    training_set->sampler = lrnn_sampler_new(heap, parameters, queries, &training_set->losses,
-                                             training_set->weights.items, training, settings);
-    return training_set->sampler != NULL;
+        return training || plan_shuffles(set);
+    set->negatives = lrnn_random_stream(settings->seed, "the negatives");
+    return lrnn_start_steps(set, training, settings->batch); /* now, as finding the candidates may move the weights */
 }
 
-void lrnn_training_set_end(lrnn_training_set *training_set) {
-    if (!training_set->heap)
+void lrnn_training_set_end(lrnn_training_set *set) {
+    if (!set->heap)
         return;
-    lrnn_sampler_free(training_set->sampler);
-    lrnn_training_free(training_set->training);
-    LRNN_FREE(training_set->heap, training_set->losses.each);
-    LRNN_FREE(training_set->heap, training_set->weights);
-    lrnn_release_shuffler(&training_set->shuffler, training_set->heap);
-    *training_set = (lrnn_training_set){0};
+    lrnn_stop_steps(set);
+    LRNN_FREE(set->heap, set->losses.each);
+    LRNN_FREE(set->heap, set->weights);
+    lrnn_release_shuffler(&set->shuffler, set->heap);
+    *set = (lrnn_training_set){0};
 }
 
-bool lrnn_training_set_shuffle(lrnn_training_set *training_set, lrnn_random *random, uint32_t *queries,
-                               uint32_t count) {
+bool lrnn_training_set_shuffle(lrnn_training_set *set, lrnn_random *random, uint32_t *queries, uint32_t count) {
     lrnn_shuffle(random, queries, count);
-    return !training_set->shuffles_by_example ||
-           lrnn_join_examples(queries, count, training_set->settings.batch, &training_set->shuffler, training_set->heap,
-                              training_set->queries->dataset);
+    return !set->shuffles_by_example ||
+           lrnn_join_examples(queries, count, set->settings.batch, &set->shuffler, set->heap, set->queries->dataset);
 }
 
-static bool take_steps(lrnn_training_set *training_set, lrnn_optimiser *optimiser, const uint32_t *queries,
-                       uint32_t count, uint32_t batch, double *loss_sum) {
-    if (training_set->sampler) {
-        for (uint32_t done = 0, size; done < count; done += size) {
-            size = count - done < batch ? count - done : batch;
-            if (!lrnn_sampled_step(training_set->sampler, optimiser, queries + done, size, loss_sum))
-                return false;
-        }
-        return true;
-    }
-    const lrnn_training_options options = {.losses = &training_set->losses,
-                                           .weights = training_set->weights.items,
-                                           .batch = batch,
-                                           .threads = training_set->settings.threads};
-    if (!training_set->training)
-        training_set->training =
-            lrnn_training_new(training_set->heap, optimiser, training_set->queries->dataset, &options);
-    return training_set->training && lrnn_train(training_set->training, queries, count, batch, loss_sum);
-}
-
-bool lrnn_training_set_train(lrnn_training_set *training_set, lrnn_optimiser *optimiser, const uint32_t *queries,
-                             uint32_t count, uint32_t batch, double *loss_sum) {
-    if (optimiser->loss_scale == 0)
-        optimiser->loss_scale = training_set->loss_scale;
-    return take_steps(training_set, optimiser, queries, count, batch, loss_sum) && lrnn_check_moments(optimiser);
-}
-
-bool lrnn_training_set_loss(double *mean, lrnn_training_set *training_set) {
-    if (training_set->sampler)
-        return lrnn_sampled_loss(mean, training_set->sampler);
-    const lrnn_words *queries = &training_set->queries->queries;
-    const lrnn_prediction job = {.model = training_set->parameters->model,
-                                 .weights = training_set->parameters->values,
-                                 .dataset = training_set->queries->dataset,
-                                 .threads = training_set->settings.threads,
-                                 .losses = training_set->losses};
-    double *losses = lrnn_allocate(training_set->heap, queries->count * sizeof *losses), sum = 0;
-    const bool is_done = losses && lrnn_predict(NULL, losses, training_set->heap, &job, queries->items, queries->count);
-    for (uint32_t i = 0; is_done && i < queries->count; i++)
-        sum += losses[i] * (training_set->weights.items ? training_set->weights.items[queries->items[i]] : 1);
+bool lrnn_training_set_loss(double *mean, lrnn_training_set *set) {
+    if (set->settings.negatives)
+        return lrnn_sampled_loss(mean, set);
+    const lrnn_words *queries = &set->queries->queries;
+    const lrnn_prediction job = {.model = set->parameters->model,
+                                 .weights = set->parameters->values,
+                                 .dataset = set->queries->dataset,
+                                 .threads = set->settings.threads,
+                                 .losses = set->losses};
+    double *losses = lrnn_allocate(set->heap, queries->count * sizeof *losses), sum = 0;
+    const bool ok = losses && lrnn_predict(NULL, losses, set->heap, &job, queries->items, queries->count);
+    for (uint32_t i = 0; ok && i < queries->count; i++)
+        sum += losses[i] * (set->weights.items ? set->weights.items[queries->items[i]] : 1);
     *mean = sum / queries->count;
-    lrnn_release(training_set->heap, losses, queries->count * sizeof *losses);
-    return is_done;
+    lrnn_release(set->heap, losses, queries->count * sizeof *losses);
+    return ok;
 }

@@ -441,3 +441,35 @@ void lrnn_parameters_free(lrnn_parameters *parameters) {
     pthread_mutex_destroy(&parameters->lock);
     free(parameters);
 }
+
+/* ---- Provenance ---- */
+
+/* The number of lesser hashes. */
+static uint32_t place_in_sketch(const lrnn_provenance *provenance, uint64_t hash) {
+    uint32_t place = 0;
+    for (uint32_t end = provenance->count; place < end;) {
+        const uint32_t middle = (place + end) / 2;
+        if (provenance->queries[middle] < hash)
+            place = middle + 1;
+        else
+            end = middle;
+    }
+    return place;
+}
+
+void lrnn_add_to_sketch(lrnn_provenance *provenance, uint64_t hash) {
+    uint64_t *hashes = provenance->queries;
+    if (provenance->count == LRNN_SKETCH_SIZE && hash > hashes[LRNN_SKETCH_SIZE - 1])
+        return;
+    const uint32_t place = place_in_sketch(provenance, hash);
+    if (place < provenance->count && hashes[place] == hash)
+        return;
+    provenance->count += provenance->count < LRNN_SKETCH_SIZE;
+    memmove(hashes + place + 1, hashes + place, (provenance->count - 1 - place) * sizeof *hashes);
+    hashes[place] = hash;
+}
+
+bool lrnn_sketch_has(const lrnn_provenance *provenance, uint64_t hash) {
+    const uint32_t place = place_in_sketch(provenance, hash);
+    return place < provenance->count && provenance->queries[place] == hash;
+}

@@ -6,7 +6,6 @@
 #define LRNN_PARAMETERS_H
 
 #include "base/settings.h"
-#include "dataset/selection.h"
 #include "engine/grounder.h"
 
 #include <pthread.h>
@@ -25,18 +24,9 @@ typedef struct {
     uint64_t queries[LRNN_SKETCH_SIZE]; /* ascending */
 } lrnn_provenance;
 
-/* Of a query's atom, its target as floats, and its example's facts. Files store it, so it must never change. */
-uint64_t lrnn_hash_query(const lrnn_dataset *dataset, const lrnn_query *query);
-
-/* Whether training on it would reveal a target: it has one that is not all gaps, and its loss counts. */
-bool lrnn_teaches(const lrnn_selection *queries, uint32_t index);
-
+/* `hash` is from lrnn_hash_query. */
 void lrnn_add_to_sketch(lrnn_provenance *provenance, uint64_t hash);
-void lrnn_note_training(lrnn_provenance *provenance, const lrnn_selection *queries);
-
-/* Fails if the sketch has a query of the dataset, which comes from these test files. */
-bool lrnn_check_untrained(lrnn_error *error, const lrnn_provenance *provenance, const lrnn_dataset *dataset,
-                          const lrnn_data_files *files);
+bool lrnn_sketch_has(const lrnn_provenance *provenance, uint64_t hash);
 
 /* ---- Parameters ---- */
 

@@ -12,19 +12,21 @@ static void expect_metrics(lrnn_task_kind kind, const double *values, const doub
     const lrnn_task task = lrnn_task_of(targets, rows, width);
     cr_assert_eq(task.kind, kind);
     lrnn_heap heap = {0};
-    double metrics[LRNN_METRIC_COUNT];
+    double metrics[LRNN_MOST_METRICS];
+    for (int i = 0; i < LRNN_MOST_METRICS; i++)
+        metrics[i] = NAN;
     lrnn_meter meter;
     lrnn_curves curves = lrnn_no_curves(&heap, false);
-    cr_assert(lrnn_meter_start(&meter, &heap, task) && lrnn_draw_curves(&curves, &meter));
+    cr_assert(lrnn_meter_start(&meter, &curves, task));
     for (size_t at = 0; at < rows * width; at += width)
         lrnn_meter_preview(&meter, targets + at);
     for (size_t at = 0; at < rows * width; at += width)
         cr_assert(lrnn_meter_add(&meter, (lrnn_guess){.values = values + at}, targets + at));
-    cr_assert(lrnn_measure_curves(&curves));
+    cr_assert(lrnn_finish_curves(&curves));
     lrnn_meter_read(metrics, &meter);
-    lrnn_curves_free(&curves);
     lrnn_meter_free(&meter);
-    for (int metric = LRNN_METRIC_LOSS + 1; metric < LRNN_METRIC_COUNT; metric++) {
+    lrnn_curves_free(&curves);
+    for (lrnn_metric metric = LRNN_METRIC_LOSS + 1; metric < lrnn_metric_count(); metric++) {
         const double expected = lrnn_task_has(task, metric) ? *wanted++ : NAN;
         cr_expect(isnan(expected) ? isnan(metrics[metric]) : fabs(metrics[metric] - expected) < 1e-9, "%s is %.12g",
                   lrnn_metric_name(metric), metrics[metric]);

@@ -1,0 +1,662 @@
+/* A step of training: forward, loss, backward, update. Start reading at train_on_shard, which shows all four.
+ *
+ * A batch takes one pass for each of its examples, through just the neurons beneath its queries (their cone). With
+ * negatives it takes one pass in all, through a network that is ground for that step.
+ *
+ * A large batch is cut into shards of about equal work, by a rule that looks only at the data. Each shard sums its own
+ * gradient, and the update adds these in order. Threads only decide who computes a shard, so they change no byte.
+ * Under MPI, each rank does this for the examples that it holds, and all ranks make the same update. */
+#include "train/train.h"
+
+#include "base/threads.h"
+#include "score/worker.h"
+
+#include <string.h>
+
+enum {
+    MOST_SHARDS = 16,
+    LEAST_SHARD_EXAMPLES = 8,
+    LEAST_SHARD_COST = 4096,    /* some microseconds: less would not pay for waking a thread */
+    LEAST_SHARED_BLOCKS = 2048, /* likewise, of an update */
+    PENALTY = 16,               /* threads rest for so many times the time that they have lost */
+    CACHE_LINE = 64,
+    MOST_BYTES_AHEAD = 4096, /* of a schedule; the processor follows a longer one by itself */
+    MEASURED_AT_ONCE = 8192, /* queries and negatives, for a validation loss */
+};
+
+/* The memory for cones that are kept from epoch to epoch. Each query has an even share: filling it with a few
+ * large cones would save little time. */
+#define ROOM_FOR_CONES ((size_t)64 << 20)
+
+/* What is kept of a query from epoch to epoch. */
+typedef struct {
+    const lrnn_schedule *schedule; /* whose only output it is; NULL if that is not at hand */
+    uint32_t bytes;                /* of that schedule, up to what is worth fetching ahead */
+    uint32_t cost;                 /* its share of its example's work, in no particular unit */
+} query_plan;
+
+/* What one thread keeps. */
+typedef struct {
+    lrnn_heap heap;
+    lrnn_evaluator *evaluator;
+    lrnn_scheduler *scheduler;
+    LRNN_ARRAY(lrnn_loss_term) terms; /* of the pass at hand */
+    LRNN_ARRAY(uint64_t) keys;        /* for each of its queries, the output in the whole network and then the index */
+    LRNN_ARRAY(double) scratch;
+
+    /* The last cone cut, which serves again if the same outputs are asked for, as they are by a full batch. */
+    const lrnn_schedule *cone;
+    const lrnn_network *cone_network;
+    lrnn_words cone_outputs;
+
+    LRNN_ARRAY(lrnn_schedule *) kept; /* cones of single queries, to which plans point */
+} worker;
+
+typedef struct {
+    const lrnn_group *first, *end; /* its examples */
+    lrnn_reals gradient;
+    LRNN_ARRAY(lrnn_touch) touches; /* of its passes, merged */
+    uint32_t *touch_of_block;       /* its number plus 1, or 0 */
+    double loss_sum;
+    const lrnn_error *error; /* NULL unless it failed */
+    char apart[CACHE_LINE];  /* from the next, which another thread writes */
+} shard;
+
+struct lrnn_stepper {
+    lrnn_training_set *set;
+    lrnn_heap *heap;
+    const lrnn_model *model;
+    const lrnn_dataset *dataset;
+    uint32_t block_count; /* of the weights at the start, which covers all that the dataset touches */
+    query_plan *plans;    /* for each query of the dataset; threads share them, but never an example */
+    LRNN_ARRAY(worker) workers;
+    double alone_until;   /* a time before which one thread does all the work */
+    lrnn_sampler sampler; /* only with negatives */
+
+    /* Of the step at hand. */
+    lrnn_optimiser *optimiser;
+    const uint32_t *queries;
+    uint32_t count;
+    double *loss_sum;
+    bool is_one_pass;
+    lrnn_group whole; /* its one group, in that case */
+    lrnn_batch batch;
+    const uint32_t *grouped; /* the queries that `batch` was gathered from: all, or those that this rank holds */
+    uint32_t shard_count;
+    shard shards[MOST_SHARDS]; /* the first also takes the sum of them all */
+    void *gradients[MOST_SHARDS];
+    const lrnn_update *update;
+
+    /* Only under MPI. */
+    lrnn_allreduce *reducer;
+    LRNN_ARRAY(bool) is_here; /* for each query */
+    lrnn_words own_queries;
+};
+
+static uint32_t smaller(uint32_t a, uint32_t b) {
+    return a < b ? a : b;
+}
+
+static bool pass_on_error(lrnn_stepper *s, const lrnn_error *error) {
+    return lrnn_fail(&s->heap->error, error->status, "%s", error->message);
+}
+
+/* ---- The schedule of a pass. These give NULL on failure, and list the worker's terms ---- */
+
+/* Stands for the schedule of queries that have no output. */
+static const lrnn_schedule no_neurons = {0};
+
+static void set_schedule(query_plan *plan, const lrnn_schedule *schedule) {
+    const size_t bytes = lrnn_schedule_size(schedule);
+    plan->schedule = schedule;
+    plan->bytes = bytes < MOST_BYTES_AHEAD ? (uint32_t)bytes : MOST_BYTES_AHEAD;
+}
+
+static query_plan plan_query(const lrnn_dataset *dataset, const lrnn_query *query) {
+    if (query->output == LRNN_NONE)
+        return (query_plan){.schedule = &no_neurons};
+    const lrnn_schedule *whole = lrnn_network_schedule(dataset->examples[query->example].network);
+    query_plan plan = {.cost = (whole->value_count / 2 + whole->operand_count / 2) / whole->output_count};
+    if (whole->output_count == 1)
+        set_schedule(&plan, whole);
+    return plan;
+}
+
+static uint32_t output_of(uint64_t key) {
+    return (uint32_t)(key >> 32);
+}
+
+static const lrnn_schedule *cut_cone(worker *w, const lrnn_network *network, const uint64_t *keys, uint32_t count) {
+    lrnn_words *outputs = &w->cone_outputs;
+    bool is_same = w->cone && w->cone_network == network && outputs->count == count;
+    if (!LRNN_RESERVE(&w->heap, *outputs, count))
+        return NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        is_same = is_same && outputs->items[i] == output_of(keys[i]);
+        outputs->items[i] = output_of(keys[i]);
+    }
+    outputs->count = count;
+    w->cone_network = network;
+    if (!is_same)
+        w->cone = lrnn_cone(w->scheduler, network, outputs->items, count);
+    return w->cone;
+}
+
+/* A query's own cone is kept for later epochs if it is small. */
+static const lrnn_schedule *schedule_query(const lrnn_stepper *s, worker *w, uint32_t index) {
+    const lrnn_query *query = &s->dataset->queries[index];
+    w->terms.items[0] = (lrnn_loss_term){.query = index, .output = query->output == LRNN_NONE ? LRNN_NONE : 0};
+    if (s->plans[index].schedule)
+        return s->plans[index].schedule;
+    const uint64_t key = (uint64_t)query->output << 32;
+    const lrnn_schedule *cone = cut_cone(w, s->dataset->examples[query->example].network, &key, 1);
+    if (!cone || lrnn_schedule_size(cone) > ROOM_FOR_CONES / ((size_t)s->dataset->query_count + 1))
+        return cone;
+    if (!LRNN_RESERVE(&w->heap, w->kept, w->kept.count + 1))
+        return NULL;
+    lrnn_schedule *copy = lrnn_allocate(&w->heap, lrnn_schedule_size(cone));
+    if (copy) {
+        w->kept.items[w->kept.count++] = memcpy(copy, cone, lrnn_schedule_size(cone));
+        set_schedule(&s->plans[index], copy);
+    }
+    return copy;
+}
+
+/* The queries are sorted by output, so that a set of them has one cone, however it was shuffled. */
+static const lrnn_schedule *schedule_queries(const lrnn_stepper *s, worker *w, const lrnn_group *group) {
+    if (!LRNN_RESERVE(&w->heap, w->keys, group->count))
+        return NULL;
+    uint64_t *keys = w->keys.items;
+    for (uint32_t at = group->first, i = 0; at != LRNN_NONE; at = s->batch.next.items[at])
+        keys[i++] = (uint64_t)s->dataset->queries[s->grouped[at]].output << 32 | s->grouped[at];
+    lrnn_sort_keys(keys, group->count);
+    uint32_t answered = 0, distinct = 0; /* queries without an output sort last */
+    for (; answered < group->count && output_of(keys[answered]) != LRNN_NONE; answered++)
+        distinct += answered == 0 || output_of(keys[answered]) != output_of(keys[answered - 1]);
+
+    const lrnn_network *network = s->dataset->examples[group->example].network;
+    const lrnn_schedule *whole = answered ? lrnn_network_schedule(network) : &no_neurons;
+    const bool needs_whole = distinct == whole->output_count;
+    for (uint32_t i = 0; i < group->count; i++)
+        w->terms.items[i] =
+            (lrnn_loss_term){(uint32_t)keys[i], needs_whole || i >= answered ? output_of(keys[i]) : i, 0};
+    return needs_whole ? whole : cut_cone(w, network, keys, answered);
+}
+
+static const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w, const lrnn_group *group) {
+    if (!LRNN_RESERVE(&w->heap, w->terms, group->count))
+        return NULL;
+    if (s->set->settings.negatives)
+        return lrnn_ground_with_negatives(w->terms.items, &s->sampler, &s->set->negatives, s->queries, s->count);
+    return group->count == 1 ? schedule_query(s, w, s->grouped[group->first]) : schedule_queries(s, w, group);
+}
+
+/* Shuffled examples are far apart, so the next one's schedule is fetched during this one's work. `later` is the query
+ * after that one, whose plan must come first. */
+static void fetch_ahead(const lrnn_stepper *s, uint32_t next, uint32_t later) {
+    const query_plan *plan = &s->plans[next];
+    for (uint32_t at = 0; at < plan->bytes; at += CACHE_LINE)
+        __builtin_prefetch((const char *)plan->schedule + at, 0, 2);
+    __builtin_prefetch(s->dataset->queries[next].target);
+    __builtin_prefetch(&s->plans[later]);
+    __builtin_prefetch(&s->dataset->queries[later]);
+    __builtin_prefetch(&s->dataset->queries[later].target);
+}
+
+/* ---- Losses ---- */
+
+/* Cross-entropy of a softmax over the logits of a query and its negatives. An atom that cannot be derived is no rival,
+ * and cannot be helped. */
+static double contrast_loss(double *slopes, double *logits, double *targets, const lrnn_evaluator *evaluator,
+                            const lrnn_output *outputs, uint32_t count) {
+    const bool is_derivable = outputs[0].value != LRNN_NONE;
+    for (uint32_t i = 0; i < count; i++) {
+        lrnn_read_stored(&logits[i], evaluator, &outputs[i]);
+        logits[i] = !is_derivable ? 0 : outputs[i].value == LRNN_NONE ? -INFINITY : logits[i];
+        targets[i] = i == 0;
+    }
+    const double loss = lrnn_query_loss(slopes, logits, LRNN_LOSS_XENT, targets, count, LRNN_LINK_SOFTMAX);
+    if (!is_derivable)
+        memset(slopes, 0, count * sizeof *slopes);
+    return loss;
+}
+
+static lrnn_link read_logits(double *stored, const lrnn_evaluator *evaluator, const lrnn_query *query,
+                             const lrnn_output *output) {
+    if (output && output->value != LRNN_NONE) {
+        lrnn_read_stored(stored, evaluator, output);
+        return (lrnn_link)output->link;
+    }
+    for (uint32_t e = 0; e < query->size; e++)
+        stored[e] = query->constant ? query->constant[e] : 0;
+    return LRNN_LINK_NONE;
+}
+
+/* Adds a term's loss to the sum, and seeds the backward pass with `scale` times its derivative, unless that is 0.
+ * Only scalar queries have negatives. False if memory runs out. */
+LRNN_ALWAYS_INLINE bool add_loss(double *sum, const lrnn_stepper *s, worker *w, const lrnn_schedule *schedule,
+                                 lrnn_loss_term term, double scale) {
+    const lrnn_query *query = &s->dataset->queries[term.query];
+    const lrnn_output *own = term.output == LRNN_NONE ? NULL : lrnn_outputs(schedule) + term.output;
+    const lrnn_loss kind = lrnn_loss_at(&s->set->losses, term.query);
+    const size_t size = (size_t)query->size + term.negatives;
+    if (!LRNN_RESERVE(&w->heap, w->scratch, 3 * size))
+        return false;
+    double *slopes = w->scratch.items, *logits = slopes + size, loss;
+    if (kind == LRNN_LOSS_CONTRAST && own) {
+        loss = contrast_loss(slopes, logits, logits + size, w->evaluator, own, 1 + term.negatives);
+    } else {
+        const lrnn_link link = read_logits(logits, w->evaluator, query, own);
+        loss = lrnn_query_loss(slopes, logits, kind, query->target, query->size, link);
+        for (uint32_t i = 1; own && i <= term.negatives; i++) {
+            lrnn_read_stored(logits, w->evaluator, own + i);
+            loss += lrnn_query_loss(&slopes[i], logits, kind, &(double){0}, 1, (lrnn_link)own[i].link);
+        }
+    }
+    const double weight = s->set->weights.items ? s->set->weights.items[term.query] : 1;
+    *sum += weight * loss;
+    if (!own || scale == 0)
+        return true;
+    for (size_t e = 0; weight * scale != 1 && e < size; e++)
+        slopes[e] *= weight * scale;
+    for (uint32_t i = 0; i <= term.negatives; i++)
+        lrnn_seed(w->evaluator, own + i, slopes + i);
+    return true;
+}
+
+/* ---- Threads ---- */
+
+typedef struct {
+    lrnn_stepper *stepper;
+    void (*work)(lrnn_stepper *s, worker *w, uint32_t part, uint32_t parts);
+    uint32_t parts, threads;
+    double time_of_first;
+} shared_job;
+
+static void do_share(void *user, uint32_t thread) {
+    shared_job *job = user;
+    const double start = lrnn_now();
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    const uint64_t end = lrnn_share_start(job->parts, thread + 1, job->threads);
+    for (uint64_t part = lrnn_share_start(job->parts, thread, job->threads); part < end; part++) {
+        job->work(job->stepper, &job->stepper->workers.items[thread], (uint32_t)part, job->parts);
+        if (part == 0)
+            job->time_of_first = lrnn_now() - start;
+    }
+    lrnn_restore_float_mode(mode);
+}
+
+static uint32_t threads_at_hand(const lrnn_stepper *s) {
+    return s->workers.count > 1 && lrnn_now() >= s->alone_until ? s->workers.count : 1;
+}
+
+/* On a busy machine a step of microseconds can wait milliseconds for a thread that is not running. If the parts take
+ * that much longer together than they would have at the pace of the first, the threads rest for a while. */
+static void share_among_threads(shared_job job) {
+    if (job.threads == 1) {
+        for (uint32_t part = 0; part < job.parts; part++)
+            job.work(job.stepper, job.stepper->workers.items, part, job.parts);
+        return;
+    }
+    const double start = lrnn_now();
+    lrnn_run_threads(job.threads, do_share, &job);
+    const double now = lrnn_now(), lost = now - start - job.time_of_first * job.parts;
+    if (lost > 5e-4)
+        job.stepper->alone_until = now + PENALTY * fmin(lost, 0.1);
+}
+
+/* ---- The update ---- */
+
+static void merge_touches(shard *part, const lrnn_touch *touches, uint32_t count) {
+    for (const lrnn_touch *touch = touches; touch < touches + count; touch++) {
+        uint32_t *number = &part->touch_of_block[touch->block];
+        if (*number) {
+            part->touches.items[*number - 1].lanes |= touch->lanes;
+        } else {
+            part->touches.items[part->touches.count++] = *touch;
+            *number = part->touches.count;
+        }
+    }
+}
+
+static void forget_touches(shard *part) {
+    for (uint32_t t = 0; t < part->touches.count; t++)
+        part->touch_of_block[part->touches.items[t].block] = 0;
+    part->touches.count = 0;
+}
+
+/* Adds up the losses and the touches of the shards, and those of all ranks. Their gradients are left to the update,
+ * unless they must travel. */
+static bool join_shards(lrnn_update *update, lrnn_stepper *s) {
+    shard *first = s->shards;
+    double of_ranks = 0, *sum = s->reducer ? &of_ranks : s->loss_sum;
+    for (const shard *part = first; part < first + s->shard_count; part++) {
+        *sum += part->loss_sum;
+        if (part > first)
+            merge_touches(first, part->touches.items, part->touches.count);
+    }
+    update->touches = first->touches.items;
+    update->touch_count = first->touches.count;
+    update->shards = s->gradients + 1;
+    update->shard_count = s->shard_count - 1;
+    if (!s->reducer)
+        return true;
+    lrnn_add_up_shards(update, s->model);
+    if (!lrnn_allreduce_step(update, &of_ranks, s->reducer))
+        return false;
+    *s->loss_sum += of_ranks;
+    forget_touches(first);
+    merge_touches(first, update->touches, update->touch_count);
+    update->touches = first->touches.items;
+    update->touch_count = first->touches.count;
+    return true;
+}
+
+/* Merged touches share no block, so threads can take some each. */
+static void update_some(lrnn_stepper *s, worker *w, uint32_t part, uint32_t parts) {
+    (void)w;
+    lrnn_update some = *s->update;
+    const uint64_t first = lrnn_share_start(some.touch_count, part, parts);
+    some.touches += first;
+    some.touch_count = (uint32_t)(lrnn_share_start(some.touch_count, part + 1, parts) - first);
+    s->model->update(&some);
+}
+
+static uint32_t threads_for_update(const lrnn_stepper *s, const lrnn_update *update) {
+    size_t blocks = 0;
+    for (uint32_t t = 0; t < update->touch_count; t++)
+        blocks += update->touches[t].count;
+    return blocks * (1 + update->shard_count) < LEAST_SHARED_BLOCKS ? 1 : threads_at_hand(s);
+}
+
+/* Queries that cannot be derived have no gradient, though their negatives may. */
+static bool has_gradient(const lrnn_stepper *s) {
+    for (uint32_t i = 0; i < s->count; i++)
+        if (s->dataset->queries[s->queries[i]].is_derivable)
+            return true;
+    return s->set->settings.negatives;
+}
+
+/* Changes just the weights that the batch has touched. `only_pass` is NULL unless the batch took just one. */
+LRNN_ALWAYS_INLINE bool update_weights(lrnn_stepper *s, const lrnn_schedule *only_pass) {
+    lrnn_update update = {.gradient = s->shards->gradient.items};
+    if (only_pass) {
+        update.touches = lrnn_touches(only_pass);
+        update.touch_count = only_pass->touch_count;
+    } else if (!join_shards(&update, s)) {
+        return false;
+    }
+    if (!has_gradient(s)) {
+        lrnn_count_step(s->optimiser);
+        return true;
+    }
+    lrnn_prepare_update(&update, s->optimiser);
+    const uint32_t threads = only_pass ? 1 : threads_for_update(s, &update);
+    if (threads == 1) {
+        s->model->update(&update);
+    } else {
+        s->update = &update;
+        share_among_threads((shared_job){s, update_some, .parts = threads, .threads = threads});
+    }
+    if (s->set->settings.negatives)
+        lrnn_clear_blanks(s->set->parameters);
+    return true;
+}
+
+/* ---- The step ---- */
+
+static uint64_t dropout_seed(const lrnn_optimiser *optimiser, uint32_t example) {
+    const uint64_t mixed = (optimiser->settings.seed * 0x9e3779b97f4a7c15u + optimiser->steps) * 0xbf58476d1ce4e5b9u;
+    return (((mixed ^ mixed >> 31) + example) * 0x94d049bb133111ebu | 1) - optimiser->masks_by_place;
+}
+
+/* After a forward pass has failed. */
+static bool name_example(const lrnn_stepper *s, worker *w, const lrnn_schedule *schedule) {
+    const lrnn_query *query = &s->dataset->queries[w->terms.items[0].query];
+    lrnn_error *error = &w->heap.error;
+    if (error->status != LRNN_NAN || s->set->settings.negatives)
+        return false;
+    error->status = LRNN_OK;
+    return lrnn_fail(error, LRNN_NAN, "a value is NaN beneath %s in example %u",
+                     schedule->output_count == 1 ? query->text : "the queries",
+                     s->dataset->examples[query->example].number);
+}
+
+/* Most batches are one shard, and this is then their whole step. */
+static bool train_on_shard(double *loss_sum, lrnn_stepper *s, worker *w, shard *part) {
+    for (const lrnn_group *group = part->first; group < part->end; group++) {
+        if (group + 1 < part->end)
+            fetch_ahead(s, s->grouped[group[1].first], s->grouped[group[group + 2 < part->end ? 2 : 1].first]);
+        const lrnn_schedule *schedule = schedule_pass(s, w, group);
+        if (!schedule)
+            return false;
+
+        /* Forward. */
+        lrnn_seed_dropout(w->evaluator, dropout_seed(s->optimiser, group->example));
+        if (!lrnn_forward(w->evaluator, schedule))
+            return name_example(s, w, schedule);
+
+        /* Loss. */
+        for (uint32_t i = 0; i < group->count; i++)
+            if (!add_loss(loss_sum, s, w, schedule, w->terms.items[i], s->optimiser->loss_scale))
+                return false;
+
+        /* Backward. */
+        lrnn_backward(w->evaluator, part->gradient.items);
+        if (s->is_one_pass)
+            return update_weights(s, schedule);
+        merge_touches(part, lrnn_touches(schedule), schedule->touch_count);
+    }
+
+    /* Update. Of several shards, take_step does it once all have ended. */
+    return s->shard_count > 1 || update_weights(s, NULL);
+}
+
+static void run_shard(lrnn_stepper *s, worker *w, uint32_t number, uint32_t count) {
+    (void)count;
+    shard *part = &s->shards[number];
+    forget_touches(part);
+    part->loss_sum = 0;
+    const bool ok = w->heap.error.status == LRNN_OK && train_on_shard(&part->loss_sum, s, w, part);
+    part->error = ok ? NULL : &w->heap.error;
+}
+
+static uint64_t cost_of(const lrnn_stepper *s, const lrnn_group *group) {
+    return (uint64_t)s->plans[s->grouped[group->first]].cost * group->count;
+}
+
+/* Their number is a power of two, which divides well among threads. All their memory is taken here, as threads may not
+ * use the stepper's heap. */
+static bool cut_shards(lrnn_stepper *s) {
+    const uint32_t group_count = s->batch.groups.count;
+    const lrnn_group *groups = s->batch.groups.items;
+    uint64_t total = 0, done = 0;
+    for (uint32_t g = 0; g < group_count; g++)
+        total += cost_of(s, &groups[g]);
+    uint32_t count = MOST_SHARDS;
+    while (count > 1 && (group_count / count < LEAST_SHARD_EXAMPLES || total / count < LEAST_SHARD_COST))
+        count /= 2;
+    s->shard_count = count;
+    for (uint32_t i = 0, g = 0; i < count; i++) {
+        shard *part = &s->shards[i];
+        const uint64_t share_end = i + 1 < count ? total / count * (i + 1) : UINT64_MAX;
+        part->first = groups + g;
+        while (g < group_count && done + cost_of(s, &groups[g]) / 2 <= share_end)
+            done += cost_of(s, &groups[g++]);
+        part->end = groups + g;
+        if (!part->touch_of_block)
+            part->touch_of_block = lrnn_allocate(s->heap, s->block_count * sizeof(uint32_t));
+        if (!part->touch_of_block || !LRNN_RESERVE(s->heap, part->touches, s->block_count))
+            return false;
+        if (!lrnn_reserve_reals(s->heap, &part->gradient, (size_t)s->block_count * LRNN_BLOCK, s->model->real_size))
+            return false;
+        s->gradients[i] = part->gradient.items;
+    }
+    return true;
+}
+
+/* Groups by example those queries of the step whose networks this rank holds. */
+static bool gather_batch(lrnn_stepper *s) {
+    uint32_t count = s->count;
+    if (s->reducer) {
+        if (!LRNN_RESERVE(s->heap, s->own_queries, s->count))
+            return false;
+        count = 0;
+        for (uint32_t i = 0; i < s->count; i++) {
+            s->own_queries.items[count] = s->queries[i];
+            count += s->is_here.items[s->queries[i]];
+        }
+        s->grouped = s->own_queries.items;
+    }
+    return lrnn_gather_batch(&s->batch, s->heap, s->dataset, s->grouped, count);
+}
+
+static bool take_step(lrnn_stepper *s, const uint32_t *queries, uint32_t count) {
+    s->grouped = s->queries = queries;
+    s->count = count;
+    for (uint32_t i = 0; i < s->workers.count; i++)
+        lrnn_use_weights(s->workers.items[i].evaluator, s->set->parameters->values);
+
+    const bool has_negatives = s->set->settings.negatives, needs_grouping = s->reducer || (count > 1 && !has_negatives);
+    if (needs_grouping && !gather_batch(s))
+        return false;
+    s->is_one_pass = !needs_grouping || (!s->reducer && s->batch.groups.count == 1);
+    if (s->is_one_pass) {
+        s->whole = (lrnn_group){.example = has_negatives ? 0 : s->dataset->queries[*queries].example, .count = count};
+        s->shards->first = &s->whole;
+        s->shards->end = &s->whole + 1;
+        return train_on_shard(s->loss_sum, s, s->workers.items, s->shards) ||
+               pass_on_error(s, &s->workers.items->heap.error);
+    }
+
+    if (!cut_shards(s))
+        return false;
+    const uint32_t threads = s->shard_count > 1 ? smaller(threads_at_hand(s), s->shard_count) : 1;
+    share_among_threads((shared_job){s, run_shard, .parts = s->shard_count, .threads = threads});
+    for (uint32_t i = 0; i < s->shard_count; i++)
+        if (s->shards[i].error)
+            return pass_on_error(s, s->shards[i].error);
+    return s->shard_count == 1 || update_weights(s, NULL);
+}
+
+bool lrnn_training_set_train(lrnn_training_set *set, lrnn_optimiser *optimiser, const uint32_t *queries, uint32_t count,
+                             uint32_t batch, double *loss_sum) {
+    if (!set->stepper && !lrnn_start_steps(set, NULL, batch))
+        return false;
+    lrnn_stepper *s = set->stepper;
+    if (!lrnn_reserve_reals(s->heap, &s->shards->gradient, set->parameters->count, s->model->real_size))
+        return false;
+    if (optimiser->loss_scale == 0)
+        optimiser->loss_scale = set->loss_scale;
+    s->optimiser = optimiser;
+    s->loss_sum = loss_sum;
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    bool ok = true;
+    for (uint32_t first = 0, end; ok && first < count; first = end) {
+        end = first + smaller(batch, count - first);
+        if (end < count && s->plans)
+            fetch_ahead(s, queries[end], queries[smaller(end + 1, count - 1)]);
+        ok = take_step(s, queries + first, end - first);
+    }
+    lrnn_restore_float_mode(mode);
+    return ok && lrnn_check_moments(optimiser);
+}
+
+bool lrnn_sampled_loss(double *mean, lrnn_training_set *set) {
+    lrnn_stepper *s = set->stepper;
+    worker *w = s->workers.items;
+    const lrnn_words *queries = &set->queries->queries;
+    const uint32_t most = 1 + MEASURED_AT_ONCE / (set->settings.negatives + 1);
+    lrnn_random random = lrnn_random_stream(0, "the negatives that measure");
+    lrnn_use_weights(w->evaluator, set->parameters->values);
+    lrnn_seed_dropout(w->evaluator, 0);
+    double sum = 0;
+    bool ok = LRNN_RESERVE(&w->heap, w->terms, most);
+    for (uint32_t done = 0; ok && done < queries->count; done += most) {
+        const uint32_t count = smaller(most, queries->count - done);
+        const lrnn_schedule *schedule =
+            lrnn_ground_with_negatives(w->terms.items, &s->sampler, &random, queries->items + done, count);
+        ok = schedule && lrnn_forward(w->evaluator, schedule);
+        for (uint32_t i = 0; ok && i < count; i++)
+            ok = add_loss(&sum, s, w, schedule, w->terms.items[i], 0);
+    }
+    *mean = sum / queries->count;
+    return ok || pass_on_error(s, &w->heap.error);
+}
+
+/* ---- Starting and stopping ---- */
+
+static bool plan_queries(lrnn_stepper *s) {
+    const lrnn_dataset *dataset = s->dataset;
+    s->plans = lrnn_allocate(s->heap, dataset->query_count * sizeof *s->plans);
+    if (!s->plans || (dataset->communicator && !LRNN_RESERVE(s->heap, s->is_here, dataset->query_count)))
+        return false;
+    for (uint32_t q = 0; q < dataset->query_count; q++) {
+        const bool is_here = lrnn_is_here(dataset, &dataset->queries[q]);
+        if (is_here)
+            s->plans[q] = plan_query(dataset, &dataset->queries[q]);
+        if (dataset->communicator)
+            s->is_here.items[q] = is_here;
+    }
+    if (dataset->communicator)
+        s->reducer = lrnn_allreduce_new(s->heap, dataset->communicator, s->set->parameters);
+    return s->reducer || !dataset->communicator;
+}
+
+bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, uint32_t batch) {
+    lrnn_stepper *s = set->stepper = lrnn_allocate(set->heap, sizeof *s);
+    if (!s)
+        return false;
+    *s = (lrnn_stepper){.set = set,
+                        .heap = set->heap,
+                        .model = set->parameters->model,
+                        .dataset = set->queries->dataset,
+                        .block_count = set->parameters->count / LRNN_BLOCK};
+    const uint32_t shards = smaller(smaller(batch, s->dataset->example_count) / LEAST_SHARD_EXAMPLES, MOST_SHARDS);
+    const uint32_t threads = shards && !set->settings.negatives ? smaller(set->settings.threads, shards) : 1;
+    if (!LRNN_RESERVE(s->heap, s->workers, threads))
+        return false;
+    while (s->workers.count < threads) {
+        worker *w = &s->workers.items[s->workers.count++];
+        *w = (worker){.heap.allocator = s->heap->allocator};
+        w->evaluator = lrnn_evaluator_new(&w->heap, s->model);
+        w->scheduler = lrnn_scheduler_new(&w->heap, s->model);
+        if (!w->evaluator || !w->scheduler)
+            return pass_on_error(s, &w->heap.error);
+    }
+    if (!set->settings.negatives)
+        return plan_queries(s);
+    lrnn_heap *thread_heap = &s->workers.items->heap;
+    return lrnn_sampler_start(&s->sampler, set, training, thread_heap) || pass_on_error(s, &thread_heap->error);
+}
+
+void lrnn_stop_steps(lrnn_training_set *set) {
+    lrnn_stepper *s = set->stepper;
+    if (!s)
+        return;
+    lrnn_sampler_stop(&s->sampler);
+    for (shard *part = s->shards; part < s->shards + MOST_SHARDS; part++) {
+        lrnn_release_reals(s->heap, &part->gradient);
+        lrnn_release(s->heap, part->touch_of_block, s->block_count * sizeof(uint32_t));
+        LRNN_FREE(s->heap, part->touches);
+    }
+    for (uint32_t i = 0; i < s->workers.count; i++) {
+        worker *w = &s->workers.items[i];
+        for (uint32_t k = 0; k < w->kept.count; k++)
+            lrnn_release(&w->heap, w->kept.items[k], lrnn_schedule_size(w->kept.items[k]));
+        LRNN_FREE(&w->heap, w->kept);
+        LRNN_FREE(&w->heap, w->cone_outputs);
+        LRNN_FREE(&w->heap, w->terms);
+        LRNN_FREE(&w->heap, w->keys);
+        LRNN_FREE(&w->heap, w->scratch);
+        lrnn_scheduler_free(w->scheduler);
+        lrnn_evaluator_free(w->evaluator);
+    }
+    LRNN_FREE(s->heap, s->workers);
+    LRNN_FREE(s->heap, s->is_here);
+    LRNN_FREE(s->heap, s->own_queries);
+    lrnn_release(s->heap, s->plans, s->dataset->query_count * sizeof *s->plans);
+    lrnn_release_batch(&s->batch, s->heap);
+    lrnn_allreduce_free(s->reducer);
+    lrnn_release(s->heap, s, sizeof *s);
+}
