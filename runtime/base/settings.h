@@ -3,7 +3,7 @@
 #ifndef LRNN_SETTINGS_H
 #define LRNN_SETTINGS_H
 
-#include "engine/model.h"
+#include "base/memory.h"
 
 typedef enum {
     LRNN_SETTING_EPOCHS,
@@ -95,9 +95,6 @@ int lrnn_find_setting(const char *name);
 
 /* Borrows the value. A failure changes nothing, and its message starts with the name unless that is unknown. */
 bool lrnn_set_setting(lrnn_settings *settings, lrnn_error *error, const char *name, const char *value);
-
-/* Fills in the defaults, but for those of lrnn_adopt_objective. Some depend on the number of training queries. */
-void lrnn_complete_settings(lrnn_settings *settings, const lrnn_model *model, uint32_t query_count);
 
 /* The name of a value of a setting that is a choice, such as an lrnn_loss. */
 const char *lrnn_choice_name(lrnn_setting setting, uint32_t choice);

@@ -13,6 +13,52 @@
 
 /* ---- Planning ---- */
 
+static uint32_t clamped(uint64_t value, uint32_t least, uint32_t most) {
+    return value < least ? least : value > most ? most : (uint32_t)value;
+}
+
+/* A small set needs many epochs to make enough steps, and a large one has made them after a few. */
+static uint32_t default_epochs(uint32_t query_count, uint32_t batch) {
+    const uint32_t steps_per_epoch = clamped(((uint64_t)query_count + batch - 1) / batch, 1, UINT32_MAX);
+    return clamped(4000 / steps_per_epoch, 20, 2000);
+}
+
+/* Through a matrix, the steps of many elements add up in each output. Scalars can take longer ones. */
+static double default_adam_rate(const lrnn_model *model) {
+    bool has_only_scalars = true;
+    for (uint32_t i = 0; i < model->weight_count + model->embedding_count; i++) {
+        const lrnn_weight *entry =
+            i < model->weight_count ? &model->weights[i] : &model->embeddings[i - model->weight_count];
+        has_only_scalars &= !entry->learnable || lrnn_size(entry->shape) == 1;
+    }
+    return has_only_scalars ? 0.03 : 0.01;
+}
+
+void lrnn_complete_settings(lrnn_settings *s, const lrnn_model *model, uint32_t query_count) {
+    const char *const *given = s->texts;
+    if (!given[LRNN_SETTING_OPTIMIZER] && s->momentum > 0)
+        s->method = LRNN_METHOD_MOMENTUM;
+    if (!given[LRNN_SETTING_MOMENTUM] && s->method == LRNN_METHOD_MOMENTUM)
+        s->momentum = 0.9;
+    if (!given[LRNN_SETTING_DECAY] && s->method == LRNN_METHOD_ADAMW)
+        s->decay = 0.01;
+    if (!given[LRNN_SETTING_BATCH])
+        s->batch = clamped(query_count / 16, 1, s->negatives ? 256 : 32);
+    if (!given[LRNN_SETTING_EPOCHS])
+        s->epochs = default_epochs(query_count, s->batch);
+    if (!given[LRNN_SETTING_RATE]) /* A batch's gradient is a sum. Adam's steps do not grow with it, but SGD's do. */
+        s->rate = lrnn_uses_adam(s) ? default_adam_rate(model) : 0.1 * (1 - s->momentum) / s->batch;
+    if (!given[LRNN_SETTING_RATE] && !given[LRNN_SETTING_SCHEDULE])
+        s->schedule = LRNN_RATE_COSINE;
+    if (!given[LRNN_SETTING_INTERVAL])
+        s->checkpoint_interval = 60;
+    s->shuffles |= !given[LRNN_SETTING_SHUFFLE];
+    s->ranks |= !given[LRNN_SETTING_RANK] && (s->negatives > 0 || given[LRNN_SETTING_CORRUPT]);
+    s->restarts += !s->restarts;
+    s->repeats += !s->repeats;
+    s->folds = s->folds ? s->folds : 10;
+}
+
 static bool are_all_true(const lrnn_selection *queries) {
     for (uint32_t i = 0; i < queries->queries.count; i++)
         if (lrnn_selected(queries, i)->size != 1 || !lrnn_is_true(lrnn_selected(queries, i)))

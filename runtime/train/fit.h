@@ -15,6 +15,10 @@
 
 /* ---- Planning ---- */
 
+/* Fills in the defaults, but for those that depend on the targets. Some depend on the number of training queries, and
+ * a later call with another number revises those. */
+void lrnn_complete_settings(lrnn_settings *settings, const lrnn_model *model, uint32_t query_count);
+
 /* Completes the learner's settings for `count` training queries, and chooses the objective that suits `queries`. */
 bool lrnn_plan_learner(lrnn_learner *learner, const lrnn_selection *queries, uint32_t count);
 
