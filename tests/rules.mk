@@ -28,7 +28,7 @@ endif
 
 # The longest come first, as two run at once.
 SUITES ?= cli $(if $(SANITIZE),,$(EXTRA_SUITES)) random conformance conformance-O0 conformance-double \
-    $(if $(FULL),,conformance-optimised) unit reference
+    $(if $(FULL),,conformance-optimised) unit runtime reference
 CONFORMANCE = $(PYTHON) tests/conformance/run.py $(LRNNC)
 
 .PHONY: test test-all test-sanitized test-unit test-cli test-random test-reference
@@ -39,7 +39,7 @@ test: all $(BUILD)/unit-tests
 	+@$(PYTHON) tests/tally.py --jobs 2 $(foreach suite,$(SUITES),'$(SUBMAKE) test-$(suite)')
 
 test-sanitized:
-	+@$(SANITIZED_MAKE) test SUITES='conformance unit faults'
+	+@$(SANITIZED_MAKE) test SUITES='conformance unit faults runtime'
 
 # Everything with GCC and with Clang, each with and without ASan and UBSan, and a predictor for every case.
 test-all:
@@ -77,9 +77,9 @@ test-random: all
 	@$(TEST_ENV) $(PYTHON) tests/random/run.py $(LRNNC) --programs $(RANDOM_PROGRAMS) $(ARGS)
 
 # Criterion comes before the runtime, which has a main of its own.
+TEST_LIBS = $(shell pkg-config --libs criterion) $(BUILD)/liblrnn.a $(COMPILER_LIBS) $(RUNTIME_LIBS)
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(COMPILER_OBJECTS)) $(BUILD)/liblrnn.a
-	$(CC) $(SANITIZERS) $(LDFLAGS) $(filter %.o,$^) $(shell pkg-config --libs criterion) $(filter %.a,$^) \
-	    $(COMPILER_LIBS) $(RUNTIME_LIBS) -o $@
+	$(CC) $(SANITIZERS) $(LDFLAGS) $(filter %.o,$^) $(TEST_LIBS) -o $@
 
 $(BUILD)/tests/%.o: tests/%.c
 	@mkdir -p $(@D)
@@ -117,5 +117,5 @@ format:
 	$(CLANG_FORMAT) -i $(C_FILES)
 	$(RUFF) format .
 
-include tests/fuzz/rules.mk tests/faults/rules.mk tests/coverage/rules.mk
+include $(wildcard tests/*/rules.mk)
 -include $(UNIT_OBJECTS:.o=.d)

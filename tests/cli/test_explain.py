@@ -4,7 +4,6 @@ import itertools
 import math
 import os
 import re
-import shlex
 import shutil
 import unittest
 
@@ -205,16 +204,6 @@ class Explain(support.TestCase):
             dot = self.model.run("explain", "graph.txt", "--query", query, "--dot").stdout
             drawn = support.run("dot", "-Tplain", stdin=dot).stdout
             self.assertEqual(len(re.findall("(?m)^node ", drawn)), len(self.explain(query)["steps"]))
-
-    def test_each_failed_allocation_is_reported_and_leaks_nothing(self):
-        self.lrnnc("model.lrnn", "-o", "model.c")
-        sources = ("model.c", support.ROOT / "tests/cli/explain_without_memory.c")
-        folders = (f"-I{support.ROOT / folder}" for folder in ("runtime", "tests"))
-        flags = shlex.split(self.lrnnc("--cflags", "--libs").stdout)
-        compiler = shlex.split(os.environ.get("CC", "cc"))
-        support.run(*compiler, *sources, *folders, *flags, "-O0", "-o", "starved", cwd=self.folder)
-        atoms = ("top", "cyclic", "attention(a,Y)", "both(X)", "ring(new)")
-        self.assertGreater(int(support.run("./starved", "graph.txt", *atoms, cwd=self.folder).stdout), 500)
 
     def test_show_prints_a_predicate_as_if_it_were_asked(self):
         asked = self.model.run("predict", self.write("all.txt", f"h(X) :- {graph(VALUES)}.")).stdout

@@ -4,7 +4,6 @@ import gzip
 import os
 import random
 import re
-import shlex
 import shutil
 import subprocess
 
@@ -244,17 +243,3 @@ class Scale(support.TestCase):
         for _ in range(2):
             self.plain.run(*words, "--max-memory", "8M", "--cache", self.cache, "-o", "got")
             self.assertEqual((self.folder / "got").read_bytes(), (self.folder / "wanted").read_bytes())
-
-    def test_shares_and_failed_allocations(self):
-        self.lrnnc("embedded.lrnn", "-o", "embedded.c")
-        sources = ("embedded.c", support.ROOT / "tests/cli/scale_client.c")
-        folders = (f"-I{support.ROOT / folder}" for folder in ("runtime", "tests"))
-        flags = shlex.split(self.lrnnc("--cflags", "--libs").stdout)
-        compiler = shlex.split(os.environ.get("CC", "cc"))
-        support.run(*compiler, *sources, *folders, *flags, "-O0", "-o", "client", cwd=self.folder)
-        lines = support.run(
-            "./client", self.cache, *self.data("seven", 7)["links"], cwd=self.folder
-        ).stdout.splitlines()
-        self.assertEqual(lines[:3], ["7 4 1 ", "5 2 ", "6 3 "])
-        self.assertGreater(min(map(int, lines[3:])), 5)
-        self.assertEqual(len(self.cached()), 4)
