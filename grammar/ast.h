@@ -1,4 +1,8 @@
-/* A template as it is written. Nothing is resolved: `relu(a)` may yet be a call or an atom. The context owns it all. */
+/* A template as it is written. Nothing is resolved: `relu(a)` may yet be a call or an atom. The context owns it all.
+ *
+ *     h(X) :- {2} a(X).      RULE, with the head NAME h (NAME X) and the one item WEIGHTED {2} (NAME a (NAME X))
+ *
+ * No tree is more than AST_MAX_NESTING deep, so later passes may recurse. */
 #ifndef LRNNC_AST_H
 #define LRNNC_AST_H
 
@@ -74,7 +78,8 @@ struct ast_node {
 
 typedef enum {
     STATEMENT_RULE,        /* head :- items. */
-    STATEMENT_FACTS,       /* items. */
+    STATEMENT_FACT,        /* head. */
+    STATEMENT_LIST,        /* items. There are several, which states nothing */
     STATEMENT_DECLARATION, /* head, then `offset` or `settings` */
     STATEMENT_SETTINGS,    /* [settings] */
     STATEMENT_IMPORT,      /* of the file that head names */

@@ -44,12 +44,6 @@ static void yyerror(const span *where, void *scanner, syntax *state, const char 
     report_nesting(state->ctx, *where);
 }
 
-static void add_statement(syntax *state, ast_statement statement) {
-    ast_statement *kept = context_new(state->ctx, ast_statement, 1);
-    *kept = statement;
-    g_ptr_array_add(state->statements, kept);
-}
-
 static ast_node *with_value(ast_node *node, ast_value *value) {
     node->value = value;
     return node;
@@ -85,7 +79,12 @@ template: %empty | template statement
 
 statement:
     item NECK items '.'  { ADD(STATEMENT_RULE, @$, .head = $1, .items = $3); }
-  | items '.'            { ADD(STATEMENT_FACTS, @$, .items = $1); }
+  | items '.'            {
+        if ($1.count == 1)
+            ADD(STATEMENT_FACT, @$, .head = $1.first);
+        else
+            ADD(STATEMENT_LIST, @$, .items = $1);
+    }
   | reference weight     { ADD(STATEMENT_DECLARATION, @$, .head = $1, .offset = $2); }
   | reference settings   { ADD(STATEMENT_DECLARATION, @$, .head = $1, .settings = $2); }
   | settings             { ADD(STATEMENT_SETTINGS, @$, .settings = $1); }

@@ -17,6 +17,24 @@ enum { LONGEST_SHOWN_TOKEN = 40 };
 
 /* ---- Building the tree ---- */
 
+static bool is_too_deep(context *ctx, const ast_node *first) {
+    for (const ast_node *node = first; node; node = node->next)
+        if (node->depth > AST_MAX_NESTING) {
+            report_nesting(ctx, node->span);
+            return true;
+        }
+    return false;
+}
+
+void add_statement(syntax *state, ast_statement statement) {
+    context *ctx = state->ctx;
+    const bool is_broken = is_too_deep(ctx, statement.head) || is_too_deep(ctx, statement.items.first) ||
+                           is_too_deep(ctx, statement.settings.first);
+    ast_statement *kept = context_new(ctx, ast_statement, 1);
+    *kept = is_broken ? (ast_statement){STATEMENT_BROKEN, .span = statement.span} : statement;
+    g_ptr_array_add(state->statements, kept);
+}
+
 ast_node *ast_new(context *ctx, ast_kind kind, span where, const char *text) {
     ast_node *node = context_new(ctx, ast_node, 1);
     *node = (ast_node){.kind = kind, .span = where, .text = text};

@@ -17,6 +17,7 @@ typedef struct {
     bool starts_line;   /* the last token is the first on its line */
 } syntax;
 
+void add_statement(syntax *state, ast_statement statement);
 ast_node *ast_new(context *ctx, ast_kind kind, span where, const char *text);
 ast_list ast_list_of(ast_node *node);
 ast_node *ast_adopt(ast_node *parent, ast_list children);

@@ -1,4 +1,5 @@
-/* One depth-first walk. A node that reaches no earlier open node closes the component of all opened since. */
+/* Tarjan's algorithm, as one depth-first walk. A node is "open" from its first visit until it is given a component.
+ * When the walk leaves a node that reaches no earlier open node, that node and all opened since are one component. */
 #include "base/components.h"
 
 #define UNSET UINT32_MAX

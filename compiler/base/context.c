@@ -1,4 +1,7 @@
-/* Small objects are cut from zeroed blocks; anything else is listed with the function that frees it. */
+/* The memory and the sources of one compilation.
+ *
+ * Small objects are cut from zeroed blocks; anything else is listed with the function that frees it. Each source has an
+ * index of its lines, which turns a span into a line and a column. */
 #include "base/context.h"
 
 #include "base/text.h"
@@ -7,22 +10,23 @@
 #include <stddef.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 1 << 16, BYTES_PER_TALLY = 256 };
+enum { BLOCK_SIZE = 1 << 16, BYTES_PER_COUNT = 256 };
 
 typedef struct {
     void *object;
     GDestroyNotify destroy;
-} possession;
+} owned_object;
 
 typedef struct {
     source_file file;
     source_tracer tracer;
     GArray *line_starts;
-    uint32_t *tallies; /* the characters before every BYTES_PER_TALLY-th byte, so that long lines cost no more */
+    uint32_t
+        *character_counts; /* the characters before every BYTES_PER_COUNT-th byte, so that long lines cost no more */
 } indexed_source;
 
 struct context {
-    GArray *possessions;
+    GArray *owned;
     char *spare;
     size_t spare_size;
     GPtrArray *sources; /* of indexed_source */
@@ -31,23 +35,23 @@ struct context {
 
 context *context_create(void) {
     context *ctx = g_new0(context, 1);
-    ctx->possessions = g_array_new(false, false, sizeof(possession));
+    ctx->owned = g_array_new(false, false, sizeof(owned_object));
     ctx->sources = context_list(ctx);
     return ctx;
 }
 
 void context_free(context *ctx) {
-    for (guint i = ctx->possessions->len; i-- > 0;) {
-        const possession owned = g_array_index(ctx->possessions, possession, i);
+    for (guint i = ctx->owned->len; i-- > 0;) {
+        const owned_object owned = g_array_index(ctx->owned, owned_object, i);
         owned.destroy(owned.object);
     }
-    g_array_unref(ctx->possessions);
+    g_array_unref(ctx->owned);
     g_free(ctx);
 }
 
 void *context_own(context *ctx, void *object, GDestroyNotify destroy) {
-    const possession owned = {object, destroy};
-    g_array_append_val(ctx->possessions, owned);
+    const owned_object owned = {object, destroy};
+    g_array_append_val(ctx->owned, owned);
     return object;
 }
 
@@ -93,9 +97,9 @@ const char *context_format(context *ctx, const char *format, ...) {
     return context_own(ctx, text, g_free);
 }
 
-static uint32_t characters_before(const indexed_source *source, uint32_t tally, uint32_t offset) {
-    uint32_t count = source->tallies[tally];
-    for (uint32_t at = tally * BYTES_PER_TALLY; at < offset; at++)
+static uint32_t characters_before(const indexed_source *source, uint32_t block, uint32_t offset) {
+    uint32_t count = source->character_counts[block];
+    for (uint32_t at = block * BYTES_PER_COUNT; at < offset; at++)
         count += !lrnn_continues_character(source->file.text[at]);
     return count;
 }
@@ -107,9 +111,9 @@ span context_add_source(context *ctx, const char *path, const char *text, uint32
     for (uint32_t at = 0; at <= length; at++)
         if (at == 0 || text[at - 1] == '\n' || (text[at - 1] == '\r' && (at == length || text[at] != '\n')))
             g_array_append_val(added->line_starts, at);
-    added->tallies = context_new(ctx, uint32_t, length / BYTES_PER_TALLY + 1);
-    for (uint32_t i = 1; i <= length / BYTES_PER_TALLY; i++)
-        added->tallies[i] = characters_before(added, i - 1, i * BYTES_PER_TALLY);
+    added->character_counts = context_new(ctx, uint32_t, length / BYTES_PER_COUNT + 1);
+    for (uint32_t i = 1; i <= length / BYTES_PER_COUNT; i++)
+        added->character_counts[i] = characters_before(added, i - 1, i * BYTES_PER_COUNT);
     g_ptr_array_add(ctx->sources, added);
     return (span){ctx->sources->len - 1, 0, length};
 }
@@ -134,12 +138,12 @@ const char *context_text(context *ctx, span where) {
     return copy_text(ctx, context_source(ctx, where.file)->text + where.start, where.end - where.start);
 }
 
-/* Counted from 0. */
-static uint32_t line_of(const indexed_source *source, uint32_t offset) {
-    uint32_t low = 0, high = source->line_starts->len;
+guint last_starting_by(const GArray *items, uint32_t offset) {
+    const size_t size = g_array_get_element_size((GArray *)items);
+    guint low = 0, high = items->len;
     while (high - low > 1) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (g_array_index(source->line_starts, uint32_t, middle) <= offset)
+        const guint middle = low + (high - low) / 2;
+        if (*(const uint32_t *)(const void *)(items->data + middle * size) <= offset)
             low = middle;
         else
             high = middle;
@@ -171,16 +175,16 @@ place context_place(const context *ctx, span where) {
     const indexed_source *source = ctx->sources->pdata[where.file];
     if (!source->file.text)
         return (place){source->file.path, where.start, 0};
-    const uint32_t line = line_of(source, where.start);
+    const uint32_t line = last_starting_by(source->line_starts, where.start);
     const uint32_t line_start = g_array_index(source->line_starts, uint32_t, line);
-    const uint32_t column = characters_before(source, where.start / BYTES_PER_TALLY, where.start) -
-                            characters_before(source, line_start / BYTES_PER_TALLY, line_start);
+    const uint32_t column = characters_before(source, where.start / BYTES_PER_COUNT, where.start) -
+                            characters_before(source, line_start / BYTES_PER_COUNT, line_start);
     return (place){source->file.path, line + 1, column + 1};
 }
 
 span context_line(const context *ctx, span where) {
     const indexed_source *source = ctx->sources->pdata[where.file];
-    const uint32_t line = line_of(source, where.start);
+    const uint32_t line = last_starting_by(source->line_starts, where.start);
     const uint32_t *starts = &g_array_index(source->line_starts, uint32_t, line);
     uint32_t end = line + 1 < source->line_starts->len ? starts[1] : source->file.length;
     while (end > starts[0] && (source->file.text[end - 1] == '\n' || source->file.text[end - 1] == '\r'))

@@ -65,6 +65,10 @@ place context_place(const context *ctx, span where);
 /* The line on which `where` starts, without its end. */
 span context_line(const context *ctx, span where);
 
+/* The index of the last item that starts at or before `offset`. Each begins with its start, a uint32_t, and they are in
+ * that order. */
+guint last_starting_by(const GArray *items, uint32_t offset);
+
 /* What diagnostics.c keeps. */
 struct diagnostics **context_diagnostics(context *ctx);
 

@@ -1,4 +1,8 @@
-/* A diagnostic keeps its span and is rendered only at the end, with its source line and a caret. */
+/* Collects diagnostics, and renders them only at the end, each with its source line and a caret:
+ *
+ *     t.lrnn:1:9: error: unknown special predicate '@nq'; did you mean '@neq'?
+ *         1 | h(X) :- @nq(X, a).
+ *           |         ^~~~~~~~~ */
 #include "base/diagnostics.h"
 
 #include "base/text.h"
@@ -23,7 +27,7 @@ typedef struct diagnostic {
     const char *option;      /* that controls it, or NULL */
     const char *replacement; /* of the span, in a mended line */
     const char *instance;    /* of the schema that wrote the span, or NULL */
-    bool is_worded;
+    bool is_worded;          /* the text has its own place and source line */
     struct diagnostic *note;
 } diagnostic;
 
@@ -133,17 +137,10 @@ void report_error(context *ctx, span where, const char *format, ...) {
     add_error(ctx, where, text);
 }
 
-void report_worded_error(context *ctx, const char *text) {
-    diagnostic *added = add_error(ctx, NOWHERE, text);
-    if (added)
-        added->is_worded = true;
-}
-
 void report_runtime_error(context *ctx, const char *message) {
-    if (strstr(message, ": error: "))
-        report_worded_error(ctx, context_format(ctx, "%s", message));
-    else
-        report_error(ctx, NOWHERE, "%s", message);
+    diagnostic *added = add_error(ctx, NOWHERE, context_format(ctx, "%s", message));
+    if (added)
+        added->is_worded = strstr(message, ": error: ") != NULL;
 }
 
 bool error_is_shown(context *ctx) {

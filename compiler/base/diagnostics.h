@@ -34,10 +34,7 @@ void report_warning(context *ctx, warning kind, span where, const char *format, 
 /* A note that shows the line with `replacement` in place of `where`, which lies within one line. */
 void report_mended_line(context *ctx, span where, const char *replacement);
 
-/* An error that comes with its own place and source line. */
-void report_worded_error(context *ctx, const char *text);
-
-/* One of the runtime's, which is such an error or a bare cause. */
+/* An error of the runtime's: a bare cause, or a message that comes with its own place and source line. */
 void report_runtime_error(context *ctx, const char *message);
 
 /* "; did you mean 'name'?", or "" for NULL. */

@@ -8,17 +8,6 @@
 
 /* ---- Statements ---- */
 
-bool find_preset(preset *found, const char *name) {
-    for (*found = 0; preset_name(*found); ++*found)
-        if (strcmp(name, preset_name(*found)) == 0)
-            return true;
-    return false;
-}
-
-static const ast_statement *statement_at(const syntax_tree *tree, guint index) {
-    return tree->statements->pdata[index];
-}
-
 void report_dropped(checker *c, span where, const char *message) {
     if (c->is_native)
         report_error(c->ctx, where, "%s", message);
@@ -30,10 +19,11 @@ void report_dropped(checker *c, span where, const char *message) {
 static void choose_preset(checker *c, const syntax_tree *tree) {
     const char *name = c->options->preset;
     for (guint i = 0; i < tree->statements->len; i++) {
-        if (statement_at(tree, i)->kind != STATEMENT_SETTINGS)
+        const ast_statement *statement = tree->statements->pdata[i];
+        if (statement->kind != STATEMENT_SETTINGS)
             continue;
         settings alone = {0};
-        read_settings(&alone, c, statement_at(tree, i)->settings, i == 0 ? FOR_TEMPLATE : FOR_LATER_LIST);
+        read_settings(&alone, c, statement->settings, i == 0 ? FOR_TEMPLATE : FOR_LATER_LIST);
         const ast_node *stated = alone.written.preset;
         if (!stated || c->options->preset)
             continue;
@@ -53,32 +43,24 @@ static void choose_preset(checker *c, const syntax_tree *tree) {
         c->prog->preset = !name && c->is_native ? PRESET_FUZZY : PRESET_LINEAR;
 }
 
-static bool is_rule(const ast_statement *statement) {
-    return statement->kind == STATEMENT_RULE || (statement->kind == STATEMENT_FACTS && statement->items.count == 1 &&
-                                                 stands_for_many(statement->items.first));
-}
-
 static void define_weights_in(checker *c, const ast_node *node, weight_use use) {
     if (node->value)
         define_named_weight(c, node->value, use);
-    if (node->depth <= AST_MAX_NESTING)
-        AST_EACH (child, node->children)
-            define_weights_in(c, child, use);
+    AST_EACH (child, node->children)
+        define_weights_in(c, child, use);
 }
 
 /* Rules come first, then facts, then offsets: that is the order in which NeuraLogic meets a name. */
 static void define_named_weights(checker *c, const syntax_tree *tree, ast_statement_kind kind) {
-    for (guint i = 0; i < tree->statements->len; i++) {
-        const ast_statement *statement = statement_at(tree, i);
-        if (statement->kind != kind || (kind == STATEMENT_FACTS && statement->items.count > 1))
+    FOR_EACH (const ast_statement, statement, tree->statements) {
+        if (statement->kind != kind)
             continue;
         settings said = {0};
         if (is_rule(statement))
             read_settings(&said, c, statement->settings, FOR_RULE);
-        if (kind == STATEMENT_RULE)
-            define_weights_in(c, statement->head, (weight_use){.is_head = true, .is_fixed = said.is_fixed});
+        define_weights_in(c, statement->head, (weight_use){.is_head = true, .is_fixed = said.is_fixed});
         AST_EACH (item, statement->items)
-            define_weights_in(c, item, (weight_use){.is_head = kind == STATEMENT_FACTS, .is_fixed = said.is_fixed});
+            define_weights_in(c, item, (weight_use){.is_fixed = said.is_fixed});
         if (statement->offset)
             define_named_weight(c, statement->offset, (weight_use){0});
         if (kind == STATEMENT_DECLARATION)
@@ -101,37 +83,31 @@ static void doubt_words(checker *c, span broken) {
 static void note_definition(checker *c, const ast_statement *statement) {
     if (statement->kind == STATEMENT_BROKEN)
         doubt_words(c, statement->span);
-    const ast_node *head =
-        statement->kind == STATEMENT_FACTS && statement->items.count == 1 ? statement->items.first : statement->head;
-    const ast_value *value;
-    head = head ? split_head(&value, head) : NULL;
+    const ast_node *head = head_atom(statement);
     if (!head || head->kind != AST_NAME || !is_function_name(head->text))
         return;
     const uint32_t arity = head->has_arity ? head->arity : head->children.count;
     g_hash_table_add(c->defined, (void *)predicate_key(c->ctx, head->text, arity));
 }
 
-static void read_clause(checker *c, const ast_statement *statement) {
-    if (is_rule(statement))
-        read_rule(c, statement);
-    else if (statement->kind == STATEMENT_FACTS && statement->items.count == 1)
-        read_fact(c, statement);
-    else if (statement->kind == STATEMENT_FACTS)
-        report_dropped(c, statement->span,
-                       "a list of atoms states nothing in a template; end each fact with a full stop");
-}
-
 static void read_statements(checker *c, const syntax_tree *tree) {
-    for (guint i = 0; i < tree->statements->len; i++)
-        note_definition(c, statement_at(tree, i));
+    FOR_EACH (const ast_statement, statement, tree->statements)
+        note_definition(c, statement);
     define_named_weights(c, tree, STATEMENT_RULE);
-    define_named_weights(c, tree, STATEMENT_FACTS);
+    define_named_weights(c, tree, STATEMENT_FACT);
     define_named_weights(c, tree, STATEMENT_DECLARATION);
-    for (guint i = 0; i < tree->statements->len; i++)
-        read_clause(c, statement_at(tree, i));
-    for (guint i = 0; i < tree->statements->len; i++)
-        if (statement_at(tree, i)->kind == STATEMENT_DECLARATION)
-            read_declaration(c, statement_at(tree, i));
+    FOR_EACH (const ast_statement, statement, tree->statements) {
+        if (is_rule(statement))
+            read_rule(c, statement);
+        else if (statement->kind == STATEMENT_FACT)
+            read_fact(c, statement);
+        else if (statement->kind == STATEMENT_LIST)
+            report_dropped(c, statement->span,
+                           "a list of atoms states nothing in a template; end each fact with a full stop");
+    }
+    FOR_EACH (const ast_statement, statement, tree->statements)
+        if (statement->kind == STATEMENT_DECLARATION)
+            read_declaration(c, statement);
 }
 
 /* ---- The sample of --data: it gives inputs their shapes, and shows where template and data miss each other ---- */
@@ -142,7 +118,7 @@ static bool is_defined(const checker *c, const predicate *p) {
 }
 
 static bool is_missing(const checker *c, const predicate *p) {
-    return is_input(p) && !notes_of(c, p)->sampled.shape.rows && !g_hash_table_contains(c->doubtful, p->name);
+    return is_input(p) && !notes_of(c, p)->sampled.shape.rows && !is_doubtful(c, p);
 }
 
 static void warn_of_missing(checker *c, const survey *sample, const predicate *p) {
@@ -173,20 +149,19 @@ static bool read_sample(checker *c, const survey *surveyed) {
     const survey *sample = surveyed ? surveyed : survey_sample(c->ctx, c->options->data, false);
     if (!sample)
         return false;
-    for (guint i = 0; i < sample->facts->len; i++) {
-        const listed_atoms *supplied = sample->facts->pdata[i];
+    FOR_EACH (const listed_atoms, supplied, sample->facts) {
         const predicate *p = find_predicate(c, supplied->name, supplied->arity);
         if (p)
             notes_of(c, p)->sampled = (shape_source){supplied->shape, supplied->shaped};
     }
-    for (guint i = 0; i < c->prog->predicates->len && is_whole; i++)
-        if (is_missing(c, c->prog->predicates->pdata[i]))
-            warn_of_missing(c, sample, c->prog->predicates->pdata[i]);
-    for (guint i = 0; i < sample->facts->len && is_whole; i++) {
-        const listed_atoms *supplied = sample->facts->pdata[i];
+    if (!is_whole)
+        return true;
+    FOR_EACH (const predicate, p, c->prog->predicates)
+        if (is_missing(c, p))
+            warn_of_missing(c, sample, p);
+    FOR_EACH (const listed_atoms, supplied, sample->facts)
         if (!supplied->is_asked_about && !find_predicate(c, supplied->name, supplied->arity))
             warn_of_unread(c, supplied);
-    }
     return true;
 }
 
@@ -214,11 +189,12 @@ static checker new_checker(context *ctx, const syntax_tree *tree, const front_op
         .doubtful = context_map(ctx),
         .constants = context_map(ctx),
         .typings = context_map(ctx),
-        .variables = context_map(ctx),
+        .variable_numbers = context_map(ctx),
         .statements = context_map(ctx),
         .named = context_map(ctx),
         .name_counts = context_map(ctx),
-        .scope = {.variables = context_array(ctx, sizeof(variable)), .literals = context_array(ctx, sizeof(literal))},
+        .variables = context_array(ctx, sizeof(variable)),
+        .literals = context_array(ctx, sizeof(literal)),
         .kept = context_array(ctx, sizeof(kept_statement)),
     };
 }
@@ -238,6 +214,7 @@ program *check_template(context *ctx, const syntax_tree *tree, const front_optio
     lint_program(&c);
     if (error_count(ctx) > 0)
         return NULL;
+    g_assert_cmpstr(verify_program(c.prog), ==, NULL);
     write_listing(&c);
     write_signature(&c);
     return c.prog;

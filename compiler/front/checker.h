@@ -1,4 +1,4 @@
-/* What the parts of the checker share while they turn statements into a program. */
+/* What the files of the checker share while they turn statements into a program. check.c lists the steps. */
 #ifndef LRNNC_CHECKER_H
 #define LRNNC_CHECKER_H
 
@@ -52,15 +52,7 @@ typedef struct {
     const fact *fact;
 } kept_statement;
 
-typedef struct checker checker;
-
-/* The literals and variables of one rule, as they are read. */
 typedef struct {
-    checker *c;
-    GArray *variables, *literals;
-} rule_scope;
-
-struct checker {
     context *ctx;
     const front_options *options;
     program *prog;
@@ -71,15 +63,17 @@ struct checker {
     GHashTable *doubtful;    /* the names of predicates that a faulty statement may have defined */
     GHashTable *constants;   /* by name */
     GHashTable *typings;     /* the term that gave each constant its type, by its name */
-    GHashTable *variables;   /* of the rule being read: index + 1, by name */
     GHashTable *statements;  /* the span of each rule and fact, by a text that only its repeats share */
     GHashTable *named;       /* the definition of each $name */
     GHashTable *name_counts; /* how often each name was wanted for a weight */
-    rule_scope scope;        /* room for the rule being read */
     uint64_t parameter_count;
     uint64_t sparse_element_count;
     GArray *kept; /* of kept_statement */
-};
+
+    /* Of the rule that is being read. */
+    GArray *variables, *literals;
+    GHashTable *variable_numbers; /* index + 1, by name */
+} checker;
 
 static inline predicate_notes *notes_of(const checker *c, const predicate *p) {
     return c->notes->pdata[p->id];
@@ -89,10 +83,15 @@ static inline bool is_input(const predicate *p) {
     return p->rules->len == 0 && p->facts->len == 0;
 }
 
+/* Whether a faulty statement may have defined it, so that any message about it could mislead. */
+static inline bool is_doubtful(const checker *c, const predicate *p) {
+    return g_hash_table_contains(c->doubtful, p->name);
+}
+
 /* ---- check.c ---- */
 
-/* Text that was surely meant to count, but that NeuraLogic passes over. An error, unless the file may be NeuraLogic's.
- */
+/* For text that was surely meant to count, but that NeuraLogic passes over. It is an error, or only a warning if the
+ * file may be NeuraLogic's. */
 void report_dropped(checker *c, span where, const char *message);
 
 /* ---- settings.c ---- */
@@ -143,27 +142,26 @@ bool make_shape(lrnn_shape *out, checker *c, span where, double rows, double col
 const char *predicate_key(context *ctx, const char *name, uint32_t arity);
 predicate *find_predicate(const checker *c, const char *name, uint32_t arity);
 typedef bool predicate_test(const checker *c, const predicate *p);
+/* Offers `nearest` those that pass the test, or all if it is NULL. */
 void consider_predicates(lrnn_nearest *nearest, const checker *c, predicate_test *is_candidate);
 void consider_sampled(lrnn_nearest *nearest, const survey *sample);
 /* "; did you mean 'p/2'?", or "". */
 const char *suggest_predicate(context *ctx, const lrnn_nearest *nearest);
 
-/* False after an error. */
-bool is_within_nesting(checker *c, const ast_node *node);
 bool is_variable(const ast_node *node);
 bool is_embedding(const ast_node *head);
 /* Each returns false after an error. */
-bool read_head(literal *out, rule_scope *scope, const ast_node *node);
-bool read_body_literal(literal *out, rule_scope *scope, const ast_node *node);
+bool read_head(literal *out, checker *c, const ast_node *node);
+bool read_body_literal(literal *out, checker *c, const ast_node *node);
 /* Fills in each `@alldiff(...)`, once all variables are known. */
-void expand_ellipses(rule_scope *scope);
+void expand_ellipses(checker *c);
 
 /* ---- rules.c ---- */
 
-/* The atom of a head or a fact, and its weight or NULL. */
-const ast_node *split_head(const ast_value **value, const ast_node *head);
-/* It has variables or is an embedding, so that even without a body it is a rule. */
-bool stands_for_many(const ast_node *head);
+/* The atom that a rule, a fact or a declaration is about, without its weight. NULL for other statements. */
+const ast_node *head_atom(const ast_statement *statement);
+/* Also a fact that has variables or is an embedding: it is a rule without a body. */
+bool is_rule(const ast_statement *statement);
 void read_rule(checker *c, const ast_statement *statement);
 void read_fact(checker *c, const ast_statement *statement);
 expr *new_expr(checker *c, expr_kind kind, span where);

@@ -23,11 +23,11 @@ typedef struct {
 enum { LONGEST_SHOWN_LINE = 200 };
 
 static void print_instance(GString *out, const binding *b) {
-    if (!b || !b->is_in_block)
+    while (b && b->binder->kind != PIECE_FOR)
+        b = b->outer;
+    if (!b)
         return;
     print_instance(out, b->outer);
-    if (b->binder->kind != PIECE_FOR)
-        return;
     g_string_append_printf(out, "%s%s=", out->len ? ", " : "", b->binder->name);
     if (b->value.kind == DATUM_LIST)
         g_string_append(out, "[...]");
@@ -44,15 +44,7 @@ static const char *describe_instance(context *ctx, const binding *innermost) {
 }
 
 static const stretch *stretch_at(const GArray *stretches, uint32_t offset) {
-    uint32_t low = 0, high = stretches->len;
-    while (high - low > 1) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (g_array_index(stretches, stretch, middle).start <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &g_array_index(stretches, stretch, low);
+    return &g_array_index(stretches, stretch, last_starting_by(stretches, offset));
 }
 
 const binding *bindings_at(const GArray *stretches, uint32_t offset) {
@@ -99,6 +91,7 @@ typedef struct {
     const char *written;
     GString *out, *word;
     GArray *stretches;
+    uint32_t depth; /* of the blocks that are open */
 } expansion;
 
 static bool is_whole_word(const char *text) {
@@ -159,8 +152,7 @@ static bool expand_word(expansion *e, const schema_piece *word) {
         return g_string_append(e->out, open_name(e->x, word));
     bool holds_name = false;
     g_string_truncate(e->word, 0);
-    for (guint i = 0; i < word->body->len; i++) {
-        const schema_piece *part = word->body->pdata[i];
+    FOR_EACH (const schema_piece, part, word->body) {
         if (part->kind == PIECE_TEXT) {
             append_written(e->word, e, part->span);
             continue;
@@ -182,7 +174,8 @@ static bool expand_word(expansion *e, const schema_piece *word) {
 
 /* ---- Parameters and blocks ---- */
 
-static bool bind_name(expander *x, const schema_piece *binder, datum value, bool is_in_block) {
+static bool bind_name(expansion *e, const schema_piece *binder, datum value) {
+    expander *x = e->x;
     const binding *earlier = g_hash_table_lookup(x->visible, binder->name);
     if (earlier) {
         report_error(x->ctx, binder->span, "'%s' has a value already", binder->name);
@@ -190,7 +183,7 @@ static bool bind_name(expander *x, const schema_piece *binder, datum value, bool
         return false;
     }
     binding *made = context_new(x->ctx, binding, 1);
-    *made = (binding){binder, value, is_in_block, x->innermost};
+    *made = (binding){binder, value, x->innermost};
     g_hash_table_insert(x->visible, (void *)binder->name, made);
     x->innermost = made;
     return true;
@@ -201,26 +194,39 @@ static void unbind_to(expander *x, const binding *outer) {
         g_hash_table_remove(x->visible, x->innermost->binder->name);
 }
 
-static bool evaluate_define(datum *out, expander *x, const char *define) {
-    const formula *value = read_define(x->ctx, define);
-    return value && evaluate_formula(out, x, value);
-}
-
-/* Outside blocks it gives a default, which -D overrides, and so does the main file for those that it imports. */
-static bool expand_let(expander *x, const schema_piece *let, bool is_in_block) {
-    const char *define = is_in_block ? NULL : g_hash_table_lookup(x->defines, let->name);
-    const binding *inherited = is_in_block || !x->inherited ? NULL : g_hash_table_lookup(x->inherited, let->name);
-    datum value = inherited ? inherited->value : (datum){0};
-    if (!inherited && !(define ? evaluate_define(&value, x, define) : evaluate_formula(&value, x, let->formula)))
+/* Outside blocks, a `#let` is a parameter, and its formula only a default. -D overrides it, and so does a parameter of
+ * the main file in the files that it imports. */
+static bool expand_let(expansion *e, const schema_piece *let) {
+    expander *x = e->x;
+    const bool is_parameter = e->depth == 0;
+    const binding *earlier = is_parameter ? g_hash_table_lookup(x->parameters, let->name) : NULL;
+    if (earlier && earlier->binder->span.file == x->main_file)
+        return bind_name(e, let, earlier->value);
+    const char *define = is_parameter ? g_hash_table_lookup(x->defines, let->name) : NULL;
+    const formula *chosen = define ? read_define(x->ctx, define) : let->formula;
+    datum value;
+    if (!chosen || !evaluate_formula(&value, x, chosen) || !bind_name(e, let, value))
         return false;
-    if (!bind_name(x, let, value, is_in_block))
-        return false;
-    if (!is_in_block && !g_hash_table_contains(x->parameters, let->name))
+    if (is_parameter && !earlier)
         g_hash_table_insert(x->parameters, (void *)let->name, (void *)x->innermost);
     return true;
 }
 
-static bool expand_pieces(expansion *e, const GPtrArray *pieces, bool is_in_block);
+static bool expand_piece(expansion *e, const schema_piece *piece);
+
+/* `binder`, unless it is NULL, has that value within the block. After an error the bindings stay, for its note. */
+static bool expand_block(expansion *e, const GPtrArray *pieces, const schema_piece *binder, datum value) {
+    const binding *outer = e->x->innermost;
+    if (binder && !bind_name(e, binder, value))
+        return false;
+    e->depth++;
+    FOR_EACH (const schema_piece, piece, pieces)
+        if (!expand_piece(e, piece))
+            return false;
+    e->depth--;
+    unbind_to(e->x, outer);
+    return true;
+}
 
 static bool mentions(const formula *f, const char *name) {
     for (guint i = 0; f->operands && i < f->operands->len; i++)
@@ -241,8 +247,9 @@ static const schema_piece *steady_inner_loop(const schema_piece *outermost, cons
 }
 
 static bool evaluate_loop_list(datum *list, expander *x, const schema_piece *loop) {
-    return evaluate_formula(list, x, loop->formula) &&
-           (list->kind == DATUM_LIST || report_misfit(x, loop->formula, list, "a list or a range"));
+    if (!evaluate_formula(list, x, loop->formula))
+        return false;
+    return list->kind == DATUM_LIST || report_misfit(x, loop->formula, list, "a list or a range");
 }
 
 /* Nested loops are multiplied out where they can be, so as to refuse them before any work. */
@@ -261,26 +268,13 @@ static bool has_room_for_loop(expander *x, const schema_piece *outermost, uint64
 }
 
 static bool expand_for(expansion *e, const schema_piece *loop) {
-    expander *x = e->x;
-    const binding *outer = x->innermost;
     datum list;
-    if (!evaluate_loop_list(&list, x, loop) || !has_room_for_loop(x, loop, list.count))
+    if (!evaluate_loop_list(&list, e->x, loop) || !has_room_for_loop(e->x, loop, list.count))
         return false;
-    x->repeat_count += list.count;
-    for (uint32_t i = 0; i < list.count; i++) {
-        if (!bind_name(x, loop, list_item(&list, i), true) || !expand_pieces(e, loop->body, true))
+    e->x->repeat_count += list.count;
+    for (uint32_t i = 0; i < list.count; i++)
+        if (!expand_block(e, loop->body, loop, list_item(&list, i)))
             return false;
-        unbind_to(x, outer);
-    }
-    return true;
-}
-
-static bool expand_open(expansion *e, const schema_piece *open) {
-    const binding *outer = e->x->innermost;
-    if (!bind_name(e->x, open, (datum){.kind = DATUM_WORD, .text = open->name}, true) ||
-        !expand_pieces(e, open->body, true))
-        return false;
-    unbind_to(e->x, outer);
     return true;
 }
 
@@ -302,24 +296,20 @@ static bool expand_invent(expander *x, const schema_piece *invent) {
 }
 
 static bool expand_if(expansion *e, const schema_piece *choice) {
-    const binding *outer = e->x->innermost;
     bool holds;
     if (!evaluate_truth(&holds, e->x, choice->formula))
         return false;
     const GPtrArray *chosen = holds ? choice->body : choice->otherwise;
-    if (chosen && !expand_pieces(e, chosen, true))
-        return false;
-    unbind_to(e->x, outer);
-    return true;
+    return !chosen || expand_block(e, chosen, NULL, (datum){0});
 }
 
-static bool expand_piece(expansion *e, const schema_piece *piece, bool is_in_block) {
+static bool expand_piece(expansion *e, const schema_piece *piece) {
     if (piece->kind == PIECE_LET)
-        return expand_let(e->x, piece, is_in_block);
+        return expand_let(e, piece);
     if (piece->kind == PIECE_FOR)
         return expand_for(e, piece);
     if (piece->kind == PIECE_OPEN)
-        return expand_open(e, piece);
+        return expand_block(e, piece->body, piece, (datum){.kind = DATUM_WORD, .text = piece->name});
     if (piece->kind == PIECE_INVENT)
         return expand_invent(e->x, piece);
     if (piece->kind == PIECE_IF)
@@ -335,39 +325,31 @@ static bool expand_piece(expansion *e, const schema_piece *piece, bool is_in_blo
     return is_within_bytes(e, piece->span, 0);
 }
 
-static bool expand_pieces(expansion *e, const GPtrArray *pieces, bool is_in_block) {
-    for (guint i = 0; i < pieces->len; i++)
-        if (!expand_piece(e, pieces->pdata[i], is_in_block))
-            return false;
-    return true;
-}
-
-static void inherit_parameter(void *name, void *value, void *inherited) {
-    g_hash_table_insert(inherited, name, value);
-}
-
 bool expand_schemas(expander *x, uint32_t *file) {
     context *ctx = x->ctx;
     const source_file *source = context_source(ctx, *file);
+    x->main_file = MIN(x->main_file, *file);
+    x->stretches = NULL;
     GPtrArray *pieces;
     bool is_sound = read_schemas(&pieces, ctx, *file);
-    x->stretches = NULL;
-    if (is_sound && pieces) {
-        expansion e = {x, source->text, g_string_new(NULL), g_string_new(NULL), context_array(ctx, sizeof(stretch))};
-        is_sound = expand_pieces(&e, pieces, false);
-        if (!is_sound && describe_instance(ctx, x->innermost))
-            report_note(ctx, NOWHERE, "with %s", describe_instance(ctx, x->innermost));
-        unbind_to(x, NULL);
-        const uint32_t length = (uint32_t)g_string_truncate(e.out, is_sound ? e.out->len : 0)->len;
-        x->byte_count += length;
-        *file = context_add_source(ctx, source->path, context_take(ctx, e.out), length).file;
-        x->stretches = e.stretches->len > 0 ? e.stretches : NULL;
-        if (x->stretches)
-            context_trace_source(ctx, *file, (source_tracer){find_origin, explain_origin, x->stretches});
-        g_string_free(e.word, true);
+    if (!pieces)
+        return is_sound;
+
+    expansion e = {x, source->text, g_string_new(NULL), g_string_new(NULL), context_array(ctx, sizeof(stretch)), 0};
+    for (guint i = 0; i < pieces->len && is_sound; i++)
+        is_sound = expand_piece(&e, pieces->pdata[i]);
+    if (!is_sound && describe_instance(ctx, x->innermost))
+        report_note(ctx, NOWHERE, "with %s", describe_instance(ctx, x->innermost));
+    unbind_to(x, NULL);
+    g_string_free(e.word, true);
+
+    const uint32_t length = (uint32_t)g_string_truncate(e.out, is_sound ? e.out->len : 0)->len;
+    x->byte_count += length;
+    *file = context_add_source(ctx, source->path, context_take(ctx, e.out), length).file;
+    if (e.stretches->len > 0) {
+        x->stretches = e.stretches;
+        context_trace_source(ctx, *file, (source_tracer){find_origin, explain_origin, e.stretches});
     }
-    if (!x->inherited)
-        g_hash_table_foreach(x->parameters, inherit_parameter, x->inherited = context_map(ctx));
     return is_sound;
 }
 
@@ -385,6 +367,7 @@ bool start_expander(expander *x, context *ctx, const front_options *options) {
         .parameters = context_map(ctx),
         .answers = context_map(ctx),
         .visible = context_map(ctx),
+        .main_file = UINT32_MAX,
     };
     for (guint i = 0; options->defines && i < options->defines->len; i++) {
         const char *define = options->defines->pdata[i], *name = defined_name(ctx, define);

@@ -1,4 +1,4 @@
-/* What the parts that expand schemas share. Expansion stops at its first error. */
+/* What expand.c, formulas.c and metarules.c share while they expand schemas. Expansion stops at its first error. */
 #ifndef LRNNC_EXPAND_H
 #define LRNNC_EXPAND_H
 
@@ -28,10 +28,10 @@ typedef struct datum {
     bool is_constant;          /* of the sample: it may be a number, but in a longer word it is part of a name */
 } datum;
 
+/* The value that a `#let` or a `#for` gives its name. Those in force form a list, from the innermost outwards. */
 typedef struct binding {
     const schema_piece *binder;
     datum value;
-    bool is_in_block;
     const struct binding *outer;
 } binding;
 
@@ -41,7 +41,7 @@ typedef struct {
     const front_options *options;
     GHashTable *defines;    /* each "NAME=VALUE" of -D, by its name */
     GHashTable *parameters; /* the first binding of each name that a `#let` outside blocks gives */
-    GHashTable *inherited;  /* those of them that the main file gives */
+    uint32_t main_file;     /* the first source that was expanded */
     const survey *sample;   /* NULL until a formula asks about it */
     GHashTable *answers;    /* lists made from the sample, by their question */
     uint32_t *marks, mark;  /* per object of the sample, the mark of the last column that was found to hold it */

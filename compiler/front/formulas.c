@@ -224,41 +224,26 @@ static const GArray *column_of(const formula_call *call, uint32_t first) {
 static void mark_column(expander *x, const GArray *column) {
     x->mark++;
     for (guint i = 0; i < column->len; i++)
-        x->marks[g_array_index(column, uint32_t, i)] = x->mark;
+        x->marks[word_at(column, i)] = x->mark;
 }
 
 static bool holds_marked(const expander *x, const GArray *column) {
     for (guint i = 0; i < column->len; i++)
-        if (x->marks[g_array_index(column, uint32_t, i)] == x->mark)
+        if (x->marks[word_at(column, i)] == x->mark)
             return true;
     return false;
 }
 
-/* Adds the items of the answer to `found`, in any order. */
-typedef void list_finder(GArray *found, const formula_call *call, const GArray *column);
-
-static void add_predicate(GArray *found, const listed_atoms *p) {
-    const datum item = {.kind = DATUM_PREDICATE, .count = p->arity, .text = p->name};
-    g_array_append_val(found, item);
-}
-
+/* For predicates() and, with a column, for types(). */
 static void find_predicates(GArray *found, const formula_call *call, const GArray *column) {
-    (void)column;
-    const GPtrArray *predicates = call->x->sample->facts;
-    for (guint i = 0; i < predicates->len; i++) {
-        const listed_atoms *p = predicates->pdata[i];
-        if (call->formula->operands->len == 0 || p->arity == call->operands[0].number)
-            add_predicate(found, p);
-    }
-}
-
-static void find_types(GArray *found, const formula_call *call, const GArray *column) {
-    const GPtrArray *predicates = call->x->sample->facts;
-    mark_column(call->x, column);
-    for (guint i = 0; i < predicates->len; i++) {
-        const listed_atoms *p = predicates->pdata[i];
-        if (p->arity == 1 && holds_marked(call->x, p->columns[0]))
-            add_predicate(found, p);
+    const bool takes_all = call->formula->operands->len == 0;
+    if (column)
+        mark_column(call->x, column);
+    FOR_EACH (const listed_atoms, p, call->x->sample->facts) {
+        const datum item = {.kind = DATUM_PREDICATE, .count = p->arity, .text = p->name};
+        if (column ? p->arity == 1 && holds_marked(call->x, p->columns[0])
+                   : takes_all || p->arity == call->operands[0].number)
+            g_array_append_val(found, item);
     }
 }
 
@@ -287,7 +272,7 @@ static int compare_names(const void *left, const void *right) {
 }
 
 /* Each list is made once, however many instances ask for it. */
-static bool answer(datum *out, const formula_call *call, list_finder *find) {
+static bool call_sample_list(datum *out, const formula_call *call) {
     expander *x = call->x;
     const guint count = call->formula->operands->len;
     const GArray *column = count == 2 ? column_of(call, 0) : NULL;
@@ -298,25 +283,16 @@ static bool answer(datum *out, const formula_call *call, list_finder *find) {
     GArray *found = g_hash_table_lookup(x->answers, question);
     if (!found) {
         found = context_array(x->ctx, sizeof(datum));
-        find(found, call, column);
+        if (g_str_equal(call->formula->text, "constants"))
+            find_constants(found, call, column);
+        else
+            find_predicates(found, call, column);
         g_array_sort(found, compare_names);
         g_hash_table_insert(x->answers, (void *)question, found);
         x->step_count += found->len + (x->sample->objects->len + x->sample->facts->len) / FACTS_PER_STEP;
     }
     *out = (datum){.kind = DATUM_LIST, .count = found->len, .items = (const datum *)(const void *)found->data};
     return true;
-}
-
-static bool call_predicates(datum *out, const formula_call *call) {
-    return answer(out, call, find_predicates);
-}
-
-static bool call_constants(datum *out, const formula_call *call) {
-    return answer(out, call, find_constants);
-}
-
-static bool call_types(datum *out, const formula_call *call) {
-    return answer(out, call, find_types);
 }
 
 static bool call_joins(datum *out, const formula_call *call) {
@@ -332,7 +308,7 @@ static bool call_joins(datum *out, const formula_call *call) {
 
 typedef struct {
     const char *name;
-    const char *operands; /* a letter for each: see `fits` */
+    const char *operands; /* a letter for each: see `misfit` */
     bool (*call)(datum *out, const formula_call *call);
 } formula_function;
 
@@ -360,16 +336,16 @@ static const formula_function functions[] = {
     {"[]", "lw", call_index},
     {"size", "l", call_count},
     {"arity", "p", call_count},
-    {"predicates", "", call_predicates},
-    {"predicates", "w", call_predicates},
-    {"constants", "", call_constants},
-    {"constants", "pw", call_constants},
-    {"types", "pw", call_types},
+    {"predicates", "", call_sample_list},
+    {"predicates", "w", call_sample_list},
+    {"constants", "", call_sample_list},
+    {"constants", "pw", call_sample_list},
+    {"types", "pw", call_sample_list},
     {"joins", "pwpw", call_joins},
 };
 
 /* NULL if the value is of that sort; otherwise the sort, in words. */
-static const char *fits(const datum *value, char sort) {
+static const char *misfit(const datum *value, char sort) {
     switch (sort) {
     case 'n':
         return value->kind == DATUM_NUMBER ? NULL : "a number";
@@ -402,7 +378,7 @@ static bool report_unknown_call(expander *x, const formula *f) {
     return false;
 }
 
-/* If no row fits, the one that fits furthest words the error. */
+/* If no row fits, the error is about the row that fits the most operands. */
 static bool evaluate_call(datum *out, expander *x, const formula *f) {
     const guint count = f->operands->len;
     datum operands[MOST_OPERANDS] = {0};
@@ -415,7 +391,7 @@ static bool evaluate_call(datum *out, expander *x, const formula *f) {
         if (*known->name != *f->text || strcmp(known->name, f->text) != 0 || strlen(known->operands) != count)
             continue;
         guint fitting = 0;
-        while (fitting < count && !fits(&operands[fitting], known->operands[fitting]))
+        while (fitting < count && !misfit(&operands[fitting], known->operands[fitting]))
             fitting++;
         if (fitting == count)
             return known->call(out, &(formula_call){x, f, operands});
@@ -427,7 +403,7 @@ static bool evaluate_call(datum *out, expander *x, const formula *f) {
     if (!closest)
         return report_unknown_call(x, f);
     return report_misfit(x, f->operands->pdata[furthest], &operands[furthest],
-                         fits(&operands[furthest], closest->operands[furthest]));
+                         misfit(&operands[furthest], closest->operands[furthest]));
 }
 
 /* ---- Formulas ---- */

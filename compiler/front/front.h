@@ -1,4 +1,7 @@
-/* The passes from a template's file to a checked program. Each reports what it finds and goes on. */
+/* The two passes from a template's file to a checked program. Each reports what it finds and goes on.
+ *
+ *     const syntax_tree tree = load_template(ctx, "model.lrnn", &options);      --dump ast, --dump expanded
+ *     program *prog = check_template(ctx, &tree, &options);                     --dump checked */
 #ifndef LRNNC_FRONT_H
 #define LRNNC_FRONT_H
 
@@ -34,6 +37,10 @@ syntax_tree load_template(context *ctx, const char *path, const front_options *o
 
 /* Checks the template, reads the sample and infers shapes. NULL after an error. */
 program *check_template(context *ctx, const syntax_tree *tree, const front_options *options);
+
+/* Each returns NULL, or the first invariant that its argument breaks. The two passes assert that there is none. */
+const char *verify_syntax_tree(context *ctx, const syntax_tree *tree, const front_options *options);
+const char *verify_program(const program *prog);
 
 /* False if no preset has that name. */
 bool find_preset(preset *found, const char *name);

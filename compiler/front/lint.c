@@ -227,8 +227,7 @@ static bool names_its_atoms(const rule *r) {
 /* To stay linear, a rule is compared only with the one before it, the last general one, and one with the same head. */
 static void check_overlap(checker *c, const predicate *p, GHashTable *by_pattern) {
     const rule *previous = NULL, *general = NULL;
-    for (guint i = 0; i < p->rules->len; i++) {
-        const rule *r = p->rules->pdata[i];
+    FOR_EACH (const rule, r, p->rules) {
         if (r->neuron || names_its_atoms(r))
             continue;
         const char *pattern = head_pattern(c->ctx, &r->head);
@@ -249,8 +248,8 @@ static void check_overlap(checker *c, const predicate *p, GHashTable *by_pattern
 }
 
 void lint_program(checker *c) {
-    for (guint i = 0; i < c->prog->rules->len; i++)
-        lint_rule(c, c->prog->rules->pdata[i]);
+    FOR_EACH (const rule, r, c->prog->rules)
+        lint_rule(c, r);
     GHashTable *by_pattern = context_map(c->ctx);
     for (guint i = 0; i < c->prog->predicates->len && c->prog->preset != PRESET_FUZZY; i++) {
         g_hash_table_remove_all(by_pattern);

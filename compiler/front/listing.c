@@ -37,7 +37,7 @@ static weight *weight_of(const lister *l, const ast_value *value) {
     if (value->name)
         return find_named_weight(l->c, value->name);
     if (l->kept->fact)
-        return value == l->kept->statement->items.first->value ? l->kept->fact->weight : NULL;
+        return value == l->kept->statement->head->value ? l->kept->fact->weight : NULL;
     return g_hash_table_lookup(l->kept->weights, value);
 }
 
@@ -129,8 +129,7 @@ static void list_unseen_atoms(lister *l, const rule *r, const ast_statement *sta
                                              : "[%u,%u|] ",
                            shape.rows, shape.cols);
     const bool has_body = statement->kind == STATEMENT_RULE;
-    const ast_value *value;
-    list_head_variables(l, r, split_head(&value, has_body ? statement->head : statement->items.first));
+    list_head_variables(l, r, head_atom(statement));
     g_string_append(out, has_body ? " :- " : " :- @true");
     if (has_body)
         print_items(&l->printer, statement->items);
@@ -149,9 +148,8 @@ static void list_embedding(lister *l, const rule *r, const ast_statement *statem
     list_unseen_atoms(l, r, statement);
     end_piece(l, NULL, NULL);
     const char **parts = context_new(l->c->ctx, const char *, r->head.arity + 1);
-    const ast_value *value;
     g_string_append_c(out, ' ');
-    list_head_variables(l, r, split_head(&value, has_body ? statement->head : statement->items.first));
+    list_head_variables(l, r, head_atom(statement));
     g_string_append(out, r->head.arity > 0 || has_body ? " :- " : "");
     for (uint32_t i = 0; i < r->head.arity; i++) {
         list_argument_test(l, r, i);

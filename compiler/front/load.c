@@ -1,5 +1,5 @@
-/* Reads a template's file, expands its schemas and pastes its imports. A file is parsed once, however often it is
- * imported. */
+/* The first pass: it reads a template's file, expands its schemas, parses it, pastes its imports, and instantiates its
+ * metarules. The result is one list of statements. A file is parsed once, however often it is imported. */
 #include "front/expand.h"
 
 #include <errno.h>
@@ -121,7 +121,7 @@ static void add_statement(loader *l, ast_statement *statement) {
     const ast_statement *previous = l->previous;
     l->previous = statement;
     const bool follows_rule = previous && (previous->kind == STATEMENT_RULE || previous->kind == STATEMENT_BROKEN ||
-                                           previous->kind == STATEMENT_FACTS);
+                                           previous->kind == STATEMENT_FACT || previous->kind == STATEMENT_LIST);
     if (statement->kind != STATEMENT_SETTINGS || !follows_rule) {
         g_ptr_array_add(statements, statement);
         return;
@@ -167,10 +167,13 @@ syntax_tree load_template(context *ctx, const char *path, const front_options *o
     l.byte_count = file->length;
     paste(&l, file, 0);
     l.tree.invented = l.schemas.invented;
-    if (l.has_stopped || (!options->keeps_metarules && !instantiate_metarules(&l.tree, &l.schemas)))
-        l.tree.statements = NULL;
-    else if (!l.tree.lacks_import)
-        check_defines(&l.schemas);
     l.tree.sample = l.schemas.sample;
+    if (!l.has_stopped && !options->keeps_metarules)
+        l.has_stopped = !instantiate_metarules(&l.tree, &l.schemas);
+    if (l.has_stopped)
+        return (syntax_tree){.path = path};
+    if (!l.tree.lacks_import)
+        check_defines(&l.schemas);
+    g_assert_cmpstr(verify_syntax_tree(ctx, &l.tree, options), ==, NULL);
     return l.tree;
 }

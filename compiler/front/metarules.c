@@ -1,8 +1,9 @@
-/* A metarule stands for a rule for each way to give its metavariables predicates and constants that fit.
+/* Replaces each metarule with its instances: a rule for each way to give its metavariables predicates and constants.
+ *
+ *     #for P, Q: P(X) :- Q(X,Y).      may become      popular(X) :- friend(X,Y).   popular(X) :- buys(X,Y).
  *
  * Two arguments have the same type if some constant of an example stands at both, or if both have the type of a third.
  * An instance fits if each variable has one type. What the data does not hold, it does not limit. */
-#include "base/text.h"
 #include "front/expand.h"
 #include "front/print.h"
 
@@ -23,9 +24,8 @@ static bool mark_node(syntax_tree *tree, context *ctx, ast_node *node, const bin
         g_hash_table_add(tree->metavariables, (void *)node->text);
     }
     bool has_open = node->is_open;
-    if (node->depth <= AST_MAX_NESTING)
-        AST_EACH (child, node->children)
-            has_open |= mark_node(tree, ctx, child, bindings);
+    AST_EACH (child, node->children)
+        has_open |= mark_node(tree, ctx, child, bindings);
     return has_open;
 }
 
@@ -55,7 +55,7 @@ typedef struct {
 
 typedef struct {
     expander *x;
-    survey *ev;
+    survey *data;
     GArray *choices;
     GArray *types;         /* of uint32_t: for each column, another of its type, or itself */
     GPtrArray *statements; /* NULL in a dry run */
@@ -77,9 +77,9 @@ static uint32_t type_of(const instantiator *in, uint32_t column) {
 static void unite_types(instantiator *in, const choice *c, lrnn_names *objects, GArray *homes) {
     for (guint row = 0; row < c->atoms->tuples->len; row++) {
         uint32_t words[MOST_TUPLE_WORDS];
-        read_words(words, &in->ev->tuples, word_at(c->atoms->tuples, row));
+        read_words(words, &in->data->tuples, word_at(c->atoms->tuples, row));
         for (uint32_t i = 0, column = c->first_column; i < c->arity; i++, column++) {
-            const uint32_t object = intern_words(in->ev, objects, (uint32_t[]){words[0], words[1 + i]}, 2);
+            const uint32_t object = intern_words(in->data, objects, (uint32_t[]){words[0], words[1 + i]}, 2);
             if (object == homes->len)
                 g_array_append_val(homes, column);
             const uint32_t ours = type_of(in, column), theirs = type_of(in, word_at(homes, object));
@@ -89,9 +89,8 @@ static void unite_types(instantiator *in, const choice *c, lrnn_names *objects, 
 }
 
 static void add_listed(instantiator *in, const GPtrArray *lists, lrnn_names *objects, GArray *homes) {
-    for (guint i = 0; i < lists->len; i++) {
-        const listed_atoms *atoms = lists->pdata[i];
-        if (!atoms->labels && find_queries(in->ev, atoms->name, atoms->arity))
+    FOR_EACH (const listed_atoms, atoms, lists) {
+        if (!atoms->labels && find_queries(in->data, atoms->name, atoms->arity))
             continue;
         const choice c = {atoms->name, atoms->arity, atoms, in->types->len, atoms->labels != NULL};
         for (uint32_t column = c.first_column; column < c.first_column + c.arity; column++)
@@ -101,14 +100,10 @@ static void add_listed(instantiator *in, const GPtrArray *lists, lrnn_names *obj
     }
 }
 
-static const ast_node *head_atom(const ast_statement *statement) {
-    const ast_value *value;
-    const bool is_fact = statement->kind == STATEMENT_FACTS && statement->items.count == 1;
-    const ast_node *head = is_fact                             ? statement->items.first
-                           : statement->kind == STATEMENT_RULE ? statement->head
-                                                               : NULL;
-    head = head ? split_head(&value, head) : NULL;
-    return head && head->kind == AST_NAME ? head : NULL;
+/* NULL unless it is a rule or a fact, with an atom as its head. */
+static const ast_node *defined_atom(const ast_statement *statement) {
+    const bool defines = statement->kind == STATEMENT_RULE || statement->kind == STATEMENT_FACT;
+    return defines && head_atom(statement)->kind == AST_NAME ? head_atom(statement) : NULL;
 }
 
 /* The data's predicates, those that the template's other statements define, and the invented ones. */
@@ -116,22 +111,24 @@ static void list_choices(instantiator *in, const syntax_tree *tree) {
     context *ctx = in->x->ctx;
     lrnn_names objects = {0};
     GArray *homes = context_array(ctx, sizeof(uint32_t));
-    add_listed(in, in->ev->facts, &objects, homes);
-    add_listed(in, in->ev->queries, &objects, homes);
-    lrnn_names_free(&in->ev->heap, &objects);
+    add_listed(in, in->data->facts, &objects, homes);
+    add_listed(in, in->data->queries, &objects, homes);
+    lrnn_names_free(&in->data->heap, &objects);
     GHashTable *defined = context_map(ctx);
     uint64_t open_arities = 0;
-    for (guint i = 0; i < tree->statements->len; i++) {
-        const ast_node *head = head_atom(tree->statements->pdata[i]);
-        const choice c = {head ? head->text : NULL, head ? head->children.count : 0, NULL, 0, false};
-        if (head && head->is_open)
+    FOR_EACH (const ast_statement, statement, tree->statements) {
+        const ast_node *head = defined_atom(statement);
+        if (!head)
+            continue;
+        const choice c = {.name = head->text, .arity = head->children.count};
+        if (head->is_open)
             open_arities |= (uint64_t)(c.arity < 64) << c.arity % 64;
-        else if (head && !find_facts(in->ev, c.name, c.arity) && !find_queries(in->ev, c.name, c.arity) &&
+        else if (!find_facts(in->data, c.name, c.arity) && !find_queries(in->data, c.name, c.arity) &&
                  g_hash_table_add(defined, (void *)predicate_key(ctx, c.name, c.arity)))
             g_array_append_val(in->choices, c);
     }
     for (uint32_t number = 1; number <= tree->invented; number++) {
-        choice c = {invented_name(in->ev, defined, number), .can_be_head = true};
+        choice c = {invented_name(in->data, defined, number), .can_be_head = true};
         for (; c.arity < 64; c.arity++)
             if (open_arities >> c.arity & 1)
                 g_array_append_val(in->choices, c);
@@ -143,7 +140,7 @@ static void list_choices(instantiator *in, const syntax_tree *tree) {
 static void find_atoms(GPtrArray *atoms, const ast_node *node) {
     if (node->kind == AST_NAME && (node->is_quoted || !is_function_name(node->text)))
         g_ptr_array_add(atoms, (void *)node);
-    else if (node->depth <= AST_MAX_NESTING && node->kind != AST_SETTING)
+    else if (node->kind != AST_SETTING)
         AST_EACH (child, node->children)
             find_atoms(atoms, child);
 }
@@ -169,8 +166,6 @@ static ast_node *fill_node(const instantiator *in, const ast_node *node, bool is
                                   : *quote_of(copy->text, LRNN_DATA_PREDICATE) || is_reserved_word(copy->text) ||
                                         (!node->has_parentheses && !g_ascii_isalpha(*copy->text));
     }
-    if (node->depth > AST_MAX_NESTING)
-        return copy;
     copy->children = (ast_list){0};
     const bool has_terms = g_ptr_array_find(in->atoms, node, NULL);
     AST_EACH (child, node->children)
@@ -202,8 +197,8 @@ static bool is_circular(const instantiator *in) {
 }
 
 static bool has_all_values(const instantiator *in) {
-    for (guint i = 0; i < in->atoms->len; i++)
-        AST_EACH (argument, ((const ast_node *)in->atoms->pdata[i])->children)
+    FOR_EACH (const ast_node, atom, in->atoms)
+        AST_EACH (argument, atom->children)
             if (argument->is_open && !value_of(in, argument))
                 return false;
     return true;
@@ -257,8 +252,8 @@ static const GPtrArray *constants_at(instantiator *in, const choice *c, uint32_t
     names = context_list(in->x->ctx);
     for (guint row = 0; row < c->atoms->tuples->len; row++) {
         uint32_t words[MOST_TUPLE_WORDS];
-        read_words(words, &in->ev->tuples, word_at(c->atoms->tuples, row));
-        const char *name = constant_name(in->ev, words[1 + position]);
+        read_words(words, &in->data->tuples, word_at(c->atoms->tuples, row));
+        const char *name = constant_name(in->data, words[1 + position]);
         if (g_hash_table_add(seen, (void *)name))
             g_ptr_array_add(names, (void *)name);
     }
@@ -306,8 +301,9 @@ static bool choose_from(instantiator *in, guint index) {
         is_known = true;
         if (!name)
             bind_value(in, atom->text, c->name);
-        if (c->atoms ? fit_variables(in, atom, c) && !choose_constants(in, index, c, atom->children.first, 0)
-                     : !choose_from(in, index + 1))
+        if (c->atoms && !fit_variables(in, atom, c))
+            continue;
+        if (c->atoms ? !choose_constants(in, index, c, atom->children.first, 0) : !choose_from(in, index + 1))
             return false;
     }
     return is_known || atom->is_open || choose_from(in, index + 1);
@@ -316,7 +312,7 @@ static bool choose_from(instantiator *in, guint index) {
 static bool instantiate(instantiator *in, const ast_statement *metarule) {
     in->metarule = metarule;
     g_ptr_array_set_size(in->atoms, 0);
-    g_ptr_array_add(in->atoms, (void *)head_atom(metarule));
+    g_ptr_array_add(in->atoms, (void *)defined_atom(metarule));
     AST_EACH (item, metarule->items)
         find_atoms(in->atoms, item);
     if (!in->atoms->pdata[0] || in->atoms->len > MAX_BODY_LENGTH + 1) {
@@ -333,8 +329,7 @@ static bool instantiate(instantiator *in, const ast_statement *metarule) {
 }
 
 static bool instantiate_all(instantiator *in, const GPtrArray *written) {
-    for (guint i = 0; i < written->len; i++) {
-        const ast_statement *statement = written->pdata[i];
+    FOR_EACH (const ast_statement, statement, written) {
         if (statement->is_metarule && !instantiate(in, statement))
             return false;
         if (!statement->is_metarule && in->statements)
@@ -345,16 +340,15 @@ static bool instantiate_all(instantiator *in, const GPtrArray *written) {
 
 bool instantiate_metarules(syntax_tree *tree, expander *x) {
     context *ctx = x->ctx;
-    guint first = 0;
-    while (first < tree->statements->len && !((const ast_statement *)tree->statements->pdata[first])->is_metarule)
-        first++;
-    if (first == tree->statements->len)
+    const ast_statement *first = NULL;
+    FOR_EACH (const ast_statement, statement, tree->statements)
+        first = !first && statement->is_metarule ? statement : first;
+    if (!first)
         return true;
     if (!x->options->data)
-        report_error(ctx, ((const ast_statement *)tree->statements->pdata[first])->span,
-                     "a metarule needs a sample of the data, with its queries: give --data");
-    instantiator in = {.x = x, .ev = error_count(ctx) == 0 ? survey_task(ctx, x->options->data, NULL) : NULL};
-    if (!in.ev)
+        report_error(ctx, first->span, "a metarule needs a sample of the data, with its queries: give --data");
+    instantiator in = {.x = x, .data = error_count(ctx) == 0 ? survey_task(ctx, x->options->data, NULL) : NULL};
+    if (!in.data)
         return false;
     in.choices = context_array(ctx, sizeof(choice));
     in.types = context_array(ctx, sizeof(uint32_t));

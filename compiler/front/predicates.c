@@ -34,28 +34,18 @@ static predicate *intern_predicate(checker *c, const char *name, uint32_t arity,
 }
 
 void consider_predicates(lrnn_nearest *nearest, const checker *c, predicate_test *is_candidate) {
-    for (guint i = 0; i < c->prog->predicates->len; i++) {
-        const predicate *p = c->prog->predicates->pdata[i];
-        if (is_candidate(c, p))
+    FOR_EACH (const predicate, p, c->prog->predicates)
+        if (!is_candidate || is_candidate(c, p))
             lrnn_consider_name(nearest, p->name, p->arity);
-    }
 }
 
 void consider_sampled(lrnn_nearest *nearest, const survey *sample) {
-    for (guint i = 0; i < sample->facts->len; i++) {
-        const listed_atoms *supplied = sample->facts->pdata[i];
+    FOR_EACH (const listed_atoms, supplied, sample->facts)
         lrnn_consider_name(nearest, supplied->name, supplied->arity);
-    }
 }
 
 const char *suggest_predicate(context *ctx, const lrnn_nearest *nearest) {
     return did_you_mean(ctx, nearest->name ? predicate_key(ctx, nearest->name, nearest->arity) : NULL);
-}
-
-bool is_within_nesting(checker *c, const ast_node *node) {
-    if (node->depth > AST_MAX_NESTING)
-        report_nesting(c->ctx, node->span);
-    return node->depth <= AST_MAX_NESTING;
 }
 
 static bool is_bare_name(const ast_node *node) {
@@ -100,16 +90,15 @@ static term read_constant(checker *c, const char *name, const ast_node *typed) {
     return (term){.index = found->id};
 }
 
-static term read_variable(rule_scope *scope, const ast_node *name, const ast_node *typed) {
-    checker *c = scope->c;
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(c->variables, name->text));
+static term read_variable(checker *c, const ast_node *name, const ast_node *typed) {
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(c->variable_numbers, name->text));
     if (number == 0) {
         const variable fresh = {.name = name->text, .span = name->span};
-        number = g_array_append_val(scope->variables, fresh)->len;
+        number = g_array_append_val(c->variables, fresh)->len;
         if (strcmp(name->text, "_") != 0)
-            g_hash_table_insert(c->variables, (void *)name->text, GUINT_TO_POINTER(number));
+            g_hash_table_insert(c->variable_numbers, (void *)name->text, GUINT_TO_POINTER(number));
     }
-    variable *found = &g_array_index(scope->variables, variable, number - 1);
+    variable *found = &g_array_index(c->variables, variable, number - 1);
     if (typed && found->type && strcmp(found->type, typed->text) != 0)
         report_error(c->ctx, typed->span, "'%s' has the type '%s' already in this rule", found->name, found->type);
     else if (typed)
@@ -131,17 +120,16 @@ static void report_bad_term(checker *c, const ast_node *atom, const ast_node *ar
                      suggest_function(c, atom->text));
 }
 
-static term read_term(rule_scope *scope, const ast_node *node) {
+static term read_term(checker *c, const ast_node *node) {
     const ast_node *typed = node->kind == AST_TYPED ? node : NULL, *name = typed ? node->children.first : node;
     if (typed)
-        intern_constant(scope->c, typed->text);
+        intern_constant(c, typed->text);
     if (is_variable(name))
-        return read_variable(scope, name, typed);
-    return read_constant(scope->c, name->text ? name->text : name->value->spelling, typed);
+        return read_variable(c, name, typed);
+    return read_constant(c, name->text ? name->text : name->value->spelling, typed);
 }
 
-static bool read_terms(literal *out, rule_scope *scope, const ast_node *node) {
-    checker *c = scope->c;
+static bool read_terms(literal *out, checker *c, const ast_node *node) {
     const uint32_t count = node->children.count;
     if (count > LRNN_MAX_ARITY) {
         report_error(c->ctx, node->span, "this has %u arguments, but the limit is %d", count, LRNN_MAX_ARITY);
@@ -158,13 +146,12 @@ static bool read_terms(literal *out, rule_scope *scope, const ast_node *node) {
             report_bad_term(c, node, argument);
             return false;
         }
-        out->terms[out->arity++] = read_term(scope, argument);
+        out->terms[out->arity++] = read_term(c, argument);
     }
     return true;
 }
 
-bool read_head(literal *out, rule_scope *scope, const ast_node *node) {
-    checker *c = scope->c;
+bool read_head(literal *out, checker *c, const ast_node *node) {
     *out = (literal){.span = node->span, .visible = true};
     if (node->kind != AST_NAME)
         report_error(c->ctx, node->span, "expected an atom");
@@ -172,16 +159,16 @@ bool read_head(literal *out, rule_scope *scope, const ast_node *node) {
         report_error(c->ctx, node->span, "a head or a fact cannot be negated");
     else if (node->marks & MARK_SPECIAL && !is_embedding(node))
         report_error(c->ctx, node->span, "a head or a fact cannot be special, but for '@embed...'");
-    else if (read_terms(out, scope, node))
+    else if (read_terms(out, c, node))
         out->predicate = intern_predicate(c, node->text, out->arity, node->span);
     return out->predicate != NULL;
 }
 
 static special find_special(checker *c, const ast_node *node) {
+    lrnn_nearest nearest = {.wanted = node->text};
     for (special kind = SPECIAL_EQ; special_name(kind); kind++)
         if (strcmp(node->text, special_name(kind)) == 0)
             return kind;
-    lrnn_nearest nearest = {.wanted = node->text};
     for (special kind = SPECIAL_EQ; special_name(kind); kind++)
         lrnn_consider_name(&nearest, special_name(kind), 0);
     if (is_embedding(node))
@@ -206,25 +193,27 @@ static bool has_right_arity(checker *c, const literal *l) {
 }
 
 /* `@alldiff(...)` is left without terms, not even an empty array. */
-static bool read_special(literal *out, rule_scope *scope, const ast_node *node) {
-    out->special = find_special(scope->c, node);
+static bool read_special(literal *out, checker *c, const ast_node *node) {
+    out->special = find_special(c, node);
     out->visible &= out->special >= SPECIAL_ADD_EVAL;
     if (out->special == SPECIAL_TRUE || out->special == SPECIAL_FALSE)
         return true;
     if (out->special == SPECIAL_ALLDIFF && node->children.count == 1 && node->children.first->kind == AST_ELLIPSIS)
         return true;
-    return out->special != SPECIAL_NONE && read_terms(out, scope, node) && has_right_arity(scope->c, out);
+    if (out->special == SPECIAL_NONE || !read_terms(out, c, node))
+        return false;
+    return has_right_arity(c, out);
 }
 
-bool read_body_literal(literal *out, rule_scope *scope, const ast_node *node) {
+bool read_body_literal(literal *out, checker *c, const ast_node *node) {
     *out = (literal){.span = node->span, .negated = node->marks & MARK_NOT};
     out->visible = !(node->marks & (MARK_NOT | MARK_HIDDEN));
     if (node->marks & MARK_SPECIAL)
-        return read_special(out, scope, node);
-    if (!read_terms(out, scope, node))
+        return read_special(out, c, node);
+    if (!read_terms(out, c, node))
         return false;
-    out->predicate = intern_predicate(scope->c, node->text, out->arity, node->span);
-    predicate_notes *notes = notes_of(scope->c, out->predicate);
+    out->predicate = intern_predicate(c, node->text, out->arity, node->span);
+    predicate_notes *notes = notes_of(c, out->predicate);
     if (!notes->is_read)
         notes->first_read = node->span;
     notes->is_read = true;
@@ -232,27 +221,21 @@ bool read_body_literal(literal *out, rule_scope *scope, const ast_node *node) {
     return true;
 }
 
-void expand_ellipses(rule_scope *scope) {
-    for (guint i = 0; i < scope->literals->len; i++) {
-        literal *l = &g_array_index(scope->literals, literal, i);
+void expand_ellipses(checker *c) {
+    for (guint i = 0; i < c->literals->len; i++) {
+        literal *l = &g_array_index(c->literals, literal, i);
         if (l->special != SPECIAL_ALLDIFF || l->terms)
             continue;
-        l->terms = context_new(scope->c->ctx, term, scope->variables->len);
-        for (uint32_t v = 0; v < scope->variables->len; v++)
-            if (strcmp(g_array_index(scope->variables, variable, v).name, "_") != 0)
+        l->terms = context_new(c->ctx, term, c->variables->len);
+        for (uint32_t v = 0; v < c->variables->len; v++)
+            if (strcmp(g_array_index(c->variables, variable, v).name, "_") != 0)
                 l->terms[l->arity++] = (term){.is_variable = true, .index = v};
         if (l->arity > LRNN_MAX_ARITY)
-            report_error(scope->c->ctx, l->span, "this covers %u variables, but the limit is %d", l->arity,
-                         LRNN_MAX_ARITY);
+            report_error(c->ctx, l->span, "this covers %u variables, but the limit is %d", l->arity, LRNN_MAX_ARITY);
     }
 }
 
 /* ---- Declarations ---- */
-
-static bool is_any(const checker *c, const predicate *p) {
-    (void)c, (void)p;
-    return true;
-}
 
 /* `q 0.3` is accepted, as in NeuraLogic. With a line break between the two, it is a fact that lacks its full stop. */
 static void report_missing_arity(checker *c, const ast_statement *statement) {
@@ -264,7 +247,7 @@ static void report_missing_arity(checker *c, const ast_statement *statement) {
     }
     lrnn_nearest nearest = {.wanted = statement->head->text, .wanted_arity = UINT32_MAX};
     if (c->is_native ? error_is_shown(c->ctx) : warning_is_shown(c->ctx, WARN_NO_EFFECT))
-        consider_predicates(&nearest, c, is_any);
+        consider_predicates(&nearest, c, NULL);
     report_dropped(c, statement->span,
                    context_format(c->ctx, "this has no effect without an arity after '%s'%s", statement->head->text,
                                   suggest_predicate(c->ctx, &nearest)));
@@ -275,7 +258,7 @@ static void report_unused_declaration(checker *c, const ast_node *name) {
     if (g_hash_table_contains(c->doubtful, name->text))
         return;
     if (warning_is_shown(c->ctx, WARN_NO_EFFECT))
-        consider_predicates(&nearest, c, is_any);
+        consider_predicates(&nearest, c, NULL);
     report_warning(c->ctx, WARN_NO_EFFECT, name->span, "no rule or fact has '%s/%u', so this has no effect%s",
                    name->text, name->arity, suggest_predicate(c->ctx, &nearest));
 }
@@ -330,27 +313,23 @@ static expr *read_offset(checker *c, const predicate *p) {
 }
 
 static void warn_of_idle(checker *c, const predicate *p, span where, const char *reason) {
-    if (!g_hash_table_contains(c->doubtful, p->name))
+    if (!is_doubtful(c, p))
         report_warning(c->ctx, WARN_NO_EFFECT, where, "this has no effect: '%s/%u' %s", p->name, p->arity, reason);
 }
 
 /* A rule that makes facts and has no weight gives them the offset. */
 static bool lends_offset(const predicate *p) {
-    for (guint i = 0; i < p->rules->len; i++) {
-        const rule *r = p->rules->pdata[i];
+    FOR_EACH (const rule, r, p->rules)
         if (!r->neuron && !r->weight)
             return true;
-    }
     return false;
 }
 
 static bool is_disjunction(const checker *c, const predicate *p) {
     const predicate_notes *notes = notes_of(c, p);
     bool has_head_weight = false;
-    for (guint i = 0; i < p->rules->len; i++) {
-        const rule *r = p->rules->pdata[i];
+    FOR_EACH (const rule, r, p->rules)
         has_head_weight |= r->neuron && r->weight;
-    }
     return p->offset || notes->has_learnable_fact || notes->visible_rule_count > 1 || has_head_weight;
 }
 
@@ -381,11 +360,9 @@ static void settle_fuzzy(checker *c, predicate *p) {
 /* Glorot's bound, for the scalar head weights of a sum. */
 static void narrow_head_weights(const checker *c, const predicate *p) {
     const double bound = glorot_bound(1, notes_of(c, p)->visible_rule_count);
-    for (guint i = 0; i < p->rules->len && p->combination == COMBINE_SUM; i++) {
-        const rule *r = p->rules->pdata[i];
+    FOR_EACH (const rule, r, p->rules)
         if (r->neuron && r->weight && !r->weight->values && is_scalar(r->weight->shape))
             r->weight->bound = MIN(r->weight->bound, bound);
-    }
 }
 
 static void settle_predicate(checker *c, predicate *p) {
@@ -417,10 +394,11 @@ static void settle_predicate(checker *c, predicate *p) {
         p->combination = combination_of_one(p->combination);
     if (defaults == PRESET_TANH && has_neuron && !written->transformation)
         p->transform.kind = TRANSFORM_TANH;
-    narrow_head_weights(c, p);
+    if (p->combination == COMBINE_SUM)
+        narrow_head_weights(c, p);
 }
 
 void settle_predicates(checker *c) {
-    for (guint i = 0; i < c->prog->predicates->len; i++)
-        settle_predicate(c, c->prog->predicates->pdata[i]);
+    FOR_EACH (predicate, p, c->prog->predicates)
+        settle_predicate(c, p);
 }

@@ -1,4 +1,7 @@
-/* A statement is printed on one line, from its syntax tree, and reads back as the same tree. */
+/* Prints numbers, names, settings and statements in the language's own notation.
+ *
+ * A statement is printed on one line, from its syntax tree. It reads back as the same tree, but that the values of long
+ * weights are abridged to their dimensions unless the printer has a `print_value`. */
 #include "front/print.h"
 
 #include "base/text.h"
@@ -182,7 +185,7 @@ static void print_name_node(printer *p, const ast_node *node) {
 }
 
 void print_node(printer *p, const ast_node *node) {
-    switch (node->depth > AST_MAX_NESTING ? AST_ELLIPSIS : node->kind) {
+    switch (node->kind) {
     case AST_NAME:
         print_name_node(p, node);
         break;
@@ -229,8 +232,8 @@ void print_statement(printer *p, const ast_statement *statement) {
     }
     if (statement->head)
         print_node(p, statement->head);
-    if (statement->items.count > 0)
-        print_list(p, statement->head ? " :- " : "", statement->items, ", ", ".");
+    if (statement->items.count > 0 || statement->kind == STATEMENT_FACT)
+        print_list(p, statement->kind == STATEMENT_RULE ? " :- " : "", statement->items, ", ", ".");
     if (statement->offset) {
         g_string_append_c(p->out, ' ');
         print_value(p, statement->offset);
@@ -240,8 +243,8 @@ void print_statement(printer *p, const ast_statement *statement) {
 }
 
 static void print_statements(printer *p, const syntax_tree *tree) {
-    for (guint i = 0; i < tree->statements->len; i++) {
-        print_statement(p, tree->statements->pdata[i]);
+    FOR_EACH (const ast_statement, statement, tree->statements) {
+        print_statement(p, statement);
         g_string_append_c(p->out, '\n');
     }
 }

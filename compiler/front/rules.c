@@ -1,12 +1,15 @@
-/* Rules and facts. A body becomes a list of literals for the logic and a tree of expressions for the numbers. */
-#include "front/checker.h"
+/* Reads rules and facts. A body becomes a list of literals for the logic, and a tree of expressions for the numbers:
+ *
+ *     h(X) :- relu({2,2} a(X)), b(Y), *e(X,Y).      literals   a(X), b(Y), e(X,Y)
+ *                                                   neuron     sum(relu(W literal 0), literal 1)
+ *
+ * The preset then adds what is not written: a transformation, an aggregation, and the offset of a conjunction. */
 #include "front/print.h"
 
 #include <string.h>
 
 typedef struct {
     checker *c;
-    rule_scope scope;
     settings settings;
     const char *name; /* such as "h/1.rule2" */
     GHashTable *weights;
@@ -111,11 +114,11 @@ static expr *read_call(rule_reader *r, const ast_node *node) {
 }
 
 static expr *read_literal(rule_reader *r, const ast_node *node) {
-    GArray *literals = r->scope.literals;
+    GArray *literals = r->c->literals;
     literal read;
     if (literals->len == MAX_BODY_LENGTH && !r->is_faulty)
         report_error(r->c->ctx, node->span, "a body has at most %d literals", MAX_BODY_LENGTH);
-    if (literals->len == MAX_BODY_LENGTH || !read_body_literal(&read, &r->scope, node)) {
+    if (literals->len == MAX_BODY_LENGTH || !read_body_literal(&read, r->c, node)) {
         r->is_faulty = true;
         return NULL;
     }
@@ -162,7 +165,7 @@ static expr *read_weighted(rule_reader *r, const ast_node *node) {
     const expr *first = input;
     while (first->kind != EXPR_LITERAL)
         first = first->inputs[0];
-    const literal *named_after = &g_array_index(r->scope.literals, literal, first->literal);
+    const literal *named_after = &g_array_index(r->c->literals, literal, first->literal);
     const char *role = named_after->predicate ? named_after->predicate->name : special_name(named_after->special);
     expr *e = new_unary(r->c, EXPR_WEIGHTED, node->span, input);
     e->weight = read_rule_weight(r, node->value, role, false);
@@ -225,12 +228,9 @@ static expr *read_body(rule_reader *r, ast_list items) {
     const span whole = {items.first->span.file, items.first->span.start, items.last->span.end};
     const ast_node *offset = items.last->kind == AST_VALUE ? items.last : NULL;
     expr *sum = open_combination(r->c, whole, r->settings.combination, items.count + 1);
-    AST_EACH (item, items) {
-        if (!is_within_nesting(r->c, item))
-            r->is_faulty = true;
-        else if (item != offset)
+    AST_EACH (item, items)
+        if (item != offset)
             add_input(sum, read_item(r, item));
-    }
     if (offset)
         add_offset(r, sum, offset);
 
@@ -245,18 +245,22 @@ static expr *read_body(rule_reader *r, ast_list items) {
 
 /* ---- Heads ---- */
 
-const ast_node *split_head(const ast_value **value, const ast_node *head) {
-    *value = head->kind == AST_WEIGHTED ? head->value : NULL;
-    return *value ? head->children.first : head;
+const ast_node *head_atom(const ast_statement *statement) {
+    const ast_node *head = statement->head;
+    return head && head->kind == AST_WEIGHTED ? head->children.first : head;
 }
 
-bool stands_for_many(const ast_node *head) {
-    const ast_value *value;
-    const ast_node *atom = split_head(&value, head);
-    AST_EACH (argument, atom->children)
+static const ast_value *head_value(const ast_statement *statement) {
+    return statement->head->kind == AST_WEIGHTED ? statement->head->value : NULL;
+}
+
+bool is_rule(const ast_statement *statement) {
+    if (statement->kind != STATEMENT_FACT)
+        return statement->kind == STATEMENT_RULE;
+    AST_EACH (argument, head_atom(statement)->children)
         if (is_variable(argument->kind == AST_TYPED ? argument->children.first : argument))
             return true;
-    return is_embedding(atom);
+    return is_embedding(head_atom(statement));
 }
 
 static weight *read_head_weight(rule_reader *r, const ast_value *value, const ast_node *atom) {
@@ -336,11 +340,10 @@ static void *copy_array(context *ctx, GArray *array) {
     return size ? memcpy(copy, array->data, size) : copy;
 }
 
-static rule_scope open_scope(checker *c) {
-    g_hash_table_remove_all(c->variables);
-    g_array_set_size(c->scope.variables, 0);
-    g_array_set_size(c->scope.literals, 0);
-    return (rule_scope){c, c->scope.variables, c->scope.literals};
+static void open_scope(checker *c) {
+    g_hash_table_remove_all(c->variable_numbers);
+    g_array_set_size(c->variables, 0);
+    g_array_set_size(c->literals, 0);
 }
 
 static void keep_rule(rule_reader *r, rule *made, const ast_statement *statement) {
@@ -359,26 +362,25 @@ static void keep_rule(rule_reader *r, rule *made, const ast_statement *statement
 }
 
 void read_rule(checker *c, const ast_statement *statement) {
-    const bool has_body = statement->kind == STATEMENT_RULE;
     const uint32_t errors = error_count(c->ctx);
-    const ast_value *value;
-    const ast_node *atom = split_head(&value, has_body ? statement->head : statement->items.first);
-    rule_reader r = {.c = c, .scope = open_scope(c)};
+    const ast_node *atom = head_atom(statement);
+    rule_reader r = {.c = c};
+    open_scope(c);
     r.weights = context_own(c->ctx, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
     read_settings(&r.settings, c, statement->settings, FOR_RULE);
 
     rule *made = context_new(c->ctx, rule, 1);
     *made = (rule){.id = c->prog->rules->len, .span = statement->span};
-    r.is_faulty = !read_head(&made->head, &r.scope, atom);
+    r.is_faulty = !read_head(&made->head, c, atom);
     const predicate *head = made->head.predicate;
     r.name = head ? context_format(c->ctx, "%s/%u.rule%u", head->name, head->arity, head->rules->len + 1) : "";
-    made->weight = read_head_weight(&r, value, atom);
-    made->neuron = has_body ? read_body(&r, statement->items) : NULL;
-    expand_ellipses(&r.scope);
-    made->body_count = r.scope.literals->len;
-    made->body = copy_array(c->ctx, r.scope.literals);
-    made->variable_count = r.scope.variables->len;
-    made->variables = copy_array(c->ctx, r.scope.variables);
+    made->weight = read_head_weight(&r, head_value(statement), atom);
+    made->neuron = statement->items.count > 0 ? read_body(&r, statement->items) : NULL;
+    expand_ellipses(c);
+    made->body_count = c->literals->len;
+    made->body = copy_array(c->ctx, c->literals);
+    made->variable_count = c->variables->len;
+    made->variables = copy_array(c->ctx, c->variables);
     apply_settings(&r, made);
 
     if (r.is_faulty || error_count(c->ctx) > errors)
@@ -387,8 +389,8 @@ void read_rule(checker *c, const ast_statement *statement) {
         keep_rule(&r, made, statement);
 }
 
-/* In `fuzzy` the constant values of an atom all count, beside its first learnable one. Elsewhere only the first does.
- */
+/* In the preset fuzzy, all fixed values of an atom count, and so does its first learnable value. In other presets only
+ * its first value counts. */
 static bool repeats_a_fact(checker *c, const ast_statement *statement, const char *name, bool learnable) {
     if (c->prog->preset == PRESET_FUZZY && !learnable)
         return false;
@@ -401,14 +403,14 @@ static bool repeats_a_fact(checker *c, const ast_statement *statement, const cha
 }
 
 void read_fact(checker *c, const ast_statement *statement) {
-    const ast_value *value;
-    const ast_node *atom = split_head(&value, statement->items.first);
-    rule_scope scope = open_scope(c);
+    const ast_value *value = head_value(statement);
+    const ast_node *atom = head_atom(statement);
+    open_scope(c);
     settings ignored = {0};
     read_settings(&ignored, c, statement->settings, FOR_FACT);
     fact *made = context_new(c->ctx, fact, 1);
     made->span = statement->span;
-    if (!read_head(&made->atom, &scope, atom)) {
+    if (!read_head(&made->atom, c, atom)) {
         g_hash_table_add(c->doubtful, (void *)(atom->text ? atom->text : ""));
         return;
     }

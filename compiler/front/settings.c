@@ -15,6 +15,13 @@
 
 #define DEFAULT_SLOPE 0.01
 
+bool find_preset(preset *found, const char *name) {
+    for (*found = 0; preset_name(*found); ++*found)
+        if (strcmp(name, preset_name(*found)) == 0)
+            return true;
+    return false;
+}
+
 /* Letter case is free, but a capital first letter would make a variable. */
 static bool names_function(const char *written, const char *name) {
     return !g_ascii_isupper(written[0]) && g_ascii_strcasecmp(written, name) == 0;
@@ -229,16 +236,6 @@ static bool is_about_files(lrnn_setting setting) {
     return lrnn_setting_at(setting)->uses & LRNN_FOR_FILES;
 }
 
-static bool is_training_option(const char *name) {
-    return lrnn_find_setting(name) >= 0;
-}
-
-static void consider_training_options(lrnn_nearest *nearest) {
-    for (lrnn_setting known = 0; known < LRNN_SETTING_COUNT; known++)
-        if (!is_about_files(known))
-            lrnn_consider_name(nearest, lrnn_setting_at(known)->name, 0);
-}
-
 /* As a command line would give it, or NULL if none could. */
 static const char *option_text(context *ctx, const ast_node *node) {
     const ast_value *value = node->value;
@@ -278,62 +275,6 @@ static void read_training_option(checker *c, const ast_node *setting, bool has_e
 
 /* ---- Lists of settings ---- */
 
-static void read_truth(bool *out, checker *c, const ast_node *value) {
-    const char *word = value->kind == AST_NAME && !value->has_parentheses ? value->text : "";
-    *out = g_ascii_strcasecmp(word, "true") == 0;
-    if (!*out && g_ascii_strcasecmp(word, "false") != 0)
-        report_error(c->ctx, value->span, "expected 'true' or 'false'");
-}
-
-static void set_transformation(settings *into, checker *c, const ast_node *value) {
-    read_transform(&into->transform, c, value, false);
-}
-
-static void set_combination(settings *into, checker *c, const ast_node *value) {
-    read_combination(&into->combination, c, value, false);
-}
-
-static void set_shape(settings *into, checker *c, const ast_node *value) {
-    into->shape = read_shape(c, value);
-}
-
-static void set_learnable(settings *into, checker *c, const ast_node *value) {
-    bool learnable;
-    read_truth(&learnable, c, value);
-    into->is_fixed = !learnable;
-}
-
-static void set_duplicates(settings *into, checker *c, const ast_node *value) {
-    read_truth(&into->duplicate_groundings, c, value);
-}
-
-static void set_dropout(settings *into, checker *c, const ast_node *value) {
-    const ast_value *rate = value->kind == AST_VALUE ? value->value : NULL;
-    if (rate && rate->kind == VALUE_SCALAR && !rate->name && rate->scalar >= 0 && rate->scalar < 1)
-        into->dropout = rate->scalar;
-    else
-        report_error(c->ctx, value->span, "a dropout rate is a number from 0 up to, but not including, 1");
-}
-
-static void set_offset(settings *into, checker *c, const ast_node *value) {
-    if (value->kind == AST_VALUE || (value->kind == AST_REFERENCE && find_named_value(c, value->text)))
-        return;
-    into->written.offset = NULL;
-    if (value->kind == AST_REFERENCE)
-        report_error(c->ctx, value->span, "no weight is named '$%s'", value->text);
-    else
-        report_error(c->ctx, value->span, "an offset is a value, or the name of a weight as in '$w'");
-}
-
-static void set_preset(settings *into, checker *c, const ast_node *value) {
-    preset found;
-    if (value->kind == AST_NAME && !value->has_parentheses && find_preset(&found, value->text))
-        return;
-    report_error(c->ctx, value->span, "unknown preset; the choices are 'fuzzy', 'tanh' and 'linear'");
-    if (value->kind != AST_NAME)
-        into->written.preset = NULL;
-}
-
 enum {
     ON_RULE = 1 << FOR_RULE,
     ON_PREDICATE = 1 << FOR_PREDICATE,
@@ -345,7 +286,6 @@ typedef struct {
     size_t slot; /* in written_settings */
     unsigned targets;
     const char *home; /* where it has an effect */
-    void (*set)(settings *into, checker *c, const ast_node *value);
 } setting_key;
 
 #define SLOT(field) offsetof(written_settings, field)
@@ -354,17 +294,72 @@ typedef struct {
 #define PREDICATE_ONLY ON_PREDICATE, "after a predicate, as in 'p/1 [...]'"
 
 static const setting_key keys[] = {
-    {"transformation", SLOT(transformation), ANY_NEURON, set_transformation},
-    {"activation", SLOT(transformation), ANY_NEURON, set_transformation},
-    {"combination", SLOT(combination), ANY_NEURON, set_combination},
-    {"dropout", SLOT(dropout), ANY_NEURON, set_dropout},
-    {"aggregation", SLOT(aggregation), RULE_ONLY, read_aggregation},
-    {"learnable", SLOT(learnable), RULE_ONLY, set_learnable},
-    {"duplicate_grounding", SLOT(duplicates), RULE_ONLY, set_duplicates},
-    {"offset", SLOT(offset), PREDICATE_ONLY, set_offset},
-    {"shape", SLOT(shape), PREDICATE_ONLY, set_shape},
-    {"preset", SLOT(preset), ON_TEMPLATE, "in the first statement", set_preset},
+    {"transformation", SLOT(transformation), ANY_NEURON},
+    {"activation", SLOT(transformation), ANY_NEURON},
+    {"combination", SLOT(combination), ANY_NEURON},
+    {"dropout", SLOT(dropout), ANY_NEURON},
+    {"aggregation", SLOT(aggregation), RULE_ONLY},
+    {"learnable", SLOT(learnable), RULE_ONLY},
+    {"duplicate_grounding", SLOT(duplicates), RULE_ONLY},
+    {"offset", SLOT(offset), PREDICATE_ONLY},
+    {"shape", SLOT(shape), PREDICATE_ONLY},
+    {"preset", SLOT(preset), ON_TEMPLATE, "in the first statement"},
 };
+
+static const char *word_of(const ast_node *value) {
+    return value->kind == AST_NAME && !value->has_parentheses ? value->text : "";
+}
+
+static bool read_truth(checker *c, const ast_node *value) {
+    const bool is_true = g_ascii_strcasecmp(word_of(value), "true") == 0;
+    if (!is_true && g_ascii_strcasecmp(word_of(value), "false") != 0)
+        report_error(c->ctx, value->span, "expected 'true' or 'false'");
+    return is_true;
+}
+
+/* An offset and a preset are only checked here. Their readers take them from `into->written`. */
+static void read_value(settings *into, checker *c, const setting_key *key, const ast_node *value) {
+    switch (key->slot) {
+    case SLOT(transformation):
+        read_transform(&into->transform, c, value, false);
+        break;
+    case SLOT(combination):
+        read_combination(&into->combination, c, value, false);
+        break;
+    case SLOT(aggregation):
+        read_aggregation(into, c, value);
+        break;
+    case SLOT(shape):
+        into->shape = read_shape(c, value);
+        break;
+    case SLOT(learnable):
+        into->is_fixed = !read_truth(c, value);
+        break;
+    case SLOT(duplicates):
+        into->duplicate_groundings = read_truth(c, value);
+        break;
+    case SLOT(dropout):
+        if (is_number(value) && value->value->scalar >= 0 && value->value->scalar < 1)
+            into->dropout = value->value->scalar;
+        else
+            report_error(c->ctx, value->span, "a dropout rate is a number from 0 up to, but not including, 1");
+        break;
+    case SLOT(offset):
+        if (value->kind == AST_VALUE || (value->kind == AST_REFERENCE && find_named_value(c, value->text)))
+            break;
+        into->written.offset = NULL;
+        if (value->kind == AST_REFERENCE)
+            report_error(c->ctx, value->span, "no weight is named '$%s'", value->text);
+        else
+            report_error(c->ctx, value->span, "an offset is a value, or the name of a weight as in '$w'");
+        break;
+    default: /* the preset */
+        if (!find_preset(&(preset){0}, word_of(value)))
+            report_error(c->ctx, value->span, "unknown preset; the choices are 'fuzzy', 'tanh' and 'linear'");
+        if (value->kind != AST_NAME)
+            into->written.preset = NULL;
+    }
+}
 
 static const setting_key *find_key(checker *c, const ast_node *setting) {
     lrnn_nearest nearest = {.wanted = setting->text};
@@ -373,7 +368,9 @@ static const setting_key *find_key(checker *c, const ast_node *setting) {
             return &keys[i];
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         lrnn_consider_name(&nearest, keys[i].name, 0);
-    consider_training_options(&nearest);
+    for (lrnn_setting known = 0; known < LRNN_SETTING_COUNT; known++)
+        if (!is_about_files(known))
+            lrnn_consider_name(&nearest, lrnn_setting_at(known)->name, 0);
     const span word = {setting->span.file, setting->span.start, setting->span.start + (uint32_t)strlen(setting->text)};
     report_error(c->ctx, word, "unknown setting '%s'%s", setting->text, did_you_mean(c->ctx, nearest.name));
     return NULL;
@@ -381,7 +378,7 @@ static const setting_key *find_key(checker *c, const ast_node *setting) {
 
 static void report_misplaced(checker *c, const setting_key *key, const ast_node *setting) {
     const char *message = context_format(c->ctx, "'%s' has an effect only %s", key->name, key->home);
-    if (key->set != set_preset)
+    if (key->slot != SLOT(preset))
         report_dropped(c, setting->span, message);
     else if (c->options->preset || g_strcmp0(setting->children.first->text, preset_name(c->prog->preset)) == 0)
         report_warning(c->ctx, WARN_NO_EFFECT, setting->span, "%s", message);
@@ -408,20 +405,20 @@ static void check_repeat(checker *c, const ast_node *setting) {
 void read_settings(settings *into, checker *c, ast_list list, settings_target target) {
     const uint32_t errors = error_count(c->ctx);
     AST_EACH (setting, list) {
-        if (is_training_option(setting->text)) {
+        if (lrnn_find_setting(setting->text) >= 0) {
             check_repeat(c, setting);
             read_training_option(c, setting, target == FOR_TEMPLATE);
             continue;
         }
         const setting_key *key = find_key(c, setting);
-        if (!key || !is_within_nesting(c, setting))
+        if (!key)
             continue;
         check_repeat(c, setting);
         settings ignored = {0};
         settings *changed = key->targets & 1U << target ? into : &ignored;
         *(const ast_node **)((char *)&changed->written + key->slot) = setting;
-        if (changed == into || key->set != set_offset)
-            key->set(changed, c, setting->children.first);
+        if (changed == into || key->slot != SLOT(offset))
+            read_value(changed, c, key, setting->children.first);
         if (changed == &ignored)
             report_misplaced(c, key, setting);
     }

@@ -62,6 +62,7 @@ static bool shape_fails(shaper *s) {
     return s->is_final;
 }
 
+/* Adds to the last error a note on where the operand's predicate gets its shape. */
 static void note_source(shaper *s, const operand *input) {
     const predicate *p = input->source;
     if (!p)
@@ -73,12 +74,6 @@ static void note_source(shaper *s, const operand *input) {
                     describe(s, input), p->name, p->arity);
     else
         report_note(s->c->ctx, notes->shape_origin, "'%s/%u' gets its shape here", p->name, p->arity);
-}
-
-/* Notes on the last error that say what an operand is, and where its predicate gets its shape. */
-static void note_operand(shaper *s, const operand *input) {
-    report_note(s->c->ctx, input->span, "%s is %s", input->noun, describe(s, input));
-    note_source(s, input);
 }
 
 static lrnn_shape sized(shaper *s, span where, uint64_t rows, uint64_t cols) {
@@ -160,7 +155,8 @@ static lrnn_shape refuse_pair(shaper *s, combination kind, const char *needs, co
         report_error(s->c->ctx, second->span, "%s is %s, but another input is %s; '%s' needs %s", second->noun,
                      describe(s, second), describe(s, first), combination_name(kind), needs);
         note_source(s, second);
-        note_operand(s, first);
+        report_note(s->c->ctx, first->span, "%s is %s", first->noun, describe(s, first));
+        note_source(s, first);
     }
     return UNKNOWN_SHAPE;
 }
@@ -248,21 +244,6 @@ static lrnn_shape combination_shape(shaper *s, combination kind, const operand *
 
 /* ---- The shape of one rule or one predicate, given those of the predicates that it reads ---- */
 
-static operand weight_operand(const weight *w, span where) {
-    return (operand){w->shape, where, "the weight", NULL};
-}
-
-static operand shape_expr(shaper *s, const rule *r, expr *e);
-
-static lrnn_shape shape_combination(shaper *s, const rule *r, const expr *e) {
-    operand *inputs = g_new(operand, e->input_count);
-    for (uint32_t i = 0; i < e->input_count; i++)
-        inputs[i] = shape_expr(s, r, e->inputs[i]);
-    const lrnn_shape shape = combination_shape(s, e->combination, inputs, e->input_count);
-    g_free(inputs);
-    return shape;
-}
-
 static operand shape_expr(shaper *s, const rule *r, expr *e) {
     operand result = {SCALAR, e->span, "this input", NULL};
     if (e->kind == EXPR_LITERAL && r->body[e->literal].predicate) {
@@ -271,9 +252,13 @@ static operand shape_expr(shaper *s, const rule *r, expr *e) {
     } else if (e->kind == EXPR_WEIGHT) {
         result = (operand){e->weight->shape, e->span, "the offset", NULL};
     } else if (e->kind == EXPR_COMBINE) {
-        result.shape = shape_combination(s, r, e);
+        operand *inputs = g_new(operand, e->input_count);
+        for (uint32_t i = 0; i < e->input_count; i++)
+            inputs[i] = shape_expr(s, r, e->inputs[i]);
+        result.shape = combination_shape(s, e->combination, inputs, e->input_count);
+        g_free(inputs);
     } else if (e->kind == EXPR_WEIGHTED) {
-        const operand left = weight_operand(e->weight, e->span), input = shape_expr(s, r, e->inputs[0]);
+        const operand left = {e->weight->shape, e->span, "the weight", NULL}, input = shape_expr(s, r, e->inputs[0]);
         result.shape = product_shape(s, e->span, &left, &input);
         result.source = is_scalar(left.shape) ? input.source : NULL;
     } else if (e->kind == EXPR_TRANSFORM) {
@@ -285,15 +270,12 @@ static operand shape_expr(shaper *s, const rule *r, expr *e) {
     return result;
 }
 
-static lrnn_shape made_fact_shape(const rule *r) {
-    const predicate *p = r->head.predicate;
-    const weight *value = r->weight ? r->weight : p->offset ? p->offset->weight : NULL;
-    return value ? value->shape : SCALAR;
-}
-
 static lrnn_shape rule_shape(shaper *s, const rule *r) {
-    if (!r->neuron)
-        return made_fact_shape(r);
+    if (!r->neuron) {
+        const expr *offset = r->head.predicate->offset;
+        const weight *value = r->weight ? r->weight : offset ? offset->weight : NULL;
+        return value ? value->shape : SCALAR;
+    }
     operand body = shape_expr(s, r, r->neuron);
     body.noun = "the body";
     if (r->aggregation == AGGREGATE_SOFTMAX && is_known(body.shape) && !is_scalar(body.shape) && shape_fails(s)) {
@@ -305,7 +287,7 @@ static lrnn_shape rule_shape(shaper *s, const rule *r) {
         body = (operand){SCALAR, body.span, body.noun, NULL};
     if (!r->weight)
         return body.shape;
-    const operand left = weight_operand(r->weight, r->span);
+    const operand left = {r->weight->shape, r->span, "the weight", NULL};
     return product_shape(s, r->span, &left, &body);
 }
 
@@ -341,19 +323,16 @@ static predicate_parts gather_parts(shaper *s, const predicate *p) {
         if (notes->visible_rule_count > 0 || (p->is_disjunction && notes->has_learnable_fact))
             g_array_append_val(parts.inputs, offset);
     }
-    for (guint i = 0; i < p->rules->len; i++) {
-        const rule *r = p->rules->pdata[i];
+    FOR_EACH (const rule, r, p->rules) {
         const operand given = {r->shape, r->span, "this rule", NULL};
         if (r->neuron)
             g_array_append_val(parts.inputs, given);
         else
             add_fact(&parts, p, given, r->weight, true);
     }
-    for (guint i = 0; i < p->facts->len; i++) {
-        const fact *f = p->facts->pdata[i];
+    FOR_EACH (const fact, f, p->facts)
         add_fact(&parts, p, (operand){f->weight ? f->weight->shape : SCALAR, f->span, "this fact", NULL}, f->weight,
                  false);
-    }
     if (parts.stated->len > 0)
         parts.expected = g_array_index(parts.stated, operand, 0);
     return parts;
@@ -395,7 +374,7 @@ static void check_stated(shaper *s, const predicate *p, shape_source own, const 
 
 static lrnn_shape predicate_shape(shaper *s, predicate *p) {
     predicate_notes *notes = notes_of(s->c, p);
-    if (g_hash_table_contains(s->c->doubtful, p->name))
+    if (is_doubtful(s->c, p))
         return UNKNOWN_SHAPE;
     const predicate_parts parts = gather_parts(s, p);
     shape_source own = {parts.expected.shape, parts.expected.span};
@@ -460,8 +439,7 @@ static void take_hints(checker *c, const rule *r, const expr *e, const weight *a
 /* Weights in bodies come before those of heads. */
 static void gather_hints(checker *c) {
     for (int with_heads = 0; with_heads <= 1; with_heads++)
-        for (guint i = 0; i < c->prog->rules->len; i++) {
-            const rule *r = c->prog->rules->pdata[i];
+        FOR_EACH (const rule, r, c->prog->rules) {
             const bool head_counts =
                 with_heads && r->aggregation != AGGREGATE_COUNT && r->aggregation != AGGREGATE_SOFTMAX;
             if (r->neuron)
@@ -478,15 +456,13 @@ static solver new_solver(checker *c) {
     const uint32_t count = c->prog->predicates->len;
     GArray *edges = context_array(c->ctx, sizeof(graph_edge));
     GPtrArray *edge_rules = context_list(c->ctx);
-    for (guint i = 0; i < rules->len; i++) {
-        rule *r = rules->pdata[i];
+    FOR_EACH (rule, r, rules)
         for (uint32_t k = 0; k < r->body_count; k++)
             if (read_for_value(r, k)) {
                 const graph_edge edge = {r->head.predicate->id, read_for_value(r, k)->id};
                 g_array_append_val(edges, edge);
                 g_ptr_array_add(edge_rules, r);
             }
-    }
     solver v = {.shaper = {.c = c},
                 .groups = find_components(c->ctx, count, edges),
                 .readers = context_new(c->ctx, GPtrArray *, count),
@@ -512,8 +488,8 @@ static predicate *member(const solver *v, uint32_t group, uint32_t index) {
 
 static void settle(solver *v, predicate *p, lrnn_shape shape) {
     p->shape = is_known(shape) ? shape : SCALAR;
-    for (guint i = 0; i < v->readers[p->id]->len; i++)
-        g_queue_push_tail(&v->certain, v->readers[p->id]->pdata[i]);
+    FOR_EACH (rule, reader, v->readers[p->id])
+        g_queue_push_tail(&v->certain, reader);
 }
 
 static void try_rule(solver *v, rule *r, bool is_guessing) {
@@ -546,8 +522,7 @@ static void assume_scalar_inputs(solver *v, predicate *p) {
 
 static void open_predicate(solver *v, predicate *p) {
     v->open_rules[p->id] = notes_of(v->shaper.c, p)->visible_rule_count;
-    for (guint i = 0; i < p->rules->len; i++) {
-        rule *r = p->rules->pdata[i];
+    FOR_EACH (rule, r, p->rules) {
         r->shape = r->neuron ? UNKNOWN_SHAPE : rule_shape(&v->shaper, r);
         g_queue_push_tail(&v->certain, r);
     }
@@ -572,10 +547,8 @@ static void assume_shapes(solver *v, uint32_t group, bool prefers_scalars) {
 }
 
 static lrnn_shape shape_from_rules(shaper *s, predicate *p) {
-    for (guint i = 0; i < p->rules->len; i++) {
-        rule *r = p->rules->pdata[i];
+    FOR_EACH (rule, r, p->rules)
         r->shape = rule_shape(s, r);
-    }
     return predicate_shape(s, p);
 }
 
@@ -595,22 +568,20 @@ static bool confirm_shapes(solver *v, uint32_t group, bool is_final) {
 static bool is_in_doubt(const solver *v, uint32_t group) {
     for (uint32_t i = 0; i < group_size(v, group); i++) {
         const predicate *p = member(v, group, i);
-        if (g_hash_table_contains(v->shaper.c->doubtful, p->name))
+        if (is_doubtful(v->shaper.c, p))
             return true;
-        for (guint k = 0; k < p->rules->len; k++) {
-            const rule *r = p->rules->pdata[k];
+        FOR_EACH (const rule, r, p->rules)
             for (uint32_t l = 0; l < r->body_count; l++) {
                 const predicate *read = read_for_value(r, l);
                 if (read && v->groups.of_node[read->id] != group && !is_known(read->shape))
                     return true;
             }
-        }
     }
     return false;
 }
 
-/* Where a guess misleads, as that a matrix multiplies a column, the rules may still settle if they start from scalars.
- */
+/* The guess that a matrix multiplies a column can be wrong. The rules may then still settle if they start from
+ * scalars. */
 static void grow_from_scalars(solver *v, uint32_t group) {
     enum { MOST_PASSES = 8 };
     for (uint32_t i = 0; i < group_size(v, group); i++)

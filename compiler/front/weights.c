@@ -1,4 +1,8 @@
-/* Written values become weights, each with a unique name. All uses of one `$name` are one weight. */
+/* Turns written values into weights, each with a unique name, a shape, and its first values or their random range.
+ *
+ *     h(X) :- {2,3} a(X), $w=0.5 b(X).      has the weights "h/1.rule1.a" and "w"
+ *
+ * All uses of one `$name` are one weight. */
 #include "front/checker.h"
 
 #include <math.h>
