@@ -182,25 +182,23 @@ static form *read_form(form_reader *r, const rule *written) {
 static void add_stated_concepts(form_reader *r) {
     search *s = r->s;
     g_autoptr(GHashTable) by_atoms = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < s->data->facts->len; i++) {
-        const listed_atoms *facts = s->data->facts->pdata[i];
+    FOR_EACH (const listed_atoms, facts, s->data->facts) {
         concept *stated = add_concept(s, facts->name, facts->arity);
         stated->has_vectors = facts->has_vectors;
         unite_tuples(stated->tuples, s, facts->tuples);
         g_ptr_array_add(s->given, stated);
         g_hash_table_insert(by_atoms, (void *)facts, stated);
     }
-    for (guint i = 0; i < r->prog->predicates->len; i++) {
-        const predicate *p = r->prog->predicates->pdata[i];
+    FOR_EACH (const predicate, p, r->prog->predicates) {
         if (is_open(r, p->name) || find_queries(s->data, p->name, p->arity))
             continue;
-        r->concepts[i] = g_hash_table_lookup(by_atoms, find_facts(s->data, p->name, p->arity));
-        if (!r->concepts[i] && p->rules->len + p->facts->len == 0)
+        r->concepts[p->id] = g_hash_table_lookup(by_atoms, find_facts(s->data, p->name, p->arity));
+        if (!r->concepts[p->id] && p->rules->len + p->facts->len == 0)
             report_warning(s->ctx, WARN_MISSING_PREDICATE, p->span,
                            "no rule defines '%s/%u', and no example supplies it", p->name, p->arity);
-        if (!r->concepts[i])
-            g_ptr_array_add(s->given, r->concepts[i] = add_concept(s, p->name, p->arity));
-        r->concepts[i]->written = p;
+        if (!r->concepts[p->id])
+            g_ptr_array_add(s->given, r->concepts[p->id] = add_concept(s, p->name, p->arity));
+        r->concepts[p->id]->written = p;
     }
 }
 
@@ -225,20 +223,16 @@ static void state_facts(form_reader *r, const predicate *p) {
 
 static graph_components find_strata(const form_reader *r) {
     GArray *edges = context_array(r->s->ctx, sizeof(graph_edge));
-    for (guint i = 0; i < r->prog->rules->len; i++) {
-        const rule *written = r->prog->rules->pdata[i];
+    FOR_EACH (const rule, written, r->prog->rules)
         for (const literal *l = written->body; l < written->body + written->body_count; l++)
             if (l->predicate && r->concepts[written->head.predicate->id])
                 g_array_append_vals(edges, &(graph_edge){written->head.predicate->id, l->predicate->id}, 1);
-    }
     const graph_components strata = find_components(r->s->ctx, r->prog->predicates->len, edges);
-    for (guint i = 0; i < r->prog->rules->len; i++) {
-        const rule *written = r->prog->rules->pdata[i];
+    FOR_EACH (const rule, written, r->prog->rules)
         for (const literal *l = written->body; l < written->body + written->body_count; l++)
             if (l->predicate && l->negated &&
                 strata.of_node[l->predicate->id] == strata.of_node[written->head.predicate->id])
                 report_error(r->s->ctx, l->span, "'%s/%u' depends on its own negation", l->predicate->name, l->arity);
-    }
     return strata;
 }
 
@@ -261,8 +255,7 @@ bool read_forms(search *s, const program *prog, GHashTable *metavariables) {
     add_stated_concepts(&r);
     for (guint i = 0; i < prog->predicates->len; i++)
         state_facts(&r, prog->predicates->pdata[i]);
-    for (guint i = 0; i < prog->rules->len; i++) {
-        const rule *written = prog->rules->pdata[i];
+    FOR_EACH (const rule, written, prog->rules) {
         form *read = read_form(&r, written);
         concept *defined = r.concepts[written->head.predicate->id];
         if (defined)

@@ -79,13 +79,11 @@ static void propose_definition(inventor *in, const GArray *clauses) {
 
 /* The metarule `P(X,Y) :- Q(X,Y)` of this arity, or NULL. */
 static const form *find_identity(const search *s, uint32_t arity) {
-    for (guint i = 0; i < s->metarules->len; i++) {
-        const form *f = s->metarules->pdata[i];
+    FOR_EACH (const form, f, s->metarules)
         if (can_invent(f) && f->body_count == 1 && f->open_count == 1 && f->head.arity == arity &&
             f->fixed[f->body->predicate] == LRNN_NONE && f->body->arity == arity &&
             memcmp(f->body->arguments, f->head.arguments, arity * sizeof *f->head.arguments) == 0)
             return f;
-    }
     return NULL;
 }
 
@@ -156,8 +154,7 @@ static void propose_guesses(inventor *in) {
             find_candidates(found, s, pattern, (join_scope){.vocabulary = in->concepts});
     }
     g_autoptr(GArray) guesses = NEW_ARRAY(guess);
-    for (guint i = 0; i < found->len; i++) {
-        const candidate *c = found->pdata[i];
+    FOR_EACH (const candidate, c, found) {
         const guess next = {c, size_of(s, just(&c->clause), NULL).literals, (uint32_t)lrnn_random_bits(&s->random)};
         g_array_append_val(guesses, next);
     }
@@ -200,10 +197,8 @@ uint64_t thin_guesses(vocabulary *v, uint64_t most) {
 
 uint64_t digest_of_vocabulary(const search *s, const vocabulary *v) {
     uint64_t digest = 0;
-    for (guint i = 0; i < v->concepts->len; i++) {
-        const concept *c = v->concepts->pdata[i];
+    FOR_EACH (const concept, c, v->concepts)
         digest += lrnn_random_bits(&(lrnn_random){digest_of_tuples(c->tuples) + cost_of(s, c)});
-    }
     return digest;
 }
 
@@ -287,11 +282,9 @@ static void list_recursive_steps(GArray *steps, const climber *c) {
     GArray *derived = derive_self(s, c->clauses, asked->arity);
     g_autoptr(GArray) moves = NEW_ARRAY(move);
     g_autoptr(GPtrArray) found = new_candidates();
-    for (guint i = 0; i < s->metarules->len; i++) {
-        const form *f = s->metarules->pdata[i];
+    FOR_EACH (const form, f, s->metarules)
         if (can_define(f, asked) && !f->counts)
             find_recursive_instances(found, c, f);
-    }
     for (guint i = 0; i < found->len && s->state == RUNNING; i++) {
         candidate *step = found->pdata[i];
         unite_tuples(step->tuples, s, derived);

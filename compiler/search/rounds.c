@@ -89,8 +89,7 @@ static table *fill_table(const search_round *r, guint index, const char *phase) 
     if (is_progress_due(s))
         show_progress(s, "round %u: %s target %u of %u", r->number, phase, index + 1, s->targets->len);
     table *t = table_new(s, asked);
-    for (guint i = 0; i < r->candidates->len; i++) {
-        const candidate *c = r->candidates->pdata[i];
+    FOR_EACH (const candidate, c, r->candidates) {
         if (!can_define(c->clause.form, asked->atoms))
             continue;
         const theory_size size = size_of(s, just(&c->clause), r->inventions);

@@ -38,30 +38,26 @@ static const uint64_t *hash_examples(search *s) {
     own_constants own = {context_array(s->ctx, sizeof(uint32_t)),
                          context_new(s->ctx, uint32_t, data->constant_counts->len)};
     uint32_t words[MOST_TUPLE_WORDS] = {0};
-    for (guint p = 0; p < data->facts->len; p++) {
-        const listed_atoms *facts = data->facts->pdata[p];
+    FOR_EACH (const listed_atoms, facts, data->facts)
         for (guint i = 0; i < facts->tuples->len; i++) {
             read_words(words, &data->tuples, word_at(facts->tuples, i));
             note_owners(&own, words, facts->arity);
         }
-    }
     for (uint32_t id = own.owners->len; id-- > 0;) {
         const uint32_t owner = word_at(own.owners, id);
         if (owner != 0 && owner != IN_SEVERAL)
             own.first_own[owner - 1] = id;
     }
-    for (guint p = 0; p < data->facts->len; p++) {
-        const listed_atoms *facts = data->facts->pdata[p];
+    FOR_EACH (const listed_atoms, facts, data->facts)
         for (guint i = 0; i < facts->tuples->len; i++) {
             read_words(words, &data->tuples, word_at(facts->tuples, i));
-            uint64_t hash = lrnn_mix(0, p + 1);
+            uint64_t hash = lrnn_mix(0, facts_at + 1);
             for (uint32_t k = 1; k <= facts->arity; k++) {
                 const bool is_own = word_at(own.owners, words[k]) != IN_SEVERAL;
                 hash = lrnn_mix(lrnn_mix(hash, is_own), words[k] - (is_own ? own.first_own[words[0]] : 0));
             }
             hashes[words[0]] += lrnn_random_bits(&(lrnn_random){hash});
         }
-    }
     return hashes;
 }
 
@@ -69,15 +65,13 @@ static const uint64_t *hash_examples(search *s) {
 
 static bool has_several_examples(const search *s) {
     uint32_t first = LRNN_NONE;
-    for (guint p = 0; p < s->data->queries->len; p++) {
-        const listed_atoms *asked = s->data->queries->pdata[p];
+    FOR_EACH (const listed_atoms, asked, s->data->queries)
         for (guint i = 0; i < asked->tuples->len; i++) {
             const uint32_t example = example_of(s->data, word_at(asked->tuples, i));
             if (first != LRNN_NONE && example != first)
                 return true;
             first = example;
         }
-    }
     return false;
 }
 
@@ -222,13 +216,11 @@ static void check_queries(search *s, const listed_atoms *asked) {
 
 static void choose_task(search *s) {
     bool has_zeros = false, has_minus_ones = false, has_others = false;
-    for (guint i = 0; i < s->data->queries->len; i++) {
-        const listed_atoms *asked = s->data->queries->pdata[i];
+    FOR_EACH (const listed_atoms, asked, s->data->queries)
         for (guint k = 0; k < asked->labels->len; k++) {
             const double wanted = label_at(asked, k)->target;
             *(wanted == 0 ? &has_zeros : wanted == -1 ? &has_minus_ones : &has_others) |= wanted != 1;
         }
-    }
     s->task = has_others || (has_zeros && has_minus_ones) ? TASK_VALUES
               : has_zeros || has_minus_ones               ? TASK_CLASSES
                                                           : TASK_RANKS;
@@ -288,8 +280,7 @@ bool read_targets(search *s) {
     s->literal_price = LITERAL_PRICE * MIN(query_count, FEW_QUERIES) / FEW_QUERIES;
     const listed_atoms *restated = NULL;
     lrnn_names domain = {0};
-    for (guint i = 0; i < queries->len; i++) {
-        const listed_atoms *asked = queries->pdata[i];
+    FOR_EACH (const listed_atoms, asked, queries) {
         const target next = {asked, NULL, is_closed(s, asked), find_underivable(s, asked, &domain),
                              find_restating(s, asked)};
         restated = restated || next.restating->len == 0 ? restated : asked;

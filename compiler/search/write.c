@@ -234,10 +234,8 @@ static const GArray *name_concepts(writer *w, const GArray *needs) {
     search *s = w->s;
     GArray *inventions = context_array(s->ctx, sizeof(uint32_t));
     GHashTable *taken = context_map(s->ctx);
-    for (guint i = 0; i < s->given->len; i++) {
-        const concept *given = s->given->pdata[i];
+    FOR_EACH (const concept, given, s->given)
         g_hash_table_add(taken, (void *)(w->names[given->id] = given->name));
-    }
     for (uint32_t id = 0; id < s->concepts->len; id++)
         if (!concept_at(s, id)->name && has_word(needs, id))
             w->names[id] = invented_name(s->data, taken, g_array_append_val(inventions, id)->len);

@@ -18,9 +18,10 @@ typedef struct {
     uint32_t failing;     /* the goal that came next */
 } lrnn_match;
 
-/* Ready when zeroed and given its heap. */
+/* Ready when zeroed and given its first two fields. */
 typedef struct {
     lrnn_heap *heap;
+    lrnn_database *db; /* of the example */
 
     /* Of the last search. */
     const lrnn_rule *rule;
@@ -28,21 +29,12 @@ typedef struct {
     bool gave_up; /* it ran out of steps */
 
     /* Private. */
-    lrnn_database *db;
     lrnn_match furthest;
     bool seeks_failure;
     uint32_t older_than, steps_left;
     lrnn_words arguments;
-    /* The database again, but with the indexes that searches have called for. */
-    lrnn_database indexed;
-    lrnn_model model;
-    lrnn_logic logic;
-    lrnn_names index_names;
-    LRNN_ARRAY(lrnn_index_key) index_keys;
-    LRNN_ARRAY(lrnn_index) indexes;
 } lrnn_matcher;
 
-void lrnn_match_in(lrnn_matcher *matcher, const lrnn_grounder *grounder);
 void lrnn_matcher_free(lrnn_matcher *matcher);
 
 /* Completes a grounding of a written rule for `head`. Its hidden atoms will be below `older_than`. */
@@ -51,10 +43,6 @@ bool lrnn_match_grounding(lrnn_matcher *matcher, const uint32_t *head, lrnn_grou
 
 /* Whether the rule's head fits the terms, and its body then fails. If so, the match is the one that got furthest. */
 bool lrnn_match_failure(lrnn_matcher *matcher, uint32_t rule, const uint32_t *terms);
-
-static inline const lrnn_goal *lrnn_body_goal(const lrnn_matcher *matcher, uint32_t goal) {
-    return &matcher->rule->body[goal];
-}
 
 static inline bool lrnn_is_positive(const lrnn_goal *goal) {
     return goal->kind == LRNN_GOAL_ATOM && !(goal->flags & LRNN_GOAL_NEGATED);

@@ -41,7 +41,7 @@ static const char *cause_of_test(const lrnn_goal *goal) {
 }
 
 static void draft_failing_goal(lrnn_explainer *x, uint32_t parent) {
-    const lrnn_goal *goal = lrnn_body_goal(&x->matcher, x->matcher.match.failing);
+    const lrnn_goal *goal = &x->matcher.rule->body[x->matcher.match.failing];
     const char *text = lrnn_keep_goal(x, goal);
     if (!lrnn_is_positive(goal)) {
         lrnn_draft_step(x, parent, (lrnn_step){.kind = LRNN_STEP_FAILURE, .text = text, .cause = cause_of_test(goal)});
@@ -57,7 +57,7 @@ static void draft_attempt(lrnn_explainer *x, uint32_t parent) {
     const lrnn_matcher *m = &x->matcher;
     const uint32_t id = lrnn_draft_match(x, parent, (lrnn_step){.kind = LRNN_STEP_ATTEMPT});
     for (uint32_t i = 0; i < m->rule->body_count; i++) {
-        const lrnn_goal *goal = lrnn_body_goal(m, i);
+        const lrnn_goal *goal = &m->rule->body[i];
         const uint32_t atom = m->match.atoms.items[i];
         if (atom == LRNN_NONE || goal->kind == LRNN_GOAL_DOMAIN || goal->kind == LRNN_GOAL_TYPE)
             continue;

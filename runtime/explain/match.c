@@ -13,24 +13,7 @@
 /* Rows that one search may try, as a body of unconnected literals has no end of them. */
 #define MOST_SEARCH_STEPS 5000000u
 
-void lrnn_match_in(lrnn_matcher *m, const lrnn_grounder *grounder) {
-    m->db = lrnn_grounder_wiring(grounder)->db;
-    m->model = *m->db->model;
-    m->logic = *m->model.logic;
-    m->model.logic = &m->logic;
-    m->indexed = (lrnn_database){.heap = m->heap, .model = &m->model, .relations = m->db->relations};
-    for (uint32_t i = 0; i < m->indexes.count; i++)
-        m->indexes.items[i].chain.count = 0;
-}
-
 void lrnn_matcher_free(lrnn_matcher *m) {
-    for (uint32_t i = 0; i < m->indexes.count; i++) {
-        LRNN_FREE(m->heap, m->indexes.items[i].chain);
-        LRNN_FREE(m->heap, m->indexes.items[i].slots);
-    }
-    LRNN_FREE(m->heap, m->indexes);
-    LRNN_FREE(m->heap, m->index_keys);
-    lrnn_names_free(m->heap, &m->index_names);
     LRNN_FREE(m->heap, m->arguments);
     LRNN_FREE(m->heap, m->match.constants);
     LRNN_FREE(m->heap, m->match.atoms);
@@ -89,51 +72,52 @@ static uint32_t count_unknown(const lrnn_matcher *m, const lrnn_goal *goal) {
 
 /* The rows of a relation that have the constants among `terms`, from the newest. */
 typedef struct {
-    uint32_t relation, arity, index, row;
+    uint32_t relation, arity, row;
+    uint64_t bound; /* a bit for each term that is a constant */
+    uint32_t index; /* among the database's query indexes; or LRNN_NONE to go through all rows */
+    bool is_ground; /* so there is one row at most */
     uint32_t terms[LRNN_MAX_ARITY];
 } row_cursor;
 
-/* Finds or adds the index. LRNN_NONE if memory runs out. */
-static uint32_t index_by(lrnn_matcher *m, lrnn_index_key key) {
-    const uint32_t index = lrnn_names_add(m->heap, &m->index_names, (const char *)&key, sizeof key);
-    if (index == m->indexes.count && LRNN_PUSH(m->heap, m->index_keys, key))
-        (void)LRNN_PUSH(m->heap, m->indexes, (lrnn_index){.shift = 0});
-    m->logic.indexes = m->index_keys.items;
-    m->indexed.indexes = m->indexes.items;
-    return index < m->indexes.count ? index : LRNN_NONE;
-}
-
 static void open_rows(row_cursor *cursor, lrnn_matcher *m, const lrnn_goal *goal) {
-    lrnn_index_key by = {.relation = goal->kind == LRNN_GOAL_DOMAIN ? m->logic.domain : goal->predicate};
-    uint32_t key[LRNN_MAX_ARITY];
-    *cursor = (row_cursor){by.relation, goal->arity, LRNN_NONE, LRNN_NONE, {0}};
+    lrnn_database *db = m->db;
+    const uint32_t relation = goal->kind == LRNN_GOAL_DOMAIN ? db->model->logic->domain : goal->predicate;
+    *cursor = (row_cursor){.relation = relation, .arity = goal->arity, .index = LRNN_NONE};
     for (uint32_t i = 0; i < goal->arity; i++) {
         cursor->terms[i] = lrnn_matched_term(m, goal, i);
-        if (!lrnn_is_variable(cursor->terms[i])) {
-            key[by.width++] = cursor->terms[i];
-            by.columns |= (uint64_t)1 << i;
-        }
+        cursor->bound |= (uint64_t)!lrnn_is_variable(cursor->terms[i]) << i;
     }
     /* The atoms that a grounding rests on have been derived already. */
     if (goal->kind == LRNN_GOAL_DOMAIN)
-        lrnn_complete(m->db, by.relation);
+        lrnn_complete(db, relation);
     else if (m->seeks_failure || !lrnn_is_positive(goal))
-        lrnn_derive_matches(m->db, by.relation, cursor->terms, by.columns);
-    if (by.width == 0)
-        cursor->row = m->db->relations[by.relation].count - 1; /* LRNN_NONE if it is empty */
-    else if ((cursor->index = index_by(m, by)) != LRNN_NONE)
-        cursor->row = lrnn_first(&m->indexed, cursor->index, key);
+        lrnn_derive_matches(db, relation, cursor->terms, cursor->bound);
+    cursor->is_ground = (uint32_t)__builtin_popcountll(cursor->bound) == goal->arity;
+    cursor->row = cursor->is_ground ? lrnn_find(db, relation, cursor->terms) : db->relations[relation].count - 1;
+    const lrnn_index *index =
+        cursor->is_ground ? NULL : lrnn_first_for_query(&cursor->row, db, relation, cursor->bound, cursor->terms);
+    /* A later goal may move the indexes, so the cursor keeps a number and no pointer. */
+    for (uint32_t i = 0; index && i < db->query_indexes.count; i++)
+        cursor->index = &db->query_indexes.items[i].index == index ? i : cursor->index;
 }
 
 /* Good until more is derived. NULL after the last. */
 static const uint32_t *next_row(row_cursor *cursor, lrnn_matcher *m) {
-    const uint32_t row = cursor->row;
-    m->gave_up |= row != LRNN_NONE && m->steps_left == 0;
-    if (row == LRNN_NONE || m->gave_up || m->heap->error.status != LRNN_OK)
-        return NULL;
-    m->steps_left--;
-    cursor->row = cursor->index == LRNN_NONE ? row - 1 : lrnn_next(&m->indexed, cursor->index, row);
-    return lrnn_row(m->db, cursor->relation, cursor->arity, row);
+    while (cursor->row != LRNN_NONE && !m->gave_up && m->heap->error.status == LRNN_OK) {
+        const uint32_t at = cursor->row, *row = lrnn_row(m->db, cursor->relation, cursor->arity, at);
+        cursor->row = cursor->is_ground ? LRNN_NONE
+                      : cursor->index == LRNN_NONE
+                          ? at - 1
+                          : m->db->query_indexes.items[cursor->index].index.chain.items[at].next;
+        uint64_t unequal = cursor->bound;
+        while (unequal && row[__builtin_ctzll(unequal)] == cursor->terms[__builtin_ctzll(unequal)])
+            unequal &= unequal - 1;
+        if (unequal)
+            continue;
+        m->gave_up = m->steps_left-- == 0;
+        return m->gave_up ? NULL : row;
+    }
+    return NULL;
 }
 
 /* ---- Tests ---- */
@@ -182,7 +166,7 @@ static uint32_t next_goal(const lrnn_matcher *m, goal_turn *soonest) {
     uint32_t next = LRNN_NONE;
     *soonest = TURN_LATER;
     for (uint32_t i = 0; i < m->rule->body_count; i++) {
-        const goal_turn turn = m->match.atoms.items[i] == LRNN_NONE ? turn_of(m, lrnn_body_goal(m, i)) : TURN_LATER;
+        const goal_turn turn = m->match.atoms.items[i] == LRNN_NONE ? turn_of(m, &m->rule->body[i]) : TURN_LATER;
         next = turn < *soonest ? i : next;
         *soonest = turn < *soonest ? turn : *soonest;
     }
@@ -209,7 +193,7 @@ static bool meet_goal(lrnn_matcher *m, uint32_t goal, uint32_t atom) {
 }
 
 static bool try_rows(lrnn_matcher *m, uint32_t number) {
-    const lrnn_goal *goal = lrnn_body_goal(m, number);
+    const lrnn_goal *goal = &m->rule->body[number];
     row_cursor cursor;
     open_rows(&cursor, m, goal);
     for (const uint32_t *row; (row = next_row(&cursor, m));) {
@@ -225,7 +209,7 @@ static bool try_rows(lrnn_matcher *m, uint32_t number) {
 }
 
 static bool try_list(lrnn_matcher *m, uint32_t number) {
-    const lrnn_goal *goal = lrnn_body_goal(m, number);
+    const lrnn_goal *goal = &m->rule->body[number];
     uint32_t *constant = &m->match.constants.items[variable_number(lrnn_matched_term(m, goal, 0))];
     for (uint32_t i = 1; i < goal->arity && !m->gave_up; i++) {
         *constant = lrnn_matched_term(m, goal, i);
@@ -245,7 +229,7 @@ static bool match_rest(lrnn_matcher *m) {
     /* Rows come newest first, so of equally good matches this keeps the one that is stated first. */
     if (m->seeks_failure && m->match.met >= m->furthest.met)
         copy_match(&m->furthest, &m->match, m->rule);
-    const lrnn_goal *goal = lrnn_body_goal(m, number);
+    const lrnn_goal *goal = &m->rule->body[number];
     if (lrnn_is_positive(goal) || goal->kind == LRNN_GOAL_DOMAIN)
         return try_rows(m, number);
     return turn == TURN_LIST ? try_list(m, number) : passes_test(m, goal) && meet_goal(m, number, 0);
@@ -262,7 +246,7 @@ static bool clear_match(lrnn_matcher *m, lrnn_match *match) {
 }
 
 static bool begin_search(lrnn_matcher *m, uint32_t rule, const uint32_t *head) {
-    m->rule = &m->model.rules[rule];
+    m->rule = &m->db->model->rules[rule];
     m->gave_up = false;
     m->steps_left = MOST_SEARCH_STEPS;
     if (!clear_match(m, &m->match) || !clear_match(m, &m->furthest))
@@ -276,7 +260,7 @@ bool lrnn_match_grounding(lrnn_matcher *m, const uint32_t *head, lrnn_grounding_
     if (!begin_search(m, grounding.rule, head))
         return false;
     for (uint32_t i = 0, visible = 0; i < m->rule->body_count; i++) {
-        const lrnn_goal *goal = lrnn_body_goal(m, i);
+        const lrnn_goal *goal = &m->rule->body[i];
         if (!(goal->flags & LRNN_GOAL_VISIBLE))
             continue;
         const lrnn_ground_atom *atom = &m->db->atoms.items[m->match.atoms.items[i] = grounding.body[visible++]];

@@ -89,7 +89,7 @@ static void credit_hidden_atoms(lrnn_explainer *x, lrnn_candidate source, bool i
                               lrnn_view_grounding(x->grounder, source.number), is_hidden ? source.head : LRNN_NONE))
         return;
     for (uint32_t i = 0; i < m->rule->body_count; i++) {
-        const lrnn_goal *goal = lrnn_body_goal(m, i);
+        const lrnn_goal *goal = &m->rule->body[i];
         const uint32_t atom = m->match.atoms.items[i];
         if (!lrnn_is_positive(goal) || atom == LRNN_NONE || (goal->flags & LRNN_GOAL_VISIBLE && !is_hidden))
             continue;
@@ -316,7 +316,7 @@ static void draft_literals(lrnn_explainer *x, uint32_t id, lrnn_candidate ground
     const lrnn_matcher *m = &x->matcher;
     const bool has_one = x->drafts.items[id].step.rule->visible_count == 1;
     for (uint32_t i = 0, visible = 0; i < m->rule->body_count; i++) {
-        const lrnn_goal *goal = lrnn_body_goal(m, i);
+        const lrnn_goal *goal = &m->rule->body[i];
         const uint32_t atom = m->match.atoms.items[i];
         if (goal->kind == LRNN_GOAL_DOMAIN || goal->kind == LRNN_GOAL_TYPE || atom == LRNN_NONE)
             continue;

@@ -47,7 +47,7 @@ void lrnn_explainer_free(lrnn_explainer *x) {
 
 void lrnn_explain_in(lrnn_explainer *x, const lrnn_grounder *grounder) {
     x->grounder = grounder;
-    lrnn_match_in(&x->matcher, grounder);
+    x->matcher.db = lrnn_grounder_wiring(grounder)->db;
 }
 
 /* ---- Steps ---- */
