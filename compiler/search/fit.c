@@ -21,7 +21,7 @@ static fit_group *group_at(const fit *f, uint32_t group) {
 }
 
 static bool is_linear(const fit *f) {
-    return f->table->s->task == TASK_VALUES;
+    return f->table->s->task == LRNN_REGRESSION;
 }
 
 static double prediction_of(const fit *f, double logit) {
@@ -279,57 +279,52 @@ static double logit_of_row(const fit *f, uint32_t row) {
 }
 
 static uint32_t side_count(const table *t) {
-    return MIN(t->target->atoms->arity, 2);
+    return MIN(t->target->atoms->arity, LRNN_SIDE_COUNT);
 }
 
-/* A gap is a tuple with its first or its last argument left out. */
-static void spell_gap(uint32_t *words, const table *t, uint32_t row, uint32_t side) {
+/* A pattern is a tuple with its first or its last argument left out. The rows that fit it are rivals. */
+static void spell_pattern(uint32_t *words, const table *t, uint32_t row, uint32_t side) {
     read_words(words, &t->s->data->tuples, row_at(t, row)->tuple);
-    words[side ? t->target->atoms->arity : 1] = LRNN_NONE;
+    words[lrnn_side_place(t->target->atoms->arity, side)] = LRNN_NONE;
 }
 
-static void find_gaps(table *t) {
+static void find_rivals(table *t) {
     const uint32_t width = 1 + t->target->atoms->arity;
-    t->gap_rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    t->gaps = NEW_ARRAY(uint32_t);
-    lrnn_names gaps = {0};
+    t->rivals = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    t->patterns = NEW_ARRAY(uint32_t);
+    lrnn_names patterns = {0};
     uint32_t words[MOST_TUPLE_WORDS];
     for (uint32_t i = 0; i < t->query_count * side_count(t); i++) {
-        spell_gap(words, t, i / side_count(t), i % side_count(t));
+        spell_pattern(words, t, i / side_count(t), i % side_count(t));
         const bool is_held_out = row_at(t, i / side_count(t))->fold < t->s->split_count;
-        const uint32_t gap = is_held_out ? intern_words(t->s->data, &gaps, words, width) : LRNN_NONE;
-        if (gap == t->gap_rows->len)
-            g_ptr_array_add(t->gap_rows, NEW_ARRAY(uint32_t));
-        g_array_append_val(t->gaps, gap);
+        const uint32_t pattern = is_held_out ? intern_words(t->s->data, &patterns, words, width) : LRNN_NONE;
+        if (pattern == t->rivals->len)
+            g_ptr_array_add(t->rivals, NEW_ARRAY(uint32_t));
+        g_array_append_val(t->patterns, pattern);
     }
     for (uint32_t row = 0; row < t->rows->len; row++) {
         for (uint32_t side = 0; side < side_count(t) && row_at(t, row)->next == LRNN_NONE; side++) {
-            spell_gap(words, t, row, side);
-            const uint32_t gap = find_words(&gaps, words, width);
-            if (gap != LRNN_NONE)
-                g_array_append_val(t->gap_rows->pdata[gap], row);
+            spell_pattern(words, t, row, side);
+            const uint32_t pattern = find_words(&patterns, words, width);
+            if (pattern != LRNN_NONE)
+                g_array_append_val(t->rivals->pdata[pattern], row);
         }
     }
-    lrnn_names_free(&t->s->data->heap, &gaps);
+    lrnn_names_free(&t->s->data->heap, &patterns);
 }
 
-static double share_above(double rival, double own) {
-    return rival > own ? 1 : rival == own ? 0.5 : 0;
-}
-
-/* Filtered ranks: a query is ranked on its first and on its last argument, against every other constant of its example
- * that is not known to make it true. Ties rank at their mean. */
+/* Filtered ranks, as in base/task.h. A rival that has no row is derived by no rule, so its logit is the offset. */
 static void score_ranks(GArray *outcomes, const fit *f, uint32_t query) {
     table *t = f->table;
-    if (!t->gaps)
-        find_gaps(t);
+    if (!t->patterns)
+        find_rivals(t);
     const double own = logit_of_row(f, query);
     const double constants = word_at(t->s->data->constant_counts, example_of(t->s->data, row_at(t, query)->tuple));
     for (uint32_t side = 0; side < side_count(t); side++) {
-        const GArray *rows = t->gap_rows->pdata[word_at(t->gaps, query * side_count(t) + side)];
-        double rank = 1 + MAX(constants - rows->len, 0) * share_above(f->offset, own);
+        const GArray *rows = t->rivals->pdata[word_at(t->patterns, query * side_count(t) + side)];
+        double rank = 1 + MAX(constants - rows->len, 0) * lrnn_places_lost(own, f->offset);
         for (guint i = 0; i < rows->len; i++)
-            rank += word_at(rows, i) < t->query_count ? 0 : share_above(logit_of_row(f, word_at(rows, i)), own);
+            rank += word_at(rows, i) < t->query_count ? 0 : lrnn_places_lost(own, logit_of_row(f, word_at(rows, i)));
         g_array_append_vals(outcomes, &(outcome){(float)(1 - 1 / rank), (float)(1 / rank)}, 1);
     }
 }
@@ -348,7 +343,7 @@ void score_held_out(GArray *outcomes, const fit *f) {
     for (uint32_t i = 0; i < f->table->query_count; i++) {
         if (row_at(f->table, i)->fold != f->held_out)
             continue;
-        if (f->table->s->task == TASK_RANKS)
+        if (f->table->s->task == LRNN_RANKS_ONLY)
             score_ranks(outcomes, f, i);
         else
             g_array_append_vals(outcomes, (outcome[]){score_query(f, i)}, 1);

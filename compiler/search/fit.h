@@ -35,8 +35,8 @@ typedef struct {
     GArray *first_rows; /* for each tuple, plus 1 */
     lrnn_names digests; /* of the columns */
     GArray *entries;
-    GArray *gaps;        /* for ranks, once they are needed: the two gaps of each query, side by side */
-    GPtrArray *gap_rows; /* for each gap of a query that is ever held out: a GArray of the rows that fill it */
+    GArray *patterns;  /* for ranks, once they are needed: the two patterns of each query, side by side */
+    GPtrArray *rivals; /* for each pattern of a query that is ever held out: a GArray of the rows that fit it */
 } table;
 
 table *table_new(search *s, const target *asked);

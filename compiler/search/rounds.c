@@ -209,7 +209,7 @@ static rule_set *learn_target(search_round *r, guint index, uint32_t level) {
     rule_set *rules = choose_rules(r, &path, index, level);
     if (r->recursion_steps > 0)
         list_strongest(r, &path, level, rules);
-    if (r->recursion_steps > 0 && s->task != TASK_VALUES && t->target->restating->len == 0 && s->state == RUNNING)
+    if (r->recursion_steps > 0 && s->task != LRNN_REGRESSION && t->target->restating->len == 0 && s->state == RUNNING)
         try_recursions(r, &rules, t);
     list_needs(r->inventions, s, all_of(rules->clauses));
     path_free(&path);

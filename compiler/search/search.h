@@ -11,6 +11,7 @@
 #define LRNNC_SEARCH_H
 
 #include "base/random.h"
+#include "base/task.h"
 #include "front/front.h"
 #include "front/survey.h"
 
@@ -79,8 +80,6 @@ typedef struct {
 
 /* ---- The search ---- */
 
-typedef enum { TASK_CLASSES, TASK_VALUES, TASK_RANKS } task_kind;
-
 typedef struct {
     const listed_atoms *atoms;
     uint32_t *folds;      /* for each query: the fold that holds it out, or ALWAYS_TRAINED */
@@ -112,7 +111,7 @@ typedef struct {
     GPtrArray *given; /* the concepts of the data and of the other rules */
     GArray *targets;
 
-    task_kind task;
+    lrnn_task_kind task; /* LRNN_LABELS, LRNN_REGRESSION or LRNN_RANKS_ONLY */
     bool has_minus_ones; /* as the targets of false queries */
     bool has_closed_target;
     double literal_price; /* in nats: what a literal must gain, where validation does not decide */

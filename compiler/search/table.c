@@ -60,13 +60,13 @@ table *table_new(search *s, const target *asked) {
     g_array_set_clear_func(t->columns, clear_column);
     t->first_rows = g_array_new(false, true, sizeof(uint32_t));
     t->entries = NEW_ARRAY(table_entry);
-    if (s->task == TASK_VALUES)
+    if (s->task == LRNN_REGRESSION)
         measure_values(t);
     for (uint32_t i = 0; asked->is_closed && i < s->data->training_examples; i++)
         t->rest += pow(word_at(s->data->constant_counts, i), atoms->arity);
     for (guint i = 0; i < t->query_count; i++) {
         const double wanted = label_at(atoms, i)->target;
-        add_row(t, word_at(atoms->tuples, i), s->task == TASK_VALUES ? (wanted - t->mean) / t->spread : wanted > 0,
+        add_row(t, word_at(atoms->tuples, i), s->task == LRNN_REGRESSION ? (wanted - t->mean) / t->spread : wanted > 0,
                 asked->folds[i]);
         t->rest = MAX(t->rest - counts_as_false(t, word_at(atoms->tuples, i)), 0);
         t->trained_count += is_trained(row_at(t, i), s->final_fold);
@@ -77,8 +77,8 @@ table *table_new(search *s, const target *asked) {
 }
 
 void table_free(table *t) {
-    g_clear_pointer(&t->gap_rows, g_ptr_array_unref);
-    g_clear_pointer(&t->gaps, g_array_unref);
+    g_clear_pointer(&t->rivals, g_ptr_array_unref);
+    g_clear_pointer(&t->patterns, g_array_unref);
     lrnn_names_free(&t->s->data->heap, &t->digests);
     g_array_unref(t->rows);
     g_array_unref(t->columns);

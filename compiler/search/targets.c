@@ -162,7 +162,7 @@ static bool restates(search *s, const concept *stated, const listed_atoms *asked
 /* The ids of the data's concepts that restate these queries. */
 static GArray *find_restating(search *s, const listed_atoms *asked) {
     GArray *ids = context_array(s->ctx, sizeof(uint32_t));
-    for (guint i = 0; i < s->given->len && s->task != TASK_VALUES; i++) {
+    for (guint i = 0; i < s->given->len && s->task != LRNN_REGRESSION; i++) {
         const concept *given = s->given->pdata[i];
         if (given->arity == asked->arity && find_facts(s->data, given->name, given->arity) && restates(s, given, asked))
             g_array_append_val(ids, given->id);
@@ -215,21 +215,15 @@ static void check_queries(search *s, const listed_atoms *asked) {
 }
 
 static void choose_task(search *s) {
-    bool has_zeros = false, has_minus_ones = false, has_others = false;
+    lrnn_target_summary summary = {0};
     FOR_EACH (const listed_atoms, asked, s->data->queries)
-        for (guint k = 0; k < asked->labels->len; k++) {
-            const double wanted = label_at(asked, k)->target;
-            *(wanted == 0 ? &has_zeros : wanted == -1 ? &has_minus_ones : &has_others) |= wanted != 1;
-        }
-    s->task = has_others || (has_zeros && has_minus_ones) ? TASK_VALUES
-              : has_zeros || has_minus_ones               ? TASK_CLASSES
-                                                          : TASK_RANKS;
-    s->has_minus_ones = s->task == TASK_CLASSES && has_minus_ones;
-    for (guint i = 0; i < s->data->queries->len && s->task == TASK_RANKS; i++) {
-        const listed_atoms *asked = s->data->queries->pdata[i];
-        if (asked->arity == 0)
+        for (guint i = 0; i < asked->labels->len; i++)
+            lrnn_summarise_target(&summary, &label_at(asked, i)->target, 1);
+    s->task = summary.ones == summary.elements ? LRNN_RANKS_ONLY : lrnn_task_of_summary(&summary).kind;
+    s->has_minus_ones = s->task == LRNN_LABELS && summary.minus_ones > 0;
+    FOR_EACH (const listed_atoms, asked, s->data->queries)
+        if (s->task == LRNN_RANKS_ONLY && asked->arity == 0)
             report_error(s->ctx, asked->first, "all queries are true, so nothing tells when '%s' is not", asked->name);
-    }
 }
 
 /* Numbers each constant of each example that these atoms hold. */
@@ -261,7 +255,7 @@ static bool is_closed(const search *s, const listed_atoms *asked) {
     for (guint i = 0; i < asked->labels->len; i++)
         if (label_at(asked, i)->target != 1)
             return false;
-    return s->task != TASK_VALUES && asked->arity > 0;
+    return s->task != LRNN_REGRESSION && asked->arity > 0;
 }
 
 bool read_targets(search *s) {

@@ -39,7 +39,8 @@ static double scale_of(const fit *f, const table_column *c, double row_count) {
         sum += value;
         squares += value * value;
     }
-    const double spread = squares - sum * sum / row_count, most_curvature = f->table->s->task == TASK_VALUES ? 1 : 0.25;
+    const double spread = squares - sum * sum / row_count,
+                 most_curvature = f->table->s->task == LRNN_REGRESSION ? 1 : 0.25;
     return spread > 1e-6 ? length_factor(c) * sqrt(spread * most_curvature) : INFINITY;
 }
 
@@ -172,7 +173,7 @@ static bool drop_weakest(penalty_path *p, double price) {
 /* A rule for one or two queries may be there for wrong labels. Only where true queries are few does it count. */
 static bool has_enough_support(const fit *f, guint index) {
     const table *t = f->table;
-    const double true_count = t->s->task == TASK_VALUES ? t->trained_count : t->trained_sum;
+    const double true_count = t->s->task == LRNN_REGRESSION ? t->trained_count : t->trained_sum;
     return support_of(t, column_of_term(f, index), f->held_out).count >=
            fmin(LEAST_SUPPORT, true_count / QUERIES_PER_SUPPORT);
 }
@@ -288,7 +289,7 @@ theory_summary summarise(const search *s, rule_set *const *sets, guint count) {
 }
 
 const char *score_name(const search *s) {
-    return s->task == TASK_CLASSES ? "accuracy" : s->task == TASK_VALUES ? "R2" : "MRR";
+    return s->task == LRNN_LABELS ? "accuracy" : s->task == LRNN_REGRESSION ? "R2" : "MRR";
 }
 
 double excess_loss(const GArray *a, const GArray *b) {

@@ -158,7 +158,7 @@ static void write_clause(const writer *w, const char *head, clause c) {
 /* tanh(x / 2) is the sigmoid of x, stretched to run from -1 to 1. */
 static void write_weight(const writer *w, double logit) {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
-    g_ascii_formatd(text, sizeof text, w->s->task == TASK_VALUES ? "%.7g" : "%.4g",
+    g_ascii_formatd(text, sizeof text, w->s->task == LRNN_REGRESSION ? "%.7g" : "%.4g",
                     w->s->has_minus_ones ? logit / 2 : logit);
     g_string_append(w->out, text);
 }
@@ -169,7 +169,7 @@ static void write_rule(const writer *w, const rule_effect *e) {
     else
         g_string_append_printf(w->out, "%% support %u of %u", e->support.count,
                                sets_of(w->theory)[e->target]->query_count);
-    if (!e->invention && w->s->task != TASK_VALUES && !target_at(w->s, e->target)->is_closed)
+    if (!e->invention && w->s->task != LRNN_REGRESSION && !target_at(w->s, e->target)->is_closed)
         g_string_append_printf(w->out, ", %u of them true", e->support.true_count);
     if (isnan(e->score_fall))
         g_string_append_printf(w->out, "; without it, the training loss rises by %.3g\n", e->loss_rise);
@@ -187,7 +187,7 @@ static void write_rule(const writer *w, const rule_effect *e) {
 
 /* An atom that no rule derives has the value 0. Where that is not the right class or rank, a fact derives them all. */
 static bool needs_default(const search *s, const rule_set *rules) {
-    bool is_needed = s->task == TASK_VALUES || rules->offset >= 0 || rules->clauses->len == 0;
+    bool is_needed = s->task == LRNN_REGRESSION || rules->offset >= 0 || rules->clauses->len == 0;
     for (guint i = 0; i < rules->clauses->len; i++)
         is_needed |= g_array_index(rules->weights, double, i) <= 0 || clause_at(rules->clauses, i).form->counts;
     return is_needed;
@@ -207,7 +207,7 @@ static void write_offset(const writer *w, const listed_atoms *asked, const rule_
         write_weight(w, rules->offset);
         g_string_append_c(w->out, '\n');
     }
-    if (w->s->task != TASK_VALUES && !w->s->has_minus_ones)
+    if (w->s->task != LRNN_REGRESSION && !w->s->has_minus_ones)
         return;
     print_body_predicate(w->out, asked->name);
     g_string_append_printf(w->out, "/%u [transformation=%s]\n", asked->arity,
