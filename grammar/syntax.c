@@ -165,7 +165,7 @@ void report_stray_character(syntax *state, span where) {
         report_error(state->ctx, where, "unexpected character '%s' (U+%04X)", context_text(state->ctx, where), c);
 }
 
-/* A word is what it is in data files. */
+/* The scanner's letters are too many: a word may hold only what it may hold in a data file. */
 bool check_word(syntax *state, span word) {
     const char *end = lrnn_skip_word(state->text + word.start + (state->text[word.start] == '$'));
     const uint32_t at = (uint32_t)(end - state->text);

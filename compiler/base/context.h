@@ -48,7 +48,8 @@ const source_file *context_source(const context *ctx, uint32_t file);
 uint32_t context_source_count(const context *ctx);
 const char *context_text(context *ctx, span where);
 
-/* For a source that schemas wrote: where a span of it was written, and a note on its instance or NULL. */
+/* Leads back from a source that schemas wrote. `origin` gives the place in the schema that wrote a span, and `explain`
+ * a note on which instance it is, or NULL. */
 typedef struct {
     span (*origin)(const void *user, span where);
     const char *(*explain)(context *ctx, const void *user, span where);
@@ -56,7 +57,7 @@ typedef struct {
 } source_tracer;
 
 void context_trace_source(context *ctx, uint32_t file, source_tracer tracer);
-/* `where` itself, and NULL, unless its source is traced. */
+/* These ask the tracer. For a source without one, they return `where` itself and NULL. */
 span context_origin(const context *ctx, span where);
 const char *context_explain(context *ctx, span where);
 

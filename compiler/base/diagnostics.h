@@ -26,7 +26,7 @@ const char *warning_name(warning kind);
 /* Obeys what follows "-W": NAME, no-NAME, error, error=NAME or no-error=NAME. False if there is no such warning. */
 bool configure_warning(context *ctx, const char *option);
 
-/* False if the next one would be left out, so that no time need be spent on its words. */
+/* False if the next such message would be left out, so that no time need be spent on a suggestion for it. */
 bool error_is_shown(context *ctx);
 bool warning_is_shown(context *ctx, warning kind);
 void report_warning(context *ctx, warning kind, span where, const char *format, ...) G_GNUC_PRINTF(4, 5);
@@ -40,11 +40,11 @@ void report_runtime_error(context *ctx, const char *message);
 /* "; did you mean 'name'?", or "" for NULL. */
 const char *did_you_mean(context *ctx, const char *name);
 
-/* Warnings that were made errors do not count, so that later passes still run. */
+/* A warning that -Werror made an error fails the compilation, but is not counted, so that later passes still run. */
 uint32_t error_count(context *ctx);
 bool compilation_failed(context *ctx);
 
-/* Those that were reported since the last call. */
+/* Prints the diagnostics that were reported since the last call. */
 void print_diagnostics(GString *out, context *ctx, bool in_colour);
 /* The same, to standard error. */
 void flush_diagnostics(context *ctx);

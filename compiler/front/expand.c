@@ -252,7 +252,7 @@ static bool evaluate_loop_list(datum *list, expander *x, const schema_piece *loo
     return list->kind == DATUM_LIST || report_misfit(x, loop->formula, list, "a list or a range");
 }
 
-/* Nested loops are multiplied out where they can be, so as to refuse them before any work. */
+/* Multiplies the lengths of nested loops where they are known, so that too many repeats are refused before any work. */
 static bool has_room_for_loop(expander *x, const schema_piece *outermost, uint64_t repeats) {
     const schema_piece *loop = outermost, *inner;
     while (repeats > 0 && repeats <= MAX_REPEATS && (inner = steady_inner_loop(outermost, loop))) {

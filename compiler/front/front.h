@@ -32,7 +32,7 @@ typedef struct {
     bool lacks_import;
 } syntax_tree;
 
-/* Has no statements, not even an empty list, if the file cannot be read or its schemas cannot be expanded. */
+/* `statements` is NULL if the file cannot be read or its schemas cannot be expanded. */
 syntax_tree load_template(context *ctx, const char *path, const front_options *options);
 
 /* Checks the template, reads the sample and infers shapes. NULL after an error. */

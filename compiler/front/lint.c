@@ -1,5 +1,9 @@
-/* Warnings about rules that are legal but probably not what was meant. They must stay quiet on the idioms of the field:
- * pooling over a variable, ignoring a column of a hidden literal, and heads that join unconnected literals. */
+/* Warnings about rules that are legal but probably not what was meant:
+ *
+ *     h(Atom) :- c(Atm), o(Atom).      'Atm' is used only once; did you mean 'Atom'?
+ *
+ * They must stay quiet on the idioms of the field: pooling over a variable, ignoring a column of a hidden literal, and
+ * heads that join unconnected literals. */
 #include "front/checker.h"
 
 #include <string.h>
@@ -59,7 +63,7 @@ static void check_connection(const linter *t) {
     const literal *anchor = first_variable(&r->head) != UINT32_MAX ? &r->head : NULL;
     for (const literal *l = r->body; l < r->body + r->body_count; l++) {
         const uint32_t v = first_variable(l);
-        /* A test that some atom exists multiplies nothing. */
+        /* An invisible literal only tests that some atom exists, so its matches are not paired with anything. */
         if (v == UINT32_MAX || !l->visible)
             continue;
         if (!anchor) {
@@ -88,7 +92,7 @@ static const char *nearest_variable(const linter *t, uint32_t v) {
     return nearest.name;
 }
 
-/* As in `bond(A,B,P), bond(B,C,Q)`, where the rule never looks at that column. */
+/* Whether all literals of that predicate have a singleton at that argument, as in `bond(A,B,P), bond(B,C,Q)`. */
 static bool is_ignored_column(const linter *t, const variable_use *use) {
     const predicate *p = t->rule->body[use->literal].predicate;
     uint32_t count = 0;
@@ -164,6 +168,7 @@ static const expr *find_marked(const expr *e, uint32_t from, bool is_marked) {
     return found;
 }
 
+/* Whether NeuraLogic misplaces the weights of the literals after this one. */
 static bool shifts_weights(const rule *r, const literal *l) {
     if (!l->negated || !l->predicate)
         return !l->visible;
@@ -218,7 +223,8 @@ static const char *head_pattern(context *ctx, const literal *head) {
     return context_take(ctx, pattern);
 }
 
-/* As the rules of a listed embedding do, which replace a default on purpose. */
+/* Whether the rule opens by naming its atoms. The listing of an embedding has such rules, and they replace a default
+ * value on purpose. */
 static bool names_its_atoms(const rule *r) {
     return r->body_count > 0 && !r->body[0].negated &&
            (r->body[0].special == SPECIAL_IN || r->body[0].special == SPECIAL_MAXCARD);

@@ -237,7 +237,8 @@ void expand_ellipses(checker *c) {
 
 /* ---- Declarations ---- */
 
-/* `q 0.3` is accepted, as in NeuraLogic. With a line break between the two, it is a fact that lacks its full stop. */
+/* The grammar accepts `q 0.3`, as NeuraLogic does. With a line break after `q`, it is a fact that lacks its full stop.
+ */
 static void report_missing_arity(checker *c, const ast_statement *statement) {
     const span name = statement->head->span, after = {name.file, name.end, name.end};
     if (statement->offset && context_line(c->ctx, name).end < statement->offset->span.start) {
@@ -357,7 +358,7 @@ static void settle_fuzzy(checker *c, predicate *p) {
     }
 }
 
-/* Glorot's bound, for the scalar head weights of a sum. */
+/* The random scalar head weights of a sum start within Glorot's bound for that many inputs. */
 static void narrow_head_weights(const checker *c, const predicate *p) {
     const double bound = glorot_bound(1, notes_of(c, p)->visible_rule_count);
     FOR_EACH (const rule, r, p->rules)

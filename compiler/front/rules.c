@@ -39,7 +39,7 @@ static expr *transformed(checker *c, span where, transform function, expr *input
     return e;
 }
 
-/* Has room for `most` inputs. */
+/* A combination without inputs as yet, and with room for `most`. */
 static expr *open_combination(checker *c, span where, combination kind, uint32_t most) {
     expr *e = new_expr(c, EXPR_COMBINE, where);
     e->combination = kind;
@@ -145,7 +145,7 @@ static expr *read_name(rule_reader *r, const ast_node *node) {
     return transformed(r->c, node->span, (transform){.kind = TRANSFORM_REVERSE}, e);
 }
 
-/* The "* a" of "2 * a". */
+/* In `2 * a`, the "*" is read as the mark that hides `a`, though a product was surely meant. */
 static bool looks_like_product(context *ctx, const ast_node *weighted) {
     const char *text = context_source(ctx, weighted->span.file)->text + weighted->span.start;
     return text[0] == '*' && g_ascii_isspace(text[1]);
@@ -205,7 +205,7 @@ static void add_offset(rule_reader *r, expr *sum, const ast_node *offset) {
     sum->inputs[0]->weight = read_rule_weight(r, offset->value, "offset", false);
 }
 
-/* Gives a sum the terms of a conjunction. Returns the transformation that the body has unless one is written. */
+/* Adds the constant that makes the sum a conjunction. Returns the default transformation of the body. */
 static transform_kind apply_fuzzy_preset(rule_reader *r, expr *sum, bool has_offset) {
     const ast_node *written = r->settings.written.combination;
     if (r->visible_count == 1 && !has_offset) {

@@ -390,7 +390,7 @@ static const char *meaning_of(const ast_node *setting) {
     return strcmp(setting->text, "activation") == 0 ? "transformation" : setting->text;
 }
 
-/* Separate lists may override each other, as a template overrides its import. Within one, it is a slip. */
+/* Separate lists may override each other, as a template overrides its import. Two values in one list are a slip. */
 static void check_repeat(checker *c, const ast_node *setting) {
     const ast_node *later = setting->next;
     while (later && strcmp(meaning_of(later), meaning_of(setting)) != 0)

@@ -436,7 +436,7 @@ static void take_hints(checker *c, const rule *r, const expr *e, const weight *a
         take_hints(c, r, e->inputs[i], passes_on ? applied : NULL, where);
 }
 
-/* Weights in bodies come before those of heads. */
+/* A hint from a weight in a body wins over a hint from a head weight. */
 static void gather_hints(checker *c) {
     for (int with_heads = 0; with_heads <= 1; with_heads++)
         FOR_EACH (const rule, r, c->prog->rules) {
@@ -594,6 +594,7 @@ static void grow_from_scalars(solver *v, uint32_t group) {
         }
 }
 
+/* Tries three ways to assume the shapes, and keeps the first that the rules confirm. */
 static void solve_recursion(solver *v, uint32_t group) {
     if (is_in_doubt(v, group))
         return;
@@ -602,7 +603,7 @@ static void solve_recursion(solver *v, uint32_t group) {
         assume_shapes(v, group, true);
     if (!confirm_shapes(v, group, false))
         grow_from_scalars(v, group);
-    if (!confirm_shapes(v, group, false)) /* the first reading gives the clearest message */
+    if (!confirm_shapes(v, group, false)) /* none fits; the first attempt gives the clearest message */
         assume_shapes(v, group, false);
     if (!confirm_shapes(v, group, true))
         for (uint32_t i = 0; i < group_size(v, group); i++)

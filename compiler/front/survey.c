@@ -1,4 +1,4 @@
-/* Goes once through the data with the runtime's reader. Every atom passes through note_atom. */
+/* Goes once through the data: the runtime's lrnn_visit_atoms shows every atom to note_atom. */
 #include "front/survey.h"
 
 #include "base/diagnostics.h"
@@ -13,15 +13,13 @@ typedef struct {
     lrnn_data_layout layout;
     GString *key;
     bool keeps_objects, keeps_tuples;
-    const char *path; /* of the file under way */
-    uint32_t line;    /* of the fact under way, in a sample; a task asks its reader */
+    uint32_t example_count; /* of the files before this one */
 
+    uint32_t example;                    /* of the last atom */
+    uint32_t object_count, first_object; /* the objects from the first on are those of that example */
     GArray *latest_objects;              /* of uint32_t, for each constant: its latest object, plus 1 */
-    uint32_t object_count, first_object; /* the objects from the first on are those of this example */
 
     /* Only for a task. */
-    lrnn_reader *reader;
-    uint32_t example;
     bool validates;
     bool revisits;        /* the validation queries are about the training examples, whose facts are known */
     GArray *facts_hashes; /* of uint64_t, for each example; NULL if there are no validation files */
@@ -95,23 +93,21 @@ const char *invented_name(const survey *data, GHashTable *taken, uint32_t number
 
 /* ---- Atoms ---- */
 
-static uint32_t line_of_atom(const surveyor *s) {
-    return s->reader ? lrnn_atom_line(s->reader) : s->line;
+static span place_of(context *ctx, const lrnn_seen_atom *seen) {
+    return context_mention(ctx, seen->file, lrnn_atom_line(seen->reader));
 }
 
-static span place_of_atom(const surveyor *s) {
-    return context_mention(s->data->ctx, s->path, line_of_atom(s));
-}
-
-static listed_atoms *list_of(surveyor *s, const lrnn_atom *atom, bool is_query) {
+static listed_atoms *list_of(surveyor *s, const lrnn_seen_atom *seen) {
     survey *data = s->data;
+    const lrnn_atom *atom = seen->atom;
+    const bool is_query = seen->is_query;
     listed_atoms *list = g_hash_table_lookup(data->by_key, spell_key(s->key, atom->name, atom->arity, is_query));
     if (list)
         return list;
     const char *key = context_format(data->ctx, "%s", s->key->str);
     list = context_new(data->ctx, listed_atoms, 1);
     *list = (listed_atoms){.name = key + 2, .arity = atom->arity, .shape = {1, 1}, .unfit = NOWHERE};
-    list->first = list->shaped = place_of_atom(s);
+    list->first = list->shaped = place_of(data->ctx, seen);
     list->columns = s->keeps_objects ? context_new(data->ctx, GArray *, atom->arity) : NULL;
     for (uint32_t i = 0; list->columns && i < atom->arity; i++)
         list->columns[i] = context_array(data->ctx, sizeof(uint32_t));
@@ -147,11 +143,11 @@ static uint64_t hash_atom(const listed_atoms *list, const uint32_t *constants, c
 }
 
 /* An example's facts come before its queries. */
-static void check_held_out(surveyor *s, uint64_t hash, bool is_query) {
+static void check_held_out(surveyor *s, const lrnn_seen_atom *seen, uint64_t hash) {
     g_array_set_size(s->facts_hashes, MAX(s->facts_hashes->len, s->example + 1));
     uint64_t *facts = &g_array_index(s->facts_hashes, uint64_t, s->example);
     const uint32_t digest[] = {(uint32_t)(*facts + hash), (uint32_t)((*facts + hash) >> 32)};
-    if (!is_query)
+    if (!seen->is_query)
         *facts += hash;
     else if (!s->validates)
         intern_words(s->data, &s->trained, digest, 2);
@@ -159,23 +155,31 @@ static void check_held_out(surveyor *s, uint64_t hash, bool is_query) {
         lrnn_fail(&s->data->heap.error, LRNN_BAD_INPUT,
                   "%s:%u: error: this validation query is not held out: it is also a training query, with the same "
                   "facts and target; keep it in one part",
-                  s->path, line_of_atom(s));
+                  seen->file, lrnn_atom_line(seen->reader));
 }
 
-static void note_atom(surveyor *s, const lrnn_atom *atom, bool is_query) {
+static void note_atom(void *user, const lrnn_seen_atom *seen) {
+    surveyor *s = user;
     survey *data = s->data;
-    listed_atoms *list = list_of(s, atom, is_query);
+    const lrnn_atom *atom = seen->atom;
+    /* A query whose target is not known is neither for nor against a rule. */
+    if (atom->value && atom->value->has_gap && lrnn_size(atom->value->shape) == 1)
+        return;
+    listed_atoms *list = list_of(s, seen);
     const bool is_vector = atom->value && lrnn_size(atom->value->shape) > 1;
     if (is_vector && !list->has_vectors) {
         list->has_vectors = true;
         list->shape = atom->value->shape;
-        list->shaped = place_of_atom(s);
+        list->shaped = place_of(data->ctx, seen);
     }
-    if (is_query && (atom->has_variables || is_vector || !atom->value) && list->unfit.file == NOWHERE.file)
-        list->unfit = place_of_atom(s);
+    if (seen->is_query && (atom->has_variables || is_vector || !atom->value) && list->unfit.file == NOWHERE.file)
+        list->unfit = place_of(data->ctx, seen);
     if (atom->has_variables || !(s->keeps_objects || s->keeps_tuples))
         return;
 
+    if (s->example != s->example_count + seen->example)
+        s->first_object = s->object_count;
+    s->example = s->example_count + seen->example;
     uint32_t words[MOST_TUPLE_WORDS] = {s->example}, *constants = words + 1;
     for (uint32_t i = 0; i < atom->arity; i++) {
         const lrnn_text name = atom->terms[i].name;
@@ -188,11 +192,16 @@ static void note_atom(surveyor *s, const lrnn_atom *atom, bool is_query) {
     }
     if (!s->keeps_tuples)
         return;
+    if (!s->revisits) {
+        if (s->example >= data->constant_counts->len)
+            g_array_set_size(data->constant_counts, s->example + 1);
+        g_array_index(data->constant_counts, uint32_t, s->example) = s->object_count - s->first_object;
+    }
     const uint32_t tuple = intern_words(data, &data->tuples, words, 1 + atom->arity);
     g_array_append_val(list->tuples, tuple);
     if (s->facts_hashes)
-        check_held_out(s, hash_atom(list, constants, atom->value), is_query);
-    if (is_query) {
+        check_held_out(s, seen, hash_atom(list, constants, atom->value));
+    if (seen->is_query) {
         const query_label label = {atom->value ? atom->value->elements[0] : NAN, s->validates};
         g_array_append_val(list->labels, label);
     }
@@ -241,7 +250,6 @@ static bool open_survey(surveyor *s, context *ctx, const char *path, const char 
 static survey *close_survey(surveyor *s) {
     survey *data = s->data;
     lrnn_data_layout_free(&s->layout, &data->heap);
-    lrnn_reader_free(s->reader);
     lrnn_names_free(&data->heap, &s->trained);
     g_array_unref(s->latest_objects);
     g_string_free(s->key, true);
@@ -253,21 +261,12 @@ static survey *close_survey(surveyor *s) {
 
 /* ---- A sample: facts alone ---- */
 
-static bool note_fact(void *user, const lrnn_atom *fact, uint32_t line, bool opens_example) {
-    surveyor *s = user;
-    if (opens_example)
-        s->first_object = s->object_count;
-    s->line = line;
-    note_atom(s, fact, false);
-    return is_sound(s->data);
-}
-
 static void read_facts(surveyor *s, const lrnn_data_split *split) {
     const char *const paths[] = {split->train.examples, split->validation.examples, split->test.examples};
     for (size_t i = 0; i < G_N_ELEMENTS(paths) && is_sound(s->data); i++) {
-        s->path = paths[i];
-        if (s->path && (i == 0 || g_strcmp0(s->path, paths[0]) != 0))
-            lrnn_read_facts(&s->data->heap, s->path, note_fact, s);
+        const lrnn_data_files files = {.examples = paths[i]};
+        if (paths[i] && (i == 0 || g_strcmp0(paths[i], paths[0]) != 0))
+            s->example_count += lrnn_visit_atoms(&s->data->heap, &files, LRNN_FACTS, note_atom, s);
     }
 }
 
@@ -286,54 +285,12 @@ survey *survey_sample(context *ctx, const char *path, bool with_objects) {
 
 /* ---- A task: examples with their queries ---- */
 
-static void note_queries(surveyor *s, const lrnn_chunk *chunk) {
-    s->path = chunk->name;
-    for (const lrnn_atom *atom; (atom = lrnn_next_atom(s->reader));) {
-        /* A query whose target is not known is neither for nor against a rule. */
-        const bool is_gap = atom->value && atom->value->has_gap && lrnn_size(atom->value->shape) == 1;
-        if (!is_gap)
-            note_atom(s, atom, true);
-    }
-}
-
-static void note_example(surveyor *s, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired, uint32_t index) {
-    const lrnn_chunk *chunk = &paired->chunk;
-    const lrnn_statement *example = &chunk->statements.items[index];
-    s->path = chunk->name;
-    s->first_object = s->object_count;
-    lrnn_read_body(s->reader, chunk, example);
-    for (const lrnn_atom *fact; !s->revisits && (fact = lrnn_next_fact(s->reader));)
-        note_atom(s, fact, false);
-    if (pairing->way == LRNN_BY_LABELS) {
-        lrnn_read_head(s->reader, chunk, example);
-        note_queries(s, chunk);
-    }
-    for (uint32_t i = index ? paired->ends.items[index - 1] : 0; i < paired->ends.items[index]; i++) {
-        lrnn_read_body(s->reader, lrnn_entry_text(paired, i), &paired->queries.statements.items[i]);
-        note_queries(s, lrnn_entry_text(paired, i));
-    }
-    const uint32_t constant_count = s->object_count - s->first_object;
-    if (!s->revisits)
-        g_array_append_val(s->data->constant_counts, constant_count);
-    s->example++;
-}
-
-static bool read_examples(surveyor *s, const lrnn_data_files *files) {
+static void read_examples(surveyor *s, const lrnn_data_files *files) {
     survey *data = s->data;
-    lrnn_pairing pairing;
-    lrnn_paired_chunk paired = {0};
-    for (bool has_more = lrnn_open_pairing(&pairing, &data->heap, files); has_more;) {
-        lrnn_next_examples(&paired, &data->heap, &pairing);
-        for (uint32_t i = 0; i < paired.ends.count && is_sound(data); i++)
-            note_example(s, &pairing, &paired, i);
-        has_more = paired.ends.count > 0 && is_sound(data);
-    }
-    if (is_sound(data))
-        lrnn_check_pairing(&pairing);
-    lrnn_paired_chunk_free(&data->heap, &paired);
-    lrnn_close_pairing(&pairing);
+    const unsigned wanted = s->revisits ? LRNN_QUERIES : LRNN_FACTS | LRNN_QUERIES;
+    s->example_count += lrnn_visit_atoms(&data->heap, files, wanted, note_atom, s);
+    g_array_set_size(data->constant_counts, MAX(data->constant_counts->len, s->example_count));
     data->scored_file = context_format(data->ctx, "%s", files->queries ? files->queries : files->examples);
-    return is_sound(data);
 }
 
 static int compare_listed(const void *left, const void *right) {
@@ -354,14 +311,12 @@ survey *survey_task(context *ctx, const char *path, const char *queries) {
     }
     data->has_validation = split->validation.examples != NULL;
     s.facts_hashes = data->has_validation ? context_array(ctx, sizeof(uint64_t)) : NULL;
-    s.reader = lrnn_reader_new(&data->heap);
-    if (!s.reader || !read_examples(&s, &split->train))
-        return close_survey(&s);
-    data->training_examples = s.example;
-    if (data->has_validation) {
+    read_examples(&s, &split->train);
+    data->training_examples = s.example_count;
+    if (data->has_validation && is_sound(data)) {
         s.validates = true;
         s.revisits = g_str_equal(split->validation.examples, split->train.examples);
-        s.example = s.revisits ? 0 : s.example;
+        s.example_count = s.revisits ? 0 : s.example_count;
         read_examples(&s, &split->validation);
     }
     g_ptr_array_sort(data->facts, compare_listed);

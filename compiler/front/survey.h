@@ -85,7 +85,7 @@ const char *invented_name(const survey *data, GHashTable *taken, uint32_t number
 
 /* ---- Lists of words ---- */
 
-/* Any short list of words can be interned so. After a failure, which sets the heap's error, it gives 0. */
+/* Interns a short list of words, as if it were a name. After a failure, which sets the heap's error, it gives 0. */
 static inline uint32_t intern_words(survey *data, lrnn_names *table, const uint32_t *words, uint32_t count) {
     const uint32_t id = lrnn_names_add(&data->heap, table, (const char *)words, count * (uint32_t)sizeof *words);
     return id == LRNN_NONE ? 0 : id;
@@ -103,11 +103,6 @@ static inline uint32_t find_words(const lrnn_names *table, const uint32_t *words
 static inline void read_words(uint32_t *words, const lrnn_names *table, uint32_t id) {
     const lrnn_text bytes = lrnn_names_text(table, id);
     memcpy(words, bytes.text, bytes.length);
-}
-
-/* An array of uint32_t that grows with zeros. */
-static inline GArray *context_zeroed_words(context *ctx) {
-    return context_array(ctx, sizeof(uint32_t));
 }
 
 static inline uint32_t word_at(const GArray *words, guint index) {

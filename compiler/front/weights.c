@@ -35,7 +35,7 @@ static bool same_value(const ast_value *a, const ast_value *b) {
            same_array(a->numbers, b->numbers) && (a->kind != VALUE_SPARSE || same_entries(a->entries, b->entries));
 }
 
-/* A listed embedding repeats its body's weights as `$_1=0`. */
+/* The listing of an embedding repeats its body's weights as `$_1=0`, where the 0 is not meant as a value. */
 static bool is_placeholder(const ast_value *value) {
     return value->name[0] == '_' && value->kind == VALUE_SCALAR && strcmp(value->spelling, "0") == 0;
 }

@@ -148,7 +148,7 @@ int lrnn_compare_numerals(const char *a, const char *b) {
     return sign * order;
 }
 
-bool lrnn_needs_quotes(const char *name, size_t length, bool is_predicate) {
+static bool needs_quotes(const char *name, size_t length, bool is_predicate) {
     char text[128];
     if (length == 0 || length >= sizeof text)
         return true;
@@ -166,7 +166,7 @@ bool lrnn_needs_quotes(const char *name, size_t length, bool is_predicate) {
 }
 
 const char *lrnn_quote_of(const char *name, size_t length, lrnn_name_role role) {
-    const bool is_quoted = role == LRNN_ALWAYS_QUOTED || lrnn_needs_quotes(name, length, role != LRNN_CONSTANT) ||
+    const bool is_quoted = role == LRNN_ALWAYS_QUOTED || needs_quotes(name, length, role != LRNN_CONSTANT) ||
                            (role == LRNN_TEMPLATE_PREDICATE && strchr("+-.0123456789", *name));
     return !is_quoted ? "" : memchr(name, '\'', length) ? "\"" : "'";
 }

@@ -74,9 +74,6 @@ const char *lrnn_scan_number(double *number, const char *text, const char *stop)
 /* Orders two numbers of one sign, neither of them 0, exactly as they are written. */
 int lrnn_compare_numerals(const char *a, const char *b);
 
-/* Whether a constant or a predicate must be quoted to be read back. Its text need not be terminated. */
-bool lrnn_needs_quotes(const char *name, size_t length, bool is_predicate);
-
 /* Where a name is to be written. */
 typedef enum {
     LRNN_CONSTANT,           /* `Cl` would be a variable, but `1.5` needs no quotes */

@@ -1,6 +1,6 @@
 /* How text is read: the grammar's settled ambiguities, and its agreement with the reader of data files. */
 #include "base/diagnostics.h"
-#include "data/reader.h"
+#include "data/pairing.h"
 #include "support_front.h"
 
 #include <criterion/criterion.h>
@@ -95,14 +95,13 @@ static void describe_value(GString *out, lrnn_shape shape, const double *element
         g_string_append_printf(out, " %a", elements[i]);
 }
 
-static bool describe_data_fact(void *out, const lrnn_atom *atom, uint32_t line, bool opens_example) {
-    (void)line, (void)opens_example;
+static void describe_data_fact(void *out, const lrnn_seen_atom *seen) {
+    const lrnn_atom *atom = seen->atom;
     if (atom->value)
         describe_value(out, atom->value->shape, atom->value->elements);
     g_string_append_printf(out, "|%.*s", (int)atom->name.length, atom->name.text);
     for (const lrnn_argument *t = atom->terms; t < atom->terms + atom->arity; t++)
         g_string_append_printf(out, "|%.*s", (int)t->name.length, t->name.text);
-    return true;
 }
 
 static void describe_template_fact(GString *out, const program *prog) {
@@ -124,7 +123,9 @@ Test(grammar, agrees_with_the_data_reader) {
         add_token(text, random, ".");
         const checked_text read = check_text(text->str, "linear", NULL);
         lrnn_heap heap = {0};
-        const bool is_data = lrnn_read_facts(&heap, read.tree.path, describe_data_fact, as_data);
+        lrnn_visit_atoms(&heap, &(lrnn_data_files){.examples = read.tree.path}, LRNN_FACTS, describe_data_fact,
+                         as_data);
+        const bool is_data = heap.error.status == LRNN_OK;
         cr_expect_eq(is_data, read.prog != NULL, "%s\n%s\n%s", text->str, heap.error.message, read.messages);
         if (is_data && read.prog) {
             describe_template_fact(as_template, read.prog);
