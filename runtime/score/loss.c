@@ -1,3 +1,4 @@
+/* The losses and their derivatives, and the margins that order saturated values. */
 #include "score/loss.h"
 
 #include "engine/evaluate.h"

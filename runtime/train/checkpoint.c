@@ -1,4 +1,5 @@
-/* A checkpoint is a weights file with an annex. One list of fields and one of blocks serve both saving and resuming. */
+/* Saves and resumes checkpoints. A checkpoint is a weights file with an annex: the state of the run as notes, and the
+ * optimiser's moments as more tensors. One list of fields and one of blocks serve both saving and resuming. */
 #include "train/checkpoint.h"
 
 #include "base/format.h"
@@ -17,10 +18,6 @@
 #define DROPOUT_KEY "hash.dropout"
 #define FACTS_KEY "hash.facts"
 #define NAME_BYTES 64
-
-static bool out_of_memory(lrnn_fitting *fit) {
-    return lrnn_fail(&fit->heap->error, LRNN_NO_MEMORY, "out of memory");
-}
 
 static void tell(lrnn_fitting *fit, lrnn_checkpoint_event event, const char *text) {
     const lrnn_checkpoint_news news = {event, fit->path, text, fit->run, fit->epoch, fit->done, fit->is_finished};
@@ -122,8 +119,8 @@ static const char *option_text(char number[LRNN_NUMBER_BYTES], const lrnn_settin
     return number;
 }
 
-/* Put off until it is needed, which in a short run is never; but a communicator does it first, as its leader saves
- * alone. */
+/* Hashing the data is put off until it is needed, which in a short run is never. MPI ranks must do it together, so
+ * they do it at the start. */
 static bool identify(lrnn_fitting *fit) {
     if (fit->has_identity)
         return true;
@@ -168,12 +165,12 @@ static bool save(lrnn_fitting *fit) {
     json_t *notes = json_object();
     const lrnn_annex annex = annex_of(fit, notes);
     uint64_t dropout = lrnn_hash_dropout(fit->parameters->model);
-    const bool is_noted = note_fields(notes, fields_of(fit)) &&
-                          (!dropout || note_fields(notes, dropout_as(&dropout))) &&
-                          note_options(notes, fit->settings) &&
-                          note_fields(notes, hashes_of(&fit->identity, &fit->start_hash, fit->is_early));
-    const bool is_saved =
-        is_noted ? lrnn_save_with_annex(fit->heap, fit->path, fit->parameters, &annex) : out_of_memory(fit);
+    bool ok = note_fields(notes, fields_of(fit));
+    ok = ok && (!dropout || note_fields(notes, dropout_as(&dropout)));
+    ok = ok && note_options(notes, fit->settings);
+    ok = ok && note_fields(notes, hashes_of(&fit->identity, &fit->start_hash, fit->is_early));
+    const bool is_saved = ok ? lrnn_save_with_annex(fit->heap, fit->path, fit->parameters, &annex)
+                             : lrnn_fail(&fit->heap->error, LRNN_NO_MEMORY, "out of memory");
     json_decref(notes);
     return is_saved;
 }
@@ -188,9 +185,10 @@ static void tell_of_failure(lrnn_fitting *fit) {
 
 void lrnn_checkpoint_if_due(lrnn_fitting *fit) {
     const bool is_interrupted = fit->monitor && fit->monitor->is_interrupted;
-    if (!fit->path || lrnn_follows(fit->communicator) ||
-        !(fit->is_finished ? fit->has_file || !fit->monitor || !fit->monitor->drops_checkpoint
-                           : is_interrupted || lrnn_now() >= fit->due))
+    if (!fit->path || lrnn_follows(fit->communicator))
+        return;
+    const bool keeps_finished = fit->has_file || !fit->monitor || !fit->monitor->drops_checkpoint;
+    if (fit->is_finished ? !keeps_finished : !is_interrupted && lrnn_now() < fit->due)
         return;
     const lrnn_error before = fit->heap->error;
     fit->heap->error.status = LRNN_OK;
@@ -250,12 +248,13 @@ static bool check_options(lrnn_fitting *fit, const json_t *notes, bool only_give
 
 static bool check_dropout(lrnn_fitting *fit, const json_t *notes) {
     uint64_t theirs = 0;
-    return (!json_object_get(notes, DROPOUT_KEY) || read_fields(fit, dropout_as(&theirs), notes)) &&
-           (theirs == lrnn_hash_dropout(fit->parameters->model) ||
-            refuse(fit, "the checkpoint is of another template: its dropout differs"));
+    if (json_object_get(notes, DROPOUT_KEY) && !read_fields(fit, dropout_as(&theirs), notes))
+        return false;
+    return theirs == lrnn_hash_dropout(fit->parameters->model) ||
+           refuse(fit, "the checkpoint is of another template: its dropout differs");
 }
 
-/* A cause comes before its effects: the data decides some defaults, as options do others, and the split. */
+/* Causes are compared before their effects: the data and the given options decide the defaults, and these the split. */
 static bool check_identity(lrnn_fitting *fit, lrnn_identity theirs, const json_t *notes) {
     const lrnn_identity ours = fit->identity;
     if (theirs.queries != ours.queries)
@@ -279,13 +278,13 @@ static bool check_order(lrnn_fitting *fit) {
     const uint32_t query_count = fit->training->dataset->query_count;
     const lrnn_words *order = &fit->order.queries;
     uint32_t *uses = lrnn_allocate(fit->heap, query_count * sizeof *uses);
-    bool is_sound = uses;
-    for (uint32_t i = 0; is_sound && i < order->count; i++)
+    bool ok = uses;
+    for (uint32_t i = 0; ok && i < order->count; i++)
         uses[fit->training->queries.items[i]]++;
-    for (uint32_t i = 0; is_sound && i < order->count; i++)
-        is_sound = order->items[i] < query_count && uses[order->items[i]]-- > 0;
+    for (uint32_t i = 0; ok && i < order->count; i++)
+        ok = order->items[i] < query_count && uses[order->items[i]]-- > 0;
     lrnn_release(fit->heap, uses, query_count * sizeof *uses);
-    return is_sound || refuse(fit, "the checkpoint is damaged: its order is not of the training queries");
+    return ok || refuse(fit, "the checkpoint is damaged: its order is not of the training queries");
 }
 
 /* The run may also start from the weights that it has reached, if it saved them over those that it started from, or was
@@ -301,16 +300,20 @@ static bool check_start(lrnn_fitting *fit, uint64_t theirs) {
 static bool restore(lrnn_fitting *fit, json_t *notes) {
     lrnn_identity theirs = {0};
     uint64_t start = 0;
-    if (!identify(fit) || !read_fields(fit, hashes_of(&theirs, &start, fit->is_early), notes) ||
-        !check_identity(fit, theirs, notes) || !read_fields(fit, fields_of(fit), notes) || !check_position(fit))
+    if (!identify(fit) || !read_fields(fit, hashes_of(&theirs, &start, fit->is_early), notes))
+        return false;
+    if (!check_identity(fit, theirs, notes))
+        return false;
+    if (!read_fields(fit, fields_of(fit), notes) || !check_position(fit))
         return false;
     const lrnn_annex annex = annex_of(fit, notes);
     if (fit->best_of_run) /* for the constants, which are not read */
         memcpy(fit->best_of_run, fit->start, fit->block_bytes);
     if (fit->best)
         memcpy(fit->best, fit->start, fit->block_bytes);
-    if (!lrnn_load_with_annex(fit->parameters, fit->heap, fit->path, &annex) || !check_order(fit) ||
-        !check_start(fit, start))
+    if (!lrnn_load_with_annex(fit->parameters, fit->heap, fit->path, &annex))
+        return false;
+    if (!check_order(fit) || !check_start(fit, start))
         return false;
     if (theirs.stages != fit->identity.stages)
         tell(fit, LRNN_CHECKPOINT_NOTICE,
@@ -352,23 +355,27 @@ static bool make_room(lrnn_fitting *fit, const json_t *notes) {
 
 static bool use_file(lrnn_fitting *fit, bool resumes) {
     json_t *notes = lrnn_read_annex_notes(fit->heap, fit->path, resumes ? fit->parameters : NULL);
-    const bool is_done = notes && (resumes ? restore(fit, notes) : make_room(fit, notes));
+    const bool ok = notes && (resumes ? restore(fit, notes) : make_room(fit, notes));
     json_decref(notes);
-    return is_done;
+    return ok;
 }
 
+/* `file` is NULL if there is none at the path. */
 static bool take_path(lrnn_fitting *fit, const struct stat *file) {
     const bool resumes = fit->settings->resumes;
-    return lrnn_check_writable(&fit->heap->error, fit->path, NULL) &&
-           (!file || S_ISREG(file->st_mode) || refuse(fit, "a checkpoint must be a regular file")) &&
-           (!file || !(resumes || file->st_size > 0) || use_file(fit, resumes));
+    if (!lrnn_check_writable(&fit->heap->error, fit->path, NULL))
+        return false;
+    if (file && !S_ISREG(file->st_mode))
+        return refuse(fit, "a checkpoint must be a regular file");
+    return !file || !(resumes || file->st_size > 0) || use_file(fit, resumes);
 }
 
-/* The others resume if the leader has, and must find the same file. */
+/* The other ranks resume if the leader has, and must find the same file. */
 static bool follow_leader(lrnn_fitting *fit) {
     double has_resumed = fit->has_file;
-    if (!lrnn_agree(fit->communicator, &fit->heap->error, &has_resumed) ||
-        (has_resumed > 0 && !fit->has_file && !use_file(fit, true)))
+    if (!lrnn_agree(fit->communicator, &fit->heap->error, &has_resumed))
+        return false;
+    if (has_resumed > 0 && !fit->has_file && !use_file(fit, true))
         return false;
     return lrnn_check_alike(fit->communicator, &fit->heap->error,
                             fit->random.state + fit->optimiser.steps + fit->is_finished, "checkpoint");
@@ -414,12 +421,12 @@ bool lrnn_begin_checkpoints(lrnn_fitting *fit) {
         return path || !resumes || lrnn_fail(&fit->heap->error, LRNN_BAD_INPUT, "resume needs the option checkpoint");
     fit->path = path;
     fit->optimiser.masks_by_place = fit->is_early = lrnn_resumes_early_checkpoint(fit->settings);
-    const bool is_ready = lrnn_check_alike(fit->communicator, &fit->heap->error, fit->is_early, "checkpoint") &&
-                          (!fit->communicator || identify(fit)) &&
-                          (lrnn_follows(fit->communicator) || take_path(fit, exists ? &file : NULL)) &&
-                          follow_leader(fit);
-    if (is_ready)
+    bool ok = lrnn_check_alike(fit->communicator, &fit->heap->error, fit->is_early, "checkpoint");
+    ok = ok && (!fit->communicator || identify(fit));
+    ok = ok && (lrnn_follows(fit->communicator) || take_path(fit, exists ? &file : NULL));
+    ok = ok && follow_leader(fit);
+    if (ok)
         tell(fit, fit->has_file ? LRNN_CHECKPOINT_RESUMED : LRNN_CHECKPOINT_FRESH, NULL);
     fit->due = lrnn_now() + fit->settings->checkpoint_interval;
-    return is_ready;
+    return ok;
 }

@@ -1,16 +1,13 @@
-/* Saves all that a run of training depends on, and goes on from it to the same bytes. See docs/checkpoints.md. */
+/* The state of a run of training, which fit.c moves on and checkpoint.c saves and restores. A resumed run ends in the
+ * same bytes as one that was never stopped: see docs/checkpoints.md. It is only for this folder.
+ *
+ * An early checkpoint is one of a release that did not hash the facts. Its run goes on as it began. */
 #ifndef LRNN_CHECKPOINT_H
 #define LRNN_CHECKPOINT_H
 
 #include "train/fit.h"
 
-/* ---- Identity ---- */
-
-/* Hashes that tell whether two runs of training are the same run.
- *
- * Each is a sum over queries, examples or weights, and knows an embedded atom only by its name. So none depends on who
- * holds which example, nor on the order in which atoms were met. */
-
+/* Hashes that tell whether two runs are the same run. */
 typedef struct {
     uint64_t queries; /* of the datasets, with their targets */
     uint64_t split;   /* which of them train and which validate, in what order and with what factors */
@@ -30,10 +27,6 @@ bool lrnn_identify_networks(lrnn_identity *identity, lrnn_heap *heap, lrnn_param
 
 /* Of the template's rates, which decide training, though no weights file or network holds them. */
 uint64_t lrnn_hash_dropout(const lrnn_model *model);
-
-/* ---- Fitting ---- */
-
-/* The state of lrnn_fit, which fit.c moves on and checkpoint.c saves and restores. */
 
 typedef struct {
     lrnn_parameters *parameters;
@@ -73,8 +66,6 @@ typedef struct {
     lrnn_identity identity;
     uint64_t start_hash;
 } lrnn_fitting;
-
-/* ---- Checkpoint ---- */
 
 /* The loss that a run from an early checkpoint has for all its targets, where none is named. */
 lrnn_loss lrnn_early_default_loss(const lrnn_settings *settings);

@@ -1,9 +1,8 @@
+/* The hashes by which a checkpoint knows its run. Files store them, so they must never change.
+ *
+ * Each is a sum over queries, examples or weights, and knows an embedded atom only by its name. So none depends on
+ * which rank holds an example, nor on the order in which atoms were met. */
 #include "train/checkpoint.h"
-
-#include "base/names.h"
-#include "dataset/communicator.h"
-
-#include <math.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -193,13 +192,12 @@ bool lrnn_identify_networks(lrnn_identity *identity, lrnn_heap *heap, lrnn_param
     network_hasher hasher = {.heap = heap, .model = model, .names = lrnn_allocate(heap, bytes)};
     for (uint32_t t = model->weight_count; hasher.names && t < parameters->tensors.count; t++)
         hasher.names[parameters->tensors.items[t].offset] = (uint32_t)hash_text(lrnn_tensor_name(parameters, t), 0);
-    const bool is_done =
-        hasher.names && add_networks(&identity->networks, &hasher, training->dataset) &&
-        (!are_apart(training, validation) || add_networks(&identity->networks, &hasher, validation->dataset)) &&
-        (!asks_more || add_facts(&identity->networks, heap, parameters, training)) &&
-        lrnn_reduce(training->dataset->communicator, &heap->error, &identity->networks, 1, LRNN_ADD_HASHES);
+    bool ok = hasher.names && add_networks(&identity->networks, &hasher, training->dataset);
+    ok = ok && (!are_apart(training, validation) || add_networks(&identity->networks, &hasher, validation->dataset));
+    ok = ok && (!asks_more || add_facts(&identity->networks, heap, parameters, training));
+    ok = ok && lrnn_reduce(training->dataset->communicator, &heap->error, &identity->networks, 1, LRNN_ADD_HASHES);
     LRNN_FREE(heap, hasher.operands);
     LRNN_FREE(heap, hasher.runs);
     lrnn_release(heap, hasher.names, bytes);
-    return is_done;
+    return ok;
 }

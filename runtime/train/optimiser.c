@@ -13,7 +13,7 @@
 #define PI 3.14159265358979323846
 #define LAST_EXPONENTIAL_SHARE 0.01
 
-/* ---- Freezing by name ---- */
+/* ---- Freezing weights by name ---- */
 
 /* Takes the next of the names, which spaces or commas outside brackets keep apart. It is empty at the end. */
 static lrnn_text next_pattern(const char **names) {
@@ -73,7 +73,7 @@ static bool freeze_tensor(lrnn_optimiser *optimiser, const lrnn_tensor *tensor) 
     const uint32_t blocks = optimiser->parameters->count / LRNN_BLOCK;
     if (optimiser->frozen.count == 0) {
         if (!LRNN_RESERVE(optimiser->heap, optimiser->frozen, blocks) ||
-            !LRNN_RESERVE(optimiser->heap, optimiser->thawed, blocks))
+            !LRNN_RESERVE(optimiser->heap, optimiser->unfrozen, blocks))
             return false;
         memset(optimiser->frozen.items, 0, blocks * sizeof *optimiser->frozen.items);
         optimiser->frozen.count = blocks;
@@ -117,8 +117,11 @@ bool lrnn_optimiser_follow(lrnn_optimiser *optimiser) {
     if (optimiser->weight_count == optimiser->parameters->count &&
         optimiser->tensor_count == optimiser->parameters->tensors.count)
         return true;
-    if (((optimiser->uses_adam || s->momentum > 0) && !extend_reals(optimiser, &optimiser->mean)) ||
-        (optimiser->uses_adam && !extend_reals(optimiser, &optimiser->variance)) || !find_frozen(optimiser))
+    if ((optimiser->uses_adam || s->momentum > 0) && !extend_reals(optimiser, &optimiser->mean))
+        return false;
+    if (optimiser->uses_adam && !extend_reals(optimiser, &optimiser->variance))
+        return false;
+    if (!find_frozen(optimiser))
         return false;
     optimiser->weight_count = optimiser->parameters->count;
     optimiser->tensor_count = optimiser->parameters->tensors.count;
@@ -154,7 +157,7 @@ void lrnn_optimiser_stop(lrnn_optimiser *optimiser) {
     lrnn_release_reals(optimiser->heap, &optimiser->mean);
     lrnn_release_reals(optimiser->heap, &optimiser->variance);
     LRNN_FREE(optimiser->heap, optimiser->frozen);
-    LRNN_FREE(optimiser->heap, optimiser->thawed);
+    LRNN_FREE(optimiser->heap, optimiser->unfrozen);
     *optimiser = (lrnn_optimiser){0};
 }
 
@@ -204,10 +207,10 @@ static void drop_frozen(lrnn_update *step, lrnn_optimiser *optimiser) {
             for (uint32_t lanes = touch->lanes & frozen; lanes; lanes &= lanes - 1)
                 lrnn_set_real(step->gradient, (size_t)block * LRNN_BLOCK + (size_t)__builtin_ctz(lanes), real_size, 0);
             if (free)
-                optimiser->thawed.items[count++] = (lrnn_touch){block, 1, free};
+                optimiser->unfrozen.items[count++] = (lrnn_touch){block, 1, free};
         }
     }
-    step->touches = optimiser->thawed.items;
+    step->touches = optimiser->unfrozen.items;
     step->touch_count = count;
 }
 

@@ -69,16 +69,16 @@ static inline void FOR_REAL(penalise)(REAL *restrict gradient, REAL *restrict we
     }
 }
 
-static inline void FOR_REAL(gather_speed)(REAL *restrict gradient, REAL *restrict speed, REAL momentum,
+static inline void FOR_REAL(add_momentum)(REAL *restrict gradient, REAL *restrict velocity, REAL momentum,
                                           uint32_t count) {
     for (uint32_t lane = 0; lane < count; lane++)
-        gradient[lane] = speed[lane] = momentum * speed[lane] + gradient[lane];
+        gradient[lane] = velocity[lane] = momentum * velocity[lane] + gradient[lane];
 }
 
 static inline void FOR_REAL(adjust_lanes)(const lrnn_update *step, adjustment by, size_t at, uint32_t count) {
     FOR_REAL(penalise)((REAL *)step->gradient + at, (REAL *)step->weights + at, by, count);
     if (by.momentum > 0)
-        FOR_REAL(gather_speed)((REAL *)step->gradient + at, (REAL *)step->mean + at, (REAL)by.momentum, count);
+        FOR_REAL(add_momentum)((REAL *)step->gradient + at, (REAL *)step->mean + at, (REAL)by.momentum, count);
 }
 
 static void FOR_REAL(adjust)(const lrnn_update *step, adjustment by) {

@@ -32,8 +32,8 @@ typedef struct {
     lrnn_reals mean, variance;           /* the first also serves momentum */
     double beta1_power, beta2_power;
     uint64_t checked_steps;
-    LRNN_ARRAY(uint16_t) frozen; /* lanes of each block; empty if nothing is */
-    LRNN_ARRAY(lrnn_touch) thawed;
+    LRNN_ARRAY(uint16_t) frozen;     /* lanes of each block; empty if nothing is */
+    LRNN_ARRAY(lrnn_touch) unfrozen; /* the touches of a step, without the frozen lanes */
 } lrnn_optimiser;
 
 /* The settings are complete, and the schedule spans their epochs over `query_count` queries. Stop it even if this

@@ -1,9 +1,10 @@
-/* Weights as a safetensors file. docs/weights.md describes the format. */
+/* Weights as a safetensors file, which docs/weights.md describes. A call that fails sets the heap's error.
+ *
+ *     lrnn_save_weights(heap, "model.safetensors", parameters);
+ *     lrnn_load_weights(other_parameters, heap, "model.safetensors"); */
 #ifndef LRNN_WEIGHTS_FILE_H
 #define LRNN_WEIGHTS_FILE_H
 
-#include "base/memory.h"
-#include "engine/model.h"
 #include "weights/parameters.h"
 
 #include <jansson.h>
@@ -15,11 +16,11 @@ extern const struct lrnn_file_kind lrnn_weights_kind;
 bool lrnn_save_weights(lrnn_heap *heap, const char *path, const lrnn_parameters *parameters);
 
 /* Reads a file of either precision, adds its embedded atoms as known, and its provenance to the parameters'.
- * On failure, which sets the heap's error, the parameters may hold some of the file's values. */
+ * On failure, the parameters may hold some of the file's values. */
 bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path);
 
 /* The same for the file of any template: takes the tensors that have a learnable counterpart of their shape, and counts
- * them. Fails if there are none. A rule's weight goes to that rule (weights/file.h), any other to its namesake. */
+ * them. Fails if there are none. A rule's weight goes to that rule, any other to its namesake. */
 bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path);
 
 /* ---- Checkpoints: weights files with an annex, which the readers above check and pass over ---- */
@@ -47,14 +48,12 @@ json_t *lrnn_read_annex_notes(lrnn_heap *heap, const char *path, lrnn_parameters
 /* Fills the known tensors, the annex's blocks and its order, which must be just what the file has. */
 bool lrnn_load_with_annex(lrnn_parameters *parameters, lrnn_heap *heap, const char *path, const lrnn_annex *annex);
 
-/* ---- Rule names ---- */
+/* ---- Names of rules ---- */
 
-/* Knows a rule by what it says, not by where it stands.
+/* A weight is named after its rule's place, as `h/1.rule2.bond` is after `h/1.rule2`, so the name changes when rules
+ * are added or moved. A signature, which every weights file has, tells what the rule of each such name says.
  *
- * A weight is named after its rule's place, as `h/1.rule2.bond` is after `h/1.rule2`, so the name changes when rules
- * are added or moved. A signature, which every weights file has, tells what the rule of each such name says. */
-
-/* Both give a JSON object from the names of rules to other names for them, or NULL if memory runs out. */
+ * The next two calls give a JSON object from the names of rules to other names for them, or NULL if memory runs out. */
 
 /* Names such as `h/1.rule-5f0c2a9be3d1`, which no order of the rules changes. */
 json_t *lrnn_stable_rule_names(lrnn_heap *heap, const lrnn_model *model);

@@ -1,4 +1,4 @@
-/* What saving and loading weights share, and only they include.
+/* The format of weights files, for the code in this folder.
  *
  * A safetensors file is the length of its header in 8 bytes, the header in JSON, then the tensors with no gap.
  * Numbers are little-endian and tensors row-major. What we add stands in the header's string table, __metadata__. */
@@ -64,26 +64,8 @@ static inline uint64_t seal_of(json_t *metadata) {
     return sum;
 }
 
-/* Each line ends in a newline. */
-static inline bool join_signature(text_buffer *text, lrnn_heap *heap, const lrnn_model *model) {
-    size_t size = strlen(model->signature) + 2;
-    for (uint32_t i = 0; i < model->predicate_count; i++)
-        size += model->predicates[i].signature ? strlen(model->predicates[i].signature) + 1 : 0;
-    for (uint32_t i = 0; i < model->written_rule_count; i++)
-        size += strlen(model->rules[i].signature) + 1;
-    if (!lrnn_grow(heap, &text->items, &text->capacity, size, 1))
-        return false;
-    char *end = stpcpy(stpcpy(text->items, model->signature), "\n");
-    for (uint32_t i = 0; i < model->predicate_count; i++) {
-        const lrnn_predicate *p = &model->predicates[i];
-        if (!p->signature)
-            continue;
-        end = stpcpy(stpcpy(end, p->signature), "\n");
-        for (uint32_t rule = p->first_rule; rule != LRNN_NONE; rule = model->rules[rule].next_rule)
-            end = stpcpy(stpcpy(end, model->rules[rule].signature), "\n");
-    }
-    return true;
-}
+/* The signature of a whole model, which tells whether weights are its own. Each line ends in a newline. */
+bool lrnn_join_signature(text_buffer *text, lrnn_heap *heap, const lrnn_model *model);
 
 static inline void encode_bits(unsigned char *bytes, uint64_t bits, uint32_t size) {
     for (uint32_t i = 0; i < size; i++)
@@ -95,29 +77,6 @@ static inline uint64_t decode_bits(const unsigned char *bytes, uint32_t size) {
     for (uint32_t i = 0; i < size; i++)
         bits |= (uint64_t)bytes[i] << 8 * i;
     return bits;
-}
-
-typedef union {
-    float real;
-    uint32_t bits;
-} float_bits;
-
-typedef union {
-    double real;
-    uint64_t bits;
-} double_bits;
-
-static inline void encode_real(unsigned char *bytes, double value, uint32_t real_size) {
-    if (real_size == sizeof(double))
-        encode_bits(bytes, (double_bits){.real = value}.bits, sizeof(double));
-    else
-        encode_bits(bytes, (float_bits){.real = (float)value}.bits, sizeof(float));
-}
-
-static inline double decode_real(const unsigned char *bytes, uint32_t real_size) {
-    if (real_size == sizeof(double))
-        return (double_bits){.bits = decode_bits(bytes, sizeof(double))}.real;
-    return (float_bits){.bits = (uint32_t)decode_bits(bytes, sizeof(float))}.real;
 }
 
 #endif

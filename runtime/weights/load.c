@@ -1,8 +1,8 @@
-/* Reads a file once from start to end, and trusts nothing in it. The template is compared before any tensor, since
+/* Reads weights files and checkpoints: to load them, to import those of another template, or to resume a run.
+ *
+ * It reads a file once from start to end, and trusts nothing in it. The template is compared before any tensor, since
  * weights of another template are the likeliest fault and deserve the clearest message. */
 #include "weights/format.h"
-
-#include "weights/file.h"
 
 #include <errno.h>
 #include <math.h>
@@ -63,6 +63,8 @@ static bool read_bytes(const weights_reader *reader, void *bytes, size_t size) {
         return true;
     return ferror(reader->file) ? cannot_read(reader) : refuse(reader, "the %s is truncated", reader->kind);
 }
+
+/* ---- The header ---- */
 
 static bool read_header(weights_reader *reader) {
     unsigned char start[LENGTH_BYTES + 1];
@@ -144,15 +146,15 @@ typedef bool member_parser(weights_reader *reader, json_t *name);
 
 /* One member at a time, since a tree of the whole header would take a kilobyte for each embedded atom. */
 static bool parse_object(weights_reader *reader, member_parser *parse_member) {
-    bool is_sound = accept_mark(reader, '{');
-    if (!is_sound || accept_mark(reader, '}'))
-        return is_sound;
+    bool ok = accept_mark(reader, '{');
+    if (!ok || accept_mark(reader, '}'))
+        return ok;
     do {
         json_t *name = parse_value(reader);
-        is_sound = json_is_string(name) && accept_mark(reader, ':') && parse_member(reader, name);
+        ok = json_is_string(name) && accept_mark(reader, ':') && parse_member(reader, name);
         json_decref(name);
-    } while (is_sound && accept_mark(reader, ','));
-    return is_sound && accept_mark(reader, '}');
+    } while (ok && accept_mark(reader, ','));
+    return ok && accept_mark(reader, '}');
 }
 
 static bool parse_note(weights_reader *reader, json_t *name) {
@@ -179,6 +181,8 @@ static bool parse_header(weights_reader *reader) {
            refuse(reader, "the %s is damaged: its header is malformed near byte %u", reader->kind,
                   LENGTH_BYTES + reader->parsed);
 }
+
+/* ---- The metadata ---- */
 
 /* Empty if it is missing. */
 static const char *metadata(const weights_reader *reader, const char *key) {
@@ -246,6 +250,16 @@ static bool check_metadata(const weights_reader *reader) {
         !check_annex(reader))
         return false;
     return reader->imports || strcmp(signature, reader->signature.items) == 0 || refuse_template(reader, signature);
+}
+
+/* ---- The tensors ---- */
+
+static double decode_real(const unsigned char *bytes, uint32_t real_size) {
+    double wide;
+    float narrow;
+    if (real_size == sizeof wide)
+        return *(double *)memcpy(&wide, &(uint64_t){decode_bits(bytes, sizeof wide)}, sizeof wide);
+    return *(float *)memcpy(&narrow, &(uint32_t){(uint32_t)decode_bits(bytes, sizeof narrow)}, sizeof narrow);
 }
 
 static bool has_shape(const stored_tensor *stored, lrnn_shape shape) {
@@ -387,13 +401,13 @@ static bool read_tensors(weights_reader *reader) {
     const lrnn_model *model = reader->parameters->model;
     const size_t most = (size_t)reader->parameters->tensors.count + reader->stored.count;
     reader->is_read = lrnn_allocate(reader->heap, most * sizeof *reader->is_read);
-    bool is_sound = reader->is_read;
-    for (uint32_t i = 0; is_sound && i < reader->stored.count; i++)
-        is_sound = read_tensor(reader, &reader->stored.items[i]);
-    for (uint32_t i = 0; is_sound && !reader->imports && i < model->weight_count; i++)
-        is_sound = reader->is_read[i] || refuse(reader, "the file lacks the weight '%s'", model->weights[i].name);
+    bool ok = reader->is_read;
+    for (uint32_t i = 0; ok && i < reader->stored.count; i++)
+        ok = read_tensor(reader, &reader->stored.items[i]);
+    for (uint32_t i = 0; ok && !reader->imports && i < model->weight_count; i++)
+        ok = reader->is_read[i] || refuse(reader, "the file lacks the weight '%s'", model->weights[i].name);
     lrnn_release(reader->heap, reader->is_read, most * sizeof *reader->is_read);
-    return is_sound;
+    return ok;
 }
 
 static bool check_data(const weights_reader *reader) {
@@ -423,30 +437,36 @@ static bool read_hash(uint64_t *hash, const char **text) {
 static bool read_provenance(const weights_reader *reader) {
     lrnn_provenance *provenance = &reader->parameters->provenance;
     const char *recipe = metadata(reader, RECIPE), *queries = metadata(reader, QUERIES);
-    bool is_sound = reader->imports || !*recipe || read_hash(&provenance->recipe, &recipe);
-    while (is_sound && *queries) {
+    bool ok = reader->imports || !*recipe || read_hash(&provenance->recipe, &recipe);
+    while (ok && *queries) {
         uint64_t hash;
-        is_sound = read_hash(&hash, &queries);
+        ok = read_hash(&hash, &queries);
         lrnn_add_to_sketch(provenance, hash);
     }
-    return is_sound ||
-           refuse(reader, "the %s is damaged: its record of what it was trained on is malformed", reader->kind);
+    return ok || refuse(reader, "the %s is damaged: its record of what it was trained on is malformed", reader->kind);
 }
 
-/* As far as the end of the header. Close it even if this fails. */
+static bool read_weights(weights_reader *reader) {
+    if (!read_tensors(reader))
+        return false;
+    return check_data(reader) && read_provenance(reader);
+}
+
+/* Reads as far as the end of the header. Close it even if this fails. */
 static bool open_reader(weights_reader *reader) {
     reader->kind = reader->annex ? "checkpoint" : "weights file";
     if (!(reader->file = fopen(reader->path, "rb")))
         return cannot_read(reader);
-    if ((!reader->imports && !join_signature(&reader->signature, reader->heap, reader->parameters->model)) ||
-        !read_header(reader) || !parse_header(reader) || !check_metadata(reader))
+    if (!reader->imports && !lrnn_join_signature(&reader->signature, reader->heap, reader->parameters->model))
+        return false;
+    if (!read_header(reader) || !parse_header(reader) || !check_metadata(reader))
         return false;
     if (reader->stored.count > 1)
         qsort(reader->stored.items, reader->stored.count, sizeof *reader->stored.items, compare_places);
     return true;
 }
 
-static bool close_reader(weights_reader *reader, bool is_sound) {
+static bool close_reader(weights_reader *reader, bool ok) {
     for (uint32_t i = 0; i < reader->stored.count; i++)
         json_decref(reader->stored.items[i].name);
     json_decref(reader->metadata);
@@ -458,26 +478,24 @@ static bool close_reader(weights_reader *reader, bool is_sound) {
     LRNN_FREE(reader->heap, reader->signature);
     if (reader->file)
         fclose(reader->file);
-    return is_sound;
+    return ok;
 }
 
 bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
     weights_reader reader = {.parameters = parameters, .heap = heap, .path = path};
-    return close_reader(&reader, open_reader(&reader) && read_tensors(&reader) && check_data(&reader) &&
-                                     read_provenance(&reader));
+    return close_reader(&reader, open_reader(&reader) && read_weights(&reader));
 }
 
 bool lrnn_import_weights(uint32_t *count, lrnn_parameters *parameters, lrnn_heap *heap, const char *path) {
     weights_reader reader = {.parameters = parameters, .heap = heap, .path = path, .imports = true};
     if (open_reader(&reader))
         reader.new_names = lrnn_pair_rules(heap, parameters->model, metadata(&reader, "signature"));
-    bool is_sound = reader.new_names && read_tensors(&reader) && check_data(&reader) && read_provenance(&reader);
+    bool ok = reader.new_names && read_weights(&reader);
     *count = reader.taken;
-    if (is_sound && reader.taken == 0)
-        is_sound =
-            refuse(&reader, "none of its weights has the shape, and the rule or the $name, of a learnable one of %s",
-                   parameters->model->name);
-    return close_reader(&reader, is_sound);
+    if (ok && reader.taken == 0)
+        ok = refuse(&reader, "none of its weights has the shape, and the rule or the $name, of a learnable one of %s",
+                    parameters->model->name);
+    return close_reader(&reader, ok);
 }
 
 json_t *lrnn_read_annex_notes(lrnn_heap *heap, const char *path, lrnn_parameters *parameters) {
@@ -491,10 +509,12 @@ json_t *lrnn_read_annex_notes(lrnn_heap *heap, const char *path, lrnn_parameters
 bool lrnn_load_with_annex(lrnn_parameters *parameters, lrnn_heap *heap, const char *path, const lrnn_annex *annex) {
     weights_reader reader = {.parameters = parameters, .heap = heap, .path = path, .annex = annex};
     bool all_fit = false;
-    const bool is_sound =
-        open_reader(&reader) &&
-        (json_equal(reader.metadata, annex->notes) || refuse(&reader, "another run is writing this checkpoint")) &&
-        restore_tensors(&all_fit, &reader) && check_data(&reader) &&
-        (all_fit || refuse(&reader, "the checkpoint is of a run on other data or weights: the embedded atoms differ"));
-    return close_reader(&reader, is_sound);
+    bool ok = open_reader(&reader);
+    if (ok && !json_equal(reader.metadata, annex->notes))
+        ok = refuse(&reader, "another run is writing this checkpoint");
+    ok = ok && restore_tensors(&all_fit, &reader);
+    ok = ok && check_data(&reader);
+    if (ok && !all_fit)
+        ok = refuse(&reader, "the checkpoint is of a run on other data or weights: the embedded atoms differ");
+    return close_reader(&reader, ok);
 }

@@ -1,3 +1,5 @@
+/* The block of weights, and the tensors that name its parts. The template's weights have fixed places. Each embedded
+ * atom is appended when it is first met, so the block grows while data is ground. */
 #include "weights/parameters.h"
 
 #include "base/random.h"
@@ -6,9 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #define ALIGNMENT (LRNN_BLOCK * sizeof(double))
 #define MOST_REALS ((uint32_t)INT32_MAX + 1)
@@ -73,10 +72,6 @@ void lrnn_draw_tensor(lrnn_parameters *parameters, uint32_t tensor, uint64_t see
     }
 }
 
-static void initialise(lrnn_parameters *parameters, uint32_t tensor) {
-    lrnn_draw_tensor(parameters, tensor, parameters->seed);
-}
-
 static void clear_weight(lrnn_parameters *parameters, uint32_t offset, const lrnn_weight *weight) {
     const size_t real_size = parameters->model->real_size;
     memset((char *)parameters->values + offset * real_size, 0, lrnn_weight_extent(weight->shape) * real_size);
@@ -91,7 +86,7 @@ void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser in
     parameters->initialiser = initialiser;
     for (uint32_t i = 0; i < parameters->tensors.count; i++)
         if (!parameters->tensors.items[i].is_set && !counts_as_zero(parameters, i))
-            initialise(parameters, i);
+            lrnn_draw_tensor(parameters, i, parameters->seed);
 }
 
 void lrnn_forget_values(lrnn_parameters *parameters) {
@@ -101,7 +96,7 @@ void lrnn_forget_values(lrnn_parameters *parameters) {
         lrnn_tensor *tensor = &parameters->tensors.items[i];
         tensor->is_known = i < parameters->model->weight_count || lrnn_is_constant(tensor->weight);
         tensor->is_set = false;
-        initialise(parameters, i);
+        lrnn_draw_tensor(parameters, i, parameters->seed);
     }
 }
 
@@ -110,57 +105,17 @@ void lrnn_mark_trained(lrnn_parameters *parameters) {
         parameters->tensors.items[i].is_set = parameters->tensors.items[i].is_known;
 }
 
-/* ---- The table of names ---- */
-
-static uint32_t *find_slot(const lrnn_parameters *parameters, const char *name) {
-    for (uint64_t hash = XXH3_64bits(name, strlen(name));; hash++) {
-        uint32_t *slot = &parameters->slots[hash & (parameters->slot_count - 1)];
-        if (*slot == 0 || strcmp(lrnn_tensor_name(parameters, *slot - 1), name) == 0)
-            return slot;
-    }
-}
-
 uint32_t lrnn_find_tensor(const lrnn_parameters *parameters, const char *name) {
-    return *find_slot(parameters, name) - 1;
+    return lrnn_names_find(&parameters->names, name, (uint32_t)strlen(name));
 }
 
-static bool reserve_slots(lrnn_parameters *parameters, uint32_t tensor_count) {
-    uint32_t count = parameters->slot_count ? parameters->slot_count : 16;
-    while (count / 2 < tensor_count)
-        count *= 2;
-    if (count == parameters->slot_count)
-        return true;
-    uint32_t *slots = lrnn_allocate(&parameters->heap, count * sizeof *slots);
-    if (!slots)
+/* The name is new, so its number is the tensor's. */
+static bool add_tensor(lrnn_parameters *parameters, const char *name, lrnn_tensor tensor) {
+    if (!LRNN_RESERVE(&parameters->heap, parameters->tensors, (size_t)parameters->tensors.count + 1))
         return false;
-    lrnn_release(&parameters->heap, parameters->slots, parameters->slot_count * sizeof *slots);
-    parameters->slots = slots;
-    parameters->slot_count = count;
-    for (uint32_t tensor = 0; tensor < parameters->tensors.count; tensor++)
-        *find_slot(parameters, lrnn_tensor_name(parameters, tensor)) = tensor + 1;
-    return true;
-}
-
-/* A name is first spelt past the end of `names`, and stays there only if a tensor is added for it. */
-static char *draft_name(lrnn_parameters *parameters, size_t most_bytes) {
-    const bool has_room = LRNN_RESERVE(&parameters->heap, parameters->names, parameters->names.count + most_bytes + 1);
-    return has_room ? parameters->names.items + parameters->names.count : NULL;
-}
-
-static bool draft_copy(lrnn_parameters *parameters, const char *name) {
-    const size_t length = strlen(name);
-    char *draft = draft_name(parameters, length);
-    return draft && memcpy(draft, name, length + 1);
-}
-
-static bool add_drafted(lrnn_parameters *parameters, const lrnn_weight *weight, uint32_t offset, bool is_known) {
-    const lrnn_tensor tensor = {weight, parameters->names.count, offset, is_known, false, false};
-    if (!reserve_slots(parameters, parameters->tensors.count + 1) ||
-        !LRNN_PUSH(&parameters->heap, parameters->tensors, tensor))
+    if (lrnn_names_add(&parameters->heap, &parameters->names, name, (uint32_t)strlen(name)) == LRNN_NONE)
         return false;
-    const char *name = parameters->names.items + tensor.name;
-    parameters->names.count += strlen(name) + 1;
-    *find_slot(parameters, name) = parameters->tensors.count;
+    parameters->tensors.items[parameters->tensors.count++] = tensor;
     return true;
 }
 
@@ -178,18 +133,19 @@ static uint32_t append_weight(lrnn_parameters *parameters, const lrnn_weight *em
     return offset;
 }
 
-static uint32_t add_drafted_atom(lrnn_parameters *parameters, const lrnn_weight *embedding) {
+static uint32_t add_atom(lrnn_parameters *parameters, const char *name, const lrnn_weight *embedding) {
     const uint32_t offset = append_weight(parameters, embedding), tensor = parameters->tensors.count;
-    if (offset == LRNN_NONE || !add_drafted(parameters, embedding, offset, lrnn_is_constant(embedding)))
+    const lrnn_tensor atom = {.weight = embedding, .offset = offset, .is_known = lrnn_is_constant(embedding)};
+    if (offset == LRNN_NONE || !add_tensor(parameters, name, atom))
         return LRNN_NONE;
     if (!counts_as_zero(parameters, tensor))
-        initialise(parameters, tensor);
+        lrnn_draw_tensor(parameters, tensor, parameters->seed);
     return tensor;
 }
 
 static void make_known(lrnn_parameters *parameters, uint32_t tensor) {
     if (counts_as_zero(parameters, tensor))
-        initialise(parameters, tensor);
+        lrnn_draw_tensor(parameters, tensor, parameters->seed);
     parameters->tensors.items[tensor].is_known = true;
 }
 
@@ -230,15 +186,15 @@ static char *spell_argument(char *out, lrnn_text argument) {
     return out;
 }
 
-static const char *draft_atom(lrnn_parameters *parameters, const char *embedding, const lrnn_text *arguments,
+/* The name is good until the next one. NULL if memory runs out. */
+static const char *spell_atom(lrnn_parameters *parameters, const char *embedding, const lrnn_text *arguments,
                               uint32_t arity) {
     size_t most_bytes = strlen(embedding) + 2;
     for (uint32_t i = 0; i < arity; i++)
         most_bytes += 3 * (size_t)arguments[i].length + 1;
-    char *name = draft_name(parameters, most_bytes);
-    if (!name)
+    if (!LRNN_RESERVE(&parameters->heap, parameters->spelling, most_bytes + 1))
         return NULL;
-    char *out = stpcpy(name, embedding);
+    char *name = parameters->spelling.items, *out = stpcpy(name, embedding);
     *out++ = '[';
     for (uint32_t i = 0; i < arity; i++) {
         if (i > 0)
@@ -255,10 +211,10 @@ static uint32_t place_atom(lrnn_parameters *self, uint32_t embedding, const lrnn
                            atom_policy policy) {
     const lrnn_weight *weight = &self->model->embeddings[embedding];
     pthread_mutex_lock(&self->lock);
-    const char *name = draft_atom(self, weight->name, arguments, arity);
+    const char *name = spell_atom(self, weight->name, arguments, arity);
     uint32_t tensor = name ? lrnn_find_tensor(self, name) : LRNN_NONE;
     if (name && tensor == LRNN_NONE && policy != LOOK_UP_ATOM)
-        tensor = add_drafted_atom(self, weight);
+        tensor = add_atom(self, name, weight);
     if (tensor != LRNN_NONE && policy == ADOPT_ATOM)
         make_known(self, tensor);
     uint32_t offset = tensor == LRNN_NONE ? LRNN_NONE : self->tensors.items[tensor].offset;
@@ -304,7 +260,7 @@ uint32_t lrnn_require_tensor(lrnn_parameters *parameters, const char *name) {
     for (uint32_t i = 0; tensor == LRNN_NONE && i < parameters->model->embedding_count; i++) {
         const lrnn_weight *embedding = &parameters->model->embeddings[i];
         if (names_an_atom_of(embedding, name))
-            return draft_copy(parameters, name) ? add_drafted_atom(parameters, embedding) : LRNN_NONE;
+            return add_atom(parameters, name, embedding);
     }
     return tensor;
 }
@@ -379,7 +335,7 @@ const char *lrnn_find_random_weight(const lrnn_parameters *parameters) {
     return NULL;
 }
 
-static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, uint32_t count, uint32_t tensor_count) {
+static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, uint32_t count) {
     lrnn_parameters *parameters = calloc(1, sizeof *parameters);
     if (!parameters || pthread_mutex_init(&parameters->lock, NULL) != 0) {
         free(parameters);
@@ -388,37 +344,37 @@ static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, 
     parameters->model = model;
     parameters->seed = seed;
     parameters->count = parameters->end = count;
-    if (reserve_reals(parameters, count) && reserve_slots(parameters, tensor_count))
+    if (reserve_reals(parameters, count))
         return parameters;
     lrnn_parameters_free(parameters);
     return NULL;
 }
 
 lrnn_parameters *lrnn_parameters_new(const lrnn_model *model, uint64_t seed) {
-    lrnn_parameters *parameters = without_tensors(model, seed, model->parameter_count, model->weight_count);
+    lrnn_parameters *parameters = without_tensors(model, seed, model->parameter_count);
     for (uint32_t i = 0; parameters && i < model->weight_count; i++) {
         const lrnn_weight *weight = &model->weights[i];
-        if (!draft_copy(parameters, weight->name) || !add_drafted(parameters, weight, weight->offset, true)) {
+        if (!add_tensor(parameters, weight->name,
+                        (lrnn_tensor){.weight = weight, .offset = weight->offset, .is_known = true})) {
             lrnn_parameters_free(parameters);
             return NULL;
         }
-        initialise(parameters, i);
+        lrnn_draw_tensor(parameters, i, parameters->seed);
     }
     return parameters;
 }
 
 lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source) {
-    lrnn_parameters *copy = without_tensors(source->model, source->seed, source->count, source->tensors.count);
+    lrnn_parameters *copy = without_tensors(source->model, source->seed, source->count);
     if (!copy)
         return NULL;
     for (uint32_t i = 0; i < source->tensors.count; i++) {
-        const lrnn_tensor *tensor = &source->tensors.items[i];
-        if (!draft_copy(copy, lrnn_tensor_name(source, i)) ||
-            !add_drafted(copy, tensor->weight, tensor->offset, tensor->is_known)) {
+        lrnn_tensor tensor = source->tensors.items[i];
+        tensor.is_frozen = false;
+        if (!add_tensor(copy, lrnn_tensor_name(source, i), tensor)) {
             lrnn_parameters_free(copy);
             return NULL;
         }
-        copy->tensors.items[i].is_set = tensor->is_set;
     }
     copy->initialiser = source->initialiser;
     lrnn_join_budget(&copy->heap, source->heap.allocator.budget);
@@ -434,9 +390,9 @@ void lrnn_parameters_free(lrnn_parameters *parameters) {
         return;
     lrnn_heap *heap = &parameters->heap;
     lrnn_release(heap, parameters->storage, storage_bytes(parameters, parameters->capacity));
-    lrnn_release(heap, parameters->slots, parameters->slot_count * sizeof *parameters->slots);
+    lrnn_names_free(heap, &parameters->names);
     LRNN_FREE(heap, parameters->blanks);
-    LRNN_FREE(heap, parameters->names);
+    LRNN_FREE(heap, parameters->spelling);
     LRNN_FREE(heap, parameters->tensors);
     pthread_mutex_destroy(&parameters->lock);
     free(parameters);

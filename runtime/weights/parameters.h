@@ -1,5 +1,9 @@
 /* The values of a model's weights: one flat block of its reals, laid out as engine/model.h says, and a table of names.
  *
+ *     lrnn_parameters *parameters = lrnn_parameters_new(model, seed);
+ *     lrnn_tensor_get(parameters, lrnn_find_tensor(parameters, "h/1.rule1.atom"), 0);
+ *     lrnn_use_weights(evaluator, parameters->values);
+ *
  * A tensor is one of the template's weights, or the weight of one embedded atom. A random one is drawn from the seed
  * and its name, so it does not depend on the layout, nor on the order in which threads met the atoms. */
 #ifndef LRNN_PARAMETERS_H
@@ -10,13 +14,11 @@
 
 #include <pthread.h>
 
-/* ---- Provenance ---- */
-
-/* What weights were trained on. It goes wherever they go: into files, and on through further training. */
-
 #define LRNN_SKETCH_SIZE 1024
 
-/* Of many queries it keeps those with the least hashes (a bottom-k sketch). That is a random sample which depends on
+/* What weights were trained on. It goes wherever they go: into files, and on through further training.
+ *
+ * Of many queries it keeps those with the least hashes (a bottom-k sketch). That is a random sample which depends on
  * neither their order nor their repeats, so it meets any sizeable part of them. Empty when zeroed. */
 typedef struct {
     uint64_t recipe; /* see data/folder.h */
@@ -28,11 +30,8 @@ typedef struct {
 void lrnn_add_to_sketch(lrnn_provenance *provenance, uint64_t hash);
 bool lrnn_sketch_has(const lrnn_provenance *provenance, uint64_t hash);
 
-/* ---- Parameters ---- */
-
 typedef struct {
     const lrnn_weight *weight; /* for an embedded atom, its embedding */
-    uint32_t name;             /* offset in `names` */
     uint32_t offset;           /* in `values` */
     bool is_known;             /* false for an embedded atom that no training has seen, here or in a file */
     bool is_set;               /* trained, loaded or written, so no seed changes it */
@@ -57,9 +56,9 @@ typedef struct {
 
     /* Private. */
     pthread_mutex_t lock;
-    LRNN_ARRAY(char) names;
-    uint32_t *slots, slot_count; /* a hash table of tensor numbers plus 1 */
-    lrnn_words blanks;           /* for each embedding, the offset of its blank; empty until they are reserved */
+    lrnn_names names; /* of the tensors, by their numbers */
+    LRNN_ARRAY(char) spelling;
+    lrnn_words blanks; /* for each embedding, the offset of its blank; empty until they are reserved */
     void *storage;
     uint32_t capacity, end;
 } lrnn_parameters;
@@ -77,9 +76,9 @@ static inline lrnn_grounder_options lrnn_grounding_for(lrnn_parameters *paramete
     return (lrnn_grounder_options){.literal = is_literal, .embed = lrnn_parameters_embed, .user = parameters};
 }
 
-/* Two more like it, for atoms that are ground while the weights are in use. The first makes its atom known. The second
- * never moves the block: an atom that is missing or counts as zero gets a blank: zeros, or the value of a constant
- * embedding. */
+/* Two more `embed` functions, for atoms that are ground while the weights are in use. Adopting makes the atom known.
+ * Looking up never moves the block: an atom that is missing or counts as zero gets its embedding's blank, which holds
+ * zeros, or the value of a constant embedding. */
 uint32_t lrnn_parameters_adopt(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
 uint32_t lrnn_parameters_look_up(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
 
@@ -106,7 +105,7 @@ uint32_t lrnn_find_tensor(const lrnn_parameters *parameters, const char *name);
 uint32_t lrnn_require_tensor(lrnn_parameters *parameters, const char *name);
 
 static inline const char *lrnn_tensor_name(const lrnn_parameters *parameters, uint32_t tensor) {
-    return parameters->names.items + parameters->tensors.items[tensor].name;
+    return lrnn_names_text(&parameters->names, tensor).text;
 }
 
 /* Decodes an embedded atom's arguments into `text`, which has room for its name. */

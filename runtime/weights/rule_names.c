@@ -1,17 +1,13 @@
-/* The lines that matter in a signature, which compiler/front/signature.c writes, are such as
+/* Knows a rule by what it says, not by where it stands, so that weights can follow their rules into another template.
+ *
+ * A weights file has only its template's signature, so both templates are read from that text. Its lines are such as
  *
  *     h/1: shape 3, tanh of sum
  *     rule 2: {3,3} h(V1) :- tanh(sum({3,4} atom(V2), bond(V1,V2))), !end(V2). [avg]
  */
-#include "weights/file.h"
+#include "weights/format.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #define QUOTES "'\""
 
@@ -58,8 +54,8 @@ typedef struct {
 typedef struct {
     lrnn_heap *heap;
     LRNN_ARRAY(rule) rules;
-    piece predicate; /* of the lines that follow */
-    LRNN_ARRAY(char) name;
+    piece predicate;             /* of the lines that follow */
+    text_buffer name, signature; /* the second only if it is a model's */
 } rule_list;
 
 static bool read_line(rule_list *list, piece line) {
@@ -87,22 +83,13 @@ static bool read_signature(rule_list *list, const char *signature) {
 }
 
 static bool read_model(rule_list *list, const lrnn_model *model) {
-    for (uint32_t i = 0; i < model->predicate_count; i++) {
-        const lrnn_predicate *p = &model->predicates[i];
-        if (!p->signature)
-            continue;
-        if (!read_signature(list, p->signature))
-            return false;
-        for (uint32_t id = p->first_rule; id != LRNN_NONE; id = model->rules[id].next_rule)
-            if (!read_signature(list, model->rules[id].signature))
-                return false;
-    }
-    return true;
+    return lrnn_join_signature(&list->signature, list->heap, model) && read_signature(list, list->signature.items);
 }
 
 static void free_rules(rule_list *list) {
     LRNN_FREE(list->heap, list->rules);
     LRNN_FREE(list->heap, list->name);
+    LRNN_FREE(list->heap, list->signature);
 }
 
 /* `PREDICATE.ruleSUFFIX`, without quotes. It is good until the list's next name; NULL if memory runs out. */
@@ -224,27 +211,27 @@ static bool hash_logic(uint64_t *hash, rule_logic *logic, piece text) {
 static bool sort_by_logic(rule_list *list) {
     rule_logic logic = {.heap = list->heap};
     uint32_t kept = 0;
-    bool is_going = true;
-    for (uint32_t i = 0; is_going && i < list->rules.count; i++) {
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < list->rules.count; i++) {
         rule r = list->rules.items[i];
         if (r.is_paired)
             continue;
-        is_going = hash_logic(&r.key, &logic, r.text);
+        ok = hash_logic(&r.key, &logic, r.text);
         list->rules.items[kept++] = r;
     }
     list->rules.count = kept;
     sort_rules(list);
     LRNN_FREE(logic.heap, logic.literals);
     LRNN_FREE(logic.heap, logic.variables);
-    return is_going;
+    return ok;
 }
 
 /* ---- New names ---- */
 
-static json_t *finish(json_t *names, bool is_done) {
-    if (!is_done)
+static json_t *finish(json_t *names, bool ok) {
+    if (!ok)
         json_decref(names);
-    return is_done ? names : NULL;
+    return ok ? names : NULL;
 }
 
 static json_t *new_names(lrnn_heap *heap) {
@@ -257,18 +244,18 @@ static json_t *new_names(lrnn_heap *heap) {
 json_t *lrnn_stable_rule_names(lrnn_heap *heap, const lrnn_model *model) {
     rule_list list = {.heap = heap};
     json_t *names = new_names(heap);
-    bool is_going = names && read_model(&list, model);
+    bool ok = names && read_model(&list, model);
     sort_by_text(&list);
-    for (uint32_t i = 0, copy = 1; is_going && i < list.rules.count; i++) {
+    for (uint32_t i = 0, copy = 1; ok && i < list.rules.count; i++) {
         const rule *r = &list.rules.items[i];
         copy = i > 0 && r->key == r[-1].key ? copy + 1 : 1;
         char suffix[32];
         const int length = snprintf(suffix, sizeof suffix, "-%012" PRIx64, hash_piece(r->text, copy) >> 16);
         json_t *name = json_string_nocheck(name_of(&list, r, (piece){suffix, suffix + length}));
-        is_going = set_new_name(names, &list, r, name);
+        ok = set_new_name(names, &list, r, name);
     }
     free_rules(&list);
-    return finish(names, is_going);
+    return finish(names, ok);
 }
 
 /* Both lists are sorted. Rules with one key are paired in their order. */
@@ -292,15 +279,15 @@ static bool pair_by_keys(json_t *names, rule_list *theirs, rule_list *ours) {
 json_t *lrnn_pair_rules(lrnn_heap *heap, const lrnn_model *model, const char *signature) {
     rule_list theirs = {.heap = heap}, ours = {.heap = heap};
     json_t *names = new_names(heap);
-    bool is_going = names && read_signature(&theirs, signature) && read_model(&ours, model);
+    bool ok = names && read_signature(&theirs, signature) && read_model(&ours, model);
     sort_by_text(&theirs);
     sort_by_text(&ours);
-    is_going = is_going && pair_by_keys(names, &theirs, &ours);
-    is_going = is_going && sort_by_logic(&theirs) && sort_by_logic(&ours);
-    is_going = is_going && pair_by_keys(names, &theirs, &ours);
+    ok = ok && pair_by_keys(names, &theirs, &ours);
+    ok = ok && sort_by_logic(&theirs) && sort_by_logic(&ours);
+    ok = ok && pair_by_keys(names, &theirs, &ours);
     free_rules(&theirs);
     free_rules(&ours);
-    return finish(names, is_going);
+    return finish(names, ok);
 }
 
 bool lrnn_rename_weight(lrnn_weight_name *renamed, lrnn_heap *heap, const json_t *new_names, const char *weight) {

@@ -1,4 +1,4 @@
-/* Encodes the data first, since the header holds its checksum. */
+/* Writes weights files and checkpoints. The data is encoded first, since the header holds its checksum. */
 #include "weights/format.h"
 
 #include "base/format.h"
@@ -26,6 +26,37 @@ typedef struct {
     const void *block;
     size_t size;
 } piece;
+
+bool lrnn_join_signature(text_buffer *text, lrnn_heap *heap, const lrnn_model *model) {
+    size_t size = strlen(model->signature) + 2;
+    for (uint32_t i = 0; i < model->predicate_count; i++)
+        size += model->predicates[i].signature ? strlen(model->predicates[i].signature) + 1 : 0;
+    for (uint32_t i = 0; i < model->written_rule_count; i++)
+        size += strlen(model->rules[i].signature) + 1;
+    if (!lrnn_grow(heap, &text->items, &text->capacity, size, 1))
+        return false;
+    char *end = stpcpy(stpcpy(text->items, model->signature), "\n");
+    for (uint32_t i = 0; i < model->predicate_count; i++) {
+        const lrnn_predicate *p = &model->predicates[i];
+        if (!p->signature)
+            continue;
+        end = stpcpy(stpcpy(end, p->signature), "\n");
+        for (uint32_t rule = p->first_rule; rule != LRNN_NONE; rule = model->rules[rule].next_rule)
+            end = stpcpy(stpcpy(end, model->rules[rule].signature), "\n");
+    }
+    return true;
+}
+
+static void encode_real(unsigned char *bytes, double value, uint32_t real_size) {
+    uint64_t double_bits;
+    uint32_t float_bits;
+    memcpy(&double_bits, &value, sizeof double_bits);
+    memcpy(&float_bits, &(float){(float)value}, sizeof float_bits);
+    if (real_size == sizeof(double))
+        encode_bits(bytes, double_bits, sizeof double_bits);
+    else
+        encode_bits(bytes, float_bits, sizeof float_bits);
+}
 
 static size_t piece_count(const weights_writer *writer) {
     return (size_t)writer->tensors.count * (1 + writer->annex->block_count);
@@ -99,7 +130,7 @@ static const char *spell_queries(char *text, const lrnn_provenance *provenance) 
     return text;
 }
 
-/* The seal is a sum, so that of these members is added to the notes'. */
+/* The seal is a sum over members, so the hashes of these are just added to the seal of the notes. */
 static void print_metadata(FILE *out, const weights_writer *writer) {
     const hex_hash checksum = in_hex(writer->checksum), print = fingerprint(writer->signature.items);
     const lrnn_provenance *provenance = &writer->parameters->provenance;
@@ -179,15 +210,17 @@ static bool write_file(const weights_writer *writer, const char *path) {
 bool lrnn_save_with_annex(lrnn_heap *heap, const char *path, const lrnn_parameters *parameters,
                           const lrnn_annex *annex) {
     weights_writer writer = {.parameters = parameters, .heap = heap, .annex = annex};
-    const bool is_saved = lrnn_known_tensors(&writer.tensors, heap, parameters) &&
-                          join_signature(&writer.signature, heap, parameters->model) && encode_data(&writer) &&
-                          encode_header(&writer) && write_file(&writer, path);
+    bool ok = lrnn_known_tensors(&writer.tensors, heap, parameters);
+    ok = ok && lrnn_join_signature(&writer.signature, heap, parameters->model);
+    ok = ok && encode_data(&writer);
+    ok = ok && encode_header(&writer);
+    ok = ok && write_file(&writer, path);
     free(writer.header.text);
     lrnn_release(heap, writer.data, writer.data_size);
     LRNN_FREE(heap, writer.signature);
     LRNN_FREE(heap, writer.name);
     LRNN_FREE(heap, writer.tensors);
-    return is_saved;
+    return ok;
 }
 
 bool lrnn_save_weights(lrnn_heap *heap, const char *path, const lrnn_parameters *parameters) {
