@@ -192,12 +192,14 @@ static bool has_right_arity(checker *c, const literal *l) {
     return false;
 }
 
-/* `@alldiff(...)` is left without terms, not even an empty array. */
+/* `@alldiff(...)` is left with `terms` NULL, until expand_ellipses. */
 static bool read_special(literal *out, checker *c, const ast_node *node) {
     out->special = find_special(c, node);
     out->visible &= out->special >= SPECIAL_ADD_EVAL;
-    if (out->special == SPECIAL_TRUE || out->special == SPECIAL_FALSE)
+    if (out->special == SPECIAL_TRUE || out->special == SPECIAL_FALSE) {
+        out->terms = context_new(c->ctx, term, 0); /* any arguments are passed over */
         return true;
+    }
     if (out->special == SPECIAL_ALLDIFF && node->children.count == 1 && node->children.first->kind == AST_ELLIPSIS)
         return true;
     if (out->special == SPECIAL_NONE || !read_terms(out, c, node))

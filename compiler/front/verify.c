@@ -77,7 +77,8 @@ static void verify_literal(verifier *v, const literal *l, uint32_t variable_coun
     REQUIRE((l->predicate != NULL) == (l->special == SPECIAL_NONE));
     REQUIRE(!l->predicate || (IS_LISTED(l->predicate, v->prog->predicates) && l->arity == l->predicate->arity));
     REQUIRE(!(l->negated && l->visible));
-    for (const term *t = l->terms; t && t < l->terms + l->arity; t++)
+    REQUIRE(l->terms);
+    for (const term *t = l->terms; t < l->terms + l->arity; t++)
         REQUIRE(t->index < (t->is_variable ? variable_count : v->prog->constants->len));
 }
 
