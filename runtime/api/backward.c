@@ -7,7 +7,6 @@
 #include "explain/trace.h"
 #include "score/knowledge.h"
 #include "score/score.h"
-#include "score/worker.h"
 
 #include <string.h>
 
@@ -150,13 +149,12 @@ static void credit_fact(layer_job *job, const lrnn_tracer *tracer, const wanted_
         fact->gradient[e] += elements[e];
 }
 
-static bool trace_group(layer_job *job, lrnn_row_reader *rows, lrnn_reader *reader, lrnn_tracer *tracer,
-                        const lrnn_group *group) {
+static bool trace_group(layer_job *job, lrnn_row_reader *rows, lrnn_tracer *tracer, const lrnn_group *group) {
     const lrnn_parameters *parameters = job->instance->parameters;
     const uint32_t example = job->queries.dataset->examples[group->example].number - 1, *next = job->batch.next.items;
     bool is_going = lrnn_state_rows(rows, &job->data->columns, example);
     for (uint32_t at = group->first; is_going && at != LRNN_NONE; at = next[at])
-        is_going = lrnn_ask_again(rows->grounder, reader, parameters->model, lrnn_selected(&job->queries, at));
+        is_going = lrnn_ask_query(rows->grounder, lrnn_selected(&job->queries, at));
     if (!is_going || !lrnn_ground(rows->grounder) || !list_facts(job, rows, example))
         return false;
     lrnn_seed_trace_dropout(tracer, dropout_seed(job, group));
@@ -188,13 +186,11 @@ static void differentiate_facts(layer_job *job) {
         return;
     const lrnn_grounder_options options = lrnn_grounding_for(instance->parameters, true);
     lrnn_row_reader rows = {.heap = heap, .grounder = lrnn_grounder_new(heap, instance->model, &options)};
-    lrnn_reader *reader = lrnn_reader_new(heap);
     lrnn_tracer *tracer = lrnn_tracer_new(heap, instance->model, false);
-    is_going = rows.grounder && reader && tracer;
+    is_going = rows.grounder && tracer;
     for (uint32_t g = 0; is_going && g < job->batch.groups.count; g++)
-        is_going = trace_group(job, &rows, reader, tracer, &job->batch.groups.items[g]);
+        is_going = trace_group(job, &rows, tracer, &job->batch.groups.items[g]);
     lrnn_tracer_free(tracer);
-    lrnn_reader_free(reader);
     lrnn_grounder_free(rows.grounder);
 }
 

@@ -2,7 +2,6 @@
 #include "api/instance.h"
 
 #include "dataset/storage.h"
-#include "predict/loader.h"
 #include "predict/usage.h"
 #include "train/checkpoint.h"
 
@@ -11,8 +10,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* ---- Stating an example again ---- */
-
 static uint32_t part_of_query(const lrnn_dataset *dataset, size_t query) {
     uint32_t part = 0;
     while (query >= (size_t)dataset->parts[part].first + dataset->parts[part].count)
@@ -20,62 +17,12 @@ static uint32_t part_of_query(const lrnn_dataset *dataset, size_t query) {
     return part;
 }
 
-static uint32_t part_of_example(const lrnn_dataset *dataset, uint32_t example) {
-    uint32_t query = 0;
-    while (dataset->queries[query].example != example)
-        query++;
-    return part_of_query(dataset, query);
-}
-
-static lrnn_grounder *restate_from_files(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options,
-                                         lrnn_data_files files, uint32_t number) {
-    struct stat file;
-    if (!files.examples_text &&
-        (strcmp(files.examples, "-") == 0 || stat(files.examples, &file) != 0 || !S_ISREG(file.st_mode))) {
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s must be read again for negatives and ranks, so it must be a file",
-                  files.examples);
-        return NULL;
-    }
-    lrnn_pairing pairing;
-    lrnn_paired_chunk paired = {0};
-    const lrnn_chunk *chunk = &paired.chunk;
-    bool is_going = lrnn_open_pairing(&pairing, heap, &files);
-    while (is_going && chunk->first + paired.ends.count < number) {
-        lrnn_next_examples(&paired, heap, &pairing);
-        is_going = paired.ends.count > 0 ||
-                   lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has changed since it was read", files.examples);
-    }
-    lrnn_grounder *grounder = is_going ? lrnn_restate_example(heap, model, options, chunk,
-                                                              &chunk->statements.items[number - 1 - chunk->first])
-                                       : NULL;
-    lrnn_paired_chunk_free(heap, &paired);
-    lrnn_close_pairing(&pairing);
-    return grounder;
-}
-
-static lrnn_grounder *restate(const lrnn_origin *origin, lrnn_heap *heap, const lrnn_grounder_options *options,
-                              uint32_t example) {
-    const lrnn_data *data = (const lrnn_data *)origin;
-    const lrnn_model *model = data->instance->model;
-    const uint32_t number = data->dataset->examples[example].number;
-    if (data->files.count)
-        return restate_from_files(heap, model, options, data->files.items[part_of_example(data->dataset, example)],
-                                  number);
-    lrnn_grounder *grounder = lrnn_grounder_new(heap, model, options);
-    if (grounder && lrnn_state_rows(&(lrnn_row_reader){.heap = heap, .grounder = grounder}, &data->columns, number - 1))
-        return grounder;
-    lrnn_grounder_free(grounder);
-    return NULL;
-}
-
 /* ---- The whole ---- */
 
 lrnn_data *lrnn_data_new(lrnn_instance *instance) {
     lrnn_data *data = lrnn_begin_call(instance) ? lrnn_allocate(&instance->heap, sizeof *data) : NULL;
     if (data)
-        *data = (lrnn_data){.origin.restate = restate,
-                            .instance = instance,
-                            .columns = {.heap = &instance->heap, .model = instance->model}};
+        *data = (lrnn_data){.instance = instance, .columns = {.heap = &instance->heap, .model = instance->model}};
     return data;
 }
 
@@ -92,8 +39,7 @@ void lrnn_data_free(lrnn_data *data) {
     LRNN_FREE(heap, data->all.queries);
     LRNN_FREE(heap, data->is_noted);
     release_weights(data);
-    if (data->files.count)
-        lrnn_dataset_free(data->dataset);
+    lrnn_dataset_free(data->dataset);
     LRNN_FREE(heap, data->files);
     lrnn_columns_free(&data->columns);
     lrnn_arena_free(heap, &data->copies);
@@ -238,14 +184,17 @@ bool lrnn_require_ground(lrnn_data *data) {
     data->origin.files = data->files.items;
     lrnn_load_progress progress;
     lrnn_load_options options = lrnn_loading_for(&progress, instance, data->files.items, data->files.count);
+    lrnn_settings settings = instance->settings;
+    lrnn_complete_settings(&settings, instance->model, 1);
+    options.keeps_facts = (settings.negatives || settings.ranks) && !instance->communicator;
     options.needs_targets = data->needs_targets;
     options.grounder.folds_saturated = lrnn_resumes_early_checkpoint(&instance->settings);
     options.skips_forms =
         data->skips_forms && !instance->settings.texts[LRNN_SETTING_CACHE]; /* a cache serves any command */
     if (data->files.count)
         data->dataset = instance->communicator ? load_files_in_communicator(data, options) : load_files(data, &options);
-    else if (lrnn_load_columns(&data->columns, &options, &instance->monitor))
-        data->dataset = &data->columns.dataset;
+    else
+        data->dataset = lrnn_load_columns(&data->columns, &options, &instance->monitor);
     if (!lrnn_check_parameters(instance, instance->parameters) || !data->dataset)
         return false;
     return lrnn_warn_of_dataset(instance, data->dataset);

@@ -77,7 +77,8 @@ static void pass_on_warning(void *user, lrnn_data_warning kind, const char *plac
 }
 
 bool lrnn_warn_of_dataset(lrnn_instance *instance, const lrnn_dataset *dataset) {
-    return !instance->warn || lrnn_warn_of_data(&instance->heap, instance->model, dataset, pass_on_warning, instance);
+    return !instance->warn ||
+           lrnn_warn_of_data(&instance->heap, instance->model, dataset->usage, pass_on_warning, instance);
 }
 
 void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_folds) {

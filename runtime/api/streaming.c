@@ -5,7 +5,7 @@
 #include "engine/wiring.h"
 #include "explain/trace.h"
 #include "predict/usage.h"
-#include "score/flow.h"
+#include "score/streaming.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,11 +50,10 @@ static bool pass_outcome(row_stream *stream, const lrnn_outcome *outcome) {
 }
 
 static bool pass_rows(void *stream, const uint64_t *rows, size_t size) {
-    lrnn_outcome outcome;
-    lrnn_query query;
+    lrnn_row_view row;
     for (size_t at = 0; at < size;) {
-        at += lrnn_open_row(&outcome, &query, rows + at);
-        if (!pass_outcome(stream, &outcome))
+        at += lrnn_view_row(&row, rows + at);
+        if (!pass_outcome(stream, &(lrnn_outcome){.query = &row.query, .value = row.value}))
             return false;
     }
     return true;
@@ -72,20 +71,20 @@ static bool read_rows(row_stream *stream, const lrnn_data_files *files) {
     stream->heap.allocator = instance->heap.allocator;
     stream->kept = lrnn_no_kept_rows(&stream->heap, instance->model, files);
     lrnn_load_progress progress;
-    lrnn_flow flow = {.parameters = instance->parameters,
-                      .loading = lrnn_loading_for(&progress, instance, files, 1),
-                      .is_held_out = stream->is_held_out,
-                      .take = keeps ? lrnn_keep_rows : pass_rows,
-                      .pause = keeps ? NULL : pause_rows,
-                      .user = keeps ? (void *)&stream->kept : stream,
-                      .row_heap = &stream->heap};
-    flow.loading.needs_targets = flow.loading.is_scored = !stream->sink;
+    lrnn_streaming streaming = {.parameters = instance->parameters,
+                                .loading = lrnn_loading_for(&progress, instance, files, 1),
+                                .is_held_out = stream->is_held_out,
+                                .take = keeps ? lrnn_keep_rows : pass_rows,
+                                .pause = keeps ? NULL : pause_rows,
+                                .user = keeps ? (void *)&stream->kept : stream,
+                                .row_heap = &stream->heap};
+    streaming.loading.needs_targets = streaming.loading.is_scored = !stream->sink;
     if (!keeps && stream->sink->hides_progress)
-        flow.loading.progress = NULL;
-    lrnn_dataset *dataset = lrnn_run_flow(&flow, &instance->heap, files);
+        streaming.loading.progress = NULL;
+    lrnn_dataset *dataset = lrnn_predict_stream(&streaming, &instance->heap, files);
     if (!dataset)
         return false;
-    stream->unseen_count = flow.unseen_count;
+    stream->unseen_count = streaming.unseen_count;
     stream->kept.outcomes.ranges_hold = lrnn_ranges_hold(instance->model, dataset);
     const bool fits = lrnn_warn_of_dataset(instance, dataset) &&
                       lrnn_check_facts_are_read(&instance->heap.error, instance->model, dataset->usage);

@@ -224,7 +224,7 @@ static bool open_entries(lrnn_pairing *pairing, const char *path) {
     return pairing->way == LRNN_BY_POSITION || read_all_entries(pairing);
 }
 
-bool lrnn_open_spilling_pairing(lrnn_pairing *pairing, lrnn_heap *heap, const lrnn_data_files *files, bool spills) {
+bool lrnn_open_pairing(lrnn_pairing *pairing, lrnn_heap *heap, const lrnn_data_files *files, bool spills) {
     const lrnn_spill empty = {.heap = heap, .most_pages = spills ? LRNN_FEW_PAGES : 0};
     const lrnn_links links = {.slots = {.heap = heap, .most_pages = spills ? LINK_SLOT_PAGES : 0},
                               .records = empty,
@@ -341,7 +341,7 @@ static bool pair_example(lrnn_paired_chunk *paired, lrnn_heap *heap, lrnn_pairin
         return refuse_example(pairing, &paired->chunk, example, example->neck, fault);
     bool is_paired;
     if (pairing->way == LRNN_BY_LABELS)
-        is_paired = !pairing->lists_labels || LRNN_PUSH(heap, paired->entries, pairing->example_count);
+        is_paired = LRNN_PUSH(heap, paired->entries, pairing->example_count);
     else if (pairing->way == LRNN_BY_LINKS)
         is_paired = follow_links(paired, heap, pairing, example);
     else
@@ -383,7 +383,6 @@ static bool read_examples(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_pairing *pair
 }
 
 void lrnn_next_examples(lrnn_paired_chunk *paired, lrnn_heap *heap, lrnn_pairing *pairing) {
-    paired->number = pairing->chunk_count++;
     paired->has_labels = pairing->way == LRNN_BY_LABELS;
     paired->entries.count = paired->ends.count = paired->views.count = paired->queries.statements.count = 0;
     paired->queries.length = 0;
@@ -474,8 +473,7 @@ uint32_t lrnn_visit_atoms(lrnn_heap *heap, const lrnn_data_files *files, unsigne
                           void *user) {
     lrnn_pairing pairing;
     lrnn_paired_chunk paired = {0};
-    bool has_more = lrnn_open_spilling_pairing(&pairing, heap, files, false);
-    pairing.lists_labels = true;
+    bool has_more = lrnn_open_pairing(&pairing, heap, files, false);
     pairing.needs_no_queries = !(wanted & LRNN_QUERIES);
     while (has_more) {
         lrnn_next_examples(&paired, heap, &pairing);

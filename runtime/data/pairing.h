@@ -26,8 +26,6 @@ typedef struct {
     uint32_t entry_count;            /* read so far from the queries file */
     enum { LRNN_BY_LABELS, LRNN_BY_POSITION, LRNN_BY_LINKS, LRNN_ALL_ON_ONE } way;
     bool needs_no_queries; /* set it after opening, to let an example go without */
-    bool lists_labels;
-    uint32_t chunk_count;
     lrnn_chunk last_entry; /* so far, of those that go by position */
     lrnn_links links;
     lrnn_characters spelling;
@@ -37,7 +35,6 @@ typedef struct {
 /* Examples, and for each its entries: those from lrnn_first_entry to ends[i]. Empty when zeroed. */
 typedef struct {
     lrnn_chunk chunk;
-    uint32_t number;
     bool has_labels;              /* they are the entries */
     lrnn_chunk queries;           /* otherwise this has a statement for each entry */
     LRNN_ARRAY(lrnn_chunk) views; /* with links: for each entry, the part of that text in which its statement lies */
@@ -54,17 +51,8 @@ static inline uint32_t lrnn_first_entry(const lrnn_paired_chunk *paired, uint32_
 const lrnn_chunk *lrnn_start_entry(lrnn_reader *reader, const lrnn_paired_chunk *paired, uint32_t entry);
 
 /* Close it even if this fails. With `spills`, links take constant memory, and temporary files. */
-bool lrnn_open_spilling_pairing(lrnn_pairing *pairing, lrnn_heap *heap, const lrnn_data_files *files, bool spills);
+bool lrnn_open_pairing(lrnn_pairing *pairing, lrnn_heap *heap, const lrnn_data_files *files, bool spills);
 void lrnn_close_pairing(lrnn_pairing *pairing);
-
-/* These two give way to the calls above. */
-static inline bool lrnn_open_pairing(lrnn_pairing *pairing, lrnn_heap *heap, const lrnn_data_files *files) {
-    return lrnn_open_spilling_pairing(pairing, heap, files, false);
-}
-
-static inline const lrnn_chunk *lrnn_entry_text(const lrnn_paired_chunk *paired, uint32_t entry) {
-    return paired->views.count ? &paired->views.items[entry] : &paired->queries;
-}
 
 /* Fills `paired`, which lives on `heap`, with ends.count examples: none at the end. Only one thread at a time may call.
  * A failure sets the error of the pairing's heap, and leaves the examples before it. */

@@ -94,8 +94,4 @@ bool lrnn_spell_ground_atom(lrnn_heap *heap, lrnn_characters *out, const lrnn_gr
                             const lrnn_predicate *predicate, const uint32_t *constants);
 bool lrnn_spell_constant(lrnn_heap *heap, lrnn_characters *out, lrnn_text name);
 
-/* Gives way to lrnn_visit_atoms. */
-typedef bool lrnn_fact_visitor(void *user, const lrnn_atom *fact, uint32_t line, bool opens_example);
-bool lrnn_read_facts(lrnn_heap *heap, const char *path, lrnn_fact_visitor *visit, void *user);
-
 #endif

@@ -133,11 +133,11 @@ static bool is_whole(cache_trailer *trailer, cache_job *job) {
 }
 
 static lrnn_dataset *read_file(cache_job *job, const cache_trailer *trailer) {
-    lrnn_storage *storage = lrnn_storage_new(job->heap, job->parameters->model);
+    lrnn_storage *storage = lrnn_storage_new(job->heap, job->parameters->model, job->files);
     if (!storage)
         return NULL;
     if (job->heap->error.status == LRNN_OK && map_file(storage, job)) {
-        if (lrnn_read_contents(storage, job->parameters, job->files, (const char *)storage->map + trailer->contents))
+        if (lrnn_read_contents(storage, job->parameters, (const char *)storage->map + trailer->contents))
             point_into_map(storage);
         else
             lrnn_fail(&job->heap->error, LRNN_NO_MEMORY, "out of memory");
@@ -239,10 +239,10 @@ static lrnn_dataset *build_new_file(cache_job *job) {
     job->size = 0;
     const uint32_t first_tensor = job->parameters->tensors.count;
     lrnn_dataset *dataset = lrnn_dataset_load_into(job->heap, job->parameters->model, job->files, job->file_count,
-                                                   job->options, append_networks, job);
-    const bool is_built = dataset && finish_file(job, dataset, first_tensor) && map_file((lrnn_storage *)dataset, job);
+                                                   job->options, &(lrnn_network_store){append_networks, job});
+    const bool is_built = dataset && finish_file(job, dataset, first_tensor) && map_file(dataset->storage, job);
     if (is_built)
-        point_into_map((lrnn_storage *)dataset);
+        point_into_map(dataset->storage);
     if (!is_built || !key_still_holds(job) || rename(unfinished, job->path) != 0)
         unlink(unfinished);
     close(job->file);

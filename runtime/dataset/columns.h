@@ -3,11 +3,8 @@
 #ifndef LRNN_COLUMNS_H
 #define LRNN_COLUMNS_H
 
-#include "base/memory.h"
+#include "dataset/dataset.h"
 #include "dataset/monitor.h"
-#include "predict/dataset.h"
-#include "predict/hasher.h"
-#include "predict/usage.h"
 
 typedef struct {
     lrnn_table table;
@@ -19,18 +16,11 @@ typedef struct {
 typedef LRNN_ARRAY(lrnn_column_table) lrnn_column_tables;
 
 /* Start with (lrnn_columns){.heap = ..., .model = ...}. It must not move once loaded. */
-typedef struct {
+typedef struct lrnn_columns {
     lrnn_heap *heap;
     const lrnn_model *model;
     lrnn_column_tables facts, queries;
-    lrnn_dataset dataset;
-
-    /* Private. */
-    LRNN_ARRAY(lrnn_example) examples;
-    LRNN_ARRAY(lrnn_query) answers;
-    lrnn_part part;
-    lrnn_usage usage;
-    lrnn_arena arena;
+    uint32_t query_count;
 } lrnn_columns;
 
 void lrnn_columns_free(lrnn_columns *columns);
@@ -38,8 +28,8 @@ void lrnn_columns_free(lrnn_columns *columns);
 /* Checks the table's shape against the template. It borrows all that the table points to. */
 bool lrnn_add_table(lrnn_columns *columns, const lrnn_table *table, bool holds_queries);
 
-/* Fills in `dataset`. */
-bool lrnn_load_columns(lrnn_columns *columns, const lrnn_load_options *options, lrnn_monitor *monitor);
+/* Grounds the examples that have queries. The dataset borrows the columns. NULL on failure. */
+lrnn_dataset *lrnn_load_columns(const lrnn_columns *columns, const lrnn_load_options *options, lrnn_monitor *monitor);
 
 /* The rows of one example: lrnn_row_at of each place from `first` to `end`. */
 typedef struct {
@@ -68,10 +58,6 @@ typedef struct {
 } lrnn_row_reader;
 
 bool lrnn_read_row(uint32_t *constants, lrnn_row_reader *reader, const lrnn_table *table, uint32_t row);
-
-/* NULL, with the error set, if the model cannot hold one of them. Only targets may be NaN. */
-const double *lrnn_row_values(lrnn_error *error, const lrnn_model *model, const lrnn_table *table, uint32_t row,
-                              bool are_targets);
 
 /* Begins an example, which is numbered as in the tables, and states its facts. */
 bool lrnn_state_rows(lrnn_row_reader *reader, const lrnn_columns *columns, uint32_t example);

@@ -13,7 +13,8 @@ typedef struct {
 /* Followed by its target and its constant, if it has them, and by its text. */
 typedef struct {
     uint32_t example, output, size, predicate, line;
-    bool is_derivable, is_stated, has_target, has_constant;
+    uint8_t arity;
+    bool is_derivable : 1, is_stated : 1, has_target : 1, has_constant : 1;
 } stored_query;
 
 /* Followed by its name. */
@@ -35,12 +36,12 @@ static void put(FILE *out, const void *bytes, size_t size) {
 }
 
 static void put_query(FILE *out, const lrnn_query *q) {
-    const stored_query stored = {q->example,      q->output,    q->size,           q->predicate,       q->line,
-                                 q->is_derivable, q->is_stated, q->target != NULL, q->constant != NULL};
+    const stored_query stored = {q->example, q->output,       q->size,      q->predicate,      q->line,
+                                 q->arity,   q->is_derivable, q->is_stated, q->target != NULL, q->constant != NULL};
     put(out, &stored, sizeof stored);
     put(out, q->target, q->target ? q->size * sizeof(double) : 0);
     put(out, q->constant, q->constant ? q->size * sizeof(double) : 0);
-    put(out, q->text, strlen(q->text) + 1);
+    put(out, q->text, lrnn_query_text_bytes(q));
 }
 
 static void put_tally(FILE *out, lrnn_query_tally tally) {
@@ -68,7 +69,7 @@ static void put_usage(FILE *out, const lrnn_usage *usage) {
 
 void lrnn_write_contents(FILE *out, const lrnn_dataset *dataset, const lrnn_parameters *parameters,
                          uint32_t first_tensor) {
-    const lrnn_storage *storage = (const lrnn_storage *)dataset;
+    const lrnn_storage *storage = dataset->storage;
     const content_counts counts = {dataset->example_count,
                                    dataset->query_count,
                                    dataset->part_count,
@@ -114,11 +115,12 @@ static const char *take_text(const char **at) {
 
 static lrnn_query take_query(const char **at) {
     const stored_query *s = take(at, sizeof *s);
-    lrnn_query query = {s->example,      s->output,    s->size, s->predicate, s->line,
+    lrnn_query query = {s->example,      s->output,    s->size, s->predicate, s->line, s->arity,
                         s->is_derivable, s->is_stated, NULL,    NULL,         NULL};
     query.target = s->has_target ? take(at, s->size * sizeof(double)) : NULL;
     query.constant = s->has_constant ? take(at, s->size * sizeof(double)) : NULL;
-    query.text = take_text(at);
+    query.text = *at;
+    take(at, lrnn_query_text_bytes(&query));
     return query;
 }
 
@@ -149,8 +151,7 @@ static bool take_usage(lrnn_usage *usage, lrnn_heap *heap, const char **at, cons
     return true;
 }
 
-bool lrnn_read_contents(lrnn_storage *storage, lrnn_parameters *parameters, const lrnn_data_files *files,
-                        const char *contents) {
+bool lrnn_read_contents(lrnn_storage *storage, lrnn_parameters *parameters, const char *contents) {
     lrnn_heap *heap = storage->heap;
     const char **at = &contents;
     const content_counts *counts = take(at, sizeof *counts);
@@ -166,7 +167,7 @@ bool lrnn_read_contents(lrnn_storage *storage, lrnn_parameters *parameters, cons
         return false;
     while (storage->queries.count < counts->queries)
         storage->queries.items[storage->queries.count++] = take_query(at);
-    bool is_going = take_usage(&storage->usage, heap, at, files, counts->predicates);
+    bool is_going = take_usage(&storage->usage, heap, at, storage->dataset.files, counts->predicates);
     for (uint32_t i = 0; is_going && i < counts->atoms; i++)
         is_going = lrnn_require_tensor(parameters, take_text(at)) != LRNN_NONE;
     return is_going;

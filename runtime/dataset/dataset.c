@@ -1,47 +1,25 @@
-/* Workers take turns at the examples file, each cutting off the next chunk, and ground their chunks side by side.
- * What they made is put in file order afterwards, and of their failures the one earliest in the file is reported. */
-#include "predict/dataset.h"
+/* The driver on threads, and three of its sinks: one keeps a dataset, one shows examples, and one finds an example's
+ * facts again. Each thread keeps what it has made, and that is put in the order of the source afterwards. */
+#include "dataset/storage.h"
 
 #include "base/threads.h"
-#include "dataset/storage.h"
+#include "dataset/columns.h"
 #include "engine/network.h"
-#include "predict/loader.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
-/* Networks are packed once a worker has made this much, which no cache of the processor holds anyway.
+/* Networks are packed once a thread has made this much, which no cache of the processor holds anyway.
  * Shares divide it, so that together they take no more memory than the whole. */
 #define BYTES_BEFORE_PACKING ((uint64_t)64 << 20)
 
-typedef struct {
-    lrnn_heap heap;
-    lrnn_loader loader; /* its heap is NULL until the worker has had a chunk */
-    lrnn_hasher hasher;
-    lrnn_paired_chunk paired;
-    LRNN_ARRAY(lrnn_example) examples;
-    lrnn_words staged; /* networks on their way to the arena or the sink */
-    uint64_t bytes_made;
-    uint32_t chunk_start; /* of its last chunk, which ranks its failure */
-} load_worker;
+/* ---- Storage ---- */
 
-typedef struct {
-    const lrnn_model *model;
-    const lrnn_load_options *options;
-    lrnn_network_sink *sink;   /* or NULL */
-    lrnn_chunk_visitor *visit; /* NULL unless it is a scan */
-    void *user;                /* of either */
-    size_t user_size;          /* in a scan, `user` is an array with an element for each worker */
-    uint32_t part, worker_count;
-    load_worker *workers;
-    lrnn_pairing pairing;
-    bool has_failed;
-    pthread_mutex_t lock; /* of the pairing and has_failed */
-} load_job;
-
-lrnn_storage *lrnn_storage_new(lrnn_heap *heap, const lrnn_model *model) {
+lrnn_storage *lrnn_storage_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files) {
     lrnn_storage *storage = lrnn_allocate(heap, sizeof *storage);
     if (storage) {
+        storage->dataset = (lrnn_dataset){.usage = &storage->usage, .model = model, .files = files, .storage = storage};
         storage->heap = heap;
         lrnn_usage_init(&storage->usage, heap, model);
     }
@@ -49,11 +27,12 @@ lrnn_storage *lrnn_storage_new(lrnn_heap *heap, const lrnn_model *model) {
 }
 
 void lrnn_dataset_free(lrnn_dataset *dataset) {
-    lrnn_storage *storage = (lrnn_storage *)dataset;
-    if (!storage)
+    if (!dataset)
         return;
+    lrnn_storage *storage = dataset->storage;
     lrnn_heap *heap = storage->heap;
     LRNN_FREE(heap, storage->examples);
+    LRNN_FREE(heap, storage->facts);
     LRNN_FREE(heap, storage->queries);
     LRNN_FREE(heap, storage->parts);
     LRNN_FREE(heap, storage->orders);
@@ -67,300 +46,377 @@ void lrnn_dataset_free(lrnn_dataset *dataset) {
 }
 
 lrnn_dataset *lrnn_publish_dataset(lrnn_storage *storage) {
+    lrnn_dataset *dataset = &storage->dataset;
     if (storage->heap->error.status != LRNN_OK) {
-        lrnn_dataset_free(&storage->dataset);
+        lrnn_dataset_free(dataset);
         return NULL;
     }
-    storage->dataset = (lrnn_dataset){.example_count = storage->examples.count,
-                                      .query_count = storage->queries.count,
-                                      .part_count = storage->parts.count,
-                                      .examples = storage->examples.items,
-                                      .queries = storage->queries.items,
-                                      .parts = storage->parts.items,
-                                      .underivable_count = storage->usage.underivable.count,
-                                      .usage = &storage->usage};
-    return &storage->dataset;
+    dataset->example_count = storage->examples.count;
+    dataset->query_count = storage->queries.count;
+    dataset->part_count = storage->parts.count;
+    dataset->examples = storage->examples.items;
+    dataset->facts = storage->facts.items;
+    dataset->queries = storage->queries.items;
+    dataset->parts = storage->parts.items;
+    dataset->underivable_count = storage->usage.underivable.count;
+    return dataset;
 }
 
-/* False when there is nothing more to do. After a failure, chunks already taken may still hold an earlier one. */
-static bool take_chunk(load_job *job, load_worker *worker) {
-    pthread_mutex_lock(&job->lock);
-    job->has_failed |= worker->heap.error.status != LRNN_OK;
-    const bool goes_on = !job->has_failed;
-    if (goes_on)
-        lrnn_next_examples(&worker->paired, &worker->heap, &job->pairing);
-    if (goes_on && job->options->progress && worker->paired.ends.count > 0)
-        job->has_failed = !job->options->progress(job->options->progress_user, &job->pairing.heap->error,
-                                                  worker->paired.ends.count, worker->paired.chunk.length);
-    pthread_mutex_unlock(&job->lock);
-    return goes_on && worker->paired.ends.count > 0;
+/* ---- The driver on threads ---- */
+
+typedef struct {
+    lrnn_driver *driver;
+    lrnn_loader *loaders;
+} driving_threads;
+
+static void hold_mutex(void *mutex, bool takes) {
+    (takes ? pthread_mutex_lock : pthread_mutex_unlock)(mutex);
+}
+
+static void drive_thread(void *user, uint32_t thread) {
+    const driving_threads *job = user;
+    lrnn_drive(job->driver, &job->loaders[thread]);
+}
+
+bool lrnn_drive_threads(lrnn_heap *heap, lrnn_usage *usage, lrnn_driver *driver, const lrnn_sink_threads *threads) {
+    const uint32_t count = threads->count;
+    const size_t bytes = count * (sizeof(lrnn_loader) + sizeof(lrnn_heap) + threads->state_size);
+    lrnn_loader *loaders = lrnn_allocate(heap, bytes);
+    if (!loaders)
+        return false;
+    lrnn_heap *heaps = (lrnn_heap *)(loaders + count);
+    for (uint32_t i = 0; i < count; i++) {
+        heaps[i].allocator = heap->allocator;
+        loaders[i].heap = &heaps[i];
+        loaders[i].state = (char *)(heaps + count) + i * threads->state_size;
+    }
+
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    driver->lock = hold_mutex;
+    driver->lock_user = &mutex;
+    lrnn_run_threads(count, drive_thread, &(driving_threads){driver, loaders});
+    driver->lock_user = NULL;
+    lrnn_finish_driving(driver, &heap->error);
+
+    /* The grounders go first, to make room for what the sink gathers. */
+    for (lrnn_loader *loader = loaders; loader < loaders + count; loader++) {
+        if (loader->grounder && heap->error.status == LRNN_OK)
+            lrnn_merge_usage(usage, heap, &loader->usage, loader->grounder);
+        lrnn_grounder_free(loader->grounder);
+        loader->grounder = NULL;
+    }
+    threads->finish(driver->sink->user, loaders, count);
+    for (uint32_t i = 0; i < count; i++)
+        lrnn_loader_free(&loaders[i]);
+    lrnn_release(heap, loaders, bytes);
+    return heap->error.status == LRNN_OK;
+}
+
+/* ---- The sink that keeps ---- */
+
+typedef struct {
+    lrnn_storage *storage;
+    const lrnn_load_options *options;
+    const lrnn_network_store *store; /* or NULL */
+} keeper;
+
+/* What one thread has kept. Its loader has the queries, whose `example` is a place in the source. */
+typedef struct {
+    LRNN_ARRAY(lrnn_example) examples;
+    lrnn_words places;                    /* of each, in the source */
+    LRNN_ARRAY(const lrnn_facts *) facts; /* of each, or none */
+    lrnn_words staged;                    /* networks on their way to the arena or the store */
+    uint32_t first_staged;                /* the first example that the store has not had */
+    uint64_t bytes_made;
+} kept_examples;
+
+static bool keep_facts(void *user, lrnn_loader *loader) {
+    (void)user;
+    kept_examples *kept = loader->state;
+    const lrnn_facts *facts = lrnn_keep_facts(loader->heap, &loader->arena, loader->grounder);
+    return facts && LRNN_PUSH(loader->heap, kept->facts, facts);
 }
 
 static const lrnn_network *network_at(size_t place) {
     return (const lrnn_network *)place; // NOLINT(performance-no-int-to-ptr): it is an address once the file is mapped
 }
 
-static bool keep_network(const load_job *job, load_worker *worker, lrnn_example example) {
-    const lrnn_network *network = example.network;
-    lrnn_heap *heap = &worker->heap;
-    lrnn_words *staged = &worker->staged;
-    const size_t place = staged->count * sizeof *staged->items;
-    const uint32_t shares = job->options->share_count ? job->options->share_count : 1;
-    const bool packs = worker->bytes_made * shares > BYTES_BEFORE_PACKING && !network->neuron_count;
-    worker->bytes_made += network->bytes;
-    if ((packs || job->sink) && !lrnn_append_network(staged, heap, network, packs))
+/* Copies the network to the arena, or stages it for the store, and gives the example its new address. */
+static bool keep_network(lrnn_example *example, const keeper *k, lrnn_loader *loader) {
+    kept_examples *kept = loader->state;
+    const lrnn_network *network = example->network;
+    const size_t place = kept->staged.count * sizeof *kept->staged.items;
+    const uint32_t shares = k->options->share_count ? k->options->share_count : 1;
+    const bool packs =
+        k->storage->dataset.files && kept->bytes_made * shares > BYTES_BEFORE_PACKING && !network->neuron_count;
+    kept->bytes_made += network->bytes;
+    if ((packs || k->store) && !lrnn_append_network(&kept->staged, loader->heap, network, packs))
         return false;
-    if (job->sink) {
-        example.network = network_at(place);
-        return LRNN_PUSH(heap, worker->examples, example);
+    if (k->store) {
+        example->network = network_at(place);
+        return true;
     }
-    network = packs ? (const lrnn_network *)staged->items : network;
-    staged->count = 0;
-    example.network = lrnn_arena_copy(heap, &worker->loader.arena, network, network->bytes);
-    return example.network && LRNN_PUSH(heap, worker->examples, example);
+    network = packs ? (const lrnn_network *)kept->staged.items : network;
+    kept->staged.count = 0;
+    example->network = lrnn_arena_copy(loader->heap, &loader->arena, network, network->bytes);
+    return example->network != NULL;
 }
 
-static void keep_example(const load_job *job, load_worker *worker, uint32_t index) {
-    lrnn_loader *loader = &worker->loader;
-    lrnn_example example = {.number = worker->paired.chunk.first + index + 1};
-    if (!lrnn_read_example(loader, &job->pairing, &worker->paired, index))
-        return;
-    if (!lrnn_hash_facts(&example.facts_hash, &worker->hasher, loader->grounder))
-        return;
-    example.network = lrnn_ground_example(loader, &worker->paired.chunk, index);
-    if (!example.network)
-        return;
-    example.form_hash = lrnn_hash_form(&worker->hasher, loader->grounder);
-    keep_network(job, worker, example);
+static bool keep_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
+    kept_examples *kept = loader->state;
+    lrnn_example copy = *example;
+    for (uint32_t i = loader->first_query; i < loader->queries.count; i++)
+        loader->queries.items[i].example = place;
+    if (!keep_network(&copy, user, loader))
+        return false;
+    return LRNN_PUSH(loader->heap, kept->places, place) && LRNN_PUSH(loader->heap, kept->examples, copy);
 }
 
-static void sink_networks(const load_job *job, load_worker *worker, uint32_t first_example) {
+static void store_networks(void *user, lrnn_loader *loader) {
+    const lrnn_network_store *store = ((const keeper *)user)->store;
+    kept_examples *kept = loader->state;
+    lrnn_error *error = &loader->heap->error;
     size_t place;
-    if (job->sink(job->user, &worker->heap.error, &place, worker->staged.items,
-                  worker->staged.count * sizeof(uint32_t)))
-        for (uint32_t i = first_example; i < worker->examples.count; i++)
-            worker->examples.items[i].network = network_at(place + (size_t)worker->examples.items[i].network);
-    worker->staged.count = 0;
-}
-
-static void keep_chunk(const load_job *job, load_worker *worker) {
-    const lrnn_load_options *options = job->options;
-    const uint32_t kept_before = worker->examples.count;
-    for (uint32_t i = 0; i < worker->paired.ends.count && worker->heap.error.status == LRNN_OK; i++) {
-        const uint32_t place = worker->paired.chunk.first + i;
-        if (!options->share_count || place % options->share_count == options->share)
-            keep_example(job, worker, i);
+    if (error->status != LRNN_OK ||
+        !store->append(store->user, error, &place, kept->staged.items, kept->staged.count * sizeof(uint32_t)))
+        return;
+    for (; kept->first_staged < kept->examples.count; kept->first_staged++) {
+        lrnn_example *example = &kept->examples.items[kept->first_staged];
+        example->network = network_at(place + (size_t)example->network);
     }
-    if (job->sink && worker->heap.error.status == LRNN_OK)
-        sink_networks(job, worker, kept_before);
+    kept->staged.count = 0;
 }
 
-static void ground_chunk(const load_job *job, load_worker *worker) {
-    lrnn_loader *loader = &worker->loader;
-    worker->chunk_start = worker->paired.chunk.first;
-    void *user = job->visit ? (char *)job->user + (worker - job->workers) * job->user_size : NULL;
-    if (!loader->heap) {
-        lrnn_load_options options = *job->options;
-        options.grounder.user = user ? user : options.grounder.user;
-        lrnn_loader_init(loader, &worker->heap, job->model, &options);
-    }
-    loader->part = job->part;
-    loader->hasher = job->visit ? NULL : &worker->hasher;
-    if (job->visit)
-        job->visit(user, loader, &job->pairing, &worker->paired);
-    else
-        keep_chunk(job, worker);
+/* ---- Putting what the threads have kept in order ---- */
+
+/* One list of keys for each thread. */
+typedef const lrnn_words *key_list(const lrnn_loader *loader);
+
+static const lrnn_words *places_of(const lrnn_loader *loader) {
+    return &((const kept_examples *)loader->state)->places;
 }
 
-static void ground_chunks(void *user, uint32_t thread) {
-    load_job *job = user;
-    while (take_chunk(job, &job->workers[thread]))
-        ground_chunk(job, &job->workers[thread]);
+static const lrnn_words *orders_of(const lrnn_loader *loader) {
+    return &loader->orders;
 }
 
-/* A failure of the pairing is later than any example that it handed out, so a worker's replaces it. */
-static bool report_first_failure(const load_job *job, lrnn_heap *heap) {
-    const load_worker *first = NULL;
-    for (const load_worker *worker = job->workers; worker < job->workers + job->worker_count; worker++)
-        if (worker->heap.error.status != LRNN_OK && (!first || worker->chunk_start < first->chunk_start))
-            first = worker;
-    if (first)
-        heap->error = first->heap.error;
-    return heap->error.status == LRNN_OK;
-}
-
-/* Turns counts into the places where each one's items start, and returns the place after them all. */
-static size_t counts_to_places(uint32_t *counts, uint32_t length, size_t place) {
-    for (uint32_t i = 0; i < length; i++) {
-        const uint32_t count = counts[i];
-        counts[i] = (uint32_t)place;
-        place += count;
-    }
-    return place;
-}
-
-/* Sets `indexes` to where the examples of the file went. */
-static bool gather_examples(lrnn_storage *storage, const load_job *job, uint32_t *indexes) {
-    load_worker *const end = job->workers + job->worker_count;
-    for (const load_worker *worker = job->workers; worker < end; worker++)
-        for (uint32_t i = 0; i < worker->examples.count; i++)
-            indexes[worker->examples.items[i].number - 1] = 1;
-    const size_t total = counts_to_places(indexes, job->pairing.example_count, storage->examples.count);
-    if (!LRNN_RESERVE(storage->heap, storage->examples, total))
+/* The first half of a counting sort: for each key, where its items start if all of them start at `first`. The last of
+ * the `starts` is where they all end. */
+static bool count_keys(lrnn_words *starts, lrnn_heap *heap, const lrnn_loader *loaders, uint32_t count, key_list *keys,
+                       uint32_t first) {
+    uint32_t key_count = 0;
+    for (const lrnn_loader *loader = loaders; loader < loaders + count; loader++)
+        for (uint32_t i = 0; i < keys(loader)->count; i++)
+            key_count = keys(loader)->items[i] < key_count ? key_count : keys(loader)->items[i] + 1;
+    if (!LRNN_RESERVE(heap, *starts, (size_t)key_count + 1))
         return false;
-    storage->examples.count = (uint32_t)total;
-    for (load_worker *worker = job->workers; worker < end; worker++) {
-        for (uint32_t i = 0; i < worker->examples.count; i++)
-            storage->examples.items[indexes[worker->examples.items[i].number - 1]] = worker->examples.items[i];
-        worker->examples.count = 0;
+    starts->count = key_count + 1;
+    memset(starts->items, 0, starts->count * sizeof *starts->items);
+    for (const lrnn_loader *loader = loaders; loader < loaders + count; loader++)
+        for (uint32_t i = 0; i < keys(loader)->count; i++)
+            starts->items[keys(loader)->items[i] + 1]++;
+    uint64_t total = first;
+    for (uint32_t key = 0; key <= key_count; key++) {
+        total += starts->items[key];
+        starts->items[key] = total < UINT32_MAX ? (uint32_t)total : UINT32_MAX; /* which no table can reserve */
     }
     return true;
 }
 
-/* A counting sort. Queries of one order come from one worker, so they stay as written. */
-static bool gather_queries(lrnn_storage *storage, const load_job *job, const uint32_t *example_indexes,
-                           uint32_t *places, uint32_t order_count) {
-    load_worker *const end = job->workers + job->worker_count;
-    for (const load_worker *worker = job->workers; worker < end; worker++)
-        for (uint32_t i = 0; i < worker->loader.orders.count; i++)
-            places[worker->loader.orders.items[i]]++;
-    const uint32_t first = storage->queries.count;
-    const size_t total = counts_to_places(places, order_count, first);
-    const bool is_share = job->options->share_count;
-    if (!LRNN_RESERVE(storage->heap, storage->queries, total) ||
-        (is_share && !(LRNN_RESERVE(storage->heap, storage->orders, total) &&
-                       LRNN_PUSH(storage->heap, storage->example_ends, storage->examples.count))))
+/* Sets `indexes` to where the example at each place of the source went. */
+static bool gather_examples(lrnn_words *indexes, const keeper *k, const lrnn_loader *loaders, uint32_t count) {
+    lrnn_storage *storage = k->storage;
+    if (!count_keys(indexes, storage->heap, loaders, count, places_of, storage->examples.count))
         return false;
-    storage->queries.count = (uint32_t)total;
-    storage->orders.count = is_share ? (uint32_t)total : 0;
-    for (load_worker *worker = job->workers; worker < end; worker++) {
-        lrnn_loader *loader = &worker->loader;
-        for (uint32_t i = 0; i < loader->queries.count; i++) {
-            const uint32_t order = loader->orders.items[i], place = places[order]++;
-            if (is_share)
-                storage->orders.items[place] = order;
-            lrnn_query *query = &storage->queries.items[place];
-            *query = loader->queries.items[i];
-            query->example = example_indexes[query->example];
-        }
-        loader->queries.count = loader->orders.count = 0;
+    const uint32_t total = indexes->items[indexes->count - 1];
+    if (!LRNN_RESERVE(storage->heap, storage->examples, total) ||
+        (k->options->keeps_facts && !LRNN_RESERVE(storage->heap, storage->facts, total)))
+        return false;
+    storage->examples.count = total;
+    for (const lrnn_loader *loader = loaders; loader < loaders + count; loader++) {
+        const kept_examples *kept = loader->state;
+        for (uint32_t i = 0; i < kept->examples.count; i++)
+            storage->examples.items[indexes->items[kept->places.items[i]]] = kept->examples.items[i];
+        for (uint32_t i = 0; i < kept->facts.count; i++)
+            storage->facts.items[indexes->items[kept->places.items[i]]] = kept->facts.items[i];
     }
-    return LRNN_PUSH(storage->heap, storage->parts, (lrnn_part){first, storage->queries.count - first});
+    return true;
 }
 
-static void gather_part(lrnn_storage *storage, const load_job *job) {
-    const lrnn_pairing *pairing = &job->pairing;
-    const uint32_t order_count = pairing->way == LRNN_BY_LABELS ? pairing->example_count : pairing->entry_count;
-    const size_t size = ((size_t)pairing->example_count + order_count) * sizeof(uint32_t);
-    uint32_t *indexes = lrnn_allocate(storage->heap, size);
-    if (indexes && gather_examples(storage, job, indexes))
-        gather_queries(storage, job, indexes, indexes + pairing->example_count, order_count);
-    lrnn_release(storage->heap, indexes, size);
-}
-
-static void load_part(lrnn_storage *storage, load_job *job, const lrnn_data_files *files) {
+/* Queries of one order come from one thread, so they stay as written. */
+static bool gather_queries(lrnn_words *starts, const keeper *k, const lrnn_loader *loaders, uint32_t count,
+                           const uint32_t *example_indexes) {
+    lrnn_storage *storage = k->storage;
     lrnn_heap *heap = storage->heap;
-    if (lrnn_open_spilling_pairing(&job->pairing, heap, files, job->visit || job->sink)) {
-        lrnn_run_threads(job->worker_count, ground_chunks, job);
-        if (report_first_failure(job, heap) && lrnn_check_pairing(&job->pairing) && !job->visit)
-            gather_part(storage, job);
+    const uint32_t first = storage->queries.count;
+    if (!count_keys(starts, heap, loaders, count, orders_of, first))
+        return false;
+    const uint32_t total = starts->items[starts->count - 1];
+    const bool is_share = k->options->share_count;
+    if (!LRNN_RESERVE(heap, storage->queries, total) || (is_share && !LRNN_RESERVE(heap, storage->orders, total)))
+        return false;
+    storage->queries.count = total;
+    storage->orders.count = is_share ? total : 0;
+    for (const lrnn_loader *loader = loaders; loader < loaders + count; loader++) {
+        for (uint32_t i = 0; i < loader->queries.count; i++) {
+            const uint32_t order = loader->orders.items[i], at = starts->items[order]++;
+            if (is_share)
+                storage->orders.items[at] = order;
+            storage->queries.items[at] = loader->queries.items[i];
+            storage->queries.items[at].example = example_indexes[loader->queries.items[i].example];
+        }
     }
-    lrnn_close_pairing(&job->pairing);
+    if (is_share && !LRNN_PUSH(heap, storage->example_ends, storage->examples.count))
+        return false;
+    return LRNN_PUSH(heap, storage->parts, (lrnn_part){first, total - first});
 }
 
-static void retire_worker(lrnn_storage *storage, load_worker *worker) {
-    lrnn_loader *loader = &worker->loader;
-    if (loader->heap) {
-        if (storage->heap->error.status == LRNN_OK)
-            lrnn_merge_usage(&storage->usage, storage->heap, &loader->usage, loader->grounder);
-        lrnn_arena_adopt(storage->heap, &storage->arena, &worker->heap, &loader->arena);
-        lrnn_loader_free(loader);
+static void gather_part(void *user, lrnn_loader *loaders, uint32_t count) {
+    const keeper *k = user;
+    lrnn_heap *heap = k->storage->heap;
+    lrnn_words indexes = {0}, starts = {0};
+    if (heap->error.status == LRNN_OK && gather_examples(&indexes, k, loaders, count))
+        gather_queries(&starts, k, loaders, count, indexes.items);
+    LRNN_FREE(heap, indexes);
+    LRNN_FREE(heap, starts);
+    for (lrnn_loader *loader = loaders; loader < loaders + count; loader++) {
+        kept_examples *kept = loader->state;
+        lrnn_arena_adopt(heap, &k->storage->arena, loader->heap, &loader->arena);
+        LRNN_FREE(loader->heap, kept->examples);
+        LRNN_FREE(loader->heap, kept->places);
+        LRNN_FREE(loader->heap, kept->facts);
+        LRNN_FREE(loader->heap, kept->staged);
     }
-    lrnn_hasher_free(&worker->hasher);
-    lrnn_paired_chunk_free(&worker->heap, &worker->paired);
-    LRNN_FREE(&worker->heap, worker->examples);
-    LRNN_FREE(&worker->heap, worker->staged);
 }
 
-static lrnn_dataset *run_job(lrnn_heap *heap, load_job job, const lrnn_data_files *files, uint32_t count) {
-    lrnn_storage *storage = lrnn_storage_new(heap, job.model);
-    if (!storage)
-        return NULL;
+/* ---- Loading ---- */
+
+bool lrnn_keep_part(lrnn_storage *storage, lrnn_example_source *source, const lrnn_load_options *options,
+                    const lrnn_network_store *store) {
+    const lrnn_model *model = storage->dataset.model;
+    keeper k = {storage, options, store};
+    const lrnn_sink sink = {.take_facts = options->keeps_facts ? keep_facts : NULL,
+                            .take_example = keep_example,
+                            .end_chunk = store ? store_networks : NULL,
+                            .user = &k,
+                            .needs_hashes = true,
+                            .keeps_queries = true};
+    lrnn_driver driver = {
+        .model = model, .options = options, .source = source, .sink = &sink, .part = storage->parts.count};
     /* Embeddings get their places in the parameter block as they are met, which must be in the same order each time. */
-    const uint32_t threads =
-        job.options->threads > 1 && (job.visit || job.model->embedding_count == 0) ? job.options->threads : 1;
-    job.workers = lrnn_allocate(heap, threads * sizeof(load_worker));
-    job.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    job.worker_count = job.workers ? threads : 0;
-    for (uint32_t i = 0; i < job.worker_count; i++) {
-        job.workers[i].heap = (lrnn_heap){.allocator = heap->allocator, .used = heap->used, .limit = heap->limit};
-        job.workers[i].hasher = (lrnn_hasher){.heap = &job.workers[i].heap, .skips_forms = job.options->skips_forms};
-    }
-    for (; job.part < count && heap->error.status == LRNN_OK; job.part++)
-        load_part(storage, &job, &files[job.part]);
-    for (uint32_t i = 0; i < job.worker_count; i++)
-        retire_worker(storage, &job.workers[i]);
-    lrnn_release(heap, job.workers, threads * sizeof(load_worker));
-    return lrnn_publish_dataset(storage);
+    const uint32_t count = options->threads > 1 && model->embedding_count == 0 ? options->threads : 1;
+    const lrnn_sink_threads threads = {count, sizeof(kept_examples), gather_part};
+    return lrnn_drive_threads(storage->heap, &storage->usage, &driver, &threads);
 }
 
 lrnn_dataset *lrnn_dataset_load_into(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
-                                     uint32_t count, const lrnn_load_options *options, lrnn_network_sink *sink,
-                                     void *user) {
-    return run_job(heap, (load_job){.model = model, .options = options, .sink = sink, .user = user}, files, count);
+                                     uint32_t count, const lrnn_load_options *options,
+                                     const lrnn_network_store *store) {
+    lrnn_storage *storage = lrnn_storage_new(heap, model, files);
+    if (!storage)
+        return NULL;
+    for (uint32_t part = 0; part < count && heap->error.status == LRNN_OK; part++) {
+        lrnn_text_examples text;
+        if (lrnn_open_examples(&text, heap, &files[part], options, store != NULL))
+            lrnn_keep_part(storage, &text.source, options, store);
+        lrnn_close_examples(&text);
+    }
+    return lrnn_publish_dataset(storage);
 }
 
 lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files, uint32_t count,
                                 const lrnn_load_options *options) {
-    return lrnn_dataset_load_into(heap, model, files, count, options, NULL, NULL);
+    return lrnn_dataset_load_into(heap, model, files, count, options, NULL);
 }
 
-lrnn_dataset *lrnn_dataset_scan(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
-                                const lrnn_load_options *options, lrnn_chunk_visitor *visit, void *users,
-                                size_t user_size) {
-    const load_job job = {.model = model, .options = options, .visit = visit, .user = users, .user_size = user_size};
-    return run_job(heap, job, files, 1);
+/* ---- The sinks that show examples, and find their facts again ---- */
+
+/* On this thread, and on the loader's heap. */
+static bool drive_files(lrnn_loader *loader, const lrnn_model *model, const lrnn_data_files *files,
+                        const lrnn_load_options *options, const lrnn_sink *sink) {
+    lrnn_text_examples text;
+    lrnn_driver driver = {.model = model, .options = options, .source = &text.source, .sink = sink};
+    if (lrnn_open_examples(&text, loader->heap, files, options, false))
+        lrnn_drive(&driver, loader);
+    const bool is_done = lrnn_finish_driving(&driver, &loader->heap->error);
+    lrnn_close_examples(&text);
+    return is_done;
 }
 
-static bool visit_chunk(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
-                        uint32_t first_example, lrnn_example_visitor *visit, void *user) {
-    /* The examples before a failure of the pairing come first. */
-    const lrnn_error later = loader->heap->error;
-    loader->heap->error.status = LRNN_OK;
-    for (uint32_t i = 0; i < paired->ends.count; i++) {
-        if (paired->chunk.first + i + 1 < first_example)
-            continue;
-        const lrnn_network *network = lrnn_load_example(loader, pairing, paired, i);
-        const lrnn_example example = {.network = network, .number = paired->chunk.first + i + 1};
-        const lrnn_example_visit seen = {example, loader->grounder, loader->queries.count, loader->queries.items};
-        if (loader->heap->error.status != LRNN_OK || (network && !visit(user, &seen)))
-            return false;
-        loader->queries.count = loader->orders.count = 0;
-        lrnn_arena_free(loader->heap, &loader->arena);
-    }
-    loader->heap->error = later;
-    return later.status == LRNN_OK;
+typedef struct {
+    lrnn_example_visitor *visit;
+    void *user;
+} visitor;
+
+static bool show_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
+    (void)place;
+    const visitor *v = user;
+    return v->visit(v->user,
+                    &(lrnn_example_visit){*example, loader->grounder, loader->queries.count, loader->queries.items});
 }
 
 lrnn_dataset *lrnn_dataset_visit(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
                                  const lrnn_load_options *options, lrnn_example_visitor *visit, void *user) {
-    lrnn_storage *storage = lrnn_storage_new(heap, model);
+    lrnn_storage *storage = lrnn_storage_new(heap, model, files);
     if (!storage)
         return NULL;
-    lrnn_loader loader;
-    lrnn_pairing pairing;
-    lrnn_paired_chunk paired = {0};
-    bool goes_on = lrnn_loader_init(&loader, heap, model, options);
-    goes_on &= lrnn_open_pairing(&pairing, heap, files);
-    pairing.needs_no_queries = options->needs_no_queries;
-    for (bool has_more = true; goes_on && has_more; has_more = paired.ends.count > 0) {
-        lrnn_next_examples(&paired, heap, &pairing);
-        goes_on = visit_chunk(&loader, &pairing, &paired, options->first_example, visit, user);
-    }
-    if (heap->error.status == LRNN_OK && (!goes_on || lrnn_check_pairing(&pairing)))
+    lrnn_loader loader = {.heap = heap};
+    const lrnn_sink sink = {.take_example = show_example, .user = &(visitor){visit, user}};
+    lrnn_load_options quiet = *options;
+    quiet.progress = NULL;
+    if (heap->error.status == LRNN_OK && drive_files(&loader, model, files, &quiet, &sink) && loader.grounder)
         lrnn_merge_usage(&storage->usage, heap, &loader.usage, loader.grounder);
-    lrnn_paired_chunk_free(heap, &paired);
-    lrnn_close_pairing(&pairing);
     lrnn_loader_free(&loader);
     return lrnn_publish_dataset(storage);
+}
+
+static bool take_grounder(void *grounder, lrnn_loader *loader) {
+    *(lrnn_grounder **)grounder = loader->grounder;
+    loader->grounder = NULL;
+    return false;
+}
+
+static const lrnn_data_files *files_of_example(const lrnn_dataset *dataset, uint32_t example) {
+    uint32_t query = 0, part = 0;
+    while (dataset->queries[query].example != example)
+        query++;
+    while (query >= dataset->parts[part].first + dataset->parts[part].count)
+        part++;
+    return &dataset->files[part];
+}
+
+static lrnn_grounder *read_facts_again(lrnn_heap *heap, const lrnn_dataset *dataset, uint32_t example,
+                                       const lrnn_grounder_options *options) {
+    const lrnn_data_files *files = files_of_example(dataset, example);
+    struct stat file;
+    if (!files->examples_text &&
+        (strcmp(files->examples, "-") == 0 || stat(files->examples, &file) != 0 || !S_ISREG(file.st_mode))) {
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s must be read again for negatives and ranks, so it must be a file",
+                  files->examples);
+        return NULL;
+    }
+    lrnn_grounder *grounder = NULL;
+    lrnn_loader loader = {.heap = heap};
+    const lrnn_load_options one = {.grounder = *options, .first_example = dataset->examples[example].number};
+    drive_files(&loader, dataset->model, files, &one, &(lrnn_sink){.take_facts = take_grounder, .user = &grounder});
+    lrnn_loader_free(&loader);
+    if (!grounder)
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has changed since it was read", files->examples);
+    return grounder;
+}
+
+lrnn_grounder *lrnn_restate(lrnn_heap *heap, const lrnn_dataset *dataset, uint32_t example,
+                            const lrnn_grounder_options *options) {
+    if (!dataset->facts && dataset->files)
+        return read_facts_again(heap, dataset, example, options);
+    lrnn_grounder *grounder = lrnn_grounder_new(heap, dataset->model, options);
+    if (!grounder)
+        return NULL;
+    const bool is_stated = dataset->facts ? lrnn_state_kept_facts(grounder, dataset->facts[example])
+                                          : lrnn_state_rows(&(lrnn_row_reader){.heap = heap, .grounder = grounder},
+                                                            dataset->columns, dataset->examples[example].number - 1);
+    if (is_stated)
+        return grounder;
+    lrnn_grounder_free(grounder);
+    return NULL;
 }

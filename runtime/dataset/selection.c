@@ -1,6 +1,5 @@
 #include "dataset/selection.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,13 +42,6 @@ size_t lrnn_selected_size(const lrnn_selection *selection) {
 bool lrnn_any_derivable(const lrnn_selection *selection) {
     for (uint32_t i = 0; i < selection->queries.count; i++)
         if (lrnn_selected(selection, i)->is_derivable)
-            return true;
-    return false;
-}
-
-bool lrnn_knows_target(const lrnn_query *query) {
-    for (uint32_t i = 0; query->target && i < query->size; i++)
-        if (!isnan(query->target[i]))
             return true;
     return false;
 }

@@ -2,13 +2,10 @@
 #ifndef LRNN_SELECTION_H
 #define LRNN_SELECTION_H
 
-#include "predict/dataset.h"
+#include "dataset/dataset.h"
 
 /* What the owner of a dataset knows beside it. */
 typedef struct lrnn_origin {
-    /* A new grounder with the facts of one of the dataset's examples stated, or NULL. Threads may call it at once. */
-    lrnn_grounder *(*restate)(const struct lrnn_origin *origin, lrnn_heap *heap, const lrnn_grounder_options *options,
-                              uint32_t example);
     const lrnn_model *model;
     const lrnn_data_files *files; /* for each of its parts; NULL for tables */
     double *weights;              /* for the loss of each of its queries, or NULL */
@@ -45,9 +42,6 @@ bool lrnn_drop_gaps(lrnn_selection *selection, lrnn_error *error);
 size_t lrnn_selected_size(const lrnn_selection *selection);
 
 bool lrnn_any_derivable(const lrnn_selection *selection);
-
-/* Whether it has a target that is not all gaps. */
-bool lrnn_knows_target(const lrnn_query *query);
 
 /* In a knowledge base. A query without a target is put forward as true. */
 static inline bool lrnn_is_true(const lrnn_query *query) {

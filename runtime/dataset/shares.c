@@ -37,15 +37,16 @@ static bool keep_queries(joining *j, lrnn_storage *share) {
         lrnn_query *query = &share->queries.items[i];
         if (!keep_bytes(j, &query->target, query->size * sizeof(double)) ||
             !keep_bytes(j, &query->constant, query->size * sizeof(double)) ||
-            !keep_bytes(j, &query->text, strlen(query->text) + 1))
+            !keep_bytes(j, &query->text, lrnn_query_text_bytes(query)))
             return false;
     }
     return true;
 }
 
 static bool read_share(joining *j, const char *contents) {
-    lrnn_storage *share = j->shares.items[j->shares.count++] = lrnn_storage_new(j->heap, j->parameters->model);
-    return (j->heap->error.status == LRNN_OK && lrnn_read_contents(share, j->parameters, j->files, contents) &&
+    lrnn_storage *share = j->shares.items[j->shares.count++] =
+        lrnn_storage_new(j->heap, j->parameters->model, j->files);
+    return (j->heap->error.status == LRNN_OK && lrnn_read_contents(share, j->parameters, contents) &&
             keep_queries(j, share) && lrnn_merge_usage(&j->own->usage, j->heap, &share->usage, NULL)) ||
            lrnn_fail(&j->heap->error, LRNN_NO_MEMORY, "out of memory");
 }
@@ -168,14 +169,14 @@ lrnn_dataset *lrnn_join_shares(lrnn_dataset *share, lrnn_communicator *communica
                                uint32_t first_tensor, const lrnn_data_files *files) {
     if (!share)
         return NULL;
-    lrnn_storage *own = (lrnn_storage *)share;
+    lrnn_storage *own = share->storage;
     joining j = {.heap = own->heap, .communicator = communicator, .parameters = parameters, .files = files, .own = own};
-    lrnn_storage *whole = pass_shares(&j, first_tensor) ? lrnn_storage_new(j.heap, parameters->model) : NULL;
+    lrnn_storage *whole = pass_shares(&j, first_tensor) ? lrnn_storage_new(j.heap, parameters->model, files) : NULL;
     if (whole && join_examples(whole, &j) && join_queries(whole, &j))
         inherit(whole, own);
     for (uint32_t rank = 0; rank < j.shares.count; rank++)
-        if (j.shares.items[rank] != own)
-            lrnn_dataset_free((lrnn_dataset *)j.shares.items[rank]);
+        if (j.shares.items[rank] && j.shares.items[rank] != own)
+            lrnn_dataset_free(&j.shares.items[rank]->dataset);
     lrnn_dataset_free(share);
     LRNN_FREE(j.heap, j.shares);
     LRNN_FREE(j.heap, j.members);

@@ -1,19 +1,20 @@
-/* What stands behind a dataset that was loaded from files, for those who keep its networks in a file. */
+/* What stands behind a dataset, and the two ways of loading one that need to see that: through a cache, and in shares.
+ */
 #ifndef LRNN_STORAGE_H
 #define LRNN_STORAGE_H
 
 #include "base/memory.h"
 #include "dataset/communicator.h"
-#include "predict/dataset.h"
-#include "predict/usage.h"
+#include "dataset/dataset.h"
 #include "weights/parameters.h"
 
 #include <stdio.h>
 
-typedef struct {
-    lrnn_dataset dataset; /* first, so that it leads back here */
+typedef struct lrnn_storage {
+    lrnn_dataset dataset;
     lrnn_heap *heap;
     LRNN_ARRAY(lrnn_example) examples;
+    LRNN_ARRAY(const lrnn_facts *) facts; /* of each example, or none */
     LRNN_ARRAY(lrnn_query) queries;
     LRNN_ARRAY(lrnn_part) parts;
     lrnn_words orders, example_ends; /* only of a share: each query's entry or example, and where each part ends */
@@ -24,19 +25,26 @@ typedef struct {
     size_t map_size;
 } lrnn_storage;
 
-/* Free it as its dataset. NULL if memory runs out. */
-lrnn_storage *lrnn_storage_new(lrnn_heap *heap, const lrnn_model *model);
+/* Free it as its dataset. `files` is NULL for tables. NULL if memory runs out. */
+lrnn_storage *lrnn_storage_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files);
 
 /* Fills in the dataset, or frees it and gives NULL if the heap's error is set. */
 lrnn_dataset *lrnn_publish_dataset(lrnn_storage *storage);
 
-/* Takes some networks, and says at which `place` they are. Threads call it at once. */
-typedef bool lrnn_network_sink(void *user, lrnn_error *error, size_t *place, const void *networks, size_t size);
+/* Somewhere else than memory for networks. `append` takes some, and says at which `place` they are. Threads call it at
+ * once. Each example then has its place there for an address. */
+typedef struct {
+    bool (*append)(void *user, lrnn_error *error, size_t *place, const void *networks, size_t size);
+    void *user;
+} lrnn_network_store;
 
-/* lrnn_dataset_load, but the networks go to the sink, and each example has its place there for an address. */
+/* Grounds all of a source, and adds it as the next part. `store` may be NULL. */
+bool lrnn_keep_part(lrnn_storage *storage, lrnn_example_source *source, const lrnn_load_options *options,
+                    const lrnn_network_store *store);
+
+/* lrnn_dataset_load, with a store. */
 lrnn_dataset *lrnn_dataset_load_into(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
-                                     uint32_t count, const lrnn_load_options *options, lrnn_network_sink *sink,
-                                     void *user);
+                                     uint32_t count, const lrnn_load_options *options, const lrnn_network_store *store);
 
 /* ---- Contents ---- */
 
@@ -47,16 +55,15 @@ lrnn_dataset *lrnn_dataset_load_into(lrnn_heap *heap, const lrnn_model *model, c
 void lrnn_write_contents(FILE *out, const lrnn_dataset *dataset, const lrnn_parameters *parameters,
                          uint32_t first_tensor);
 
-/* Reads what that wrote, which the queries then point into, and adds the atoms. `files` give names to the places of
- * warnings. False if memory runs out, with the error of the storage's heap or of the parameters' set. */
-bool lrnn_read_contents(lrnn_storage *storage, lrnn_parameters *parameters, const lrnn_data_files *files,
-                        const char *contents);
+/* Reads what that wrote, which the queries then point into, and adds the atoms.
+ * False if memory runs out, with the error of the storage's heap or of the parameters' set. */
+bool lrnn_read_contents(lrnn_storage *storage, lrnn_parameters *parameters, const char *contents);
 
 /* ---- Cache ---- */
 
 /* Ground networks in a mapped file, which later runs on the same template and data use again.
  *
- * A file is named by its key, a digest of all that its networks depend on. It holds them, then dataset/storage.h, then
+ * A file is named by its key, a digest of all that its networks depend on. It holds them, then the contents, then
  * the key and a digest of itself. It is built under another name and renamed when whole, and never changed after. */
 
 /* Gives what lrnn_dataset_load gives with a grounder for these parameters, and adds the same atoms to them.

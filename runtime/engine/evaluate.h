@@ -42,6 +42,12 @@ void lrnn_backward(lrnn_evaluator *evaluator, void *gradient);
 /* After a backward pass. It is right only for a neuron whose kernel leaves its own adjoint alone, as data does. */
 void lrnn_read_adjoint(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
 
+/* The bytes of a schedule, which is one block. */
+static inline size_t lrnn_schedule_size(const lrnn_schedule *schedule) {
+    const uint32_t words = schedule->packed_count ? schedule->packed_count : schedule->operand_count;
+    return (size_t)((const char *)(lrnn_operands(schedule) + words) - (const char *)schedule);
+}
+
 /* Denormal numbers are slow, so the passes treat them as zero, and then put back the thread's mode. Code that makes
  * many passes saves them that work by doing the same around its loop. */
 typedef uint64_t lrnn_float_mode;

@@ -1,38 +1,85 @@
+/* Facts and queries go straight into the grounder. What this file adds is their checks, the place of each failure, the
+ * record of each query, and the notes for warnings. */
 #include "predict/loader.h"
-
-#include "data/reader.h"
-#include "engine/model.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-bool lrnn_loader_init(lrnn_loader *loader, lrnn_heap *heap, const lrnn_model *model, const lrnn_load_options *options) {
-    *loader = (lrnn_loader){
-        .heap = heap, .model = model, .needs_targets = options->needs_targets, .is_scored = options->is_scored};
-    return lrnn_usage_init(&loader->usage, heap, model) && (loader->reader = lrnn_reader_new(heap)) &&
-           (loader->grounder = lrnn_grounder_new(heap, model, &options->grounder));
+bool lrnn_start_loader(lrnn_loader *loader, const lrnn_model *model, const lrnn_grounder_options *options) {
+    loader->model = model;
+    loader->reader = lrnn_reader_new(loader->heap);
+    loader->grounder = lrnn_grounder_new(loader->heap, model, options);
+    return lrnn_usage_init(&loader->usage, loader->heap, model) && loader->reader && loader->grounder;
 }
 
 void lrnn_loader_free(lrnn_loader *loader) {
     lrnn_heap *heap = loader->heap;
     lrnn_reader_free(loader->reader);
-    if (loader->grounder)
-        lrnn_grounder_free(loader->grounder);
+    lrnn_grounder_free(loader->grounder);
     lrnn_usage_free(&loader->usage, heap);
     LRNN_FREE(heap, loader->queries);
     LRNN_FREE(heap, loader->orders);
     lrnn_arena_free(heap, &loader->arena);
-    LRNN_FREE(heap, loader->questions);
-    lrnn_names_free(heap, &loader->unmentioned);
-    LRNN_FREE(heap, loader->stated);
+    LRNN_FREE(heap, loader->sources);
     LRNN_FREE(heap, loader->spelling);
 }
 
 static bool loader_is_sound(const lrnn_loader *loader) {
     return loader->heap->error.status == LRNN_OK;
 }
+
+bool lrnn_begin_loading(lrnn_loader *loader) {
+    const bool has_begun = lrnn_begin_example(loader->grounder);
+    if (!loader->keeps_queries) {
+        loader->queries.count = loader->orders.count = 0;
+        lrnn_arena_clear(loader->heap, &loader->arena);
+    }
+    loader->stamp++;
+    loader->first_query = loader->queries.count;
+    loader->sources.count = 0;
+    return has_begun && loader_is_sound(loader);
+}
+
+/* ---- Facts ---- */
+
+bool lrnn_fits_model(const lrnn_model *model, const double *elements, size_t size, bool is_target) {
+    const double most = model->real_size == sizeof(float) ? FLT_MAX : DBL_MAX;
+    bool fits = true;
+    for (size_t i = 0; i < size; i++)
+        fits &= fabs(elements[i]) <= most || (is_target && isnan(elements[i]));
+    return fits;
+}
+
+static uint32_t intern_value(const lrnn_fact *fact, const lrnn_model *model, lrnn_grounder *grounder) {
+    const uint32_t size = lrnn_size(model->predicates[fact->predicate].shape);
+    if (size == 1 && (!fact->elements || *fact->elements == 1))
+        return LRNN_TRUE;
+    if (!fact->elements || !lrnn_fits_model(model, fact->elements, size, false))
+        return LRNN_NONE;
+    return lrnn_fact_value(grounder, fact->predicate, fact->elements);
+}
+
+LRNN_ALWAYS_INLINE bool load_fact(lrnn_fact *fact, const lrnn_model *model, lrnn_grounder *grounder,
+                                  lrnn_hasher *hasher) {
+    if (fact->predicate == LRNN_NONE) {
+        if (hasher &&
+            !lrnn_hash_unmentioned_fact(hasher, fact->name, fact->constants, fact->arity, fact->elements, fact->size))
+            return false;
+    } else if (fact->value == LRNN_NONE) {
+        fact->value = intern_value(fact, model, grounder);
+        if (fact->value == LRNN_NONE)
+            return false;
+    }
+    return lrnn_state_fact(grounder, fact->predicate, fact->constants, fact->arity, fact->value);
+}
+
+bool lrnn_load_fact(lrnn_fact *fact, const lrnn_model *model, lrnn_grounder *grounder, lrnn_hasher *hasher) {
+    return load_fact(fact, model, grounder, hasher);
+}
+
+/* ---- Facts as text ---- */
 
 /* Gives a place to the grounder's failure. */
 static bool place_failure(lrnn_loader *loader, const lrnn_chunk *chunk, const char *at) {
@@ -54,15 +101,9 @@ static uint32_t intern_term(lrnn_loader *loader, const lrnn_chunk *chunk, const 
     return LRNN_NONE;
 }
 
-static bool check_range(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *atom) {
-    bool overflows = false;
-    for (uint32_t i = 0; i < lrnn_size(atom->value->shape); i++)
-        overflows |= fabs(atom->value->elements[i]) > FLT_MAX;
-    return !overflows || loader->model->real_size == sizeof(double) ||
-           lrnn_fail_at(loader->heap, chunk, atom->start, "this value is too large for a float: compile with --double");
+static bool refuse_large_value(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *atom) {
+    return lrnn_fail_at(loader->heap, chunk, atom->start, "this value is too large for a float: compile with --double");
 }
-
-/* ---- Facts ---- */
 
 typedef struct {
     char text[48];
@@ -99,20 +140,6 @@ static bool check_fact_shape(lrnn_loader *loader, const lrnn_chunk *chunk, const
                         declare_shape(shape).text);
 }
 
-static uint32_t intern_value(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *fact, uint32_t predicate) {
-    if (!check_fact_shape(loader, chunk, fact, loader->model->predicates[predicate].shape))
-        return LRNN_NONE;
-    lrnn_value *value = fact->value;
-    if (!value || (lrnn_size(value->shape) == 1 && value->elements[0] == 1))
-        return LRNN_TRUE;
-    if (value->memo >> 32 != loader->stamp) {
-        if (!check_range(loader, chunk, fact))
-            return LRNN_NONE;
-        value->memo = (uint64_t)loader->stamp << 32 | lrnn_fact_value(loader->grounder, predicate, value->elements);
-    }
-    return (uint32_t)value->memo;
-}
-
 static uint32_t note_fact_predicate(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *fact) {
     const uint32_t index = lrnn_note_predicate(&loader->usage, loader->heap, loader->grounder, fact->name, fact->arity);
     if (index == LRNN_NONE)
@@ -132,54 +159,70 @@ static bool same_text(lrnn_text a, lrnn_text b) {
     return true;
 }
 
-bool lrnn_state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *example) {
-    lrnn_text name = {0};
-    uint32_t arity = LRNN_NONE, predicate = LRNN_NONE, constants[LRNN_MAX_ARITY];
-    lrnn_read_body(loader->reader, chunk, example);
-    for (const lrnn_atom *fact; (fact = lrnn_next_fact(loader->reader));) {
-        if (fact->arity != arity || !same_text(fact->name, name)) {
-            name = fact->name;
-            arity = fact->arity;
-            predicate = note_fact_predicate(loader, chunk, fact);
+/* Facts of one predicate tend to come together, and the reader remembers repeated vectors. So the predicate is looked
+ * up only when it changes, and a value's memo keeps the grounder's number for it, with the example's stamp. */
+bool lrnn_load_text_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement) {
+    uint32_t constants[LRNN_MAX_ARITY];
+    lrnn_fact fact = {.constants = constants, .arity = LRNN_NONE};
+    lrnn_read_body(loader->reader, chunk, statement);
+    for (const lrnn_atom *atom; (atom = lrnn_next_fact(loader->reader));) {
+        if (atom->arity != fact.arity || !same_text(atom->name, fact.name)) {
+            fact.name = atom->name;
+            fact.arity = atom->arity;
+            fact.predicate = note_fact_predicate(loader, chunk, atom);
         }
-        const uint32_t value = predicate == LRNN_NONE ? LRNN_TRUE : intern_value(loader, chunk, fact, predicate);
-        for (uint32_t i = 0; i < arity; i++)
-            constants[i] = intern_term(loader, chunk, &fact->terms[i]);
-        if (predicate == LRNN_NONE && loader->hasher)
-            lrnn_hash_unmentioned_fact(loader->hasher, name, constants, arity,
-                                       fact->value ? fact->value->elements : NULL,
-                                       fact->value ? lrnn_size(fact->value->shape) : 0);
+        if (fact.predicate != LRNN_NONE)
+            check_fact_shape(loader, chunk, atom, loader->model->predicates[fact.predicate].shape);
+        for (uint32_t i = 0; i < fact.arity; i++)
+            constants[i] = intern_term(loader, chunk, &atom->terms[i]);
         if (!loader_is_sound(loader))
             return false;
-        if (!lrnn_state_fact(loader->grounder, predicate, constants, arity, value))
-            return place_failure(loader, chunk, fact->start);
+
+        lrnn_value *value = atom->value;
+        fact.elements = value ? value->elements : NULL;
+        fact.size = value ? lrnn_size(value->shape) : 0;
+        fact.value = !value ? LRNN_TRUE : value->memo >> 32 == loader->stamp ? (uint32_t)value->memo : LRNN_NONE;
+        if (!load_fact(&fact, loader->model, loader->grounder, loader->hasher))
+            return loader_is_sound(loader) ? refuse_large_value(loader, chunk, atom)
+                                           : place_failure(loader, chunk, atom->start);
+        if (value)
+            value->memo = (uint64_t)loader->stamp << 32 | fact.value;
     }
     return loader_is_sound(loader);
 }
 
-lrnn_grounder *lrnn_restate_example(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options,
-                                    const lrnn_chunk *chunk, const lrnn_statement *example) {
-    lrnn_loader loader;
-    lrnn_grounder *grounder = NULL;
-    const bool is_ready = lrnn_loader_init(&loader, heap, model, &(lrnn_load_options){.grounder = *options});
-    loader.stamp++;
-    if (is_ready && lrnn_begin_example(loader.grounder) && lrnn_state_facts(&loader, chunk, example)) {
-        grounder = loader.grounder;
-        loader.grounder = NULL;
-    }
-    lrnn_loader_free(&loader);
-    return grounder;
-}
-
 /* ---- Queries ---- */
 
+static lrnn_query *add_query(lrnn_loader *loader, uint32_t predicate, const lrnn_tuple *tuple, uint64_t variables,
+                             uint32_t order) {
+    lrnn_heap *heap = loader->heap;
+    const uint32_t size = predicate == LRNN_NONE ? 1 : lrnn_size(loader->model->predicates[predicate].shape);
+    lrnn_query query = {.output = LRNN_NONE, .size = size, .predicate = predicate};
+    if (!lrnn_name_query(&query, heap, &loader->arena, &loader->spelling, tuple, variables))
+        return NULL;
+    if (!LRNN_PUSH(heap, loader->sources, (lrnn_query_source){.has_variables = variables != 0}) ||
+        !LRNN_PUSH(heap, loader->orders, order) || !LRNN_PUSH(heap, loader->queries, query))
+        return NULL;
+    return &loader->queries.items[loader->queries.count - 1];
+}
+
+lrnn_query *lrnn_load_query(lrnn_loader *loader, uint32_t predicate, const uint32_t *terms, uint32_t order) {
+    lrnn_tuple tuple;
+    const lrnn_predicate *asked = &loader->model->predicates[predicate];
+    const uint64_t variables = lrnn_tuple_of_terms(&tuple, loader->grounder, asked, terms);
+    lrnn_query *query = add_query(loader, predicate, &tuple, variables, order);
+    return query && lrnn_ask(loader->grounder, predicate, terms) ? query : NULL;
+}
+
+/* ---- Queries as text ---- */
+
 /* Variables are numbered as they first occur, and each "_" is a new one. Their types bind the next query asked. */
-bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_atom *atom) {
+bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *atom) {
     uint32_t variable_count = 0;
     for (uint32_t i = 0; i < atom->arity; i++) {
         const lrnn_argument *term = &atom->terms[i];
         if (!term->is_variable) {
-            terms[i] = intern_term(loader, loader->query_chunk, term);
+            terms[i] = intern_term(loader, chunk, term);
             continue;
         }
         if (term->type.text &&
@@ -193,258 +236,214 @@ bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_at
     return loader_is_sound(loader);
 }
 
-static const char *keep_spelling(lrnn_loader *loader) {
-    return lrnn_arena_copy(loader->heap, &loader->arena, loader->spelling.items, loader->spelling.count + 1);
-}
-
 static const double *keep_elements(lrnn_loader *loader, const lrnn_value *value) {
     return lrnn_arena_copy(loader->heap, &loader->arena, value->elements, lrnn_size(value->shape) * sizeof(double));
 }
 
-/* A lone '?' stands for a whole target of any size. */
-static bool widen_gap(lrnn_loader *loader, lrnn_query *query, uint32_t size) {
-    double *gaps = lrnn_arena_take(loader->heap, &loader->arena, size * sizeof *gaps);
-    for (uint32_t i = 0; gaps && i < size; i++)
-        gaps[i] = NAN;
-    query->target = gaps;
-    query->size = size;
-    return gaps != NULL;
-}
-
-/* Until now the query's size was its target's. */
-static bool settle_size(lrnn_loader *loader, lrnn_question *question, uint32_t size) {
-    lrnn_query *query = &question->query;
-    if (query->target && query->size == 1 && size > 1 && isnan(query->target[0]))
-        return widen_gap(loader, query, size);
-    if (query->target && query->size != size)
-        return lrnn_fail_at(loader->heap, question->chunk, question->start,
+/* The query's size has been that of its target, if it has one; its value has `size` elements. A lone '?' stands for a
+ * whole target of any size. */
+static bool settle_size(lrnn_loader *loader, lrnn_query *query, const lrnn_query_source *source, uint32_t size) {
+    if (query->target && query->size == 1 && size > 1 && isnan(query->target[0])) {
+        double *gaps = lrnn_arena_take(loader->heap, &loader->arena, size * sizeof *gaps);
+        if (!gaps)
+            return false;
+        for (uint32_t i = 0; i < size; i++)
+            gaps[i] = NAN;
+        query->target = gaps;
+    } else if (query->target && query->size != size) {
+        return lrnn_fail_at(loader->heap, source->chunk, source->start,
                             "this target has %u element%s, but the value of %.160s has %u", query->size,
                             query->size == 1 ? "" : "s", query->text, size);
+    }
     query->size = size;
     return true;
 }
 
-static bool read_target(lrnn_loader *loader, lrnn_query *query, const lrnn_atom *atom) {
+static bool read_target(lrnn_loader *loader, lrnn_query *query, const lrnn_chunk *chunk, const lrnn_atom *atom) {
     loader->usage.lacks_target |= !atom->value;
     if (!atom->value)
         return !loader->needs_targets ||
-               lrnn_fail_at(loader->heap, loader->query_chunk, atom->start,
+               lrnn_fail_at(loader->heap, chunk, atom->start,
                             "this query needs a target: write the wanted value before it, as in '1 %.160s'",
                             query->text);
     query->size = lrnn_size(atom->value->shape);
-    return check_range(loader, loader->query_chunk, atom) && (query->target = keep_elements(loader, atom->value));
+    if (!lrnn_fits_model(loader->model, atom->value->elements, query->size, true))
+        return refuse_large_value(loader, chunk, atom);
+    query->target = keep_elements(loader, atom->value);
+    return query->target != NULL;
 }
 
-static bool expect_unmentioned_fact(lrnn_loader *loader) {
-    const uint32_t index =
-        lrnn_names_add(loader->heap, &loader->unmentioned, loader->spelling.items, loader->spelling.count);
-    return index != LRNN_NONE &&
-           (index < loader->stated.count || LRNN_PUSH(loader->heap, loader->stated, (lrnn_stated_value){0}));
-}
-
-static bool ask_question(lrnn_loader *loader, const lrnn_atom *atom, uint32_t order) {
+static bool load_text_query(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *atom, uint32_t order) {
     const uint32_t noted = lrnn_note_predicate(&loader->usage, loader->heap, loader->grounder, atom->name, atom->arity);
-    if (noted == LRNN_NONE || !lrnn_spell_read_atom(loader->heap, &loader->spelling, atom))
+    if (noted == LRNN_NONE)
         return false;
     loader->usage.predicates.items[noted].is_asked = true;
     const uint32_t predicate = loader->usage.predicates.items[noted].predicate;
-    const lrnn_query query = {.example = loader->example,
-                              .output = LRNN_NONE,
-                              .size = 1,
-                              .predicate = predicate,
-                              .line = lrnn_atom_line(loader->reader),
-                              .text = keep_spelling(loader)};
-    lrnn_question question = {query, order, noted, loader->query_chunk, atom->start, atom->has_variables};
+
+    lrnn_tuple tuple;
+    const uint64_t variables = lrnn_tuple_of_atom(&tuple, atom);
+    lrnn_query *query = add_query(loader, predicate, &tuple, variables, order);
+    if (!query)
+        return false;
+    lrnn_query_source *source = &loader->sources.items[loader->sources.count - 1];
+    source->chunk = chunk;
+    source->start = atom->start;
+    query->line = lrnn_atom_line(loader->reader);
+    if (!read_target(loader, query, chunk, atom))
+        return false;
+
     uint32_t terms[LRNN_MAX_ARITY];
-    const bool can_match = predicate != LRNN_NONE || !atom->has_variables;
-    if (!query.text || !read_target(loader, &question.query, atom) ||
-        (can_match && !lrnn_intern_query_terms(terms, loader, atom)))
+    if (predicate == LRNN_NONE) /* its constants may still have types */
+        return atom->has_variables || lrnn_intern_query_terms(terms, loader, chunk, atom);
+    if (!lrnn_intern_query_terms(terms, loader, chunk, atom) ||
+        !settle_size(loader, query, source, lrnn_size(loader->model->predicates[predicate].shape)))
         return false;
-    if (predicate == LRNN_NONE) {
-        if (!atom->has_variables && !expect_unmentioned_fact(loader))
-            return false;
-    } else if (!settle_size(loader, &question, lrnn_size(loader->model->predicates[predicate].shape))) {
-        return false;
-    } else if (!lrnn_ask(loader->grounder, predicate, terms)) {
-        return place_failure(loader, loader->query_chunk, atom->start);
-    }
-    return LRNN_PUSH(loader->heap, loader->questions, question);
+    return lrnn_ask(loader->grounder, predicate, terms) || place_failure(loader, chunk, atom->start);
 }
 
-/* Asks the atoms that the reader has been started on. */
-static bool ask_questions(lrnn_loader *loader, uint32_t order) {
+bool lrnn_load_text_queries(lrnn_loader *loader, const lrnn_chunk *chunk, uint32_t order) {
     for (const lrnn_atom *atom; (atom = lrnn_next_atom(loader->reader));)
-        if (!ask_question(loader, atom, order))
+        if (!load_text_query(loader, chunk, atom, order))
             return false;
     return loader_is_sound(loader);
 }
 
-static bool ask_entries(lrnn_loader *loader, const lrnn_paired_chunk *paired, uint32_t first, uint32_t end) {
-    for (uint32_t i = first; i < end; i++) {
-        const lrnn_chunk *chunk = loader->query_chunk = lrnn_entry_text(paired, i);
-        const lrnn_statement *entry = &paired->queries.statements.items[i];
-        const uint32_t before = loader->questions.count;
-        lrnn_read_body(loader->reader, chunk, entry);
-        if (!ask_questions(loader, paired->entries.items[i]))
-            return false;
-        if (loader->questions.count == before)
-            return lrnn_fail_at(loader->heap, chunk, chunk->text + entry->end, "expected a query, but found '.'");
-    }
-    return true;
-}
+/* ---- Queries on predicates that only the data has. The grounder keeps no such facts, so they are read again. ---- */
 
-static double total_of(lrnn_stated_value value) {
+typedef struct {
+    const double *elements; /* NULL unless the fact is there */
+    uint32_t size;
+} stated_value;
+
+static double total_of(stated_value value) {
     double total = 0;
     for (uint32_t i = 0; i < value.size; i++)
         total += value.elements[i];
     return total;
 }
 
-/* The grounder keeps no facts of predicates that the template lacks, so the example is read again for them. */
-static bool find_unmentioned_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *example) {
+/* Finds a value for each of the `wanted` atoms. Of repeated facts the first counts, or in fuzzy logic the largest. */
+static void find_values(stated_value *values, lrnn_loader *loader, const lrnn_names *wanted) {
     static const double one = 1;
-    lrnn_read_body(loader->reader, chunk, example);
     for (const lrnn_atom *fact; (fact = lrnn_next_fact(loader->reader));) {
         if (!lrnn_spell_read_atom(loader->heap, &loader->spelling, fact))
-            return false;
-        const uint32_t index = lrnn_names_find(&loader->unmentioned, loader->spelling.items, loader->spelling.count);
+            return;
+        const uint32_t index = lrnn_names_find(wanted, loader->spelling.items, loader->spelling.count);
         if (index == LRNN_NONE)
             continue;
-        lrnn_stated_value *stated = &loader->stated.items[index], value = {&one, 1};
+        stated_value value = {&one, 1};
         if (fact->value)
-            value = (lrnn_stated_value){fact->value->elements, lrnn_size(fact->value->shape)};
-        if (!stated->elements || (loader->model->logic->is_fuzzy && total_of(value) > total_of(*stated)))
-            *stated = (lrnn_stated_value){fact->value ? keep_elements(loader, fact->value) : &one, value.size};
+            value = (stated_value){fact->value->elements, lrnn_size(fact->value->shape)};
+        if (!values[index].elements || (loader->model->logic->is_fuzzy && total_of(value) > total_of(values[index])))
+            values[index] = (stated_value){fact->value ? keep_elements(loader, fact->value) : &one, value.size};
     }
+}
+
+bool lrnn_answer_from_text(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement) {
+    lrnn_query *queries = loader->queries.items;
+    lrnn_names wanted = {0};
+    for (uint32_t i = loader->first_query; i < loader->queries.count; i++)
+        if (queries[i].predicate == LRNN_NONE && !loader->sources.items[i - loader->first_query].has_variables)
+            lrnn_names_add(loader->heap, &wanted, queries[i].text, (uint32_t)strlen(queries[i].text));
+    const size_t bytes = wanted.entries.count * sizeof(stated_value);
+    stated_value *values = bytes ? lrnn_allocate(loader->heap, bytes) : NULL;
+    if (values) {
+        lrnn_read_body(loader->reader, chunk, statement);
+        find_values(values, loader, &wanted);
+    }
+    for (uint32_t i = loader->first_query; values && i < loader->queries.count && loader_is_sound(loader); i++) {
+        const uint32_t index = lrnn_names_find(&wanted, queries[i].text, (uint32_t)strlen(queries[i].text));
+        if (index == LRNN_NONE || !values[index].elements)
+            continue;
+        queries[i].constant = values[index].elements;
+        queries[i].is_derivable = queries[i].is_stated = true;
+        settle_size(loader, &queries[i], &loader->sources.items[i - loader->first_query], values[index].size);
+    }
+    lrnn_release(loader->heap, values, bytes);
+    lrnn_names_free(loader->heap, &wanted);
     return loader_is_sound(loader);
 }
 
 /* ---- Answers ---- */
 
-static void tally_question(lrnn_loader *loader, lrnn_query_tally *tally, const lrnn_question *question) {
-    const lrnn_data_place place = {question->chunk->name, loader->part, question->query.line};
-    lrnn_query_sample *sample = lrnn_note_query(tally, place, question->order);
+static void tally_query(lrnn_loader *loader, lrnn_query_tally *tally, const lrnn_query *query,
+                        const lrnn_query_source *source, uint32_t order) {
+    const lrnn_data_place place = {source->chunk ? source->chunk->name : "<queries>", loader->part, query->line};
+    lrnn_query_sample *sample = lrnn_note_query(tally, place, order);
     if (!sample)
         return;
-    const lrnn_data_predicate *noted = &loader->usage.predicates.items[question->data_predicate];
-    const lrnn_text name = lrnn_names_text(&loader->usage.names, noted->name);
-    sample->example = loader->example + 1;
-    sample->arity = noted->arity;
-    sample->is_mentioned = question->query.predicate != LRNN_NONE;
-    snprintf(sample->name, sizeof sample->name, "%.*s", lrnn_shown(name), name.text);
-    snprintf(sample->text, sizeof sample->text, "%s", question->query.text);
+    lrnn_tuple tuple;
+    lrnn_query_tuple(&tuple, query);
+    sample->example = loader->number;
+    sample->arity = query->arity;
+    sample->is_mentioned = query->predicate != LRNN_NONE;
+    snprintf(sample->name, sizeof sample->name, "%.*s", lrnn_shown(tuple.predicate), tuple.predicate.text);
+    snprintf(sample->text, sizeof sample->text, "%s", query->text);
 }
 
-bool lrnn_sees_own_answer(const lrnn_query *query) {
-    for (uint32_t i = 0; query->is_stated && query->target && i < query->size; i++)
-        if (!isnan(query->target[i]))
-            return true;
-    return false;
-}
-
-bool lrnn_check_prediction(lrnn_error *error, const char *atom, uint32_t example, const double *value, uint32_t size) {
-    for (uint32_t i = 0; i < size; i++)
-        if (!isfinite(value[i]))
-            return lrnn_fail(error, LRNN_NAN,
-                             "the value of %.200s%s%.0u is %s; scale the facts down, or see where it arises with the "
-                             "trainer's explain",
-                             atom, example ? " in example " : "", example, isnan(value[i]) ? "NaN" : "infinite");
+/* Puts a ground query at place `at` of the loader's, which may be their end. */
+static bool put_answer(lrnn_loader *loader, uint32_t at, const lrnn_query *query, const lrnn_query_source *source,
+                       uint32_t order) {
+    if (loader->is_scored && lrnn_sees_own_answer(query))
+        return lrnn_fail_at(loader->heap, source->chunk, source->start, LRNN_OWN_ANSWER_MESSAGE, query->text);
+    if (!query->is_derivable)
+        tally_query(loader, &loader->usage.underivable, query, source, order);
+    if (at == loader->queries.count)
+        return LRNN_PUSH(loader->heap, loader->orders, order) && LRNN_PUSH(loader->heap, loader->queries, *query);
+    loader->queries.items[at] = *query;
     return true;
 }
 
-static bool keep_query(lrnn_loader *loader, const lrnn_question *question) {
-    if (loader->is_scored && lrnn_sees_own_answer(&question->query))
-        return lrnn_fail_at(loader->heap, question->chunk, question->start, LRNN_OWN_ANSWER_MESSAGE,
-                            question->query.text);
-    if (!question->query.is_derivable)
-        tally_question(loader, &loader->usage.underivable, question);
-    return LRNN_PUSH(loader->heap, loader->queries, question->query) &&
-           LRNN_PUSH(loader->heap, loader->orders, question->order);
-}
-
-static bool answer_from_facts(lrnn_loader *loader, lrnn_question *question) {
-    lrnn_query *query = &question->query;
-    const uint32_t index = lrnn_names_find(&loader->unmentioned, query->text, (uint32_t)strlen(query->text));
-    const lrnn_stated_value stated = loader->stated.items[index];
-    query->constant = stated.elements;
-    query->is_derivable = query->is_stated = stated.elements != NULL;
-    return (!stated.elements || settle_size(loader, question, stated.size)) && keep_query(loader, question);
-}
-
-static bool answer_from_network(lrnn_loader *loader, lrnn_question *question, uint32_t output, uint32_t atom) {
-    lrnn_query *query = &question->query;
+/* A query with variables takes the names of the atom that answers it. */
+static bool take_answer(lrnn_query *query, lrnn_loader *loader, uint32_t output, uint32_t atom, bool has_variables) {
     query->output = output;
     query->is_derivable = atom != LRNN_NONE;
     query->is_stated = lrnn_example_states(loader->grounder, atom);
-    if (question->has_variables && (!lrnn_spell_ground_atom(loader->heap, &loader->spelling, loader->grounder,
-                                                            &loader->model->predicates[query->predicate],
-                                                            lrnn_view_atom(loader->grounder, atom).constants) ||
-                                    !(query->text = keep_spelling(loader))))
-        return false;
-    return keep_query(loader, question);
+    if (!has_variables)
+        return true;
+    lrnn_tuple tuple;
+    lrnn_tuple_of_terms(&tuple, loader->grounder, &loader->model->predicates[query->predicate],
+                        lrnn_view_atom(loader->grounder, atom).constants);
+    return lrnn_name_query(query, loader->heap, &loader->arena, &loader->spelling, &tuple, 0);
 }
 
+/* Ground queries are answered in place. If any has variables, the answers go after the queries, and then move down. */
 static bool collect_answers(lrnn_loader *loader) {
-    uint32_t answer_count, output = 0, asked = 0;
+    const uint32_t first = loader->first_query, end = loader->queries.count;
+    uint32_t start = first;
+    for (uint32_t i = 0; i < loader->sources.count; i++)
+        start = loader->sources.items[i].has_variables ? end : start;
+
+    uint32_t answer_count, at = start, output = 0, asked = 0;
     const lrnn_answer *answers = lrnn_answers(loader->grounder, &answer_count);
-    for (uint32_t i = 0; i < loader->questions.count; i++) {
-        lrnn_question *question = &loader->questions.items[i];
-        const uint32_t first_output = output;
-        if (question->query.predicate != LRNN_NONE) {
+    for (uint32_t i = first; i < end; i++) {
+        const lrnn_query_source *source = &loader->sources.items[i - first];
+        const uint32_t order = loader->orders.items[i], before = at;
+        lrnn_query query = loader->queries.items[i];
+        if (query.predicate != LRNN_NONE) {
             for (; output < answer_count && answers[output].query == asked; output++)
-                if (!answer_from_network(loader, question, output, answers[output].atom))
+                if (!take_answer(&query, loader, output, answers[output].atom, source->has_variables) ||
+                    !put_answer(loader, at++, &query, source, order))
                     return false;
             asked++;
-        } else if (!question->has_variables && !answer_from_facts(loader, question)) {
+        } else if (!source->has_variables && !put_answer(loader, at++, &query, source, order)) {
             return false;
         }
-        if (question->has_variables && output == first_output)
-            tally_question(loader, &loader->usage.unmatched, question);
+        if (at == before)
+            tally_query(loader, &loader->usage.unmatched, &query, source, order);
     }
+
+    for (uint32_t i = 0; start != first && i < at - start; i++) {
+        loader->queries.items[first + i] = loader->queries.items[start + i];
+        loader->orders.items[first + i] = loader->orders.items[start + i];
+    }
+    loader->queries.count = loader->orders.count = first + at - start;
     return true;
 }
 
-static bool begin_loading(lrnn_loader *loader, const lrnn_chunk *query_chunk, uint32_t example) {
-    loader->stamp++;
-    loader->example = example;
-    loader->query_chunk = query_chunk;
-    loader->questions.count = loader->stated.count = 0;
-    lrnn_names_truncate(&loader->unmentioned, 0);
-    return lrnn_begin_example(loader->grounder);
-}
-
-bool lrnn_read_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
-                       uint32_t index) {
-    const lrnn_chunk *chunk = &paired->chunk;
-    const lrnn_statement *example = &chunk->statements.items[index];
-    const bool is_labelled = pairing->way == LRNN_BY_LABELS;
-    const uint32_t first = index ? paired->ends.items[index - 1] : 0, end = paired->ends.items[index];
-    if (!is_labelled && first == end && !pairing->needs_no_queries) {
-        lrnn_read_body(loader->reader, chunk, example);
-        lrnn_skip_facts(loader->reader);
-        return false;
-    }
-    if (!begin_loading(loader, chunk, chunk->first + index) || !lrnn_state_facts(loader, chunk, example))
-        return false;
-    if (is_labelled)
-        lrnn_read_head(loader->reader, chunk, example);
-    if (!(is_labelled ? ask_questions(loader, loader->example) : ask_entries(loader, paired, first, end)))
-        return false;
-    return loader->stated.count == 0 || find_unmentioned_facts(loader, chunk, example);
-}
-
-const lrnn_network *lrnn_ground_example(lrnn_loader *loader, const lrnn_chunk *chunk, uint32_t index) {
+const lrnn_network *lrnn_ground_example(lrnn_loader *loader) {
     const lrnn_network *network = lrnn_ground(loader->grounder);
-    if (!network) {
-        place_failure(loader, chunk, chunk->text + chunk->statements.items[index].begin);
-        return NULL;
-    }
-    lrnn_note_weights(&loader->usage, lrnn_network_schedule(network));
-    return collect_answers(loader) ? network : NULL;
-}
-
-const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
-                                      uint32_t index) {
-    return lrnn_read_example(loader, pairing, paired, index) ? lrnn_ground_example(loader, &paired->chunk, index)
-                                                             : NULL;
+    if (!network && loader->chunk)
+        place_failure(loader, loader->chunk, loader->chunk->text + loader->statement->begin);
+    return network && collect_answers(loader) ? network : NULL;
 }

@@ -1,89 +1,107 @@
-/* One thread's share of loading: reads an example and its queries into a grounder, and collects the answers. */
+/* Takes one example at a time from its facts and queries to its network and answers. A loader belongs to one thread.
+ *
+ *     lrnn_begin_loading(loader);
+ *     lrnn_load_text_facts(loader, chunk, statement);   or lrnn_load_fact for each
+ *     lrnn_load_text_queries(loader, chunk, order);     or lrnn_load_query for each
+ *     network = lrnn_ground_example(loader);
+ *     ... loader->queries, from loader->first_query on ...
+ *
+ * Text, columns and a predictor's calls all come through here. A call that fails sets the heap's error. */
 #ifndef LRNN_LOADER_H
 #define LRNN_LOADER_H
 
-#include "base/memory.h"
-#include "data/pairing.h"
-#include "predict/dataset.h"
+#include "predict/example.h"
 #include "predict/hasher.h"
 #include "predict/usage.h"
 
-/* A query as it was written. With variables it stands for any number of the dataset's queries. */
+/* Where a query is written, for messages. Without a chunk, it came in a table or by a call. */
 typedef struct {
-    lrnn_query query;
-    uint32_t order;          /* of its entry, or of the example that it labels */
-    uint32_t data_predicate; /* in the usage */
     const lrnn_chunk *chunk;
     const char *start;
-    bool has_variables;
-} lrnn_question;
+    bool has_variables; /* so it stands for any number of ground queries */
+} lrnn_query_source;
 
-typedef struct {
-    const double *elements; /* NULL until the fact is found */
-    uint32_t size;
-} lrnn_stated_value;
-
+/* Start with its heap, and any of the settings. Then lrnn_start_loader. */
 typedef struct {
     lrnn_heap *heap;
+
+    /* Settings. */
+    bool needs_targets, is_scored; /* see lrnn_load_options */
+    bool keeps_queries;            /* they pile up, rather than go when the next example begins */
+    uint32_t part;                 /* for the places of warnings */
+    lrnn_hasher *hasher;           /* NULL, or to be given the facts that the grounder does not keep */
+    void *state;                   /* the owner's */
+
     const lrnn_model *model;
-    bool needs_targets, is_scored;
-    uint32_t part;
     lrnn_reader *reader;
     lrnn_grounder *grounder;
     lrnn_usage usage;
-    lrnn_hasher *hasher; /* NULL, or its owner's, to be given the facts that the grounder does not keep */
 
-    /* These grow until their owner empties them. A query's `example` is its place in the file, from 0. */
+    /* The queries. Grounding turns those that were asked into their answers, which are ground. */
     LRNN_ARRAY(lrnn_query) queries;
-    lrnn_words orders; /* per query */
+    lrnn_words orders; /* of each query: the place of its entry among those of the data */
     lrnn_arena arena;  /* their texts and numbers */
 
-    /* The example under way. */
+    /* The example under way. Its source sets all but the first two. */
     uint32_t stamp; /* tells its values from those of earlier examples */
-    uint32_t example;
-    const lrnn_chunk *query_chunk;
-    LRNN_ARRAY(lrnn_question) questions;
-    lrnn_names unmentioned; /* ground queries on predicates that only the data has */
-    LRNN_ARRAY(lrnn_stated_value) stated;
+    uint32_t first_query;
+    uint32_t number;         /* see lrnn_example */
+    const lrnn_chunk *chunk; /* NULL, or the text that it is written in, as `statement` */
+    const lrnn_statement *statement;
+    const uint32_t *entries; /* the orders of all its entries, even of those that match nothing */
+    uint32_t entry_count;
+
+    /* Private. */
+    LRNN_ARRAY(lrnn_query_source) sources; /* of the example's queries */
     lrnn_characters spelling;
 } lrnn_loader;
 
-/* Free it even if this fails. */
-bool lrnn_loader_init(lrnn_loader *loader, lrnn_heap *heap, const lrnn_model *model, const lrnn_load_options *options);
+/* Free it even if this fails, and even if it was never started. */
+bool lrnn_start_loader(lrnn_loader *loader, const lrnn_model *model, const lrnn_grounder_options *options);
 void lrnn_loader_free(lrnn_loader *loader);
 
-/* Grounds example `index` of `paired` and appends its queries. The network is good until the next call.
- * NULL on failure, and for an example that no query uses, which is only checked. */
-const lrnn_network *lrnn_load_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
-                                      uint32_t index);
+/* Clears the heap's error. */
+bool lrnn_begin_loading(lrnn_loader *loader);
 
-/* Its two steps. The first is false where that gives NULL. */
-bool lrnn_read_example(lrnn_loader *loader, const lrnn_pairing *pairing, const lrnn_paired_chunk *paired,
-                       uint32_t index);
-const lrnn_network *lrnn_ground_example(lrnn_loader *loader, const lrnn_chunk *chunk, uint32_t index);
+/* ---- Facts ---- */
 
-/* A new grounder with the facts of one example stated, or NULL. */
-lrnn_grounder *lrnn_restate_example(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options,
-                                    const lrnn_chunk *chunk, const lrnn_statement *example);
+typedef struct {
+    uint32_t predicate; /* LRNN_NONE if the template does not mention it */
+    lrnn_text name;     /* needed only then */
+    const uint32_t *constants;
+    uint32_t arity;
+    const double *elements; /* NULL for the scalar 1. The caller has checked that they have the predicate's shape */
+    uint32_t size;
+    uint32_t value; /* LRNN_NONE, or what an earlier call in this example left here for the same elements */
+} lrnn_fact;
 
-/* Two steps of loading, for callers that begin examples themselves and raise `stamp` each time. */
-bool lrnn_state_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *example);
-bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_atom *atom); /* from `query_chunk` */
+/* Checks a fact and states it. `hasher` may be NULL. If the model cannot hold its value, this is false with no error
+ * set, for the source to word one. */
+bool lrnn_load_fact(lrnn_fact *fact, const lrnn_model *model, lrnn_grounder *grounder, lrnn_hasher *hasher);
 
-/* ---- Scan ---- */
+/* Whether the model's reals can hold these numbers. Only a target may have gaps. */
+bool lrnn_fits_model(const lrnn_model *model, const double *elements, size_t size, bool is_target);
 
-/* A pass over the examples of a pair of files, by the threads of dataset/dataset.c. */
+/* The body of a statement. */
+bool lrnn_load_text_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement);
 
-/* Is shown a chunk on the thread that took it, and grounds its examples with lrnn_load_example, unless the loader's
- * heap has failed already. Every chunk that is taken is shown. It stops the scan by setting that heap's error. */
-typedef void lrnn_chunk_visitor(void *user, lrnn_loader *loader, const lrnn_pairing *pairing,
-                                const lrnn_paired_chunk *paired);
+/* ---- Queries ---- */
 
-/* Goes through the examples on all threads in constant memory, and keeps none: the dataset has only its usage and
- * underivable_count. The failure reported is the earliest in the file. NULL on failure.
- * `users` is an array with an element of `user_size` bytes for each thread, which `visit` and `embed` are given. */
-lrnn_dataset *lrnn_dataset_scan(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
-                                const lrnn_load_options *options, lrnn_chunk_visitor *visit, void *users,
-                                size_t user_size);
+/* Asks a query. The caller may add its target and its line to the result, which is NULL on failure. */
+lrnn_query *lrnn_load_query(lrnn_loader *loader, uint32_t predicate, const uint32_t *terms, uint32_t order);
+
+/* The terms of an atom that is about to be asked. */
+bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *atom);
+
+/* Asks the atoms that the loader's reader has been started on, with their targets. */
+bool lrnn_load_text_queries(lrnn_loader *loader, const lrnn_chunk *chunk, uint32_t order);
+
+/* After the last of those: answers the queries on predicates that the template lacks, from the example's facts. */
+bool lrnn_answer_from_text(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement);
+
+/* ---- Grounding ---- */
+
+/* The network is good until the next example. NULL on failure. */
+const lrnn_network *lrnn_ground_example(lrnn_loader *loader);
 
 #endif

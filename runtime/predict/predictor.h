@@ -3,10 +3,8 @@
 #define LRNN_PREDICTOR_H
 
 #include "engine/database.h"
-#include "engine/evaluate.h"
-#include "engine/grounder.h"
-#include "predict/dataset.h"
-#include "predict/loader.h"
+#include "predict/driver.h"
+#include "predict/rows.h"
 
 #include <stdio.h>
 
@@ -26,9 +24,6 @@ typedef struct {
     uint64_t recipe; /* of the training data, or 0: see data/folder.h */
 } lrnn_predictor;
 
-/* The offset of an atom's weight, or LRNN_NONE if it is not listed. */
-uint32_t lrnn_find_embedded(const lrnn_embedded_atoms *atoms, const lrnn_text *arguments, uint32_t arity);
-
 /* A program that acts as the trainer's `predict`. Returns its exit status. */
 int lrnn_predictor_main(const lrnn_predictor *predictor, int count, char **arguments);
 
@@ -37,12 +32,6 @@ int lrnn_predictor_main(const lrnn_predictor *predictor, int count, char **argum
 /* What one thread needs to predict, kept from example to example: begin, state facts, ask, answer.
  *
  * A predictor's exports are thin wrappers of these calls. The first failure sticks until the next example begins. */
-
-typedef struct {
-    uint32_t text, value; /* where they start in the workspace's texts and elements */
-    uint32_t size;
-    bool is_derivable;
-} lrnn_kept_result;
 
 typedef struct {
     const char *atom;
@@ -56,17 +45,15 @@ typedef struct {
     lrnn_budget budget;
     const lrnn_predictor *predictor;
     lrnn_loader loader;
-    lrnn_evaluator *evaluator;
+    lrnn_inference inference;
     uint64_t untrained_count; /* uses of embedded atoms that training never saw */
     bool is_open;             /* an example has begun, and is not yet answered */
     bool has_added_fact;      /* by its predicate's number */
 
     lrnn_stream stream; /* over a caller's text */
     lrnn_chunk chunk;
-    lrnn_words asked_terms, asked_starts; /* of each query: its predicate, then its terms */
 
-    LRNN_ARRAY(lrnn_kept_result) results;
-    lrnn_characters texts;
+    lrnn_words results; /* for each of the loader's queries, where its value starts in `elements` */
     LRNN_ARRAY(double) elements;
 } lrnn_workspace;
 
@@ -93,20 +80,8 @@ lrnn_status lrnn_workspace_answer(lrnn_workspace *ws);
 /* Zeroed if there is no such result. */
 lrnn_predicted lrnn_workspace_result(const lrnn_workspace *ws, size_t index);
 
-/* ---- Streaming ---- */
-
-/* Predicts the examples of a file one by one, and keeps none of them. */
-
-/* Prints the rows in the order of the queries, each as soon as those before it are known, and flushes `out` before it
- * waits for input. False, with the workspace's error set, on failure. */
+/* Predicts the examples of files, and keeps none of them. It prints the rows in the order of the queries, and flushes
+ * `out` before it waits for input. False, with the workspace's error set, on failure. */
 bool lrnn_stream_predictions(FILE *out, lrnn_workspace *ws, const lrnn_data_files *files, bool is_json);
-
-/* ---- Rows ---- */
-
-/* The rows that `predict` prints. */
-
-/* One line of TSV or JSON. `example` counts from 1, and `values` has the query's size. */
-void lrnn_put_prediction(FILE *out, bool is_json, uint32_t example, const lrnn_query *query, const double *values,
-                         uint32_t real_size);
 
 #endif

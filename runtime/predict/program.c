@@ -75,7 +75,7 @@ static void warn_of_predicted_data(predictor_run *run, lrnn_workspace *ws) {
     lrnn_usage *usage = &ws->loader.usage;
     for (uint32_t rule = 0; rule < model->rule_count; rule++)
         usage->fired.items[rule] = lrnn_rule_fired(ws->loader.grounder, rule);
-    lrnn_warn_of_data(&ws->heap, model, &(lrnn_dataset){.usage = usage}, give_data_warning, run);
+    lrnn_warn_of_data(&ws->heap, model, usage, give_data_warning, run);
     if (ws->untrained_count > 0)
         give_warning(run, LRNN_WARN_UNSEEN_EMBEDDING, run->program,
                      "some embedded atoms were never seen in training, so their weights are zero");

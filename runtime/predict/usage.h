@@ -4,7 +4,6 @@
 #define LRNN_USAGE_H
 
 #include "engine/grounder.h"
-#include "predict/dataset.h"
 
 /* How many of a kind of warning are shown. */
 #define LRNN_FEW 3u
@@ -106,8 +105,8 @@ const char *lrnn_data_warning_name(lrnn_data_warning kind);
 typedef void lrnn_warning_printer(void *user, lrnn_data_warning kind, const char *place, const char *text);
 
 /* Words a few warnings of each kind, then one that counts the rest. False if memory runs out. */
-bool lrnn_warn_of_data(lrnn_heap *heap, const lrnn_model *model, const lrnn_dataset *dataset,
-                       lrnn_warning_printer *print, void *user);
+bool lrnn_warn_of_data(lrnn_heap *heap, const lrnn_model *model, const lrnn_usage *usage, lrnn_warning_printer *print,
+                       void *user);
 
 /* ---- Messages ---- */
 

@@ -201,8 +201,8 @@ static void warn_of_underivable_queries(const data_warner *warner) {
                    "queries with variables match nothing");
 }
 
-bool lrnn_warn_of_data(lrnn_heap *heap, const lrnn_model *model, const lrnn_dataset *dataset,
-                       lrnn_warning_printer *print, void *user) {
+bool lrnn_warn_of_data(lrnn_heap *heap, const lrnn_model *model, const lrnn_usage *usage, lrnn_warning_printer *print,
+                       void *user) {
     static void (*const warn[LRNN_DATA_WARNING_COUNT])(const data_warner *) = {
         [LRNN_WARN_MISSING_PREDICATE] = warn_of_missing_predicates,
         [LRNN_WARN_UNREAD_PREDICATE] = warn_of_unread_predicates,
@@ -210,7 +210,7 @@ bool lrnn_warn_of_data(lrnn_heap *heap, const lrnn_model *model, const lrnn_data
         [LRNN_WARN_UNREACHED_WEIGHT] = warn_of_unreached_weights,
         [LRNN_WARN_UNDERIVABLE_QUERY] = warn_of_underivable_queries,
     };
-    data_warner warner = {.model = model, .usage = dataset->usage, .print = print, .user = user};
+    data_warner warner = {.model = model, .usage = usage, .print = print, .user = user};
     const bool is_listed = list_supplied(&warner, heap);
     for (; is_listed && warner.kind < LRNN_DATA_WARNING_COUNT; warner.kind++)
         warn[warner.kind](&warner);

@@ -1,15 +1,19 @@
+/* Predicts queries of a dataset on threads. The queries are gathered by example, so each network runs once. */
 #include "score/score.h"
 
 #include "base/threads.h"
 #include "dataset/communicator.h"
-#include "dataset/selection.h"
-#include "score/worker.h"
 
-#include <pthread.h>
 #include <string.h>
 
 /* Examples that a thread takes at a time, at most. */
 enum { LONGEST_TURN = 32 };
+
+typedef struct {
+    lrnn_heap heap;
+    lrnn_inference inference; /* its evaluator is NULL until the thread has had a turn */
+    LRNN_ARRAY(double) scratch;
+} predicting_thread;
 
 typedef struct {
     const lrnn_prediction *job;
@@ -17,92 +21,74 @@ typedef struct {
     double *values, *losses;
     size_t *starts; /* of each query's elements in `values` */
     lrnn_batch batch;
-    lrnn_heap *heap;
-    lrnn_work_queue queue; /* of the batch's groups */
-    pthread_mutex_t lock;  /* of the failure, and the heap's error */
-    uint32_t first_failure;
+    predicting_thread *threads;
 } prediction;
 
 static const lrnn_query *query_at(const prediction *p, uint32_t position) {
     return &p->job->dataset->queries[p->queries ? p->queries[position] : position];
 }
 
-static bool read_query(const prediction *p, lrnn_worker *worker, uint32_t position, const lrnn_output *output) {
-    const lrnn_dataset *dataset = p->job->dataset;
+static bool find_loss(const prediction *p, predicting_thread *thread, uint32_t position) {
     const lrnn_query *query = query_at(p, position);
-    const size_t start = p->starts[position];
-    if (p->values &&
-        !lrnn_worker_read(p->values + start, worker, query, output, dataset->examples[query->example].number))
+    if (!LRNN_RESERVE(&thread->heap, thread->scratch, 2 * (size_t)query->size))
         return false;
-    if (p->job->arguments)
-        lrnn_worker_read_argument(p->job->arguments + start, worker, query, output);
-    if (!p->losses)
-        return true;
-    const lrnn_loss loss = lrnn_loss_at(&p->job->losses, (size_t)(query - dataset->queries));
-    p->losses[position] = 0;
-    return lrnn_worker_loss(&p->losses[position], worker, loss, query, output) != NULL;
+    double *logits = thread->scratch.items, *slope = logits + query->size;
+    const lrnn_inference *inference = &thread->inference;
+    const lrnn_link link =
+        lrnn_read_logits(logits, inference->evaluator, query, lrnn_output_of(inference->example, query));
+    const lrnn_loss loss = lrnn_loss_at(&p->job->losses, (size_t)(query - p->job->dataset->queries));
+    p->losses[position] = lrnn_query_loss(slope, logits, loss, query->target, query->size, link);
+    return true;
 }
 
-static bool predict_group(const prediction *p, lrnn_worker *worker, const lrnn_group *group) {
-    const lrnn_schedule *schedule = NULL;
+static bool predict_group(const prediction *p, predicting_thread *thread, const lrnn_group *group) {
     if (!lrnn_is_here(p->job->dataset, query_at(p, group->first)))
         return true;
+    lrnn_begin_inference(&thread->inference, &p->job->dataset->examples[group->example]);
     for (uint32_t position = group->first; position != LRNN_NONE; position = p->batch.next.items[position]) {
-        const lrnn_query *query = query_at(p, position);
-        const lrnn_output *output = NULL;
-        if (query->output != LRNN_NONE) {
-            if (!schedule) {
-                schedule = lrnn_network_schedule(p->job->dataset->examples[group->example].network);
-                if (!lrnn_worker_forward(worker, schedule, query))
-                    return false;
-                if (p->job->arguments && !lrnn_compute_arguments(worker->evaluator))
-                    return false;
-            }
-            output = &lrnn_outputs(schedule)[query->output];
-        }
-        if (!read_query(p, worker, position, output))
+        double *value = p->values ? p->values + p->starts[position] : NULL;
+        double *argument = p->job->arguments ? p->job->arguments + p->starts[position] : NULL;
+        if (!lrnn_predict_query(value, argument, &thread->inference, query_at(p, position)))
+            return false;
+        if (p->losses && !find_loss(p, thread, position))
             return false;
     }
     return true;
 }
 
-/* The group that failed, or LRNN_NONE. */
-static uint32_t predict_from_queue(prediction *p, lrnn_worker *worker) {
-    lrnn_use_weights(worker->evaluator, p->job->weights);
-    for (uint32_t g, end; lrnn_take_items(&g, &end, &p->queue);)
-        for (; g < end; g++)
-            if (!predict_group(p, worker, &p->batch.groups.items[g]))
-                return g;
-    return LRNN_NONE;
-}
-
-/* Of several failures, that of the first example is reported, whichever thread met it. */
-static void predict_some_groups(void *user, uint32_t thread) {
-    (void)thread;
-    prediction *p = user;
-    lrnn_worker worker;
-    const lrnn_float_mode mode = lrnn_flush_denormals();
-    const bool has_started = lrnn_worker_start(&worker, p->heap, p->job->model, p->job->dataset);
-    const uint32_t failure = has_started ? predict_from_queue(p, &worker) : 0;
-    pthread_mutex_lock(&p->lock);
-    if (failure < p->first_failure) {
-        p->first_failure = failure;
-        p->heap->error = worker.heap.error;
+static const lrnn_error *predict_turn(void *user, uint32_t number, uint32_t first, uint32_t end) {
+    const prediction *p = user;
+    predicting_thread *thread = &p->threads[number];
+    if (!thread->inference.evaluator) {
+        thread->inference.heap = &thread->heap;
+        thread->inference.evaluator = lrnn_evaluator_new(&thread->heap, p->job->model);
+        if (!thread->inference.evaluator)
+            return &thread->heap.error;
+        lrnn_use_weights(thread->inference.evaluator, p->job->weights);
     }
-    pthread_mutex_unlock(&p->lock);
-    lrnn_worker_stop(&worker);
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    while (first < end && predict_group(p, thread, &p->batch.groups.items[first]))
+        first++;
     lrnn_restore_float_mode(mode);
+    return first < end ? &thread->heap.error : NULL;
 }
 
 static bool predict_groups(prediction *p, lrnn_heap *heap) {
     const uint32_t count = p->batch.groups.count, threads = p->job->threads < count ? p->job->threads : count;
     const uint32_t share = 1 + count / threads / 8;
-    p->heap = heap;
-    p->queue = (lrnn_work_queue){.count = count, .size = share < LONGEST_TURN ? share : LONGEST_TURN};
-    p->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    p->first_failure = LRNN_NONE;
-    lrnn_run_threads(threads, predict_some_groups, p);
-    return p->first_failure == LRNN_NONE;
+    p->threads = lrnn_allocate(heap, threads * sizeof *p->threads);
+    if (!p->threads)
+        return false;
+    for (uint32_t i = 0; i < threads; i++)
+        p->threads[i].heap.allocator = heap->allocator;
+    const bool is_done =
+        lrnn_parallel_for(&heap->error, count, share < LONGEST_TURN ? share : LONGEST_TURN, threads, predict_turn, p);
+    for (uint32_t i = 0; i < threads; i++) {
+        lrnn_evaluator_free(p->threads[i].inference.evaluator);
+        LRNN_FREE(&p->threads[i].heap, p->threads[i].scratch);
+    }
+    lrnn_release(heap, p->threads, threads * sizeof *p->threads);
+    return is_done;
 }
 
 /* Each number comes from one rank, and is zero on the others. */

@@ -5,31 +5,6 @@
 
 #include <string.h>
 
-const lrnn_atom *lrnn_read_query(lrnn_reader *reader, const lrnn_query *query) {
-    const lrnn_chunk chunk = {
-        .name = "a query", .text = (char *)query->text, .length = strlen(query->text), .line = 1, .column = 1};
-    lrnn_read_body(reader, &chunk, &(lrnn_statement){.end = chunk.length, .line = 1});
-    return lrnn_next_fact(reader);
-}
-
-static bool read_constants(lrnn_text *names, lrnn_reader *reader, const lrnn_query *query) {
-    const lrnn_atom *atom = lrnn_read_query(reader, query);
-    for (uint32_t i = 0; atom && i < atom->arity; i++)
-        names[i] = atom->terms[i].name;
-    return atom != NULL;
-}
-
-bool lrnn_ask_again(lrnn_grounder *grounder, lrnn_reader *reader, const lrnn_model *model, const lrnn_query *query) {
-    lrnn_text names[LRNN_MAX_ARITY] = {{0}};
-    uint32_t terms[LRNN_MAX_ARITY];
-    if (!read_constants(names, reader, query))
-        return false;
-    for (uint32_t i = 0; i < model->predicates[query->predicate].arity; i++)
-        if ((terms[i] = lrnn_intern(grounder, names[i].text, names[i].length)) == LRNN_NONE)
-            return false;
-    return lrnn_ask(grounder, query->predicate, terms);
-}
-
 /* ---- The knowledge base ---- */
 
 /* Writes the atom with one side left out. Returns its length in bytes. */
@@ -40,14 +15,16 @@ static uint32_t spell_gap(uint32_t *gap, uint32_t arity, const uint32_t *atom, l
     return bytes;
 }
 
-static bool add_query(lrnn_knowledge *knowledge, lrnn_reader *reader, const lrnn_query *query) {
+static bool add_query(lrnn_knowledge *knowledge, const lrnn_query *query) {
     lrnn_heap *heap = knowledge->heap;
     const uint32_t arity = knowledge->model->predicates[query->predicate].arity, start = knowledge->words.count;
-    lrnn_text names[LRNN_MAX_ARITY] = {{0}};
-    if (!read_constants(names, reader, query) || !LRNN_PUSH(heap, knowledge->words, query->predicate))
+    lrnn_tuple tuple;
+    lrnn_query_tuple(&tuple, query);
+    if (!LRNN_PUSH(heap, knowledge->words, query->predicate))
         return false;
     for (uint32_t i = 0; i < arity; i++) {
-        const uint32_t constant = lrnn_names_add(heap, &knowledge->constants, names[i].text, names[i].length);
+        const uint32_t constant =
+            lrnn_names_add(heap, &knowledge->constants, tuple.arguments[i].text, tuple.arguments[i].length);
         if (constant == LRNN_NONE || !LRNN_PUSH(heap, knowledge->words, constant))
             return false;
         if (constant == knowledge->sides.count && !LRNN_PUSH(heap, knowledge->sides, 0))
@@ -77,8 +54,7 @@ static const char *fault_of(const lrnn_model *model, const lrnn_query *query) {
     return query->size != 1 ? "is no scalar" : NULL;
 }
 
-static bool add_queries(lrnn_knowledge *knowledge, lrnn_reader *reader, const lrnn_selection *known,
-                        size_t known_count) {
+static bool add_queries(lrnn_knowledge *knowledge, const lrnn_selection *known, size_t known_count) {
     const lrnn_selection *queries = knowledge->queries;
     if (!LRNN_RESERVE(knowledge->heap, knowledge->starts, queries->dataset->query_count))
         return false;
@@ -90,13 +66,13 @@ static bool add_queries(lrnn_knowledge *knowledge, lrnn_reader *reader, const lr
                              "negatives and ranks need the queries of one knowledge base, but %.200s %s", query->text,
                              fault ? fault : "is on another example than the first");
         knowledge->starts.items[queries->queries.items[i]] = knowledge->words.count;
-        if (!add_query(knowledge, reader, query))
+        if (!add_query(knowledge, query))
             return false;
     }
     for (size_t k = 0; k < known_count; k++) {
         for (uint32_t i = 0; i < known[k].queries.count; i++) {
             const lrnn_query *query = lrnn_selected(&known[k], i);
-            if (!fault_of(knowledge->model, query) && !add_query(knowledge, reader, query))
+            if (!fault_of(knowledge->model, query) && !add_query(knowledge, query))
                 return false;
         }
     }
@@ -127,9 +103,7 @@ static bool index_gaps(lrnn_knowledge *knowledge) {
 bool lrnn_build_knowledge(lrnn_knowledge *knowledge, lrnn_heap *heap, lrnn_parameters *parameters,
                           const lrnn_selection *queries, const lrnn_selection *known, size_t known_count) {
     *knowledge = (lrnn_knowledge){.heap = heap, .model = parameters->model, .queries = queries};
-    lrnn_reader *reader = lrnn_reader_new(heap);
-    bool ok = reader && add_queries(knowledge, reader, known, known_count);
-    lrnn_reader_free(reader);
+    bool ok = add_queries(knowledge, known, known_count);
     ok = ok && index_gaps(knowledge);
     ok = ok && list_candidates(knowledge);
     return ok && lrnn_reserve_blanks(parameters, &heap->error);
@@ -187,7 +161,7 @@ bool lrnn_query_grounder_start(lrnn_query_grounder *asker, lrnn_heap *heap, lrnn
     *asker = (lrnn_query_grounder){.parameters = parameters, .heap = heap};
     const lrnn_selection *queries = knowledge->queries;
     const lrnn_grounder_options options = {.embed = embed_atom, .user = asker};
-    asker->grounder = queries->origin->restate(queries->origin, heap, &options, lrnn_selected(queries, 0)->example);
+    asker->grounder = lrnn_restate(heap, queries->dataset, lrnn_selected(queries, 0)->example, &options);
     if (!asker->grounder)
         return false;
     for (uint32_t i = 0; i < knowledge->constants.entries.count; i++) {

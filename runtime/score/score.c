@@ -391,18 +391,16 @@ static const lrnn_query *first_failing_query(lrnn_heap *heap, const lrnn_paramet
     return heap->error.status == LRNN_NAN ? query : NULL;
 }
 
-static void trace_query(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_origin *origin,
+static void trace_query(lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_dataset *dataset,
                         const lrnn_query *query) {
     const lrnn_grounder_options options = lrnn_grounding_for(parameters, true);
-    lrnn_grounder *grounder = origin->restate(origin, heap, &options, query->example);
-    lrnn_reader *reader = lrnn_reader_new(heap);
+    lrnn_grounder *grounder = lrnn_restate(heap, dataset, query->example, &options);
     lrnn_tracer *tracer = lrnn_tracer_new(heap, parameters->model, false);
     uint32_t count;
-    if (grounder && reader && tracer && lrnn_ask_again(grounder, reader, parameters->model, query) &&
-        lrnn_ground(grounder) && lrnn_answers(grounder, &count)->atom != LRNN_NONE)
+    if (grounder && tracer && lrnn_ask_query(grounder, query) && lrnn_ground(grounder) &&
+        lrnn_answers(grounder, &count)->atom != LRNN_NONE)
         lrnn_trace(tracer, grounder, parameters->values, parameters->count, lrnn_answers(grounder, &count)->atom);
     lrnn_tracer_free(tracer);
-    lrnn_reader_free(reader);
     lrnn_grounder_free(grounder);
 }
 
@@ -412,7 +410,7 @@ void lrnn_blame_nan(lrnn_error *error, lrnn_parameters *parameters, const lrnn_s
     if (!query)
         return;
     heap.error.status = LRNN_OK;
-    trace_query(&heap, parameters, queries->origin, query);
+    trace_query(&heap, parameters, queries->dataset, query);
     const size_t length = strlen(error->message);
     if (heap.error.status == LRNN_NAN)
         snprintf(error->message + length, sizeof error->message - length, "\n  %.800s", heap.error.message);

@@ -95,7 +95,6 @@ typedef struct {
 
     /* Private. */
     lrnn_words of_predicate; /* LRNN_NONE unless it is one target, and has been met */
-    lrnn_reader *reader;
     lrnn_characters spelling;
 } lrnn_targets;
 
@@ -187,12 +186,6 @@ bool lrnn_query_losses(double *losses, const lrnn_learner *learner, const lrnn_s
 /* If the error is a NaN that these weights give again beneath these queries, adds a line to its message that names the
  * atom and the rule where it starts. Otherwise it does nothing. */
 void lrnn_blame_nan(lrnn_error *error, lrnn_parameters *parameters, const lrnn_selection *queries);
-
-/* A dataset keeps only the text of a query. This reads it again, into names that point into it. NULL on failure. */
-const lrnn_atom *lrnn_read_query(lrnn_reader *reader, const lrnn_query *query);
-
-/* Asks a grounder one of a dataset's queries. */
-bool lrnn_ask_again(lrnn_grounder *grounder, lrnn_reader *reader, const lrnn_model *model, const lrnn_query *query);
 
 /* ---- Leaks: queries that seem to be held out, but are not. See docs/validation.md ---- */
 

@@ -74,31 +74,26 @@ void lrnn_targets_free(lrnn_targets *targets) {
     LRNN_FREE(targets->heap, targets->list);
     lrnn_names_free(targets->heap, &targets->names);
     LRNN_FREE(targets->heap, targets->of_predicate);
-    lrnn_reader_free(targets->reader);
     LRNN_FREE(targets->heap, targets->spelling);
     *targets = (lrnn_targets){0};
 }
 
 /* `named` has a bit for each argument that is part of the name. */
 static bool spell_name(lrnn_targets *targets, const lrnn_query *query, uint64_t named) {
-    if (!targets->reader)
-        targets->reader = lrnn_reader_new(targets->heap);
-    const lrnn_atom *asked = targets->reader ? lrnn_read_query(targets->reader, query) : NULL;
-    if (!asked)
-        return false;
-    lrnn_atom shown; /* not copied whole, as it has room for any arity */
-    shown.name = asked->name;
-    shown.arity = named ? asked->arity : 0;
+    lrnn_tuple shown;
+    lrnn_query_tuple(&shown, query);
+    shown.arity = named ? shown.arity : 0;
     for (uint32_t i = 0; i < shown.arity; i++)
-        shown.terms[i] = named >> i & 1 ? asked->terms[i] : (lrnn_argument){.name = {"_", 1}, .is_variable = true};
-    if (!lrnn_spell_read_atom(targets->heap, &targets->spelling, &shown))
+        if (!(named >> i & 1))
+            shown.arguments[i] = (lrnn_text){"_", 1};
+    if (!lrnn_spell_tuple(targets->heap, &targets->spelling, &shown, ~named))
         return false;
     lrnn_characters *name = &targets->spelling;
     const size_t room = sizeof "/4294967295";
     if (!LRNN_RESERVE(targets->heap, *name, name->count + room))
         return false;
     if (!named)
-        name->count += (uint32_t)snprintf(name->items + name->count, room, "/%u", asked->arity);
+        name->count += (uint32_t)snprintf(name->items + name->count, room, "/%u", query->arity);
     return true;
 }
 

@@ -174,8 +174,7 @@ static uint64_t hash_atom(const lrnn_grounder *grounder, const lrnn_model *model
 /* Those of the example that negatives are asked of. */
 static bool add_facts(uint64_t *sum, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries) {
     const lrnn_grounder_options options = {.embed = lrnn_parameters_look_up, .user = parameters};
-    lrnn_grounder *grounder =
-        queries->origin->restate(queries->origin, heap, &options, lrnn_selected(queries, 0)->example);
+    lrnn_grounder *grounder = lrnn_restate(heap, queries->dataset, lrnn_selected(queries, 0)->example, &options);
     if (!grounder)
         return false;
     for (uint32_t atom = 0; atom < lrnn_atom_count(grounder); atom++)

@@ -9,7 +9,6 @@
 #include "train/train.h"
 
 #include "base/threads.h"
-#include "score/worker.h"
 
 #include <string.h>
 
@@ -221,17 +220,6 @@ static double contrast_loss(double *slopes, double *logits, double *targets, con
     return loss;
 }
 
-static lrnn_link read_logits(double *stored, const lrnn_evaluator *evaluator, const lrnn_query *query,
-                             const lrnn_output *output) {
-    if (output && output->value != LRNN_NONE) {
-        lrnn_read_stored(stored, evaluator, output);
-        return (lrnn_link)output->link;
-    }
-    for (uint32_t e = 0; e < query->size; e++)
-        stored[e] = query->constant ? query->constant[e] : 0;
-    return LRNN_LINK_NONE;
-}
-
 /* Adds a term's loss to the sum, and seeds the backward pass with `scale` times its derivative, unless that is 0.
  * Only scalar queries have negatives. False if memory runs out. */
 LRNN_ALWAYS_INLINE bool add_loss(double *sum, const lrnn_stepper *s, worker *w, const lrnn_schedule *schedule,
@@ -246,7 +234,7 @@ LRNN_ALWAYS_INLINE bool add_loss(double *sum, const lrnn_stepper *s, worker *w, 
     if (kind == LRNN_LOSS_CONTRAST && own) {
         loss = contrast_loss(slopes, logits, logits + size, w->evaluator, own, 1 + term.negatives);
     } else {
-        const lrnn_link link = read_logits(logits, w->evaluator, query, own);
+        const lrnn_link link = lrnn_read_logits(logits, w->evaluator, query, own);
         loss = lrnn_query_loss(slopes, logits, kind, query->target, query->size, link);
         for (uint32_t i = 1; own && i <= term.negatives; i++) {
             lrnn_read_stored(logits, w->evaluator, own + i);
@@ -413,13 +401,8 @@ static uint64_t dropout_seed(const lrnn_optimiser *optimiser, uint32_t example) 
 /* After a forward pass has failed. */
 static bool name_example(const lrnn_stepper *s, worker *w, const lrnn_schedule *schedule) {
     const lrnn_query *query = &s->dataset->queries[w->terms.items[0].query];
-    lrnn_error *error = &w->heap.error;
-    if (error->status != LRNN_NAN || s->set->settings.negatives)
-        return false;
-    error->status = LRNN_OK;
-    return lrnn_fail(error, LRNN_NAN, "a value is NaN beneath %s in example %u",
-                     schedule->output_count == 1 ? query->text : "the queries",
-                     s->dataset->examples[query->example].number);
+    return !s->set->settings.negatives &&
+           lrnn_name_nan(&w->heap.error, schedule, query, s->dataset->examples[query->example].number);
 }
 
 /* Most batches are one shard, and this is then their whole step. */

@@ -1,6 +1,6 @@
 /* Streams, the cache and the shares of ranks. tests/cli/test_scale.py tests what their users see. */
 #include "dataset/storage.h"
-#include "score/flow.h"
+#include "score/streaming.h"
 #include "support_folder.h"
 #include "unit/support_heap.h"
 
@@ -58,11 +58,11 @@ static void fail_each_allocation(void (*task)(lrnn_heap *, lrnn_parameters *)) {
 static void score_a_stream(lrnn_heap *heap, lrnn_parameters *parameters) {
     lrnn_heap row_heap = {.allocator = heap->allocator};
     lrnn_kept_rows kept = lrnn_no_kept_rows(&row_heap, parameters->model, &files);
-    lrnn_flow flow = {.parameters = parameters, .take = lrnn_keep_rows, .user = &kept, .row_heap = &row_heap};
-    flow.loading.needs_targets = true;
+    lrnn_streaming streaming = {.parameters = parameters, .take = lrnn_keep_rows, .user = &kept, .row_heap = &row_heap};
+    streaming.loading.needs_targets = true;
     lrnn_scores scores = {0};
     lrnn_objective objective;
-    lrnn_dataset_free(lrnn_run_flow(&flow, heap, &files));
+    lrnn_dataset_free(lrnn_predict_stream(&streaming, heap, &files));
     if (heap->error.status == LRNN_OK &&
         !(lrnn_choose_objective_of(&objective, &kept.outcomes, NULL) &&
           lrnn_scores_start_of(&scores, &kept.outcomes, objective) && lrnn_score_outcomes(&scores, &kept.outcomes)))

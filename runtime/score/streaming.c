@@ -1,0 +1,279 @@
+/* The driver's sink that predicts on threads. Each chunk's rows go into a buffer of a ring. Whoever finishes the oldest
+ * chunk passes on its rows, and those of the later chunks that were waiting for it. */
+#include "score/streaming.h"
+
+#include "dataset/storage.h"
+
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    BUFFERS_PER_THREAD = 4,   /* how far a thread may get ahead of a slow chunk */
+    MOST_NEW_ATOMS = 1 << 14, /* that a thread keeps, unless the model has more of its own */
+};
+
+/* Each thread has a copy of the weights if there are embeddings, so very large ones get fewer threads. */
+#define ROOM_FOR_COPIES ((size_t)256 << 20)
+
+typedef struct {
+    lrnn_heap heap; /* its own, as it passes from thread to thread */
+    lrnn_rows rows;
+    bool is_ready, is_last;
+} chunk_buffer;
+
+/* A loader's state. */
+typedef struct {
+    lrnn_inference inference; /* its evaluator is NULL until the thread has had a chunk */
+    lrnn_parameters *copy;
+    chunk_buffer *buffer; /* of the chunk under way; NULL once the stream has stopped */
+} predicting_thread;
+
+typedef struct {
+    lrnn_streaming *job;
+    const lrnn_data_files *files;
+    chunk_buffer *buffers; /* a ring, by the number of the chunk */
+    uint32_t buffer_count;
+
+    pthread_mutex_t lock; /* of what follows, and of the job's row_heap */
+    pthread_cond_t has_moved;
+    uint32_t passed; /* chunks */
+    bool has_stopped;
+    lrnn_row_queue queue;
+    lrnn_sorter unseen; /* hashes of names, with repeats */
+} prediction_stream;
+
+/* ---- Embedded atoms ---- */
+
+static uint32_t embed_in_copy(void *thread, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
+    return lrnn_parameters_embed(((predicting_thread *)thread)->copy, embedding, arguments, arity);
+}
+
+static void drop_copy(prediction_stream *stream, predicting_thread *thread) {
+    const lrnn_parameters *copy = thread->copy;
+    pthread_mutex_lock(&stream->lock);
+    for (uint32_t i = 0; copy && copy->new_atoms_are_zero && i < copy->tensors.count; i++) {
+        const char *name = lrnn_tensor_name(copy, i);
+        if (!copy->tensors.items[i].is_known &&
+            !lrnn_sorter_add(&stream->unseen, (lrnn_sorted_item){.key = XXH3_64bits(name, strlen(name))}))
+            break;
+    }
+    pthread_mutex_unlock(&stream->lock);
+    lrnn_parameters_free(thread->copy);
+    thread->copy = NULL;
+}
+
+/* Forgets the atoms that examples have added, once they have paid for a new copy. */
+static bool renew_copy(void *user, lrnn_loader *loader) {
+    prediction_stream *stream = user;
+    predicting_thread *thread = loader->state;
+    const lrnn_parameters *original = stream->job->parameters;
+    const uint32_t own = original->tensors.count;
+    if (!original->model->embedding_count ||
+        (thread->copy && thread->copy->tensors.count - own <= own + MOST_NEW_ATOMS))
+        return true;
+    drop_copy(stream, thread);
+    thread->copy = lrnn_parameters_copy(original);
+    return thread->copy || lrnn_fail(&loader->heap->error, LRNN_NO_MEMORY, "out of memory");
+}
+
+/* Terms are summed in the order of their weights' places, and a new atom's place depends on what its thread has seen.
+ * That can change the rounding, unless new atoms are zero. */
+static uint32_t useful_threads(const lrnn_parameters *parameters, uint32_t threads) {
+    const lrnn_model *model = parameters->model;
+    for (uint32_t i = 0; i < model->embedding_count; i++)
+        if (!parameters->new_atoms_are_zero || lrnn_is_constant(&model->embeddings[i]))
+            return 1;
+    const size_t copies = model->embedding_count ? 1 + ROOM_FOR_COPIES / (parameters->heap.used + 1) : threads;
+    return threads < 1 ? 1 : threads < copies ? threads : (uint32_t)copies;
+}
+
+static uint32_t count_unseen(lrnn_sorter *unseen) {
+    uint32_t count = 0;
+    lrnn_sorted_item item, last = {0};
+    if (lrnn_sorter_sort(unseen))
+        for (; lrnn_sorter_take(&item, unseen); last = item)
+            count += count == 0 || item.key != last.key;
+    return count;
+}
+
+/* ---- One example ---- */
+
+/* Names the rule that made a NaN, as is done for any dataset. That needs the facts, whose text is still at hand. */
+static void blame_example(const lrnn_loader *loader, lrnn_parameters *parameters, lrnn_dataset dataset) {
+    lrnn_heap heap = {.allocator = loader->heap->allocator};
+    lrnn_loader again = {.heap = &heap};
+    lrnn_selection all = {.dataset = &dataset};
+    const lrnn_facts *facts = NULL;
+    dataset.facts = &facts;
+    if (lrnn_start_loader(&again, loader->model, &(lrnn_grounder_options){0}) && lrnn_begin_loading(&again) &&
+        lrnn_load_text_facts(&again, loader->chunk, loader->statement))
+        facts = lrnn_keep_facts(&heap, &again.arena, again.grounder);
+    if (facts && lrnn_select(&all, &heap, NULL, dataset.query_count))
+        lrnn_blame_nan(&loader->heap->error, parameters, &all);
+    LRNN_FREE(&heap, all.queries);
+    lrnn_loader_free(&again);
+}
+
+static bool predict_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
+    (void)place;
+    const prediction_stream *stream = user;
+    const lrnn_parameters *parameters = stream->job->parameters;
+    predicting_thread *thread = loader->state;
+    lrnn_error *error = &loader->heap->error;
+    const lrnn_dataset alone = {.example_count = 1,
+                                .query_count = loader->queries.count,
+                                .examples = example,
+                                .queries = loader->queries.items,
+                                .model = loader->model};
+    if (stream->job->is_held_out && !lrnn_check_untrained(error, &parameters->provenance, &alone, stream->files))
+        return false;
+    if (thread->copy)
+        lrnn_use_weights(thread->inference.evaluator, thread->copy->values);
+    if (lrnn_predict_rows(&thread->buffer->rows, &thread->buffer->heap, &thread->inference, loader, example))
+        return true;
+    /* Without embeddings there is no copy, and nothing is added to the parameters. */
+    if (error->status == LRNN_NAN)
+        blame_example(loader, thread->copy ? thread->copy : (lrnn_parameters *)parameters, alone);
+    return false;
+}
+
+/* ---- Chunks, in their order ---- */
+
+/* Waits until the chunk's buffer is free. */
+static bool begin_chunk(void *user, lrnn_loader *loader, uint32_t number) {
+    prediction_stream *stream = user;
+    predicting_thread *thread = loader->state;
+    pthread_mutex_lock(&stream->lock);
+    while (!stream->has_stopped && number - stream->passed >= stream->buffer_count)
+        pthread_cond_wait(&stream->has_moved, &stream->lock);
+    thread->buffer = stream->has_stopped ? NULL : &stream->buffers[number % stream->buffer_count];
+    pthread_mutex_unlock(&stream->lock);
+
+    if (!thread->inference.evaluator) {
+        thread->inference =
+            (lrnn_inference){.heap = loader->heap, .evaluator = lrnn_evaluator_new(loader->heap, loader->model)};
+        if (!thread->inference.evaluator)
+            return false;
+        lrnn_use_weights(thread->inference.evaluator, stream->job->parameters->values);
+    }
+    return thread->buffer != NULL;
+}
+
+static void end_chunk(void *user, lrnn_loader *loader) {
+    prediction_stream *stream = user;
+    const lrnn_streaming *job = stream->job;
+    chunk_buffer *buffer = ((predicting_thread *)loader->state)->buffer;
+    if (!buffer)
+        return;
+    pthread_mutex_lock(&stream->lock);
+    buffer->is_ready = true;
+    buffer->is_last = loader->heap->error.status != LRNN_OK;
+    for (; !stream->has_stopped; stream->passed++) {
+        chunk_buffer *oldest = &stream->buffers[stream->passed % stream->buffer_count];
+        if (!oldest->is_ready)
+            break;
+        oldest->is_ready = false;
+        stream->has_stopped = !lrnn_queue_rows(&stream->queue, &oldest->rows) || oldest->is_last;
+    }
+    if (job->pause && job->row_heap->error.status == LRNN_OK)
+        job->pause(job->user);
+    stream->has_stopped |= !lrnn_pass_error(&loader->heap->error, &job->row_heap->error);
+    pthread_cond_broadcast(&stream->has_moved);
+    pthread_mutex_unlock(&stream->lock);
+}
+
+static void finish_threads(void *user, lrnn_loader *loaders, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        predicting_thread *thread = loaders[i].state;
+        drop_copy(user, thread);
+        lrnn_evaluator_free(thread->inference.evaluator);
+    }
+}
+
+/* ---- The whole ---- */
+
+static void drive_stream(prediction_stream *stream, lrnn_storage *storage, uint32_t threads) {
+    lrnn_load_options options = stream->job->loading;
+    options.grounder.embed = embed_in_copy;
+    options.grounder.user = NULL;
+    options.skips_forms = true;
+    const lrnn_sink sink = {.begin_chunk = begin_chunk,
+                            .end_chunk = end_chunk,
+                            .take_facts = renew_copy,
+                            .take_example = predict_example,
+                            .user = stream,
+                            .needs_hashes = stream->job->is_held_out};
+    lrnn_text_examples text;
+    lrnn_driver driver = {.model = storage->dataset.model, .options = &options, .source = &text.source, .sink = &sink};
+    if (lrnn_open_examples(&text, storage->heap, stream->files, &options, true))
+        lrnn_drive_threads(storage->heap, &storage->usage, &driver,
+                           &(lrnn_sink_threads){threads, sizeof(predicting_thread), finish_threads});
+    lrnn_close_examples(&text);
+}
+
+lrnn_dataset *lrnn_predict_stream(lrnn_streaming *job, lrnn_heap *heap, const lrnn_data_files *files) {
+    lrnn_storage *storage = lrnn_storage_new(heap, job->parameters->model, files);
+    if (!storage)
+        return NULL;
+    const uint32_t threads = useful_threads(job->parameters, job->loading.threads);
+    prediction_stream stream = {.job = job,
+                                .files = files,
+                                .buffer_count = BUFFERS_PER_THREAD * threads,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .has_moved = PTHREAD_COND_INITIALIZER,
+                                .queue = lrnn_empty_queue(job->row_heap, true, job->take, job->user),
+                                .unseen = lrnn_empty_sorter(job->row_heap, true)};
+    stream.buffers = lrnn_allocate(heap, stream.buffer_count * sizeof *stream.buffers);
+    if (stream.buffers) {
+        for (uint32_t i = 0; i < stream.buffer_count; i++)
+            stream.buffers[i].heap.allocator = heap->allocator;
+        drive_stream(&stream, storage, threads);
+        for (uint32_t i = 0; i < stream.buffer_count; i++)
+            LRNN_FREE(&stream.buffers[i].heap, stream.buffers[i].rows);
+    }
+    job->unseen_count = heap->error.status == LRNN_OK ? count_unseen(&stream.unseen) : 0;
+    lrnn_pass_error(&heap->error, &job->row_heap->error);
+
+    lrnn_release(heap, stream.buffers, stream.buffer_count * sizeof *stream.buffers);
+    lrnn_sorter_free(&stream.unseen);
+    lrnn_queue_free(&stream.queue);
+    pthread_cond_destroy(&stream.has_moved);
+    pthread_mutex_destroy(&stream.lock);
+    return lrnn_publish_dataset(storage);
+}
+
+/* ---- Kept rows ---- */
+
+static bool read_kept(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place, bool needs_link) {
+    (void)needs_link;
+    lrnn_kept_rows *kept = (lrnn_kept_rows *)outcomes;
+    lrnn_row_view *view = &kept->view;
+    if (*place == kept->spill.size || !lrnn_read_spilled_row(&kept->row, &kept->spill, *place))
+        return false;
+    *place += lrnn_view_row(view, kept->row.items) * sizeof *kept->row.items;
+    *outcome = (lrnn_outcome){&view->query, view->link, view->value, view->argument};
+    return true;
+}
+
+static lrnn_place locate_kept(const lrnn_outcomes *outcomes) {
+    const lrnn_kept_rows *kept = (const lrnn_kept_rows *)outcomes;
+    return lrnn_place_in(kept->files, kept->view.query.line);
+}
+
+lrnn_kept_rows lrnn_no_kept_rows(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files) {
+    return (lrnn_kept_rows){
+        .outcomes = {.read = read_kept, .locate = locate_kept, .heap = heap, .model = model, .spills = true},
+        .files = files,
+        .spill = {.heap = heap, .most_pages = LRNN_FEW_PAGES}};
+}
+
+void lrnn_kept_rows_free(lrnn_kept_rows *kept) {
+    LRNN_FREE(kept->spill.heap, kept->row);
+    lrnn_spill_free(&kept->spill);
+}
+
+bool lrnn_keep_rows(void *kept, const uint64_t *rows, size_t size) {
+    return lrnn_spill_append(&((lrnn_kept_rows *)kept)->spill, rows, size * sizeof *rows);
+}
