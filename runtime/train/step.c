@@ -52,7 +52,8 @@ typedef struct {
 } worker;
 
 typedef struct {
-    const lrnn_group *first, *end; /* its examples */
+    const lrnn_group *groups; /* its examples */
+    uint32_t group_count;
     lrnn_reals gradient;
     LRNN_ARRAY(lrnn_touch) touches; /* of its passes, merged */
     uint32_t *touch_of_block;       /* its number plus 1, or 0 */
@@ -77,8 +78,6 @@ struct lrnn_stepper {
     const uint32_t *queries;
     uint32_t count;
     double *loss_sum;
-    bool is_one_pass;
-    lrnn_group whole; /* its one group, in that case */
     lrnn_batch batch;
     const uint32_t *grouped; /* the queries that `batch` was gathered from: all, or those that this rank holds */
     uint32_t shard_count;
@@ -100,7 +99,7 @@ static bool pass_on_error(lrnn_stepper *s, const lrnn_error *error) {
     return lrnn_fail(&s->heap->error, error->status, "%s", error->message);
 }
 
-/* ---- The schedule of a pass. These give NULL on failure, and list the worker's terms ---- */
+/* ---- The schedule of a pass. These give NULL on failure ---- */
 
 /* Stands for the schedule of queries that have no output. */
 static const lrnn_schedule no_neurons = {0};
@@ -141,12 +140,9 @@ static const lrnn_schedule *cut_cone(worker *w, const lrnn_network *network, con
     return w->cone;
 }
 
-/* A query's own cone is kept for later epochs if it is small. */
-static const lrnn_schedule *schedule_query(const lrnn_stepper *s, worker *w, uint32_t index) {
+/* A query's own cone, which is kept for later epochs if it is small. */
+static const lrnn_schedule *cut_own_cone(const lrnn_stepper *s, worker *w, uint32_t index) {
     const lrnn_query *query = &s->dataset->queries[index];
-    w->terms.items[0] = (lrnn_loss_term){.query = index, .output = query->output == LRNN_NONE ? LRNN_NONE : 0};
-    if (s->plans[index].schedule)
-        return s->plans[index].schedule;
     const uint64_t key = (uint64_t)query->output << 32;
     const lrnn_schedule *cone = cut_cone(w, s->dataset->examples[query->example].network, &key, 1);
     if (!cone || lrnn_schedule_size(cone) > ROOM_FOR_CONES / ((size_t)s->dataset->query_count + 1))
@@ -182,12 +178,17 @@ static const lrnn_schedule *schedule_queries(const lrnn_stepper *s, worker *w, c
     return needs_whole ? whole : cut_cone(w, network, keys, answered);
 }
 
-static const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w, const lrnn_group *group) {
+/* It also lists the worker's terms, one for each query. */
+LRNN_ALWAYS_INLINE const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w, const lrnn_group *group) {
     if (!LRNN_RESERVE(&w->heap, w->terms, group->count))
         return NULL;
     if (s->set->settings.negatives)
         return lrnn_ground_with_negatives(w->terms.items, &s->sampler, &s->set->negatives, s->queries, s->count);
-    return group->count == 1 ? schedule_query(s, w, s->grouped[group->first]) : schedule_queries(s, w, group);
+    if (group->count > 1)
+        return schedule_queries(s, w, group);
+    const uint32_t query = s->grouped[group->first];
+    w->terms.items[0] = (lrnn_loss_term){query, s->dataset->queries[query].output == LRNN_NONE ? LRNN_NONE : 0, 0};
+    return s->plans[query].schedule ? s->plans[query].schedule : cut_own_cone(s, w, query);
 }
 
 /* Shuffled examples are far apart, so the next one's schedule is fetched during this one's work. `later` is the query
@@ -405,11 +406,13 @@ static bool name_example(const lrnn_stepper *s, worker *w, const lrnn_schedule *
            lrnn_name_nan(&w->heap.error, schedule, query, s->dataset->examples[query->example].number);
 }
 
-/* Most batches are one shard, and this is then their whole step. */
-static bool train_on_shard(double *loss_sum, lrnn_stepper *s, worker *w, shard *part) {
-    for (const lrnn_group *group = part->first; group < part->end; group++) {
-        if (group + 1 < part->end)
-            fetch_ahead(s, s->grouped[group[1].first], s->grouped[group[group + 2 < part->end ? 2 : 1].first]);
+/* Most batches are one shard, and this is then their whole step. A group is the queries of one example. */
+LRNN_ALWAYS_INLINE bool train_on_shard(double *loss_sum, lrnn_stepper *s, worker *w, shard *part,
+                                       const lrnn_group *groups, uint32_t count, bool is_one_pass) {
+    for (uint32_t g = 0; g < count; g++) {
+        const lrnn_group *group = &groups[g];
+        if (g + 1 < count)
+            fetch_ahead(s, s->grouped[groups[g + 1].first], s->grouped[groups[smaller(g + 2, count - 1)].first]);
         const lrnn_schedule *schedule = schedule_pass(s, w, group);
         if (!schedule)
             return false;
@@ -426,7 +429,7 @@ static bool train_on_shard(double *loss_sum, lrnn_stepper *s, worker *w, shard *
 
         /* Backward. */
         lrnn_backward(w->evaluator, part->gradient.items);
-        if (s->is_one_pass)
+        if (is_one_pass) /* its schedule lists the touched weights, so they need no merging */
             return update_weights(s, schedule);
         merge_touches(part, lrnn_touches(schedule), schedule->touch_count);
     }
@@ -440,7 +443,8 @@ static void run_shard(lrnn_stepper *s, worker *w, uint32_t number, uint32_t coun
     shard *part = &s->shards[number];
     forget_touches(part);
     part->loss_sum = 0;
-    const bool ok = w->heap.error.status == LRNN_OK && train_on_shard(&part->loss_sum, s, w, part);
+    const bool ok = w->heap.error.status == LRNN_OK &&
+                    train_on_shard(&part->loss_sum, s, w, part, part->groups, part->group_count, false);
     part->error = ok ? NULL : &w->heap.error;
 }
 
@@ -463,10 +467,10 @@ static bool cut_shards(lrnn_stepper *s) {
     for (uint32_t i = 0, g = 0; i < count; i++) {
         shard *part = &s->shards[i];
         const uint64_t share_end = i + 1 < count ? total / count * (i + 1) : UINT64_MAX;
-        part->first = groups + g;
+        part->groups = groups + g;
         while (g < group_count && done + cost_of(s, &groups[g]) / 2 <= share_end)
             done += cost_of(s, &groups[g++]);
-        part->end = groups + g;
+        part->group_count = (uint32_t)(groups + g - part->groups);
         if (!part->touch_of_block)
             part->touch_of_block = lrnn_allocate(s->heap, s->block_count * sizeof(uint32_t));
         if (!part->touch_of_block || !LRNN_RESERVE(s->heap, part->touches, s->block_count))
@@ -503,13 +507,10 @@ static bool take_step(lrnn_stepper *s, const uint32_t *queries, uint32_t count) 
     const bool has_negatives = s->set->settings.negatives, needs_grouping = s->reducer || (count > 1 && !has_negatives);
     if (needs_grouping && !gather_batch(s))
         return false;
-    s->is_one_pass = !needs_grouping || (!s->reducer && s->batch.groups.count == 1);
-    if (s->is_one_pass) {
-        s->whole = (lrnn_group){.example = has_negatives ? 0 : s->dataset->queries[*queries].example, .count = count};
-        s->shards->first = &s->whole;
-        s->shards->end = &s->whole + 1;
-        return train_on_shard(s->loss_sum, s, s->workers.items, s->shards) ||
-               pass_on_error(s, &s->workers.items->heap.error);
+    if (!needs_grouping || (!s->reducer && s->batch.groups.count == 1)) {
+        const lrnn_group whole = {.example = has_negatives ? 0 : s->dataset->queries[*queries].example, .count = count};
+        worker *w = s->workers.items;
+        return train_on_shard(s->loss_sum, s, w, s->shards, &whole, 1, true) || pass_on_error(s, &w->heap.error);
     }
 
     if (!cut_shards(s))
