@@ -5,7 +5,6 @@
 #include "driver/driver.h"
 #include "front/front.h"
 
-#include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,10 +32,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     context *ctx = context_create();
     const char *path = fuzz_file(0, &metarules, 1), *found = context_format(ctx, "%s.lrnn", path);
     /* The length picks the options, so that an input stays two plain files. */
-    const char *words[] = {"learn",       path,         fuzz_file(1, &examples, 1),           "-o", found,
-                           "--seconds=1", "--rounds=3", size % 2 ? "--folds=0" : "--folds=2", NULL};
-    optind = 0;
-    run_learn(ctx, G_N_ELEMENTS(words) - 1, (char **)words);
+    const char *words[] = {path,         fuzz_file(1, &examples, 1),           "-o", found, "--seconds=1",
+                           "--rounds=3", size % 2 ? "--folds=0" : "--folds=2", NULL};
+    run_learn(ctx, (char *const *)words);
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     if (error_count(ctx) == 0)
