@@ -7,17 +7,9 @@
 #include <sys/stat.h>
 
 typedef struct {
-    const char *name;
-    uint32_t count;
-    double before, after;
-} side;
-
-typedef struct {
     lrnn_job *job;
     lrnn_data *data, *test_data;
     lrnn_pruning pruning;
-    side sides[3];
-    uint32_t side_count;
 } prune_plan;
 
 /* ---- The files ---- */
@@ -57,77 +49,18 @@ static bool load_data(prune_plan *plan) {
     return lrnn_check_folder(plan->data, plan->test_data);
 }
 
-/* ---- Scores ---- */
-
-static const char *metric_name(const prune_plan *plan) {
-    return lrnn_metric_name(plan->pruning.shop.metric);
-}
-
-static double as_reported(const prune_plan *plan, double score) {
-    return plan->pruning.shop.metric == LRNN_METRIC_LOSS ? -score : score;
-}
-
-static void report_variant(void *user, uint32_t rule_count, double score, bool passes) {
-    const prune_plan *plan = user;
-    fprintf(stderr, "%u of %u rules, %s %s %.4f: %s\n", rule_count, lrnn_compiled_model.written_rule_count,
-            plan->pruning.judge.borrows ? "training" : "held-out", metric_name(plan), as_reported(plan, score),
-            passes ? "accepted" : "refused");
-}
-
-static void add_side(prune_plan *plan, const char *name, uint32_t count, const lrnn_marks marks[2]) {
-    plan->sides[plan->side_count++] =
-        (side){name, count, as_reported(plan, marks[0].score), as_reported(plan, marks[1].score)};
-}
-
-static bool score_side(prune_plan *plan, const char *name, const lrnn_words *queries) {
-    lrnn_marks marks[2];
-    if (!lrnn_score_queries(&marks[0], plan->pruning.whole, queries) ||
-        !lrnn_score_queries(&marks[1], plan->pruning.result, queries))
-        return false;
-    add_side(plan, name, queries->count, marks);
-    return true;
-}
-
-/* Test queries need no targets. */
-static bool score_test_data(lrnn_marks *marks, uint32_t *count, lrnn_variant *variant, const lrnn_data *test_data) {
-    lrnn_heap *heap = variant->shop->heap;
-    lrnn_data *data = lrnn_variant_load(variant, test_data);
-    lrnn_selection queries = data ? lrnn_selection_of(data, &(lrnn_words){0}) : (lrnn_selection){0};
-    bool is_going = data && lrnn_select(&queries, heap, NULL, data->dataset->query_count);
-    lrnn_drop_untargeted(&queries);
-    *count = queries.queries.count;
-    *marks = (lrnn_marks){NAN, NAN};
-    is_going = is_going && (*count == 0 || lrnn_variant_score(marks, variant, &queries));
-    LRNN_FREE(heap, queries.queries);
-    lrnn_data_free(data);
-    return is_going;
-}
-
-/* Borrowed queries are training queries again by now. Otherwise ranking all of those would cost more than it tells.
- * A NaN on the test data loses no work. */
-static bool score_sides(prune_plan *plan) {
-    lrnn_pruning *pruning = &plan->pruning;
-    const lrnn_judge *judge = &pruning->judge;
-    if (((judge->borrows || pruning->shop.metric != LRNN_METRIC_MRR) &&
-         !score_side(plan, "train", judge->borrows ? &judge->all : &judge->training)) ||
-        (!judge->borrows && !score_side(plan, "validation", &judge->held)))
-        return false;
-    lrnn_marks marks[2] = {{NAN, NAN}, {NAN, NAN}};
-    uint32_t count = 0;
-    if (plan->test_data && score_test_data(&marks[0], &count, pruning->whole, plan->test_data))
-        score_test_data(&marks[1], &count, pruning->result, plan->test_data);
-    if (count)
-        add_side(plan, "test", count, marks);
-    return lrnn_forgive_variant(&pruning->shop);
-}
-
 /* ---- The result ---- */
+
+static void report_variant(const lrnn_pruning *pruning, uint32_t rule_count, double metric, bool is_accepted) {
+    fprintf(stderr, "%u of %u rules, %s %s %.4f: %s\n", rule_count, lrnn_compiled_model.written_rule_count,
+            pruning->borrows ? "training" : "held-out", pruning->metric, metric, is_accepted ? "accepted" : "refused");
+}
 
 static void print_summary(FILE *out, const char *prefix, const prune_plan *plan) {
     fprintf(out, "%srules: %u before pruning, %u after\n", prefix, lrnn_compiled_model.written_rule_count,
             plan->pruning.result->mask.rule_count);
-    for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++)
-        fprintf(out, "%s%s %s: %.4f before, %.4f after, on %u %s\n", prefix, s->name, metric_name(plan), s->before,
+    for (const lrnn_pruned_side *s = plan->pruning.sides; s < plan->pruning.sides + plan->pruning.side_count; s++)
+        fprintf(out, "%s%s %s: %.4f before, %.4f after, on %u %s\n", prefix, s->name, plan->pruning.metric, s->before,
                 s->after, s->count, s->count == 1 ? "query" : "queries");
 }
 
@@ -166,9 +99,9 @@ static void print_result(const prune_plan *plan) {
     lrnn_json_open(&json, NULL, '{');
     lrnn_json_count(&json, "rules_before", lrnn_compiled_model.written_rule_count);
     lrnn_json_count(&json, "rules_after", plan->pruning.result->mask.rule_count);
-    lrnn_json_text(&json, "metric", metric_name(plan));
+    lrnn_json_text(&json, "metric", plan->pruning.metric);
     lrnn_json_figure(&json, "tolerance", plan->job->options.tolerance);
-    for (const side *s = plan->sides; s < plan->sides + plan->side_count; s++) {
+    for (const lrnn_pruned_side *s = plan->pruning.sides; s < plan->pruning.sides + plan->pruning.side_count; s++) {
         lrnn_json_open(&json, s->name, '{');
         lrnn_json_figure(&json, "before", s->before);
         lrnn_json_figure(&json, "after", s->after);
@@ -181,14 +114,21 @@ static void print_result(const prune_plan *plan) {
 }
 
 bool lrnn_run_prune(lrnn_job *job) {
-    prune_plan plan = {.job = job, .pruning = {.report = report_variant, .user = &plan}};
+    prune_plan plan = {.job = job};
     if (!check_output(job) || !load_data(&plan) || !lrnn_job_claim_output(job, &pruned_template))
         return false;
-    lrnn_instance_set_callbacks(job->instance, NULL, NULL, NULL); /* the data has had its warnings */
+    lrnn_instance *instance = job->instance;
+    plan.pruning = (lrnn_pruning){
+        .learner = {.heap = job->heap, .parameters = instance->parameters, .settings = instance->settings},
+        .dataset = plan.data->dataset,
+        .origin = &plan.data->origin,
+        .tolerance = job->options.tolerance,
+        .has_given_epochs = instance->texts[LRNN_SETTING_EPOCHS],
+        .report = report_variant};
     const bool is_done =
-        lrnn_prune(&plan.pruning, plan.data, job->options.tolerance) && score_sides(&plan) && save_template(&plan);
+        lrnn_prune(&plan.pruning, plan.test_data ? &job->layout.split.test : NULL) && save_template(&plan);
     if (is_done)
         print_result(&plan);
-    lrnn_pruning_end(&plan.pruning);
+    lrnn_pruning_free(&plan.pruning);
     return is_done;
 }

@@ -1,10 +1,11 @@
+/* The search for the rules that can go. At each depth it orders the rules by their worth, and tries variants without
+ * batches of the least worthy. An accepted variant becomes the best, from which the next ones are cut. */
 #include "prune/prune.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define TRIAL_SHARE 0.25
+#define TRIAL_SHARE 0.25 /* of the work of a whole training, for retraining one variant */
 
 enum {
     FIRST_SHARE = 64,  /* the first variant of a depth keeps one in so many of its rules */
@@ -22,7 +23,7 @@ typedef struct {
 
 typedef struct {
     lrnn_pruning *pruning;
-    const lrnn_rulebook *book;
+    const lrnn_model *model;
     /* For each rule. */
     candidate *candidates; /* the least worth first */
     double *worths;
@@ -32,21 +33,22 @@ typedef struct {
     uint32_t count;    /* of candidates */
 } search;
 
-static const lrnn_words no_queries;
-
 static void *new_array(lrnn_pruning *pruning, size_t count, size_t size) {
-    return lrnn_prune_array(pruning->shop.heap, &pruning->arena, count, size);
+    return lrnn_prune_array(pruning->learner.heap, &pruning->arena, count, size);
 }
 
 static bool has_failed(const lrnn_pruning *pruning) {
-    return pruning->shop.heap->error.status != LRNN_OK;
+    return pruning->learner.heap->error.status != LRNN_OK;
 }
 
 /* How many rules may be measured by grounding without each. */
 static uint32_t most_measured(const lrnn_pruning *pruning, const lrnn_variant *variant) {
-    const double queries =
-        pruning->shop.data->dataset->query_count * (pruning->shop.metric == LRNN_METRIC_MRR ? 4.0 : 1);
+    const double queries = pruning->dataset->query_count * (pruning->learner.objective.task.is_ranked ? 4.0 : 1);
     return (uint32_t)fmin(256, fmax(16, 5e5 / (queries * variant->mask.rule_count + 1)));
+}
+
+static double metric_of(const lrnn_pruning *pruning, double score) {
+    return pruning->is_metric_loss ? -score : score;
 }
 
 /* ---- Trying a variant ---- */
@@ -59,48 +61,47 @@ static void replace(lrnn_variant **place, lrnn_variant *variant) {
 /* The bolder the cut, the further the weights have to go, and the less an epoch costs. So it gets as many epochs as
  * take the work of a `share` of those of the variant that it was cut from. */
 static uint32_t epochs_for(const lrnn_pruning *pruning, const lrnn_variant *variant, double share) {
-    const lrnn_workshop *shop = &pruning->shop;
-    if (shop->instance->texts[LRNN_SETTING_EPOCHS])
-        return shop->settings.epochs;
-    const double saving = fmax(1, lrnn_work_of(pruning->best->data) / lrnn_work_of(variant->data));
-    return (uint32_t)fmin(UINT32_MAX, ceil(shop->settings.epochs * fmin(LONGEST_TRIAL, saving * share)));
+    const lrnn_settings *settings = &pruning->learner.settings;
+    if (pruning->has_given_epochs)
+        return settings->epochs;
+    const double saving =
+        fmax(1, lrnn_work_of(pruning, pruning->best->dataset) / lrnn_work_of(pruning, variant->dataset));
+    return (uint32_t)fmin(UINT32_MAX, ceil(settings->epochs * fmin(LONGEST_TRIAL, saving * share)));
 }
 
 static bool retrain(lrnn_pruning *pruning, lrnn_variant *variant, uint32_t epochs) {
-    const lrnn_judge *judge = &pruning->judge;
     return epochs > 0 &&
-           lrnn_variant_train(variant, &judge->training, judge->borrows ? &no_queries : &judge->held, epochs);
+           lrnn_variant_train(variant, &pruning->training, pruning->borrows ? NULL : &pruning->held, epochs);
 }
 
 /* Makes the same cut in weights that train on the borrowed queries too. They become the result if they match the given
- * weights on all the queries, or the variant has shown that those overfit. The first have the most to catch up on. */
+ * weights on all the queries, or the variant has shown that those overfit. The first result has the most to
+ * catch up on. */
 static bool finish_variant(lrnn_pruning *pruning, const lrnn_variant *variant) {
-    lrnn_judge *judge = &pruning->judge;
-    lrnn_variant *copy =
-        lrnn_variant_new(&pruning->shop, pruning->result ? pruning->result : variant, variant->mask.keeps);
+    lrnn_variant *copy = lrnn_variant_new(pruning, pruning->result ? pruning->result : variant, variant->mask.keeps);
     const uint32_t epochs = epochs_for(pruning, variant, pruning->result ? TRIAL_SHARE : 1);
-    lrnn_marks marks;
-    const bool passes = copy && lrnn_variant_train(copy, &judge->all, &no_queries, epochs) &&
-                        lrnn_score_queries(&marks, copy, &judge->all) &&
-                        (marks.score >= pruning->least_on_all || lrnn_is_clearly_better(judge, variant));
+    lrnn_quality quality;
+    const bool passes = copy && lrnn_variant_train(copy, &pruning->all, NULL, epochs) &&
+                        lrnn_variant_score(&quality, copy, &pruning->all) &&
+                        (quality.score >= pruning->least_all || lrnn_is_clearly_better(variant));
     replace(passes ? &pruning->result : &copy, passes ? copy : NULL);
     return passes;
 }
 
-/* Makes it the best if it passes, as it is or else retrained. False also on failure. */
+/* Makes a variant of these rules the best if it passes, as it is or else retrained. False also on failure. */
 static bool try_variant(lrnn_pruning *pruning, const bool *wanted) {
-    lrnn_variant *variant = lrnn_variant_new(&pruning->shop, pruning->best, wanted);
+    lrnn_variant *variant = lrnn_variant_new(pruning, pruning->best, wanted);
     double score = NAN;
-    bool passes = variant && lrnn_judge_passes(&score, &pruning->judge, variant);
+    bool passes = variant && lrnn_is_acceptable(&score, variant);
     if (variant && !passes && !has_failed(pruning))
-        passes = retrain(pruning, variant, epochs_for(pruning, variant, TRIAL_SHARE)) &&
-                 lrnn_judge_passes(&score, &pruning->judge, variant);
-    if (passes && wanted && pruning->judge.borrows)
+        passes =
+            retrain(pruning, variant, epochs_for(pruning, variant, TRIAL_SHARE)) && lrnn_is_acceptable(&score, variant);
+    if (passes && wanted && pruning->borrows)
         passes = finish_variant(pruning, variant);
     if (variant && !has_failed(pruning))
-        pruning->report(pruning->user, variant->mask.rule_count, score, passes);
+        pruning->report(pruning, variant->mask.rule_count, metric_of(pruning, score), passes);
     replace(passes ? &pruning->best : &variant, passes ? variant : NULL);
-    return lrnn_forgive_variant(&pruning->shop) && passes;
+    return lrnn_drop_variant_error(pruning) && passes;
 }
 
 /* If no rule that the queries need could go, the weights stay as they were given. */
@@ -109,15 +110,15 @@ static bool settle_result(lrnn_pruning *pruning, uint32_t needed_count) {
     const bool has_shrunk = best->mask.rule_count < needed_count;
     if (pruning->result)
         return true;
-    if (!(pruning->result = lrnn_variant_new(&pruning->shop, has_shrunk ? best : pruning->whole, best->mask.keeps)))
+    if (!(pruning->result = lrnn_variant_new(pruning, has_shrunk ? best : pruning->whole, best->mask.keeps)))
         return false;
     double score;
-    if (!has_shrunk || (retrain(pruning, pruning->result, pruning->shop.settings.epochs) &&
-                        lrnn_judge_passes(&score, &pruning->judge, pruning->result)))
+    if (!has_shrunk || (retrain(pruning, pruning->result, pruning->learner.settings.epochs) &&
+                        lrnn_is_acceptable(&score, pruning->result)))
         return true;
     pruning->best = NULL;
     replace(&pruning->result, best);
-    return lrnn_forgive_variant(&pruning->shop);
+    return lrnn_drop_variant_error(pruning);
 }
 
 /* ---- One depth ---- */
@@ -129,13 +130,14 @@ static int by_worth(const void *left, const void *right) {
 
 /* Leaves out the best anchors of each predicate, as many as it needs, and the rules that are pinned. */
 static void drop_protected(search *s) {
-    const lrnn_model *model = s->book->model;
-    memset(s->anchors, 0, s->book->model->predicate_count * sizeof *s->anchors);
+    const lrnn_model *model = s->model;
+    memset(s->anchors, 0, s->model->predicate_count * sizeof *s->anchors);
     for (uint32_t i = 0; i < s->count; i++)
-        s->anchors[lrnn_head_of(s->book, s->candidates[i].rule)] += model->rules[s->candidates[i].rule].is_anchor;
+        s->anchors[s->model->rules[s->candidates[i].rule].written_head] +=
+            model->rules[s->candidates[i].rule].is_anchor;
     uint32_t count = 0;
     for (uint32_t i = 0; i < s->count; i++) {
-        const uint32_t rule = s->candidates[i].rule, head = lrnn_head_of(s->book, rule);
+        const uint32_t rule = s->candidates[i].rule, head = s->model->rules[rule].written_head;
         const bool is_anchor = model->rules[rule].is_anchor;
         if (model->rules[rule].is_pinned || (is_anchor && s->anchors[head] <= model->predicates[head].least_anchors))
             continue;
@@ -149,8 +151,8 @@ static void drop_protected(search *s) {
 static void list_candidates(search *s, uint32_t depth) {
     const lrnn_mask *mask = &s->pruning->best->mask;
     s->count = 0;
-    for (uint32_t rule = 0; rule < s->book->model->written_rule_count; rule++) {
-        const uint32_t own = mask->depths[lrnn_head_of(s->book, rule)];
+    for (uint32_t rule = 0; rule < s->model->written_rule_count; rule++) {
+        const uint32_t own = mask->depths[s->model->rules[rule].written_head];
         if (mask->keeps[rule] && (own < DEEPEST ? own : DEEPEST) == depth)
             s->candidates[s->count++] = (candidate){rule, isnan(s->worths[rule]) ? INFINITY : s->worths[rule]};
     }
@@ -162,13 +164,13 @@ static void list_candidates(search *s, uint32_t depth) {
 static bool weigh_without_weights(search *s, uint32_t rival_count) {
     lrnn_pruning *pruning = s->pruning;
     const bool is_measured = rival_count <= most_measured(pruning, pruning->best);
-    lrnn_marks with = {0}, lost = {0};
-    if (is_measured ? !lrnn_score_queries(&with, pruning->best, &pruning->judge.pool)
+    lrnn_quality with = {0}, lost = {0};
+    if (is_measured ? !lrnn_variant_score(&with, pruning->best, &pruning->pool)
                     : !lrnn_find_supports(s->supports, pruning->best))
         return false;
-    for (uint32_t rule = 0; rule < s->book->model->written_rule_count; rule++) {
+    for (uint32_t rule = 0; rule < s->model->written_rule_count; rule++) {
         if (s->wanted[rule] && is_measured &&
-            !lrnn_variant_without(&lost, pruning->best, rule, &pruning->judge.pool, with))
+            !lrnn_variant_score_without(&lost, pruning->best, rule, &pruning->pool, with))
             return false;
         s->worths[rule] = is_measured ? lost.loss : s->supports[rule];
     }
@@ -178,11 +180,11 @@ static bool weigh_without_weights(search *s, uint32_t rival_count) {
 /* Marks in `wanted` the rules whose order matters: those of the predicates that can lose one. */
 static uint32_t mark_rivals(search *s) {
     uint32_t count = 0;
-    memset(s->wanted, 0, s->book->model->written_rule_count);
+    memset(s->wanted, 0, s->model->written_rule_count);
     for (uint32_t i = 0; i < s->count; i++) {
         const uint32_t own = s->candidates[i].rule;
-        uint32_t rule = s->wanted[own] ? LRNN_NONE : s->book->model->predicates[lrnn_head_of(s->book, own)].first_rule;
-        for (; rule != LRNN_NONE; rule = s->book->model->rules[rule].next_rule)
+        uint32_t rule = s->wanted[own] ? LRNN_NONE : s->model->predicates[s->model->rules[own].written_head].first_rule;
+        for (; rule != LRNN_NONE; rule = s->model->rules[rule].next_rule)
             count += s->wanted[rule] = s->pruning->best->mask.keeps[rule];
     }
     return count;
@@ -193,10 +195,10 @@ static bool rank_candidates(search *s, uint32_t depth) {
     const uint32_t rival_count = mark_rivals(s);
     if (rival_count == 0)
         return true;
-    if (!lrnn_find_saliences(s->worths, s->pruning->best, &s->pruning->judge.sample))
+    if (!lrnn_find_saliences(s->worths, s->pruning->best, &s->pruning->sample))
         return false;
     bool lacks_weights = false;
-    for (uint32_t rule = 0; rule < s->book->model->written_rule_count; rule++)
+    for (uint32_t rule = 0; rule < s->model->written_rule_count; rule++)
         lacks_weights |= s->wanted[rule] && isnan(s->worths[rule]);
     if (lacks_weights && !weigh_without_weights(s, rival_count))
         return false;
@@ -205,7 +207,7 @@ static bool rank_candidates(search *s, uint32_t depth) {
 }
 
 static bool try_batch(search *s, uint32_t first, uint32_t size) {
-    memcpy(s->wanted, s->pruning->best->mask.keeps, s->book->model->written_rule_count);
+    memcpy(s->wanted, s->pruning->best->mask.keeps, s->model->written_rule_count);
     for (uint32_t i = first; i < first + size; i++)
         s->wanted[s->candidates[i].rule] = false;
     return try_variant(s->pruning, s->wanted);
@@ -261,20 +263,23 @@ static int by_importance(const void *left, const void *right) {
 static bool describe_kept_rules(search *s) {
     lrnn_pruning *pruning = s->pruning;
     lrnn_variant *best = pruning->result;
-    const lrnn_words *queries = pruning->judge.borrows ? &pruning->judge.pool : &pruning->judge.held;
+    const lrnn_words *queries = pruning->borrows ? &pruning->pool : &pruning->held;
     lrnn_kept_rule *kept = pruning->kept = new_array(pruning, best->mask.rule_count, sizeof *kept);
-    lrnn_marks with;
-    if (!kept || !lrnn_find_supports(s->supports, best) ||
-        !lrnn_find_saliences(s->worths, best, &pruning->judge.sample) || !lrnn_score_queries(&with, best, queries))
+    lrnn_quality with;
+    if (!kept || !lrnn_find_supports(s->supports, best) || !lrnn_find_saliences(s->worths, best, &pruning->sample) ||
+        !lrnn_variant_score(&with, best, queries))
         return false;
     uint32_t count = 0;
-    for (uint32_t rule = 0; rule < s->book->model->written_rule_count; rule++)
+    for (uint32_t rule = 0; rule < s->model->written_rule_count; rule++)
         if (best->mask.keeps[rule])
-            kept[count++] = (lrnn_kept_rule){
-                rule, s->supports[rule], {NAN, NAN}, best->mask.depths[lrnn_head_of(s->book, rule)], s->worths[rule]};
+            kept[count++] = (lrnn_kept_rule){rule,
+                                             s->supports[rule],
+                                             {NAN, NAN},
+                                             best->mask.depths[s->model->rules[rule].written_head],
+                                             s->worths[rule]};
     qsort(kept, count, sizeof *kept, by_importance);
     for (uint32_t i = 0; i < count && i < most_measured(pruning, best); i++)
-        if (!lrnn_variant_without(&kept[i].lost, best, kept[i].rule, queries, with))
+        if (!lrnn_variant_score_without(&kept[i].lost, best, kept[i].rule, queries, with))
             return false;
     qsort(kept, count, sizeof *kept, by_importance);
     return true;
@@ -282,84 +287,114 @@ static bool describe_kept_rules(search *s) {
 
 /* ---- The whole ---- */
 
-/* No epochs settle which embedded atoms are known. Watching its own training queries, the measure gets no worse on
- * them. */
-static bool make_measure(lrnn_pruning *pruning) {
-    lrnn_workshop *shop = &pruning->shop;
-    lrnn_judge *judge = &pruning->judge;
-    lrnn_marks given = {0};
-    if (!(pruning->whole = lrnn_variant_new(shop, NULL, NULL)) ||
-        !lrnn_variant_train(pruning->whole, &judge->all, &no_queries, 0) ||
-        !(pruning->best = lrnn_variant_new(shop, pruning->whole, NULL)) ||
-        (judge->borrows && !lrnn_variant_train(pruning->best, &judge->training, &judge->training,
-                                               epochs_for(pruning, pruning->best, TRIAL_SHARE))) ||
-        !lrnn_judge_by(judge, pruning->best) ||
-        (judge->borrows && !lrnn_score_queries(&given, pruning->whole, &judge->all)))
+/* Training for no epochs settles which embedded atoms are known. The reference is watched on its own training queries,
+ * so that it gets no worse on them. */
+static bool make_reference(lrnn_pruning *pruning) {
+    pruning->whole = lrnn_variant_new(pruning, NULL, NULL);
+    if (!pruning->whole || !lrnn_variant_train(pruning->whole, &pruning->all, NULL, 0))
         return false;
-    pruning->least_on_all = lrnn_least_score(judge, given.score);
-    return true;
+    pruning->best = lrnn_variant_new(pruning, pruning->whole, NULL);
+    if (!pruning->best)
+        return false;
+    const uint32_t epochs = epochs_for(pruning, pruning->best, TRIAL_SHARE);
+    if (pruning->borrows && !lrnn_variant_train(pruning->best, &pruning->training, &pruning->training, epochs))
+        return false;
+    return lrnn_set_thresholds(pruning);
 }
 
 /* Whether the statements that no query needs still matter, by the constants that they add to the domain. */
 static bool domain_needs_the_rest(lrnn_pruning *pruning) {
-    if (pruning->shop.book.model->logic->domain == LRNN_NONE)
+    if (pruning->learner.parameters->model->logic->domain == LRNN_NONE)
         return false;
-    lrnn_variant *variant = lrnn_variant_new(&pruning->shop, pruning->whole, NULL);
-    const lrnn_words *queries = &pruning->judge.pool;
-    lrnn_marks with, without;
-    const bool is_same = variant && lrnn_score_queries(&with, pruning->whole, queries) &&
-                         lrnn_score_queries(&without, variant, queries) && lrnn_is_same_loss(with, without);
+    lrnn_variant *variant = lrnn_variant_new(pruning, pruning->whole, NULL);
+    const lrnn_words *queries = &pruning->pool;
+    lrnn_quality with, without;
+    const bool is_same = variant && lrnn_variant_score(&with, pruning->whole, queries) &&
+                         lrnn_variant_score(&without, variant, queries) && lrnn_is_same_loss(with, without);
     lrnn_variant_free(variant);
-    return lrnn_forgive_variant(&pruning->shop) && !is_same;
+    return lrnn_drop_variant_error(pruning) && !is_same;
 }
 
-/* At first all predicates are roots. */
+/* Makes the reference with all predicates as roots. Then only those that are asked or give types are, if that does no
+ * harm. */
 static bool start_from_queries(lrnn_pruning *pruning) {
-    lrnn_rulebook *book = &pruning->shop.book;
-    const lrnn_dataset *dataset = pruning->shop.data->dataset;
-    bool *needed = book->is_root, *all = new_array(pruning, book->model->predicate_count, sizeof *all);
-    if (!all)
+    const lrnn_model *model = pruning->learner.parameters->model;
+    bool *needed = new_array(pruning, model->predicate_count, sizeof *needed);
+    bool *all = new_array(pruning, model->predicate_count, sizeof *all);
+    if (!needed || !all)
         return false;
-    for (uint32_t i = 0; i < dataset->query_count; i++)
-        if (dataset->queries[i].predicate != LRNN_NONE)
-            needed[dataset->queries[i].predicate] = true;
-    book->is_root = memset(all, true, book->model->predicate_count);
-    if (!make_measure(pruning))
+    for (uint32_t i = 0; i < model->predicate_count; i++)
+        needed[i] = model->predicates[i].gives_types;
+    for (uint32_t i = 0; i < pruning->dataset->query_count; i++)
+        if (pruning->dataset->queries[i].predicate != LRNN_NONE)
+            needed[pruning->dataset->queries[i].predicate] = true;
+    pruning->is_root = memset(all, true, model->predicate_count);
+    if (!make_reference(pruning))
         return false;
-    book->is_root = needed;
+    pruning->is_root = needed;
     if (domain_needs_the_rest(pruning) || has_failed(pruning) || !try_variant(pruning, NULL))
-        book->is_root = all;
+        pruning->is_root = all;
     return !has_failed(pruning);
 }
 
-bool lrnn_prune(lrnn_pruning *pruning, lrnn_data *data, double tolerance) {
-    lrnn_instance *instance = data->instance;
-    lrnn_workshop *shop = &pruning->shop;
-    *shop = (lrnn_workshop){.instance = instance,
-                            .parameters = instance->parameters,
-                            .heap = &instance->heap,
-                            .book = {.model = instance->model},
-                            .data = data};
-    search s = {.pruning = pruning,
-                .book = &shop->book,
-                .candidates = new_array(pruning, instance->model->written_rule_count, sizeof *s.candidates),
-                .worths = new_array(pruning, instance->model->written_rule_count, sizeof *s.worths),
-                .supports = new_array(pruning, instance->model->written_rule_count, sizeof *s.supports),
-                .wanted = new_array(pruning, instance->model->written_rule_count, sizeof *s.wanted),
-                .anchors = new_array(pruning, instance->model->predicate_count, sizeof *s.anchors)};
-    pruning->judge.shop = shop;
-    bool is_going = !has_failed(pruning) && lrnn_index_rules(&shop->book, shop->heap, &pruning->arena) &&
-                    lrnn_judge_start(&pruning->judge, shop, data, tolerance) && start_from_queries(pruning);
-    const uint32_t needed_count = is_going ? pruning->best->mask.rule_count : 0;
-    for (uint32_t depth = 0; is_going && depth <= DEEPEST; depth++)
-        is_going = prune_depth(&s, depth);
-    return is_going && settle_result(pruning, needed_count) && describe_kept_rules(&s);
+static void add_side(lrnn_pruning *pruning, const char *name, uint32_t count, lrnn_quality before, lrnn_quality after) {
+    pruning->sides[pruning->side_count++] =
+        (lrnn_pruned_side){name, count, metric_of(pruning, before.score), metric_of(pruning, after.score)};
 }
 
-void lrnn_pruning_end(lrnn_pruning *pruning) {
+static bool score_side(lrnn_pruning *pruning, const char *name, const lrnn_words *queries) {
+    lrnn_quality before, after;
+    if (!lrnn_variant_score(&before, pruning->whole, queries) || !lrnn_variant_score(&after, pruning->result, queries))
+        return false;
+    add_side(pruning, name, queries->count, before, after);
+    return true;
+}
+
+/* Borrowed queries are training queries again by now. Otherwise ranking all of those would cost more than it tells.
+ * A NaN on the test data loses no work. */
+static bool score_sides(lrnn_pruning *pruning, const lrnn_data_files *test) {
+    const bool scores_training = pruning->borrows || !pruning->learner.objective.task.is_ranked;
+    if (scores_training && !score_side(pruning, "train", pruning->borrows ? &pruning->all : &pruning->training))
+        return false;
+    if (!pruning->borrows && !score_side(pruning, "validation", &pruning->held))
+        return false;
+    lrnn_quality before = {NAN, NAN}, after = {NAN, NAN};
+    uint32_t count = 0;
+    if (test && lrnn_variant_score_files(&before, &count, pruning->whole, test))
+        lrnn_variant_score_files(&after, &count, pruning->result, test);
+    if (count)
+        add_side(pruning, "test", count, before, after);
+    return lrnn_drop_variant_error(pruning);
+}
+
+bool lrnn_prune(lrnn_pruning *pruning, const lrnn_data_files *test) {
+    const lrnn_model *model = pruning->learner.parameters->model;
+    search s = {.pruning = pruning,
+                .model = model,
+                .candidates = new_array(pruning, model->written_rule_count, sizeof *s.candidates),
+                .worths = new_array(pruning, model->written_rule_count, sizeof *s.worths),
+                .supports = new_array(pruning, model->written_rule_count, sizeof *s.supports),
+                .wanted = new_array(pruning, model->written_rule_count, sizeof *s.wanted),
+                .anchors = new_array(pruning, model->predicate_count, sizeof *s.anchors)};
+    if (has_failed(pruning) || !lrnn_plan_pruning(pruning) || !start_from_queries(pruning))
+        return false;
+    const uint32_t needed_count = pruning->best->mask.rule_count;
+    for (uint32_t depth = 0; depth <= DEEPEST; depth++)
+        if (!prune_depth(&s, depth))
+            return false;
+    if (!settle_result(pruning, needed_count) || !describe_kept_rules(&s))
+        return false;
+    return score_sides(pruning, test);
+}
+
+void lrnn_pruning_free(lrnn_pruning *pruning) {
+    lrnn_heap *heap = pruning->learner.heap;
     lrnn_variant_free(pruning->result);
     lrnn_variant_free(pruning->best);
     lrnn_variant_free(pruning->whole);
-    lrnn_judge_end(&pruning->judge);
-    lrnn_arena_free(pruning->shop.heap, &pruning->arena);
+    lrnn_words *lists[] = {&pruning->all, &pruning->training, &pruning->held, &pruning->sample, &pruning->pool};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        LRNN_FREE(heap, *lists[i]);
+    LRNN_FREE(heap, pruning->losses);
+    lrnn_arena_free(heap, &pruning->arena);
 }

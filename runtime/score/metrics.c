@@ -165,7 +165,7 @@ uint32_t lrnn_metric_count(void) {
 }
 
 const char *lrnn_metric_name(lrnn_metric metric) {
-    return metric == LRNN_METRIC_ACCURACY_OR_R2 ? "accuracy_or_r2" : metrics[metric].name;
+    return metrics[metric].name;
 }
 
 lrnn_metric lrnn_find_metric(const char *name) {
