@@ -190,8 +190,8 @@ static double measure_loss(fit *f) {
 /* `places` has the unknown of each term, or 0 if it is not active. Unknown 0 is the offset. */
 static void expand_loss(quadratic *q, const fit *f, const uint32_t *places) {
     const guint count = f->groups->len;
-    g_autofree double *slopes = g_new0(double, count + 1), *curvatures = g_new0(double, count + 1);
-    g_autofree uint32_t *above = g_new0(uint32_t, count + 1); /* the nearest ancestor whose term is active */
+    double *slopes = g_new0(double, count + 1), *curvatures = g_new0(double, count + 1);
+    uint32_t *above = g_new0(uint32_t, count + 1); /* the nearest ancestor whose term is active */
     for (guint i = 1; i < count; i++) {
         const uint32_t parent = group_at(f, i)->parent;
         above[i] = parent == 0 || places[group_at(f, parent)->term] ? parent : above[parent];
@@ -215,6 +215,9 @@ static void expand_loss(quadratic *q, const fit *f, const uint32_t *places) {
     }
     q->slope[0] = slopes[0] + OFFSET_RIDGE * f->offset;
     q->curvature[0] = curvatures[0] + OFFSET_RIDGE;
+    g_free(slopes);
+    g_free(curvatures);
+    g_free(above);
 }
 
 static void move_weights(fit *f, const quadratic *q, const uint32_t *places, double share) {
@@ -265,13 +268,14 @@ void solve_fit(fit *f) {
 /* ---- Residuals and held-out scores ---- */
 
 void find_residuals(float *residuals, const fit *f) {
-    g_autofree float *predictions = g_new(float, f->groups->len);
+    float *predictions = g_new(float, f->groups->len);
     for (guint i = 0; i < f->groups->len; i++)
         predictions[i] = (float)prediction_of(f, group_at(f, i)->logit);
     for (uint32_t i = 0; i < f->table->rows->len; i++) {
         const table_row *row = row_at(f->table, i);
         residuals[i] = is_trained(row, f->held_out) ? predictions[f->group_of[i]] - row->target : 0;
     }
+    g_free(predictions);
 }
 
 static double logit_of_row(const fit *f, uint32_t row) {

@@ -79,7 +79,7 @@ static double steepness_of(const penalty_path *p, uint32_t column) {
 static bool add_strongest(penalty_path *p, double penalty) {
     fit *f = p->fit;
     const guint count = f->table->columns->len, before = f->terms->len;
-    g_autofree bool *is_term = g_new0(bool, count + 1);
+    bool *is_term = g_new0(bool, count + 1);
     for (guint i = 0; i < before; i++)
         is_term[term_at(f, i)->column] = true;
     steep_column strongest[ADDED_AT_ONCE + 1] = {0};
@@ -93,6 +93,7 @@ static bool add_strongest(penalty_path *p, double penalty) {
     }
     for (int i = 0; i < ADDED_AT_ONCE && strongest[i].steepness > penalty; i++)
         add_term(f, strongest[i].column);
+    g_free(is_term);
     return f->terms->len > before;
 }
 
