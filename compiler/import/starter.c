@@ -1,8 +1,7 @@
 /* Writes a template that fits the database: a relational graph network (Schlichtkrull et al., 2018).
  *
  * Each row has a state, made from its own cells and from the states of the linked rows in deeper tables. Rows of one
- * table that are linked to each other then exchange states for a few rounds. The targets are read from their row's
- * state.
+ * table that are linked to each other then exchange states for a few rounds. A target is read from its row's state.
  *
  * Some links lead back up or sideways, as a client's district does where a loan has a district too. Their rows are read
  * in a further pass, which starts from the states of the first. */

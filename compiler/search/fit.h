@@ -44,7 +44,7 @@ void table_free(table *t);
 
 /* Adds the candidate unless no training query supports it. Of equal columns, the one with the fewest literals stays. */
 void offer_column(table *t, const candidate *c, theory_size size);
-/* Adds it in any case. */
+/* Adds the candidate in any case. */
 void add_column(table *t, const candidate *c);
 
 /* Whether the targets rise with the column. */
@@ -114,7 +114,7 @@ typedef struct {
 fit *fit_new(table *t, uint32_t held_out);
 void fit_free(fit *f);
 
-/* It is active, with the weight zero. */
+/* The new term is active, with the weight zero. */
 void add_term(fit *f, uint32_t column);
 
 /* Goes on from the present weights. */
@@ -132,16 +132,17 @@ static inline fit_term *term_at(const fit *f, guint index) {
 
 /* ---- Choosing rules (theory.c) ---- */
 
+/* The lasso's path: one fit, taken through the levels of the penalty. */
 typedef struct {
     fit *fit;                 /* its terms are in the order in which they got a weight */
     const GArray *inventions; /* the concepts that other targets use already */
+    bool is_full;             /* it has far more rules than the budget allows, so lower penalties are not tried */
 
     /* Private. */
     double *scales; /* of each column's penalty */
     float *residuals;
     GArray *weights; /* under the penalty */
     double offset;
-    bool is_full; /* it has far more rules than the budget allows */
 } penalty_path;
 
 /* The same for all targets. Level 0 has the highest penalty. */
@@ -155,7 +156,7 @@ void go_to_level(penalty_path *p, uint32_t level);
 
 /* Leaves the pruned rules of the present level as the fit's active terms, retrained. */
 void prune_level(penalty_path *p, uint32_t level);
-GArray *active_clauses(const fit *f);
+GArray *active_clauses(const fit *f); /* the caller frees them */
 
 /* The rules of one target. If one is recursive, all have the same weight. */
 typedef struct {

@@ -1,5 +1,4 @@
-/* Predicate invention: proposes the concepts that the next round may use. It keeps those that the strongest rules read,
- * and adds
+/* Predicate invention: proposes the next round's concepts. It keeps those that the strongest rules read, and adds
  *   - unions: where two such rules differ in one predicate only, a concept that covers both (Muggleton's Duce, 1987).
  *     From `P :- mother(X,Z), ...` and `P :- father(X,Z), ...` comes the concept of a parent;
  *   - recursive definitions, grown by hill climbing from rules that did well;
@@ -204,8 +203,7 @@ uint64_t digest_of_vocabulary(const search *s, const vocabulary *v) {
 
 /* ---- Recursion ---- */
 
-/* Each step of the climb is judged by the whole fixpoint that it leads to: nothing less shows what a recursive rule is
- * worth. */
+/* Each step is judged by the whole fixpoint that it leads to: nothing less shows what a recursive rule is worth. */
 
 typedef struct {
     table *table;

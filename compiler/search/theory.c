@@ -45,8 +45,8 @@ static double scale_of(const fit *f, const table_column *c, double row_count) {
 }
 
 penalty_path path_new(table *t, uint32_t held_out, const GArray *inventions) {
-    penalty_path p = {fit_new(t, held_out), inventions, g_new(double, t->columns->len), g_new(float, t->rows->len),
-                      .weights = g_array_new(false, true, sizeof(double))};
+    penalty_path p = {fit_new(t, held_out), inventions, .scales = g_new(double, t->columns->len),
+                      .residuals = g_new(float, t->rows->len), .weights = g_array_new(false, true, sizeof(double))};
     p.offset = p.fit->offset;
     for (guint i = 0; i < t->columns->len; i++)
         p.scales[i] = scale_of(p.fit, column_at(t, i), g_array_index(p.fit->groups, fit_group, 0).count);

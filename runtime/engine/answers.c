@@ -88,8 +88,9 @@ bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t qu
         return LRNN_PUSH(db->heap, *answers, answer) && !lrnn_failed(db);
     }
     uint32_t i = db->relations[predicate].count - 1; /* from the newest row; LRNN_NONE comes before the first */
-    const lrnn_index *index = lrnn_first_for_query(&i, db, predicate, bound, terms);
-    for (; i != LRNN_NONE && lrnn_try(db); i = index ? index->chain.items[i].next : i - 1) {
+    enum { FEW = 16 }; /* for so few rows or queries, going through all rows is cheaper than an index */
+    const uint32_t index = lrnn_first_for_query(&i, db, predicate, bound, terms, FEW);
+    for (; i != LRNN_NONE && lrnn_try(db); i = lrnn_next_for_query(db, index, i)) {
         const uint32_t *row = lrnn_row(db, predicate, arity, i);
         if (matches_query(row, terms, arity) && (with_facts || db->atoms.items[row[arity]].groundings != LRNN_NONE) &&
             !LRNN_PUSH(db->heap, *answers, (lrnn_answer){query, row[arity]}))

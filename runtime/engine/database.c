@@ -236,28 +236,27 @@ OF_ANY_WIDTH uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32
     return *LRNN_BY_WIDTH(by->width, key_slot, table, r->rows.items, arity, by->columns, key);
 }
 
-const lrnn_index *lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,
-                                       const uint32_t *terms) {
-    enum { FEW = 16 };
+uint32_t lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,
+                              const uint32_t *terms, uint32_t few) {
     const lrnn_relation *r = &db->relations[predicate];
-    if (!columns || r->count <= FEW)
-        return NULL;
+    if (!columns || r->count <= few)
+        return LRNN_NONE;
     uint32_t at = 0;
     while (at < db->query_indexes.count &&
            (db->query_indexes.items[at].predicate != predicate || db->query_indexes.items[at].columns != columns))
         at++;
     const lrnn_query_index fresh = {.predicate = predicate, .columns = columns};
     if (at == db->query_indexes.count && !LRNN_PUSH(db->heap, db->query_indexes, fresh))
-        return NULL;
+        return LRNN_NONE;
     lrnn_query_index *own = &db->query_indexes.items[at];
     const uint32_t arity = db->model->logic->arities[predicate];
-    if (++own->uses <= FEW || !update_index(db->heap, &own->index, r, arity, columns))
-        return NULL;
+    if (++own->uses <= few || !update_index(db->heap, &own->index, r, arity, columns))
+        return LRNN_NONE;
     uint32_t key[64], width = 0;
     for (uint64_t rest = columns; rest; rest &= rest - 1)
         key[width++] = terms[__builtin_ctzll(rest)];
     *row = *key_slot(&own->index, r->rows.items, arity, columns, key, width);
-    return &own->index;
+    return at;
 }
 
 /* Starts a round: the rows added in the last one become the new ones. Tells whether there are any. */

@@ -117,10 +117,16 @@ bool lrnn_demand(lrnn_database *db, uint32_t relation, const uint32_t *bound);
 /* The newest row whose key columns hold `key`, or LRNN_NONE. */
 uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key);
 
-/* The same for a query, whose `terms` are bound in `columns`. Returns the index that chains the older rows; or NULL
- * on failure, or while there have been so few such queries that going through all rows is cheaper. */
-const lrnn_index *lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,
-                                       const uint32_t *terms);
+/* The same for a query, whose `terms` are bound in `columns`. Returns the number of the index that chains the older
+ * rows. It returns LRNN_NONE and leaves `row` alone on failure, or while there are at most `few` rows or such queries.
+ */
+uint32_t lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,
+                              const uint32_t *terms, uint32_t few);
+
+/* The next older row by that index; without one, of all rows. */
+static inline uint32_t lrnn_next_for_query(const lrnn_database *db, uint32_t index, uint32_t row) {
+    return index == LRNN_NONE ? row - 1 : db->query_indexes.items[index].index.chain.items[row].next;
+}
 
 /* The row with these arguments, or LRNN_NONE. */
 uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments);

@@ -1,11 +1,9 @@
-/* Explains one atom of the example that a literal grounder has just grounded: a tree of steps, and the facts that
- * matter.
+/* Explains one atom of the example that a literal grounder has just grounded: its proof, and its main facts.
  *
  *     lrnn_explain_in(explainer, grounder);
  *     const lrnn_report *report = lrnn_explain_atom(explainer, atom);
  *
- * An effect is a value times the query's gradient at that value: to first order, how much of the query is owed to it.
- */
+ * An effect is a value times the query's gradient there: to first order, how much of the query is owed to it. */
 #ifndef LRNN_EXPLAIN_H
 #define LRNN_EXPLAIN_H
 

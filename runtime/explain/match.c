@@ -72,9 +72,7 @@ static uint32_t count_unknown(const lrnn_matcher *m, const lrnn_goal *goal) {
 
 /* The rows of a relation that have the constants among `terms`, from the newest. */
 typedef struct {
-    uint32_t relation, arity, row;
-    uint64_t bound; /* a bit for each term that is a constant */
-    uint32_t index; /* among the database's query indexes; or LRNN_NONE to go through all rows */
+    uint32_t relation, arity, index, row;
     bool is_ground; /* so there is one row at most */
     uint32_t terms[LRNN_MAX_ARITY];
 } row_cursor;
@@ -83,41 +81,31 @@ static void open_rows(row_cursor *cursor, lrnn_matcher *m, const lrnn_goal *goal
     lrnn_database *db = m->db;
     const uint32_t relation = goal->kind == LRNN_GOAL_DOMAIN ? db->model->logic->domain : goal->predicate;
     *cursor = (row_cursor){.relation = relation, .arity = goal->arity, .index = LRNN_NONE};
+    uint64_t bound = 0;
     for (uint32_t i = 0; i < goal->arity; i++) {
         cursor->terms[i] = lrnn_matched_term(m, goal, i);
-        cursor->bound |= (uint64_t)!lrnn_is_variable(cursor->terms[i]) << i;
+        bound |= (uint64_t)!lrnn_is_variable(cursor->terms[i]) << i;
     }
     /* The atoms that a grounding rests on have been derived already. */
     if (goal->kind == LRNN_GOAL_DOMAIN)
         lrnn_complete(db, relation);
     else if (m->seeks_failure || !lrnn_is_positive(goal))
-        lrnn_derive_matches(db, relation, cursor->terms, cursor->bound);
-    cursor->is_ground = (uint32_t)__builtin_popcountll(cursor->bound) == goal->arity;
+        lrnn_derive_matches(db, relation, cursor->terms, bound);
+    cursor->is_ground = (uint32_t)__builtin_popcountll(bound) == goal->arity;
     cursor->row = cursor->is_ground ? lrnn_find(db, relation, cursor->terms) : db->relations[relation].count - 1;
-    const lrnn_index *index =
-        cursor->is_ground ? NULL : lrnn_first_for_query(&cursor->row, db, relation, cursor->bound, cursor->terms);
-    /* A later goal may move the indexes, so the cursor keeps a number and no pointer. */
-    for (uint32_t i = 0; index && i < db->query_indexes.count; i++)
-        cursor->index = &db->query_indexes.items[i].index == index ? i : cursor->index;
+    if (!cursor->is_ground)
+        cursor->index = lrnn_first_for_query(&cursor->row, db, relation, bound, cursor->terms, 0);
 }
 
 /* Good until more is derived. NULL after the last. */
 static const uint32_t *next_row(row_cursor *cursor, lrnn_matcher *m) {
-    while (cursor->row != LRNN_NONE && !m->gave_up && m->heap->error.status == LRNN_OK) {
-        const uint32_t at = cursor->row, *row = lrnn_row(m->db, cursor->relation, cursor->arity, at);
-        cursor->row = cursor->is_ground ? LRNN_NONE
-                      : cursor->index == LRNN_NONE
-                          ? at - 1
-                          : m->db->query_indexes.items[cursor->index].index.chain.items[at].next;
-        uint64_t unequal = cursor->bound;
-        while (unequal && row[__builtin_ctzll(unequal)] == cursor->terms[__builtin_ctzll(unequal)])
-            unequal &= unequal - 1;
-        if (unequal)
-            continue;
-        m->gave_up = m->steps_left-- == 0;
-        return m->gave_up ? NULL : row;
-    }
-    return NULL;
+    const uint32_t row = cursor->row;
+    m->gave_up |= row != LRNN_NONE && m->steps_left == 0;
+    if (row == LRNN_NONE || m->gave_up || m->heap->error.status != LRNN_OK || lrnn_failed(m->db))
+        return NULL;
+    m->steps_left--;
+    cursor->row = cursor->is_ground ? LRNN_NONE : lrnn_next_for_query(m->db, cursor->index, row);
+    return lrnn_row(m->db, cursor->relation, cursor->arity, row);
 }
 
 /* ---- Tests ---- */

@@ -7,8 +7,7 @@
  * A grounding's effect is the sum of its visible literals' effects. Gradients say nothing of two kinds of fact:
  *   - A hidden fact has no gradient, so it is credited with the effects of the groundings that would vanish with it.
  *   - A bare fact such as c(a1) is either there or not. The gradient through a saturated `group(a1) :- c(a1)` is zero,
- *     though without the fact the head would be gone. So if that is the only grounding, the fact has the head's effect.
- */
+ *     though without the fact the head would be gone. If that is the only grounding, the fact has the head's effect. */
 #include "explain/explainer.h"
 
 #include <math.h>

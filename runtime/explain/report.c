@@ -1,8 +1,7 @@
 /* The explainer, and the report that it builds: a tree of steps with their texts.
  *
- * proof.c and failure.c draft steps in any order, each under its parent. lrnn_finish_report then lists them depth
- * first.
- */
+ * proof.c and failure.c draft steps in any order, each under its parent.
+ * lrnn_finish_report then lists them depth first. */
 #include "explain/explainer.h"
 
 #include <math.h>
