@@ -85,7 +85,7 @@ bool lrnn_plan_pruning(lrnn_pruning *pruning) {
 /* Of the held-out queries. False on failure, and for ranks, which have no loss for each query. */
 static bool find_losses(double *losses, const lrnn_variant *variant) {
     const lrnn_learner learner = lrnn_variant_learner(variant);
-    const lrnn_selection held = {variant->dataset, &variant->origin, variant->pruning->held};
+    const lrnn_selection held = {variant->dataset, variant->pruning->origin, variant->pruning->held};
     return !learner.objective.task.is_ranked && lrnn_query_losses(losses, &learner, &held);
 }
 

@@ -235,7 +235,7 @@ bool lrnn_find_supports(uint32_t *supports, const lrnn_variant *variant) {
     memset(supports, 0, model->written_rule_count * sizeof *supports);
     if (make_room(&t.rules, t.heap, model->rule_count) && make_room(&t.hidden, t.heap, model->predicate_count) &&
         LRNN_RESERVE(t.heap, t.has_fired, (size_t)model->rule_count + 1))
-        lrnn_dataset_free(lrnn_dataset_visit(t.heap, model, variant->origin.files, &options, count_example, &t));
+        lrnn_dataset_free(lrnn_dataset_visit(t.heap, model, variant->dataset->files, &options, count_example, &t));
     release(&t.atoms, t.heap);
     release(&t.rules, t.heap);
     release(&t.hidden, t.heap);

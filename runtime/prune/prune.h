@@ -32,7 +32,6 @@ typedef struct {
     lrnn_mask mask;
     lrnn_parameters *parameters;
     lrnn_dataset *dataset;
-    lrnn_origin origin;
     lrnn_arena arena;
 } lrnn_variant;
 

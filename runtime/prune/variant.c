@@ -118,7 +118,7 @@ static lrnn_dataset *load_files(const lrnn_variant *variant, const lrnn_data_fil
     lrnn_dataset *dataset = cache ? lrnn_load_through_cache(heap, cache, variant->parameters, files, count, &options)
                                   : lrnn_dataset_load(heap, &variant->mask.model, files, count, &options);
     if (variant->parameters->heap.error.status != LRNN_OK)
-        lrnn_fail(&heap->error, variant->parameters->heap.error.status, "%s", variant->parameters->heap.error.message);
+        lrnn_pass_error(&heap->error, &variant->parameters->heap.error);
     return dataset;
 }
 
@@ -137,9 +137,8 @@ static bool make_variant(lrnn_variant *variant, const lrnn_parameters *weights, 
         return lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
     if (!make_mask(variant, wanted))
         return false;
-    variant->origin = *pruning->origin;
-    variant->origin.model = variant->parameters->model = &variant->mask.model;
-    variant->dataset = load_files(variant, pruning->origin->files, pruning->dataset->part_count);
+    variant->parameters->model = &variant->mask.model;
+    variant->dataset = load_files(variant, pruning->dataset->files, pruning->dataset->part_count);
     if (!variant->dataset)
         return false;
     return has_same_queries(variant->dataset, pruning->dataset) ||
@@ -194,7 +193,7 @@ static lrnn_quality quality_of(const lrnn_pruning *pruning, const lrnn_scores *s
 /* Ranks pass over all the true queries of the variant's data. */
 static bool score_selection(lrnn_quality *quality, const lrnn_variant *variant, const lrnn_selection *queries) {
     const lrnn_learner learner = lrnn_variant_learner(variant);
-    lrnn_selection known = {.dataset = variant->dataset, .origin = &variant->origin};
+    lrnn_selection known = {.dataset = variant->dataset, .origin = variant->pruning->origin};
     lrnn_scores scores = {0};
     bool ok = !learner.objective.task.is_ranked || lrnn_select(&known, learner.heap, NULL, known.dataset->query_count);
     ok = ok && lrnn_score_selection(&scores, &learner, queries, &known, 1);
@@ -205,7 +204,7 @@ static bool score_selection(lrnn_quality *quality, const lrnn_variant *variant, 
 }
 
 bool lrnn_variant_score(lrnn_quality *quality, const lrnn_variant *variant, const lrnn_words *queries) {
-    return score_selection(quality, variant, &(lrnn_selection){variant->dataset, &variant->origin, *queries});
+    return score_selection(quality, variant, &(lrnn_selection){variant->dataset, variant->pruning->origin, *queries});
 }
 
 bool lrnn_variant_score_files(lrnn_quality *quality, uint32_t *count, const lrnn_variant *variant,
@@ -290,7 +289,7 @@ static bool can_train_as_whole(lrnn_variant *variant, const lrnn_words *queries)
 bool lrnn_variant_train(lrnn_variant *variant, const lrnn_words *queries, const lrnn_words *watched, uint32_t epochs) {
     lrnn_learner learner = lrnn_variant_learner(variant);
     learner.settings.epochs = epochs;
-    lrnn_split split = {.training = {variant->dataset, &variant->origin, *queries}};
+    lrnn_split split = {.training = {variant->dataset, variant->pruning->origin, *queries}};
     if (epochs > 0 && can_train_as_whole(variant, queries))
         split.training = (lrnn_selection){variant->pruning->dataset, variant->pruning->origin, *queries};
     if (watched)

@@ -54,8 +54,8 @@ lrnn_selected_outcomes lrnn_outcomes_of(lrnn_heap *heap, const lrnn_selection *q
         .outcomes = {.read = read_selected,
                      .locate = locate_selected,
                      .heap = heap,
-                     .model = queries->origin->model,
-                     .ranges_hold = lrnn_ranges_hold(queries->origin->model, queries->dataset)},
+                     .model = queries->dataset->model,
+                     .ranges_hold = lrnn_ranges_hold(queries->dataset->model, queries->dataset)},
         .queries = queries};
 }
 

@@ -95,8 +95,10 @@ static uint32_t smaller(uint32_t a, uint32_t b) {
     return a < b ? a : b;
 }
 
-static bool pass_on_error(lrnn_stepper *s, const lrnn_error *error) {
-    return lrnn_fail(&s->heap->error, error->status, "%s", error->message);
+/* After a failure, which may be a worker's or already the stepper's own. */
+static bool fail_with(lrnn_stepper *s, const lrnn_error *of_worker) {
+    lrnn_pass_error(&s->heap->error, of_worker);
+    return false;
 }
 
 /* ---- The schedule of a pass. These give NULL on failure ---- */
@@ -510,7 +512,7 @@ static bool take_step(lrnn_stepper *s, const uint32_t *queries, uint32_t count) 
     if (!needs_grouping || (!s->reducer && s->batch.groups.count == 1)) {
         const lrnn_group whole = {.example = has_negatives ? 0 : s->dataset->queries[*queries].example, .count = count};
         worker *w = s->workers.items;
-        return train_on_shard(s->loss_sum, s, w, s->shards, &whole, 1, true) || pass_on_error(s, &w->heap.error);
+        return train_on_shard(s->loss_sum, s, w, s->shards, &whole, 1, true) || fail_with(s, &w->heap.error);
     }
 
     if (!cut_shards(s))
@@ -519,7 +521,7 @@ static bool take_step(lrnn_stepper *s, const uint32_t *queries, uint32_t count) 
     share_among_threads((shared_job){s, run_shard, .parts = s->shard_count, .threads = threads});
     for (uint32_t i = 0; i < s->shard_count; i++)
         if (s->shards[i].error)
-            return pass_on_error(s, s->shards[i].error);
+            return fail_with(s, s->shards[i].error);
     return s->shard_count == 1 || update_weights(s, NULL);
 }
 
@@ -565,7 +567,7 @@ bool lrnn_sampled_loss(double *mean, lrnn_training_set *set) {
             ok = add_loss(&sum, s, w, schedule, w->terms.items[i], 0);
     }
     *mean = sum / queries->count;
-    return ok || pass_on_error(s, &w->heap.error);
+    return ok || fail_with(s, &w->heap.error);
 }
 
 /* ---- Starting and stopping ---- */
@@ -606,12 +608,12 @@ bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, ui
         w->evaluator = lrnn_evaluator_new(&w->heap, s->model);
         w->scheduler = lrnn_scheduler_new(&w->heap, s->model);
         if (!w->evaluator || !w->scheduler)
-            return pass_on_error(s, &w->heap.error);
+            return fail_with(s, &w->heap.error);
     }
     if (!set->settings.negatives)
         return plan_queries(s);
     lrnn_heap *thread_heap = &s->workers.items->heap;
-    return lrnn_sampler_start(&s->sampler, set, training, thread_heap) || pass_on_error(s, &thread_heap->error);
+    return lrnn_sampler_start(&s->sampler, set, training, thread_heap) || fail_with(s, &thread_heap->error);
 }
 
 void lrnn_stop_steps(lrnn_training_set *set) {

@@ -274,7 +274,7 @@ static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const stored_
         return false;
     *tensor = lrnn_require_tensor(reader->parameters, reader->imports ? reader->name.items : name);
     if (failure->status != LRNN_OK)
-        return lrnn_fail(&reader->heap->error, failure->status, "%s", failure->message);
+        return lrnn_pass_error(&reader->heap->error, failure);
     if (*tensor == LRNN_NONE)
         return reader->imports || refuse(reader, "the template has no weight '%s'", name);
     if (reader->is_read[*tensor])
