@@ -127,9 +127,8 @@ static void warn_of_missing(checker *c, const survey *sample, const predicate *p
         consider_sampled(&nearest, sample);
         consider_predicates(&nearest, c, is_defined);
     }
-    report_warning(c->ctx, WARN_MISSING_PREDICATE, notes_of(c, p)->first_read,
-                   "no rule defines '%s/%u', and no example supplies it%s", p->name, p->arity,
-                   suggest_predicate(c->ctx, &nearest));
+    report_warning(c->ctx, WARN_MISSING_PREDICATE, p->span, "no rule defines '%s/%u', and no example supplies it%s",
+                   p->name, p->arity, suggest_predicate(c->ctx, &nearest));
 }
 
 static void warn_of_unread(checker *c, const listed_atoms *unread) {

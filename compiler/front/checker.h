@@ -38,8 +38,7 @@ typedef struct {
     shape_source sampled;    /* by its facts in the sample */
     shape_source hint;       /* by a matrix that is applied to it */
     span shape_origin;
-    span first_read;
-    bool is_read, is_read_for_value;
+    bool is_read_for_value;
     uint32_t visible_rule_count;
     bool has_learnable_fact;
 } predicate_notes;

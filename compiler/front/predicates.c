@@ -215,11 +215,7 @@ bool read_body_literal(literal *out, checker *c, const ast_node *node) {
     if (!read_terms(out, c, node))
         return false;
     out->predicate = intern_predicate(c, node->text, out->arity, node->span);
-    predicate_notes *notes = notes_of(c, out->predicate);
-    if (!notes->is_read)
-        notes->first_read = node->span;
-    notes->is_read = true;
-    notes->is_read_for_value |= out->visible;
+    notes_of(c, out->predicate)->is_read_for_value |= out->visible;
     return true;
 }
 
