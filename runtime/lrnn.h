@@ -236,7 +236,8 @@ LRNN_API lrnn_result lrnn_weight_gradient(double *elements, size_t size, lrnn_in
 
 /* ---- Reading data without keeping it ---- */
 
-/* These read the data anew at each call, and forget each example once it has served. They do not ground the data. */
+/* These read the files and texts anew at each call, and forget each example once it has served. Tables cannot be
+ * streamed. To be shown or explained they are ground, so only their examples that have a query count. */
 
 /* `value` has `query->size` elements. Both are good only during the call, which must not use the instance. One thread
  * at a time calls it, but maybe not the caller's. If it returns nonzero, reading ends with LRNN_RESULT_INTERRUPTED. */

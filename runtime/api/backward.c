@@ -3,10 +3,7 @@
  * again, and each query traced. */
 #include "api/instance.h"
 
-#include "dataset/selection.h"
 #include "explain/trace.h"
-#include "score/knowledge.h"
-#include "score/score.h"
 
 #include <string.h>
 

@@ -1,23 +1,17 @@
-/* Data: what the caller adds, its grounding, and subsets of its queries. */
+/* Data: the files, texts or tables that the caller adds, their grounding, and subsets of their queries.
+ *
+ * A data only collects its sources until a call needs its networks. lrnn_require_ground then loads them all into one
+ * dataset, and nothing more can be added. */
 #include "api/instance.h"
 
 #include "dataset/storage.h"
-#include "predict/usage.h"
-#include "train/checkpoint.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static uint32_t part_of_query(const lrnn_dataset *dataset, size_t query) {
-    uint32_t part = 0;
-    while (query >= (size_t)dataset->parts[part].first + dataset->parts[part].count)
-        part++;
-    return part;
-}
-
-/* ---- The whole ---- */
+/* ---- Making and freeing ---- */
 
 lrnn_data *lrnn_data_new(lrnn_instance *instance) {
     lrnn_data *data = lrnn_begin_call(instance) ? lrnn_allocate(&instance->heap, sizeof *data) : NULL;
@@ -63,25 +57,25 @@ static bool keep_text(lrnn_data *data, const char **text) {
 }
 
 static bool keep_files(lrnn_data *data, lrnn_data_files files) {
+    data->knows_recipe = false;
     return keep_text(data, &files.examples) && keep_text(data, &files.queries) &&
            keep_text(data, &files.examples_text) && keep_text(data, &files.queries_text) &&
            LRNN_PUSH(&data->instance->heap, data->files, files);
 }
 
-static bool keep_folder(lrnn_data *data, const char *path, const char *side) {
+static void keep_folder(lrnn_data *data, const char *path, const char *side) {
     lrnn_heap *heap = &data->instance->heap;
     lrnn_data_layout layout;
-    bool is_going = lrnn_find_data(&layout, heap, path, NULL);
-    const lrnn_data_split *split = &layout.split;
-    const lrnn_data_files *files = strcmp(side, "train") == 0        ? &split->train
-                                   : strcmp(side, "validation") == 0 ? &split->validation
-                                   : strcmp(side, "test") == 0       ? &split->test
-                                                                     : NULL;
-    is_going = is_going && (files && files->examples ? keep_files(data, *files)
-                                                     : lrnn_fail(&heap->error, LRNN_BAD_INPUT,
-                                                                 "the folder %s has no '%s' files", path, side));
+    const bool is_found = lrnn_find_data(&layout, heap, path, NULL);
+    const lrnn_data_files sides[LRNN_ROLE_COUNT] = {layout.split.train, layout.split.validation, layout.split.test};
+    int role = 0;
+    while (role < LRNN_ROLE_COUNT && strcmp(side, lrnn_role_name(role)) != 0)
+        role++;
+    if (is_found && role < LRNN_ROLE_COUNT && sides[role].examples)
+        keep_files(data, sides[role]);
+    else
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "the folder %s has no '%s' files", path, side);
     lrnn_data_layout_free(&layout, heap);
-    return is_going;
 }
 
 lrnn_result lrnn_data_add_files(lrnn_data *data, const char *examples, const char *queries) {
@@ -104,24 +98,28 @@ lrnn_result lrnn_data_add_text(lrnn_data *data, const char *examples, const char
     return lrnn_instance_status(data->instance);
 }
 
-static lrnn_result keep_table(lrnn_data *data, lrnn_table table, bool holds_queries) {
+static bool keep_table(lrnn_data *data, lrnn_table table, bool holds_queries) {
     lrnn_heap *heap = &data->instance->heap;
-    if (begin_adding(data, true) &&
-        (table.arity <= LRNN_MAX_ARITY ||
-         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "'%.200s' has over %d arguments", table.predicate, LRNN_MAX_ARITY)) &&
-        keep_text(data, &table.predicate) &&
-        (table.arity == 0 ||
-         (table.arguments = lrnn_arena_copy(heap, &data->copies, table.arguments, table.arity * sizeof(lrnn_column)))))
-        lrnn_add_table(&data->columns, &table, holds_queries);
-    return lrnn_instance_status(data->instance);
+    if (!begin_adding(data, true))
+        return false;
+    if (table.arity > LRNN_MAX_ARITY)
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "'%.200s' has over %d arguments", table.predicate,
+                         LRNN_MAX_ARITY);
+    if (!keep_text(data, &table.predicate))
+        return false;
+    if (table.arity > 0)
+        table.arguments = lrnn_arena_copy(heap, &data->copies, table.arguments, table.arity * sizeof(lrnn_column));
+    return heap->error.status == LRNN_OK && lrnn_add_table(&data->columns, &table, holds_queries);
 }
 
 lrnn_result lrnn_data_add_facts(lrnn_data *data, const lrnn_table *facts) {
-    return keep_table(data, *facts, false);
+    keep_table(data, *facts, false);
+    return lrnn_instance_status(data->instance);
 }
 
 lrnn_result lrnn_data_add_queries(lrnn_data *data, const lrnn_table *queries) {
-    return keep_table(data, *queries, true);
+    keep_table(data, *queries, true);
+    return lrnn_instance_status(data->instance);
 }
 
 /* ---- Grounding ---- */
@@ -169,8 +167,8 @@ static lrnn_dataset *load_files_in_communicator(lrnn_data *data, lrnn_load_optio
     const uint32_t first_tensor = instance->parameters->tensors.count;
     options.share = instance->communicator->ranks.rank;
     options.share_count = instance->communicator->ranks.count;
-    if (!lrnn_agree(instance->communicator, &instance->heap.error,
-                    NULL)) /* so that a failure need not wait for loading */
+    /* The ranks agree first, so that a failure need not wait for loading. */
+    if (!lrnn_agree(instance->communicator, &instance->heap.error, NULL))
         return NULL;
     return lrnn_join_shares(load_files(data, &options), instance->communicator, instance->parameters, first_tensor,
                             data->files.items);
@@ -189,8 +187,7 @@ bool lrnn_require_ground(lrnn_data *data) {
     options.keeps_facts = (settings.negatives || settings.ranks) && !instance->communicator;
     options.needs_targets = data->needs_targets;
     options.grounder.folds_saturated = lrnn_resumes_early_checkpoint(&instance->settings);
-    options.skips_forms =
-        data->skips_forms && !instance->settings.texts[LRNN_SETTING_CACHE]; /* a cache serves any command */
+    options.skips_forms = data->skips_forms && !settings.texts[LRNN_SETTING_CACHE]; /* a cache serves any command */
     if (data->files.count)
         data->dataset = instance->communicator ? load_files_in_communicator(data, options) : load_files(data, &options);
     else
@@ -207,6 +204,13 @@ lrnn_result lrnn_data_ground(lrnn_data *data) {
 }
 
 /* ---- Queries ---- */
+
+static uint32_t part_of_query(const lrnn_dataset *dataset, size_t query) {
+    uint32_t part = 0;
+    while (query >= (size_t)dataset->parts[part].first + dataset->parts[part].count)
+        part++;
+    return part;
+}
 
 size_t lrnn_data_query_count(const lrnn_data *data) {
     return data->dataset ? data->dataset->query_count : 0;
@@ -273,6 +277,33 @@ lrnn_result lrnn_data_weigh_queries(lrnn_data *data, const double *weights, size
     }
     return lrnn_instance_status(instance);
 }
+
+/* ---- Recipes: data must come from the same import as the weights' training data. See data/folder.h ---- */
+
+static bool find_recipe(lrnn_data *data) {
+    for (uint32_t i = 0; i < data->files.count; i++) {
+        const lrnn_data_files *files = &data->files.items[i];
+        const uint64_t own = files->examples_text ? 0 : lrnn_recipe_of(files->examples);
+        if (!lrnn_check_recipe(&data->instance->heap.error, files->examples, own, data->origin.recipe))
+            return false;
+        if (own) {
+            data->origin.recipe = own;
+            data->imported_file = files->examples;
+        }
+    }
+    return data->knows_recipe = true;
+}
+
+bool lrnn_has_recipe(const lrnn_data *data, uint64_t trained) {
+    return lrnn_check_recipe(&data->instance->heap.error, data->imported_file, data->origin.recipe, trained);
+}
+
+bool lrnn_check_data_recipe(lrnn_data *data) {
+    return (data->knows_recipe || find_recipe(data)) &&
+           lrnn_has_recipe(data, data->instance->parameters->provenance.recipe);
+}
+
+/* ---- Subsets ---- */
 
 static bool check_targets(lrnn_error *error, const lrnn_selection *selection) {
     for (uint32_t i = 0; i < selection->queries.count; i++) {

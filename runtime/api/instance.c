@@ -6,7 +6,6 @@
 #include "engine/database.h"
 #include "predict/usage.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,7 +86,8 @@ void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_
              in_folds ? "in a fold, up to " : "", count, count == 1 ? "atom was" : "atoms were",
              count == 1 ? "its weight is" : "their weights are");
     if (count && instance->warn)
-        instance->warn(instance->monitor.user, LRNN_UNSEEN_EMBEDDING, instance->model->name, text);
+        instance->warn(instance->monitor.user, lrnn_warning_name(LRNN_WARN_UNSEEN_EMBEDDING), instance->model->name,
+                       text);
 }
 
 void lrnn_warn_of_new_atoms(lrnn_instance *instance) {

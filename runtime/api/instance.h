@@ -20,8 +20,6 @@
 
 #include <jansson.h>
 
-#define LRNN_UNSEEN_EMBEDDING "unseen-embedding"
-
 struct lrnn_instance {
     const lrnn_model *model;
     lrnn_heap heap;
@@ -41,14 +39,14 @@ struct lrnn_instance {
     lrnn_reals gradient;
     uint32_t warned_tensors; /* how many there were at the last warning of unseen ones */
 
-    /* For the caller's own loop. A data's training set is good while its `era` is this one. */
+    /* For the caller's own loop. `era` counts the loops, and what a data has prepared is good only for one of them. */
     lrnn_optimiser optimiser;
     uint64_t era, epoch_count;
 };
 
 struct lrnn_data {
-    lrnn_origin origin; /* first, so that it leads back here */
     lrnn_instance *instance;
+    lrnn_origin origin;
     LRNN_ARRAY(lrnn_data_files) files;
     lrnn_columns columns;
     lrnn_arena copies;     /* of what the caller passed */
@@ -56,16 +54,18 @@ struct lrnn_data {
     bool needs_targets;    /* so that loading can show the place of a query without one */
     bool skips_forms;      /* it will not be split, so its examples need no form_hash */
 
-    /* For api/leaks.c. */
     bool knows_recipe;
     const char *imported_file; /* one that has the origin's recipe */
+
+    /* For the caller's own loop. */
     LRNN_ARRAY(bool) is_noted; /* for each query: it is in the weights' provenance, if this is the era */
     uint64_t noted_era;
-
     lrnn_selection all;
     lrnn_training_set training_set;
     uint64_t era;
 };
+
+/* ---- The instance ---- */
 
 /* Every call starts with this, and goes on only if it gives true. */
 bool lrnn_begin_call(lrnn_instance *instance);
@@ -87,6 +87,8 @@ bool lrnn_check_learned(lrnn_instance *instance);
 bool lrnn_warn_of_dataset(lrnn_instance *instance, const lrnn_dataset *dataset);
 void lrnn_warn_of_unseen(const lrnn_instance *instance, uint32_t count, bool in_folds);
 void lrnn_warn_of_new_atoms(lrnn_instance *instance);
+
+/* ---- Data ---- */
 
 typedef struct {
     lrnn_monitor *monitor;
@@ -111,22 +113,21 @@ bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, cons
 /* The same for a call that uses no weights, and so does not compare their recipe with the data's. */
 bool lrnn_list_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset);
 
-/* ---- Learning ---- */
-
-/* What the calls on subsets share. */
-
 /* Fails unless their values have `size` elements in all. */
 bool lrnn_check_size(lrnn_instance *instance, const lrnn_selection *queries, size_t size);
 
-/* lrnn_select_subset for training or scoring: all queries need targets, and those that are all gaps are left out. */
-bool lrnn_select_known(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset);
+/* The first finds the data's recipe, and fails if its files differ in it, or the weights have another. After that, the
+ * second fails if training data of the recipe `trained` comes from another import. */
+bool lrnn_check_data_recipe(lrnn_data *data);
+bool lrnn_has_recipe(const lrnn_data *data, uint64_t trained);
 
-/* The instance's settings with their defaults for `count` training queries, and the loss that suits `queries`. */
-bool lrnn_plan_learning(lrnn_settings *settings, lrnn_objective *objective, lrnn_instance *instance,
-                        const lrnn_selection *queries, uint32_t count);
+/* ---- Learning ---- */
 
-/* Starts the phase of training, on `count` queries in each of `runs`, and reports its settings. */
-bool lrnn_announce_training(lrnn_instance *instance, const lrnn_settings *settings, double count, uint32_t runs);
+/* Whether the options ask for 0 epochs. A fit then needs no targets, and only settles which embedded atoms are known.
+ */
+static inline bool lrnn_trains_no_epochs(const lrnn_instance *instance) {
+    return instance->settings.texts[LRNN_SETTING_EPOCHS] && instance->settings.epochs == 0;
+}
 
 /* Scores, and all that is needed to print them. Empty when zeroed. End it with lrnn_scores_free, even after a failure.
  */
@@ -134,7 +135,6 @@ typedef struct {
     bool is_scored;
     bool is_sampled; /* against negatives, so it has only the mean loss */
     lrnn_scores scores;
-    lrnn_objective objective;
     uint32_t folds, repeats;      /* if these are means, which have deviations; else 0 */
     const lrnn_data_files *files; /* that were scored: only the trainer names them */
     uint32_t file_count;
@@ -184,40 +184,14 @@ typedef void lrnn_report_printer(FILE *out, const lrnn_report *report, uint32_t 
 /* The typed call behind lrnn_data_explain. It prints nothing unless it succeeds. */
 bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *options, lrnn_report_printer *print);
 
-/* ---- Leaks ---- */
-
-/* Refuses held-out queries that are not held out, and data of another import than the weights'.
- * Two queries are the same if their atoms, their targets and their examples' facts are. See docs/validation.md. */
-
-/* For a split that the caller gave, whose parts may be empty or of different data: fails if a query is in two. */
-bool lrnn_check_given_split(lrnn_instance *instance, const lrnn_split *split);
-
-/* Fails if the example of one of them states it as a fact. */
-bool lrnn_check_unstated(lrnn_instance *instance, const lrnn_selection *queries);
-
-/* For any split: fails if a validation or a test query is stated so, or the instance's weights were trained on it. */
-bool lrnn_check_held_out(lrnn_instance *instance, const lrnn_split *split);
-
-/* All of these, for the files of a folder. `data` has the training files, and may have validation files as its second
- * part. `test` may be NULL, and its queries need no targets. */
-bool lrnn_check_folder(lrnn_data *data, lrnn_data *test);
-
-/* Finds the recipe of ground data, and fails if its files differ in it, or the weights have another. */
-bool lrnn_check_data_recipe(lrnn_data *data);
-
-/* Records that the weights are trained on these queries of the data, at little cost if they have been before. */
-bool lrnn_note_step(lrnn_data *data, const lrnn_selection *queries);
-
 /* ---- Results ---- */
-
-/* The settings as options of the command line: the main ones, and those that were given. */
-void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings);
 
 /* "train", "validation" or "test". */
 const char *lrnn_role_name(lrnn_role side);
 
 static inline bool lrnn_has_metric(const lrnn_evaluation *evaluation, lrnn_metric metric) {
-    return evaluation->is_sampled ? metric == LRNN_METRIC_LOSS : lrnn_task_has(evaluation->objective.task, metric);
+    return evaluation->is_sampled ? metric == LRNN_METRIC_LOSS
+                                  : lrnn_task_has(evaluation->scores.objective.task, metric);
 }
 
 /* Goes through the targets in the template's order, from LRNN_NONE to LRNN_NONE. */

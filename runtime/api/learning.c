@@ -1,11 +1,32 @@
-/* Predicting, scoring and fitting. */
+/* The calls on subsets: predicting, scoring, fitting, cross-validation, and steps for a loop of the caller's own.
+ *
+ * Each turns its subsets into selections of queries, and hands them to score/ or train/. A call that returns JSON is a
+ * typed call, which the trainer shares, and then a printer of api/results.c. */
 #include "api/instance.h"
 
 #include "base/random.h"
-#include "train/checkpoint.h"
 
-#include <math.h>
 #include <string.h>
+
+static lrnn_learner learner_of(lrnn_instance *instance) {
+    return (lrnn_learner){.heap = &instance->heap,
+                          .parameters = instance->parameters,
+                          .monitor = &instance->monitor,
+                          .settings = instance->settings};
+}
+
+/* For training or scoring: all queries need targets, and those that are all gaps are left out. */
+static bool select_known(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset) {
+    return lrnn_select_subset(selection, instance, subset, true) && lrnn_drop_gaps(selection, &instance->heap.error);
+}
+
+/* `validation` may be NULL. Otherwise it must come from the same import as the training queries. */
+static bool select_validation(lrnn_selection *selection, const lrnn_subset *validation, const lrnn_data *training) {
+    if (!validation)
+        return true;
+    return select_known(selection, training->instance, validation) &&
+           lrnn_has_recipe(validation->data, training->origin.recipe);
+}
 
 /* ---- Predicting ---- */
 
@@ -24,89 +45,36 @@ bool lrnn_check_size(lrnn_instance *instance, const lrnn_selection *queries, siz
                      lrnn_selected_size(queries), size);
 }
 
-/* `arguments` may be NULL. */
-static lrnn_result predict_subset(double *values, double *arguments, size_t size, const lrnn_subset *subset) {
+lrnn_result lrnn_subset_predict_with_logits(double *values, double *logits, size_t size, const lrnn_subset *subset) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_selection queries = {0};
-    if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, false) &&
-        lrnn_check_size(instance, &queries, size) && lrnn_check_learned(instance)) {
-        const lrnn_prediction job = {.model = instance->model,
-                                     .weights = instance->parameters->values,
-                                     .dataset = queries.dataset,
-                                     .threads = instance->settings.threads,
-                                     .arguments = arguments};
-        lrnn_warn_of_new_atoms(instance);
-        if (!lrnn_predict(values, NULL, &instance->heap, &job, queries.queries.items, queries.queries.count))
-            lrnn_blame_nan(&instance->heap.error, instance->parameters, &queries);
-    }
+    if (!lrnn_begin_call(instance) || !lrnn_select_subset(&queries, instance, subset, false))
+        goto done;
+    if (!lrnn_check_size(instance, &queries, size) || !lrnn_check_learned(instance))
+        goto done;
+    lrnn_warn_of_new_atoms(instance);
+    const lrnn_prediction job = {.model = instance->model,
+                                 .weights = instance->parameters->values,
+                                 .dataset = queries.dataset,
+                                 .threads = instance->settings.threads,
+                                 .arguments = logits};
+    if (!lrnn_predict(values, NULL, &instance->heap, &job, queries.queries.items, queries.queries.count))
+        lrnn_blame_nan(&instance->heap.error, instance->parameters, &queries);
+done:
     LRNN_FREE(&instance->heap, queries.queries);
     return lrnn_instance_status(instance);
 }
 
 lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *subset) {
-    return predict_subset(values, NULL, size, subset);
-}
-
-lrnn_result lrnn_subset_predict_with_logits(double *values, double *logits, size_t size, const lrnn_subset *subset) {
-    return predict_subset(values, logits, size, subset);
-}
-
-/* ---- Plans ---- */
-
-bool lrnn_select_known(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset) {
-    return lrnn_select_subset(selection, instance, subset, true) && lrnn_drop_gaps(selection, &instance->heap.error);
-}
-
-static bool are_all_true(const lrnn_selection *queries) {
-    for (uint32_t i = 0; i < queries->queries.count; i++)
-        if (lrnn_selected(queries, i)->size != 1 || !lrnn_is_true(lrnn_selected(queries, i)))
-            return false;
-    return true;
-}
-
-bool lrnn_plan_learning(lrnn_settings *settings, lrnn_objective *objective, lrnn_instance *instance,
-                        const lrnn_selection *queries, uint32_t count) {
-    *settings = instance->settings;
-    lrnn_complete_settings(settings, instance->model, count);
-    const lrnn_loss given = (lrnn_loss)settings->loss;
-    const bool is_given = settings->texts[LRNN_SETTING_LOSS], are_true = are_all_true(queries);
-    const bool contrasts = is_given ? given == LRNN_LOSS_CONTRAST : settings->negatives && are_true;
-    if (!lrnn_choose_objective(objective, &instance->heap, queries, is_given && !contrasts ? &given : NULL))
-        return false;
-    objective->task.is_ranked = settings->ranks;
-    if (settings->ranks && are_true)
-        objective->task.kind = LRNN_RANKS_ONLY;
-    lrnn_adopt_objective(settings, *objective);
-    if (contrasts)
-        settings->loss = LRNN_LOSS_CONTRAST;
-    return !contrasts || (settings->negatives && are_true) ||
-           lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
-                     "the loss 'contrast' needs the option negatives, and only true queries");
-}
-
-bool lrnn_announce_training(lrnn_instance *instance, const lrnn_settings *settings, double count, uint32_t runs) {
-    char plan[1024];
-    const int length = snprintf(plan, sizeof plan, "%.0f %s: ", count, count == 1 ? "query" : "queries");
-    lrnn_spell_settings(plan + length, sizeof plan - (size_t)length, settings);
-    lrnn_progress report = {
-        .phase = LRNN_PHASE_TRAINING, .epochs = settings->epochs, .loss = NAN, .validation_loss = NAN, .plan = plan};
-    instance->monitor.done = 0;
-    instance->monitor.total = round(count * runs) * settings->restarts * settings->epochs;
-    return settings->epochs == 0 || lrnn_report_progress(&instance->monitor, &instance->heap.error, &report, 0);
+    return lrnn_subset_predict_with_logits(values, NULL, size, subset);
 }
 
 /* ---- Scoring ---- */
 
-static bool evaluate(lrnn_evaluation *result, lrnn_instance *instance, const lrnn_selection *queries,
-                     const lrnn_settings *settings, const lrnn_selection *known, size_t known_count) {
-    lrnn_heap *heap = &instance->heap;
-    lrnn_scores *scores = &result->scores;
-    result->is_scored =
-        lrnn_scores_start(scores, heap, queries, result->objective) &&
-        lrnn_score(scores, instance->parameters, queries, settings->threads) &&
-        (!result->objective.task.is_ranked ||
-         lrnn_rank(scores, heap, instance->parameters, queries, known, known_count, settings, &instance->monitor));
-    lrnn_blame_nan(&heap->error, instance->parameters, queries);
+static bool evaluate(lrnn_evaluation *result, const lrnn_learner *learner, const lrnn_selection *queries,
+                     const lrnn_selection *known, size_t known_count) {
+    result->is_scored = lrnn_score_selection(&result->scores, learner, queries, known, known_count);
+    lrnn_blame_nan(&learner->heap->error, learner->parameters, queries);
     return result->is_scored;
 }
 
@@ -114,29 +82,33 @@ bool lrnn_evaluate_subset(lrnn_evaluation *result, const lrnn_subset *subset, lr
                           size_t known_count, const lrnn_fitted *after) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_heap *heap = &instance->heap;
+    lrnn_learner learner = learner_of(instance);
     const size_t count = known_count + 2; /* the queries, all of their data, and the others */
     lrnn_selection *sets = lrnn_begin_call(instance) ? lrnn_allocate(heap, count * sizeof *sets) : NULL;
-    lrnn_settings settings;
-    const lrnn_settings given = instance->settings;
-    if (after)
-        lrnn_set_setting(&instance->settings, &heap->error, "loss",
-                         lrnn_choice_name(LRNN_SETTING_LOSS, after->settings.loss));
-    bool is_going = sets && lrnn_select_known(sets, instance, subset) && lrnn_check_unstated(instance, sets) &&
-                    lrnn_check_learned(instance) &&
-                    lrnn_plan_learning(&settings, &result->objective, instance, sets, sets->queries.count);
-    instance->settings = given;
-    if (is_going)
-        lrnn_warn_of_new_atoms(instance);
-    for (size_t i = 1; is_going && settings.ranks && i < count; i++)
-        is_going =
-            lrnn_select_subset(&sets[i], instance, &(lrnn_subset){.data = i == 1 ? subset->data : known[i - 2]}, false);
-    is_going = is_going && evaluate(result, instance, sets, &settings, sets + 1, count - 1);
-    for (size_t i = 0; sets && i < count; i++)
+    if (!sets)
+        return false;
+    if (after) {
+        learner.settings.loss = after->settings.loss;
+        learner.settings.texts[LRNN_SETTING_LOSS] = lrnn_choice_name(LRNN_SETTING_LOSS, after->settings.loss);
+    }
+    if (!select_known(sets, instance, subset) || !lrnn_check_own_answers(heap, sets) || !lrnn_check_learned(instance))
+        goto done;
+    if (!lrnn_plan_learner(&learner, sets, sets->queries.count))
+        goto done;
+    lrnn_warn_of_new_atoms(instance);
+    for (size_t i = 1; learner.settings.ranks && i < count; i++)
+        if (!lrnn_select_subset(&sets[i], instance, &(lrnn_subset){.data = i == 1 ? subset->data : known[i - 2]},
+                                false))
+            goto done;
+    evaluate(result, &learner, sets, sets + 1, count - 1);
+done:
+    for (size_t i = 0; i < count; i++)
         LRNN_FREE(heap, sets[i].queries);
     lrnn_release(heap, sets, count * sizeof *sets);
-    return is_going;
+    return result->is_scored;
 }
 
+/* Gives its JSON, or NULL after a failure, and frees it. */
 static const char *return_evaluation(lrnn_instance *instance, lrnn_evaluation *evaluation) {
     lrnn_json json;
     const char *text = NULL;
@@ -158,41 +130,21 @@ const char *lrnn_subset_score(const lrnn_subset *subset, lrnn_data *const *known
 
 /* A side has its own task, as it would if it were scored alone, but the loss that was trained. Against negatives only
  * that loss is told, since ranking every training query would take far longer than training did. */
-static bool score_side(lrnn_fitted *fitted, lrnn_role side, lrnn_instance *instance, const lrnn_selection *queries) {
+static bool score_side(lrnn_fitted *fitted, lrnn_role side, lrnn_learner *learner, const lrnn_selection *queries) {
     lrnn_evaluation *result = &fitted->sides[side];
     const lrnn_loss loss = (lrnn_loss)fitted->settings.loss;
     if (fitted->settings.epochs == 0 || queries->queries.count == 0)
         return true;
     if (fitted->settings.negatives) {
-        *result = (lrnn_evaluation){.is_scored = true, .is_sampled = true, .objective.loss = loss};
+        *result = (lrnn_evaluation){.is_scored = true, .is_sampled = true, .scores.objective.loss = loss};
         result->scores.mean.query_count = queries->queries.count;
         result->scores.mean.model[LRNN_METRIC_LOSS] =
             side == LRNN_ROLE_TRAINING ? fitted->run.training_loss : fitted->run.validation_loss;
         return true;
     }
-    if (!lrnn_choose_objective(&result->objective, &instance->heap, queries, &loss))
+    if (!lrnn_choose_objective(&learner->objective, learner->heap, queries, &loss))
         return false;
-    return evaluate(result, instance, queries, &fitted->settings, NULL, 0);
-}
-
-static bool plan_fit(lrnn_settings *settings, lrnn_split *split, lrnn_instance *instance, const lrnn_subset *training,
-                     const lrnn_subset *validation) {
-    const bool trains = instance->settings.epochs > 0 || !instance->settings.texts[LRNN_SETTING_EPOCHS];
-    lrnn_objective objective;
-    *settings = instance->settings;
-    lrnn_complete_settings(settings, instance->model, 1);
-    if (!trains)
-        return lrnn_select_subset(&split->training, instance, training, false);
-    if (!lrnn_select_known(&split->training, instance, training))
-        return false;
-    if (validation && !lrnn_select_known(&split->validation, instance, validation))
-        return false;
-    if (!lrnn_check_given_split(instance, split))
-        return false;
-    if (!lrnn_hold_out(split, &instance->heap, settings, !lrnn_resumes_early_checkpoint(settings)))
-        return false;
-    return lrnn_check_held_out(instance, split) &&
-           lrnn_plan_learning(settings, &objective, instance, &split->training, split->training.queries.count);
+    return evaluate(result, learner, queries, NULL, 0);
 }
 
 static void warn_of_checkpoint(void *user, const lrnn_checkpoint_news *news) {
@@ -209,16 +161,22 @@ bool lrnn_fit_subset(lrnn_fitted *result, const lrnn_subset *training, const lrn
         instance->monitor.listener = warn_of_checkpoint;
         instance->monitor.listener_user = instance;
     }
-    if (!lrnn_begin_call(instance) || !plan_fit(&result->settings, &split, instance, training, validation))
+    lrnn_learner learner = learner_of(instance);
+    if (!lrnn_begin_call(instance))
+        return false;
+    if (lrnn_trains_no_epochs(instance)) {
+        if (!lrnn_select_subset(&split.training, instance, training, false))
+            goto done;
+    } else if (!select_known(&split.training, instance, training) ||
+               !select_validation(&split.validation, validation, training->data)) {
         goto done;
-    if (!lrnn_announce_training(instance, &result->settings, split.training.queries.count, 1))
+    }
+    if (!lrnn_fit_split(&result->run, &learner, &split))
         goto done;
-    if (!lrnn_fit(&result->run, instance->parameters, &instance->heap, &split.training, &split.validation,
-                  &result->settings, &instance->monitor, 0))
-        goto done;
+    result->settings = learner.settings;
     lrnn_warn_of_new_atoms(instance);
-    if (score_side(result, LRNN_ROLE_TRAINING, instance, &split.training))
-        score_side(result, LRNN_ROLE_VALIDATION, instance, &split.validation);
+    if (score_side(result, LRNN_ROLE_TRAINING, &learner, &split.training))
+        score_side(result, LRNN_ROLE_VALIDATION, &learner, &split.validation);
 done:
     lrnn_split_free(&split, &instance->heap);
     return instance->heap.error.status == LRNN_OK;
@@ -244,128 +202,28 @@ const char *lrnn_subset_fit(const lrnn_subset *training, const lrnn_subset *vali
 
 /* ---- Cross-validation ---- */
 
-typedef struct {
-    lrnn_instance *instance;
-    lrnn_settings settings;    /* complete, but for what depends on the data */
-    lrnn_selection all;        /* the queries that decide the task */
-    lrnn_selection validation; /* for every fold, if there is any */
-    LRNN_ARRAY(lrnn_split) splits;
-} cv_plan;
-
-static bool begin_plan(cv_plan *plan, lrnn_instance *instance) {
-    *plan = (cv_plan){.instance = instance, .settings = instance->settings};
-    lrnn_complete_settings(&plan->settings, instance->model, 1);
-    return lrnn_begin_call(instance);
-}
-
-static lrnn_split *add_split(cv_plan *plan) {
-    const lrnn_selection empty = {.dataset = plan->all.dataset, .origin = plan->all.origin};
-    return LRNN_PUSH(&plan->instance->heap, plan->splits, (lrnn_split){empty, empty, empty})
-               ? &plan->splits.items[plan->splits.count - 1]
-               : NULL;
-}
-
-/* Sets its validation queries aside, and checks that it holds out what it seems to. */
-static bool finish_split(cv_plan *plan, lrnn_split *split, uint32_t repeat, bool is_given) {
-    lrnn_settings settings = plan->settings;
-    settings.seed += repeat;
-    if (is_given && !lrnn_check_given_split(plan->instance, split))
-        return false;
-    return lrnn_hold_out(split, &plan->instance->heap, &settings, true) && lrnn_check_held_out(plan->instance, split);
-}
-
-static bool run_plan(lrnn_evaluation *result, cv_plan *plan) {
-    lrnn_instance *instance = plan->instance;
-    const uint32_t count = plan->splits.count;
-    double size = 0;
-    for (uint32_t i = 0; i < count; i++)
-        size += plan->splits.items[i].training.queries.count;
-    lrnn_settings settings;
-    if (!lrnn_plan_learning(&settings, &result->objective, instance, &plan->all, (uint32_t)(size / count)) ||
-        !lrnn_announce_training(instance, &settings, size / count, count))
-        return false;
-    lrnn_cv_result folds = {0};
-    result->is_scored = lrnn_scores_start(&folds.scores, &instance->heap, &plan->all, result->objective) &&
-                        lrnn_cross_validate(&folds, &instance->heap, instance->parameters, plan->splits.items, count,
-                                            result->objective, &settings, &instance->monitor);
-    if (result->is_scored)
-        lrnn_warn_of_unseen(instance, folds.unseen_count, true);
-    result->scores = folds.scores;
-    result->folds = count / settings.repeats;
-    result->repeats = settings.repeats;
-    return result->is_scored;
-}
-
-static bool finish_plan(lrnn_evaluation *result, cv_plan *plan, bool is_ready) {
-    lrnn_heap *heap = &plan->instance->heap;
-    const bool is_done = is_ready && run_plan(result, plan);
-    for (uint32_t i = 0; i < plan->splits.count; i++)
-        lrnn_split_free(&plan->splits.items[i], heap);
-    LRNN_FREE(heap, plan->splits);
-    LRNN_FREE(heap, plan->all.queries);
-    LRNN_FREE(heap, plan->validation.queries);
-    return is_done;
-}
-
-/* ---- A fold for each query ---- */
-
-static bool add_numbered_folds(cv_plan *plan, const uint32_t *fold_of, uint32_t count, uint32_t repeat, bool is_given) {
-    lrnn_heap *heap = &plan->instance->heap;
-    for (uint32_t fold = 0; fold < count; fold++) {
-        lrnn_split *split = add_split(plan);
-        if (!split ||
-            !lrnn_select(&split->validation, heap, plan->validation.queries.items, plan->validation.queries.count))
-            return false;
-        for (uint32_t i = 0; i < plan->all.queries.count; i++)
-            if (!lrnn_select(fold_of[i] == fold ? &split->test : &split->training, heap, &plan->all.queries.items[i],
-                             1))
-                return false;
-        lrnn_drop_untargeted(&split->training);
-        lrnn_drop_untargeted(&split->test);
-        if (!finish_split(plan, split, repeat, is_given))
-            return false;
-    }
-    return true;
-}
-
-static bool add_stratified_folds(cv_plan *plan) {
-    lrnn_heap *heap = &plan->instance->heap;
-    const lrnn_settings *settings = &plan->settings;
-    if (!lrnn_drop_gaps(&plan->all, &heap->error))
-        return false;
-    const size_t bytes = plan->all.queries.count * sizeof(uint32_t);
-    uint32_t *fold_of = lrnn_allocate(heap, bytes);
-    lrnn_objective objective;
-    bool is_going = fold_of && lrnn_choose_objective(&objective, heap, &plan->all, NULL);
-    for (uint32_t repeat = 0; is_going && repeat < settings->repeats; repeat++)
-        is_going = lrnn_stratify(fold_of, settings->folds, heap, &plan->all, objective.task, settings->seed + repeat) &&
-                   add_numbered_folds(plan, fold_of, settings->folds, repeat, false);
-    lrnn_release(heap, fold_of, bytes);
-    return is_going;
-}
-
-static bool add_callers_folds(cv_plan *plan, const uint32_t *fold_of) {
-    uint32_t last = 0;
-    for (uint32_t i = 0; i < plan->all.queries.count; i++)
-        last = fold_of[i] > last ? fold_of[i] : last;
-    bool is_going = (last > 0 && last < plan->all.queries.count) ||
-                    lrnn_fail(&plan->instance->heap.error, LRNN_BAD_INPUT,
-                              "folds count from 0, and there must be from 2 to as many as queries");
-    for (uint32_t repeat = 0; is_going && repeat < plan->settings.repeats; repeat++)
-        is_going = add_numbered_folds(plan, fold_of, last + 1, repeat, true);
-    return is_going && lrnn_drop_gaps(&plan->all, &plan->instance->heap.error); /* only now, as folds go by position */
+static bool end_folds(lrnn_evaluation *result, lrnn_instance *instance, const lrnn_cv_result *means) {
+    const bool is_scored = instance->heap.error.status == LRNN_OK;
+    *result = (lrnn_evaluation){
+        .is_scored = is_scored, .scores = means->scores, .folds = means->folds, .repeats = means->repeats};
+    if (is_scored)
+        lrnn_warn_of_unseen(instance, means->unseen_count, true);
+    return is_scored;
 }
 
 bool lrnn_evaluate_folds(lrnn_evaluation *result, const lrnn_subset *subset, const uint32_t *folds,
                          const lrnn_subset *validation) {
     lrnn_instance *instance = subset->data->instance;
-    cv_plan plan;
-    bool is_going = begin_plan(&plan, instance) && lrnn_select_subset(&plan.all, instance, subset, true);
-    if (is_going && validation)
-        is_going = lrnn_select_known(&plan.validation, instance, validation) &&
-                   lrnn_check_given_split(instance, &(lrnn_split){.training = plan.all, .validation = plan.validation});
-    is_going = is_going && (folds ? add_callers_folds(&plan, folds) : add_stratified_folds(&plan));
-    return finish_plan(result, &plan, is_going);
+    lrnn_learner learner = learner_of(instance);
+    lrnn_split whole = {0};
+    lrnn_cv_result means = {0};
+    if (!lrnn_begin_call(instance) || !lrnn_select_subset(&whole.training, instance, subset, true))
+        goto done;
+    if (select_validation(&whole.validation, validation, subset->data))
+        lrnn_cross_validate_folds(&means, &learner, &whole.training, validation ? &whole.validation : NULL, folds);
+done:
+    lrnn_split_free(&whole, &instance->heap);
+    return end_folds(result, instance, &means);
 }
 
 const char *lrnn_subset_cross_validate(const lrnn_subset *subset, const uint32_t *folds) {
@@ -374,30 +232,39 @@ const char *lrnn_subset_cross_validate(const lrnn_subset *subset, const uint32_t
     return return_evaluation(subset->data->instance, &evaluation);
 }
 
-/* ---- Whole splits ---- */
-
-static bool add_given_fold(cv_plan *plan, const lrnn_fold *fold, uint32_t repeat) {
-    lrnn_instance *instance = plan->instance;
-    lrnn_split *split = add_split(plan);
-    return split && lrnn_select_known(&split->training, instance, &fold->training) &&
-           lrnn_select_known(&split->test, instance, &fold->test) &&
-           (!fold->validation.data || lrnn_select_known(&split->validation, instance, &fold->validation)) &&
-           finish_split(plan, split, repeat, true);
+static bool select_fold(lrnn_split *split, lrnn_data *data, const lrnn_fold *fold, size_t number) {
+    lrnn_instance *instance = data->instance;
+    if (fold->training.data != data || fold->test.data != data)
+        return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "fold %zu has queries of other data", number);
+    split->validation = (lrnn_selection){.dataset = data->dataset, .origin = &data->origin};
+    if (!select_known(&split->training, instance, &fold->training) ||
+        !select_known(&split->test, instance, &fold->test))
+        return false;
+    return select_validation(&split->validation, fold->validation.data ? &fold->validation : NULL, data);
 }
 
 bool lrnn_evaluate_splits(lrnn_evaluation *result, lrnn_data *data, const lrnn_fold *folds, size_t count) {
     lrnn_instance *instance = data->instance;
-    cv_plan plan;
-    bool is_going = begin_plan(&plan, instance) &&
-                    lrnn_select_known(&plan.all, instance, &(lrnn_subset){.data = data}) &&
-                    (count > 0 || lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "there are no folds"));
-    for (size_t i = 0; is_going && i < count; i++)
-        if (folds[i].training.data != data || folds[i].test.data != data)
-            is_going = lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "fold %zu has queries of other data", i + 1);
-    for (uint32_t repeat = 0; is_going && repeat < plan.settings.repeats; repeat++)
-        for (size_t i = 0; is_going && i < count; i++)
-            is_going = add_given_fold(&plan, &folds[i], repeat);
-    return finish_plan(result, &plan, is_going);
+    lrnn_heap *heap = &instance->heap;
+    lrnn_learner learner = learner_of(instance);
+    lrnn_selection all = {0};
+    LRNN_ARRAY(lrnn_split) splits = {0};
+    lrnn_cv_result means = {0};
+    if (!lrnn_begin_call(instance) || !select_known(&all, instance, &(lrnn_subset){.data = data}))
+        goto done;
+    for (size_t i = 0; i < count; i++)
+        if (!LRNN_PUSH(heap, splits, (lrnn_split){0}) || !select_fold(&splits.items[i], data, &folds[i], i + 1))
+            goto done;
+    if (count == 0)
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "there are no folds");
+    else
+        lrnn_cross_validate_splits(&means, &learner, &all, splits.items, splits.count);
+done:
+    for (uint32_t i = 0; i < splits.count; i++)
+        lrnn_split_free(&splits.items[i], heap);
+    LRNN_FREE(heap, splits);
+    LRNN_FREE(heap, all.queries);
+    return end_folds(result, instance, &means);
 }
 
 const char *lrnn_data_cross_validate(lrnn_data *data, const lrnn_fold *folds, size_t count) {
@@ -413,29 +280,50 @@ const char *lrnn_data_cross_validate(lrnn_data *data, const lrnn_fold *folds, si
 
 static bool begin_training_set(lrnn_data *data) {
     lrnn_instance *instance = data->instance;
-    lrnn_settings settings;
-    lrnn_objective objective;
+    lrnn_learner learner = learner_of(instance);
+    lrnn_settings *settings = &learner.settings;
     lrnn_training_set_end(&data->training_set);
     data->all.queries.count = 0;
     if (!lrnn_select_subset(&data->all, instance, &(lrnn_subset){.data = data}, false))
         return false;
     lrnn_drop_untargeted(&data->all);
     const uint32_t count = data->all.queries.count;
-    if (!lrnn_plan_learning(&settings, &objective, instance, &data->all, count))
+    if (!lrnn_plan_learner(&learner, &data->all, count))
         return false;
-    settings.epochs += settings.epochs == 0;
-    if (!settings.texts[LRNN_SETTING_SCHEDULE]) /* the end of the caller's loop is not known */
-        settings.schedule = LRNN_RATE_CONSTANT;
+    settings->epochs += settings->epochs == 0;
+    if (!settings->texts[LRNN_SETTING_SCHEDULE]) /* the end of the caller's loop is not known */
+        settings->schedule = LRNN_RATE_CONSTANT;
     if (!lrnn_training_set_begin(&data->training_set, &instance->heap, instance->parameters, &data->all, NULL,
-                                 &settings))
+                                 settings))
         return false;
     if (!instance->optimiser.heap &&
-        !lrnn_optimiser_start(&instance->optimiser, &instance->heap, instance->parameters, &settings, count)) {
+        !lrnn_optimiser_start(&instance->optimiser, &instance->heap, instance->parameters, settings, count)) {
         lrnn_optimiser_stop(&instance->optimiser);
         return false;
     }
     lrnn_mark_trained(instance->parameters);
     data->era = instance->era;
+    return true;
+}
+
+/* Records that the weights are trained on these queries, at little cost if they have been before. */
+static bool note_step(lrnn_data *data, const lrnn_selection *queries) {
+    lrnn_instance *instance = data->instance;
+    const uint32_t total = data->dataset->query_count;
+    if (data->noted_era != instance->era) {
+        if (!LRNN_RESERVE(&instance->heap, data->is_noted, total))
+            return false;
+        memset(data->is_noted.items, false, total * sizeof(bool));
+        data->noted_era = instance->era;
+    }
+    for (uint32_t i = 0; i < queries->queries.count; i++) {
+        uint32_t *query = &queries->queries.items[i];
+        if (data->is_noted.items[*query])
+            continue;
+        data->is_noted.items[*query] = lrnn_teaches(queries, i);
+        const lrnn_selection one = {queries->dataset, queries->origin, {.items = query, .count = 1}};
+        lrnn_note_training(&instance->parameters->provenance, &one);
+    }
     return true;
 }
 
@@ -445,7 +333,7 @@ static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, boo
     const uint32_t count = queries->queries.count;
     if ((data->era != instance->era && !begin_training_set(data)) || !lrnn_optimiser_follow(&instance->optimiser))
         return false;
-    if (!lrnn_note_step(data, queries))
+    if (!note_step(data, queries))
         return false;
     if (is_epoch && settings->shuffles) {
         lrnn_random random = lrnn_random_stream(settings->seed + instance->epoch_count++, "the order of one epoch");
@@ -464,7 +352,7 @@ static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, boo
     return true;
 }
 
-static lrnn_result run_call(double *loss, const lrnn_subset *subset, bool is_epoch) {
+static lrnn_result train_subset(double *loss, const lrnn_subset *subset, bool is_epoch) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_selection queries = {0};
     if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, true)) {
@@ -479,9 +367,9 @@ static lrnn_result run_call(double *loss, const lrnn_subset *subset, bool is_epo
 }
 
 lrnn_result lrnn_subset_step(double *loss, const lrnn_subset *subset) {
-    return run_call(loss, subset, false);
+    return train_subset(loss, subset, false);
 }
 
 lrnn_result lrnn_subset_epoch(double *loss, const lrnn_subset *subset) {
-    return run_call(loss, subset, true);
+    return train_subset(loss, subset, true);
 }

@@ -1,8 +1,7 @@
-/* Typed results as JSON: the model, the settings, scores, a fit and an explanation. The C API returns this text, and
+/* Typed results as JSON: the model, scores, a fit and an explanation. The C API returns this text, and
  * the trainer prints it under --json. */
 #include "api/instance.h"
 
-#include <math.h>
 #include <string.h>
 
 /* ---- The model ---- */
@@ -60,39 +59,6 @@ const char *lrnn_instance_describe(lrnn_instance *instance) {
     return lrnn_end_result(instance);
 }
 
-/* ---- Settings ---- */
-
-/* NULL if it has no value. */
-static const char *setting_text(char number[LRNN_NUMBER_BYTES], const lrnn_settings *settings, lrnn_setting setting) {
-    const double value = lrnn_setting_number(settings, setting);
-    if (settings->texts[setting] || isnan(value))
-        return settings->texts[setting] ? settings->texts[setting] : lrnn_setting_word(settings, setting);
-    lrnn_format_real(number, value, value == floor(value) ? sizeof(double) : sizeof(float));
-    return number;
-}
-
-static bool bears_on_training(lrnn_setting setting) {
-    const unsigned uses = lrnn_setting_at(setting)->uses;
-    return setting != LRNN_SETTING_THREADS && uses != LRNN_FOR_FOLDS && !(uses & (LRNN_FOR_FILES | LRNN_FOR_APPLYING));
-}
-
-void lrnn_spell_settings(char *text, size_t size, const lrnn_settings *settings) {
-    const uint64_t main_ones = 1u << LRNN_SETTING_EPOCHS | 1u << LRNN_SETTING_RATE | 1u << LRNN_SETTING_OPTIMIZER |
-                               1u << LRNN_SETTING_BATCH | 1u << LRNN_SETTING_LOSS | 1u << LRNN_SETTING_SCHEDULE;
-    char number[LRNN_NUMBER_BYTES];
-    *text = '\0';
-    for (int i = 0; i < LRNN_SETTING_COUNT; i++) {
-        if (!(main_ones >> i & 1) && !(settings->texts[i] && bears_on_training(i)))
-            continue;
-        const lrnn_setting_info *info = lrnn_setting_at(i);
-        const char *value = setting_text(number, settings, i);
-        const size_t length = strlen(text);
-        snprintf(text + length, size - length, "%s--%s%s%s%s", length ? " " : "",
-                 !info->value && strcmp(value, "false") == 0 ? "no-" : "", info->name, info->value ? " " : "",
-                 info->value ? value : "");
-    }
-}
-
 /* ---- Scores ---- */
 
 static void put_matrix(lrnn_json *json, const char *key, const uint32_t *counts, uint32_t side) {
@@ -127,7 +93,7 @@ static void put_figures(lrnn_json *json, const lrnn_figures *figures, lrnn_task 
                    {"", "_std", has_folds ? figures->deviation : NULL},
                    {"baseline_", "", figures->baseline}};
     for (size_t c = 0; c < sizeof columns / sizeof *columns; c++) {
-        for (int metric = first; columns[c].values && metric < LRNN_METRIC_COUNT; metric++) {
+        for (lrnn_metric metric = first; columns[c].values && metric < lrnn_metric_count(); metric++) {
             char key[32];
             snprintf(key, sizeof key, "%s%s%s", columns[c].prefix, lrnn_metric_name(metric), columns[c].suffix);
             if (lrnn_task_has(task, metric))
@@ -147,7 +113,7 @@ static void put_details(lrnn_json *json, const lrnn_evaluation *evaluation, uint
     lrnn_json_open(json, "elements", '[');
     for (uint32_t e = 1; e <= lrnn_scored_elements(task); e++) {
         lrnn_json_open(json, NULL, '{');
-        put_figures(json, &own->figures[e], task, LRNN_METRIC_ACCURACY, evaluation->folds);
+        put_figures(json, &own->figures[e], task, LRNN_METRIC_LOSS + 1, evaluation->folds);
         lrnn_json_count(json, "queries", own->figures[e].query_count);
         lrnn_json_close(json, '}');
     }
@@ -205,12 +171,12 @@ void lrnn_put_evaluation(lrnn_json *json, const char *key, const lrnn_evaluation
     if (evaluation->is_sampled)
         lrnn_json_figure(json, "loss", scores->mean.model[LRNN_METRIC_LOSS]);
     else
-        put_figures(json, &scores->mean, evaluation->objective.task, LRNN_METRIC_LOSS, evaluation->folds);
+        put_figures(json, &scores->mean, scores->objective.task, LRNN_METRIC_LOSS, evaluation->folds);
     if (scores->of_targets.count == 1)
         put_details(json, evaluation, 0);
     lrnn_json_count(json, "queries", scores->mean.query_count);
     if (lrnn_has_metric(evaluation, LRNN_METRIC_LOSS))
-        lrnn_json_text(json, "loss_function", lrnn_choice_name(LRNN_SETTING_LOSS, evaluation->objective.loss));
+        lrnn_json_text(json, "loss_function", lrnn_choice_name(LRNN_SETTING_LOSS, scores->objective.loss));
     if (scores->of_targets.count > 1)
         put_targets(json, evaluation);
     if (evaluation->folds) {
@@ -237,7 +203,7 @@ void lrnn_put_fitted(lrnn_json *json, const lrnn_fitted *fitted) {
     lrnn_json_open(json, "options", '{');
     for (int i = 0; i < LRNN_SETTING_COUNT; i++) {
         char number[LRNN_NUMBER_BYTES];
-        const char *value = bears_on_training(i) ? setting_text(number, &fitted->settings, i) : NULL;
+        const char *value = lrnn_training_setting(number, &fitted->settings, i);
         if (value)
             lrnn_json_text(json, lrnn_setting_at(i)->name, value);
     }

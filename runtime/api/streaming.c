@@ -11,12 +11,7 @@
 #include <string.h>
 
 static bool begin_reading(lrnn_data *data) {
-    lrnn_instance *instance = data->instance;
-    if (!lrnn_begin_call(instance))
-        return false;
-    if (data->files.count == 0)
-        return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "this call needs data of files or texts");
-    return lrnn_check_data_recipe(data) && lrnn_check_learned(instance);
+    return lrnn_begin_call(data->instance) && lrnn_check_data_recipe(data) && lrnn_check_learned(data->instance);
 }
 
 /* Passes one value to the caller, who may interrupt. */
@@ -93,16 +88,17 @@ static bool read_rows(row_stream *stream, const lrnn_data_files *files) {
 }
 
 static bool end_rows(row_stream *stream) {
-    const lrnn_error *own = &stream->heap.error;
     lrnn_error *error = &stream->instance->heap.error;
     lrnn_kept_rows_free(&stream->kept);
-    if (own->status != LRNN_OK)
-        lrnn_fail(error, own->status, "%s", own->message);
+    lrnn_pass_error(error, &stream->heap.error);
     return error->status == LRNN_OK;
 }
 
 bool lrnn_stream_values(lrnn_data *data, const lrnn_value_sink *sink) {
     bool is_going = begin_reading(data);
+    if (data->columns.facts.count || data->columns.queries.count)
+        return lrnn_fail(&data->instance->heap.error, LRNN_BAD_INPUT,
+                         "only files and texts can be streamed; predict tables with lrnn_subset_predict");
     for (uint32_t part = 0; is_going && part < data->files.count; part++) {
         row_stream stream = {.instance = data->instance, .sink = sink, .part = part};
         if (read_rows(&stream, &data->files.items[part])) {
@@ -130,12 +126,11 @@ static bool score_rows(lrnn_evaluation *result, row_stream *stream, const lrnn_d
     const lrnn_loss given = (lrnn_loss)instance->settings.loss;
     if (stream->kept.spill.size == 0)
         return lrnn_refuse_no_queries(&instance->heap.error, files);
-    if (!lrnn_choose_objective_of(&result->objective, outcomes,
-                                  instance->settings.texts[LRNN_SETTING_LOSS] ? &given : NULL))
+    lrnn_objective objective;
+    if (!lrnn_choose_objective_of(&objective, outcomes, instance->settings.texts[LRNN_SETTING_LOSS] ? &given : NULL))
         return false;
     lrnn_warn_of_unseen(instance, stream->unseen_count, false);
-    return lrnn_scores_start_of(&result->scores, outcomes, result->objective) &&
-           lrnn_score_outcomes(&result->scores, outcomes);
+    return lrnn_score_stream(&result->scores, outcomes, objective);
 }
 
 bool lrnn_evaluate_stream(lrnn_evaluation *result, lrnn_data *data, bool is_held_out) {
@@ -149,19 +144,62 @@ bool lrnn_evaluate_stream(lrnn_evaluation *result, lrnn_data *data, bool is_held
 
 /* ---- Examples as they are written, without merging ---- */
 
-/* Shows the examples of one part to a visitor. The result has only what warnings need, and is NULL on failure. */
+/* Grounds each example of the tables again, or just the one with this number. */
+static void visit_tables(lrnn_data *data, const lrnn_grounder_options *options, uint32_t number,
+                         lrnn_example_visitor *visit, void *user) {
+    lrnn_heap *heap = &data->instance->heap;
+    if (!lrnn_require_ground(data))
+        return;
+    const lrnn_dataset *dataset = data->dataset;
+    lrnn_row_reader rows = {.heap = heap, .grounder = lrnn_grounder_new(heap, dataset->model, options)};
+    lrnn_batch batch = {0};
+    LRNN_ARRAY(lrnn_query) queries = {0};
+    if (!rows.grounder || !lrnn_gather_batch(&batch, heap, dataset, NULL, dataset->query_count))
+        goto done;
+    for (uint32_t i = 0; i < dataset->example_count; i++) {
+        const lrnn_example example = dataset->examples[i];
+        if (number && example.number != number)
+            continue;
+        if (!lrnn_state_rows(&rows, &data->columns, example.number - 1))
+            goto done;
+        const lrnn_group *group = &batch.groups.items[batch.group_of_example.items[i]];
+        queries.count = 0;
+        for (uint32_t at = group->first; at != LRNN_NONE; at = batch.next.items[at])
+            if (!LRNN_PUSH(heap, queries, dataset->queries[at]) ||
+                !lrnn_ask_query(rows.grounder, &dataset->queries[at]))
+                goto done;
+        if (!lrnn_ground(rows.grounder) ||
+            !visit(user, &(lrnn_example_visit){example, rows.grounder, queries.count, queries.items}))
+            goto done;
+    }
+done:
+    LRNN_FREE(heap, queries);
+    lrnn_release_batch(&batch, heap);
+    lrnn_grounder_free(rows.grounder);
+}
+
+/* All the tables are one part. */
+static uint32_t part_count(const lrnn_data *data) {
+    return data->files.count ? data->files.count : 1;
+}
+
+/* Shows the examples of one part to a visitor. The result has only what warnings need. It is NULL on failure, and for
+ * tables, whose warnings come when they are ground. */
 static lrnn_dataset *visit_part(lrnn_data *data, uint32_t part, uint32_t first_example, lrnn_example_visitor *visit,
                                 void *user) {
     lrnn_instance *instance = data->instance;
     const lrnn_load_options options = {.grounder = lrnn_grounding_for(instance->parameters, true),
                                        .first_example = first_example,
                                        .needs_no_queries = true};
-    return lrnn_dataset_visit(&instance->heap, instance->model, &data->files.items[part], &options, visit, user);
+    if (data->files.count)
+        return lrnn_dataset_visit(&instance->heap, instance->model, &data->files.items[part], &options, visit, user);
+    visit_tables(data, &options.grounder, first_example, visit, user);
+    return NULL;
 }
 
 /* Warns of what was visited, and frees it. */
 static bool end_visit(lrnn_instance *instance, lrnn_dataset *visited) {
-    if (visited && instance->heap.error.status == LRNN_OK && lrnn_warn_of_dataset(instance, visited))
+    if (instance->heap.error.status == LRNN_OK && (!visited || lrnn_warn_of_dataset(instance, visited)))
         lrnn_warn_of_new_atoms(instance);
     lrnn_dataset_free(visited);
     return instance->heap.error.status == LRNN_OK;
@@ -255,7 +293,7 @@ lrnn_result lrnn_data_show(lrnn_data *data, const char *pattern, lrnn_value_call
                           .encoder.draft = {.heap = heap, .model = instance->model}};
     if (begin_reading(data) && lrnn_read_asking_or_predicate(&viewer.asking, instance->model, pattern, "--show"))
         viewer.evaluator = lrnn_evaluator_new(heap, instance->model);
-    for (; viewer.evaluator && viewer.part < data->files.count; viewer.part++)
+    for (; viewer.evaluator && viewer.part < part_count(data); viewer.part++)
         if (!end_visit(instance, visit_part(data, viewer.part, 0, show_example, &viewer)))
             break;
     lrnn_evaluator_free(viewer.evaluator);
@@ -355,19 +393,19 @@ bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *o
     lrnn_heap *heap = &instance->heap;
     example_picker picker = {heap, instance->model, options, print, .asking.heap = heap};
     lrnn_dataset *visited = NULL;
+    const char *name = data->files.count ? data->files.items->examples : "the data";
     if (!begin_reading(data) ||
         (options->query && !lrnn_read_asking(&picker.asking, instance->model, options->query, "--query")))
         goto done;
     picker.explainer = lrnn_explainer_new(heap, instance->parameters, options->limits);
-    for (uint32_t part = 0; part < data->files.count && !is_picked(&picker) && heap->error.status == LRNN_OK; part++) {
+    for (uint32_t part = 0; part < part_count(data) && !is_picked(&picker) && heap->error.status == LRNN_OK; part++) {
         lrnn_dataset_free(visited);
         visited = visit_part(data, part, options->example, consider_example, &picker);
     }
     if (picker.fit == FIT_NONE && options->example)
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has no example %u", data->files.items->examples, options->example);
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has no example %u", name, options->example);
     else if (picker.fit == FIT_NONE)
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has no queries: name one with --query",
-                  data->files.items->examples);
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has no queries: name one with --query", name);
     else if (heap->error.status == LRNN_OK)
         fwrite(picker.best.text, 1, picker.best.length, out);
 done:

@@ -218,8 +218,7 @@ enum { MOST_CLASSES_SHOWN = 12, MOST_ROWS_SHOWN = 50, NAME_WIDTH = 10, WIDEST_NA
 
 /* What is smaller than this is only rounding. An error has the unit of its targets, which the baseline's shows. */
 static double noise_of(const lrnn_figures *figures, lrnn_metric metric) {
-    const bool has_unit = metric == LRNN_METRIC_LOSS || metric == LRNN_METRIC_RMSE || metric == LRNN_METRIC_MAE;
-    const double baseline = has_unit ? figures->baseline[metric] : 0;
+    const double baseline = lrnn_metric_has_unit(metric) ? figures->baseline[metric] : 0;
     return baseline > 0 && baseline < 1e-3 ? 1e-12 * baseline : 1e-12;
 }
 
@@ -271,7 +270,7 @@ typedef struct {
 
 /* Elements have no loss of their own. */
 static bool has_column(const part_table *table, lrnn_metric metric) {
-    return metric < LRNN_METRIC_MRR && lrnn_has_metric(table->whole, metric) &&
+    return !lrnn_is_rank_metric(metric) && lrnn_has_metric(table->whole, metric) &&
            (table->has_targets || metric != LRNN_METRIC_LOSS);
 }
 
@@ -280,7 +279,7 @@ static void print_part(part_table *table, const char *name, const lrnn_figures *
     if (++table->rows > MOST_ROWS_SHOWN)
         return;
     printf("  %-*s %7u", table->name_width, name, figures->query_count);
-    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++) {
+    for (lrnn_metric metric = 0; metric < lrnn_metric_count(); metric++) {
         if (!has_column(table, metric))
             continue;
         if (lrnn_task_has(task, metric) && (has_loss || metric != LRNN_METRIC_LOSS))
@@ -302,7 +301,7 @@ static void print_parts(const lrnn_evaluation *whole) {
             table.name_width = (int)width;
     }
     printf("  %-*s %7s", table.name_width, table.has_targets ? "target" : "element", "queries");
-    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++)
+    for (lrnn_metric metric = 0; metric < lrnn_metric_count(); metric++)
         if (has_column(&table, metric))
             printf(" %11s", lrnn_metric_name(metric));
     putchar('\n');
@@ -343,13 +342,13 @@ void lrnn_print_evaluation(const char *title, const lrnn_evaluation *evaluation)
     const lrnn_figures *mean = &scores->mean;
     printf("%s: %u %s, ", title, mean->query_count, mean->query_count == 1 ? "query" : "queries");
     if (lrnn_has_metric(evaluation, LRNN_METRIC_LOSS))
-        printf("%s loss\n", lrnn_choice_name(LRNN_SETTING_LOSS, evaluation->objective.loss));
+        printf("%s loss\n", lrnn_choice_name(LRNN_SETTING_LOSS, scores->objective.loss));
     else
         puts("filtered ranks");
     lrnn_print_files("  from ", ", ", evaluation->files, evaluation->file_count);
     printf("  %-10s %11s%s%s\n", scores->of_targets.count > 1 ? "mean" : "", "model",
            evaluation->folds ? "   deviation" : "", evaluation->is_sampled ? "" : "    baseline");
-    for (int metric = 0; metric < LRNN_METRIC_COUNT; metric++) {
+    for (lrnn_metric metric = 0; metric < lrnn_metric_count(); metric++) {
         if (!lrnn_has_metric(evaluation, metric))
             continue;
         printf("  %-10s", lrnn_metric_name(metric));

@@ -186,6 +186,36 @@ bool lrnn_job_list_part(lrnn_words *queries, lrnn_job *job, const lrnn_data *dat
     return true;
 }
 
+bool lrnn_job_list_known(lrnn_words *queries, lrnn_job *job, const lrnn_data *data, uint32_t part) {
+    lrnn_selection listed = {data->dataset, &data->origin, *queries};
+    const bool is_listed = lrnn_job_list_part(&listed.queries, job, data, part);
+    lrnn_drop_untargeted(&listed);
+    *queries = listed.queries;
+    return is_listed;
+}
+
+/* Through the API's own checks of queries that are scored. */
+static bool select_part(lrnn_selection *selection, lrnn_job *job, lrnn_data *data, uint32_t part) {
+    lrnn_words known = {0};
+    if (data && lrnn_job_list_known(&known, job, data, part) && known.count > 0)
+        lrnn_select_subset(selection, job->instance, &(lrnn_subset){data, known.items, known.count}, true);
+    LRNN_FREE(job->heap, known);
+    return job->heap->error.status == LRNN_OK;
+}
+
+/* Test files are data apart: they need no targets, and must not hide that training leaves a rule unused. */
+bool lrnn_job_load_test(lrnn_data **test, lrnn_job *job, lrnn_data *data) {
+    if (job->layout.split.test.examples && !(*test = lrnn_job_load_quietly(job, &job->layout.split.test, true)))
+        return false;
+    lrnn_split split = {0};
+    const bool is_selected = select_part(&split.training, job, data, 0) &&
+                             select_part(&split.validation, job, data, 1) && select_part(&split.test, job, *test, 0);
+    const bool is_held_out = is_selected && lrnn_check_overlap(job->heap, &split) &&
+                             lrnn_check_leaks(job->heap, &job->instance->parameters->provenance, &split);
+    lrnn_split_free(&split, job->heap);
+    return is_held_out;
+}
+
 bool lrnn_job_ranks(const lrnn_job *job) {
     lrnn_settings settings = job->instance->settings;
     lrnn_complete_settings(&settings, job->instance->model, 1);

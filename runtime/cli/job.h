@@ -81,14 +81,19 @@ lrnn_data *lrnn_job_load_quietly(lrnn_job *job, const lrnn_data_files *files, bo
 /* Loads the training files, and the validation files as a second part, and applies --query-weights. */
 lrnn_data *lrnn_job_load_training(lrnn_job *job);
 
+/* Loads the test files, if there are any, and fails unless they and the validation files of `data` are held out. */
+bool lrnn_job_load_test(lrnn_data **test, lrnn_job *job, lrnn_data *data);
+
 /* Applies --query-weights, if it is given: a number for each query of the data's first `parts` parts, in order. */
 bool lrnn_job_weigh_queries(lrnn_job *job, lrnn_data *data, uint32_t parts);
 
 /* Reads a small file, and returns its text after any byte-order mark, or NULL. The caller frees `text` either way. */
 const char *lrnn_read_side_file(lrnn_characters *text, lrnn_heap *heap, const char *path);
 
-/* Appends the numbers of the queries of one part, if the data has that part. */
+/* Appends the numbers of the queries of one part, if the data has that part. The second leaves out those without a
+ * target. */
 bool lrnn_job_list_part(lrnn_words *queries, lrnn_job *job, const lrnn_data *data, uint32_t part);
+bool lrnn_job_list_known(lrnn_words *queries, lrnn_job *job, const lrnn_data *data, uint32_t part);
 
 /* No subset at all if there are no queries. */
 static inline lrnn_subset lrnn_subset_of(lrnn_data *data, const lrnn_words *queries) {
@@ -97,8 +102,7 @@ static inline lrnn_subset lrnn_subset_of(lrnn_data *data, const lrnn_words *quer
 
 /* Whether this is `train --epochs 0`, which needs no targets. */
 static inline bool lrnn_job_only_saves(const lrnn_job *job) {
-    const lrnn_settings *settings = &job->instance->settings;
-    return job->options.command == LRNN_COMMAND_TRAIN && settings->texts[LRNN_SETTING_EPOCHS] && settings->epochs == 0;
+    return job->options.command == LRNN_COMMAND_TRAIN && lrnn_trains_no_epochs(job->instance);
 }
 
 /* Whether scores will have ranks. */

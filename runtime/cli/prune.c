@@ -44,9 +44,7 @@ static bool load_data(prune_plan *plan) {
             return false;
     if (!(plan->data = lrnn_job_load_training(job)))
         return false;
-    if (found->test.examples && !(plan->test_data = lrnn_job_load_quietly(job, &found->test, true)))
-        return false;
-    return lrnn_check_folder(plan->data, plan->test_data);
+    return lrnn_job_load_test(&plan->test_data, job, plan->data);
 }
 
 /* ---- The result ---- */

@@ -3,7 +3,6 @@
 #include "cli/job.h"
 
 #include "dataset/digest.h"
-#include "train/checkpoint.h"
 
 #include <errno.h>
 #include <fcntl.h>

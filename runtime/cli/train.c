@@ -187,7 +187,6 @@ typedef struct {
     lrnn_fitted result;
 } training_run;
 
-/* Test files are data apart: they need no targets, and must not hide that training leaves a rule unused. */
 static bool load_data(training_run *run) {
     lrnn_job *job = run->job;
     if (!(run->data = lrnn_job_load_training(job)))
@@ -197,12 +196,8 @@ static bool load_data(training_run *run) {
         return false;
     if (!job->layout.split.test.examples || lrnn_job_only_saves(job))
         return true;
-    if (!(run->test_data = lrnn_job_load_quietly(job, &job->layout.split.test, true)))
-        return false;
-    for (uint32_t i = 0; i < lrnn_data_query_count(run->test_data); i++)
-        if (lrnn_knows_target(&run->test_data->dataset->queries[i]) && !LRNN_PUSH(job->heap, run->test, i))
-            return false;
-    return lrnn_check_folder(run->data, run->test_data);
+    return lrnn_job_load_test(&run->test_data, job, run->data) &&
+           lrnn_job_list_known(&run->test, job, run->test_data, 0);
 }
 
 /* Weights that give a NaN on their own training data replace no file. */
