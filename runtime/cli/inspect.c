@@ -1,5 +1,5 @@
-/* The commands that look inside a model, as text or as graphs for Graphviz: `ground` shows what the template unfolds
- * into, and `explain` shows the proof behind one prediction. */
+/* The commands that look inside a model. `ground` shows what the template unfolds into, and `explain` shows the proof
+ * behind one prediction: as text, as JSON, or as graphs for Graphviz. `describe` lists its predicates and rules. */
 #include "cli/job.h"
 
 #include "base/text.h"
@@ -415,4 +415,13 @@ bool lrnn_run_explain(lrnn_job *job) {
     if (data)
         lrnn_explain_data(stdout, data, &options->explain, options->is_json ? lrnn_put_report : print);
     return lrnn_job_goes_on(job);
+}
+
+/* ---- describe ---- */
+
+bool lrnn_run_describe(lrnn_job *job) {
+    const char *json = lrnn_instance_describe(job->instance);
+    if (json)
+        puts(json);
+    return json;
 }

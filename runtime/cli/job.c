@@ -73,7 +73,8 @@ static bool import_weights(lrnn_job *job) {
 
 static bool check_learned(lrnn_job *job) {
     const lrnn_command command = job->options.command;
-    const bool applies = command != LRNN_COMMAND_TRAIN && command != LRNN_COMMAND_CV && command != LRNN_COMMAND_GROUND;
+    const bool applies = command != LRNN_COMMAND_TRAIN && command != LRNN_COMMAND_CV &&
+                         command != LRNN_COMMAND_GROUND && command != LRNN_COMMAND_DESCRIBE;
     if (!applies || job->instance->settings.allows_random || !lrnn_find_random_weight(job->instance->parameters))
         return true;
     return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,

@@ -138,5 +138,6 @@ bool lrnn_run_ground(lrnn_job *job);
 bool lrnn_run_explain(lrnn_job *job);
 bool lrnn_run_weights(lrnn_job *job);
 bool lrnn_run_prune(lrnn_job *job);
+bool lrnn_run_describe(lrnn_job *job);
 
 #endif

@@ -20,6 +20,7 @@ static const struct {
     {"weights", "", "Print the template with its weights filled in", "--weights model.safetensors > learned.lrnn"},
     {"prune", "DATA --weights FILE -o TEMPLATE", "Remove the rules that do not matter, and retrain the rest",
      "examples.txt queries.txt --weights model.safetensors -o small.lrnn"},
+    {"describe", "", "Print the template's predicates, rules and options, as JSON", "> model.json"},
 };
 
 enum {
@@ -30,10 +31,11 @@ enum {
     IN_PREDICT = 1 << LRNN_COMMAND_PREDICT,
     IN_EXPLAIN = 1 << LRNN_COMMAND_EXPLAIN,
     IN_PRUNE = 1 << LRNN_COMMAND_PRUNE,
+    IN_DESCRIBE = 1 << LRNN_COMMAND_DESCRIBE,
     IN_FITTING = IN_TRAIN | IN_CV | IN_PRUNE,
     IN_ALL = (1 << LRNN_COMMAND_COUNT) - 1,
-    IN_APPLYING = IN_ALL & ~(IN_TRAIN | IN_CV | IN_GROUND),
-    WITH_DATA = IN_ALL & ~(1 << LRNN_COMMAND_WEIGHTS),
+    IN_APPLYING = IN_ALL & ~(IN_TRAIN | IN_CV | IN_GROUND | IN_DESCRIBE),
+    WITH_DATA = IN_ALL & ~(1 << LRNN_COMMAND_WEIGHTS | IN_DESCRIBE),
 };
 
 static const char data_help[] = "DATA is an examples file, an examples file and a queries file, or a data folder.\n";
@@ -250,8 +252,9 @@ static bool read_command(lrnn_options *options, lrnn_error *error, const char *w
         lrnn_consider_name(&nearest, commands[options->command].name, 0);
     }
     if (*word == '\0' || *word == '-')
-        return lrnn_fail(error, LRNN_BAD_INPUT,
-                         "a command must come first: train, predict, eval, cv, ground, explain, weights or prune");
+        return lrnn_fail(
+            error, LRNN_BAD_INPUT,
+            "a command must come first: train, predict, eval, cv, ground, explain, weights, prune or describe");
     return lrnn_refuse_unknown(error, "command", word, "", nearest.name);
 }
 

@@ -127,10 +127,11 @@ static bool start_among_ranks(lrnn_job *job, lrnn_communicator *communicator, ch
 enum { EXIT_DONE, EXIT_BAD_INPUT, EXIT_BAD_USAGE };
 
 static bool (*const commands[LRNN_COMMAND_COUNT])(lrnn_job *job) = {
-    [LRNN_COMMAND_TRAIN] = lrnn_run_train,     [LRNN_COMMAND_PREDICT] = lrnn_run_predict,
-    [LRNN_COMMAND_EVAL] = lrnn_run_eval,       [LRNN_COMMAND_CV] = lrnn_run_cv,
-    [LRNN_COMMAND_GROUND] = lrnn_run_ground,   [LRNN_COMMAND_WEIGHTS] = lrnn_run_weights,
-    [LRNN_COMMAND_EXPLAIN] = lrnn_run_explain, [LRNN_COMMAND_PRUNE] = lrnn_run_prune,
+    [LRNN_COMMAND_TRAIN] = lrnn_run_train,       [LRNN_COMMAND_PREDICT] = lrnn_run_predict,
+    [LRNN_COMMAND_EVAL] = lrnn_run_eval,         [LRNN_COMMAND_CV] = lrnn_run_cv,
+    [LRNN_COMMAND_GROUND] = lrnn_run_ground,     [LRNN_COMMAND_WEIGHTS] = lrnn_run_weights,
+    [LRNN_COMMAND_EXPLAIN] = lrnn_run_explain,   [LRNN_COMMAND_PRUNE] = lrnn_run_prune,
+    [LRNN_COMMAND_DESCRIBE] = lrnn_run_describe,
 };
 
 static bool finish_output(lrnn_error *error) {

@@ -128,3 +128,8 @@ class Reading(WithLibrary):
             done = self.client(*words, status=self.BAD_INPUT)
             self.assertEqual(done.stdout, "")
             self.assertIn(message, done.stderr)
+
+    def test_the_trainer_describes_the_model_without_weights(self):
+        described = json.loads(support.run("./model", "describe", cwd=self.folder).stdout)
+        self.assertEqual({row["name"] for row in described["predicates"]}, {"h", "feature", "kind", "q"})
+        self.assertEqual(len(described["rules"]), 3)
