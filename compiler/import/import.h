@@ -98,6 +98,11 @@ struct table {
     uint32_t *visits;  /* per row: the last walk that reached it */
     uint64_t *hashes;  /* per row: see hash_rows */
     bool *is_training; /* per row */
+
+    /* In the starter template. */
+    const char *state; /* the predicate of its latest state, or NULL */
+    int state_count;
+    int last_pass; /* that changed its state */
 };
 
 typedef struct {

@@ -10,16 +10,9 @@
 enum { WIDTH = 32, ROUNDS = 3 };
 
 typedef struct {
-    const char *state; /* the predicate of its latest */
-    int state_count;
-    int pass; /* the last that changed it */
-} table_progress;
-
-typedef struct {
     GString *out;
     database *db;
-    GHashTable *progress; /* of each table */
-    int pass;             /* from 0 */
+    int pass; /* from 0 */
 } starter;
 
 /* A way from the row X to the rows Y. */
@@ -30,16 +23,6 @@ typedef struct {
 } relation;
 
 #define PRINT(s, ...) g_string_append_printf((s)->out, __VA_ARGS__)
-
-static table_progress *progress_of(const starter *s, const table *t) {
-    if (!g_hash_table_contains(s->progress, t))
-        g_hash_table_insert(s->progress, (void *)t, NEW(table_progress, 1));
-    return g_hash_table_lookup(s->progress, t);
-}
-
-static const char *state_of(const starter *s, const table *t) {
-    return progress_of(s, t)->state;
-}
 
 static const char *arguments_of(const table *t) {
     return t->ends[0] ? "X,Y" : "X";
@@ -120,16 +103,16 @@ static void read_children(starter *s, const char *head, const column *link) {
     const table *child = link->table;
     const double fan_out = fan_out_of(link);
     if (!child->ends[0]) {
-        const char *body = text_of("%s(Y), *%s(Y,X)", state_of(s, child), link->predicate);
+        const char *body = text_of("%s(Y), *%s(Y,X)", child->state, link->predicate);
         gather_mean(s, head, body);
         if (fan_out > 1)
             gather_sum(s, head, body, fan_out);
-    } else if (state_of(s, child) && !is_mirror(link)) {
-        const char *body = text_of("%s(%s)", state_of(s, child), seen_from_parent(link));
+    } else if (child->state && !is_mirror(link)) {
+        const char *body = text_of("%s(%s)", child->state, seen_from_parent(link));
         gather_mean(s, head, body);
         gather_sum(s, head, body, fan_out);
     } else if (other_end(link)->depth > child->depth) {
-        const char *state = state_of(s, other_end(link));
+        const char *state = other_end(link)->state;
         const char *pair = text_of("%s(%s)", child->predicate, seen_from_parent(link));
         gather_mean(s, head, text_of("%s(Y), *%s", state, pair));
         gather_sum(s, head, for_each_row(state, child, pair), fan_out);
@@ -139,7 +122,7 @@ static void read_children(starter *s, const char *head, const column *link) {
 static void read_parent(starter *s, const char *head, const column *link) {
     const table *t = link->table;
     const char *row = t->ends[0] == link ? "X" : "Y", *predicate = t->ends[0] ? t->predicate : link->predicate;
-    gather_mean(s, head, text_of("%s(%s), *%s(X,Y)", state_of(s, link->parent), row, predicate));
+    gather_mean(s, head, text_of("%s(%s), *%s(X,Y)", link->parent->state, row, predicate));
 }
 
 /* Whether a link of `t` leads to a row that the first pass does not read: one that is no deeper, and need not be the
@@ -163,7 +146,7 @@ static bool has_second_path(const table *t) {
 
 /* Whether this pass has changed the deeper table that the link leads to. */
 static bool leads_to_change(const starter *s, const column *link, const table *t) {
-    return across(link, t)->depth > t->depth && progress_of(s, across(link, t))->pass == s->pass;
+    return across(link, t)->depth > t->depth && across(link, t)->last_pass == s->pass;
 }
 
 static void read_links(starter *s, const char *head, const table *t) {
@@ -196,18 +179,17 @@ static GPtrArray *relations_within(const table *t) {
 /* ---- Tables and targets ---- */
 
 /* Returns the head of its rules. It starts from the table's state so far. */
-static const char *new_state(starter *s, const table *t) {
-    table_progress *progress = progress_of(s, t);
-    const char *before = progress->state;
-    progress->state = new_predicate(s->db, text_of("%s_state%d", t->predicate, progress->state_count++));
-    PRINT(s, "%s/%d [transformation=relu]\n", progress->state, t->ends[0] ? 2 : 1);
-    const char *head = text_of("%s(%s)", progress->state, arguments_of(t));
+static const char *new_state(starter *s, table *t) {
+    const char *before = t->state;
+    t->state = new_predicate(s->db, text_of("%s_state%d", t->predicate, t->state_count++));
+    PRINT(s, "%s/%d [transformation=relu]\n", t->state, t->ends[0] ? 2 : 1);
+    const char *head = text_of("%s(%s)", t->state, arguments_of(t));
     if (before)
         gather_mean(s, head, text_of("%s(%s)", before, arguments_of(t)));
     return head;
 }
 
-static void describe_table(starter *s, const table *t) {
+static void describe_table(starter *s, table *t) {
     if (t->ends[0] && !has_features(t) && !has_second_path(t))
         return;
     PRINT(s, "\n%% The state of each %s, from its cells and the rows that belong to it.\n", t->predicate);
@@ -216,7 +198,7 @@ static void describe_table(starter *s, const table *t) {
     read_links(s, head, t);
     const GPtrArray *relations = relations_within(t);
     for (int round = 1; round <= ROUNDS && relations->len > 0; round++) {
-        const char *before = state_of(s, t);
+        const char *before = t->state;
         PRINT(s, round == 1 ? "\n%% Each round reaches one neighbour further.\n" : "\n");
         head = new_state(s, t);
         FOR_EACH (const relation, r, relations)
@@ -224,13 +206,13 @@ static void describe_table(starter *s, const table *t) {
     }
 }
 
-static void revise_table(starter *s, const table *t) {
+static void revise_table(starter *s, table *t) {
     bool changes = has_second_path(t);
     FOR_EACH (const column, link, t->links)
         changes |= leads_to_change(s, link, t);
     if (changes)
-        progress_of(s, t)->pass = s->pass;
-    if (!changes || !state_of(s, t))
+        t->last_pass = s->pass;
+    if (!changes || !t->state)
         return;
     PRINT(s, "\n%% Each %s again, with the rows that a second path leads to.\n", t->predicate);
     const char *head = new_state(s, t);
@@ -290,17 +272,17 @@ static int deepest_first(const void *a, const void *b) {
 
 void write_starter(database *db) {
     g_autoptr(GString) out = g_string_new(NULL);
-    starter s = {.out = out, .db = db, .progress = keep(g_hash_table_new(NULL, NULL))};
+    starter s = {.out = out, .db = db};
     choose_options(&s);
     GPtrArray *tables = keep(g_ptr_array_copy(db->tables, NULL, NULL));
     g_ptr_array_sort(tables, deepest_first);
     const int last_pass = count_further_passes(db);
     for (; s.pass <= last_pass; s.pass++)
-        FOR_EACH (const table, t, tables)
+        FOR_EACH (table, t, tables)
             (s.pass == 0 ? describe_table : revise_table)(&s, t);
     const char *hidden = new_predicate(db, "hidden");
-    PRINT(&s, "\n%s(X) :- {%d,%d} %s(X), {%d}. [transformation=relu]\n", hidden, WIDTH, WIDTH,
-          state_of(&s, db->target_table), WIDTH);
+    PRINT(&s, "\n%s(X) :- {%d,%d} %s(X), {%d}. [transformation=relu]\n", hidden, WIDTH, WIDTH, db->target_table->state,
+          WIDTH);
     FOR_EACH (const column, target, db->targets)
         describe_target(&s, target, hidden);
     write_file("template.lrnn", out->str);

@@ -115,79 +115,61 @@ theory_size size_of(const search *s, clause_list listed, const GArray *paid) {
 
 /* ---- The fixpoint ---- */
 
-typedef struct {
-    concept *concept;
-    GArray *has_tuple; /* of bool, by tuple */
-} growing_concept;
-
 /* A join that reads, at one literal, only what is new since it last ran. */
 typedef struct {
     join *join;
-    guint head; /* among the growing concepts */
+    concept *head;
 } delta_join;
 
-/* LRNN_NONE if it is not among them. */
-static guint find_growing(const GArray *growing, uint32_t id) {
-    for (guint i = 0; i < growing->len; i++)
-        if (g_array_index(growing, growing_concept, i).concept->id == id)
-            return i;
-    return LRNN_NONE;
-}
-
-static bool add_if_new(GArray *has_tuple, uint32_t tuple) {
-    if (tuple >= has_tuple->len)
-        g_array_set_size(has_tuple, 2 * tuple + 1);
-    const bool is_new = !g_array_index(has_tuple, bool, tuple);
-    g_array_index(has_tuple, bool, tuple) = true;
+/* Notes that a growing concept has the tuple. False if that was known. */
+static bool note_member(concept *growing, uint32_t tuple) {
+    if (tuple >= growing->is_member->len)
+        g_array_set_size(growing->is_member, 2 * tuple + 1);
+    const bool is_new = !g_array_index(growing->is_member, bool, tuple);
+    g_array_index(growing->is_member, bool, tuple) = true;
     return is_new;
 }
 
-static GArray *list_growing(const GArray *derivations) {
-    GArray *growing = NEW_ARRAY(growing_concept);
-    for (guint i = 0; i < derivations->len; i++) {
-        concept *head = g_array_index(derivations, derivation, i).head;
-        if (find_growing(growing, head->id) != LRNN_NONE)
-            continue;
-        const growing_concept added = {head, g_array_new(false, true, sizeof(bool))};
-        for (guint k = 0; k < head->tuples->len; k++)
-            add_if_new(added.has_tuple, word_at(head->tuples, k));
-        g_array_append_val(growing, added);
-    }
-    return growing;
+static void start_growing(concept *c) {
+    if (c->is_member)
+        return;
+    c->is_member = g_array_new(false, true, sizeof(bool));
+    for (guint i = 0; i < c->tuples->len; i++)
+        note_member(c, word_at(c->tuples, i));
 }
 
-/* A clause that reads nothing that grows gets one join, which finds all at its first run. */
-static void add_delta_joins(GArray *joins, search *s, const GArray *growing, derivation d) {
-    const guint head = find_growing(growing, d.head->id), before = joins->len;
+/* One for each literal that reads a growing concept. A clause with none gets one join, which finds all at once. */
+static void add_delta_joins(GArray *joins, search *s, derivation d) {
+    const guint before = joins->len;
     for (uint32_t i = 0; i < d.clause.form->body_count; i++)
-        if (find_growing(growing, concept_read(d.clause, i)) != LRNN_NONE)
-            g_array_append_vals(joins, &(delta_join){open_join(s, d.clause, i), head}, 1);
+        if (!d.clause.form->body[i].special && concept_at(s, concept_read(d.clause, i))->is_member)
+            g_array_append_vals(joins, &(delta_join){open_join(s, d.clause, i), d.head}, 1);
     if (joins->len == before)
-        g_array_append_vals(joins, &(delta_join){open_join(s, d.clause, LRNN_NONE), head}, 1);
+        g_array_append_vals(joins, &(delta_join){open_join(s, d.clause, LRNN_NONE), d.head}, 1);
 }
 
 /* Semi-naive evaluation: the joins take turns until none of them has added a tuple for a whole turn. */
 void derive_all(search *s, const GArray *derivations) {
-    g_autoptr(GArray) growing = list_growing(derivations);
     g_autoptr(GArray) joins = NEW_ARRAY(delta_join);
     g_autoptr(GArray) derived = NEW_ARRAY(uint32_t);
     for (guint i = 0; i < derivations->len; i++)
-        add_delta_joins(joins, s, growing, g_array_index(derivations, derivation, i));
+        start_growing(g_array_index(derivations, derivation, i).head);
+    for (guint i = 0; i < derivations->len; i++)
+        add_delta_joins(joins, s, g_array_index(derivations, derivation, i));
     for (guint turn = 0, idle = 0; idle++ < joins->len && s->state == RUNNING; turn = (turn + 1) % joins->len) {
-        const delta_join *w = &g_array_index(joins, delta_join, turn);
-        const growing_concept *head = &g_array_index(growing, growing_concept, w->head);
-        resume_join(g_array_set_size(derived, 0), w->join);
+        const delta_join next = g_array_index(joins, delta_join, turn);
+        resume_join(g_array_set_size(derived, 0), next.join);
         for (guint i = 0; i < derived->len; i++) {
-            if (add_if_new(head->has_tuple, word_at(derived, i))) {
-                append_word(head->concept->tuples, word_at(derived, i));
+            if (note_member(next.head, word_at(derived, i))) {
+                append_word(next.head->tuples, word_at(derived, i));
                 idle = 0;
             }
         }
     }
-    for (guint i = 0; i < joins->len; i++)
+    for (guint i = 0; i < joins->len; i++) {
         close_join(g_array_index(joins, delta_join, i).join);
-    for (guint i = 0; i < growing->len; i++)
-        g_array_unref(g_array_index(growing, growing_concept, i).has_tuple);
+        g_clear_pointer(&g_array_index(joins, delta_join, i).head->is_member, g_array_unref);
+    }
 }
 
 GArray *derive_self(search *s, const GArray *clauses, uint32_t arity) {

@@ -65,8 +65,9 @@ typedef struct {
     uint32_t id;      /* index in search.concepts; an invention depends only on lower ones */
     const char *name; /* NULL for an invention */
     uint32_t arity;
-    GArray *tuples;  /* of uint32_t, without repeats */
-    GArray *clauses; /* of clause: its definition, if it has one */
+    GArray *tuples;    /* of uint32_t, without repeats */
+    GArray *clauses;   /* of clause: its definition, if it has one */
+    GArray *is_member; /* of bool, by tuple, while derive_all adds to it; else NULL */
     bool has_vectors;
     const predicate *written; /* in the file of metarules, or NULL */
 } concept;
