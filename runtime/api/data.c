@@ -178,8 +178,6 @@ bool lrnn_require_ground(lrnn_data *data) {
     lrnn_instance *instance = data->instance;
     if (data->dataset)
         return true;
-    data->origin.model = instance->model;
-    data->origin.files = data->files.items;
     lrnn_load_progress progress;
     lrnn_load_options options = lrnn_loading_for(&progress, instance, data->files.items, data->files.count);
     lrnn_settings settings = instance->settings;

@@ -72,7 +72,7 @@ void lrnn_instance_set_callbacks(lrnn_instance *instance, lrnn_progress_callback
 
 static void pass_on_warning(void *user, lrnn_data_warning kind, const char *place, const char *text) {
     const lrnn_instance *instance = user;
-    instance->warn(instance->monitor.user, lrnn_data_warning_name(kind), place, text);
+    instance->warn(instance->monitor.user, lrnn_warning_name(kind), place, text);
 }
 
 bool lrnn_warn_of_dataset(lrnn_instance *instance, const lrnn_dataset *dataset) {

@@ -1,3 +1,4 @@
+/* Digests of bytes, and of whole files on several threads. */
 #include "dataset/digest.h"
 
 #include "base/spill.h"

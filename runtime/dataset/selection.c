@@ -1,3 +1,4 @@
+/* Selections of a dataset's queries, and batches, which gather a list of queries by example. */
 #include "dataset/selection.h"
 
 #include <stdio.h>
@@ -13,7 +14,7 @@ lrnn_place lrnn_place_in(const lrnn_data_files *files, uint32_t line) {
 lrnn_place lrnn_place_of(const lrnn_selection *selection, uint32_t index) {
     const lrnn_dataset *dataset = selection->dataset;
     const lrnn_query *query = lrnn_selected(selection, index);
-    const lrnn_data_files *files = selection->origin->files;
+    const lrnn_data_files *files = dataset->files;
     if (!files) {
         lrnn_place place;
         snprintf(place.text, sizeof place.text, "<tables>, example %u", dataset->examples[query->example].number - 1);
@@ -61,7 +62,7 @@ bool lrnn_drop_gaps(lrnn_selection *selection, lrnn_error *error) {
            lrnn_fail(error, LRNN_BAD_INPUT, "no query has a known target: all %u are gaps", count);
 }
 
-/* ---- Batch ---- */
+/* ---- Batches ---- */
 
 bool lrnn_gather_batch(lrnn_batch *batch, lrnn_heap *heap, const lrnn_dataset *dataset, const uint32_t *queries,
                        uint32_t count) {

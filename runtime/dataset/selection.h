@@ -6,10 +6,8 @@
 
 /* What the owner of a dataset knows beside it. */
 typedef struct lrnn_origin {
-    const lrnn_model *model;
-    const lrnn_data_files *files; /* for each of its parts; NULL for tables */
-    double *weights;              /* for the loss of each of its queries, or NULL */
-    uint64_t recipe;              /* see data/folder.h */
+    double *weights; /* for the loss of each of its queries, or NULL */
+    uint64_t recipe; /* see data/folder.h */
 } lrnn_origin;
 
 /* Start with (lrnn_selection){.dataset = ..., .origin = ...}, and end with LRNN_FREE of `queries`. */
@@ -48,9 +46,7 @@ static inline bool lrnn_is_true(const lrnn_query *query) {
     return !query->target || query->target[0] >= 0.5;
 }
 
-/* ---- Batch ---- */
-
-/* Gathers a list of queries by example, in time proportional to the list. */
+/* ---- Batches: a list of queries gathered by example, in time proportional to the list ---- */
 
 /* The queries of one example, as positions in the list: `first`, then by the batch's `next` until LRNN_NONE. */
 typedef struct {

@@ -46,10 +46,7 @@ bool lrnn_keep_part(lrnn_storage *storage, lrnn_example_source *source, const lr
 lrnn_dataset *lrnn_dataset_load_into(lrnn_heap *heap, const lrnn_model *model, const lrnn_data_files *files,
                                      uint32_t count, const lrnn_load_options *options, const lrnn_network_store *store);
 
-/* ---- Contents ---- */
-
-/* All of a cached dataset but its networks: its examples and queries, what the warnings need, and the embedded atoms
- * that grounding added. It is written as this machine lays it out, in pieces that are padded to 8 bytes. */
+/* ---- The contents: a dataset's examples and queries, its usage, and the embedded atoms that grounding added ---- */
 
 /* The examples have places for addresses. `first_tensor` is the first that loading added. Leaves failures to ferror. */
 void lrnn_write_contents(FILE *out, const lrnn_dataset *dataset, const lrnn_parameters *parameters,
@@ -59,26 +56,19 @@ void lrnn_write_contents(FILE *out, const lrnn_dataset *dataset, const lrnn_para
  * False if memory runs out, with the error of the storage's heap or of the parameters' set. */
 bool lrnn_read_contents(lrnn_storage *storage, lrnn_parameters *parameters, const char *contents);
 
-/* ---- Cache ---- */
-
-/* Ground networks in a mapped file, which later runs on the same template and data use again.
- *
- * A file is named by its key, a digest of all that its networks depend on. It holds them, then the contents, then
- * the key and a digest of itself. It is built under another name and renamed when whole, and never changed after. */
+/* ---- Loading through a cache, and in shares ---- */
 
 /* Gives what lrnn_dataset_load gives with a grounder for these parameters, and adds the same atoms to them.
  * Data that cannot be read twice, such as a pipe, is mapped all the same, but its file is not kept. */
 lrnn_dataset *lrnn_load_through_cache(lrnn_heap *heap, const char *folder, lrnn_parameters *parameters,
                                       const lrnn_data_files *files, uint32_t count, const lrnn_load_options *options);
 
-/* ---- Shares ---- */
-
 /* Joins the shares that a communicator's ranks have loaded into the dataset that one process would have, with the same
  * numbers for examples and queries, and so the same splits, shuffles and dropout. Only the networks stay where they
- * are. */
-
-/* Takes this rank's share of the files, whose loading added the tensors from `first_tensor` on. The parameters gain the
- * embedded atoms of the others. NULL on failure, and if `share` is. */
+ * are.
+ *
+ * It takes this rank's share of the files, whose loading added the tensors from `first_tensor` on. The parameters gain
+ * the embedded atoms of the others. NULL on failure, and if `share` is. */
 lrnn_dataset *lrnn_join_shares(lrnn_dataset *share, lrnn_communicator *communicator, lrnn_parameters *parameters,
                                uint32_t first_tensor, const lrnn_data_files *files);
 

@@ -1,4 +1,9 @@
+/* Bottom-up evaluation of the template's rules on one example. The emitted joins do the matching. This file gives them
+ * their tables and indexes, runs them stratum by stratum and semi-naively (Bancilhon, 1986), finds the answers of
+ * queries, and stops a rule that exceeds the budget. */
 #include "engine/database.h"
+
+#include <stdio.h>
 
 /* Inlined into a join, the cases for other widths than its own would look to GCC like reads past the end of its key. */
 #define OF_ANY_WIDTH __attribute__((noinline))
@@ -71,6 +76,8 @@ void lrnn_database_free(lrnn_database *db) {
     LRNN_FREE(heap, db->groundings);
     LRNN_FREE(heap, db->heads);
 }
+
+/* ---- Rows ---- */
 
 LRNN_ALWAYS_INLINE uint64_t hash_key(const uint32_t *key, uint32_t width) {
     uint64_t hash = 0;
@@ -187,6 +194,8 @@ bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const u
     return true;
 }
 
+/* ---- Indexes ---- */
+
 /* The slot that holds the key's newest row, or the empty one where it belongs. */
 LRNN_ALWAYS_INLINE uint32_t *key_slot(const lrnn_index *index, const uint32_t *rows, uint32_t arity, uint64_t columns,
                                       const uint32_t *key, uint32_t width) {
@@ -259,6 +268,8 @@ uint32_t lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predica
     return at;
 }
 
+/* ---- Strata ---- */
+
 /* Starts a round: the rows added in the last one become the new ones. Tells whether there are any. */
 static bool advance_triggers(lrnn_database *db, const lrnn_clause *clauses, const lrnn_clause *end) {
     bool any = false;
@@ -311,4 +322,248 @@ bool lrnn_demand(lrnn_database *db, uint32_t relation, const uint32_t *bound) {
     if (lrnn_is_new(db, relation, bound))
         run_stratum(db, db->program->stratum_of[relation]);
     return !lrnn_failed(db);
+}
+
+/* ---- Answers ---- */
+
+static bool is_variable(uint32_t term) {
+    return term >= LRNN_VARIABLE(0);
+}
+
+/* Of the ways to ask for the predicate, the one that uses most of what is bound. NULL if it is derived whole. */
+static const lrnn_demand_pattern *best_pattern(const lrnn_program *program, uint32_t predicate, uint64_t bound) {
+    const lrnn_stratum *stratum = &program->strata[program->stratum_of[predicate]];
+    const lrnn_demand_pattern *best = NULL;
+    for (uint32_t i = 0; i < stratum->pattern_count; i++) {
+        const lrnn_demand_pattern *pattern = &program->patterns[stratum->first_pattern + i];
+        if (pattern->predicate == predicate && pattern->bound == bound)
+            return pattern;
+        if (pattern->predicate == predicate && !(pattern->bound & ~bound) &&
+            (!best || __builtin_popcountll(pattern->bound) > __builtin_popcountll(best->bound)))
+            best = pattern;
+    }
+    return best;
+}
+
+void lrnn_derive_matches(lrnn_database *db, uint32_t predicate, const uint32_t *terms, uint64_t bound) {
+    const lrnn_demand_pattern *pattern = best_pattern(db->program, predicate, bound);
+    if (!pattern) {
+        lrnn_complete(db, predicate);
+        return;
+    }
+    uint32_t key[LRNN_MAX_ARITY], width = 0;
+    for (uint64_t rest = pattern->bound; rest; rest &= rest - 1)
+        key[width++] = terms[__builtin_ctzll(rest)];
+    lrnn_demand(db, pattern->relation, key);
+}
+
+static bool matches_query(const uint32_t *row, const uint32_t *terms, uint32_t arity) {
+    for (uint32_t i = 0; i < arity; i++) {
+        uint32_t first = 0;
+        while (terms[first] != terms[i])
+            first++;
+        if (row[i] != (is_variable(terms[i]) ? row[first] : terms[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool is_spelt_before(const lrnn_database *db, uint32_t left, uint32_t right) {
+    const lrnn_ground_atom *a = &db->atoms.items[left], *b = &db->atoms.items[right];
+    const uint32_t arity = db->model->predicates[a->predicate].arity;
+    const uint32_t *x = lrnn_row(db, a->predicate, arity, a->row), *y = lrnn_row(db, a->predicate, arity, b->row);
+    for (uint32_t i = 0; i < arity; i++)
+        if (x[i] != y[i])
+            return lrnn_names_compare(&db->constants, x[i], y[i]) < 0;
+    return false;
+}
+
+static void sift_answer(const lrnn_database *db, lrnn_answer *heap, size_t count, size_t at) {
+    const lrnn_answer moving = heap[at];
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && is_spelt_before(db, heap[child].atom, heap[child + 1].atom);
+        if (!is_spelt_before(db, moving.atom, heap[child].atom))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = moving;
+}
+
+/* Heapsort, since C's qsort cannot pass the database to its comparison. */
+static void sort_by_spelling(const lrnn_database *db, lrnn_answer *answers, size_t count) {
+    for (size_t at = count / 2; at-- > 0;)
+        sift_answer(db, answers, count, at);
+    while (count-- > 1) {
+        const lrnn_answer last = answers[count];
+        answers[count] = answers[0];
+        answers[0] = last;
+        sift_answer(db, answers, count, 0);
+    }
+}
+
+bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
+                       const uint32_t *terms, bool with_facts) {
+    const uint32_t arity = db->model->predicates[predicate].arity, first = answers->count;
+    uint64_t bound = 0;
+    for (uint32_t i = 0; i < arity; i++)
+        bound |= (uint64_t)!is_variable(terms[i]) << i;
+    lrnn_derive_matches(db, predicate, terms, bound);
+    if (bound == (arity ? UINT64_MAX >> (64 - arity) : 0)) {
+        const uint32_t row = lrnn_find(db, predicate, terms);
+        const lrnn_answer answer = {query, row == LRNN_NONE ? LRNN_NONE : lrnn_row(db, predicate, arity, row)[arity]};
+        return LRNN_PUSH(db->heap, *answers, answer) && !lrnn_failed(db);
+    }
+    uint32_t i = db->relations[predicate].count - 1; /* from the newest row; LRNN_NONE comes before the first */
+    enum { FEW = 16 }; /* for so few rows or queries, going through all rows is cheaper than an index */
+    const uint32_t index = lrnn_first_for_query(&i, db, predicate, bound, terms, FEW);
+    for (; i != LRNN_NONE && lrnn_try(db); i = lrnn_next_for_query(db, index, i)) {
+        const uint32_t *row = lrnn_row(db, predicate, arity, i);
+        if (matches_query(row, terms, arity) && (with_facts || db->atoms.items[row[arity]].groundings != LRNN_NONE) &&
+            !LRNN_PUSH(db->heap, *answers, (lrnn_answer){query, row[arity]}))
+            return false;
+    }
+    if (answers->count > first)
+        sort_by_spelling(db, answers->items + first, answers->count - first);
+    return !lrnn_failed(db);
+}
+
+void lrnn_keep_typed_answers(lrnn_answer_list *answers, uint32_t first, const lrnn_database *db, uint32_t argument,
+                             uint32_t type) {
+    uint32_t kept = first;
+    for (uint32_t i = first; i < answers->count; i++) {
+        const lrnn_ground_atom *atom = &db->atoms.items[answers->items[i].atom];
+        const uint32_t arity = db->model->predicates[atom->predicate].arity;
+        if (lrnn_type(db, lrnn_row(db, atom->predicate, arity, atom->row)[argument]) == type)
+            answers->items[kept++] = answers->items[i];
+    }
+    answers->count = kept;
+}
+
+/* ---- The budget ---- */
+
+#define LEAST_EXAMPLE_BYTES ((uint64_t)2 << 30)
+
+enum {
+    EXAMPLES_PER_MACHINE = 12,
+    BYTES_PER_GROUNDING = 128,
+    TRIES_PER_GROUNDING = 16,
+    BYTES_PER_INPUT = 1024,
+    GROUNDINGS_PER_INPUT = 16,
+    ELEMENTS_PER_GROUNDING = 16, /* a grounding weighs as much as so many elements of its head's value */
+};
+
+static size_t bytes_within_reach(uint64_t bytes) {
+    return bytes < SIZE_MAX ? (size_t)bytes : SIZE_MAX;
+}
+
+void lrnn_set_budget(lrnn_budget *budget, uint64_t machine_bytes, uint64_t most_bytes, uint64_t most_groundings) {
+    const uint64_t share = machine_bytes / EXAMPLES_PER_MACHINE;
+    const uint64_t example_bytes = share > LEAST_EXAMPLE_BYTES ? share : LEAST_EXAMPLE_BYTES;
+    budget->most_bytes = bytes_within_reach(most_bytes ? most_bytes : machine_bytes / 4 * 3);
+    budget->example_bytes = most_bytes || most_groundings ? 0 : bytes_within_reach(example_bytes);
+    budget->groundings = most_groundings ? most_groundings : example_bytes / BYTES_PER_GROUNDING;
+    budget->groundings_per_input = most_groundings ? 0 : GROUNDINGS_PER_INPUT;
+}
+
+static uint64_t groundings_allowed(const lrnn_database *db) {
+    const lrnn_budget *budget = db->heap->allocator.budget;
+    const uint64_t most = UINT64_MAX / TRIES_PER_GROUNDING;
+    return budget && budget->groundings < most ? budget->groundings + budget->groundings_per_input * db->input_count
+                                               : most;
+}
+
+size_t lrnn_renew_budget(lrnn_database *db) {
+    const lrnn_budget *budget = db->heap->allocator.budget;
+    db->groundings_left = groundings_allowed(db);
+    db->tries_left = db->groundings_left * TRIES_PER_GROUNDING;
+    db->is_blamed = false;
+    db->embedded_bytes = 0;
+    if (!budget || !budget->example_bytes)
+        return 0;
+    return bytes_within_reach((uint64_t)db->heap->used + budget->example_bytes + BYTES_PER_INPUT * db->input_count);
+}
+
+/* An evaluator keeps its room from example to example, so only the growth counts. */
+bool lrnn_afford_values(lrnn_database *db, uint64_t count) {
+    const uint64_t bytes = 2 * count * db->model->real_size; /* with their adjoints */
+    if (bytes <= db->afforded_value_bytes)
+        return true;
+    if (!lrnn_can_afford(db->heap, bytes - db->afforded_value_bytes))
+        return false;
+    db->afforded_value_bytes = bytes;
+    return true;
+}
+
+/* The weights' own heap counts them towards the total, so here they count only towards the example's limit. */
+bool lrnn_afford_embedded_atom(lrnn_database *db, uint32_t predicate) {
+    db->embedded_bytes += (uint64_t)lrnn_size(db->model->predicates[predicate].shape) * db->model->real_size;
+    return !db->heap->limit || db->embedded_bytes < db->heap->limit / 2 ||
+           lrnn_can_afford(db->heap, 2 * db->embedded_bytes);
+}
+
+bool lrnn_refuse_tries(lrnn_database *db) {
+    db->tries_left = 0;
+    return lrnn_fail(&db->heap->error, LRNN_NO_MEMORY,
+                     "joins tried more rows than the budget of %llu groundings (%s) allows",
+                     (unsigned long long)groundings_allowed(db), db->heap->allocator.budget->groundings_option);
+}
+
+static uint32_t heaviest_rule(const lrnn_database *db, bool counts_width) {
+    const lrnn_model *model = db->model;
+    uint64_t *loads = memset(db->rule_loads, 0, model->rule_count * sizeof *loads);
+    uint32_t heaviest = LRNN_NONE;
+    for (uint32_t at = 0; at < db->groundings.count;) {
+        const uint32_t id = db->groundings.items[at + LRNN_GROUNDING_RULE] & ~LRNN_DROPPED;
+        const lrnn_rule *rule = &model->rules[id];
+        loads[id] += ELEMENTS_PER_GROUNDING + (counts_width ? lrnn_size(model->predicates[rule->head].shape) : 0);
+        heaviest = heaviest == LRNN_NONE || loads[id] > loads[heaviest] ? id : heaviest;
+        at += LRNN_GROUNDING_BODY + rule->visible_count;
+    }
+    return heaviest;
+}
+
+/* The loops of the rule's longest join. */
+static const char *loops_of_rule(const lrnn_program *program, uint32_t rule) {
+    const char *longest = NULL;
+    for (const lrnn_stratum *s = program->strata; s < program->strata + program->stratum_count; s++)
+        for (uint32_t i = s->first_clause; i < s->first_clause + s->clause_count; i++) {
+            const char *loops = program->clauses[i].loops;
+            if (program->clauses[i].rule == rule && loops && (!longest || strlen(loops) > strlen(longest)))
+                longest = loops;
+        }
+    return longest;
+}
+
+static void name_rule(lrnn_database *db, uint32_t id, const char *loops) {
+    const lrnn_rule *rule = &db->model->rules[id];
+    char *message = db->heap->error.message;
+    const size_t length = strlen(message);
+    snprintf(message + length, sizeof db->heap->error.message - length, ", in the rule at %.200s, %.300s%s%.250s",
+             rule->place, rule->text, loops ? " Its rows multiply as " : "", loops ? loops : "");
+    db->is_blamed = true;
+}
+
+static void name_heaviest_rule(lrnn_database *db, bool counts_width) {
+    const uint32_t rule = heaviest_rule(db, counts_width);
+    if (rule != LRNN_NONE)
+        name_rule(db, rule, loops_of_rule(db->program, rule));
+}
+
+/* The rule that takes the last grounding need not be the one that took the others. */
+bool lrnn_refuse_groundings(lrnn_database *db) {
+    if (lrnn_failed(db))
+        return false;
+    lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "the budget of %llu groundings (%s) is spent",
+              (unsigned long long)groundings_allowed(db), db->heap->allocator.budget->groundings_option);
+    name_heaviest_rule(db, false);
+    return false;
+}
+
+void lrnn_blame_rule(lrnn_database *db, const lrnn_clause *clause) {
+    if (db->heap->error.status != LRNN_NO_MEMORY || db->is_blamed)
+        return;
+    if (clause)
+        name_rule(db, clause->rule, clause->loops);
+    else
+        name_heaviest_rule(db, true);
 }

@@ -6,7 +6,7 @@
 #define LRNN_DATABASE_H
 
 #include "base/names.h"
-#include "engine/model.h"
+#include "engine/grounder.h"
 
 /* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
 #define LRNN_BY_WIDTH(width, function, ...)                                                                            \
@@ -151,6 +151,10 @@ static inline const uint32_t *lrnn_row(const lrnn_database *db, uint32_t relatio
     return db->relations[relation].rows.items + (size_t)row * (arity + 1);
 }
 
+static inline uint32_t lrnn_body_length(const lrnn_database *db, uint32_t grounding) {
+    return db->model->rules[db->groundings.items[grounding + LRNN_GROUNDING_RULE] & ~LRNN_DROPPED].visible_count;
+}
+
 static inline uint32_t lrnn_type(const lrnn_database *db, uint32_t constant) {
     return constant < db->types.count ? db->types.items[constant] : LRNN_NONE;
 }
@@ -159,9 +163,25 @@ static inline bool lrnn_failed(const lrnn_database *db) {
     return db->heap->error.status != LRNN_OK;
 }
 
-/* ---- Budget ---- */
+/* ---- Answers: the atoms that a query stands for. No more is derived than it needs. ---- */
 
-/* What keeps a rule that explodes from taking the machine, or hours: limits on memory, groundings and rows tried.
+typedef LRNN_ARRAY(lrnn_answer) lrnn_answer_list;
+
+/* Derives at least the atoms that have the terms of the `bound` arguments. */
+void lrnn_derive_matches(lrnn_database *db, uint32_t predicate, const uint32_t *terms, uint64_t bound);
+
+/* Appends the answers of query number `query`. `with_facts` lets variables match what no rule derives, too.
+ * False on failure. */
+bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
+                       const uint32_t *terms, bool with_facts);
+
+/* Of the answers from `first` on, which all have an atom, keeps those whose argument has the type. */
+void lrnn_keep_typed_answers(lrnn_answer_list *answers, uint32_t first, const lrnn_database *db, uint32_t argument,
+                             uint32_t type);
+
+/* ---- The budget ----
+ *
+ * It keeps a rule that explodes from taking the machine, or hours: limits on memory, groundings and rows tried.
  *
  * By default one example gets only what takes seconds to fill, and more for each of its facts. So a large input passes
  * where a small one that multiplies is stopped. */

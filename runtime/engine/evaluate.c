@@ -1,3 +1,5 @@
+/* A pass is a loop over the schedule's runs, which calls each one's kernel: forward in order, and backward in reverse.
+ * The rest of this file finds NaNs, and reads outputs. */
 #include "engine/evaluate.h"
 
 #include <math.h>
@@ -24,7 +26,7 @@ struct lrnn_evaluator {
 #define LRNN_FLUSH_BITS 0u
 #endif
 
-static lrnn_float_mode lrnn_get_float_mode(void) {
+static lrnn_float_mode get_float_mode(void) {
     lrnn_float_mode mode = 0;
 #if defined __SSE2__
     mode = __builtin_ia32_stmxcsr();
@@ -34,7 +36,7 @@ static lrnn_float_mode lrnn_get_float_mode(void) {
     return mode;
 }
 
-static void lrnn_set_float_mode(lrnn_float_mode mode) {
+static void set_float_mode(lrnn_float_mode mode) {
 #if defined __SSE2__
     __builtin_ia32_ldmxcsr((uint32_t)mode);
 #elif defined __aarch64__
@@ -45,15 +47,15 @@ static void lrnn_set_float_mode(lrnn_float_mode mode) {
 }
 
 lrnn_float_mode lrnn_flush_denormals(void) {
-    const lrnn_float_mode mode = lrnn_get_float_mode();
+    const lrnn_float_mode mode = get_float_mode();
     if (~mode & LRNN_FLUSH_BITS)
-        lrnn_set_float_mode(mode | LRNN_FLUSH_BITS);
+        set_float_mode(mode | LRNN_FLUSH_BITS);
     return mode;
 }
 
 void lrnn_restore_float_mode(lrnn_float_mode mode) {
     if (~mode & LRNN_FLUSH_BITS)
-        lrnn_set_float_mode(mode);
+        set_float_mode(mode);
 }
 
 /* ---- Memory ---- */
@@ -118,7 +120,7 @@ void lrnn_seed_dropout(lrnn_evaluator *evaluator, uint64_t seed) {
 
 /* ---- Forward ---- */
 
-static bool lrnn_reals_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {
+static bool reals_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {
     for (size_t i = first; i < first + count; i++)
         if (isnan(lrnn_get_real(evaluator->pass.values, i, evaluator->model->real_size)))
             return true;
@@ -126,7 +128,7 @@ static bool lrnn_reals_hold_nan(const lrnn_evaluator *evaluator, size_t first, s
 }
 
 /* A quick look at whole blocks, padding and all. In doubles, it finds the exponent in every other word. */
-static bool lrnn_blocks_may_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {
+static bool blocks_may_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {
     typedef int32_t words __attribute__((vector_size(16), may_alias));
     const size_t real_size = evaluator->model->real_size;
     const int32_t infinity = real_size == sizeof(float) ? 0x7f800000 : 0x7ff00000;
@@ -137,17 +139,17 @@ static bool lrnn_blocks_may_hold_nan(const lrnn_evaluator *evaluator, size_t fir
     return found[0] | found[1] | found[2] | found[3];
 }
 
-static bool lrnn_run_holds_nan(const lrnn_evaluator *evaluator, const lrnn_run *run) {
+static bool run_holds_nan(const lrnn_evaluator *evaluator, const lrnn_run *run) {
     const lrnn_stage *stage = &evaluator->model->stages[run->stage];
-    if (!stage->forward || !lrnn_blocks_may_hold_nan(evaluator, run->first, (size_t)run->count * stage->pitch))
+    if (!stage->forward || !blocks_may_hold_nan(evaluator, run->first, (size_t)run->count * stage->pitch))
         return false;
     for (size_t i = 0; i < run->count; i++)
-        if (lrnn_reals_hold_nan(evaluator, run->first + i * stage->pitch, stage->size))
+        if (reals_hold_nan(evaluator, run->first + i * stage->pitch, stage->size))
             return true;
     return false;
 }
 
-static bool lrnn_output_is_nan(const lrnn_evaluator *evaluator, const lrnn_output *output) {
+static bool output_is_nan(const lrnn_evaluator *evaluator, const lrnn_output *output) {
     if (output->value == LRNN_NONE)
         return false;
     double largest = -INFINITY;
@@ -160,14 +162,14 @@ static bool lrnn_output_is_nan(const lrnn_evaluator *evaluator, const lrnn_outpu
     return output->link == LRNN_LINK_SOFTMAX && isinf(largest);
 }
 
-static bool lrnn_pass_met_nan(const lrnn_evaluator *evaluator) {
+static bool pass_met_nan(const lrnn_evaluator *evaluator) {
     const lrnn_schedule *schedule = evaluator->schedule;
     for (uint32_t i = 0; i < schedule->output_count; i++)
-        if (lrnn_output_is_nan(evaluator, &lrnn_outputs(schedule)[i]))
+        if (output_is_nan(evaluator, &lrnn_outputs(schedule)[i]))
             return true;
     if (evaluator->model->may_hide_nan)
         for (uint32_t i = 0; i < schedule->run_count; i++)
-            if (lrnn_run_holds_nan(evaluator, &lrnn_runs(schedule)[i]))
+            if (run_holds_nan(evaluator, &lrnn_runs(schedule)[i]))
                 return true;
     return false;
 }
@@ -198,7 +200,7 @@ bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
             forward(pass, run);
     }
     lrnn_restore_float_mode(mode);
-    return !lrnn_pass_met_nan(evaluator) || lrnn_fail(&evaluator->heap->error, LRNN_NAN, "a value is NaN");
+    return !pass_met_nan(evaluator) || lrnn_fail(&evaluator->heap->error, LRNN_NAN, "a value is NaN");
 }
 
 void lrnn_read_stored(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output) {
@@ -232,7 +234,7 @@ void lrnn_apply_link(double *elements, uint32_t size, lrnn_link link) {
 /* ---- Arguments of saturating functions ---- */
 
 /* The number of the run that holds an output's value, if its stage has an `argument`; else LRNN_NONE. */
-static uint32_t lrnn_saturating_run(const lrnn_evaluator *evaluator, const lrnn_output *output) {
+static uint32_t saturating_run(const lrnn_evaluator *evaluator, const lrnn_output *output) {
     if (output->value == LRNN_NONE || output->link != LRNN_LINK_NONE)
         return LRNN_NONE;
     const lrnn_run *runs = lrnn_runs(evaluator->schedule);
@@ -253,7 +255,7 @@ bool lrnn_compute_arguments(lrnn_evaluator *evaluator) {
     uint32_t *is_done = memset(evaluator->has_argument.items, 0, schedule->run_count * sizeof *is_done);
     const lrnn_float_mode mode = lrnn_flush_denormals();
     for (uint32_t i = 0; i < schedule->output_count; i++) {
-        const uint32_t number = lrnn_saturating_run(evaluator, &lrnn_outputs(schedule)[i]);
+        const uint32_t number = saturating_run(evaluator, &lrnn_outputs(schedule)[i]);
         if (number == LRNN_NONE || is_done[number])
             continue;
         lrnn_run moved = lrnn_runs(schedule)[number];
@@ -266,7 +268,7 @@ bool lrnn_compute_arguments(lrnn_evaluator *evaluator) {
 }
 
 void lrnn_read_argument(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output) {
-    if (lrnn_saturating_run(evaluator, output) == LRNN_NONE)
+    if (saturating_run(evaluator, output) == LRNN_NONE)
         lrnn_read_stored(elements, evaluator, output);
     else
         lrnn_read_adjoint(elements, evaluator, output);

@@ -1,6 +1,11 @@
+/* Neurons are hash-consed: one table holds them by their stage and their terms, which are sorted first wherever their
+ * order does not matter. */
 #include "engine/graph.h"
 
 #include "base/names.h"
+#include "engine/operands.h"
+
+#include <math.h>
 
 static bool grow_neuron_slots(lrnn_graph *graph, uint32_t entries) {
     if (!lrnn_clear_slots(graph->heap, &graph->slots, &graph->shift, entries))
@@ -104,6 +109,8 @@ void lrnn_graph_free(lrnn_graph *graph) {
     lrnn_release_reals(graph->heap, &graph->fold_values);
 }
 
+/* ---- Adding terms ---- */
+
 static double sum_of_data(const lrnn_graph *graph, uint32_t neuron) {
     const lrnn_neuron *data = &graph->neurons.items[neuron];
     double sum = 0;
@@ -135,7 +142,77 @@ void lrnn_divide_terms(lrnn_graph *graph, uint32_t mark, uint32_t count) {
         graph->open.items[i].factor /= count;
 }
 
-enum { FEW_TERMS = 8 };
+/* ---- Sorting terms, so that equal multisets can be recognised ---- */
+
+static inline uint64_t term_key(const lrnn_term *term) {
+    return (uint64_t)term->weight << 32 | term->neuron;
+}
+
+enum { FEW_TERMS = 8, SHORT_STRETCH = 12 };
+
+static inline bool row_precedes(const lrnn_term *a, const lrnn_term *b, uint32_t width) {
+    uint32_t i = 0;
+    while (i + 1 < width && term_key(a + i) == term_key(b + i))
+        i++;
+    return term_key(a + i) < term_key(b + i);
+}
+
+static void insertion_sort_terms(lrnn_term *terms, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        const lrnn_term moving = terms[i];
+        size_t at = i;
+        for (; at > 0 && term_key(&moving) < term_key(terms + at - 1); at--)
+            terms[at] = terms[at - 1];
+        terms[at] = moving;
+    }
+}
+
+static inline void merge_rows(lrnn_term *out, const lrnn_term *left, const lrnn_term *middle, const lrnn_term *end,
+                              uint32_t width) {
+    const lrnn_term *right = middle;
+    for (; left < middle && right < end; out += width) {
+        const bool from_right = row_precedes(right, left, width);
+        const lrnn_term *next = from_right ? right : left;
+        for (uint32_t i = 0; i < width; i++)
+            out[i] = next[i];
+        right += from_right ? width : 0;
+        left += from_right ? 0 : width;
+    }
+    memcpy(out, left, (size_t)(middle - left) * sizeof *out);
+    memcpy(out + (middle - left), right, (size_t)(end - right) * sizeof *out);
+}
+
+/* Sorts rows of `width` terms: short stretches by insertion, and then by merging. Returns false if memory runs out. */
+static bool sort_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t row_count, uint32_t width) {
+    const size_t count = (size_t)row_count * width;
+    size_t stretch = width;
+    if (width == 1) {
+        stretch = SHORT_STRETCH;
+        for (size_t at = 0; at < count; at += stretch)
+            insertion_sort_terms(terms + at, count - at < stretch ? count - at : stretch);
+    }
+    if (count <= stretch)
+        return true;
+    if (!LRNN_RESERVE(graph->heap, graph->sorting, count))
+        return false;
+    lrnn_term *from = terms, *to = graph->sorting.items;
+    for (; stretch < count; stretch *= 2) {
+        for (size_t at = 0; at < count; at += 2 * stretch) {
+            const lrnn_term *middle = from + (at + stretch < count ? at + stretch : count);
+            const lrnn_term *end = from + (at + 2 * stretch < count ? at + 2 * stretch : count);
+            if (width == 1)
+                merge_rows(to + at, from + at, middle, end, 1);
+            else
+                merge_rows(to + at, from + at, middle, end, width);
+        }
+        lrnn_term *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    if (from != terms)
+        memcpy(terms, from, count * sizeof *terms);
+    return true;
+}
 
 /* Finds each term's place by counting, as a comparison that branches would be mispredicted half the time. */
 static inline uint32_t collect_few_terms(lrnn_term *terms, uint32_t count) {
@@ -145,10 +222,10 @@ static inline uint32_t collect_few_terms(lrnn_term *terms, uint32_t count) {
     double sums[FEW_TERMS] = {0};
     uint32_t taken = 0, kept = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const uint64_t key = lrnn_term_key(terms + i);
+        const uint64_t key = term_key(terms + i);
         uint32_t place = 0;
         for (uint32_t j = 0; j < count; j++)
-            place += lrnn_term_key(terms + j) < key;
+            place += term_key(terms + j) < key;
         keys[place] = key;
         sums[place] += terms[i].factor;
         taken |= 1u << place;
@@ -164,7 +241,7 @@ static inline uint32_t collect_few_terms(lrnn_term *terms, uint32_t count) {
 static uint32_t collect_like_terms(lrnn_graph *graph, lrnn_term *terms, uint32_t count) {
     if (count <= FEW_TERMS)
         return collect_few_terms(terms, count);
-    if (!lrnn_sort_rows(graph, terms, count, 1))
+    if (!sort_rows(graph, terms, count, 1))
         return count;
     uint32_t last = 0;
     for (uint32_t i = 1; i < count; i++) {
@@ -178,7 +255,7 @@ static uint32_t collect_like_terms(lrnn_graph *graph, lrnn_term *terms, uint32_t
 
 /* A repeated row cannot change a maximum or a minimum. Returns how many terms are left. */
 static uint32_t drop_repeated_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t count, uint32_t width) {
-    if (count <= width || !lrnn_sort_rows(graph, terms, count / width, width))
+    if (count <= width || !sort_rows(graph, terms, count / width, width))
         return count;
     uint32_t kept = width;
     for (uint32_t row = width; row < count; row += width) {
@@ -188,6 +265,69 @@ static uint32_t drop_repeated_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t
             terms[kept++] = terms[row + i];
     }
     return kept;
+}
+
+/* ---- Constant folding: a stage's own forward kernel runs on one neuron whose inputs are all data ---- */
+
+/* Whether rounding has lost the order of results at the end of a function's range, which ranks need. It leaves the
+ * function's argument in the block after the result. */
+static bool is_saturated(const lrnn_pass *pass, uint32_t stage, uint32_t real_size) {
+    const lrnn_stage *s = &pass->stages[stage];
+    const uint32_t after = lrnn_whole_blocks(s->pitch);
+    for (uint32_t i = 0; s->argument && i < s->size; i++) {
+        const double result = fabs(lrnn_get_real(pass->values, i, real_size));
+        if (result > 1e-30 && fabs(result - 1) > 1e-4)
+            continue;
+        s->argument(pass, &(lrnn_run){.stage = stage, .count = 1, .first = after});
+        if (fabs(lrnn_get_real(pass->values, after + i, real_size)) > 1)
+            return true;
+    }
+    return false;
+}
+
+/* Replaces the open terms since `mark`, which are all data, with the elements of what `stage` makes of them.
+ * Returns false, and leaves them, if that holds a NaN or memory runs out. */
+static bool fold_constants(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    const lrnn_model *model = graph->model;
+    const lrnn_stage *s = &model->stages[stage];
+    const lrnn_term *terms = graph->open.items + mark;
+    const uint32_t count = graph->open.count - mark, result_extent = lrnn_whole_blocks(s->pitch);
+    if (!LRNN_RESERVE(graph->heap, graph->fold_operands, count + lrnn_most_operands(count)) ||
+        !LRNN_RESERVE(graph->heap, graph->sorting, count))
+        return false;
+    uint32_t *offsets = graph->fold_operands.items, *operands = offsets + count;
+    size_t extent = s->argument ? 2 * (size_t)result_extent : result_extent;
+    for (uint32_t i = 0; i < count && extent < INT32_MAX; i++) {
+        offsets[i] = (uint32_t)extent;
+        graph->sorting.items[i] = (lrnn_term){i, LRNN_NONE, terms[i].factor};
+        extent += lrnn_whole_blocks(model->stages[graph->neurons.items[terms[i].neuron].stage].pitch);
+    }
+    if (extent >= INT32_MAX || !lrnn_reserve_reals(graph->heap, &graph->fold_values, extent, model->real_size))
+        return false;
+    void *values = memset(graph->fold_values.items, 0, extent * model->real_size);
+    for (uint32_t i = 0; i < count; i++) {
+        const lrnn_neuron *input = &graph->neurons.items[terms[i].neuron];
+        const lrnn_term *elements = lrnn_terms(graph, input);
+        for (uint32_t j = 0; j < input->term_count; j++)
+            lrnn_set_real(values, offsets[i] + elements[j].weight, model->real_size, elements[j].factor);
+    }
+    lrnn_put_operands(operands, (lrnn_operand_target){offsets, NULL, model->real_size}, s, graph->sorting.items, count);
+    const lrnn_pass pass = {.stages = model->stages, .operands = operands, .values = values, .adjoints = values};
+    s->forward(&pass, &(lrnn_run){.stage = stage, .count = 1});
+
+    /* Evaluation reports a NaN, and only if a query needs it. */
+    for (uint32_t i = 0; i < s->size; i++)
+        if (isnan(lrnn_get_real(values, i, model->real_size)))
+            return false;
+    if (!graph->folds_saturated && is_saturated(&pass, stage, model->real_size))
+        return false;
+    graph->open.count = mark;
+    for (uint32_t i = 0; i < s->size; i++) {
+        const double element = lrnn_get_real(values, i, model->real_size);
+        if (element != 0)
+            lrnn_add_weight(graph, i, element);
+    }
+    return true;
 }
 
 static inline bool can_fold(const lrnn_graph *graph, const lrnn_stage *stage, const lrnn_term *terms, uint32_t count) {
@@ -204,11 +344,12 @@ static inline uint32_t fold_or_intern(lrnn_graph *graph, uint32_t stage, uint32_
         graph->open.count = mark;
         return 0;
     }
-    if (can_fold(graph, s, graph->open.items + mark, graph->open.count - mark) &&
-        lrnn_fold_constants(graph, stage, mark))
+    if (can_fold(graph, s, graph->open.items + mark, graph->open.count - mark) && fold_constants(graph, stage, mark))
         stage = s->data;
     return intern_open(graph, stage, mark);
 }
+
+/* ---- Closing neurons ---- */
 
 uint32_t lrnn_close_in_order(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const lrnn_term *first = graph->open.items + mark;

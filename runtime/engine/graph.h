@@ -116,18 +116,7 @@ static inline const lrnn_term *lrnn_terms(const lrnn_graph *graph, const lrnn_ne
     return graph->terms.items + neuron->first_term;
 }
 
-static inline uint64_t lrnn_term_key(const lrnn_term *term) {
-    return (uint64_t)term->weight << 32 | term->neuron;
-}
-
 /* The neuron with this stage and these terms, in this order. It is made unless there is one to merge with. */
 uint32_t lrnn_intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count);
-
-/* Sorts rows of `width` terms. Returns false if memory runs out. */
-bool lrnn_sort_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t row_count, uint32_t width);
-
-/* Replaces the open terms since `mark`, which are all data, with the elements of what `stage` makes of them.
- * Returns false, and leaves them, if that holds a NaN or memory runs out. */
-bool lrnn_fold_constants(lrnn_graph *graph, uint32_t stage, uint32_t mark);
 
 #endif

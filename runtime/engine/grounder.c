@@ -1,6 +1,7 @@
+/* Owns the parts that an example passes through, and calls them in turn: the database derives, the wiring makes neurons
+ * in the graph, and the encoder lays those out as a network. */
 #include "engine/grounder.h"
 
-#include "engine/database.h"
 #include "engine/specials.h"
 #include "engine/wiring.h"
 
@@ -9,12 +10,22 @@ typedef struct {
     uint32_t argument, type;
 } required_type;
 
+/* A state of one example's grounding to go back to. */
+typedef struct {
+    LRNN_ARRAY(lrnn_relation) relations; /* only their counts are read */
+    LRNN_ARRAY(bool) is_complete;
+    LRNN_ARRAY(lrnn_ground_atom) atoms;
+    LRNN_ARRAY(lrnn_neuron) neurons;
+    uint32_t grounding_words, term_count, hashed_count;
+    lrnn_words pending; /* groundings of restored atoms, whose bodies may have changed too */
+} grounding_bookmark;
+
 struct lrnn_grounder {
     lrnn_database db;
     lrnn_graph graph;
     lrnn_wiring wiring;
     lrnn_encoder encoder;
-    lrnn_bookmark bookmark;
+    grounding_bookmark bookmark;
     bool is_literal;
     bool is_kept; /* by lrnn_keep_example */
     size_t memory_limit;
@@ -67,7 +78,11 @@ void lrnn_grounder_free(lrnn_grounder *g) {
     lrnn_graph_free(&g->graph);
     lrnn_wiring_free(&g->wiring);
     lrnn_encoder_free(&g->encoder);
-    lrnn_bookmark_free(&g->bookmark, heap);
+    LRNN_FREE(heap, g->bookmark.relations);
+    LRNN_FREE(heap, g->bookmark.is_complete);
+    LRNN_FREE(heap, g->bookmark.atoms);
+    LRNN_FREE(heap, g->bookmark.neurons);
+    LRNN_FREE(heap, g->bookmark.pending);
     lrnn_names_free(heap, &g->predicate_names);
     LRNN_FREE(heap, g->first_predicate);
     LRNN_FREE(heap, g->next_predicate);
@@ -85,6 +100,8 @@ uint32_t lrnn_find_predicate(const lrnn_grounder *g, const char *name, uint32_t 
         id = g->next_predicate.items[id];
     return id;
 }
+
+/* ---- Facts and queries ---- */
 
 bool lrnn_begin_example(lrnn_grounder *g) {
     const lrnn_logic *logic = g->db.model->logic;
@@ -178,6 +195,128 @@ bool lrnn_ask(lrnn_grounder *g, uint32_t predicate, const uint32_t *terms) {
     return true;
 }
 
+/* ---- The bookmark, which lets endless queries on one example take bounded memory ----
+ *
+ * Rows, groundings and neurons are only ever appended, and a hash table's later entries never displace earlier ones. So
+ * going back cuts the arrays, empties the later slots, and restores the two kinds of record that change in place. */
+
+/* Going back costs about as much as adding one atom or neuron for so many of the neurons and slots that it goes over.
+ */
+enum { NEURONS_PER_ADDED = 16, SLOTS_PER_ADDED = 256 };
+
+#define KEEP_COPY(heap, array, source, length)                                                                         \
+    (LRNN_RESERVE(heap, array, (size_t)(length) + 1) && ((array).count = (length), true) &&                            \
+     (!(length) || memcpy((array).items, source, (length) * sizeof *(array).items)))
+
+/* False if memory runs out. */
+static bool set_bookmark(grounding_bookmark *bookmark, lrnn_database *db) {
+    db->heads.count = 0;
+    db->lists_heads = true;
+    const lrnn_graph *graph = db->graph;
+    bookmark->grounding_words = db->groundings.count;
+    bookmark->term_count = graph->terms.count;
+    bookmark->hashed_count = graph->hashed_count;
+    return KEEP_COPY(db->heap, bookmark->relations, db->relations, db->model->logic->relation_count) &&
+           KEEP_COPY(db->heap, bookmark->is_complete, db->is_complete, db->program->stratum_count) &&
+           KEEP_COPY(db->heap, bookmark->atoms, db->atoms.items, db->atoms.count) &&
+           KEEP_COPY(db->heap, bookmark->neurons, graph->neurons.items, graph->neurons.count);
+}
+
+/* A table's size is a power of two, so it goes in whole vectors unless it is tiny. */
+static void empty_later_slots(lrnn_words table, uint32_t mask, uint32_t first_gone) {
+    typedef uint32_t four_slots __attribute__((vector_size(16), aligned(4), may_alias));
+    uint32_t at = 0;
+    for (; at + 4 <= table.count; at += 4)
+        *(four_slots *)(table.items + at) |= (four_slots)((*(four_slots *)(table.items + at) & mask) >= first_gone);
+    for (; at < table.count; at++)
+        table.items[at] = (table.items[at] & mask) < first_gone ? table.items[at] : LRNN_NONE;
+}
+
+static void cut_relations(lrnn_database *db, const grounding_bookmark *bookmark) {
+    const lrnn_logic *logic = db->model->logic;
+    for (uint32_t i = 0; i < logic->relation_count; i++) {
+        lrnn_relation *relation = &db->relations[i];
+        const lrnn_relation *kept = &bookmark->relations.items[i];
+        if (relation->count > kept->count)
+            empty_later_slots(relation->slots, lrnn_row_mask(relation), kept->count);
+        relation->rows.count = kept->rows.count;
+        relation->count = kept->count;
+        relation->settled = kept->settled;
+        relation->known = kept->known;
+    }
+    for (uint32_t i = 0; i < logic->index_count; i++)
+        if (db->indexes[i].chain.count > db->relations[logic->indexes[i].relation].count)
+            db->indexes[i].chain.count = 0;
+    for (uint32_t i = 0; i < db->query_indexes.count; i++) {
+        lrnn_query_index *own = &db->query_indexes.items[i];
+        if (own->index.chain.count > db->relations[own->predicate].count)
+            own->uses = own->index.chain.count = 0;
+    }
+}
+
+static bool is_worth_returning(const lrnn_database *db, const grounding_bookmark *bookmark) {
+    size_t slots = db->graph->slots.count;
+    for (uint32_t i = 0; i < bookmark->relations.count; i++)
+        slots += db->relations[i].count > bookmark->relations.items[i].count ? db->relations[i].slots.count : 0;
+    const size_t added = (size_t)db->heads.count + db->graph->neurons.count - bookmark->neurons.count;
+    return added > bookmark->neurons.count / NEURONS_PER_ADDED + slots / SLOTS_PER_ADDED;
+}
+
+/* If a kept atom has changed, restores it, and leaves the groundings that it had to be looked through. */
+static inline bool restore_atom(lrnn_database *db, grounding_bookmark *bookmark, uint32_t id) {
+    if (id >= bookmark->atoms.count)
+        return true;
+    lrnn_ground_atom *atom = &db->atoms.items[id];
+    const lrnn_ground_atom *kept = &bookmark->atoms.items[id];
+    if (atom->neuron == kept->neuron && atom->groundings == kept->groundings)
+        return true;
+    const uint32_t groundings = atom->groundings;
+    *atom = *kept;
+    return LRNN_PUSH(db->heap, bookmark->pending, groundings);
+}
+
+static bool restore_inputs(lrnn_database *db, grounding_bookmark *bookmark, uint32_t grounding) {
+    const uint32_t *words = db->groundings.items;
+    for (; grounding != LRNN_NONE; grounding = words[grounding + LRNN_GROUNDING_NEXT])
+        for (uint32_t i = 0, length = lrnn_body_length(db, grounding); i < length; i++)
+            if (!restore_atom(db, bookmark, words[grounding + LRNN_GROUNDING_BODY + i]))
+                return false;
+    return true;
+}
+
+/* A kept atom changes only if it is derived again, or is wired beneath an answer. */
+static bool restore_atoms(lrnn_database *db, grounding_bookmark *bookmark) {
+    for (const uint32_t *id = db->heads.items; db->heads.count > 0; id++, db->heads.count--)
+        if (!(*id < bookmark->atoms.count ? restore_atom(db, bookmark, *id)
+                                          : restore_inputs(db, bookmark, db->atoms.items[*id].groundings)))
+            return false;
+    while (bookmark->pending.count > 0)
+        if (!restore_inputs(db, bookmark, bookmark->pending.items[--bookmark->pending.count]))
+            return false;
+    db->atoms.count = bookmark->atoms.count;
+    return true;
+}
+
+/* Goes back only once enough has been added to pay for the time that takes. `answers` are those given since the last
+ * call. */
+static void return_to_bookmark(lrnn_database *db, grounding_bookmark *bookmark, const lrnn_answer *answers,
+                               uint32_t count) {
+    lrnn_graph *graph = db->graph;
+    for (uint32_t i = 0; i < count; i++)
+        if (answers[i].atom < bookmark->atoms.count && !LRNN_PUSH(db->heap, db->heads, answers[i].atom))
+            return;
+    if (!is_worth_returning(db, bookmark) || !restore_atoms(db, bookmark))
+        return;
+    cut_relations(db, bookmark);
+    memcpy(db->is_complete, bookmark->is_complete.items, bookmark->is_complete.count * sizeof *db->is_complete);
+    db->groundings.count = bookmark->grounding_words;
+    graph->neurons.count = bookmark->neurons.count;
+    memcpy(graph->neurons.items, bookmark->neurons.items, graph->neurons.count * sizeof *graph->neurons.items);
+    graph->terms.count = bookmark->term_count;
+    graph->hashed_count = bookmark->hashed_count;
+    empty_later_slots(graph->slots, UINT32_MAX, graph->neurons.count);
+}
+
 /* ---- Deriving, wiring and encoding ---- */
 
 static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fact) {
@@ -221,7 +360,7 @@ static void answer_queries(lrnn_grounder *g) {
     g->required_types.count = 0;
     for (uint32_t at = 0, query = 0, i = 0; at < g->queries.count; at = next_query(g, at), query++) {
         const uint32_t first = g->answers.count;
-        if (!lrnn_answer_query(&g->answers, &g->db, query, g->queries.items[at], g->queries.items + at + 1))
+        if (!lrnn_list_matches(&g->answers, &g->db, query, g->queries.items[at], g->queries.items + at + 1, false))
             return;
         for (; i < required_count && required[i].query == at; i++)
             lrnn_keep_typed_answers(&g->answers, first, &g->db, required[i].argument, required[i].type);
@@ -265,7 +404,7 @@ bool lrnn_derive_answers(lrnn_grounder *g) {
     if (!begin_step(g))
         return false;
     if (g->is_kept) {
-        lrnn_return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
+        return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
         g->answers.count = 0;
         answer_queries(g);
     } else {
@@ -306,7 +445,7 @@ const lrnn_network *lrnn_ground(lrnn_grounder *g) {
 bool lrnn_keep_example(lrnn_grounder *g) {
     g->queries.count = 0;
     g->is_kept = g->encoder.omits_tables = true;
-    return lrnn_set_bookmark(&g->bookmark, &g->db);
+    return set_bookmark(&g->bookmark, &g->db);
 }
 
 const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {

@@ -1,11 +1,11 @@
-/* The block that is kept of an example, and what both ways of writing a schedule share.
+/* A network: the one block that is kept of an example.
  *
  * After the header comes the schedule of all outputs. With several outputs, tables follow that say which of its words
  * belong to which neuron and refer to which others, so a cone is cut by copying words and patching offsets. */
 #ifndef LRNN_NETWORK_H
 #define LRNN_NETWORK_H
 
-#include "engine/model.h"
+#include "engine/graph.h"
 
 struct lrnn_network {
     uint64_t bytes;
@@ -23,22 +23,7 @@ typedef struct {
     uint32_t source;
 } lrnn_edge;
 
-typedef struct {
-    const uint32_t *output_neurons;
-    const lrnn_neuron_entry *neurons;
-    const lrnn_edge *edges;
-    const lrnn_touch *touches;
-} lrnn_cone_tables;
-
-static inline lrnn_cone_tables lrnn_tables_of(const lrnn_network *network) {
-    const lrnn_schedule *schedule = (const lrnn_schedule *)(network + 1);
-    lrnn_cone_tables tables = {.output_neurons = lrnn_operands(schedule) + schedule->operand_count};
-    tables.neurons = (const lrnn_neuron_entry *)(tables.output_neurons + schedule->output_count);
-    tables.edges = (const lrnn_edge *)(tables.neurons + network->neuron_count + 1);
-    tables.touches = (const lrnn_touch *)(tables.edges + network->edge_count);
-    return tables;
-}
-
+/* The blocks and lanes that a weight takes. */
 static inline lrnn_touch lrnn_touch_of(uint32_t weight, uint32_t extent) {
     if (extent >= LRNN_BLOCK)
         return (lrnn_touch){weight / LRNN_BLOCK, extent / LRNN_BLOCK, (1u << LRNN_BLOCK) - 1};
@@ -62,17 +47,21 @@ typedef struct {
     lrnn_words block; /* the result */
 } lrnn_draft;
 
-void lrnn_draft_reset(lrnn_draft *draft);
-void lrnn_draft_free(lrnn_draft *draft);
+/* Scratch that is kept from example to example. Ready when zeroed and its draft is. */
+typedef struct {
+    lrnn_draft draft;
+    bool omits_tables; /* no cones will be cut */
+    lrnn_words order, unsorted, buckets;
+    lrnn_words offset_of, number_of; /* for each neuron of the graph: its value's offset, and its place in `order` */
+    lrnn_words places;
+    LRNN_ARRAY(lrnn_neuron_entry) entries;
+    LRNN_ARRAY(lrnn_edge) edges;
+    LRNN_ARRAY(lrnn_touch) touches;
+} lrnn_encoder;
 
-/* Begins a run, whose operands will be the next to be added. Returns its first value's offset, or LRNN_NONE. */
-uint32_t lrnn_draft_run(lrnn_draft *draft, uint32_t stage, uint32_t count);
-
-/* Touches of fixed weights are left out. */
-bool lrnn_draft_touch(lrnn_draft *draft, lrnn_touch touch);
-
-/* Appends to the block: any bytes that make whole words, and the schedule. */
-bool lrnn_draft_append(lrnn_draft *draft, const void *words, size_t bytes);
-bool lrnn_draft_finish(lrnn_draft *draft);
+/* In each output, `value` is a neuron of the graph, or LRNN_NONE. The result is good until the next call. */
+const lrnn_network *lrnn_encode(lrnn_encoder *encoder, const lrnn_graph *graph, const lrnn_output *outputs,
+                                uint32_t count);
+void lrnn_encoder_free(lrnn_encoder *encoder);
 
 #endif

@@ -27,9 +27,9 @@ typedef struct {
 /* A program that acts as the trainer's `predict`. Returns its exit status. */
 int lrnn_predictor_main(const lrnn_predictor *predictor, int count, char **arguments);
 
-/* ---- Workspace ---- */
-
-/* What one thread needs to predict, kept from example to example: begin, state facts, ask, answer.
+/* ---- The workspace ----
+ *
+ * What one thread needs to predict, kept from example to example: begin, state facts, ask, answer.
  *
  * A predictor's exports are thin wrappers of these calls. The first failure sticks until the next example begins. */
 

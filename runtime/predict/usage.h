@@ -1,5 +1,5 @@
-/* What the data uses of a template, gathered while loading for predict/usage.h.
- * Each thread keeps its own; merged, they give the same whichever thread saw which example. */
+/* What the data uses of a template, and the warnings that follow from it.
+ * Each thread keeps its own notes while loading; merged, they give the same whichever thread saw which example. */
 #ifndef LRNN_USAGE_H
 #define LRNN_USAGE_H
 
@@ -85,9 +85,7 @@ static inline bool lrnn_is_earlier(lrnn_data_place a, lrnn_data_place b) {
     return a.part != b.part ? a.part < b.part : a.line < b.line;
 }
 
-/* ---- Warnings ---- */
-
-/* Signs that a template and its data do not fit each other. Most often the cause is a typo. */
+/* ---- Warnings: signs that a template and its data do not fit each other, most often through a typo ---- */
 
 typedef enum {
     LRNN_WARN_MISSING_PREDICATE,
@@ -98,9 +96,6 @@ typedef enum {
     LRNN_DATA_WARNING_COUNT
 } lrnn_data_warning;
 
-/* As in -Wno-NAME, such as "unfired-rule". */
-const char *lrnn_data_warning_name(lrnn_data_warning kind);
-
 /* `place` is "file:line:column", "file:line" or "file". `text` is one line, without "warning:" or the name. */
 typedef void lrnn_warning_printer(void *user, lrnn_data_warning kind, const char *place, const char *text);
 
@@ -108,13 +103,12 @@ typedef void lrnn_warning_printer(void *user, lrnn_data_warning kind, const char
 bool lrnn_warn_of_data(lrnn_heap *heap, const lrnn_model *model, const lrnn_usage *usage, lrnn_warning_printer *print,
                        void *user);
 
-/* ---- Messages ---- */
-
-/* The trainer's warnings and errors, on standard error. */
+/* ---- Warnings and errors on standard error, for the trainer and for predictors ---- */
 
 /* Numbered on from those of the data. */
 enum { LRNN_WARN_UNSEEN_EMBEDDING = LRNN_DATA_WARNING_COUNT, LRNN_WARNING_COUNT };
 
+/* As in -Wno-NAME, such as "unfired-rule". */
 const char *lrnn_warning_name(int warning);
 
 typedef enum { LRNN_LEVEL_DEFAULT, LRNN_LEVEL_SILENT, LRNN_LEVEL_SHOWN, LRNN_LEVEL_ERROR } lrnn_warning_level;

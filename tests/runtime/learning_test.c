@@ -33,7 +33,7 @@ typedef struct {
 
 /* `options` are names and values, up to NULL. */
 static void start(fixture *f, const lrnn_data_files *files, const char *const *options) {
-    *f = (fixture){.origin = {.model = &lrnn_compiled_model, .files = files}};
+    *f = (fixture){0};
     f->learner = (lrnn_learner){&f->heap, lrnn_parameters_new(&lrnn_compiled_model, 0), .settings.threads = 1};
     for (; *options; options += 2)
         cr_assert(lrnn_set_setting(&f->learner.settings, &f->heap.error, options[0], options[1]));
