@@ -295,6 +295,5 @@ bool lrnn_variant_train(lrnn_variant *variant, const lrnn_words *queries, const 
     if (watched)
         split.validation = (lrnn_selection){split.training.dataset, split.training.origin, *watched};
     lrnn_fit_result result;
-    return learner.heap->error.status == LRNN_OK && lrnn_fit(&result, learner.parameters, learner.heap, &split.training,
-                                                             &split.validation, &learner.settings, NULL, 0);
+    return learner.heap->error.status == LRNN_OK && lrnn_fit(&result, &learner, &split, 0);
 }

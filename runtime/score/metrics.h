@@ -85,14 +85,4 @@ void lrnn_meter_read_column(double values[LRNN_MOST_METRICS], const lrnn_meter *
 /* Fills in the metrics of ranks. */
 void lrnn_measure_ranks(double values[LRNN_MOST_METRICS], const double *ranks, size_t count);
 
-/* Until the fronts go through the table. */
-enum {
-    LRNN_METRIC_ACCURACY = 1,
-    LRNN_METRIC_RMSE = 5,
-    LRNN_METRIC_MAE,
-    LRNN_METRIC_R2,
-    LRNN_METRIC_MRR,
-    LRNN_METRIC_COUNT = 12
-};
-
 #endif

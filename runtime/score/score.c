@@ -43,7 +43,7 @@ static bool make_room(lrnn_scores *scores, const lrnn_scores *whole) {
     return true;
 }
 
-bool lrnn_scores_start_of(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective) {
+static bool start_scores(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective) {
     *scores = (lrnn_scores){.objective = objective, .targets = {.heap = outcomes->heap, .model = outcomes->model}};
     if (objective.task.kind != LRNN_RANKS_ONLY && !lrnn_survey_targets(&scores->targets, outcomes, objective.loss))
         return false;
@@ -54,7 +54,7 @@ bool lrnn_scores_start_of(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_obj
 
 bool lrnn_scores_start(lrnn_scores *whole, lrnn_heap *heap, const lrnn_selection *all, lrnn_objective objective) {
     lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, all);
-    return lrnn_scores_start_of(whole, &selected.outcomes, objective);
+    return start_scores(whole, &selected.outcomes, objective);
 }
 
 static bool start_fold(lrnn_scores *fold, lrnn_heap *heap, const lrnn_scores *whole) {
@@ -274,7 +274,7 @@ static bool fill_tallies(tally *tallies, lrnn_scores *scores, lrnn_outcomes *out
     return outcomes->heap->error.status == LRNN_OK;
 }
 
-bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes) {
+static bool measure_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes) {
     lrnn_heap *heap = outcomes->heap;
     const uint32_t count = scores->of_targets.count;
     tally *tallies = lrnn_allocate(heap, count * sizeof *tallies);
@@ -301,45 +301,30 @@ bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes) {
 }
 
 bool lrnn_score_stream(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective) {
-    return lrnn_scores_start_of(scores, outcomes, objective) && lrnn_score_outcomes(scores, outcomes);
+    return start_scores(scores, outcomes, objective) && measure_outcomes(scores, outcomes);
 }
 
 /* ---- Queries of a dataset ---- */
 
-static lrnn_prediction prediction_of(const lrnn_parameters *parameters, const lrnn_selection *queries,
-                                     uint32_t threads) {
-    return (lrnn_prediction){
-        .model = parameters->model, .weights = parameters->values, .dataset = queries->dataset, .threads = threads};
-}
-
-bool lrnn_score(lrnn_scores *scores, const lrnn_parameters *parameters, const lrnn_selection *queries,
-                uint32_t threads) {
-    if (scores->of_targets.count == 0)
-        return true;
-    lrnn_heap *heap = scores->targets.heap;
+static bool predict_and_measure(lrnn_scores *scores, const lrnn_learner *learner, const lrnn_selection *queries) {
     const size_t size = lrnn_selected_size(queries);
-    double *values = lrnn_allocate(heap, 2 * size * sizeof *values);
+    double *values = lrnn_allocate(learner->heap, 2 * size * sizeof *values);
     if (!values)
         return false;
-    lrnn_prediction job = prediction_of(parameters, queries, threads);
-    lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
+    lrnn_prediction job = lrnn_prediction_of(learner->parameters, queries, learner->settings.threads);
+    lrnn_selected_outcomes selected = lrnn_outcomes_of(learner->heap, queries);
     selected.values = values;
     selected.arguments = job.arguments = values + size;
-    const bool is_done = lrnn_predict(values, NULL, heap, &job, queries->queries.items, queries->queries.count) &&
-                         lrnn_score_outcomes(scores, &selected.outcomes);
-    lrnn_release(heap, values, 2 * size * sizeof *values);
-    return is_done;
+    bool ok = lrnn_predict(values, NULL, learner->heap, &job, queries->queries.items, queries->queries.count);
+    ok = ok && measure_outcomes(scores, &selected.outcomes);
+    lrnn_release(learner->heap, values, 2 * size * sizeof *values);
+    return ok;
 }
 
-bool lrnn_rank(lrnn_scores *scores, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
-               const lrnn_selection *known, size_t known_count, const lrnn_settings *settings, lrnn_monitor *monitor) {
-    return lrnn_rank_queries(&scores->mean, &(lrnn_learner){heap, parameters, monitor, *settings, scores->objective},
-                             queries, known, known_count);
-}
-
+/* Where only ranks count, there are no targets. */
 static bool score_queries(lrnn_scores *scores, const lrnn_learner *learner, const lrnn_selection *queries,
                           const lrnn_selection *known, size_t known_count) {
-    if (!lrnn_score(scores, learner->parameters, queries, learner->settings.threads))
+    if (scores->of_targets.count > 0 && !predict_and_measure(scores, learner, queries))
         return false;
     return !learner->objective.task.is_ranked || lrnn_rank_queries(&scores->mean, learner, queries, known, known_count);
 }
@@ -359,7 +344,7 @@ bool lrnn_query_losses(double *losses, const lrnn_learner *learner, const lrnn_s
     lrnn_heap *heap = learner->heap;
     lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
     lrnn_targets targets = {.heap = heap, .model = selected.outcomes.model};
-    lrnn_prediction job = prediction_of(learner->parameters, queries, learner->settings.threads);
+    lrnn_prediction job = lrnn_prediction_of(learner->parameters, queries, learner->settings.threads);
     const lrnn_loss loss = job.losses.common = learner->objective.loss;
     bool ok = loss != LRNN_LOSS_MIXED || lrnn_survey_targets(&targets, &selected.outcomes, loss);
     ok = ok && lrnn_assign_losses(&job.losses, &targets, queries);

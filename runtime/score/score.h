@@ -18,9 +18,7 @@
 #include "score/metrics.h"
 #include "weights/parameters.h"
 
-/* ---- Predict ---- */
-
-/* Evaluates queries of a dataset, example by example, across threads. */
+/* ---- Predicting the queries of a dataset, example by example, across threads ---- */
 
 typedef struct {
     const lrnn_model *model;
@@ -30,6 +28,11 @@ typedef struct {
     lrnn_losses losses; /* matter only if losses are asked for */
     double *arguments;  /* NULL, or as much room as the values have, for what lrnn_read_argument gives */
 } lrnn_prediction;
+
+static inline lrnn_prediction lrnn_prediction_of(const lrnn_parameters *parameters, const lrnn_selection *queries,
+                                                 uint32_t threads) {
+    return (lrnn_prediction){parameters->model, parameters->values, queries->dataset, .threads = threads};
+}
 
 /* `queries` are `count` indexes into the dataset's queries, in any order; NULL stands for 0 to count - 1.
  * Writes their elements to `values`, one query after another, and a loss for each to `losses`. Either may be NULL;
@@ -218,13 +221,5 @@ bool lrnn_check_leaks(lrnn_heap *heap, const lrnn_provenance *provenance, const 
 /* Fails if the weights were trained on a query of the dataset, which comes from these test files. */
 bool lrnn_check_untrained(lrnn_error *error, const lrnn_provenance *provenance, const lrnn_dataset *dataset,
                           const lrnn_data_files *files);
-
-/* Until the fronts use the calls above. */
-bool lrnn_scores_start_of(lrnn_scores *scores, lrnn_outcomes *outcomes, lrnn_objective objective);
-bool lrnn_score(lrnn_scores *scores, const lrnn_parameters *parameters, const lrnn_selection *queries,
-                uint32_t threads);
-bool lrnn_score_outcomes(lrnn_scores *scores, lrnn_outcomes *outcomes);
-bool lrnn_rank(lrnn_scores *scores, lrnn_heap *heap, lrnn_parameters *parameters, const lrnn_selection *queries,
-               const lrnn_selection *known, size_t known_count, const lrnn_settings *settings, lrnn_monitor *monitor);
 
 #endif

@@ -175,8 +175,7 @@ static bool run_fold(const cross_validation *cv, uint32_t number) {
         lrnn_reseed(learner.parameters, settings->seed, learner.parameters->initialiser);
 
     lrnn_fit_result fitted;
-    bool ok = lrnn_fit(&fitted, learner.parameters, learner.heap, &split->training, &split->validation, settings,
-                       learner.monitor, number * settings->restarts);
+    bool ok = lrnn_fit(&fitted, &learner, split, number * settings->restarts);
     if (ok) {
         const lrnn_selection known[] = {split->training, split->validation};
         own->unseen_count = lrnn_unseen_count(learner.parameters);
@@ -327,27 +326,4 @@ bool lrnn_cross_validate_splits(lrnn_cv_result *result, lrnn_learner *learner, c
         for (uint32_t i = 0; ok && i < count; i++)
             ok = add_fold(&cv, &given[i], repeat, true);
     return finish(&cv, all, ok);
-}
-
-bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_parameters *start,
-                         const lrnn_split *splits, uint32_t count, lrnn_objective objective,
-                         const lrnn_settings *settings, lrnn_monitor *monitor) {
-    lrnn_learner learner = {heap, (lrnn_parameters *)start, monitor, *settings, objective};
-    cross_validation cv = {
-        .learner = &learner, .result = result, .scores = lrnn_allocate(heap, count * sizeof *cv.scores)};
-    result->folds = count / settings->repeats;
-    bool ok = cv.scores;
-    for (uint32_t i = 0; ok && i < count; i++)
-        ok = LRNN_PUSH(heap, cv.folds, (fold){.heap.allocator = heap->allocator, .split = splits[i]});
-    ok = ok && lrnn_parallel_for(&heap->error, count, 1, settings->threads, run_next_fold, &cv);
-    if (ok)
-        lrnn_average_folds(&result->scores, cv.scores, count);
-    for (uint32_t i = 0; i < cv.folds.count; i++) {
-        if (cv.folds.items[i].unseen_count > result->unseen_count)
-            result->unseen_count = cv.folds.items[i].unseen_count;
-        lrnn_scores_free(&cv.scores[i]);
-    }
-    lrnn_release(heap, cv.scores, count * sizeof *cv.scores);
-    LRNN_FREE(heap, cv.folds);
-    return ok;
 }

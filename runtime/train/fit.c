@@ -68,7 +68,7 @@ static bool are_all_true(const lrnn_selection *queries) {
 
 /* Fills in the loss, and the other defaults that depend on the targets. Standardising is no default for SGD, whose
  * steps would grow as the variance shrinks. */
-void lrnn_adopt_objective(lrnn_settings *settings, lrnn_objective objective) {
+static void adopt_objective(lrnn_settings *settings, lrnn_objective objective) {
     const bool is_early = settings->is_early = lrnn_resumes_early_checkpoint(settings);
     const bool has_numbers = objective.task.kind == LRNN_REGRESSION || objective.task.kind == LRNN_MIXED;
     const bool is_loss_given = settings->texts[LRNN_SETTING_LOSS];
@@ -90,7 +90,7 @@ bool lrnn_plan_learner(lrnn_learner *learner, const lrnn_selection *queries, uin
     objective->task.is_ranked = settings->ranks;
     if (settings->ranks && are_true)
         objective->task.kind = LRNN_RANKS_ONLY;
-    lrnn_adopt_objective(settings, *objective);
+    adopt_objective(settings, *objective);
     if (contrasts)
         settings->loss = LRNN_LOSS_CONTRAST;
     return !contrasts || (settings->negatives && are_true) ||
@@ -370,23 +370,23 @@ static bool train_from_copy(lrnn_fitting *fit) {
     return ok;
 }
 
-bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
-              const lrnn_selection *validation, const lrnn_settings *settings, lrnn_monitor *monitor,
-              uint32_t runs_before) {
-    lrnn_fitting fit = {.parameters = parameters,
+bool lrnn_fit(lrnn_fit_result *result, const lrnn_learner *learner, const lrnn_split *split, uint32_t runs_before) {
+    lrnn_heap *heap = learner->heap;
+    const lrnn_settings *settings = &learner->settings;
+    lrnn_fitting fit = {.parameters = learner->parameters,
                         .heap = heap,
                         .settings = settings,
-                        .monitor = monitor,
-                        .communicator = training->dataset->communicator,
-                        .training = training,
-                        .validation = validation,
+                        .monitor = learner->monitor,
+                        .communicator = split->training.dataset->communicator,
+                        .training = &split->training,
+                        .validation = &split->validation,
                         .runs_before = runs_before,
                         .stride = settings->batch,
                         .seeds = lrnn_random_stream(settings->seed, "the restarts"),
                         .kept = {.kept_run = 1, .training_loss = NAN, .validation_loss = NAN}};
-    bool ok = lrnn_training_set_begin(&fit.training_set, heap, parameters, training, NULL, settings);
+    bool ok = lrnn_training_set_begin(&fit.training_set, heap, fit.parameters, fit.training, NULL, settings);
     if (ok && settings->epochs > 0 && validates(&fit))
-        ok = lrnn_training_set_begin(&fit.validation_set, heap, parameters, validation, training, settings);
+        ok = lrnn_training_set_begin(&fit.validation_set, heap, fit.parameters, fit.validation, fit.training, settings);
     if (ok && settings->epochs > 0)
         ok = train_from_copy(&fit);
     *result = fit.kept;
@@ -413,6 +413,5 @@ bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *
     }
     if (!lrnn_report_plan(learner, split->training.queries.count, 1))
         return false;
-    return lrnn_fit(result, learner->parameters, heap, &split->training, &split->validation, settings, learner->monitor,
-                    0);
+    return lrnn_fit(result, learner, split, 0);
 }

@@ -41,14 +41,14 @@ typedef struct {
     double training_loss, validation_loss; /* of the last epoch as it went, and of the kept one; NaN if there is none */
 } lrnn_fit_result;
 
-/* Trains in place, by complete settings. It leaves the weights that had the least loss on `validation` if that has
- * queries, else the last of the run with the least training loss. Embedded atoms that no training has reached become
- * zero. Unless there are no epochs, all queries need targets. Reports number its runs on from `runs_before`.
- * After a failure the weights are those that it started from; after an interruption, those that it had.
- * If the settings name a checkpoint, it saves that at intervals and when interrupted, and may resume from it. */
-bool lrnn_fit(lrnn_fit_result *result, lrnn_parameters *parameters, lrnn_heap *heap, const lrnn_selection *training,
-              const lrnn_selection *validation, const lrnn_settings *settings, lrnn_monitor *monitor,
-              uint32_t runs_before);
+/* Trains a planned learner's weights in place, on the split's training queries, which need targets unless there are no
+ * epochs. It leaves the weights that had the least loss on the validation queries if there are any, else the last of
+ * the run with the least training loss. Embedded atoms that no training has reached become zero.
+ *
+ * After a failure the weights are those that it started from; after an interruption, those that it had. If the settings
+ * name a checkpoint, it saves that at intervals and when interrupted, and may resume from it. Reports number its runs
+ * on from `runs_before`. */
+bool lrnn_fit(lrnn_fit_result *result, const lrnn_learner *learner, const lrnn_split *split, uint32_t runs_before);
 
 /* lrnn_fit with all that comes before: it refuses leaks, holds out validation queries, and plans the learner. If the
  * settings give 0 epochs, it only settles which embedded atoms are known. */
@@ -85,11 +85,5 @@ bool lrnn_cross_validate_folds(lrnn_cv_result *result, lrnn_learner *learner, lr
                                const lrnn_selection *validation, const uint32_t *fold_of);
 bool lrnn_cross_validate_splits(lrnn_cv_result *result, lrnn_learner *learner, const lrnn_selection *all,
                                 const lrnn_split *given, uint32_t count);
-
-/* Until the fronts use the calls above. */
-bool lrnn_cross_validate(lrnn_cv_result *result, lrnn_heap *heap, const lrnn_parameters *start,
-                         const lrnn_split *splits, uint32_t count, lrnn_objective objective,
-                         const lrnn_settings *settings, lrnn_monitor *monitor);
-void lrnn_adopt_objective(lrnn_settings *settings, lrnn_objective objective);
 
 #endif

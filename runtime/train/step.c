@@ -122,7 +122,7 @@ static query_plan plan_query(const lrnn_dataset *dataset, const lrnn_query *quer
     return plan;
 }
 
-static uint32_t output_of(uint64_t key) {
+static uint32_t key_output(uint64_t key) {
     return (uint32_t)(key >> 32);
 }
 
@@ -132,8 +132,8 @@ static const lrnn_schedule *cut_cone(worker *w, const lrnn_network *network, con
     if (!LRNN_RESERVE(&w->heap, *outputs, count))
         return NULL;
     for (uint32_t i = 0; i < count; i++) {
-        is_same = is_same && outputs->items[i] == output_of(keys[i]);
-        outputs->items[i] = output_of(keys[i]);
+        is_same = is_same && outputs->items[i] == key_output(keys[i]);
+        outputs->items[i] = key_output(keys[i]);
     }
     outputs->count = count;
     w->cone_network = network;
@@ -168,15 +168,15 @@ static const lrnn_schedule *schedule_queries(const lrnn_stepper *s, worker *w, c
         keys[i++] = (uint64_t)s->dataset->queries[s->grouped[at]].output << 32 | s->grouped[at];
     lrnn_sort_keys(keys, group->count);
     uint32_t answered = 0, distinct = 0; /* queries without an output sort last */
-    for (; answered < group->count && output_of(keys[answered]) != LRNN_NONE; answered++)
-        distinct += answered == 0 || output_of(keys[answered]) != output_of(keys[answered - 1]);
+    for (; answered < group->count && key_output(keys[answered]) != LRNN_NONE; answered++)
+        distinct += answered == 0 || key_output(keys[answered]) != key_output(keys[answered - 1]);
 
     const lrnn_network *network = s->dataset->examples[group->example].network;
     const lrnn_schedule *whole = answered ? lrnn_network_schedule(network) : &no_neurons;
     const bool needs_whole = distinct == whole->output_count;
     for (uint32_t i = 0; i < group->count; i++)
         w->terms.items[i] =
-            (lrnn_loss_term){(uint32_t)keys[i], needs_whole || i >= answered ? output_of(keys[i]) : i, 0};
+            (lrnn_loss_term){(uint32_t)keys[i], needs_whole || i >= answered ? key_output(keys[i]) : i, 0};
     return needs_whole ? whole : cut_cone(w, network, keys, answered);
 }
 
@@ -408,14 +408,16 @@ static bool name_example(const lrnn_stepper *s, worker *w, const lrnn_schedule *
            lrnn_name_nan(&w->heap.error, schedule, query, s->dataset->examples[query->example].number);
 }
 
-/* Most batches are one shard, and this is then their whole step. A group is the queries of one example. */
+/* A step, if the batch is one shard, as most are. A group is the queries of one example. `is_one_pass` says that this
+ * group is the whole batch, so that its schedule already lists the weights to update. */
 LRNN_ALWAYS_INLINE bool train_on_shard(double *loss_sum, lrnn_stepper *s, worker *w, shard *part,
                                        const lrnn_group *groups, uint32_t count, bool is_one_pass) {
+    const lrnn_schedule *schedule = NULL;
     for (uint32_t g = 0; g < count; g++) {
         const lrnn_group *group = &groups[g];
         if (g + 1 < count)
             fetch_ahead(s, s->grouped[groups[g + 1].first], s->grouped[groups[smaller(g + 2, count - 1)].first]);
-        const lrnn_schedule *schedule = schedule_pass(s, w, group);
+        schedule = schedule_pass(s, w, group);
         if (!schedule)
             return false;
 
@@ -431,13 +433,14 @@ LRNN_ALWAYS_INLINE bool train_on_shard(double *loss_sum, lrnn_stepper *s, worker
 
         /* Backward. */
         lrnn_backward(w->evaluator, part->gradient.items);
-        if (is_one_pass) /* its schedule lists the touched weights, so they need no merging */
-            return update_weights(s, schedule);
-        merge_touches(part, lrnn_touches(schedule), schedule->touch_count);
+        if (!is_one_pass)
+            merge_touches(part, lrnn_touches(schedule), schedule->touch_count);
     }
 
-    /* Update. Of several shards, take_step does it once all have ended. */
-    return s->shard_count > 1 || update_weights(s, NULL);
+    /* Update. */
+    if (!is_one_pass && s->shard_count > 1)
+        return true; /* take_step makes it when all shards have ended */
+    return update_weights(s, is_one_pass ? schedule : NULL);
 }
 
 static void run_shard(lrnn_stepper *s, worker *w, uint32_t number, uint32_t count) {

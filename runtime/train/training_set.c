@@ -323,11 +323,8 @@ bool lrnn_training_set_loss(double *mean, lrnn_training_set *set) {
     if (set->settings.negatives)
         return lrnn_sampled_loss(mean, set);
     const lrnn_words *queries = &set->queries->queries;
-    const lrnn_prediction job = {.model = set->parameters->model,
-                                 .weights = set->parameters->values,
-                                 .dataset = set->queries->dataset,
-                                 .threads = set->settings.threads,
-                                 .losses = set->losses};
+    lrnn_prediction job = lrnn_prediction_of(set->parameters, set->queries, set->settings.threads);
+    job.losses = set->losses;
     double *losses = lrnn_allocate(set->heap, queries->count * sizeof *losses), sum = 0;
     const bool ok = losses && lrnn_predict(NULL, losses, set->heap, &job, queries->items, queries->count);
     for (uint32_t i = 0; ok && i < queries->count; i++)

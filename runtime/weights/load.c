@@ -373,7 +373,7 @@ static bool restore_tensor(const weights_reader *reader, const stored_tensor *st
     return true;
 }
 
-/* Tells whether the file has just the run's tensors. That is judged after the checksum, as damage is likelier. */
+/* Tells whether the file has just the run's tensors. That is reported after the checksum, as damage is likelier. */
 static bool restore_tensors(bool *all_fit, weights_reader *reader) {
     const lrnn_annex *annex = reader->annex;
     const size_t known = reader->parameters->tensors.count - lrnn_unseen_count(reader->parameters);

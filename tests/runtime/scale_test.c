@@ -63,9 +63,8 @@ static void score_a_stream(lrnn_heap *heap, lrnn_parameters *parameters) {
     lrnn_scores scores = {0};
     lrnn_objective objective;
     lrnn_dataset_free(lrnn_predict_stream(&streaming, heap, &files));
-    if (heap->error.status == LRNN_OK &&
-        !(lrnn_choose_objective_of(&objective, &kept.outcomes, NULL) &&
-          lrnn_scores_start_of(&scores, &kept.outcomes, objective) && lrnn_score_outcomes(&scores, &kept.outcomes)))
+    if (heap->error.status == LRNN_OK && !(lrnn_choose_objective_of(&objective, &kept.outcomes, NULL) &&
+                                           lrnn_score_stream(&scores, &kept.outcomes, objective)))
         heap->error = row_heap.error;
     lrnn_scores_free(&scores);
     lrnn_kept_rows_free(&kept);

@@ -1,2 +1,0 @@
-/* Until the fronts include score/score.h alone. */
-#include "score/score.h"
