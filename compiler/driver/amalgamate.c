@@ -1,14 +1,148 @@
-/* A linker at the level of text: from the names in the generated code it follows the names in each definition, and
- * pastes the functions and tables that it reaches. Types and macros stay with their files. */
+/* Pastes into a predictor the runtime's functions that its model needs.
+ *
+ * It is a linker at the level of text. It cuts each file into its top-level items, follows the names in the generated
+ * code from item to item, and pastes the functions and tables that it reaches. Types and macros stay with their files.
+ * A private name that two files share is renamed in the second.
+ *
+ * Pasting whole files would be simpler, but a C compiler drops unused functions only when it optimises. A library that
+ * promises to do no input or output would then import open, read and fprintf. */
 #include "driver/predictor.h"
-
-#include "emit/emit.h"
-#include "logic/build.h"
 
 #include <string.h>
 
 #define INCLUDE "#include \""
 #define DEFINE_CLASS "#define LRNN_CLASS "
+
+/* ---- Items ----
+ *
+ * This knows as much of C as the runtime's own files use. An item ends with its line if it is a directive, and
+ * otherwise at a semicolon or a function's last brace outside brackets. */
+
+typedef enum {
+    ITEM_OTHER,     /* a type */
+    ITEM_DIRECTIVE, /* named if it defines a macro */
+    ITEM_SYMBOL,    /* declares or defines a function or a variable */
+    ITEM_FAMILY,    /* LRNN_MACRO(word, ...), which defines lrnn_word_*; its name is lrnn_word */
+} item_kind;
+
+typedef struct {
+    item_kind kind;
+    const char *start, *code, *end; /* blank lines and comments lie between the first two */
+    const char *name;               /* or NULL */
+    bool is_static;
+} source_item;
+
+/* Unlike g_str_has_prefix, it does not measure the rest of the file. */
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_word_byte(char c) {
+    return g_ascii_isalnum(c) || c == '_';
+}
+
+static const char *skip_blanks(const char *at) {
+    for (;;) {
+        at += strspn(at, " \n");
+        if (starts_with(at, "//"))
+            at += strcspn(at, "\n");
+        else if (starts_with(at, "/*"))
+            at = strstr(at + 2, "*/") + 2;
+        else
+            return at;
+    }
+}
+
+static const char *token_end(const char *at) {
+    const char first = *at++;
+    if (first == '"' || first == '\'') {
+        while (*at != first)
+            at += *at == '\\' ? 2 : 1;
+        return at + 1;
+    }
+    while (is_word_byte(first) && is_word_byte(*at))
+        at++;
+    return at;
+}
+
+const char *next_identifier(const char **at, const char *end) {
+    for (const char *token; (token = skip_blanks(*at)) < end;) {
+        const bool is_member = *token == '.' || (token[0] == '-' && token[1] == '>');
+        *at = token_end(token);
+        if (is_member)
+            *at += *token == '-';
+        while (is_member && is_word_byte(**at))
+            ++*at;
+        if (g_ascii_isalpha(*token) || *token == '_')
+            return token;
+    }
+    return NULL;
+}
+
+static const char *word_at(context *ctx, const char *at) {
+    return context_format(ctx, "%.*s", (int)(token_end(at) - at), at);
+}
+
+static const char *line_end(const char *at) {
+    at += strcspn(at, "\n");
+    while (at[-1] == '\\')
+        at += 1 + strcspn(at + 1, "\n");
+    return at + (*at == '\n');
+}
+
+/* `at` is an opening bracket. */
+static const char *skip_brackets(const char *at) {
+    for (int depth = 0;; at = skip_blanks(token_end(at))) {
+        depth += strchr("([{", *at) ? 1 : strchr(")]}", *at) ? -1 : 0;
+        if (depth == 0)
+            return at + 1;
+    }
+}
+
+/* Its name is the last word before the first parameter list, array size or initialiser. */
+static void read_declaration(source_item *item, context *ctx) {
+    const bool is_type = starts_with(item->code, "typedef ");
+    const char *at = item->code, *word = at;
+    bool is_function = false;
+    for (; *at != ';'; at = skip_blanks(strchr("([{", *at) ? skip_brackets(at) : token_end(at))) {
+        if (*at == '{' && is_function) {
+            at = skip_brackets(at);
+            break;
+        }
+        if (item->name || is_type)
+            continue;
+        if (strchr("([=", *at) && *word != '_') {
+            item->name = word_at(ctx, word);
+            is_function = *at == '(';
+        } else if (is_word_byte(*at)) {
+            word = at;
+            item->is_static |= starts_with(at, "static ") || starts_with(at, "LRNN_");
+        }
+    }
+    if (!item->name && starts_with(item->code, "extern "))
+        item->name = word_at(ctx, word);
+    item->kind = item->name ? ITEM_SYMBOL : ITEM_OTHER;
+    item->end = line_end(at);
+}
+
+static source_item read_item(context *ctx, const char *start) {
+    source_item item = {.start = start, .code = skip_blanks(start)};
+    const char *second = token_end(item.code);
+    if (*item.code == '#') {
+        item.kind = ITEM_DIRECTIVE;
+        item.name = starts_with(second, "define ") ? word_at(ctx, second + strlen("define ")) : NULL;
+        item.end = line_end(item.code);
+    } else if (starts_with(item.code, "LRNN_") && *second == '(') {
+        item.kind = ITEM_FAMILY;
+        item.name = context_format(ctx, "lrnn_%s", word_at(ctx, second + 1));
+        item.end = line_end(skip_brackets(second));
+    } else {
+        read_declaration(&item, ctx);
+    }
+    return item;
+}
+
+/* ---- Files ---- */
 
 /* In the order in which they are looked for. */
 typedef enum { UNUSED, FOR_LIBRARY, FOR_PROGRAM } purpose;
@@ -34,7 +168,7 @@ typedef struct {
     GPtrArray *units;    /* the .c files */
     GHashTable *headers; /* by path */
     GHashTable *by_name; /* lists of definitions; a name that is private to a unit follows its path */
-    function_set *pasted_names;
+    GHashTable *pasted_names;
     GString *out;
 } linker;
 
@@ -44,8 +178,6 @@ const char *embedded_text(context *ctx, const char *path) {
             return context_own(ctx, g_strjoinv("", (char **)source->lines), g_free);
     return NULL;
 }
-
-/* ---- Reading ---- */
 
 /* Kernels are written once for all classes of stride. Spelling out their names lets each class keep only its own. */
 static const char *text_for_class(context *ctx, const char *text, const char *class) {
@@ -85,10 +217,12 @@ static runtime_file *read_file(linker *l, const char *path, const char *class) {
                            .is_guarded = strstr(text, "_H\n#define LRNN_") != NULL};
     if (file->is_guarded)
         g_hash_table_insert(l->headers, (char *)path, file);
-    const GArray *items = split_items(l->ctx, class && !file->is_guarded ? text_for_class(l->ctx, text, class) : text);
-    for (guint i = 0; i < items->len; i++) {
+    if (class && !file->is_guarded)
+        text = text_for_class(l->ctx, text, class);
+    while (*skip_blanks(text)) {
         definition *d = context_new(l->ctx, definition, 1);
-        *d = (definition){g_array_index(items, source_item, i), .file = file};
+        *d = (definition){read_item(l->ctx, text), .file = file};
+        text = d->text.end;
         const char *included = rest_of(l->ctx, d->text.code, INCLUDE);
         const char *next_class = rest_of(l->ctx, d->text.code, DEFINE_CLASS);
         class = next_class ? next_class : class;
@@ -158,7 +292,7 @@ static void name_apart(linker *l, runtime_file *unit) {
     FOR_EACH (definition, d, unit->definitions) {
         if (!d->needed || !is_file_local(d) || !g_hash_table_add(seen, (char *)d->text.name))
             continue;
-        const char *name = unique_name(l->pasted_names, d->text.name);
+        const char *name = unique_name(l->ctx, l->pasted_names, d->text.name);
         if (!g_str_equal(name, d->text.name))
             g_hash_table_insert(unit->new_names, (char *)d->text.name, (char *)name);
     }
@@ -189,7 +323,7 @@ static void paste_file(linker *l, runtime_file *file, purpose part) {
         return;
     file->is_pasted = true;
     name_apart(l, file);
-    g_string_append_printf(l->out, "\n/* ==== %s ==== */\n", file->path);
+    g_string_append_printf(l->out, "\n/* ==== lrnnc's runtime: %s ==== */\n", file->path);
     bool is_apart = false;
     FOR_EACH (definition, d, file->definitions) {
         const bool is_optional = d->text.kind == ITEM_SYMBOL || d->text.kind == ITEM_FAMILY;
@@ -208,10 +342,6 @@ static void paste_file(linker *l, runtime_file *file, purpose part) {
 }
 
 static void paste_part(linker *l, const char *code_text, purpose part) {
-    FOR_EACH (runtime_file, unit, l->units) {
-        if (unit->needed == part)
-            paste_file(l, unit, part);
-    }
     for (const char *line = code_text, *end; *line; line = end) {
         end = strchr(line, '\n') + 1;
         const char *included = rest_of(l->ctx, line, INCLUDE);
@@ -220,10 +350,14 @@ static void paste_part(linker *l, const char *code_text, purpose part) {
         else
             g_string_append_len(l->out, line, end - line);
     }
+    FOR_EACH (runtime_file, unit, l->units) {
+        if (unit->needed == part)
+            paste_file(l, unit, part);
+    }
 }
 
 void paste_runtime(GString *out, context *ctx, const char *library, const char *program_text) {
-    linker l = {ctx, context_list(ctx), context_map(ctx), context_map(ctx), new_function_set(ctx), out};
+    linker l = {ctx, context_list(ctx), context_map(ctx), context_map(ctx), context_map(ctx), out};
     read_runtime(&l);
     need_names(&l, "", library, library + strlen(library), FOR_LIBRARY);
     need_names(&l, "", program_text, program_text + strlen(program_text), FOR_PROGRAM);

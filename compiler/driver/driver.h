@@ -21,7 +21,7 @@ typedef struct {
     const char *dump; /* one of BACKEND_PASSES, whose result then replaces the C; or NULL */
 } backend_options;
 
-#define BACKEND_PASSES "families", "strata", "plan", "kernels"
+#define BACKEND_PASSES "traits", "desugared", "strata", "families", "plan", "layout", "wiring", "kernels"
 
 /* Appends the C file to `out`. Returns false after reporting an error, such as negation through recursion. */
 bool backend_run(GString *out, context *ctx, const program *written, const backend_options *options);

@@ -154,7 +154,7 @@ bool read_options(options *o, context *ctx, char *const *words) {
         return false;
     o->backend.optimise = g_strcmp0(level, "0") != 0;
     o->backend.use_doubles = o->front.use_doubles;
-    o->backend.predictor.header = makes_predictor ? new_code(ctx, 0).text : NULL;
+    o->backend.predictor.header = makes_predictor ? new_code(ctx).text : NULL;
     check_choices(o, ctx, level);
     if (error_count(ctx) == 0)
         check_goal(o, ctx);

@@ -1,55 +1,86 @@
+/* The passes of the back end, in order, from a checked program to C.
+ *
+ * Each pass is verified as soon as it has run, and `--dump PASS` prints its result in place of the C. */
 #include "driver/driver.h"
 
 #include "base/diagnostics.h"
 #include "driver/predictor.h"
-#include "emit/emit.h"
-#include "logic/build.h"
-#include "neural/neural.h"
 
-static bool dumps(const backend_options *wanted, const char *pass) {
-    return g_strcmp0(wanted->dump, pass) == 0;
-}
+/* With `explains`, the wiring gets the rule neurons too. False after an error. */
+static bool run_passes(compiled_template *t, context *ctx, bool explains) {
+    t->traits = find_traits(ctx, t->written);
+    verify_traits(t->written, t->traits);
 
-static void print_result(GString *out, context *ctx, const compiled_template *t, const backend_options *wanted) {
-    const plan *fastest = t->with_families ? t->with_families : t->plain;
-    if (dumps(wanted, "families"))
-        print_families(out, t->prog);
-    else if (dumps(wanted, "strata"))
-        print_strata(out, fastest->order);
-    else if (dumps(wanted, "plan"))
-        print_plan(out, t->prog, fastest);
-    else if (dumps(wanted, "kernels"))
-        print_stages(out, t->network->stages);
-    else if (t->only_predicts)
-        emit_predictor(out, ctx, t, &wanted->predictor);
-    else
-        emit_c(out, ctx, t);
-}
+    program *prog = desugar(ctx, t->written);
+    verify_desugared(prog);
+    t->prog = prog;
 
-bool backend_run(GString *out, context *ctx, const program *written, const backend_options *wanted) {
-    program *prog = desugar(ctx, written);
     const stratification *order = stratify(ctx, prog, prog->rules);
     if (!order)
         return false;
-    const GPtrArray *family_rules = wanted->optimise ? form_families(ctx, prog, order) : NULL;
+    verify_strata(order);
 
-    compiled_template t = {.written = written,
-                           .prog = prog,
-                           .traits = find_traits(ctx, written),
-                           .use_doubles = wanted->use_doubles,
-                           .optimise = wanted->optimise};
-    t.only_predicts = wanted->predictor.header != NULL;
+    const GPtrArray *family_rules = t->optimise ? form_families(ctx, prog, order) : NULL;
+    verify_families(prog);
+
     schema *tables = new_schema(ctx, prog);
-    t.tables = tables;
-    t.plain = plan_joins(ctx, tables, prog, order);
-    if (!t.plain)
+    t->tables = tables;
+    t->plain = plan_joins(ctx, tables, prog, order);
+    if (!t->plain)
         return false;
-    const stratification *family_order = family_rules ? stratify(ctx, prog, family_rules) : NULL;
-    t.with_families = family_order ? plan_joins(ctx, tables, prog, family_order) : NULL;
-    t.layout = lay_out_weights(ctx, prog);
-    t.network = lower_program(ctx, prog, wanted->optimise, !t.only_predicts && !wanted->dump);
+    verify_plan(ctx, t->plain);
+
+    if (family_rules) { /* a second grounder, for the examples that families can serve */
+        order = stratify(ctx, prog, family_rules);
+        t->with_families = order ? plan_joins(ctx, tables, prog, order) : NULL;
+        if (!t->with_families)
+            return false;
+        verify_strata(order);
+        verify_plan(ctx, t->with_families);
+    }
+
+    t->layout = lay_out_weights(ctx, prog);
+    verify_layout(ctx, prog, t->layout);
+
+    t->network = lower_program(ctx, prog, t->optimise, explains);
     if (error_count(ctx) > 0)
         return false;
-    print_result(out, ctx, &t, wanted);
+    verify_wiring(prog, t->network);
+    return true;
+}
+
+static void print_dump(GString *out, context *ctx, const compiled_template *t, const char *pass) {
+    const plan *fastest = t->with_families ? t->with_families : t->plain;
+    if (g_str_equal(pass, "traits"))
+        print_traits(out, t->written, t->traits);
+    else if (g_str_equal(pass, "desugared"))
+        print_desugared(out, desugar(ctx, t->written)); /* as it was before the families */
+    else if (g_str_equal(pass, "strata"))
+        print_strata(out, fastest->order);
+    else if (g_str_equal(pass, "families"))
+        print_families(out, t->prog);
+    else if (g_str_equal(pass, "plan"))
+        print_plan(out, t->prog, fastest);
+    else if (g_str_equal(pass, "layout"))
+        print_layout(out, t->prog, t->layout);
+    else if (g_str_equal(pass, "wiring"))
+        print_wiring(out, t->prog, t->network);
+    else
+        print_stages(out, t->network->stages);
+}
+
+bool backend_run(GString *out, context *ctx, const program *written, const backend_options *wanted) {
+    compiled_template t = {.written = written,
+                           .use_doubles = wanted->use_doubles,
+                           .optimise = wanted->optimise,
+                           .only_predicts = wanted->predictor.header != NULL};
+    if (!run_passes(&t, ctx, !t.only_predicts && !wanted->dump))
+        return false;
+    if (wanted->dump)
+        print_dump(out, ctx, &t, wanted->dump);
+    else if (t.only_predicts)
+        emit_predictor(out, ctx, &t, &wanted->predictor);
+    else
+        emit_c(out, ctx, &t);
     return error_count(ctx) == 0;
 }

@@ -4,8 +4,6 @@
  * in number, so they lie in arrays that all rules share. A predictor gets only the fields that grounding reads. */
 #include "emit/emit.h"
 
-#include "logic/build.h"
-
 /* ---- Weights ---- */
 
 lrnn_model describe_weights(context *ctx, const compiled_template *t) {
@@ -37,7 +35,7 @@ static GPtrArray *weight_rows(emitter *e, GPtrArray *values, const lrnn_weight *
     context *ctx = e->ctx;
     GPtrArray *rows = context_list(ctx);
     for (const lrnn_weight *w = weights; w < weights + count; w++) {
-        add_row(e, rows, c_count(ctx, rows->len),
+        add_row(ctx, rows, c_count(ctx, rows->len),
                 FIELDS({"name", c_string(ctx, w->name)}, {"shape", c_shape(ctx, w->shape)},
                        {"offset", c_count(ctx, w->offset)}, {"learnable", c_bool(w->learnable)},
                        {"bound", w->bound == 0 ? NULL : c_double(ctx, w->bound)},
@@ -48,13 +46,14 @@ static GPtrArray *weight_rows(emitter *e, GPtrArray *values, const lrnn_weight *
     return rows;
 }
 
-static void emit_weights(emitter *e, const lrnn_model *model) {
+static void emit_weights(emitter *e) {
+    const lrnn_model model = describe_weights(e->ctx, e->t);
     GPtrArray *values = context_list(e->ctx);
-    const GPtrArray *weights = weight_rows(e, values, model->weights, model->weight_count);
-    const GPtrArray *embeddings = weight_rows(e, values, model->embeddings, model->embedding_count);
-    emit_packed(e, "double", "initial_values", values);
-    emit_rows(e, "lrnn_weight", "weights", weights);
-    emit_rows(e, "lrnn_weight", "embeddings", embeddings);
+    const GPtrArray *weights = weight_rows(e, values, model.weights, model.weight_count);
+    const GPtrArray *embeddings = weight_rows(e, values, model.embeddings, model.embedding_count);
+    emit_packed(&e->out, "double", "initial_values", values);
+    emit_rows(&e->out, "lrnn_weight", "weights", weights);
+    emit_rows(&e->out, "lrnn_weight", "embeddings", embeddings);
 }
 
 /* ---- Rules and predicates ---- */
@@ -62,10 +61,11 @@ static void emit_weights(emitter *e, const lrnn_model *model) {
 typedef struct {
     emitter *e;
     GPtrArray *goals, *variables;      /* the rows of the shared arrays */
+    GHashTable *term_arrays;           /* their names, by their contents */
     GHashTable *variable_runs;         /* rules with the same variables share them */
     uint32_t *weight_row;              /* for each weight: in `weights`, or in `embeddings` */
     uint32_t *first_piece, *next_rule; /* for each rule */
-    function_call **neurons;           /* likewise */
+    function_use **neurons;            /* likewise */
 } describer;
 
 static const char *c_strings(context *ctx, const char *const *texts, uint32_t count) {
@@ -85,32 +85,49 @@ static void emit_listing(describer *d) {
         const bool starts_rule = piece->rule && piece[-1].rule != piece->rule; /* the first piece is no rule's */
         if (starts_rule)
             d->first_piece[piece->rule->id] = i;
-        add_row(e, rows, starts_rule ? c_count(e->ctx, i) : NULL,
-                FIELDS({"text", c_string(e->ctx, piece->text)},
-                       {"weight", c_count(e->ctx, piece->weight ? d->weight_row[piece->weight->id] : LRNN_NONE)},
+        const weight *w = piece->weight;
+        const char *weight_row =
+            w ? context_format(e->ctx, "%u /* %s */", d->weight_row[w->id], c_comment(e->ctx, w->name)) : "LRNN_NONE";
+        add_row(e->ctx, rows, starts_rule ? c_count(e->ctx, i) : NULL,
+                FIELDS({"text", c_string(e->ctx, piece->text)}, {"weight", weight_row},
                        {"parts", piece->parts ? c_strings(e->ctx, piece->parts, piece->rule->head.arity + 1) : NULL},
                        {"predicate", piece->predicate ? predicate_id(e, piece->predicate) : "LRNN_NONE"},
                        {"rule", piece->rule ? rule_id(e, piece->rule) : "LRNN_NONE"}));
     }
-    emit_rows(e, "lrnn_listing_piece", "listing", rows);
+    emit_rows(&e->out, "lrnn_listing_piece", "listing", rows);
+}
+
+/* Each different list of terms is an array, with a name such as terms_V0_CONST_a. */
+static const char *terms_of(describer *d, const literal *l) {
+    context *ctx = d->e->ctx;
+    GPtrArray *terms = context_list(ctx);
+    for (const term *t = l->terms; t < l->terms + l->arity; t++)
+        if (t->is_variable)
+            add_item(ctx, terms, "LRNN_VARIABLE(%u)", t->index);
+        else
+            g_ptr_array_add(terms, (char *)constant_id(d->e, t->index));
+    const char *list = join_items(ctx, terms, ", "), *name = g_hash_table_lookup(d->term_arrays, list);
+    if (name)
+        return name;
+    g_autoptr(GString) words = g_string_new(list);
+    g_string_replace(words, "LRNN_VARIABLE(", "V", 0);
+    name = unique_name(ctx, d->e->taken_names, context_format(ctx, "terms_%s", c_word(ctx, words->str)));
+    emit_line(&d->e->out, "static const uint32_t %s[] = {%s};", name, list);
+    g_hash_table_insert(d->term_arrays, (char *)list, (char *)name);
+    return name;
 }
 
 static void add_goal(describer *d, lrnn_goal_kind kind, const literal *l) {
     emitter *e = d->e;
-    GPtrArray *terms = context_list(e->ctx);
-    for (const term *t = l->terms; t < l->terms + l->arity; t++)
-        if (t->is_variable)
-            add_item(e, terms, "LRNN_VARIABLE(%u)", t->index);
-        else
-            g_ptr_array_add(terms, (char *)constant_id(e, t->index));
+    const char *terms = l->arity ? terms_of(d, l) : NULL;
     const char *flag = l->visible           ? "LRNN_GOAL_VISIBLE"
                        : l->negated         ? "LRNN_GOAL_NEGATED"
                        : lists_constants(l) ? "LRNN_GOAL_LISTS"
                                             : NULL;
-    add_row(e, d->goals, c_count(e->ctx, d->goals->len),
+    add_row(e->ctx, d->goals, c_count(e->ctx, d->goals->len),
             FIELDS({"kind", kind == LRNN_GOAL_ATOM ? NULL : goal_kind_id(e, kind)},
                    {"predicate", l->predicate ? predicate_id(e, l->predicate) : NULL}, {"flags", flag},
-                   {"arity", c_count(e->ctx, l->arity)}, {"terms", l->arity ? id_list(e->functions, terms) : NULL}));
+                   {"arity", c_count(e->ctx, l->arity)}, {"terms", terms}));
 }
 
 /* Adds its head, its body and the goals that they leave unsaid, and returns its variables. Those two kinds of goal
@@ -129,7 +146,7 @@ static const char *add_goals(describer *d, const rule *r, const rule *desugared)
             add_goal(d, LRNN_GOAL_DOMAIN, &(literal){.arity = 1, .terms = pair});
         if (is_tested)
             add_goal(d, LRNN_GOAL_TYPE, &(literal){.arity = 2, .terms = pair});
-        add_row(e, variables, NULL,
+        add_row(e->ctx, variables, NULL,
                 FIELDS({"name", c_string(e->ctx, r->variables[v].name)},
                        {"type", type && !is_tested ? constant_id(e, pair[1].index) : "LRNN_NONE"}));
     }
@@ -151,7 +168,7 @@ static void add_rule(GPtrArray *rows, describer *d, const rule *r) {
         {"head", predicate_id(e, r->head.predicate)}, {"written_head", predicate_id(e, written->head.predicate)},
         {"visible_count", c_count(ctx, count_visible(r, r->body_count))}, {"is_internal", c_bool(r->is_internal)});
     if (r->is_internal || e->t->only_predicts) {
-        add_row(e, rows, rule_id(e, r), always);
+        add_row(ctx, rows, rule_id(e, r), always);
         return;
     }
     const uint32_t head = d->goals->len, next = d->next_rule[r->id];
@@ -168,8 +185,8 @@ static void add_rule(GPtrArray *rows, describer *d, const rule *r) {
         {"head_goal", context_format(ctx, "goals + %u", head)}, {"body", context_format(ctx, "goals + %u", head + 1)},
         {"body_count", c_count(ctx, d->goals->len - head - 1)}, {"variables", variables},
         {"variable_count", c_count(ctx, r->variable_count)}, {"neuron", function_name(d->neurons[r->id])},
-        {"site", site_of(e->functions, d->neurons[r->id])});
-    add_row(e, rows, rule_id(e, r), both_fields(ctx, always, in_trainer));
+        {"site", site_of(e, d->neurons[r->id])});
+    add_row(ctx, rows, rule_id(e, r), both_fields(ctx, always, in_trainer));
 }
 
 static void emit_rules(emitter *e) {
@@ -178,11 +195,12 @@ static void emit_rules(emitter *e) {
     describer d = {.e = e,
                    .goals = context_list(ctx),
                    .variables = context_list(ctx),
+                   .term_arrays = context_map(ctx),
                    .variable_runs = context_map(ctx),
                    .weight_row = context_new(ctx, uint32_t, written->weights->len),
                    .first_piece = context_new(ctx, uint32_t, written->rules->len),
                    .next_rule = context_new(ctx, uint32_t, written->rules->len),
-                   .neurons = context_new(ctx, function_call *, written->rules->len)};
+                   .neurons = context_new(ctx, function_use *, written->rules->len)};
     uint32_t row_counts[2] = {0};
     FOR_EACH (weight, w, written->weights) {
         d.weight_row[w->id] = row_counts[w->per_atom]++;
@@ -191,20 +209,19 @@ static void emit_rules(emitter *e) {
         for (guint i = 1; i < p->rules->len; i++)
             d.next_rule[((rule *)p->rules->pdata[i - 1])->id] = ((rule *)p->rules->pdata[i])->id;
     }
-    FOR_EACH (rule, r, e->t->prog->rules) {
-        if (e->t->network->neurons[r->id])
-            d.neurons[r->id] = add_rule_neuron(e, r, e->t->network->neurons[r->id]);
+    FOR_EACH (rule, r, written->rules) {
+        d.neurons[r->id] = use_rule_neuron(e, g_ptr_array_index(e->t->prog->rules, r->id));
     }
-    emit_functions(&e->out, e->functions);
+    emit_functions(e);
     if (!e->t->only_predicts)
         emit_listing(&d);
     GPtrArray *rows = context_list(ctx);
     FOR_EACH (rule, r, e->t->prog->rules) {
         add_rule(rows, &d, r);
     }
-    emit_rows(e, "lrnn_goal", "goals", d.goals);
-    emit_rows(e, "lrnn_written_variable", "variables", d.variables);
-    emit_rows(e, "lrnn_rule", "rules", rows);
+    emit_rows(&e->out, "lrnn_goal", "goals", d.goals);
+    emit_rows(&e->out, "lrnn_written_variable", "variables", d.variables);
+    emit_rows(&e->out, "lrnn_rule", "rules", rows);
 }
 
 static void add_predicate(GPtrArray *rows, emitter *e, const predicate *p, bool is_read) {
@@ -215,7 +232,7 @@ static void add_predicate(GPtrArray *rows, emitter *e, const predicate *p, bool 
                {"is_defined", c_bool(p->rules->len || p->facts->len || p->is_internal)}, {"is_read", c_bool(is_read)},
                {"is_internal", c_bool(p->is_internal)});
     if (e->t->only_predicts || p->is_internal) {
-        add_row(e, rows, predicate_id(e, p), always);
+        add_row(ctx, rows, predicate_id(e, p), always);
         return;
     }
     const GPtrArray *rules = ((predicate *)g_ptr_array_index(e->t->written->predicates, p->id))->rules;
@@ -231,7 +248,7 @@ static void add_predicate(GPtrArray *rows, emitter *e, const predicate *p, bool 
                {"ends_in_sigmoid", c_bool(traits->ends_in_sigmoid)},
                {"least_anchors", c_count(ctx, traits->least_anchors)}, {"has_order", c_bool(traits->has_order)},
                {"gives_types", c_bool(traits->gives_types)}, {"is_recursive", c_bool(layer->is_recursive)});
-    add_row(e, rows, predicate_id(e, p), both_fields(ctx, always, in_trainer));
+    add_row(ctx, rows, predicate_id(e, p), both_fields(ctx, always, in_trainer));
 }
 
 static void emit_predicates(emitter *e) {
@@ -246,7 +263,14 @@ static void emit_predicates(emitter *e) {
     FOR_EACH (predicate, p, prog->predicates) {
         add_predicate(rows, e, p, is_read[p->id]);
     }
-    emit_rows(e, "lrnn_predicate", "predicates", rows);
+    emit_rows(&e->out, "lrnn_predicate", "predicates", rows);
+}
+
+void emit_template(emitter *e) {
+    if (!e->t->only_predicts)
+        emit_weights(e);
+    emit_predicates(e);
+    emit_rules(e);
 }
 
 /* ---- The grounder's tables ---- */
@@ -255,9 +279,9 @@ static const char *emit_constants(emitter *e) {
     GPtrArray *rows = context_list(e->ctx);
     FOR_EACH (constant, c, e->t->prog->constants) {
         const char *type = c->type ? constant_id(e, constant_named(e->t->tables, c->type).index) : "LRNN_NONE";
-        add_row(e, rows, NULL, FIELDS({"name", c_string(e->ctx, c->name)}, {"type", type}));
+        add_row(e->ctx, rows, NULL, FIELDS({"name", c_string(e->ctx, c->name)}, {"type", type}));
     }
-    return emit_rows(e, "lrnn_template_constant", "constants", rows);
+    return emit_rows(&e->out, "lrnn_template_constant", "constants", rows);
 }
 
 /* Returns how many there are. As that may be millions, their constants and weights go by number. */
@@ -266,17 +290,17 @@ static uint32_t emit_facts(emitter *e) {
     FOR_EACH (predicate, p, e->t->prog->predicates) {
         FOR_EACH (fact, f, p->facts) {
             const uint32_t offset = f->weight ? e->t->layout.offsets[f->weight->id] : LRNN_NONE;
-            add_row(e, rows, NULL,
+            add_row(e->ctx, rows, NULL,
                     FIELDS({"predicate", predicate_id(e, p)}, {"constants", c_count(e->ctx, arguments->len)},
                            {"weight", c_count(e->ctx, offset)}));
             for (uint32_t i = 0; i < p->arity; i++)
-                add_item(e, arguments, "%u", f->atom.terms[i].index);
+                add_item(e->ctx, arguments, "%u", f->atom.terms[i].index);
         }
     }
     if (rows->len && arguments->len == 0)
-        add_item(e, arguments, "0"); /* C has no empty arrays */
-    emit_rows(e, "lrnn_template_fact", "facts", rows);
-    emit_packed(e, "uint32_t", "fact_constants", arguments);
+        add_item(e->ctx, arguments, "0"); /* C has no empty arrays */
+    emit_rows(&e->out, "lrnn_template_fact", "facts", rows);
+    emit_packed(&e->out, "uint32_t", "fact_constants", arguments);
     return rows->len;
 }
 
@@ -290,20 +314,20 @@ static void emit_logic(emitter *e) {
     const compiled_template *t = e->t;
     GPtrArray *arities = context_list(ctx), *indexes = context_list(ctx);
     FOR_EACH (relation, r, t->tables->relations) {
-        add_item(e, arities, "[%s] = %u", relation_id(e, r), r->arity);
+        add_item(ctx, arities, "[%s] = %u", relation_id(e, r), r->arity);
     }
     FOR_EACH (relation_index, index, t->tables->indexes) {
-        add_row(e, indexes, index_id(e, index),
+        add_row(ctx, indexes, index_id(e, index),
                 FIELDS({"relation", relation_id(e, index->relation)},
                        {"width", c_count(ctx, (uint32_t)__builtin_popcountll(index->columns))},
                        {"columns", c_bits(ctx, index->columns)}));
     }
-    const char *arity_table = emit_packed(e, "uint32_t", "arities", arities);
-    const char *index_table = emit_rows(e, "lrnn_index_key", "indexes", indexes);
+    const char *arity_table = emit_packed(&e->out, "uint32_t", "arities", arities);
+    const char *index_table = emit_rows(&e->out, "lrnn_index_key", "indexes", indexes);
     const char *constant_table = emit_constants(e);
     const uint32_t fact_count = emit_facts(e);
     emit_structure(
-        e, "static const lrnn_logic logic",
+        &e->out, "static const lrnn_logic logic",
         FIELDS({"is_fuzzy", c_bool(t->prog->preset == PRESET_FUZZY)}, {"merges", c_bool(t->optimise)},
                {"uses_numbers", c_bool(t->tables->uses_numbers)},
                {"family_weights_end", c_count(ctx, t->layout.family_weights_end)},
@@ -342,10 +366,6 @@ void emit_model(emitter *e) {
     const compiled_template *t = e->t;
     const program *prog = t->prog;
     const lrnn_model model = describe_weights(ctx, t);
-    if (!t->only_predicts)
-        emit_weights(e, &model);
-    emit_predicates(e);
-    emit_rules(e);
     emit_logic(e);
     const field *always = FIELDS(
         {"name", c_string(ctx, prog->name)}, {"real_size", "sizeof(lrnn_real)"}, {"logic", "&logic"},
@@ -357,7 +377,7 @@ void emit_model(emitter *e) {
         {"may_hide_nan", c_bool(may_hide_nan(t))}, {"first_learnable", c_count(ctx, model.first_learnable)},
         {"parameter_count", c_count(ctx, model.parameter_count)});
     if (t->only_predicts) {
-        emit_structure(e, "static const lrnn_model built_in_model", always);
+        emit_structure(&e->out, "static const lrnn_model built_in_model", always);
         return;
     }
     const uint32_t all_stages = t->network->stages->stages->len;
@@ -370,5 +390,5 @@ void emit_model(emitter *e) {
         {"cpu", "LRNN_CPU"}, {"digest", "LRNN_DIGEST"}, {"signature", c_string(ctx, prog->signature)},
         {"listing", "listing"}, {"listing_count", c_count(ctx, prog->listing->len)},
         {"options", c_strings(ctx, (const char *const *)prog->options->pdata, prog->options->len)});
-    emit_structure(e, "const lrnn_model lrnn_compiled_model", both_fields(ctx, always, in_trainer));
+    emit_structure(&e->out, "const lrnn_model lrnn_compiled_model", both_fields(ctx, always, in_trainer));
 }

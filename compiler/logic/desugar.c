@@ -1,4 +1,10 @@
-#include "logic/build.h"
+/* Copies the checked program, and in the copy rewrites the rarer parts of the language as internal predicates and
+ * rules, so that later passes never meet them. For example,
+ *
+ *     q(X) :- a(X), !e(X,_).    becomes    q(X) :- a(X), !e(X).    e(V0) :- *e(V0,V1).
+ *
+ * where e/1 is internal, and so is no predicate that the template or the data could name. */
+#include "logic/logic.h"
 
 #include <string.h>
 
@@ -22,9 +28,9 @@ static expr *shifted_exponential(context *ctx) {
 }
 
 static rule *add_softmax_step(context *ctx, program *prog, const rule *origin, const literal *body, uint32_t count) {
-    rule *step = add_rule_over_variables(ctx, prog, origin, origin->head.arity, count);
-    memcpy(step->body, body, count * sizeof *body);
-    return step;
+    rule *made = add_rule_over_variables(ctx, prog, origin, origin->head.arity, count);
+    memcpy(made->body, body, count * sizeof *body);
+    return made;
 }
 
 static literal softmax_part(context *ctx, program *prog, const rule *r, const char *part, const bool *skipped) {
@@ -164,4 +170,36 @@ program *desugar(context *ctx, const program *written) {
         number_positions(prog, p);
     }
     return prog;
+}
+
+void verify_desugared(const program *prog) {
+    FOR_EACH (rule, r, prog->rules) {
+        g_assert(r->id == r_at && r->head.predicate == copy_of(prog, r->head.predicate));
+        g_assert(!r->neuron || r->aggregation != AGGREGATE_SOFTMAX);
+        g_assert(r->aggregation != AGGREGATE_ELMAX && r->aggregation != AGGREGATE_ELMIN);
+        for (const literal *l = r->body; l < r->body + r->body_count; l++) {
+            g_assert(l->predicate == copy_of(prog, l->predicate) && (l->predicate || !l->visible));
+            for (uint32_t i = 0; l->negated && l->predicate && i < l->arity; i++)
+                g_assert(!is_wildcard(r, l->terms[i]));
+        }
+    }
+}
+
+static void print_literal(GString *out, const program *prog, const rule *r, const literal *l) {
+    const bool is_hidden = l != &r->head && is_positive(l) && !l->visible;
+    g_string_append(out, l->negated ? "!" : is_hidden ? "*" : "");
+    g_string_append_printf(out, l->special ? "@%s" : "%s", l->special ? special_name(l->special) : l->predicate->name);
+    print_terms(out, prog, r, l->terms, l->arity);
+}
+
+void print_desugared(GString *out, const program *prog) {
+    FOR_EACH (rule, r, prog->rules) {
+        g_string_append(out, r->is_internal ? "internal: " : "");
+        print_literal(out, prog, r, &r->head);
+        for (uint32_t i = 0; i < r->body_count; i++) {
+            g_string_append(out, i ? ", " : " :- ");
+            print_literal(out, prog, r, &r->body[i]);
+        }
+        g_string_append_printf(out, r->neuron ? ". [%s]\n" : ".\n", aggregation_name(r->aggregation));
+    }
 }

@@ -1,11 +1,13 @@
 /* Orders a clause's goals greedily, whatever order they were written in: tests as soon as they can be made, then the
- * loop likely to be shortest. Where only the data can tell, the choice is left to run time. */
-#include "logic/build.h"
-#include "logic/plan.h"
+ * loop likely to be shortest. Where only the data can tell, the choice is left to run time.
+ *
+ * So `q :- e(A,B), e(B,C), e(C,A).` scans e(A,B), and then looks up whichever of e(B,C) and e(C,A) has fewer rows.
+ * The verifier and the printer of plans are here too. */
+#include "logic/logic.h"
 
 #include <string.h>
 
-enum { MOST_ALTERNATIVES = 4, MOST_COPIES = 8 };
+enum { MOST_ALTERNATIVES = 4, MOST_COPIES = 8, MOST_STEPS_IN_PART = 8, MOST_LOOPS_SHOWN = 12 };
 
 /* From the first to be taken to the last. */
 typedef enum {
@@ -42,7 +44,7 @@ typedef struct {
     goal_rank rank;
     uint64_t known;
     uint32_t unknown, unknown_outputs;
-} prospect;
+} assessment;
 
 static const goal *goal_at(const ordering *o, guint index) {
     return &g_array_index(o->clause->goals, goal, index);
@@ -69,8 +71,8 @@ static goal_rank rank_loop(const ordering *o, const goal *g, uint64_t known, boo
     return is_asked(o, g) ? RANK_ASKED_SCAN : known ? RANK_CONSTANT_LOOKUP : RANK_SCAN;
 }
 
-static prospect assess(const ordering *o, const progress *at, const goal *g) {
-    prospect view = {RANK_NOT_YET, 0, 0, 0};
+static assessment assess(const ordering *o, const progress *at, const goal *g) {
+    assessment view = {RANK_NOT_YET, 0, 0, 0};
     bool is_connected = false;
     for (uint32_t i = 0; i < g->arity; i++) {
         const term t = g->terms[i];
@@ -93,7 +95,7 @@ static prospect assess(const ordering *o, const progress *at, const goal *g) {
     return view;
 }
 
-static bool is_better(prospect a, prospect b) {
+static bool is_better(assessment a, assessment b) {
     if (a.rank != b.rank)
         return a.rank < b.rank;
     if ((a.unknown_outputs > 0) != (b.unknown_outputs > 0))
@@ -119,14 +121,14 @@ static uint32_t count_hops(const ordering *o) {
 }
 
 /* Rivals of a look-up close the same cycle. Rivals of the first loop of a long join start it from another relation. */
-static uint32_t find_rivals(guint *rivals, const ordering *o, const progress *at, prospect best) {
+static uint32_t find_rivals(guint *rivals, const ordering *o, const progress *at, assessment best) {
     const bool is_start = !at->has_loop && best.rank >= RANK_CONSTANT_LOOKUP && best.rank <= RANK_SCAN;
     uint32_t count = 1;
     if (!o->clause->may_choose || o->sets_demands || !(best.rank == RANK_LOOKUP || (is_start && count_hops(o) > 1)))
         return count;
     for (guint i = 0; i < o->clause->goals->len && count < MOST_ALTERNATIVES; i++) {
         const goal *g = goal_at(o, i);
-        const prospect view = assess(o, at, g);
+        const assessment view = assess(o, at, g);
         if (at->is_done[i] || i == rivals[0] || at->copies * (count + 1) > MOST_COPIES)
             continue;
         bool is_rival = is_start ? view.rank <= RANK_SCAN && view.unknown <= best.unknown
@@ -139,22 +141,26 @@ static uint32_t find_rivals(guint *rivals, const ordering *o, const progress *at
     return count;
 }
 
-static progress fork_progress(const ordering *o, const progress *at) {
-    progress copy = *at;
-    const uint32_t variables = o->clause->rule->variable_count, goals = o->clause->goals->len;
-    copy.is_bound = memcpy(context_new(o->planner->ctx, bool, variables + 1), at->is_bound, variables);
-    copy.is_done = memcpy(context_new(o->planner->ctx, bool, goals + 1), at->is_done, goals);
-    return copy;
+/* A copy of `from`, or with NULL the start of the clause. */
+static progress new_progress(context *ctx, const clause *c, const progress *from) {
+    progress made = from ? *from : (progress){.copies = 1};
+    made.is_bound = context_new(ctx, bool, c->rule->variable_count + 1);
+    made.is_done = context_new(ctx, bool, c->goals->len + 1);
+    if (from) {
+        memcpy(made.is_bound, from->is_bound, c->rule->variable_count);
+        memcpy(made.is_done, from->is_done, c->goals->len);
+    }
+    return made;
 }
 
-static bool has_all_outputs(const ordering *o, const progress *at) {
-    for (uint32_t v = 0; v < o->clause->rule->variable_count; v++)
-        if (o->clause->is_output[v] && !at->is_bound[v])
+static bool has_all_outputs(const clause *c, const progress *at) {
+    for (uint32_t v = 0; v < c->rule->variable_count; v++)
+        if (c->is_output[v] && !at->is_bound[v])
             return false;
     return true;
 }
 
-static step_kind kind_of_step(const goal *g, prospect view) {
+static step_kind kind_of_step(const goal *g, assessment view) {
     if (view.rank == RANK_TEST)
         return STEP_TEST;
     if (view.rank == RANK_SOLVE)
@@ -166,7 +172,7 @@ static step_kind kind_of_step(const goal *g, prospect view) {
 
 static step *take_goal(ordering *o, progress *at, guint index) {
     const goal *g = goal_at(o, index);
-    const prospect view = assess(o, at, g);
+    const assessment view = assess(o, at, g);
     g_assert(view.rank != RANK_NOT_YET);
     step *s = context_new(o->planner->ctx, step, 1);
     *s = (step){.kind = kind_of_step(g, view), .goal = g, .known = view.known};
@@ -177,18 +183,16 @@ static step *take_goal(ordering *o, progress *at, guint index) {
     o->can_repeat |= !at->is_searching && view.unknown > view.unknown_outputs;
     at->has_loop |= view.unknown > 0;
     at->is_done[index] = true;
-    for (uint32_t i = 0; i < g->arity; i++)
-        if (g->terms[i].is_variable)
-            at->is_bound[g->terms[i].index] = true;
+    mark_variables(at->is_bound, g->terms, g->arity);
     return s;
 }
 
-static bool find_best(guint *index, prospect *best, const ordering *o, const progress *at) {
+static bool find_best(guint *index, assessment *best, const ordering *o, const progress *at) {
     bool found = false;
     for (guint i = 0; i < o->clause->goals->len; i++) {
         if (at->is_done[i])
             continue;
-        const prospect view = assess(o, at, goal_at(o, i));
+        const assessment view = assess(o, at, goal_at(o, i));
         if (!found || is_better(view, *best)) {
             *best = view;
             *index = i;
@@ -204,7 +208,7 @@ static step *plan_choice(ordering *o, const progress *at, const guint *rivals, u
     step *choice = context_new(o->planner->ctx, step, 1);
     *choice = (step){.kind = STEP_CHOOSE, .alternatives = context_list(o->planner->ctx)};
     for (uint32_t i = 0; i < count; i++) {
-        progress branch = fork_progress(o, at);
+        progress branch = new_progress(o->planner->ctx, o->clause, at);
         branch.copies *= count;
         step *first = take_goal(o, &branch, rivals[i]);
         first->next = plan_rest(o, &branch);
@@ -216,8 +220,8 @@ static step *plan_choice(ordering *o, const progress *at, const guint *rivals, u
 static step *plan_rest(ordering *o, progress *at) {
     step *first = NULL, **link = &first;
     guint rivals[MOST_ALTERNATIVES] = {0};
-    for (prospect best = {0}; find_best(&rivals[0], &best, o, at); link = &(*link)->next) {
-        const bool is_search = !at->is_searching && best.unknown > 0 && has_all_outputs(o, at);
+    for (assessment best = {0}; find_best(&rivals[0], &best, o, at); link = &(*link)->next) {
+        const bool is_search = !at->is_searching && best.unknown > 0 && has_all_outputs(o->clause, at);
         at->is_searching |= is_search;
         const uint32_t count = find_rivals(rivals, o, at, best);
         *link = count > 1 ? plan_choice(o, at, rivals, count) : take_goal(o, at, rivals[0]);
@@ -230,11 +234,122 @@ static step *plan_rest(ordering *o, progress *at) {
     return first;
 }
 
+/* A part has one loop or result at most, as its first step, and then a few checks. It has `taken` steps so far. */
+static void split_into_parts(step *s, uint32_t taken) {
+    for (; s; s = s->next) {
+        s->starts_part = taken >= (is_check(s) ? MOST_STEPS_IN_PART : 1);
+        taken = s->starts_part ? 1 : taken + 1;
+        for (guint i = 0; s->kind == STEP_CHOOSE && i < s->alternatives->len; i++)
+            split_into_parts(((step *)g_ptr_array_index(s->alternatives, i))->next, taken);
+    }
+}
+
 bool order_joins(planner *p, clause *c, bool sets_demands) {
     ordering o = {.planner = p, .clause = c, .sets_demands = sets_demands};
-    progress start = {.is_bound = context_new(p->ctx, bool, c->rule->variable_count + 1),
-                      .is_done = context_new(p->ctx, bool, c->goals->len + 1),
-                      .copies = 1};
+    progress start = new_progress(p->ctx, c, NULL);
     c->first = plan_rest(&o, &start);
+    if (c->is_in_parts)
+        split_into_parts(c->first, MOST_STEPS_IN_PART);
     return o.can_repeat;
+}
+
+/* ---- Verifying ---- */
+
+/* On every path, each goal is taken once, knows just the arguments that are bound, and leaves no output unbound. */
+static void verify_steps(context *ctx, const clause *c, const step *s, progress at) {
+    for (; s->goal; s = s->next) {
+        const goal *g = s->goal;
+        const ptrdiff_t number = g - (const goal *)c->goals->data;
+        g_assert(number >= 0 && number < c->goals->len && !at.is_done[number]);
+        g_assert((s->kind == STEP_LOOKUP) == (s->index && s->index->columns == s->known));
+        at.is_done[number] = true;
+        for (uint32_t i = 0; i < g->arity; i++) {
+            const bool is_known = !g->terms[i].is_variable || at.is_bound[g->terms[i].index];
+            g_assert(is_known || (!is_check(s) && !g->negated));
+            g_assert(g->arity > 64 || is_known == (s->known >> i & 1));
+        }
+        mark_variables(at.is_bound, g->terms, g->arity);
+    }
+    if (s->kind == STEP_CHOOSE) {
+        FOR_EACH (step, first, s->alternatives) {
+            verify_steps(ctx, c, first, new_progress(ctx, c, &at));
+        }
+        return;
+    }
+    g_assert(s->kind == STEP_EMIT && !memchr(at.is_done, false, c->goals->len));
+    g_assert(has_all_outputs(c, &at));
+}
+
+void verify_plan(context *ctx, const plan *p) {
+    for (guint number = 1; number < p->order->strata->len; number++)
+        FOR_EACH (clause, c, p->strata[number].clauses) {
+            verify_steps(ctx, c, c->first, new_progress(ctx, c, NULL));
+        }
+}
+
+/* ---- Printing ---- */
+
+void print_terms(GString *out, const program *prog, const rule *r, const term *terms, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        const char *name = terms[i].is_variable
+                               ? r->variables[terms[i].index].name
+                               : ((constant *)g_ptr_array_index(prog->constants, terms[i].index))->name;
+        g_string_append_printf(out, "%s%s%s", i ? ", " : "(", name, i + 1 == count ? ")" : "");
+    }
+}
+
+const char *goal_name(const goal *g) {
+    if (g->kind == GOAL_ATOM)
+        return g->relation->name;
+    return g->kind == GOAL_DIFFERENT ? "alldiff" : g->kind == GOAL_TYPE ? "type" : special_name(g->special);
+}
+
+static void print_goal(GString *out, const program *prog, const rule *r, const goal *g) {
+    static const char *const ranges[] = {"", "new ", "settled ", "known "};
+    g_string_append_printf(out, " %s%s%s%s", ranges[g->range], g->negated ? "!" : "", g->kind == GOAL_ATOM ? "" : "@",
+                           goal_name(g));
+    print_terms(out, prog, r, g->terms, g->arity);
+}
+
+static void print_steps(GString *out, const program *prog, const clause *c, const step *s, int depth) {
+    static const char *const verbs[] = {"scan", "look up", "probe", "test", "solve", "list", "choose", "emit"};
+    for (; s; s = s->next) {
+        g_string_append_printf(out, "%*s%s%s", 2 * depth, "", s->demand ? "ask and " : "", verbs[s->kind]);
+        if (s->goal)
+            print_goal(out, prog, c->rule, s->goal);
+        if (s->kind == STEP_EMIT && c->target) {
+            g_string_append_printf(out, " %s", c->target->name);
+            print_terms(out, prog, c->rule, c->target_terms, c->target->arity);
+        }
+        g_string_append_printf(out, "%s%s\n", s->is_search ? ", until one matches" : "",
+                               s->kind == STEP_EMIT && c->seen ? " once" : "");
+        depth += !is_check(s);
+        for (guint i = 0; s->kind == STEP_CHOOSE && i < s->alternatives->len; i++)
+            print_steps(out, prog, c, g_ptr_array_index(s->alternatives, i), depth);
+    }
+}
+
+void print_loops(GString *out, const program *prog, const clause *c) {
+    uint32_t count = 0;
+    for (const step *s = c->first; s; s = s->next) {
+        s = s->kind == STEP_CHOOSE ? g_ptr_array_index(s->alternatives, 0) : s;
+        if ((s->kind != STEP_SCAN && s->kind != STEP_LOOKUP) || s->goal->relation->asked)
+            continue;
+        if (count == MOST_LOOPS_SHOWN) {
+            g_string_append(out, " x ...");
+            return;
+        }
+        g_string_append_printf(out, "%s%s", count++ ? " x " : "", s->goal->relation->name);
+        print_terms(out, prog, c->rule, s->goal->terms, s->goal->arity);
+    }
+    if (count < 2)
+        g_string_truncate(out, 0);
+}
+
+void print_plan(GString *out, const program *prog, const plan *p) {
+    for (guint number = 1; number < p->order->strata->len; number++)
+        FOR_EACH (clause, c, p->strata[number].clauses) {
+            g_string_append_printf(out, "%s\n", c->rule->text);
+            print_steps(out, prog, c, c->first, 1);
+        }
 }

@@ -1,10 +1,22 @@
-/* Decides which clauses a stratum has. logic/order.c then orders each. */
-#include "logic/plan.h"
+/* Decides which clauses each stratum has. order.c then orders the goals of each.
+ *
+ * A plain rule has one clause. Recursion is semi-naive: a rule has a clause for each recursive literal, which reads
+ * only that literal's new rows. So `p(X,Z) :- p(X,Y), p(Y,Z).` has the clauses
+ *
+ *     new p(X,Y), known p(Y,Z)    and    settled p(X,Y), new p(Y,Z)
+ *
+ * A rule with dozens of recursive literals is instead joined whole in each round, as its clauses grow by their square.
+ * A stratum that is derived on demand has magic sets (Bancilhon, Maier, Sagiv and Ullman, 1986). Lower strata are asked
+ * from inside the loops, so negation is safe. */
+#include "logic/logic.h"
 
 #include "base/diagnostics.h"
-#include "logic/build.h"
+
+#include <inttypes.h>
 
 enum {
+    /* With more, a guard included, a rule does without what costs a join for each, or for each pair of them. */
+    MANY_RECURSIVE_GOALS = 8,
     MOST_CHOOSING_RULES = 64,   /* choices copy code, so a larger template goes without */
     MOST_CHOOSING_PATTERNS = 8, /* as does a predicate that is asked in more ways */
     /* Of a rule's joins together. A C compiler takes cubic time for a nest of loops, so more are made in parts. */
@@ -14,16 +26,138 @@ enum {
     /* Ordering a clause takes time by the square of its goals. */
     MOST_CLAUSE_GOALS = 4096,
     MOST_RULE_GOALS = 65536,
+    MOST_PATTERNS = 16, /* of one predicate; any later one keeps only the arguments that all of these bind */
+    /* A predicate that only queries read can be asked with any arguments bound, if it is as small as this. */
+    MOST_QUERY_ARITY = 3,
+    MOST_QUERY_RULES = 4,
 };
 
-GArray *copy_goals(planner *p, const GArray *goals) {
-    return g_array_append_vals(context_array(p->ctx, sizeof(goal)), goals->data, goals->len);
+/* How one predicate is asked in one plan. */
+typedef struct predicate_demands {
+    uint32_t pattern_count;
+    uint64_t sometimes_free; /* the arguments that a pattern leaves free, other than the one that binds none */
+    uint64_t changing;       /* the arguments that its recursion does not hand down as they are */
+} predicate_demands;
+
+/* ---- Relations and indexes, each made once ---- */
+
+static relation *add_relation(context *ctx, schema *tables, const char *name, uint32_t arity) {
+    relation *r = context_new(ctx, relation, 1);
+    *r = (relation){.id = tables->relations->len, .arity = arity, .name = name};
+    g_ptr_array_add(tables->relations, r);
+    return r;
 }
 
-static void mark_variables(bool *marks, const term *terms, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++)
-        if (terms[i].is_variable)
-            marks[terms[i].index] = true;
+schema *new_schema(context *ctx, const program *prog) {
+    schema *tables = context_new(ctx, schema, 1);
+    *tables = (schema){.relations = context_list(ctx),
+                       .indexes = context_list(ctx),
+                       .by_key = context_map(ctx),
+                       .constants = context_map(ctx)};
+    FOR_EACH (predicate, p, prog->predicates) {
+        add_relation(ctx, tables, p->name, p->arity);
+    }
+    FOR_EACH (constant, c, prog->constants) {
+        g_hash_table_insert(tables->constants, (char *)c->name, c);
+    }
+    return tables;
+}
+
+term constant_named(const schema *tables, const char *name) {
+    return (term){false, ((const constant *)g_hash_table_lookup(tables->constants, name))->id};
+}
+
+static relation *find_relation(planner *p, const char *key, const char *name, uint32_t arity) {
+    relation *r = g_hash_table_lookup(p->tables->by_key, key);
+    if (!r) {
+        r = add_relation(p->ctx, p->tables, name, arity);
+        g_hash_table_insert(p->tables->by_key, (char *)key, r);
+    }
+    return r;
+}
+
+static relation *domain_relation(planner *p) {
+    return p->tables->domain = find_relation(p, "domain", "domain", 1);
+}
+
+const relation_index *find_index(planner *p, const relation *r, uint64_t columns) {
+    const char *key = context_format(p->ctx, "index %u %" PRIu64, r->id, columns);
+    relation_index *index = g_hash_table_lookup(p->tables->by_key, key);
+    if (!index) {
+        index = context_new(p->ctx, relation_index, 1);
+        *index = (relation_index){p->tables->indexes->len, r, columns};
+        g_ptr_array_add(p->tables->indexes, index);
+        g_hash_table_insert(p->tables->by_key, (char *)key, index);
+    }
+    return index;
+}
+
+/* ---- Goals ---- */
+
+static void add_pair(planner *p, GArray *goals, goal_kind kind, term first, term second) {
+    term *terms = context_new(p->ctx, term, 2);
+    terms[0] = first;
+    terms[1] = second;
+    g_array_append_vals(goals, &(goal){.kind = kind, .visible = -1, .arity = 2, .terms = terms}, 1);
+}
+
+static goal atom_goal(planner *p, const literal *l, uint32_t stratum_number) {
+    const stratification *order = p->result->order;
+    const uint32_t number = order->stratum_of[l->predicate->id];
+    const stratum *layer = g_ptr_array_index(order->strata, number);
+    return (goal){.kind = GOAL_ATOM,
+                  .asked = layer->is_on_demand ? l->predicate : NULL,
+                  .is_recursive = number == stratum_number};
+}
+
+static void add_literal(planner *p, GArray *goals, const rule *r, uint32_t index, uint32_t stratum_number) {
+    const literal *l = &r->body[index];
+    if (l->special == SPECIAL_ALLDIFF && !l->negated) {
+        for (uint32_t i = 0; i < l->arity; i++)
+            for (uint32_t j = 0; j < i; j++)
+                add_pair(p, goals, GOAL_DIFFERENT, l->terms[j], l->terms[i]);
+        return;
+    }
+    goal made = l->special == SPECIAL_NONE ? atom_goal(p, l, stratum_number) : (goal){.kind = GOAL_SPECIAL};
+    made.relation = l->predicate ? g_ptr_array_index(p->tables->relations, l->predicate->id) : NULL;
+    made.special = l->special;
+    made.negated = l->negated;
+    made.visible = l->visible ? (int)count_visible(r, index) : -1;
+    made.arity = l->special == SPECIAL_TRUE || l->special == SPECIAL_FALSE ? 0 : l->arity;
+    made.terms = l->terms;
+    g_array_append_val(goals, made);
+    p->tables->uses_numbers |= made.kind == GOAL_SPECIAL && made.arity && l->special != SPECIAL_IN;
+}
+
+/* The rule's literals, with @alldiff taken apart so that it prunes early, and a goal for each variable that has a type
+ * or ranges over the domain. `stratum_number` is the stratum that the clause runs in. */
+static GArray *goals_of(planner *p, const rule *r, uint32_t stratum_number) {
+    const stratification *order = p->result->order;
+    GArray *goals = context_array(p->ctx, sizeof(goal));
+    for (uint32_t i = 0; i < r->body_count; i++)
+        add_literal(p, goals, r, i, stratum_number);
+    for (uint32_t v = 0; v < r->variable_count; v++) {
+        term *t = context_new(p->ctx, term, 1);
+        *t = (term){true, v};
+        if (r->variables[v].type && occurs_in_rule(r, *t))
+            add_pair(p, goals, GOAL_TYPE, *t, constant_named(p->tables, r->variables[v].type));
+        if (!ranges_over_domain(r, v))
+            continue;
+        const goal member = {.kind = GOAL_ATOM,
+                             .relation = domain_relation(p),
+                             .is_recursive = order->stratum_of[order->domain] == stratum_number,
+                             .visible = -1,
+                             .arity = 1,
+                             .terms = t};
+        g_array_append_val(goals, member);
+    }
+    return goals;
+}
+
+/* ---- Clauses ---- */
+
+static GArray *copy_goals(planner *p, const GArray *goals) {
+    return g_array_append_vals(context_array(p->ctx, sizeof(goal)), goals->data, goals->len);
 }
 
 static const bool *outputs_of(planner *p, const clause *c) {
@@ -42,22 +176,27 @@ static const bool *outputs_of(planner *p, const clause *c) {
     return is_output;
 }
 
-static const relation *seen_relation(planner *p, const clause *c) {
+/* Has the clause keep the outputs of its groundings, so that it can tell a repeat. */
+static void remember_outputs(planner *p, clause *c) {
+    term *outputs = context_new(p->ctx, term, c->rule->variable_count);
     uint32_t arity = 0;
     for (uint32_t v = 0; v < c->rule->variable_count; v++)
-        arity += c->is_output[v];
+        if (c->is_output[v])
+            outputs[arity++] = (term){true, v};
     const char *name = context_format(p->ctx, "seen_%s", c->rule->head.predicate->name);
-    return find_relation(p, context_format(p->ctx, "seen %u", c->rule->id), name, arity);
+    c->seen = find_relation(p, context_format(p->ctx, "seen %u", c->rule->id), name, arity);
+    c->seen_terms = outputs;
 }
 
-uint32_t count_recursive(const GArray *goals) {
+static uint32_t count_recursive(const GArray *goals) {
     uint32_t count = 0;
     for (guint i = 0; i < goals->len; i++)
         count += g_array_index(goals, goal, i).is_recursive;
     return count;
 }
 
-clause *delta_clause(planner *p, const clause *whole, guint fresh) {
+/* The clause, not yet ordered, in which goal number `fresh` reads the new rows. */
+static clause *delta_clause(planner *p, const clause *whole, guint fresh) {
     clause *c = context_new(p->ctx, clause, 1);
     *c = *whole;
     c->goals = copy_goals(p, whole->goals);
@@ -86,7 +225,8 @@ static bool has_other_variables(const clause *c) {
     return false;
 }
 
-bool has_room_for(planner *p, const clause *whole, uint32_t joins) {
+/* Counts this many joins of the clause against its rule's limits. False after reporting one that is passed. */
+static bool has_room_for(planner *p, const clause *whole, uint32_t joins) {
     if (p->has_stopped)
         return false;
     const rule *r = whole->rule;
@@ -152,7 +292,8 @@ static void add_naive_clauses(planner *p, GPtrArray *clauses, clause whole) {
     g_hash_table_unref(triggers);
 }
 
-void add_clauses(planner *p, planned_stratum *layer, clause whole) {
+/* Orders and adds the joins that find all matches of `whole`, which needs only its rule, goals and target. */
+static void add_clauses(planner *p, planned_stratum *layer, clause whole) {
     const uint32_t recursive = count_recursive(whole.goals);
     const bool has_many = recursive > MANY_RECURSIVE_GOALS;
     const bool is_naive = has_many && recursive * whole.goals->len > MOST_SEMI_NAIVE_GOALS;
@@ -169,8 +310,223 @@ void add_clauses(planner *p, planned_stratum *layer, clause whole) {
     else
         can_repeat = add_semi_naive_clauses(p, layer->clauses, &whole);
     for (guint i = first; can_repeat && !whole.target && i < layer->clauses->len; i++)
-        ((clause *)g_ptr_array_index(layer->clauses, i))->seen = seen_relation(p, &whole);
+        remember_outputs(p, g_ptr_array_index(layer->clauses, i));
 }
+
+/* ---- Strata that are derived on demand ----
+ *
+ * A pattern says which arguments of a predicate are bound when it is asked, as in path(bound, free). Each rule is
+ * planned once for each pattern of its head, behind a guard that holds the values asked for. Rules can ask a predicate
+ * of n arguments in 2^n ways, so the patterns are limited. Asking by fewer arguments than are known is always right:
+ * it only derives more atoms. */
+
+static uint64_t all_arguments(const predicate *p) {
+    return p->arity == 64 ? UINT64_MAX : ((uint64_t)1 << p->arity) - 1;
+}
+
+static const char *pattern_key(planner *p, const predicate *asked, uint64_t bound) {
+    return context_format(p->ctx, "demand %u %" PRIx64, asked->id, bound);
+}
+
+relation *demand_relation(planner *p, const predicate *asked, uint64_t known) {
+    predicate_demands *demands = &p->demands_of[asked->id];
+    const bool has_room =
+        demands->pattern_count < MOST_PATTERNS || g_hash_table_contains(p->demanded, pattern_key(p, asked, known));
+    const uint64_t bound = has_room ? known : known & ~demands->sometimes_free;
+    char *letters = context_new(p->ctx, char, asked->arity + 1);
+    for (uint32_t i = 0; i < asked->arity; i++)
+        letters[i] = bound >> i & 1 ? 'b' : 'f';
+    const char *key = pattern_key(p, asked, bound);
+    const char *name = context_format(p->ctx, "asked_%s_%s", asked->name, letters);
+    relation *r = find_relation(p, key, name, (uint32_t)__builtin_popcountll(bound));
+    r->asked = asked;
+    r->bound = bound;
+    if (g_hash_table_add(p->demanded, (char *)key)) {
+        g_ptr_array_add(p->result->strata[p->result->order->stratum_of[asked->id]].patterns, r);
+        demands->pattern_count++;
+        demands->sometimes_free |= bound ? ~bound : 0;
+    }
+    return r;
+}
+
+static void add_query_patterns(planner *p, const predicate *asked, bool is_read) {
+    const uint64_t all = all_arguments(asked);
+    const bool is_small =
+        asked->arity <= MOST_QUERY_ARITY && p->result->order->rules_of[asked->id]->len <= MOST_QUERY_RULES;
+    if (asked->is_internal)
+        return;
+    demand_relation(p, asked, all);
+    for (uint64_t bound = 0; bound < all && (bound == 0 || (is_small && !is_read)); bound++)
+        demand_relation(p, asked, bound);
+}
+
+static const term *select_terms(planner *p, const term *terms, uint64_t columns) {
+    term *selected = context_new(p->ctx, term, __builtin_popcountll(columns));
+    for (uint32_t count = 0; columns; columns &= columns - 1)
+        selected[count++] = terms[__builtin_ctzll(columns)];
+    return selected;
+}
+
+/* The guard is its first goal. */
+static clause guarded_clause(planner *p, uint32_t number, const rule *r, relation *pattern) {
+    const goal guard = {.kind = GOAL_ATOM,
+                        .relation = pattern,
+                        .is_recursive = true,
+                        .visible = -1,
+                        .arity = pattern->arity,
+                        .terms = select_terms(p, r->head.terms, pattern->bound)};
+    return (clause){.rule = r, .goals = g_array_prepend_vals(goals_of(p, r, number), &guard, 1)};
+}
+
+static void add_demand_clause(planner *p, planned_stratum *layer, const rule *r, const GArray *before, const goal *g,
+                              uint64_t known) {
+    const relation *pattern = demand_relation(p, g->asked, known);
+    const term *terms = select_terms(p, g->terms, pattern->bound);
+    add_clauses(p, layer,
+                (clause){.rule = r, .goals = copy_goals(p, before), .target = pattern, .target_terms = terms});
+}
+
+/* ---- Exact demands: each recursive goal is asked with whatever the goals before it have bound ---- */
+
+static const step *order_for_demands(planner *p, const clause *guarded) {
+    clause *passing = delta_clause(p, guarded, 0);
+    order_joins(p, passing, true);
+    return passing->first;
+}
+
+static bool asks_own_stratum(const goal *g) {
+    return g->is_recursive && g->asked;
+}
+
+static void add_exact_demands(planner *p, planned_stratum *layer, const clause *guarded) {
+    GArray *before = context_array(p->ctx, sizeof(goal));
+    for (const step *s = order_for_demands(p, guarded); s->kind != STEP_EMIT; s = s->next) {
+        if (asks_own_stratum(s->goal))
+            add_demand_clause(p, layer, guarded->rule, before, s->goal, s->known);
+        g_array_append_vals(before, s->goal, 1);
+    }
+}
+
+/* The patterns that exact demands would lead to. */
+typedef struct {
+    GPtrArray *patterns; /* of relation, outside the schema */
+    GHashTable *keys, *counts;
+    bool has_too_many;
+} pattern_trial;
+
+static void try_pattern(pattern_trial *trial, planner *p, const predicate *asked, uint64_t bound) {
+    if (!g_hash_table_add(trial->keys, (char *)pattern_key(p, asked, bound)))
+        return;
+    relation *pattern = context_new(p->ctx, relation, 1);
+    *pattern = (relation){.arity = (uint32_t)__builtin_popcountll(bound), .asked = asked, .bound = bound};
+    g_ptr_array_add(trial->patterns, pattern);
+    const guint count = GPOINTER_TO_UINT(g_hash_table_lookup(trial->counts, asked)) + 1;
+    g_hash_table_insert(trial->counts, (void *)asked, GUINT_TO_POINTER(count));
+    trial->has_too_many |= count > MOST_PATTERNS;
+}
+
+static void try_rule(pattern_trial *trial, planner *p, const clause *guarded) {
+    trial->has_too_many |= count_recursive(guarded->goals) > MANY_RECURSIVE_GOALS;
+    if (trial->has_too_many || !has_room_for(p, guarded, 0))
+        return;
+    for (const step *s = order_for_demands(p, guarded); s->kind != STEP_EMIT; s = s->next)
+        if (asks_own_stratum(s->goal))
+            try_pattern(trial, p, s->goal->asked, s->known);
+}
+
+static bool can_afford_exact_demands(planner *p, uint32_t number) {
+    pattern_trial trial = {context_list(p->ctx), context_map(p->ctx), g_hash_table_new(NULL, NULL), false};
+    FOR_EACH (relation, pattern, p->result->strata[number].patterns) {
+        try_pattern(&trial, p, pattern->asked, pattern->bound);
+    }
+    p->is_trial = true;
+    for (guint i = 0; i < trial.patterns->len && !trial.has_too_many; i++) {
+        relation *pattern = g_ptr_array_index(trial.patterns, i);
+        FOR_EACH (rule, r, p->result->order->rules_of[pattern->asked->id]) {
+            const clause guarded = guarded_clause(p, number, r, pattern);
+            try_rule(&trial, p, &guarded);
+        }
+    }
+    p->is_trial = false;
+    g_hash_table_unref(trial.counts);
+    return !trial.has_too_many;
+}
+
+/* ---- Coarse demands: each is asked with just the arguments that the whole recursion hands down unchanged, as M is in
+ * state(M,A,New) :- state(M,A,_), or with none ---- */
+
+/* The arguments that are constants, or variables of the `bound` arguments of the head. */
+static uint64_t known_from_head(const rule *r, uint64_t bound, const term *terms, uint32_t arity) {
+    uint64_t known = 0;
+    for (uint32_t i = 0; i < arity; i++) {
+        bool is_known = !terms[i].is_variable;
+        for (uint32_t j = 0; j < r->head.arity; j++)
+            is_known |= bound >> j & 1 && r->head.terms[j].is_variable && r->head.terms[j].index == terms[i].index;
+        known |= (uint64_t)is_known << i;
+    }
+    return known;
+}
+
+/* Returns whether it found more. */
+static bool mark_changing_arguments(planner *p, uint32_t number, const rule *r) {
+    bool has_grown = false;
+    for (const literal *l = r->body; l < r->body + r->body_count; l++) {
+        if (!is_positive(l) || p->result->order->stratum_of[l->predicate->id] != number)
+            continue;
+        const uint64_t known = known_from_head(r, ~p->demands_of[r->head.predicate->id].changing, l->terms, l->arity);
+        uint64_t *changing = &p->demands_of[l->predicate->id].changing;
+        has_grown |= (~known & ~*changing) != 0;
+        *changing |= ~known;
+    }
+    return has_grown;
+}
+
+static void find_changing_arguments(planner *p, uint32_t number) {
+    const stratum *source = g_ptr_array_index(p->result->order->strata, number);
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        FOR_EACH (predicate, head, source->predicates) {
+            FOR_EACH (rule, r, p->result->order->rules_of[head->id]) {
+                has_grown |= mark_changing_arguments(p, number, r);
+            }
+        }
+    }
+}
+
+static void add_coarse_demands(planner *p, planned_stratum *layer, const clause *guarded) {
+    const goal *guard = &g_array_index(guarded->goals, goal, 0);
+    const GArray *before = g_array_append_vals(context_array(p->ctx, sizeof(goal)), guard, 1);
+    for (const goal *g = guard + 1; g < guard + guarded->goals->len; g++) {
+        if (!asks_own_stratum(g))
+            continue;
+        const uint64_t steady = ~p->demands_of[g->asked->id].changing;
+        const uint64_t known = known_from_head(guarded->rule, guard->relation->bound, g->terms, g->arity);
+        add_demand_clause(p, layer, guarded->rule, before, g, steady & ~known ? 0 : steady);
+    }
+}
+
+/* Call it once the clauses of all the stratum's readers are there. */
+static void plan_on_demand(planner *p, uint32_t number) {
+    const stratum *source = g_ptr_array_index(p->result->order->strata, number);
+    planned_stratum *layer = &p->result->strata[number];
+    const bool is_read = layer->patterns->len > 0;
+    FOR_EACH (predicate, head, source->predicates) {
+        add_query_patterns(p, head, is_read);
+    }
+    const bool is_coarse = source->is_recursive && !can_afford_exact_demands(p, number);
+    if (is_coarse)
+        find_changing_arguments(p, number);
+    FOR_EACH (relation, pattern, layer->patterns) {
+        FOR_EACH (rule, r, p->result->order->rules_of[pattern->asked->id]) {
+            const clause guarded = guarded_clause(p, number, r, pattern);
+            add_clauses(p, layer, guarded);
+            if (source->is_recursive && !p->has_stopped)
+                (is_coarse ? add_coarse_demands : add_exact_demands)(p, layer, &guarded);
+        }
+    }
+}
+
+/* ---- The whole plan ---- */
 
 static void plan_domain(planner *p, uint32_t number) {
     FOR_EACH (rule, r, p->result->order->domain_rules) {
@@ -220,7 +576,6 @@ plan *plan_joins(context *ctx, schema *tables, const program *prog, const strati
         }
     planner p = {.ctx = ctx,
                  .tables = tables,
-                 .prog = prog,
                  .result = result,
                  .demanded = context_map(ctx),
                  .demands_of = context_new(ctx, predicate_demands, prog->predicates->len),

@@ -1,59 +1,15 @@
-#include "logic/plan.h"
+/* Orders the predicates in strata, so that each is derived after those that it reads, and refuses negation through
+ * recursion. A stratum is a strongly connected component of the graph from heads to bodies.
+ *
+ * It also decides which strata are derived on demand. `far(X,Z) :- e(X,Y), e(Y,Z).` is, as no one literal holds both
+ * of its head's variables, so its atoms could far outnumber the facts. `near(X) :- e(X,Y).` is derived whole. */
+#include "logic/logic.h"
 
 #include "base/components.h"
 #include "base/diagnostics.h"
-#include "logic/build.h"
 
 /* The runtime completes a stratum from within the one that reads it, on the C stack. */
 enum { MOST_STACKED_STRATA = 4096 };
-
-bool has_term(const literal *l, term t) {
-    for (uint32_t i = 0; i < l->arity; i++)
-        if (l->terms[i].is_variable == t.is_variable && l->terms[i].index == t.index)
-            return true;
-    return false;
-}
-
-bool occurs_in_rule(const rule *r, term t) {
-    for (const literal *l = r->body; l < r->body + r->body_count; l++)
-        if (has_term(l, t))
-            return true;
-    return has_term(&r->head, t);
-}
-
-bool lists_constants(const literal *l) {
-    if (l->special != SPECIAL_IN || l->negated || l->arity < 2 || !l->terms[0].is_variable)
-        return false;
-    for (uint32_t i = 1; i < l->arity; i++)
-        if (l->terms[i].is_variable)
-            return false;
-    return true;
-}
-
-static bool occurs_positively(const rule *r, term t) {
-    for (const literal *l = r->body; l < r->body + r->body_count; l++)
-        if (is_positive(l) && has_term(l, t))
-            return true;
-    return false;
-}
-
-bool ranges_over_domain(const rule *r, uint32_t variable_index) {
-    const term t = {true, variable_index};
-    bool occurs = has_term(&r->head, t);
-    for (const literal *l = r->body; l < r->body + r->body_count; l++) {
-        if (!has_term(l, t))
-            continue;
-        if (is_positive(l) || lists_constants(l))
-            return false;
-        occurs = true;
-    }
-    return occurs;
-}
-
-bool can_add_constant(const rule *r, uint32_t argument) {
-    const term t = r->head.terms[argument];
-    return !occurs_positively(r, t) && !(t.is_variable && ranges_over_domain(r, t.index));
-}
 
 static bool reads_domain(const rule *r) {
     for (uint32_t i = 0; i < r->variable_count; i++)
@@ -232,6 +188,19 @@ stratification *stratify(context *ctx, const program *prog, const GPtrArray *rul
         }
     }
     return is_stratified ? s : NULL;
+}
+
+void verify_strata(const stratification *s) {
+    for (uint32_t id = 0; id < s->domain; id++) {
+        const uint32_t own = s->stratum_of[id];
+        g_assert((own == 0) == (s->rules_of[id]->len == 0));
+        FOR_EACH (rule, r, s->rules_of[id]) {
+            for (const literal *l = r->body; l < r->body + r->body_count; l++) {
+                const uint32_t read = l->special == SPECIAL_NONE ? s->stratum_of[l->predicate->id] : 0;
+                g_assert(read < own || (read == own && !l->negated && stratum_at(s, id)->is_recursive));
+            }
+        }
+    }
 }
 
 void print_strata(GString *out, const stratification *s) {

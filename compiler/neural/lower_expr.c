@@ -1,7 +1,9 @@
-/* Lowers one expression. Sums are flattened as far as they go, and a function joins the stage that feeds it. */
+/* Lowers one expression to wiring and stages. Sums are flattened, and a function joins the stage that feeds it.
+ *
+ * So tanh(W a + 0.5 b + c) takes two stages: the product W a, and a sum of three terms that ends in tanh. */
+#include "neural/neural.h"
+
 #include "base/diagnostics.h"
-#include "logic/build.h"
-#include "neural/lower.h"
 
 #define MAX_MAPPED_ELEMENTS (1u << 22)
 
@@ -48,13 +50,13 @@ static wire *then(lowering *l, wire *value, uint32_t size, transform function) {
     return function.kind == TRANSFORM_IDENTITY ? value : apply(l, sum_of_values(size, function), value, NULL);
 }
 
-wire *lower_value(lowering *l, const expr *e, uint32_t size) {
-    wire *value = lower_then(l, e, no_function);
-    return lrnn_size(e->shape) == size ? value : apply(l, (stage){.op = OP_BROADCAST, .size = size}, value, NULL);
-}
-
 static wire *value_of(lowering *l, const expr *e) {
     return lower_then(l, e, no_function);
+}
+
+wire *lower_value(lowering *l, const expr *e, uint32_t size) {
+    wire *value = value_of(l, e);
+    return lrnn_size(e->shape) == size ? value : apply(l, (stage){.op = OP_BROADCAST, .size = size}, value, NULL);
 }
 
 /* Whether a weight of this shape lies in memory as a value does. */

@@ -8,8 +8,6 @@
  * To prune, it needs the rules that cannot go without changing their predicate's atom neuron: see lrnn_predicate. */
 #include "neural/neural.h"
 
-#include "logic/build.h"
-
 #include <math.h>
 
 static bool is_learned(const weight *w) {
@@ -299,4 +297,30 @@ template_traits find_traits(context *ctx, const program *written) {
         find_anchors(&found.predicates[p->id], found.rules, written, p);
     }
     return found;
+}
+
+void verify_traits(const program *written, template_traits traits) {
+    FOR_EACH (predicate, p, written->predicates) {
+        const lrnn_predicate *own = &traits.predicates[p->id];
+        uint32_t anchors = 0;
+        bool all_pinned = true;
+        FOR_EACH (rule, r, p->rules) {
+            anchors += traits.rules[r->id].is_anchor;
+            all_pinned &= traits.rules[r->id].is_pinned;
+        }
+        g_assert(anchors >= own->least_anchors || all_pinned);
+        g_assert(!isnan(own->range.least) && !isnan(own->range.most));
+    }
+}
+
+void print_traits(GString *out, const program *written, template_traits traits) {
+    FOR_EACH (predicate, p, written->predicates) {
+        const lrnn_predicate *own = &traits.predicates[p->id];
+        g_string_append_printf(out, "%s/%u: from %g to %g%s\n", p->name, p->arity, own->range.least, own->range.most,
+                               own->ends_in_sigmoid ? ", a sigmoid" : "");
+        FOR_EACH (rule, r, p->rules) {
+            g_string_append_printf(out, "  %s%s%s\n", traits.rules[r->id].is_anchor ? "anchor: " : "",
+                                   traits.rules[r->id].is_pinned ? "pinned: " : "", r->text);
+        }
+    }
 }

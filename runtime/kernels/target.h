@@ -92,7 +92,7 @@ typedef int32_t lrnn_integer;
 // clang-format on
 
 /* What the (w, x) of a product term are. */
-enum { LRNN_SCALAR_WEIGHT = 1, LRNN_SCALAR_VALUE, LRNN_ELEMENTWISE };
+enum { LRNN_NO_PRODUCT, LRNN_SCALAR_WEIGHT, LRNN_SCALAR_VALUE, LRNN_ELEMENTWISE };
 
 /* Words in a term (x, c) or (w, c), and in a term (w, x, c). */
 enum { LRNN_TERM_WORDS = 1 + LRNN_REAL_WORDS, LRNN_PRODUCT_WORDS = 2 + LRNN_REAL_WORDS };

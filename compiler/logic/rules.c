@@ -1,4 +1,69 @@
-#include "logic/build.h"
+/* Answers questions about rules, and makes the predicates, rules and expressions that the back end adds to them. */
+#include "logic/logic.h"
+
+/* ---- Questions ---- */
+
+bool has_term(const literal *l, term t) {
+    for (uint32_t i = 0; i < l->arity; i++)
+        if (same_term(l->terms[i], t))
+            return true;
+    return false;
+}
+
+void mark_variables(bool *marks, const term *terms, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (terms[i].is_variable)
+            marks[terms[i].index] = true;
+}
+
+bool occurs_in_rule(const rule *r, term t) {
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        if (has_term(l, t))
+            return true;
+    return has_term(&r->head, t);
+}
+
+bool lists_constants(const literal *l) {
+    if (l->special != SPECIAL_IN || l->negated || l->arity < 2 || !l->terms[0].is_variable)
+        return false;
+    for (uint32_t i = 1; i < l->arity; i++)
+        if (l->terms[i].is_variable)
+            return false;
+    return true;
+}
+
+static bool occurs_positively(const rule *r, term t) {
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        if (is_positive(l) && has_term(l, t))
+            return true;
+    return false;
+}
+
+bool ranges_over_domain(const rule *r, uint32_t variable_index) {
+    const term t = {true, variable_index};
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        if (has_term(l, t) && (is_positive(l) || lists_constants(l)))
+            return false;
+    return occurs_in_rule(r, t);
+}
+
+bool can_add_constant(const rule *r, uint32_t argument) {
+    const term t = r->head.terms[argument];
+    return !occurs_positively(r, t) && !(t.is_variable && ranges_over_domain(r, t.index));
+}
+
+uint32_t count_visible(const rule *r, uint32_t before) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < before; i++)
+        count += r->body[i].visible;
+    return count;
+}
+
+bool gives_fact(const program *prog, const rule *r) {
+    return !r->neuron && !(prog->preset == PRESET_FUZZY && r->weight && r->weight->learnable);
+}
+
+/* ---- Making ---- */
 
 predicate *add_internal_predicate(context *ctx, program *prog, const char *name, uint32_t arity, lrnn_shape shape,
                                   span where) {
@@ -112,15 +177,4 @@ expr *combine_exprs(context *ctx, combination kind, lrnn_shape shape, const GPtr
     for (guint i = 0; i < inputs->len; i++)
         e->inputs[i] = g_ptr_array_index(inputs, i);
     return e;
-}
-
-uint32_t count_visible(const rule *r, uint32_t before) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < before; i++)
-        count += r->body[i].visible;
-    return count;
-}
-
-bool gives_fact(const program *prog, const rule *r) {
-    return !r->neuron && !(prog->preset == PRESET_FUZZY && r->weight && r->weight->learnable);
 }
