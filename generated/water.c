@@ -2,11 +2,14 @@
  * Build it with: cc FILE $(lrnnc --cflags --libs) */
 #include "engine/graph.h"
 #include "engine/specials.h"
-#include "kernels/kernels.h"
+#include "engine/grounder.h"
+
+/* Functions of one type have the same parameters, whether they need them or not. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
 
 /* Relations: the predicates, then what the grounder keeps besides. */
 enum {
-    REL_H = 2, REL_bond = 4, REL_O = 3, REL_bondOH = 1, REL_water = 0,
+    REL_water = 0, REL_bondOH = 1, REL_H = 2, REL_O = 3, REL_bond = 4,
 };
 
 /* Indexes, by the arguments in their keys. */
@@ -16,7 +19,7 @@ enum {
 
 /* Rules, by head and line. */
 enum {
-    RULE_bondOH_3 = 1, RULE_water_2 = 0,
+    RULE_water_2 = 0, RULE_bondOH_3 = 1,
 };
 
 /* Weights, as offsets in the parameter block. */
@@ -24,19 +27,109 @@ enum {
     W_water_0_rule1_head = 0, W_bondOH_2_rule1_head = 1, W_water_0_offset = 2, W_bondOH_2_offset = 3,
 };
 
-/* Stages, after the first rule that needs each. */
+/* Stages, by operation, sizes, function and weight. */
 enum {
-    STAGE_water_2_max = 2, STAGE_bondOH_3_max = 5, STAGE_bondOH_3_sum_sigmoid = 6, STAGE_water_sum_sigmoid = 3,
-    STAGE_data_1 = 0, STAGE_water_choose = 1, STAGE_water_sum = 4, STAGE_bondOH_3_sum = 7,
+    STAGE_data_1 = 0, STAGE_choose_1_greatest = 1, STAGE_max_1_1 = 2,
+    STAGE_sum_1_value_weight_product_scalar_weight_sigmoid = 3, STAGE_sum_1_value_weight_product_scalar_weight = 4,
+    STAGE_max_1_3 = 5, STAGE_sum_1_value_sigmoid = 6, STAGE_sum_1_value = 7,
 };
 
-#define LRNN_DIGEST "dfe3dfad6d024458a7f9deb567ceaa5b " __VERSION__
+#define LRNN_DIGEST "59c5080181a8c4314319dfb667807043 " __VERSION__
+
+/* ---- The template: its predicates and rules ---- */
+
+static const double initial_values[] = {
+    0.5, 1.0, 0.0, 0.0,
+};
+
+static const lrnn_weight weights[] = {
+    [0] = {.name = "water/0.rule1.head", .shape = {1, 1}, .learnable = true, .values = initial_values + 0},
+    [1] = {.name = "bondOH/2.rule1.head", .shape = {1, 1}, .offset = 1, .learnable = true,
+        .values = initial_values + 1},
+    [2] = {.name = "water/0.offset", .shape = {1, 1}, .offset = 2, .learnable = true, .values = initial_values + 2},
+    [3] = {.name = "bondOH/2.offset", .shape = {1, 1}, .offset = 3, .learnable = true, .values = initial_values + 3},
+};
+
+static const lrnn_predicate predicates[] = {
+    [REL_water] = {.name = "water", .shape = {1, 1}, .place = "water.lrnn:2:7", .is_defined = true,
+        .signature = "water/0: shape 1, sigmoid of sum, offset {1}", .first_rule = RULE_water_2, .range = {0.0, 1.0},
+        .ends_in_sigmoid = true, .least_anchors = 1},
+    [REL_bondOH] = {.name = "bondOH", .arity = 2, .shape = {1, 1}, .place = "water.lrnn:2:16", .is_defined = true,
+        .is_read = true, .signature = "bondOH/2: shape 1, sigmoid of sum, offset {1}", .first_rule = RULE_bondOH_3,
+        .range = {0.0, 1.0}, .ends_in_sigmoid = true, .least_anchors = 1},
+    [REL_H] = {.name = "H", .arity = 1, .shape = {1, 1}, .place = "water.lrnn:3:22", .is_read = true,
+        .first_rule = LRNN_NONE, .range = {-__builtin_inf(), __builtin_inf()}, .least_anchors = 1},
+    [REL_O] = {.name = "O", .arity = 1, .shape = {1, 1}, .place = "water.lrnn:3:28", .is_read = true,
+        .first_rule = LRNN_NONE, .range = {-__builtin_inf(), __builtin_inf()}, .least_anchors = 1},
+    [REL_bond] = {.name = "bond", .arity = 2, .shape = {1, 1}, .place = "water.lrnn:3:34", .is_read = true,
+        .first_rule = LRNN_NONE, .range = {-__builtin_inf(), __builtin_inf()}, .least_anchors = 1},
+};
+
+/* water.lrnn:2  0.5 water :- bondOH(X, Y).
+ *     bondOH(X, Y) */
+static void neuron_water_2(lrnn_graph *graph, const uint32_t *site, const uint32_t *body, uint32_t count) {
+    lrnn_add(graph, body[0], 1.0);
+}
+
+/* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y).
+ *     sigmoid(H(X) + O(Y) + bond(X, Y) + -2) */
+static void neuron_bondOH_3(lrnn_graph *graph, const uint32_t *site, const uint32_t *body, uint32_t count) {
+    const uint32_t sum1 = lrnn_open(graph);
+    lrnn_add(graph, body[0], 1.0);
+    lrnn_add(graph, body[1], 1.0);
+    lrnn_add(graph, body[2], 1.0);
+    lrnn_add(graph, lrnn_number(graph, -2.0), 1.0);
+    lrnn_add(graph, lrnn_close_in_order(graph, STAGE_sum_1_value_sigmoid, sum1), 1.0);
+}
+
+static const lrnn_listing_piece listing[] = {
+    {.text = "[preset=fuzzy]\n", .weight = LRNN_NONE, .predicate = LRNN_NONE, .rule = LRNN_NONE},
+    [1] = {.text = "", .weight = 0 /* water/0.rule1.head */, .predicate = REL_water, .rule = RULE_water_2},
+    {.text = " water :- bondOH(X, Y).\n", .weight = LRNN_NONE, .predicate = REL_water, .rule = RULE_water_2},
+    {.text = "water/0 ", .weight = 2 /* water/0.offset */, .predicate = REL_water, .rule = LRNN_NONE},
+    {.text = "\n", .weight = LRNN_NONE, .predicate = REL_water, .rule = LRNN_NONE},
+    [5] = {.text = "", .weight = 1 /* bondOH/2.rule1.head */, .predicate = REL_bondOH, .rule = RULE_bondOH_3},
+    {.text = " bondOH(X, Y) :- H(X), O(Y), bond(X, Y).\n", .weight = LRNN_NONE, .predicate = REL_bondOH,
+        .rule = RULE_bondOH_3},
+    {.text = "bondOH/2 ", .weight = 3 /* bondOH/2.offset */, .predicate = REL_bondOH, .rule = LRNN_NONE},
+    {.text = "\n", .weight = LRNN_NONE, .predicate = REL_bondOH, .rule = LRNN_NONE},
+};
+
+static const uint32_t terms_V0_V1[] = {LRNN_VARIABLE(0), LRNN_VARIABLE(1)};
+static const uint32_t terms_V0[] = {LRNN_VARIABLE(0)};
+static const uint32_t terms_V1[] = {LRNN_VARIABLE(1)};
+static const lrnn_goal goals[] = {
+    [0] = {.predicate = REL_water},
+    [1] = {.predicate = REL_bondOH, .flags = LRNN_GOAL_VISIBLE, .arity = 2, .terms = terms_V0_V1},
+    [2] = {.predicate = REL_bondOH, .arity = 2, .terms = terms_V0_V1},
+    [3] = {.predicate = REL_H, .flags = LRNN_GOAL_VISIBLE, .arity = 1, .terms = terms_V0},
+    [4] = {.predicate = REL_O, .flags = LRNN_GOAL_VISIBLE, .arity = 1, .terms = terms_V1},
+    [5] = {.predicate = REL_bond, .flags = LRNN_GOAL_VISIBLE, .arity = 2, .terms = terms_V0_V1},
+};
+
+static const lrnn_written_variable variables[] = {
+    {.name = "X", .type = LRNN_NONE},
+    {.name = "Y", .type = LRNN_NONE},
+};
+
+static const lrnn_rule rules[] = {
+    [RULE_water_2] = {.place = "water.lrnn:2:1", .text = "0.5 water :- bondOH(X, Y).", .head = REL_water,
+        .written_head = REL_water, .visible_count = 1, .signature = "rule 1: {1} water :- bondOH(V1,V2). [max]",
+        .weight = weights + 0, .first_piece = 1, .next_rule = LRNN_NONE, .is_anchor = true, .head_goal = goals + 0,
+        .body = goals + 1, .body_count = 1, .variables = variables + 0, .variable_count = 2,
+        .neuron = neuron_water_2},
+    [RULE_bondOH_3] = {.place = "water.lrnn:3:1", .text = "1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y).",
+        .head = REL_bondOH, .written_head = REL_bondOH, .visible_count = 3,
+        .signature = "rule 1: {1} bondOH(V1,V2) :- sigmoid(sum(H(V1), O(V2), bond(V1,V2), <-2>)). [max]",
+        .weight = weights + 1, .first_piece = 5, .next_rule = LRNN_NONE, .is_anchor = true, .head_goal = goals + 2,
+        .body = goals + 3, .body_count = 3, .variables = variables + 0, .variable_count = 2,
+        .neuron = neuron_bondOH_3},
+};
 
 /* ---- The grounder: joins that find each rule's groundings ---- */
 
 /* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
 static void ground_bondOH_3(lrnn_database *db, const uint32_t *site) {
-    (void)site;
     for (uint32_t row1 = 0; row1 < db->relations[REL_H].count; row1++) {
         const uint32_t X = lrnn_row(db, REL_H, 1, row1)[0];
         const uint32_t atom0 = lrnn_row(db, REL_H, 1, row1)[1];
@@ -54,7 +147,6 @@ static void ground_bondOH_3(lrnn_database *db, const uint32_t *site) {
 
 /* water.lrnn:2  0.5 water :- bondOH(X, Y). */
 static void ground_water_2(lrnn_database *db, const uint32_t *site) {
-    (void)site;
     for (uint32_t row1 = 0; row1 < db->relations[REL_bondOH].count; row1++) {
         const uint32_t atom0 = lrnn_row(db, REL_bondOH, 2, row1)[2];
         if (!lrnn_derive(db, RULE_water_2, NULL, LRNN_IDS(atom0))) return;
@@ -62,35 +154,43 @@ static void ground_water_2(lrnn_database *db, const uint32_t *site) {
 }
 
 static const lrnn_stratum plain_strata[] = {
-    {0, 0, 0, 0}, {0, 1, 0, 0}, {1, 1, 0, 0},
+    [0] = {0},
+    [1] = {.clause_count = 1},
+    [2] = {.first_clause = 1, .clause_count = 1},
 };
 
 static const lrnn_clause plain_clauses[] = {
-    {ground_bondOH_3, NULL, LRNN_NONE, LRNN_IDS(REL_H, REL_O, REL_bond, LRNN_NONE), RULE_bondOH_3, "H(X) x bond(X, Y)"},
-    {ground_water_2, NULL, LRNN_NONE, LRNN_IDS(REL_bondOH, LRNN_NONE), RULE_water_2, NULL},
+    {.rule = RULE_bondOH_3, .join = ground_bondOH_3, .trigger = LRNN_NONE,
+        .needs = LRNN_IDS(REL_H, REL_O, REL_bond, LRNN_NONE), .loops = "H(X) x bond(X, Y)"},
+    {.rule = RULE_water_2, .join = ground_water_2, .trigger = LRNN_NONE, .needs = LRNN_IDS(REL_bondOH, LRNN_NONE)},
 };
 
 static const uint32_t plain_stratum_of[] = {
-    2, 1, 0, 0, 0,
+    [REL_water] = 2, [REL_bondOH] = 1, [REL_H] = 0, [REL_O] = 0, [REL_bond] = 0,
 };
 
-static const lrnn_program plain_program = {3, plain_strata, plain_clauses, NULL, plain_stratum_of, false};
+static const lrnn_program plain_program = {
+    .stratum_count = 3,
+    .strata = plain_strata,
+    .clauses = plain_clauses,
+    .stratum_of = plain_stratum_of,
+};
 
 /* ---- The wiring: which neurons a rule's groundings make ---- */
 
-/* water.lrnn:2  0.5 water :- bondOH(X, Y). */
+/* water.lrnn:2  0.5 water :- bondOH(X, Y).
+ *     'water/0.rule1.head' * max({bondOH(X, Y)}) */
 static void wire_water_2(lrnn_graph *graph, const uint32_t *site, const uint32_t *bodies, uint32_t count) {
-    (void)site;
     const uint32_t max1 = lrnn_open(graph);
     for (const uint32_t *body = bodies; body < bodies + (size_t)count * 1; body += 1) {
         lrnn_add(graph, body[0], 1.0);
     }
-    lrnn_add_product(graph, W_water_0_rule1_head, lrnn_close(graph, STAGE_water_2_max, max1), 1.0);
+    lrnn_add_product(graph, W_water_0_rule1_head, lrnn_close(graph, STAGE_max_1_1, max1), 1.0);
 }
 
-/* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
+/* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y).
+ *     'bondOH/2.rule1.head' * sigmoid(-2 + max({H(X) + O(Y) + bond(X, Y)})) */
 static void wire_bondOH_3(lrnn_graph *graph, const uint32_t *site, const uint32_t *bodies, uint32_t count) {
-    (void)site;
     const uint32_t sum1 = lrnn_open(graph);
     lrnn_add(graph, lrnn_number(graph, -2.0), 1.0);
     const uint32_t max2 = lrnn_open(graph);
@@ -99,137 +199,161 @@ static void wire_bondOH_3(lrnn_graph *graph, const uint32_t *site, const uint32_
         lrnn_add(graph, body[1], 1.0);
         lrnn_add(graph, body[2], 1.0);
     }
-    lrnn_add(graph, lrnn_close(graph, STAGE_bondOH_3_max, max2), 1.0);
-    lrnn_add_product(graph, W_bondOH_2_rule1_head, lrnn_close_in_order(graph, STAGE_bondOH_3_sum_sigmoid, sum1), 1.0);
+    lrnn_add(graph, lrnn_close(graph, STAGE_max_1_3, max2), 1.0);
+    lrnn_add_product(graph, W_bondOH_2_rule1_head, lrnn_close_in_order(graph, STAGE_sum_1_value_sigmoid, sum1), 1.0);
 }
 
-/* The offset of water/0 */
-/* The offset of bondOH/2 */
-static void offset_water(lrnn_graph *graph, const uint32_t *site, const uint32_t *bodies, uint32_t count) {
-    (void)bodies, (void)count;
+/* water/0
+ *     'water/0.offset' */
+/* bondOH/2
+ *     'bondOH/2.offset' */
+static void offset_weight(lrnn_graph *graph, const uint32_t *site, const uint32_t *bodies, uint32_t count) {
     lrnn_add_weight(graph, site[0], 1.0);
 }
 
-/* The atom neuron of water/0 */
-/* The atom neuron of bondOH/2 */
-static uint32_t combine_water(lrnn_graph *graph, const uint32_t *site, uint32_t mark, uint32_t count) {
-    (void)site, (void)count;
-    return lrnn_close(graph, STAGE_water_sum_sigmoid, mark);
+/* water/0
+ *     sigmoid(sum of inputs) */
+/* bondOH/2
+ *     sigmoid(sum of inputs) */
+static uint32_t combine_inputs(lrnn_graph *graph, const uint32_t *site, uint32_t mark, uint32_t count) {
+    return lrnn_close(graph, STAGE_sum_1_value_weight_product_scalar_weight_sigmoid, mark);
 }
 
 static const lrnn_rule_wiring rule_wiring[] = {
-    {wire_water_2, NULL, 0, LRNN_NONE, RULE_water_2, .gives_fact = false},
-    {wire_bondOH_3, NULL, 0, LRNN_NONE, RULE_bondOH_3, .gives_fact = false},
+    [RULE_water_2] = {.wire = wire_water_2, .embedding = LRNN_NONE, .family = RULE_water_2},
+    [RULE_bondOH_3] = {.wire = wire_bondOH_3, .embedding = LRNN_NONE, .family = RULE_bondOH_3},
 };
 
 static const lrnn_predicate_wiring predicate_wiring[] = {
-    [REL_water] = {.combine = combine_water, NULL, .offset = offset_water, LRNN_IDS(W_water_0_offset), .data_stage = STAGE_data_1, .larger_stage = STAGE_water_choose, .takes_facts = true},
-    [REL_bondOH] = {.combine = combine_water, NULL, .offset = offset_water, LRNN_IDS(W_bondOH_2_offset), .data_stage = STAGE_data_1, .larger_stage = STAGE_water_choose, .takes_facts = true},
+    [REL_water] = {.combine = combine_inputs, .offset = offset_weight, .offset_site = LRNN_IDS(W_water_0_offset),
+        .data_stage = STAGE_data_1, .larger_stage = STAGE_choose_1_greatest, .takes_facts = true},
+    [REL_bondOH] = {.combine = combine_inputs, .offset = offset_weight, .offset_site = LRNN_IDS(W_bondOH_2_offset),
+        .data_stage = STAGE_data_1, .larger_stage = STAGE_choose_1_greatest, .takes_facts = true},
     [REL_H] = {.data_stage = STAGE_data_1},
     [REL_O] = {.data_stage = STAGE_data_1},
     [REL_bond] = {.data_stage = STAGE_data_1},
 };
 
-/* ---- The kernels: forward and backward over a run of neurons of one stage ---- */
+#include "kernels/kernels.h"
 
-static void forward_water_choose(const lrnn_pass *pass, const lrnn_run *run) {
+/* ---- The kernels, each over a run of neurons of one stage ----
+ *
+ * In a formula, x is an input, w a weight and c a constant factor; [n] is a size. */
+
+/* y[1] = the greatest whole x */
+static void forward_choose_1_greatest(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_choose_forward(pass, run, 1, false, false);
 }
 
-static void backward_water_choose(const lrnn_pass *pass, const lrnn_run *run) {
+/* The gradient of y[1] = the greatest whole x */
+static void backward_choose_1_greatest(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_choose_backward(pass, run, 1, false, false);
 }
 
-/* water.lrnn:2  0.5 water :- bondOH(X, Y). */
-static void forward_water_2_max(const lrnn_pass *pass, const lrnn_run *run) {
+/* y[1] = by element, the greatest of its rows' sums x + ... */
+static void forward_max_1_1(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_max_forward_1(pass, run, 1, 1);
 }
 
-static void backward_water_2_max(const lrnn_pass *pass, const lrnn_run *run) {
+/* The gradient of y[1] = by element, the greatest of its rows' sums x + ... */
+static void backward_max_1_1(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_max_backward_1(pass, run, 1, 1);
 }
 
-static void forward_water_sum(const lrnn_pass *pass, const lrnn_run *run) {
+/* y[1] = sum of c x + sum of c w + sum of c w x */
+static void forward_sum_1_value_weight_product_scalar_weight(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_sum_forward_1(pass, run, 1, LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT, LRNN_SCALAR_WEIGHT);
 }
 
-static void forward_water_sum_sigmoid(const lrnn_pass *pass, const lrnn_run *run) {
-    forward_water_sum(pass, run);
+/* y[1] = sigmoid(sum of c x + sum of c w + sum of c w x) */
+static void forward_sum_1_value_weight_product_scalar_weight_sigmoid(const lrnn_pass *pass, const lrnn_run *run) {
+    forward_sum_1_value_weight_product_scalar_weight(pass, run);
     lrnn_sigmoid_forward(pass, run, 1);
 }
 
-static void backward_water_sum(const lrnn_pass *pass, const lrnn_run *run) {
+/* The gradient of y[1] = sum of c x + sum of c w + sum of c w x */
+static void backward_sum_1_value_weight_product_scalar_weight(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_sum_backward_1(pass, run, 1, LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT, LRNN_SCALAR_WEIGHT);
 }
 
-static void backward_water_sum_sigmoid(const lrnn_pass *pass, const lrnn_run *run) {
+/* The gradient of y[1] = sigmoid(sum of c x + sum of c w + sum of c w x) */
+static void backward_sum_1_value_weight_product_scalar_weight_sigmoid(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_sigmoid_backward(pass, run, 1);
-    backward_water_sum(pass, run);
+    backward_sum_1_value_weight_product_scalar_weight(pass, run);
 }
 
-/* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
-static void forward_bondOH_3_max(const lrnn_pass *pass, const lrnn_run *run) {
+/* y[1] = by element, the greatest of its rows' sums x + ... */
+static void forward_max_1_3(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_max_forward_1(pass, run, 1, 3);
 }
 
-static void backward_bondOH_3_max(const lrnn_pass *pass, const lrnn_run *run) {
+/* The gradient of y[1] = by element, the greatest of its rows' sums x + ... */
+static void backward_max_1_3(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_max_backward_1(pass, run, 1, 3);
 }
 
-/* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
-static void forward_bondOH_3_sum(const lrnn_pass *pass, const lrnn_run *run) {
-    lrnn_sum_forward_1(pass, run, 1, LRNN_TERMS_VALUE, 0);
+/* y[1] = sum of c x */
+static void forward_sum_1_value(const lrnn_pass *pass, const lrnn_run *run) {
+    lrnn_sum_forward_1(pass, run, 1, LRNN_TERMS_VALUE, LRNN_NO_PRODUCT);
 }
 
-/* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
-static void forward_bondOH_3_sum_sigmoid(const lrnn_pass *pass, const lrnn_run *run) {
-    forward_bondOH_3_sum(pass, run);
+/* y[1] = sigmoid(sum of c x) */
+static void forward_sum_1_value_sigmoid(const lrnn_pass *pass, const lrnn_run *run) {
+    forward_sum_1_value(pass, run);
     lrnn_sigmoid_forward(pass, run, 1);
 }
 
-static void backward_bondOH_3_sum(const lrnn_pass *pass, const lrnn_run *run) {
-    lrnn_sum_backward_1(pass, run, 1, LRNN_TERMS_VALUE, 0);
+/* The gradient of y[1] = sum of c x */
+static void backward_sum_1_value(const lrnn_pass *pass, const lrnn_run *run) {
+    lrnn_sum_backward_1(pass, run, 1, LRNN_TERMS_VALUE, LRNN_NO_PRODUCT);
 }
 
-static void backward_bondOH_3_sum_sigmoid(const lrnn_pass *pass, const lrnn_run *run) {
+/* The gradient of y[1] = sigmoid(sum of c x) */
+static void backward_sum_1_value_sigmoid(const lrnn_pass *pass, const lrnn_run *run) {
     lrnn_sigmoid_backward(pass, run, 1);
-    backward_bondOH_3_sum(pass, run);
+    backward_sum_1_value(pass, run);
 }
 
 static const lrnn_stage stages[] = {
-    [STAGE_data_1] = {lrnn_data_forward, NULL,
-        1, 1, LRNN_OPERANDS_DATA, .data = STAGE_data_1},
-    [STAGE_water_choose] = {forward_water_choose, backward_water_choose,
-        1, 1, LRNN_OPERANDS_ROWS, .data = STAGE_data_1, .arity = 1, .forwards_lone_input = 1, .keeps_order = 1},
-    [STAGE_water_2_max] = {forward_water_2_max, backward_water_2_max,
-        1, 2, LRNN_OPERANDS_ROWS, .data = STAGE_data_1, .arity = 1, .forwards_lone_input = 1},
-    [STAGE_water_sum_sigmoid] = {forward_water_sum_sigmoid, backward_water_sum_sigmoid,
-        1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_water_sum, .argument = forward_water_sum, .term_extent = 1, .product_extent = 1},
-    [STAGE_water_sum] = {forward_water_sum, backward_water_sum,
-        1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT, .data = STAGE_data_1, .forwards_lone_input = 1, .term_extent = 1, .product_extent = 1},
-    [STAGE_bondOH_3_max] = {forward_bondOH_3_max, backward_bondOH_3_max,
-        1, 2, LRNN_OPERANDS_ROWS, .data = STAGE_data_1, .arity = 3, .forwards_lone_input = 1},
-    [STAGE_bondOH_3_sum_sigmoid] = {forward_bondOH_3_sum_sigmoid, backward_bondOH_3_sum_sigmoid,
-        1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_bondOH_3_sum, .argument = forward_bondOH_3_sum},
-    [STAGE_bondOH_3_sum] = {forward_bondOH_3_sum, backward_bondOH_3_sum,
-        1, 1, LRNN_OPERANDS_TERMS, LRNN_TERMS_VALUE, .data = STAGE_data_1, .forwards_lone_input = 1},
+    [STAGE_data_1] = {.forward = lrnn_data_forward, .size = 1, .pitch = 1, .format = LRNN_OPERANDS_DATA,
+        .data = STAGE_data_1},
+    [STAGE_choose_1_greatest] = {.forward = forward_choose_1_greatest, .backward = backward_choose_1_greatest,
+        .size = 1, .pitch = 1, .format = LRNN_OPERANDS_ROWS, .arity = 1, .forwards_lone_input = true,
+        .keeps_order = true, .data = STAGE_data_1},
+    [STAGE_max_1_1] = {.forward = forward_max_1_1, .backward = backward_max_1_1, .size = 1, .pitch = 2,
+        .format = LRNN_OPERANDS_ROWS, .arity = 1, .forwards_lone_input = true, .data = STAGE_data_1},
+    [STAGE_sum_1_value_weight_product_scalar_weight_sigmoid] = {.forward = forward_sum_1_value_weight_product_scalar_weight_sigmoid,
+        .backward = backward_sum_1_value_weight_product_scalar_weight_sigmoid,
+        .argument = forward_sum_1_value_weight_product_scalar_weight, .size = 1, .pitch = 1,
+        .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT,
+        .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_sum_1_value_weight_product_scalar_weight,
+        .term_extent = 1, .product_extent = 1},
+    [STAGE_sum_1_value_weight_product_scalar_weight] = {.forward = forward_sum_1_value_weight_product_scalar_weight,
+        .backward = backward_sum_1_value_weight_product_scalar_weight, .size = 1, .pitch = 1,
+        .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT,
+        .forwards_lone_input = true, .data = STAGE_data_1, .term_extent = 1, .product_extent = 1},
+    [STAGE_max_1_3] = {.forward = forward_max_1_3, .backward = backward_max_1_3, .size = 1, .pitch = 2,
+        .format = LRNN_OPERANDS_ROWS, .arity = 3, .forwards_lone_input = true, .data = STAGE_data_1},
+    [STAGE_sum_1_value_sigmoid] = {.forward = forward_sum_1_value_sigmoid, .backward = backward_sum_1_value_sigmoid,
+        .argument = forward_sum_1_value, .size = 1, .pitch = 1, .format = LRNN_OPERANDS_TERMS,
+        .terms = LRNN_TERMS_VALUE, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_sum_1_value},
+    [STAGE_sum_1_value] = {.forward = forward_sum_1_value, .backward = backward_sum_1_value, .size = 1, .pitch = 1,
+        .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE, .forwards_lone_input = true, .data = STAGE_data_1},
 };
 
-/* ---- What the runtime knows of the template ---- */
+/* ---- What the runtime is handed ---- */
 
 static const uint32_t arities[] = {
-    0, 2, 1, 1, 2,
+    [REL_water] = 0, [REL_bondOH] = 2, [REL_H] = 1, [REL_O] = 1, [REL_bond] = 2,
 };
 
 static const lrnn_index_key indexes[] = {
-    [INDEX_bond_by_0] = {REL_bond, 1, 0x1},
+    [INDEX_bond_by_0] = {.relation = REL_bond, .width = 1, .columns = 0x1},
 };
 
 static const lrnn_logic logic = {
     .is_fuzzy = true,
     .merges = true,
-    .uses_numbers = false,
-    .family_weights_end = 0,
     .domain = LRNN_NONE,
     .arities = arities,
     .relation_count = 5,
@@ -240,145 +364,26 @@ static const lrnn_logic logic = {
     .plain = &plain_program,
 };
 
-static const lrnn_predicate predicates[] = {
-    {"water", 0, {1, 1}, true, false, false, .place = "water.lrnn:2:7",
-        .range = {0.0, 1.0}, .ends_in_sigmoid = true},
-    {"bondOH", 2, {1, 1}, true, true, false, .place = "water.lrnn:2:16",
-        .range = {0.0, 1.0}, .ends_in_sigmoid = true},
-    {"H", 1, {1, 1}, false, true, false, .place = "water.lrnn:3:22",
-        .range = {-__builtin_inf(), __builtin_inf()}},
-    {"O", 1, {1, 1}, false, true, false, .place = "water.lrnn:3:28",
-        .range = {-__builtin_inf(), __builtin_inf()}},
-    {"bond", 2, {1, 1}, false, true, false, .place = "water.lrnn:3:34",
-        .range = {-__builtin_inf(), __builtin_inf()}},
-};
-
-static const lrnn_rule rules[] = {
-    {"water.lrnn:2:1", "0.5 water :- bondOH(X, Y).", REL_water, 1, false, REL_water},
-    {"water.lrnn:3:1", "1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y).", REL_bondOH, 3, false, REL_bondOH},
-};
-
-static const double initial_values[] = {
-    0.5, 1.0, 0.0, 0.0,
-};
-
-static const lrnn_weight weights[] = {
-    {"water/0.rule1.head", {1, 1}, 0, true, 0.0, initial_values + 0},
-    {"bondOH/2.rule1.head", {1, 1}, 1, true, 0.0, initial_values + 1},
-    {"water/0.offset", {1, 1}, 2, true, 0.0, initial_values + 2},
-    {"bondOH/2.offset", {1, 1}, 3, true, 0.0, initial_values + 3},
-};
-
-static const lrnn_listing_piece listing[] = {
-    {"[preset=fuzzy]\n", LRNN_NONE, NULL},
-    {"", 0, NULL},
-    {" water :- bondOH(X, Y).\n", LRNN_NONE, NULL},
-    {"water/0 ", 2, NULL},
-    {"\n", LRNN_NONE, NULL},
-    {"", 1, NULL},
-    {" bondOH(X, Y) :- H(X), O(Y), bond(X, Y).\n", LRNN_NONE, NULL},
-    {"bondOH/2 ", 3, NULL},
-    {"\n", LRNN_NONE, NULL},
-};
-
-static const char *const signature[] = {
-    "preset fuzzy",
-    "water/0: shape 1, sigmoid of sum, offset {1}",
-    "rule 1: {1} water :- bondOH(V1,V2). [max]",
-    "bondOH/2: shape 1, sigmoid of sum, offset {1}",
-    "rule 1: {1} bondOH(V1,V2) :- sigmoid(sum(H(V1), O(V2), bond(V1,V2), <-2>)). [max]",
-};
-
-static const char *const training_options[] = {
-    NULL,
-};
-
 const lrnn_model lrnn_compiled_model = {
     .name = "water.lrnn",
     .real_size = sizeof(lrnn_real),
     .logic = &logic,
-    .stages = stages,
-    .stage_count = 8,
-    .cache_count = 0,
-    .may_hide_nan = false,
     .predicates = predicates,
     .predicate_count = 5,
     .rules = rules,
     .rule_count = 2,
-    .first_learnable = 0,
+    .written_rule_count = 2,
+    .stages = stages,
+    .stage_count = 8,
     .parameter_count = 16,
-    .cpu = LRNN_CPU,
-    .digest = LRNN_DIGEST,
-    .update = lrnn_update_weights,
+    .written_stage_count = 8,
     .weights = weights,
     .weight_count = 4,
+    .update = lrnn_update_weights,
+    .cpu = LRNN_CPU,
+    .digest = LRNN_DIGEST,
+    .signature = "preset fuzzy",
     .listing = listing,
     .listing_count = 9,
-    .signature = signature,
-    .signature_count = 5,
-    .options = training_options,
+    .options = (const char *const[]){NULL},
 };
-
-/* ---- The rules as they are written, for explanations ---- */
-#include "engine/model.h"
-#include "engine/grounder.h"
-
-/* water.lrnn:2  0.5 water :- bondOH(X, Y). */
-static void neuron_water_2(lrnn_graph *graph, const uint32_t *site, const uint32_t *body, uint32_t count) {
-    (void)site, (void)count;
-    lrnn_add(graph, body[0], 1.0);
-}
-
-/* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
-static void neuron_bondOH_3(lrnn_graph *graph, const uint32_t *site, const uint32_t *body, uint32_t count) {
-    (void)site, (void)count;
-    const uint32_t sum1 = lrnn_open(graph);
-    lrnn_add(graph, body[0], 1.0);
-    lrnn_add(graph, body[1], 1.0);
-    lrnn_add(graph, body[2], 1.0);
-    lrnn_add(graph, lrnn_number(graph, -2.0), 1.0);
-    lrnn_add(graph, lrnn_close_in_order(graph, STAGE_bondOH_3_sum_sigmoid, sum1), 1.0);
-}
-
-static const lrnn_written_rule written_rules[] = {
-    {neuron_water_2, NULL, 0, 1, 0, 2},
-    {neuron_bondOH_3, NULL, 2, 3, 0, 2},
-};
-
-static const lrnn_goal written_goals[] = {
-    {0, 0, 0, 0, 0}, {0, 1, 1, 2, 0}, {0, 0, 1, 2, 0}, {0, 1, 2, 1, 2}, {0, 1, 3, 1, 3}, {0, 1, 4, 2, 0},
-};
-
-static const uint32_t written_terms[] = {
-    LRNN_VARIABLE(0), LRNN_VARIABLE(1), LRNN_VARIABLE(0), LRNN_VARIABLE(1),
-};
-
-static const lrnn_written_variable written_variables[] = {
-    {0, LRNN_NONE}, {1, LRNN_NONE},
-};
-
-static const char *const written_names[] = {
-    "X", "Y",
-};
-
-const lrnn_explanation lrnn_compiled_explanation = {
-    2, written_rules, written_goals, written_terms, written_variables, written_names, 0, 0, NULL,
-};
-
-/* ---- Which statements may be left out, for pruning ---- */
-#include "engine/model.h"
-
-static const uint8_t rule_flags[] = {
-    1, 1,
-};
-
-static const lrnn_predicate_outline predicate_outlines[] = {
-    {1, 0, 0, 0}, {1, 0, 0, 0}, {1, 0, 0, 0}, {1, 0, 0, 0}, {1, 0, 0, 0},
-};
-
-static const lrnn_piece_owner piece_owners[] = {
-    {LRNN_NONE, LRNN_NONE}, {0, 0}, {0, 0}, {0, LRNN_NONE}, {0, LRNN_NONE}, {1, 1}, {1, 1}, {1, LRNN_NONE},
-    {1, LRNN_NONE},
-};
-
-const lrnn_outline lrnn_compiled_outline = {rule_flags, predicate_outlines, piece_owners};

@@ -43,8 +43,10 @@ LRNN_API lrnn_result lrnn_instance_status(const lrnn_instance *instance);
 LRNN_API const char *lrnn_instance_message(const lrnn_instance *instance);
 
 /* JSON: {"name", "real_size", "predicates": [{"name", "arity", "shape": [rows, columns], "range": [least, most] (null
- * for no bound), "defined", "read"}], "rules": [{"place", "text"}], "options": [{"name", "value" (as set, or null),
- * "help"}]}. NULL on failure. */
+ * for no bound), "defined", "read"}], "rules": [{"place", "text", "head", "body", "learned_head_weight" (a name, or
+ * null), "weights" (all their names)}], "options": [{"name", "value" (as set, or null), "help"}]}. A head is {"name",
+ * "arguments": [{"variable"} or {"constant", "type"}]}, and a body lists such literals, each also with "special",
+ * "visible" and "negated". NULL on failure. */
 LRNN_API const char *lrnn_instance_describe(lrnn_instance *instance);
 
 /* Sets an option of the command line, named without its dashes: ("lr", "0.01"), ("shuffle", "false"). In a name, `_`

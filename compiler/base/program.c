@@ -11,8 +11,7 @@ const char *preset_name(preset kind) {
 }
 
 const char *special_name(special kind) {
-    G_STATIC_ASSERT((int)SPECIAL_MIN_EVAL == LRNN_GOAL_MIN_EVAL);
-    return kind <= SPECIAL_MIN_EVAL ? lrnn_goal_name((lrnn_goal_kind)kind) : NULL;
+    return kind <= LRNN_GOAL_MIN_EVAL ? lrnn_goal_name(kind) : NULL;
 }
 
 static const struct {

@@ -53,31 +53,8 @@ typedef struct {
     uint32_t index; /* in the rule's variables, or in program.constants */
 } term;
 
-typedef enum {
-    SPECIAL_NONE,
-    SPECIAL_EQ,
-    SPECIAL_NEQ,
-    SPECIAL_LT,
-    SPECIAL_LEQ,
-    SPECIAL_GT,
-    SPECIAL_GEQ,
-    SPECIAL_ALLDIFF, /* "..." is already expanded */
-    SPECIAL_IN,
-    SPECIAL_MAXCARD,
-    SPECIAL_NEXT,
-    SPECIAL_ADD,
-    SPECIAL_SUB,
-    SPECIAL_MOD,
-    SPECIAL_TRUE,
-    SPECIAL_FALSE,
-    SPECIAL_ADD_EVAL,
-    SPECIAL_SUB_EVAL,
-    SPECIAL_MUL_EVAL,
-    SPECIAL_DIV_EVAL,
-    SPECIAL_MOD_EVAL,
-    SPECIAL_MAX_EVAL,
-    SPECIAL_MIN_EVAL,
-} special;
+/* LRNN_GOAL_ATOM, which is 0, for a literal that is not special. */
+typedef lrnn_goal_kind special;
 
 typedef struct {
     span span;

@@ -90,24 +90,25 @@ static const char *is_listed(join_printer *p, const goal *g) {
 static const char *failure_of(join_printer *p, const goal *g) {
     if (g->kind == GOAL_DIFFERENT)
         return is_listed(p, g);
-    if (g->special == SPECIAL_IN)
+    if (g->special == LRNN_GOAL_IN)
         return context_format(p->ctx, g->negated ? "%s" : "!(%s)", is_listed(p, g));
-    const char *kind = goal_kind_id(p->e, g->kind == GOAL_TYPE ? LRNN_GOAL_TYPE : (lrnn_goal_kind)g->special);
+    const char *kind = goal_kind_id(p->e, g->kind == GOAL_TYPE ? LRNN_GOAL_TYPE : g->special);
     return context_format(p->ctx, "%slrnn_special_holds(db, %s, %s, %u)", g->negated ? "" : "!", kind,
                           key_of(p, g->terms, g->arity, UINT64_MAX), g->arity);
 }
 
 static const char *number(join_printer *p, const goal *g, uint32_t argument) {
-    return context_format(p->ctx, is_evaluated(g->special) ? "lrnn_number_of(db, %s)" : "lrnn_operand(db, %s)",
+    return context_format(p->ctx, lrnn_is_eval(g->special) ? "lrnn_number_of(db, %s)" : "lrnn_operand(db, %s)",
                           term_value(p, &g->terms[argument]));
 }
 
 /* The double that an arithmetic literal makes of its first two arguments. */
 static const char *arithmetic(join_printer *p, const goal *g) {
     static const char *const symbols[] = {
-        [SPECIAL_ADD] = "+",         [SPECIAL_SUB] = "-",        [SPECIAL_MOD] = "fmod",   [SPECIAL_ADD_EVAL] = "+",
-        [SPECIAL_SUB_EVAL] = "-",    [SPECIAL_MUL_EVAL] = "*",   [SPECIAL_DIV_EVAL] = "/", [SPECIAL_MOD_EVAL] = "fmod",
-        [SPECIAL_MAX_EVAL] = "fmax", [SPECIAL_MIN_EVAL] = "fmin"};
+        [LRNN_GOAL_ADD] = "+",        [LRNN_GOAL_SUB] = "-",         [LRNN_GOAL_MOD] = "fmod",
+        [LRNN_GOAL_ADD_EVAL] = "+",   [LRNN_GOAL_SUB_EVAL] = "-",    [LRNN_GOAL_MUL_EVAL] = "*",
+        [LRNN_GOAL_DIV_EVAL] = "/",   [LRNN_GOAL_MOD_EVAL] = "fmod", [LRNN_GOAL_MAX_EVAL] = "fmax",
+        [LRNN_GOAL_MIN_EVAL] = "fmin"};
     const char *symbol = symbols[g->special], *left = number(p, g, 0), *right = number(p, g, 1);
     return strlen(symbol) == 1 ? context_format(p->ctx, "%s %s %s", left, symbol, right)
                                : context_format(p->ctx, "__builtin_%s(%s, %s)", symbol, left, right);
@@ -116,16 +117,16 @@ static const char *arithmetic(join_printer *p, const goal *g) {
 /* The lrnn_range of the constants that the goal's one unknown argument can take. */
 static const char *solutions_of(join_printer *p, const goal *g, uint32_t unknown) {
     context *ctx = p->ctx;
-    if (g->special == SPECIAL_EQ)
+    if (g->special == LRNN_GOAL_EQ)
         return context_format(ctx, "lrnn_equal_constants(db, %s)", term_value(p, &g->terms[1 - unknown]));
-    if (g->special == SPECIAL_NEXT)
+    if (g->special == LRNN_GOAL_NEXT)
         return context_format(ctx, unknown ? "lrnn_solve(db, 0, %s + 1)" : "lrnn_solve(db, 1, %s)",
                               number(p, g, 1 - unknown));
     if (unknown == 2)
         return context_format(ctx, "lrnn_solve(db, 0, %s)", arithmetic(p, g));
-    const char *call = g->special == SPECIAL_ADD ? "lrnn_solve(db, "
-                       : unknown == 0            ? "lrnn_solve(db, -"
-                                                 : "lrnn_solve_subtrahend(db, ";
+    const char *call = g->special == LRNN_GOAL_ADD ? "lrnn_solve(db, "
+                       : unknown == 0              ? "lrnn_solve(db, -"
+                                                   : "lrnn_solve_subtrahend(db, ";
     return context_format(ctx, "%s%s, %s)", call, number(p, g, 1 - unknown), number(p, g, 2));
 }
 

@@ -136,7 +136,7 @@ static const char *add_goals(describer *d, const rule *r, const rule *desugared)
     emitter *e = d->e;
     add_goal(d, LRNN_GOAL_ATOM, &(literal){.predicate = r->head.predicate, .arity = r->head.arity, r->head.terms});
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
-        add_goal(d, (lrnn_goal_kind)l->special, l);
+        add_goal(d, l->special, l);
     GPtrArray *variables = context_list(e->ctx);
     for (uint32_t v = 0; v < r->variable_count; v++) {
         const char *type = r->variables[v].type;
@@ -356,7 +356,7 @@ static bool may_hide_nan(const compiled_template *t) {
         may |= can_break_down(g_ptr_array_index(t->network->stages->stages, i));
     FOR_EACH (rule, r, t->prog->rules) {
         for (const literal *l = r->body; l < r->body + r->body_count; l++)
-            may |= l->special == SPECIAL_DIV_EVAL || l->special == SPECIAL_MOD_EVAL;
+            may |= l->special == LRNN_GOAL_DIV_EVAL || l->special == LRNN_GOAL_MOD_EVAL;
     }
     return may;
 }

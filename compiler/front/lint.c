@@ -227,7 +227,7 @@ static const char *head_pattern(context *ctx, const literal *head) {
  * value on purpose. */
 static bool names_its_atoms(const rule *r) {
     return r->body_count > 0 && !r->body[0].negated &&
-           (r->body[0].special == SPECIAL_IN || r->body[0].special == SPECIAL_MAXCARD);
+           (r->body[0].special == LRNN_GOAL_IN || r->body[0].special == LRNN_GOAL_MAXCARD);
 }
 
 /* To stay linear, a rule is compared only with the one before it, the last general one, and one with the same head. */

@@ -166,25 +166,27 @@ bool read_head(literal *out, checker *c, const ast_node *node) {
 
 static special find_special(checker *c, const ast_node *node) {
     lrnn_nearest nearest = {.wanted = node->text};
-    for (special kind = SPECIAL_EQ; special_name(kind); kind++)
+    for (special kind = LRNN_GOAL_EQ; special_name(kind); kind++)
         if (strcmp(node->text, special_name(kind)) == 0)
             return kind;
-    for (special kind = SPECIAL_EQ; special_name(kind); kind++)
+    for (special kind = LRNN_GOAL_EQ; special_name(kind); kind++)
         lrnn_consider_name(&nearest, special_name(kind), 0);
     if (is_embedding(node))
         report_error(c->ctx, node->span, "only a head is written '@%s'; a body names it '%s'", node->text, node->text);
     else
         report_error(c->ctx, node->span, "unknown special predicate '@%s'%s", node->text,
                      did_you_mean(c->ctx, nearest.name ? context_format(c->ctx, "@%s", nearest.name) : NULL));
-    return SPECIAL_NONE;
+    return LRNN_GOAL_ATOM;
 }
 
 static bool has_right_arity(checker *c, const literal *l) {
     const special kind = l->special;
-    if (kind == SPECIAL_ALLDIFF)
+    if (kind == LRNN_GOAL_ALLDIFF)
         return true;
-    const bool is_open = kind == SPECIAL_IN || kind == SPECIAL_MAXCARD;
-    const uint32_t wanted = is_open ? 1 : kind == SPECIAL_ADD || kind == SPECIAL_SUB || kind == SPECIAL_MOD ? 3 : 2;
+    const bool is_open = kind == LRNN_GOAL_IN || kind == LRNN_GOAL_MAXCARD;
+    const uint32_t wanted = is_open                                                                   ? 1
+                            : kind == LRNN_GOAL_ADD || kind == LRNN_GOAL_SUB || kind == LRNN_GOAL_MOD ? 3
+                                                                                                      : 2;
     if (l->arity == wanted || (is_open && l->arity > wanted))
         return true;
     report_error(c->ctx, l->span, "'@%s' takes %u %s, not %u", special_name(kind), wanted,
@@ -195,14 +197,14 @@ static bool has_right_arity(checker *c, const literal *l) {
 /* `@alldiff(...)` is left with `terms` NULL, until expand_ellipses. */
 static bool read_special(literal *out, checker *c, const ast_node *node) {
     out->special = find_special(c, node);
-    out->visible &= out->special >= SPECIAL_ADD_EVAL;
-    if (out->special == SPECIAL_TRUE || out->special == SPECIAL_FALSE) {
+    out->visible &= lrnn_is_eval(out->special);
+    if (out->special == LRNN_GOAL_TRUE || out->special == LRNN_GOAL_FALSE) {
         out->terms = context_new(c->ctx, term, 0); /* any arguments are passed over */
         return true;
     }
-    if (out->special == SPECIAL_ALLDIFF && node->children.count == 1 && node->children.first->kind == AST_ELLIPSIS)
+    if (out->special == LRNN_GOAL_ALLDIFF && node->children.count == 1 && node->children.first->kind == AST_ELLIPSIS)
         return true;
-    if (out->special == SPECIAL_NONE || !read_terms(out, c, node))
+    if (out->special == LRNN_GOAL_ATOM || !read_terms(out, c, node))
         return false;
     return has_right_arity(c, out);
 }
@@ -222,7 +224,7 @@ bool read_body_literal(literal *out, checker *c, const ast_node *node) {
 void expand_ellipses(checker *c) {
     for (guint i = 0; i < c->literals->len; i++) {
         literal *l = &g_array_index(c->literals, literal, i);
-        if (l->special != SPECIAL_ALLDIFF || l->terms)
+        if (l->special != LRNN_GOAL_ALLDIFF || l->terms)
             continue;
         l->terms = context_new(c->ctx, term, c->variables->len);
         for (uint32_t v = 0; v < c->variables->len; v++)

@@ -65,7 +65,7 @@ static void describe_term(const describer *d, term t, bool is_negated) {
 static void describe_literal(const describer *d, const literal *l) {
     if (l->negated)
         g_string_append_c(d->out, '!');
-    else if (!l->visible && (l->predicate || l->special >= SPECIAL_ADD_EVAL))
+    else if (!l->visible && (l->predicate || lrnn_is_eval(l->special)))
         g_string_append_c(d->out, '*');
     if (l->predicate)
         print_predicate_name(d->out, l->predicate->name);

@@ -74,7 +74,7 @@ static void verify_weight(verifier *v, const weight *w, bool may_be_per_atom) {
 }
 
 static void verify_literal(verifier *v, const literal *l, uint32_t variable_count) {
-    REQUIRE((l->predicate != NULL) == (l->special == SPECIAL_NONE));
+    REQUIRE((l->predicate != NULL) == (l->special == LRNN_GOAL_ATOM));
     REQUIRE(!l->predicate || (IS_LISTED(l->predicate, v->prog->predicates) && l->arity == l->predicate->arity));
     REQUIRE(!(l->negated && l->visible));
     REQUIRE(l->terms);

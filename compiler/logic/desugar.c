@@ -144,7 +144,7 @@ static program *copy_program(context *ctx, const program *written) {
 
 program *desugar(context *ctx, const program *written) {
     program *prog = copy_program(ctx, written);
-    predicate *evaluated[SPECIAL_MIN_EVAL + 1] = {0};
+    predicate *evaluated[LRNN_GOAL_MIN_EVAL + 1] = {0};
     FOR_EACH (rule, r, prog->rules) {
         r->family = r->id;
         if (r->aggregation == AGGREGATE_ELMAX || r->aggregation == AGGREGATE_ELMIN) {
@@ -158,7 +158,7 @@ program *desugar(context *ctx, const program *written) {
         for (literal *l = r->body; l < r->body + r->body_count; l++) {
             if (l->negated && l->predicate)
                 project_negation(ctx, prog, r, l);
-            if (!l->visible || !is_evaluated(l->special))
+            if (!l->visible || !lrnn_is_eval(l->special))
                 continue;
             const char *name = context_format(ctx, "@%s", special_name(l->special));
             if (!evaluated[l->special])

@@ -16,17 +16,13 @@
 
 /* ---- Questions about rules ---- */
 
-static inline bool is_evaluated(special kind) {
-    return kind >= SPECIAL_ADD_EVAL;
-}
-
 static inline bool same_term(term a, term b) {
     return a.is_variable == b.is_variable && a.index == b.index;
 }
 
 /* Whether the literal is an atom that must be true. */
 static inline bool is_positive(const literal *l) {
-    return l->special == SPECIAL_NONE && !l->negated;
+    return l->special == LRNN_GOAL_ATOM && !l->negated;
 }
 
 bool has_term(const literal *l, term t);

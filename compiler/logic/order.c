@@ -57,10 +57,10 @@ static bool is_asked(const ordering *o, const goal *g) {
 static bool is_solvable(const goal *g, uint64_t known) {
     if (g->kind != GOAL_SPECIAL || g->negated)
         return false;
-    if (g->special == SPECIAL_IN)
+    if (g->special == LRNN_GOAL_IN)
         return lists_constants(&(literal){.special = g->special, .arity = g->arity, .terms = (term *)g->terms});
-    return g->special == SPECIAL_EQ || g->special == SPECIAL_NEXT || g->special == SPECIAL_ADD ||
-           g->special == SPECIAL_SUB || (g->special == SPECIAL_MOD && known == 3);
+    return g->special == LRNN_GOAL_EQ || g->special == LRNN_GOAL_NEXT || g->special == LRNN_GOAL_ADD ||
+           g->special == LRNN_GOAL_SUB || (g->special == LRNN_GOAL_MOD && known == 3);
 }
 
 static goal_rank rank_loop(const ordering *o, const goal *g, uint64_t known, bool is_connected) {
@@ -164,7 +164,7 @@ static step_kind kind_of_step(const goal *g, assessment view) {
     if (view.rank == RANK_TEST)
         return STEP_TEST;
     if (view.rank == RANK_SOLVE)
-        return g->special == SPECIAL_IN ? STEP_LIST : STEP_SOLVE;
+        return g->special == LRNN_GOAL_IN ? STEP_LIST : STEP_SOLVE;
     if (view.rank == RANK_NEW_ROWS)
         return STEP_SCAN;
     return view.unknown == 0 ? STEP_PROBE : view.known ? STEP_LOOKUP : STEP_SCAN;

@@ -112,21 +112,21 @@ static goal atom_goal(planner *p, const literal *l, uint32_t stratum_number) {
 
 static void add_literal(planner *p, GArray *goals, const rule *r, uint32_t index, uint32_t stratum_number) {
     const literal *l = &r->body[index];
-    if (l->special == SPECIAL_ALLDIFF && !l->negated) {
+    if (l->special == LRNN_GOAL_ALLDIFF && !l->negated) {
         for (uint32_t i = 0; i < l->arity; i++)
             for (uint32_t j = 0; j < i; j++)
                 add_pair(p, goals, GOAL_DIFFERENT, l->terms[j], l->terms[i]);
         return;
     }
-    goal made = l->special == SPECIAL_NONE ? atom_goal(p, l, stratum_number) : (goal){.kind = GOAL_SPECIAL};
+    goal made = l->special == LRNN_GOAL_ATOM ? atom_goal(p, l, stratum_number) : (goal){.kind = GOAL_SPECIAL};
     made.relation = l->predicate ? g_ptr_array_index(p->tables->relations, l->predicate->id) : NULL;
     made.special = l->special;
     made.negated = l->negated;
     made.visible = l->visible ? (int)count_visible(r, index) : -1;
-    made.arity = l->special == SPECIAL_TRUE || l->special == SPECIAL_FALSE ? 0 : l->arity;
+    made.arity = l->special == LRNN_GOAL_TRUE || l->special == LRNN_GOAL_FALSE ? 0 : l->arity;
     made.terms = l->terms;
     g_array_append_val(goals, made);
-    p->tables->uses_numbers |= made.kind == GOAL_SPECIAL && made.arity && l->special != SPECIAL_IN;
+    p->tables->uses_numbers |= made.kind == GOAL_SPECIAL && made.arity && l->special != LRNN_GOAL_IN;
 }
 
 /* The rule's literals, with @alldiff taken apart so that it prunes early, and a goal for each variable that has a type

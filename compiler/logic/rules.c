@@ -24,7 +24,7 @@ bool occurs_in_rule(const rule *r, term t) {
 }
 
 bool lists_constants(const literal *l) {
-    if (l->special != SPECIAL_IN || l->negated || l->arity < 2 || !l->terms[0].is_variable)
+    if (l->special != LRNN_GOAL_IN || l->negated || l->arity < 2 || !l->terms[0].is_variable)
         return false;
     for (uint32_t i = 1; i < l->arity; i++)
         if (l->terms[i].is_variable)

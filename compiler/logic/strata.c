@@ -27,7 +27,7 @@ static bool defines_domain(const rule *r) {
 
 static void add_edges(GArray *edges, const stratification *s, uint32_t from, const rule *r) {
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
-        if (l->special == SPECIAL_NONE)
+        if (l->special == LRNN_GOAL_ATOM)
             g_array_append_vals(edges, &(graph_edge){from, l->predicate->id}, 1);
     if (reads_domain(r))
         g_array_append_vals(edges, &(graph_edge){from, s->domain}, 1);
@@ -98,7 +98,7 @@ static bool check_depth(context *ctx, const stratification *s) {
         FOR_EACH (predicate, p, layer->predicates) {
             FOR_EACH (rule, r, s->rules_of[p->id]) {
                 for (const literal *l = r->body; l < r->body + r->body_count; l++)
-                    if (l->special == SPECIAL_NONE)
+                    if (l->special == LRNN_GOAL_ATOM)
                         below = MAX(below, depths[s->stratum_of[l->predicate->id]]);
                 if (below < MOST_STACKED_STRATA)
                     continue;
@@ -144,7 +144,7 @@ static bool could_be_large(context *ctx, const stratification *s, const rule *r)
     const uint32_t in_head = mark_connected(is_connected, r);
     bool is_covered = in_head <= 1;
     for (const literal *l = r->body; in_head && l < r->body + r->body_count; l++) {
-        if (l->special == SPECIAL_NONE && stratum_at(s, l->predicate->id)->is_on_demand)
+        if (l->special == LRNN_GOAL_ATOM && stratum_at(s, l->predicate->id)->is_on_demand)
             return true;
         for (uint32_t i = 0; l->visible && i < l->arity; i++)
             if (l->terms[i].is_variable && !is_connected[l->terms[i].index])
@@ -196,7 +196,7 @@ void verify_strata(const stratification *s) {
         g_assert((own == 0) == (s->rules_of[id]->len == 0));
         FOR_EACH (rule, r, s->rules_of[id]) {
             for (const literal *l = r->body; l < r->body + r->body_count; l++) {
-                const uint32_t read = l->special == SPECIAL_NONE ? s->stratum_of[l->predicate->id] : 0;
+                const uint32_t read = l->special == LRNN_GOAL_ATOM ? s->stratum_of[l->predicate->id] : 0;
                 g_assert(read < own || (read == own && !l->negated && stratum_at(s, id)->is_recursive));
             }
         }

@@ -235,8 +235,7 @@ static void note_match(join *j) {
 
 static bool passes_test(const join *j, const form_literal *l) {
     gather(j->arguments, j, l->arguments, l->arity);
-    return lrnn_special_holds(j->s->data->spellings, (lrnn_goal_kind)l->special, j->arguments, l->arity) !=
-           l->is_negated;
+    return lrnn_special_holds(j->s->data->spellings, l->special, j->arguments, l->arity) != l->is_negated;
 }
 
 static void match_from(join *j, guint index) {

@@ -144,7 +144,7 @@ static void write_clause(const writer *w, const char *head, clause c) {
         const form_literal *l = &c.form->body[i];
         if (is_repeat(c, i))
             continue;
-        const bool is_hidden = l->special ? l->special >= SPECIAL_ADD_EVAL : !c.form->counts;
+        const bool is_hidden = l->special ? lrnn_is_eval(l->special) : !c.form->counts;
         g_string_append_printf(w->out, "%s%s", i ? ", " : " :- ", l->is_negated ? "!" : is_hidden ? "*" : "");
         if (l->special)
             g_string_append_printf(w->out, "@%s", special_name(l->special));

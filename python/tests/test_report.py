@@ -1,6 +1,7 @@
 """The report: its tables, its curves, and the page."""
 
 import html
+import json
 import re
 import sys
 import warnings
@@ -79,12 +80,12 @@ class Page(TestCase):
 
 
 class Parts(TestCase):
-    def signature(self, template):
-        return self.lrnnc(self.write("t.lrnn", template), "--dump", "checked").stdout.splitlines()
+    def description(self, template):
+        return json.loads(self.compile(template).run("describe").stdout)
 
     def test_rules_are_read_through_functions_and_quotes(self):
         (rule,) = rules.read_rules(
-            self.signature(
+            self.description(
                 "[preset=linear] a/1 [shape=3] $w={1,2} 'h, i'(X,k) :- "
                 "leakyrelu({2,2} slice(a(X), rows=[0,2])) * relu(v), *max(X), 2=(X,'(y'), !b(X), @neq(X,1)."
             )
@@ -93,14 +94,14 @@ class Parts(TestCase):
         self.assertEqual([atom.label for atom in rule.body], ["a", "v", "2=(·, (y)", "*max", "!b", "@neq(·, 1)"])
 
     def test_embedded_atoms_are_rows(self):
-        found = rules.read_rules(self.signature("[preset=linear] {2} @embed_w(X) :- *w(X)."))
+        found = rules.read_rules(self.description("[preset=linear] {2} @embed_w(X) :- *w(X)."))
         vectors = {f"{found[0].weight}[{name}]": np.full((2, 1), i) for i, name in enumerate(["a%2Cb", "c"])}
         (table,) = tables.weight_tables(vectors, found)
         self.assertEqual((table.rows, table.values.tolist()), (["a,b", "c"], [[0, 0], [1, 1]]))
 
     def test_a_large_recursive_template_is_drawn_small(self):
         text = "".join(f"p{i}(X) :- a{i}(X), q(X). q(X) :- p{i}(X). " for i in range(100))
-        simple = graph.simplified(graph.dependencies(rules.read_rules(self.signature(text))))
+        simple = graph.simplified(graph.dependencies(rules.read_rules(self.description(text))))
         self.assertEqual(sorted(len(members) for _, members in simple.nodes("members")), [1, 100, 100])
 
     def test_a_curve_encloses_its_area_despite_saturation_and_underivable_queries(self):

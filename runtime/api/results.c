@@ -23,6 +23,56 @@ static void put_predicate(lrnn_json *json, const lrnn_predicate *predicate) {
     lrnn_json_close(json, '}');
 }
 
+static void put_literal(lrnn_json *json, const char *key, const lrnn_model *model, const lrnn_rule *rule,
+                        const lrnn_goal *goal) {
+    const bool is_special = goal->kind != LRNN_GOAL_ATOM;
+    lrnn_json_open(json, key, '{');
+    lrnn_json_text(json, "name", is_special ? lrnn_goal_name(goal->kind) : model->predicates[goal->predicate].name);
+    lrnn_json_open(json, "arguments", '[');
+    for (uint32_t i = 0; i < goal->arity; i++) {
+        const uint32_t term = goal->terms[i];
+        lrnn_json_open(json, NULL, '{');
+        if (term >= LRNN_VARIABLE(0)) {
+            lrnn_json_text(json, "variable", rule->variables[term - LRNN_VARIABLE(0)].name);
+        } else {
+            const lrnn_template_constant *constants = model->logic->constants;
+            lrnn_json_text(json, "constant", constants[term].name);
+            lrnn_json_text(json, "type",
+                           constants[term].type == LRNN_NONE ? NULL : constants[constants[term].type].name);
+        }
+        lrnn_json_close(json, '}');
+    }
+    lrnn_json_close(json, ']');
+    if (goal != rule->head_goal) {
+        lrnn_json_bool(json, "special", is_special);
+        lrnn_json_bool(json, "visible", goal->flags & LRNN_GOAL_VISIBLE);
+        lrnn_json_bool(json, "negated", goal->flags & LRNN_GOAL_NEGATED);
+    }
+    lrnn_json_close(json, '}');
+}
+
+static void put_rule(lrnn_json *json, const lrnn_model *model, uint32_t id) {
+    const lrnn_rule *rule = &model->rules[id];
+    lrnn_json_open(json, NULL, '{');
+    lrnn_json_text(json, "place", rule->place);
+    lrnn_json_text(json, "text", rule->text);
+    put_literal(json, "head", model, rule, rule->head_goal);
+    lrnn_json_open(json, "body", '[');
+    for (const lrnn_goal *goal = rule->body; goal < rule->body + rule->body_count; goal++)
+        if (goal->kind != LRNN_GOAL_DOMAIN && goal->kind != LRNN_GOAL_TYPE)
+            put_literal(json, NULL, model, rule, goal);
+    lrnn_json_close(json, ']');
+    lrnn_json_text(json, "learned_head_weight", rule->weight && rule->weight->learnable ? rule->weight->name : NULL);
+    lrnn_json_open(json, "weights", '[');
+    for (uint32_t i = rule->first_piece; i < model->listing_count && model->listing[i].rule == id; i++) {
+        const lrnn_listing_piece *piece = &model->listing[i];
+        if (piece->weight != LRNN_NONE)
+            lrnn_json_text(json, NULL, (piece->parts ? model->embeddings : model->weights)[piece->weight].name);
+    }
+    lrnn_json_close(json, ']');
+    lrnn_json_close(json, '}');
+}
+
 const char *lrnn_instance_describe(lrnn_instance *instance) {
     const lrnn_model *model = instance->model;
     lrnn_json json;
@@ -37,14 +87,8 @@ const char *lrnn_instance_describe(lrnn_instance *instance) {
             put_predicate(&json, &model->predicates[i]);
     lrnn_json_close(&json, ']');
     lrnn_json_open(&json, "rules", '[');
-    for (uint32_t i = 0; i < model->rule_count; i++) {
-        if (model->rules[i].is_internal)
-            continue;
-        lrnn_json_open(&json, NULL, '{');
-        lrnn_json_text(&json, "place", model->rules[i].place);
-        lrnn_json_text(&json, "text", model->rules[i].text);
-        lrnn_json_close(&json, '}');
-    }
+    for (uint32_t i = 0; i < model->written_rule_count; i++)
+        put_rule(&json, model, i);
     lrnn_json_close(&json, ']');
     lrnn_json_open(&json, "options", '[');
     for (int i = 0; i < LRNN_SETTING_COUNT; i++) {

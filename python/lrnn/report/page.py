@@ -68,7 +68,7 @@ class Report:
         self.title, self.metrics = title, results.metrics
         self.figures: dict[str, Plot] = {}
         self._sections: dict[str, list[str]] = {}
-        rules = read_rules(results.signature)
+        rules = read_rules(results.description)
         tables = weight_tables(results.tensors, rules)
         with styled():
             self._add("Training", curves.learning_curves(results.history))

@@ -19,7 +19,7 @@ Record = dict[str, Any]
 @dataclass(frozen=True)
 class Results:
     tensors: dict[str, NDArray[Any]]
-    signature: list[str]
+    description: Record
     history: list[Record]
     metrics: Record
     predictions: list[Record]
@@ -34,7 +34,7 @@ def run(trainer: Path, *arguments: str) -> list[Record]:
     return [json.loads(line) for line in output(trainer, *arguments, "--json").split("\n") if line]
 
 
-def read_weights(path: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
+def read_weights(path: Path) -> dict[str, NDArray[Any]]:
     try:
         with safe_open(path, "numpy") as file:
             names, metadata = file.offset_keys(), file.metadata() or {}
@@ -43,7 +43,7 @@ def read_weights(path: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
         raise InputError(f"{path} is not a weights file: {error}") from None
     if "signature" not in metadata:
         raise InputError(f"{path} was not saved by a trainer")
-    return tensors, metadata["signature"].split("\n")
+    return tensors
 
 
 def read_log(path: Path) -> list[Record]:
@@ -63,12 +63,12 @@ def read_log(path: Path) -> list[Record]:
 
 
 def gather(trainer: Path, data: Sequence[str], weights: Path, history: list[Record], loss: str | None) -> Results:
-    tensors, signature = read_weights(weights)
+    tensors, description = read_weights(weights), json.loads(output(trainer, "describe"))
     if not data:
         output(trainer, "weights", "--weights", str(weights))  # refuses those of another template
-        return Results(tensors, signature, history, {}, [], {})
+        return Results(tensors, description, history, {}, [], {})
     scored = [*data, "--weights", str(weights)]
     predictions = run(trainer, "predict", *scored)
     has_targets = all("target" in row for row in predictions)
     metrics = run(trainer, "eval", *scored, *(["--loss", loss] if loss else []))[0] if has_targets else {}
-    return Results(tensors, signature, history, metrics, predictions, run(trainer, "ground", *data)[0])
+    return Results(tensors, description, history, metrics, predictions, run(trainer, "ground", *data)[0])

@@ -11,11 +11,14 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from lrnn.report.rules import ATOM, Rule, atom_of, unquote
+from lrnn.report.rules import Rule
 
 Tensors = dict[str, NDArray[Any]]
 Cells = dict[tuple[str, str], float]
 EMBEDDED = re.compile(r"(.*)\[([^\[\]]*)\]", re.DOTALL)
+QUOTED = r"""'[^']*'|"[^"]*\""""
+FACT = re.compile(rf"""({QUOTED}|[^\s(),'"]+)\(((?:{QUOTED}|[^()'"])+)\)""")  # names the tensor of a fact
+ARGUMENT = re.compile(rf"""(?:{QUOTED}|[^,'"])+""")
 MAX_CELLS = 4_000_000  # a sparse relation is not spread over a table larger than this
 
 
@@ -94,6 +97,10 @@ def rule_tables(left: Tensors, rules: list[Rule]) -> Iterator[Table]:
         del left[name]
 
 
+def unquote(name: str) -> str:
+    return name[1:-1] if re.fullmatch(QUOTED, name) else name
+
+
 def atom_weights(left: Tensors, rules: list[Rule]) -> dict[str, dict[tuple[str, ...], NDArray[Any]]]:
     """Takes the tensors of facts and of embedded atoms, by predicate and arguments."""
     heads = {rule.weight: rule.head.predicate for rule in rules}
@@ -101,9 +108,9 @@ def atom_weights(left: Tensors, rules: list[Rule]) -> dict[str, dict[tuple[str, 
     for name in sorted(left, key=natural):
         if (embedded := EMBEDDED.fullmatch(name)) and embedded[1] in heads:
             found[heads[embedded[1]]][tuple(map(percent_decode, embedded[2].split(",")))] = left.pop(name)
-        elif (fact := ATOM.fullmatch(name)) and fact[3]:
-            atom = atom_of(fact)
-            found[atom.predicate][tuple(map(unquote, atom.arguments))] = left.pop(name)
+        elif fact := FACT.fullmatch(name):
+            arguments = tuple(map(unquote, ARGUMENT.findall(fact[2])))
+            found[f"{unquote(fact[1])}/{len(arguments)}"][arguments] = left.pop(name)
     return found
 
 
@@ -121,9 +128,8 @@ def atom_tables(predicate: str, atoms: dict[tuple[str, ...], NDArray[Any]]) -> I
 
 
 def matrix_table(name: str, values: NDArray[Any], rules: dict[str, Rule]) -> Table:
-    match = re.match(r".*?/\d+\.rule\d+", name)
     caption = f"{values.shape[0]} × {values.shape[1]}"
-    if rule := rules.get(match[0] if match else name):
+    if rule := rules.get(name):
         caption += f", in {rule.head.label} :- {some([atom.label for atom in rule.body], 4)}"
     return Table(name, caption, values)
 
@@ -144,5 +150,6 @@ def weight_tables(tensors: Tensors, rules: list[Rule]) -> list[Table]:
         tables += atom_tables(predicate, atoms)
     if scalars := {name: values for name, values in left.items() if values.size == 1}:
         tables += stacked("Other scalars", "Offsets and single weights, by name.", without_repeats(scalars))
-    by_name = {name: rule for rule in rules for name in (rule.name, rule.weight) if name}
+    # A body's weight with a `$name` may serve several rules, so it is captioned with none.
+    by_name = {name: rule for rule in rules for name in rule.weights if name == rule.weight or ".rule" in name}
     return tables + [matrix_table(name, values, by_name) for name, values in left.items() if values.size > 1]
