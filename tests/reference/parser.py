@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from .functions import ELEMENTWISE
 from .syntax import (
     ALL_VARIABLES,
     SCALAR,
@@ -36,8 +37,8 @@ NECKS = (":-", "<=", "←")
 OPERATORS = {"+": "sum", "*": "elproduct", "@": "product"}
 ALIASES = {"activation": "transformation", "sigm": "sigmoid", "layernorm": "norm"}
 CALLS = re.compile(
-    "identity|tanh|exp|log|sqrt|sigmoid|sigm|lukasiewicz|relu|leakyrelu|signum|inverse|reverse|transpose|softmax|"
-    "sparsemax|norm|layernorm|sum|avg|max|min|count|product|elproduct|concat|crosssum|cossim"
+    f"{'|'.join(ELEMENTWISE)}|identity|sigm|transpose|softmax|sparsemax|norm|layernorm|"
+    "sum|avg|max|min|count|product|elproduct|concat|crosssum|cossim"
 )
 
 
