@@ -109,3 +109,37 @@ class Links(support.TestCase):
     def test_a_broken_link_is_found(self):
         page = self.write("page.md", "# The `top`\n[a](#the-top) [b](#bottom) [c](page.md#the-top) [d](absent.md)\n")
         self.assertEqual(list(broken_links(page)), ["#bottom", "absent.md"])
+
+
+SOURCE_FOLDERS = ("grammar", "compiler", "runtime", "python", "tests")
+C_NAME = re.compile(r"(\w+)\(\)|(lrnn_\w+)\(.*\)|([a-z]+_\w+|[A-Z][A-Z_]{3,})")
+
+
+def stale_names(text):
+    """The paths, functions and other names of the code that a page quotes, and that the code does not have.
+
+    A function is written `name()`. On a line that also names files, the function must be defined in one of them.
+    """
+    files = (path for folder in SOURCE_FOLDERS for path in (support.ROOT / folder).rglob("*"))
+    sources = (path.read_text(encoding="utf-8") for path in files if path.suffix in (".c", ".h", ".y", ".py"))
+    words = set(re.findall(r"\w+", "\n".join(sources)))
+    for line in BLOCK.sub("", text).splitlines():
+        quoted = re.findall(r"`([^`]+)`", line)
+        paths = [item for item in quoted if item.partition("/")[0] in (*SOURCE_FOLDERS, "docs", "generated")]
+        yield from (path for path in paths if not (support.ROOT / path).exists())
+        named = (support.ROOT / path for path in paths if path.endswith(".c"))
+        nearby = "".join(path.read_text(encoding="utf-8") for path in named if path.exists())
+        for name in filter(None, map(C_NAME.fullmatch, quoted)):
+            is_placed = not (name[1] and nearby) or re.search(rf"(?m)^\w.*\b{name[1]}\(", nearby)
+            if name[name.lastindex] not in words or not is_placed:
+                yield name[0]
+
+
+class Internals(support.TestCase):
+    def test_the_paths_and_names_on_the_page_exist(self):
+        self.assertEqual(list(stale_names((support.ROOT / "docs/internals.md").read_text(encoding="utf-8"))), [])
+
+    def test_a_stale_name_is_found(self):
+        gone = "lrnn_" + "forwards"  # in two parts, since this file is searched too
+        text = f"`runtime/absent.c`, `{gone}()`\n`lrnn_forward()` in `runtime/train/fit.c`\n`lrnn_forward()`"
+        self.assertEqual(list(stale_names(text)), ["runtime/absent.c", f"{gone}()", "lrnn_forward()"])
