@@ -38,7 +38,7 @@ typedef struct lrnn_instance lrnn_instance;
 LRNN_API lrnn_instance *lrnn_instance_new(void);
 LRNN_API void lrnn_instance_free(lrnn_instance *instance);
 
-/* Of the last call. A message that names a place in a file holds ": error: ". */
+/* The outcome of the last call. A message that names a place in a file holds ": error: ". */
 LRNN_API lrnn_result lrnn_instance_status(const lrnn_instance *instance);
 LRNN_API const char *lrnn_instance_message(const lrnn_instance *instance);
 
@@ -89,8 +89,8 @@ typedef struct {
 LRNN_API size_t lrnn_weight_count(const lrnn_instance *instance);
 LRNN_API lrnn_result lrnn_weight_at(lrnn_weight_info *info, lrnn_instance *instance, size_t index);
 
-/* Its name, but with a hash of what its rule says in place of the rule's number, as in `h/1.rule-5f0c2a9be3d1.bond`:
- * it stays with the weight when rules are added or moved. Good until the next such call; NULL on failure. */
+/* A name that stays with the weight when rules are added or moved, such as `h/1.rule-5f0c2a9be3d1.bond`. A hash of what
+ * the rule says stands in place of the rule's number. Good until the next such call; NULL on failure. */
 LRNN_API const char *lrnn_weight_key(lrnn_instance *instance, size_t index);
 
 /* `size` must be rows * columns. Writing adds an embedded atom that is missing. */
@@ -107,18 +107,18 @@ LRNN_API lrnn_result lrnn_weights_import(size_t *count, lrnn_instance *instance,
  * `random-weights`. */
 LRNN_API const char *lrnn_weights_find_random(const lrnn_instance *instance);
 
-/* Back to the initial values, from the options `seed` and `init`. Ground data stays good. */
+/* Gives the weights their initial values again, from the options `seed` and `init`. Ground data stays good. */
 LRNN_API lrnn_result lrnn_weights_reset(lrnn_instance *instance);
 
-/* For an optimiser of your own, once it has written the weights that it trains: as after a fit, embedded atoms that
- * are not known become zero, and so do those that are met later. */
+/* Call this once an optimiser of your own has written the weights that it trains. As after a fit, embedded atoms that
+ * are not known then become zero, and so do those that are met later. */
 LRNN_API lrnn_result lrnn_weights_settle_embeddings(lrnn_instance *instance);
 
 /* ---- Data: add files and texts, or else tables; then ground it, once ---- */
 
 typedef struct lrnn_data lrnn_data;
 
-/* NULL if memory runs out. Its failures are its instance's. */
+/* NULL if memory runs out. A call on the data reports its outcome through the instance. */
 LRNN_API lrnn_data *lrnn_data_new(lrnn_instance *instance);
 LRNN_API void lrnn_data_free(lrnn_data *data);
 
@@ -150,7 +150,7 @@ typedef struct {
 LRNN_API lrnn_result lrnn_data_add_facts(lrnn_data *data, const lrnn_table *facts);
 LRNN_API lrnn_result lrnn_data_add_queries(lrnn_data *data, const lrnn_table *queries);
 
-/* Reads and grounds, on as many threads as the option says. The calls below that take data do so if it is not done. */
+/* Reads and grounds, on as many threads as the option says. A later call that needs ground data does this itself. */
 LRNN_API lrnn_result lrnn_data_ground(lrnn_data *data);
 
 typedef struct {
@@ -162,7 +162,7 @@ typedef struct {
     uint32_t part; /* which of the files and texts it came from, from 0 */
 } lrnn_query_info;
 
-/* Of ground data; else 0. */
+/* 0 until the data is ground. */
 LRNN_API size_t lrnn_data_query_count(const lrnn_data *data);
 
 /* Describes `count` queries from number `first`. */
@@ -183,10 +183,10 @@ typedef struct {
     size_t count;
 } lrnn_subset;
 
-/* The elements of all their values, or 0 on failure. */
+/* The number of elements in the values of all the subset's queries, or 0 on failure. */
 LRNN_API size_t lrnn_subset_size(const lrnn_subset *subset);
 
-/* Writes their values, one after another. `size` must be the subset's. */
+/* Writes the queries' values, one after another. `size` must be the subset's. */
 LRNN_API lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn_subset *subset);
 
 /* Also writes the argument of each value's last function if that can saturate, as a sigmoid does; else the value. */
@@ -211,7 +211,7 @@ typedef struct {
     lrnn_subset training, validation, test; /* a validation whose data is NULL is none */
 } lrnn_fold;
 
-/* The same on whole splits of one data, all of whose queries have targets. */
+/* Cross-validates on whole splits of one data. All the data's queries need targets. */
 LRNN_API const char *lrnn_data_cross_validate(lrnn_data *data, const lrnn_fold *folds, size_t count);
 
 /* For a loop of your own: one update on all of the subset, or a pass over it in shuffled batches. The optimiser's state

@@ -1,6 +1,7 @@
-/* Both passes, for a larger model that has this one as a layer. Values with dropout, and the gradients of weights, come
- * from the kept networks. Merging has made one neuron of equal facts, so their gradients need each example ground
- * again, and each query traced. */
+/* The forward and the backward pass, for a larger model that has this one as a layer.
+ *
+ * Values with dropout, and the gradients of weights, come from the kept networks. The gradients of facts cannot, since
+ * merging has made one neuron of equal facts. For those, each example is ground again and each query is traced. */
 #include "api/instance.h"
 
 #include "explain/trace.h"
@@ -22,7 +23,7 @@ typedef struct {
     uint64_t dropout_seed;
     double *values;            /* of a forward pass; else NULL */
     const double *adjoints;    /* of a backward pass */
-    LRNN_ARRAY(size_t) starts; /* of each query's elements in either */
+    LRNN_ARRAY(size_t) starts; /* of each query's elements, in `values` or `adjoints` */
     lrnn_words outputs;
     LRNN_ARRAY(double) scratch;
 
@@ -31,7 +32,7 @@ typedef struct {
     lrnn_words credited; /* for each atom, the last query whose gradient one of its rows has taken */
 } layer_job;
 
-/* For one example. It is odd, as the evaluator wants, unless the job's is 0. */
+/* The seed of one example. The evaluator wants an odd one, or 0 for no dropout. */
 static uint64_t dropout_seed(const layer_job *job, const lrnn_group *group) {
     return job->dropout_seed ? (job->dropout_seed * 0x9e3779b97f4a7c15u + group->example) * 0x94d049bb133111ebu | 1 : 0;
 }
@@ -111,16 +112,20 @@ static bool list_facts(layer_job *job, lrnn_row_reader *rows, uint32_t example) 
     job->facts.count = job->credited.count = 0;
     for (uint32_t i = 0; i < job->data->columns.facts.count; i++) {
         const lrnn_column_table *entry = &job->data->columns.facts.items[i];
+        if (!is_wanted(job, i) || entry->predicate == LRNN_NONE)
+            continue;
         const lrnn_row_range range = lrnn_rows_of(entry, example, false);
-        for (uint32_t place = range.first; is_wanted(job, i) && entry->predicate != LRNN_NONE && place < range.end;
-             place++) {
-            const size_t row = lrnn_row_at(entry, place), size = entry->table.value_size;
+        const size_t size = entry->table.value_size;
+        if (!LRNN_RESERVE(rows->heap, job->scratch, size))
+            return false;
+        for (uint32_t place = range.first; place < range.end; place++) {
+            const size_t row = lrnn_row_at(entry, place);
             uint32_t constants[LRNN_MAX_ARITY];
-            if (!lrnn_read_row(constants, rows, &entry->table, (uint32_t)row) ||
-                !LRNN_RESERVE(rows->heap, job->scratch, size) ||
-                !LRNN_PUSH(rows->heap, job->facts,
-                           (wanted_fact){lrnn_find_atom(rows->grounder, entry->predicate, constants), (uint32_t)size,
-                                         entry->table.values + row * size, job->fact_gradients[i] + row * size}))
+            if (!lrnn_read_row(constants, rows, &entry->table, (uint32_t)row))
+                return false;
+            const wanted_fact fact = {lrnn_find_atom(rows->grounder, entry->predicate, constants), (uint32_t)size,
+                                      entry->table.values + row * size, job->fact_gradients[i] + row * size};
+            if (!LRNN_PUSH(rows->heap, job->facts, fact))
                 return false;
         }
     }
@@ -173,18 +178,19 @@ static void differentiate_facts(layer_job *job) {
     lrnn_instance *instance = job->instance;
     lrnn_heap *heap = &instance->heap;
     const lrnn_column_tables *tables = &job->data->columns.facts;
-    bool is_going = false;
+    bool is_any_wanted = false;
     for (uint32_t i = 0; i < tables->count; i++) {
         const lrnn_table *table = &tables->items[i].table;
         if (is_wanted(job, i))
-            is_going = memset(job->fact_gradients[i], 0, table->row_count * table->value_size * sizeof(double));
+            memset(job->fact_gradients[i], 0, table->row_count * table->value_size * sizeof(double));
+        is_any_wanted |= is_wanted(job, i);
     }
-    if (!is_going)
+    if (!is_any_wanted)
         return;
     const lrnn_grounder_options options = lrnn_grounding_for(instance->parameters, true);
     lrnn_row_reader rows = {.heap = heap, .grounder = lrnn_grounder_new(heap, instance->model, &options)};
     lrnn_tracer *tracer = lrnn_tracer_new(heap, instance->model, false);
-    is_going = rows.grounder && tracer;
+    bool is_going = rows.grounder && tracer;
     for (uint32_t g = 0; is_going && g < job->batch.groups.count; g++)
         is_going = trace_group(job, &rows, tracer, &job->batch.groups.items[g]);
     lrnn_tracer_free(tracer);

@@ -58,9 +58,11 @@ static bool keep_text(lrnn_data *data, const char **text) {
 
 static bool keep_files(lrnn_data *data, lrnn_data_files files) {
     data->knows_recipe = false;
-    return keep_text(data, &files.examples) && keep_text(data, &files.queries) &&
-           keep_text(data, &files.examples_text) && keep_text(data, &files.queries_text) &&
-           LRNN_PUSH(&data->instance->heap, data->files, files);
+    const char **const texts[] = {&files.examples, &files.queries, &files.examples_text, &files.queries_text};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        if (!keep_text(data, texts[i]))
+            return false;
+    return LRNN_PUSH(&data->instance->heap, data->files, files);
 }
 
 static void keep_folder(lrnn_data *data, const char *path, const char *side) {
@@ -180,8 +182,7 @@ bool lrnn_require_ground(lrnn_data *data) {
         return true;
     lrnn_load_progress progress;
     lrnn_load_options options = lrnn_loading_for(&progress, instance, data->files.items, data->files.count);
-    lrnn_settings settings = instance->settings;
-    lrnn_complete_settings(&settings, instance->model, 1);
+    const lrnn_settings settings = lrnn_settings_of(instance);
     options.keeps_facts = (settings.negatives || settings.ranks) && !instance->communicator;
     options.needs_targets = data->needs_targets;
     options.grounder.folds_saturated = lrnn_resumes_early_checkpoint(&instance->settings);
@@ -190,7 +191,7 @@ bool lrnn_require_ground(lrnn_data *data) {
         data->dataset = instance->communicator ? load_files_in_communicator(data, options) : load_files(data, &options);
     else
         data->dataset = lrnn_load_columns(&data->columns, &options, &instance->monitor);
-    if (!lrnn_check_parameters(instance, instance->parameters) || !data->dataset)
+    if (!lrnn_check_parameters(instance) || !data->dataset)
         return false;
     return lrnn_warn_of_dataset(instance, data->dataset);
 }
@@ -271,7 +272,7 @@ lrnn_result lrnn_data_weigh_queries(lrnn_data *data, const double *weights, size
     if (copy) {
         release_weights(data);
         data->origin.weights = memcpy(copy, weights, count * sizeof *copy);
-        data->era = 0;
+        data->prepared_loop = 0;
     }
     return lrnn_instance_status(instance);
 }

@@ -18,8 +18,7 @@ int lrnn_api_version(void) {
 bool lrnn_begin_call(lrnn_instance *instance) {
     instance->monitor.is_interrupted = false;
     instance->heap.error.status = LRNN_OK;
-    return instance->refusal.status == LRNN_OK ||
-           lrnn_fail(&instance->heap.error, instance->refusal.status, "%s", instance->refusal.message);
+    return lrnn_pass_error(&instance->heap.error, &instance->refusal);
 }
 
 lrnn_result lrnn_instance_status(const lrnn_instance *instance) {
@@ -46,11 +45,11 @@ const char *lrnn_end_result(lrnn_instance *instance) {
     return instance->heap.error.status == LRNN_OK ? instance->result.text : NULL;
 }
 
-bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters) {
-    lrnn_error *error = &parameters->heap.error;
-    const lrnn_status status = error->status;
+bool lrnn_check_parameters(lrnn_instance *instance) {
+    lrnn_error *error = &instance->parameters->heap.error;
+    const bool is_sound = lrnn_pass_error(&instance->heap.error, error);
     error->status = LRNN_OK;
-    return status == LRNN_OK || lrnn_fail(&instance->heap.error, status, "%s", error->message);
+    return is_sound;
 }
 
 bool lrnn_check_learned(lrnn_instance *instance) {
@@ -103,7 +102,7 @@ void lrnn_warn_of_new_atoms(lrnn_instance *instance) {
 
 void lrnn_forget_optimiser(lrnn_instance *instance) {
     lrnn_optimiser_stop(&instance->optimiser);
-    instance->era++;
+    instance->loop++;
     instance->epoch_count = 0;
 }
 
@@ -120,6 +119,13 @@ static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
     return true;
 }
 
+lrnn_settings lrnn_settings_of(const lrnn_instance *instance) {
+    lrnn_settings settings = instance->settings;
+    lrnn_complete_settings(&settings, instance->model, 1);
+    return settings;
+}
+
+/* Applies the settings that act at once: the limits, and how random weights are drawn. */
 static void follow_settings(lrnn_instance *instance) {
     const lrnn_settings *settings = &instance->settings;
     lrnn_parameters *parameters = instance->parameters;
@@ -133,8 +139,10 @@ lrnn_result lrnn_instance_set_option(lrnn_instance *instance, const char *name, 
     lrnn_error *error = &instance->heap.error;
     lrnn_settings trial = {0};
     const int setting = lrnn_find_setting(name);
-    if (!lrnn_begin_call(instance) ||
-        ((value || setting < 0) && !lrnn_set_setting(&trial, error, name, value ? value : "")))
+    if (!lrnn_begin_call(instance))
+        return lrnn_instance_status(instance);
+    /* A trial refuses a bad name or value before anything has changed. */
+    if ((value || setting < 0) && !lrnn_set_setting(&trial, error, name, value ? value : ""))
         return lrnn_instance_status(instance);
     char *copy = value ? strdup(value) : NULL;
     if (value && !copy) {
@@ -166,7 +174,7 @@ lrnn_instance *lrnn_instance_new(void) {
         return NULL;
     }
     instance->model = model;
-    instance->era = 1;
+    instance->loop = 1;
     instance->default_threads = lrnn_default_threads();
     if (lrnn_check_cpu(&instance->refusal, model->cpu))
         gather_settings(instance, &instance->refusal);

@@ -23,25 +23,25 @@
 struct lrnn_instance {
     const lrnn_model *model;
     lrnn_heap heap;
-    lrnn_budget budget; /* of that heap, and of all that take its allocator */
+    lrnn_budget budget; /* shared by that heap and by every heap with its allocator */
     uint64_t machine_bytes;
     uint32_t default_threads;
     lrnn_parameters *parameters;
     lrnn_settings settings;
-    char *texts[LRNN_SETTING_COUNT]; /* those of the settings that the caller gave */
+    char *texts[LRNN_SETTING_COUNT]; /* the values of the settings that the caller gave */
     lrnn_monitor monitor;
-    lrnn_communicator *communicator; /* whose ranks each load a share of the files; NULL but in the trainer under MPI */
+    lrnn_communicator *communicator; /* NULL except in a trainer under MPI */
     lrnn_warning_callback *warn;
     lrnn_error refusal;          /* why this instance can never run, if it cannot */
     lrnn_text_file result;       /* the last text returned */
     json_t *stable_rule_names;   /* NULL until they are asked for */
     lrnn_weight_name weight_key; /* the last one returned */
     lrnn_reals gradient;
-    uint32_t warned_tensors; /* how many there were at the last warning of unseen ones */
+    uint32_t warned_tensors; /* the number of tensors at the last warning of unseen atoms */
 
-    /* For the caller's own loop. `era` counts the loops, and what a data has prepared is good only for one of them. */
+    /* For the caller's own loop. A change of the options or the weights ends one loop, and numbers the next. */
     lrnn_optimiser optimiser;
-    uint64_t era, epoch_count;
+    uint64_t loop, epoch_count;
 };
 
 struct lrnn_data {
@@ -58,11 +58,10 @@ struct lrnn_data {
     const char *imported_file; /* one that has the origin's recipe */
 
     /* For the caller's own loop. */
-    LRNN_ARRAY(bool) is_noted; /* for each query: it is in the weights' provenance, if this is the era */
-    uint64_t noted_era;
+    LRNN_ARRAY(bool) is_noted; /* for each query: it is in the weights' provenance */
     lrnn_selection all;
-    lrnn_training_set training_set;
-    uint64_t era;
+    lrnn_training_set training_set;     /* on `all` */
+    uint64_t noted_loop, prepared_loop; /* the loops that `is_noted` and `training_set` are good for */
 };
 
 /* ---- The instance ---- */
@@ -74,11 +73,14 @@ bool lrnn_begin_call(lrnn_instance *instance);
 bool lrnn_begin_result(lrnn_json *json, lrnn_instance *instance);
 const char *lrnn_end_result(lrnn_instance *instance);
 
+/* The settings with their defaults filled in, except for the defaults that depend on the data. */
+lrnn_settings lrnn_settings_of(const lrnn_instance *instance);
+
 /* Ends the caller's own loop, if there is one. */
 void lrnn_forget_optimiser(lrnn_instance *instance);
 
 /* Passes on a failure of the parameters. Returns whether there was none. */
-bool lrnn_check_parameters(lrnn_instance *instance, lrnn_parameters *parameters);
+bool lrnn_check_parameters(lrnn_instance *instance);
 
 /* Fails if some weight is random and untrained, unless the options allow that. */
 bool lrnn_check_learned(lrnn_instance *instance);
@@ -123,14 +125,12 @@ bool lrnn_has_recipe(const lrnn_data *data, uint64_t trained);
 
 /* ---- Learning ---- */
 
-/* Whether the options ask for 0 epochs. A fit then needs no targets, and only settles which embedded atoms are known.
- */
+/* With `epochs` 0, a fit needs no targets, and only settles which embedded atoms are known. */
 static inline bool lrnn_trains_no_epochs(const lrnn_instance *instance) {
     return instance->settings.texts[LRNN_SETTING_EPOCHS] && instance->settings.epochs == 0;
 }
 
-/* Scores, and all that is needed to print them. Empty when zeroed. End it with lrnn_scores_free, even after a failure.
- */
+/* Scores, and all that printing them needs. Start it zeroed, and free its scores even after a failure. */
 typedef struct {
     bool is_scored;
     bool is_sampled; /* against negatives, so it has only the mean loss */
@@ -151,12 +151,13 @@ typedef struct {
 
 void lrnn_fitted_free(lrnn_fitted *fitted);
 
-/* The typed calls behind lrnn_subset_score, lrnn_subset_fit, lrnn_subset_cross_validate and lrnn_data_cross_validate.
- * `after` is NULL, or a fit whose loss the scores are to
- * have. The `validation` of a cross-validation is NULL, or queries of the same data that serve every fold. */
+/* The typed calls behind lrnn_subset_fit and lrnn_subset_score. If `after` is not NULL, the scores have its loss. */
+bool lrnn_fit_subset(lrnn_fitted *result, const lrnn_subset *training, const lrnn_subset *validation);
 bool lrnn_evaluate_subset(lrnn_evaluation *result, const lrnn_subset *subset, lrnn_data *const *known,
                           size_t known_count, const lrnn_fitted *after);
-bool lrnn_fit_subset(lrnn_fitted *result, const lrnn_subset *training, const lrnn_subset *validation);
+
+/* The typed calls behind lrnn_subset_cross_validate and lrnn_data_cross_validate. `validation` is NULL, or queries of
+ * the same data that serve every fold. */
 bool lrnn_evaluate_folds(lrnn_evaluation *result, const lrnn_subset *subset, const uint32_t *folds,
                          const lrnn_subset *validation);
 bool lrnn_evaluate_splits(lrnn_evaluation *result, lrnn_data *data, const lrnn_fold *folds, size_t count);
@@ -181,7 +182,8 @@ bool lrnn_evaluate_stream(lrnn_evaluation *result, lrnn_data *data, bool is_held
 /* `example` counts from 1. */
 typedef void lrnn_report_printer(FILE *out, const lrnn_report *report, uint32_t example, uint32_t real_size);
 
-/* The typed call behind lrnn_data_explain. It prints nothing unless it succeeds. */
+/* The typed call behind lrnn_data_explain. The text becomes the instance's result. Unless `out` is NULL, the text is
+ * also written there, before any warnings. */
 bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *options, lrnn_report_printer *print);
 
 /* ---- Results ---- */
@@ -197,7 +199,8 @@ static inline bool lrnn_has_metric(const lrnn_evaluation *evaluation, lrnn_metri
 /* Goes through the targets in the template's order, from LRNN_NONE to LRNN_NONE. */
 uint32_t lrnn_next_target(const lrnn_scores *scores, uint32_t previous);
 
-/* Each pair of files has two paths. NULL for one that is missing, or for examples that the pair before has named. */
+/* Pair `index / 2` has its examples at the even index, and its queries at the odd one. NULL if there are no queries, or
+ * if the pair before has the same examples. */
 const char *lrnn_path_at(const lrnn_data_files *files, uint32_t index);
 
 /* Results as JSON. */

@@ -302,7 +302,7 @@ static bool begin_training_set(lrnn_data *data) {
         return false;
     }
     lrnn_mark_trained(instance->parameters);
-    data->era = instance->era;
+    data->prepared_loop = instance->loop;
     return true;
 }
 
@@ -310,11 +310,11 @@ static bool begin_training_set(lrnn_data *data) {
 static bool note_step(lrnn_data *data, const lrnn_selection *queries) {
     lrnn_instance *instance = data->instance;
     const uint32_t total = data->dataset->query_count;
-    if (data->noted_era != instance->era) {
+    if (data->noted_loop != instance->loop) {
         if (!LRNN_RESERVE(&instance->heap, data->is_noted, total))
             return false;
         memset(data->is_noted.items, false, total * sizeof(bool));
-        data->noted_era = instance->era;
+        data->noted_loop = instance->loop;
     }
     for (uint32_t i = 0; i < queries->queries.count; i++) {
         uint32_t *query = &queries->queries.items[i];
@@ -331,7 +331,8 @@ static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, boo
     lrnn_instance *instance = data->instance;
     const lrnn_settings *settings = &data->training_set.settings;
     const uint32_t count = queries->queries.count;
-    if ((data->era != instance->era && !begin_training_set(data)) || !lrnn_optimiser_follow(&instance->optimiser))
+    if ((data->prepared_loop != instance->loop && !begin_training_set(data)) ||
+        !lrnn_optimiser_follow(&instance->optimiser))
         return false;
     if (!note_step(data, queries))
         return false;
@@ -344,7 +345,7 @@ static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, boo
     if (!lrnn_training_set_train(&data->training_set, &instance->optimiser, queries->queries.items, count,
                                  is_epoch ? settings->batch : count, &sum)) {
         lrnn_blame_nan(&instance->heap.error, instance->parameters, queries);
-        data->era = 0; /* its gradient may be half summed */
+        data->prepared_loop = 0; /* its gradient may be half summed */
         return false;
     }
     if (loss)

@@ -7,14 +7,13 @@
 #include "predict/usage.h"
 #include "score/streaming.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool begin_reading(lrnn_data *data) {
     return lrnn_begin_call(data->instance) && lrnn_check_data_recipe(data) && lrnn_check_learned(data->instance);
 }
 
-/* Passes one value to the caller, who may interrupt. */
+/* Passes one value to the caller, who may interrupt. Other threads may be reporting progress meanwhile. */
 static bool pass_value(lrnn_instance *instance, lrnn_error *error, const lrnn_value_sink *sink,
                        const lrnn_query_info *query, const double *value) {
     if (sink->take(sink->user, query, value) == 0)
@@ -74,7 +73,7 @@ static bool read_rows(row_stream *stream, const lrnn_data_files *files) {
                                 .user = keeps ? (void *)&stream->kept : stream,
                                 .row_heap = &stream->heap};
     streaming.loading.needs_targets = streaming.loading.is_scored = !stream->sink;
-    if (!keeps && stream->sink->hides_progress)
+    if (stream->sink && !keeps && stream->sink->hides_progress)
         streaming.loading.progress = NULL;
     lrnn_dataset *dataset = lrnn_predict_stream(&streaming, &instance->heap, files);
     if (!dataset)
@@ -320,7 +319,7 @@ typedef struct {
     lrnn_explainer *explainer;
     lrnn_asking asking;
     example_fit fit;
-    lrnn_text_file best;
+    lrnn_text_file *best;
 } example_picker;
 
 static bool print_answers(example_picker *picker, const lrnn_example_visit *visit) {
@@ -335,7 +334,7 @@ static bool print_answers(example_picker *picker, const lrnn_example_visit *visi
             report = lrnn_explain_failure(picker->explainer, asking->predicate, asking->terms, asking->spelling.items);
         if (!report)
             return false;
-        picker->print(picker->best.out, report, visit->example.number, picker->model->real_size);
+        picker->print(picker->best->out, report, visit->example.number, picker->model->real_size);
     }
     return true;
 }
@@ -351,11 +350,11 @@ static bool print_own_queries(example_picker *picker, const lrnn_example_visit *
 }
 
 static bool keep_explanation(example_picker *picker, const lrnn_example_visit *visit) {
-    if (!lrnn_open_text_file(&picker->best, &picker->heap->error))
+    if (!lrnn_open_text_file(picker->best, &picker->heap->error))
         return false;
     lrnn_explain_in(picker->explainer, visit->grounder);
     const bool is_printed = (picker->options->query ? print_answers : print_own_queries)(picker, visit);
-    return lrnn_close_text_file(&picker->best, &picker->heap->error) && is_printed;
+    return lrnn_close_text_file(picker->best, &picker->heap->error) && is_printed;
 }
 
 static example_fit fit_of(example_picker *picker, const lrnn_example_visit *visit) {
@@ -391,7 +390,7 @@ static bool consider_example(void *user, const lrnn_example_visit *visit) {
 bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *options, lrnn_report_printer *print) {
     lrnn_instance *instance = data->instance;
     lrnn_heap *heap = &instance->heap;
-    example_picker picker = {heap, instance->model, options, print, .asking.heap = heap};
+    example_picker picker = {heap, instance->model, options, print, .asking.heap = heap, .best = &instance->result};
     lrnn_dataset *visited = NULL;
     const char *name = data->files.count ? data->files.items->examples : "the data";
     if (!begin_reading(data) ||
@@ -406,10 +405,9 @@ bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *o
         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has no example %u", name, options->example);
     else if (picker.fit == FIT_NONE)
         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has no queries: name one with --query", name);
-    else if (heap->error.status == LRNN_OK)
-        fwrite(picker.best.text, 1, picker.best.length, out);
+    else if (out && heap->error.status == LRNN_OK)
+        fwrite(picker.best->text, 1, picker.best->length, out);
 done:
-    free(picker.best.text);
     lrnn_explainer_free(picker.explainer);
     lrnn_asking_free(&picker.asking);
     return end_visit(instance, visited);
@@ -417,9 +415,6 @@ done:
 
 const char *lrnn_data_explain(lrnn_data *data, const lrnn_explain_options *options) {
     const lrnn_explain_options defaults = {0};
-    lrnn_json json;
-    if (!lrnn_begin_call(data->instance) || !lrnn_begin_result(&json, data->instance))
-        return NULL;
-    lrnn_explain_data(json.out, data, options ? options : &defaults, lrnn_put_report);
-    return lrnn_end_result(data->instance);
+    const bool is_done = lrnn_explain_data(NULL, data, options ? options : &defaults, lrnn_put_report);
+    return is_done ? data->instance->result.text : NULL;
 }

@@ -1,8 +1,7 @@
-/* Weights by name, and in files. */
+/* The calls of lrnn.h on weights: listing them, reading and writing one by its name, and saving and loading all. */
 #include "api/instance.h"
 
 #include "base/text.h"
-#include "weights/file.h"
 
 #include <float.h>
 #include <math.h>
@@ -13,14 +12,16 @@ size_t lrnn_weight_count(const lrnn_instance *instance) {
 
 lrnn_result lrnn_weight_at(lrnn_weight_info *info, lrnn_instance *instance, size_t index) {
     const lrnn_parameters *parameters = instance->parameters;
-    if (lrnn_begin_call(instance) &&
-        (index < parameters->tensors.count ||
-         lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "there is no weight number %zu", index))) {
-        const lrnn_tensor *tensor = &parameters->tensors.items[index];
-        *info = (lrnn_weight_info){lrnn_tensor_name(parameters, (uint32_t)index), tensor->weight->shape.rows,
-                                   tensor->weight->shape.cols, tensor->weight->learnable, tensor->is_known};
+    if (!lrnn_begin_call(instance))
+        return lrnn_instance_status(instance);
+    if (index >= parameters->tensors.count) {
+        lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "there is no weight number %zu", index);
+        return LRNN_RESULT_BAD_INPUT;
     }
-    return lrnn_instance_status(instance);
+    const lrnn_tensor *tensor = &parameters->tensors.items[index];
+    *info = (lrnn_weight_info){lrnn_tensor_name(parameters, (uint32_t)index), tensor->weight->shape.rows,
+                               tensor->weight->shape.cols, tensor->weight->learnable, tensor->is_known};
+    return LRNN_RESULT_OK;
 }
 
 const char *lrnn_weight_key(lrnn_instance *instance, size_t index) {
@@ -50,7 +51,7 @@ static lrnn_tensor *begin_on_weight(lrnn_instance *instance, const char *name, s
     if (!lrnn_begin_call(instance))
         return NULL;
     const uint32_t number = may_add ? lrnn_require_tensor(parameters, name) : lrnn_find_tensor(parameters, name);
-    if (!lrnn_check_parameters(instance, parameters) || (number == LRNN_NONE && !refuse_name(instance, name)))
+    if (!lrnn_check_parameters(instance) || (number == LRNN_NONE && !refuse_name(instance, name)))
         return NULL;
     lrnn_tensor *tensor = &parameters->tensors.items[number];
     const lrnn_shape shape = tensor->weight->shape;
@@ -151,12 +152,12 @@ static lrnn_parameters *begin_reading(lrnn_instance *instance) {
 
 static lrnn_result end_reading(lrnn_instance *instance, lrnn_parameters *copy) {
     const bool is_sound = instance->heap.error.status == LRNN_OK;
-    lrnn_parameters *loser = is_sound ? instance->parameters : copy;
+    lrnn_parameters *unused = is_sound ? instance->parameters : copy;
     if (is_sound) {
         lrnn_forget_optimiser(instance);
         instance->parameters = copy;
     }
-    lrnn_parameters_free(loser);
+    lrnn_parameters_free(unused);
     return lrnn_instance_status(instance);
 }
 

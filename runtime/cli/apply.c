@@ -87,7 +87,7 @@ static bool load_known(lrnn_job *job, const lrnn_data_files *scored) {
     const lrnn_data_files named = {.examples = job->options.known ? scored->examples : NULL,
                                    .queries = job->options.known};
     const lrnn_data_files *others[] = {&split->train, &split->validation, &named};
-    for (size_t i = 0; lrnn_job_ranks(job) && i < sizeof others / sizeof *others; i++)
+    for (size_t i = 0; lrnn_settings_of(job->instance).ranks && i < sizeof others / sizeof *others; i++)
         if (others[i] != scored && others[i]->examples && !lrnn_job_load_quietly(job, others[i], false))
             return false;
     return true;
@@ -116,9 +116,10 @@ bool lrnn_run_eval(lrnn_job *job) {
     const lrnn_data_files *files = lrnn_job_files(job, true);
     if (!files)
         return false;
-    if (job->options.known && !lrnn_job_ranks(job))
+    if (job->options.known && !lrnn_settings_of(job->instance).ranks)
         return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "--known goes with --rank");
-    const bool streams = !has_cache(job) && !lrnn_job_ranks(job) && job->instance->settings.loss != LRNN_LOSS_CONTRAST;
+    const bool streams =
+        !has_cache(job) && !lrnn_settings_of(job->instance).ranks && job->instance->settings.loss != LRNN_LOSS_CONTRAST;
     lrnn_evaluation result = {.files = files, .file_count = 1};
     (streams ? evaluate_stream : evaluate_dataset)(&result, job, files);
     const bool is_done = lrnn_job_goes_on(job);

@@ -121,7 +121,7 @@ static void run_on_splits(cv_plan *plan) {
     else if (json_array_size(list) == 0)
         lrnn_fail(&heap->error, LRNN_BAD_INPUT,
                   "%s: error: expected a list of folds, such as [{\"test\": [0, 2]}, {\"test\": [1, 3]}]", path);
-    while (heap->error.status == LRNN_OK && reader.fold < json_array_size(list))
+    while (list && heap->error.status == LRNN_OK && reader.fold < json_array_size(list))
         if (LRNN_PUSH(heap, plan->folds, (listed_fold){0}))
             read_fold(&plan->folds.items[plan->folds.count - 1], &reader, json_array_get(list, reader.fold++));
     json_decref(list);

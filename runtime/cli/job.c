@@ -209,18 +209,13 @@ bool lrnn_job_load_test(lrnn_data **test, lrnn_job *job, lrnn_data *data) {
     if (job->layout.split.test.examples && !(*test = lrnn_job_load_quietly(job, &job->layout.split.test, true)))
         return false;
     lrnn_split split = {0};
-    const bool is_selected = select_part(&split.training, job, data, 0) &&
-                             select_part(&split.validation, job, data, 1) && select_part(&split.test, job, *test, 0);
-    const bool is_held_out = is_selected && lrnn_check_overlap(job->heap, &split) &&
-                             lrnn_check_leaks(job->heap, &job->instance->parameters->provenance, &split);
+    if (!select_part(&split.training, job, data, 0) || !select_part(&split.validation, job, data, 1))
+        goto done;
+    if (select_part(&split.test, job, *test, 0) && lrnn_check_overlap(job->heap, &split))
+        lrnn_check_leaks(job->heap, &job->instance->parameters->provenance, &split);
+done:
     lrnn_split_free(&split, job->heap);
-    return is_held_out;
-}
-
-bool lrnn_job_ranks(const lrnn_job *job) {
-    lrnn_settings settings = job->instance->settings;
-    lrnn_complete_settings(&settings, job->instance->model, 1);
-    return settings.ranks;
+    return job->heap->error.status == LRNN_OK;
 }
 
 void lrnn_job_print(const lrnn_job *job, const char *title, const lrnn_evaluation *evaluation) {

@@ -105,9 +105,6 @@ static inline bool lrnn_job_only_saves(const lrnn_job *job) {
     return job->options.command == LRNN_COMMAND_TRAIN && lrnn_trains_no_epochs(job->instance);
 }
 
-/* Whether scores will have ranks. */
-bool lrnn_job_ranks(const lrnn_job *job);
-
 /* As JSON, or else as a table with this title. */
 void lrnn_job_print(const lrnn_job *job, const char *title, const lrnn_evaluation *evaluation);
 

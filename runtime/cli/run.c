@@ -54,8 +54,7 @@ static bool reads_stream(const lrnn_job *job) {
 
 /* NULL if there is none. */
 static const char *reason_to_work_alone(const lrnn_job *job) {
-    lrnn_settings settings = job->instance->settings;
-    lrnn_complete_settings(&settings, job->instance->model, 1);
+    const lrnn_settings settings = lrnn_settings_of(job->instance);
     if (job->options.command != LRNN_COMMAND_TRAIN || settings.epochs == 0)
         return "only training is shared";
     if (settings.negatives || settings.ranks)

@@ -221,7 +221,7 @@ static bool fit_and_save(training_run *run) {
 /* The test has the loss that was trained. Without one, it is the validation that gets ranks. */
 static bool score_held_out(training_run *run) {
     const bool tests = run->test.count > 0;
-    if (!tests && !(run->validation.count && lrnn_job_ranks(run->job)))
+    if (!tests && !(run->validation.count && lrnn_settings_of(run->job->instance).ranks))
         return true;
     const lrnn_subset subset =
         tests ? lrnn_subset_of(run->test_data, &run->test) : lrnn_subset_of(run->data, &run->validation);
