@@ -2,6 +2,8 @@
 #ifndef LRNNC_CONTEXT_H
 #define LRNNC_CONTEXT_H
 
+#include "base/lists.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>

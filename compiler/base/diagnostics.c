@@ -273,7 +273,7 @@ static void print_one(GString *out, const context *ctx, const diagnostic *d, boo
 
 static int compare_places(const void *left, const void *right) {
     const span a = (*(const diagnostic *const *)left)->span, b = (*(const diagnostic *const *)right)->span;
-    return a.file != b.file ? (a.file > b.file) - (a.file < b.file) : (a.start > b.start) - (a.start < b.start);
+    return a.file != b.file ? ORDER(a.file, b.file) : ORDER(a.start, b.start);
 }
 
 void print_diagnostics(GString *out, context *ctx, bool in_colour) {

@@ -221,13 +221,6 @@ typedef struct {
     GPtrArray *options;    /* of string: the name of a training option, its value, the next name, ... */
 } program;
 
-/* Declares `item` and visits each element of a GPtrArray, also those that are added on the way. */
-// NOLINTBEGIN(bugprone-macro-parentheses): `type` starts a declaration
-#define FOR_EACH(type, item, list)                                                                                     \
-    for (guint item##_at = 0, item##_more = 1; item##_more && item##_at < (list)->len; item##_at++)                    \
-        for (type *item = (item##_more = 0, g_ptr_array_index(list, item##_at)); !item##_more; item##_more = 1)
-// NOLINTEND(bugprone-macro-parentheses)
-
 /* As a template spells them. Each returns NULL for the value after its last, so that they can be searched. */
 const char *preset_name(preset kind);
 const char *special_name(special kind);

@@ -111,10 +111,10 @@ static bool call_comparison(datum *out, const formula_call *call) {
             !call->operands[!i].is_constant)
             return report_misfit(call->x, call->formula->operands->pdata[i], &call->operands[i], "a number");
     int order = a->kind == DATUM_NUMBER && b->kind == DATUM_NUMBER
-                    ? (a->number > b->number) - (a->number < b->number)
+                    ? ORDER(a->number, b->number)
                     : strcmp(spelling_of(call->x->ctx, a), spelling_of(call->x->ctx, b));
     if (order == 0 && a->kind == DATUM_PREDICATE && b->kind == DATUM_PREDICATE)
-        order = (a->count > b->count) - (a->count < b->count);
+        order = ORDER(a->count, b->count);
     const char *name = call->formula->text;
     *out = truth_datum(*name == '!' ? order != 0 : order == 0 ? name[1] == '=' : *name == (order < 0 ? '<' : '>'));
     return true;
@@ -268,7 +268,7 @@ static void find_constants(GArray *found, const formula_call *call, const GArray
 static int compare_names(const void *left, const void *right) {
     const datum *a = left, *b = right;
     const int order = strcmp(a->text, b->text);
-    return order ? order : (a->count > b->count) - (a->count < b->count);
+    return order ? order : ORDER(a->count, b->count);
 }
 
 /* Each list is made once, however many instances ask for it. */

@@ -238,10 +238,6 @@ static bool fit_variables(instantiator *in, const ast_node *atom, const choice *
     return true;
 }
 
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* The constants at one argument, sorted by spelling. */
 static const GPtrArray *constants_at(instantiator *in, const choice *c, uint32_t position) {
     const char *question = context_format(in->x->ctx, "column %u", c->first_column + position);

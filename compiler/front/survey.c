@@ -296,7 +296,7 @@ static void read_examples(surveyor *s, const lrnn_data_files *files) {
 static int compare_listed(const void *left, const void *right) {
     const listed_atoms *a = *(const listed_atoms *const *)left, *b = *(const listed_atoms *const *)right;
     const int order = strcmp(a->name, b->name);
-    return order ? order : (a->arity > b->arity) - (a->arity < b->arity);
+    return order ? order : ORDER(a->arity, b->arity);
 }
 
 survey *survey_task(context *ctx, const char *path, const char *queries) {

@@ -194,7 +194,7 @@ static void list_example(GArray *items, const database *db, uint32_t first) {
         FOR_EACH (const column, target, db->targets) {
             if (isnan(value_at(target, row)))
                 continue;
-            item.task = target_index;
+            item.task = target_at;
             item.stratum = target->role == CATEGORY ? target->class_of_code[target->codes[row]] : 0;
             g_array_append_val(items, item);
         }

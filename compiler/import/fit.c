@@ -295,7 +295,7 @@ static void note_new_categories(const column *c) {
         g_hash_table_add(known, category);
     FOR_EACH (const char, value, c->values) {
         if (!g_hash_table_contains(known, value)) {
-            const uint32_t row = first_row_of(c, value_index);
+            const uint32_t row = first_row_of(c, value_at);
             note(place_of(c, row), "'%s' was not among the training values of '%s', so it has no weights",
                  shown(cell_at(c, row)), shown(c->name));
             return;

@@ -137,7 +137,7 @@ static GKeyFile *new_recipe(const database *db) {
     if (missing)
         g_key_file_set_string_list(file, "import", "missing", (const char **)missing, g_strv_length(missing));
     FOR_EACH (const table, t, db->tables) {
-        const char *group = table_group(t_index);
+        const char *group = table_group(t_at);
         set_text(file, group, "name", t->name);
         set_text(file, group, "predicate", t->predicate);
         set_text(file, group, "vector", t->vector);
@@ -147,7 +147,7 @@ static GKeyFile *new_recipe(const database *db) {
         guint stored = 0;
         FOR_EACH (const column, c, t->columns)
             if (c->role != IGNORED || c == db->by || is_referred_to(c))
-                store_column(file, column_group(t_index, stored++), db, c, mark);
+                store_column(file, column_group(t_at, stored++), db, c, mark);
     }
     return file;
 }
@@ -236,7 +236,7 @@ static void restore_table(database *db, guint index, table *t) {
 static void restore_links_and_targets(database *db, guint index, table *t) {
     GPtrArray *targets = db->targets;
     FOR_EACH (column, c, t->columns) {
-        const char *group = column_group(index, c_index), *key = get_text(db, group, "refers-to");
+        const char *group = column_group(index, c_at), *key = get_text(db, group, "refers-to");
         if (c->role == LINK)
             c->refers_to = key ? column_named(c->parent, key) : c->parent->key;
         require(db, c->role != LINK || (c->refers_to && !c->parent->ends[0]), group);
@@ -309,9 +309,9 @@ void follow_recipe(database *db) {
     match_tables(db);
     db->targets = new_list();
     FOR_EACH (table, t, db->tables)
-        restore_table(db, t_index, t);
+        restore_table(db, t_at, t);
     FOR_EACH (table, t, db->tables)
-        restore_links_and_targets(db, t_index, t);
+        restore_links_and_targets(db, t_at, t);
     FOR_EACH (const table, t, db->tables)
         require_columns(t);
     const bool has_targets = db->target_table && !g_ptr_array_find(db->targets, NULL, NULL);

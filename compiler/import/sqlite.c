@@ -183,7 +183,7 @@ static table *read_table(connection *c, const char *name) {
         for (uint32_t i = 0; i < t->columns->len; i++)
             g_ptr_array_add(column_at(t, i)->cells, (void *)read_cell(rows, (int)i, column_at(t, i), &stored[i]));
     FOR_EACH (column, read, t->columns)
-        settle_type(read, &stored[read_index]);
+        settle_type(read, &stored[read_at]);
     sqlite3_stmt *keys = ask(c, "SELECT name FROM pragma_table_info(%Q) WHERE pk GROUP BY '' HAVING count() = 1", name);
     while (next_row(c, keys))
         t->key = column_named(t, text_in(keys, 0));

@@ -49,8 +49,8 @@ static void read_categories(starter *s, const char *head, const column *c) {
     const char *vector = new_predicate(s->db, text_of("%s_vector", c->predicate));
     PRINT(s, "%s :- %s(%s,V) * %s(V).\n", head, c->predicate, arguments_of(c->table), vector);
     FOR_EACH (const char, category, c->categories)
-        PRINT(s, "%s{%d} %s(%s).%s", category_index % 3 ? " " : "    ", WIDTH, vector, category,
-              category_index % 3 == 2 || category_index + 1 == c->categories->len ? "\n" : "");
+        PRINT(s, "%s{%d} %s(%s).%s", category_at % 3 ? " " : "    ", WIDTH, vector, category,
+              category_at % 3 == 2 || category_at + 1 == c->categories->len ? "\n" : "");
 }
 
 static void read_cells(starter *s, const char *head, const table *t) {

@@ -151,7 +151,3 @@ const char *listing(const GPtrArray *names) {
         g_string_append_printf(text, " and %u more", names->len - LISTED_NAMES);
     return text->str;
 }
-
-int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}

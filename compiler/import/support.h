@@ -2,20 +2,14 @@
 #ifndef IMPORTER_SUPPORT_H
 #define IMPORTER_SUPPORT_H
 
-#include <glib.h>
+#include "base/lists.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
 #define NO_ROW UINT32_MAX
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* for sorting */
-
-/* Goes through a GPtrArray, which must hold no NULL. */
-#define FOR_EACH(type, item, list)                                                                                     \
-    for (guint item##_index = 0; item##_index < (list)->len; item##_index++)                                           \
-        for (__typeof__(type) *(item) = (list)->pdata[item##_index], *item##_once = (item); item##_once;               \
-             item##_once = NULL)
 
 /* ---- Messages and memory (support.c) ---- */
 
@@ -48,9 +42,6 @@ const char *shown(const char *text);
 
 /* The first few, as in "a, b, c and 20 more". */
 const char *listing(const GPtrArray *names);
-
-/* For qsort and g_ptr_array_sort. */
-int compare_texts(const void *a, const void *b);
 
 /* ---- Cells (text.c) ---- */
 

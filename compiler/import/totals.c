@@ -126,7 +126,7 @@ static verdict judge_row(const totals_search *at, uint32_t row) {
     comparison result = {.chance = 1};
     FOR_EACH (const column, c, t->columns)
         if (cell_at(c, row) && (is_called_sum || result.matches == result.numbers))
-            compare_cell(&result, at, c_index, row);
+            compare_cell(&result, at, c_at, row);
     const bool is_telling = result.chance < NEGLIGIBLE_CHANCE;
     if (result.matches < result.numbers || result.numbers == 0)
         return is_called_sum && is_telling ? PARTLY_TOTALS : DATA;

@@ -102,7 +102,7 @@ static table *read_file(const char *path, const options *o) {
 
 static bool is_same_row(const table *t, uint32_t row, const char *const cells[3]) {
     FOR_EACH (const column, c, t->columns)
-        if (g_strcmp0(cell_at(c, row), cells[c_index]) != 0)
+        if (g_strcmp0(cell_at(c, row), cells[c_at]) != 0)
             return false;
     return true;
 }
@@ -159,7 +159,7 @@ static bool find_header(const char *cells[3], table *t, table *const files[UNLAB
     if (o->lacks_header || t->row_count == 0)
         return false;
     FOR_EACH (const column, c, t->columns)
-        if (!(cells[c_index] = o->has_header ? c->name : cell_at(c, 0)))
+        if (!(cells[c_at] = o->has_header ? c->name : cell_at(c, 0)))
             return false;
     const uint32_t told[3] = {position_of(cells, words[0]), position_of(cells, words[1]), position_of(cells, words[2])};
     const bool names_all = told[0] != NO_ROW && told[1] != NO_ROW && told[2] != NO_ROW;
@@ -241,7 +241,7 @@ static void read_triples(graph *g, const char *const paths[UNLABELLED], const op
 static void split_triples(graph *g, const options *o) {
     g_autoptr(GArray) items = g_array_sized_new(false, false, sizeof(lrnn_split_item), g->triples->len);
     FOR_EACH (const char, triple, g->triples) {
-        const lrnn_split_item item = {.group = triple_index, .form = triple_index, .lot = draw_lot(o, triple)};
+        const lrnn_split_item item = {.group = triple_at, .form = triple_at, .lot = draw_lot(o, triple)};
         g_array_append_val(items, item);
     }
     deal_parts(&g_array_index(g->parts, part, 0), items, o);
@@ -252,7 +252,7 @@ static uint32_t write_part(const graph *g, part p, const char *name, const char 
     output out = {0};
     uint32_t count = 0;
     FOR_EACH (const char, triple, g->triples) {
-        if (g_array_index(g->parts, part, triple_index) != p)
+        if (g_array_index(g->parts, part, triple_at) != p)
             continue;
         out = count ? out : open_output(name);
         const char *const pieces[] = {count++ ? between : "", before, triple, ")"};

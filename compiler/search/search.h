@@ -18,7 +18,6 @@
 #include <signal.h>
 
 #define NEW_ARRAY(type) g_array_new(false, false, sizeof(type))
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* for sorting */
 
 /* ---- Rules ---- */
 
