@@ -26,6 +26,9 @@ class Compiling(TestCase):
         return {path: path.stat().st_mtime_ns for path in Path(os.environ["LRNN_CACHE"]).iterdir()}
 
     def test_a_template_is_built_once_until_an_import_changes(self):
+        own_cache = mock.patch.dict(os.environ, LRNN_CACHE=str(self.folder / "cache"))  # other classes run meanwhile
+        own_cache.start()
+        self.addCleanup(own_cache.stop)
         self.write("part.txt", "2 q :- a.")
         path = self.write("whole.lrnn", "[preset=linear]\nimport part.txt\n")
         self.assert_near(lrnn.compile(path).predict("q :- a."), [2])
