@@ -56,7 +56,7 @@ static const char *fault_of(const lrnn_model *model, const lrnn_query *query) {
 
 static bool add_queries(lrnn_knowledge *knowledge, const lrnn_selection *known, size_t known_count) {
     const lrnn_selection *queries = knowledge->queries;
-    if (!LRNN_RESERVE(knowledge->heap, knowledge->starts, queries->dataset->query_count))
+    if (!LRNN_RESERVE(knowledge->heap, knowledge->starts, (size_t)queries->dataset->query_count + 1))
         return false;
     for (uint32_t i = 0; i < queries->queries.count; i++) {
         const lrnn_query *query = lrnn_selected(queries, i);
@@ -274,7 +274,7 @@ static const lrnn_error *rank_row(void *user, uint32_t thread_number, uint32_t f
             return error;
         lrnn_use_weights(thread->evaluator, parameters->values);
     }
-    lrnn_gap gaps[TILE_ATOMS];
+    lrnn_gap gaps[TILE_ATOMS] = {{0}};
     for (uint32_t i = first; i < end; i++) {
         const uint32_t *atom = lrnn_atom_of(&job->knowledge, job->true_queries.items[i]);
         gaps[i - first] = lrnn_find_gap(&job->knowledge, atom, job->side);

@@ -157,9 +157,9 @@ bool lrnn_survey_targets(lrnn_targets *targets, lrnn_outcomes *outcomes, lrnn_lo
         target->task = lrnn_task_of_summary(&target->summary);
         target->loss = loss == LRNN_LOSS_MIXED ? default_loss(target, targets->model) : loss;
     }
-    if (outcomes->heap->error.status != LRNN_OK)
-        return false;
-    return targets->list.count > 0 || lrnn_fail(&outcomes->heap->error, LRNN_BAD_INPUT, "no query has a known target");
+    if (targets->list.count == 0)
+        lrnn_fail(&outcomes->heap->error, LRNN_BAD_INPUT, "no query has a known target");
+    return targets->list.count > 0 && outcomes->heap->error.status == LRNN_OK;
 }
 
 bool lrnn_assign_losses(lrnn_losses *losses, lrnn_targets *targets, const lrnn_selection *queries) {
@@ -264,13 +264,13 @@ static lrnn_objective common_objective(const lrnn_targets *targets) {
 
 bool lrnn_choose_objective_of(lrnn_objective *objective, lrnn_outcomes *outcomes, const lrnn_loss *loss) {
     lrnn_targets targets = {.heap = outcomes->heap, .model = outcomes->model};
-    bool is_sound = lrnn_survey_targets(&targets, outcomes, loss ? *loss : LRNN_LOSS_MIXED);
-    for (uint32_t i = 0; is_sound && i < targets.list.count; i++)
-        is_sound = check_loss(&targets, outcomes, i);
-    if (is_sound)
+    bool ok = lrnn_survey_targets(&targets, outcomes, loss ? *loss : LRNN_LOSS_MIXED);
+    for (uint32_t i = 0; ok && i < targets.list.count; i++)
+        ok = check_loss(&targets, outcomes, i);
+    if (ok)
         *objective = common_objective(&targets);
     lrnn_targets_free(&targets);
-    return is_sound;
+    return ok;
 }
 
 /* ---- Targets that training can reach ---- */

@@ -78,7 +78,7 @@ static void describe_queries(division *d, bool has_groups) {
 /* Returns the number of groups, or 0 if memory runs out. */
 static uint32_t divide(division *d, lrnn_split_parts parts, bool has_groups) {
     const uint32_t total = d->queries->queries.count;
-    if (!LRNN_RESERVE(d->heap, d->sorted, total) || !LRNN_RESERVE(d->heap, d->items, total) ||
+    if (!LRNN_RESERVE(d->heap, d->sorted, (size_t)total + 1) || !LRNN_RESERVE(d->heap, d->items, total) ||
         !LRNN_RESERVE(d->heap, d->parts, total))
         return 0;
     for (uint32_t i = 0; i < total; i++)
@@ -208,12 +208,13 @@ static bool finish(cross_validation *cv, const lrnn_selection *all, bool is_read
     double size = 0;
     for (uint32_t i = 0; i < count; i++)
         size += cv->folds.items[i].split.training.queries.count;
+    const double mean_size = count ? size / count : 0;
     result->repeats = learner->settings.repeats;
     result->folds = count / result->repeats;
     cv->scores = lrnn_allocate(heap, count * sizeof *cv->scores);
 
-    bool ok = is_ready && cv->scores && lrnn_plan_learner(learner, all, (uint32_t)(size / count));
-    ok = ok && lrnn_report_plan(learner, size / count, count);
+    bool ok = is_ready && cv->scores && lrnn_plan_learner(learner, all, (uint32_t)mean_size);
+    ok = ok && lrnn_report_plan(learner, mean_size, count);
     ok = ok && lrnn_scores_start(&result->scores, heap, all, learner->objective);
     ok = ok && lrnn_parallel_for(&heap->error, count, 1, learner->settings.threads, run_next_fold, cv);
     if (ok)
