@@ -1,4 +1,5 @@
-/* The passes from a checked template to C. */
+/* The program `lrnnc`: it reads its command line, runs the passes, has the C compiler build the result, and writes the
+ * outputs. */
 #ifndef LRNNC_DRIVER_H
 #define LRNNC_DRIVER_H
 
@@ -7,6 +8,8 @@
 #include "base/output_file.h"
 #include "base/program.h"
 #include "front/front.h"
+
+/* ---- The passes from a checked template to C ---- */
 
 typedef struct {
     GString *header;     /* takes the predictor's header; NULL if no predictor is wanted */
@@ -26,9 +29,7 @@ typedef struct {
 /* Appends the C file to `out`. Returns false after reporting an error, such as negation through recursion. */
 bool backend_run(GString *out, context *ctx, const program *written, const backend_options *options);
 
-/* ---- Options ---- */
-
-/* The command line of lrnnc. */
+/* ---- The command line ---- */
 
 #define LRNNC_VERSION "0.1.0"
 
@@ -54,9 +55,7 @@ bool read_or_print_help(context *ctx, const lrnn_option *table, char *const *wor
 bool add_to_list(void *list, lrnn_error *error, const char *value);
 bool set_warning(void *ctx, lrnn_error *error, const char *value);
 
-/* ---- Toolchain ---- */
-
-/* The C compiler and the runtime that a generated file is built with. Each function reports its own failure. */
+/* ---- The C compiler and the runtime. Each function reports its own failure ---- */
 
 /* The folder with include/ and liblrnn.a, or NULL. `invoked_as` is argv[0]. */
 const char *find_runtime(context *ctx, const char *invoked_as);
@@ -90,9 +89,7 @@ typedef struct {
 bool can_write_output(context *ctx, const char *path, const lrnn_file_kind *kind);
 bool write_outputs(context *ctx, const output_file *outputs, size_t count);
 
-/* ---- Dependencies ---- */
-
-/* The rule that tells make which files an output came from. */
+/* ---- The rule that tells make which files an output came from ---- */
 
 /* Makes `target` depend on every input of the compilation. With `phony`, each but the template gets an empty rule,
  * so that make goes on after one is deleted. False after reporting a name that make cannot read. */
@@ -100,9 +97,7 @@ bool print_dependencies(GString *out, context *ctx, const char *target, bool pho
 
 extern const struct lrnn_file_kind make_rule;
 
-/* ---- Learn ---- */
-
-/* The command `lrnnc learn`. */
+/* ---- The command `lrnnc learn`, which search/ defines ---- */
 
 /* `words` follow the word "learn". Returns EXIT_BAD_USAGE, or else EXIT_SUCCESS even after errors. */
 int run_learn(context *ctx, char *const *words);

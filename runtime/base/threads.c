@@ -11,6 +11,7 @@
 #include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -171,20 +172,22 @@ void lrnn_run_threads(uint32_t count, lrnn_thread_work *work, void *user) {
 typedef struct {
     lrnn_item_work *work;
     void *user;
-    lrnn_work_queue queue;
+    uint32_t count, turn;
+    atomic_uint_fast64_t next;
     pthread_mutex_t lock; /* of the failure */
     const lrnn_error *failure;
-    uint32_t failed_item;
+    uint64_t failed_item;
 } parallel_loop;
 
 /* Items are handed out in order, so all before a failure have been taken, and none after it need be. */
 static void take_turns(void *user, uint32_t thread) {
     parallel_loop *loop = user;
-    for (uint32_t first, end; lrnn_take_items(&first, &end, &loop->queue);) {
-        const lrnn_error *failure = loop->work(loop->user, thread, first, end);
+    for (uint64_t first; (first = atomic_fetch_add(&loop->next, loop->turn)) < loop->count;) {
+        const uint64_t end = first + loop->turn < loop->count ? first + loop->turn : loop->count;
+        const lrnn_error *failure = loop->work(loop->user, thread, (uint32_t)first, (uint32_t)end);
         if (!failure)
             continue;
-        loop->queue.next = loop->queue.count;
+        loop->next = loop->count;
         pthread_mutex_lock(&loop->lock);
         if (!loop->failure || first < loop->failed_item) {
             loop->failure = failure;
@@ -196,8 +199,7 @@ static void take_turns(void *user, uint32_t thread) {
 
 bool lrnn_parallel_for(lrnn_error *error, uint32_t count, uint32_t turn, uint32_t threads, lrnn_item_work *work,
                        void *user) {
-    parallel_loop loop = {
-        .work = work, .user = user, .queue = {.count = count, .size = turn}, .lock = PTHREAD_MUTEX_INITIALIZER};
+    parallel_loop loop = {.work = work, .user = user, .count = count, .turn = turn, .lock = PTHREAD_MUTEX_INITIALIZER};
     const uint32_t turns = count / turn + (count % turn > 0);
     lrnn_run_threads(threads < turns ? threads : turns, take_turns, &loop);
     if (loop.failure && error->status == LRNN_OK)

@@ -10,7 +10,6 @@
 
 #include "base/memory.h"
 
-#include <stdatomic.h>
 #include <time.h>
 
 /* Seconds since some fixed moment. It paces threads, reports and checkpoints; no result depends on it. */
@@ -40,20 +39,6 @@ typedef const lrnn_error *lrnn_item_work(void *user, uint32_t thread, uint32_t f
  * earliest item's goes to `error`, whichever thread met it. */
 bool lrnn_parallel_for(lrnn_error *error, uint32_t count, uint32_t turn, uint32_t threads, lrnn_item_work *work,
                        void *user);
-
-/* Hands out the items 0 to count - 1 in order, `size` at a time, to whichever thread asks next. */
-typedef struct {
-    uint32_t count, size;
-    atomic_uint_fast64_t next;
-} lrnn_work_queue;
-
-/* False when none are left. */
-static inline bool lrnn_take_items(uint32_t *first, uint32_t *end, lrnn_work_queue *queue) {
-    const uint64_t next = atomic_fetch_add_explicit(&queue->next, queue->size, memory_order_relaxed);
-    *first = (uint32_t)(next < queue->count ? next : queue->count);
-    *end = (uint32_t)(next + queue->size < queue->count ? next + queue->size : queue->count);
-    return *first < *end;
-}
 
 /* Where the share of `thread` starts, if `count` items are divided evenly. It ends where that of the next starts. */
 static inline uint64_t lrnn_share_start(uint64_t count, uint32_t thread, uint32_t threads) {

@@ -4,6 +4,7 @@
 #include "base/spill.h"
 #include "base/threads.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define XXH_INLINE_ALL

@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <glib/gstdio.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -14,7 +15,6 @@
 enum { THREADS = 5, ITEMS = 1000 };
 
 typedef struct {
-    lrnn_work_queue queue;
     uint32_t visits[ITEMS], calls[THREADS];
     pthread_t runners[THREADS];
 } tally;
@@ -23,14 +23,13 @@ static void visit_items(void *user, uint32_t thread) {
     tally *t = user;
     t->calls[thread]++;
     t->runners[thread] = pthread_self();
-    for (uint32_t i, end; lrnn_take_items(&i, &end, &t->queue);)
-        while (i < end)
-            t->visits[i++]++;
+    for (uint64_t i = lrnn_share_start(ITEMS, thread, THREADS); i < lrnn_share_start(ITEMS, thread + 1, THREADS); i++)
+        t->visits[i]++;
 }
 
 /* How many shares the caller did itself; 0 unless each share and each item came up just once. */
 static uint32_t shares_done_by_caller(void) {
-    tally t = {.queue = {.count = ITEMS, .size = 7}};
+    tally t = {0};
     lrnn_run_threads(THREADS, visit_items, &t);
     bool is_exact = true;
     uint32_t own = 0;
