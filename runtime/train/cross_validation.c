@@ -210,7 +210,7 @@ static bool finish(cross_validation *cv, const lrnn_selection *all, bool is_read
         size += cv->folds.items[i].split.training.queries.count;
     const double mean_size = count ? size / count : 0;
     result->repeats = learner->settings.repeats;
-    result->folds = count / result->repeats;
+    result->folds = count ? count / result->repeats : 0;
     cv->scores = lrnn_allocate(heap, count * sizeof *cv->scores);
 
     bool ok = is_ready && cv->scores && lrnn_plan_learner(learner, all, (uint32_t)mean_size);
