@@ -168,29 +168,32 @@ bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
     return lrnn_insert(db, relation, row) == LRNN_NONE || db->relations[relation].count > before;
 }
 
-bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
+OF_ANY_WIDTH bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
     if (db->groundings_left == 0)
         return lrnn_refuse_groundings(db);
     db->groundings_left--;
     const lrnn_rule *source = &db->model->rules[rule];
-    const uint32_t atom = lrnn_insert(db, source->head, head), start = db->groundings.count;
-    const uint32_t length = LRNN_GROUNDING_BODY + source->visible_count;
-    if (lrnn_failed(db) || !LRNN_RESERVE(db->heap, db->groundings, (size_t)start + length))
+    /* Most heads of a graph network have one argument, and for those a call costs a third as much as the insertion. */
+    const bool is_unary = db->model->logic->arities[source->head] == 1;
+    const uint32_t atom = is_unary ? insert_row(db, source->head, head, 1) : lrnn_insert(db, source->head, head);
+    const uint32_t start = db->groundings.count, visible_count = source->visible_count;
+    if (lrnn_failed(db) || !LRNN_RESERVE(db->heap, db->groundings, (size_t)start + LRNN_GROUNDING_BODY + visible_count))
         return false;
     uint32_t *grounding = db->groundings.items + start;
     grounding[LRNN_GROUNDING_NEXT] = db->atoms.items[atom].groundings;
     grounding[LRNN_GROUNDING_RULE] = rule;
-    for (uint32_t i = 0; i < source->visible_count; i++)
-        grounding[LRNN_GROUNDING_BODY + i] = body[i];
-    db->groundings.count += length;
+    db->groundings.count = start + LRNN_GROUNDING_BODY + visible_count;
     db->atoms.items[atom].groundings = start;
+    for (uint32_t i = 0; i < visible_count; i++)
+        grounding[LRNN_GROUNDING_BODY + i] = body[i];
     db->has_fired[rule] = true;
     if (!db->lists_heads)
         return true;
-    if (!LRNN_RESERVE(db->heap, db->heads, (size_t)db->heads.count + 1))
+    const uint32_t listed = db->heads.count;
+    if (!LRNN_RESERVE(db->heap, db->heads, (size_t)listed + 1))
         return false;
-    db->heads.items[db->heads.count] = atom;
-    db->heads.count += db->heads.count == 0 || db->heads.items[db->heads.count - 1] != atom;
+    db->heads.items[listed] = atom;
+    db->heads.count = listed + (listed == 0 || db->heads.items[listed - 1] != atom);
     return true;
 }
 
