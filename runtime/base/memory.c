@@ -13,6 +13,23 @@ bool lrnn_fail(lrnn_error *error, lrnn_status status, const char *format, ...) {
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
     error->status = status;
+    error->file_length = error->line = error->column = error->cause = 0;
+    return false;
+}
+
+bool lrnn_fail_in(lrnn_error *error, lrnn_status status, lrnn_location at, const char *format, ...) {
+    if (error->status != LRNN_OK)
+        return false;
+    lrnn_fail(error, status, "%s%s%.0u%s%.0u: error: ", at.file, at.line ? ":" : "", at.line, at.column ? ":" : "",
+              at.column);
+    error->cause = (uint32_t)strlen(error->message);
+    error->file_length = (uint32_t)strnlen(at.file, error->cause);
+    error->line = at.line;
+    error->column = at.column;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message + error->cause, sizeof error->message - error->cause, format, arguments);
+    va_end(arguments);
     return false;
 }
 

@@ -17,10 +17,23 @@ typedef enum { LRNN_OK, LRNN_BAD_INPUT, LRNN_NO_MEMORY, LRNN_NAN, LRNN_IO_ERROR 
 typedef struct {
     lrnn_status status;
     char message[1024];
+    /* After lrnn_fail_in, the message is "file:line:column: error: cause", and these are its parts. Otherwise 0. */
+    uint32_t file_length, line, column;
+    uint32_t cause; /* where it starts in the message */
 } lrnn_error;
 
 /* Records a failure unless one is there already. Returns false. */
 bool lrnn_fail(lrnn_error *error, lrnn_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* A line or a column of 0 is left out. */
+typedef struct {
+    const char *file;
+    uint32_t line, column;
+} lrnn_location;
+
+/* The same for a failure that has a place. */
+bool lrnn_fail_in(lrnn_error *error, lrnn_status status, lrnn_location at, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
 
 /* Records the failure of `from`, if it has one, as lrnn_fail would. Returns true if it has none. */
 bool lrnn_pass_error(lrnn_error *error, const lrnn_error *from);

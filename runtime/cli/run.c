@@ -186,7 +186,8 @@ static bool run_command(lrnn_job *job, lrnn_communicator *communicator, char **a
 static int run_job(lrnn_error *error, lrnn_job *job, lrnn_communicator *communicator, int count, char **arguments) {
     const lrnn_options_outcome outcome = lrnn_read_options(&job->options, &lrnn_compiled_model, count, arguments);
     if (outcome != LRNN_OPTIONS_READY && communicator) /* any rank that has other arguments must stop too */
-        lrnn_leave(communicator, &(lrnn_error){LRNN_BAD_INPUT, "the ranks do not all have the same arguments"});
+        lrnn_leave(communicator,
+                   &(lrnn_error){.status = LRNN_BAD_INPUT, .message = "the ranks do not all have the same arguments"});
     if (outcome == LRNN_OPTIONS_BAD)
         return EXIT_BAD_USAGE;
     if (outcome == LRNN_OPTIONS_HELPED)
@@ -199,7 +200,7 @@ static int run_job(lrnn_error *error, lrnn_job *job, lrnn_communicator *communic
         lrnn_job_end(job);
     }
     if (!is_done)
-        *error = job->instance ? job->heap->error : (lrnn_error){LRNN_NO_MEMORY, "out of memory"};
+        *error = job->instance ? job->heap->error : (lrnn_error){.status = LRNN_NO_MEMORY, .message = "out of memory"};
     lrnn_instance_free(job->instance);
     return lrnn_leave(communicator, error) && is_done ? EXIT_DONE : EXIT_BAD_INPUT;
 }

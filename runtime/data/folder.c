@@ -61,8 +61,8 @@ static void find_file(const char **path, lrnn_data_layout *layout, lrnn_heap *he
     for (int is_packed = 0; is_packed < 2; is_packed++) {
         const char *found = find_path(layout, heap, folder, name, is_packed ? ".txt.gz" : ".txt");
         if (found && *path)
-            lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s: error: %s stands for the same data; move one of them away",
-                      *path, found);
+            lrnn_fail_in(&heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = *path},
+                         "%s stands for the same data; move one of them away", found);
         *path = found ? found : *path;
     }
 }
@@ -111,9 +111,9 @@ static void refuse_near_miss(lrnn_data_split *split, lrnn_data_layout *layout, l
             continue;
         const char *path = find_path(layout, heap, folder, name, "");
         if (path && !is_folder(path))
-            lrnn_fail(&heap->error, LRNN_BAD_INPUT,
-                      "%s: error: under this name it would not be read; call it %s.txt%s, or move it out of the folder",
-                      path, usual_names[which], is_packed ? ".gz" : "");
+            lrnn_fail_in(&heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                         "under this name it would not be read; call it %s.txt%s, or move it out of the folder",
+                         usual_names[which], is_packed ? ".gz" : "");
     }
 }
 
@@ -124,9 +124,8 @@ static void refuse_near_fold(lrnn_data_layout *layout, lrnn_heap *heap, const ch
     const char *number = name + strlen("fold") + strspn(name + strlen("fold"), "_- .");
     const char *path = lrnn_is_digit(*number) ? find_path(layout, heap, folder, name, "") : NULL;
     if (path && is_folder(path))
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT,
-                  "%s: error: under this name it would not be read; call it fold_%s, or move it out of the folder",
-                  path, number);
+        lrnn_fail_in(&heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                     "under this name it would not be read; call it fold_%s, or move it out of the folder", number);
 }
 
 static DIR *open_listing(lrnn_heap *heap, const char *folder) {
@@ -270,8 +269,7 @@ uint64_t lrnn_recipe_of(const char *path) {
 
 bool lrnn_check_recipe(lrnn_error *error, const char *path, uint64_t own, uint64_t trained) {
     return !own || !trained || own == trained ||
-           lrnn_fail(error, LRNN_BAD_INPUT,
-                     "%s: error: its import has other scales or classes than that of the training data; "
-                     "import it again with --like and the folder of the training data",
-                     path);
+           lrnn_fail_in(error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                        "its import has other scales or classes than that of the training data; "
+                        "import it again with --like and the folder of the training data");
 }

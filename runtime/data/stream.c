@@ -340,6 +340,6 @@ bool lrnn_fail_at(lrnn_heap *heap, const lrnn_chunk *chunk, const char *at, cons
     va_end(arguments);
     const uint32_t line = chunk->line + lrnn_count_lines(chunk->text, at), before = excerpt_line(excerpt, chunk, at);
     const int margin = snprintf(NULL, 0, "%5u", line);
-    return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s:%u:%u: error: %s\n%5u | %s\n%*s | %*s^", chunk->name, line,
-                     column_in_chunk(chunk, at), cause, line, excerpt, margin, "", (int)before, "");
+    return lrnn_fail_in(&heap->error, LRNN_BAD_INPUT, (lrnn_location){chunk->name, line, column_in_chunk(chunk, at)},
+                        "%s\n%5u | %s\n%*s | %*s^", cause, line, excerpt, margin, "", (int)before, "");
 }

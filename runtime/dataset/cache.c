@@ -51,8 +51,8 @@ typedef struct {
 } cache_job;
 
 static bool cannot_use(const cache_job *job, lrnn_error *error) {
-    return lrnn_fail(error, errno == ENOMEM ? LRNN_NO_MEMORY : LRNN_IO_ERROR,
-                     "%s: error: cannot keep the cache there: %s", job->folder, strerror(errno));
+    return lrnn_fail_in(error, errno == ENOMEM ? LRNN_NO_MEMORY : LRNN_IO_ERROR, (lrnn_location){.file = job->folder},
+                        "cannot keep the cache there: %s", strerror(errno));
 }
 
 /* ---- Writing the contents: all of a dataset but its networks ---- */

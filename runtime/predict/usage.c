@@ -141,11 +141,12 @@ bool lrnn_check_facts_are_read(lrnn_error *error, const lrnn_model *model, const
     }
     for (const lrnn_predicate *p = model->predicates; first && p < model->predicates + model->predicate_count; p++)
         if (lrnn_is_input(p))
-            return lrnn_fail(error, LRNN_BAD_INPUT,
-                             "%s:%u: error: no rule reads any predicate of these examples, such as '%.80s/%u'; "
-                             "the template reads facts such as those of '%.200s/%u'",
-                             first->first_fact.file, first->first_fact.line,
-                             lrnn_names_text(&usage->names, first->name).text, first->arity, p->name, p->arity);
+            return lrnn_fail_in(error, LRNN_BAD_INPUT,
+                                (lrnn_location){.file = first->first_fact.file, .line = first->first_fact.line},
+                                "no rule reads any predicate of these examples, such as '%.80s/%u'; "
+                                "the template reads facts such as those of '%.200s/%u'",
+
+                                lrnn_names_text(&usage->names, first->name).text, first->arity, p->name, p->arity);
     return true;
 }
 
