@@ -124,7 +124,7 @@ bool lrnn_finish_driving(lrnn_driver *driver, lrnn_error *error) {
 
 /* ---- Text as a source. A thread's scratch is an lrnn_paired_chunk. ---- */
 
-static void next_text_chunk(void *pairing, lrnn_example_chunk *chunk, lrnn_heap *heap) {
+static LRNN_CALLBACK void next_text_chunk(void *pairing, lrnn_example_chunk *chunk, lrnn_heap *heap) {
     lrnn_paired_chunk *paired = chunk->scratch;
     lrnn_next_examples(paired, heap, pairing);
     chunk->first = paired->chunk.first;
@@ -132,7 +132,8 @@ static void next_text_chunk(void *pairing, lrnn_example_chunk *chunk, lrnn_heap 
     chunk->bytes = paired->chunk.length;
 }
 
-static bool state_text_facts(void *user, const lrnn_example_chunk *chunk, uint32_t index, lrnn_loader *loader) {
+static LRNN_CALLBACK bool state_text_facts(void *user, const lrnn_example_chunk *chunk, uint32_t index,
+                                           lrnn_loader *loader) {
     const lrnn_pairing *pairing = user;
     const lrnn_paired_chunk *paired = chunk->scratch;
     const lrnn_statement *example = &paired->chunk.statements.items[index];
@@ -150,7 +151,8 @@ static bool state_text_facts(void *user, const lrnn_example_chunk *chunk, uint32
     return lrnn_begin_loading(loader) && lrnn_load_text_facts(loader, &paired->chunk, example);
 }
 
-static bool ask_text_queries(void *user, const lrnn_example_chunk *chunk, uint32_t index, lrnn_loader *loader) {
+static LRNN_CALLBACK bool ask_text_queries(void *user, const lrnn_example_chunk *chunk, uint32_t index,
+                                           lrnn_loader *loader) {
     (void)user;
     const lrnn_paired_chunk *paired = chunk->scratch;
     for (uint32_t entry = lrnn_first_entry(paired, index); entry < paired->ends.items[index]; entry++) {
@@ -165,11 +167,11 @@ static bool ask_text_queries(void *user, const lrnn_example_chunk *chunk, uint32
     return lrnn_answer_from_text(loader, &paired->chunk, &paired->chunk.statements.items[index]);
 }
 
-static void finish_text(void *pairing) {
+static LRNN_CALLBACK void finish_text(void *pairing) {
     lrnn_check_pairing(pairing);
 }
 
-static void free_text_chunk(void *paired, lrnn_heap *heap) {
+static LRNN_CALLBACK void free_text_chunk(void *paired, lrnn_heap *heap) {
     lrnn_paired_chunk_free(heap, paired);
 }
 

@@ -38,6 +38,14 @@ typedef struct {
     void *progress_user;
 } lrnn_load_options;
 
+/* A predictor's program is compiled for size but for the work on an example. A compiler cannot tell that of a function
+ * that is called through a pointer, so sources and sinks say it. */
+#ifdef LRNN_PREDICTOR
+#define LRNN_CALLBACK __attribute__((cold))
+#else
+#define LRNN_CALLBACK
+#endif
+
 /* ---- Sources ---- */
 
 /* Consecutive examples that one thread has taken. */

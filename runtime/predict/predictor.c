@@ -280,7 +280,7 @@ typedef struct {
     lrnn_row_queue queue;
 } row_printer;
 
-static bool print_rows(void *user, const uint64_t *rows, size_t size) {
+static LRNN_CALLBACK bool print_rows(void *user, const uint64_t *rows, size_t size) {
     const row_printer *printer = user;
     lrnn_row_view row;
     for (size_t at = 0; at < size;) {
@@ -291,14 +291,14 @@ static bool print_rows(void *user, const uint64_t *rows, size_t size) {
     return true;
 }
 
-static bool print_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
+static LRNN_CALLBACK bool print_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
     (void)place;
     row_printer *printer = user;
     return lrnn_predict_rows(&printer->buffer, loader->heap, &printer->ws->inference, loader, example) &&
            lrnn_queue_rows(&printer->queue, &printer->buffer);
 }
 
-static void flush_rows(void *user, lrnn_loader *loader) {
+static LRNN_CALLBACK void flush_rows(void *user, lrnn_loader *loader) {
     const row_printer *printer = user;
     if (fflush(printer->out) != 0 || ferror(printer->out))
         lrnn_fail(&loader->heap->error, LRNN_IO_ERROR, "cannot write the predictions: %s", strerror(errno));

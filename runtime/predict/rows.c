@@ -152,27 +152,21 @@ bool lrnn_queue_rows(lrnn_row_queue *queue, lrnn_rows *buffer) {
 
 /* ---- Printing ---- */
 
+/* Both formats have the same fields, between other separators. lrnn_json would escape the keys of every row, which
+ * costs 3% of predicting a knowledge base. */
 void lrnn_put_prediction(FILE *out, bool is_json, uint32_t example, const lrnn_query *query, const double *values,
                          uint32_t real_size) {
-    if (is_json) {
-        lrnn_json json = {.out = out};
-        lrnn_json_open(&json, NULL, '{');
-        lrnn_json_count(&json, "example", example);
-        lrnn_json_text(&json, "query", query->text);
-        lrnn_json_reals(&json, "value", values, query->size, real_size);
-        if (query->target)
-            lrnn_json_reals(&json, "target", query->target, query->size, sizeof(double));
-        if (!query->is_derivable)
-            lrnn_json_bool(&json, "derivable", false);
-        lrnn_json_close(&json, '}');
-    } else {
-        lrnn_put_count(out, example);
-        lrnn_put_text(out, "\t");
-        lrnn_put_tsv_field(out, query->text, strlen(query->text));
-        for (uint32_t i = 0; i < query->size; i++) {
-            lrnn_put_text(out, "\t");
-            lrnn_put_real(out, values[i], real_size);
-        }
+    lrnn_put_text(out, is_json ? "{\"example\": " : "");
+    lrnn_put_count(out, example);
+    lrnn_put_text(out, is_json ? ", \"query\": " : "\t");
+    (is_json ? lrnn_put_json_string : lrnn_put_tsv_field)(out, query->text, strlen(query->text));
+    for (uint32_t i = 0; i < query->size; i++) {
+        lrnn_put_text(out, !is_json ? "\t" : i ? ", " : ", \"value\": [");
+        (is_json ? lrnn_put_json_real : lrnn_put_real)(out, values[i], real_size);
     }
-    lrnn_put_text(out, "\n");
+    for (uint32_t i = 0; is_json && query->target && i < query->size; i++) {
+        lrnn_put_text(out, i ? ", " : "], \"target\": [");
+        lrnn_put_json_real(out, query->target[i], sizeof(double));
+    }
+    lrnn_put_text(out, !is_json ? "\n" : query->is_derivable ? "]}\n" : "], \"derivable\": false}\n");
 }

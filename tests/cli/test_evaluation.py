@@ -161,6 +161,16 @@ class KnowledgeBase(support.TestCase):
             self.model.json("cv", "likes", "--folds", 4, "--negatives", 8, "--epochs", 20)[0]["mrr"], 0.3
         )
 
+    def test_negatives_and_ranks_work_from_a_pipe(self):
+        self.write("asked.txt", queries("likes", self.pairs[:40]))
+        facts = (self.folder / "kb/examples.txt").read_text()
+        results = []
+        for examples in "kb/examples.txt", "-":
+            self.model.run("train", examples, "asked.txt", "--negatives", 2, "--epochs", 2, "-o", "w", stdin=facts)
+            scored = self.model.run("eval", examples, "asked.txt", "--weights", "w", "--rank", "--json", stdin=facts)
+            results.append((support.json_lines(scored.stdout)[0]["mrr"], (self.folder / "w").read_bytes()))
+        self.assertEqual(*results)
+
     def test_negatives_need_one_knowledge_base(self):
         self.write("two.txt", "1 likes(a,b) :- entity(a), entity(b).\n" * 2)
         for options, message in [(["--negatives", 2], "on another example"), (["--loss", "contrast"], "negatives")]:
