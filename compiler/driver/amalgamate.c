@@ -29,7 +29,7 @@ typedef struct {
     item_kind kind;
     const char *start, *code, *end; /* blank lines and comments lie between the first two */
     const char *name;               /* or NULL */
-    bool is_static;
+    bool is_static, is_function;
 } source_item;
 
 /* Unlike g_str_has_prefix, it does not measure the rest of the file. */
@@ -103,9 +103,8 @@ static const char *skip_brackets(const char *at) {
 static void read_declaration(source_item *item, context *ctx) {
     const bool is_type = starts_with(item->code, "typedef ");
     const char *at = item->code, *word = at;
-    bool is_function = false;
     for (; *at != ';'; at = skip_blanks(strchr("([{", *at) ? skip_brackets(at) : token_end(at))) {
-        if (*at == '{' && is_function) {
+        if (*at == '{' && item->is_function) {
             at = skip_brackets(at);
             break;
         }
@@ -113,7 +112,7 @@ static void read_declaration(source_item *item, context *ctx) {
             continue;
         if (strchr("([=", *at) && *word != '_') {
             item->name = word_at(ctx, word);
-            is_function = *at == '(';
+            item->is_function = *at == '(';
         } else if (is_word_byte(*at)) {
             word = at;
             item->is_static |= starts_with(at, "static ") || starts_with(at, "LRNN_");
@@ -281,10 +280,14 @@ static void need_names(linker *l, const char *path, const char *at, const char *
 /* ---- Pasting ---- */
 
 /* Compilers optimise what is cold for size. The work on an example is the library's, and it rarely allocates. */
-static const char *linkage_of(const definition *d) {
-    if (g_str_equal(d->file->path, "base/memory.c"))
-        return "static __attribute__((cold, noinline)) ";
-    return d->needed == FOR_PROGRAM ? "static __attribute__((cold)) " : "static ";
+static const char *attributes_of(const definition *d) {
+    if (starts_with(d->text.code, "static inline "))
+        return "LRNN_IN_PLACE "; /* see predict/opening.in */
+    if (!d->text.is_function || !g_str_has_suffix(d->file->path, ".c") || starts_with(d->text.code, "LRNN_ALWAYS"))
+        return "";
+    if (g_str_equal(d->file->path, "base/memory.c") && !d->text.is_static)
+        return "__attribute__((cold, noinline)) ";
+    return d->needed == FOR_PROGRAM ? "__attribute__((cold)) " : "";
 }
 
 static void name_apart(linker *l, runtime_file *unit) {
@@ -313,7 +316,8 @@ static void paste_definition(GString *out, const definition *d) {
     const source_item *item = &d->text;
     const size_t skipped = starts_with(item->code, "extern ") ? strlen("extern ") : 0;
     g_string_append_len(out, item->start, item->code - item->start);
-    g_string_append(out, item->kind == ITEM_SYMBOL && !item->is_static ? linkage_of(d) : "");
+    g_string_append(out, attributes_of(d));
+    g_string_append(out, item->kind == ITEM_SYMBOL && !item->is_static ? "static " : "");
     paste_renamed(out, item->code + skipped, item->end, d->file->new_names);
 }
 

@@ -84,7 +84,7 @@ const char *stage_id(emitter *e, const stage *s) {
 
 static int by_value(const void *left, const void *right) {
     const enumerator *a = left, *b = right;
-    return (a->value > b->value) - (a->value < b->value);
+    return ORDER(a->value, b->value);
 }
 
 static void emit_enumeration(emitter *e, id_kind kind) {

@@ -543,7 +543,7 @@ static void plan_domain(planner *p, uint32_t number) {
 static int by_trigger(const void *left, const void *right) {
     const relation *a = (*(clause *const *)left)->trigger, *b = (*(clause *const *)right)->trigger;
     const uint32_t x = a ? a->id + 1 : 0, y = b ? b->id + 1 : 0;
-    return (x > y) - (x < y);
+    return ORDER(x, y);
 }
 
 static void plan_stratum(planner *p, uint32_t number) {

@@ -61,8 +61,7 @@ static void form_strata(context *ctx, stratification *s, const program *prog, co
                 g_ptr_array_add(made->predicates, g_ptr_array_index(prog->predicates, node));
         }
     }
-    for (guint i = 0; i < edges->len; i++) {
-        const graph_edge edge = g_array_index(edges, graph_edge, i);
+    FOR_EACH_VALUE (graph_edge, edge, edges) {
         if (s->stratum_of[edge.from] == s->stratum_of[edge.to])
             stratum_at(s, edge.from)->is_recursive = true;
     }

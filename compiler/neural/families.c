@@ -114,10 +114,6 @@ static const char *form_of_rule(const family_search *search, const rule *r) {
     return kept;
 }
 
-static int by_spelling(const void *left, const void *right) {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 /* Sets the predicate's groups, and spells their forms and sizes. */
 static bool group_rules(GString *form, family_search *search, const predicate *p, bool may_group) {
     GHashTable *by_form = g_hash_table_new(g_str_hash, g_str_equal);
@@ -135,7 +131,7 @@ static bool group_rules(GString *form, family_search *search, const predicate *p
         g_ptr_array_add(group, r);
         all_fit &= rule_form != NULL;
     }
-    g_ptr_array_sort(forms, by_spelling);
+    g_ptr_array_sort(forms, compare_texts);
     FOR_EACH (const char, rule_form, forms) {
         GPtrArray *group = g_hash_table_lookup(by_form, rule_form);
         g_ptr_array_add(groups, group);

@@ -291,7 +291,7 @@ static void lower_atom(atom_lowering *a, predicate_wiring *out) {
 
 static int by_position(const void *left, const void *right) {
     const rule *a = *(rule *const *)left, *b = *(rule *const *)right;
-    return (a->position > b->position) - (a->position < b->position);
+    return ORDER(a->position, b->position);
 }
 
 static void lower_predicate(atom_lowering *a, const predicate *p, GPtrArray *rules) {

@@ -149,7 +149,7 @@ void print_stages(GString *out, const stage_set *set) {
 static int by_alignment(const void *left, const void *right) {
     const weight *a = *(weight *const *)left, *b = *(weight *const *)right;
     const uint32_t x = MIN(lrnn_weight_extent(a->shape), LRNN_BLOCK), y = MIN(lrnn_weight_extent(b->shape), LRNN_BLOCK);
-    return (x < y) - (x > y);
+    return ORDER(y, x);
 }
 
 static uint32_t place_weights(uint32_t *offsets, GPtrArray *weights, uint32_t offset) {

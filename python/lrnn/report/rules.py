@@ -45,7 +45,7 @@ def atom_of(literal: dict[str, Any], marks: str = "") -> Atom:
 def marks_of(literal: dict[str, Any]) -> str:
     has_value = not literal["special"] or literal["name"].endswith("_eval")
     sign = "!" if literal["negated"] else "*" if has_value and not literal["visible"] else ""
-    return sign + "@" * literal["special"]
+    return sign + ("@" if literal["special"] else "")
 
 
 def read_rules(description: dict[str, Any]) -> list[Rule]:
