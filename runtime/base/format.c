@@ -232,7 +232,7 @@ void lrnn_json_figure(lrnn_json *json, const char *key, double value) {
         lrnn_put_text(out, "null");
         return;
     }
-    char text[LRNN_NUMBER_BYTES];
+    char text[LRNN_NUMBER_BYTES] = "";
     print_double(text, value);
     const size_t length = strcspn(text, "e");
     lrnn_put_bytes(out, text, length);
