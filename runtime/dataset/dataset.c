@@ -331,18 +331,6 @@ lrnn_dataset *lrnn_dataset_load(lrnn_heap *heap, const lrnn_model *model, const 
 
 /* ---- The sinks that show examples, and find their facts again ---- */
 
-/* On this thread, and on the loader's heap. */
-static bool drive_files(lrnn_loader *loader, const lrnn_model *model, const lrnn_data_files *files,
-                        const lrnn_load_options *options, const lrnn_sink *sink) {
-    lrnn_text_examples text;
-    lrnn_driver driver = {.model = model, .options = options, .source = &text.source, .sink = sink};
-    if (lrnn_open_examples(&text, loader->heap, files, options, false))
-        lrnn_drive(&driver, loader);
-    const bool is_done = lrnn_finish_driving(&driver, &loader->heap->error);
-    lrnn_close_examples(&text);
-    return is_done;
-}
-
 typedef struct {
     lrnn_example_visitor *visit;
     void *user;
@@ -364,7 +352,7 @@ lrnn_dataset *lrnn_dataset_visit(lrnn_heap *heap, const lrnn_model *model, const
     const lrnn_sink sink = {.take_example = show_example, .user = &(visitor){visit, user}};
     lrnn_load_options quiet = *options;
     quiet.progress = NULL;
-    if (heap->error.status == LRNN_OK && drive_files(&loader, model, files, &quiet, &sink) && loader.grounder)
+    if (heap->error.status == LRNN_OK && lrnn_drive_files(&loader, model, files, &quiet, &sink) && loader.grounder)
         lrnn_merge_usage(&storage->usage, heap, &loader.usage, loader.grounder);
     lrnn_loader_free(&loader);
     return lrnn_publish_dataset(storage);
@@ -398,7 +386,8 @@ static lrnn_grounder *read_facts_again(lrnn_heap *heap, const lrnn_dataset *data
     lrnn_grounder *grounder = NULL;
     lrnn_loader loader = {.heap = heap};
     const lrnn_load_options one = {.grounder = *options, .first_example = dataset->examples[example].number};
-    drive_files(&loader, dataset->model, files, &one, &(lrnn_sink){.take_facts = take_grounder, .user = &grounder});
+    lrnn_drive_files(&loader, dataset->model, files, &one,
+                     &(lrnn_sink){.take_facts = take_grounder, .user = &grounder});
     lrnn_loader_free(&loader);
     if (!grounder)
         lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s has changed since it was read", files->examples);

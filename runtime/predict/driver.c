@@ -124,7 +124,7 @@ bool lrnn_finish_driving(lrnn_driver *driver, lrnn_error *error) {
 
 /* ---- Text as a source. A thread's scratch is an lrnn_paired_chunk. ---- */
 
-static LRNN_CALLBACK void next_text_chunk(void *pairing, lrnn_example_chunk *chunk, lrnn_heap *heap) {
+static void next_text_chunk(void *pairing, lrnn_example_chunk *chunk, lrnn_heap *heap) {
     lrnn_paired_chunk *paired = chunk->scratch;
     lrnn_next_examples(paired, heap, pairing);
     chunk->first = paired->chunk.first;
@@ -132,8 +132,7 @@ static LRNN_CALLBACK void next_text_chunk(void *pairing, lrnn_example_chunk *chu
     chunk->bytes = paired->chunk.length;
 }
 
-static LRNN_CALLBACK bool state_text_facts(void *user, const lrnn_example_chunk *chunk, uint32_t index,
-                                           lrnn_loader *loader) {
+static bool state_text_facts(void *user, const lrnn_example_chunk *chunk, uint32_t index, lrnn_loader *loader) {
     const lrnn_pairing *pairing = user;
     const lrnn_paired_chunk *paired = chunk->scratch;
     const lrnn_statement *example = &paired->chunk.statements.items[index];
@@ -151,8 +150,7 @@ static LRNN_CALLBACK bool state_text_facts(void *user, const lrnn_example_chunk 
     return lrnn_begin_loading(loader) && lrnn_load_text_facts(loader, &paired->chunk, example);
 }
 
-static LRNN_CALLBACK bool ask_text_queries(void *user, const lrnn_example_chunk *chunk, uint32_t index,
-                                           lrnn_loader *loader) {
+static bool ask_text_queries(void *user, const lrnn_example_chunk *chunk, uint32_t index, lrnn_loader *loader) {
     (void)user;
     const lrnn_paired_chunk *paired = chunk->scratch;
     for (uint32_t entry = lrnn_first_entry(paired, index); entry < paired->ends.items[index]; entry++) {
@@ -167,11 +165,11 @@ static LRNN_CALLBACK bool ask_text_queries(void *user, const lrnn_example_chunk 
     return lrnn_answer_from_text(loader, &paired->chunk, &paired->chunk.statements.items[index]);
 }
 
-static LRNN_CALLBACK void finish_text(void *pairing) {
+static void finish_text(void *pairing) {
     lrnn_check_pairing(pairing);
 }
 
-static LRNN_CALLBACK void free_text_chunk(void *paired, lrnn_heap *heap) {
+static void free_text_chunk(void *paired, lrnn_heap *heap) {
     lrnn_paired_chunk_free(heap, paired);
 }
 
@@ -192,4 +190,15 @@ bool lrnn_open_examples(lrnn_text_examples *text, lrnn_heap *heap, const lrnn_da
 
 void lrnn_close_examples(lrnn_text_examples *text) {
     lrnn_close_pairing(&text->pairing);
+}
+
+bool lrnn_drive_files(lrnn_loader *loader, const lrnn_model *model, const lrnn_data_files *files,
+                      const lrnn_load_options *options, const lrnn_sink *sink) {
+    lrnn_text_examples text;
+    lrnn_driver driver = {.model = model, .options = options, .source = &text.source, .sink = sink};
+    if (lrnn_open_examples(&text, loader->heap, files, options, false))
+        lrnn_drive(&driver, loader);
+    const bool is_done = lrnn_finish_driving(&driver, &loader->heap->error);
+    lrnn_close_examples(&text);
+    return is_done;
 }

@@ -6,12 +6,9 @@
  * here, and columns that in dataset/columns.c. A sink takes each ground example, to keep it, cache it, predict it or
  * show it. A predictor's calls need no loop, and so take the loader's steps themselves.
  *
- *     lrnn_text_examples text;
- *     lrnn_driver driver = {.model = model, .options = &options, .source = &text.source, .sink = &sink};
- *     if (lrnn_open_examples(&text, heap, files, &options, false))
- *         lrnn_drive(&driver, &loader);
- *     lrnn_finish_driving(&driver, &heap->error);
- *     lrnn_close_examples(&text);
+ *     lrnn_loader loader = {.heap = heap};
+ *     lrnn_drive_files(&loader, model, files, &options, &(lrnn_sink){.take_example = count_queries, .user = &count});
+ *     lrnn_loader_free(&loader);
  *
  * This needs only libc. lrnn_drive_threads in dataset/dataset.h runs the same loop on several threads at once. */
 #ifndef LRNN_DRIVER_H
@@ -37,14 +34,6 @@ typedef struct {
     bool (*progress)(void *user, lrnn_error *error, uint32_t examples, size_t bytes);
     void *progress_user;
 } lrnn_load_options;
-
-/* A predictor's program is compiled for size but for the work on an example. A compiler cannot tell that of a function
- * that is called through a pointer, so sources and sinks say it. */
-#ifdef LRNN_PREDICTOR
-#define LRNN_CALLBACK __attribute__((cold))
-#else
-#define LRNN_CALLBACK
-#endif
 
 /* ---- Sources ---- */
 
@@ -123,5 +112,9 @@ void lrnn_drive(lrnn_driver *driver, lrnn_loader *loader);
 
 /* When all threads have ended: gives `error` the failure that is earliest in the source. False if there is one. */
 bool lrnn_finish_driving(lrnn_driver *driver, lrnn_error *error);
+
+/* All of that for a pair of files, on this thread and on the loader's heap. */
+bool lrnn_drive_files(lrnn_loader *loader, const lrnn_model *model, const lrnn_data_files *files,
+                      const lrnn_load_options *options, const lrnn_sink *sink);
 
 #endif

@@ -280,7 +280,7 @@ typedef struct {
     lrnn_row_queue queue;
 } row_printer;
 
-static LRNN_CALLBACK bool print_rows(void *user, const uint64_t *rows, size_t size) {
+static bool print_rows(void *user, const uint64_t *rows, size_t size) {
     const row_printer *printer = user;
     lrnn_row_view row;
     for (size_t at = 0; at < size;) {
@@ -291,14 +291,14 @@ static LRNN_CALLBACK bool print_rows(void *user, const uint64_t *rows, size_t si
     return true;
 }
 
-static LRNN_CALLBACK bool print_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
+static bool print_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
     (void)place;
     row_printer *printer = user;
     return lrnn_predict_rows(&printer->buffer, loader->heap, &printer->ws->inference, loader, example) &&
            lrnn_queue_rows(&printer->queue, &printer->buffer);
 }
 
-static LRNN_CALLBACK void flush_rows(void *user, lrnn_loader *loader) {
+static void flush_rows(void *user, lrnn_loader *loader) {
     const row_printer *printer = user;
     if (fflush(printer->out) != 0 || ferror(printer->out))
         lrnn_fail(&loader->heap->error, LRNN_IO_ERROR, "cannot write the predictions: %s", strerror(errno));
@@ -308,13 +308,7 @@ bool lrnn_stream_predictions(FILE *out, lrnn_workspace *ws, const lrnn_data_file
     lrnn_heap *heap = &ws->heap;
     row_printer printer = {out, is_json, ws, .queue = lrnn_empty_queue(heap, false, print_rows, &printer)};
     const lrnn_sink sink = {.take_example = print_example, .end_chunk = flush_rows, .user = &printer};
-    const lrnn_load_options options = {0};
-    lrnn_text_examples text;
-    lrnn_driver driver = {.model = ws->predictor->model, .options = &options, .source = &text.source, .sink = &sink};
-    if (lrnn_open_examples(&text, heap, files, &options, false))
-        lrnn_drive(&driver, &ws->loader);
-    const bool is_done = lrnn_finish_driving(&driver, &heap->error);
-    lrnn_close_examples(&text);
+    const bool is_done = lrnn_drive_files(&ws->loader, ws->predictor->model, files, &(lrnn_load_options){0}, &sink);
     lrnn_queue_free(&printer.queue);
     LRNN_FREE(heap, printer.buffer);
     return is_done;
