@@ -43,7 +43,7 @@ static bool pass_on_error(context *ctx, const lrnn_error *error) {
 bool can_write_output(context *ctx, const char *path, const lrnn_file_kind *kind) {
     lrnn_error error = {0};
     if (is_input(ctx, path))
-        lrnn_fail(&error, LRNN_BAD_INPUT, "%s: error: cannot write it: it is an input", path);
+        lrnn_fail_in(&error, LRNN_BAD_INPUT, (lrnn_location){.file = path}, "cannot write it: it is an input");
     else
         lrnn_check_writable(&error, path, kind);
     return pass_on_error(ctx, &error);
@@ -54,8 +54,8 @@ bool write_outputs(context *ctx, const output_file *outputs, size_t count) {
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < i; k++)
             if (lrnn_is_same_output(outputs[i].path, outputs[k].path))
-                lrnn_fail(&error, LRNN_BAD_INPUT, "%s: error: cannot write it: it is another output too",
-                          outputs[i].path);
+                lrnn_fail_in(&error, LRNN_BAD_INPUT, (lrnn_location){.file = outputs[i].path},
+                             "cannot write it: it is another output too");
     lrnn_output_file *files = context_new(ctx, lrnn_output_file, count);
     size_t opened = 0;
     for (; opened < count && error.status == LRNN_OK; opened++) {

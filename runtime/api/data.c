@@ -216,8 +216,9 @@ size_t lrnn_data_query_count(const lrnn_data *data) {
 }
 
 bool lrnn_refuse_no_queries(lrnn_error *error, const lrnn_data_files *files) {
-    return lrnn_fail(error, LRNN_BAD_INPUT, "%s: error: there are no queries",
-                     files->queries ? files->queries : files->examples);
+    return lrnn_fail_in(error, LRNN_BAD_INPUT,
+                        (lrnn_location){.file = files->queries ? files->queries : files->examples},
+                        "there are no queries");
 }
 
 static bool refuse_query_number(const lrnn_data *data, size_t number) {

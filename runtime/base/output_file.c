@@ -140,7 +140,7 @@ static bool close_after(int file, bool succeeded) {
 }
 
 static bool cannot_write(lrnn_error *error, const char *path) {
-    return lrnn_fail(error, LRNN_IO_ERROR, "%s: error: cannot write it: %s", path, strerror(errno));
+    return lrnn_fail_in(error, LRNN_IO_ERROR, (lrnn_location){.file = path}, "cannot write it: %s", strerror(errno));
 }
 
 bool lrnn_bytes_start_with(const char *bytes, size_t size, const char *text) {
@@ -171,9 +171,9 @@ bool lrnn_check_kind(lrnn_error *error, const char *path, const lrnn_file_kind *
     if (kind->recognises && !recognise(&is_own, path, (size_t)old.st_size, kind))
         return cannot_write(error, path);
     return is_own ||
-           lrnn_fail(error, LRNN_BAD_INPUT,
-                     "%s: error: it exists and is not %s, so it is not overwritten; remove it, or choose another name",
-                     path, kind->name);
+           lrnn_fail_in(error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                        "it exists and is not %s, so it is not overwritten; remove it, or choose another name",
+                        kind->name);
 }
 
 /* ---- Writing ---- */

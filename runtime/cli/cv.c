@@ -71,18 +71,18 @@ static bool read_side(lrnn_words *queries, splits_reader *reader, const json_t *
     const json_t *list = json_object_get(object, key);
     lrnn_error *error = &reader->heap->error;
     if (list && !json_is_array(list))
-        return lrnn_fail(error, LRNN_BAD_INPUT, "%s: error: in fold %u, \"%s\" is no list", reader->path, reader->fold,
-                         key);
+        return lrnn_fail_in(error, LRNN_BAD_INPUT, (lrnn_location){.file = reader->path},
+                            "in fold %u, \"%s\" is no list", reader->fold, key);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
         const json_int_t query = json_is_integer(item) ? json_integer_value(item) : -1;
         if (query < 0 || query >= reader->query_count)
-            return lrnn_fail(error, LRNN_BAD_INPUT,
-                             "%s: error: in fold %u, item %zu of \"%s\" is not the number of a query, from 0 to %u",
-                             reader->path, reader->fold, i + 1, key, reader->query_count - 1);
+            return lrnn_fail_in(error, LRNN_BAD_INPUT, (lrnn_location){.file = reader->path},
+                                "in fold %u, item %zu of \"%s\" is not the number of a query, from 0 to %u",
+                                reader->fold, i + 1, key, reader->query_count - 1);
         if (reader->is_taken[query])
-            return lrnn_fail(error, LRNN_BAD_INPUT, "%s: error: fold %u has query %u twice", reader->path, reader->fold,
-                             (uint32_t)query);
+            return lrnn_fail_in(error, LRNN_BAD_INPUT, (lrnn_location){.file = reader->path},
+                                "fold %u has query %u twice", reader->fold, (uint32_t)query);
         reader->is_taken[query] = true;
         if (!LRNN_PUSH(reader->heap, *queries, (uint32_t)query))
             return false;
@@ -101,8 +101,8 @@ static bool read_fold(listed_fold *fold, splits_reader *reader, const json_t *en
         if (!reader->is_taken[query] && !LRNN_PUSH(reader->heap, fold->training, query))
             return false;
     return (fold->test.count && fold->training.count) ||
-           lrnn_fail(&reader->heap->error, LRNN_BAD_INPUT, "%s: error: fold %u has no \"%s\" queries", reader->path,
-                     reader->fold, fold->test.count ? "train" : "test");
+           lrnn_fail_in(&reader->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = reader->path},
+                        "fold %u has no \"%s\" queries", reader->fold, fold->test.count ? "train" : "test");
 }
 
 static void run_on_splits(cv_plan *plan) {
@@ -117,10 +117,11 @@ static void run_on_splits(cv_plan *plan) {
     json_error_t fault;
     json_t *list = start ? json_loads(start, 0, &fault) : NULL;
     if (start && !list)
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s:%d:%d: error: %s", path, fault.line, fault.column, fault.text);
+        lrnn_fail_in(&heap->error, LRNN_BAD_INPUT, (lrnn_location){path, (uint32_t)fault.line, (uint32_t)fault.column},
+                     "%s", fault.text);
     else if (json_array_size(list) == 0)
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT,
-                  "%s: error: expected a list of folds, such as [{\"test\": [0, 2]}, {\"test\": [1, 3]}]", path);
+        lrnn_fail_in(&heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                     "expected a list of folds, such as [{\"test\": [0, 2]}, {\"test\": [1, 3]}]");
     while (list && heap->error.status == LRNN_OK && reader.fold < json_array_size(list))
         if (LRNN_PUSH(heap, plan->folds, (listed_fold){0}))
             read_fold(&plan->folds.items[plan->folds.count - 1], &reader, json_array_get(list, reader.fold++));
@@ -138,13 +139,13 @@ static bool check_folders(lrnn_job *job) {
     const uint32_t count = job->layout.folds.count;
     for (uint32_t i = 0; i < count; i++)
         if (!folds[i].train.examples || !folds[i].test.examples != !folds[0].test.examples)
-            return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
-                             "%s: error: each fold needs training files, and test files if another has them; "
-                             "number %u of its folds differs",
-                             job->options.data, i + 1);
+            return lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = job->options.data},
+                                "each fold needs training files, and test files if another has them; "
+                                "number %u of its folds differs",
+                                i + 1);
     return count > 1 || folds[0].test.examples ||
-           lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: its only fold has no test files",
-                     job->options.data);
+           lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = job->options.data},
+                        "its only fold has no test files");
 }
 
 /* A folder with test files is a whole split. Without them, its own queries are held out, and it trains on the others'.
@@ -195,8 +196,9 @@ bool lrnn_run_cv(lrnn_job *job) {
     if (given && (!asked || asked == given) && !job->options.splits)
         run_on_folders(&plan);
     else if (!job->layout.split.train.examples)
-        lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training files to divide%s",
-                  job->options.data, given ? "; leave out --folds and --splits to use its own folds" : "");
+        lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = job->options.data},
+                     "it has no training files to divide%s",
+                     given ? "; leave out --folds and --splits to use its own folds" : "");
     else if (LRNN_PUSH(job->heap, plan.held_out, job->layout.split.train))
         (job->options.splits ? run_on_splits : run_on_new_folds)(&plan);
     const bool is_done = lrnn_job_goes_on(job);

@@ -118,8 +118,9 @@ const lrnn_data_files *lrnn_job_files(lrnn_job *job, bool prefers_test) {
     const lrnn_data_split *split = &job->layout.split;
     if (split->test.examples || split->train.examples)
         return split->test.examples && (prefers_test || !split->train.examples) ? &split->test : &split->train;
-    lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training or test files of its own%s",
-              job->options.data, job->layout.folds.count ? "; name one of its folds" : "");
+    lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = job->options.data},
+                 "it has no training or test files of its own%s",
+                 job->layout.folds.count ? "; name one of its folds" : "");
     return NULL;
 }
 
@@ -168,9 +169,10 @@ lrnn_data *lrnn_job_load_training(lrnn_job *job) {
     const lrnn_data_split *found = &job->layout.split;
     const bool trains = job->options.command == LRNN_COMMAND_TRAIN;
     if (!found->train.examples) {
-        lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own%s%s",
-                  job->options.data, job->layout.folds.count ? "; name one of its folds" : "",
-                  job->layout.folds.count && trains ? ", or use cv" : "");
+        lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = job->options.data},
+                     "it has no training files of its own%s%s",
+                     job->layout.folds.count ? "; name one of its folds" : "",
+                     job->layout.folds.count && trains ? ", or use cv" : "");
         return NULL;
     }
     const bool learns = !lrnn_job_only_saves(job);
@@ -255,8 +257,9 @@ static bool read_numbers(numbers *list, lrnn_heap *heap, const char *path, const
         double number;
         const char *after = lrnn_scan_number(&number, at, NULL), *next = lrnn_skip_blanks(after, end);
         if (after == at || (next == after && next < end) || !isfinite(number) || number < 0)
-            return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s:%u: error: expected a weight such as 0.5, not '%.*s'",
-                             path, 1 + lrnn_count_lines(text, at), (int)fmin(40, (double)strcspn(at, "\r\n")), at);
+            return lrnn_fail_in(
+                &heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path, .line = 1 + lrnn_count_lines(text, at)},
+                "expected a weight such as 0.5, not '%.*s'", (int)fmin(40, (double)strcspn(at, "\r\n")), at);
         if (!LRNN_PUSH(heap, *list, number))
             return false;
         at = next;
@@ -275,8 +278,8 @@ bool lrnn_job_weigh_queries(lrnn_job *job, lrnn_data *data, uint32_t parts) {
     if (!start || !read_numbers(&weights, job->heap, path, start, text.items + text.count))
         goto done;
     if (weights.count != wanted) {
-        lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: it has %u weights for %u queries", path, weights.count,
-                  wanted);
+        lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                     "it has %u weights for %u queries", weights.count, wanted);
         goto done;
     }
     while (weights.count < lrnn_data_query_count(data))
@@ -338,8 +341,8 @@ bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
         is_input |= is_data_file(&file, &job->layout.folds.items[i]);
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
         is_input |= is_same_file(&file, inputs[i]);
-    return !is_input || lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
-                                  "%s: error: saving %s there would overwrite an input", path, what);
+    return !is_input || lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                                     "saving %s there would overwrite an input", what);
 }
 
 bool lrnn_job_claim_output(lrnn_job *job, const lrnn_file_kind *kind) {
@@ -347,9 +350,8 @@ bool lrnn_job_claim_output(lrnn_job *job, const lrnn_file_kind *kind) {
         return true;
     struct stat file;
     if (stat(job->options.output, &file) == 0 && S_ISREG(file.st_mode) && is_open_as(&file, STDERR_FILENO))
-        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
-                         "%s: error: the messages go to this file too, and would spoil it; redirect them with 2> FILE",
-                         job->options.output);
+        return lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = job->options.output},
+                            "the messages go to this file too, and would spoil it; redirect them with 2> FILE");
     job->saves_to_stdout = stream_to(job->options.output) == STDOUT_FILENO;
     return lrnn_check_writable(&job->heap->error, job->options.output, kind);
 }
@@ -367,12 +369,14 @@ bool lrnn_job_open_log(lrnn_job *job) {
     const char *output = job->options.output;
     if (output && (lrnn_is_same_output(path, output) ||
                    (stat(path, &file) == 0 && !S_ISCHR(file.st_mode) && is_same_file(&file, output))))
-        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: --log and -o name the same file", path);
+        return lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                            "--log and -o name the same file");
     const int stream = stream_to(path);
     if (!lrnn_job_check_output(job, path, "the log"))
         return false;
     if (stream < 0 && !lrnn_check_kind(&job->heap->error, path, &lrnn_log_kind))
         return false;
     return lrnn_display_open_log(&job->display, path, stream) ||
-           lrnn_fail(&job->heap->error, LRNN_IO_ERROR, "%s: error: cannot write it: %s", path, strerror(errno));
+           lrnn_fail_in(&job->heap->error, LRNN_IO_ERROR, (lrnn_location){.file = path}, "cannot write it: %s",
+                        strerror(errno));
 }

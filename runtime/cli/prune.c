@@ -17,8 +17,8 @@ typedef struct {
 static bool check_rereadable(lrnn_job *job, const char *path) {
     struct stat file;
     return !path || (strcmp(path, "-") != 0 && (stat(path, &file) != 0 || S_ISREG(file.st_mode))) ||
-           lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: prune reads it many times, so it must be a file",
-                     path);
+           lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                        "prune reads it many times, so it must be a file");
 }
 
 static bool is_pruned_template(const char *bytes, size_t size) {
@@ -30,8 +30,8 @@ static const lrnn_file_kind pruned_template = {.name = "a template that prune wr
 static bool check_output(lrnn_job *job) {
     const lrnn_options *options = &job->options;
     if (lrnn_job_starts_from(job, options->output))
-        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT,
-                         "%s: error: saving the template there would overwrite an input", options->output);
+        return lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = options->output},
+                            "saving the template there would overwrite an input");
     return lrnn_job_check_output(job, options->output, "the template") && lrnn_job_claim_output(job, &pruned_template);
 }
 

@@ -114,8 +114,8 @@ static bool name_default(lrnn_job *job) {
 static bool check_apart(lrnn_job *job, const char *other, const char *option) {
     const char *path = checkpoint_of(job);
     return !other || !lrnn_is_same_output(path, other) ||
-           lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "%s: error: the checkpoint and %s name the same file", path,
-                     option);
+           lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
+                        "the checkpoint and %s name the same file", option);
 }
 
 /* Names the checkpoint and checks that it can be written, before the data is loaded. */

@@ -176,10 +176,9 @@ static bool save(lrnn_fitting *fit) {
 }
 
 static void tell_of_failure(lrnn_fitting *fit) {
-    static const char mark[] = ": error: ";
-    const char *message = fit->heap->error.message, *cause = strstr(message, mark);
-    char text[sizeof fit->heap->error.message];
-    snprintf(text, sizeof text, "no checkpoint was saved: %.900s", cause ? cause + strlen(mark) : message);
+    const lrnn_error *error = &fit->heap->error;
+    char text[sizeof error->message];
+    snprintf(text, sizeof text, "no checkpoint was saved: %.900s", error->message + error->cause);
     tell(fit, LRNN_CHECKPOINT_FAILED, text);
 }
 
@@ -206,7 +205,7 @@ void lrnn_checkpoint_if_due(lrnn_fitting *fit) {
 /* ---- Resuming ---- */
 
 static bool refuse(lrnn_fitting *fit, const char *cause) {
-    return lrnn_fail(&fit->heap->error, LRNN_BAD_INPUT, "%s: error: %s", fit->path, cause);
+    return lrnn_fail_in(&fit->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = fit->path}, "%s", cause);
 }
 
 static bool read_fields(lrnn_fitting *fit, field_list fields, const json_t *notes) {
@@ -215,8 +214,8 @@ static bool read_fields(lrnn_fitting *fit, field_list fields, const json_t *note
         char *end = NULL;
         const uint64_t bits = text ? strtoull(text, &end, f->size == sizeof(uint64_t) ? 16 : 10) : 0;
         if (end == text || *end)
-            return lrnn_fail(&fit->heap->error, LRNN_BAD_INPUT, "%s: error: the checkpoint is damaged: it lacks '%s'",
-                             fit->path, f->name);
+            return lrnn_fail_in(&fit->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = fit->path},
+                                "the checkpoint is damaged: it lacks '%s'", f->name);
         if (f->size == sizeof bits)
             memcpy(f->place, &bits, sizeof bits);
         else
@@ -239,9 +238,9 @@ static bool check_options(lrnn_fitting *fit, const json_t *notes, bool only_give
         snprintf(key, sizeof key, OPTION_PREFIX "%s", name);
         const char *theirs = json_string_value(json_object_get(notes, key));
         if (theirs && !is_same_option(theirs, ours) && (!only_given || fit->settings->texts[setting]))
-            return lrnn_fail(&fit->heap->error, LRNN_BAD_INPUT,
-                             "%s: error: the checkpoint is of a run with other options: %s was '%.200s', not '%.200s'",
-                             fit->path, name, theirs, ours);
+            return lrnn_fail_in(&fit->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = fit->path},
+                                "the checkpoint is of a run with other options: %s was '%.200s', not '%.200s'", name,
+                                theirs, ours);
     }
     return true;
 }
@@ -334,8 +333,8 @@ static bool set_aside(lrnn_fitting *fit, bool is_finished) {
         snprintf(other, size, "%s.%u", fit->path, ++number);
     while (lstat(other, &(struct stat){0}) == 0);
     const bool is_moved = rename(fit->path, other) == 0 ||
-                          lrnn_fail(&fit->heap->error, LRNN_IO_ERROR, "%s: error: cannot move it to %s: %s", fit->path,
-                                    other, strerror(errno));
+                          lrnn_fail_in(&fit->heap->error, LRNN_IO_ERROR, (lrnn_location){.file = fit->path},
+                                       "cannot move it to %s: %s", other, strerror(errno));
     snprintf(text, sizeof text, "this run does not resume the %s one, whose checkpoint is now %s",
              is_finished ? "finished" : "unfinished", other);
     if (is_moved)

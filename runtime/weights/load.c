@@ -46,12 +46,12 @@ __attribute__((format(printf, 2, 3))) static bool refuse(const weights_reader *r
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    return lrnn_fail(&reader->heap->error, LRNN_BAD_INPUT, "%s: error: %s", reader->path, cause);
+    return lrnn_fail_in(&reader->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = reader->path}, "%s", cause);
 }
 
 static bool cannot_read(const weights_reader *reader) {
-    return lrnn_fail(&reader->heap->error, LRNN_IO_ERROR, "%s: error: cannot read it: %s", reader->path,
-                     strerror(errno));
+    return lrnn_fail_in(&reader->heap->error, LRNN_IO_ERROR, (lrnn_location){.file = reader->path},
+                        "cannot read it: %s", strerror(errno));
 }
 
 static bool run_out_of_memory(const weights_reader *reader) {
