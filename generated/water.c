@@ -34,7 +34,7 @@ enum {
     STAGE_max_1_3 = 5, STAGE_sum_1_value_sigmoid = 6, STAGE_sum_1_value = 7,
 };
 
-#define LRNN_DIGEST "59c5080181a8c4314319dfb667807043 " __VERSION__
+#define LRNN_DIGEST "de905f601b6ef904bcf69b2903950331 " __VERSION__
 
 /* ---- The template: its predicates and rules ---- */
 
@@ -86,12 +86,12 @@ static const lrnn_listing_piece listing[] = {
     {.text = "[preset=fuzzy]\n", .weight = LRNN_NONE, .predicate = LRNN_NONE, .rule = LRNN_NONE},
     [1] = {.text = "", .weight = 0 /* water/0.rule1.head */, .predicate = REL_water, .rule = RULE_water_2},
     {.text = " water :- bondOH(X, Y).\n", .weight = LRNN_NONE, .predicate = REL_water, .rule = RULE_water_2},
-    {.text = "water/0 ", .weight = 2 /* water/0.offset */, .predicate = REL_water, .rule = LRNN_NONE},
+    {.text = "water/0 ", .weight = 2, .predicate = REL_water, .rule = LRNN_NONE},
     {.text = "\n", .weight = LRNN_NONE, .predicate = REL_water, .rule = LRNN_NONE},
     [5] = {.text = "", .weight = 1 /* bondOH/2.rule1.head */, .predicate = REL_bondOH, .rule = RULE_bondOH_3},
     {.text = " bondOH(X, Y) :- H(X), O(Y), bond(X, Y).\n", .weight = LRNN_NONE, .predicate = REL_bondOH,
         .rule = RULE_bondOH_3},
-    {.text = "bondOH/2 ", .weight = 3 /* bondOH/2.offset */, .predicate = REL_bondOH, .rule = LRNN_NONE},
+    {.text = "bondOH/2 ", .weight = 3, .predicate = REL_bondOH, .rule = LRNN_NONE},
     {.text = "\n", .weight = LRNN_NONE, .predicate = REL_bondOH, .rule = LRNN_NONE},
 };
 

@@ -150,16 +150,17 @@ struct function_use {
 };
 
 /* Between `begin_use` and `end_use`, spell all of the subject that shapes the function's body. An operand is a field of
- * the IR that may differ within a form: it holds an id, or a number. A word is for the name of a shared function. */
+ * the IR that may differ within a form: `at` is its address, and it holds an id or a number. A word is for the name of
+ * a shared function. */
 function_use *begin_use(emitter *e, function_use use);
 void spell(function_use *use, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void spell_id(function_use *use, const void *operand, const char *id);
-void spell_number(emitter *e, function_use *use, const double *operand);
+void spell_id(function_use *use, const void *at, const char *id);
+void spell_number(emitter *e, function_use *use, const double *at);
 void add_word(function_use *use, const char *word);
 function_use *end_use(emitter *e, function_use *use);
 
 /* For print_body: the operand's own id or number if all uses agree on it, and otherwise a read of `site`. */
-const char *operand_text(const function_use *first, const void *operand);
+const char *operand_text(const function_use *first, const void *at);
 
 /* Prints the functions of the forms that were found since the last time. Only then do their uses have a name and a
  * site. Both are NULL for NULL, and the site also if all uses agree on all operands. */

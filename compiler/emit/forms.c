@@ -59,12 +59,12 @@ static void spell_operand(function_use *use, operand found) {
     g_hash_table_insert(use->operand_at, (void *)found.field, GUINT_TO_POINTER(use->operands->len));
 }
 
-void spell_id(function_use *use, const void *field_of_id, const char *id) {
-    spell_operand(use, (operand){field_of_id, id, false});
+void spell_id(function_use *use, const void *at, const char *id) {
+    spell_operand(use, (operand){at, id, false});
 }
 
-void spell_number(emitter *e, function_use *use, const double *number) {
-    spell_operand(use, (operand){number, c_double(e->ctx, *number), true});
+void spell_number(emitter *e, function_use *use, const double *at) {
+    spell_operand(use, (operand){at, c_double(e->ctx, *at), true});
 }
 
 void add_word(function_use *use, const char *word) {
@@ -126,8 +126,8 @@ static const char *place_operand(context *ctx, form *f, guint number) {
     return context_format(ctx, own->is_number ? "numbers[site[%u]]" : "site[%u]", element);
 }
 
-const char *operand_text(const function_use *first, const void *field_of_operand) {
-    const char *text = g_hash_table_lookup(first->form->texts, field_of_operand);
+const char *operand_text(const function_use *first, const void *at) {
+    const char *text = g_hash_table_lookup(first->form->texts, at);
     g_assert(text); /* or its printer and its speller disagree */
     return text;
 }

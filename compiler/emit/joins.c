@@ -110,6 +110,7 @@ static const char *arithmetic(join_printer *p, const goal *g) {
         [LRNN_GOAL_DIV_EVAL] = "/",   [LRNN_GOAL_MOD_EVAL] = "fmod", [LRNN_GOAL_MAX_EVAL] = "fmax",
         [LRNN_GOAL_MIN_EVAL] = "fmin"};
     const char *symbol = symbols[g->special], *left = number(p, g, 0), *right = number(p, g, 1);
+    g_assert(symbol);
     return strlen(symbol) == 1 ? context_format(p->ctx, "%s %s %s", left, symbol, right)
                                : context_format(p->ctx, "__builtin_%s(%s, %s)", symbol, left, right);
 }

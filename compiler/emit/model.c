@@ -86,13 +86,16 @@ static void emit_listing(describer *d) {
         if (starts_rule)
             d->first_piece[piece->rule->id] = i;
         const weight *w = piece->weight;
-        const char *weight_row =
-            w ? context_format(e->ctx, "%u /* %s */", d->weight_row[w->id], c_comment(e->ctx, w->name)) : "LRNN_NONE";
-        add_row(e->ctx, rows, starts_rule ? c_count(e->ctx, i) : NULL,
-                FIELDS({"text", c_string(e->ctx, piece->text)}, {"weight", weight_row},
-                       {"parts", piece->parts ? c_strings(e->ctx, piece->parts, piece->rule->head.arity + 1) : NULL},
-                       {"predicate", piece->predicate ? predicate_id(e, piece->predicate) : "LRNN_NONE"},
-                       {"rule", piece->rule ? rule_id(e, piece->rule) : "LRNN_NONE"}));
+        const char *weight_row = c_count(e->ctx, w ? d->weight_row[w->id] : LRNN_NONE);
+        if (w && (piece->rule || d->weight_row[w->id] == 0)) /* facts may be millions, and a bare 0 would be left out */
+            weight_row = context_format(e->ctx, "%s /* %s */", weight_row, c_comment(e->ctx, w->name));
+        add_row(
+            e->ctx, rows, starts_rule ? c_count(e->ctx, i) : NULL,
+            FIELDS({"text", c_string(e->ctx, piece->text)}, {"weight", weight_row},
+                   {"parts",
+                    piece->rule && piece->parts ? c_strings(e->ctx, piece->parts, piece->rule->head.arity + 1) : NULL},
+                   {"predicate", piece->predicate ? predicate_id(e, piece->predicate) : "LRNN_NONE"},
+                   {"rule", piece->rule ? rule_id(e, piece->rule) : "LRNN_NONE"}));
     }
     emit_rows(&e->out, "lrnn_listing_piece", "listing", rows);
 }
@@ -284,21 +287,21 @@ static const char *emit_constants(emitter *e) {
     return emit_rows(&e->out, "lrnn_template_constant", "constants", rows);
 }
 
-/* Returns how many there are. As that may be millions, their constants and weights go by number. */
+/* Returns how many there are. As that may be millions, their rows are short, and a comment names the fields. */
 static uint32_t emit_facts(emitter *e) {
     GPtrArray *rows = context_list(e->ctx), *arguments = context_list(e->ctx);
     FOR_EACH (predicate, p, e->t->prog->predicates) {
         FOR_EACH (fact, f, p->facts) {
             const uint32_t offset = f->weight ? e->t->layout.offsets[f->weight->id] : LRNN_NONE;
-            add_row(e->ctx, rows, NULL,
-                    FIELDS({"predicate", predicate_id(e, p)}, {"constants", c_count(e->ctx, arguments->len)},
-                           {"weight", c_count(e->ctx, offset)}));
+            add_item(e->ctx, rows, "{%s, %u, %s}", predicate_id(e, p), arguments->len, c_count(e->ctx, offset));
             for (uint32_t i = 0; i < p->arity; i++)
                 add_item(e->ctx, arguments, "%u", f->atom.terms[i].index);
         }
     }
     if (rows->len && arguments->len == 0)
         add_item(e->ctx, arguments, "0"); /* C has no empty arrays */
+    if (rows->len)
+        emit_line(&e->out, "/* {predicate, where its constants start, the offset of its weight} */");
     emit_rows(&e->out, "lrnn_template_fact", "facts", rows);
     emit_packed(&e->out, "uint32_t", "fact_constants", arguments);
     return rows->len;

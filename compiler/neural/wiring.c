@@ -244,7 +244,7 @@ static uint32_t verify_wire(wire_scope scope, const wire *w) {
         g_assert(size == (takes_scalar ? 1 : s->input_size ? s->input_size : s->size));
     }
     if (w->kind == WIRE_APPLY)
-        g_assert((w->inputs[1] != NULL) == (operations[s->op].arity == 2));
+        g_assert(s && (w->inputs[1] != NULL) == (operations[s->op].arity == 2));
     if (w->kind == WIRE_CLOSE)
         verify_terms(scope, w->terms, s);
     return s ? s->size : w->kind == WIRE_NUMBER;
@@ -301,6 +301,7 @@ void verify_wiring(const program *prog, const wiring *network) {
 /* ---- Printing the wiring. Braces hold what is repeated for each grounding. ---- */
 
 static void print_term_list(GString *out, const program *prog, const rule *r, const GPtrArray *terms, bool is_sum) {
+    g_assert(terms);
     FOR_EACH (wire_term, t, terms) {
         g_string_append(out, t_at == 0 ? "" : is_sum ? " + " : ", ");
         if (t->kind == TERM_EACH) {
