@@ -24,6 +24,7 @@ int next_token(TEMPLATE_STYPE *value, span *where, void *scanner, syntax *state)
 
 %code {
 #include "base/diagnostics.h"
+#include "base/text.h"
 
 #undef yylex
 #define yylex next_token
@@ -242,7 +243,7 @@ numbers:
     number              { $$ = g_array_append_vals(context_array(state->ctx, sizeof(double)), &$1, 1); }
   | numbers ',' number  { $$ = g_array_append_vals($1, &$3, 1); }
 
-number: NUMBER  { $$ = read_number(state, @1); }
+number: NUMBER  { lrnn_scan_number(&$$, state->text + @1.start, NULL); }
 
 entries:
     %empty  { $$ = context_array(state->ctx, sizeof(ast_entry)); }
@@ -262,16 +263,22 @@ bare_entry:
 
 %%
 
-static found_kind kind_of(yysymbol_kind_t token, char first_byte) {
-    if (token == YYSYMBOL_YYEOF)
-        return FOUND_END;
-    if (token == YYSYMBOL_NECK)
-        return FOUND_NECK;
-    if (token == YYSYMBOL_NUMBER || token == YYSYMBOL_WEIGHT_NAME || strchr("{<", first_byte))
-        return FOUND_VALUE;
-    if ((token >= YYSYMBOL_WORD && token <= YYSYMBOL_NUMERAL) || strchr("!~*@+", first_byte))
-        return FOUND_LITERAL;
-    return first_byte == '[' ? FOUND_BRACKET : first_byte == '.' && token != YYSYMBOL_ELLIPSIS ? FOUND_STOP : FOUND_OTHER;
+/* ---- Syntax errors ---- */
+
+/* A common slip gets its cause and the mended line, not a list of tokens:
+ *
+ *     t.lrnn:1:13: error: missing comma
+ *     t.lrnn:1:13: note: write it like this
+ *         1 | h(X) :- a(X), b(X). */
+
+enum { LONGEST_SHOWN_TOKEN = 40 };
+
+/* Whether a literal, a weight or an operator starts with the token. */
+static bool starts_item(yysymbol_kind_t token, char first_byte) {
+    if (token == YYSYMBOL_YYEOF || token == YYSYMBOL_NECK)
+        return false;
+    return (token >= YYSYMBOL_WORD && token <= YYSYMBOL_NUMBER) || token == YYSYMBOL_WEIGHT_NAME ||
+           strchr("{<!~*@+", first_byte);
 }
 
 /* Of all that may follow a literal, only what would close it is worth a mention. */
@@ -297,17 +304,43 @@ static int yyreport_syntax_error(const yypcontext_t *parser, void *scanner, synt
     bool allows[YYNTOKENS] = {false};
     for (int i = yypcontext_expected_tokens(parser, expected, YYNTOKENS); i-- > 0;)
         allows[expected[i]] = true;
-    const span where = *yypcontext_location(parser);
-    const syntax_fault fault = {
-        .span = where,
-        .found = kind_of(yypcontext_token(parser), state->text[where.start]),
-        .allows_comma = allows[YYTRANSLATE(',')],
-        .allows_stop = allows[YYTRANSLATE('.')],
-        .allows_colon = allows[YYTRANSLATE(':')],
-        .allows_close = allows[YYTRANSLATE(')')],
-        .allows_end = allows[YYSYMBOL_YYEOF],
-        .expected = describe_expected(state->ctx, allows),
-    };
-    report_syntax_fault(state, &fault);
+    context *ctx = state->ctx;
+    const yysymbol_kind_t token = yypcontext_token(parser);
+    const span found = *yypcontext_location(parser), previous = state->previous;
+    const span after = {previous.file, previous.end, previous.end};
+    const char first = state->text[found.start];
+    const char before = previous.start < previous.end ? state->text[previous.start] : 0;
+    const bool file_ends = token == YYSYMBOL_YYEOF;
+    const bool is_stop = first == '.' && token != YYSYMBOL_ELLIPSIS && !starts_item(token, first);
+    const bool allows_stop = allows[YYTRANSLATE('.')], allows_comma = allows[YYTRANSLATE(',')];
+
+    if (is_stop && allows[YYSYMBOL_YYEOF]) {
+        report_error(ctx, found, "stray full stop: none follows an offset, a list of settings or a full stop");
+        report_mended_line(ctx, found, "");
+    } else if (is_stop && allows[YYTRANSLATE(')')]) {
+        report_error(ctx, after, "missing ')'");
+    } else if (before == '$') {
+        report_error(ctx, previous, "a named weight needs its value at each use, as in '%s={1}'; it takes no settings",
+                     context_text(ctx, previous));
+    } else if (first == '[' && allows_stop && allows_comma) {
+        report_error(ctx, found, "expected ',' or '.' before '['; a rule's settings follow its full stop");
+    } else if (token == YYSYMBOL_NECK && first == ':' && allows[YYTRANSLATE(':')] && g_ascii_isdigit(before) &&
+               g_ascii_isdigit(state->text[found.end])) {
+        report_error(ctx, found, "':-' is always the sign of a rule; a negative number needs a space before it");
+        report_mended_line(ctx, found, ": -");
+    } else if (allows_stop && (file_ends || (starts_item(token, first) && state->starts_line))) {
+        report_error(ctx, after, "missing full stop");
+        report_mended_line(ctx, after, ".");
+    } else if (allows_comma && starts_item(token, first)) {
+        report_error(ctx, after, "missing comma");
+        report_mended_line(ctx, after, ",");
+        if (strchr("*@+", first))
+            report_note(ctx, NOWHERE, "as an operator, '%c' needs a space on both sides", first);
+    } else if (file_ends) {
+        report_error(ctx, after, "expected %s, but the file ends", describe_expected(ctx, allows));
+    } else {
+        report_error(ctx, found, "expected %s, but found '%.*s'", describe_expected(ctx, allows), LONGEST_SHOWN_TOKEN,
+                     context_text(ctx, found));
+    }
     return 0;
 }

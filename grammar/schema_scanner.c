@@ -28,8 +28,8 @@ uint32_t end_of_parameter(const char *text, uint32_t at) {
     return end;
 }
 
-/* Passes the first of these that is spelt at `at`: marks, or a whole word. The list ends with an empty one, which is
- * always found. */
+/* Moves past the first entry of the list that is spelt at `at`, and returns it; a keyword must be a whole word. If
+ * there is none, it returns the empty entry that ends the list. */
 static const spelling *accept_one_of(schema_reader *r, uint32_t at, const spelling *list) {
     for (; list->text; list++) {
         const uint32_t end = at + (uint32_t)strlen(list->text);
@@ -194,9 +194,7 @@ static int scan_mark(schema_reader *r, bool touches_value) {
     return mark == '[' && touches_value ? TOKEN_INDEX : (unsigned char)mark;
 }
 
-/* After a value comes an operator, and only there are `in`, `if`, `and` and `or` more than words: `[in, out]` is a
- * list.
- */
+/* `in`, `if`, `and` and `or` are operators only after a value. Elsewhere they are words, so `[in, out]` is a list. */
 static int scan_formula(schema_reader *r) {
     static const spelling prefixes[] = {{"not", TOKEN_NOT}, {0}};
     static const spelling operators[] = {

@@ -1,10 +1,4 @@
-/* The C behind scanner.l and parser.y: it builds the tree, checks tokens, and words syntax errors.
- *
- * A common slip gets its cause and the mended line, not a list of tokens:
- *
- *     t.lrnn:1:13: error: missing comma
- *     t.lrnn:1:13: note: write it like this
- *         1 | h(X) :- a(X), b(X). */
+/* The C behind scanner.l and parser.y: it builds the tree, and checks the text of tokens. */
 #include "syntax.h"
 
 #include "base/diagnostics.h"
@@ -12,8 +6,6 @@
 #include "data/reader.h"
 
 #include <string.h>
-
-enum { LONGEST_SHOWN_TOKEN = 40 };
 
 /* ---- Building the tree ---- */
 
@@ -83,65 +75,7 @@ ast_value *ast_add_row(ast_value *matrix, GArray *row) {
     return matrix;
 }
 
-/* ---- Syntax errors ---- */
-
-static char first_byte(const syntax *state, span token) {
-    return token.start < token.end ? state->text[token.start] : '\0';
-}
-
-static bool report_missing_mark(syntax *state, const syntax_fault *fault, span after) {
-    if (fault->found != FOUND_LITERAL && fault->found != FOUND_VALUE && fault->found != FOUND_END)
-        return false;
-    const bool ends_line = state->starts_line || fault->found == FOUND_END;
-    if (fault->allows_stop && ends_line) {
-        report_error(state->ctx, after, "missing full stop");
-        report_mended_line(state->ctx, after, ".");
-        return true;
-    }
-    if (!fault->allows_comma || fault->found == FOUND_END)
-        return false;
-    report_error(state->ctx, after, "missing comma");
-    report_mended_line(state->ctx, after, ",");
-    if (strchr("*@+", first_byte(state, fault->span)))
-        report_note(state->ctx, NOWHERE, "as an operator, '%c' needs a space on both sides",
-                    first_byte(state, fault->span));
-    return true;
-}
-
-static bool report_known_slip(syntax *state, const syntax_fault *fault, span after) {
-    context *ctx = state->ctx;
-    if (fault->found == FOUND_STOP && fault->allows_end) {
-        report_error(ctx, fault->span, "stray full stop: none follows an offset, a list of settings or a full stop");
-        report_mended_line(ctx, fault->span, "");
-    } else if (fault->found == FOUND_STOP && fault->allows_close) {
-        report_error(ctx, after, "missing ')'");
-    } else if (first_byte(state, state->previous) == '$') {
-        report_error(ctx, state->previous,
-                     "a named weight needs its value at each use, as in '%s={1}'; it takes no settings",
-                     context_text(ctx, state->previous));
-    } else if (fault->found == FOUND_BRACKET && fault->allows_stop && fault->allows_comma) {
-        report_error(ctx, fault->span, "expected ',' or '.' before '['; a rule's settings follow its full stop");
-    } else if (fault->found == FOUND_NECK && first_byte(state, fault->span) == ':' && fault->allows_colon &&
-               g_ascii_isdigit(state->text[fault->span.end]) && g_ascii_isdigit(first_byte(state, state->previous))) {
-        report_error(ctx, fault->span, "':-' is always the sign of a rule; a negative number needs a space before it");
-        report_mended_line(ctx, fault->span, ": -");
-    } else {
-        return report_missing_mark(state, fault, after);
-    }
-    return true;
-}
-
-void report_syntax_fault(syntax *state, const syntax_fault *fault) {
-    const span after = {state->previous.file, state->previous.end, state->previous.end};
-    if (report_known_slip(state, fault, after))
-        return;
-    if (fault->found == FOUND_END) {
-        report_error(state->ctx, after, "expected %s, but the file ends", fault->expected);
-        return;
-    }
-    report_error(state->ctx, fault->span, "expected %s, but found '%.*s'", fault->expected, LONGEST_SHOWN_TOKEN,
-                 context_text(state->ctx, fault->span));
-}
+/* ---- Errors that the scanner and both parsers share ---- */
 
 void report_unclosed_comment(context *ctx, span opening) {
     report_error(ctx, opening, "this comment is never closed: comments nest, so each '/*' needs its own '*/'");
@@ -165,7 +99,7 @@ void report_stray_character(syntax *state, span where) {
         report_error(state->ctx, where, "unexpected character '%s' (U+%04X)", context_text(state->ctx, where), c);
 }
 
-/* The scanner's letters are too many: a word may hold only what it may hold in a data file. */
+/* The scanner takes nearly any character beyond ASCII for a letter. But a word may hold only what data files allow. */
 bool check_word(syntax *state, span word) {
     const char *end = lrnn_skip_word(state->text + word.start + (state->text[word.start] == '$'));
     const uint32_t at = (uint32_t)(end - state->text);
@@ -190,10 +124,4 @@ bool check_length(syntax *state, span token, bool is_quoted) {
     if (length > LRNN_MAX_NAME_LENGTH)
         report_error(state->ctx, token, "this has %u bytes, but the limit is %d", length, LRNN_MAX_NAME_LENGTH);
     return length <= LRNN_MAX_NAME_LENGTH;
-}
-
-double read_number(const syntax *state, span digits) {
-    double number = 0;
-    lrnn_scan_number(&number, state->text + digits.start, NULL);
-    return number;
 }

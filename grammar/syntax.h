@@ -25,24 +25,11 @@ ast_node *ast_operate(context *ctx, const char *symbol, ast_node *left, ast_node
 ast_value *ast_new_value(context *ctx, ast_value_kind kind, span where, GArray *numbers);
 ast_value *ast_add_row(ast_value *matrix, GArray *row);
 
-typedef enum { FOUND_OTHER, FOUND_LITERAL, FOUND_VALUE, FOUND_BRACKET, FOUND_NECK, FOUND_STOP, FOUND_END } found_kind;
-
-/* A token that the grammar does not allow where it stands. */
-typedef struct {
-    span span;
-    found_kind found;
-    bool allows_comma, allows_stop, allows_colon, allows_close, allows_end;
-    const char *expected; /* in words */
-} syntax_fault;
-
-void report_syntax_fault(syntax *state, const syntax_fault *fault);
-
 /* Each reports an error and returns false if the token's text is not well formed. */
 bool check_word(syntax *state, span word);
 bool check_quoted(syntax *state, span quoted);
 bool check_length(syntax *state, span token, bool is_quoted);
 
-double read_number(const syntax *state, span digits);
 void report_stray_character(syntax *state, span where);
 
 #endif
