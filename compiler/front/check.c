@@ -18,16 +18,15 @@ void report_dropped(checker *c, span where, const char *message) {
 /* The first statement may give the preset and training options. A later list can only agree with the preset. */
 static void choose_preset(checker *c, const syntax_tree *tree) {
     const char *name = c->options->preset;
-    for (guint i = 0; i < tree->statements->len; i++) {
-        const ast_statement *statement = tree->statements->pdata[i];
+    FOR_EACH (const ast_statement, statement, tree->statements) {
         if (statement->kind != STATEMENT_SETTINGS)
             continue;
         settings alone = {0};
-        read_settings(&alone, c, statement->settings, i == 0 ? FOR_TEMPLATE : FOR_LATER_LIST);
+        read_settings(&alone, c, statement->settings, statement_at == 0 ? FOR_TEMPLATE : FOR_LATER_LIST);
         const ast_node *stated = alone.written.preset;
         if (!stated || c->options->preset)
             continue;
-        if (i == 0)
+        if (statement_at == 0)
             name = stated->children.first->text;
         else if (g_strcmp0(name ? name : c->is_native ? "fuzzy" : NULL, stated->children.first->text) != 0)
             report_error(c->ctx, stated->span, "only the first statement can set the preset; move this there");

@@ -13,7 +13,7 @@
 
 /* ---- Origins ---- */
 
-/* An expansion, from `start` until the next stretch, comes from a piece of its template. */
+/* The bytes of an expansion that one piece of its template wrote: from `start` until the next stretch. */
 typedef struct {
     uint32_t start;
     const schema_piece *piece;
@@ -236,7 +236,7 @@ static bool mentions(const formula *f, const char *name) {
 }
 
 /* The loop that opens the body of `loop`, if its list is the same in every repeat of those from `outermost` on. */
-static const schema_piece *steady_inner_loop(const schema_piece *outermost, const schema_piece *loop) {
+static const schema_piece *independent_inner_loop(const schema_piece *outermost, const schema_piece *loop) {
     const schema_piece *inner = loop->body->pdata[0];
     if (inner->kind != PIECE_FOR)
         return NULL;
@@ -255,7 +255,7 @@ static bool evaluate_loop_list(datum *list, expander *x, const schema_piece *loo
 /* Multiplies the lengths of nested loops where they are known, so that too many repeats are refused before any work. */
 static bool has_room_for_loop(expander *x, const schema_piece *outermost, uint64_t repeats) {
     const schema_piece *loop = outermost, *inner;
-    while (repeats > 0 && repeats <= MAX_REPEATS && (inner = steady_inner_loop(outermost, loop))) {
+    while (repeats > 0 && repeats <= MAX_REPEATS && (inner = independent_inner_loop(outermost, loop))) {
         datum list;
         if (!evaluate_loop_list(&list, x, loop = inner))
             return false;
@@ -314,8 +314,7 @@ static bool expand_piece(expansion *e, const schema_piece *piece) {
         return expand_invent(e->x, piece);
     if (piece->kind == PIECE_IF)
         return expand_if(e, piece);
-    const stretch next = {(uint32_t)e->out->len, piece, e->x->innermost};
-    g_array_append_val(e->stretches, next);
+    APPEND(stretch, e->stretches, {(uint32_t)e->out->len, piece, e->x->innermost});
     if (piece->kind == PIECE_LINE_END)
         g_string_append_c(e->out, '\n');
     else if (piece->kind == PIECE_TEXT)

@@ -138,7 +138,7 @@ static bool call_list_sum(datum *out, const formula_call *call) {
     if (!take_steps(call->x, call->formula->span, (uint64_t)a->count + b->count))
         return false;
     const bool subtracts = *call->formula->text == '-';
-    GHashTable *unwanted = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) unwanted = g_hash_table_new(g_str_hash, g_str_equal);
     datum *items = context_new(ctx, datum, a->count + (subtracts ? 0 : b->count));
     *out = (datum){.kind = DATUM_LIST, .items = items};
     for (uint32_t i = 0; subtracts && i < b->count; i++) {
@@ -151,7 +151,6 @@ static bool call_list_sum(datum *out, const formula_call *call) {
         if (!subtracts || item.kind == DATUM_LIST || !g_hash_table_contains(unwanted, spelling_of(ctx, &item)))
             items[out->count++] = item;
     }
-    g_hash_table_unref(unwanted);
     return true;
 }
 
@@ -180,8 +179,7 @@ static bool call_with_arity(datum *out, const formula_call *call) {
     return true;
 }
 
-/* ---- Functions of the sample. Their lists are sorted by spelling, so that the order of the data never matters. ----
- */
+/* ---- Functions of the sample ---- */
 
 /* Looking at a fact takes far less time than a step of a formula. */
 enum { FACTS_PER_STEP = 64 };
@@ -223,13 +221,13 @@ static const GArray *column_of(const formula_call *call, uint32_t first) {
 
 static void mark_column(expander *x, const GArray *column) {
     x->mark++;
-    for (guint i = 0; i < column->len; i++)
-        x->marks[word_at(column, i)] = x->mark;
+    FOR_EACH_VALUE (uint32_t, object, column)
+        x->marks[object] = x->mark;
 }
 
 static bool holds_marked(const expander *x, const GArray *column) {
-    for (guint i = 0; i < column->len; i++)
-        if (x->marks[word_at(column, i)] == x->mark)
+    FOR_EACH_VALUE (uint32_t, object, column)
+        if (x->marks[object] == x->mark)
             return true;
     return false;
 }
@@ -256,13 +254,12 @@ static void add_constant(GArray *found, const char *name) {
 
 static void find_constants(GArray *found, const formula_call *call, const GArray *column) {
     const survey *sample = call->x->sample;
-    GHashTable *seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < (column ? column : sample->objects)->len; i++) {
         const char *name = constant_name(sample, word_at(sample->objects, column ? word_at(column, i) : i));
         if (g_hash_table_add(seen, (void *)name))
             add_constant(found, name);
     }
-    g_hash_table_unref(seen);
 }
 
 static int compare_names(const void *left, const void *right) {
@@ -271,7 +268,7 @@ static int compare_names(const void *left, const void *right) {
     return order ? order : ORDER(a->count, b->count);
 }
 
-/* Each list is made once, however many instances ask for it. */
+/* Each list is made once, however many instances ask for it. It is sorted, so the order of the data never matters. */
 static bool call_sample_list(datum *out, const formula_call *call) {
     expander *x = call->x;
     const guint count = call->formula->operands->len;
@@ -283,10 +280,7 @@ static bool call_sample_list(datum *out, const formula_call *call) {
     GArray *found = g_hash_table_lookup(x->answers, question);
     if (!found) {
         found = context_array(x->ctx, sizeof(datum));
-        if (g_str_equal(call->formula->text, "constants"))
-            find_constants(found, call, column);
-        else
-            find_predicates(found, call, column);
+        (g_str_equal(call->formula->text, "constants") ? find_constants : find_predicates)(found, call, column);
         g_array_sort(found, compare_names);
         g_hash_table_insert(x->answers, (void *)question, found);
         x->step_count += found->len + (x->sample->objects->len + x->sample->facts->len) / FACTS_PER_STEP;
@@ -438,8 +432,8 @@ static bool is_logic(const formula *f) {
 static bool evaluate_list(datum *out, expander *x, const formula *f) {
     datum *items = context_new(x->ctx, datum, f->operands->len);
     *out = (datum){.kind = DATUM_LIST, .count = f->operands->len, .items = items};
-    for (guint i = 0; i < f->operands->len; i++)
-        if (!evaluate_formula(&items[i], x, f->operands->pdata[i]))
+    FOR_EACH (const formula, item, f->operands)
+        if (!evaluate_formula(&items[item_at], x, item))
             return false;
     return true;
 }

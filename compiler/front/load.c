@@ -52,17 +52,15 @@ static const char *parse_file(template_file *file, loader *l) {
     FILE *stream = fopen(file->path, "rb");
     if (!stream)
         return g_strerror(errno);
-    GString *text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
     const char *fault = read_stream(text, stream) ? fault_of_text(ctx, text) : g_strerror(errno);
     fclose(stream);
-    if (fault) {
-        g_string_free(text, true);
+    if (fault)
         return fault;
-    }
     if (g_str_has_prefix(text->str, "\xEF\xBB\xBF"))
         g_string_erase(text, 0, 3);
     const uint32_t length = (uint32_t)text->len;
-    uint32_t source = context_add_source(ctx, file->path, context_take(ctx, text), length).file;
+    uint32_t source = context_add_source(ctx, file->path, context_take(ctx, g_steal_pointer(&text)), length).file;
     l->has_stopped |= !expand_schemas(&l->schemas, &source);
     file->length = MAX(length, context_source(ctx, source)->length);
     file->statements = l->has_stopped ? context_list(ctx) : parse_template(ctx, source);

@@ -67,6 +67,7 @@ typedef struct {
     GPtrArray *trail;   /* the keys of `values`, in the order that they were set */
 } instantiator;
 
+/* A "column" is one argument of one predicate of the data. Its type is the least column that is united with it. */
 static uint32_t type_of(const instantiator *in, uint32_t column) {
     while (word_at(in->types, column) != column)
         column = word_at(in->types, column);
@@ -75,9 +76,9 @@ static uint32_t type_of(const instantiator *in, uint32_t column) {
 
 /* `objects` numbers each constant of each example, and `homes` has the first column that held it. */
 static void unite_types(instantiator *in, const choice *c, lrnn_names *objects, GArray *homes) {
-    for (guint row = 0; row < c->atoms->tuples->len; row++) {
+    FOR_EACH_VALUE (uint32_t, tuple, c->atoms->tuples) {
         uint32_t words[MOST_TUPLE_WORDS];
-        read_words(words, &in->data->tuples, word_at(c->atoms->tuples, row));
+        read_words(words, &in->data->tuples, tuple);
         for (uint32_t i = 0, column = c->first_column; i < c->arity; i++, column++) {
             const uint32_t object = intern_words(in->data, objects, (uint32_t[]){words[0], words[1 + i]}, 2);
             if (object == homes->len)
@@ -246,9 +247,9 @@ static const GPtrArray *constants_at(instantiator *in, const choice *c, uint32_t
         return names;
     GHashTable *seen = context_map(in->x->ctx);
     names = context_list(in->x->ctx);
-    for (guint row = 0; row < c->atoms->tuples->len; row++) {
+    FOR_EACH_VALUE (uint32_t, tuple, c->atoms->tuples) {
         uint32_t words[MOST_TUPLE_WORDS];
-        read_words(words, &in->data->tuples, word_at(c->atoms->tuples, row));
+        read_words(words, &in->data->tuples, tuple);
         const char *name = constant_name(in->data, words[1 + position]);
         if (g_hash_table_add(seen, (void *)name))
             g_ptr_array_add(names, (void *)name);

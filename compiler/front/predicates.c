@@ -13,10 +13,8 @@ const char *predicate_key(context *ctx, const char *name, uint32_t arity) {
 }
 
 predicate *find_predicate(const checker *c, const char *name, uint32_t arity) {
-    char *key = g_strdup_printf("%s/%u", name, arity);
-    predicate *found = g_hash_table_lookup(c->predicates, key);
-    g_free(key);
-    return found;
+    g_autofree char *key = g_strdup_printf("%s/%u", name, arity);
+    return g_hash_table_lookup(c->predicates, key);
 }
 
 static predicate *intern_predicate(checker *c, const char *name, uint32_t arity, span where) {
@@ -93,8 +91,7 @@ static term read_constant(checker *c, const char *name, const ast_node *typed) {
 static term read_variable(checker *c, const ast_node *name, const ast_node *typed) {
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(c->variable_numbers, name->text));
     if (number == 0) {
-        const variable fresh = {.name = name->text, .span = name->span};
-        number = g_array_append_val(c->variables, fresh)->len;
+        number = APPEND(variable, c->variables, {.name = name->text, .span = name->span})->len;
         if (strcmp(name->text, "_") != 0)
             g_hash_table_insert(c->variable_numbers, (void *)name->text, GUINT_TO_POINTER(number));
     }
@@ -184,9 +181,8 @@ static bool has_right_arity(checker *c, const literal *l) {
     if (kind == LRNN_GOAL_ALLDIFF)
         return true;
     const bool is_open = kind == LRNN_GOAL_IN || kind == LRNN_GOAL_MAXCARD;
-    const uint32_t wanted = is_open                                                                   ? 1
-                            : kind == LRNN_GOAL_ADD || kind == LRNN_GOAL_SUB || kind == LRNN_GOAL_MOD ? 3
-                                                                                                      : 2;
+    const bool has_result = kind == LRNN_GOAL_ADD || kind == LRNN_GOAL_SUB || kind == LRNN_GOAL_MOD;
+    const uint32_t wanted = is_open ? 1 : has_result ? 3 : 2;
     if (l->arity == wanted || (is_open && l->arity > wanted))
         return true;
     report_error(c->ctx, l->span, "'@%s' takes %u %s, not %u", special_name(kind), wanted,
@@ -237,8 +233,7 @@ void expand_ellipses(checker *c) {
 
 /* ---- Declarations ---- */
 
-/* The grammar accepts `q 0.3`, as NeuraLogic does. With a line break after `q`, it is a fact that lacks its full stop.
- */
+/* The grammar accepts `q 0.3`, as NeuraLogic does. With a line break after it, `q` is a fact without its full stop. */
 static void report_missing_arity(checker *c, const ast_statement *statement) {
     const span name = statement->head->span, after = {name.file, name.end, name.end};
     if (statement->offset && context_line(c->ctx, name).end < statement->offset->span.start) {

@@ -121,10 +121,8 @@ void print_settings(GString *out, const settings *said) {
 /* ---- Syntax trees ---- */
 
 static void print_numbers(GString *out, const char *open, const GArray *numbers, const char *close) {
-    for (guint i = 0; i < numbers->len; i++) {
-        g_string_append(out, i ? "," : open);
-        print_number(out, g_array_index(numbers, double, i), false);
-    }
+    FOR_EACH_VALUE (double, number, numbers)
+        print_number(g_string_append(out, number_at ? "," : open), number, false);
     g_string_append(out, close);
 }
 
@@ -146,7 +144,7 @@ static void print_value(printer *p, const ast_value *value) {
         return;
     if (value->name)
         g_string_append_printf(p->out, "$%s=", value->name);
-    if (value->name && p->style == PRINT_KEY)
+    if (value->name && p->is_key)
         return;
     g_string_append(p->out, value->is_fixed ? "<" : "");
     print_bare_value(p->out, value);
@@ -172,7 +170,7 @@ static void print_name_node(printer *p, const ast_node *node) {
         if (node->marks & 1U << i)
             g_string_append_c(p->out, marks[i]);
     /* Quotes and an arity tell a predicate from a function, and quotes a constant from a variable. */
-    const bool keeps_spelling = p->style != PRINT_KEY || (node->children.count > 0 && is_function_name(node->text));
+    const bool keeps_spelling = !p->is_key || (node->children.count > 0 && is_function_name(node->text));
     const lrnn_name_role role = node->children.count > 0 ? LRNN_DATA_PREDICATE : LRNN_CONSTANT;
     if (node->is_quoted)
         print_name(p->out, node->text, keeps_spelling ? LRNN_ALWAYS_QUOTED : role);
@@ -180,7 +178,7 @@ static void print_name_node(printer *p, const ast_node *node) {
         g_string_append(p->out, node->text);
     if (node->has_arity && keeps_spelling)
         g_string_append_printf(p->out, "/%u", node->arity);
-    if (node->children.count > 0 || (node->has_parentheses && p->style != PRINT_KEY))
+    if (node->children.count > 0 || (node->has_parentheses && !p->is_key))
         print_list(p, "(", node->children, ", ", ")");
 }
 
@@ -238,7 +236,7 @@ void print_statement(printer *p, const ast_statement *statement) {
         g_string_append_c(p->out, ' ');
         print_value(p, statement->offset);
     }
-    if (p->style != PRINT_KEY)
+    if (!p->is_key)
         print_written_settings(p, statement->settings);
 }
 

@@ -4,14 +4,9 @@
 
 #include "front/checker.h"
 
-typedef enum {
-    PRINT_ABRIDGED, /* a vector or a matrix shows only its dimensions */
-    PRINT_KEY,      /* the same for all spellings of a rule, and without its settings */
-} print_style;
-
 typedef struct printer {
     GString *out;
-    print_style style;
+    bool is_key; /* it prints the same text for all spellings of a rule, and leaves out its settings */
     /* If set, it may print a value in its own way, and then returns true. */
     bool (*print_value)(struct printer *p, const ast_value *value);
     void *user;

@@ -324,7 +324,7 @@ static bool repeats_a_rule(rule_reader *r, const ast_statement *statement) {
     if (r->has_own_weight)
         return false;
     GString *key = g_string_new("rule ");
-    print_statement(&(printer){.out = key, .style = PRINT_KEY}, statement);
+    print_statement(&(printer){.out = key, .is_key = true}, statement);
     print_settings(key, &r->settings);
     const span *earlier = find_repeat(r->c, context_take(r->c->ctx, key), statement);
     if (earlier && earlier != &statement->span) {
@@ -349,12 +349,11 @@ static void open_scope(checker *c) {
 static void keep_rule(rule_reader *r, rule *made, const ast_statement *statement) {
     checker *c = r->c;
     GString *text = g_string_new(NULL);
-    print_statement(&(printer){.out = text, .style = PRINT_ABRIDGED}, statement);
+    print_statement(&(printer){.out = text}, statement);
     made->text = context_take(c->ctx, text);
     g_ptr_array_add(c->prog->rules, made);
     g_ptr_array_add(made->head.predicate->rules, made);
-    const kept_statement kept = {.statement = statement, .rule = made, .weights = r->weights};
-    g_array_append_val(c->kept, kept);
+    APPEND(kept_statement, c->kept, {.statement = statement, .rule = made, .weights = r->weights});
 
     predicate_notes *notes = notes_of(c, made->head.predicate);
     notes->visible_rule_count += made->neuron != NULL;
@@ -422,6 +421,5 @@ void read_fact(checker *c, const ast_statement *statement) {
     made->weight = value ? read_weight(c, value, (weight_use){.name = name, .is_head = true}) : NULL;
     notes_of(c, made->atom.predicate)->has_learnable_fact |= made->weight && made->weight->learnable;
     g_ptr_array_add(made->atom.predicate->facts, made);
-    const kept_statement kept = {.statement = statement, .fact = made};
-    g_array_append_val(c->kept, kept);
+    APPEND(kept_statement, c->kept, {.statement = statement, .fact = made});
 }

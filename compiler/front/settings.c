@@ -53,9 +53,7 @@ static bool find_aggregation(aggregation *found, const char *name) {
 }
 
 bool is_function_name(const char *name) {
-    transform_kind as_transform;
-    combination as_combination;
-    return find_transform(&as_transform, name) || find_combination(&as_combination, name);
+    return find_transform(&(transform_kind){0}, name) || find_combination(&(combination){0}, name);
 }
 
 combination combination_of_one(combination kind) {

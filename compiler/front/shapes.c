@@ -312,16 +312,13 @@ static predicate_parts gather_parts(shaper *s, const predicate *p) {
     const predicate_notes *notes = notes_of(s->c, p);
     predicate_parts parts = {g_array_new(false, false, sizeof(operand)), g_array_new(false, false, sizeof(operand)),
                              .expected = {notes->sampled.shape, notes->sampled.span, "this fact", NULL}};
-    if (notes->settings.written.shape) {
-        const operand declared = {notes->settings.shape, notes->settings.written.shape->span, "the declared shape",
-                                  NULL};
-        g_array_append_val(parts.stated, declared);
-    }
+    if (notes->settings.written.shape)
+        APPEND(operand, parts.stated,
+               {notes->settings.shape, notes->settings.written.shape->span, "the declared shape", NULL});
     if (p->offset) {
         p->offset->shape = p->offset->weight ? p->offset->weight->shape : SCALAR;
-        const operand offset = {p->offset->shape, p->offset->span, "the offset", NULL};
         if (notes->visible_rule_count > 0 || (p->is_disjunction && notes->has_learnable_fact))
-            g_array_append_val(parts.inputs, offset);
+            APPEND(operand, parts.inputs, {p->offset->shape, p->offset->span, "the offset", NULL});
     }
     FOR_EACH (const rule, r, p->rules) {
         const operand given = {r->shape, r->span, "this rule", NULL};
@@ -338,12 +335,12 @@ static predicate_parts gather_parts(shaper *s, const predicate *p) {
     return parts;
 }
 
+/* Of the last operand, if none has it. */
 static span first_with_shape(const GArray *operands, lrnn_shape shape) {
-    const operand *all = (const operand *)operands->data;
-    for (guint i = 0; i < operands->len; i++)
-        if (lrnn_same_shape(all[i].shape, shape))
-            return all[i].span;
-    return all[operands->len - 1].span;
+    FOR_EACH_VALUE (operand, input, operands)
+        if (lrnn_same_shape(input.shape, shape))
+            return input.span;
+    return g_array_index(operands, operand, operands->len - 1).span;
 }
 
 static shape_source shape_atom_neuron(shaper *s, predicate *p, const predicate_parts *parts) {
@@ -406,6 +403,7 @@ static lrnn_shape predicate_shape(shaper *s, predicate *p) {
 typedef struct {
     shaper shaper;
     graph_components groups;
+    GPtrArray *members;      /* of predicate: the group under way */
     GPtrArray **readers;     /* by predicate: the rules of its own group that read it, or NULL */
     uint32_t *open_rules;    /* by predicate: how many have no shape yet */
     GQueue certain, guesses; /* of rule */
@@ -459,31 +457,22 @@ static solver new_solver(checker *c) {
     FOR_EACH (rule, r, rules)
         for (uint32_t k = 0; k < r->body_count; k++)
             if (read_for_value(r, k)) {
-                const graph_edge edge = {r->head.predicate->id, read_for_value(r, k)->id};
-                g_array_append_val(edges, edge);
+                APPEND(graph_edge, edges, {r->head.predicate->id, read_for_value(r, k)->id});
                 g_ptr_array_add(edge_rules, r);
             }
     solver v = {.shaper = {.c = c},
                 .groups = find_components(c->ctx, count, edges),
+                .members = context_list(c->ctx),
                 .readers = context_new(c->ctx, GPtrArray *, count),
                 .open_rules = context_new(c->ctx, uint32_t, count)};
-    for (guint i = 0; i < edges->len; i++) {
-        const graph_edge edge = g_array_index(edges, graph_edge, i);
+    FOR_EACH_VALUE (graph_edge, edge, edges) {
         if (v.groups.of_node[edge.from] != v.groups.of_node[edge.to])
             continue;
         if (!v.readers[edge.to])
             v.readers[edge.to] = context_list(c->ctx);
-        g_ptr_array_add(v.readers[edge.to], edge_rules->pdata[i]);
+        g_ptr_array_add(v.readers[edge.to], edge_rules->pdata[edge_at]);
     }
     return v;
-}
-
-static uint32_t group_size(const solver *v, uint32_t group) {
-    return v->groups.first[group + 1] - v->groups.first[group];
-}
-
-static predicate *member(const solver *v, uint32_t group, uint32_t index) {
-    return v->shaper.c->prog->predicates->pdata[v->groups.nodes[v->groups.first[group] + index]];
 }
 
 static void settle(solver *v, predicate *p, lrnn_shape shape) {
@@ -529,9 +518,9 @@ static void open_predicate(solver *v, predicate *p) {
     p->shape = predicate_shape(&v->shaper, p);
 }
 
-static void assume_shapes(solver *v, uint32_t group, bool prefers_scalars) {
-    for (uint32_t i = 0; i < group_size(v, group); i++)
-        open_predicate(v, member(v, group, i));
+static void assume_shapes(solver *v, bool prefers_scalars) {
+    FOR_EACH (predicate, p, v->members)
+        open_predicate(v, p);
     for (uint32_t next = 0;;) {
         if (v->certain.length > 0)
             try_rule(v, g_queue_pop_head(&v->certain), false);
@@ -539,8 +528,8 @@ static void assume_shapes(solver *v, uint32_t group, bool prefers_scalars) {
             assume_scalar_inputs(v, g_queue_pop_head(&v->scalars));
         else if (v->guesses.length > 0)
             try_rule(v, g_queue_pop_head(&v->guesses), true);
-        else if (next < group_size(v, group))
-            assume_scalar_inputs(v, member(v, group, next++));
+        else if (next < v->members->len)
+            assume_scalar_inputs(v, v->members->pdata[next++]);
         else
             return;
     }
@@ -552,10 +541,9 @@ static lrnn_shape shape_from_rules(shaper *s, predicate *p) {
     return predicate_shape(s, p);
 }
 
-static bool confirm_shapes(solver *v, uint32_t group, bool is_final) {
+static bool confirm_shapes(solver *v, bool is_final) {
     shaper s = {.c = v->shaper.c, .is_final = is_final};
-    for (uint32_t i = 0; i < group_size(v, group); i++) {
-        predicate *p = member(v, group, i);
+    FOR_EACH (predicate, p, v->members) {
         const lrnn_shape shape = shape_from_rules(&s, p);
         if (is_known(shape) && !lrnn_same_shape(shape, p->shape) && !s.has_failed && shape_fails(&s))
             report_error(s.c->ctx, notes_of(s.c, p)->shape_origin,
@@ -565,15 +553,14 @@ static bool confirm_shapes(solver *v, uint32_t group, bool is_final) {
     return !s.has_failed;
 }
 
-static bool is_in_doubt(const solver *v, uint32_t group) {
-    for (uint32_t i = 0; i < group_size(v, group); i++) {
-        const predicate *p = member(v, group, i);
+static bool is_in_doubt(const solver *v) {
+    FOR_EACH (const predicate, p, v->members) {
         if (is_doubtful(v->shaper.c, p))
             return true;
         FOR_EACH (const rule, r, p->rules)
             for (uint32_t l = 0; l < r->body_count; l++) {
                 const predicate *read = read_for_value(r, l);
-                if (read && v->groups.of_node[read->id] != group && !is_known(read->shape))
+                if (read && v->groups.of_node[read->id] != v->groups.of_node[p->id] && !is_known(read->shape))
                     return true;
             }
     }
@@ -582,41 +569,44 @@ static bool is_in_doubt(const solver *v, uint32_t group) {
 
 /* The guess that a matrix multiplies a column can be wrong. The rules may then still settle if they start from
  * scalars. */
-static void grow_from_scalars(solver *v, uint32_t group) {
+static void grow_from_scalars(solver *v) {
     enum { MOST_PASSES = 8 };
-    for (uint32_t i = 0; i < group_size(v, group); i++)
-        member(v, group, i)->shape = SCALAR;
+    FOR_EACH (predicate, p, v->members)
+        p->shape = SCALAR;
     for (int pass = 0; pass < MOST_PASSES; pass++)
-        for (uint32_t i = 0; i < group_size(v, group); i++) {
-            const lrnn_shape shape = shape_from_rules(&(shaper){.c = v->shaper.c}, member(v, group, i));
+        FOR_EACH (predicate, p, v->members) {
+            const lrnn_shape shape = shape_from_rules(&(shaper){.c = v->shaper.c}, p);
             if (is_known(shape))
-                member(v, group, i)->shape = shape;
+                p->shape = shape;
         }
 }
 
 /* Tries three ways to assume the shapes, and keeps the first that the rules confirm. */
-static void solve_recursion(solver *v, uint32_t group) {
-    if (is_in_doubt(v, group))
+static void solve_recursion(solver *v) {
+    if (is_in_doubt(v))
         return;
-    assume_shapes(v, group, false);
-    if (!confirm_shapes(v, group, false))
-        assume_shapes(v, group, true);
-    if (!confirm_shapes(v, group, false))
-        grow_from_scalars(v, group);
-    if (!confirm_shapes(v, group, false)) /* none fits; the first attempt gives the clearest message */
-        assume_shapes(v, group, false);
-    if (!confirm_shapes(v, group, true))
-        for (uint32_t i = 0; i < group_size(v, group); i++)
-            member(v, group, i)->shape = UNKNOWN_SHAPE;
+    assume_shapes(v, false);
+    if (!confirm_shapes(v, false))
+        assume_shapes(v, true);
+    if (!confirm_shapes(v, false))
+        grow_from_scalars(v);
+    if (!confirm_shapes(v, false)) /* none fits; the first attempt gives the clearest message */
+        assume_shapes(v, false);
+    if (!confirm_shapes(v, true))
+        FOR_EACH (predicate, p, v->members)
+            p->shape = UNKNOWN_SHAPE;
 }
 
 void infer_shapes(checker *c) {
     gather_hints(c);
     solver v = new_solver(c);
     for (uint32_t group = 0; group < v.groups.count; group++) {
-        predicate *first = member(&v, group, 0);
+        g_ptr_array_set_size(v.members, 0);
+        for (uint32_t i = v.groups.first[group]; i < v.groups.first[group + 1]; i++)
+            g_ptr_array_add(v.members, c->prog->predicates->pdata[v.groups.nodes[i]]);
+        predicate *first = v.members->pdata[0];
         if (v.readers[first->id])
-            solve_recursion(&v, group);
+            solve_recursion(&v);
         else
             first->shape = shape_from_rules(&(shaper){.c = c, .is_final = true}, first);
     }

@@ -48,11 +48,9 @@ listed_atoms *find_queries(const survey *data, const char *name, uint32_t arity)
 
 uint32_t count_training_queries(const survey *data) {
     uint32_t count = 0;
-    for (guint i = 0; i < data->queries->len; i++) {
-        const listed_atoms *queries = data->queries->pdata[i];
-        for (guint k = 0; k < queries->labels->len; k++)
-            count += !label_at(queries, k)->validates;
-    }
+    FOR_EACH (const listed_atoms, queries, data->queries)
+        FOR_EACH_VALUE (query_label, label, queries->labels)
+            count += !label.validates;
     return count;
 }
 
@@ -201,10 +199,8 @@ static void note_atom(void *user, const lrnn_seen_atom *seen) {
     g_array_append_val(list->tuples, tuple);
     if (s->facts_hashes)
         check_held_out(s, seen, hash_atom(list, constants, atom->value));
-    if (seen->is_query) {
-        const query_label label = {atom->value ? atom->value->elements[0] : NAN, s->validates};
-        g_array_append_val(list->labels, label);
-    }
+    if (seen->is_query)
+        APPEND(query_label, list->labels, {atom->value ? atom->value->elements[0] : NAN, s->validates});
 }
 
 /* ---- Opening and closing ---- */

@@ -110,8 +110,8 @@ static inline uint32_t word_at(const GArray *words, guint index) {
 }
 
 static inline bool has_word(const GArray *words, uint32_t word) {
-    for (guint i = 0; i < words->len; i++)
-        if (word_at(words, i) == word)
+    FOR_EACH_VALUE (uint32_t, other, words)
+        if (other == word)
             return true;
     return false;
 }

@@ -129,17 +129,16 @@ static const double *read_sparse(checker *c, const ast_value *value, lrnn_shape 
         return NULL;
     }
     double *elements = context_new(c->ctx, double, lrnn_size(shape));
-    for (guint i = 0; i < value->entries->len; i++) {
-        const ast_entry *entry = &g_array_index(value->entries, ast_entry, i);
-        check_number(c, entry->span, entry->number);
-        if (entry->index_count != value->numbers->len)
-            report_error(c->ctx, entry->span, "an entry of a %s",
-                         entry->index_count == 1 ? "matrix is 'row,column: value'" : "vector is 'index: value'");
-        else if (!is_index(entry->indexes[0], shape.rows) || !is_index(entry->indexes[1], shape.cols))
-            report_error(c->ctx, entry->span, "this index lies outside %s; indexes count from 0",
+    FOR_EACH_VALUE (ast_entry, entry, value->entries) {
+        check_number(c, entry.span, entry.number);
+        if (entry.index_count != value->numbers->len)
+            report_error(c->ctx, entry.span, "an entry of a %s",
+                         entry.index_count == 1 ? "matrix is 'row,column: value'" : "vector is 'index: value'");
+        else if (!is_index(entry.indexes[0], shape.rows) || !is_index(entry.indexes[1], shape.cols))
+            report_error(c->ctx, entry.span, "this index lies outside %s; indexes count from 0",
                          describe_shape(c->ctx, shape));
         else
-            elements[(size_t)entry->indexes[0] * shape.cols + (size_t)entry->indexes[1]] = entry->number;
+            elements[(size_t)entry.indexes[0] * shape.cols + (size_t)entry.indexes[1]] = entry.number;
     }
     return elements;
 }
