@@ -20,22 +20,22 @@ uint32_t *tuple_scratch(search *s) {
 
 uint64_t digest_of_tuples(const GArray *tuples) {
     uint64_t digest = 0;
-    for (guint i = 0; i < tuples->len; i++)
-        digest += lrnn_random_bits(&(lrnn_random){word_at(tuples, i)});
+    FOR_EACH_VALUE (uint32_t, tuple, tuples)
+        digest += lrnn_random_bits(&(lrnn_random){tuple});
     return digest;
 }
 
 void mark_tuples(uint32_t *marks, const GArray *tuples, bool is_marked) {
-    for (guint i = 0; i < tuples->len; i++)
-        marks[word_at(tuples, i)] = is_marked;
+    FOR_EACH_VALUE (uint32_t, tuple, tuples)
+        marks[tuple] = is_marked;
 }
 
 void unite_tuples(GArray *tuples, search *s, const GArray *more) {
     uint32_t *is_there = tuple_scratch(s);
     mark_tuples(is_there, tuples, true);
-    for (guint i = 0; i < more->len; i++)
-        if (!is_there[word_at(more, i)]++)
-            append_word(tuples, word_at(more, i));
+    FOR_EACH_VALUE (uint32_t, tuple, more)
+        if (!is_there[tuple]++)
+            append_word(tuples, tuple);
     mark_tuples(is_there, tuples, false);
 }
 
@@ -49,18 +49,22 @@ bool is_recursive(clause c) {
 }
 
 bool has_recursion(const GArray *clauses) {
-    for (guint i = 0; i < clauses->len; i++)
-        if (is_recursive(clause_at(clauses, i)))
+    FOR_EACH_VALUE (clause, c, clauses)
+        if (is_recursive(c))
             return true;
     return false;
 }
 
 bool has_clause(const GArray *clauses, clause c) {
-    for (guint i = 0; i < clauses->len; i++)
-        if (clause_at(clauses, i).form == c.form &&
-            memcmp(clause_at(clauses, i).values, c.values, c.form->open_count * sizeof *c.values) == 0)
+    FOR_EACH_VALUE (clause, other, clauses)
+        if (other.form == c.form && memcmp(other.values, c.values, c.form->open_count * sizeof *c.values) == 0)
             return true;
     return false;
+}
+
+void add_new_clause(GArray *clauses, clause c) {
+    if (!has_clause(clauses, c))
+        append_clause(clauses, c);
 }
 
 static void list_direct_needs(GArray *needs, const search *s, clause c) {
@@ -77,18 +81,16 @@ static void list_direct_needs(GArray *needs, const search *s, clause c) {
 void list_needs(GArray *needs, const search *s, clause_list listed) {
     for (guint k = 0, next = needs->len; k < listed.count; k++) {
         list_direct_needs(needs, s, listed.clauses[k]);
-        for (; next < needs->len; next++) {
-            const GArray *definition = concept_at(s, word_at(needs, next))->clauses;
-            for (guint i = 0; i < definition->len; i++)
-                list_direct_needs(needs, s, clause_at(definition, i));
-        }
+        for (; next < needs->len; next++)
+            FOR_EACH_VALUE (clause, c, concept_at(s, word_at(needs, next))->clauses)
+                list_direct_needs(needs, s, c);
     }
 }
 
 uint32_t count_inventions(const search *s, const GArray *ids) {
     uint32_t count = 0;
-    for (guint i = 0; i < ids->len; i++)
-        count += !concept_at(s, word_at(ids, i))->name;
+    FOR_EACH_VALUE (uint32_t, id, ids)
+        count += !concept_at(s, id)->name;
     return count;
 }
 
@@ -103,12 +105,11 @@ theory_size size_of(const search *s, clause_list listed, const GArray *paid) {
     add_size(&size, listed);
     g_autoptr(GArray) needs = NEW_ARRAY(uint32_t);
     list_needs(needs, s, listed);
-    for (guint i = 0; i < needs->len; i++) {
-        const concept *needed = concept_at(s, word_at(needs, i));
-        if (needed->name || (paid && has_word(paid, needed->id)))
+    FOR_EACH_VALUE (uint32_t, id, needs) {
+        if (concept_at(s, id)->name || (paid && has_word(paid, id)))
             continue;
         size.inventions++;
-        add_size(&size, all_of(needed->clauses));
+        add_size(&size, all_of(concept_at(s, id)->clauses));
     }
     return size;
 }
@@ -130,55 +131,49 @@ static bool note_member(concept *growing, uint32_t tuple) {
     return is_new;
 }
 
-static void start_growing(concept *c) {
-    if (c->is_member)
-        return;
-    c->is_member = g_array_new(false, true, sizeof(bool));
-    for (guint i = 0; i < c->tuples->len; i++)
-        note_member(c, word_at(c->tuples, i));
-}
-
 /* One for each literal that reads a growing concept. A clause with none gets one join, which finds all at once. */
-static void add_delta_joins(GArray *joins, search *s, derivation d) {
+static void add_delta_joins(GArray *joins, search *s, clause c, concept *head) {
     const guint before = joins->len;
-    for (uint32_t i = 0; i < d.clause.form->body_count; i++)
-        if (!d.clause.form->body[i].special && concept_at(s, concept_read(d.clause, i))->is_member)
-            g_array_append_vals(joins, &(delta_join){open_join(s, d.clause, i), d.head}, 1);
+    for (uint32_t i = 0; i < c.form->body_count; i++)
+        if (!c.form->body[i].special && concept_at(s, concept_read(c, i))->is_member)
+            APPEND(delta_join, joins, {open_join(s, c, i), head});
     if (joins->len == before)
-        g_array_append_vals(joins, &(delta_join){open_join(s, d.clause, LRNN_NONE), d.head}, 1);
+        APPEND(delta_join, joins, {open_join(s, c, LRNN_NONE), head});
 }
 
 /* Semi-naive evaluation: the joins take turns until none of them has added a tuple for a whole turn. */
-void derive_all(search *s, const GArray *derivations) {
+void derive_all(search *s, concept *const *concepts, guint count) {
     g_autoptr(GArray) joins = NEW_ARRAY(delta_join);
     g_autoptr(GArray) derived = NEW_ARRAY(uint32_t);
-    for (guint i = 0; i < derivations->len; i++)
-        start_growing(g_array_index(derivations, derivation, i).head);
-    for (guint i = 0; i < derivations->len; i++)
-        add_delta_joins(joins, s, g_array_index(derivations, derivation, i));
+    for (guint i = 0; i < count; i++) {
+        concepts[i]->is_member = g_array_new(false, true, sizeof(bool));
+        FOR_EACH_VALUE (uint32_t, tuple, concepts[i]->tuples)
+            note_member(concepts[i], tuple);
+    }
+    for (guint i = 0; i < count; i++)
+        FOR_EACH_VALUE (clause, c, concepts[i]->clauses)
+            add_delta_joins(joins, s, c, concepts[i]);
     for (guint turn = 0, idle = 0; idle++ < joins->len && s->state == RUNNING; turn = (turn + 1) % joins->len) {
         const delta_join next = g_array_index(joins, delta_join, turn);
         resume_join(g_array_set_size(derived, 0), next.join);
-        for (guint i = 0; i < derived->len; i++) {
-            if (note_member(next.head, word_at(derived, i))) {
-                append_word(next.head->tuples, word_at(derived, i));
+        FOR_EACH_VALUE (uint32_t, tuple, derived) {
+            if (note_member(next.head, tuple)) {
+                append_word(next.head->tuples, tuple);
                 idle = 0;
             }
         }
     }
-    for (guint i = 0; i < joins->len; i++) {
-        close_join(g_array_index(joins, delta_join, i).join);
-        g_clear_pointer(&g_array_index(joins, delta_join, i).head->is_member, g_array_unref);
-    }
+    FOR_EACH_VALUE (delta_join, done, joins)
+        close_join(done.join);
+    for (guint i = 0; i < count; i++)
+        g_clear_pointer(&concepts[i]->is_member, g_array_unref);
 }
 
 GArray *derive_self(search *s, const GArray *clauses, uint32_t arity) {
     concept *self = concept_at(s, SELF);
     self->arity = arity;
     g_array_set_size(self->tuples, 0);
-    g_autoptr(GArray) derivations = NEW_ARRAY(derivation);
-    for (guint i = 0; i < clauses->len; i++)
-        g_array_append_vals(derivations, &(derivation){clause_at(clauses, i), self}, 1);
-    derive_all(s, derivations);
+    g_array_append_vals(g_array_set_size(self->clauses, 0), clauses->data, clauses->len);
+    derive_all(s, &self, 1);
     return self->tuples;
 }

@@ -12,8 +12,8 @@
 /* Keeps the weight of a rule that is never wrong finite: a prior with a standard deviation of 4.5. */
 #define RIDGE 0.05
 #define OFFSET_RIDGE 1e-3
-#define SETTLED 1e-3    /* nats */
-#define LEAST_GAIN 1e-7 /* of a sweep of coordinate descent */
+#define SETTLED 1e-3    /* in nats: Newton's method ends when the loss falls by less */
+#define LEAST_GAIN 1e-7 /* coordinate descent ends when a sweep gains less */
 enum { MOST_NEWTON_STEPS = 50, MOST_HALVINGS = 30, MOST_SWEEPS = 500 };
 
 static fit_group *group_at(const fit *f, uint32_t group) {
@@ -60,8 +60,7 @@ static uint32_t child_of(fit *f, uint32_t parent, uint32_t index, float value) {
     for (uint32_t child = latest; group_at(f, child)->term == index; child = group_at(f, child)->sibling)
         if (group_at(f, child)->value == value)
             return child;
-    const fit_group added = {parent, index, value, .sibling = latest, .logit = group_at(f, parent)->logit};
-    g_array_append_val(f->groups, added);
+    APPEND(fit_group, f->groups, {parent, index, value, .sibling = latest, .logit = group_at(f, parent)->logit});
     return group_at(f, parent)->child = f->groups->len - 1;
 }
 
@@ -80,8 +79,7 @@ void add_term(fit *f, uint32_t column) {
         group_at(f, child)->count++;
         group_at(f, child)->sum += row->target;
     }
-    const fit_term added = {column, true, .ridge = RIDGE * (c->trainable ? squares / c->trainable : 1)};
-    g_array_append_val(f->terms, added);
+    APPEND(fit_term, f->terms, {column, true, .ridge = RIDGE * (c->trainable ? squares / c->trainable : 1)});
 }
 
 /* ---- Quadratic problems ---- */
@@ -108,7 +106,8 @@ static double *row_of(const quadratic *q, uint32_t i) {
     return q->curvature + (size_t)i * q->size;
 }
 
-/* Lets unknown 0 follow the others. This centres the columns, without which coordinate descent would crawl. */
+/* Eliminates the offset, as if it always took its best value. This centres the columns, without which coordinate
+ * descent would crawl. */
 static void eliminate_first(quadratic *q) {
     for (uint32_t i = 1; i < q->size; i++) {
         const double share = row_of(q, i)[0] / q->curvature[0];
@@ -327,9 +326,9 @@ static void score_ranks(GArray *outcomes, const fit *f, uint32_t query) {
     for (uint32_t side = 0; side < side_count(t); side++) {
         const GArray *rows = t->rivals->pdata[word_at(t->patterns, query * side_count(t) + side)];
         double rank = 1 + MAX(constants - rows->len, 0) * lrnn_places_lost(own, f->offset);
-        for (guint i = 0; i < rows->len; i++)
-            rank += word_at(rows, i) < t->query_count ? 0 : lrnn_places_lost(own, logit_of_row(f, word_at(rows, i)));
-        g_array_append_vals(outcomes, &(outcome){(float)(1 - 1 / rank), (float)(1 / rank)}, 1);
+        FOR_EACH_VALUE (uint32_t, row, rows)
+            rank += row < t->query_count ? 0 : lrnn_places_lost(own, logit_of_row(f, row));
+        APPEND(outcome, outcomes, {(float)(1 - 1 / rank), (float)(1 / rank)});
     }
 }
 
@@ -350,6 +349,6 @@ void score_held_out(GArray *outcomes, const fit *f) {
         if (f->table->s->task == LRNN_RANKS_ONLY)
             score_ranks(outcomes, f, i);
         else
-            g_array_append_vals(outcomes, (outcome[]){score_query(f, i)}, 1);
+            APPEND(outcome, outcomes, score_query(f, i));
     }
 }

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     clause clause;
     theory_size size;
-    uint32_t count, trainable; /* entries; those that any fit sees come first */
+    uint32_t count, trainable; /* of entries: all, and the first ones, which the final fit trains on */
     uint32_t *rows;
     float *values; /* NULL if all are 1 */
 } table_column;
@@ -85,11 +85,12 @@ typedef struct {
     double saliency; /* after a fit with no penalty: about how much the loss would rise without it */
 } fit_term;
 
-/* The rows of its parent that have a value for a later term. Group 0 has no parent, and no values. */
+/* Rows that agree in the columns of all terms. A group splits off from its parent as the rows that have `value` in the
+ * column of `term`. Group 0, the root, has the rows that are zero in all columns. */
 typedef struct {
     uint32_t parent, term;
     float value;
-    uint32_t child, sibling; /* the latest ones */
+    uint32_t child, sibling; /* its newest child, and the child that its parent had before it */
     double count, sum;       /* of its own training rows, and of their targets */
     double logit;
 } fit_group;

@@ -33,6 +33,7 @@ static bool is_own_head(const form_reader *r, const literal *l) {
     return l->predicate == r->rule->head.predicate && !r->concepts[l->predicate->id];
 }
 
+/* The head follows the last literal of the body. */
 static const literal *literal_at(const rule *written, uint32_t index) {
     return index < written->body_count ? &written->body[index] : &written->head;
 }
@@ -206,8 +207,8 @@ static void add_stated_concepts(form_reader *r) {
 static void state_facts(form_reader *r, const predicate *p) {
     survey *data = r->s->data;
     g_autoptr(GArray) tuples = NEW_ARRAY(uint32_t);
-    for (guint i = 0; i < p->facts->len; i++) {
-        const literal *atom = &((const fact *)p->facts->pdata[i])->atom;
+    FOR_EACH (const fact, stated, p->facts) {
+        const literal *atom = &stated->atom;
         uint32_t words[MOST_TUPLE_WORDS] = {0};
         for (uint32_t k = 0; k < atom->arity; k++)
             words[1 + k] = intern_constant_name(data, constant_of(r, atom->terms[k])->name);
@@ -226,7 +227,7 @@ static graph_components find_strata(const form_reader *r) {
     FOR_EACH (const rule, written, r->prog->rules)
         for (const literal *l = written->body; l < written->body + written->body_count; l++)
             if (l->predicate && r->concepts[written->head.predicate->id])
-                g_array_append_vals(edges, &(graph_edge){written->head.predicate->id, l->predicate->id}, 1);
+                APPEND(graph_edge, edges, {written->head.predicate->id, l->predicate->id});
     const graph_components strata = find_components(r->s->ctx, r->prog->predicates->len, edges);
     FOR_EACH (const rule, written, r->prog->rules)
         for (const literal *l = written->body; l < written->body + written->body_count; l++)
@@ -238,13 +239,11 @@ static graph_components find_strata(const form_reader *r) {
 
 static void derive_background(form_reader *r, const graph_components *strata) {
     for (uint32_t stratum = 0; stratum < strata->count; stratum++) {
-        GArray *derivations = context_array(r->s->ctx, sizeof(derivation));
-        for (uint32_t i = strata->first[stratum]; i < strata->first[stratum + 1]; i++) {
-            concept *defined = r->concepts[strata->nodes[i]];
-            for (guint k = 0; defined && k < defined->clauses->len; k++)
-                g_array_append_vals(derivations, &(derivation){clause_at(defined->clauses, k), defined}, 1);
-        }
-        derive_all(r->s, derivations);
+        g_autoptr(GPtrArray) defined = g_ptr_array_new();
+        for (uint32_t i = strata->first[stratum]; i < strata->first[stratum + 1]; i++)
+            if (r->concepts[strata->nodes[i]] && r->concepts[strata->nodes[i]]->clauses->len > 0)
+                g_ptr_array_add(defined, r->concepts[strata->nodes[i]]);
+        derive_all(r->s, (concept **)defined->pdata, defined->len);
     }
 }
 
@@ -253,8 +252,8 @@ bool read_forms(search *s, const program *prog, GHashTable *metavariables) {
                      .open = context_list(s->ctx)};
     add_concept(s, "", 0); /* SELF */
     add_stated_concepts(&r);
-    for (guint i = 0; i < prog->predicates->len; i++)
-        state_facts(&r, prog->predicates->pdata[i]);
+    FOR_EACH (const predicate, p, prog->predicates)
+        state_facts(&r, p);
     FOR_EACH (const rule, written, prog->rules) {
         form *read = read_form(&r, written);
         concept *defined = r.concepts[written->head.predicate->id];

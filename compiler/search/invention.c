@@ -21,7 +21,8 @@ static uint32_t cost_of(const search *s, const concept *c) {
     return c->name ? 0 : size_of(s, all_of(c->clauses), NULL).literals;
 }
 
-/* Where a concept with these tuples stands, or is to stand. A tag other than 0 gives it a position of its own. */
+/* The index in `concepts` of the one with these tuples; its length if there is none yet. A tag other than 0 sets a
+ * concept apart from its equals. */
 static uint32_t position_of(inventor *in, const GArray *tuples, uint32_t tag) {
     return intern_digest(in->s->data, &in->digests, digest_of_tuples(tuples), tag);
 }
@@ -63,8 +64,8 @@ static bool can_invent(const form *f) {
 
 /* Without the clauses that add nothing to the others. */
 static void propose_definition(inventor *in, const GArray *clauses) {
-    for (guint i = 0; i < clauses->len; i++)
-        if (!can_invent(clause_at(clauses, i).form))
+    FOR_EACH_VALUE (clause, c, clauses)
+        if (!can_invent(c.form))
             return;
     const uint32_t arity = clause_at(clauses, 0).form->head.arity, count = derive_self(in->s, clauses, arity)->len;
     g_autoptr(GArray) needed = g_array_copy((GArray *)clauses);
@@ -86,17 +87,17 @@ static const form *find_identity(const search *s, uint32_t arity) {
     return NULL;
 }
 
-/* Adds clauses that derive the member. An invention gives its own, which saves one. False if no metarule can say it. */
+/* Adds clauses that derive one member of a union. An invention without recursion gives its own clauses, which saves
+ * an invention; any other concept is copied by a rule. False if no metarule can copy it. */
 static bool add_member(GArray *clauses, search *s, const concept *member) {
     if (!member->name && !has_recursion(member->clauses)) {
-        for (guint i = 0; i < member->clauses->len; i++)
-            if (!has_clause(clauses, clause_at(member->clauses, i)))
-                append_clause(clauses, clause_at(member->clauses, i));
+        FOR_EACH_VALUE (clause, c, member->clauses)
+            add_new_clause(clauses, c);
         return true;
     }
     const clause copying = {find_identity(s, member->arity), &member->id};
-    if (copying.form && !has_clause(clauses, copying))
-        g_array_append_val(clauses, copying);
+    if (copying.form)
+        add_new_clause(clauses, copying);
     return copying.form;
 }
 
@@ -121,15 +122,13 @@ static void propose_unions_at(inventor *in, const GArray *rules, guint first, ui
 static void build_on(inventor *in, const GArray *rules) {
     g_autoptr(GArray) needs = NEW_ARRAY(uint32_t);
     list_needs(needs, in->s, all_of(rules));
-    for (guint i = 0; i < needs->len; i++)
-        if (!concept_at(in->s, word_at(needs, i))->name)
-            keep_concept(in, concept_at(in->s, word_at(needs, i)));
-    for (guint i = 0; i < rules->len; i++) {
-        const form *f = clause_at(rules, i).form;
-        for (const form_literal *l = f->body; l < f->body + f->body_count; l++)
-            if (!l->special && !l->is_negated && f->fixed[l->predicate] == LRNN_NONE)
-                propose_unions_at(in, rules, i, l->predicate);
-    }
+    FOR_EACH_VALUE (uint32_t, id, needs)
+        if (!concept_at(in->s, id)->name)
+            keep_concept(in, concept_at(in->s, id));
+    FOR_EACH_VALUE (clause, c, rules)
+        for (const form_literal *l = c.form->body; l < c.form->body + c.form->body_count; l++)
+            if (!l->special && !l->is_negated && c.form->fixed[l->predicate] == LRNN_NONE)
+                propose_unions_at(in, rules, c_at, l->predicate);
 }
 
 /* ---- Guesses ---- */
@@ -147,16 +146,13 @@ static int compare_guesses(const void *left, const void *right) {
 static void propose_guesses(inventor *in) {
     search *s = in->s;
     g_autoptr(GPtrArray) found = new_candidates();
-    for (guint i = 0; i < s->metarules->len; i++) {
-        const clause pattern = {s->metarules->pdata[i], NULL};
-        if (can_invent(pattern.form) && pattern.form->head.arity > 0 && !is_recursive(pattern))
-            find_candidates(found, s, pattern, (join_scope){.vocabulary = in->concepts});
-    }
+    FOR_EACH (const form, f, s->metarules)
+        if (can_invent(f) && f->head.arity > 0 && !is_recursive((clause){f, NULL}))
+            find_candidates(found, s, (clause){f, NULL}, (join_scope){.vocabulary = in->concepts});
     g_autoptr(GArray) guesses = NEW_ARRAY(guess);
-    FOR_EACH (const candidate, c, found) {
-        const guess next = {c, size_of(s, just(&c->clause), NULL).literals, (uint32_t)lrnn_random_bits(&s->random)};
-        g_array_append_val(guesses, next);
-    }
+    FOR_EACH (const candidate, c, found)
+        APPEND(guess, guesses,
+               {c, size_of(s, just(&c->clause), NULL).literals, (uint32_t)lrnn_random_bits(&s->random)});
     g_array_sort(guesses, compare_guesses);
     for (guint i = 0, most = in->concepts->len + MOST_GUESSES; i < guesses->len && in->concepts->len < most; i++) {
         const candidate *c = g_array_index(guesses, guess, i).candidate;
@@ -166,12 +162,12 @@ static void propose_guesses(inventor *in) {
 
 vocabulary propose_vocabulary(search *s, const GPtrArray *strongest, const GPtrArray *definitions) {
     inventor in = {.s = s, .concepts = context_list(s->ctx)};
-    for (guint i = 0; i < s->given->len; i++)
-        keep_concept(&in, s->given->pdata[i]);
-    for (guint i = 0; i < strongest->len; i++)
-        build_on(&in, strongest->pdata[i]);
-    for (guint i = 0; i < definitions->len; i++)
-        propose_definition(&in, definitions->pdata[i]);
+    FOR_EACH (concept, given, s->given)
+        keep_concept(&in, given);
+    FOR_EACH (const GArray, rules, strongest)
+        build_on(&in, rules);
+    FOR_EACH (const GArray, definition, definitions)
+        propose_definition(&in, definition);
     const vocabulary proposed = {in.concepts, in.concepts->len};
     propose_guesses(&in);
     lrnn_names_free(&s->data->heap, &in.digests);
@@ -236,20 +232,19 @@ static uint64_t digest_of_clause(clause c) {
     return lrnn_random_bits(&digest);
 }
 
-static uint32_t number_clauses(const climber *c, lrnn_names *numbered) {
+static uint32_t intern_clauses(const climber *c, lrnn_names *numbered) {
     uint64_t digest = 0;
-    for (guint i = 0; i < c->clauses->len; i++)
-        digest += digest_of_clause(clause_at(c->clauses, i));
+    FOR_EACH_VALUE (clause, member, c->clauses)
+        digest += digest_of_clause(member);
     return intern_digest(c->table->s->data, numbered, digest, 0);
 }
 
 /* Climbs from different starts soon meet, so each fixpoint is found once. */
 static double measure(climber *c) {
     search *s = c->table->s;
-    const uint32_t index = number_clauses(c, &c->measured);
+    const uint32_t index = intern_clauses(c, &c->measured);
     if (index == c->worths->len)
-        g_array_append_vals(c->worths,
-                            &(double){worth_of(c, derive_self(s, c->clauses, c->table->target->atoms->arity))}, 1);
+        APPEND(double, c->worths, worth_of(c, derive_self(s, c->clauses, c->table->target->atoms->arity)));
     return g_array_index(c->worths, double, index);
 }
 
@@ -289,13 +284,12 @@ static void list_recursive_steps(GArray *steps, const climber *c) {
         if (step->tuples->len == derived->len)
             continue;
         g_array_append_val(c->clauses, step->clause);
-        g_array_append_vals(moves, &(move){step->clause, worth_of(c, step->tuples)}, 1);
+        APPEND(move, moves, {step->clause, worth_of(c, step->tuples)});
         g_array_set_size(c->clauses, c->clauses->len - 1);
     }
     g_array_sort(moves, compare_moves);
     for (guint i = 0; i < moves->len && steps->len < STEPS_TRIED; i++)
-        if (!has_clause(steps, g_array_index(moves, move, i).clause))
-            g_array_append_val(steps, g_array_index(moves, move, i).clause);
+        add_new_clause(steps, g_array_index(moves, move, i).clause);
 }
 
 /* The first addition must be recursive, since the round has tried what the seeds can do without recursion. */
@@ -305,11 +299,11 @@ static bool add_best_clause(climber *c) {
     if (has_recursion(c->clauses))
         g_array_append_vals(steps, c->seeds->data, c->seeds->len);
     move best = {.worth = c->worth};
-    for (guint i = 0; i < steps->len; i++) {
-        if (has_clause(c->clauses, clause_at(steps, i)))
+    FOR_EACH_VALUE (clause, step, steps) {
+        if (has_clause(c->clauses, step))
             continue;
-        append_clause(c->clauses, clause_at(steps, i));
-        const move tried = {clause_at(steps, i), measure(c)};
+        append_clause(c->clauses, step);
+        const move tried = {step, measure(c)};
         best = tried.worth > best.worth && c->table->s->state == RUNNING ? tried : best;
         g_array_set_size(c->clauses, c->clauses->len - 1);
     }
@@ -341,7 +335,7 @@ static bool climb(climber *c) {
     c->worth = measure(c);
     for (;;) {
         const uint32_t visited_count = c->visited.entries.count;
-        if (number_clauses(c, &c->visited) < visited_count)
+        if (intern_clauses(c, &c->visited) < visited_count)
             return false;
         if (c->clauses->len == MOST_CLAUSES || !add_best_clause(c))
             return true;
@@ -352,8 +346,8 @@ static bool climb(climber *c) {
 
 void grow_recursions(GPtrArray *definitions, table *t, const GArray *seeds, const GPtrArray *concepts) {
     search *s = t->s;
-    climber c = {.table = t, .seeds = seeds, .vocabulary = g_ptr_array_new(), .worths = NEW_ARRAY(double)};
-    g_ptr_array_extend(c.vocabulary, (GPtrArray *)concepts, NULL, NULL);
+    climber c = {.table = t, .seeds = seeds, .worths = NEW_ARRAY(double)};
+    c.vocabulary = g_ptr_array_copy((GPtrArray *)concepts, NULL, NULL);
     g_ptr_array_add(c.vocabulary, concept_at(s, SELF));
     for (guint start = 0; start < MIN(seeds->len, MOST_STARTS) && s->state == RUNNING; start++) {
         c.clauses = context_array(s->ctx, sizeof(clause));

@@ -35,7 +35,7 @@ struct join {
     search *s;
     clause pattern;
     join_scope scope;
-    uint32_t *values, *arguments;
+    uint32_t *values; /* of the slots */
     bool *is_bound;
     GArray *steps;
     lrnn_names instances;
@@ -234,8 +234,9 @@ static void note_match(join *j) {
 }
 
 static bool passes_test(const join *j, const form_literal *l) {
-    gather(j->arguments, j, l->arguments, l->arity);
-    return lrnn_special_holds(j->s->data->spellings, l->special, j->arguments, l->arity) != l->is_negated;
+    uint32_t arguments[LRNN_MAX_ARITY] = {0};
+    gather(arguments, j, l->arguments, l->arity);
+    return lrnn_special_holds(j->s->data->spellings, l->special, arguments, l->arity) != l->is_negated;
 }
 
 static void match_from(join *j, guint index) {
@@ -297,20 +298,15 @@ void close_join(join *j) {
     lrnn_names_free(&j->s->data->heap, &j->instances);
     g_array_unref(j->steps);
     g_free(j->values);
-    g_free(j->arguments);
     g_free(j->is_bound);
     g_free(j);
 }
 
 static join *plan_join(search *s, clause pattern, join_scope scope, uint32_t first) {
     const form *f = pattern.form;
-    uint32_t widest = 1;
-    for (uint32_t i = 0; i < f->body_count; i++)
-        widest = MAX(widest, f->body[i].arity);
     join *j = g_new(join, 1);
     *j = (join){.s = s, .pattern = pattern, .scope = scope, .steps = NEW_ARRAY(join_step)};
     j->values = g_new0(uint32_t, f->slot_count + 1);
-    j->arguments = g_new(uint32_t, widest);
     j->is_bound = g_new0(bool, f->slot_count);
     for (uint32_t slot = 0; slot < f->slot_count; slot++)
         j->is_bound[slot] = (j->values[slot] = slot_value(pattern, slot)) != LRNN_NONE;

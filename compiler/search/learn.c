@@ -4,7 +4,6 @@
 #include "base/diagnostics.h"
 #include "search/fit.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 static const char learn_usage[] =
@@ -99,7 +98,8 @@ static void search_and_write(search *s, const learn_options *o, const program *p
     g_autoptr(GPtrArray) theory = find_theory(s);
     if (!theory)
         return;
-    /* What remains takes about as long as one round's last step, and is not worth losing. */
+    /* What remains takes about as long as one round's last step, and a stop would lose the theory. So time and signals
+     * no longer count. */
     s->options.seconds = UINT32_MAX;
     s->is_interrupted = &(sig_atomic_t){0};
     s->state = RUNNING;

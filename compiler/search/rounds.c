@@ -163,11 +163,8 @@ static void list_strongest(search_round *r, penalty_path *path, uint32_t level, 
         const table_column *c = column_at(t, term_at(path->fit, i)->column);
         g_array_append_val(sides[!speaks_for(t, c)], c->clause);
     }
-    for (guint i = 0; i < rules->clauses->len; i++) {
-        GArray *side = sides[g_array_index(rules->weights, double, i) < 0];
-        if (!has_clause(side, clause_at(rules->clauses, i)))
-            append_clause(side, clause_at(rules->clauses, i));
-    }
+    FOR_EACH_VALUE (clause, c, rules->clauses)
+        add_new_clause(sides[g_array_index(rules->weights, double, c_at) < 0], c);
     g_ptr_array_add(r->strongest, sides[0]);
     g_ptr_array_add(r->strongest, sides[1]);
 }
@@ -185,9 +182,9 @@ static void try_recursions(search_round *r, rule_set **rules, table *t) {
     GPtrArray *definitions = r->definitions;
     const GArray *strongest = r->strongest->pdata[r->strongest->len - 2];
     g_autoptr(GArray) seeds = NEW_ARRAY(clause);
-    for (guint i = 0; i < strongest->len; i++)
-        if (!clause_at(strongest, i).form->counts)
-            append_clause(seeds, clause_at(strongest, i));
+    FOR_EACH_VALUE (clause, c, strongest)
+        if (!c.form->counts)
+            append_clause(seeds, c);
     const guint first = definitions->len;
     s->steps_left = r->recursion_steps / s->targets->len;
     grow_recursions(definitions, t, seeds, r->vocabulary);
@@ -268,22 +265,23 @@ static void report_stop(search *s, span where) {
 /* Returns the metarule at which the joins stopped, or NULL. */
 static const form *find_all_candidates(GPtrArray *found, search *s, const vocabulary *v) {
     g_ptr_array_set_size(found, 0);
-    for (guint i = 0; i < s->metarules->len; i++) {
-        const clause pattern = {s->metarules->pdata[i], NULL};
+    FOR_EACH (const form, f, s->metarules) {
+        const clause pattern = {f, NULL};
         bool is_wanted = false;
-        for (guint k = 0; k < s->targets->len; k++)
-            is_wanted |= can_define(pattern.form, target_at(s, k)->atoms);
+        FOR_EACH (const listed_atoms, asked, s->data->queries)
+            is_wanted |= can_define(f, asked);
         if (is_wanted && !is_recursive(pattern))
             find_candidates(found, s, pattern, (join_scope){v->concepts, !s->has_closed_target, NULL});
         if (s->state != RUNNING)
-            return pattern.form;
+            return f;
         if (is_progress_due(s))
-            show_progress(s, "matched metarule %u of %u", i + 1, s->metarules->len);
+            show_progress(s, "matched metarule %u of %u", f_at + 1, s->metarules->len);
     }
     return NULL;
 }
 
-/* Lowers the tuples allowed to guesses, for later rounds too, until the joins fit. False if they never do. */
+/* Halves the tuples that guesses may hold, for later rounds too, until the joins end within `steps`. False if they
+ * never do. */
 static bool find_candidates_within(GPtrArray *found, search *s, vocabulary *v, uint64_t steps, uint64_t *allowed) {
     for (;;) {
         const uint64_t guessed = thin_guesses(v, *allowed);

@@ -21,7 +21,7 @@
 
 /* ---- Rules ---- */
 
-/* A literal. Its predicate and its arguments are slots of its form. */
+/* A literal. Its predicate and its arguments are slots of its form: indexes among the values that a join binds. */
 typedef struct {
     special special;
     bool is_negated;
@@ -38,7 +38,7 @@ typedef struct {
     uint32_t *fixed;           /* for each slot: a constant, the id of a concept, or LRNN_NONE */
     const char **variables;    /* for each slot: its name if it is a variable, else NULL */
     const listed_atoms *asked; /* the target that it is for; NULL if any predicate may be its head */
-    form_literal head;         /* only its arguments count */
+    form_literal head;         /* its predicate is not used */
     form_literal *body;
     uint32_t body_count;
     bool counts; /* its value is the number of ways in which its body holds */
@@ -50,13 +50,13 @@ typedef struct {
     const uint32_t *values; /* of its metavariables */
 } clause;
 
-/* Borrowed: see all_of and just. */
+/* A view of clauses that are stored elsewhere: all_of makes one of an array, and `just` of a single clause. */
 typedef struct {
     const clause *clauses;
     guint count;
 } clause_list;
 
-/* In a body, the head's own predicate. */
+/* The id of the concept that stands, in a recursive body, for the head's own predicate. */
 enum { SELF };
 
 /* A predicate that bodies can read. */
@@ -88,11 +88,12 @@ typedef struct {
     GArray *restating;    /* the ids of the concepts that state its training queries as facts */
 } target;
 
-/* The folds of rows that no fit sees, and of those that all see; and a fold that no row has. */
-#define UNTRAINED UINT32_MAX
-#define ALWAYS_TRAINED (UINT32_MAX - 1)
-#define NO_FOLD (UINT32_MAX - 2)
+/* Special folds. */
+#define UNTRAINED UINT32_MAX            /* of the rows that no fit sees */
+#define ALWAYS_TRAINED (UINT32_MAX - 1) /* of the rows that every fit sees */
+#define NO_FOLD (UINT32_MAX - 2)        /* no row has it, so to hold it out is to train on all */
 
+/* In search_options: the number of queries decides the number of folds. */
 #define FOLDS_TO_SUIT UINT32_MAX
 
 typedef struct {
@@ -105,7 +106,7 @@ typedef struct {
     context *ctx;
     survey *data;
     search_options options;
-    uint32_t invented;    /* how many predicates may be */
+    uint32_t invented;    /* the most predicates that may be invented */
     GPtrArray *metarules; /* of form */
     GPtrArray *concepts;
     GPtrArray *given; /* the concepts of the data and of the other rules */
@@ -220,6 +221,7 @@ uint64_t digest_of_tuples(const GArray *tuples);
 bool is_recursive(clause c);
 bool has_recursion(const GArray *clauses);
 bool has_clause(const GArray *clauses, clause c);
+void add_new_clause(GArray *clauses, clause c); /* unless it is there */
 
 /* Appends the ids of the concepts that the clauses depend on, but for those listed already and those of the data. */
 void list_needs(GArray *needs, const search *s, clause_list listed);
@@ -232,14 +234,9 @@ typedef struct {
 /* Of the clauses and of all the inventions that they need. Those in `paid`, which may be NULL, do not count. */
 theory_size size_of(const search *s, clause_list listed, const GArray *paid);
 
-/* A clause, and the concept that gains what it derives. */
-typedef struct {
-    clause clause;
-    concept *head;
-} derivation;
-
-/* Derives all that they can. None may negate the head of any. It stops early if the state changes from RUNNING. */
-void derive_all(search *s, const GArray *derivations);
+/* Adds to these concepts all that their clauses derive. No clause may negate one of them. It stops early if the state
+ * changes from RUNNING. */
+void derive_all(search *s, concept *const *concepts, guint count);
 
 /* Makes the concept SELF hold just what the clauses derive, and returns its tuples. */
 GArray *derive_self(search *s, const GArray *clauses, uint32_t arity);

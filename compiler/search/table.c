@@ -11,6 +11,7 @@ typedef struct {
     float value;
 } table_entry;
 
+/* LRNN_NONE if the tuple has no row. */
 static uint32_t first_row(const table *t, uint32_t tuple) {
     return (tuple < t->first_rows->len ? word_at(t->first_rows, tuple) : 0) - 1;
 }
@@ -30,20 +31,13 @@ static bool counts_as_false(const table *t, uint32_t tuple) {
 static double spread_of(double *mean, const GArray *labels, bool validates) {
     double count = 0, squares = 0;
     *mean = 0;
-    for (guint i = 0; i < labels->len; i++) {
-        const query_label *label = &g_array_index(labels, query_label, i);
-        const double deviation = label->validates == validates ? label->target - *mean : 0;
-        count += label->validates == validates;
+    FOR_EACH_VALUE (query_label, label, labels) {
+        const double deviation = label.validates == validates ? label.target - *mean : 0;
+        count += label.validates == validates;
         *mean += deviation / MAX(count, 1);
-        squares += deviation * (label->target - *mean);
+        squares += deviation * (label.target - *mean);
     }
     return squares > 0 ? sqrt(squares / count) : 1;
-}
-
-static void measure_values(table *t) {
-    const GArray *labels = t->target->atoms->labels;
-    t->spread = spread_of(&t->mean, labels, false);
-    t->held_out_variance = pow(spread_of(&(double){0}, labels, t->s->data->has_validation) / t->spread, 2);
 }
 
 static void clear_column(void *column) {
@@ -60,8 +54,10 @@ table *table_new(search *s, const target *asked) {
     g_array_set_clear_func(t->columns, clear_column);
     t->first_rows = g_array_new(false, true, sizeof(uint32_t));
     t->entries = NEW_ARRAY(table_entry);
-    if (s->task == LRNN_REGRESSION)
-        measure_values(t);
+    if (s->task == LRNN_REGRESSION) {
+        t->spread = spread_of(&t->mean, atoms->labels, false);
+        t->held_out_variance = pow(spread_of(&(double){0}, atoms->labels, s->data->has_validation) / t->spread, 2);
+    }
     for (uint32_t i = 0; asked->is_closed && i < s->data->training_examples; i++)
         t->rest += pow(word_at(s->data->constant_counts, i), atoms->arity);
     for (guint i = 0; i < t->query_count; i++) {
@@ -124,7 +120,7 @@ static table_column column_of_entries(const table *t, const candidate *c, theory
 
 void add_column(table *t, const candidate *c) {
     list_entries(t, c);
-    g_array_append_vals(t->columns, (table_column[]){column_of_entries(t, c, (theory_size){0})}, 1);
+    APPEND(table_column, t->columns, column_of_entries(t, c, (theory_size){0}));
 }
 
 static bool is_training_query(const table *t, uint32_t row) {
@@ -132,21 +128,20 @@ static bool is_training_query(const table *t, uint32_t row) {
 }
 
 static bool has_support(const table *t, const candidate *c) {
-    for (guint i = 0; i < c->tuples->len; i++)
-        for (uint32_t row = first_row(t, word_at(c->tuples, i)); row < t->query_count; row = row_at(t, row)->next)
+    FOR_EACH_VALUE (uint32_t, tuple, c->tuples)
+        for (uint32_t row = first_row(t, tuple); row < t->query_count; row = row_at(t, row)->next)
             if (is_training_query(t, row))
                 return true;
     return false;
 }
 
-/* Equal columns get one number. Validation must not tell them apart, so only training rows count. */
-static uint32_t number_of_entries(table *t) {
+/* The index of the column with these entries, or of the next new one. Validation must not tell columns apart, so only
+ * training rows count. */
+static uint32_t index_of_entries(table *t) {
     uint64_t digest = 0;
-    for (guint i = 0; i < t->entries->len; i++) {
-        const table_entry *entry = &g_array_index(t->entries, table_entry, i);
-        if (is_trained(row_at(t, entry->row), t->s->final_fold))
-            digest += lrnn_random_bits(&(lrnn_random){(uint64_t)entry->value << 32 | entry->row});
-    }
+    FOR_EACH_VALUE (table_entry, entry, t->entries)
+        if (is_trained(row_at(t, entry.row), t->s->final_fold))
+            digest += lrnn_random_bits(&(lrnn_random){(uint64_t)entry.value << 32 | entry.row});
     return intern_digest(t->s->data, &t->digests, digest, 0);
 }
 
@@ -154,7 +149,7 @@ void offer_column(table *t, const candidate *c, theory_size size) {
     if (!has_support(t, c))
         return;
     list_entries(t, c);
-    const uint32_t index = number_of_entries(t);
+    const uint32_t index = index_of_entries(t);
     if (index < t->columns->len && column_at(t, index)->size.literals <= size.literals)
         return;
     if (index < t->columns->len)
@@ -187,9 +182,9 @@ bool speaks_for(const table *t, const table_column *c) {
 double merit_of_tuples(const table *t, const GArray *tuples) {
     const double all = t->trained_count, all_true = t->trained_sum;
     double held = 0, held_true = 0;
-    for (guint i = 0; i < tuples->len; i++) {
-        uint32_t row = first_row(t, word_at(tuples, i));
-        held += row >= t->query_count && counts_as_false(t, word_at(tuples, i));
+    FOR_EACH_VALUE (uint32_t, tuple, tuples) {
+        uint32_t row = first_row(t, tuple);
+        held += row >= t->query_count && counts_as_false(t, tuple);
         for (; row < t->query_count; row = row_at(t, row)->next) {
             held += is_training_query(t, row);
             held_true += is_training_query(t, row) ? row_at(t, row)->target : 0;

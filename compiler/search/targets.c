@@ -5,7 +5,7 @@
 #include "base/diagnostics.h"
 #include "base/split.h"
 
-/* In nats. A few queries have too few nats in all to pay it in full. */
+/* In nats: what a literal must gain. It is scaled down below FEW_QUERIES, where no rule could gain so much. */
 #define LITERAL_PRICE 1.5
 #define NEARLY_ALL 0.9
 
@@ -16,18 +16,20 @@ enum { USUAL_FOLDS = 5, FEW_QUERIES = 50, ENOUGH_HELD_OUT = 2000 };
 
 #define IN_SEVERAL LRNN_NONE
 
-/* For each constant, 1 plus the example that has it, or IN_SEVERAL; and for each example, the least of its own. */
-typedef struct {
-    GArray *owners;
-    uint32_t *first_own;
-} own_constants;
-
-static void note_owners(own_constants *own, const uint32_t *words, uint32_t arity) {
-    for (uint32_t i = 1; i <= arity; i++) {
-        g_array_set_size(own->owners, MAX(own->owners->len, words[i] + 1));
-        uint32_t *owner = &g_array_index(own->owners, uint32_t, words[i]);
-        *owner = *owner == 0 || *owner == words[0] + 1 ? words[0] + 1 : IN_SEVERAL;
-    }
+/* For each constant: 0 if no fact has it, 1 plus the example whose facts do, or IN_SEVERAL. */
+static const GArray *find_owners(const survey *data) {
+    GArray *owners = context_array(data->ctx, sizeof(uint32_t));
+    uint32_t words[MOST_TUPLE_WORDS] = {0};
+    FOR_EACH (const listed_atoms, facts, data->facts)
+        FOR_EACH_VALUE (uint32_t, tuple, facts->tuples) {
+            read_words(words, &data->tuples, tuple);
+            for (uint32_t i = 1; i <= facts->arity; i++) {
+                g_array_set_size(owners, MAX(owners->len, words[i] + 1));
+                uint32_t *owner = &g_array_index(owners, uint32_t, words[i]);
+                *owner = *owner == 0 || *owner == words[0] + 1 ? words[0] + 1 : IN_SEVERAL;
+            }
+        }
+    return owners;
 }
 
 /* What the search sees of each example: which facts are true. A constant that no other example has, such as a row's
@@ -35,26 +37,19 @@ static void note_owners(own_constants *own, const uint32_t *words, uint32_t arit
 static const uint64_t *hash_examples(search *s) {
     const survey *data = s->data;
     uint64_t *hashes = context_new(s->ctx, uint64_t, data->constant_counts->len);
-    own_constants own = {context_array(s->ctx, sizeof(uint32_t)),
-                         context_new(s->ctx, uint32_t, data->constant_counts->len)};
+    const GArray *owners = find_owners(data);
+    uint32_t *first_own = context_new(s->ctx, uint32_t, data->constant_counts->len); /* the least, of each example */
+    for (uint32_t id = owners->len; id-- > 0;)
+        if (word_at(owners, id) != 0 && word_at(owners, id) != IN_SEVERAL)
+            first_own[word_at(owners, id) - 1] = id;
     uint32_t words[MOST_TUPLE_WORDS] = {0};
     FOR_EACH (const listed_atoms, facts, data->facts)
-        for (guint i = 0; i < facts->tuples->len; i++) {
-            read_words(words, &data->tuples, word_at(facts->tuples, i));
-            note_owners(&own, words, facts->arity);
-        }
-    for (uint32_t id = own.owners->len; id-- > 0;) {
-        const uint32_t owner = word_at(own.owners, id);
-        if (owner != 0 && owner != IN_SEVERAL)
-            own.first_own[owner - 1] = id;
-    }
-    FOR_EACH (const listed_atoms, facts, data->facts)
-        for (guint i = 0; i < facts->tuples->len; i++) {
-            read_words(words, &data->tuples, word_at(facts->tuples, i));
+        FOR_EACH_VALUE (uint32_t, tuple, facts->tuples) {
+            read_words(words, &data->tuples, tuple);
             uint64_t hash = lrnn_mix(0, facts_at + 1);
             for (uint32_t k = 1; k <= facts->arity; k++) {
-                const bool is_own = word_at(own.owners, words[k]) != IN_SEVERAL;
-                hash = lrnn_mix(lrnn_mix(hash, is_own), words[k] - (is_own ? own.first_own[words[0]] : 0));
+                const bool is_own = word_at(owners, words[k]) != IN_SEVERAL;
+                hash = lrnn_mix(lrnn_mix(hash, is_own), words[k] - (is_own ? first_own[words[0]] : 0));
             }
             hashes[words[0]] += lrnn_random_bits(&(lrnn_random){hash});
         }
@@ -66,8 +61,8 @@ static const uint64_t *hash_examples(search *s) {
 static bool has_several_examples(const search *s) {
     uint32_t first = LRNN_NONE;
     FOR_EACH (const listed_atoms, asked, s->data->queries)
-        for (guint i = 0; i < asked->tuples->len; i++) {
-            const uint32_t example = example_of(s->data, word_at(asked->tuples, i));
+        FOR_EACH_VALUE (uint32_t, tuple, asked->tuples) {
+            const uint32_t example = example_of(s->data, tuple);
             if (first != LRNN_NONE && example != first)
                 return true;
             first = example;
@@ -146,7 +141,8 @@ static overlap overlap_of(const listed_atoms *asked, bool validates, const uint3
     return found;
 }
 
-/* Validation queries show a restatement, by not being facts. Without any, only the names tell it from a synonym. */
+/* Facts restate queries if they hold the training ones but not the validation ones. Without validation, only a shared
+ * name tells such facts from a predicate that truly means the same. */
 static bool restates(search *s, const concept *stated, const listed_atoms *asked) {
     uint32_t *is_fact = tuple_scratch(s);
     mark_tuples(is_fact, stated->tuples, true);
@@ -181,15 +177,13 @@ static restating_use use_in_body(const target *t, clause c) {
 restating_use use_of_restating(const search *s, const target *t, clause c) {
     if (t->restating->len == 0)
         return READS_NONE;
-    restating_use use = use_in_body(t, c);
     g_autoptr(GArray) needs = NEW_ARRAY(uint32_t);
     list_needs(needs, s, just(&c));
-    for (guint i = 0; i < needs->len; i++) {
-        const GArray *definition = concept_at(s, word_at(needs, i))->clauses;
-        for (guint k = 0; k < definition->len; k++)
-            use = use_in_body(t, clause_at(definition, k)) == READS_NONE ? use : READS_OTHERWISE;
-    }
-    return use;
+    FOR_EACH_VALUE (uint32_t, id, needs)
+        FOR_EACH_VALUE (clause, defining, concept_at(s, id)->clauses)
+            if (use_in_body(t, defining) != READS_NONE)
+                return READS_OTHERWISE;
+    return use_in_body(t, c);
 }
 
 /* ---- Targets ---- */
@@ -206,8 +200,8 @@ static void check_queries(search *s, const listed_atoms *asked) {
         report_note(s->ctx, stated->first, "keep the name for the facts, and give the queries another");
     }
     bool has_metarule = false;
-    for (guint i = 0; i < s->metarules->len; i++)
-        has_metarule |= can_define(s->metarules->pdata[i], asked);
+    FOR_EACH (const form, f, s->metarules)
+        has_metarule |= can_define(f, asked);
     if (!has_metarule)
         report_error(s->ctx, asked->first, "no metarule has a head that fits '%s/%u'", asked->name, asked->arity);
     if (s->metarules->len == 0)
@@ -263,8 +257,8 @@ bool read_targets(search *s) {
     const uint32_t query_count = count_training_queries(s->data);
     if (query_count == 0)
         report_error(s->ctx, NOWHERE, "the data has no training queries");
-    for (guint i = 0; i < queries->len; i++)
-        check_queries(s, queries->pdata[i]);
+    FOR_EACH (const listed_atoms, asked, queries)
+        check_queries(s, asked);
     if (error_count(s->ctx) == 0)
         choose_task(s);
     if (error_count(s->ctx) > 0)

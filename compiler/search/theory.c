@@ -195,26 +195,22 @@ void prune_level(penalty_path *p, uint32_t level) {
 
 /* ---- Sets of rules ---- */
 
-static const GArray *tuples_of(const GPtrArray *candidates, guint index) {
-    return ((const candidate *)candidates->pdata[index])->tuples;
-}
-
 /* The value of a recursive definition: how many of its clauses derive each atom. */
 static void add_recursive_column(table *t, const GArray *clauses) {
     search *s = t->s;
     GArray *tuples = derive_self(s, clauses, t->target->atoms->arity);
     g_autoptr(GPtrArray) found = new_candidates();
-    for (guint i = 0; i < clauses->len; i++)
-        find_candidates(found, s, clause_at(clauses, i), (join_scope){0});
+    FOR_EACH_VALUE (clause, c, clauses)
+        find_candidates(found, s, c, (join_scope){0});
     uint32_t *repeats = tuple_scratch(s);
-    for (guint i = 0; i < found->len; i++)
-        for (guint k = 0; k < tuples_of(found, i)->len; k++)
-            repeats[word_at(tuples_of(found, i), k)]++;
+    FOR_EACH (const candidate, c, found)
+        FOR_EACH_VALUE (uint32_t, tuple, c->tuples)
+            repeats[tuple]++;
     g_autoptr(GArray) counts = g_array_set_size(NEW_ARRAY(float), tuples->len);
     for (guint i = 0; i < tuples->len; i++)
         g_array_index(counts, float, i) = (float)repeats[word_at(tuples, i)];
-    for (guint i = 0; i < found->len; i++)
-        mark_tuples(repeats, tuples_of(found, i), false);
+    FOR_EACH (const candidate, c, found)
+        mark_tuples(repeats, c->tuples, false);
     add_column(t, &(candidate){.tuples = tuples, .counts = counts});
 }
 
@@ -222,8 +218,8 @@ static void keep_weights(rule_set *rules, const fit *f) {
     const table *t = f->table;
     const guint first = t->columns->len - rules->clauses->len; /* after the column of a recursion */
     for (guint i = 0; i < rules->clauses->len; i++) {
-        g_array_append_vals(rules->weights, &(double){term_at(f, first ? 0 : i)->weight * t->spread}, 1);
-        g_array_append_vals(rules->supports, (rule_support[]){support_of(t, column_at(t, first + i), f->held_out)}, 1);
+        APPEND(double, rules->weights, term_at(f, first ? 0 : i)->weight * t->spread);
+        APPEND(rule_support, rules->supports, support_of(t, column_at(t, first + i), f->held_out));
     }
     rules->query_count = support_of(t, NULL, f->held_out).count;
     rules->offset = t->mean + f->offset * t->spread;
@@ -238,8 +234,8 @@ rule_set *train_rules(search *s, const target *asked, const GArray *clauses) {
     const bool shares_weight = has_recursion(clauses);
     if (shares_weight)
         add_recursive_column(t, clauses);
-    for (guint i = 0; i < clauses->len; i++) {
-        g_autoptr(candidate) derived = derive_clause(s, clause_at(clauses, i), scope_of_target(asked));
+    FOR_EACH_VALUE (clause, c, clauses) {
+        g_autoptr(candidate) derived = derive_clause(s, c, scope_of_target(asked));
         add_column(t, derived);
     }
     /* With validation files, the one split is the final one. */
@@ -283,8 +279,8 @@ theory_summary summarise(const search *s, rule_set *const *sets, guint count) {
     for (guint i = 0; i < count; i++) {
         total.description_length += sets[i]->loss;
         total.score_count += sets[i]->outcomes->len;
-        for (guint k = 0; k < sets[i]->outcomes->len; k++)
-            total.score_sum += g_array_index(sets[i]->outcomes, outcome, k).score;
+        FOR_EACH_VALUE (outcome, scored, sets[i]->outcomes)
+            total.score_sum += scored.score;
     }
     return total;
 }

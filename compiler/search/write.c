@@ -54,8 +54,8 @@ static void measure_target(effect_meter *m, guint index) {
 }
 
 static void derive_inventions(const effect_meter *m) {
-    for (guint i = 0; i < m->inventions->len; i++) {
-        concept *c = concept_at(m->s, word_at(m->inventions, i));
+    FOR_EACH_VALUE (uint32_t, id, m->inventions) {
+        concept *c = concept_at(m->s, id);
         const GArray *tuples = derive_self(m->s, c->clauses, c->arity);
         g_array_append_vals(g_array_set_size(c->tuples, 0), tuples->data, tuples->len);
     }
@@ -92,9 +92,9 @@ static GArray *measure_effects(search *s, const GPtrArray *theory, const GArray 
     m.score_count = summarise(s, sets_of(m.whole), m.whole->len).score_count;
     for (guint i = 0; i < theory->len; i++)
         measure_target(&m, i);
-    for (guint i = 0; i < m.inventions->len; i++)
-        for (guint k = 0; k < concept_at(s, word_at(m.inventions, i))->clauses->len; k++)
-            measure_invention(&m, concept_at(s, word_at(m.inventions, i)), k);
+    FOR_EACH_VALUE (uint32_t, id, inventions)
+        for (guint i = 0; i < concept_at(s, id)->clauses->len; i++)
+            measure_invention(&m, concept_at(s, id), i);
     g_ptr_array_unref(m.whole);
     g_array_sort(m.effects, compare_effects);
     return m.effects;
@@ -152,15 +152,15 @@ static void write_clause(const writer *w, const char *head, clause c) {
             print_body_predicate(w->out, concept_read(c, i) == SELF ? head : w->names[concept_read(c, i)]);
         write_arguments(w, c, l);
     }
-    g_string_append(w->out, c.form->counts ? ". [aggregation=count]" : ".");
+    g_string_append(w->out, c.form->counts ? ". [aggregation=count]\n" : ".\n");
 }
 
-/* tanh(x / 2) is the sigmoid of x, stretched to run from -1 to 1. */
-static void write_weight(const writer *w, double logit) {
+/* With targets of -1 and 1 the logit is halved: tanh(x / 2) is the sigmoid of x, stretched to run from -1 to 1. */
+static void write_weight(const writer *w, double logit, char after) {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
     g_ascii_formatd(text, sizeof text, w->s->task == LRNN_REGRESSION ? "%.7g" : "%.4g",
                     w->s->has_minus_ones ? logit / 2 : logit);
-    g_string_append(w->out, text);
+    g_string_append_printf(w->out, "%s%c", text, after);
 }
 
 static void write_rule(const writer *w, const rule_effect *e) {
@@ -177,12 +177,9 @@ static void write_rule(const writer *w, const rule_effect *e) {
         g_string_append_printf(w->out, "; without it, validation %s %s by %.*f\n", score_name(w->s),
                                e->score_fall < -1e-9 ? "rises" : "falls", w->theory->len > 1 ? 4 : 3,
                                fabs(e->score_fall));
-    if (!e->invention) {
-        write_weight(w, e->weight);
-        g_string_append_c(w->out, ' ');
-    }
+    if (!e->invention)
+        write_weight(w, e->weight, ' ');
     write_clause(w, e->invention ? w->names[e->invention->id] : target_at(w->s, e->target)->atoms->name, e->clause);
-    g_string_append_c(w->out, '\n');
 }
 
 /* An atom that no rule derives has the value 0. Where that is not the right class or rank, a fact derives them all. */
@@ -195,8 +192,7 @@ static bool needs_default(const search *s, const rule_set *rules) {
 
 static void write_offset(const writer *w, const listed_atoms *asked, const rule_set *rules) {
     if (needs_default(w->s, rules)) {
-        write_weight(w, rules->offset);
-        g_string_append_c(w->out, ' ');
+        write_weight(w, rules->offset, ' ');
         print_body_predicate(w->out, asked->name);
         for (uint32_t i = 0; i < asked->arity; i++)
             g_string_append(w->out, i ? ",_" : "(_");
@@ -204,8 +200,7 @@ static void write_offset(const writer *w, const listed_atoms *asked, const rule_
     } else {
         print_body_predicate(w->out, asked->name);
         g_string_append_printf(w->out, "/%u ", asked->arity);
-        write_weight(w, rules->offset);
-        g_string_append_c(w->out, '\n');
+        write_weight(w, rules->offset, '\n');
     }
     if (w->s->task != LRNN_REGRESSION && !w->s->has_minus_ones)
         return;
@@ -215,18 +210,16 @@ static void write_offset(const writer *w, const listed_atoms *asked, const rule_
 }
 
 static void write_background(const writer *w, const concept *c, const program *prog) {
-    for (guint i = 0; i < c->written->facts->len; i++) {
-        const literal *atom = &((const fact *)c->written->facts->pdata[i])->atom;
+    FOR_EACH (const fact, stated, c->written->facts) {
+        const literal *atom = &stated->atom;
         print_body_predicate(w->out, c->name);
         for (uint32_t k = 0; k < atom->arity; k++)
             print_constant(g_string_append(w->out, k ? "," : "("),
                            ((const constant *)prog->constants->pdata[atom->terms[k].index])->name);
         g_string_append(w->out, atom->arity ? ").\n" : ".\n");
     }
-    for (guint i = 0; i < c->clauses->len; i++) {
-        write_clause(w, c->name, clause_at(c->clauses, i));
-        g_string_append_c(w->out, '\n');
-    }
+    FOR_EACH_VALUE (clause, defining, c->clauses)
+        write_clause(w, c->name, defining);
 }
 
 /* Returns the ids of the inventions among the needs, rising. */
@@ -257,8 +250,8 @@ static void write_header(GString *out, search *s, const GPtrArray *theory) {
 void write_theory(GString *out, search *s, const GPtrArray *theory, const program *prog) {
     writer w = {out, s, theory, context_new(s->ctx, const char *, s->concepts->len)};
     GArray *needs = context_array(s->ctx, sizeof(uint32_t));
-    for (guint i = 0; i < theory->len; i++)
-        list_needs(needs, s, all_of(sets_of(theory)[i]->clauses));
+    FOR_EACH (const rule_set, rules, theory)
+        list_needs(needs, s, all_of(rules->clauses));
     const GArray *inventions = name_concepts(&w, needs);
     write_header(out, s, theory);
     const GArray *effects = measure_effects(s, theory, inventions);
@@ -269,7 +262,7 @@ void write_theory(GString *out, search *s, const GPtrArray *theory, const progra
         write_offset(&w, target_at(s, i)->atoms, theory->pdata[i]);
     if (inventions->len < needs->len)
         g_string_append(out, "\n% Background knowledge.\n");
-    for (guint i = 0; i < needs->len; i++)
-        if (concept_at(s, word_at(needs, i))->name)
-            write_background(&w, concept_at(s, word_at(needs, i)), prog);
+    FOR_EACH_VALUE (uint32_t, id, needs)
+        if (concept_at(s, id)->name)
+            write_background(&w, concept_at(s, id), prog);
 }
