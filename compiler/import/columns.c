@@ -73,9 +73,7 @@ static char find_mark(const database *db, const column *c) {
 }
 
 static const char *unit_name(gunichar unit) {
-    char text[8] = "";
-    g_unichar_to_utf8(unit, text);
-    return unit ? text_of("in %s", text) : "without a unit";
+    return unit ? text_of("in %s", (char *)keep(g_ucs4_to_utf8(&unit, 1, NULL, NULL, NULL))) : "without a unit";
 }
 
 /* A bare amount is in the column's currency. But 25 beside 25% may be that, or a hundred times as much. */
@@ -109,7 +107,7 @@ static void refuse_cell(const database *db, const column *c, uint32_t row, char 
 
 static void read_numbers(const database *db, column *c) {
     char mark = 0;
-    bool has_sought_mark = false; /* that waits for a cell that is more than digits */
+    bool has_sought_mark = false; /* it is sought at the first cell that is more than digits */
     gunichar first_unit = 0;
     c->numbers = NEW(double, c->table->row_count);
     for (uint32_t row = 0; row < c->table->row_count; row++) {
@@ -177,7 +175,7 @@ static bool must_keep_spelling(const database *db, const column *c, uint32_t row
 typedef enum { ALL_READ, TOO_MANY, SPELLING_MATTERS } reading;
 
 static reading number_categories(const database *db, column *c, uint32_t most) {
-    /* Both lead to the code of the first row with that meaning. */
+    /* Both map a text to the place in `codes` of the first row with its meaning. */
     g_autoptr(GHashTable) spellings = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) meanings = g_hash_table_new(g_str_hash, g_str_equal);
     c->values = new_list();
@@ -253,8 +251,7 @@ static void note_stray_punctuation(const column *c) {
     g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (char, value, c->values)
         g_hash_table_add(values, value);
-    for (uint32_t code = 0; code < c->values->len; code++) {
-        const uint32_t row = first_row_of(c, code);
+    FOR_EACH_VALUE (uint32_t, row, c->first_rows) {
         const char *cell = cell_at(c, row);
         const size_t length = strlen(cell);
         if (length < 2 || !strchr(".,;", cell[length - 1]))
@@ -379,26 +376,22 @@ void read_column(const database *db, column *c) {
 void read_columns(const database *db) {
     if (db->by && db->by->role == UNDECIDED)
         db->by->role = IGNORED;
-    FOR_EACH (const table, t, db->tables)
-        FOR_EACH (column, c, t->columns)
-            read_column(db, c);
+    FOR_EACH_COLUMN (c, db)
+        read_column(db, c);
 }
 
 void empty_missing_cells(const database *db, char **texts) {
-    FOR_EACH (const table, t, db->tables)
-        FOR_EACH (const column, c, t->columns)
-            for (uint32_t row = 0; texts && row < t->row_count; row++)
-                if (cell_at(c, row) && g_strv_contains((const char **)texts, cell_at(c, row)))
-                    c->cells->pdata[row] = NULL;
+    FOR_EACH_COLUMN (c, db)
+        for (uint32_t row = 0; texts && row < c->table->row_count; row++)
+            if (cell_at(c, row) && g_strv_contains((const char **)texts, cell_at(c, row)))
+                c->cells->pdata[row] = NULL;
 }
 
 void release_cells(const database *db) {
-    FOR_EACH (const table, t, db->tables) {
-        FOR_EACH (column, c, t->columns) {
-            g_clear_pointer(&c->rows_by_key, g_hash_table_unref);
-            if (c != db->by)
-                g_free(g_ptr_array_steal(c->cells, NULL));
-        }
+    FOR_EACH_COLUMN (c, db) {
+        g_clear_pointer(&c->rows_by_key, g_hash_table_unref);
+        if (c != db->by)
+            g_free(g_ptr_array_steal(c->cells, NULL));
     }
 }
 

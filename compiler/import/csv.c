@@ -258,7 +258,7 @@ typedef struct {
     origin *from;
     sheet sheet;
     table *table;
-    uint32_t least_cells; /* of a row; more columns are those without a name */
+    uint32_t least_cells; /* that a row needs; any further columns have no name, so a row may lack them */
 } table_reader;
 
 static uint32_t count_cells(const sheet *s, const record *r, bool (*test)(const char *)) {
@@ -348,7 +348,7 @@ static bool check_top(const table_reader *in, uint32_t index, bool has_header) {
     return error_count() == errors;
 }
 
-/* As below a row that names groups of columns: it has only words, and the row after it has numbers. */
+/* Whether the row has only words and the next has numbers, as a header below the names of column groups does. */
 static bool is_second_header(const sheet *s, uint32_t index) {
     return index + 1 < s->records->len && count_cells(s, record_at(s, index), is_number_or_missing) == 0 &&
            count_cells(s, record_at(s, index + 1), is_number) > 0;
@@ -441,14 +441,13 @@ static void drop_empty_columns(table *t, uint32_t least) {
 /* Returns the line of the first stray quote, or UINT32_MAX. */
 static uint32_t report_stray_quotes(const table_reader *in) {
     const GArray *strays = in->sheet.stray_quotes;
-    for (guint i = 0; i < strays->len; i++) {
-        const stray_quote *stray = &g_array_index(strays, stray_quote, i);
-        const char *place = place_of_line(in->from, stray->line);
-        if (stray->closing_line)
+    FOR_EACH_VALUE (stray_quote, stray, strays) {
+        const char *place = place_of_line(in->from, stray.line);
+        if (stray.closing_line)
             report_error(in->table, place,
                          "a quote in this row is closed only on line %u, which would make one row of several; write a "
                          "cell such as \"5 in as \"\"\"5 in\", or give --multiline if these lines are one row",
-                         stray->closing_line);
+                         stray.closing_line);
         else
             report_error(in->table, place,
                          "a quote in this row is never closed; write a cell such as \"5 in as \"\"\"5 in\"");

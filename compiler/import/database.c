@@ -69,12 +69,10 @@ const char *new_predicate(database *db, const char *name) {
 static void refuse_column(const database *db, const char *name, const char *option) {
     lrnn_nearest nearest = {.wanted = name};
     GPtrArray *labels = new_list();
-    FOR_EACH (table, t, db->tables) {
-        FOR_EACH (column, c, t->columns) {
-            const char *label = db->tables->len > 1 ? full_name(c) : shown(c->name);
-            lrnn_consider_name(&nearest, strchr(name, '.') ? label : shown(c->name), 0);
-            g_ptr_array_add(labels, text_of("'%s'", label));
-        }
+    FOR_EACH_COLUMN (c, db) {
+        const char *label = db->tables->len > 1 ? full_name(c) : shown(c->name);
+        lrnn_consider_name(&nearest, strchr(name, '.') ? label : shown(c->name), 0);
+        g_ptr_array_add(labels, text_of("'%s'", label));
     }
     if (nearest.name)
         report_error(name, NULL, "%s: there is no column '%s'; did you mean '%s'?", option, shown(name), nearest.name);

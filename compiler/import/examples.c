@@ -20,14 +20,12 @@ static void visit_row(database *db, GArray *rows, table *t, uint32_t row) {
     if (row == NO_ROW || t->visits[row] == db->walk_count)
         return;
     t->visits[row] = db->walk_count;
-    const table_row visited = {t, row};
-    g_array_append_val(rows, visited);
+    APPEND(table_row, rows, {t, row});
 }
 
 /* Adds all that the visited rows reach. */
 static void finish_walk(database *db, GArray *rows) {
-    for (guint i = 0; i < rows->len; i++) {
-        const table_row at = g_array_index(rows, table_row, i);
+    FOR_EACH_VALUE (table_row, at, rows) {
         FOR_EACH (const column, link, at.table->links) {
             if (link->table == at.table)
                 visit_row(db, rows, link->parent, link->parent_rows[at.row]);
@@ -153,8 +151,8 @@ void deal_parts(part *parts, const GArray *items, const options *o) {
         least += o->shares[p] > 0;
     if (groups < least)
         fail(NULL, "--split: %u examples are too few to give each part its share", groups);
-    for (guint i = 0; i < items->len; i++)
-        parts[g_array_index(items, lrnn_split_item, i).group] = (part)part_of[i];
+    FOR_EACH_VALUE (lrnn_split_item, item, items)
+        parts[item.group] = (part)part_of[item_at];
 }
 
 static bool has_any_target(const database *db, uint32_t row) {

@@ -131,12 +131,10 @@ void number_classes(const database *db) {
         if (target->role != CATEGORY)
             continue;
         target->class_of_code = NEW(uint32_t, target->values->len);
-        for (uint32_t code = 0; code < target->values->len; code++) {
-            const uint32_t row = first_row_of(target, code);
-            if ((target->class_of_code[code] = class_of_cell(db, target, cell_at(target, row))) == NO_ROW)
+        FOR_EACH_VALUE (uint32_t, row, target->first_rows)
+            if ((target->class_of_code[row_at] = class_of_cell(db, target, cell_at(target, row))) == NO_ROW)
                 report_error(target, place_of(target, row), "the class '%s' is new, so the model has no place for it",
                              shown(cell_at(target, row)));
-        }
     }
 }
 
@@ -293,9 +291,9 @@ static void note_new_categories(const column *c) {
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (char, category, c->categories)
         g_hash_table_add(known, category);
-    FOR_EACH (const char, value, c->values) {
-        if (!g_hash_table_contains(known, value)) {
-            const uint32_t row = first_row_of(c, value_at);
+    FOR_EACH (const char, constant, c->values) {
+        if (!g_hash_table_contains(known, constant)) {
+            const uint32_t row = g_array_index(c->first_rows, uint32_t, constant_at);
             note(place_of(c, row), "'%s' was not among the training values of '%s', so it has no weights",
                  shown(cell_at(c, row)), shown(c->name));
             return;
@@ -304,8 +302,7 @@ static void note_new_categories(const column *c) {
 }
 
 void check_categories(const database *db) {
-    FOR_EACH (const table, t, db->tables)
-        FOR_EACH (const column, c, t->columns)
-            if (c->role == CATEGORY && is_feature(c))
-                note_new_categories(c);
+    FOR_EACH_COLUMN (c, db)
+        if (c->role == CATEGORY && is_feature(c))
+            note_new_categories(c);
 }

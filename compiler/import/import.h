@@ -29,6 +29,7 @@ typedef struct {
 typedef struct table table;
 typedef struct column column;
 
+/* Where a column was read, for messages. */
 typedef struct {
     const char *name;
     GArray *lines;  /* of each row; NULL if it is no text file */
@@ -126,6 +127,11 @@ typedef struct {
     uint32_t *first_of_example, *next_of_example;
 } database;
 
+/* Goes through the columns of all tables. */
+#define FOR_EACH_COLUMN(c, db)                                                                                         \
+    FOR_EACH (const table, c##_table, (db)->tables)                                                                    \
+        FOR_EACH (column, c, c##_table->columns)
+
 table *new_table(const char *name);
 column *add_column(table *t, const char *name, const origin *from);
 
@@ -154,10 +160,6 @@ static inline bool is_numeric_feature(const column *c) {
 /* The number in a cell, or the code of its category. NaN for a gap, and for NO_ROW. */
 static inline double value_at(const column *c, uint32_t row) {
     return row == NO_ROW ? NAN : c->role == NUMBER ? c->numbers[row] : c->codes[row] == NO_ROW ? NAN : c->codes[row];
-}
-
-static inline uint32_t first_row_of(const column *c, uint32_t code) {
-    return g_array_index(c->first_rows, uint32_t, code);
 }
 
 /* Whether the rows that refer to a row of `t` by this link belong to that row's example. */
@@ -275,7 +277,7 @@ void name_predicates(database *db);
 bool has_features(const table *t);
 uint32_t count_numeric_features(const table *t);
 
-/* Makes room for the split, once all cells have been read. Only those of --by remain. */
+/* Frees the cells once their meaning is known, to make room for the split. Only those of --by remain. */
 void release_cells(const database *db);
 
 /* The place of a cell's class among the fitted ones, or NO_ROW. */
@@ -328,15 +330,10 @@ void check_output_folder(const char *path);
 void open_output_folder(const char *path);
 void close_output_folder(void);
 
-/* Append to `text`, and call flush_output now and then. */
-typedef struct {
-    lrnn_output_file *file;
-    GString *text;
-} output;
-
-output open_output(const char *name);
-void flush_output(output *out);
-void close_output(output *out);
+/* One file at a time: append to the text that open_output returns, and flush it before opening the next. */
+GString *open_output(const char *name);
+void flush_output(void);
+void flush_output_if_full(void);
 void write_file(const char *name, const char *text);
 
 /* Such as "valExamples.txt", for the kind "Examples" or "Queries". Without a split, training data has no prefix. */

@@ -133,7 +133,7 @@ void declare_link(column *link, column *key) {
     link->role = link->role == IGNORED ? IGNORED : LINK;
 }
 
-static bool is_free(const column *c) {
+static bool is_undecided(const column *c) {
     return c->role == UNDECIDED && !c->is_target;
 }
 
@@ -146,7 +146,8 @@ static bool starts_with_names(const column *c) {
 }
 
 static bool looks_like_key(column *c) {
-    return (c == c->table->key || (is_free(c) && (starts_with_names(c) || is_identifier(c)))) && names_every_row(c);
+    return (c == c->table->key || (is_undecided(c) && (starts_with_names(c) || is_identifier(c)))) &&
+           names_every_row(c);
 }
 
 static bool could_be_key(column *c) {
@@ -214,27 +215,24 @@ static column *key_meant_by(const catalogue *all, const column *c) {
 
 /* What a link refers to names the rows of its table, unless something else does. */
 static void adopt_key(const column *link) {
-    if (link->role == LINK && !link->parent->key && names_every_row(link->refers_to) && is_free(link->refers_to))
+    if (link->role == LINK && !link->parent->key && names_every_row(link->refers_to) && is_undecided(link->refers_to))
         link->parent->key = link->refers_to;
 }
 
 static void infer_links(const database *db) {
     const catalogue all = {db, new_text_map(), new_text_map(), new_text_map()};
-    FOR_EACH (table, t, db->tables) {
+    FOR_EACH (table, t, db->tables)
         add_to_list(all.tables, t->word, t);
-        FOR_EACH (column, c, t->columns)
-            add_to_list(all.columns, c->folded_name, c);
-    }
-    FOR_EACH (const table, t, db->tables) {
-        FOR_EACH (column, c, t->columns) {
-            const bool may_link = c->is_target ? !c->parent && is_identifier(c) : c->role == UNDECIDED;
-            column *key = may_link ? key_meant_by(&all, c) : NULL;
-            if (key && c->is_target) {
-                c->parent = key->table;
-            } else if (key) {
-                declare_link(c, key);
-                adopt_key(c);
-            }
+    FOR_EACH_COLUMN (c, db)
+        add_to_list(all.columns, c->folded_name, c);
+    FOR_EACH_COLUMN (c, db) {
+        const bool may_link = c->is_target ? !c->parent && is_identifier(c) : c->role == UNDECIDED;
+        column *key = may_link ? key_meant_by(&all, c) : NULL;
+        if (key && c->is_target) {
+            c->parent = key->table;
+        } else if (key) {
+            declare_link(c, key);
+            adopt_key(c);
         }
     }
 }
@@ -252,9 +250,8 @@ static void choose_key(table *t) {
 }
 
 void infer_keys(database *db) {
-    FOR_EACH (const table, t, db->tables)
-        FOR_EACH (const column, c, t->columns)
-            adopt_key(c);
+    FOR_EACH_COLUMN (c, db)
+        adopt_key(c);
     if (db->tables->len > 1)
         infer_links(db);
     FOR_EACH (table, t, db->tables)
@@ -267,7 +264,7 @@ void infer_keys(database *db) {
         else if (t->key && t->key->role == UNDECIDED)
             t->key->role = KEY;
         FOR_EACH (const column, c, t->columns)
-            if (c->role == LINK && is_free(c->refers_to))
+            if (c->role == LINK && is_undecided(c->refers_to))
                 c->refers_to->role = KEY;
     }
 }

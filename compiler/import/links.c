@@ -11,13 +11,11 @@ static void list_links(const database *db) {
         t->links = new_list();
         t->depth = NO_ROW;
     }
-    FOR_EACH (table, t, db->tables) {
-        FOR_EACH (column, c, t->columns) {
-            if (c->role == LINK)
-                g_ptr_array_add(t->links, c);
-            if (c->role == LINK && c->parent != t)
-                g_ptr_array_add(c->parent->links, c);
-        }
+    FOR_EACH_COLUMN (c, db) {
+        if (c->role == LINK)
+            g_ptr_array_add(c->table->links, c);
+        if (c->role == LINK && c->parent != c->table)
+            g_ptr_array_add(c->parent->links, c);
     }
 }
 
@@ -149,10 +147,9 @@ void resolve_links(database *db) {
             require_unique(t->key, NULL);
         t->visits = NEW(uint32_t, t->row_count);
     }
-    FOR_EACH (const table, t, db->tables)
-        FOR_EACH (column, c, t->columns)
-            if (c->role == LINK)
-                resolve_link(c);
+    FOR_EACH_COLUMN (c, db)
+        if (c->role == LINK)
+            resolve_link(c);
 }
 
 void name_rows(database *db) {
@@ -273,7 +270,8 @@ static void separate_repeats(const table *t, const uint32_t *counts) {
     }
 }
 
-/* A row matters if it belongs to its other end, and says more than an empty cell does. */
+/* A row whose `end` is missing gets a stand-in there if it belongs to the example of its other end, and says something:
+ * it has cells of its own, or names a row that is not there. */
 static void replace_missing(column *end, const column *other) {
     const table *t = end->table;
     const bool has_cells = has_features(t);

@@ -22,6 +22,7 @@ static const lrnn_file_kind new_file = {.name = "the importer's own"};
 static const char *folder_path;
 static lrnn_output_file files[MOST_FILES];
 static size_t file_count;
+static GString *unwritten; /* of the file that was opened last */
 
 /* ---- The folder and its files ---- */
 
@@ -86,37 +87,31 @@ void close_output_folder(void) {
     keep_after_all();
 }
 
-output open_output(const char *name) {
+GString *open_output(const char *name) {
     g_assert(file_count < MOST_FILES);
-    const output out = {&files[file_count++], g_string_new(NULL)};
+    lrnn_output_file *file = &files[file_count++];
     lrnn_error error = {0};
-    lrnn_open_output(out.file, &error, keep(g_build_filename(folder_path, name, NULL)), &new_file);
+    lrnn_open_output(file, &error, keep(g_build_filename(folder_path, name, NULL)), &new_file);
     check_written(&error);
-    remove_at_end(out.file->temporary);
-    return out;
+    remove_at_end(file->temporary);
+    return unwritten = unwritten ? unwritten : g_string_new(NULL);
 }
 
-static void write_text(output *out) {
+void flush_output(void) {
     lrnn_error error = {0};
-    lrnn_write_output(out->file, &error, out->text->str, out->text->len);
+    lrnn_write_output(&files[file_count - 1], &error, unwritten->str, unwritten->len);
     check_written(&error);
-    g_string_truncate(out->text, 0);
+    g_string_truncate(unwritten, 0);
 }
 
-void flush_output(output *out) {
-    if (out->text->len >= FLUSH_SIZE)
-        write_text(out);
-}
-
-void close_output(output *out) {
-    write_text(out);
-    g_string_free(out->text, true);
+void flush_output_if_full(void) {
+    if (unwritten->len >= FLUSH_SIZE)
+        flush_output();
 }
 
 void write_file(const char *name, const char *text) {
-    output out = open_output(name);
-    g_string_append(out.text, text);
-    close_output(&out);
+    g_string_append(open_output(name), text);
+    flush_output();
 }
 
 const char *part_file(part p, const char *kind, bool is_split) {
@@ -137,14 +132,14 @@ enum { DECIMALS = 6, DECIMAL_UNIT = 1000000, LARGEST_FIXED = 1000000000 };
 
 typedef struct {
     database *db;
-    output out;
+    GString *out;
     const char *separator;    /* before the next atom */
     const char *arguments[2]; /* that name the row being written; the second is NULL unless that is a pair */
 } writer;
 
 /* Appends a text. Most are a few bytes, for which a call into GLib or libc would be most of the cost. */
 static inline void put(writer *w, const char *text) {
-    GString *out = w->out.text;
+    GString *out = w->out;
     char *at = out->str + out->len;
     const char *const last = out->str + out->allocated_len - 1;
     while (*text && at < last)
@@ -238,7 +233,7 @@ static void put_vector(writer *w, const table *t, uint32_t row) {
     start_atom(w);
     put(w, "[");
     if (is_sparse)
-        g_string_append_printf(w->out.text, "%u|%s", size, filled ? "" : "0:0");
+        g_string_append_printf(w->out, "%u|%s", size, filled ? "" : "0:0");
     const char *separator = "";
     FOR_EACH (const column, c, t->columns) {
         if (is_numeric_feature(c) && (!is_sparse || scaled(c, row) != 0)) {
@@ -291,7 +286,7 @@ static void put_cell(writer *w, const column *c, uint32_t row) {
 static void put_facts(writer *w, const table *t, uint32_t row) {
     start_atom(w);
     if (t->pair_counts && t->pair_counts[row] > 1)
-        g_string_append_printf(w->out.text, "%u ", t->pair_counts[row]);
+        g_string_append_printf(w->out, "%u ", t->pair_counts[row]);
     put_atom(w, t->predicate, NULL);
     FOR_EACH (const column, c, t->columns)
         if (row != NO_ROW && c->predicate && !c->is_target)
@@ -299,7 +294,7 @@ static void put_facts(writer *w, const table *t, uint32_t row) {
     if (row != NO_ROW && t->vector)
         (t->image_width ? put_pixels : put_vector)(w, t, row);
     w->separator = ",\n    ";
-    flush_output(&w->out);
+    flush_output_if_full();
 }
 
 static void put_pair(writer *w, const table *t, uint32_t row) {
@@ -337,7 +332,7 @@ static void put_target(writer *w, const column *target, uint32_t row) {
     if (target->categories->len == 2)
         put(w, class ? "1" : "0");
     else
-        g_string_append_printf(w->out.text, "[%u|%u:1]", target->categories->len, class);
+        g_string_append_printf(w->out, "[%u|%u:1]", target->categories->len, class);
 }
 
 static void put_query(writer *w, const column *target, uint32_t row) {
@@ -353,7 +348,7 @@ static void put_query(writer *w, const column *target, uint32_t row) {
 static void end_statement(writer *w) {
     put(w, ".\n");
     w->separator = "";
-    flush_output(&w->out);
+    flush_output_if_full();
 }
 
 /* New data goes into one file, with the targets that it has. */
@@ -374,8 +369,8 @@ static void put_examples(writer *w, part p) {
             continue;
         w->separator = " :- ";
         walk_example(db, rows, first);
-        for (guint i = 0; i < rows->len; i++)
-            put_row(w, g_array_index(rows, table_row, i).table, g_array_index(rows, table_row, i).row);
+        FOR_EACH_VALUE (table_row, held, rows)
+            put_row(w, held.table, held.row);
         end_statement(w);
     }
 }
@@ -397,7 +392,7 @@ static void write_all_rows(database *db) {
         for (uint32_t row = 0; row < t->row_count; row++)
             put_row(&w, t, row);
     end_statement(&w);
-    close_output(&w.out);
+    flush_output();
 }
 
 void write_data(database *db) {
@@ -413,7 +408,7 @@ void write_data(database *db) {
         const char *name = part_file(p, db->keeps_one ? "Queries" : "Examples", is_split);
         writer w = {.db = db, .out = open_output(name), .separator = ""};
         (db->keeps_one ? put_queries : put_examples)(&w, p);
-        close_output(&w.out);
+        flush_output();
         report_part(name, count * db->targets->len);
     }
 }

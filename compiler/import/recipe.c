@@ -51,14 +51,6 @@ static char mark_of_numbers(const table *t) {
     return mark;
 }
 
-static void store_format(GKeyFile *file, const char *group, const column *c, char table_mark) {
-    const char mark = c->decimal_mark ? c->decimal_mark : table_mark;
-    char unit[8] = "";
-    g_unichar_to_utf8(c->unit, unit);
-    set_text(file, group, "decimal", !mark ? NULL : mark == '.' ? "point" : "comma");
-    set_text(file, group, "unit", c->unit ? unit : NULL);
-}
-
 static void store_column(GKeyFile *file, const char *group, const database *db, const column *c, char table_mark) {
     set_text(file, group, "name", c->name);
     set_text(file, group, "role", role_names[c->role]);
@@ -76,7 +68,9 @@ static void store_column(GKeyFile *file, const char *group, const database *db, 
     if (c->role == NUMBER) {
         g_key_file_set_double(file, group, "mean", c->mean);
         g_key_file_set_double(file, group, "scale", c->scale);
-        store_format(file, group, c, table_mark);
+        const char mark = c->decimal_mark ? c->decimal_mark : table_mark;
+        set_text(file, group, "decimal", !mark ? NULL : mark == '.' ? "point" : "comma");
+        set_text(file, group, "unit", c->unit ? keep(g_ucs4_to_utf8(&c->unit, 1, NULL, NULL, NULL)) : NULL);
     } else if (c->role == CATEGORY && c->categories->len > 0) {
         g_key_file_set_string_list(file, group, "categories", (const char **)c->categories->pdata, c->categories->len);
     }

@@ -16,7 +16,7 @@
 
 static const char file_header[] = "SQLite format 3";
 
-/* A byte of the header asks for a write-ahead log. */
+/* The byte at READ_VERSION in the header is WITH_LOG if the database uses a write-ahead log. */
 enum { READ_VERSION = 19, HEADER_SIZE = 20, WITH_LOG = 2 };
 enum { LONG_REAL = 1000000000, LONGEST_SPELT_BLOB = 32, PATIENCE_MILLISECONDS = 5000 };
 
@@ -63,8 +63,8 @@ static bool check(connection *c, int status) {
     return false;
 }
 
-/* The query is in the form of sqlite3_mprintf. NULL, which gives no rows, if it fails. */
-static sqlite3_stmt *ask(connection *c, const char *format, const char *name) {
+/* `format` is for sqlite3_mprintf. On failure it returns NULL, in which next_row finds no rows. */
+static sqlite3_stmt *prepare(connection *c, const char *format, const char *name) {
     char *query = sqlite3_mprintf(format, name);
     sqlite3_stmt *statement = NULL;
     check(c, sqlite3_prepare_v2(c->handle, query, -1, &statement, NULL));
@@ -136,20 +136,19 @@ static const char *read_cell(sqlite3_stmt *rows, int position, const column *c, 
     return cell;
 }
 
-static bool has_any(const char *text, const char *const *pieces) {
-    while (*pieces && !strstr(text, *pieces))
-        pieces++;
-    return *pieces;
-}
-
 /* By SQLite's rules of affinity, under which DATE, BOOLEAN and unknown names say nothing about the cells. */
 static declared_type type_named(const char *name) {
+    static const struct {
+        const char *piece;
+        declared_type type;
+    } affinities[] = {{"INT", DECLARED_NUMBER},  {"CHAR", DECLARED_TEXT},   {"CLOB", DECLARED_TEXT},
+                      {"TEXT", DECLARED_TEXT},   {"REAL", DECLARED_NUMBER}, {"FLOA", DECLARED_NUMBER},
+                      {"DOUB", DECLARED_NUMBER}, {"DEC", DECLARED_NUMBER},  {"NUM", DECLARED_NUMBER}};
     g_autofree char *upper = g_ascii_strup(name ? name : "", -1);
-    if (strstr(upper, "INT"))
-        return DECLARED_NUMBER;
-    if (has_any(upper, (const char *[]){"CHAR", "CLOB", "TEXT", NULL}))
-        return DECLARED_TEXT;
-    return has_any(upper, (const char *[]){"REAL", "FLOA", "DOUB", "DEC", "NUM", NULL}) ? DECLARED_NUMBER : UNDECLARED;
+    for (size_t i = 0; i < G_N_ELEMENTS(affinities); i++)
+        if (strstr(upper, affinities[i].piece))
+            return affinities[i].type;
+    return UNDECLARED;
 }
 
 /* Any column may hold any value, so what most cells are counts for more than the declaration. */
@@ -169,7 +168,7 @@ static table *read_table(connection *c, const char *name) {
     table *t = new_table(name);
     origin *from = NEW(origin, 1);
     from->name = text_of("%s, table %s", c->path, shown(name));
-    sqlite3_stmt *rows = ask(c, "SELECT * FROM \"%w\" NOT INDEXED", name);
+    sqlite3_stmt *rows = prepare(c, "SELECT * FROM \"%w\" NOT INDEXED", name);
     storage *stored = NEW(storage, sqlite3_column_count(rows));
     for (int i = 0; i < sqlite3_column_count(rows); i++) {
         const char *column_name = keep(g_utf8_make_valid(sqlite3_column_name(rows, i), -1));
@@ -184,7 +183,8 @@ static table *read_table(connection *c, const char *name) {
             g_ptr_array_add(column_at(t, i)->cells, (void *)read_cell(rows, (int)i, column_at(t, i), &stored[i]));
     FOR_EACH (column, read, t->columns)
         settle_type(read, &stored[read_at]);
-    sqlite3_stmt *keys = ask(c, "SELECT name FROM pragma_table_info(%Q) WHERE pk GROUP BY '' HAVING count() = 1", name);
+    sqlite3_stmt *keys =
+        prepare(c, "SELECT name FROM pragma_table_info(%Q) WHERE pk GROUP BY '' HAVING count() = 1", name);
     while (next_row(c, keys))
         t->key = column_named(t, text_in(keys, 0));
     return t;
@@ -192,7 +192,7 @@ static table *read_table(connection *c, const char *name) {
 
 static void read_links(connection *c, table *t) {
     sqlite3_stmt *links =
-        ask(c, "SELECT \"from\", \"table\", \"to\", count() FROM pragma_foreign_key_list(%Q) GROUP BY id", t->name);
+        prepare(c, "SELECT \"from\", \"table\", \"to\", count() FROM pragma_foreign_key_list(%Q) GROUP BY id", t->name);
     while (next_row(c, links)) {
         column *link = column_named(t, text_in(links, 0));
         const char *parent_name = text_in(links, 1), *key_name = text_in(links, 2), *problem = NULL;
@@ -239,7 +239,7 @@ typedef struct {
 
 static GArray *list_tables(connection *c) {
     GArray *listed = g_array_new(false, false, sizeof(listed_table));
-    sqlite3_stmt *rows = ask(c, "%s", table_list);
+    sqlite3_stmt *rows = prepare(c, "%s", table_list);
     while (next_row(c, rows)) {
         const listed_table entry = {keep(g_strdup(text_in(rows, 0))), (table_kind)sqlite3_column_int(rows, 1),
                                     sqlite3_column_int(rows, 2)};

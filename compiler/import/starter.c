@@ -81,8 +81,9 @@ static void gather_sum(starter *s, const char *head, const char *body, double fa
     PRINT(s, "{%d,%d} %s :- <%.2g> %s. [aggregation=sum]\n", WIDTH, WIDTH, head, 1 / fan_out, body);
 }
 
-/* The state of Y, once for each row that leads there. A pair without cells has their number as its value. */
-static const char *for_each_row(const char *state, const table *pairs, const char *literal) {
+/* A body that reads the state of Y once for each row that leads there. A link table without cells has the number of
+ * such rows as the value of its fact. */
+static const char *neighbour_body(const char *state, const table *pairs, const char *literal) {
     return text_of(pairs && !has_features(pairs) ? "%s(Y) * %s" : "%s(Y), *%s", state, literal);
 }
 
@@ -115,7 +116,7 @@ static void read_children(starter *s, const char *head, const column *link) {
         const char *state = other_end(link)->state;
         const char *pair = text_of("%s(%s)", child->predicate, seen_from_parent(link));
         gather_mean(s, head, text_of("%s(Y), *%s", state, pair));
-        gather_sum(s, head, for_each_row(state, child, pair), fan_out);
+        gather_sum(s, head, neighbour_body(state, child, pair), fan_out);
     }
 }
 
@@ -155,22 +156,16 @@ static void read_links(starter *s, const char *head, const table *t) {
             (link->parent == t ? read_children : read_parent)(s, head, link);
 }
 
-static void add_relation(GPtrArray *relations, const table *pairs, const char *literal, double fan_out) {
-    relation *r = NEW(relation, 1);
-    *r = (relation){pairs, literal, fan_out};
-    g_ptr_array_add(relations, r);
-}
-
-static GPtrArray *relations_within(const table *t) {
-    GPtrArray *relations = new_list();
+static GArray *relations_within(const table *t) {
+    GArray *relations = keep(g_array_new(false, false, sizeof(relation)));
     FOR_EACH (const column, link, t->links) {
         const table *child = link->table;
         if (link->parent == t && child == t) {
-            add_relation(relations, NULL, text_of("%s(X,Y)", link->predicate), 1);
-            add_relation(relations, NULL, text_of("%s(Y,X)", link->predicate), 1);
+            APPEND(relation, relations, {NULL, text_of("%s(X,Y)", link->predicate), 1});
+            APPEND(relation, relations, {NULL, text_of("%s(Y,X)", link->predicate), 1});
         } else if (link->parent == t && child->ends[0] && other_end(link) == t && !is_mirror(link)) {
-            add_relation(relations, child, text_of("%s(%s)", child->predicate, seen_from_parent(link)),
-                         fan_out_of(link));
+            APPEND(relation, relations,
+                   {child, text_of("%s(%s)", child->predicate, seen_from_parent(link)), fan_out_of(link)});
         }
     }
     return relations;
@@ -196,13 +191,13 @@ static void describe_table(starter *s, table *t) {
     const char *head = new_state(s, t);
     read_cells(s, head, t);
     read_links(s, head, t);
-    const GPtrArray *relations = relations_within(t);
+    const GArray *relations = relations_within(t);
     for (int round = 1; round <= ROUNDS && relations->len > 0; round++) {
         const char *before = t->state;
         PRINT(s, round == 1 ? "\n%% Each round reaches one neighbour further.\n" : "\n");
         head = new_state(s, t);
-        FOR_EACH (const relation, r, relations)
-            gather_sum(s, head, for_each_row(before, r->pairs, r->literal), r->fan_out);
+        FOR_EACH_VALUE (relation, r, relations)
+            gather_sum(s, head, neighbour_body(before, r.pairs, r.literal), r.fan_out);
     }
 }
 

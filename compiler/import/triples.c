@@ -27,8 +27,9 @@ static const char starter[] = "\n"
 typedef struct {
     GPtrArray *triples; /* as "head,relation,tail" */
     GArray *parts;
-    GHashTable *seen, *relations, *relation_words;
-    uint32_t leaks;
+    GHashTable *seen;                       /* the part of each triple */
+    GHashTable *relations, *relation_words; /* as they are spelt; and the latest spelling of each folded name */
+    uint32_t leaks;                         /* triples that are in several files */
 } graph;
 
 /* ---- Finding the files ---- */
@@ -136,7 +137,7 @@ static uint32_t position_of(const char *const cells[3], const char *const *words
     return NO_ROW;
 }
 
-/* Puts the columns in the order of head, relation and tail, as far as the header tells it. */
+/* Puts the columns in the order of head, relation and tail. `told` has where the header names each, or NO_ROW. */
 static void follow_header(table *t, const char *cells[3], const uint32_t told[3]) {
     const uint32_t relation = told[1] != NO_ROW ? told[1] : 1, first = relation == 0, last = 2 - (relation == 2);
     const bool is_reversed = told[0] == last || told[2] == first;
@@ -240,29 +241,27 @@ static void read_triples(graph *g, const char *const paths[UNLABELLED], const op
 
 static void split_triples(graph *g, const options *o) {
     g_autoptr(GArray) items = g_array_sized_new(false, false, sizeof(lrnn_split_item), g->triples->len);
-    FOR_EACH (const char, triple, g->triples) {
-        const lrnn_split_item item = {.group = triple_at, .form = triple_at, .lot = draw_lot(o, triple)};
-        g_array_append_val(items, item);
-    }
+    FOR_EACH (const char, triple, g->triples)
+        APPEND(lrnn_split_item, items, {.group = triple_at, .form = triple_at, .lot = draw_lot(o, triple)});
     deal_parts(&g_array_index(g->parts, part, 0), items, o);
 }
 
 /* The file is made only if the part has triples. Returns their number. */
 static uint32_t write_part(const graph *g, part p, const char *name, const char *before, const char *between) {
-    output out = {0};
+    GString *out = NULL;
     uint32_t count = 0;
     FOR_EACH (const char, triple, g->triples) {
         if (g_array_index(g->parts, part, triple_at) != p)
             continue;
-        out = count ? out : open_output(name);
-        const char *const pieces[] = {count++ ? between : "", before, triple, ")"};
-        for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++)
-            g_string_append(out.text, pieces[i]);
-        flush_output(&out);
+        out = count++ == 0 ? open_output(name) : g_string_append(out, between);
+        g_string_append(out, before);
+        g_string_append(out, triple);
+        g_string_append_c(out, ')');
+        flush_output_if_full();
     }
-    if (count > 0) {
-        g_string_append(out.text, ".\n");
-        close_output(&out);
+    if (out) {
+        g_string_append(out, ".\n");
+        flush_output();
     }
     return count;
 }
