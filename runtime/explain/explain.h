@@ -115,8 +115,6 @@ void lrnn_asking_free(lrnn_asking *asking);
  * The compiler gives a rule that aggregates by softmax an internal head, its score, and adds internal rules that lead
  * from the scores to the written head. It also keeps the values of _eval literals in internal atoms. */
 
-const lrnn_model *lrnn_grounder_model(const lrnn_grounder *grounder);
-
 /* Of a score, the predicate that its rule was written for; otherwise the atom's own. */
 uint32_t lrnn_written_predicate(const lrnn_grounder *grounder, uint32_t atom);
 

@@ -32,12 +32,11 @@ typedef struct {
     lrnn_match furthest;
     bool seeks_failure;
     uint32_t older_than, steps_left;
-    lrnn_words arguments;
 } lrnn_matcher;
 
 void lrnn_matcher_free(lrnn_matcher *matcher);
 
-/* Completes a grounding of a written rule for `head`. Its hidden atoms will be below `older_than`. */
+/* Finds the hidden atoms of a grounding of a written rule for `head`, among the atoms with ids below `older_than`. */
 bool lrnn_match_grounding(lrnn_matcher *matcher, const uint32_t *head, lrnn_grounding_view grounding,
                           uint32_t older_than);
 
@@ -90,7 +89,7 @@ struct lrnn_explainer {
     lrnn_arena arena;
     LRNN_ARRAY(lrnn_step_draft) drafts;
     LRNN_ARRAY(lrnn_candidate) candidates;
-    lrnn_words queue; /* of the drafts whose first children are due */
+    lrnn_words queue; /* the drafts that have yet to get their first child */
 
     /* Of a proof. */
     LRNN_ARRAY(double) effects; /* at each grounding's number */
@@ -104,7 +103,6 @@ struct lrnn_explainer {
 
     lrnn_characters spelling, name;
     LRNN_ARRAY(double) numbers;
-    LRNN_ARRAY(lrnn_binding) bindings;
 };
 
 static inline uint32_t lrnn_limit_or(uint32_t given, uint32_t otherwise) {

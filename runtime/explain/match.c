@@ -14,7 +14,6 @@
 #define MOST_SEARCH_STEPS 5000000u
 
 void lrnn_matcher_free(lrnn_matcher *m) {
-    LRNN_FREE(m->heap, m->arguments);
     LRNN_FREE(m->heap, m->match.constants);
     LRNN_FREE(m->heap, m->match.atoms);
     LRNN_FREE(m->heap, m->furthest.constants);
@@ -129,11 +128,10 @@ static bool passes_test(lrnn_matcher *m, const lrnn_goal *goal) {
     const bool is_negated = goal->flags & LRNN_GOAL_NEGATED;
     if (goal->kind == LRNN_GOAL_ATOM)
         return has_row(m, goal) != is_negated;
-    if (!LRNN_RESERVE(m->heap, m->arguments, (size_t)goal->arity + 1))
-        return false;
+    uint32_t arguments[LRNN_MAX_ARITY] = {0};
     for (uint32_t i = 0; i < goal->arity; i++)
-        m->arguments.items[i] = lrnn_matched_term(m, goal, i);
-    return lrnn_special_holds(m->db, (lrnn_goal_kind)goal->kind, m->arguments.items, goal->arity) != is_negated;
+        arguments[i] = lrnn_matched_term(m, goal, i);
+    return lrnn_special_holds(m->db, (lrnn_goal_kind)goal->kind, arguments, goal->arity) != is_negated;
 }
 
 /* ---- The search ---- */

@@ -72,20 +72,24 @@ static lrnn_candidate oldest_grounding(const lrnn_explainer *x, uint32_t atom) {
     }
 }
 
-static bool hides_an_atom(const lrnn_explainer *x, uint32_t rule) {
-    const lrnn_rule *written = &x->model->rules[rule];
-    const lrnn_goal *body = written->body;
-    for (uint32_t i = 0; i < written->body_count; i++)
-        if (lrnn_is_positive(&body[i]) && !(body[i].flags & LRNN_GOAL_VISIBLE))
+static bool hides_an_atom(const lrnn_rule *rule) {
+    for (uint32_t i = 0; i < rule->body_count; i++)
+        if (lrnn_is_positive(&rule->body[i]) && !(rule->body[i].flags & LRNN_GOAL_VISIBLE))
             return true;
     return false;
 }
 
+/* The proof of a hidden head reads only older atoms, so that it cannot go round in a circle. */
+static bool match_candidate(lrnn_explainer *x, lrnn_candidate grounding, bool is_hidden) {
+    return lrnn_match_grounding(&x->matcher, lrnn_view_atom(x->grounder, grounding.head).constants,
+                                lrnn_view_grounding(x->grounder, grounding.number),
+                                is_hidden ? grounding.head : LRNN_NONE);
+}
+
 /* Credits the grounding's hidden atoms with its effect. If the head is itself hidden, all its atoms count as hidden. */
 static void credit_hidden_atoms(lrnn_explainer *x, lrnn_candidate source, bool is_hidden) {
-    lrnn_matcher *m = &x->matcher;
-    if (!lrnn_match_grounding(m, lrnn_view_atom(x->grounder, source.head).constants,
-                              lrnn_view_grounding(x->grounder, source.number), is_hidden ? source.head : LRNN_NONE))
+    const lrnn_matcher *m = &x->matcher;
+    if (!match_candidate(x, source, is_hidden))
         return;
     for (uint32_t i = 0; i < m->rule->body_count; i++) {
         const lrnn_goal *goal = &m->rule->body[i];
@@ -128,7 +132,7 @@ static void weigh_atom(lrnn_explainer *x, uint32_t head, bool is_query) {
             !LRNN_RESERVE(x->heap, x->effects, (size_t)at + 1))
             continue;
         const double effect = x->effects.items[at] = weigh_grounding(x, head, at, is_query);
-        if (effect != 0 && hides_an_atom(x, grounding.rule))
+        if (effect != 0 && hides_an_atom(&x->model->rules[grounding.rule]))
             credit_hidden_atoms(x, (lrnn_candidate){head, at, effect, 0}, false);
     }
 }
@@ -196,13 +200,12 @@ static void rank_facts(lrnn_explainer *x) {
 
 /* Fills `effects` and the report's facts, once the tracer has gone backward. */
 static bool weigh_proof(lrnn_explainer *x) {
-    uint32_t count;
-    const uint32_t *atoms = lrnn_traced_atoms(x->tracer, &count);
-    for (uint32_t i = 0; i < count && lrnn_explainer_is_ok(x); i++)
-        weigh_atom(x, atoms[i], i + 1 == count);
+    const lrnn_words *atoms = lrnn_traced_atoms(x->tracer);
+    for (uint32_t i = 0; i < atoms->count && lrnn_explainer_is_ok(x); i++)
+        weigh_atom(x, atoms->items[i], i + 1 == atoms->count);
     pass_on_credit(x);
-    for (uint32_t i = 0; i < count; i++)
-        note_of(x, atoms[i]);
+    for (uint32_t i = 0; i < atoms->count; i++)
+        note_of(x, atoms->items[i]);
     rank_facts(x);
     return lrnn_explainer_is_ok(x);
 }
@@ -313,7 +316,7 @@ static void draft_atom(lrnn_explainer *x, uint32_t parent, uint32_t atom, lrnn_p
 
 static void draft_literals(lrnn_explainer *x, uint32_t id, lrnn_candidate grounding, bool is_hidden) {
     const lrnn_matcher *m = &x->matcher;
-    const bool has_one = x->drafts.items[id].step.rule->visible_count == 1;
+    const bool has_one_literal = x->drafts.items[id].step.rule->visible_count == 1;
     for (uint32_t i = 0, visible = 0; i < m->rule->body_count; i++) {
         const lrnn_goal *goal = &m->rule->body[i];
         const uint32_t atom = m->match.atoms.items[i];
@@ -321,7 +324,7 @@ static void draft_literals(lrnn_explainer *x, uint32_t id, lrnn_candidate ground
             continue;
         if (goal->flags & LRNN_GOAL_VISIBLE && !is_hidden) {
             const lrnn_probe use = lrnn_probe_literal(x->tracer, grounding.number, visible++);
-            draft_atom(x, id, atom, use, has_one ? grounding.effect : effect_of(x, use));
+            draft_atom(x, id, atom, use, has_one_literal ? grounding.effect : effect_of(x, use));
         } else if (lrnn_is_positive(goal)) {
             draft_atom(x, id, atom, LRNN_NONE, 0);
         } else {
@@ -337,8 +340,7 @@ static void draft_next_grounding(lrnn_explainer *x, uint32_t parent) {
     draft->step.omitted--;
     if (draft->next < draft->end)
         add_runner_up(x, parent);
-    if (!lrnn_match_grounding(&x->matcher, lrnn_view_atom(x->grounder, chosen.head).constants,
-                              lrnn_view_grounding(x->grounder, chosen.number), is_hidden ? chosen.head : LRNN_NONE))
+    if (!match_candidate(x, chosen, is_hidden))
         return;
     const lrnn_probe neuron = is_hidden ? LRNN_NONE : lrnn_probe_rule_neuron(x->tracer, chosen.number);
     const uint32_t id = lrnn_draft_match(x, parent,

@@ -11,8 +11,7 @@ lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_parameters *param
     lrnn_explainer *x = lrnn_allocate(heap, sizeof *x);
     if (!x)
         return NULL;
-    *x = (lrnn_explainer){heap, parameters->model, parameters, .limits = limits};
-    x->matcher = (lrnn_matcher){.heap = heap};
+    *x = (lrnn_explainer){heap, parameters->model, parameters, .limits = limits, .matcher.heap = heap};
     if ((x->tracer = lrnn_tracer_new(heap, x->model, true)))
         return x;
     lrnn_explainer_free(x);
@@ -40,7 +39,6 @@ void lrnn_explainer_free(lrnn_explainer *x) {
     LRNN_FREE(heap, x->spelling);
     LRNN_FREE(heap, x->name);
     LRNN_FREE(heap, x->numbers);
-    LRNN_FREE(heap, x->bindings);
     lrnn_release(heap, x, sizeof *x);
 }
 
@@ -103,18 +101,15 @@ static const char *spell_constant(lrnn_explainer *x, uint32_t constant) {
 
 uint32_t lrnn_draft_match(lrnn_explainer *x, uint32_t parent, lrnn_step step) {
     const lrnn_matcher *m = &x->matcher;
-    x->bindings.count = 0;
-    for (uint32_t v = 0; v < m->rule->variable_count; v++) {
+    lrnn_binding *bindings = lrnn_arena_take(x->heap, &x->arena, (m->rule->variable_count + 1) * sizeof *bindings);
+    for (uint32_t v = 0; bindings && v < m->rule->variable_count; v++) {
         const char *name = lrnn_variable_name(m, LRNN_VARIABLE(v));
         const uint32_t constant = m->match.constants.items[v];
         if (constant != LRNN_NONE && strcmp(name, "_") != 0)
-            (void)LRNN_PUSH(x->heap, x->bindings, (lrnn_binding){name, lrnn_keep_text(x, spell_constant(x, constant))});
+            bindings[step.binding_count++] = (lrnn_binding){name, lrnn_keep_text(x, spell_constant(x, constant))};
     }
     step.rule = m->rule;
-    step.binding_count = x->bindings.count;
-    if (step.binding_count)
-        step.bindings =
-            lrnn_arena_copy(x->heap, &x->arena, x->bindings.items, step.binding_count * sizeof(lrnn_binding));
+    step.bindings = bindings;
     step.cause = m->gave_up ? "the search was cut short" : NULL;
     return lrnn_draft_step(x, parent, step);
 }

@@ -25,7 +25,7 @@ struct lrnn_tracer {
     lrnn_heap *heap;
     bool has_rule_neurons;
     const lrnn_grounder *grounder;
-    /* The model with more stages: the rule neurons', then a probe for each, then a probe that passes nothing back. */
+    /* The model with more stages: its own, then a probe for each, then for each a probe that passes nothing back. */
     lrnn_model model;
     lrnn_logic logic;
     LRNN_ARRAY(lrnn_stage) stages;
@@ -50,6 +50,7 @@ struct lrnn_tracer {
     LRNN_ARRAY(atom_walk) walks;
     LRNN_ARRAY(double) elements;
     lrnn_words order, bodies;
+    lrnn_probe top; /* of the traced atom */
     uint32_t logit; /* of the traced atom, if it ends in a sigmoid */
 };
 
@@ -316,6 +317,7 @@ static bool build_network(lrnn_tracer *t, uint32_t top) {
     for (uint32_t i = 0; i < t->order.count; i++)
         if (!wire_with_probes(t, t->order.items[i]))
             return false;
+    t->top = lrnn_probe_atom(t, top);
     const uint32_t last = t->db.atoms.items[top].neuron;
     const bool has_logit = t->stages.items[t->graph.neurons.items[last].stage].link == LRNN_LINK_SIGMOID;
     t->logit = has_logit ? lrnn_logit(&t->graph, last) : LRNN_NONE;
@@ -406,7 +408,7 @@ bool lrnn_trace_backward(lrnn_tracer *t, const double *seed) {
     if (t->is_spent && !run_forward(t))
         return false;
     t->is_spent = true;
-    const lrnn_output *top = output_of(t, lrnn_probe_atom(t, t->order.items[t->order.count - 1]));
+    const lrnn_output *top = output_of(t, t->top);
     if (t->logit == LRNN_NONE)
         lrnn_seed(t->evaluator, top, seed);
     else
@@ -444,13 +446,12 @@ void lrnn_probe_value(double *elements, const lrnn_tracer *t, lrnn_probe probe) 
 }
 
 void lrnn_probe_gradient(double *elements, const lrnn_tracer *t, lrnn_probe probe) {
-    if (t->logit != LRNN_NONE && probe == lrnn_probe_atom(t, t->order.items[t->order.count - 1]))
+    if (t->logit != LRNN_NONE && probe == t->top)
         memcpy(elements, t->elements.items, lrnn_probe_size(t, probe) * sizeof *elements); /* the seed */
     else
         lrnn_read_adjoint(elements, t->evaluator, output_of(t, probe));
 }
 
-const uint32_t *lrnn_traced_atoms(const lrnn_tracer *t, uint32_t *count) {
-    *count = t->order.count;
-    return t->order.items;
+const lrnn_words *lrnn_traced_atoms(const lrnn_tracer *t) {
+    return &t->order;
 }

@@ -47,7 +47,7 @@ void lrnn_probe_value(double *elements, const lrnn_tracer *tracer, lrnn_probe pr
 void lrnn_probe_gradient(double *elements, const lrnn_tracer *tracer, lrnn_probe probe);
 
 /* The atoms beneath the traced one, each after its inputs, so that it comes last. */
-const uint32_t *lrnn_traced_atoms(const lrnn_tracer *tracer, uint32_t *count);
+const lrnn_words *lrnn_traced_atoms(const lrnn_tracer *tracer);
 
 /* ---- Maps from ids ---- */
 
