@@ -6,9 +6,10 @@
  *     LRNN_ACTIVATION(name, NAME, least result, greatest result, traits, y, dx)
  *
  * `y` is its value in terms of x. `dx` is the gradient of x in terms of y and of y's gradient dy; x is gone by then.
- * All four are vectors: C's operators work on them, and so do the functions of vector_math.h. The traits are 0 or
+ * All four are vectors: C's operators work on them, and so do the functions of vector_math.h. A NaN must stay
+ * a NaN. The traits are 0 or
  *
- *     INCREASES    it never decreases, and is never NaN for a number, so it can wait until after a maximum
+ *     INCREASES    it never decreases but by rounding, and gives no NaN even at infinity, so it can follow a maximum
  *     SATURATES    it increases, but rounds large arguments to one value, so scores are ranked by its argument
  *     BREAKS_DOWN  it can turn a finite number into a NaN or an infinity
  *

@@ -1,4 +1,5 @@
-/* Elementary functions on the machine's widest vector. Each passes a NaN on, and is right at infinity. */
+/* Elementary functions on the machine's widest vector. Each passes a NaN on, and is right at infinity.
+ * Names that end in _16 are those of class_vector.h for the widest class, where a macro adds that suffix. */
 #ifndef LRNN_VECTOR_MATH_H
 #define LRNN_VECTOR_MATH_H
 
@@ -15,6 +16,10 @@ LRNN_INLINE lrnn_vector lrnn_at_least(lrnn_vector x, lrnn_real least) {
 
 LRNN_INLINE lrnn_vector lrnn_at_most(lrnn_vector x, lrnn_real most) {
     return lrnn_smaller_16(lrnn_splat_16(most), x);
+}
+
+LRNN_INLINE lrnn_vector lrnn_vector_abs(lrnn_vector x) {
+    return lrnn_larger_16(-x, x);
 }
 
 LRNN_INLINE lrnn_vector lrnn_vector_sqrt(lrnn_vector x) {

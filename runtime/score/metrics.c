@@ -266,7 +266,7 @@ static bool add_classes(lrnn_meter *meter, lrnn_guess guess, const double *targe
         if (isnan(targets[i]))
             continue;
         const bool is_yes = targets[i] == 1, says_yes = is_one_hot ? i == largest : guess.values[i] > task.cut;
-        meter->columns[i].outcomes[(is_yes ? FALSE_NO : TRUE_NO) + says_yes]++;
+        meter->columns[i].outcomes[says_yes ? (is_yes ? TRUE_YES : FALSE_YES) : (is_yes ? FALSE_NO : TRUE_NO)]++;
         if (!add_point(meter, i, is_yes, guess))
             return false;
     }

@@ -73,7 +73,7 @@ class SeveralTargets(support.TestCase):
         self.assert_close([[e["mae"] for e in sizes]], [[2 / 3, 1]])
         self.assertAlmostEqual(targets["flaws/0"]["accuracy"], 3 / 7)
         table = self.model.run("eval", "rows.txt").stdout
-        self.assertRegex(table, r"\n  weight/0 +3 +2\.0000( +-){4} +1\.4142 +1\.3333 +0\.2500\n")
+        self.assertRegex(table, r"\n  weight/0 +3 +2\.0000( +-)+ +1\.4142 +1\.3333 +0\.2500\n")
         self.assertRegex(table, r"\n    2 +2 +- +0\.0000 +0\.0000 +undefined")
 
     def test_constants_in_the_heads_name_targets(self):

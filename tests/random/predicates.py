@@ -78,7 +78,7 @@ def positive_layer(draw: Draw) -> None:
     """Sigmoids summed without weights, and then perhaps their logarithm, root or inverse."""
     below, head = list(draw.signatures), draw.add(draw.declare("hidden", arity(draw), draw.shape(), takes_facts=False))
     rule = RuleDraw(draw, below).rule(head, head.shape, weighted=False)
-    if rule.settings.get("transformation", Function("tanh")).name in shaping.SMOOTH:
+    if rule.settings.get("transformation", Function("tanh")).name in shaping.COMMON:
         rule.settings["transformation"] = Function("sigmoid")
         name = draw.choice(("identity", *shaping.NEEDS_POSITIVE))
         draw.settings(head)["transformation"], head.positive = Function(name), name != "log"
@@ -218,7 +218,7 @@ def family(draw: Draw) -> None:
     choices = choices[:size] if draw.chance(0.5) else draw.sample(choices, size)
     odds = {
         "aggregation": ("max", "max", "max", "sum", "avg", "min"),
-        "transformation": shaping.SMOOTH + shaping.UNUSUAL,
+        "transformation": shaping.COMMON + shaping.UNUSUAL,
     }
     odds |= {"combination": ("product", "max", "min", "avg")} if len(slots) > 1 and draw.rarely(0.3) else {}
     settings = {key: Function(draw.choice(names)) for key, names in odds.items() if draw.chance(0.6)}

@@ -5,7 +5,7 @@ import math
 from draw import Draw
 from reference.syntax import SCALAR, Function, Shape
 
-SMOOTH = ("identity", "identity", "identity", "tanh", "sigmoid", "sigmoid", "relu", "relu", "leakyrelu")
+COMMON = ("identity", "identity", "identity", "tanh", "sigmoid", "sigmoid", "relu", "relu", "leakyrelu")
 UNUSUAL = ("lukasiewicz", "signum", "reverse", "exp")
 NEEDS_POSITIVE = ("log", "sqrt", "inverse")
 
@@ -38,7 +38,7 @@ def transformation(draw: Draw, shape: Shape, as_call: bool = False) -> tuple[Fun
             return Function(name, (("shape", shape),)), with_size(draw, size)
         turned = name == "transpose" or (name != "norm" and draw.chance(0.1))
         return Function(name), (columns, rows) if turned else shape
-    return Function(draw.choice(UNUSUAL if draw.rarely(0.2) else SMOOTH)), shape
+    return Function(draw.choice(UNUSUAL if draw.rarely(0.2) else COMMON)), shape
 
 
 def elementwise(draw: Draw, shape: Shape, count: int, names: tuple[str, ...]) -> tuple[Function, list[Shape]]:

@@ -135,14 +135,29 @@ static const char *check_accuracy(void) {
     return NULL;
 }
 
+/* Every row of transformations.h that has its own formulas. */
+static const char *check_activation_edges(void) {
+    enum { INCREASES = 1, SATURATES = 2, BREAKS_DOWN = 4 };
+    const struct {
+        const char *name;
+        in_place_kernel *forward;
+        unsigned traits;
+    } rows[] = {
+#define LRNN_ACTIVATION(name, NAME, least, greatest, traits, y, dx) {#name, lrnn_##name##_forward, traits},
+#define LRNN_TRANSFORM(name, NAME, least, greatest, traits)
+#include "kernels/transformations.h"
+        {"softmax", lrnn_softmax_forward, 0}, {"sparsemax", lrnn_sparsemax_forward, 0}};
+    for (size_t f = 0; f < sizeof rows / sizeof *rows; f++) {
+        if (!isnan(apply_to(rows[f].forward, NULL, NAN)))
+            return complain(rows[f].name, "loses a NaN", NAN);
+        if (rows[f].traits & INCREASES &&
+            !(apply_to(rows[f].forward, NULL, -INFINITY) <= apply_to(rows[f].forward, NULL, INFINITY)))
+            return complain(rows[f].name, "does not increase from one infinity to the other", INFINITY);
+    }
+    return NULL;
+}
+
 static const char *check_in_place_edges(void) {
-    in_place_kernel *const all[] = {lrnn_tanh_forward,    lrnn_sigmoid_forward, lrnn_lukasiewicz_forward,
-                                    lrnn_relu_forward,    lrnn_exp_forward,     lrnn_log_forward,
-                                    lrnn_sqrt_forward,    lrnn_signum_forward,  lrnn_inverse_forward,
-                                    lrnn_reverse_forward, lrnn_softmax_forward, lrnn_sparsemax_forward};
-    for (size_t f = 0; f < sizeof all / sizeof *all; f++)
-        if (!isnan(apply_to(all[f], NULL, NAN)))
-            return complain("a transformation", "loses a NaN", (double)f);
     const double losers[] = {
         apply_to(lrnn_sqrt_forward, lrnn_sqrt_backward, 0), apply_to(lrnn_log_forward, lrnn_log_backward, 0),
         apply_to(lrnn_inverse_forward, lrnn_inverse_backward, 0), apply_to(lrnn_exp_forward, lrnn_exp_backward, 1e4)};
@@ -211,6 +226,7 @@ static const char *check_optimizer(lrnn_optimizer optimizer) {
 static const char *check_kernels(void) {
     const char *wrong = check_formulas();
     wrong = wrong ? wrong : check_accuracy();
+    wrong = wrong ? wrong : check_activation_edges();
     wrong = wrong ? wrong : check_in_place_edges();
     wrong = wrong ? wrong : check_winners();
     wrong = wrong ? wrong : check_optimizer(LRNN_SGD);
