@@ -213,7 +213,7 @@ typedef struct {
     const lrnn_parameters *parameters;
     lrnn_value_sink sink;
     uint32_t part;
-    lrnn_asking asking;
+    lrnn_question asking;
     lrnn_encoder encoder;
     lrnn_evaluator *evaluator;
     LRNN_ARRAY(lrnn_output) outputs;
@@ -317,13 +317,13 @@ typedef struct {
     const lrnn_explain_options *options;
     lrnn_report_printer *print;
     lrnn_explainer *explainer;
-    lrnn_asking asking;
+    lrnn_question asking;
     example_fit fit;
     lrnn_text_file *best;
 } example_picker;
 
 static bool print_answers(example_picker *picker, const lrnn_example_visit *visit) {
-    const lrnn_asking *asking = &picker->asking;
+    const lrnn_question *asking = &picker->asking;
     for (uint32_t i = 0; i == 0 || i < asking->answers.count; i++) {
         const lrnn_report *report;
         if (asking->answers.count)
@@ -358,7 +358,7 @@ static bool keep_explanation(example_picker *picker, const lrnn_example_visit *v
 }
 
 static example_fit fit_of(example_picker *picker, const lrnn_example_visit *visit) {
-    lrnn_asking *asking = &picker->asking;
+    lrnn_question *asking = &picker->asking;
     if (!picker->options->query)
         return visit->query_count ? FIT_ASKS : FIT_NONE;
     bool asks = false;

@@ -95,18 +95,19 @@ typedef struct {
     /* Private. */
     lrnn_atom atom;
     lrnn_chunk chunk;
-} lrnn_asking;
+} lrnn_question;
 
 /* Reads text such as "p(a,X)". `origin` stands for the file in messages. Fails if the template lacks the predicate. */
-bool lrnn_read_asking(lrnn_asking *asking, const lrnn_model *model, const char *text, const char *origin);
+bool lrnn_read_asking(lrnn_question *asking, const lrnn_model *model, const char *text, const char *origin);
 
 /* The same, but "p/2" stands for all atoms of that predicate, and so does "p" if only one has that name. */
-bool lrnn_read_asking_or_predicate(lrnn_asking *asking, const lrnn_model *model, const char *text, const char *origin);
+bool lrnn_read_asking_or_predicate(lrnn_question *asking, const lrnn_model *model, const char *text,
+                                   const char *origin);
 
 /* Derives more in the example that a literal grounder has just grounded. Its network stays as it is. */
-bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder);
+bool lrnn_ask_example(lrnn_question *asking, const lrnn_grounder *grounder);
 
-void lrnn_asking_free(lrnn_asking *asking);
+void lrnn_asking_free(lrnn_question *asking);
 
 /* ---- Atoms as they are written ---- */
 

@@ -10,11 +10,11 @@
 
 /* ---- Reading a question ---- */
 
-static bool refuse_asking(lrnn_asking *asking, const char *origin) {
+static bool refuse_asking(lrnn_question *asking, const char *origin) {
     return lrnn_fail(&asking->heap->error, LRNN_BAD_INPUT, "%s takes one atom, such as 'q(a)'", origin);
 }
 
-static bool read_one_atom(lrnn_asking *asking, lrnn_reader *reader, const char *origin) {
+static bool read_one_atom(lrnn_question *asking, lrnn_reader *reader, const char *origin) {
     const lrnn_chunk *chunk = &asking->chunk;
     if (chunk->statements.count != 1 || lrnn_has_neck(chunk->statements.items))
         return refuse_asking(asking, origin);
@@ -29,7 +29,7 @@ static bool read_one_atom(lrnn_asking *asking, lrnn_reader *reader, const char *
 }
 
 /* The reader wants a full stop, which a user may leave out. */
-static bool parse_asking(lrnn_asking *asking, const char *text, const char *origin) {
+static bool parse_asking(lrnn_question *asking, const char *text, const char *origin) {
     lrnn_heap *heap = asking->heap;
     const size_t length = strlen(text), size = length + sizeof " .";
     char *statement = lrnn_allocate(heap, size);
@@ -53,7 +53,7 @@ static bool is_named(const lrnn_predicate *predicate, lrnn_text name) {
            memcmp(predicate->name, name.text, name.length) == 0;
 }
 
-static bool find_asked_predicate(lrnn_asking *asking, const lrnn_model *model) {
+static bool find_asked_predicate(lrnn_question *asking, const lrnn_model *model) {
     const lrnn_atom *atom = &asking->atom;
     char name[200], hint[240] = "";
     snprintf(name, sizeof name, "%.*s", (int)atom->name.length, atom->name.text);
@@ -71,7 +71,7 @@ static bool find_asked_predicate(lrnn_asking *asking, const lrnn_model *model) {
                      hint);
 }
 
-bool lrnn_read_asking(lrnn_asking *asking, const lrnn_model *model, const char *text, const char *origin) {
+bool lrnn_read_asking(lrnn_question *asking, const lrnn_model *model, const char *text, const char *origin) {
     return parse_asking(asking, text, origin) && find_asked_predicate(asking, model);
 }
 
@@ -89,7 +89,8 @@ static bool find_only_arity(uint32_t *arity, lrnn_heap *heap, const lrnn_model *
     return true;
 }
 
-bool lrnn_read_asking_or_predicate(lrnn_asking *asking, const lrnn_model *model, const char *text, const char *origin) {
+bool lrnn_read_asking_or_predicate(lrnn_question *asking, const lrnn_model *model, const char *text,
+                                   const char *origin) {
     if (strchr(text, '('))
         return lrnn_read_asking(asking, model, text, origin);
     const char *slash = strrchr(text, '/');
@@ -113,7 +114,7 @@ static bool is_same_variable(const lrnn_argument *a, const lrnn_argument *b) {
            memcmp(a->name.text, b->name.text, a->name.length) == 0;
 }
 
-static bool intern_asked_terms(lrnn_asking *asking, lrnn_database *db) {
+static bool intern_asked_terms(lrnn_question *asking, lrnn_database *db) {
     const uint32_t known = db->constants.entries.count;
     const lrnn_argument *arguments = asking->atom.terms;
     for (uint32_t i = 0; i < asking->atom.arity; i++) {
@@ -131,7 +132,7 @@ static bool intern_asked_terms(lrnn_asking *asking, lrnn_database *db) {
     return lrnn_read_numbers(db);
 }
 
-static void keep_typed_answers(lrnn_asking *asking, lrnn_database *db) {
+static void keep_typed_answers(lrnn_question *asking, lrnn_database *db) {
     const bool has_matches = asking->answers.count > 0;
     for (uint32_t i = 0; i < asking->atom.arity; i++) {
         const lrnn_argument *argument = &asking->atom.terms[i];
@@ -145,7 +146,7 @@ static void keep_typed_answers(lrnn_asking *asking, lrnn_database *db) {
     asking->lacks_types = has_matches && asking->answers.count == 0;
 }
 
-bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder) {
+bool lrnn_ask_example(lrnn_question *asking, const lrnn_grounder *grounder) {
     const lrnn_wiring *own = lrnn_grounder_wiring(grounder);
     lrnn_wiring wiring = {.db = own->db, .embed = own->embed, .user = own->user};
     lrnn_answer_list *answers = &asking->answers;
@@ -161,7 +162,7 @@ bool lrnn_ask_example(lrnn_asking *asking, const lrnn_grounder *grounder) {
     return goes_on;
 }
 
-void lrnn_asking_free(lrnn_asking *asking) {
+void lrnn_asking_free(lrnn_question *asking) {
     LRNN_FREE(asking->heap, asking->spelling);
     LRNN_FREE(asking->heap, asking->answers);
     lrnn_chunk_free(asking->heap, &asking->chunk);
