@@ -42,7 +42,8 @@ static void emit_call(typed_call *c, const char *name, const char *value_paramet
 static void emit_predicate_calls(typed_call *c) {
     const lrnn_shape shape = c->p->shape;
     const char *add = context_format(c->ctx, "add_%s", c->word);
-    emit_line(&c->out, "\n/* %s/%u: %s */", c_comment(c->ctx, c->p->name), c->p->arity,
+    const char *label = context_format(c->ctx, "%s/%u", c->p->name, c->p->arity);
+    emit_line(&c->out, "\n/* %s: %s */", c_comment(c->ctx, label),
               lrnn_size(shape) == 1 ? "a scalar"
                                     : context_format(c->ctx, "%u by %u, row by row", shape.rows, shape.cols));
     if (c->p->rules->len == 0 && lrnn_size(shape) == 1) {

@@ -200,6 +200,11 @@ class Predictor(support.TestCase):
         self.cc("-fsyntax-only", "odd.c")
         self.assertRegex((self.folder / "odd.h").read_text(), r"/\* a_b/1.*\n.* odd_add_a_b\(")
 
+    def test_a_name_that_ends_in_a_star_does_not_end_a_comment(self):
+        self.write("star.lrnn", "[preset=linear]\n'+'(X) :- '*'(X).")
+        self.lrnnc("star.lrnn", "--predictor", "-o", "star.c")
+        self.cc("-fsyntax-only", "star.c")
+
     def test_the_same_input_gives_the_same_bytes(self):
         self.lrnnc("model.lrnn", "--predictor", "--weights", "w", "--prefix", "mol", "-o", "again.c")
         self.assertEqual((self.folder / "again.c").read_bytes(), (self.folder / "mol.c").read_bytes())
