@@ -189,7 +189,14 @@ static void print_literal(GString *out, const program *prog, const rule *r, cons
     const bool is_hidden = l != &r->head && is_positive(l) && !l->visible;
     g_string_append(out, l->negated ? "!" : is_hidden ? "*" : "");
     g_string_append_printf(out, l->special ? "@%s" : "%s", l->special ? special_name(l->special) : l->predicate->name);
-    print_terms(out, prog, r, l->terms, l->arity);
+    for (uint32_t i = 0; i < l->arity; i++) {
+        const term t = l->terms[i];
+        const constant *c = t.is_variable ? NULL : g_ptr_array_index(prog->constants, t.index);
+        const char *type = c ? c->type : r->variables[t.index].type;
+        g_string_append_printf(out, "%s%s%s%s", i ? ", " : "(", type ? type : "", type ? ":" : "",
+                               c ? c->name : r->variables[t.index].name);
+    }
+    g_string_append(out, l->arity ? ")" : "");
 }
 
 void print_desugared(GString *out, const program *prog) {

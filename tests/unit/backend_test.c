@@ -91,6 +91,10 @@ Test(desugaring, projects_a_wildcard_under_negation) {
     expect_result("q(X) :- a(X), !e(X,_).", "desugared", "q(X) :- a(X), !e(X). [avg]\ninternal: e(V0) :- *e(V0, V1).");
 }
 
+Test(desugaring, shows_types) {
+    expect_result("q :- a(cat:X), e(X,dog:rex).", "desugared", "q :- a(cat:X), e(cat:X, dog:rex). [avg]");
+}
+
 Test(traits, follow_the_functions) {
     expect_result("h :- {1} a. [transformation=sigmoid]\n<2> q :- h.", "traits",
                   "h/0: from 0 to 1, a sigmoid\nanchor: h :- \nq/0: from 0 to 2");
