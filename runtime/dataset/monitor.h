@@ -29,7 +29,7 @@ typedef struct {
     lrnn_progress_callback *callback; /* may be NULL */
     void *user;
     double done, total;
-    bool is_interrupted;
+    _Atomic bool is_interrupted; /* set under the lock, but folds read it without */
     pthread_mutex_t lock;
 
     void (*listener)(void *user, const lrnn_checkpoint_news *news); /* may be NULL */
