@@ -196,8 +196,9 @@ static lrnn_dataset *visit_part(lrnn_data *data, uint32_t part, uint32_t first_e
     return NULL;
 }
 
-/* Warns of what was visited, and frees it. */
+/* Warns of what was visited, and frees it. A failure to add an embedded atom must not linger for the next call. */
 static bool end_visit(lrnn_instance *instance, lrnn_dataset *visited) {
+    lrnn_check_parameters(instance);
     if (instance->heap.error.status == LRNN_OK && (!visited || lrnn_warn_of_dataset(instance, visited)))
         lrnn_warn_of_new_atoms(instance);
     lrnn_dataset_free(visited);

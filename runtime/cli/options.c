@@ -101,7 +101,8 @@ static void add_own_options(command_line *line) {
     add_flag(line, IN_GROUND | IN_EXPLAIN, &line->wants_dot, "--dot", "print graphs for Graphviz");
     add_flag(line, IN_GROUND, &line->wants_counts, "--counts", "print only the counts");
     add_flag(line, WITH_DATA, &o->is_json, "--json", "print JSON");
-    add_text(line, IN_ALL, &o->weights, "--weights", "FILE", "start from saved weights, not from the template's");
+    add_text(line, IN_ALL & ~IN_DESCRIBE, &o->weights, "--weights", "FILE",
+             "start from saved weights, not from the template's");
     add_flag(line, IN_ALL, &o->shows_timings, "--timings", "print the time taken to standard error, as JSON");
 }
 
@@ -152,9 +153,10 @@ static void make_table(command_line *line) {
         add_option(line, IN_ALL, (lrnn_option){.text = &o->data});
         add_option(line, IN_ALL, (lrnn_option){.text = &o->queries});
     }
-    add_option(line, IN_ALL,
-               (lrnn_option){.refusal = takes(o, WITH_DATA) ? "DATA is at most two files"
-                                                            : "name a weights file with --weights"});
+    const char *surplus = takes(o, WITH_DATA)     ? "DATA is at most two files"
+                          : takes(o, IN_DESCRIBE) ? "describe takes no data"
+                                                  : "name a weights file with --weights";
+    add_option(line, IN_ALL, (lrnn_option){.refusal = surplus});
 }
 
 /* ---- Help ---- */

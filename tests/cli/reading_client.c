@@ -1,8 +1,8 @@
 /* A client of the calls that read data without keeping it. It prints what they give, in the trainer's own formats.
  *
- * usage: reading_client stream|show|explain ARGUMENT SOURCE...
- * ARGUMENT is the number of values after which to stop the stream, the pattern to show, or "EXAMPLE,DEPTH,FACTS,QUERY".
- * A SOURCE is a file, or the text of examples, or "tables". The weights are those of the file w. */
+ * usage: reading_client stream|show|explain|overflow ARGUMENT SOURCE...
+ * ARGUMENT is the number of values after which to stop the stream, the pattern to show, "EXAMPLE,DEPTH,FACTS,QUERY",
+ * or a limit on memory. A SOURCE is a file, the text of examples, or "tables". The weights are those of the file w. */
 #include <lrnn.h>
 
 #include <stdio.h>
@@ -47,6 +47,20 @@ static void explain(lrnn_data *data, char *argument) {
     fputs(json ? json : "", stdout);
 }
 
+static int ignore_value(void *user, const lrnn_query_info *query, const double *value) {
+    (void)user, (void)query, (void)value;
+    return 0;
+}
+
+/* Prints why showing fails within this memory. Then lifts the limit, and grounds the data. */
+static void overflow(lrnn_instance *instance, lrnn_data *data, const char *memory) {
+    lrnn_instance_set_option(instance, "max-memory", memory);
+    lrnn_data_show(data, "h", ignore_value, NULL);
+    puts(lrnn_instance_message(instance));
+    lrnn_instance_set_option(instance, "max-memory", NULL);
+    lrnn_data_ground(data);
+}
+
 int main(int count, char **words) {
     lrnn_instance *instance = lrnn_instance_new();
     lrnn_data *data = lrnn_data_new(instance);
@@ -63,6 +77,8 @@ int main(int count, char **words) {
         lrnn_data_stream(data, print_value, &left);
     else if (strcmp(words[1], "show") == 0)
         lrnn_data_show(data, words[2], print_value, &left);
+    else if (strcmp(words[1], "overflow") == 0)
+        overflow(instance, data, words[2]);
     else
         explain(data, words[2]);
     const lrnn_result result = lrnn_instance_status(instance);

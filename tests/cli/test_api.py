@@ -18,10 +18,12 @@ q/0 [transformation=sigmoid]
 
 
 class WithLibrary(support.TestCase):
+    template = TEMPLATE
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.write("model.lrnn", TEMPLATE)
+        cls.write("model.lrnn", cls.template)
         cls.lrnnc("model.lrnn", "--double", "-o", "model.so")
 
     @classmethod
@@ -133,3 +135,15 @@ class Reading(WithLibrary):
         described = json.loads(support.run("./model", "describe", cwd=self.folder).stdout)
         self.assertEqual({row["name"] for row in described["predicates"]}, {"h", "feature", "kind", "q"})
         self.assertEqual(len(described["rules"]), 3)
+        for words, message in (["two.txt"], "describe takes no data"), (["--weights", "w"], "describe has no option"):
+            self.assertIn(message, support.run("./model", "describe", *words, cwd=self.folder, status=2).stderr)
+
+
+class Overflow(WithLibrary):
+    template = "[preset=linear]\n[1,2] @embed_kind(K) :- *kind(K).\nh(K) :- embed_kind(K).\n"
+
+    def test_embedded_atoms_that_overflow_in_showing_do_not_fail_the_next_call(self):
+        self.build_client(Path(__file__).with_name("reading_client.c").resolve())
+        self.write("new.txt", "".join(f"h(X) :- kind(k{i}).\n" for i in range(50000)))
+        done = support.run("./client", "overflow", "2M", "new.txt", cwd=self.folder)
+        self.assertIn("embedded atoms run out of memory", done.stdout)
