@@ -46,7 +46,8 @@ static inline bool lrnn_report_progress(lrnn_monitor *monitor, lrnn_error *error
     pthread_mutex_lock(&monitor->lock);
     report->done = monitor->done += more;
     report->total = monitor->total;
-    const bool stops = monitor->is_interrupted = monitor->is_interrupted || monitor->callback(monitor->user, report);
+    const bool stops = monitor->is_interrupted || monitor->callback(monitor->user, report);
+    monitor->is_interrupted = stops;
     pthread_mutex_unlock(&monitor->lock);
     return !stops || lrnn_fail(error, LRNN_BAD_INPUT, "interrupted");
 }
