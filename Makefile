@@ -40,14 +40,14 @@ $(BUILD)/lrnnc: $(COMPILER_OBJECTS) $(BUILD)/liblrnn.a
 
 $(FILE_LIST):
 	@mkdir -p $(@D)
-	@rm -rf $(BUILD)/include
+	@rm -f $(filter-out $(HEADERS),$(wildcard $(BUILD)/include/*.* $(BUILD)/include/*/*))
 	@echo $(FILE_NAMES) > $@
 
 $(BUILD)/liblrnn.a: $(RUNTIME_OBJECTS) $(FILE_LIST)
 	rm -f $@
 	$(AR) qcs $@ $(filter %.o,$^)
 
-$(HEADERS): $(BUILD)/include/%: runtime/% $(FILE_LIST)
+$(HEADERS): $(BUILD)/include/%: runtime/%
 	@mkdir -p $(@D)
 	cp $< $@
 
