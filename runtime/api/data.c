@@ -239,7 +239,7 @@ lrnn_result lrnn_data_endings(lrnn_ending *endings, lrnn_data *data, size_t firs
                                           [LRNN_LINK_SOFTMAX] = LRNN_ENDS_IN_SOFTMAX};
     const bool is_sound = begin_on_queries(data, first, count);
     for (size_t i = 0; is_sound && i < count; i++)
-        endings[i] = of_link[lrnn_query_link(data->dataset, &data->dataset->queries[first + i])];
+        endings[i] = of_link[data->dataset->queries[first + i].link];
     return lrnn_instance_status(data->instance);
 }
 

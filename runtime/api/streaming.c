@@ -104,7 +104,7 @@ bool lrnn_stream_values(lrnn_data *data, const lrnn_value_sink *sink) {
             lrnn_warn_of_unseen(data->instance, stream.unseen_count, false);
             lrnn_outcomes *kept = &stream.kept.outcomes;
             lrnn_outcome outcome;
-            for (uint64_t place = 0; kept->read(&outcome, kept, &place, false);)
+            for (uint64_t place = 0; kept->read(&outcome, kept, &place);)
                 if (!pass_outcome(&stream, &outcome))
                     break;
         }

@@ -66,7 +66,7 @@ typedef struct {
 /* Followed by its target and its constant, if it has them, and by its text. */
 typedef struct {
     uint32_t example, output, size, predicate, line;
-    uint8_t arity;
+    uint8_t arity, link;
     bool is_derivable : 1, is_stated : 1, has_target : 1, has_constant : 1;
 } stored_query;
 
@@ -87,8 +87,9 @@ static void put(FILE *out, const void *bytes, size_t size) {
 }
 
 static void put_query(FILE *out, const lrnn_query *q) {
-    const stored_query stored = {q->example, q->output,       q->size,      q->predicate,      q->line,
-                                 q->arity,   q->is_derivable, q->is_stated, q->target != NULL, q->constant != NULL};
+    const stored_query stored = {q->example,         q->output, q->size,         q->predicate, q->line,
+                                 q->arity,           q->link,   q->is_derivable, q->is_stated, q->target != NULL,
+                                 q->constant != NULL};
     put(out, &stored, sizeof stored);
     put(out, q->target, q->target ? q->size * sizeof(double) : 0);
     put(out, q->constant, q->constant ? q->size * sizeof(double) : 0);
@@ -166,8 +167,8 @@ static const char *take_text(const char **at) {
 
 static lrnn_query take_query(const char **at) {
     const stored_query *s = take(at, sizeof *s);
-    lrnn_query query = {s->example,      s->output,    s->size, s->predicate, s->line, s->arity,
-                        s->is_derivable, s->is_stated, NULL,    NULL,         NULL};
+    lrnn_query query = {s->example, s->output,       s->size,      s->predicate, s->line, s->arity,
+                        s->link,    s->is_derivable, s->is_stated, NULL,         NULL,    NULL};
     query.target = s->has_target ? take(at, s->size * sizeof(double)) : NULL;
     query.constant = s->has_constant ? take(at, s->size * sizeof(double)) : NULL;
     query.text = *at;

@@ -217,19 +217,6 @@ static void inherit(lrnn_storage *whole, lrnn_storage *own) {
     own->map = NULL;
 }
 
-static bool pool_links(lrnn_storage *whole, lrnn_communicator *communicator) {
-    lrnn_dataset *dataset = &whole->dataset;
-    dataset->communicator = communicator;
-    if (!LRNN_RESERVE(whole->heap, whole->links, dataset->query_count))
-        return false;
-    for (uint32_t q = 0; q < dataset->query_count; q++) {
-        const lrnn_query *query = &dataset->queries[q];
-        whole->links.items[q] = lrnn_is_here(dataset, query) ? (uint16_t)lrnn_query_link(dataset, query) : 0;
-    }
-    dataset->links = whole->links.items;
-    return lrnn_reduce(communicator, &whole->heap->error, whole->links.items, dataset->query_count, LRNN_OR_LANES);
-}
-
 lrnn_dataset *lrnn_join_shares(lrnn_dataset *share, lrnn_communicator *communicator, lrnn_parameters *parameters,
                                uint32_t first_tensor, const lrnn_data_files *files) {
     if (!share)
@@ -246,8 +233,7 @@ lrnn_dataset *lrnn_join_shares(lrnn_dataset *share, lrnn_communicator *communica
     LRNN_FREE(j.heap, j.shares);
     LRNN_FREE(j.heap, j.members);
     lrnn_dataset *dataset = whole ? lrnn_publish_dataset(whole) : NULL;
-    if (!dataset || pool_links(whole, communicator))
-        return dataset;
-    lrnn_dataset_free(dataset);
-    return NULL;
+    if (dataset)
+        dataset->communicator = communicator;
+    return dataset;
 }

@@ -37,7 +37,6 @@ void lrnn_dataset_free(lrnn_dataset *dataset) {
     LRNN_FREE(heap, storage->parts);
     LRNN_FREE(heap, storage->orders);
     LRNN_FREE(heap, storage->example_ends);
-    LRNN_FREE(heap, storage->links);
     lrnn_arena_free(heap, &storage->arena);
     lrnn_usage_free(&storage->usage, heap);
     if (storage->map)

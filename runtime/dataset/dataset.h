@@ -18,7 +18,6 @@ typedef struct lrnn_dataset {
     uint32_t underivable_count;
     const lrnn_usage *usage;                /* for warnings */
     struct lrnn_communicator *communicator; /* whose ranks share the networks, or NULL: see dataset/storage.h */
-    const uint16_t *links;                  /* with a communicator, the lrnn_link of each query */
 
     /* For lrnn_restate. */
     const lrnn_model *model;
@@ -31,14 +30,6 @@ typedef struct lrnn_dataset {
 
 static inline bool lrnn_is_here(const lrnn_dataset *dataset, const lrnn_query *query) {
     return !dataset->communicator || dataset->examples[query->example].network;
-}
-
-static inline lrnn_link lrnn_query_link(const lrnn_dataset *dataset, const lrnn_query *query) {
-    if (dataset->links)
-        return (lrnn_link)dataset->links[query - dataset->queries];
-    if (!query->is_derivable || query->output == LRNN_NONE)
-        return LRNN_LINK_NONE;
-    return (lrnn_link)lrnn_output_of(&dataset->examples[query->example], query)->link;
 }
 
 /* Loads `count` pairs of files, such as training and validation data, or folds, as the parts of one dataset.

@@ -18,7 +18,6 @@ typedef struct lrnn_storage {
     LRNN_ARRAY(lrnn_query) queries;
     LRNN_ARRAY(lrnn_part) parts;
     lrnn_words orders, example_ends; /* only of a share: each query's entry or example, and where each part ends */
-    LRNN_ARRAY(uint16_t) links;
     lrnn_arena arena;
     lrnn_usage usage;
     void *map; /* NULL, or a mapped file, which is unmapped with the dataset */

@@ -27,6 +27,7 @@ typedef struct {
     uint32_t predicate; /* LRNN_NONE likewise */
     uint32_t line;      /* in the file that states it */
     uint8_t arity;
+    uint8_t link; /* the lrnn_link of its output, kept here as the network may be on disk or with another rank */
     bool is_derivable;
     bool is_stated;         /* its example has the atom as a fact, which can reach its value */
     const double *target;   /* NULL if it has none; NaN is a gap, an element that is not known */

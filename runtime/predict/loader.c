@@ -395,9 +395,12 @@ static bool put_answer(lrnn_loader *loader, uint32_t at, const lrnn_query *query
 }
 
 /* A query with variables takes the names of the atom that answers it. */
-static bool take_answer(lrnn_query *query, lrnn_loader *loader, uint32_t output, uint32_t atom, bool has_variables) {
+static bool take_answer(lrnn_query *query, lrnn_loader *loader, const lrnn_network *network, uint32_t output,
+                        uint32_t atom, bool has_variables) {
     query->output = output;
     query->is_derivable = atom != LRNN_NONE;
+    query->link =
+        query->is_derivable ? (uint8_t)lrnn_outputs(lrnn_network_schedule(network))[output].link : LRNN_LINK_NONE;
     query->is_stated = lrnn_example_states(loader->grounder, atom);
     if (!has_variables)
         return true;
@@ -408,7 +411,7 @@ static bool take_answer(lrnn_query *query, lrnn_loader *loader, uint32_t output,
 }
 
 /* Ground queries are answered in place. If any has variables, the answers go after the queries, and then move down. */
-static bool collect_answers(lrnn_loader *loader) {
+static bool collect_answers(lrnn_loader *loader, const lrnn_network *network) {
     const uint32_t first = loader->first_query, end = loader->queries.count;
     uint32_t start = first;
     for (uint32_t i = 0; i < loader->sources.count; i++)
@@ -422,7 +425,7 @@ static bool collect_answers(lrnn_loader *loader) {
         lrnn_query query = loader->queries.items[i];
         if (query.predicate != LRNN_NONE) {
             for (; output < answer_count && answers[output].query == asked; output++)
-                if (!take_answer(&query, loader, output, answers[output].atom, source->has_variables) ||
+                if (!take_answer(&query, loader, network, output, answers[output].atom, source->has_variables) ||
                     !put_answer(loader, at++, &query, source, order))
                     return false;
             asked++;
@@ -445,5 +448,5 @@ const lrnn_network *lrnn_ground_example(lrnn_loader *loader) {
     const lrnn_network *network = lrnn_ground(loader->grounder);
     if (!network && loader->chunk)
         place_failure(loader, loader->chunk, loader->chunk->text + loader->statement->begin);
-    return network && collect_answers(loader) ? network : NULL;
+    return network && collect_answers(loader, network) ? network : NULL;
 }

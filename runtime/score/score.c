@@ -258,7 +258,7 @@ static tally *tally_for(tally *tallies, lrnn_scores *scores, const lrnn_query *q
 
 static bool fill_tallies(tally *tallies, lrnn_scores *scores, lrnn_outcomes *outcomes) {
     lrnn_outcome o;
-    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, false);) {
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place);) {
         tally *t = tally_for(tallies, scores, o.query);
         if (!t)
             return false;
@@ -266,7 +266,7 @@ static bool fill_tallies(tally *tallies, lrnn_scores *scores, lrnn_outcomes *out
     }
     for (uint32_t t = 0; t < scores->of_targets.count; t++)
         settle_baseline(&tallies[t]);
-    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, true);) {
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place);) {
         tally *t = tally_for(tallies, scores, o.query);
         if (!t || !add_outcome(t, &o))
             return false;

@@ -51,7 +51,7 @@ typedef struct {
 /* `read` gives the outcome at `*place`, good until the next, and moves on. The first is at 0. It gives false after the
  * last, or with the heap's error set. `locate` tells where the last one read is written. */
 typedef struct lrnn_outcomes {
-    bool (*read)(lrnn_outcome *outcome, struct lrnn_outcomes *outcomes, uint64_t *place, bool needs_link);
+    bool (*read)(lrnn_outcome *outcome, struct lrnn_outcomes *outcomes, uint64_t *place);
     lrnn_place (*locate)(const struct lrnn_outcomes *outcomes);
     lrnn_heap *heap;
     const lrnn_model *model;
@@ -73,7 +73,7 @@ bool lrnn_ranges_hold(const lrnn_model *model, const lrnn_dataset *dataset);
 lrnn_selected_outcomes lrnn_outcomes_of(lrnn_heap *heap, const lrnn_selection *queries);
 
 /* Reads on to the next outcome whose query lrnn_knows_target. */
-bool lrnn_next_known(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place, bool needs_link);
+bool lrnn_next_known(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place);
 
 /* ---- Targets ---- */
 

@@ -246,8 +246,7 @@ lrnn_dataset *lrnn_predict_stream(lrnn_streaming *job, lrnn_heap *heap, const lr
 
 /* ---- Kept rows ---- */
 
-static bool read_kept(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place, bool needs_link) {
-    (void)needs_link;
+static bool read_kept(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place) {
     lrnn_kept_rows *kept = (lrnn_kept_rows *)outcomes;
     lrnn_row_view *view = &kept->view;
     if (*place == kept->spill.size || !lrnn_read_spilled_row(&kept->row, &kept->spill, *place))

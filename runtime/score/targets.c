@@ -16,16 +16,14 @@ static bool is_bounded(lrnn_interval range) {
 
 /* ---- The outcomes of a selection ---- */
 
-/* A link is looked up only if it is needed, as its network may be on disk. */
-static bool read_selected(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place, bool needs_link) {
+static bool read_selected(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place) {
     lrnn_selected_outcomes *self = (lrnn_selected_outcomes *)outcomes;
     if (*place == self->queries->queries.count)
         return false;
     self->last = (uint32_t)(*place)++;
     const lrnn_query *query = lrnn_selected(self->queries, self->last);
     const size_t first = self->last ? self->next_element : 0;
-    *outcome = (lrnn_outcome){.query = query,
-                              .link = needs_link ? lrnn_query_link(self->queries->dataset, query) : LRNN_LINK_NONE};
+    *outcome = (lrnn_outcome){.query = query, .link = (lrnn_link)query->link};
     if (self->values) {
         outcome->value = self->values + first;
         outcome->argument = self->arguments + first;
@@ -59,8 +57,8 @@ lrnn_selected_outcomes lrnn_outcomes_of(lrnn_heap *heap, const lrnn_selection *q
         .queries = queries};
 }
 
-bool lrnn_next_known(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place, bool needs_link) {
-    while (outcomes->read(outcome, outcomes, place, needs_link))
+bool lrnn_next_known(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *place) {
+    while (outcomes->read(outcome, outcomes, place))
         if (lrnn_knows_target(outcome->query))
             return true;
     return false;
@@ -142,7 +140,7 @@ static lrnn_loss default_loss(const lrnn_target *target, const lrnn_model *model
 
 bool lrnn_survey_targets(lrnn_targets *targets, lrnn_outcomes *outcomes, lrnn_loss loss) {
     lrnn_outcome o;
-    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, loss != LRNN_LOSS_MSE);) {
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place);) {
         const uint32_t number = lrnn_find_target(targets, o.query);
         if (number == LRNN_NONE)
             return false;
@@ -186,7 +184,7 @@ static bool refuse_outside(lrnn_targets *targets, lrnn_outcomes *outcomes, uint3
     if (summary->least >= allowed.least && summary->most <= allowed.most)
         return true;
     lrnn_outcome o;
-    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place, false);) {
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place);) {
         const lrnn_query *query = o.query;
         if ((only_derived && (!query->is_derivable || query->is_stated)) || lrnn_find_target(targets, query) != number)
             continue;
