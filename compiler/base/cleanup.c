@@ -75,7 +75,7 @@ void remove_now(void) {
 
 /* The handler is reset by now, so the signal ends the program once this returns. */
 static void on_ending_signal(int number) {
-    if (child > 0 && kill(child, number) == 0)
+    if (child > 0 && kill(child, SIGTERM) == 0)
         waitpid(child, NULL, 0);
     remove_litter();
     raise(number);

@@ -404,7 +404,6 @@ bool lrnn_derive_answers(lrnn_grounder *g) {
     if (!begin_step(g))
         return false;
     if (g->is_kept) {
-        return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
         g->answers.count = 0;
         answer_queries(g);
     } else {
@@ -449,6 +448,8 @@ bool lrnn_keep_example(lrnn_grounder *g) {
 }
 
 const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
+    if (!lrnn_failed(&g->db))
+        return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
     const lrnn_network *network = lrnn_ground(g);
     g->queries.count = 0;
     return network;
