@@ -19,19 +19,14 @@ static bool is_built_model(const char *bytes, size_t size) {
 const lrnn_file_kind generated_c = {.name = "C that lrnnc generated", .recognises = is_generated_c};
 const lrnn_file_kind built_model = {"a trainer or a library that lrnnc built", is_built_model, .is_program = true};
 
-static bool is_same_file(const struct stat *file, const char *path) {
-    struct stat other;
-    return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-}
-
 static bool is_input(context *ctx, const char *path) {
     struct stat output;
     if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
         return false;
     for (uint32_t file = 0; file < context_source_count(ctx); file++)
-        if (is_same_file(&output, context_source(ctx, file)->path))
+        if (lrnn_is_same_file(path, context_source(ctx, file)->path))
             return true;
-    return is_same_file(&output, "/proc/self/exe");
+    return lrnn_is_same_file(path, "/proc/self/exe");
 }
 
 static bool pass_on_error(context *ctx, const lrnn_error *error) {

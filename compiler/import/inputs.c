@@ -4,6 +4,7 @@
  * it, so that no data is lost silently. */
 #include "import/import.h"
 
+#include "base/output_file.h"
 #include "data/reader.h"
 
 #include <sys/stat.h>
@@ -183,17 +184,11 @@ static void read_file(database *db, const char *path) {
     }
 }
 
-static bool is_same_file(const char *path, const char *other) {
-    struct stat first, second;
-    return other && stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static bool is_named_itself(const options *o, const char *path) {
     for (char **input = o->inputs; *input; input++)
-        if (is_same_file(path, *input))
+        if (lrnn_is_same_file(path, *input))
             return true;
-    return is_same_file(path, o->parts);
+    return lrnn_is_same_file(path, o->parts);
 }
 
 static bool is_table_file(const char *path) {

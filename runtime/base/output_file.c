@@ -30,11 +30,11 @@ static bool is_stream(const lrnn_output_file *target) {
 /* A link such as /dev/stdout may lead to a file that the shell has opened. Were that replaced, all else that is
  * written to the stream would be lost. */
 static int standard_stream_behind(const char *path, const struct stat *file) {
-    struct stat link, stream;
+    struct stat link;
     if (!S_ISREG(file->st_mode) || lstat(path, &link) != 0 || !S_ISLNK(link.st_mode))
         return -1;
     for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
-        if (fstat(number, &stream) == 0 && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino)
+        if (lrnn_is_open_as(path, number))
             return number;
     return -1;
 }
@@ -350,10 +350,23 @@ bool lrnn_name_beside(char *name, size_t size, const char *path, const char *suf
     return stat(path, &file) != 0 || S_ISREG(file.st_mode);
 }
 
+static bool leads_to(const char *path, const struct stat *wanted) {
+    struct stat file;
+    return stat(path, &file) == 0 && file.st_dev == wanted->st_dev && file.st_ino == wanted->st_ino;
+}
+
+bool lrnn_is_same_file(const char *path, const char *other) {
+    struct stat file;
+    return other && stat(other, &file) == 0 && leads_to(path, &file);
+}
+
+bool lrnn_is_open_as(const char *path, int descriptor) {
+    struct stat file;
+    return fstat(descriptor, &file) == 0 && leads_to(path, &file);
+}
+
 bool lrnn_is_same_output(const char *path, const char *other) {
     lrnn_output_file a, b;
-    struct stat first, second;
     return locate(&a, path) && locate(&b, other) && strcmp(file_name(a.path), file_name(b.path)) == 0 &&
-           stat(a.folder, &first) == 0 && stat(b.folder, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+           lrnn_is_same_file(a.folder, b.folder);
 }

@@ -84,6 +84,10 @@ bool lrnn_name_beside(char *name, size_t size, const char *path, const char *suf
 /* Changes a path that leads to no file yet, if it is a link, to where the file would be. False if that is too long. */
 bool lrnn_follow_links(char path[PATH_MAX]);
 
+/* Whether a file that exists is the one at `other`, which may be NULL, or the one that a descriptor has open. */
+bool lrnn_is_same_file(const char *path, const char *other);
+bool lrnn_is_open_as(const char *path, int descriptor);
+
 /* Whether they lead to one place, where there need be no file yet. */
 bool lrnn_is_same_output(const char *path, const char *other);
 

@@ -294,16 +294,9 @@ done:
 
 /* ---- Output files ---- */
 
-static bool is_open_as(const struct stat *file, int descriptor) {
-    struct stat other;
-    return fstat(descriptor, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-}
-
-static bool is_same_file(const struct stat *file, const char *path) {
-    struct stat other;
-    if (path && strcmp(path, "-") == 0)
-        return is_open_as(file, STDIN_FILENO);
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+/* An input named "-" is standard input. */
+static bool is_input_file(const char *path, const char *input) {
+    return input && strcmp(input, "-") == 0 ? lrnn_is_open_as(path, STDIN_FILENO) : lrnn_is_same_file(path, input);
 }
 
 /* The standard stream that writes to this file or pipe, or -1. */
@@ -311,18 +304,19 @@ static int stream_to(const char *path) {
     struct stat file;
     if (stat(path, &file) != 0 || S_ISCHR(file.st_mode))
         return -1;
-    return is_open_as(&file, STDOUT_FILENO) ? STDOUT_FILENO : is_open_as(&file, STDERR_FILENO) ? STDERR_FILENO : -1;
+    return lrnn_is_open_as(path, STDOUT_FILENO)   ? STDOUT_FILENO
+           : lrnn_is_open_as(path, STDERR_FILENO) ? STDERR_FILENO
+                                                  : -1;
 }
 
 bool lrnn_job_starts_from(const lrnn_job *job, const char *path) {
-    struct stat file;
-    return stat(path, &file) == 0 && is_same_file(&file, job->options.weights);
+    return is_input_file(path, job->options.weights);
 }
 
-static bool is_data_file(const struct stat *file, const lrnn_data_split *split) {
+static bool is_data_file(const char *path, const lrnn_data_split *split) {
     const lrnn_data_files all[] = {split->train, split->validation, split->test};
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
-        if (is_same_file(file, all[i].examples) || is_same_file(file, all[i].queries))
+        if (is_input_file(path, all[i].examples) || is_input_file(path, all[i].queries))
             return true;
     return false;
 }
@@ -336,11 +330,11 @@ bool lrnn_job_check_output(lrnn_job *job, const char *path, const char *what) {
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
         return true;
-    bool is_input = is_data_file(&file, &job->layout.split);
+    bool is_input = is_data_file(path, &job->layout.split);
     for (uint32_t i = 0; i < job->layout.folds.count; i++)
-        is_input |= is_data_file(&file, &job->layout.folds.items[i]);
+        is_input |= is_data_file(path, &job->layout.folds.items[i]);
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
-        is_input |= is_same_file(&file, inputs[i]);
+        is_input |= is_input_file(path, inputs[i]);
     return !is_input || lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
                                      "saving %s there would overwrite an input", what);
 }
@@ -349,7 +343,8 @@ bool lrnn_job_claim_output(lrnn_job *job, const lrnn_file_kind *kind) {
     if (lrnn_follows(job->instance->communicator))
         return true;
     struct stat file;
-    if (stat(job->options.output, &file) == 0 && S_ISREG(file.st_mode) && is_open_as(&file, STDERR_FILENO))
+    if (stat(job->options.output, &file) == 0 && S_ISREG(file.st_mode) &&
+        lrnn_is_open_as(job->options.output, STDERR_FILENO))
         return lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = job->options.output},
                             "the messages go to this file too, and would spoil it; redirect them with 2> FILE");
     job->saves_to_stdout = stream_to(job->options.output) == STDOUT_FILENO;
@@ -368,7 +363,7 @@ bool lrnn_job_open_log(lrnn_job *job) {
     struct stat file;
     const char *output = job->options.output;
     if (output && (lrnn_is_same_output(path, output) ||
-                   (stat(path, &file) == 0 && !S_ISCHR(file.st_mode) && is_same_file(&file, output))))
+                   (stat(path, &file) == 0 && !S_ISCHR(file.st_mode) && is_input_file(path, output))))
         return lrnn_fail_in(&job->heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = path},
                             "--log and -o name the same file");
     const int stream = stream_to(path);
