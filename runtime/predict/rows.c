@@ -42,7 +42,6 @@ static double *add_row(lrnn_rows *rows, lrnn_heap *heap, const lrnn_example *exa
 
 size_t lrnn_view_row(lrnn_row_view *view, const uint64_t *row) {
     const row_head *head = (const row_head *)row;
-    view->link = (lrnn_link)head->link;
     view->value = (const double *)(row + HEAD_WORDS);
     view->argument = view->value + head->size;
     const double *rest = view->argument + head->size;
@@ -51,6 +50,7 @@ size_t lrnn_view_row(lrnn_row_view *view, const uint64_t *row) {
                                .line = head->line,
                                .predicate = head->predicate,
                                .arity = head->arity,
+                               .link = head->link,
                                .is_derivable = head->is_derivable,
                                .is_stated = head->is_stated,
                                .target = head->has_target ? rest : NULL,

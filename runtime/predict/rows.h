@@ -20,7 +20,6 @@ bool lrnn_predict_rows(lrnn_rows *buffer, lrnn_heap *heap, lrnn_inference *infer
 /* What one row holds. The query's `example` is its place in the file, from 0. */
 typedef struct {
     lrnn_query query;
-    lrnn_link link;
     const double *value, *argument;
 } lrnn_row_view;
 

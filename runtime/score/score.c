@@ -215,7 +215,7 @@ static lrnn_guess guess_of(tally *t, const lrnn_outcome *o) {
         lrnn_apply_link(row_of(t, OUTPUT), size, LRNN_LINK_SOFTMAX);
         lrnn_find_margins(row_of(t, MARGIN), guess.values, o->value, size, LRNN_LINK_SOFTMAX);
     } else {
-        lrnn_find_margins(row_of(t, MARGIN), o->value, o->argument, size, o->link);
+        lrnn_find_margins(row_of(t, MARGIN), o->value, o->argument, size, o->query->link);
     }
     return guess;
 }
@@ -223,7 +223,8 @@ static lrnn_guess guess_of(tally *t, const lrnn_outcome *o) {
 static bool add_outcome(tally *t, const lrnn_outcome *o) {
     const double *target = o->query->target;
     t->query_count++;
-    t->loss_sum += loss_from(t, o->link == LRNN_LINK_NONE ? o->value : o->argument, target, t->target.loss, o->link);
+    t->loss_sum +=
+        loss_from(t, o->query->link == LRNN_LINK_NONE ? o->value : o->argument, target, t->target.loss, o->query->link);
     t->baseline_sum += baseline_loss(t, target);
     return lrnn_meter_add(&t->model, guess_of(t, o), target) &&
            lrnn_meter_add(&t->baseline, (lrnn_guess){.values = row_of(t, MEAN)}, target);

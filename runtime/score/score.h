@@ -44,7 +44,6 @@ bool lrnn_predict(double *values, double *losses, lrnn_heap *heap, const lrnn_pr
 
 typedef struct {
     const lrnn_query *query;
-    lrnn_link link;
     const double *value, *argument; /* NULL before it is predicted; for the second, see lrnn_read_argument */
 } lrnn_outcome;
 
