@@ -22,6 +22,30 @@ column *add_column(table *t, const char *name, const origin *from) {
     return c;
 }
 
+column *joined_column(const GPtrArray *parts) {
+    column *first = parts->pdata[0];
+    if (parts->len == 1)
+        return first;
+    table *t = first->table;
+    g_autoptr(GString) text = g_string_new(NULL);
+    FOR_EACH (const column, c, parts)
+        g_string_append_printf(text, "%s%s", c_at ? "," : "", c->name);
+    column *joined = column_named(t, text->str);
+    if (joined && joined->parts)
+        return joined;
+    joined = add_column(t, keep_text(text->str, text->len), first->origin);
+    joined->parts = keep(g_ptr_array_copy((GPtrArray *)parts, NULL, NULL));
+    for (uint32_t row = 0; row < t->row_count; row++) {
+        bool is_whole = true;
+        g_string_truncate(text, 0);
+        FOR_EACH (const column, c, parts)
+            if ((is_whole &= cell_at(c, row) != NULL))
+                g_string_append_printf(text, "%s%s", c_at ? "," : "", canonical(cell_at(c, row)));
+        g_ptr_array_add(joined->cells, is_whole ? keep_text(text->str, text->len) : NULL);
+    }
+    return joined;
+}
+
 const char *place_of_line(const origin *from, uint32_t line) {
     return text_of("%s:%u", from->name, line);
 }

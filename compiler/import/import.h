@@ -38,8 +38,9 @@ typedef struct {
 
 typedef enum { UNDECIDED, IGNORED, KEY, LINK, NUMBER, CATEGORY } role;
 
-/* What a database says that a column holds. The cells of a BLOB column are spelt so that they can be keys. */
-typedef enum { UNDECLARED, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_BLOB } declared_type;
+/* What a database says that a column holds. The cells of a BLOB column are spelt so that they can be keys. A date or a
+ * timestamp is spelt as in ISO 8601: 2023-07-01, 2023-07-01 10:00:00.25 or 2023-07-01T10:00:00+02:00. */
+typedef enum { UNDECLARED, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_BLOB, DECLARED_TIME } declared_type;
 
 struct column {
     table *table;
@@ -48,6 +49,7 @@ struct column {
     GPtrArray *cells; /* NULL where empty */
     role role;
     declared_type type;
+    GPtrArray *parts; /* of a key or link of several columns: see joined_column; else NULL */
     bool is_target;
     bool is_absent;      /* only import.ini has it, so its cells are empty */
     bool keeps_spelling; /* 1.0 and 1 are two keys or categories */
@@ -134,6 +136,11 @@ typedef struct {
 
 table *new_table(const char *name);
 column *add_column(table *t, const char *name, const origin *from);
+
+/* The one column that stands for these columns of a table, in this order, as a key or a link. That is the column itself
+ * if there is just one; else it is added to the table. So a reader, once it has read the rows, declares
+ * `t->key = joined_column(names)` and `declare_link(joined_column(from), joined_column(to))`. */
+column *joined_column(const GPtrArray *parts);
 
 static inline const char *cell_at(const column *c, uint32_t row) {
     return c->cells->pdata[row];
