@@ -110,6 +110,12 @@ LRNN_API const char *lrnn_weights_find_random(const lrnn_instance *instance);
 /* Gives the weights their initial values again, from the options `seed` and `init`. Ground data stays good. */
 LRNN_API lrnn_result lrnn_weights_reset(lrnn_instance *instance);
 
+/* A fit with the option `ensemble` leaves several sets of weights, its members, and predictions are their mean. A
+ * weight is read from the first member, and written to all. The second call drops all members but one, counted from 1.
+ */
+LRNN_API size_t lrnn_member_count(const lrnn_instance *instance);
+LRNN_API lrnn_result lrnn_weights_keep_member(lrnn_instance *instance, size_t member);
+
 /* Call this once an optimiser of your own has written the weights that it trains. As after a fit, embedded atoms that
  * are not known then become zero, and so do those that are met later. */
 LRNN_API lrnn_result lrnn_weights_settle_embeddings(lrnn_instance *instance);
@@ -192,6 +198,9 @@ LRNN_API lrnn_result lrnn_subset_predict(double *values, size_t size, const lrnn
 /* Also writes the argument of each value's last function if that can saturate, as a sigmoid does; else the value. */
 LRNN_API lrnn_result lrnn_subset_predict_with_logits(double *values, double *logits, size_t size,
                                                      const lrnn_subset *subset);
+
+/* Writes the standard deviation of each element among the members of an ensemble. Fails if there is only one. */
+LRNN_API lrnn_result lrnn_subset_spread(double *spreads, size_t size, const lrnn_subset *subset);
 
 /* The JSON object of `eval --json`, or NULL on failure. With the option `rank` it has filtered ranks too, which pass
  * over the true queries of the subset's data and of `known`: `known_count` other data. */

@@ -179,9 +179,11 @@ static void emit_embedding(GPtrArray *rows, code *out, context *ctx, lrnn_parame
 
 static void emit_block(code *out, context *ctx, const lrnn_parameters *parameters) {
     GPtrArray *reals = context_list(ctx);
-    for (uint32_t i = 0; i < MAX(parameters->count, 1); i++) {
-        const double real =
-            i < parameters->count ? lrnn_get_real(parameters->values, i, parameters->model->real_size) : 0;
+    const size_t count = parameters->count, total = count * parameters->members;
+    for (size_t i = 0; i < MAX(total, 1); i++) {
+        const double real = total ? lrnn_get_real(lrnn_member_values(parameters, (uint32_t)(i / count)), i % count,
+                                                  parameters->model->real_size)
+                                  : 0;
         if (real == 0 || !isfinite(real))
             g_ptr_array_add(reals, real == 0 ? "0" : (char *)c_double(ctx, real));
         else
@@ -198,8 +200,11 @@ static void emit_predictor_tables(code *out, context *ctx, lrnn_parameters *para
         emit_embedding(rows, out, ctx, parameters, atoms[rows->len]);
     const char *embedded = emit_rows(out, "lrnn_embedded_atoms", "built_in_atoms", rows);
     emit_block(out, ctx, parameters);
+    const char *ensemble =
+        context_format(ctx, "{.first = built_in_weights, .size = %u, .stride = %u * sizeof(lrnn_real)}",
+                       parameters->members, parameters->count);
     emit_structure(out, "static const lrnn_predictor built_in_predictor",
-                   FIELDS({"model", "&built_in_model"}, {"weights", "built_in_weights"}, {"embedded", embedded},
+                   FIELDS({"model", "&built_in_model"}, {"weights", ensemble}, {"embedded", embedded},
                           {"recipe", c_bits(ctx, parameters->provenance.recipe)}));
 }
 

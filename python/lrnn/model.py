@@ -41,6 +41,7 @@ OPTIONS = (
     *("schedule", "warmup", "init", "class_weights", "validation", "patience", "restarts", "freeze", "negatives"),
     *("corrupt", "rank", "folds", "repeats", "seed", "threads", "max_groundings", "max_memory", "cache"),
     *("checkpoint", "checkpoint_every", "resume", "random_weights", "standardise"),
+    *("huber_delta", "regression", "ensemble"),
 )
 ABOUT_STRINGS = "Each string is read as facts, such as 'c(a), bond(a,b)'. For SMILES, give lrnn.from_rdkit(strings)."
 

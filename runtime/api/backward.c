@@ -205,7 +205,7 @@ static bool begin_job(layer_job *job, const lrnn_subset *subset, size_t size) {
     job->data = subset->data;
     if (!lrnn_begin_call(instance) || !lrnn_select_subset(queries, instance, subset, false))
         return false;
-    if (!lrnn_check_size(instance, queries, size))
+    if (!lrnn_check_size(instance, queries, size) || !lrnn_check_one_member(instance, "a layer"))
         return false;
     size_t start = 0;
     for (uint32_t i = 0; i < queries->queries.count; start += lrnn_selected(queries, i++)->size)

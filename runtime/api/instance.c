@@ -60,6 +60,13 @@ bool lrnn_check_learned(lrnn_instance *instance) {
                               name);
 }
 
+bool lrnn_check_one_member(lrnn_instance *instance, const char *what) {
+    return instance->parameters->members == 1 ||
+           lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
+                     "%s takes one set of weights, but these are an ensemble of %u; choose one, as with --member 1",
+                     what, instance->parameters->members);
+}
+
 /* ---- Callbacks ---- */
 
 void lrnn_instance_set_callbacks(lrnn_instance *instance, lrnn_progress_callback *progress,
@@ -123,6 +130,11 @@ lrnn_settings lrnn_settings_of(const lrnn_instance *instance) {
     lrnn_settings settings = instance->settings;
     lrnn_complete_settings(&settings, instance->model, 1);
     return settings;
+}
+
+lrnn_scoring lrnn_scoring_of(const lrnn_instance *instance) {
+    const lrnn_settings settings = lrnn_settings_of(instance);
+    return (lrnn_scoring){.are_numbers = settings.regresses, .huber_delta = settings.huber_delta};
 }
 
 /* Applies the settings that act at once: the limits, and how random weights are drawn. */

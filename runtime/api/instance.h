@@ -76,6 +76,8 @@ const char *lrnn_end_result(lrnn_instance *instance);
 /* The settings with their defaults filled in, except for the defaults that depend on the data. */
 lrnn_settings lrnn_settings_of(const lrnn_instance *instance);
 
+lrnn_scoring lrnn_scoring_of(const lrnn_instance *instance);
+
 /* Ends the caller's own loop, if there is one. */
 void lrnn_forget_optimiser(lrnn_instance *instance);
 
@@ -84,6 +86,9 @@ bool lrnn_check_parameters(lrnn_instance *instance);
 
 /* Fails if some weight is random and untrained, unless the options allow that. */
 bool lrnn_check_learned(lrnn_instance *instance);
+
+/* Fails if the weights are an ensemble. `what` starts the message, as in "pruning". */
+bool lrnn_check_one_member(lrnn_instance *instance, const char *what);
 
 /* These call the warning callback. The last is silent unless embedded atoms have been met since it last spoke. */
 bool lrnn_warn_of_dataset(lrnn_instance *instance, const lrnn_dataset *dataset);

@@ -45,22 +45,64 @@ bool lrnn_check_size(lrnn_instance *instance, const lrnn_selection *queries, siz
                      lrnn_selected_size(queries), size);
 }
 
+static bool begin_predicting(lrnn_selection *queries, const lrnn_subset *subset, size_t size) {
+    lrnn_instance *instance = subset->data->instance;
+    if (!lrnn_begin_call(instance) || !lrnn_select_subset(queries, instance, subset, false))
+        return false;
+    if (!lrnn_check_size(instance, queries, size) || !lrnn_check_learned(instance))
+        return false;
+    lrnn_warn_of_new_atoms(instance);
+    return true;
+}
+
+static bool predict_with(double *values, double *logits, lrnn_instance *instance, lrnn_ensemble weights,
+                         const lrnn_selection *queries) {
+    const lrnn_prediction job = {instance->model, weights, queries->dataset, instance->settings.threads,
+                                 .arguments = logits};
+    const bool ok = lrnn_predict(values, NULL, &instance->heap, &job, queries->queries.items, queries->queries.count);
+    lrnn_blame_nan(&instance->heap.error, instance->parameters, queries);
+    return ok;
+}
+
 lrnn_result lrnn_subset_predict_with_logits(double *values, double *logits, size_t size, const lrnn_subset *subset) {
     lrnn_instance *instance = subset->data->instance;
     lrnn_selection queries = {0};
-    if (!lrnn_begin_call(instance) || !lrnn_select_subset(&queries, instance, subset, false))
-        goto done;
-    if (!lrnn_check_size(instance, &queries, size) || !lrnn_check_learned(instance))
-        goto done;
-    lrnn_warn_of_new_atoms(instance);
-    const lrnn_prediction job = {.model = instance->model,
-                                 .weights = instance->parameters->values,
-                                 .dataset = queries.dataset,
-                                 .threads = instance->settings.threads,
-                                 .arguments = logits};
-    if (!lrnn_predict(values, NULL, &instance->heap, &job, queries.queries.items, queries.queries.count))
-        lrnn_blame_nan(&instance->heap.error, instance->parameters, &queries);
-done:
+    if (begin_predicting(&queries, subset, size))
+        predict_with(values, logits, instance, lrnn_ensemble_of(instance->parameters), &queries);
+    LRNN_FREE(&instance->heap, queries.queries);
+    return lrnn_instance_status(instance);
+}
+
+/* By Welford's method, with the sums of squared deviations in `spreads` until the end. */
+static void find_spreads(double *spreads, size_t size, lrnn_instance *instance, const lrnn_selection *queries) {
+    const lrnn_ensemble ensemble = lrnn_ensemble_of(instance->parameters);
+    double *means = lrnn_allocate(&instance->heap, 2 * size * sizeof *means);
+    if (!means)
+        return;
+    double *values = means + size;
+    for (uint32_t member = 0; member < ensemble.size; member++) {
+        if (!predict_with(values, NULL, instance, lrnn_member_alone(ensemble, member), queries))
+            break;
+        for (size_t i = 0; i < size; i++) {
+            const double deviation = values[i] - means[i];
+            means[i] += deviation / (member + 1);
+            spreads[i] = member ? spreads[i] + deviation * (values[i] - means[i]) : 0;
+            if (member + 1 == ensemble.size)
+                spreads[i] = sqrt(spreads[i] / ensemble.size);
+        }
+    }
+    lrnn_release(&instance->heap, means, 2 * size * sizeof *means);
+}
+
+lrnn_result lrnn_subset_spread(double *spreads, size_t size, const lrnn_subset *subset) {
+    lrnn_instance *instance = subset->data->instance;
+    lrnn_selection queries = {0};
+    const bool is_sound = begin_predicting(&queries, subset, size);
+    if (is_sound && instance->parameters->members == 1)
+        lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
+                  "only an ensemble has a spread: train with the option ensemble, as in --ensemble 5");
+    else if (is_sound)
+        find_spreads(spreads, size, instance, &queries);
     LRNN_FREE(&instance->heap, queries.queries);
     return lrnn_instance_status(instance);
 }
@@ -94,6 +136,8 @@ bool lrnn_evaluate_subset(lrnn_evaluation *result, const lrnn_subset *subset, lr
     if (!select_known(sets, instance, subset) || !lrnn_check_own_answers(heap, sets) || !lrnn_check_learned(instance))
         goto done;
     if (!lrnn_plan_learner(&learner, sets, sets->queries.count))
+        goto done;
+    if (learner.settings.ranks && !lrnn_check_one_member(instance, "ranking"))
         goto done;
     lrnn_warn_of_new_atoms(instance);
     for (size_t i = 1; learner.settings.ranks && i < count; i++)
@@ -290,6 +334,9 @@ static bool begin_training_set(lrnn_data *data) {
     const uint32_t count = data->all.queries.count;
     if (!lrnn_plan_learner(&learner, &data->all, count))
         return false;
+    if (settings->members > 1 || instance->parameters->members > 1)
+        return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
+                         "an ensemble is trained by a whole fit, and not by single steps or epochs");
     settings->epochs += settings->epochs == 0;
     if (!settings->texts[LRNN_SETTING_SCHEDULE]) /* the end of the caller's loop is not known */
         settings->schedule = LRNN_RATE_CONSTANT;

@@ -79,6 +79,7 @@ static bool read_rows(row_stream *stream, const lrnn_data_files *files) {
     if (!dataset)
         return false;
     stream->unseen_count = streaming.unseen_count;
+    stream->kept.outcomes.scoring = lrnn_scoring_of(instance);
     stream->kept.outcomes.ranges_hold = lrnn_ranges_hold(instance->model, dataset);
     const bool fits = lrnn_warn_of_dataset(instance, dataset) &&
                       lrnn_check_facts_are_read(&instance->heap.error, instance->model, dataset->usage);
@@ -218,7 +219,7 @@ typedef struct {
     lrnn_encoder encoder;
     lrnn_evaluator *evaluator;
     LRNN_ARRAY(lrnn_output) outputs;
-    LRNN_ARRAY(double) elements;
+    lrnn_mean_outputs means;
     lrnn_characters spelling;
 } atom_viewer;
 
@@ -247,8 +248,8 @@ static const lrnn_schedule *evaluate_answers(atom_viewer *viewer, const lrnn_gro
         lrnn_encode(&viewer->encoder, db->graph, viewer->outputs.items, viewer->outputs.count);
     if (!network)
         return NULL;
-    lrnn_use_weights(viewer->evaluator, viewer->parameters->values);
-    if (lrnn_forward(viewer->evaluator, lrnn_network_schedule(network)))
+    if (lrnn_forward_ensemble(&viewer->means, viewer->heap, viewer->evaluator, lrnn_ensemble_of(viewer->parameters),
+                              lrnn_network_schedule(network)))
         return lrnn_network_schedule(network);
     if (viewer->heap->error.status == LRNN_NAN)
         locate_shown_nan(viewer, grounder, lrnn_network_schedule(network));
@@ -259,7 +260,7 @@ static bool show_example(void *user, const lrnn_example_visit *visit) {
     atom_viewer *viewer = user;
     const lrnn_model *model = viewer->parameters->model;
     const uint32_t size = lrnn_size(model->predicates[viewer->asking.predicate].shape);
-    if (!lrnn_ask_example(&viewer->asking, visit->grounder) || !LRNN_RESERVE(viewer->heap, viewer->elements, size))
+    if (!lrnn_ask_example(&viewer->asking, visit->grounder))
         return false;
     const lrnn_schedule *schedule =
         viewer->asking.answers.count ? evaluate_answers(viewer, visit->grounder, size) : NULL;
@@ -267,16 +268,15 @@ static bool show_example(void *user, const lrnn_example_visit *visit) {
         if (!lrnn_spell_written_atom(viewer->heap, &viewer->spelling, visit->grounder,
                                      viewer->asking.answers.items[i].atom))
             return false;
-        lrnn_read_output(viewer->elements.items, viewer->evaluator, &lrnn_outputs(schedule)[i]);
-        if (!lrnn_check_prediction(&viewer->heap->error, viewer->spelling.items, visit->example.number,
-                                   viewer->elements.items, size))
+        const double *value = lrnn_stored_mean(&viewer->means, i);
+        if (!lrnn_check_prediction(&viewer->heap->error, viewer->spelling.items, visit->example.number, value, size))
             return false;
         const lrnn_query_info info = {.text = viewer->spelling.items,
                                       .example = visit->example.number - 1,
                                       .size = size,
                                       .is_derivable = true,
                                       .part = viewer->part};
-        if (!pass_value(viewer->instance, &viewer->heap->error, &viewer->sink, &info, viewer->elements.items))
+        if (!pass_value(viewer->instance, &viewer->heap->error, &viewer->sink, &info, value))
             return false;
     }
     return viewer->heap->error.status == LRNN_OK;
@@ -300,7 +300,8 @@ lrnn_result lrnn_data_show(lrnn_data *data, const char *pattern, lrnn_value_call
     lrnn_encoder_free(&viewer.encoder);
     lrnn_asking_free(&viewer.asking);
     LRNN_FREE(heap, viewer.outputs);
-    LRNN_FREE(heap, viewer.elements);
+    LRNN_FREE(heap, viewer.means.starts);
+    LRNN_FREE(heap, viewer.means.elements);
     LRNN_FREE(heap, viewer.spelling);
     return lrnn_instance_status(instance);
 }

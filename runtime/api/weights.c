@@ -124,6 +124,24 @@ lrnn_result lrnn_weights_reset(lrnn_instance *instance) {
     return lrnn_instance_status(instance);
 }
 
+size_t lrnn_member_count(const lrnn_instance *instance) {
+    return instance->parameters->members;
+}
+
+lrnn_result lrnn_weights_keep_member(lrnn_instance *instance, size_t member) {
+    if (!lrnn_begin_call(instance))
+        return lrnn_instance_status(instance);
+    if (member < 1 || member > instance->parameters->members) {
+        lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "there is no member %zu: the weights have %u", member,
+                  instance->parameters->members);
+        return LRNN_RESULT_BAD_INPUT;
+    }
+    lrnn_forget_optimiser(instance);
+    lrnn_keep_member(instance->parameters, (uint32_t)member - 1);
+    lrnn_check_parameters(instance);
+    return lrnn_instance_status(instance);
+}
+
 lrnn_result lrnn_weights_settle_embeddings(lrnn_instance *instance) {
     if (lrnn_begin_call(instance))
         lrnn_settle_embeddings(instance->parameters, NULL);

@@ -14,6 +14,8 @@ typedef enum {
     LRNN_SETTING_BATCH,
     LRNN_SETTING_SHUFFLE,
     LRNN_SETTING_LOSS,
+    LRNN_SETTING_HUBER_DELTA,
+    LRNN_SETTING_REGRESSION,
     LRNN_SETTING_L1,
     LRNN_SETTING_L2,
     LRNN_SETTING_CLIP,
@@ -25,6 +27,7 @@ typedef enum {
     LRNN_SETTING_VALIDATION,
     LRNN_SETTING_PATIENCE,
     LRNN_SETTING_RESTARTS,
+    LRNN_SETTING_ENSEMBLE,
     LRNN_SETTING_FREEZE,
     LRNN_SETTING_NEGATIVES,
     LRNN_SETTING_CORRUPT,
@@ -43,6 +46,8 @@ typedef enum {
     LRNN_SETTING_COUNT
 } lrnn_setting;
 
+enum { LRNN_MOST_MEMBERS = 1000 }; /* of an ensemble */
+
 typedef enum { LRNN_METHOD_ADAM, LRNN_METHOD_ADAMW, LRNN_METHOD_SGD, LRNN_METHOD_MOMENTUM } lrnn_method;
 typedef enum { LRNN_RATE_CONSTANT, LRNN_RATE_COSINE, LRNN_RATE_LINEAR, LRNN_RATE_EXPONENTIAL } lrnn_rate_schedule;
 typedef enum { LRNN_CORRUPT_BOTH, LRNN_CORRUPT_FIRST, LRNN_CORRUPT_LAST } lrnn_corruption;
@@ -60,6 +65,8 @@ typedef struct {
     uint32_t method, loss, schedule, corruption;                    /* the enumerations above, and lrnn_loss */
     uint32_t shuffles, standardises, ranks, resumes, allows_random; /* 0 or 1 */
     double rate, momentum, decay, l1, l2, clip, warmup, validation, checkpoint_interval;
+    double huber_delta;
+    uint32_t members, regresses; /* of the ensemble; and 0 or 1 */
     lrnn_initialiser initialiser;
     uint64_t seed, most_memory; /* the latter in bytes */
     bool is_early; /* the run resumes an early checkpoint, and goes on as it began: see train/checkpoint.h */

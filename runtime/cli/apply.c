@@ -1,5 +1,5 @@
 /* The commands that apply learned weights: `predict`, `eval` and `weights`. The first two stream the examples, unless a
- * cache or ranks call for a whole dataset. */
+ * cache, ranks or a spread call for a whole dataset. */
 #include "cli/job.h"
 
 #include "predict/predictor.h"
@@ -19,7 +19,7 @@ static int print_value(void *user, const lrnn_query_info *info, const double *va
     const lrnn_query query = {
         .size = info->size, .is_derivable = info->is_derivable, .target = info->target, .text = info->text};
     if (!job->has_fatal_warning)
-        lrnn_put_prediction(stdout, job->options.is_json, info->example + 1, &query, value,
+        lrnn_put_prediction(stdout, job->options.is_json, info->example + 1, &query, value, NULL,
                             job->instance->model->real_size);
     return 0;
 }
@@ -42,12 +42,16 @@ static bool predict_dataset(lrnn_job *job, const lrnn_data_files *files) {
         return false;
     const lrnn_dataset *dataset = all.data->dataset;
     const size_t size = lrnn_subset_size(&all);
-    double *values = lrnn_job_goes_on(job) ? lrnn_allocate(job->heap, size * sizeof *values) : NULL;
-    const bool is_done = values && lrnn_subset_predict(values, size, &all) == LRNN_RESULT_OK && lrnn_job_goes_on(job);
+    double *values = lrnn_job_goes_on(job) ? lrnn_allocate(job->heap, 2 * size * sizeof *values) : NULL;
+    double *spreads = values && job->options.shows_spread ? values + size : NULL;
+    bool is_done = values && lrnn_subset_predict(values, size, &all) == LRNN_RESULT_OK;
+    is_done = is_done && (!spreads || lrnn_subset_spread(spreads, size, &all) == LRNN_RESULT_OK);
+    is_done = is_done && lrnn_job_goes_on(job);
     for (size_t i = 0, at = 0; is_done && i < dataset->query_count; at += dataset->queries[i++].size)
         lrnn_put_prediction(stdout, job->options.is_json, dataset->examples[dataset->queries[i].example].number,
-                            &dataset->queries[i], values + at, job->instance->model->real_size);
-    lrnn_release(job->heap, values, size * sizeof *values);
+                            &dataset->queries[i], values + at, spreads ? spreads + at : NULL,
+                            job->instance->model->real_size);
+    lrnn_release(job->heap, values, 2 * size * sizeof *values);
     return is_done;
 }
 
@@ -55,7 +59,7 @@ bool lrnn_run_predict(lrnn_job *job) {
     const lrnn_data_files *files = lrnn_job_files(job, true);
     if (!files)
         return false;
-    if (has_cache(job) && !job->options.show)
+    if ((has_cache(job) || job->options.shows_spread) && !job->options.show)
         return predict_dataset(job, files);
     lrnn_data *data = lrnn_job_data(job, files, 1);
     if (!data)
@@ -132,6 +136,8 @@ bool lrnn_run_eval(lrnn_job *job) {
 /* ---- weights ---- */
 
 bool lrnn_run_weights(lrnn_job *job) {
+    if (!lrnn_check_one_member(job->instance, "the command weights"))
+        return false;
     return (job->options.is_csv ? lrnn_print_weights_csv : lrnn_print_listing)(stdout, job->heap,
                                                                                job->instance->parameters);
 }

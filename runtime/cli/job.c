@@ -95,6 +95,8 @@ bool lrnn_job_start(lrnn_job *job) {
         return false;
     if (options->weights && lrnn_weights_load(instance, options->weights) != LRNN_RESULT_OK)
         return false;
+    if (options->member && lrnn_weights_keep_member(instance, options->member) != LRNN_RESULT_OK)
+        return false;
     if (options->init_from && !import_weights(job))
         return false;
     if (options->data && !lrnn_find_data(&job->layout, job->heap, options->data, options->queries))

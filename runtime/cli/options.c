@@ -48,7 +48,7 @@ typedef struct {
     lrnn_option table[MOST_OPTIONS];
     uint32_t count;
     char setting_names[LRNN_SETTING_COUNT][32], refusal[32];
-    const char *settings[LRNN_SETTING_COUNT], *explain_counts[EXPLAIN_COUNTS], *tolerance;
+    const char *settings[LRNN_SETTING_COUNT], *explain_counts[EXPLAIN_COUNTS], *tolerance, *member;
     bool wants_dot, wants_counts;
 } command_line;
 
@@ -90,6 +90,7 @@ static void add_own_options(command_line *line) {
     add_text(line, IN_PRUNE, &line->tolerance, "--tolerance", "X", "how much of the score may be lost; default: 0.01");
     add_flag(line, 1 << LRNN_COMMAND_WEIGHTS, &o->is_csv, "--csv", "print a row for each element of each weight");
     add_text(line, IN_PREDICT, &o->show, "--show", "P", "print the atoms of P, P/2 or P(a,X) instead of the queries");
+    add_flag(line, IN_PREDICT, &o->shows_spread, "--spread", "add the standard deviation among an ensemble's members");
     add_text(line, IN_EXPLAIN, &o->explain.query, "--query", "ATOM", "any atom; default: the example's own queries");
     add_text(line, IN_EXPLAIN, &counts[0], "--example", "N", "counted from 1; default: the first that has the query");
     add_text(line, IN_EXPLAIN, &counts[1], "--element", "K", "of a vector, from 1; default: the largest");
@@ -103,6 +104,8 @@ static void add_own_options(command_line *line) {
     add_flag(line, WITH_DATA, &o->is_json, "--json", "print JSON");
     add_text(line, IN_ALL & ~IN_DESCRIBE, &o->weights, "--weights", "FILE",
              "start from saved weights, not from the template's");
+    add_text(line, IN_ALL & ~IN_DESCRIBE, &line->member, "--member", "N",
+             "take only this member of an ensemble, from 1");
     add_flag(line, IN_ALL, &o->shows_timings, "--timings", "print the time taken to standard error, as JSON");
 }
 
@@ -193,7 +196,8 @@ static bool read_settings(command_line *line, lrnn_error *error) {
     if (rest && !(lrnn_next_listed_number(&line->options->tolerance, &rest) && !*rest))
         return lrnn_fail(error, LRNN_BAD_INPUT,
                          "--tolerance needs a number that is not negative, such as 0.01, not '%s'", line->tolerance);
-    return true;
+    return !line->member ||
+           lrnn_read_count(&line->options->member, error, "--member", line->member, 1, LRNN_MOST_MEMBERS);
 }
 
 static bool read_explain_counts(command_line *line, lrnn_error *error) {
@@ -222,6 +226,8 @@ static const char *find_conflict(const command_line *line) {
         return "--dot goes with neither --counts nor --json";
     if (o->log && o->output && strcmp(o->log, o->output) == 0)
         return "--log and -o name the same file";
+    if (o->shows_spread && o->show)
+        return "--spread is of the queries, so it does not go with --show";
     if (o->splits && o->settings.folds)
         return "--splits has its own folds, so it does not go with --folds";
     if (takes(o, IN_PRUNE) && !o->output)

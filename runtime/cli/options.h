@@ -27,7 +27,8 @@ typedef struct {
     const char *init_from, *query_weights, *splits, *known, *log;
     double tolerance; /* has its default */
     lrnn_settings settings;
-    bool is_json, is_csv, shows_timings;
+    uint64_t member;
+    bool is_json, is_csv, shows_timings, shows_spread;
     lrnn_ground_format ground_format;
     lrnn_explain_options explain;
     const char *show;

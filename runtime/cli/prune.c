@@ -113,6 +113,8 @@ static void print_result(const prune_plan *plan) {
 
 bool lrnn_run_prune(lrnn_job *job) {
     prune_plan plan = {.job = job};
+    if (!lrnn_check_one_member(job->instance, "prune"))
+        return false;
     if (!check_output(job) || !load_data(&plan) || !lrnn_job_claim_output(job, &pruned_template))
         return false;
     lrnn_instance *instance = job->instance;

@@ -60,13 +60,16 @@ static int stop_if_signalled(void *job, const lrnn_progress *progress) {
 
 static void begin_training(checkpointing *saver, const lrnn_checkpoint_news *news) {
     lrnn_display *display = &saver->job->display;
-    if (display->log && display->keeps_log)
-        lrnn_display_cut_log(display, saver->job->options.log, news->run, news->epoch);
-    saver->has_file = saver->is_current = news->event == LRNN_CHECKPOINT_RESUMED;
-    display->resumes = saver->has_file && !news->is_finished;
-    if (saver->has_file && news->is_finished) {
+    const bool resumes = news->event == LRNN_CHECKPOINT_RESUMED;
+    const bool keeps_all = news->is_of_member && resumes; /* as the records of members are interleaved */
+    if (display->log && display->keeps_log && !saver->is_watching)
+        lrnn_display_cut_log(display, saver->job->options.log, keeps_all ? UINT32_MAX : news->run, news->epoch);
+    saver->has_file |= resumes;
+    saver->is_current |= resumes;
+    display->resumes = resumes && !news->is_finished;
+    if (resumes && news->is_finished) {
         fprintf(stderr, "resuming from %s: training had finished\n", news->path);
-    } else if (saver->has_file) {
+    } else if (resumes) {
         fprintf(stderr, "resuming from %s: %s epoch %u", news->path, news->position ? "in" : "after",
                 news->epoch + (news->position > 0));
         fprintf(stderr, news->run > 1 ? " of run %u\n" : "\n", news->run);
@@ -162,7 +165,7 @@ static void end_checkpointing(checkpointing *saver, bool are_weights_saved) {
     if (!saver->is_watching)
         return;
     if (are_weights_saved && saver->has_file && monitor->drops_checkpoint && !caught_signal)
-        remove(checkpoint_of(job));
+        lrnn_remove_checkpoints(checkpoint_of(job), job->instance->parameters->members);
     if (!are_weights_saved &&
         (caught_signal || monitor->is_interrupted || (saver->has_file && job->heap->error.status == LRNN_IO_ERROR))) {
         if (caught_signal && !monitor->is_interrupted)
@@ -211,6 +214,10 @@ static bool fit_and_save(training_run *run) {
     if (!lrnn_follows(job->instance->communicator) &&
         lrnn_weights_save(job->instance, job->options.output) != LRNN_RESULT_OK)
         return false;
+    if (lrnn_member_count(job->instance) > 1) {
+        fprintf(stderr, "saved %s: an ensemble of %zu\n", job->options.output, lrnn_member_count(job->instance));
+        return true;
+    }
     fprintf(stderr, "saved %s: the weights of epoch %u", job->options.output, run->result.run.kept_epoch);
     if (job->instance->settings.restarts > 1)
         fprintf(stderr, " of run %u", run->result.run.kept_run);

@@ -22,6 +22,7 @@ typedef struct {
     const char *text;              /* of a failure or a notice; else NULL */
     uint32_t run, epoch, position; /* the epochs that have ended, and the queries done of the next */
     bool is_finished;
+    bool is_of_member; /* of an ensemble, whose members each have a checkpoint */
 } lrnn_checkpoint_news;
 
 /* Whoever starts a phase sets `done` and `total`. */

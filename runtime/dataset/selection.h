@@ -4,10 +4,17 @@
 
 #include "dataset/dataset.h"
 
+/* What the settings say of targets and losses, for whatever scores or trains on them. */
+typedef struct {
+    bool are_numbers; /* even if they are all 0 or 1 */
+    double huber_delta;
+} lrnn_scoring;
+
 /* What the owner of a dataset knows beside it. */
 typedef struct lrnn_origin {
     double *weights; /* for the loss of each of its queries, or NULL */
     uint64_t recipe; /* see data/folder.h */
+    lrnn_scoring scoring;
 } lrnn_origin;
 
 /* Start with (lrnn_selection){.dataset = ..., .origin = ...}, and end with LRNN_FREE of `queries`. */

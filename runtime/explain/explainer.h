@@ -82,7 +82,8 @@ struct lrnn_explainer {
     const lrnn_parameters *parameters;
     lrnn_explain_limits limits;
     const lrnn_grounder *grounder;
-    lrnn_tracer *tracer;
+    lrnn_tracer *tracer;               /* of the first member. Its probes serve them all */
+    LRNN_ARRAY(lrnn_tracer *) tracers; /* for each member of the ensemble */
     lrnn_matcher matcher;
 
     lrnn_report report;

@@ -16,14 +16,26 @@ enum { DEFAULT_FACTS = 10, DEFAULT_DEPTH = 10, DEFAULT_BREADTH = 3, DEFAULT_STEP
 
 /* ---- Effects ---- */
 
-/* Leaves the probe's values in `numbers`, with its gradients after them. Returns its size, or 0 for LRNN_NONE. */
+/* Leaves in `numbers` the probe's values, its gradients and its effect: each the mean over an ensemble's members.
+ * Returns its size, or 0 for LRNN_NONE. */
 static uint32_t read_probe(lrnn_explainer *x, lrnn_probe probe) {
-    const uint32_t size = probe == LRNN_NONE ? 0 : lrnn_probe_size(x->tracer, probe);
-    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, 2 * (size_t)size))
+    const size_t size = probe == LRNN_NONE ? 0 : lrnn_probe_size(x->tracer, probe), count = 2 * size + 1;
+    if (size == 0 || !LRNN_RESERVE(x->heap, x->numbers, 2 * count))
         return 0;
-    lrnn_probe_value(x->numbers.items, x->tracer, probe);
-    lrnn_probe_gradient(x->numbers.items + size, x->tracer, probe);
-    return size;
+    double *means = x->numbers.items, *own = means + count;
+    for (uint32_t member = 0; member < x->tracers.count; member++) {
+        lrnn_probe_value(own, x->tracers.items[member], probe);
+        lrnn_probe_gradient(own + size, x->tracers.items[member], probe);
+        own[2 * size] = 0;
+        for (size_t e = 0; e < size; e++)
+            if (own[e] != 0) /* its slope may be infinite */
+                own[2 * size] += own[e] * own[size + e];
+        for (size_t i = 0; i < count; i++)
+            means[i] = member ? means[i] + own[i] : own[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        means[i] /= x->tracers.count;
+    return (uint32_t)size;
 }
 
 /* A copy that lasts as long as the report. */
@@ -38,10 +50,7 @@ static lrnn_elements keep_elements(lrnn_explainer *x, lrnn_probe probe, bool gra
 /* Gradient times value, summed over the elements; 0 for LRNN_NONE. */
 static double effect_of(lrnn_explainer *x, lrnn_probe probe) {
     const size_t size = read_probe(x, probe);
-    double effect = 0;
-    for (size_t e = 0; e < size; e++)
-        if (x->numbers.items[e] != 0) /* its slope may be infinite */
-            effect += x->numbers.items[e] * x->numbers.items[size + e];
+    const double effect = size ? x->numbers.items[2 * size] : 0;
     return isnan(effect) ? 0 : effect;
 }
 
@@ -374,23 +383,27 @@ static bool trace_element(lrnn_explainer *x, uint32_t query) {
     if (x->limits.element > size)
         return lrnn_fail(&x->heap->error, LRNN_BAD_INPUT, "there is no element %u: the value of %.200s has %u",
                          x->limits.element, lrnn_keep_atom(x, query), size);
-    if (!LRNN_RESERVE(x->heap, x->numbers, size))
+    if (!read_probe(x, top))
         return false;
     double *elements = x->numbers.items;
     uint32_t largest = 0;
-    lrnn_probe_value(elements, x->tracer, top);
     for (uint32_t e = 1; e < size; e++)
         largest = elements[e] > elements[largest] ? e : largest;
     x->report.element = lrnn_limit_or(x->limits.element, largest + 1);
     for (uint32_t e = 0; e < size; e++)
         elements[e] = e + 1 == x->report.element;
-    return lrnn_trace_backward(x->tracer, elements);
+    for (uint32_t member = 0; member < x->tracers.count; member++)
+        if (!lrnn_trace_backward(x->tracers.items[member], elements))
+            return false;
+    return true;
 }
 
 const lrnn_report *lrnn_explain_atom(lrnn_explainer *x, uint32_t atom) {
     lrnn_begin_report(x);
-    if (!lrnn_trace(x->tracer, x->grounder, x->parameters->values, x->parameters->count, atom))
-        return NULL;
+    for (uint32_t member = 0; member < x->tracers.count; member++)
+        if (!lrnn_trace(x->tracers.items[member], x->grounder, lrnn_member_values(x->parameters, member),
+                        x->parameters->count, atom))
+            return NULL;
     if (!trace_element(x, atom))
         return NULL;
     if (weigh_proof(x))

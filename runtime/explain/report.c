@@ -12,7 +12,10 @@ lrnn_explainer *lrnn_explainer_new(lrnn_heap *heap, const lrnn_parameters *param
     if (!x)
         return NULL;
     *x = (lrnn_explainer){heap, parameters->model, parameters, .limits = limits, .matcher.heap = heap};
-    if ((x->tracer = lrnn_tracer_new(heap, x->model, true)))
+    while (x->tracers.count < parameters->members && LRNN_PUSH(heap, x->tracers, NULL))
+        x->tracers.items[x->tracers.count - 1] = lrnn_tracer_new(heap, x->model, true);
+    x->tracer = x->tracers.count ? *x->tracers.items : NULL;
+    if (lrnn_explainer_is_ok(x))
         return x;
     lrnn_explainer_free(x);
     return NULL;
@@ -22,7 +25,9 @@ void lrnn_explainer_free(lrnn_explainer *x) {
     if (!x)
         return;
     lrnn_heap *heap = x->heap;
-    lrnn_tracer_free(x->tracer);
+    for (uint32_t member = 0; member < x->tracers.count; member++)
+        lrnn_tracer_free(x->tracers.items[member]);
+    LRNN_FREE(heap, x->tracers);
     lrnn_matcher_free(&x->matcher);
     lrnn_arena_free(heap, &x->arena);
     lrnn_names_free(heap, &x->tried);

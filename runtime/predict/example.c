@@ -84,28 +84,47 @@ bool lrnn_check_prediction(lrnn_error *error, const char *atom, uint32_t example
     return true;
 }
 
+void lrnn_end_inference(lrnn_inference *inference) {
+    if (!inference->evaluator)
+        return;
+    lrnn_evaluator_free(inference->evaluator);
+    LRNN_FREE(inference->heap, inference->means.starts);
+    LRNN_FREE(inference->heap, inference->means.elements);
+}
+
+lrnn_link lrnn_predicted_logits(double *logits, const lrnn_inference *inference, const lrnn_query *query) {
+    const lrnn_output *output = lrnn_output_of(inference->example, query);
+    if (inference->weights.size == 1 || !output || output->value == LRNN_NONE)
+        return lrnn_read_logits(logits, inference->evaluator, query, output);
+    memcpy(logits, lrnn_stored_mean(&inference->means, query->output), query->size * sizeof *logits);
+    return (lrnn_link)output->link;
+}
+
 bool lrnn_predict_query(double *value, double *argument, lrnn_inference *inference, const lrnn_query *query) {
     const lrnn_example *example = inference->example;
     const lrnn_output *output = lrnn_output_of(example, query);
     lrnn_evaluator *evaluator = inference->evaluator;
     lrnn_error *error = &inference->heap->error;
+    const bool is_single = inference->weights.size == 1;
     if (output && !inference->has_values) {
         const lrnn_schedule *schedule = lrnn_network_schedule(example->network);
-        if (!lrnn_forward(evaluator, schedule))
+        if (!(is_single
+                  ? lrnn_forward(evaluator, schedule)
+                  : lrnn_forward_ensemble(&inference->means, inference->heap, evaluator, inference->weights, schedule)))
             return lrnn_name_nan(error, schedule, query, example->number);
         inference->has_values = true;
     }
-    if (output && argument && !inference->has_arguments) {
+    if (output && argument && is_single && !inference->has_arguments) {
         if (!lrnn_compute_arguments(evaluator))
             return false;
         inference->has_arguments = true;
     }
-    if (argument && output)
+    if (argument && output && is_single)
         lrnn_read_argument(argument, evaluator, output);
     else if (argument)
-        lrnn_read_logits(argument, evaluator, query, NULL);
+        lrnn_predicted_logits(argument, inference, query);
     if (!value)
         return true;
-    lrnn_apply_link(value, query->size, lrnn_read_logits(value, evaluator, query, output));
+    lrnn_apply_link(value, query->size, lrnn_predicted_logits(value, inference, query));
     return lrnn_check_prediction(error, query->text, example->number, value, query->size);
 }

@@ -1,6 +1,7 @@
 /* A ground example and its queries, and the one way in which they are predicted.
  *
  *     lrnn_inference inference = {.heap = heap, .evaluator = evaluator};
+ *     lrnn_infer_with(&inference, weights);
  *     lrnn_begin_inference(&inference, example);
  *     for each query of the example:
  *         lrnn_predict_query(value, NULL, &inference, query);
@@ -9,7 +10,7 @@
 #define LRNN_EXAMPLE_H
 
 #include "data/reader.h"
-#include "engine/evaluate.h"
+#include "engine/ensemble.h"
 #include "engine/grounder.h"
 
 typedef struct {
@@ -66,13 +67,24 @@ static inline bool lrnn_sees_own_answer(const lrnn_query *query) {
 
 /* ---- Predicting ---- */
 
-/* What one thread predicts with. Its owner sets the first two fields, and gives the evaluator its weights. */
+/* What one thread predicts with. Its owner sets the first two fields, and lrnn_end_inference frees the evaluator. */
 typedef struct {
     lrnn_heap *heap; /* the evaluator's */
     lrnn_evaluator *evaluator;
+    lrnn_ensemble weights;
+    lrnn_mean_outputs means; /* only of several members */
     const lrnn_example *example;
     bool has_values, has_arguments; /* of that example */
 } lrnn_inference;
+
+/* Borrows the weights. Call it again whenever they change. */
+static inline void lrnn_infer_with(lrnn_inference *inference, lrnn_ensemble weights) {
+    inference->weights = weights;
+    lrnn_use_weights(inference->evaluator, weights.first);
+}
+
+/* It may be zeroed. */
+void lrnn_end_inference(lrnn_inference *inference);
 
 static inline void lrnn_begin_inference(lrnn_inference *inference, const lrnn_example *example) {
     inference->example = example;
@@ -83,6 +95,9 @@ static inline void lrnn_begin_inference(lrnn_inference *inference, const lrnn_ex
  * The network runs once, for the first query that needs it. Fails on a NaN, an infinite value, or if memory runs out.
  */
 bool lrnn_predict_query(double *value, double *argument, lrnn_inference *inference, const lrnn_query *query);
+
+/* Once a query is predicted, writes its value before its link, and returns the link. */
+lrnn_link lrnn_predicted_logits(double *logits, const lrnn_inference *inference, const lrnn_query *query);
 
 /* NULL if it has none. */
 static inline const lrnn_output *lrnn_output_of(const lrnn_example *example, const lrnn_query *query) {

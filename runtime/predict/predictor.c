@@ -46,7 +46,7 @@ static uint32_t embed_built_in(void *user, uint32_t embedding, const lrnn_text *
 static void empty_workspace(lrnn_workspace *ws) {
     lrnn_heap *heap = &ws->heap;
     lrnn_loader_free(&ws->loader);
-    lrnn_evaluator_free(ws->inference.evaluator);
+    lrnn_end_inference(&ws->inference);
     lrnn_chunk_free(heap, &ws->stream.rest);
     lrnn_chunk_free(heap, &ws->chunk);
     LRNN_FREE(heap, ws->results);
@@ -64,7 +64,7 @@ static bool renew_workspace(lrnn_workspace *ws) {
     ws->inference.evaluator = lrnn_evaluator_new(&ws->heap, model);
     if (!ws->inference.evaluator)
         return false;
-    lrnn_use_weights(ws->inference.evaluator, ws->predictor->weights);
+    lrnn_infer_with(&ws->inference, ws->predictor->weights);
     return true;
 }
 
@@ -285,7 +285,7 @@ static bool print_rows(void *user, const uint64_t *rows, size_t size) {
     lrnn_row_view row;
     for (size_t at = 0; at < size;) {
         at += lrnn_view_row(&row, rows + at);
-        lrnn_put_prediction(printer->out, printer->is_json, row.query.example + 1, &row.query, row.value,
+        lrnn_put_prediction(printer->out, printer->is_json, row.query.example + 1, &row.query, row.value, NULL,
                             printer->ws->predictor->model->real_size);
     }
     return true;

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     const lrnn_model *model;
-    const void *weights; /* a parameter block */
+    lrnn_ensemble weights;
     const lrnn_embedded_atoms *embedded;
     uint64_t recipe; /* of the training data, or 0: see data/folder.h */
 } lrnn_predictor;

@@ -152,21 +152,25 @@ bool lrnn_queue_rows(lrnn_row_queue *queue, lrnn_rows *buffer) {
 
 /* ---- Printing ---- */
 
+/* `opening` goes before them in JSON. They may be NULL. */
+static void put_row_elements(FILE *out, bool is_json, const char *opening, const double *elements, uint32_t count,
+                             uint32_t real_size) {
+    for (uint32_t i = 0; elements && i < count; i++) {
+        lrnn_put_text(out, !is_json ? "\t" : i ? ", " : opening);
+        (is_json ? lrnn_put_json_real : lrnn_put_real)(out, elements[i], real_size);
+    }
+}
+
 /* Both formats have the same fields, between other separators. lrnn_json would escape the keys of every row, which
  * costs 3% of predicting a knowledge base. */
 void lrnn_put_prediction(FILE *out, bool is_json, uint32_t example, const lrnn_query *query, const double *values,
-                         uint32_t real_size) {
+                         const double *spreads, uint32_t real_size) {
     lrnn_put_text(out, is_json ? "{\"example\": " : "");
     lrnn_put_count(out, example);
     lrnn_put_text(out, is_json ? ", \"query\": " : "\t");
     (is_json ? lrnn_put_json_string : lrnn_put_tsv_field)(out, query->text, strlen(query->text));
-    for (uint32_t i = 0; i < query->size; i++) {
-        lrnn_put_text(out, !is_json ? "\t" : i ? ", " : ", \"value\": [");
-        (is_json ? lrnn_put_json_real : lrnn_put_real)(out, values[i], real_size);
-    }
-    for (uint32_t i = 0; is_json && query->target && i < query->size; i++) {
-        lrnn_put_text(out, i ? ", " : "], \"target\": [");
-        lrnn_put_json_real(out, query->target[i], sizeof(double));
-    }
+    put_row_elements(out, is_json, ", \"value\": [", values, query->size, real_size);
+    put_row_elements(out, is_json, "], \"spread\": [", spreads, query->size, real_size);
+    put_row_elements(out, is_json, "], \"target\": [", is_json ? query->target : NULL, query->size, sizeof(double));
     lrnn_put_text(out, !is_json ? "\n" : query->is_derivable ? "]}\n" : "], \"derivable\": false}\n");
 }

@@ -53,8 +53,9 @@ bool lrnn_queue_rows(lrnn_row_queue *queue, lrnn_rows *buffer);
 
 /* ---- Printing ---- */
 
-/* One line of TSV or JSON. `example` counts from 1, and `values` has the query's size. */
+/* One line of TSV or JSON. `example` counts from 1, and `values` has the query's size, as `spreads` has
+ * unless it is NULL. */
 void lrnn_put_prediction(FILE *out, bool is_json, uint32_t example, const lrnn_query *query, const double *values,
-                         uint32_t real_size);
+                         const double *spreads, uint32_t real_size);
 
 #endif

@@ -211,7 +211,7 @@ bool lrnn_variant_score_files(lrnn_quality *quality, uint32_t *count, const lrnn
                               const lrnn_data_files *files) {
     lrnn_heap *heap = variant->pruning->learner.heap;
     lrnn_dataset *dataset = load_files(variant, files, 1);
-    const lrnn_origin origin = {0};
+    const lrnn_origin origin = {.scoring = variant->pruning->origin->scoring};
     lrnn_selection queries = {.dataset = dataset, .origin = &origin};
     bool ok = dataset && lrnn_select(&queries, heap, NULL, dataset->query_count);
     lrnn_drop_untargeted(&queries);

@@ -5,10 +5,14 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 /* What stands for the logarithm of a number that is not positive, and for its slope. */
 #define WORST_SURPRISE 100.0
 #define STEEPEST_SLOPE 1e10
+
+#define LOG_OF_TWO_PI 1.8378770664093453
+#define LEAST_LOG_VARIANCE (-60.0) /* so that the slopes stay within a float */
 
 /* A term with no share of the target counts for nothing, even if it is infinite. Nor does that of a gap. */
 static double weighted(double share, double surprise) {
@@ -40,6 +44,39 @@ static double squared_error(double *slope, const double *value, const double *ta
         known += !isnan(target[e]);
         sum += error * error;
         slope[e] = 2 * error;
+    }
+    return known ? sum / known : 0;
+}
+
+/* Huber's loss, of which absolute error is the limit once it is divided by `delta`. For that, pass 0. */
+static double robust_error(double *slope, const double *value, const double *target, uint32_t size, double delta) {
+    const double steepest = delta > 0 ? delta : 1;
+    double sum = 0;
+    uint32_t known = 0;
+    for (uint32_t e = 0; e < size; e++) {
+        const double error = isnan(target[e]) ? 0 : value[e] - target[e];
+        const bool is_near = fabs(error) <= delta;
+        known += !isnan(target[e]);
+        sum += is_near ? error * error / 2 : steepest * (fabs(error) - delta / 2);
+        slope[e] = is_near ? error : copysign(steepest, error);
+    }
+    return known ? sum / known : 0;
+}
+
+/* Nix and Weigend (1994). The targets of the second half are not read. */
+static double gaussian_surprise(double *slope, const double *value, const double *target, uint32_t size) {
+    const uint32_t half = size / 2;
+    double sum = 0;
+    uint32_t known = 0;
+    memset(slope, 0, size * sizeof *slope);
+    for (uint32_t e = 0; e < half; e++) {
+        if (isnan(target[e]))
+            continue;
+        const double log_variance = fmax(value[half + e], LEAST_LOG_VARIANCE), error = value[e] - target[e];
+        known++;
+        slope[e] = error * exp(-log_variance);
+        slope[half + e] = (1 - error * slope[e]) / 2;
+        sum += (LOG_OF_TWO_PI + log_variance + error * slope[e]) / 2;
     }
     return known ? sum / known : 0;
 }
@@ -96,18 +133,35 @@ static double mass_of(const double *target, uint32_t size, double whole) {
     return has_gap || isnan(whole) ? mass : whole;
 }
 
-double lrnn_query_loss(double *slope, double *output, lrnn_loss loss, const double *target, uint32_t size,
+static double loss_of_value(double *slope, const double *value, lrnn_criterion criterion, const double *target,
+                            uint32_t size) {
+    switch (criterion.loss) {
+    case LRNN_LOSS_MSE:
+        return squared_error(slope, value, target, size);
+    case LRNN_LOSS_MAE:
+        return robust_error(slope, value, target, size, 0);
+    case LRNN_LOSS_HUBER:
+        return robust_error(slope, value, target, size, criterion.huber_delta);
+    case LRNN_LOSS_GAUSSIAN:
+        return gaussian_surprise(slope, value, target, size);
+    case LRNN_LOSS_XENT:
+        return binary_entropy(slope, value, target, size);
+    default:
+        return criterion.loss == LRNN_LOSS_LOGITS && size > 1
+                   ? softmax_entropy(slope, value, target, size, mass_of(target, size, 1))
+                   : sigmoid_entropy(slope, value, target, size);
+    }
+}
+
+double lrnn_query_loss(double *slope, double *output, lrnn_criterion criterion, const double *target, uint32_t size,
                        lrnn_link link) {
+    const lrnn_loss loss = criterion.loss;
     if (loss == LRNN_LOSS_XENT && link == LRNN_LINK_SIGMOID)
         return sigmoid_entropy(slope, output, target, size);
     if (loss == LRNN_LOSS_XENT && link == LRNN_LINK_SOFTMAX)
         return softmax_entropy(slope, output, target, size, mass_of(target, size, NAN));
     lrnn_apply_link(output, size, link);
-    const bool chooses_one = loss == LRNN_LOSS_LOGITS && size > 1;
-    const double reported = loss == LRNN_LOSS_MSE    ? squared_error(slope, output, target, size)
-                            : loss == LRNN_LOSS_XENT ? binary_entropy(slope, output, target, size)
-                            : chooses_one ? softmax_entropy(slope, output, target, size, mass_of(target, size, 1))
-                                          : sigmoid_entropy(slope, output, target, size);
+    const double reported = loss_of_value(slope, output, criterion, target, size);
     lrnn_chain_through_link(slope, output, size, link);
     return reported;
 }

@@ -11,7 +11,25 @@ typedef enum {
     LRNN_LOSS_CONTRAST,      /* of a query against its negatives, so only for train/train.h */
     LRNN_LOSS_BINARY_LOGITS, /* cross-entropy of each element's sigmoid */
     LRNN_LOSS_MIXED,         /* no loss of a query: each target has the one that suits it */
+    LRNN_LOSS_MAE,           /* absolute error; it and the next two are summed and reported as squared error is */
+    LRNN_LOSS_HUBER,         /* half the squared error up to `huber_delta`, and linear beyond */
+    LRNN_LOSS_GAUSSIAN,      /* negative log-likelihood: the output has means, and then the logs of their variances */
 } lrnn_loss;
+
+/* A loss with its parameter. */
+typedef struct {
+    lrnn_loss loss;
+    double huber_delta;
+} lrnn_criterion;
+
+/* Squared error also serves classes, as it does in the LRNN paper. */
+static inline bool lrnn_is_only_for_numbers(lrnn_loss loss) {
+    return loss == LRNN_LOSS_MAE || loss == LRNN_LOSS_HUBER || loss == LRNN_LOSS_GAUSSIAN;
+}
+
+static inline bool lrnn_takes_any_target(lrnn_loss loss) {
+    return loss == LRNN_LOSS_MSE || lrnn_is_only_for_numbers(loss);
+}
 
 static inline bool lrnn_takes_logits(lrnn_loss loss) {
     return loss == LRNN_LOSS_LOGITS || loss == LRNN_LOSS_BINARY_LOGITS;
@@ -21,16 +39,18 @@ static inline bool lrnn_takes_logits(lrnn_loss loss) {
 typedef struct {
     lrnn_loss common;
     LRNN_ARRAY(uint8_t) each; /* only if that is LRNN_LOSS_MIXED */
+    double huber_delta;
 } lrnn_losses;
 
-static inline lrnn_loss lrnn_loss_at(const lrnn_losses *losses, size_t query) {
-    return losses->common == LRNN_LOSS_MIXED ? (lrnn_loss)losses->each.items[query] : losses->common;
+static inline lrnn_criterion lrnn_criterion_at(const lrnn_losses *losses, size_t query) {
+    const lrnn_loss loss = losses->common == LRNN_LOSS_MIXED ? (lrnn_loss)losses->each.items[query] : losses->common;
+    return (lrnn_criterion){loss, losses->huber_delta};
 }
 
 /* Returns the loss as reported. `output` holds the query's value before its link, and may be overwritten. Writes to
  * `slope` the derivative, by that, of the loss as minimised. All three have `size` elements. A target of NaN is a gap,
  * and costs nothing. */
-double lrnn_query_loss(double *slope, double *output, lrnn_loss loss, const double *target, uint32_t size,
+double lrnn_query_loss(double *slope, double *output, lrnn_criterion criterion, const double *target, uint32_t size,
                        lrnn_link link);
 
 /* Turns the derivative by an output, which has this value, into that by its logits. */

@@ -33,10 +33,8 @@ static bool find_loss(const prediction *p, predicting_thread *thread, uint32_t p
     if (!LRNN_RESERVE(&thread->heap, thread->scratch, 2 * (size_t)query->size))
         return false;
     double *logits = thread->scratch.items, *slope = logits + query->size;
-    const lrnn_inference *inference = &thread->inference;
-    const lrnn_link link =
-        lrnn_read_logits(logits, inference->evaluator, query, lrnn_output_of(inference->example, query));
-    const lrnn_loss loss = lrnn_loss_at(&p->job->losses, (size_t)(query - p->job->dataset->queries));
+    const lrnn_link link = lrnn_predicted_logits(logits, &thread->inference, query);
+    const lrnn_criterion loss = lrnn_criterion_at(&p->job->losses, (size_t)(query - p->job->dataset->queries));
     p->losses[position] = lrnn_query_loss(slope, logits, loss, query->target, query->size, link);
     return true;
 }
@@ -64,7 +62,7 @@ static const lrnn_error *predict_turn(void *user, uint32_t number, uint32_t firs
         thread->inference.evaluator = lrnn_evaluator_new(&thread->heap, p->job->model);
         if (!thread->inference.evaluator)
             return &thread->heap.error;
-        lrnn_use_weights(thread->inference.evaluator, p->job->weights);
+        lrnn_infer_with(&thread->inference, p->job->weights);
     }
     const lrnn_float_mode mode = lrnn_flush_denormals();
     while (first < end && predict_group(p, thread, &p->batch.groups.items[first]))
@@ -84,7 +82,7 @@ static bool predict_groups(prediction *p, lrnn_heap *heap) {
     const bool is_done =
         lrnn_parallel_for(&heap->error, count, share < LONGEST_TURN ? share : LONGEST_TURN, threads, predict_turn, p);
     for (uint32_t i = 0; i < threads; i++) {
-        lrnn_evaluator_free(p->threads[i].inference.evaluator);
+        lrnn_end_inference(&p->threads[i].inference);
         LRNN_FREE(&p->threads[i].heap, p->threads[i].scratch);
     }
     lrnn_release(heap, p->threads, threads * sizeof *p->threads);

@@ -140,11 +140,12 @@ void lrnn_average_folds(lrnn_scores *whole, const lrnn_scores *folds, uint32_t c
 
 /* ---- Measuring one target ---- */
 
-/* The rows of a tally. The first three are the baseline: under each loss, the best constant is the mean target. */
-enum { MEAN, KNOWN, LOGIT, OUTPUT, SLOPE, MARGIN, ROW_COUNT };
+/* The rows of a tally. The first four are the baseline, which predicts the mean target. */
+enum { MEAN, SQUARES, KNOWN, LOGIT, OUTPUT, SLOPE, MARGIN, ROW_COUNT };
 
 typedef struct {
     lrnn_target target;
+    double huber_delta;
     lrnn_meter model, baseline;
     double *rows; /* ROW_COUNT of them, as wide as the target */
     uint32_t query_count;
@@ -177,6 +178,7 @@ static void free_tally(tally *t, lrnn_heap *heap) {
 static void preview_target(tally *t, const double *target) {
     for (uint32_t e = 0; e < t->target.task.width; e++) {
         row_of(t, MEAN)[e] += isnan(target[e]) ? 0 : target[e];
+        row_of(t, SQUARES)[e] += isnan(target[e]) ? 0 : target[e] * target[e];
         row_of(t, KNOWN)[e] += !isnan(target[e]);
     }
     lrnn_meter_preview(&t->model, target);
@@ -188,12 +190,17 @@ static void settle_baseline(tally *t) {
         row_of(t, MEAN)[e] /= fmax(row_of(t, KNOWN)[e], 1);
         row_of(t, LOGIT)[e] = log(fmax(row_of(t, MEAN)[e], DBL_MIN));
     }
+    const uint32_t half = t->target.loss == LRNN_LOSS_GAUSSIAN ? t->target.task.width / 2 : 0;
+    for (uint32_t e = 0; e < half; e++) { /* and their variance */
+        const double variance = row_of(t, SQUARES)[e] / fmax(row_of(t, KNOWN)[e], 1) - pow(row_of(t, MEAN)[e], 2);
+        row_of(t, MEAN)[half + e] = log(fmax(variance, DBL_MIN));
+    }
 }
 
 static double loss_from(tally *t, const double *stored, const double *target, lrnn_loss loss, lrnn_link link) {
     const uint32_t size = t->target.task.width;
     double *output = memcpy(row_of(t, OUTPUT), stored, size * sizeof *stored);
-    return lrnn_query_loss(row_of(t, SLOPE), output, loss, target, size, link);
+    return lrnn_query_loss(row_of(t, SLOPE), output, (lrnn_criterion){loss, t->huber_delta}, target, size, link);
 }
 
 static double baseline_loss(tally *t, const double *target) {
@@ -202,7 +209,7 @@ static double baseline_loss(tally *t, const double *target) {
         loss == LRNN_LOSS_LOGITS ? t->target.task.width > 1 : loss == LRNN_LOSS_XENT && t->target.has_softmax;
     if (chooses_one)
         return loss_from(t, row_of(t, LOGIT), target, LRNN_LOSS_XENT, LRNN_LINK_SOFTMAX);
-    return loss_from(t, row_of(t, MEAN), target, loss == LRNN_LOSS_MSE ? loss : LRNN_LOSS_XENT, LRNN_LINK_NONE);
+    return loss_from(t, row_of(t, MEAN), target, lrnn_takes_any_target(loss) ? loss : LRNN_LOSS_XENT, LRNN_LINK_NONE);
 }
 
 /* The logits of one row may all be shifted alike, so only their softmax compares with that of another row. */
@@ -265,8 +272,10 @@ static bool fill_tallies(tally *tallies, lrnn_scores *scores, lrnn_outcomes *out
             return false;
         preview_target(t, o.query->target);
     }
-    for (uint32_t t = 0; t < scores->of_targets.count; t++)
+    for (uint32_t t = 0; t < scores->of_targets.count; t++) {
+        tallies[t].huber_delta = outcomes->scoring.huber_delta;
         settle_baseline(&tallies[t]);
+    }
     for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place);) {
         tally *t = tally_for(tallies, scores, o.query);
         if (!t || !add_outcome(t, &o))

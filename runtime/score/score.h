@@ -22,7 +22,7 @@
 
 typedef struct {
     const lrnn_model *model;
-    const void *weights; /* the parameter block */
+    lrnn_ensemble weights;
     const lrnn_dataset *dataset;
     uint32_t threads;   /* at least 1 */
     lrnn_losses losses; /* matter only if losses are asked for */
@@ -31,7 +31,7 @@ typedef struct {
 
 static inline lrnn_prediction lrnn_prediction_of(const lrnn_parameters *parameters, const lrnn_selection *queries,
                                                  uint32_t threads) {
-    return (lrnn_prediction){parameters->model, parameters->values, queries->dataset, .threads = threads};
+    return (lrnn_prediction){parameters->model, lrnn_ensemble_of(parameters), queries->dataset, .threads = threads};
 }
 
 /* `queries` are `count` indexes into the dataset's queries, in any order; NULL stands for 0 to count - 1.
@@ -54,6 +54,7 @@ typedef struct lrnn_outcomes {
     lrnn_place (*locate)(const struct lrnn_outcomes *outcomes);
     lrnn_heap *heap;
     const lrnn_model *model;
+    lrnn_scoring scoring;
     bool ranges_hold; /* see lrnn_ranges_hold */
     bool spills;      /* they are to be scored in constant memory */
 } lrnn_outcomes;

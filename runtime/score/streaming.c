@@ -130,7 +130,7 @@ static bool predict_example(void *user, lrnn_loader *loader, const lrnn_example 
     if (stream->job->is_held_out && !lrnn_check_untrained(error, &parameters->provenance, &alone, stream->files))
         return false;
     if (thread->copy)
-        lrnn_use_weights(thread->inference.evaluator, thread->copy->values);
+        lrnn_infer_with(&thread->inference, lrnn_ensemble_of(thread->copy));
     if (lrnn_predict_rows(&thread->buffer->rows, &thread->buffer->heap, &thread->inference, loader, example))
         return true;
     /* Without embeddings there is no copy, and nothing is added to the parameters. */
@@ -156,7 +156,7 @@ static bool begin_chunk(void *user, lrnn_loader *loader, uint32_t number) {
             (lrnn_inference){.heap = loader->heap, .evaluator = lrnn_evaluator_new(loader->heap, loader->model)};
         if (!thread->inference.evaluator)
             return false;
-        lrnn_use_weights(thread->inference.evaluator, stream->job->parameters->values);
+        lrnn_infer_with(&thread->inference, lrnn_ensemble_of(stream->job->parameters));
     }
     return thread->buffer != NULL;
 }
@@ -188,7 +188,7 @@ static void finish_threads(void *user, lrnn_loader *loaders, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         predicting_thread *thread = loaders[i].state;
         drop_copy(user, thread);
-        lrnn_evaluator_free(thread->inference.evaluator);
+        lrnn_end_inference(&thread->inference);
     }
 }
 

@@ -53,6 +53,7 @@ lrnn_selected_outcomes lrnn_outcomes_of(lrnn_heap *heap, const lrnn_selection *q
                      .locate = locate_selected,
                      .heap = heap,
                      .model = queries->dataset->model,
+                     .scoring = queries->origin->scoring,
                      .ranges_hold = lrnn_ranges_hold(queries->dataset->model, queries->dataset)},
         .queries = queries};
 }
@@ -152,7 +153,9 @@ bool lrnn_survey_targets(lrnn_targets *targets, lrnn_outcomes *outcomes, lrnn_lo
     }
     for (uint32_t i = 0; i < targets->list.count; i++) {
         lrnn_target *target = &targets->list.items[i];
-        target->task = lrnn_task_of_summary(&target->summary);
+        target->task = outcomes->scoring.are_numbers || lrnn_is_only_for_numbers(loss)
+                           ? (lrnn_task){.kind = LRNN_REGRESSION, .width = target->summary.width}
+                           : lrnn_task_of_summary(&target->summary);
         target->loss = loss == LRNN_LOSS_MIXED ? default_loss(target, targets->model) : loss;
     }
     if (targets->list.count == 0)
@@ -161,6 +164,7 @@ bool lrnn_survey_targets(lrnn_targets *targets, lrnn_outcomes *outcomes, lrnn_lo
 }
 
 bool lrnn_assign_losses(lrnn_losses *losses, lrnn_targets *targets, const lrnn_selection *queries) {
+    losses->huber_delta = queries->origin->scoring.huber_delta;
     if (losses->common != LRNN_LOSS_MIXED)
         return true;
     if (!LRNN_RESERVE(targets->heap, losses->each, queries->dataset->query_count))
@@ -233,10 +237,30 @@ static bool check_noes(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t 
                               "write the classes as 0 and 1, or end the predicate in [transformation=tanh]");
 }
 
+/* A variance is learned from the errors, so a target for one can only be a mistake. */
+static bool check_variances(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t number) {
+    lrnn_outcome o;
+    for (uint64_t place = 0; lrnn_next_known(&o, outcomes, &place);) {
+        bool fits = o.query->size % 2 == 0;
+        for (uint32_t e = o.query->size / 2; e < o.query->size; e++)
+            fits &= isnan(o.query->target[e]) != 0;
+        if (!fits && lrnn_find_target(targets, o.query) == number)
+            return lrnn_fail(&outcomes->heap->error, LRNN_BAD_INPUT,
+                             "%s: error: under the loss 'gaussian', the value of %.200s must have its means and then "
+                             "as many logs of variances, whose targets are gaps, as in [2.5, ?]",
+                             outcomes->locate(outcomes).text, o.query->text);
+    }
+    return outcomes->heap->error.status == LRNN_OK;
+}
+
 static bool check_loss(lrnn_targets *targets, lrnn_outcomes *outcomes, uint32_t number) {
     const lrnn_target *target = &targets->list.items[number];
-    if (target->loss != LRNN_LOSS_MSE && !refuse_outside(targets, outcomes, number, (lrnn_interval){0, 1}, false,
-                                                         "cross-entropy needs targets from 0 to 1"))
+    if (target->loss == LRNN_LOSS_GAUSSIAN)
+        return check_variances(targets, outcomes, number);
+    if (target->loss == LRNN_LOSS_HUBER && outcomes->scoring.huber_delta == 0)
+        return lrnn_fail(&outcomes->heap->error, LRNN_BAD_INPUT, "huber-delta must be above 0; or use the loss 'mae'");
+    if (!lrnn_takes_any_target(target->loss) && !refuse_outside(targets, outcomes, number, (lrnn_interval){0, 1}, false,
+                                                                "cross-entropy needs targets from 0 to 1"))
         return false;
     if (target->loss == LRNN_LOSS_LOGITS && target->task.kind == LRNN_LABELS && target->task.width > 1 &&
         target->summary.has_labels)

@@ -20,7 +20,8 @@
 #define NAME_BYTES 64
 
 static void tell(lrnn_fitting *fit, lrnn_checkpoint_event event, const char *text) {
-    const lrnn_checkpoint_news news = {event, fit->path, text, fit->run, fit->epoch, fit->done, fit->is_finished};
+    const lrnn_checkpoint_news news = {
+        event, fit->path, text, fit->run, fit->epoch, fit->done, .is_finished = fit->is_finished};
     if (fit->monitor && fit->monitor->listener)
         fit->monitor->listener(fit->monitor->listener_user, &news);
 }

@@ -175,7 +175,7 @@ static bool run_fold(const cross_validation *cv, uint32_t number) {
         lrnn_reseed(learner.parameters, settings->seed, learner.parameters->initialiser);
 
     lrnn_fit_result fitted;
-    bool ok = lrnn_fit(&fitted, &learner, split, number * settings->restarts);
+    bool ok = lrnn_fit_ensemble(&fitted, &learner, split, number * settings->members * settings->restarts);
     if (ok) {
         const lrnn_selection known[] = {split->training, split->validation};
         own->unseen_count = lrnn_unseen_count(learner.parameters);

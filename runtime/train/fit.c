@@ -52,6 +52,8 @@ void lrnn_complete_settings(lrnn_settings *s, const lrnn_model *model, uint32_t 
         s->schedule = LRNN_RATE_COSINE;
     if (!given[LRNN_SETTING_INTERVAL])
         s->checkpoint_interval = 60;
+    if (!given[LRNN_SETTING_HUBER_DELTA])
+        s->huber_delta = 1;
     s->shuffles |= !given[LRNN_SETTING_SHUFFLE];
     s->ranks |= !given[LRNN_SETTING_RANK] && (s->negatives > 0 || given[LRNN_SETTING_CORRUPT]);
     s->restarts += !s->restarts;
@@ -82,6 +84,8 @@ bool lrnn_plan_learner(lrnn_learner *learner, const lrnn_selection *queries, uin
     lrnn_settings *settings = &learner->settings;
     lrnn_objective *objective = &learner->objective;
     lrnn_complete_settings(settings, learner->parameters->model, count);
+    if (!settings->texts[LRNN_SETTING_ENSEMBLE])
+        settings->members = learner->parameters->members;
     const lrnn_loss given = (lrnn_loss)settings->loss;
     const bool is_given = settings->texts[LRNN_SETTING_LOSS], are_true = are_all_true(queries);
     const bool contrasts = is_given ? given == LRNN_LOSS_CONTRAST : settings->negatives && are_true;
@@ -132,7 +136,7 @@ bool lrnn_report_plan(const lrnn_learner *learner, double count, uint32_t folds)
         .phase = LRNN_PHASE_TRAINING, .epochs = settings->epochs, .loss = NAN, .validation_loss = NAN, .plan = plan};
     if (learner->monitor) {
         learner->monitor->done = 0;
-        learner->monitor->total = round(count * folds) * settings->restarts * settings->epochs;
+        learner->monitor->total = round(count * folds) * settings->members * settings->restarts * settings->epochs;
     }
     return settings->epochs == 0 || lrnn_report_progress(learner->monitor, &learner->heap->error, &report, 0);
 }
@@ -413,5 +417,5 @@ bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *
     }
     if (!lrnn_report_plan(learner, split->training.queries.count, 1))
         return false;
-    return lrnn_fit(result, learner, split, 0);
+    return lrnn_fit_ensemble(result, learner, split, 0);
 }

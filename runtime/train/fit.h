@@ -50,8 +50,14 @@ typedef struct {
  * on from `runs_before`. */
 bool lrnn_fit(lrnn_fit_result *result, const lrnn_learner *learner, const lrnn_split *split, uint32_t runs_before);
 
-/* lrnn_fit with all that comes before: it refuses leaks, holds out validation queries, and plans the learner. If the
- * settings give 0 epochs, it only settles which embedded atoms are known. */
+/* lrnn_fit for each member of the ensemble that the settings ask for, which the parameters then hold. The result is
+ * the first member's. Member 2 has the checkpoint PATH.member2, and so on. */
+bool lrnn_fit_ensemble(lrnn_fit_result *result, const lrnn_learner *learner, const lrnn_split *split,
+                       uint32_t runs_before);
+void lrnn_remove_checkpoints(const char *path, uint32_t members);
+
+/* lrnn_fit_ensemble with all that comes before: it refuses leaks, holds out validation queries, and plans the learner.
+ * If the settings give 0 epochs, it only settles which embedded atoms are known. */
 bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *split);
 
 /* Whether the settings resume an early checkpoint: one without a hash of its facts. Its run goes on as it began, so

@@ -217,7 +217,8 @@ static double contrast_loss(double *slopes, double *logits, double *targets, con
         logits[i] = !is_derivable ? 0 : outputs[i].value == LRNN_NONE ? -INFINITY : logits[i];
         targets[i] = i == 0;
     }
-    const double loss = lrnn_query_loss(slopes, logits, LRNN_LOSS_XENT, targets, count, LRNN_LINK_SOFTMAX);
+    const double loss =
+        lrnn_query_loss(slopes, logits, (lrnn_criterion){.loss = LRNN_LOSS_XENT}, targets, count, LRNN_LINK_SOFTMAX);
     if (!is_derivable)
         memset(slopes, 0, count * sizeof *slopes);
     return loss;
@@ -229,12 +230,12 @@ LRNN_ALWAYS_INLINE bool add_loss(double *sum, const lrnn_stepper *s, worker *w, 
                                  lrnn_loss_term term, double scale) {
     const lrnn_query *query = &s->dataset->queries[term.query];
     const lrnn_output *own = term.output == LRNN_NONE ? NULL : lrnn_outputs(schedule) + term.output;
-    const lrnn_loss kind = lrnn_loss_at(&s->set->losses, term.query);
+    const lrnn_criterion kind = lrnn_criterion_at(&s->set->losses, term.query);
     const size_t size = (size_t)query->size + term.negatives;
     if (!LRNN_RESERVE(&w->heap, w->scratch, 3 * size))
         return false;
     double *slopes = w->scratch.items, *logits = slopes + size, loss;
-    if (kind == LRNN_LOSS_CONTRAST && own) {
+    if (kind.loss == LRNN_LOSS_CONTRAST && own) {
         loss = contrast_loss(slopes, logits, logits + size, w->evaluator, own, 1 + term.negatives);
     } else {
         const lrnn_link link = lrnn_read_logits(logits, w->evaluator, query, own);

@@ -124,10 +124,10 @@ static bool weigh_classes(double *weights, lrnn_targets *targets, const lrnn_sel
 
 /* ---- Units of numbers ---- */
 
-/* 0 unless they are numbers under squared error that differ by more than a float's rounding. */
+/* 0 unless they are numbers, under a loss of errors, that differ by more than a float's rounding. */
 static double variance_of(const lrnn_target *target) {
     const lrnn_target_summary *summary = &target->summary;
-    if (target->task.kind != LRNN_REGRESSION || target->loss != LRNN_LOSS_MSE || summary->elements == 0)
+    if (target->task.kind != LRNN_REGRESSION || !lrnn_takes_any_target(target->loss) || summary->elements == 0)
         return 0;
     const double shift = summary->sum / (double)summary->elements;
     const double variance = summary->squares / (double)summary->elements - shift * shift;
@@ -141,7 +141,9 @@ static bool standardise(double *weights, lrnn_targets *targets, const lrnn_selec
         if (target == LRNN_NONE)
             return false;
         const double variance = variance_of(&targets->list.items[target]);
-        weights[queries->queries.items[i]] /= variance > 0 ? variance : 1;
+        const lrnn_loss loss = targets->list.items[target].loss;
+        if (variance > 0 && loss != LRNN_LOSS_GAUSSIAN) /* which has no unit */
+            weights[queries->queries.items[i]] /= loss == LRNN_LOSS_MSE ? variance : sqrt(variance);
     }
     return true;
 }
@@ -149,7 +151,7 @@ static bool standardise(double *weights, lrnn_targets *targets, const lrnn_selec
 /* The size of the errors that training starts from. */
 static double spread_of(const lrnn_target *target, bool is_standardised) {
     const double variance = variance_of(target);
-    if (variance > 0)
+    if (variance > 0 && target->loss == LRNN_LOSS_MSE)
         return is_standardised ? 1 : sqrt(variance);
     return target->task.kind == LRNN_REGRESSION && target->loss == LRNN_LOSS_MSE ? fabs(target->summary.first) : 1;
 }

@@ -15,8 +15,9 @@ extern const struct lrnn_file_kind lrnn_weights_kind;
 /* Saves the known tensors. The same values give the same bytes, and an older file survives any failure. */
 bool lrnn_save_weights(lrnn_heap *heap, const char *path, const lrnn_parameters *parameters);
 
-/* Reads a file of either precision, adds its embedded atoms as known, and its provenance to the parameters'.
- * On failure, the parameters may hold some of the file's values. */
+/* Reads a file of either precision into parameters that are no ensemble, though the file may be one. It adds its
+ * embedded atoms as known, and its provenance to the parameters'. On failure, the parameters may hold some of the
+ * file's values. */
 bool lrnn_load_weights(lrnn_parameters *parameters, lrnn_heap *heap, const char *path);
 
 /* The same for the file of any template: takes the tensors that have a learnable counterpart of their shape, and counts

@@ -23,6 +23,10 @@
 #define QUERIES "trained.queries"
 #define HASH_DIGITS 16
 
+/* An ensemble states its size. The tensors of members 2 and on have a prefix, as in `#2:h/1.rule1.head`. */
+#define MEMBERS "members"
+#define MEMBER_PREFIX "#%u:"
+
 #define ANNEX "checkpoint" /* the key of its version */
 #define ANNEX_VERSION "1"
 #define SEAL "seal"

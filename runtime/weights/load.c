@@ -28,7 +28,7 @@ typedef struct {
     json_t *metadata;
     LRNN_ARRAY(stored_tensor) stored;
     LRNN_ARRAY(unsigned char) bytes; /* of one tensor */
-    bool *is_read;                   /* for each of the parameters' tensors */
+    bool *is_read;                   /* for each of the parameters' tensors, member by member */
     json_int_t position;             /* in the data */
     uint64_t checksum;
     const char *unusable; /* the first tensor with a value that is not finite */
@@ -266,9 +266,22 @@ static bool has_shape(const stored_tensor *stored, lrnn_shape shape) {
     return stored->real_size && stored->rows == shape.rows && stored->cols == shape.cols;
 }
 
+/* Takes a member's prefix off the name, and returns the member, from 0. An import reads only the first. */
+static uint32_t member_of(const char **name, const weights_reader *reader) {
+    if (reader->imports || **name != ANNEX_MARK || lrnn_find_tensor(reader->parameters, *name) != LRNN_NONE)
+        return 0;
+    char *end;
+    const unsigned long number = strtoul(*name + 1, &end, 10);
+    if (*end != ':' || number < 2 || number > reader->parameters->members)
+        return 0;
+    *name = end + 1;
+    return (uint32_t)number - 1;
+}
+
 /* Gives LRNN_NONE for one that an import passes over. */
-static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const stored_tensor *stored) {
+static bool claim_tensor(uint32_t *tensor, uint32_t *member, weights_reader *reader, const stored_tensor *stored) {
     const char *name = json_string_value(stored->name);
+    *member = member_of(&name, reader);
     const lrnn_error *failure = &reader->parameters->heap.error;
     if (reader->imports && !lrnn_rename_weight(&reader->name, reader->heap, reader->new_names, name))
         return false;
@@ -277,9 +290,10 @@ static bool claim_tensor(uint32_t *tensor, weights_reader *reader, const stored_
         return lrnn_pass_error(&reader->heap->error, failure);
     if (*tensor == LRNN_NONE)
         return reader->imports || refuse(reader, "the template has no weight '%s'", name);
-    if (reader->is_read[*tensor])
+    bool *is_read = &reader->is_read[(size_t)*tensor * reader->parameters->members + *member];
+    if (*is_read)
         return refuse(reader, "the %s is damaged: it has tensor '%s' twice", reader->kind, name);
-    reader->is_read[*tensor] = true;
+    *is_read = true;
     const lrnn_weight *weight = reader->parameters->tensors.items[*tensor].weight;
     if (reader->imports && !(weight->learnable && has_shape(stored, weight->shape)))
         *tensor = LRNN_NONE;
@@ -317,16 +331,18 @@ static void decode_tensor(void *block, const weights_reader *reader, const store
                       decode_real(reader->bytes.items + (size_t)i * stored->real_size, stored->real_size));
 }
 
-static void take_tensor(weights_reader *reader, const stored_tensor *stored, uint32_t tensor) {
+static void take_tensor(weights_reader *reader, const stored_tensor *stored, uint32_t tensor, uint32_t member) {
     lrnn_parameters *parameters = reader->parameters;
     lrnn_tensor *entry = &parameters->tensors.items[tensor];
     entry->is_known = entry->is_set = true;
     reader->taken++;
     if (lrnn_is_constant(entry->weight))
         return;
-    decode_tensor(parameters->values, reader, stored, entry);
-    for (uint32_t i = 0; !reader->unusable && i < lrnn_size(entry->weight->shape); i++)
-        if (!isfinite(lrnn_tensor_get(parameters, tensor, i)))
+    for (uint32_t i = member; i < (reader->imports ? parameters->members : member + 1); i++)
+        decode_tensor(lrnn_member_values(parameters, i), reader, stored, entry);
+    for (uint32_t i = 0; !reader->unusable && i < lrnn_weight_extent(entry->weight->shape); i++)
+        if (!isfinite(lrnn_get_real(lrnn_member_values(parameters, member), (size_t)entry->offset + i,
+                                    parameters->model->real_size)))
             reader->unusable = json_string_value(stored->name);
 }
 
@@ -334,11 +350,11 @@ static bool read_tensor(weights_reader *reader, const stored_tensor *stored) {
     const char *name = json_string_value(stored->name);
     const bool is_of_annex =
         has_annex(reader) && *name == ANNEX_MARK && lrnn_find_tensor(reader->parameters, name) == LRNN_NONE;
-    uint32_t tensor = LRNN_NONE;
-    if ((!is_of_annex && !claim_tensor(&tensor, reader, stored)) || !read_data(reader, stored))
+    uint32_t tensor = LRNN_NONE, member = 0;
+    if ((!is_of_annex && !claim_tensor(&tensor, &member, reader, stored)) || !read_data(reader, stored))
         return false;
     if (tensor != LRNN_NONE)
-        take_tensor(reader, stored, tensor);
+        take_tensor(reader, stored, tensor, member);
     return true;
 }
 
@@ -397,15 +413,40 @@ static int compare_places(const void *a, const void *b) {
     return (first->end > second->end) - (first->end < second->end);
 }
 
+static bool make_room_for_members(const weights_reader *reader) {
+    const char *text = metadata(reader, MEMBERS);
+    char *end;
+    const unsigned long count = strtoul(text, &end, 10);
+    if (reader->imports || !*text)
+        return true;
+    if (*end || count < 1 || count > LRNN_MOST_MEMBERS)
+        return refuse(reader, "the %s is damaged: its number of members is malformed", reader->kind);
+    return lrnn_add_members(reader->parameters, (uint32_t)count) ||
+           lrnn_pass_error(&reader->heap->error, &reader->parameters->heap.error);
+}
+
+/* Every member needs the template's weights, and each embedded atom that another member has. */
+static bool check_complete(const weights_reader *reader) {
+    const lrnn_parameters *parameters = reader->parameters;
+    for (uint32_t i = 0; i < parameters->tensors.count; i++) {
+        uint32_t count = 0;
+        for (uint32_t member = 0; member < parameters->members; member++)
+            count += reader->is_read[(size_t)i * parameters->members + member];
+        if (count < parameters->members && (count > 0 || i < parameters->model->weight_count))
+            return refuse(reader, "the file lacks the weight '%s'%s", lrnn_tensor_name(parameters, i),
+                          count ? " of some member" : "");
+    }
+    return true;
+}
+
 static bool read_tensors(weights_reader *reader) {
-    const lrnn_model *model = reader->parameters->model;
-    const size_t most = (size_t)reader->parameters->tensors.count + reader->stored.count;
+    const size_t most =
+        ((size_t)reader->parameters->tensors.count + reader->stored.count) * reader->parameters->members;
     reader->is_read = lrnn_allocate(reader->heap, most * sizeof *reader->is_read);
     bool ok = reader->is_read;
     for (uint32_t i = 0; ok && i < reader->stored.count; i++)
         ok = read_tensor(reader, &reader->stored.items[i]);
-    for (uint32_t i = 0; ok && !reader->imports && i < model->weight_count; i++)
-        ok = reader->is_read[i] || refuse(reader, "the file lacks the weight '%s'", model->weights[i].name);
+    ok = ok && (reader->imports || check_complete(reader));
     lrnn_release(reader->heap, reader->is_read, most * sizeof *reader->is_read);
     return ok;
 }
@@ -447,7 +488,7 @@ static bool read_provenance(const weights_reader *reader) {
 }
 
 static bool read_weights(weights_reader *reader) {
-    if (!read_tensors(reader))
+    if (!make_room_for_members(reader) || !read_tensors(reader))
         return false;
     return check_data(reader) && read_provenance(reader);
 }

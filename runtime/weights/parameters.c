@@ -16,8 +16,29 @@ static const char hex_digits[] = "0123456789ABCDEF";
 
 /* ---- The block ---- */
 
-static size_t storage_bytes(const lrnn_parameters *parameters, uint32_t capacity) {
-    return (size_t)capacity * parameters->model->real_size + ALIGNMENT;
+static size_t block_bytes(const lrnn_parameters *parameters) {
+    return (size_t)parameters->count * parameters->model->real_size;
+}
+
+/* Makes new storage for `members` blocks. They are those from member `first` on, and then copies of that one. */
+static bool move_blocks(lrnn_parameters *parameters, uint32_t capacity, uint32_t first, uint32_t members) {
+    const size_t stride = (size_t)capacity * parameters->model->real_size;
+    if (stride > (SIZE_MAX - ALIGNMENT) / members)
+        return lrnn_fail(&parameters->heap.error, LRNN_NO_MEMORY, "out of memory");
+    char *storage = lrnn_allocate(&parameters->heap, members * stride + ALIGNMENT);
+    if (!storage)
+        return false;
+    char *values = storage + (ALIGNMENT - (uintptr_t)storage % ALIGNMENT);
+    for (uint32_t i = 0; parameters->storage && i < members; i++)
+        memcpy(values + i * stride, lrnn_member_values(parameters, first + i < parameters->members ? first + i : first),
+               block_bytes(parameters));
+    lrnn_release(&parameters->heap, parameters->storage, parameters->storage_bytes);
+    parameters->storage = storage;
+    parameters->storage_bytes = members * stride + ALIGNMENT;
+    parameters->values = values;
+    parameters->capacity = capacity;
+    parameters->members = members;
+    return true;
 }
 
 static bool reserve_reals(lrnn_parameters *parameters, uint64_t wanted) {
@@ -27,17 +48,27 @@ static bool reserve_reals(lrnn_parameters *parameters, uint64_t wanted) {
         return lrnn_fail(&parameters->heap.error, LRNN_NO_MEMORY, "the weights need more than %u numbers", MOST_REALS);
     const uint32_t grown = parameters->capacity + parameters->capacity / 2;
     const uint32_t capacity = lrnn_whole_blocks(grown > wanted ? grown : (uint32_t)wanted);
-    char *storage = lrnn_allocate(&parameters->heap, storage_bytes(parameters, capacity));
-    if (!storage)
-        return false;
-    char *values = storage + (ALIGNMENT - (uintptr_t)storage % ALIGNMENT);
-    if (parameters->storage)
-        memcpy(values, parameters->values, (size_t)parameters->count * parameters->model->real_size);
-    lrnn_release(&parameters->heap, parameters->storage, storage_bytes(parameters, parameters->capacity));
-    parameters->storage = storage;
-    parameters->values = values;
-    parameters->capacity = capacity;
-    return true;
+    return move_blocks(parameters, capacity, 0, parameters->members);
+}
+
+bool lrnn_add_members(lrnn_parameters *parameters, uint32_t count) {
+    return count <= parameters->members || move_blocks(parameters, parameters->capacity, 0, count);
+}
+
+bool lrnn_keep_member(lrnn_parameters *parameters, uint32_t member) {
+    return parameters->members == 1 || move_blocks(parameters, parameters->capacity, member, 1);
+}
+
+void lrnn_adopt_member(lrnn_parameters *parameters, uint32_t member, const lrnn_parameters *trained) {
+    memcpy(lrnn_member_values(parameters, member), trained->values, block_bytes(parameters));
+    if (member > 0) /* all members were trained on the same queries */
+        return;
+    for (uint32_t i = 0; i < parameters->tensors.count; i++) {
+        parameters->tensors.items[i].is_known = trained->tensors.items[i].is_known;
+        parameters->tensors.items[i].is_set = trained->tensors.items[i].is_set;
+    }
+    parameters->provenance = trained->provenance;
+    parameters->new_atoms_are_zero = trained->new_atoms_are_zero;
 }
 
 static size_t element_slot(const lrnn_parameters *parameters, uint32_t tensor, uint32_t index) {
@@ -50,7 +81,9 @@ double lrnn_tensor_get(const lrnn_parameters *parameters, uint32_t tensor, uint3
 }
 
 void lrnn_tensor_set(lrnn_parameters *parameters, uint32_t tensor, uint32_t index, double value) {
-    lrnn_set_real(parameters->values, element_slot(parameters, tensor, index), parameters->model->real_size, value);
+    for (uint32_t member = 0; member < parameters->members; member++)
+        lrnn_set_real(lrnn_member_values(parameters, member), element_slot(parameters, tensor, index),
+                      parameters->model->real_size, value);
 }
 
 /* Glorot and Bengio (2010); He and others (2015). A weight maps its columns to its rows. */
@@ -74,7 +107,9 @@ void lrnn_draw_tensor(lrnn_parameters *parameters, uint32_t tensor, uint64_t see
 
 static void clear_weight(lrnn_parameters *parameters, uint32_t offset, const lrnn_weight *weight) {
     const size_t real_size = parameters->model->real_size;
-    memset((char *)parameters->values + offset * real_size, 0, lrnn_weight_extent(weight->shape) * real_size);
+    for (uint32_t member = 0; member < parameters->members; member++)
+        memset((char *)lrnn_member_values(parameters, member) + offset * real_size, 0,
+               lrnn_weight_extent(weight->shape) * real_size);
 }
 
 static bool counts_as_zero(const lrnn_parameters *parameters, uint32_t tensor) {
@@ -90,6 +125,7 @@ void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser in
 }
 
 void lrnn_forget_values(lrnn_parameters *parameters) {
+    parameters->members = 1;
     parameters->new_atoms_are_zero = false;
     parameters->provenance.recipe = parameters->provenance.count = 0;
     for (uint32_t i = 0; i < parameters->tensors.count; i++) {
@@ -335,7 +371,7 @@ const char *lrnn_find_random_weight(const lrnn_parameters *parameters) {
     return NULL;
 }
 
-static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, uint32_t count) {
+static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, uint32_t count, uint32_t members) {
     lrnn_parameters *parameters = calloc(1, sizeof *parameters);
     if (!parameters || pthread_mutex_init(&parameters->lock, NULL) != 0) {
         free(parameters);
@@ -343,6 +379,7 @@ static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, 
     }
     parameters->model = model;
     parameters->seed = seed;
+    parameters->members = members;
     parameters->count = parameters->end = count;
     if (reserve_reals(parameters, count))
         return parameters;
@@ -351,7 +388,7 @@ static lrnn_parameters *without_tensors(const lrnn_model *model, uint64_t seed, 
 }
 
 lrnn_parameters *lrnn_parameters_new(const lrnn_model *model, uint64_t seed) {
-    lrnn_parameters *parameters = without_tensors(model, seed, model->parameter_count);
+    lrnn_parameters *parameters = without_tensors(model, seed, model->parameter_count, 1);
     for (uint32_t i = 0; parameters && i < model->weight_count; i++) {
         const lrnn_weight *weight = &model->weights[i];
         if (!add_tensor(parameters, weight->name,
@@ -365,7 +402,7 @@ lrnn_parameters *lrnn_parameters_new(const lrnn_model *model, uint64_t seed) {
 }
 
 lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source) {
-    lrnn_parameters *copy = without_tensors(source->model, source->seed, source->count);
+    lrnn_parameters *copy = without_tensors(source->model, source->seed, source->count, source->members);
     if (!copy)
         return NULL;
     for (uint32_t i = 0; i < source->tensors.count; i++) {
@@ -378,7 +415,8 @@ lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source) {
     }
     copy->initialiser = source->initialiser;
     lrnn_join_budget(&copy->heap, source->heap.allocator.budget);
-    memcpy(copy->values, source->values, (size_t)source->count * source->model->real_size);
+    for (uint32_t member = 0; member < source->members; member++)
+        memcpy(lrnn_member_values(copy, member), lrnn_member_values(source, member), block_bytes(source));
     copy->end = source->end;
     copy->provenance = source->provenance;
     copy->new_atoms_are_zero = source->new_atoms_are_zero;
@@ -389,7 +427,7 @@ void lrnn_parameters_free(lrnn_parameters *parameters) {
     if (!parameters)
         return;
     lrnn_heap *heap = &parameters->heap;
-    lrnn_release(heap, parameters->storage, storage_bytes(parameters, parameters->capacity));
+    lrnn_release(heap, parameters->storage, parameters->storage_bytes);
     lrnn_names_free(heap, &parameters->names);
     LRNN_FREE(heap, parameters->blanks);
     LRNN_FREE(heap, parameters->spelling);

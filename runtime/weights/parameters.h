@@ -5,11 +5,14 @@
  *     lrnn_use_weights(evaluator, parameters->values);
  *
  * A tensor is one of the template's weights, or the weight of one embedded atom. A random one is drawn from the seed
- * and its name, so it does not depend on the layout, nor on the order in which threads met the atoms. */
+ * and its name, so it does not depend on the layout, nor on the order in which threads met the atoms.
+ *
+ * An ensemble has a block for each member. A tensor is read from the first, and written to all. */
 #ifndef LRNN_PARAMETERS_H
 #define LRNN_PARAMETERS_H
 
 #include "base/settings.h"
+#include "engine/ensemble.h"
 #include "engine/grounder.h"
 
 #include <pthread.h>
@@ -45,8 +48,9 @@ static inline bool lrnn_is_constant(const lrnn_weight *entry) {
 
 typedef struct {
     const lrnn_model *model;
-    void *values;   /* aligned to a block of reals, with zeros for padding; moves when an atom is embedded */
-    uint32_t count; /* reals in `values`: a multiple of LRNN_BLOCK */
+    void *values;     /* aligned to a block of reals, with zeros for padding; moves when an atom is embedded */
+    uint32_t count;   /* reals in `values`: a multiple of LRNN_BLOCK */
+    uint32_t members; /* of the ensemble, from 1; `values` is the block of the first */
     uint64_t seed;
     lrnn_initialiser initialiser;
     bool new_atoms_are_zero;         /* set it to use trained weights without training them further */
@@ -60,6 +64,7 @@ typedef struct {
     LRNN_ARRAY(char) spelling;
     lrnn_words blanks; /* for each embedding, the offset of its blank; empty until they are reserved */
     void *storage;
+    size_t storage_bytes;
     uint32_t capacity, end;
 } lrnn_parameters;
 
@@ -67,6 +72,23 @@ typedef struct {
 lrnn_parameters *lrnn_parameters_new(const lrnn_model *model, uint64_t seed);
 lrnn_parameters *lrnn_parameters_copy(const lrnn_parameters *source);
 void lrnn_parameters_free(lrnn_parameters *parameters);
+
+/* Good until the block moves. */
+static inline lrnn_ensemble lrnn_ensemble_of(const lrnn_parameters *parameters) {
+    return (lrnn_ensemble){parameters->values, parameters->members,
+                           (size_t)parameters->capacity * parameters->model->real_size};
+}
+
+static inline void *lrnn_member_values(const lrnn_parameters *parameters, uint32_t member) {
+    return (char *)parameters->values + member * lrnn_ensemble_of(parameters).stride;
+}
+
+/* These move the block, and fail if memory runs out. The first adds copies of member 0, up to `count` members. */
+bool lrnn_add_members(lrnn_parameters *parameters, uint32_t count);
+bool lrnn_keep_member(lrnn_parameters *parameters, uint32_t member);
+
+/* Takes a member's values, and what is known and set, from a copy of the parameters that has been trained. */
+void lrnn_adopt_member(lrnn_parameters *parameters, uint32_t member, const lrnn_parameters *trained);
 
 /* The `embed` of lrnn_grounder_options, whose `user` is the parameters. Threads may call it at the same time, but
  * nothing else may use the parameters meanwhile. */
@@ -92,7 +114,7 @@ void lrnn_draw_tensor(lrnn_parameters *parameters, uint32_t tensor, uint64_t see
 /* Draws anew the tensors that are not set, and do not count as zero. */
 void lrnn_reseed(lrnn_parameters *parameters, uint64_t seed, lrnn_initialiser initialiser);
 
-/* Makes all tensors as they were when they were added, and so trained on nothing. */
+/* Makes all tensors as they were when they were added, and so trained on nothing, and no ensemble. */
 void lrnn_forget_values(lrnn_parameters *parameters);
 
 /* The known tensors become set. */

@@ -19,12 +19,13 @@ typedef struct {
     lrnn_text_file header;
 } weights_writer;
 
-/* One tensor of one block. The weights themselves are the first block. */
+/* One tensor of one block. The members' blocks come first, and then those of the annex. */
 typedef struct {
     const char *name; /* good until the next piece; NULL if memory runs out */
     const lrnn_tensor *tensor;
     const void *block;
     size_t size;
+    bool is_of_annex;
 } piece;
 
 bool lrnn_join_signature(text_buffer *text, lrnn_heap *heap, const lrnn_model *model) {
@@ -58,8 +59,12 @@ static void encode_real(unsigned char *bytes, double value, uint32_t real_size) 
         encode_bits(bytes, float_bits, sizeof float_bits);
 }
 
+static size_t block_count(const weights_writer *writer) {
+    return (size_t)writer->parameters->members + writer->annex->block_count;
+}
+
 static size_t piece_count(const weights_writer *writer) {
-    return (size_t)writer->tensors.count * (1 + writer->annex->block_count);
+    return writer->tensors.count * block_count(writer);
 }
 
 static size_t tensor_bytes(const lrnn_parameters *parameters, uint32_t tensor) {
@@ -69,15 +74,19 @@ static size_t tensor_bytes(const lrnn_parameters *parameters, uint32_t tensor) {
 static piece piece_at(weights_writer *writer, size_t index) {
     const lrnn_parameters *parameters = writer->parameters;
     const uint32_t tensor = writer->tensors.items[index % writer->tensors.count];
-    const size_t number = index / writer->tensors.count;
-    const lrnn_annex_block block =
-        number ? writer->annex->blocks[number - 1] : (lrnn_annex_block){"", parameters->values};
+    const uint32_t number = (uint32_t)(index / writer->tensors.count);
+    const bool is_of_annex = number >= parameters->members;
+    char prefix[LRNN_NUMBER_BYTES] = "";
+    if (number > 0 && !is_of_annex)
+        snprintf(prefix, sizeof prefix, MEMBER_PREFIX, number + 1);
+    const lrnn_annex_block block = is_of_annex ? writer->annex->blocks[number - parameters->members]
+                                               : (lrnn_annex_block){prefix, lrnn_member_values(parameters, number)};
     const char *name = lrnn_tensor_name(parameters, tensor);
     const bool has_room = LRNN_RESERVE(writer->heap, writer->name, strlen(block.prefix) + strlen(name) + 1);
     if (has_room)
         stpcpy(stpcpy(writer->name.items, block.prefix), name);
     return (piece){has_room ? writer->name.items : NULL, &parameters->tensors.items[tensor], block.values,
-                   tensor_bytes(parameters, tensor)};
+                   tensor_bytes(parameters, tensor), is_of_annex};
 }
 
 static size_t order_bytes(const weights_writer *writer) {
@@ -90,7 +99,7 @@ static bool encode_piece(weights_writer *writer, unsigned char *bytes, piece p) 
     for (uint32_t i = 0; i < lrnn_size(weight->shape); i++) {
         const double value =
             lrnn_get_real(p.block, (size_t)p.tensor->offset + lrnn_weight_slot(weight->shape, i), real_size);
-        if (!isfinite(value) && !lrnn_is_constant(weight) && p.block == writer->parameters->values)
+        if (!isfinite(value) && !lrnn_is_constant(weight) && !p.is_of_annex)
             return lrnn_fail(&writer->heap->error, LRNN_NAN, "weight '%s' is not finite, so nothing was saved", p.name);
         encode_real(bytes + (size_t)i * real_size, value, real_size);
     }
@@ -102,7 +111,7 @@ static bool encode_data(weights_writer *writer) {
     const lrnn_words *order = writer->annex->order;
     for (uint32_t i = 0; i < writer->tensors.count; i++)
         writer->data_size += tensor_bytes(writer->parameters, writer->tensors.items[i]);
-    writer->data_size = writer->data_size * (1 + writer->annex->block_count) + order_bytes(writer);
+    writer->data_size = writer->data_size * block_count(writer) + order_bytes(writer);
     unsigned char *bytes = writer->data = lrnn_allocate(writer->heap, writer->data_size);
     for (size_t i = 0; bytes && i < piece_count(writer); i++) {
         const piece p = piece_at(writer, i);
@@ -135,7 +144,8 @@ static void print_metadata(FILE *out, const weights_writer *writer) {
     const hex_hash checksum = in_hex(writer->checksum), print = fingerprint(writer->signature.items);
     const lrnn_provenance *provenance = &writer->parameters->provenance;
     const hex_hash recipe = in_hex(provenance->recipe);
-    char queries[LRNN_SKETCH_SIZE * HASH_DIGITS + 1];
+    char queries[LRNN_SKETCH_SIZE * HASH_DIGITS + 1], size[LRNN_NUMBER_BYTES];
+    snprintf(size, sizeof size, "%u", writer->parameters->members);
     json_t *notes = writer->annex->notes;
     const char *const members[][2] = {{"version", VERSION},
                                       {"checksum", checksum.text},
@@ -143,6 +153,7 @@ static void print_metadata(FILE *out, const weights_writer *writer) {
                                       {"signature", writer->signature.items},
                                       {RECIPE, provenance->recipe ? recipe.text : NULL},
                                       {QUERIES, provenance->count ? spell_queries(queries, provenance) : NULL},
+                                      {MEMBERS, writer->parameters->members > 1 ? size : NULL},
                                       {ANNEX, notes ? ANNEX_VERSION : NULL}};
     uint64_t seal = member_hash("format", FORMAT);
     fputs("{\"format\":\"" FORMAT "\"", out);

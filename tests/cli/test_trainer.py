@@ -84,7 +84,7 @@ class Trainer(support.TestCase):
             f"{train} --batch 0": "whole number",
             f"{train} --lr 0,1": "not '0,1'",
             f"{train} --lr nan": "not 'nan'",
-            f"{train} --loss hinge": "mse, xent, logits, contrast, binary-logits or mixed",
+            f"{train} --loss hinge": "mse, xent, logits, contrast, binary-logits, mixed, mae, huber or gaussian",
             f"{train} --validation 1": "below 1",
             f"{train} --class-weights 2": "a number for each class",
             "cv double.txt --folds 2 --splits s.json": "does not go with",

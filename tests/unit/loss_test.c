@@ -12,7 +12,7 @@ static scored score(lrnn_loss loss, lrnn_link link, uint32_t size, const double 
     double output[3];
     for (uint32_t e = 0; e < size; e++)
         output[e] = stored[e];
-    result.loss = lrnn_query_loss(result.slope, output, loss, target, size, link);
+    result.loss = lrnn_query_loss(result.slope, output, (lrnn_criterion){loss, 0.25}, target, size, link);
     return result;
 }
 
@@ -49,6 +49,30 @@ Test(loss, slopes_match_central_differences) {
                     const double minimised = loss == LRNN_LOSS_MSE ? rise * size : rise;
                     cr_assert_float_eq(slope, minimised / (2 * step), 1e-7, "loss %d, link %d", loss, link);
                 }
+}
+
+Test(loss, errors_of_numbers_follow_their_formulas) {
+    const double y[] = {0.2, 1.5, 7}, t[] = {0, 2.5, NAN};
+    cr_assert_float_eq(score(LRNN_LOSS_MAE, LRNN_LINK_NONE, 3, y, t).loss, (0.2 + 1) / 2, 1e-12);
+    cr_assert_float_eq(score(LRNN_LOSS_HUBER, LRNN_LINK_NONE, 3, y, t).loss, (0.02 + 0.25 * 0.875) / 2, 1e-12);
+    const double density = exp(-0.5 * 0.5 / (2 * 4)) / sqrt(2 * acos(-1) * 4);
+    cr_assert_float_eq(score(LRNN_LOSS_GAUSSIAN, LRNN_LINK_NONE, 2, (double[]){3, log(4)}, t + 1).loss, -log(density),
+                       1e-12);
+}
+
+Test(loss, errors_of_numbers_have_their_slopes) {
+    const double target[] = {0.1, NAN}, step = 1e-6;
+    for (int loss = LRNN_LOSS_MAE; loss <= LRNN_LOSS_GAUSSIAN; loss++)
+        for (int tenths = -8; tenths <= 8; tenths += 2)
+            for (uint32_t e = 0; e < 2; e++) {
+                double stored[] = {tenths / 10.0, -0.7};
+                const double slope = score(loss, LRNN_LINK_NONE, 2, stored, target).slope[e];
+                stored[e] += step;
+                const double above = score(loss, LRNN_LINK_NONE, 2, stored, target).loss;
+                stored[e] -= 2 * step;
+                const double rise = above - score(loss, LRNN_LINK_NONE, 2, stored, target).loss;
+                cr_assert_float_eq(slope, rise / (2 * step), 1e-7, "loss %d at %d", loss, tenths);
+            }
 }
 
 Test(loss, a_saturated_logit_still_has_a_slope) {

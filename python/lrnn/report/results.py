@@ -38,6 +38,8 @@ def read_weights(path: Path) -> dict[str, NDArray[Any]]:
     try:
         with safe_open(path, "numpy") as file:
             names, metadata = file.offset_keys(), file.metadata() or {}
+            if "members" in metadata:  # an ensemble shows its first
+                names = [name for name in names if not name.startswith("#")]
             tensors = {name: file.get_tensor(name) for name in names}
     except SafetensorError as error:
         raise InputError(f"{path} is not a weights file: {error}") from None
@@ -65,7 +67,7 @@ def read_log(path: Path) -> list[Record]:
 def gather(trainer: Path, data: Sequence[str], weights: Path, history: list[Record], loss: str | None) -> Results:
     tensors, description = read_weights(weights), json.loads(output(trainer, "describe"))
     if not data:
-        output(trainer, "weights", "--weights", str(weights))  # refuses those of another template
+        output(trainer, "weights", "--weights", str(weights), "--member", "1")  # refuses those of another template
         return Results(tensors, description, history, {}, [], {})
     scored = [*data, "--weights", str(weights)]
     predictions = run(trainer, "predict", *scored)
