@@ -34,6 +34,19 @@ typedef struct pool_thread {
 
 static pool_thread pool[LRNN_MOST_THREADS];
 
+/* The threads that are doing a share of some call, callers included; and whether this one is among them. */
+static atomic_uint at_work;
+static _Thread_local bool is_at_work;
+
+static void do_share(lrnn_thread_work *work, void *user, uint32_t number) {
+    const bool is_outermost = !is_at_work;
+    is_at_work = true;
+    at_work += is_outermost;
+    work(user, number);
+    at_work -= is_outermost;
+    is_at_work = !is_outermost;
+}
+
 /* ---- Waiting ---- */
 
 static void relax(void) {
@@ -86,7 +99,7 @@ static void *serve(void *self) {
     pool_thread *thread = self;
     fesetenv(FE_DFL_ENV); /* its creator may have been flushing denormals */
     while (await_work(thread)) {
-        thread->work(thread->user, thread->number);
+        do_share(thread->work, thread->user, thread->number);
         pthread_mutex_lock(&thread->lock);
         thread->has_work = false;
         pthread_cond_broadcast(&thread->changed);
@@ -99,6 +112,7 @@ static void *serve(void *self) {
 
 /* Only the thread that forked lives on in the child. */
 static void forget_threads(void) {
+    at_work = is_at_work;
     for (pool_thread *thread = pool; thread < pool + LRNN_MOST_THREADS; thread++)
         if (thread->is_borrowed || thread->is_initialised)
             *thread = (pool_thread){0};
@@ -155,7 +169,9 @@ void lrnn_run_threads(uint32_t count, lrnn_thread_work *work, void *user) {
         thread->next = borrowed;
         borrowed = thread;
     }
-    if (count > 0)
+    if (count > 1)
+        do_share(work, user, 0);
+    else if (count > 0)
         work(user, 0);
     for (; number < count; number++)
         work(user, number);
@@ -208,6 +224,11 @@ bool lrnn_parallel_for(lrnn_error *error, uint32_t count, uint32_t turn, uint32_
 }
 
 /* ---- How many ---- */
+
+uint32_t lrnn_spare_threads(uint32_t most) {
+    const uint32_t others = at_work - is_at_work;
+    return others < most ? most - others : 1;
+}
 
 static long allowed_processors(void) {
 #ifdef CPU_COUNT

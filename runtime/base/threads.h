@@ -31,6 +31,10 @@ void lrnn_run_threads(uint32_t count, lrnn_thread_work *work, void *user);
  * that, as schedulers and joblib set it for any threaded library. */
 uint32_t lrnn_default_threads(void);
 
+/* How many threads a call may use, itself included, if at most so many are to work in all. So the work inside an
+ * example gets all of them if that example is alone, and one if the others are busy with examples or folds. */
+uint32_t lrnn_spare_threads(uint32_t most);
+
 /* Does the items from `first` to `end`. Returns NULL, or the thread's own error, which must last until the loop ends.
  */
 typedef const lrnn_error *lrnn_item_work(void *user, uint32_t thread, uint32_t first, uint32_t end);
