@@ -34,7 +34,7 @@ enum {
     STAGE_max_1_3 = 5, STAGE_sum_1_value_sigmoid = 6, STAGE_sum_1_value = 7,
 };
 
-#define LRNN_DIGEST "de905f601b6ef904bcf69b2903950331 " __VERSION__
+#define LRNN_DIGEST "93a25f222fcaebf2aea18d1043f99c14 " __VERSION__
 
 /* ---- The template: its predicates and rules ---- */
 
@@ -182,9 +182,11 @@ static const lrnn_program plain_program = {
  *     'water/0.rule1.head' * max({bondOH(X, Y)}) */
 static void wire_water_2(lrnn_graph *graph, const uint32_t *site, const uint32_t *bodies, uint32_t count) {
     const uint32_t max1 = lrnn_open(graph);
+    const uint32_t first2 = lrnn_open(graph);
     for (const uint32_t *body = bodies; body < bodies + (size_t)count * 1; body += 1) {
         lrnn_add(graph, body[0], 1.0);
     }
+    lrnn_end_groundings(graph, first2);
     lrnn_add_product(graph, W_water_0_rule1_head, lrnn_close(graph, STAGE_max_1_1, max1), 1.0);
 }
 
@@ -194,11 +196,13 @@ static void wire_bondOH_3(lrnn_graph *graph, const uint32_t *site, const uint32_
     const uint32_t sum1 = lrnn_open(graph);
     lrnn_add(graph, lrnn_number(graph, -2.0), 1.0);
     const uint32_t max2 = lrnn_open(graph);
+    const uint32_t first3 = lrnn_open(graph);
     for (const uint32_t *body = bodies; body < bodies + (size_t)count * 3; body += 3) {
         lrnn_add(graph, body[0], 1.0);
         lrnn_add(graph, body[1], 1.0);
         lrnn_add(graph, body[2], 1.0);
     }
+    lrnn_end_groundings(graph, first3);
     lrnn_add(graph, lrnn_close(graph, STAGE_max_1_3, max2), 1.0);
     lrnn_add_product(graph, W_bondOH_2_rule1_head, lrnn_close_in_order(graph, STAGE_sum_1_value_sigmoid, sum1), 1.0);
 }
@@ -326,19 +330,22 @@ static const lrnn_stage stages[] = {
         .backward = backward_sum_1_value_weight_product_scalar_weight_sigmoid,
         .argument = forward_sum_1_value_weight_product_scalar_weight, .size = 1, .pitch = 1,
         .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT,
-        .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_sum_1_value_weight_product_scalar_weight,
-        .term_extent = 1, .product_extent = 1},
+        .is_sum = true, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID,
+        .logit = STAGE_sum_1_value_weight_product_scalar_weight, .term_extent = 1, .product_extent = 1},
     [STAGE_sum_1_value_weight_product_scalar_weight] = {.forward = forward_sum_1_value_weight_product_scalar_weight,
         .backward = backward_sum_1_value_weight_product_scalar_weight, .size = 1, .pitch = 1,
         .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT,
-        .forwards_lone_input = true, .data = STAGE_data_1, .term_extent = 1, .product_extent = 1},
+        .forwards_lone_input = true, .is_sum = true, .ignores_result = true, .data = STAGE_data_1, .term_extent = 1,
+        .product_extent = 1},
     [STAGE_max_1_3] = {.forward = forward_max_1_3, .backward = backward_max_1_3, .size = 1, .pitch = 2,
         .format = LRNN_OPERANDS_ROWS, .arity = 3, .forwards_lone_input = true, .data = STAGE_data_1},
     [STAGE_sum_1_value_sigmoid] = {.forward = forward_sum_1_value_sigmoid, .backward = backward_sum_1_value_sigmoid,
         .argument = forward_sum_1_value, .size = 1, .pitch = 1, .format = LRNN_OPERANDS_TERMS,
-        .terms = LRNN_TERMS_VALUE, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID, .logit = STAGE_sum_1_value},
+        .terms = LRNN_TERMS_VALUE, .is_sum = true, .data = STAGE_data_1, .link = LRNN_LINK_SIGMOID,
+        .logit = STAGE_sum_1_value},
     [STAGE_sum_1_value] = {.forward = forward_sum_1_value, .backward = backward_sum_1_value, .size = 1, .pitch = 1,
-        .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE, .forwards_lone_input = true, .data = STAGE_data_1},
+        .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE, .forwards_lone_input = true, .is_sum = true,
+        .ignores_result = true, .data = STAGE_data_1},
 };
 
 /* ---- What the runtime is handed ---- */

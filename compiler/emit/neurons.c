@@ -94,10 +94,13 @@ static const char *neuron_of(wire_printer *p, const wire *w) {
 
 static void emit_term(wire_printer *p, const wire_term *t) {
     if (t->kind == TERM_EACH) {
+        const uint32_t number = ++p->locals;
+        emit_line(&p->body, "const uint32_t first%u = lrnn_open(graph);", number);
         emit_open(&p->body, "for (const uint32_t *body = bodies; body < bodies + (size_t)count * %u; body += %u)",
                   row_width(p->use), row_width(p->use));
         emit_terms(p, t->terms);
         emit_close(&p->body, "");
+        emit_line(&p->body, "lrnn_end_groundings(graph, first%u);", number);
         return;
     }
     const char *factor = factor_of(p, &t->factor);
@@ -353,6 +356,26 @@ const char *stage_word(emitter *e, const stage *s) {
                           is_bare ? "" : "_", is_bare ? "" : transform_name(s->transform.kind));
 }
 
+static bool drops_anything(const emitter *e) {
+    FOR_EACH (stage, s, e->t->network->stages->stages) {
+        if (s->op == OP_DROPOUT)
+            return true;
+    }
+    return false;
+}
+
+static const char *operation_kernel(emitter *e, const stage *s, direction way) {
+    if (s->op == OP_LOOKUP && drops_anything(e))
+        return context_format(e->ctx, "lrnn_masked_lookup_%s", direction_names[way]);
+    return context_format(e->ctx, "lrnn_%s_%s%s", operation_name(s->op), direction_names[way], class_suffix(e, s));
+}
+
+static bool ignores_result(const stage *s) {
+    const bool is_multilinear = s->op == OP_SUM || s->op == OP_LINEAR || s->op == OP_DOT || s->op == OP_LOOKUP ||
+                                s->op == OP_ELPRODUCT || s->op == OP_SCALE || s->op == OP_DROPOUT;
+    return is_multilinear && s->transform.kind == TRANSFORM_IDENTITY;
+}
+
 static stage without_function(const stage *s) {
     stage bare = *s;
     bare.transform = (transform){0};
@@ -383,7 +406,7 @@ static const char *kernel_of(emitter *e, const stage *s, direction way) {
     emit_line(&e->out, way == FORWARD ? "/* %s */" : "/* The gradient of %s */", formula->str);
     emit_open(&e->out, "static void %s(const lrnn_pass *pass, const lrnn_run *run)", name);
     if (!core)
-        emit_line(&e->out, "lrnn_%s_%s%s(pass, run, %s);", operation_name(s->op), going, class_suffix(e, s), shapes);
+        emit_line(&e->out, "%s(pass, run, %s);", operation_kernel(e, s, way), shapes);
     if (core && way == FORWARD)
         emit_line(&e->out, "%s(pass, run);", core);
     if (core)
@@ -405,19 +428,21 @@ static void add_stage(GPtrArray *rows, emitter *e, const stage *s, uint32_t cach
     const char *forward = kernel_of(e, s, FORWARD);
     const char *backward = learns ? kernel_of(e, s, BACKWARD) : NULL;
     const bool saturates = has_backward(s) && transform_has(s->transform.kind, SATURATES);
-    add_row(ctx, rows, stage_id(e, s),
-            FIELDS({"forward", forward}, {"backward", backward},
-                   {"argument", saturates ? kernel_of(e, &bare, FORWARD) : NULL}, {"size", c_count(ctx, known.size)},
-                   {"pitch", c_count(ctx, known.pitch)}, {"format", formats[known.format]},
-                   {"terms", known.terms ? term_kinds(e, known.terms) : NULL}, {"arity", c_count(ctx, known.arity)},
-                   {"forwards_lone_input", c_bool(known.forwards_lone_input)}, {"is_random", c_bool(known.is_random)},
-                   {"keeps_order", c_bool(known.keeps_order)}, {"data", stage_id(e, s->data)},
-                   {"link", links[known.link]}, {"logit", stage_id(e, s->logit)}, {"lookup", stage_id(e, s->lookup)},
-                   {"weight", s->weight ? weight_id(e, s->weight) : NULL},
-                   {"weight_extent", c_count(ctx, known.weight_extent)},
-                   {"term_extent", c_count(ctx, known.term_extent)},
-                   {"product_extent", c_count(ctx, known.product_extent)},
-                   {"cache", c_count(ctx, cache_extent(s) ? cache : 0)}));
+    const bool only_drops = s->op == OP_DROPOUT && s->transform.kind == TRANSFORM_IDENTITY;
+    add_row(
+        ctx, rows, stage_id(e, s),
+        FIELDS({"forward", forward}, {"backward", backward},
+               {"argument", saturates ? kernel_of(e, &bare, FORWARD) : NULL}, {"size", c_count(ctx, known.size)},
+               {"pitch", c_count(ctx, known.pitch)}, {"format", formats[known.format]},
+               {"terms", known.terms ? term_kinds(e, known.terms) : NULL}, {"arity", c_count(ctx, known.arity)},
+               {"forwards_lone_input", c_bool(known.forwards_lone_input)}, {"is_random", c_bool(known.is_random)},
+               {"keeps_order", c_bool(known.keeps_order)}, {"is_sum", c_bool(s->op == OP_SUM)},
+               {"ignores_result", c_bool(ignores_result(s))}, {"dropout", only_drops ? c_double(ctx, s->rate) : NULL},
+               {"data", stage_id(e, s->data)}, {"link", links[known.link]}, {"logit", stage_id(e, s->logit)},
+               {"lookup", stage_id(e, s->lookup)}, {"weight", s->weight ? weight_id(e, s->weight) : NULL},
+               {"weight_extent", c_count(ctx, known.weight_extent)}, {"term_extent", c_count(ctx, known.term_extent)},
+               {"product_extent", c_count(ctx, known.product_extent)},
+               {"cache", c_count(ctx, cache_extent(s) ? cache : 0)}));
 }
 
 void emit_kernels(emitter *e) {

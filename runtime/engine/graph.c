@@ -64,6 +64,10 @@ static inline uint32_t new_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_
     return has_room_for_neuron(graph, count) ? append_neuron(graph, stage, terms, count, 0) : 0;
 }
 
+uint32_t lrnn_new_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
+    return new_neuron(graph, stage, terms, count);
+}
+
 uint32_t lrnn_intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
     if (!graph->model->logic->merges)
         return new_neuron(graph, stage, terms, count);
@@ -360,6 +364,9 @@ uint32_t lrnn_close_in_order(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
 }
 
 uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    const uint32_t sampled = graph->sampling ? graph->sampling->close(graph, stage, mark) : LRNN_NONE;
+    if (sampled != LRNN_NONE)
+        return sampled;
     const lrnn_stage *s = &graph->model->stages[stage];
     lrnn_term *terms = graph->open.items + mark;
     const uint32_t count = graph->open.count - mark;
@@ -383,8 +390,11 @@ uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
         lrnn_add(graph, input, 1);
         made = fold_or_intern(graph, stage, mark);
     } else {
-        const uint32_t used = read->is_data && s->lookup ? s->lookup : stage;
-        made = is_free ? new_neuron(graph, used, &term, 1) : lrnn_intern_neuron(graph, used, &term, 1);
+        const bool is_data = read->is_data;
+        const uint32_t masked = s->lookup && !is_data ? lrnn_masked_data(graph, stage, input) : LRNN_NONE;
+        const uint32_t used = (is_data && s->lookup) || masked != LRNN_NONE ? s->lookup : stage;
+        const lrnn_term operand = {masked != LRNN_NONE ? masked : input, LRNN_NONE, 1};
+        made = is_free ? new_neuron(graph, used, &operand, 1) : lrnn_intern_neuron(graph, used, &operand, 1);
     }
     if (is_free) {
         graph->neurons.items[input].readers[entry].stage = stage;
@@ -444,6 +454,9 @@ uint32_t lrnn_input(lrnn_graph *graph, uint32_t mark, uint32_t position, uint32_
 }
 
 uint32_t lrnn_logit(lrnn_graph *graph, uint32_t neuron) {
+    const uint32_t sampled = graph->sampling ? graph->sampling->logit(graph, neuron) : LRNN_NONE;
+    if (sampled != LRNN_NONE)
+        return sampled;
     const lrnn_neuron linked = graph->neurons.items[neuron];
     const uint32_t mark = lrnn_open(graph);
     for (uint32_t i = 0; i < linked.term_count; i++)

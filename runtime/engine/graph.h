@@ -31,6 +31,17 @@ typedef struct {
     } readers[LRNN_READERS];
 } lrnn_neuron;
 
+/* Where the aggregations are noted that training will sample: see engine/sampling.h. The engine reaches it only through
+ * these calls, so a predictor has none of its code. */
+typedef struct lrnn_sampling {
+    /* Before a rule is wired with these `count` rows of bodies, which it may reorder. */
+    void (*begin_rule)(lrnn_graph *graph, uint32_t atom, uint32_t rule, uint32_t *bodies, uint32_t count);
+    void (*end_groundings)(lrnn_graph *graph, uint32_t first);
+    /* These stand in for lrnn_close and lrnn_logit, unless they give LRNN_NONE. */
+    uint32_t (*close)(lrnn_graph *graph, uint32_t stage, uint32_t mark);
+    uint32_t (*logit)(lrnn_graph *graph, uint32_t neuron);
+} lrnn_sampling;
+
 struct lrnn_graph {
     lrnn_heap *heap;
     const lrnn_model *model;
@@ -43,6 +54,7 @@ struct lrnn_graph {
     uint32_t embedding; /* the offset of the weight of the atom being wired, in an @embed rule */
     uint32_t atom_key;  /* of the atom being wired, if its predicate has dropout */
     bool folds_saturated;
+    lrnn_sampling *sampling; /* or NULL */
     lrnn_words fold_operands;
     lrnn_reals fold_values;
 };
@@ -73,6 +85,12 @@ void lrnn_add_product(lrnn_graph *graph, uint32_t weight, uint32_t neuron, doubl
 void lrnn_add_scaled(lrnn_graph *graph, uint32_t stage, uint32_t scalar, uint32_t neuron, double factor);
 
 void lrnn_divide_terms(lrnn_graph *graph, uint32_t mark, uint32_t count);
+
+/* The open terms from `first` on are those of a rule's groundings, as many for each. */
+static inline void lrnn_end_groundings(lrnn_graph *graph, uint32_t first) {
+    if (graph->sampling)
+        graph->sampling->end_groundings(graph, first);
+}
 
 uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark);
 
@@ -118,5 +136,12 @@ static inline const lrnn_term *lrnn_terms(const lrnn_graph *graph, const lrnn_ne
 
 /* The neuron with this stage and these terms, in this order. It is made unless there is one to merge with. */
 uint32_t lrnn_intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count);
+
+/* The same, but it never merges. */
+uint32_t lrnn_new_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count);
+
+/* If `input` is dropout of sparse data, or a sum of such: data with those elements and masks, which only the look-up of
+ * `stage` may read. LRNN_NONE if it is not, or if a dense product is cheaper. In masks.c. */
+uint32_t lrnn_masked_data(lrnn_graph *graph, uint32_t stage, uint32_t input);
 
 #endif

@@ -487,6 +487,10 @@ const lrnn_wiring *lrnn_grounder_wiring(const lrnn_grounder *g) {
     return &g->wiring;
 }
 
+const lrnn_output *lrnn_wired_outputs(const lrnn_grounder *g) {
+    return g->outputs.items;
+}
+
 uint32_t lrnn_find_atom(const lrnn_grounder *g, uint32_t predicate, const uint32_t *constants) {
     const uint32_t row = lrnn_find(&g->db, predicate, constants), arity = g->db.model->predicates[predicate].arity;
     return row == LRNN_NONE ? LRNN_NONE : lrnn_row(&g->db, predicate, arity, row)[arity];

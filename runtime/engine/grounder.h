@@ -109,6 +109,9 @@ typedef struct {
 /* The database and the wiring behind the views: see engine/wiring.h. */
 const struct lrnn_wiring *lrnn_grounder_wiring(const lrnn_grounder *grounder);
 
+/* After wiring, the output of each answer, with a neuron of the graph for its `value`. */
+const lrnn_output *lrnn_wired_outputs(const lrnn_grounder *grounder);
+
 /* LRNN_NONE unless it is stated or has been derived. */
 uint32_t lrnn_find_atom(const lrnn_grounder *grounder, uint32_t predicate, const uint32_t *constants);
 

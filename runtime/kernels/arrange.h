@@ -8,17 +8,25 @@ LRNN_INLINE void lrnn_clear_run(const lrnn_frame *f, uint32_t size) {
     __builtin_memset(f->y, 0, (size_t)f->count * lrnn_stride(size) * sizeof *f->y);
 }
 
-/* y is a constant, given by its elements other than zero. */
+/* y is a constant, given by all its elements or by those other than zero. */
 LRNN_SHARED void lrnn_data_forward(const lrnn_pass *pass, const lrnn_run *run) {
     const lrnn_frame f = lrnn_frame_of(pass, run);
     const uint32_t size = pass->stages[run->stage].size, *words = f.operands;
     lrnn_clear_run(&f, size);
     for (size_t i = 0; i < f.count; i++) {
         lrnn_real *y = f.y + i * lrnn_stride(size);
-        LRNN_ROLLED
-        for (uint32_t n = *words++; n; n--, words += LRNN_TERM_WORDS) {
-            y[words[0]] = lrnn_coefficient(words + 1);
+        uint32_t n = *words++;
+        if (n >= LRNN_BORROWED) {
+            const void *elements = words;
+            if (n == LRNN_BORROWED)
+                __builtin_memcpy(&elements, words, sizeof elements);
+            __builtin_memcpy(y, elements, size * sizeof *y);
+            words += n == LRNN_BORROWED ? 2 : size * LRNN_REAL_WORDS;
+            continue;
         }
+        LRNN_ROLLED
+        for (; n; n--, words += LRNN_TERM_WORDS)
+            y[words[0]] = lrnn_coefficient(words + 1);
     }
 }
 

@@ -234,6 +234,8 @@ LRNN_INLINE void LRNN_OF_CLASS(lrnn_linear_backward)(const lrnn_pass *pass, cons
         some.operands += some.count;
         some.dy += (size_t)some.count * lrnn_stride(rows);
     }
+    if (pass->reads_constants)
+        return;
     const lrnn_product product = {transposed, f.dy, f.adjoints, f.operands, f.count, cols, rows, true};
     if (cols <= 4)
         lrnn_multiply_4(&product);

@@ -61,9 +61,17 @@ void lrnn_copy_operands(uint32_t *operands, const lrnn_schedule *schedule);
 typedef enum {
     LRNN_OPERANDS_FIXED, /* `arity` times x; then, if the stage is random, the key of its mask */
     LRNN_OPERANDS_TERMS, /* for each kind of term that the stage has, in the order below: n, then n terms */
-    LRNN_OPERANDS_DATA,  /* n, then n times (index, c): the elements of a constant that are not zero */
+    LRNN_OPERANDS_DATA,  /* n, then n times (index, c): the elements of a constant that are not zero; or see below */
     LRNN_OPERANDS_ROWS,  /* n >= 1, then n rows of `arity` times x */
 } lrnn_operand_format;
+
+/* In the place of n, in a stage of data. A look-up has neither. */
+#define LRNN_DENSE UINT32_MAX          /* all `size` elements follow */
+#define LRNN_BORROWED (UINT32_MAX - 1) /* two words follow, with the address of those in the network of a cone */
+
+/* In the place of an index, in a look-up of data that passes through dropout. Its c is the number of that stage, the
+ * next term's index is the key, and that mask applies to the elements that follow. */
+#define LRNN_MASK UINT32_MAX
 
 enum {
     LRNN_TERMS_VALUE = 1,   /* (x, c) */
@@ -88,6 +96,7 @@ typedef struct {
     /* 0 turns dropout off. An odd seed draws masks by the neurons' keys. An even one draws them by their places among
      * the values, as the runs do whose checkpoints date from before there were keys. */
     uint64_t dropout_seed;
+    bool reads_constants; /* the run does, so backward may leave out the adjoints of its operands */
 } lrnn_pass;
 
 typedef void lrnn_kernel(const lrnn_pass *pass, const lrnn_run *run);
@@ -102,6 +111,8 @@ struct lrnn_stage {
     bool forwards_lone_input;        /* of just one input, it gives that input */
     bool keeps_order;                /* of its rows, as the first wins a tie */
     bool is_random;                  /* dropout, whose neurons lrnn_drop makes */
+    bool is_sum;                     /* of its terms, before its last step */
+    bool ignores_result;             /* its backward kernel does not read the neuron's own value */
     uint32_t arity;
     uint32_t logit;          /* with a link: the stage without that step */
     uint32_t lookup;         /* the stage that stands in for it where its input is data, or 0 */
@@ -112,6 +123,7 @@ struct lrnn_stage {
     uint32_t product_extent; /* reals of the weight in a product term */
     uint32_t cache;          /* offset of its part of the cache, a multiple of LRNN_BLOCK */
     lrnn_kernel *argument;   /* if its last step is an increasing function that saturates: `forward` without that */
+    double dropout;          /* its rate, if it is dropout with no function after it */
 };
 
 /* Everything that is kept of one example: a relocatable block, aligned to 8 bytes. It has an output per answer. */
