@@ -1,8 +1,8 @@
-/* Finds out what each input is, and hands it to its reader: csv.c, sqlite.c or tudataset.c.
+/* Finds out what each input is, and hands it to its reader: csv.c, sqlite.c, postgresql.c, arrow.c or tudataset.c.
  *
- * Of a folder, the .csv and .tsv files are read. Another file that seems to hold data is an error unless --ignore names
- * it, so that no data is lost silently. */
-#include "import/import.h"
+ * Of a folder, the files that hold one table each are read. Another file that seems to hold data is an error unless
+ * --ignore names it, so that no data is lost silently. */
+#include "import/catalog.h"
 
 #include "base/output_file.h"
 #include "data/reader.h"
@@ -68,7 +68,7 @@ const char *table_name(const char *path) {
     char *name = keep(g_path_get_basename(strcmp(path, "-") == 0 ? "input" : path));
     if (g_str_has_suffix(name, ".gz"))
         *strrchr(name, '.') = '\0';
-    if (has_ending(name, ".csv") || has_ending(name, ".tsv") || has_ending(name, ".txt"))
+    if (has_ending(name, ".csv") || has_ending(name, ".tsv") || has_ending(name, ".txt") || arrow_ending(name))
         *strrchr(name, '.') = '\0';
     return name;
 }
@@ -79,12 +79,14 @@ static const char *ending_among(const char *path, const char *const *endings) {
     return *endings;
 }
 
-/* A message if the file's ending is that of a format of tables that is not read, such as Parquet; else NULL. */
+/* A message if the file's ending is that of a format of tables that is not read, such as Excel's; else NULL. */
 static const char *format_problem(const char *path) {
-    static const char *const formats[] = {
-        ".parquet", ".pq",  ".feather",  ".arrow", ".orc",    ".avro",  ".xlsx",   ".xlsm", ".xlsb", ".xls",
-        ".ods",     ".dbf", ".mdb",      ".accdb", ".duckdb", ".jsonl", ".ndjson", ".arff", ".h5",   ".dta",
-        ".sav",     ".rds", ".sas7bdat", ".zip",   ".bz2",    ".xz",    ".zst",    ".7z",   NULL};
+    static const char *const formats[] = {".orc", ".avro",     ".xlsx",  ".xlsm",   ".xlsb", ".xls", ".ods", ".dbf",
+                                          ".mdb", ".accdb",    ".jsonl", ".ndjson", ".arff", ".h5",  ".dta", ".sav",
+                                          ".rds", ".sas7bdat", ".zip",   ".bz2",    ".xz",   ".zst", ".7z",  NULL};
+    if (arrow_ending(path) && !is_arrow_input(path))
+        return text_of("%s files are read by the Python package; run `lrnn import` with the same options",
+                       arrow_ending(path));
     const char *format = ending_among(path, formats);
     return format ? text_of("%s files are not read; save each table in it as CSV", format) : NULL;
 }
@@ -151,7 +153,7 @@ bool check_unread_file(const options *o, const char *path, const char *advice) {
     const char *problem = format_problem(path);
     if (!problem && holds_table_files(path))
         problem = "a folder within the folder is not read; name it as an input";
-    if (!problem && holds_table(path))
+    if (!problem && (arrow_ending(path) || holds_table(path)))
         problem = text_of("this file holds data, but would not be read; %s", advice);
     if (problem && !ignored_as(o, path))
         report_error(path, path, "%s, or give --ignore '%s'", problem, shown(keep(g_path_get_basename(path))));
@@ -164,6 +166,10 @@ static void read_file(database *db, const char *path) {
     const options *o = db->options;
     if (is_sqlite_file(path)) {
         read_sqlite(db, path, NULL);
+        return;
+    }
+    if (is_arrow_input(path)) {
+        read_arrow(db, path);
         return;
     }
     const char *problem = format_problem(path);
@@ -191,7 +197,10 @@ static bool is_named_itself(const options *o, const char *path) {
     return lrnn_is_same_file(path, o->parts);
 }
 
+/* One table may be a folder of Parquet files, as Spark writes them. */
 static bool is_table_file(const char *path) {
+    if (is_arrow_input(path))
+        return !has_ending(path, "db");
     return (has_ending(path, ".csv") || has_ending(path, ".tsv")) && !g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
@@ -234,12 +243,14 @@ static void read_folder(database *db, const char *folder, const GPtrArray *files
 }
 
 static void read_input(database *db, const char *path) {
-    const GPtrArray *files = list_folder(path);
+    if (read_server(db, path))
+        return;
+    const GPtrArray *files = is_arrow_input(path) ? NULL : list_folder(path);
     if (files && is_tudataset(files))
         db->lacks_table |= !read_tudataset(db, path, files);
     else if (files)
         read_folder(db, path, files);
-    else if (!db->options->inputs[1] || is_sqlite_file(path) || !leave_out_if_ignored(db, path))
+    else if (!db->options->inputs[1] || is_sqlite_file(path) || is_arrow_input(path) || !leave_out_if_ignored(db, path))
         read_file(db, path);
 }
 

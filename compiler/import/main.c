@@ -3,7 +3,7 @@
  *     lrnnc import customers.csv orders.csv --target churned --split 80,10,10 -o churn
  *
  * import_tables, near the end of this file, lists the steps in their order. */
-#include "import/import.h"
+#include "import/catalog.h"
 
 #include "base/cleanup.h"
 #include "base/format.h"
@@ -125,6 +125,7 @@ static const options *read_options(char *const *words) {
     lrnn_error error = {0};
     if (!lrnn_read_command_line(&error, "lrnnc import", known, words))
         fail_usage("%s", error.message);
+    refuse_stray_urls(o, words);
     if (seed && !g_ascii_string_to_signed(seed, 10, G_MININT64, G_MAXINT64, &o->seed, NULL))
         fail_usage("--seed takes a whole number, not '%s'", shown(seed));
     if (split)

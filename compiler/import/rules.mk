@@ -4,7 +4,7 @@ PROGRAMS += $(BUILD)/lrnn-import
 all: $(BUILD)/lrnn-import
 
 $(BUILD)/lrnn-import: $(IMPORTER_OBJECTS) $(BUILD)/compiler/base/cleanup.o $(BUILD)/liblrnn.a
-	$(CC) $(SANITIZERS) $(LDFLAGS) $^ -lcsv $(shell pkg-config --libs sqlite3) $(COMPILER_LIBS) -o $@
+	$(CC) $(SANITIZERS) $(LDFLAGS) $^ -lcsv -ldl $(shell pkg-config --libs sqlite3) $(COMPILER_LIBS) -o $@
 
 $(IMPORTER_OBJECTS): COMPILER_CFLAGS := -Icompiler $(GLIB_CFLAGS) $(call package_flags,sqlite3)
 

@@ -1,30 +1,24 @@
-/* Reads the tables of an SQLite database, with their declared types, and their keys and links where those span one
- * column. It writes nothing, in the database or beside it. */
+/* Reads the tables of an SQLite database, with their declared types, keys and foreign keys. It writes nothing, in the
+ * database or beside it. */
 #define _XOPEN_SOURCE 700 /* for realpath */
 
-#include "import/import.h"
+#include "import/catalog.h"
 
 #include "base/cleanup.h"
-#include "base/format.h"
 
 #include <errno.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 static const char file_header[] = "SQLite format 3";
 
 /* The byte at READ_VERSION in the header is WITH_LOG if the database uses a write-ahead log. */
 enum { READ_VERSION = 19, HEADER_SIZE = 20, WITH_LOG = 2 };
-enum { LONG_REAL = 1000000000, LONGEST_SPELT_BLOB = 32, PATIENCE_MILLISECONDS = 5000 };
+enum { LONG_REAL = 1000000000, PATIENCE_MILLISECONDS = 5000 };
 
 typedef struct {
+    catalog catalog;
     sqlite3 *handle;
-    const char *path;
-    database *db;
-    GHashTable *tables;  /* that were read, by their folded names */
     const char *problem; /* why the last statement failed */
 } connection;
 
@@ -87,63 +81,45 @@ static const char *text_in(sqlite3_stmt *statement, int position) {
 
 /* ---- One table ---- */
 
-/* SQLite's own text of a real has 15 digits: plenty for a measure, but too few for a long id or a timestamp. */
-static const char *spell_real(double number) {
-    char text[LRNN_NUMBER_BYTES];
-    return keep_text(text, lrnn_format_real(text, number, sizeof number));
-}
-
-/* In hexadecimal, so that it can be a key. A long one is spelt by its hash. */
-static const char *spell_blob(const unsigned char *bytes, size_t length) {
-    XXH128_canonical_t hash;
-    if (length > LONGEST_SPELT_BLOB) {
-        XXH128_canonicalFromHash(&hash, XXH3_128bits(bytes, length));
-        bytes = hash.digest;
-        length = sizeof hash.digest;
-    }
-    char text[1 + 2 * LONGEST_SPELT_BLOB] = "x";
-    for (size_t i = 0; i < 2 * length; i++)
-        text[1 + i] = "0123456789abcdef"[i % 2 ? bytes[i / 2] & 15 : bytes[i / 2] >> 4];
-    return length > 0 ? keep_text(text, 1 + 2 * length) : NULL;
-}
-
 /* How many cells of a column are filled, and how many of those are stored as texts and as blobs. */
 typedef struct {
     uint32_t filled, texts, blobs;
-    bool is_ignored;
 } storage;
 
-static const char *read_cell(sqlite3_stmt *rows, int position, const column *c, storage *stored) {
+/* SQLite's own text of a real has 15 digits, which may be too few. */
+static const char *read_real(sqlite3_stmt *rows, int position) {
+    const double number = sqlite3_column_double(rows, position);
+    const char *text = text_in(rows, position);
+    const bool is_exact = fabs(number) < LONG_REAL && g_ascii_strtod(text, NULL) == number;
+    return is_exact ? keep_text(text, strlen(text)) : spell_real(number, sizeof number);
+}
+
+static const char *read_cell(const connection *c, sqlite3_stmt *rows, int position, const column *into,
+                             storage *stored) {
     const int type = sqlite3_column_type(rows, position);
-    if (type == SQLITE_NULL)
-        return NULL;
-    if (type == SQLITE_FLOAT && fabs(sqlite3_column_double(rows, position)) >= LONG_REAL) {
-        stored->filled++;
-        return spell_real(sqlite3_column_double(rows, position));
+    const char *cell = NULL;
+    if (type == SQLITE_FLOAT) {
+        cell = read_real(rows, position);
+    } else if (type != SQLITE_NULL) {
+        const void *bytes = type == SQLITE_BLOB ? sqlite3_column_blob(rows, position) : text_in(rows, position);
+        const size_t length = (size_t)sqlite3_column_bytes(rows, position);
+        cell = type == SQLITE_BLOB ? spell_blob(bytes, length) : spell_text(&c->catalog, into, bytes, length);
     }
-    const void *bytes = type == SQLITE_BLOB ? sqlite3_column_blob(rows, position) : text_in(rows, position);
-    const size_t length = (size_t)sqlite3_column_bytes(rows, position);
-    if (type == SQLITE_TEXT && !g_utf8_validate_len(bytes, length, NULL)) {
-        if (!stored->is_ignored)
-            report_error(c, place_of(c, c->cells->len), "'%s' %s; mend the cell, or name the column with --ignore",
-                         shown(c->name), strlen(bytes) < length ? "holds a zero byte" : "is not UTF-8 text");
-        return spell_blob(bytes, length);
-    }
-    const char *cell = type == SQLITE_BLOB ? spell_blob(bytes, length) : trim_cell(bytes, length);
     stored->filled += cell != NULL;
     stored->texts += cell && type == SQLITE_TEXT;
     stored->blobs += cell && type == SQLITE_BLOB;
     return cell;
 }
 
-/* By SQLite's rules of affinity, under which DATE, BOOLEAN and unknown names say nothing about the cells. */
+/* By SQLite's rules of affinity, and the usual names of times. Other names say nothing about the cells. */
 static declared_type type_named(const char *name) {
     static const struct {
         const char *piece;
         declared_type type;
-    } affinities[] = {{"INT", DECLARED_NUMBER},  {"CHAR", DECLARED_TEXT},   {"CLOB", DECLARED_TEXT},
-                      {"TEXT", DECLARED_TEXT},   {"REAL", DECLARED_NUMBER}, {"FLOA", DECLARED_NUMBER},
-                      {"DOUB", DECLARED_NUMBER}, {"DEC", DECLARED_NUMBER},  {"NUM", DECLARED_NUMBER}};
+    } affinities[] = {{"INT", DECLARED_NUMBER},  {"CHAR", DECLARED_TEXT},     {"CLOB", DECLARED_TEXT},
+                      {"TEXT", DECLARED_TEXT},   {"REAL", DECLARED_NUMBER},   {"FLOA", DECLARED_NUMBER},
+                      {"DOUB", DECLARED_NUMBER}, {"DEC", DECLARED_NUMBER},    {"NUM", DECLARED_NUMBER},
+                      {"DATE", DECLARED_TIME},   {"TIMESTAMP", DECLARED_TIME}};
     g_autofree char *upper = g_ascii_strup(name ? name : "", -1);
     for (size_t i = 0; i < G_N_ELEMENTS(affinities); i++)
         if (strstr(upper, affinities[i].piece))
@@ -159,61 +135,40 @@ static void settle_type(column *c, const storage *stored) {
         c->type = UNDECLARED;
 }
 
-static bool is_ignored_column(const options *o, const column *c) {
-    return o->ignored && (is_ignored(o, c->name) || is_ignored(o, text_of("%s.%s", c->table->name, c->name)));
-}
-
 /* The table is incomplete if the connection has a problem afterwards. */
 static table *read_table(connection *c, const char *name) {
     table *t = new_table(name);
-    origin *from = NEW(origin, 1);
-    from->name = text_of("%s, table %s", c->path, shown(name));
+    const origin *from = origin_in(&c->catalog, name);
     sqlite3_stmt *rows = prepare(c, "SELECT * FROM \"%w\" NOT INDEXED", name);
     storage *stored = NEW(storage, sqlite3_column_count(rows));
-    for (int i = 0; i < sqlite3_column_count(rows); i++) {
-        const char *column_name = keep(g_utf8_make_valid(sqlite3_column_name(rows, i), -1));
-        if (column_named(t, column_name))
-            report_error(t, from->name, "two columns are named '%s'; rename one", shown(column_name));
-        column *added = add_column(t, column_name, from);
-        added->type = type_named(sqlite3_column_decltype(rows, i));
-        stored[i].is_ignored = is_ignored_column(c->db->options, added);
-    }
+    for (int i = 0; i < sqlite3_column_count(rows); i++)
+        declare_column(t, sqlite3_column_name(rows, i), type_named(sqlite3_column_decltype(rows, i)), from);
     for (; next_row(c, rows); t->row_count++)
-        for (uint32_t i = 0; i < t->columns->len; i++)
-            g_ptr_array_add(column_at(t, i)->cells, (void *)read_cell(rows, (int)i, column_at(t, i), &stored[i]));
+        FOR_EACH (const column, into, t->columns)
+            g_ptr_array_add(into->cells, (void *)read_cell(c, rows, (int)into_at, into, &stored[into_at]));
     FOR_EACH (column, read, t->columns)
         settle_type(read, &stored[read_at]);
-    sqlite3_stmt *keys =
-        prepare(c, "SELECT name FROM pragma_table_info(%Q) WHERE pk GROUP BY '' HAVING count() = 1", name);
-    while (next_row(c, keys))
-        t->key = column_named(t, text_in(keys, 0));
     return t;
 }
 
-static void read_links(connection *c, table *t) {
-    sqlite3_stmt *links =
-        prepare(c, "SELECT \"from\", \"table\", \"to\", count() FROM pragma_foreign_key_list(%Q) GROUP BY id", t->name);
-    while (next_row(c, links)) {
-        column *link = column_named(t, text_in(links, 0));
-        const char *parent_name = text_in(links, 1), *key_name = text_in(links, 2), *problem = NULL;
-        const table *parent = g_hash_table_lookup(c->tables, folded_name(parent_name));
-        column *key = !parent ? NULL : key_name ? column_named(parent, key_name) : parent->key;
-        if (!link || link == key)
-            continue;
-        link->is_foreign_key |= sqlite3_column_int(links, 3) == 1;
-        if (sqlite3_column_int(links, 3) > 1)
-            problem = "it spans several columns";
-        else if (!parent && is_left_out(c->db, parent_name))
-            link->role = link == t->key || link->role == LINK ? link->role : IGNORED;
-        else if (!key)
-            problem = parent ? "it names no column there" : "there is no such table";
-        else if (link->role == LINK && link->parent != parent)
-            problem = text_of("'%s' refers to %s already (see --link)", shown(link->name), shown(link->parent->name));
-        else
-            declare_link(link, key);
-        if (problem)
-            note(c->path, "the foreign key from %s to %s is left out, since %s", shown(t->name), shown(parent_name),
-                 problem);
+static void add_name(GPtrArray *names, sqlite3_stmt *rows, int position) {
+    if (text_in(rows, position))
+        g_ptr_array_add(names, keep(g_strdup(text_in(rows, position))));
+}
+
+static void read_keys(connection *c, table *t, const char *name) {
+    GPtrArray *key = new_list();
+    sqlite3_stmt *rows = prepare(c, "SELECT name FROM pragma_table_info(%Q) WHERE pk ORDER BY pk", name);
+    while (next_row(c, rows))
+        add_name(key, rows, 0);
+    declare_key(t, key);
+    rows =
+        prepare(c, "SELECT seq, \"table\", \"from\", \"to\" FROM pragma_foreign_key_list(%Q) ORDER BY id, seq", name);
+    for (foreign_key *link = NULL; next_row(c, rows);) {
+        if (!link || sqlite3_column_int(rows, 0) == 0)
+            link = add_foreign_key(&c->catalog, t, text_in(rows, 1));
+        add_name(link->columns, rows, 2);
+        add_name(link->parent_columns, rows, 3);
     }
 }
 
@@ -248,45 +203,30 @@ static GArray *list_tables(connection *c) {
     return listed;
 }
 
-/* NULL if it is left out. */
-static table *read_listed(connection *c, const listed_table *entry, bool is_unwanted) {
-    if (is_unwanted || entry->kind == SHADOW)
-        return NULL;
-    if (entry->kind == VIEW) {
-        note(c->path, "the view '%s' is left out; only tables are read", shown(entry->name));
-        return NULL;
-    }
+static void read_listed(connection *c, const listed_table *entry) {
     table *t = read_table(c, entry->name);
-    const char *problem = g_steal_pointer(&c->problem);
     t->is_optional = entry->is_optional;
-    if (problem && entry->kind == VIRTUAL)
-        note(c->path, "the virtual table '%s' is left out: %s", shown(entry->name), problem);
-    else if (problem)
-        report_error(t, c->path, "the table '%s' cannot be read: %s; mend it, or name it with --ignore",
-                     shown(entry->name), problem);
-    return problem ? NULL : t;
+    if (!c->problem)
+        read_keys(c, t, entry->name);
+    const char *problem = g_steal_pointer(&c->problem);
+    if (problem && entry->kind == VIRTUAL) {
+        note(c->catalog.place, "the virtual table '%s' is left out: %s", shown(entry->name), problem);
+        leave_out_table(c->catalog.db, entry->name);
+    } else {
+        add_table(&c->catalog, t, problem);
+    }
 }
 
 static void read_tables(connection *c) {
-    database *db = c->db;
     g_autoptr(GArray) listed = list_tables(c);
-    const guint first = db->tables->len;
+    c->catalog.size = listed->len;
     for (guint i = 0; i < listed->len && !c->problem; i++) {
         const listed_table *entry = &g_array_index(listed, listed_table, i);
-        /* If there is one table, --ignore with its name means a column. */
-        const bool is_lone = listed->len == 1 && !db->options->inputs[1];
-        const bool is_unwanted = (!is_lone && is_ignored(db->options, entry->name)) || !is_wanted(db, entry->name);
-        table *t = read_listed(c, entry, is_unwanted);
-        db->lacks_table |= !t && !is_unwanted && entry->kind == ORDINARY;
-        if (t) {
-            g_ptr_array_add(db->tables, t);
-            g_hash_table_insert(c->tables, (void *)folded_name(entry->name), t);
-        } else {
-            leave_out_table(db, entry->name);
-        }
+        if (entry->kind == SHADOW)
+            leave_out_table(c->catalog.db, entry->name);
+        else if (wants_table(&c->catalog, entry->name, entry->kind == VIEW ? "it is a view" : NULL))
+            read_listed(c, entry);
     }
-    for (guint i = first; i < db->tables->len; i++)
-        read_links(c, db->tables->pdata[i]);
     if (!c->problem && listed->len == 0)
         c->problem = "it holds no table";
 }
@@ -329,17 +269,17 @@ static const char *store_temporarily(const GString *bytes, const char *name) {
 }
 
 void read_sqlite(database *db, const char *path, const GString *bytes) {
-    connection c = {.path = strcmp(path, "-") == 0 ? "<stdin>" : path, .db = db, .tables = new_text_map()};
-    const char *copy = bytes ? store_temporarily(bytes, c.path) : NULL;
+    connection c = {.catalog = new_catalog(db, strcmp(path, "-") == 0 ? "<stdin>" : path)};
+    const char *copy = bytes ? store_temporarily(bytes, c.catalog.place) : NULL;
     open_file(&c, copy ? copy : path);
     /* One transaction, so that the tables agree even while another program writes. */
     if (!c.problem)
         check(&c, sqlite3_exec(c.handle, "BEGIN", NULL, NULL, NULL));
     if (!c.problem)
         read_tables(&c);
-    db->lacks_table |= c.problem != NULL;
     if (c.problem)
-        report_error(path, c.path, "%s", c.problem);
+        refuse_catalog(&c.catalog, c.problem);
+    declare_foreign_keys(&c.catalog);
     sqlite3_close(c.handle);
     if (copy)
         remove(copy);

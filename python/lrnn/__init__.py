@@ -8,6 +8,7 @@ from lrnn.grounded import Grounded
 from lrnn.instance import Weights
 from lrnn.model import Model, compile
 from lrnn.pyneuralogic import from_neuralogic
+from lrnn.tables import Imported, from_tables
 
 __all__ = [
     "Classifier",
@@ -17,6 +18,7 @@ __all__ = [
     "Error",
     "Files",
     "Grounded",
+    "Imported",
     "InputError",
     "LrnnWarning",
     "Model",
@@ -29,4 +31,5 @@ __all__ = [
     "from_neuralogic",
     "from_pyg",
     "from_rdkit",
+    "from_tables",
 ]

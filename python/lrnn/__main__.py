@@ -9,6 +9,7 @@ from typing import Any
 
 from lrnn.errors import Error, InputError
 from lrnn.molecules import import_molecules
+from lrnn.tables import run_importer
 
 MOLECULES_EXAMPLE = """example:
   lrnn molecules compounds.csv --target solubility --split 80,10,10 -o solubility
@@ -85,6 +86,7 @@ def add_report_options(report: argparse.ArgumentParser) -> None:
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="lrnn", description="Tools that go with lrnnc.")
     commands = top.add_subparsers(dest="command", required=True)
+    commands.add_parser("import", help="`lrnnc import`, which also reads Parquet, Arrow files and DuckDB")
     summary = "turn SMILES or SDF into examples and queries"
     description = "Turns a table of SMILES, or an SDF file, into a data folder with a starter template."
     add_molecules_options(add_command(commands, "molecules", summary, description, MOLECULES_EXAMPLE))
@@ -107,19 +109,24 @@ def report(options: argparse.Namespace) -> None:
         page.save_figures(options.svg)
 
 
-def main(arguments: list[str] | None = None) -> int:
+def run_command(arguments: list[str]) -> int:
     top = parser()
     options = top.parse_args(arguments)
     if options.command == "molecules" and not options.target and not options.like:
         top.error("name the column to predict with --target")
+    (import_molecules if options.command == "molecules" else report)(options)
+    return 0
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        (import_molecules if options.command == "molecules" else report)(options)
+        return run_importer(arguments[1:]) if arguments[:1] == ["import"] else run_command(arguments)
     except (Error, OSError) as error:
         print(error if "error: " in str(error) else f"lrnn: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
 
 
 if __name__ == "__main__":

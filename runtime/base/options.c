@@ -74,7 +74,10 @@ static bool refuse_unknown_option(lrnn_error *error, const lrnn_option *table, c
         if (!completion && strncmp(row->name + 2, wanted, strlen(wanted)) == 0)
             completion = row->name + 2;
     }
-    return lrnn_refuse_unknown(error, "option", word, "--", completion ? completion : nearest.name);
+    /* Without its value, which may be a secret. */
+    char name[256];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    return lrnn_refuse_unknown(error, "option", name, "--", completion ? completion : nearest.name);
 }
 
 static bool take_option(lrnn_error *error, const char *program, const lrnn_option *row, const char *value) {
