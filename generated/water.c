@@ -34,7 +34,7 @@ enum {
     STAGE_max_1_3 = 5, STAGE_sum_1_value_sigmoid = 6, STAGE_sum_1_value = 7,
 };
 
-#define LRNN_DIGEST "93a25f222fcaebf2aea18d1043f99c14 " __VERSION__
+#define LRNN_DIGEST "27cf2a4c0276acc55f1c5347d1bccdde " __VERSION__
 
 /* ---- The template: its predicates and rules ---- */
 
@@ -130,7 +130,7 @@ static const lrnn_rule rules[] = {
 
 /* water.lrnn:3  1.0 bondOH(X, Y) :- H(X), O(Y), bond(X, Y). */
 static void ground_bondOH_3(lrnn_database *db, const uint32_t *site) {
-    for (uint32_t row1 = 0; row1 < db->relations[REL_H].count; row1++) {
+    for (uint32_t end1 = db->relations[REL_H].count, row1 = lrnn_share_rows(db, 0, &end1); row1 < end1; row1++) {
         const uint32_t X = lrnn_row(db, REL_H, 1, row1)[0];
         const uint32_t atom0 = lrnn_row(db, REL_H, 1, row1)[1];
         for (uint32_t row2 = lrnn_first(db, INDEX_bond_by_0, LRNN_IDS(X)); row2 != LRNN_NONE; row2 = lrnn_next(db, INDEX_bond_by_0, row2)) {
@@ -147,7 +147,7 @@ static void ground_bondOH_3(lrnn_database *db, const uint32_t *site) {
 
 /* water.lrnn:2  0.5 water :- bondOH(X, Y). */
 static void ground_water_2(lrnn_database *db, const uint32_t *site) {
-    for (uint32_t row1 = 0; row1 < db->relations[REL_bondOH].count; row1++) {
+    for (uint32_t end1 = db->relations[REL_bondOH].count, row1 = lrnn_share_rows(db, 0, &end1); row1 < end1; row1++) {
         const uint32_t atom0 = lrnn_row(db, REL_bondOH, 2, row1)[2];
         if (!lrnn_derive(db, RULE_water_2, NULL, LRNN_IDS(atom0))) return;
     }
@@ -161,8 +161,9 @@ static const lrnn_stratum plain_strata[] = {
 
 static const lrnn_clause plain_clauses[] = {
     {.rule = RULE_bondOH_3, .join = ground_bondOH_3, .trigger = LRNN_NONE,
-        .needs = LRNN_IDS(REL_H, REL_O, REL_bond, LRNN_NONE), .loops = "H(X) x bond(X, Y)"},
-    {.rule = RULE_water_2, .join = ground_water_2, .trigger = LRNN_NONE, .needs = LRNN_IDS(REL_bondOH, LRNN_NONE)},
+        .needs = LRNN_IDS(REL_H, REL_O, REL_bond, LRNN_NONE), .is_divisible = true, .loops = "H(X) x bond(X, Y)"},
+    {.rule = RULE_water_2, .join = ground_water_2, .trigger = LRNN_NONE, .needs = LRNN_IDS(REL_bondOH, LRNN_NONE),
+        .is_divisible = true},
 };
 
 static const uint32_t plain_stratum_of[] = {

@@ -131,6 +131,35 @@ static const char *solutions_of(join_printer *p, const goal *g, uint32_t unknown
     return context_format(ctx, "%s%s, %s)", call, number(p, g, 1 - unknown), number(p, g, 2));
 }
 
+/* ---- Joins that threads can share ---- */
+
+/* Whether the steps write nothing but groundings, and find the same whenever those are added to the database. */
+static bool only_read(const clause *c, const step *s, bool is_outermost) {
+    for (; s->kind != STEP_EMIT; s = s->next) {
+        if (s->demand || (is_outermost && s->is_search))
+            return false;
+        if (s->kind == STEP_CHOOSE) {
+            bool all = !c->trigger;
+            FOR_EACH (step, alternative, s->alternatives) {
+                all &= only_read(c, alternative, is_outermost);
+            }
+            return all;
+        }
+        const goal *g = s->goal;
+        const bool is_inner_loop = !is_outermost && (s->kind == STEP_LOOKUP || s->kind == STEP_LIST);
+        const bool reads =
+            s->kind == STEP_TEST ? g->visible < 0 : s->kind == STEP_SCAN || s->kind == STEP_PROBE || is_inner_loop;
+        if (!reads || (g->is_recursive && g->range == ROWS_ALL))
+            return false;
+        is_outermost &= is_check(s);
+    }
+    return !is_outermost;
+}
+
+static bool is_divisible(const emitter *e, const clause *c) {
+    return !e->t->only_predicts && !c->target && !c->seen && !c->is_in_parts && only_read(c, c->first, true);
+}
+
 /* ---- Loops ---- */
 
 /* Where a step stands. */
@@ -225,7 +254,11 @@ static const char *first_row(join_printer *p, const step *s) {
 
 static void open_row_loop(join_printer *p, const step *s, const char *first) {
     const uint32_t n = ++p->locals;
-    if (s->kind == STEP_SCAN) {
+    if (p->open_loops == 0 && is_divisible(p->e, p->clause)) {
+        emit_open(&p->body,
+                  "for (uint32_t end%u = %s, row%u = lrnn_share_rows(db, %s, &end%u); row%u < end%u; row%u++)", n,
+                  row_limit(p, s->goal), n, first, n, n, n, n);
+    } else if (s->kind == STEP_SCAN) {
         emit_open(&p->body, "for (uint32_t row%u = %s; row%u < %s; row%u++)", n, first, n, row_limit(p, s->goal), n);
     } else {
         emit_open(&p->body, "for (uint32_t row%u = %s; row%u != LRNN_NONE; row%u = lrnn_next(db, %s, row%u))", n, first,
@@ -549,6 +582,7 @@ static function_use *use_join(emitter *e, GPtrArray *parts, const clause *c) {
         spell(j.use, "match %u", match_length(c));
         add_word(j.use, "in_parts");
     }
+    spell(j.use, "%d", is_divisible(e, c));
     spell_steps(&j, whole, NULL);
     return end_use(e, j.use);
 }
@@ -600,6 +634,7 @@ static void add_clause(GPtrArray *rows, emitter *e, const plan *p, const clause 
     add_row(e->ctx, rows, NULL,
             FIELDS({"rule", rule_id(e, c->rule)}, {"join", function_name(use)}, {"site", site_of(e, use)},
                    {"trigger", c->trigger ? relation_id(e, c->trigger) : "LRNN_NONE"}, {"needs", needs_of(e, p, c)},
+                   {"is_divisible", c_bool(is_divisible(e, c))},
                    {"loops", loops->len ? c_string(e->ctx, loops->str) : NULL}));
 }
 

@@ -16,6 +16,7 @@ static uint32_t most_strata(const lrnn_logic *logic) {
 bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *model, lrnn_graph *graph) {
     const lrnn_logic *logic = model->logic;
     *db = (lrnn_database){.heap = heap, .model = model, .program = logic->plain, .graph = graph};
+    db->share_end = LRNN_NONE;
     db->relations = lrnn_allocate(heap, logic->relation_count * sizeof *db->relations);
     db->indexes = lrnn_allocate(heap, logic->index_count * sizeof *db->indexes);
     db->is_complete = lrnn_allocate(heap, most_strata(logic) * sizeof *db->is_complete);
@@ -35,14 +36,15 @@ void lrnn_database_reset(lrnn_database *db) {
     const lrnn_logic *logic = db->model->logic;
     for (lrnn_relation *r = db->relations; r < db->relations + logic->relation_count; r++) {
         r->last_count = r->count ? r->count : r->last_count;
-        r->rows.count = r->count = r->settled = r->known = 0;
+        r->rows.count = r->count = r->direct = r->settled = r->known = 0;
     }
     for (uint32_t i = 0; i < logic->index_count; i++)
-        db->indexes[i].chain.count = 0;
+        db->indexes[i].chain.count = db->indexes[i].direct = 0;
     for (uint32_t i = 0; i < db->query_indexes.count; i++)
         db->query_indexes.items[i].uses = db->query_indexes.items[i].index.chain.count = 0;
     memset(db->is_complete, 0, most_strata(logic) * sizeof *db->is_complete);
     db->is_complete[0] = true;
+    db->last_constant_count = db->constants.entries.count;
     lrnn_names_truncate(&db->constants, logic->constant_count);
     db->types.count = db->by_number.count = db->atoms.count = db->groundings.count = 0;
 }
@@ -79,25 +81,30 @@ void lrnn_database_free(lrnn_database *db) {
 
 /* ---- Rows ---- */
 
-LRNN_ALWAYS_INLINE uint64_t hash_key(const uint32_t *key, uint32_t width) {
-    uint64_t hash = 0;
-    for (uint32_t i = 0; i < width; i++)
-        hash = lrnn_mix(hash, key[i]);
-    return hash;
-}
+enum { FEW_CONSTANTS = 1024, MOST_DIRECT_SLOTS_PER_ROW = 16 };
 
-static inline uint32_t row_tag(const lrnn_relation *r, uint64_t hash) {
-    return (uint32_t)hash & ~lrnn_row_mask(r);
+/* Empties the slots for `count` keys of so many columns. They are direct if `constants` is not too many for that. */
+static bool clear_key_slots(lrnn_heap *heap, lrnn_words *slots, uint32_t *shift, uint32_t *direct, size_t count,
+                            size_t constants) {
+    *direct = 0;
+    if (constants > FEW_CONSTANTS + MOST_DIRECT_SLOTS_PER_ROW * count)
+        return lrnn_clear_slots(heap, slots, shift, count);
+    if (!LRNN_RESERVE(heap, *slots, constants))
+        return false;
+    *direct = slots->count = (uint32_t)constants;
+    memset(slots->items, 0xff, constants * sizeof *slots->items);
+    return true;
 }
 
 /* The slot that holds the row, or the empty one where it belongs. */
 LRNN_ALWAYS_INLINE uint32_t *row_slot(const lrnn_relation *r, uint64_t hash, const uint32_t *arguments,
                                       uint32_t arity) {
-    for (uint32_t slot = (uint32_t)(hash >> r->shift);; slot = lrnn_next_slot(&r->slots, slot)) {
+    const uint32_t mask = r->slots.count - 1, tag = (uint32_t)hash & ~mask;
+    for (uint32_t slot = (uint32_t)(hash >> r->shift);; slot = (slot + 1) & mask) {
         if (r->slots.items[slot] == LRNN_NONE)
             return &r->slots.items[slot];
-        const uint32_t row = r->slots.items[slot] ^ row_tag(r, hash);
-        if (row > lrnn_row_mask(r))
+        const uint32_t row = r->slots.items[slot] ^ tag;
+        if (row > mask)
             continue;
         const uint32_t *held = r->rows.items + (size_t)row * (arity + 1);
         uint32_t difference = 0;
@@ -109,57 +116,91 @@ LRNN_ALWAYS_INLINE uint32_t *row_slot(const lrnn_relation *r, uint64_t hash, con
 }
 
 LRNN_ALWAYS_INLINE uint32_t find_row(const lrnn_relation *r, const uint32_t *arguments, uint32_t arity) {
-    const uint32_t held = *row_slot(r, hash_key(arguments, arity), arguments, arity);
-    return held == LRNN_NONE ? LRNN_NONE : held & lrnn_row_mask(r);
+    const uint32_t held = *row_slot(r, lrnn_hash_key(arguments, arity), arguments, arity);
+    return held == LRNN_NONE ? LRNN_NONE : held & (r->slots.count - 1);
 }
 
-OF_ANY_WIDTH uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
+OF_ANY_WIDTH uint32_t lrnn_search_rows(const lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
     const lrnn_relation *r = &db->relations[relation];
     const uint32_t arity = db->model->logic->arities[relation];
-    return r->count ? LRNN_BY_WIDTH(arity, find_row, r, arguments) : LRNN_NONE;
+    return r->count && !r->direct ? LRNN_BY_WIDTH(arity, find_row, r, arguments) : LRNN_NONE;
 }
 
-static bool grow_row_slots(lrnn_heap *heap, lrnn_relation *r, uint32_t arity) {
+bool lrnn_clear_row_slots(lrnn_database *db, uint32_t relation, size_t count) {
+    lrnn_relation *r = &db->relations[relation];
+    /* Constants are still to come while facts are stated. */
+    const size_t known = db->constants.entries.count, last = db->last_constant_count;
+    const size_t expected = known < last && last < FEW_CONSTANTS / 2 ? last : known;
+    const bool is_unary = db->model->logic->arities[relation] == 1;
+    return clear_key_slots(db->heap, &r->slots, &r->shift, &r->direct, count,
+                           is_unary ? expected + expected / 2 + 32 : SIZE_MAX);
+}
+
+static bool grow_row_slots(lrnn_database *db, uint32_t relation) {
+    lrnn_relation *r = &db->relations[relation];
+    const uint32_t arity = db->model->logic->arities[relation];
     /* Examples tend to be alike, so start with room for more than the last one had. */
-    if (!lrnn_clear_slots(heap, &r->slots, &r->shift, r->count ? r->count : 2 * (size_t)r->last_count))
+    if (!lrnn_clear_row_slots(db, relation, r->count ? r->count : 2 * (size_t)r->last_count))
         return false;
     for (uint32_t row = 0; row < r->count; row++) {
-        const uint64_t hash = hash_key(r->rows.items + (size_t)row * (arity + 1), arity);
-        lrnn_fill_slot(&r->slots, (uint32_t)(hash >> r->shift), row_tag(r, hash) | row);
+        const uint32_t *cells = r->rows.items + (size_t)row * (arity + 1);
+        const uint64_t hash = lrnn_hash_key(cells, arity);
+        lrnn_fill_slot(&r->slots, r->direct ? *cells : (uint32_t)(hash >> r->shift), lrnn_row_tag(r, hash) | row);
     }
     return true;
 }
 
-LRNN_ALWAYS_INLINE uint32_t insert_row(lrnn_database *db, uint32_t relation, const uint32_t *arguments,
-                                       uint32_t arity) {
+/* Returns the new row's atom. */
+LRNN_ALWAYS_INLINE uint32_t append_row(lrnn_database *db, uint32_t relation, uint32_t *slot, uint32_t tag,
+                                       const uint32_t *arguments, uint32_t arity) {
     lrnn_relation *r = &db->relations[relation];
-    if ((r->count == 0 || r->count >= r->slots.count / 2) && !grow_row_slots(db->heap, r, arity))
-        return LRNN_NONE;
-    const uint64_t hash = hash_key(arguments, arity);
-    uint32_t *slot = row_slot(r, hash, arguments, arity);
-    if (*slot != LRNN_NONE)
-        return r->rows.items[(size_t)(*slot & lrnn_row_mask(r)) * (arity + 1) + arity];
-    if (!LRNN_RESERVE(db->heap, r->rows, (size_t)r->rows.count + arity + 1))
+    const uint32_t number = r->count, start = r->rows.count;
+    if (!LRNN_RESERVE(db->heap, r->rows, (size_t)start + arity + 1))
         return LRNN_NONE;
     uint32_t atom = 0;
     if (relation < db->model->predicate_count) {
         atom = db->atoms.count;
-        const lrnn_ground_atom fresh = {relation, r->count, LRNN_NONE, LRNN_NONE, LRNN_NONE, LRNN_NONE};
+        const lrnn_ground_atom fresh = {relation, number, LRNN_NONE, LRNN_NONE, LRNN_NONE, LRNN_NONE};
         if (!LRNN_PUSH(db->heap, db->atoms, fresh))
             return LRNN_NONE;
     }
-    uint32_t *row = r->rows.items + r->rows.count;
+    uint32_t *row = r->rows.items + start;
     for (uint32_t i = 0; i < arity; i++)
         row[i] = arguments[i];
     row[arity] = atom;
-    r->rows.count += arity + 1;
-    *slot = row_tag(r, hash) | r->count++;
+    r->rows.count = start + arity + 1;
+    r->count = number + 1;
+    *slot = tag | number;
     return atom;
 }
 
+LRNN_ALWAYS_INLINE uint32_t insert_hashed(lrnn_database *db, uint32_t relation, const uint32_t *arguments,
+                                          uint32_t arity) {
+    const lrnn_relation *r = &db->relations[relation];
+    const uint32_t mask = r->slots.count - 1;
+    const uint64_t hash = lrnn_hash_key(arguments, arity);
+    uint32_t *slot = row_slot(r, hash, arguments, arity);
+    return *slot != LRNN_NONE ? r->rows.items[(size_t)(*slot & mask) * (arity + 1) + arity]
+                              : append_row(db, relation, slot, (uint32_t)hash & ~mask, arguments, arity);
+}
+
+LRNN_ALWAYS_INLINE uint32_t insert_direct(lrnn_database *db, uint32_t relation, const uint32_t *argument) {
+    const lrnn_relation *r = &db->relations[relation];
+    uint32_t *slot = &r->slots.items[*argument];
+    return *slot != LRNN_NONE ? r->rows.items[2 * (size_t)*slot + 1] : append_row(db, relation, slot, 0, argument, 1);
+}
+
 OF_ANY_WIDTH uint32_t lrnn_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
+    const lrnn_relation *r = &db->relations[relation];
+    const bool is_full = r->direct ? *arguments >= r->direct : r->count == 0 || r->count >= r->slots.count / 2;
+    if (is_full && !grow_row_slots(db, relation))
+        return LRNN_NONE;
+    if (r->direct)
+        return insert_direct(db, relation, arguments);
     const uint32_t arity = db->model->logic->arities[relation];
-    return LRNN_BY_WIDTH(arity, insert_row, db, relation, arguments);
+    return arity == 2   ? insert_hashed(db, relation, arguments, 2)
+           : arity == 3 ? insert_hashed(db, relation, arguments, 3)
+                        : insert_hashed(db, relation, arguments, arity);
 }
 
 bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
@@ -168,28 +209,28 @@ bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
     return lrnn_insert(db, relation, row) == LRNN_NONE || db->relations[relation].count > before;
 }
 
-OF_ANY_WIDTH bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
+OF_ANY_WIDTH bool lrnn_add_grounding(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
     if (db->groundings_left == 0)
         return lrnn_refuse_groundings(db);
     db->groundings_left--;
-    const lrnn_rule *source = &db->model->rules[rule];
-    /* Most heads of a graph network have one argument, and for those a call costs a third as much as the insertion. */
-    const bool is_unary = db->model->logic->arities[source->head] == 1;
-    const uint32_t atom = is_unary ? insert_row(db, source->head, head, 1) : lrnn_insert(db, source->head, head);
-    const uint32_t start = db->groundings.count, visible_count = source->visible_count;
+    const uint32_t relation = db->model->rules[rule].head, visible_count = db->model->rules[rule].visible_count;
+    const uint32_t direct = db->relations[relation].direct;
+    /* Most heads of a graph network have one argument, and for those a call costs as much as the insertion. */
+    const uint32_t atom =
+        direct && *head < direct ? insert_direct(db, relation, head) : lrnn_insert(db, relation, head);
+    const uint32_t start = db->groundings.count, listed = db->heads.count;
     if (lrnn_failed(db) || !LRNN_RESERVE(db->heap, db->groundings, (size_t)start + LRNN_GROUNDING_BODY + visible_count))
         return false;
-    uint32_t *grounding = db->groundings.items + start;
-    grounding[LRNN_GROUNDING_NEXT] = db->atoms.items[atom].groundings;
-    grounding[LRNN_GROUNDING_RULE] = rule;
+    uint32_t *grounding = db->groundings.items + start, *newest = &db->atoms.items[atom].groundings;
     db->groundings.count = start + LRNN_GROUNDING_BODY + visible_count;
-    db->atoms.items[atom].groundings = start;
+    grounding[LRNN_GROUNDING_NEXT] = *newest;
+    grounding[LRNN_GROUNDING_RULE] = rule;
+    *newest = start;
     for (uint32_t i = 0; i < visible_count; i++)
         grounding[LRNN_GROUNDING_BODY + i] = body[i];
     db->has_fired[rule] = true;
     if (!db->lists_heads)
         return true;
-    const uint32_t listed = db->heads.count;
     if (!LRNN_RESERVE(db->heap, db->heads, (size_t)listed + 1))
         return false;
     db->heads.items[listed] = atom;
@@ -202,7 +243,7 @@ OF_ANY_WIDTH bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *
 /* The slot that holds the key's newest row, or the empty one where it belongs. */
 LRNN_ALWAYS_INLINE uint32_t *key_slot(const lrnn_index *index, const uint32_t *rows, uint32_t arity, uint64_t columns,
                                       const uint32_t *key, uint32_t width) {
-    for (uint32_t slot = (uint32_t)(hash_key(key, width) >> index->shift);;
+    for (uint32_t slot = (uint32_t)(lrnn_hash_key(key, width) >> index->shift);;
          slot = lrnn_next_slot(&index->slots, slot)) {
         const uint32_t row = index->slots.items[slot];
         if (row == LRNN_NONE)
@@ -216,36 +257,71 @@ LRNN_ALWAYS_INLINE uint32_t *key_slot(const lrnn_index *index, const uint32_t *r
     }
 }
 
-static bool update_index(lrnn_heap *heap, lrnn_index *index, const lrnn_relation *r, uint32_t arity, uint64_t columns) {
-    if (!LRNN_RESERVE(heap, index->chain, r->count))
+static uint32_t *hashed_key_slot(const lrnn_index *index, const uint32_t *rows, uint32_t arity, uint64_t columns,
+                                 const uint32_t *key, uint32_t width) {
+    return width == 2 ? key_slot(index, rows, arity, columns, key, 2)
+                      : key_slot(index, rows, arity, columns, key, width);
+}
+
+static uint32_t newest_row(const lrnn_index *index, const uint32_t *rows, uint32_t arity, uint64_t columns,
+                           const uint32_t *key, uint32_t width) {
+    if (index->direct)
+        return *key < index->direct ? index->slots.items[*key] : LRNN_NONE;
+    return *hashed_key_slot(index, rows, arity, columns, key, width);
+}
+
+/* It has no branch, so the misses of the cache for many rows overlap. */
+static inline void chain_row(lrnn_chain_link *chain, uint32_t *slot, uint32_t row) {
+    const uint32_t older = *slot;
+    chain[row] = (lrnn_chain_link){older, 0};
+    chain[row].remaining = chain[older < row ? older : row].remaining + 1;
+    *slot = row;
+}
+
+static bool update_index(lrnn_database *db, lrnn_index *index, uint32_t relation, uint64_t columns) {
+    const uint32_t arity = db->model->logic->arities[relation], count = db->relations[relation].count;
+    const uint32_t *rows = db->relations[relation].rows.items;
+    const size_t constants = db->constants.entries.count;
+    if (!LRNN_RESERVE(db->heap, index->chain, count))
         return false;
-    if (index->chain.count == 0 || r->count > index->slots.count / 2) {
+    if (index->chain.count == 0 || (index->direct ? constants > index->direct : count > index->slots.count / 2)) {
         /* Indexing from the start again gives the same chains, so loops that are under way do not notice. */
-        if (!lrnn_clear_slots(heap, &index->slots, &index->shift, r->count))
-            return false;
+        const bool has_one_column = columns && !(columns & (columns - 1));
+        const size_t keys = !has_one_column ? SIZE_MAX : index->chain.count ? 2 * constants : constants;
         index->chain.count = 0;
+        index->relation = relation;
+        if (!clear_key_slots(db->heap, &index->slots, &index->shift, &index->direct, count, keys))
+            return false;
     }
-    for (uint32_t row = index->chain.count; row < r->count; row++) {
-        uint32_t key[64], width = 0;
+    uint32_t row = index->chain.count;
+    if (index->direct)
+        for (const uint32_t *column = rows + __builtin_ctzll(columns); row < count; row++)
+            chain_row(index->chain.items, &index->slots.items[column[(size_t)row * (arity + 1)]], row);
+    for (; row < count; row++) {
+        uint32_t key[LRNN_MAX_ARITY], width = 0;
         for (uint64_t rest = columns; rest; rest &= rest - 1)
-            key[width++] = r->rows.items[(size_t)row * (arity + 1) + (uint32_t)__builtin_ctzll(rest)];
-        uint32_t *slot = LRNN_BY_WIDTH(width, key_slot, index, r->rows.items, arity, columns, key);
-        const uint32_t older = *slot == LRNN_NONE ? 0 : index->chain.items[*slot].remaining;
-        index->chain.items[row] = (lrnn_chain_link){*slot, older + 1};
-        *slot = row;
+            key[width++] = rows[(size_t)row * (arity + 1) + (uint32_t)__builtin_ctzll(rest)];
+        chain_row(index->chain.items, hashed_key_slot(index, rows, arity, columns, key, width), row);
     }
-    index->chain.count = r->count;
+    index->chain.count = count;
     return true;
 }
 
-OF_ANY_WIDTH uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key) {
+bool lrnn_update_index(lrnn_database *db, uint32_t index) {
+    const lrnn_index_key *by = &db->model->logic->indexes[index];
+    return db->indexes[index].chain.count == db->relations[by->relation].count ||
+           update_index(db, &db->indexes[index], by->relation, by->columns);
+}
+
+OF_ANY_WIDTH uint32_t lrnn_search_index(lrnn_database *db, uint32_t index, const uint32_t *key) {
     const lrnn_index_key *by = &db->model->logic->indexes[index];
     const lrnn_relation *r = &db->relations[by->relation];
-    const uint32_t arity = db->model->logic->arities[by->relation];
-    lrnn_index *table = &db->indexes[index];
-    if (r->count == 0 || (table->chain.count < r->count && !update_index(db->heap, table, r, arity, by->columns)))
+    const lrnn_index *table = &db->indexes[index];
+    if (table->chain.count < r->count && db->detour)
+        return db->detour->first(db, index, key);
+    if (r->count == 0 || !lrnn_update_index(db, index))
         return LRNN_NONE;
-    return *LRNN_BY_WIDTH(by->width, key_slot, table, r->rows.items, arity, by->columns, key);
+    return newest_row(table, r->rows.items, db->model->logic->arities[by->relation], by->columns, key, by->width);
 }
 
 uint32_t lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,
@@ -262,12 +338,12 @@ uint32_t lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predica
         return LRNN_NONE;
     lrnn_query_index *own = &db->query_indexes.items[at];
     const uint32_t arity = db->model->logic->arities[predicate];
-    if (++own->uses <= few || !update_index(db->heap, &own->index, r, arity, columns))
+    if (++own->uses <= few || !update_index(db, &own->index, predicate, columns))
         return LRNN_NONE;
     uint32_t key[64], width = 0;
     for (uint64_t rest = columns; rest; rest &= rest - 1)
         key[width++] = terms[__builtin_ctzll(rest)];
-    *row = *key_slot(&own->index, r->rows.items, arity, columns, key, width);
+    *row = newest_row(&own->index, r->rows.items, arity, columns, key, width);
     return at;
 }
 
@@ -295,7 +371,10 @@ static void run_clause(lrnn_database *db, const lrnn_clause *clause) {
             return;
     if (lrnn_failed(db))
         return;
-    clause->join(db, clause->site);
+    if (clause->is_divisible && db->bulk)
+        db->bulk->join(db->bulk, db, clause);
+    else
+        clause->join(db, clause->site);
     if (lrnn_failed(db))
         lrnn_blame_rule(db, clause);
 }

@@ -1,7 +1,10 @@
 /* One example's true atoms and groundings, as the emitted joins read and write them.
  *
  * A relation is an append-only table of rows: the arguments, then the atom. Indexes catch up when they are read, and
- * chain the rows of a key from the newest. So a join may go on reading while rows are added, if it holds no pointer. */
+ * chain the rows of a key from the newest. So a join may go on reading while rows are added, if it holds no pointer.
+ *
+ * Constants are numbered densely. A key of one column is therefore looked up directly, in a table with a slot for each
+ * constant, unless the rows are far fewer than the constants. Other keys are hashed. */
 #ifndef LRNN_DATABASE_H
 #define LRNN_DATABASE_H
 
@@ -19,6 +22,7 @@ typedef struct {
     lrnn_words rows;
     lrnn_words slots; /* the rows by all their arguments; stale while there are none */
     uint32_t shift;
+    uint32_t direct;            /* if not 0, the slots are those of so many constants */
     uint32_t count, last_count; /* of rows, in this example and the last that had some */
     /* Semi-naive evaluation: this round's new rows are [settled, known), and later ones wait for the next. */
     uint32_t settled, known;
@@ -26,7 +30,18 @@ typedef struct {
 
 /* The bits of a slot that hold its row. The others hold part of the row's hash, which spares reading other rows. */
 static inline uint32_t lrnn_row_mask(const lrnn_relation *r) {
-    return r->slots.count - 1;
+    return r->direct ? UINT32_MAX : r->slots.count - 1;
+}
+
+LRNN_ALWAYS_INLINE uint64_t lrnn_hash_key(const uint32_t *key, uint32_t width) {
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < width; i++)
+        hash = lrnn_mix(hash, key[i]);
+    return hash;
+}
+
+static inline uint32_t lrnn_row_tag(const lrnn_relation *r, uint64_t hash) {
+    return (uint32_t)hash & ~lrnn_row_mask(r);
 }
 
 typedef struct {
@@ -36,7 +51,8 @@ typedef struct {
 typedef struct {
     LRNN_ARRAY(lrnn_chain_link) chain; /* for each row indexed so far */
     lrnn_words slots;                  /* the newest row of each key */
-    uint32_t shift;
+    uint32_t shift, direct;            /* as in a relation */
+    uint32_t relation;
 } lrnn_index;
 
 /* An index for the queries of a predicate that bind these columns, which the compiler cannot foresee. */
@@ -66,6 +82,12 @@ enum { LRNN_GROUNDING_NEXT, LRNN_GROUNDING_RULE, LRNN_GROUNDING_BODY };
 /* Set in a grounding's rule word by the rule for cycles. */
 #define LRNN_DROPPED 0x80000000u
 
+/* Where a join's writes go if it runs on a thread, over tables that others read too. */
+typedef struct {
+    bool (*derive)(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body);
+    uint32_t (*first)(lrnn_database *db, uint32_t index, const uint32_t *key); /* if the index has not caught up */
+} lrnn_detour;
+
 struct lrnn_database {
     lrnn_heap *heap;
     const lrnn_model *model;
@@ -73,8 +95,9 @@ struct lrnn_database {
     lrnn_graph *graph;
 
     lrnn_names constants;
-    lrnn_words types;           /* of the constants; missing or LRNN_NONE if untyped */
-    LRNN_ARRAY(double) numbers; /* of the constants; NaN if not numeric */
+    uint32_t last_constant_count; /* of the last example */
+    lrnn_words types;             /* of the constants; missing or LRNN_NONE if untyped */
+    LRNN_ARRAY(double) numbers;   /* of the constants; NaN if not numeric */
     /* Made when first needed: the numeric constants in ascending order, then all constants by id. */
     LRNN_ARRAY(lrnn_numbered) by_number;
     uint32_t numeric_count;
@@ -93,6 +116,11 @@ struct lrnn_database {
     bool is_blamed;                                /* the error names a rule already */
     bool lists_heads;
     lrnn_words heads; /* while listed: the atom of each grounding, in order, but for immediate repeats */
+
+    lrnn_bulk *bulk;                 /* NULL, or what takes over once the example is large */
+    const lrnn_detour *detour;       /* or NULL */
+    uint32_t share_first, share_end; /* of its outer rows, a divisible join takes only these */
+    uint32_t outer_count;            /* it has so many in all */
 };
 
 bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *model, lrnn_graph *graph);
@@ -102,8 +130,22 @@ void lrnn_database_free(lrnn_database *db);
 /* Adds a row unless it is there, and returns its atom (0 if the relation is no predicate). LRNN_NONE on failure. */
 uint32_t lrnn_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments);
 
+bool lrnn_add_grounding(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body);
+
 /* Makes the head true and records its grounding. False on failure. */
-bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body);
+LRNN_ALWAYS_INLINE bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
+#ifndef LRNN_PREDICTOR
+    if (db->detour)
+        return db->detour->derive(db, rule, head, body);
+#endif
+    return lrnn_add_grounding(db, rule, head, body);
+}
+
+/* Empties a relation's slots, with room for `count` rows. Those that it has must be entered again. */
+bool lrnn_clear_row_slots(lrnn_database *db, uint32_t relation, size_t count);
+
+/* Brings an index up to date. False on failure. */
+bool lrnn_update_index(lrnn_database *db, uint32_t index);
 
 /* Adds a row, and tells whether it was missing. */
 bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row);
@@ -114,8 +156,15 @@ bool lrnn_complete(lrnn_database *db, uint32_t relation);
 /* Derives the atoms that match a new row of a demand pattern's relation. False on failure. */
 bool lrnn_demand(lrnn_database *db, uint32_t relation, const uint32_t *bound);
 
+uint32_t lrnn_search_index(lrnn_database *db, uint32_t index, const uint32_t *key);
+
 /* The newest row whose key columns hold `key`, or LRNN_NONE. */
-uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key);
+LRNN_ALWAYS_INLINE uint32_t lrnn_first(lrnn_database *db, uint32_t index, const uint32_t *key) {
+    const lrnn_index *table = &db->indexes[index];
+    return key && *key < table->direct && table->chain.count == db->relations[table->relation].count
+               ? table->slots.items[*key]
+               : lrnn_search_index(db, index, key);
+}
 
 /* The same for a query, whose `terms` are bound in `columns`. Returns the number of the index that chains the older
  * rows. It returns LRNN_NONE and leaves `row` alone on failure, or while there are at most `few` rows or such queries.
@@ -128,8 +177,21 @@ static inline uint32_t lrnn_next_for_query(const lrnn_database *db, uint32_t ind
     return index == LRNN_NONE ? row - 1 : db->query_indexes.items[index].index.chain.items[row].next;
 }
 
+uint32_t lrnn_search_rows(const lrnn_database *db, uint32_t relation, const uint32_t *arguments);
+
 /* The row with these arguments, or LRNN_NONE. */
-uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments);
+LRNN_ALWAYS_INLINE uint32_t lrnn_find(const lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
+    const lrnn_relation *r = &db->relations[relation];
+    return arguments && r->direct && *arguments < r->direct ? r->slots.items[*arguments]
+                                                            : lrnn_search_rows(db, relation, arguments);
+}
+
+/* Narrows the outer loop of a divisible join, from `first` to `*end`, to this database's share. Returns its start. */
+static inline uint32_t lrnn_share_rows(lrnn_database *db, uint32_t first, uint32_t *end) {
+    db->outer_count = *end - first;
+    *end = db->share_end < db->outer_count ? first + db->share_end : *end;
+    return first + db->share_first;
+}
 
 bool lrnn_refuse_tries(lrnn_database *db);
 

@@ -246,7 +246,7 @@ static void cut_relations(lrnn_database *db, const grounding_bookmark *bookmark)
     }
     for (uint32_t i = 0; i < logic->index_count; i++)
         if (db->indexes[i].chain.count > db->relations[logic->indexes[i].relation].count)
-            db->indexes[i].chain.count = 0;
+            db->indexes[i].chain.count = db->indexes[i].direct = 0;
     for (uint32_t i = 0; i < db->query_indexes.count; i++) {
         lrnn_query_index *own = &db->query_indexes.items[i];
         if (own->index.chain.count > db->relations[own->predicate].count)

@@ -15,6 +15,12 @@
 
 typedef struct lrnn_grounder lrnn_grounder;
 
+/* The steps that threads take over in a large example. engine/bulk.h has them, out of the reach of predictors. */
+typedef struct lrnn_bulk lrnn_bulk;
+struct lrnn_bulk {
+    void (*join)(lrnn_bulk *bulk, lrnn_database *db, const lrnn_clause *clause);
+};
+
 typedef struct {
     /* Grounds each rule as written, not as part of a family, so that the views below are in the template's terms. */
     bool literal;

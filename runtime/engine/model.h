@@ -220,6 +220,7 @@ typedef struct {
     uint32_t trigger;      /* LRNN_NONE for a join that runs once, first */
     const uint32_t *needs; /* relations to complete first, up to LRNN_NONE; it is skipped if one is empty */
     uint32_t rule;
+    bool is_divisible; /* it only reads and derives, and its outer loop keeps to lrnn_share_rows */
     const char *loops; /* the literals that it loops over, for a message; or NULL */
 } lrnn_clause;
 
