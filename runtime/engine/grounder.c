@@ -237,7 +237,9 @@ static void cut_relations(lrnn_database *db, const grounding_bookmark *bookmark)
     for (uint32_t i = 0; i < logic->relation_count; i++) {
         lrnn_relation *relation = &db->relations[i];
         const lrnn_relation *kept = &bookmark->relations.items[i];
-        if (relation->count > kept->count)
+        for (uint32_t row = kept->count; relation->direct && row < relation->count; row++)
+            relation->slots.items[*lrnn_row(db, i, 1, row)] = LRNN_NONE;
+        if (relation->count > kept->count && !relation->direct)
             empty_later_slots(relation->slots, lrnn_row_mask(relation), kept->count);
         relation->rows.count = kept->rows.count;
         relation->count = kept->count;
@@ -257,7 +259,8 @@ static void cut_relations(lrnn_database *db, const grounding_bookmark *bookmark)
 static bool is_worth_returning(const lrnn_database *db, const grounding_bookmark *bookmark) {
     size_t slots = db->graph->slots.count;
     for (uint32_t i = 0; i < bookmark->relations.count; i++)
-        slots += db->relations[i].count > bookmark->relations.items[i].count ? db->relations[i].slots.count : 0;
+        if (db->relations[i].count > bookmark->relations.items[i].count && !db->relations[i].direct)
+            slots += db->relations[i].slots.count;
     const size_t added = (size_t)db->heads.count + db->graph->neurons.count - bookmark->neurons.count;
     return added > bookmark->neurons.count / NEURONS_PER_ADDED + slots / SLOTS_PER_ADDED;
 }

@@ -3,9 +3,9 @@
 #define LRNN_WIRING_H
 
 #include "engine/database.h"
+#include "engine/encoder.h"
 #include "engine/graph.h"
 #include "engine/grounder.h"
-#include "engine/network.h"
 
 /* The offset of an embedding's weight for the atom with these arguments, or LRNN_NONE if memory runs out. */
 typedef uint32_t lrnn_embed(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
