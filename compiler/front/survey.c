@@ -156,6 +156,19 @@ static void check_held_out(surveyor *s, const lrnn_seen_atom *seen, uint64_t has
                   seen->file, lrnn_atom_line(seen->reader));
 }
 
+/* Of the fact whose tuple was listed last. Facts that state no value have ones. */
+static void note_value(context *ctx, listed_atoms *list, const lrnn_value *value) {
+    enum { MOST_ELEMENTS = 4096 };
+    const size_t size = lrnn_size(list->shape), end = list->tuples->len * size;
+    if (size > MOST_ELEMENTS || end > INT32_MAX)
+        list->values = NULL;
+    else if (value && !list->values)
+        list->values = context_array(ctx, sizeof(float));
+    const bool is_stated = value && lrnn_size(value->shape) == size;
+    for (size_t i = list->values ? list->values->len : end; i < end; i++)
+        APPEND(float, list->values, is_stated &&i + size >= end ? (float)value->elements[i + size - end] : 1);
+}
+
 static void note_atom(void *user, const lrnn_seen_atom *seen) {
     surveyor *s = user;
     survey *data = s->data;
@@ -201,6 +214,8 @@ static void note_atom(void *user, const lrnn_seen_atom *seen) {
         check_held_out(s, seen, hash_atom(list, constants, atom->value));
     if (seen->is_query)
         APPEND(query_label, list->labels, {atom->value ? atom->value->elements[0] : NAN, s->validates});
+    else
+        note_value(data->ctx, list, atom->value);
 }
 
 /* ---- Opening and closing ---- */
