@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrnn.chemistry import MOLECULE, fact_columns, molecules_of
 from lrnn.columns import Integers, array_of, cell_array
-from lrnn.data import Data, Fact
+from lrnn.data import Data, Fact, split_fact
 from lrnn.errors import InputError
 
 Array = NDArray[Any]
@@ -42,7 +42,7 @@ def from_rdkit(molecules: Iterable[Any], y: ArrayLike | None = None, *, query: F
         data.add_facts(predicate, *columns, example=examples, value=values)
     queries = [] if query is None else query if isinstance(query, list) else [query]
     for atom, targets in zip(queries, target_columns(y, len(queries), len(listed)), strict=True):
-        predicate, *constants = (atom, MOLECULE) if isinstance(atom, str) else atom
+        predicate, *constants = (atom, MOLECULE) if isinstance(atom, str) else split_fact(atom)[0]
         data.add_queries(predicate, *constants, example=np.arange(len(listed)), target=targets)
     return data
 
@@ -271,6 +271,6 @@ def graph_examples(graphs: list[Any], query: Fact | list[Fact] | None, labelled:
     queries = [] if query is None or not labelled else query if isinstance(query, list) else [query]
     labels = graph_labels(graphs, len(data), len(queries)) if queries else None
     for atom, targets in zip(queries, target_columns(labels, len(queries), len(data)), strict=True):
-        predicate, *constants = (atom,) if isinstance(atom, str) else atom
+        predicate, *constants = (atom,) if isinstance(atom, str) else split_fact(atom)[0]
         data.add_queries(predicate, *constants, example=np.arange(len(data)), target=targets)
     return data

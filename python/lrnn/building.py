@@ -12,11 +12,11 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from lrnn.errors import CompileError, warn_of
+from lrnn.errors import CompileError, Origin, relocated, warn_of
 from lrnn.programs import run_program
 
 
@@ -73,9 +73,10 @@ class Recipe:
 
     arguments: Sequence[str]
     files: Mapping[str, str | Path] = field(default_factory=dict)
+    origins: Sequence[Origin] = ()  # of each line of a template that was printed from objects
 
     def with_sample(self, path: str, files: Mapping[str, str | Path] | None = None) -> "Recipe":
-        return Recipe([*self.arguments, "--data", path], {**self.files, **(files or {})})
+        return replace(self, arguments=[*self.arguments, "--data", path], files={**self.files, **(files or {})})
 
     @property
     def reads_files(self) -> bool:
@@ -95,9 +96,17 @@ class Recipe:
                     path.write_text(content, encoding="utf-8", errors="surrogateescape")
             yield Path(scratch)
 
+    def _run(self, lrnnc: Path, folder: Path, *options: str) -> tuple[str, str]:
+        """Returns its output and its warnings."""
+        try:
+            done = run_program(lrnnc, [*self.arguments, *options], CompileError, folder)
+        except CompileError as error:
+            raise CompileError(relocated(str(error), self.origins)) from None
+        return done.stdout, relocated(done.stderr, self.origins)
+
     def _translate(self, lrnnc: Path, folder: Path, warn: bool) -> str:
         """Returns the digest of the C."""
-        printed = run_program(lrnnc, [*self.arguments, "-o", "model.c"], CompileError, folder).stderr
+        _, printed = self._run(lrnnc, folder, "-o", "model.c")
         if warn:
             warn_of(printed)
         return hashlib.sha256((folder / "model.c").read_bytes() + tool_versions(lrnnc).encode()).hexdigest()[:32]
@@ -115,7 +124,7 @@ class Recipe:
             if "import" not in text and "#" not in text:
                 return text
         with self._folder() as folder:
-            return run_program(find_program(), [*self.arguments, "--dump", "expanded"], CompileError, folder).stdout
+            return self._run(find_program(), folder, "--dump", "expanded")[0]
 
     def build(self, suffix: str, warn: bool = True) -> Path:
         """The shared library for the suffix ".so", or the trainer for ""."""
@@ -123,6 +132,6 @@ class Recipe:
         with self._folder() as folder:
             built = folder.with_name(self._translate(lrnnc, folder, warn) + suffix)
             if not built.exists():
-                run_program(lrnnc, [*self.arguments, "-o", f"model{suffix}"], CompileError, folder)
+                self._run(lrnnc, folder, "-o", f"model{suffix}")
                 (folder / f"model{suffix}").replace(built)
         return built

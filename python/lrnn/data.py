@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 from lrnn.columns import Atoms, Integers, Reals, atoms_of, check_aligned, check_ordered, column_of, index_of, reals_of
 from lrnn.errors import InputError
 from lrnn.files import FileKind, check_replaceable, write_whole
+from lrnn.objects.rules import Relation
 from lrnn.spelling import atom_texts
 
-Fact = str | tuple[Any, ...]
+Fact = str | tuple[Any, ...] | Relation
 
 # The text of `Data` is known by its links; any other gets a last line.
 LINK, SIGNATURE = r"\Aexample\(\d+\) :- ", "% Written by lrnn\n"
@@ -60,6 +61,8 @@ def signed(text: str) -> str:
 
 def split_fact(fact: Any) -> tuple[tuple[Any, ...], Any]:
     """Its predicate with its constants, and its value or None."""
+    if isinstance(fact, Relation):
+        return fact.as_fact()
     if isinstance(fact, str):
         if "(" in fact:
             raise InputError(f"{fact!r} would be the name of a predicate: write an atom as ('bond', 'a', 'b')")
@@ -98,6 +101,11 @@ class Data:
         if len(self._keys) < len(keys):
             repeated = next(key for number, key in enumerate(keys) if self._keys[key] != number)
             raise InputError(f"two examples have the key {repeated!r}")
+
+    @property
+    def keys(self) -> list[str] | None:
+        """The examples' keys, if they have any."""
+        return None if self._keys is None else list(self._keys)
 
     def _numbers(self, example: Any, predicate: str) -> Integers:
         column = column_of(example, f"the examples of {predicate!r}")

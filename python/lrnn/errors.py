@@ -1,15 +1,19 @@
 """Diagnostics of the compiler and the runtime, as exceptions and warnings."""
 
+import linecache
 import re
 import sys
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from types import FrameType
 from typing import Any
 
 HEADLINE = re.compile(r"^(?! +\d* \|)(?:(.*?):(\d+):(\d+): |[^:\n]*: )?(error|warning): (.*)$", re.MULTILINE)
 WARNING_NAME = re.compile(r"\[-W(?:error=)?([\w-]+)\]")
-PACKAGE = str(Path(__file__).parent)
+PRINTED_NAME = "objects.lrnn"  # of a template that was printed from objects
+PRINTED_PLACE = re.compile(r"(?<![\w/.-])objects\.lrnn:(\d+):\d+(?:(: .*\n)( *\1)(?= \|))?")
+Origin = tuple[str, int]  # a Python file and a line
 
 
 @dataclass(frozen=True)
@@ -79,12 +83,35 @@ class LrnnWarning(UserWarning):
         return match[1] if match else None
 
 
+def caller() -> tuple[FrameType, int]:
+    """The frame that called into this package, and how far above this function's caller it is."""
+    frame, distance = sys._getframe(1), 0
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "lrnn":
+        frame, distance = frame.f_back, distance + 1
+    return frame, distance
+
+
+def origin() -> Origin:
+    frame, _ = caller()
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def relocated(message: str, origins: Sequence[Origin]) -> str:
+    """Points a message about a printed template at the Python lines that made it. Both lines are then quoted."""
+
+    def place(match: re.Match[str]) -> str:
+        file, line = origins[min(int(match[1]), len(origins)) - 1]
+        if not match[2]:
+            return f"{file}:{line}:1"
+        source, width = linecache.getline(file, line).strip(), len(match[3])
+        return f"{file}:{line}:1{match[2]}" + (source and f"{line:{width}} | {source}\n") + " " * width
+
+    return PRINTED_PLACE.sub(place, message) if origins else message
+
+
 def warn(text: str) -> None:
     """Warn at the line that called into this package."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(text, LrnnWarning, stacklevel=level)
+    warnings.warn(text, LrnnWarning, stacklevel=caller()[1] + 1)
 
 
 def warn_of(printed: str) -> None:

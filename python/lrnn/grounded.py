@@ -79,6 +79,23 @@ def folder_part(instance: Instance, source: Source, part: str) -> Files | None:
     return Files(source.examples, part)
 
 
+def add_source(instance: Instance, handle: int, source: Source, borrowed: list[object]) -> None:
+    """What the C API borrows goes into `borrowed`, which must last as long as the data."""
+    if isinstance(source, Files):
+        paths = (path and capi.encode(os.fspath(path)) for path in (source.examples, source.queries))
+        instance.call("data_add_files", handle, *paths)
+    elif isinstance(source, Text):
+        queries = None if source.queries is None else capi.encode(source.queries)
+        instance.call("data_add_text", handle, capi.encode(source.examples), queries)
+    else:
+        for atoms in (*source.facts, *source.queries):
+            check_matrices(atoms, instance)
+        for function, tables in (("data_add_facts", source.facts), ("data_add_queries", source.queries)):
+            for table in map(table_of, tables):
+                borrowed.append(table)
+                instance.call(function, handle, table)
+
+
 class Grounded:
     """What `Model.ground` returns. That model's methods take it in place of X and y.
 
@@ -96,7 +113,7 @@ class Grounded:
         self._borrowed: list[object] = [self.source]
         weakref.finalize(self, instance.free_data, self.handle, self._borrowed).atexit = False
         self.subset = capi.Subset(self.handle, None, 0)
-        self._add(self.source)
+        add_source(instance, self.handle, self.source, self._borrowed)
         instance.call_long("data_ground", self.handle, unwanted=() if for_training else IDLE_PARTS)
         self.subset.count = len(self)
         self._size = instance.call("subset_size", self.subset)
@@ -108,21 +125,6 @@ class Grounded:
 
     def __reduce__(self) -> str:
         raise TypeError("grounded data belongs to one model in one process, so it cannot be copied: use its `source`")
-
-    def _add(self, source: Source) -> None:
-        if isinstance(source, Files):
-            paths = (path and capi.encode(os.fspath(path)) for path in (source.examples, source.queries))
-            self.instance.call("data_add_files", self.handle, *paths)
-        elif isinstance(source, Text):
-            queries = None if source.queries is None else capi.encode(source.queries)
-            self.instance.call("data_add_text", self.handle, capi.encode(source.examples), queries)
-        else:
-            for atoms in (*source.facts, *source.queries):
-                check_matrices(atoms, self.instance)
-            for function, tables in (("data_add_facts", source.facts), ("data_add_queries", source.queries)):
-                for table in map(table_of, tables):
-                    self._borrowed.append(table)
-                    self.instance.call(function, self.handle, table)
 
     def __len__(self) -> int:
         """The number of queries."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from lrnn.chemistry import MOLECULE
 from lrnn.columns import Integers, Reals, check_aligned, check_ordered, constant_name, index_of
 from lrnn.data import Data, Fact, Files, Text, split_fact
 from lrnn.errors import InputError
+from lrnn.objects.samples import plain_examples
 from lrnn.spelling import atom_text, value_texts
 
 Source = Data | Files | Text
@@ -20,7 +21,7 @@ Query = Fact | list[Fact]  # a list has a query for each target
 Atom = tuple[str, ...]  # a predicate and its constants
 
 
-def is_path(source: object) -> bool:
+def is_path(source: object) -> TypeGuard[str | os.PathLike[str]]:
     """A string is a path if something is there, or if it could be no statement."""
     if not isinstance(source, str):
         return isinstance(source, os.PathLike)
@@ -145,6 +146,7 @@ def from_list(items: list[Any], query: Query | None, labelled: bool) -> Examples
 
 def examples_of(X: Any, query: Query | None = None, labelled: bool = False) -> Examples:
     """If `labelled`, graphs bring their own targets."""
+    X = plain_examples(X)
     if isinstance(X, str | os.PathLike):
         X = Files(X) if is_path(X) else Text(str(X))
     if isinstance(X, Files | Text):

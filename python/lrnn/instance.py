@@ -4,7 +4,7 @@ import json
 import math
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from ctypes import CDLL
 from functools import cached_property
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrnn import capi
 from lrnn.columns import array_of
-from lrnn.errors import InputError, not_fitted, warn
+from lrnn.errors import InputError, Origin, not_fitted, relocated, warn
 from lrnn.worker import run_aside
 
 Epoch = dict[str, Any]
@@ -73,6 +73,8 @@ def free_all(library: CDLL, dead: list[tuple[int, object]], instance: int | None
 
 
 class Instance:
+    origins: Sequence[Origin] = ()  # of the template's lines, if it was printed from objects
+
     def __init__(self, path: Path) -> None:
         self.library = capi.load(path)
         self.handle = self.library.lrnn_instance_new()
@@ -101,7 +103,8 @@ class Instance:
 
     def check(self) -> None:
         if status := self.library.lrnn_instance_status(self.handle):
-            raise capi.EXCEPTIONS[status](capi.decode(self.library.lrnn_instance_message(self.handle)))
+            message = capi.decode(self.library.lrnn_instance_message(self.handle))
+            raise capi.EXCEPTIONS[status](relocated(message, self.origins))
 
     def call(self, name: str, *arguments: object) -> Any:
         """Call a function that sets the instance's status."""
@@ -129,7 +132,7 @@ class Instance:
             failure, listener.failure, listener.on_epoch = listener.failure, None, None
             for kind, text in listener.warnings:
                 if kind not in unwanted and (not failure or kind == "checkpoint"):  # which Ctrl-C was to save
-                    warn(text)
+                    warn(relocated(text, self.origins))
             if failure:
                 raise failure
             self.check()

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrnn import capi
+from lrnn.answers import Answers, find_answers
 from lrnn.building import Recipe
 from lrnn.chemistry import warn_of_unseen_features
 from lrnn.columns import Reals, reals_of
@@ -27,7 +28,15 @@ from lrnn.inputs import Examples, Query, asked_examples, is_path
 from lrnn.instance import Epoch, Instance, Weights
 from lrnn.scorers import check_scorer
 from lrnn.scores import task_score
-from lrnn.template import Compiled, FilePath, compiler_arguments, template_recipe, with_sample
+from lrnn.template import (
+    Compiled,
+    FilePath,
+    TemplateLike,
+    compiler_arguments,
+    template_key,
+    template_recipe,
+    with_sample,
+)
 
 if TYPE_CHECKING:
     from lrnn.report import Report
@@ -49,7 +58,7 @@ ABOUT_STRINGS = "Each string is read as facts, such as 'c(a), bond(a,b)'. For SM
 class Model:
     """A template with its weights. It is compiled when first used; `lrnn.compile` does so at once.
 
-    template    its text, or the path of its file
+    template    its text, the path of its file, or a Template
     preset      "fuzzy", "tanh" or "linear", unless the template says, or its file is named *.lrnn
     sample      data that gives input predicates their shapes
     defines     values for the template's parameters
@@ -63,7 +72,7 @@ class Model:
 
     def __init__(
         self,
-        template: FilePath,
+        template: TemplateLike,
         *,
         preset: str | None = None,
         sample: Any = None,
@@ -86,7 +95,8 @@ class Model:
     # ---- Compiling ----
 
     def _compiler_settings(self) -> tuple[Any, list[str], Any]:
-        return self.template, compiler_arguments(self.preset, self.defines, self.double, self.flags), self.sample
+        arguments = compiler_arguments(self.preset, self.defines, self.double, self.flags)
+        return template_key(self.template), arguments, self.sample
 
     def _forget_training(self) -> None:
         self.history_, self.training_ = [], {}
@@ -245,6 +255,10 @@ class Model:
         """Whether each query can be derived. One that cannot has the value 0."""
         data = Model._ground(self, X, None)
         return data.by_row(data.derivable)
+
+    def answers(self, X: Any, query: Any) -> Answers:
+        """The true atoms that match a query with variables, such as "path(a, X)", in each example. X may be None."""
+        return find_answers(self._instance, X, query)
 
     def evaluate(self, X: Any, y: ArrayLike | None = None, *, known: Sequence[Any] = ()) -> dict[str, Any]:
         """The metrics of `eval --json`. With the option `rank`, true queries in the `known` data are passed over."""
@@ -416,7 +430,7 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     return "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(name, known, 1))
 
 
-def compile(template: FilePath, **parameters: Any) -> Model:
+def compile(template: TemplateLike, **parameters: Any) -> Model:
     """Compile a template's text or file now, or fetch it from the cache. The parameters are those of `Model`."""
     model = Model(template, **parameters)
     model._compiled()

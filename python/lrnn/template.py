@@ -14,12 +14,14 @@ import numpy as np
 
 from lrnn.building import Recipe
 from lrnn.data import Data, Files, Text
-from lrnn.errors import CompileError, InputError
+from lrnn.errors import PRINTED_NAME, CompileError, InputError
 from lrnn.inputs import Query, Source, examples_of, is_path
 from lrnn.instance import Instance, Weights
+from lrnn.objects.template import Template, printed
 from lrnn.spelling import atom_text, atom_texts
 
 FilePath = str | os.PathLike[str]
+TemplateLike = FilePath | Template
 
 
 def formula_text(value: object) -> str:
@@ -40,7 +42,15 @@ def compiler_arguments(
     return arguments + [f"-D{name}={formula_text(value)}" for name, value in (defines or {}).items()]
 
 
-def template_recipe(template: FilePath, arguments: Sequence[str]) -> Recipe:
+def template_key(template: TemplateLike) -> FilePath:
+    """What tells whether a model's template is still the same. Objects can be edited in place."""
+    return template if isinstance(template, str | os.PathLike) else printed(template)[0]
+
+
+def template_recipe(template: TemplateLike, arguments: Sequence[str]) -> Recipe:
+    if not isinstance(template, str | os.PathLike):
+        text, origins = printed(template)
+        return Recipe([PRINTED_NAME, *arguments], {PRINTED_NAME: text}, origins)
     if is_path(template):
         return Recipe([os.path.abspath(template), *arguments])
     return Recipe(["template", *arguments], {"template": str(template)})
@@ -111,6 +121,7 @@ class Compiled:
         self.library = recipe.build(".so", warn)
         self._expansion = recipe.expansion() if recipe.reads_files else None
         self.instance = Instance(self.library)
+        self.instance.origins = recipe.origins
         self.weights = Weights(self.instance)
 
     @cached_property
