@@ -195,9 +195,13 @@ struct predicate {
     lrnn_shape combined_shape; /* before the transformation */
     double dropout;            /* the chance, below 1, that training zeroes an element of an atom */
     bool is_disjunction;       /* fuzzy only: its facts are inputs too */
+    const predicate *restates; /* the written predicate whose facts repeat its true queries, or NULL */
 
     /* Only in the back end's copy. */
     bool is_internal, in_family;
+    bool can_change, is_asked; /* when a fact is hidden; by the runtime, though it is internal */
+    uint64_t local_arguments;  /* if it can change: only a fact that has all of these can change an atom */
+    uint64_t asked_with;       /* if it is asked: the arguments that are then bound */
 };
 
 /* A piece of the template as `./model weights` prints it: see lrnn_listing_piece. */

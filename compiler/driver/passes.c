@@ -12,6 +12,9 @@ static bool run_passes(compiled_template *t, context *ctx, bool explains) {
     verify_traits(t->written, t->traits);
 
     program *prog = desugar(ctx, t->written);
+    t->hiding = allow_hiding(ctx, prog);
+    t->answer_plans = t->only_predicts ? context_list(ctx) : plan_answers(ctx, prog);
+    find_changes(prog, t->hiding);
     verify_desugared(prog);
     t->prog = prog;
 

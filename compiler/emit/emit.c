@@ -150,6 +150,7 @@ void emit_c(GString *out, context *ctx, const compiled_template *t) {
     emit_line(&e.out, "/* ---- The kernels, each over a run of neurons of one stage ----\n *\n"
                       " * In a formula, x is an input, w a weight and c a constant factor; [n] is a size. */\n");
     emit_kernels(&e);
+    emit_answers(&e);
     emit_line(&e.out, "/* ---- What the runtime is handed ---- */\n");
     emit_model(&e);
 

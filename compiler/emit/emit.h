@@ -5,12 +5,15 @@
 #ifndef LRNNC_EMIT_H
 #define LRNNC_EMIT_H
 
+#include "neural/answers.h"
 #include "neural/neural.h"
 
 /* The results of all passes. */
 typedef struct {
     const program *written, *prog; /* as it was checked, and the back end's copy */
     template_traits traits;
+    const restating *hiding; /* or NULL */
+    const GPtrArray *answer_plans;
     const schema *tables;
     const plan *plain, *with_families; /* the second may be NULL */
     parameter_layout layout;
@@ -123,6 +126,7 @@ void emit_template(emitter *e);  /* weights, predicates, rules, listing */
 void emit_grounders(emitter *e); /* plain_program, family_program */
 void emit_wiring(emitter *e);    /* rule_wiring, predicate_wiring */
 void emit_kernels(emitter *e);   /* stages */
+void emit_answers(emitter *e);   /* restating, answer_plans */
 void emit_model(emitter *e);     /* lrnn_compiled_model, or a predictor's built_in_model */
 
 /* Functions that are shared by form: see forms.c. */

@@ -341,7 +341,8 @@ static void emit_logic(emitter *e) {
                {"fact_constants", unless_empty("fact_constants", fact_count)}, {"fact_count", c_count(ctx, fact_count)},
                {"rules", unless_empty("rule_wiring", t->prog->rules->len)},
                {"predicates", unless_empty("predicate_wiring", t->prog->predicates->len)}, {"plain", "&plain_program"},
-               {"with_families", t->with_families ? "&family_program" : NULL}));
+               {"with_families", t->with_families ? "&family_program" : NULL},
+               {"restating", t->hiding ? "&restating" : NULL}));
 }
 
 /* ---- The root ---- */
@@ -391,7 +392,9 @@ void emit_model(emitter *e) {
         {"embeddings", unless_empty("embeddings", model.embedding_count)},
         {"embedding_count", c_count(ctx, model.embedding_count)}, {"update", "lrnn_update_weights"},
         {"cpu", "LRNN_CPU"}, {"digest", "LRNN_DIGEST"}, {"signature", c_string(ctx, prog->signature)},
-        {"listing", "listing"}, {"listing_count", c_count(ctx, prog->listing->len)},
+        {"answer_plans", unless_empty("answer_plans", t->answer_plans->len)},
+        {"answer_plan_count", c_count(ctx, t->answer_plans->len)}, {"listing", "listing"},
+        {"listing_count", c_count(ctx, prog->listing->len)},
         {"options", c_strings(ctx, (const char *const *)prog->options->pdata, prog->options->len)});
     emit_structure(&e->out, "const lrnn_model lrnn_compiled_model", both_fields(ctx, always, in_trainer));
 }

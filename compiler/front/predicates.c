@@ -361,6 +361,35 @@ static void narrow_head_weights(const checker *c, const predicate *p) {
             r->weight->bound = MIN(r->weight->bound, bound);
 }
 
+static bool takes_data(const checker *c, const predicate *p) {
+    (void)c;
+    return p->rules->len == 0;
+}
+
+/* A misspelt name would let every query see its own fact. But pruning may leave no rule that reads any such facts. */
+static void settle_restated(checker *c, predicate *p, const ast_node *name) {
+    const predicate *stated = find_predicate(c, name->text, name->has_arity ? name->arity : p->arity);
+    lrnn_nearest nearest = {.wanted = name->text, .wanted_arity = p->arity};
+    consider_predicates(&nearest, c, takes_data);
+    bool has_rival = nearest.name;
+    FOR_EACH (const predicate, other, c->prog->predicates)
+        has_rival |= takes_data(c, other) && other->arity == p->arity;
+    if (name->has_arity && name->arity != p->arity)
+        report_error(c->ctx, name->span, "'%s/%u' can restate only facts with as many arguments", p->name, p->arity);
+    else if (stated && (!takes_data(c, stated) || stated == p))
+        report_error(c->ctx, name->span,
+                     "only facts can be restated, but '%s/%u' %s; give the facts a name of their own", stated->name,
+                     stated->arity, stated == p ? "is the query itself" : "has rules");
+    else if (stated)
+        p->restates = stated;
+    else if (has_rival)
+        report_error(c->ctx, name->span, "no rule reads '%s/%u', so it cannot be restated%s", name->text, p->arity,
+                     suggest_predicate(c->ctx, &nearest));
+    else
+        report_warning(c->ctx, WARN_NO_EFFECT, name->span, "no rule reads '%s/%u', so this has no effect", name->text,
+                       p->arity);
+}
+
 static void settle_predicate(checker *c, predicate *p) {
     predicate_notes *notes = notes_of(c, p);
     const written_settings *written = &notes->settings.written;
@@ -373,6 +402,8 @@ static void settle_predicate(checker *c, predicate *p) {
         else
             warn_of_idle(c, p, notes->offset ? notes->offset->span : written->offset->span, only_facts);
     }
+    if (written->restates)
+        settle_restated(c, p, written->restates->children.first);
     p->dropout = notes->settings.dropout;
     if (p->dropout > 0 && !has_neuron)
         warn_of_idle(c, p, written->dropout->span, only_facts);

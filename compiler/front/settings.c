@@ -301,6 +301,7 @@ static const setting_key keys[] = {
     {"duplicate_grounding", SLOT(duplicates), RULE_ONLY},
     {"offset", SLOT(offset), PREDICATE_ONLY},
     {"shape", SLOT(shape), PREDICATE_ONLY},
+    {"restates", SLOT(restates), PREDICATE_ONLY},
     {"preset", SLOT(preset), ON_TEMPLATE, "in the first statement"},
 };
 
@@ -329,6 +330,12 @@ static void read_value(settings *into, checker *c, const setting_key *key, const
         break;
     case SLOT(shape):
         into->shape = read_shape(c, value);
+        break;
+    case SLOT(restates):
+        if (*word_of(value))
+            break;
+        into->written.restates = NULL;
+        report_error(c->ctx, value->span, "expected the name of a predicate, as in 'restates=triple'");
         break;
     case SLOT(learnable):
         into->is_fixed = !read_truth(c, value);

@@ -353,11 +353,17 @@ static void add_query_patterns(planner *p, const predicate *asked, bool is_read)
     const uint64_t all = all_arguments(asked);
     const bool is_small =
         asked->arity <= MOST_QUERY_ARITY && p->result->order->rules_of[asked->id]->len <= MOST_QUERY_RULES;
+    if (asked->is_asked)
+        demand_relation(p, asked, asked->asked_with);
     if (asked->is_internal)
         return;
     demand_relation(p, asked, all);
     for (uint64_t bound = 0; bound < all && (bound == 0 || (is_small && !is_read)); bound++)
         demand_relation(p, asked, bound);
+    if (!is_read && asked->arity > 1 && is_scalar(asked->shape)) { /* ranks leave the first or the last one open */
+        demand_relation(p, asked, all - 1);
+        demand_relation(p, asked, all >> 1);
+    }
 }
 
 static const term *select_terms(planner *p, const term *terms, uint64_t columns) {

@@ -182,7 +182,7 @@ stratification *stratify(context *ctx, const program *prog, const GPtrArray *rul
     FOR_EACH (stratum, layer, s->strata) {
         FOR_EACH (predicate, p, layer->predicates) {
             FOR_EACH (rule, r, s->rules_of[p->id]) {
-                layer->is_on_demand |= !layer->has_domain && could_be_large(ctx, s, r);
+                layer->is_on_demand |= !layer->has_domain && (p->can_change || could_be_large(ctx, s, r));
             }
         }
     }

@@ -144,7 +144,7 @@ static bool group_rules(GString *form, family_search *search, const predicate *p
 static void classify(family_search *search, GHashTable *by_form, predicate *p, bool is_recursive) {
     GString *form = g_string_new(NULL);
     const bool can_pack = group_rules(form, search, p, !is_recursive && p->combination == COMBINE_SUM) &&
-                          !search->stands_alone[p->id] && p->facts->len == 0 && p->dropout == 0 &&
+                          !search->stands_alone[p->id] && !p->is_asked && p->facts->len == 0 && p->dropout == 0 &&
                           is_scalar(p->combined_shape) && spell_transform(form, p->transform) &&
                           (!p->offset || spell_expr(form, search, p->offset));
     predicate_class *class = can_pack ? g_hash_table_lookup(by_form, form->str) : NULL;
@@ -366,8 +366,10 @@ static rule *pack_rules(family_search *search, predicate *head, rule *const *rul
 
 static predicate *add_family_predicate(family_search *search, const predicate *first, uint32_t lane_count) {
     const char *name = context_format(search->ctx, "%s:family", first->name);
-    return add_internal_predicate(search->ctx, search->prog, name, first->arity, (lrnn_shape){lane_count, 1},
-                                  first->span);
+    predicate *made =
+        add_internal_predicate(search->ctx, search->prog, name, first->arity, (lrnn_shape){lane_count, 1}, first->span);
+    made->can_change = first->can_change;
+    return made;
 }
 
 static void pack_class(GPtrArray *result, family_search *search, predicate_class *class) {

@@ -155,14 +155,14 @@ static bool trace_group(layer_job *job, lrnn_row_reader *rows, lrnn_tracer *trac
     const lrnn_parameters *parameters = job->instance->parameters;
     const uint32_t example = job->queries.dataset->examples[group->example].number - 1, *next = job->batch.next.items;
     bool is_going = lrnn_state_rows(rows, &job->data->columns, example);
-    for (uint32_t at = group->first; is_going && at != LRNN_NONE; at = next[at])
+    for (uint32_t i = 0, at = group->first; is_going && i < group->count; i++, at = next[at])
         is_going = lrnn_ask_query(rows->grounder, lrnn_selected(&job->queries, at));
     if (!is_going || !lrnn_ground(rows->grounder) || !list_facts(job, rows, example))
         return false;
     lrnn_seed_trace_dropout(tracer, dropout_seed(job, group));
     uint32_t count;
     const lrnn_answer *answer = lrnn_answers(rows->grounder, &count);
-    for (uint32_t at = group->first; at != LRNN_NONE; at = next[at], answer++) {
+    for (uint32_t at = group->first; count-- > 0; at = next[at], answer++) {
         if (answer->atom == LRNN_NONE)
             continue;
         if (!lrnn_trace(tracer, rows->grounder, parameters->values, parameters->count, answer->atom) ||
@@ -171,6 +171,14 @@ static bool trace_group(layer_job *job, lrnn_row_reader *rows, lrnn_tracer *trac
         for (uint32_t i = 0; i < job->facts.count; i++)
             credit_fact(job, tracer, &job->facts.items[i], at);
     }
+    return true;
+}
+
+/* Each query has its own fact hidden, so each is ground by itself. */
+static bool trace_each(layer_job *job, lrnn_row_reader *rows, lrnn_tracer *tracer, const lrnn_group *group) {
+    for (uint32_t at = group->first; at != LRNN_NONE; at = job->batch.next.items[at])
+        if (!trace_group(job, rows, tracer, &(lrnn_group){group->example, at, at, 1}))
+            return false;
     return true;
 }
 
@@ -192,7 +200,8 @@ static void differentiate_facts(layer_job *job) {
     lrnn_tracer *tracer = lrnn_tracer_new(heap, instance->model, false);
     bool is_going = rows.grounder && tracer;
     for (uint32_t g = 0; is_going && g < job->batch.groups.count; g++)
-        is_going = trace_group(job, &rows, tracer, &job->batch.groups.items[g]);
+        is_going = (instance->model->logic->restating ? trace_each : trace_group)(job, &rows, tracer,
+                                                                                  &job->batch.groups.items[g]);
     lrnn_tracer_free(tracer);
     lrnn_grounder_free(rows.grounder);
 }

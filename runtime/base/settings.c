@@ -73,7 +73,7 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
     ROW(ENSEMBLE, "ensemble", "N", LRNN_FOR_TRAINING, "train from N random starts, and predict their mean",
         COUNT_IN(members, 1, LRNN_MOST_MEMBERS)),
     ROW(FREEZE, "freeze", "NAMES", LRNN_FOR_TRAINING, "weights to leave alone; * matches any text", TEXT),
-    ROW(NEGATIVES, "negatives", "N", LRNN_FOR_TRAINING, "false queries to draw for each true one",
+    ROW(NEGATIVES, "negatives", "N", LRNN_FOR_TRAINING, "false queries to draw for each true one, or all",
         COUNT_IN(negatives, 0, 65535)),
     ROW(CORRUPT, "corrupt", "NAME", LRNN_FOR_TRAINING | LRNN_FOR_SCORING,
         "the argument to replace: both (the default), first or last", CHOICE, FIELD(corruption),
@@ -172,6 +172,10 @@ static bool read_value(void *field, lrnn_error *error, const setting_row *row, c
     uint64_t integer;
     switch (row->kind) {
     case COUNT:
+        if (row == &rows[LRNN_SETTING_NEGATIVES] && strcmp(text, "all") == 0) {
+            *(uint32_t *)field = LRNN_ALL_NEGATIVES;
+            return true;
+        }
         if (!lrnn_read_count(&integer, error, row->info.name, text, row->least, row->most))
             return false;
         *(uint32_t *)field = (uint32_t)integer;
@@ -225,6 +229,8 @@ bool lrnn_set_setting(lrnn_settings *settings, lrnn_error *error, const char *na
 double lrnn_setting_number(const lrnn_settings *settings, lrnn_setting setting) {
     const void *field = (const char *)settings + rows[setting].offset;
     const setting_kind kind = rows[setting].kind;
+    if (setting == LRNN_SETTING_NEGATIVES && settings->negatives == LRNN_ALL_NEGATIVES)
+        return NAN;
     return kind == COUNT                     ? (double)*(const uint32_t *)field
            : kind == NUMBER || kind == SHARE ? *(const double *)field
                                              : NAN;

@@ -48,6 +48,9 @@ typedef enum {
 
 enum { LRNN_MOST_MEMBERS = 1000 }; /* of an ensemble */
 
+/* The number of negatives that the word `all` stands for. */
+#define LRNN_ALL_NEGATIVES UINT32_MAX
+
 typedef enum { LRNN_METHOD_ADAM, LRNN_METHOD_ADAMW, LRNN_METHOD_SGD, LRNN_METHOD_MOMENTUM } lrnn_method;
 typedef enum { LRNN_RATE_CONSTANT, LRNN_RATE_COSINE, LRNN_RATE_LINEAR, LRNN_RATE_EXPONENTIAL } lrnn_rate_schedule;
 typedef enum { LRNN_CORRUPT_BOTH, LRNN_CORRUPT_FIRST, LRNN_CORRUPT_LAST } lrnn_corruption;

@@ -483,9 +483,9 @@ static void sort_by_spelling(const lrnn_database *db, lrnn_answer *answers, size
     }
 }
 
-bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
+bool lrnn_find_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
                        const uint32_t *terms, bool with_facts) {
-    const uint32_t arity = db->model->predicates[predicate].arity, first = answers->count;
+    const uint32_t arity = db->model->predicates[predicate].arity;
     uint64_t bound = 0;
     for (uint32_t i = 0; i < arity; i++)
         bound |= (uint64_t)!is_variable(terms[i]) << i;
@@ -504,9 +504,17 @@ bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t qu
             !LRNN_PUSH(db->heap, *answers, (lrnn_answer){query, row[arity]}))
             return false;
     }
+    return !lrnn_failed(db);
+}
+
+bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
+                       const uint32_t *terms, bool with_facts) {
+    const uint32_t first = answers->count;
+    if (!lrnn_find_matches(answers, db, query, predicate, terms, with_facts))
+        return false;
     if (answers->count > first)
         sort_by_spelling(db, answers->items + first, answers->count - first);
-    return !lrnn_failed(db);
+    return true;
 }
 
 void lrnn_keep_typed_answers(lrnn_answer_list *answers, uint32_t first, const lrnn_database *db, uint32_t argument,

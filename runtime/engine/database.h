@@ -237,6 +237,10 @@ void lrnn_derive_matches(lrnn_database *db, uint32_t predicate, const uint32_t *
 bool lrnn_list_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
                        const uint32_t *terms, bool with_facts);
 
+/* The same, but not sorted by spelling. */
+bool lrnn_find_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
+                       const uint32_t *terms, bool with_facts);
+
 /* Of the answers from `first` on, which all have an atom, keeps those whose argument has the type. */
 void lrnn_keep_typed_answers(lrnn_answer_list *answers, uint32_t first, const lrnn_database *db, uint32_t argument,
                              uint32_t type);

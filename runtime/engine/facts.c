@@ -9,10 +9,11 @@ enum { ATOM_PREDICATE, ATOM_VALUE, ATOM_CONSTANTS };
 /* Room for one item more than is asked, so that NULL always means a failure. */
 #define TAKE_ITEMS(type, count) (type *)lrnn_arena_take(heap, arena, ((size_t)(count) + 1) * sizeof(type))
 
-static bool keep_constants(lrnn_facts *facts, lrnn_heap *heap, lrnn_arena *arena, const lrnn_database *db) {
+static bool keep_constants(lrnn_facts *facts, lrnn_heap *heap, lrnn_arena *arena, const lrnn_database *db,
+                           const lrnn_words *strays) {
     const lrnn_names *names = &db->constants;
     const uint32_t count = names->entries.count, domain = db->model->logic->domain;
-    const uint32_t domain_count = domain == LRNN_NONE ? 0 : db->relations[domain].count;
+    const uint32_t domain_count = strays ? strays->count : domain == LRNN_NONE ? 0 : db->relations[domain].count;
     char *spellings = TAKE_ITEMS(char, names->spellings.count);
     lrnn_text *constants = TAKE_ITEMS(lrnn_text, count);
     uint32_t *types = TAKE_ITEMS(uint32_t, count), *members = TAKE_ITEMS(uint32_t, domain_count);
@@ -25,7 +26,7 @@ static bool keep_constants(lrnn_facts *facts, lrnn_heap *heap, lrnn_arena *arena
         types[id] = lrnn_type(db, id);
     }
     for (uint32_t row = 0; row < domain_count; row++)
-        members[row] = *lrnn_row(db, domain, 1, row);
+        members[row] = strays ? strays->items[row] : *lrnn_row(db, domain, 1, row);
     facts->constant_count = count;
     facts->constants = constants;
     facts->types = types;
@@ -72,7 +73,8 @@ static bool keep_atoms(lrnn_facts *facts, lrnn_heap *heap, lrnn_arena *arena, co
 const lrnn_facts *lrnn_keep_facts(lrnn_heap *heap, lrnn_arena *arena, const lrnn_grounder *grounder) {
     const lrnn_database *db = lrnn_grounder_wiring(grounder)->db;
     lrnn_facts *facts = lrnn_arena_take(heap, arena, sizeof *facts);
-    if (!facts || !keep_constants(facts, heap, arena, db) || !keep_values(facts, heap, arena, db->graph))
+    if (!facts || !keep_constants(facts, heap, arena, db, lrnn_stray_constants(grounder)) ||
+        !keep_values(facts, heap, arena, db->graph))
         return NULL;
     return keep_atoms(facts, heap, arena, db) ? facts : NULL;
 }

@@ -2,6 +2,7 @@
  * in the graph, and the encoder lays those out as a network. */
 #include "engine/grounder.h"
 
+#include "engine/hiding.h"
 #include "engine/specials.h"
 #include "engine/wiring.h"
 
@@ -20,6 +21,12 @@ typedef struct {
     lrnn_words pending; /* groundings of restored atoms, whose bodies may have changed too */
 } grounding_bookmark;
 
+/* A query that has been answered by itself, with its fact hidden. */
+typedef struct {
+    uint32_t atom; /* as in an lrnn_answer */
+    lrnn_output output;
+} lone_answer;
+
 struct lrnn_grounder {
     lrnn_database db;
     lrnn_graph graph;
@@ -36,6 +43,10 @@ struct lrnn_grounder {
     LRNN_ARRAY(required_type) required_types;   /* of the queries that are not answered yet */
     lrnn_answer_list answers;
     LRNN_ARRAY(lrnn_output) outputs;
+    lrnn_skipping skips;
+    lrnn_hiding hiding;
+    lrnn_names lone_keys; /* a predicate and the atom of a fact, for each of the following */
+    LRNN_ARRAY(lone_answer) lone_answers;
 };
 
 static bool index_predicates(lrnn_grounder *g) {
@@ -64,6 +75,7 @@ lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const
     g->wiring = (lrnn_wiring){.db = &g->db, .embed = options->embed, .user = options->user};
     g->encoder.draft = (lrnn_draft){.heap = heap, .model = model};
     g->is_literal = options->literal;
+    g->skips = options->skips;
     if (lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g))
         return g;
     lrnn_grounder_free(g);
@@ -90,6 +102,9 @@ void lrnn_grounder_free(lrnn_grounder *g) {
     LRNN_FREE(heap, g->required_types);
     LRNN_FREE(heap, g->answers);
     LRNN_FREE(heap, g->outputs);
+    lrnn_hiding_free(&g->hiding, heap);
+    lrnn_names_free(heap, &g->lone_keys);
+    LRNN_FREE(heap, g->lone_answers);
     lrnn_release(heap, g, sizeof *g);
 }
 
@@ -111,6 +126,7 @@ bool lrnn_begin_example(lrnn_grounder *g) {
     lrnn_renew_budget(&g->db);
     g->db.program = logic->with_families && !g->is_literal ? logic->with_families : logic->plain;
     g->queries.count = g->required_types.count = g->answers.count = 0;
+    g->hiding.strays.count = g->lone_answers.count = 0;
     g->is_kept = g->encoder.omits_tables = false;
     for (uint32_t id = 0; id < logic->constant_count; id++)
         if (logic->constants[id].type != LRNN_NONE && !lrnn_set_type(g, id, logic->constants[id].type))
@@ -161,10 +177,18 @@ static void mention_predicate(lrnn_database *db, uint32_t predicate) {
         db->program = db->model->logic->plain;
 }
 
+const lrnn_words *lrnn_stray_constants(const lrnn_grounder *g) {
+    const lrnn_restating *restating = g->db.model->logic->restating;
+    return restating && restating->gone != LRNN_NONE ? &g->hiding.strays : NULL;
+}
+
 bool lrnn_state_fact(lrnn_grounder *g, uint32_t predicate, const uint32_t *constants, uint32_t arity, uint32_t value) {
     lrnn_database *db = &g->db;
     if (!add_to_domain(db, constants, arity))
         return false;
+    for (uint32_t i = 0; predicate == LRNN_NONE && lrnn_stray_constants(g) && i < arity; i++)
+        if (!LRNN_PUSH(db->heap, g->hiding.strays, constants[i]))
+            return false;
     if (predicate == LRNN_NONE)
         return true;
     mention_predicate(db, predicate);
@@ -300,19 +324,23 @@ static bool restore_atoms(lrnn_database *db, grounding_bookmark *bookmark) {
     return true;
 }
 
-/* Goes back only once enough has been added to pay for the time that takes. `answers` are those given since the last
- * call. */
+/* Whether to go back only once enough has been added to pay for the time that takes, and whether neurons stay. */
+typedef enum { RETURN_IF_WORTH_IT, RETURN_NOW, RETURN_BUT_KEEP_NEURONS } return_manner;
+
+/* `answers` are those given since the last call. */
 static void return_to_bookmark(lrnn_database *db, grounding_bookmark *bookmark, const lrnn_answer *answers,
-                               uint32_t count) {
+                               uint32_t count, return_manner manner) {
     lrnn_graph *graph = db->graph;
     for (uint32_t i = 0; i < count; i++)
         if (answers[i].atom < bookmark->atoms.count && !LRNN_PUSH(db->heap, db->heads, answers[i].atom))
             return;
-    if (!is_worth_returning(db, bookmark) || !restore_atoms(db, bookmark))
+    if ((manner == RETURN_IF_WORTH_IT && !is_worth_returning(db, bookmark)) || !restore_atoms(db, bookmark))
         return;
     cut_relations(db, bookmark);
     memcpy(db->is_complete, bookmark->is_complete.items, bookmark->is_complete.count * sizeof *db->is_complete);
     db->groundings.count = bookmark->grounding_words;
+    if (manner == RETURN_BUT_KEEP_NEURONS)
+        return;
     graph->neurons.count = bookmark->neurons.count;
     memcpy(graph->neurons.items, bookmark->neurons.items, graph->neurons.count * sizeof *graph->neurons.items);
     graph->terms.count = bookmark->term_count;
@@ -320,7 +348,7 @@ static void return_to_bookmark(lrnn_database *db, grounding_bookmark *bookmark, 
     empty_later_slots(graph->slots, UINT32_MAX, graph->neurons.count);
 }
 
-/* ---- Deriving, wiring and encoding ---- */
+/* ---- Answers ---- */
 
 static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fact) {
     const lrnn_logic *logic = db->model->logic;
@@ -346,7 +374,8 @@ static void wire_output(lrnn_grounder *g, uint32_t predicate, uint32_t atom) {
         if (!lrnn_wire_beneath(&g->wiring, atom))
             return;
         output.value = g->db.atoms.items[atom].neuron;
-        const lrnn_link link = model->stages[g->graph.neurons.items[output.value].stage].link;
+        const uint32_t stage = g->graph.neurons.items[output.value].stage;
+        const lrnn_link link = model->predicates[predicate].is_internal ? LRNN_LINK_NONE : model->stages[stage].link;
         if (link == LRNN_LINK_SIGMOID || (link == LRNN_LINK_SOFTMAX && model->logic->predicates[predicate].has_softmax))
             output = (lrnn_output){lrnn_logit(&g->graph, output.value), output.size, link};
     }
@@ -357,18 +386,130 @@ static uint32_t next_query(const lrnn_grounder *g, uint32_t at) {
     return at + 1 + g->db.model->logic->arities[g->queries.items[at]];
 }
 
+static bool is_ground(const lrnn_grounder *g, const uint32_t *query) {
+    for (uint32_t i = 1; i <= g->db.model->logic->arities[*query]; i++)
+        if (query[i] >= LRNN_VARIABLE(0))
+            return false;
+    return true;
+}
+
+/* NULL unless that atom has been answered by itself. */
+static const lone_answer *find_lone_answer(const lrnn_grounder *g, uint32_t predicate, const uint32_t *constants) {
+    if (g->lone_answers.count == 0)
+        return NULL;
+    const uint32_t key[] = {predicate, lrnn_restated_fact(&g->db, predicate, constants)};
+    const uint32_t id = lrnn_names_find(&g->lone_keys, (const char *)key, sizeof key);
+    return id == LRNN_NONE ? NULL : &g->lone_answers.items[id];
+}
+
+static bool answer_query(lrnn_grounder *g, uint32_t number, const uint32_t *query) {
+    if ((g->skips || g->lone_answers.count) && is_ground(g, query) &&
+        (g->skips || find_lone_answer(g, *query, query + 1)))
+        return LRNN_PUSH(g->db.heap, g->answers, (lrnn_answer){number, LRNN_NONE});
+    return g->skips == LRNN_SKIPS_ALL_QUERIES || (g->is_kept ? lrnn_find_matches : lrnn_list_matches)(
+                                                     &g->answers, &g->db, number, *query, query + 1, g->is_kept);
+}
+
 static void answer_queries(lrnn_grounder *g) {
     const required_type *required = g->required_types.items;
     const uint32_t required_count = g->required_types.count;
-    g->required_types.count = 0;
+    g->required_types.count = g->skips == LRNN_SKIPS_ALL_QUERIES ? required_count : 0;
     for (uint32_t at = 0, query = 0, i = 0; at < g->queries.count; at = next_query(g, at), query++) {
         const uint32_t first = g->answers.count;
-        if (!lrnn_list_matches(&g->answers, &g->db, query, g->queries.items[at], g->queries.items + at + 1, false))
+        if (!answer_query(g, query, g->queries.items + at))
             return;
         for (; i < required_count && required[i].query == at; i++)
             lrnn_keep_typed_answers(&g->answers, first, &g->db, required[i].argument, required[i].type);
     }
 }
+
+const uint32_t *lrnn_next_asked(uint32_t *types, const lrnn_grounder *g, lrnn_query_cursor *cursor) {
+    const uint32_t at = cursor->word;
+    if (at == g->queries.count)
+        return NULL;
+    cursor->word = next_query(g, at);
+    memset(types, 0xff, (cursor->word - at - 1) * sizeof *types);
+    for (; cursor->type < g->required_types.count && g->required_types.items[cursor->type].query == at; cursor->type++)
+        types[g->required_types.items[cursor->type].argument] = g->required_types.items[cursor->type].type;
+    return g->queries.items + at;
+}
+
+/* ---- Queries that restate facts: see engine/hiding.h. The bookmark stands where nothing rests on those yet ---- */
+
+bool lrnn_hide_facts(lrnn_grounder *g, const uint32_t *queries, size_t length) {
+    lrnn_database *db = &g->db;
+    return_to_bookmark(db, &g->bookmark, g->answers.items, g->answers.count,
+                       g->is_kept ? RETURN_NOW : RETURN_BUT_KEEP_NEURONS);
+    if (g->is_literal && db->atoms.count) /* explanations wire atoms that are no answers */
+        memcpy(db->atoms.items, g->bookmark.atoms.items, g->bookmark.atoms.count * sizeof *db->atoms.items);
+    g->answers.count = g->hiding.facts.count = 0;
+    for (size_t at = 0; at < length; at += 1 + db->model->logic->arities[queries[at]])
+        if (is_ground(g, queries + at) && !lrnn_add_hidden(&g->hiding, db, queries[at], queries + at + 1))
+            return false;
+    return !lrnn_failed(db) && lrnn_apply_hiding(&g->hiding, db);
+}
+
+/* Its neurons stay in the graph, for the example's one network. */
+static bool answer_alone(lrnn_grounder *g, uint32_t predicate, uint32_t fact) {
+    lrnn_database *db = &g->db;
+    const uint32_t arity = db->model->predicates[predicate].arity, key[] = {predicate, fact};
+    uint32_t query[1 + LRNN_MAX_ARITY] = {predicate};
+    if (lrnn_names_add(db->heap, &g->lone_keys, (const char *)key, sizeof key) != g->lone_answers.count)
+        return !lrnn_failed(db);
+    memcpy(query + 1, lrnn_view_atom(g, fact).constants, arity * sizeof *query);
+    lrnn_renew_budget(db);
+    if (!lrnn_hide_facts(g, query, 1 + arity) || !lrnn_find_matches(&g->answers, db, 0, predicate, query + 1, false))
+        return false;
+    const uint32_t atom = g->answers.items->atom;
+    g->outputs.count = 0;
+    wire_output(g, predicate, atom);
+    const uint32_t lasting = atom == LRNN_NONE || atom < g->fact_count ? atom : LRNN_FORGOTTEN;
+    return !lrnn_failed(db) && LRNN_PUSH(db->heap, g->lone_answers, (lone_answer){lasting, *g->outputs.items});
+}
+
+static bool answer_each_alone(lrnn_grounder *g) {
+    lrnn_answer_list facts = {0};
+    bool ok = true;
+    for (uint32_t at = 0; ok && at < g->queries.count; at = next_query(g, at)) {
+        const uint32_t *query = g->queries.items + at;
+        const lrnn_restatement *restated = lrnn_restatement_of(g->db.model, *query);
+        facts.count = 0;
+        ok = !restated || lrnn_find_matches(&facts, &g->db, 0, restated->fact, query + 1, true);
+        for (uint32_t i = 0; ok && i < facts.count; i++)
+            ok = facts.items[i].atom == LRNN_NONE || answer_alone(g, *query, facts.items[i].atom);
+    }
+    LRNN_FREE(g->db.heap, facts);
+    return ok && lrnn_hide_facts(g, NULL, 0);
+}
+
+void lrnn_derive_with_hiding(lrnn_grounder *g) {
+    lrnn_names_truncate(&g->lone_keys, 0);
+    if (!lrnn_prepare_hiding(&g->hiding, &g->db) || !set_bookmark(&g->bookmark, &g->db))
+        return;
+    const bool is_alone = g->queries.count && next_query(g, 0) == g->queries.count && is_ground(g, g->queries.items);
+    if (is_alone ? lrnn_hide_facts(g, g->queries.items, g->queries.count)
+                 : g->is_literal || g->skips || answer_each_alone(g))
+        answer_queries(g);
+}
+
+/* Gives the answers that were found alone their own outputs. */
+static void take_lone_answers(lrnn_grounder *g) {
+    for (uint32_t i = 0, at = 0, query = 0; i < g->answers.count; i++) {
+        lrnn_answer *answer = &g->answers.items[i];
+        for (; query < answer->query; query++)
+            at = next_query(g, at);
+        const uint32_t *terms = g->queries.items + at + 1;
+        const bool has_variables = !is_ground(g, terms - 1);
+        const lone_answer *lone =
+            find_lone_answer(g, terms[-1], has_variables ? lrnn_view_atom(g, answer->atom).constants : terms);
+        if (!lone)
+            continue;
+        g->outputs.items[i] = lone->output;
+        answer->atom = has_variables ? answer->atom : lone->atom;
+    }
+}
+
+/* ---- The three steps ---- */
 
 /* The three steps share one limit on memory, which holds only while one of them runs. */
 static bool begin_step(lrnn_grounder *g) {
@@ -387,11 +528,16 @@ static bool end_step(lrnn_grounder *g) {
 static void derive_first_answers(lrnn_grounder *g) {
     lrnn_database *db = &g->db;
     const lrnn_logic *logic = db->model->logic;
+    const bool derives = g->skips != LRNN_SKIPS_ALL_QUERIES;
     if (logic->uses_numbers && !lrnn_read_numbers(db))
         return;
-    for (uint32_t i = 0; i < logic->fact_count; i++)
+    for (uint32_t i = 0; derives && i < logic->fact_count; i++)
         if (!state_template_fact(db, &logic->facts[i]))
             return;
+    if (logic->restating && derives) {
+        logic->restating->derive(g);
+        return;
+    }
     db->lists_heads = !db->program->is_recursive;
     db->heads.count = 0;
     answer_queries(g);
@@ -418,7 +564,7 @@ bool lrnn_derive_answers(lrnn_grounder *g) {
 bool lrnn_wire_answers(lrnn_grounder *g) {
     if (!begin_step(g))
         return false;
-    if (!g->is_kept && !g->db.program->is_recursive)
+    if (!g->is_kept && !g->db.program->is_recursive && !g->db.model->logic->restating)
         lrnn_wire_acyclic(&g->wiring, g->answers.items, g->answers.count);
     g->outputs.count = 0;
     for (uint32_t i = 0, at = 0, query = 0; i < g->answers.count && !lrnn_failed(&g->db); i++) {
@@ -426,6 +572,8 @@ bool lrnn_wire_answers(lrnn_grounder *g) {
             at = next_query(g, at);
         wire_output(g, g->queries.items[at], g->answers.items[i].atom);
     }
+    if (g->lone_answers.count && !lrnn_failed(&g->db))
+        take_lone_answers(g);
     return end_step(g);
 }
 
@@ -447,13 +595,14 @@ const lrnn_network *lrnn_ground(lrnn_grounder *g) {
 bool lrnn_keep_example(lrnn_grounder *g) {
     g->queries.count = 0;
     g->is_kept = g->encoder.omits_tables = true;
-    return set_bookmark(&g->bookmark, &g->db);
+    g->lone_answers.count = 0;
+    return g->db.model->logic->restating ? lrnn_hide_facts(g, NULL, 0) : set_bookmark(&g->bookmark, &g->db);
 }
 
 const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
     if (!lrnn_failed(&g->db))
-        return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count);
-    const lrnn_network *network = lrnn_ground(g);
+        return_to_bookmark(&g->db, &g->bookmark, g->answers.items, g->answers.count, RETURN_IF_WORTH_IT);
+    const lrnn_network *network = lrnn_apply_hiding(&g->hiding, &g->db) ? lrnn_ground(g) : NULL;
     g->queries.count = 0;
     return network;
 }

@@ -21,11 +21,15 @@ struct lrnn_bulk {
     void (*join)(lrnn_bulk *bulk, lrnn_database *db, const lrnn_clause *clause);
 };
 
+/* Queries that are only read: a ground one gets the answer that it cannot be derived, and any other gets none. */
+typedef enum { LRNN_SKIPS_NONE, LRNN_SKIPS_GROUND_QUERIES, LRNN_SKIPS_ALL_QUERIES } lrnn_skipping;
+
 typedef struct {
     /* Grounds each rule as written, not as part of a family, so that the views below are in the template's terms. */
     bool literal;
     /* Folds constants even where a function saturates, as in the networks that an early checkpoint has hashed. */
     bool folds_saturated;
+    lrnn_skipping skips;
     /* The offset in the parameter block of an embedding's weight for the atom with these arguments, or LRNN_NONE if
      * memory runs out. Needed if the model has embeddings. */
     uint32_t (*embed)(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
@@ -76,16 +80,36 @@ const lrnn_network *lrnn_encode_answers(lrnn_grounder *grounder);
 const lrnn_network *lrnn_ground(lrnn_grounder *grounder);
 
 /* After lrnn_ground, keeps the example open to further queries on the same predicates, with constants that are interned
- * by now. Each lrnn_ground_more answers those asked since, in a network that gives no cones. */
+ * by now. Each lrnn_ground_more answers those asked since, in a network that gives no cones. A query
+ * with variables then gets its answers in any order, and facts among them. */
 bool lrnn_keep_example(lrnn_grounder *grounder);
 const lrnn_network *lrnn_ground_more(lrnn_grounder *grounder);
+
+/* Forgets all that has been derived in a kept example, and from then on hides the facts that these queries restate.
+ * Each query is its predicate and then its constants, and they have `length` words in all. A literal grounder of a
+ * template that restates need not be kept. Its first grounding hides a fact only if there is just one query. */
+bool lrnn_hide_facts(lrnn_grounder *grounder, const uint32_t *queries, size_t length);
+
+/* Goes through the queries of a grounder that skips all, from a zeroed cursor. NULL after the last. A query is its
+ * predicate and then its terms. `types` gets the type that each argument must have, or LRNN_NONE. */
+typedef struct {
+    uint32_t word, type;
+} lrnn_query_cursor;
+
+const uint32_t *lrnn_next_asked(uint32_t *types, const lrnn_grounder *grounder, lrnn_query_cursor *cursor);
+
+/* The constants that are in the domain for other facts than those of the template's predicates. NULL unless it matters,
+ * as facts can be hidden. */
+const lrnn_words *lrnn_stray_constants(const lrnn_grounder *grounder);
 
 /* Answer i is output i of the network. A ground query has one answer. A query with variables has one for each
  * matching atom that rules derive, sorted by spelling. Answers are in the order of their queries. */
 typedef struct {
     uint32_t query; /* counted from 0, in the order asked */
-    uint32_t atom;  /* LRNN_NONE if it cannot be derived */
+    uint32_t atom;  /* LRNN_NONE if it cannot be derived; LRNN_FORGOTTEN if it was derived with its fact hidden */
 } lrnn_answer;
+
+#define LRNN_FORGOTTEN (LRNN_NONE - 1)
 
 const lrnn_answer *lrnn_answers(const lrnn_grounder *grounder, uint32_t *count);
 

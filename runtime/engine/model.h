@@ -192,6 +192,8 @@ struct lrnn_model {
     void (*update)(const lrnn_update *step);
 
     const lrnn_logic *logic;
+    uint32_t answer_plan_count;
+    const struct lrnn_answer_plan *answer_plans; /* see kernels/answer_plan.h */
 
     /* The signature ties a weights file to its template, and has a canonical line for each thing that gives the
      * weights their meaning. This is the first. Then comes each predicate's, followed by those of its rules. */
@@ -309,6 +311,7 @@ struct lrnn_logic {
     const lrnn_rule_wiring *rules;
     const lrnn_predicate_wiring *predicates;
     const lrnn_program *plain, *with_families; /* the second may be NULL */
+    const struct lrnn_restating *restating;    /* NULL unless a predicate restates another: see engine/hiding.h */
 };
 
 #endif

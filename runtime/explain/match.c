@@ -8,6 +8,7 @@
  * The two share the special literals. */
 #include "explain/explainer.h"
 
+#include "engine/hiding.h"
 #include "engine/specials.h"
 
 /* Rows that one search may try, as a body of unconnected literals has no end of them. */
@@ -104,7 +105,8 @@ static const uint32_t *next_row(row_cursor *cursor, lrnn_matcher *m) {
         return NULL;
     m->steps_left--;
     cursor->row = cursor->is_ground ? LRNN_NONE : lrnn_next_for_query(m->db, cursor->index, row);
-    return lrnn_row(m->db, cursor->relation, cursor->arity, row);
+    const uint32_t *found = lrnn_row(m->db, cursor->relation, cursor->arity, row);
+    return lrnn_is_hidden(m->db, cursor->relation, found) ? next_row(cursor, m) : found;
 }
 
 /* ---- Tests ---- */

@@ -146,12 +146,20 @@ static void keep_typed_answers(lrnn_question *asking, lrnn_database *db) {
     asking->lacks_types = has_matches && asking->answers.count == 0;
 }
 
+/* As in a prediction, a ground atom does not see the fact that it restates. */
+static bool hide_own_fact(const lrnn_question *asking, const lrnn_grounder *grounder) {
+    uint32_t query[1 + LRNN_MAX_ARITY] = {asking->predicate};
+    memcpy(query + 1, asking->terms, asking->atom.arity * sizeof *query);
+    return !lrnn_grounder_wiring(grounder)->db->model->logic->restating ||
+           lrnn_hide_facts((lrnn_grounder *)grounder, query, 1 + asking->atom.arity);
+}
+
 bool lrnn_ask_example(lrnn_question *asking, const lrnn_grounder *grounder) {
     const lrnn_wiring *own = lrnn_grounder_wiring(grounder);
     lrnn_wiring wiring = {.db = own->db, .embed = own->embed, .user = own->user};
     lrnn_answer_list *answers = &asking->answers;
     answers->count = 0;
-    bool goes_on = intern_asked_terms(asking, own->db) &&
+    bool goes_on = intern_asked_terms(asking, own->db) && hide_own_fact(asking, grounder) &&
                    lrnn_list_matches(answers, own->db, 0, asking->predicate, asking->terms, true);
     if (answers->count == 1 && answers->items[0].atom == LRNN_NONE)
         answers->count = 0;

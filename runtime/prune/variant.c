@@ -100,8 +100,10 @@ static bool make_mask(lrnn_variant *variant, const bool *wanted) {
     if (!mask->keeps || !mask->depths || !mask->is_read || !queue)
         return false;
     keep_what_is_needed(mask, queue, variant->pruning->is_root, wanted);
-    if (mask->rule_count < whole->written_rule_count) /* a family holds for all its members or for none */
+    if (mask->rule_count < whole->written_rule_count) { /* a family or a plan stands for all its rules or for none */
         mask->logic.with_families = NULL;
+        mask->model.answer_plan_count = 0;
+    }
     return mask_facts(mask, heap, arena, whole->logic) && mask_clauses(mask, heap, arena, whole);
 }
 
