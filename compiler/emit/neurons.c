@@ -429,20 +429,21 @@ static void add_stage(GPtrArray *rows, emitter *e, const stage *s, uint32_t cach
     const char *backward = learns ? kernel_of(e, s, BACKWARD) : NULL;
     const bool saturates = has_backward(s) && transform_has(s->transform.kind, SATURATES);
     const bool only_drops = s->op == OP_DROPOUT && s->transform.kind == TRANSFORM_IDENTITY;
-    add_row(
-        ctx, rows, stage_id(e, s),
-        FIELDS({"forward", forward}, {"backward", backward},
-               {"argument", saturates ? kernel_of(e, &bare, FORWARD) : NULL}, {"size", c_count(ctx, known.size)},
-               {"pitch", c_count(ctx, known.pitch)}, {"format", formats[known.format]},
-               {"terms", known.terms ? term_kinds(e, known.terms) : NULL}, {"arity", c_count(ctx, known.arity)},
-               {"forwards_lone_input", c_bool(known.forwards_lone_input)}, {"is_random", c_bool(known.is_random)},
-               {"keeps_order", c_bool(known.keeps_order)}, {"is_sum", c_bool(s->op == OP_SUM)},
-               {"ignores_result", c_bool(ignores_result(s))}, {"dropout", only_drops ? c_double(ctx, s->rate) : NULL},
-               {"data", stage_id(e, s->data)}, {"link", links[known.link]}, {"logit", stage_id(e, s->logit)},
-               {"lookup", stage_id(e, s->lookup)}, {"weight", s->weight ? weight_id(e, s->weight) : NULL},
-               {"weight_extent", c_count(ctx, known.weight_extent)}, {"term_extent", c_count(ctx, known.term_extent)},
-               {"product_extent", c_count(ctx, known.product_extent)},
-               {"cache", c_count(ctx, cache_extent(s) ? cache : 0)}));
+    add_row(ctx, rows, stage_id(e, s),
+            FIELDS({"forward", forward}, {"backward", backward},
+                   {"argument", saturates ? kernel_of(e, &bare, FORWARD) : NULL}, {"size", c_count(ctx, known.size)},
+                   {"input_size", c_count(ctx, s->input_size)}, {"pitch", c_count(ctx, known.pitch)},
+                   {"format", formats[known.format]}, {"terms", known.terms ? term_kinds(e, known.terms) : NULL},
+                   {"arity", c_count(ctx, known.arity)}, {"forwards_lone_input", c_bool(known.forwards_lone_input)},
+                   {"is_random", c_bool(known.is_random)}, {"keeps_order", c_bool(known.keeps_order)},
+                   {"is_sum", c_bool(s->op == OP_SUM)}, {"ignores_result", c_bool(ignores_result(s))},
+                   {"dropout", only_drops ? c_double(ctx, s->rate) : NULL}, {"data", stage_id(e, s->data)},
+                   {"link", links[known.link]}, {"logit", stage_id(e, s->logit)}, {"lookup", stage_id(e, s->lookup)},
+                   {"weight", s->weight ? weight_id(e, s->weight) : NULL},
+                   {"weight_extent", c_count(ctx, known.weight_extent)},
+                   {"term_extent", c_count(ctx, known.term_extent)},
+                   {"product_extent", c_count(ctx, known.product_extent)},
+                   {"cache", c_count(ctx, cache_extent(s) ? cache : 0)}));
 }
 
 void emit_kernels(emitter *e) {

@@ -48,6 +48,7 @@ PARAMETERS = ("template", "preset", "sample", "defines", "double", "flags", "que
 OPTIONS = (
     *("epochs", "lr", "optimizer", "momentum", "weight_decay", "batch", "shuffle", "loss", "l1", "l2", "clip"),
     *("schedule", "warmup", "init", "class_weights", "validation", "patience", "restarts", "freeze", "negatives"),
+    "neighbours",
     *("corrupt", "rank", "folds", "repeats", "seed", "threads", "max_groundings", "max_memory", "cache"),
     *("checkpoint", "checkpoint_every", "resume", "random_weights", "standardise"),
     *("huber_delta", "regression", "ensemble"),

@@ -4,6 +4,7 @@
  * merging has made one neuron of equal facts. For those, each example is ground again and each query is traced. */
 #include "api/instance.h"
 
+#include "engine/parallel.h"
 #include "explain/trace.h"
 
 #include <string.h>
@@ -82,7 +83,8 @@ static bool run_networks(layer_job *job) {
     lrnn_instance *instance = job->instance;
     lrnn_evaluator *evaluator = lrnn_evaluator_new(&instance->heap, instance->model);
     lrnn_scheduler *scheduler = lrnn_scheduler_new(&instance->heap, instance->model);
-    bool is_going = evaluator && scheduler;
+    bool is_going =
+        evaluator && scheduler && lrnn_use_threads(evaluator, lrnn_settings_of(instance).threads, !job->values);
     if (is_going)
         lrnn_use_weights(evaluator, instance->parameters->values);
     for (uint32_t g = 0; is_going && g < job->batch.groups.count; g++)

@@ -184,7 +184,7 @@ bool lrnn_require_ground(lrnn_data *data) {
     lrnn_load_progress progress;
     lrnn_load_options options = lrnn_loading_for(&progress, instance, data->files.items, data->files.count);
     const lrnn_settings settings = lrnn_settings_of(instance);
-    options.keeps_facts = (settings.negatives || settings.ranks) && !instance->communicator;
+    options.keeps_facts = (settings.negatives || settings.ranks || settings.neighbours) && !instance->communicator;
     options.needs_targets = data->needs_targets;
     options.grounder.folds_saturated = lrnn_resumes_early_checkpoint(&instance->settings);
     options.skips_forms = data->skips_forms && !settings.texts[LRNN_SETTING_CACHE]; /* a cache serves any command */

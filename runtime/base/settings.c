@@ -73,6 +73,8 @@ static const setting_row rows[LRNN_SETTING_COUNT] = {
     ROW(ENSEMBLE, "ensemble", "N", LRNN_FOR_TRAINING, "train from N random starts, and predict their mean",
         COUNT_IN(members, 1, LRNN_MOST_MEMBERS)),
     ROW(FREEZE, "freeze", "NAMES", LRNN_FOR_TRAINING, "weights to leave alone; * matches any text", TEXT),
+    ROW(NEIGHBOURS, "neighbours", "N", LRNN_FOR_TRAINING,
+        "groundings that an aggregation draws in a step; default: all", COUNT_IN(neighbours, 0, INT32_MAX)),
     ROW(NEGATIVES, "negatives", "N", LRNN_FOR_TRAINING, "false queries to draw for each true one, or all",
         COUNT_IN(negatives, 0, 65535)),
     ROW(CORRUPT, "corrupt", "NAME", LRNN_FOR_TRAINING | LRNN_FOR_SCORING,

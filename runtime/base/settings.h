@@ -29,6 +29,7 @@ typedef enum {
     LRNN_SETTING_RESTARTS,
     LRNN_SETTING_ENSEMBLE,
     LRNN_SETTING_FREEZE,
+    LRNN_SETTING_NEIGHBOURS,
     LRNN_SETTING_NEGATIVES,
     LRNN_SETTING_CORRUPT,
     LRNN_SETTING_RANK,
@@ -64,7 +65,7 @@ typedef struct {
 /* Nothing is set when it is zeroed, and what is not set is zero until lrnn_complete_settings. */
 typedef struct {
     const char *texts[LRNN_SETTING_COUNT]; /* as set, and borrowed; or NULL */
-    uint32_t epochs, batch, patience, restarts, negatives, folds, repeats, threads, most_groundings;
+    uint32_t epochs, batch, patience, restarts, neighbours, negatives, folds, repeats, threads, most_groundings;
     uint32_t method, loss, schedule, corruption;                    /* the enumerations above, and lrnn_loss */
     uint32_t shuffles, standardises, ranks, resumes, allows_random; /* 0 or 1 */
     double rate, momentum, decay, l1, l2, clip, warmup, validation, checkpoint_interval;

@@ -372,16 +372,19 @@ static const lrnn_data_files *files_of_example(const lrnn_dataset *dataset, uint
     return &dataset->files[part];
 }
 
+bool lrnn_check_rereadable(lrnn_error *error, const lrnn_data_files *files) {
+    struct stat file;
+    return files->examples_text ||
+           (strcmp(files->examples, "-") != 0 && stat(files->examples, &file) == 0 && S_ISREG(file.st_mode)) ||
+           lrnn_fail(error, LRNN_BAD_INPUT,
+                     "%s must be read again for negatives, ranks or neighbours, so it must be a file", files->examples);
+}
+
 static lrnn_grounder *read_facts_again(lrnn_heap *heap, const lrnn_dataset *dataset, uint32_t example,
                                        const lrnn_grounder_options *options) {
     const lrnn_data_files *files = files_of_example(dataset, example);
-    struct stat file;
-    if (!files->examples_text &&
-        (strcmp(files->examples, "-") == 0 || stat(files->examples, &file) != 0 || !S_ISREG(file.st_mode))) {
-        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%s must be read again for negatives and ranks, so it must be a file",
-                  files->examples);
+    if (!lrnn_check_rereadable(&heap->error, files))
         return NULL;
-    }
     lrnn_grounder *grounder = NULL;
     lrnn_loader loader = {.heap = heap};
     const lrnn_load_options one = {.grounder = *options, .first_example = dataset->examples[example].number};

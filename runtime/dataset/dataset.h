@@ -43,6 +43,9 @@ void lrnn_dataset_free(lrnn_dataset *dataset);
 lrnn_grounder *lrnn_restate(lrnn_heap *heap, const lrnn_dataset *dataset, uint32_t example,
                             const lrnn_grounder_options *options);
 
+/* Fails for a pipe. */
+bool lrnn_check_rereadable(lrnn_error *error, const lrnn_data_files *files);
+
 /* ---- Going through examples without keeping them ---- */
 
 /* One example just grounded. All of it is good only during the visit. */

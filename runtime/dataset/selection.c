@@ -137,13 +137,3 @@ void lrnn_release_shuffler(lrnn_shuffler *shuffler, lrnn_heap *heap) {
     LRNN_FREE(heap, shuffler->run_at);
     *shuffler = (lrnn_shuffler){0};
 }
-
-static int compare_keys(const void *a, const void *b) {
-    const uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
-void lrnn_sort_keys(uint64_t *keys, size_t count) {
-    if (count > 1)
-        qsort(keys, count, sizeof *keys, compare_keys);
-}

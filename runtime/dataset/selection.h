@@ -2,6 +2,7 @@
 #ifndef LRNN_SELECTION_H
 #define LRNN_SELECTION_H
 
+#include "base/sort.h"
 #include "dataset/dataset.h"
 
 /* What the settings say of targets and losses, for whatever scores or trains on them. */
@@ -83,8 +84,5 @@ typedef struct {
 bool lrnn_join_examples(uint32_t *queries, uint32_t count, uint32_t batch, lrnn_shuffler *shuffler, lrnn_heap *heap,
                         const lrnn_dataset *dataset);
 void lrnn_release_shuffler(lrnn_shuffler *shuffler, lrnn_heap *heap);
-
-/* In ascending order. */
-void lrnn_sort_keys(uint64_t *keys, size_t count);
 
 #endif

@@ -1,9 +1,12 @@
 /* A pass is a loop over the schedule's runs, which calls each one's kernel: forward in order, and backward in reverse.
- * The rest of this file finds NaNs, and reads outputs. */
+ * A backend may take over a large one. The rest of this file finds NaNs, and reads outputs. */
 #include "engine/evaluate.h"
 
 #include <math.h>
 #include <string.h>
+
+/* Values and operands together. A smaller schedule is not worth showing to a backend. */
+enum { LARGE_SCHEDULE = 1 << 18 };
 
 struct lrnn_evaluator {
     lrnn_heap *heap;
@@ -14,6 +17,9 @@ struct lrnn_evaluator {
     lrnn_words unpacked;     /* the schedule's operands, if they are packed */
     lrnn_words has_argument; /* for each run, whether its arguments stand in the place of its adjoints */
     bool is_seeded;
+    lrnn_backend *backend;   /* or NULL */
+    lrnn_backend_pass taken; /* by it, of the pass at hand */
+    uint64_t name;           /* of the next schedule */
 };
 
 /* ---- Denormals ---- */
@@ -101,12 +107,35 @@ void lrnn_evaluator_free(lrnn_evaluator *evaluator) {
     if (!evaluator)
         return;
     lrnn_heap *heap = evaluator->heap;
+    if (evaluator->backend)
+        evaluator->backend->free(evaluator->backend);
     lrnn_release_reals(heap, &evaluator->reals);
     lrnn_release_reals(heap, &evaluator->cache);
     LRNN_FREE(heap, evaluator->unpacked);
     LRNN_FREE(heap, evaluator->has_argument);
     lrnn_release(heap, evaluator->pass.cache_versions, evaluator->model->stage_count * sizeof(uint64_t));
     lrnn_release(heap, evaluator, sizeof *evaluator);
+}
+
+void lrnn_rest_evaluator(lrnn_evaluator *evaluator) {
+    if (evaluator->reals.count >= (size_t)64 * LARGE_SCHEDULE)
+        lrnn_release_reals(evaluator->heap, &evaluator->reals);
+}
+
+lrnn_heap *lrnn_evaluator_heap(const lrnn_evaluator *evaluator) {
+    return evaluator->heap;
+}
+
+const lrnn_model *lrnn_evaluator_model(const lrnn_evaluator *evaluator) {
+    return evaluator->model;
+}
+
+void lrnn_use_backend(lrnn_evaluator *evaluator, lrnn_backend *backend) {
+    evaluator->backend = backend;
+}
+
+void lrnn_name_schedule(lrnn_evaluator *evaluator, uint64_t name) {
+    evaluator->name = name;
 }
 
 void lrnn_use_weights(lrnn_evaluator *evaluator, const void *weights) {
@@ -120,32 +149,26 @@ void lrnn_seed_dropout(lrnn_evaluator *evaluator, uint64_t seed) {
 
 /* ---- Forward ---- */
 
-static bool reals_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {
-    for (size_t i = first; i < first + count; i++)
-        if (isnan(lrnn_get_real(evaluator->pass.values, i, evaluator->model->real_size)))
-            return true;
-    return false;
-}
-
 /* A quick look at whole blocks, padding and all. In doubles, it finds the exponent in every other word. */
-static bool blocks_may_hold_nan(const lrnn_evaluator *evaluator, size_t first, size_t count) {
+static bool blocks_may_hold_nan(const void *values, size_t first, size_t count, size_t real_size) {
     typedef int32_t words __attribute__((vector_size(16), may_alias));
-    const size_t real_size = evaluator->model->real_size;
     const int32_t infinity = real_size == sizeof(float) ? 0x7f800000 : 0x7ff00000;
-    const words *at = (const words *)((const char *)evaluator->pass.values + first * real_size);
+    const words *at = (const words *)((const char *)values + first * real_size);
     words found = {0};
     for (const words *end = at + (count * real_size + sizeof *at - 1) / sizeof *at; at < end; at++)
         found |= (*at & INT32_MAX) > infinity;
     return found[0] | found[1] | found[2] | found[3];
 }
 
-static bool run_holds_nan(const lrnn_evaluator *evaluator, const lrnn_run *run) {
-    const lrnn_stage *stage = &evaluator->model->stages[run->stage];
-    if (!stage->forward || !blocks_may_hold_nan(evaluator, run->first, (size_t)run->count * stage->pitch))
+bool lrnn_run_holds_nan(const lrnn_model *model, const void *values, const lrnn_run *run) {
+    const lrnn_stage *stage = &model->stages[run->stage];
+    if (!stage->forward ||
+        !blocks_may_hold_nan(values, run->first, (size_t)run->count * stage->pitch, model->real_size))
         return false;
     for (size_t i = 0; i < run->count; i++)
-        if (reals_hold_nan(evaluator, run->first + i * stage->pitch, stage->size))
-            return true;
+        for (size_t e = 0; e < stage->size; e++)
+            if (isnan(lrnn_get_real(values, run->first + i * stage->pitch + e, model->real_size)))
+                return true;
     return false;
 }
 
@@ -162,25 +185,37 @@ static bool output_is_nan(const lrnn_evaluator *evaluator, const lrnn_output *ou
     return output->link == LRNN_LINK_SOFTMAX && isinf(largest);
 }
 
-static bool pass_met_nan(const lrnn_evaluator *evaluator) {
-    const lrnn_schedule *schedule = evaluator->schedule;
-    for (uint32_t i = 0; i < schedule->output_count; i++)
-        if (output_is_nan(evaluator, &lrnn_outputs(schedule)[i]))
+static bool outputs_hold_nan(const lrnn_evaluator *evaluator) {
+    for (uint32_t i = 0; i < evaluator->schedule->output_count; i++)
+        if (output_is_nan(evaluator, &lrnn_outputs(evaluator->schedule)[i]))
             return true;
-    if (evaluator->model->may_hide_nan)
-        for (uint32_t i = 0; i < schedule->run_count; i++)
-            if (run_holds_nan(evaluator, &lrnn_runs(schedule)[i]))
-                return true;
     return false;
 }
 
-bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
-    const uint32_t real_size = evaluator->model->real_size;
-    const size_t value_count = lrnn_whole_blocks(schedule->value_count);
-    const size_t with_adjoints = value_count <= SIZE_MAX / 2 ? 2 * value_count : SIZE_MAX;
-    if (!lrnn_reserve_reals(evaluator->heap, &evaluator->reals, with_adjoints, real_size))
-        return false;
+/* False if it met a NaN that the outputs may hide. */
+static bool forward_runs(const lrnn_evaluator *evaluator) {
+    const lrnn_pass *pass = &evaluator->pass;
+    const lrnn_run *const first = lrnn_runs(evaluator->schedule), *const end = first + evaluator->schedule->run_count;
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    for (const lrnn_run *run = first; run < end; run++) {
+        lrnn_kernel *forward = pass->stages[run->stage].forward;
+        if (forward)
+            forward(pass, run);
+    }
+    lrnn_restore_float_mode(mode);
+    for (const lrnn_run *run = first; evaluator->model->may_hide_nan && run < end; run++)
+        if (lrnn_run_holds_nan(evaluator->model, pass->values, run))
+            return false;
+    return true;
+}
+
+static bool begin_pass(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
     lrnn_pass *pass = &evaluator->pass;
+    const uint64_t name = evaluator->name;
+    evaluator->name = 0;
+    evaluator->schedule = schedule;
+    evaluator->is_seeded = false;
+    evaluator->taken = (lrnn_backend_pass){0};
     pass->operands = lrnn_operands(schedule);
     if (schedule->packed_count) {
         if (!LRNN_RESERVE(evaluator->heap, evaluator->unpacked, schedule->operand_count))
@@ -188,19 +223,26 @@ bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
         lrnn_copy_operands(evaluator->unpacked.items, schedule);
         pass->operands = evaluator->unpacked.items;
     }
+    const size_t value_count = lrnn_whole_blocks(schedule->value_count);
+    if ((uint64_t)value_count + schedule->operand_count >= LARGE_SCHEDULE && evaluator->backend &&
+        !evaluator->backend->prepare(evaluator->backend, &evaluator->taken, schedule, pass, name))
+        return false;
+    const size_t with_adjoints = value_count <= SIZE_MAX / 2 ? 2 * value_count : SIZE_MAX;
+    const size_t count = with_adjoints > evaluator->taken.real_count ? with_adjoints : evaluator->taken.real_count;
+    if (!lrnn_reserve_reals(evaluator->heap, &evaluator->reals, count, evaluator->model->real_size))
+        return false;
     pass->values = evaluator->reals.items;
-    pass->adjoints = (char *)pass->values + value_count * real_size;
-    evaluator->schedule = schedule;
-    evaluator->is_seeded = false;
+    pass->adjoints = (char *)pass->values + value_count * evaluator->model->real_size;
+    return true;
+}
 
-    const lrnn_float_mode mode = lrnn_flush_denormals();
-    for (const lrnn_run *run = lrnn_runs(schedule), *end = run + schedule->run_count; run < end; run++) {
-        lrnn_kernel *forward = pass->stages[run->stage].forward;
-        if (forward)
-            forward(pass, run);
-    }
-    lrnn_restore_float_mode(mode);
-    return !pass_met_nan(evaluator) || lrnn_fail(&evaluator->heap->error, LRNN_NAN, "a value is NaN");
+bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
+    if (!begin_pass(evaluator, schedule))
+        return false;
+    const bool is_clean = evaluator->taken.goes_forward
+                              ? evaluator->backend->forward(evaluator->backend, &evaluator->pass)
+                              : forward_runs(evaluator);
+    return (is_clean && !outputs_hold_nan(evaluator)) || lrnn_fail(&evaluator->heap->error, LRNN_NAN, "a value is NaN");
 }
 
 void lrnn_read_stored(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output) {
@@ -280,11 +322,15 @@ void lrnn_seed(lrnn_evaluator *evaluator, const lrnn_output *output, const doubl
     if (output->value == LRNN_NONE)
         return;
     const uint32_t real_size = evaluator->model->real_size;
-    void *adjoints = evaluator->pass.adjoints;
-    if (!evaluator->is_seeded)
-        memset(adjoints, 0, (size_t)evaluator->schedule->value_count * real_size);
+    const lrnn_schedule *schedule = evaluator->schedule;
+    const uint32_t *seeds = evaluator->taken.seeds;
+    char *adjoints = seeds ? evaluator->pass.values : evaluator->pass.adjoints;
+    if (!evaluator->is_seeded) {
+        const size_t first = seeds ? seeds[0] : 0, end = seeds ? seeds[schedule->output_count] : schedule->value_count;
+        memset(adjoints + first * real_size, 0, (end - first) * real_size);
+    }
     evaluator->is_seeded = true;
-    for (size_t e = 0, at = output->value; e < output->size; e++, at++)
+    for (size_t e = 0, at = seeds ? seeds[output - lrnn_outputs(schedule)] : output->value; e < output->size; e++, at++)
         lrnn_set_real(adjoints, at, real_size, lrnn_get_real(adjoints, at, real_size) + adjoint[e]);
 }
 
@@ -299,6 +345,10 @@ void lrnn_backward(lrnn_evaluator *evaluator, void *gradient) {
     evaluator->is_seeded = false;
     lrnn_pass *pass = &evaluator->pass;
     pass->gradient = gradient;
+    if (evaluator->taken.seeds) {
+        evaluator->backend->backward(evaluator->backend, pass);
+        return;
+    }
     const lrnn_float_mode mode = lrnn_flush_denormals();
     const lrnn_run *first = lrnn_runs(evaluator->schedule);
     for (const lrnn_run *run = first + evaluator->schedule->run_count; run > first;) {

@@ -18,6 +18,9 @@ void lrnn_use_weights(lrnn_evaluator *evaluator, const void *weights);
 /* Seeds dropout for the passes that follow. At first it is 0, which turns dropout off. */
 void lrnn_seed_dropout(lrnn_evaluator *evaluator, uint64_t seed);
 
+/* Says that the next forward pass has a schedule that will come again under this name, which is not 0. */
+void lrnn_name_schedule(lrnn_evaluator *evaluator, uint64_t name);
+
 /* Borrows the schedule until the next call. Fails, with the heap's error set, on a NaN or if memory runs out. */
 bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule);
 
@@ -33,7 +36,8 @@ void lrnn_read_argument(double *elements, const lrnn_evaluator *evaluator, const
 /* Turns logits into values, in place. */
 void lrnn_apply_link(double *elements, uint32_t size, lrnn_link link);
 
-/* Adds to the adjoint of an output's stored value. Goes between a forward pass and its one backward pass. */
+/* Adds to the adjoint of one of the schedule's own outputs, as stored. Goes between a forward pass and its one backward
+ * pass. */
 void lrnn_seed(lrnn_evaluator *evaluator, const lrnn_output *output, const double *adjoint);
 
 /* Adds to `gradient`, which is laid out and aligned as the weights. */
@@ -41,6 +45,40 @@ void lrnn_backward(lrnn_evaluator *evaluator, void *gradient);
 
 /* After a backward pass. It is right only for a neuron whose kernel leaves its own adjoint alone, as data does. */
 void lrnn_read_adjoint(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
+
+/* Gives back the memory of a large pass, for the time until the next. */
+void lrnn_rest_evaluator(lrnn_evaluator *evaluator);
+
+/* ---- Another way to run large schedules, such as that of engine/parallel.h ---- */
+
+/* What a backend takes over of one pass. Nothing when zeroed. */
+typedef struct {
+    bool goes_forward;
+    /* Unless this is NULL it also goes backward, from the adjoints of the outputs at these offsets among the values.
+     * One more offset ends the last. */
+    const uint32_t *seeds;
+    size_t real_count; /* that it needs there */
+} lrnn_backend_pass;
+
+typedef struct lrnn_backend lrnn_backend;
+
+struct lrnn_backend {
+    /* False if memory runs out. `name` is that of lrnn_name_schedule, or 0. */
+    bool (*prepare)(lrnn_backend *backend, lrnn_backend_pass *taken, const lrnn_schedule *schedule,
+                    const lrnn_pass *pass, uint64_t name);
+    bool (*forward)(lrnn_backend *backend, const lrnn_pass *pass); /* false if it met a NaN that outputs may hide */
+    void (*backward)(lrnn_backend *backend, const lrnn_pass *pass);
+    void (*free)(lrnn_backend *backend);
+};
+
+/* The evaluator frees it. */
+void lrnn_use_backend(lrnn_evaluator *evaluator, lrnn_backend *backend);
+
+lrnn_heap *lrnn_evaluator_heap(const lrnn_evaluator *evaluator);
+const lrnn_model *lrnn_evaluator_model(const lrnn_evaluator *evaluator);
+bool lrnn_run_holds_nan(const lrnn_model *model, const void *values, const lrnn_run *run);
+
+/* ---- Memory and modes ---- */
 
 /* The bytes of a schedule, which is one block. */
 static inline size_t lrnn_schedule_size(const lrnn_schedule *schedule) {

@@ -34,8 +34,7 @@ typedef struct {
 /* Where the aggregations are noted that training will sample: see engine/sampling.h. The engine reaches it only through
  * these calls, so a predictor has none of its code. */
 typedef struct lrnn_sampling {
-    /* Before a rule is wired with these `count` rows of bodies, which it may reorder. */
-    void (*begin_rule)(lrnn_graph *graph, uint32_t atom, uint32_t rule, uint32_t *bodies, uint32_t count);
+    void (*begin_rule)(lrnn_graph *graph, uint32_t atom, uint32_t rule, uint32_t groundings);
     void (*end_groundings)(lrnn_graph *graph, uint32_t first);
     /* These stand in for lrnn_close and lrnn_logit, unless they give LRNN_NONE. */
     uint32_t (*close)(lrnn_graph *graph, uint32_t stage, uint32_t mark);

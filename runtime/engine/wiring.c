@@ -183,8 +183,7 @@ static uint32_t wire_rules(lrnn_wiring *wiring, const lrnn_ground_atom *atom, at
         if (rule->repeats_keys)
             separate_repeats(wiring, stretch);
         if (graph->sampling)
-            graph->sampling->begin_rule(graph, (uint32_t)(atom - db->atoms.items), stretch->rule,
-                                        wiring->bodies.items + stretch->start, stretch->count);
+            graph->sampling->begin_rule(graph, (uint32_t)(atom - db->atoms.items), stretch->rule, stretch->count);
         if (rule->embedding == LRNN_NONE || find_embedding(wiring, atom, rule->embedding))
             rule->wire(graph, rule->site, wiring->bodies.items + stretch->start, stretch->count);
         inputs->count += !rule->gives_fact;

@@ -86,7 +86,8 @@ typedef struct {
     const lrnn_stage *stages;
     const uint32_t *operands;
     void *values;
-    void *adjoints; /* laid out as values, and zero before the outputs are seeded; a kernel may overwrite its own */
+    void *adjoints;     /* laid out as values, and zero before the outputs are seeded; a kernel may overwrite its own */
+    void *own_adjoints; /* of the run, if they do not lie among those; else NULL */
     const void *weights;
     void *gradient; /* laid out as weights; kernels add to it */
     /* A stage's own reals, kept between passes: good while cache_versions[stage] equals weights_version. */
@@ -104,6 +105,7 @@ typedef void lrnn_kernel(const lrnn_pass *pass, const lrnn_run *run);
 struct lrnn_stage {
     lrnn_kernel *forward, *backward; /* backward is NULL where no gradient flows */
     uint32_t size;                   /* elements of a value */
+    uint32_t input_size;             /* of an operand, where that differs; else 0 */
     uint32_t pitch;                  /* reals from one neuron to the next: the stride, and any notes for backward */
     uint8_t format;                  /* an lrnn_operand_format */
     uint8_t terms;                   /* the kinds of term it has */

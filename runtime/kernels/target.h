@@ -118,7 +118,7 @@ LRNN_INLINE lrnn_frame lrnn_frame_of(const lrnn_pass *pass, const lrnn_run *run)
     return (lrnn_frame){.operands = pass->operands + run->operands,
                         .count = run->count,
                         .y = values + run->first,
-                        .dy = adjoints + run->first,
+                        .dy = pass->own_adjoints ? pass->own_adjoints : adjoints + run->first,
                         .values = values,
                         .adjoints = adjoints,
                         .weights = pass->weights,

@@ -114,7 +114,7 @@ static lrnn_dataset *load_files(const lrnn_variant *variant, const lrnn_data_fil
     lrnn_heap *heap = variant->pruning->learner.heap;
     const lrnn_load_options options = {.grounder = lrnn_grounding_for(variant->parameters, false),
                                        .threads = settings->threads,
-                                       .keeps_facts = settings->negatives || settings->ranks,
+                                       .keeps_facts = settings->negatives || settings->ranks || settings->neighbours,
                                        .skips_forms = true};
     const char *cache = settings->texts[LRNN_SETTING_CACHE];
     lrnn_dataset *dataset = cache ? lrnn_load_through_cache(heap, cache, variant->parameters, files, count, &options)

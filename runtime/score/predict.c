@@ -3,6 +3,7 @@
 
 #include "base/threads.h"
 #include "dataset/communicator.h"
+#include "engine/parallel.h"
 
 #include <string.h>
 
@@ -60,7 +61,7 @@ static const lrnn_error *predict_turn(void *user, uint32_t number, uint32_t firs
     if (!thread->inference.evaluator) {
         thread->inference.heap = &thread->heap;
         thread->inference.evaluator = lrnn_evaluator_new(&thread->heap, p->job->model);
-        if (!thread->inference.evaluator)
+        if (!thread->inference.evaluator || !lrnn_use_threads(thread->inference.evaluator, p->job->threads, false))
             return &thread->heap.error;
         lrnn_infer_with(&thread->inference, p->job->weights);
     }

@@ -3,6 +3,7 @@
 #include "score/streaming.h"
 
 #include "dataset/storage.h"
+#include "engine/parallel.h"
 
 #include <string.h>
 
@@ -154,7 +155,8 @@ static bool begin_chunk(void *user, lrnn_loader *loader, uint32_t number) {
     if (!thread->inference.evaluator) {
         thread->inference =
             (lrnn_inference){.heap = loader->heap, .evaluator = lrnn_evaluator_new(loader->heap, loader->model)};
-        if (!thread->inference.evaluator)
+        if (!thread->inference.evaluator ||
+            !lrnn_use_threads(thread->inference.evaluator, stream->job->loading.threads, false))
             return false;
         lrnn_infer_with(&thread->inference, lrnn_ensemble_of(stream->job->parameters));
     }

@@ -169,6 +169,8 @@ static bool pause_and_report(lrnn_fitting *fit, double more) {
 
 static bool keep_if_best_epoch(lrnn_fitting *fit) {
     lrnn_progress *report = &fit->report;
+    if (validates(fit))
+        lrnn_rest_steps(&fit->training_set);
     if (validates(fit) && !lrnn_training_set_loss(&report->validation_loss, &fit->validation_set)) {
         lrnn_blame_nan(&fit->heap->error, fit->parameters, fit->validation);
         return false;

@@ -5,10 +5,12 @@
  *
  * A large batch is cut into shards of about equal work, by a rule that looks only at the data. Each shard sums its own
  * gradient, and the update adds these in order. Threads only decide who computes a shard, so they change no byte.
+ * A large pass is shared among the threads that no shard has taken: see engine/parallel.h.
  * Under MPI, each rank does this for the examples that it holds, and all ranks make the same update. */
-#include "train/train.h"
+#include "train/cones.h"
 
 #include "base/threads.h"
+#include "engine/parallel.h"
 
 #include <string.h>
 
@@ -17,38 +19,22 @@ enum {
     LEAST_SHARD_EXAMPLES = 8,
     LEAST_SHARD_COST = 4096,    /* some microseconds: less would not pay for waking a thread */
     LEAST_SHARED_BLOCKS = 2048, /* likewise, of an update */
-    PENALTY = 16,               /* threads rest for so many times the time that they have lost */
+    LEAST_BLOCKS_OF_PASS =
+        16384,    /* more if one thread has just read all those weights, as it holds them in its cache */
+    PENALTY = 16, /* threads rest for so many times the time that they have lost */
     CACHE_LINE = 64,
-    MOST_BYTES_AHEAD = 4096, /* of a schedule; the processor follows a longer one by itself */
     MEASURED_AT_ONCE = 8192, /* queries and negatives, for a validation loss */
+    LEAST_SHARED_LOSSES = 512,
+    SLOPES_AT_ONCE = 1 << 16, /* that threads find before they are seeded */
 };
-
-/* The memory for cones that are kept from epoch to epoch. Each query has an even share: filling it with a few
- * large cones would save little time. */
-#define ROOM_FOR_CONES ((size_t)64 << 20)
-
-/* What is kept of a query from epoch to epoch. */
-typedef struct {
-    const lrnn_schedule *schedule; /* whose only output it is; NULL if that is not at hand */
-    uint32_t bytes;                /* of that schedule, up to what is worth fetching ahead */
-    uint32_t cost;                 /* its share of its example's work, in no particular unit */
-} query_plan;
 
 /* What one thread keeps. */
 typedef struct {
     lrnn_heap heap;
     lrnn_evaluator *evaluator;
-    lrnn_scheduler *scheduler;
+    lrnn_cutter cutter;
     LRNN_ARRAY(lrnn_loss_term) terms; /* of the pass at hand */
-    LRNN_ARRAY(uint64_t) keys;        /* for each of its queries, the output in the whole network and then the index */
     LRNN_ARRAY(double) scratch;
-
-    /* The last cone cut, which serves again if the same outputs are asked for, as they are by a full batch. */
-    const lrnn_schedule *cone;
-    const lrnn_network *cone_network;
-    lrnn_words cone_outputs;
-
-    LRNN_ARRAY(lrnn_schedule *) kept; /* cones of single queries, to which plans point */
 } worker;
 
 typedef struct {
@@ -68,7 +54,7 @@ struct lrnn_stepper {
     const lrnn_model *model;
     const lrnn_dataset *dataset;
     uint32_t block_count; /* of the weights at the start, which covers all that the dataset touches */
-    query_plan *plans;    /* for each query of the dataset; threads share them, but never an example */
+    lrnn_cones cones;     /* only without negatives */
     LRNN_ARRAY(worker) workers;
     double alone_until;   /* a time before which one thread does all the work */
     lrnn_sampler sampler; /* only with negatives */
@@ -84,6 +70,7 @@ struct lrnn_stepper {
     shard shards[MOST_SHARDS]; /* the first also takes the sum of them all */
     void *gradients[MOST_SHARDS];
     const lrnn_update *update;
+    uint64_t updated_blocks;
 
     /* Only under MPI. */
     lrnn_allreduce *reducer;
@@ -101,106 +88,40 @@ static bool fail_with(lrnn_stepper *s, const lrnn_error *of_worker) {
     return false;
 }
 
-/* ---- The schedule of a pass. These give NULL on failure ---- */
+/* ---- The schedule of a pass ---- */
 
-/* Stands for the schedule of queries that have no output. */
-static const lrnn_schedule no_neurons = {0};
-
-static void set_schedule(query_plan *plan, const lrnn_schedule *schedule) {
-    const size_t bytes = lrnn_schedule_size(schedule);
-    plan->schedule = schedule;
-    plan->bytes = bytes < MOST_BYTES_AHEAD ? (uint32_t)bytes : MOST_BYTES_AHEAD;
+/* Draws the masks of dropout, and the neighbours. */
+static uint64_t seed_of_pass(const lrnn_optimiser *optimiser, uint32_t example) {
+    const uint64_t mixed = (optimiser->settings.seed * 0x9e3779b97f4a7c15u + optimiser->steps) * 0xbf58476d1ce4e5b9u;
+    return (((mixed ^ mixed >> 31) + example) * 0x94d049bb133111ebu | 1) - optimiser->masks_by_place;
 }
 
-static query_plan plan_query(const lrnn_dataset *dataset, const lrnn_query *query) {
-    if (query->output == LRNN_NONE)
-        return (query_plan){.schedule = &no_neurons};
-    const lrnn_schedule *whole = lrnn_network_schedule(dataset->examples[query->example].network);
-    query_plan plan = {.cost = (whole->value_count / 2 + whole->operand_count / 2) / whole->output_count};
-    if (whole->output_count == 1)
-        set_schedule(&plan, whole);
-    return plan;
-}
-
-static uint32_t key_output(uint64_t key) {
-    return (uint32_t)(key >> 32);
-}
-
-static const lrnn_schedule *cut_cone(worker *w, const lrnn_network *network, const uint64_t *keys, uint32_t count) {
-    lrnn_words *outputs = &w->cone_outputs;
-    bool is_same = w->cone && w->cone_network == network && outputs->count == count;
-    if (!LRNN_RESERVE(&w->heap, *outputs, count))
-        return NULL;
-    for (uint32_t i = 0; i < count; i++) {
-        is_same = is_same && outputs->items[i] == key_output(keys[i]);
-        outputs->items[i] = key_output(keys[i]);
-    }
-    outputs->count = count;
-    w->cone_network = network;
-    if (!is_same)
-        w->cone = lrnn_cone(w->scheduler, network, outputs->items, count);
-    return w->cone;
-}
-
-/* A query's own cone, which is kept for later epochs if it is small. */
-static const lrnn_schedule *cut_own_cone(const lrnn_stepper *s, worker *w, uint32_t index) {
-    const lrnn_query *query = &s->dataset->queries[index];
-    const uint64_t key = (uint64_t)query->output << 32;
-    const lrnn_schedule *cone = cut_cone(w, s->dataset->examples[query->example].network, &key, 1);
-    if (!cone || lrnn_schedule_size(cone) > ROOM_FOR_CONES / ((size_t)s->dataset->query_count + 1))
-        return cone;
-    if (!LRNN_RESERVE(&w->heap, w->kept, w->kept.count + 1))
-        return NULL;
-    lrnn_schedule *copy = lrnn_allocate(&w->heap, lrnn_schedule_size(cone));
-    if (copy) {
-        w->kept.items[w->kept.count++] = memcpy(copy, cone, lrnn_schedule_size(cone));
-        set_schedule(&s->plans[index], copy);
-    }
-    return copy;
-}
-
-/* The queries are sorted by output, so that a set of them has one cone, however it was shuffled. */
-static const lrnn_schedule *schedule_queries(const lrnn_stepper *s, worker *w, const lrnn_group *group) {
-    if (!LRNN_RESERVE(&w->heap, w->keys, group->count))
-        return NULL;
-    uint64_t *keys = w->keys.items;
-    for (uint32_t at = group->first, i = 0; at != LRNN_NONE; at = s->batch.next.items[at])
-        keys[i++] = (uint64_t)s->dataset->queries[s->grouped[at]].output << 32 | s->grouped[at];
-    lrnn_sort_keys(keys, group->count);
-    uint32_t answered = 0, distinct = 0; /* queries without an output sort last */
-    for (; answered < group->count && key_output(keys[answered]) != LRNN_NONE; answered++)
-        distinct += answered == 0 || key_output(keys[answered]) != key_output(keys[answered - 1]);
-
-    const lrnn_network *network = s->dataset->examples[group->example].network;
-    const lrnn_schedule *whole = answered ? lrnn_network_schedule(network) : &no_neurons;
-    const bool needs_whole = distinct == whole->output_count;
-    for (uint32_t i = 0; i < group->count; i++)
-        w->terms.items[i] =
-            (lrnn_loss_term){(uint32_t)keys[i], needs_whole || i >= answered ? key_output(keys[i]) : i, 0};
-    return needs_whole ? whole : cut_cone(w, network, keys, answered);
-}
-
-/* It also lists the worker's terms, one for each query. */
-LRNN_ALWAYS_INLINE const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w, const lrnn_group *group) {
+/* It also lists the worker's terms, one for each query. NULL on failure. */
+LRNN_ALWAYS_INLINE const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w, const lrnn_group *group,
+                                                      uint64_t seed) {
     if (!LRNN_RESERVE(&w->heap, w->terms, group->count))
         return NULL;
     if (s->set->settings.negatives)
         return lrnn_ground_with_negatives(w->terms.items, &s->sampler, &s->set->negatives, s->queries, s->count);
-    if (group->count > 1)
-        return schedule_queries(s, w, group);
     const uint32_t query = s->grouped[group->first];
-    w->terms.items[0] = (lrnn_loss_term){query, s->dataset->queries[query].output == LRNN_NONE ? LRNN_NONE : 0, 0};
-    return s->plans[query].schedule ? s->plans[query].schedule : cut_own_cone(s, w, query);
+    if (group->count == 1 && s->cones.plans[query].schedule) {
+        w->terms.items[0] = (lrnn_loss_term){query, s->dataset->queries[query].output == LRNN_NONE ? LRNN_NONE : 0, 0};
+        return s->cones.plans[query].schedule;
+    }
+    if (group->count == s->set->queries->queries.count && !s->cones.sampled)
+        lrnn_name_schedule(w->evaluator, 1); /* a full batch is the same in each epoch */
+    return lrnn_cut_pass(w->terms.items, &w->cutter, &s->cones,
+                         &(lrnn_pass_queries){group, &s->batch, s->grouped, seed});
 }
 
 /* Shuffled examples are far apart, so the next one's schedule is fetched during this one's work. `later` is the query
  * after that one, whose plan must come first. */
 static void fetch_ahead(const lrnn_stepper *s, uint32_t next, uint32_t later) {
-    const query_plan *plan = &s->plans[next];
+    const lrnn_query_plan *plan = &s->cones.plans[next];
     for (uint32_t at = 0; at < plan->bytes; at += CACHE_LINE)
         __builtin_prefetch((const char *)plan->schedule + at, 0, 2);
     __builtin_prefetch(s->dataset->queries[next].target);
-    __builtin_prefetch(&s->plans[later]);
+    __builtin_prefetch(&s->cones.plans[later]);
     __builtin_prefetch(&s->dataset->queries[later]);
     __builtin_prefetch(&s->dataset->queries[later].target);
 }
@@ -224,17 +145,30 @@ static double contrast_loss(double *slopes, double *logits, double *targets, con
     return loss;
 }
 
-/* Adds a term's loss to the sum, and seeds the backward pass with `scale` times its derivative, unless that is 0.
- * Only scalar queries have negatives. False if memory runs out. */
-LRNN_ALWAYS_INLINE bool add_loss(double *sum, const lrnn_stepper *s, worker *w, const lrnn_schedule *schedule,
-                                 lrnn_loss_term term, double scale) {
+/* The losses of some terms of a pass. Each has `room` doubles: its loss, its slopes, and twice as much scratch. */
+typedef struct {
+    const lrnn_stepper *stepper;
+    const worker *w;
+    const lrnn_schedule *schedule;
+    const lrnn_loss_term *terms;
+    size_t room;
+    double scale;
+} loss_job;
+
+static size_t room_for_loss(const lrnn_stepper *s, lrnn_loss_term term) {
+    return 1 + 3 * ((size_t)s->dataset->queries[term.query].size + term.negatives);
+}
+
+/* Its slopes are `scale` times its derivative. Only scalar queries have negatives. */
+LRNN_ALWAYS_INLINE void find_loss(const loss_job *job, uint32_t number) {
+    const lrnn_stepper *s = job->stepper;
+    const worker *w = job->w;
+    const lrnn_loss_term term = job->terms[number];
     const lrnn_query *query = &s->dataset->queries[term.query];
-    const lrnn_output *own = term.output == LRNN_NONE ? NULL : lrnn_outputs(schedule) + term.output;
+    const lrnn_output *own = term.output == LRNN_NONE ? NULL : lrnn_outputs(job->schedule) + term.output;
     const lrnn_criterion kind = lrnn_criterion_at(&s->set->losses, term.query);
     const size_t size = (size_t)query->size + term.negatives;
-    if (!LRNN_RESERVE(&w->heap, w->scratch, 3 * size))
-        return false;
-    double *slopes = w->scratch.items, *logits = slopes + size, loss;
+    double *found = w->scratch.items + number * job->room, *slopes = found + 1, *logits = slopes + size, loss;
     if (kind.loss == LRNN_LOSS_CONTRAST && own) {
         loss = contrast_loss(slopes, logits, logits + size, w->evaluator, own, 1 + term.negatives);
     } else {
@@ -246,13 +180,59 @@ LRNN_ALWAYS_INLINE bool add_loss(double *sum, const lrnn_stepper *s, worker *w, 
         }
     }
     const double weight = s->set->weights.items ? s->set->weights.items[term.query] : 1;
-    *sum += weight * loss;
-    if (!own || scale == 0)
-        return true;
-    for (size_t e = 0; weight * scale != 1 && e < size; e++)
-        slopes[e] *= weight * scale;
-    for (uint32_t i = 0; i <= term.negatives; i++)
-        lrnn_seed(w->evaluator, own + i, slopes + i);
+    *found = weight * loss;
+    for (size_t e = 0; weight * job->scale != 1 && e < size; e++)
+        slopes[e] *= weight * job->scale;
+}
+
+static const lrnn_error *find_losses(void *job, uint32_t thread, uint32_t first, uint32_t end) {
+    (void)thread;
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    for (uint32_t number = first; number < end; number++)
+        find_loss(job, number);
+    lrnn_restore_float_mode(mode);
+    return NULL;
+}
+
+LRNN_ALWAYS_INLINE void add_found_loss(double *sum, const loss_job *job, uint32_t number) {
+    const lrnn_loss_term term = job->terms[number];
+    const double *found = job->w->scratch.items + number * job->room;
+    *sum += *found;
+    for (uint32_t i = 0; term.output != LRNN_NONE && job->scale != 0 && i <= term.negatives; i++)
+        lrnn_seed(job->w->evaluator, lrnn_outputs(job->schedule) + term.output + i, found + 1 + i);
+}
+
+/* Threads find the losses of some terms at a time, which are then added in order. */
+static bool add_many_losses(double *sum, worker *w, loss_job job, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        job.room =
+            room_for_loss(job.stepper, job.terms[i]) > job.room ? room_for_loss(job.stepper, job.terms[i]) : job.room;
+    const uint32_t most = 1 + (uint32_t)(3 * (size_t)SLOPES_AT_ONCE / job.room);
+    if (!LRNN_RESERVE(&w->heap, w->scratch, most * job.room))
+        return false;
+    for (uint32_t some; count > 0; count -= some, job.terms += some) {
+        const uint32_t threads = lrnn_spare_threads(job.stepper->set->settings.threads);
+        some = smaller(count, most);
+        lrnn_parallel_for(NULL, some, 1 + some / threads / 4, threads, find_losses, &job);
+        for (uint32_t i = 0; i < some; i++)
+            add_found_loss(sum, &job, i);
+    }
+    return true;
+}
+
+/* Adds the losses of the worker's terms to the sum, and seeds the backward pass with `scale` times their derivatives,
+ * unless that is 0. False if memory runs out. */
+LRNN_ALWAYS_INLINE bool add_losses(double *sum, const lrnn_stepper *s, worker *w, const lrnn_schedule *schedule,
+                                   uint32_t count, double scale) {
+    loss_job job = {s, w, schedule, w->terms.items, .scale = scale};
+    if (count >= LEAST_SHARED_LOSSES && s->set->settings.threads > 1)
+        return add_many_losses(sum, w, job, count);
+    for (; count > 0; count--, job.terms++) {
+        if (!LRNN_RESERVE(&w->heap, w->scratch, room_for_loss(s, *job.terms)))
+            return false;
+        find_loss(&job, 0);
+        add_found_loss(sum, &job, 0);
+    }
     return true;
 }
 
@@ -260,7 +240,7 @@ LRNN_ALWAYS_INLINE bool add_loss(double *sum, const lrnn_stepper *s, worker *w, 
 
 typedef struct {
     lrnn_stepper *stepper;
-    void (*work)(lrnn_stepper *s, worker *w, uint32_t part, uint32_t parts);
+    void (*work)(lrnn_stepper *s, uint32_t thread, uint32_t part, uint32_t parts);
     uint32_t parts, threads;
     double time_of_first;
 } shared_job;
@@ -271,15 +251,15 @@ static void do_share(void *user, uint32_t thread) {
     const lrnn_float_mode mode = lrnn_flush_denormals();
     const uint64_t end = lrnn_share_start(job->parts, thread + 1, job->threads);
     for (uint64_t part = lrnn_share_start(job->parts, thread, job->threads); part < end; part++) {
-        job->work(job->stepper, &job->stepper->workers.items[thread], (uint32_t)part, job->parts);
+        job->work(job->stepper, thread, (uint32_t)part, job->parts);
         if (part == 0)
             job->time_of_first = lrnn_now() - start;
     }
     lrnn_restore_float_mode(mode);
 }
 
-static uint32_t threads_at_hand(const lrnn_stepper *s) {
-    return s->workers.count > 1 && lrnn_now() >= s->alone_until ? s->workers.count : 1;
+static uint32_t threads_at_hand(const lrnn_stepper *s, uint32_t most) {
+    return most > 1 && lrnn_now() >= s->alone_until ? most : 1;
 }
 
 /* On a busy machine a step of microseconds can wait milliseconds for a thread that is not running. If the parts take
@@ -287,7 +267,7 @@ static uint32_t threads_at_hand(const lrnn_stepper *s) {
 static void share_among_threads(shared_job job) {
     if (job.threads == 1) {
         for (uint32_t part = 0; part < job.parts; part++)
-            job.work(job.stepper, job.stepper->workers.items, part, job.parts);
+            job.work(job.stepper, 0, part, job.parts);
         return;
     }
     const double start = lrnn_now();
@@ -344,21 +324,42 @@ static bool join_shards(lrnn_update *update, lrnn_stepper *s) {
     return true;
 }
 
-/* Merged touches share no block, so threads can take some each. */
-static void update_some(lrnn_stepper *s, worker *w, uint32_t part, uint32_t parts) {
-    (void)w;
-    lrnn_update some = *s->update;
-    const uint64_t first = lrnn_share_start(some.touch_count, part, parts);
-    some.touches += first;
-    some.touch_count = (uint32_t)(lrnn_share_start(some.touch_count, part + 1, parts) - first);
-    s->model->update(&some);
-}
-
-static uint32_t threads_for_update(const lrnn_stepper *s, const lrnn_update *update) {
-    size_t blocks = 0;
+static uint64_t count_blocks(const lrnn_update *update) {
+    uint64_t blocks = 0;
     for (uint32_t t = 0; t < update->touch_count; t++)
         blocks += update->touches[t].count;
-    return blocks * (1 + update->shard_count) < LEAST_SHARED_BLOCKS ? 1 : threads_at_hand(s);
+    return blocks;
+}
+
+/* Merged touches share no block, so each thread can take an even share of the blocks. A wide matrix is cut. */
+static void update_some(lrnn_stepper *s, uint32_t thread, uint32_t part, uint32_t parts) {
+    (void)thread;
+    enum { TOUCHES_AT_ONCE = 64 };
+    const uint64_t first = lrnn_share_start(s->updated_blocks, part, parts);
+    const uint64_t end = lrnn_share_start(s->updated_blocks, part + 1, parts);
+    lrnn_touch own[TOUCHES_AT_ONCE];
+    lrnn_update some = *s->update;
+    some.touches = own;
+    some.touch_count = 0;
+    const lrnn_touch *touch = s->update->touches;
+    for (uint64_t at = 0; at < end; at += touch++->count) {
+        const uint64_t from = at > first ? at : first, to = at + touch->count < end ? at + touch->count : end;
+        if (from < to)
+            own[some.touch_count++] =
+                (lrnn_touch){touch->block + (uint32_t)(from - at), (uint32_t)(to - from), touch->lanes};
+        if (some.touch_count == TOUCHES_AT_ONCE || to == end) {
+            s->model->update(&some);
+            some.touch_count = 0;
+        }
+    }
+}
+
+static uint32_t threads_for_update(lrnn_stepper *s, const lrnn_update *update, bool is_one_pass) {
+    const uint32_t least = is_one_pass ? LEAST_BLOCKS_OF_PASS : LEAST_SHARED_BLOCKS / (1 + update->shard_count);
+    if (s->block_count < least || (s->updated_blocks = count_blocks(update)) < least)
+        return 1;
+    const uint32_t useful = smaller(s->set->settings.threads, (uint32_t)(2 * s->updated_blocks / least));
+    return threads_at_hand(s, lrnn_spare_threads(useful));
 }
 
 /* Queries that cannot be derived have no gradient, though their negatives may. */
@@ -383,7 +384,7 @@ LRNN_ALWAYS_INLINE bool update_weights(lrnn_stepper *s, const lrnn_schedule *onl
         return true;
     }
     lrnn_prepare_update(&update, s->optimiser);
-    const uint32_t threads = only_pass ? 1 : threads_for_update(s, &update);
+    const uint32_t threads = threads_for_update(s, &update, only_pass);
     if (threads == 1) {
         s->model->update(&update);
     } else {
@@ -396,11 +397,6 @@ LRNN_ALWAYS_INLINE bool update_weights(lrnn_stepper *s, const lrnn_schedule *onl
 }
 
 /* ---- The step ---- */
-
-static uint64_t dropout_seed(const lrnn_optimiser *optimiser, uint32_t example) {
-    const uint64_t mixed = (optimiser->settings.seed * 0x9e3779b97f4a7c15u + optimiser->steps) * 0xbf58476d1ce4e5b9u;
-    return (((mixed ^ mixed >> 31) + example) * 0x94d049bb133111ebu | 1) - optimiser->masks_by_place;
-}
 
 /* After a forward pass has failed. */
 static bool name_example(const lrnn_stepper *s, worker *w, const lrnn_schedule *schedule) {
@@ -418,19 +414,19 @@ LRNN_ALWAYS_INLINE bool train_on_shard(double *loss_sum, lrnn_stepper *s, worker
         const lrnn_group *group = &groups[g];
         if (g + 1 < count)
             fetch_ahead(s, s->grouped[groups[g + 1].first], s->grouped[groups[smaller(g + 2, count - 1)].first]);
-        schedule = schedule_pass(s, w, group);
+        const uint64_t seed = seed_of_pass(s->optimiser, group->example);
+        schedule = schedule_pass(s, w, group, seed);
         if (!schedule)
             return false;
 
         /* Forward. */
-        lrnn_seed_dropout(w->evaluator, dropout_seed(s->optimiser, group->example));
+        lrnn_seed_dropout(w->evaluator, seed);
         if (!lrnn_forward(w->evaluator, schedule))
             return name_example(s, w, schedule);
 
         /* Loss. */
-        for (uint32_t i = 0; i < group->count; i++)
-            if (!add_loss(loss_sum, s, w, schedule, w->terms.items[i], s->optimiser->loss_scale))
-                return false;
+        if (!add_losses(loss_sum, s, w, schedule, group->count, s->optimiser->loss_scale))
+            return false;
 
         /* Backward. */
         lrnn_backward(w->evaluator, part->gradient.items);
@@ -444,8 +440,9 @@ LRNN_ALWAYS_INLINE bool train_on_shard(double *loss_sum, lrnn_stepper *s, worker
     return update_weights(s, is_one_pass ? schedule : NULL);
 }
 
-static void run_shard(lrnn_stepper *s, worker *w, uint32_t number, uint32_t count) {
+static void run_shard(lrnn_stepper *s, uint32_t thread, uint32_t number, uint32_t count) {
     (void)count;
+    worker *w = &s->workers.items[thread];
     shard *part = &s->shards[number];
     forget_touches(part);
     part->loss_sum = 0;
@@ -455,7 +452,7 @@ static void run_shard(lrnn_stepper *s, worker *w, uint32_t number, uint32_t coun
 }
 
 static uint64_t cost_of(const lrnn_stepper *s, const lrnn_group *group) {
-    return (uint64_t)s->plans[s->grouped[group->first]].cost * group->count;
+    return (uint64_t)s->cones.plans[s->grouped[group->first]].cost * group->count;
 }
 
 /* Their number is a power of two, which divides well among threads. All their memory is taken here, as threads may not
@@ -521,7 +518,7 @@ static bool take_step(lrnn_stepper *s, const uint32_t *queries, uint32_t count) 
 
     if (!cut_shards(s))
         return false;
-    const uint32_t threads = s->shard_count > 1 ? smaller(threads_at_hand(s), s->shard_count) : 1;
+    const uint32_t threads = threads_at_hand(s, smaller(s->workers.count, s->shard_count));
     share_among_threads((shared_job){s, run_shard, .parts = s->shard_count, .threads = threads});
     for (uint32_t i = 0; i < s->shard_count; i++)
         if (s->shards[i].error)
@@ -544,7 +541,7 @@ bool lrnn_training_set_train(lrnn_training_set *set, lrnn_optimiser *optimiser, 
     bool ok = true;
     for (uint32_t first = 0, end; ok && first < count; first = end) {
         end = first + smaller(batch, count - first);
-        if (end < count && s->plans)
+        if (end < count && s->cones.plans)
             fetch_ahead(s, queries[end], queries[smaller(end + 1, count - 1)]);
         ok = take_step(s, queries + first, end - first);
     }
@@ -566,9 +563,7 @@ bool lrnn_sampled_loss(double *mean, lrnn_training_set *set) {
         const uint32_t count = smaller(most, queries->count - done);
         const lrnn_schedule *schedule =
             lrnn_ground_with_negatives(w->terms.items, &s->sampler, &random, queries->items + done, count);
-        ok = schedule && lrnn_forward(w->evaluator, schedule);
-        for (uint32_t i = 0; ok && i < count; i++)
-            ok = add_loss(&sum, s, w, schedule, w->terms.items[i], 0);
+        ok = schedule && lrnn_forward(w->evaluator, schedule) && add_losses(&sum, s, w, schedule, count, 0);
     }
     *mean = sum / queries->count;
     return ok || fail_with(s, &w->heap.error);
@@ -576,21 +571,14 @@ bool lrnn_sampled_loss(double *mean, lrnn_training_set *set) {
 
 /* ---- Starting and stopping ---- */
 
-static bool plan_queries(lrnn_stepper *s) {
+static bool join_ranks(lrnn_stepper *s) {
     const lrnn_dataset *dataset = s->dataset;
-    s->plans = lrnn_allocate(s->heap, dataset->query_count * sizeof *s->plans);
-    if (!s->plans || (dataset->communicator && !LRNN_RESERVE(s->heap, s->is_here, dataset->query_count)))
+    if (!LRNN_RESERVE(s->heap, s->is_here, dataset->query_count))
         return false;
-    for (uint32_t q = 0; q < dataset->query_count; q++) {
-        const bool is_here = lrnn_is_here(dataset, &dataset->queries[q]);
-        if (is_here)
-            s->plans[q] = plan_query(dataset, &dataset->queries[q]);
-        if (dataset->communicator)
-            s->is_here.items[q] = is_here;
-    }
-    if (dataset->communicator)
-        s->reducer = lrnn_allreduce_new(s->heap, dataset->communicator, s->set->parameters);
-    return s->reducer || !dataset->communicator;
+    for (uint32_t q = 0; q < dataset->query_count; q++)
+        s->is_here.items[q] = lrnn_is_here(dataset, &dataset->queries[q]);
+    s->reducer = lrnn_allreduce_new(s->heap, dataset->communicator, s->set->parameters);
+    return s->reducer;
 }
 
 bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, uint32_t batch) {
@@ -610,14 +598,19 @@ bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, ui
         worker *w = &s->workers.items[s->workers.count++];
         *w = (worker){.heap.allocator = s->heap->allocator};
         w->evaluator = lrnn_evaluator_new(&w->heap, s->model);
-        w->scheduler = lrnn_scheduler_new(&w->heap, s->model);
-        if (!w->evaluator || !w->scheduler)
+        w->cutter = (lrnn_cutter){&w->heap, .scheduler = lrnn_scheduler_new(&w->heap, s->model)};
+        if (!w->evaluator || !w->cutter.scheduler || !lrnn_use_threads(w->evaluator, set->settings.threads, true))
             return fail_with(s, &w->heap.error);
     }
     if (!set->settings.negatives)
-        return plan_queries(s);
+        return lrnn_cones_start(&s->cones, set) && (!s->dataset->communicator || join_ranks(s));
     lrnn_heap *thread_heap = &s->workers.items->heap;
     return lrnn_sampler_start(&s->sampler, set, training, thread_heap) || fail_with(s, &thread_heap->error);
+}
+
+void lrnn_rest_steps(lrnn_training_set *set) {
+    for (uint32_t i = 0; set->stepper && i < set->stepper->workers.count; i++)
+        lrnn_rest_evaluator(set->stepper->workers.items[i].evaluator);
 }
 
 void lrnn_stop_steps(lrnn_training_set *set) {
@@ -632,20 +625,15 @@ void lrnn_stop_steps(lrnn_training_set *set) {
     }
     for (uint32_t i = 0; i < s->workers.count; i++) {
         worker *w = &s->workers.items[i];
-        for (uint32_t k = 0; k < w->kept.count; k++)
-            lrnn_release(&w->heap, w->kept.items[k], lrnn_schedule_size(w->kept.items[k]));
-        LRNN_FREE(&w->heap, w->kept);
-        LRNN_FREE(&w->heap, w->cone_outputs);
+        lrnn_cutter_free(&w->cutter);
         LRNN_FREE(&w->heap, w->terms);
-        LRNN_FREE(&w->heap, w->keys);
         LRNN_FREE(&w->heap, w->scratch);
-        lrnn_scheduler_free(w->scheduler);
         lrnn_evaluator_free(w->evaluator);
     }
     LRNN_FREE(s->heap, s->workers);
     LRNN_FREE(s->heap, s->is_here);
     LRNN_FREE(s->heap, s->own_queries);
-    lrnn_release(s->heap, s->plans, s->dataset->query_count * sizeof *s->plans);
+    lrnn_cones_stop(&s->cones);
     lrnn_release_batch(&s->batch, s->heap);
     lrnn_allreduce_free(s->reducer);
     lrnn_release(s->heap, s, sizeof *s);

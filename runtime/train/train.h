@@ -107,6 +107,9 @@ bool lrnn_training_set_loss(double *mean, lrnn_training_set *set);
 bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, uint32_t batch);
 void lrnn_stop_steps(lrnn_training_set *set);
 
+/* Gives back the memory of large passes, so that scoring does not need as much again. */
+void lrnn_rest_steps(lrnn_training_set *set);
+
 /* lrnn_training_set_loss for a set with negatives. */
 bool lrnn_sampled_loss(double *mean, lrnn_training_set *set);
 

@@ -299,6 +299,9 @@ bool lrnn_training_set_begin(lrnn_training_set *set, lrnn_heap *heap, lrnn_param
         return true;
     if (!choose_losses(set, training ? training : queries))
         return false;
+    if (settings->negatives && settings->neighbours)
+        return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                         "neighbours cannot be sampled with negatives, whose networks are ground anew for each step");
     if (!settings->negatives)
         return training || plan_shuffles(set);
     set->negatives = lrnn_random_stream(settings->seed, "the negatives");
@@ -324,6 +327,7 @@ bool lrnn_training_set_shuffle(lrnn_training_set *set, lrnn_random *random, uint
 bool lrnn_training_set_loss(double *mean, lrnn_training_set *set) {
     if (set->settings.negatives)
         return lrnn_sampled_loss(mean, set);
+    lrnn_rest_steps(set);
     const lrnn_words *queries = &set->queries->queries;
     lrnn_prediction job = lrnn_prediction_of(set->parameters, set->queries, set->settings.threads);
     job.losses = set->losses;
