@@ -49,6 +49,13 @@ typedef enum {
     AST_SETTING,   /* text=child */
     AST_WORDS,     /* [children] */
     AST_REFERENCE, /* $text */
+    /* In a condition, a number is a NAME too. */
+    AST_COMPARISON, /* two children, with `text` between them */
+    AST_ARITHMETIC, /* the same; or "-", then one child */
+    AST_AGGREGATE,  /* text, then BRACES */
+    AST_SELECTION,  /* text(number), then BRACES */
+    AST_BRACES,     /* {LIST : LIST} */
+    AST_LIST,       /* children, with commas between them */
 } ast_kind;
 
 enum { MARK_NOT = 1, MARK_SOFT_NOT = 2, MARK_HIDDEN = 4, MARK_SPECIAL = 8 };

@@ -64,7 +64,10 @@ static ast_value *spanning(ast_value *value, span where) {
 
 %token WORD CAPITALISED QUOTED NUMERAL NUMBER ARITY WEIGHT_NAME NECK ELLIPSIS PATH QUOTED_PATH
 %token PLUS TIMES AT /* "+", "*" and "@" with a space on both sides */
+%token CONDITION COMPARISON ADDING MULTIPLYING TOP /* see tokens.c */
 
+%type <ast_node *> body_item arithmetic multiple operand braces
+%type <ast_list> body tuple
 %type <ast_node *> item sum product factor primary atom reference name argument term
 %type <ast_node *> setting setting_value parameter word
 %type <ast_list> items arguments some_arguments settings some_settings parameters words
@@ -79,7 +82,7 @@ static ast_value *spanning(ast_value *value, span where) {
 template: %empty | template statement
 
 statement:
-    item NECK items '.'  { ADD(STATEMENT_RULE, @$, .head = $1, .items = $3); }
+    item NECK body '.'   { ADD(STATEMENT_RULE, @$, .head = $1, .items = $3); }
   | items '.'            {
         if ($1.count == 1)
             ADD(STATEMENT_FACT, @$, .head = $1.first);
@@ -94,6 +97,18 @@ statement:
   | error '.'            { ADD(STATEMENT_BROKEN, .span = @$); yyerrok; }
 
 /* ---- Bodies ---- */
+
+body:
+    body_item           { $$ = ast_list_of($1); }
+  | body ',' body_item  { $$ = ast_append($1, $3); }
+
+body_item:
+    item
+  | CONDITION arithmetic COMPARISON arithmetic  { $$ = ast_pair(state->ctx, AST_COMPARISON, TEXT(@3), $2, $4); }
+  | TOP '(' NUMBER ')' braces  {
+        $$ = ast_pair(state->ctx, AST_SELECTION, TEXT(@1), NODE(AST_NAME, @3, TEXT(@3)), $5);
+        $$->span = @$;
+    }
 
 items:
     item            { $$ = ast_list_of($1); }
@@ -179,6 +194,32 @@ argument:
 term:
     name
   | NUMBER  { $$ = NODE(AST_NAME, @1, TEXT(@1)); }
+
+/* ---- Arithmetic on constants ---- */
+
+arithmetic:
+    multiple
+  | arithmetic ADDING multiple  { $$ = ast_pair(state->ctx, AST_ARITHMETIC, TEXT(@2), $1, $3); }
+
+multiple:
+    operand
+  | multiple MULTIPLYING operand  { $$ = ast_pair(state->ctx, AST_ARITHMETIC, TEXT(@2), $1, $3); }
+
+operand:
+    term
+  | '-' operand         { $$ = PARENT(AST_ARITHMETIC, @$, "-", $2); }
+  | '(' arithmetic ')'  { $$ = PARENT(AST_GROUP, @$, NULL, $2); }
+  | WORD braces         { $$ = PARENT(AST_AGGREGATE, @$, TEXT(@1), $2); }
+
+braces: '{' tuple ':' body '}'  {
+        $$ = ast_pair(state->ctx, AST_BRACES, NULL, ast_adopt(NODE(AST_LIST, @2, NULL), $2),
+                      ast_adopt(NODE(AST_LIST, @4, NULL), $4));
+        $$->span = @$;
+    }
+
+tuple:
+    arithmetic            { $$ = ast_list_of($1); }
+  | tuple ',' arithmetic  { $$ = ast_append($1, $3); }
 
 /* ---- Settings ---- */
 
@@ -285,6 +326,12 @@ static bool starts_item(yysymbol_kind_t token, char first_byte) {
 static const char *describe_expected(context *ctx, const bool *allows) {
     if (allows[YYSYMBOL_YYEOF] && !allows[YYTRANSLATE('.')])
         return "a statement";
+    if (allows[YYTRANSLATE('-')])
+        return "a number or a variable";
+    if (allows[YYSYMBOL_COMPARISON])
+        return "a comparison, such as '>= 3'";
+    if (allows[YYSYMBOL_ADDING] && allows[YYTRANSLATE(':')])
+        return "':' and the aggregate's literals, as in 'count{Y : edge(X,Y)}'";
     if (allows[YYSYMBOL_NUMERAL])
         return allows[YYSYMBOL_ELLIPSIS] ? "an argument" : "a literal";
     if (allows[YYSYMBOL_WORD])
@@ -296,6 +343,14 @@ static const char *describe_expected(context *ctx, const bool *allows) {
         if (allows[YYTRANSLATE((int)*mark)] && !(list->len && strchr("=:", *mark)))
             g_string_append_printf(list, "%s'%c'", list->len ? " or " : "", *mark);
     return context_take(ctx, list);
+}
+
+/* Whether the token, which stands outside a condition, can only have been meant for one. */
+static bool is_arithmetic(const syntax *state, yysymbol_kind_t token, span found) {
+    const char *text = state->text + found.start;
+    if (token == YYSYMBOL_COMPARISON || token == YYSYMBOL_MULTIPLYING || token == YYTRANSLATE('-'))
+        return true;
+    return strchr("<>=", *text) && found.start > 0 && text[-1] == ' ' && state->text[found.end] == ' ';
 }
 
 static int yyreport_syntax_error(const yypcontext_t *parser, void *scanner, syntax *state) {
@@ -328,6 +383,11 @@ static int yyreport_syntax_error(const yypcontext_t *parser, void *scanner, synt
                g_ascii_isdigit(state->text[found.end])) {
         report_error(ctx, found, "':-' is always the sign of a rule; a negative number needs a space before it");
         report_mended_line(ctx, found, ": -");
+    } else if (!file_ends && allows_comma && !allows[YYSYMBOL_ADDING] && is_arithmetic(state, token, found)) {
+        report_error(ctx, found, "'%s' can stand only in a condition of a body, between numbers and variables",
+                     context_text(ctx, found));
+        report_note(ctx, NOWHERE, "conditions look like 'Z = X - 1' and 'count{Y : edge(X,Y)} > 2'; an atom's value "
+                                  "plays no part in what is true");
     } else if (allows_stop && (file_ends || (starts_item(token, first) && state->starts_line))) {
         report_error(ctx, after, "missing full stop");
         report_mended_line(ctx, after, ".");

@@ -21,6 +21,7 @@ $(BUILD)/grammar/scanner.c: grammar/scanner.l $(BUILD)/grammar/parser.c
 	$(FLEX) -o $@ $<
 endif
 
+$(BUILD)/grammar/tokens.o tidy/grammar/tokens.c: $(BUILD)/grammar/parser.c
 $(BUILD)/grammar/schema_scanner.o tidy/grammar/schema_scanner.c: $(BUILD)/grammar/schema_parser.c
 
 $(GRAMMAR_OBJECTS): %.o: %.c

@@ -22,12 +22,12 @@
 #define WORD_TOKEN(kind) (check_word(yyextra, *yylloc) ? (kind) : TOKEN_TEMPLATE_error)
 
 static bool touches_token(const syntax *state, span where) {
-    return where.start > 0 && state->token.end == where.start;
+    return where.start > 0 && state->scanned.span.end == where.start;
 }
 
 /* A word, a number, a quoted name or ")" ends just where `where` starts. */
 static bool touches_word(const syntax *state, span where) {
-    const int left = state->token_kind;
+    const int left = state->scanned.kind;
     return touches_token(state, where) && (left == TOKEN_WORD || left == TOKEN_CAPITALISED || left == TOKEN_QUOTED ||
                                            left == TOKEN_NUMBER || left == TOKEN_ARITY || left == ')');
 }
@@ -95,6 +95,8 @@ PATH_PART   [^ \t\r\n,%/'"]|"/"+[^* \t\r\n,%]
 {NUMBER}            { RETURN_NUMBER(TOKEN_NUMBER); }
 
 ":-"|"<="|{ARROW}   { return TOKEN_NECK; }
+">="|"!="|"=="      { return TOKEN_COMPARISON; }
+"/"|"//"            { return TOKEN_MULTIPLYING; }
 "..."               { return TOKEN_ELLIPSIS; }
 
 [+*@]/({SPACE}) {
@@ -102,7 +104,7 @@ PATH_PART   [^ \t\r\n,%/'"]|"/"+[^* \t\r\n,%]
         return yytext[0];
     return yytext[0] == '+' ? TOKEN_PLUS : yytext[0] == '*' ? TOKEN_TIMES : TOKEN_AT;
 }
-[][(){}<>|:=!~*@+,.]  { return yytext[0]; }
+[][(){}<>|:=!~*@+,.-]  { return yytext[0]; }
 
 <INITIAL,PATHS>[\xC2-\xF4]{TAIL}{1,3}|. {
     report_stray_character(yyextra, *yylloc);
@@ -111,23 +113,23 @@ PATH_PART   [^ \t\r\n,%/'"]|"/"+[^* \t\r\n,%]
 
 %%
 
-int next_token(YYSTYPE *value, span *where, void *scanner, syntax *state) {
-    int kind = scan(value, where, scanner);
-    if (kind == TOKEN_YYEOF)
-        *where = (span){state->token.file, state->offset, state->offset};
-    else if (kind != TOKEN_TEMPLATE_error && !check_length(state, *where, kind == TOKEN_QUOTED))
-        kind = TOKEN_TEMPLATE_error;
-    state->previous = state->token;
-    state->token = *where;
-    state->token_kind = kind;
-    state->starts_line = !state->line_is_begun;
+scanned_token scan_token(void *scanner) {
+    syntax *state = yyget_extra(scanner);
+    scanned_token t = {0};
+    t.kind = scan(&(YYSTYPE){0}, &t.span, scanner);
+    if (t.kind == TOKEN_YYEOF)
+        t.span = (span){state->token.file, state->offset, state->offset};
+    else if (t.kind != TOKEN_TEMPLATE_error && !check_length(state, t.span, t.kind == TOKEN_QUOTED))
+        t.kind = TOKEN_TEMPLATE_error;
+    t.starts_line = !state->line_is_begun;
     state->line_is_begun = true;
-    return kind;
+    return state->scanned = t;
 }
 
 GPtrArray *parse_template(context *ctx, uint32_t file) {
     const source_file *source = context_source(ctx, file);
     syntax state = {.ctx = ctx, .text = source->text, .statements = context_list(ctx), .token = {.file = file}};
+    state.ahead = context_array(ctx, sizeof(scanned_token));
     yyscan_t scanner;
     if (yylex_init_extra(&state, &scanner) != 0)
         g_error("out of memory");

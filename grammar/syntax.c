@@ -61,6 +61,11 @@ ast_node *ast_operate(context *ctx, const char *symbol, ast_node *left, ast_node
     return chain;
 }
 
+ast_node *ast_pair(context *ctx, ast_kind kind, const char *text, ast_node *left, ast_node *right) {
+    const span whole = {left->span.file, left->span.start, right->span.end};
+    return ast_adopt(ast_new(ctx, kind, whole, text), ast_append(ast_list_of(left), right));
+}
+
 ast_value *ast_new_value(context *ctx, ast_value_kind kind, span where, GArray *numbers) {
     ast_value *value = context_new(ctx, ast_value, 1);
     *value = (ast_value){.kind = kind, .span = where, .bare_span = where, .numbers = numbers};

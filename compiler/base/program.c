@@ -1,4 +1,4 @@
-/* The names of the language's presets, special predicates and functions. */
+/* The names of the language's presets, special predicates and functions, and how to read a literal. */
 #include "base/program.h"
 
 #include <math.h>
@@ -11,7 +11,12 @@ const char *preset_name(preset kind) {
 }
 
 const char *special_name(special kind) {
-    return kind <= LRNN_GOAL_MIN_EVAL ? lrnn_goal_name(kind) : NULL;
+    return kind <= LRNN_GOAL_ELEMENT ? lrnn_goal_name(kind) : NULL;
+}
+
+const char *fold_name(lrnn_fold_kind kind) {
+    static const char *const names[] = {"", "count", "sum", "min", "max", "top"};
+    return NAME_IN(names, kind);
 }
 
 static const struct {
@@ -37,15 +42,25 @@ lrnn_interval transform_range(transform_kind kind) {
 }
 
 const char *combination_name(combination kind) {
-    static const char *const names[] = {
-        "sum",      "avg",    "max",     "min",      "count", "product", "elproduct", "concat", "concat(axis=0)",
-        "crosssum", "cossim", "softmax", "sparsemax"};
+    static const char *const names[] = {"sum",      "avg",     "max",       "min",      "noisyor",
+                                        "count",    "product", "elproduct", "concat",   "concat(axis=0)",
+                                        "crosssum", "cossim",  "softmax",   "sparsemax"};
     G_STATIC_ASSERT(G_N_ELEMENTS(names) == COMBINE_SPARSEMAX + 1);
     return NAME_IN(names, kind);
 }
 
 const char *aggregation_name(aggregation kind) {
-    static const char *const names[] = {"sum", "avg", "max", "min", "elmax", "elmin", "count", "softmax"};
+    static const char *const names[] = {"sum",   "avg",     "max",     "min",   "elmax",
+                                        "elmin", "product", "noisyor", "count", "softmax"};
     G_STATIC_ASSERT(G_N_ELEMENTS(names) == AGGREGATE_SOFTMAX + 1);
     return NAME_IN(names, kind);
+}
+
+bool lists_constants(const literal *l) {
+    if (l->special != LRNN_GOAL_IN || l->negated || l->arity < 2 || !l->terms[0].is_variable)
+        return false;
+    for (uint32_t i = 1; i < l->arity; i++)
+        if (l->terms[i].is_variable)
+            return false;
+    return true;
 }

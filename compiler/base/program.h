@@ -20,6 +20,7 @@ static inline bool is_scalar(lrnn_shape shape) {
 }
 
 typedef struct predicate predicate;
+typedef struct rule rule;
 
 typedef enum { PRESET_FUZZY, PRESET_TANH, PRESET_LINEAR } preset;
 
@@ -64,7 +65,19 @@ typedef struct {
     bool visible;
     uint32_t arity;
     term *terms;
+    const char *formula; /* of a comparison or an assignment: see engine/model.h */
+    const char *text;    /* of those, with "_" for each term; of an aggregate, as it is written */
+    rule *tuples;        /* of an aggregate: what stands in its braces. It shares the variables of the literal's rule */
+    uint32_t size;       /* of the vector whose elements an @element counts */
 } literal;
+
+/* Whether it computes with constants, as a comparison, an assignment, an aggregate and an @element do. */
+static inline bool is_condition(const literal *l) {
+    return l->special >= LRNN_GOAL_ELEMENT && l->special <= LRNN_GOAL_AGGREGATE;
+}
+
+/* Whether the literal is an @in that can supply the values of its first argument. */
+bool lists_constants(const literal *l);
 
 /* TRANSFORM_IDENTITY, TRANSFORM_TANH and so on. The table explains the traits too. */
 typedef enum {
@@ -94,6 +107,7 @@ typedef enum {
     COMBINE_AVG,
     COMBINE_MAX,
     COMBINE_MIN,
+    COMBINE_NOISYOR,
     COMBINE_COUNT,
     COMBINE_PRODUCT,
     COMBINE_ELPRODUCT,
@@ -112,6 +126,8 @@ typedef enum {
     AGGREGATE_MIN,
     AGGREGATE_ELMAX, /* element by element */
     AGGREGATE_ELMIN,
+    AGGREGATE_PRODUCT,
+    AGGREGATE_NOISYOR,
     AGGREGATE_COUNT,
     AGGREGATE_SOFTMAX, /* across the head atoms that differ only in rule.softmax_over */
 } aggregation;
@@ -122,6 +138,7 @@ typedef enum {
     EXPR_NUMBER,    /* `number`: the -k and b0 of a conjunction, a constant offset */
     EXPR_WEIGHTED,  /* weight . inputs[0] */
     EXPR_TRANSFORM, /* transform(inputs[0]) */
+    EXPR_ELEMENT,   /* the element of inputs[0] whose index is inputs[1], an @element literal */
     EXPR_COMBINE,   /* combination(inputs[0], ...), of one input or more */
     /* Only the back end makes these. */
     EXPR_LANES,     /* element i is element lanes[i] of inputs[0] */
@@ -145,7 +162,7 @@ typedef struct expr {
 } expr;
 
 /* A template fact with variables is a rule with an empty body. */
-typedef struct {
+struct rule {
     uint32_t id; /* index in program.rules, which is template order */
     span span;
     const char *text;      /* on one line, for people: weights' values abridged */
@@ -163,12 +180,25 @@ typedef struct {
     double dropout;   /* the chance, below 1, that training zeroes an element of `neuron` */
     lrnn_shape shape; /* of what it gives its atom, head weight included */
 
+    /* Only in the rule of an aggregate. Its head has the terms of its results, and then its keys: the variables that
+     * it is given. */
+    lrnn_fold_kind fold;
+    uint32_t most_results, key_count;
+    uint32_t tuple_length;
+    const term *tuple;
+
     /* Only in the back end's copy. */
     bool is_internal;
     bool by_lanes;     /* each element is aggregated apart, as under elmax and in a family of scalar rules */
     uint32_t family;   /* the id of the rule that stands for it where families are in use, perhaps its own */
     uint32_t position; /* among its predicate's rules, those that give facts last */
-} rule;
+};
+
+/* How many of its first terms a condition gives their values, which need not be constants of the data. */
+static inline uint32_t count_results(const literal *l) {
+    return l->tuples ? l->arity - l->tuples->key_count
+                     : l->special == LRNN_GOAL_ASSIGN || l->special == LRNN_GOAL_ELEMENT;
+}
 
 /* A ground template fact. Repeats that do not count are already dropped. */
 typedef struct {
@@ -228,6 +258,7 @@ typedef struct {
 /* As a template spells them. Each returns NULL for the value after its last, so that they can be searched. */
 const char *preset_name(preset kind);
 const char *special_name(special kind);
+const char *fold_name(lrnn_fold_kind kind);
 const char *transform_name(transform_kind kind);
 const char *combination_name(combination kind);
 const char *aggregation_name(aggregation kind);

@@ -68,6 +68,10 @@ const char *goal_kind_id(emitter *e, lrnn_goal_kind kind) {
     return context_own(e->ctx, g_ascii_strup(context_format(e->ctx, "lrnn_goal_%s", lrnn_goal_name(kind)), -1), g_free);
 }
 
+const char *fold_id(emitter *e, lrnn_fold_kind kind) {
+    return context_own(e->ctx, g_ascii_strup(context_format(e->ctx, "lrnn_fold_%s", fold_name(kind)), -1), g_free);
+}
+
 const char *weight_id(emitter *e, const weight *w) {
     return known_id(e, w) ? known_id(e, w)
                           : name_id(e, ID_WEIGHT, w, c_word(e->ctx, w->name), e->t->layout.offsets[w->id]);
@@ -107,7 +111,8 @@ static void emit_preamble(emitter *e) {
               t->only_predicts ? "" : "\n * Build it with: cc FILE $(lrnnc --cflags --libs)");
     if (t->use_doubles)
         emit_line(&e->out, "#define LRNN_DOUBLE");
-    emit_line(&e->out, "#include \"engine/graph.h\"\n#include \"engine/specials.h\"");
+    emit_line(&e->out, "#include \"engine/graph.h\"\n#include \"engine/%s.h\"",
+              t->tables->uses_numbers ? "conditions" : "specials");
     if (!t->only_predicts)
         emit_line(&e->out, "#include \"engine/grounder.h\"");
     emit_line(&e->out, "\n/* Functions of one type have the same parameters, whether they need them or not. */\n"

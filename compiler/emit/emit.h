@@ -1,6 +1,6 @@
 /* Prints a compiled template as one C file. The joins, the wiring and the stages are all decided by now.
  *
- * emit.c frames the file and names its ids. Its sections come from model.c (the tables of the template), joins.c (the
+ * emit.c frames the file and names its ids. Its sections come from model.c (the tables of the template), strata.c (the
  * grounder) and neurons.c (the wiring and the kernels). forms.c lets rules share functions, and text.c spells C. */
 #ifndef LRNNC_EMIT_H
 #define LRNNC_EMIT_H
@@ -113,6 +113,7 @@ const char *rule_id(emitter *e, const rule *r);
 const char *weight_id(emitter *e, const weight *w);
 const char *stage_id(emitter *e, const stage *s); /* NULL for NULL */
 const char *goal_kind_id(emitter *e, lrnn_goal_kind kind);
+const char *fold_id(emitter *e, lrnn_fold_kind kind);
 
 /* Parts of C names: the head and the line of a rule; the operation, the sizes and the function of a stage. */
 const char *rule_word(emitter *e, const rule *r);

@@ -1,4 +1,4 @@
-/* Prints the grounder: each clause as a nest of loops, and the tables that say when the clauses run.
+/* Prints each clause as a nest of loops.
  *
  * The clause of `h(X) :- a(Y), *e(Y,X).` becomes, in outline,
  *
@@ -6,7 +6,7 @@
  *
  * A long clause is printed in parts: each loop is a function that calls the next through a table, and the variables lie
  * in one array, `match`. Parts of one form share their function, so the C compiler sees only a few short loops. */
-#include "emit/emit.h"
+#include "emit/joins.h"
 
 #include <string.h>
 
@@ -17,118 +17,12 @@ typedef struct {
     bool is_in_loop, is_in_search; /* of a part: where its caller stands */
 } join;
 
-/* One join while it is printed. */
-typedef struct {
-    context *ctx;
-    emitter *e;
-    const function_use *use;
-    const clause *clause;
-    const step *part; /* the first step, if it is a part */
-    code body;
-    bool *is_read; /* for each variable: whether any line has used it */
-    uint32_t locals, open_loops;
-} join_printer;
-
-/* ---- Terms and special literals ---- */
-
-/* X, Y2 and Atom are safe as they are: keywords, macros and our own locals look different. */
-static bool is_safe_name(const char *name) {
-    size_t length = 1;
-    while (g_ascii_islower(name[1]) ? g_ascii_isalnum(name[length]) : g_ascii_isdigit(name[length]))
-        length++;
-    return g_ascii_isupper(name[0]) && !name[length];
-}
-
-static const char *variable_name(join_printer *p, const term *t) {
-    if (p->clause->is_in_parts)
-        return context_format(p->ctx, "match[%s]", operand_text(p->use, t));
-    const char *name = p->clause->rule->variables[t->index].name;
-    return is_safe_name(name) ? name : context_format(p->ctx, "var%u_%s", t->index, c_word(p->ctx, name));
-}
-
-/* It counts as a use. */
-static const char *term_value(join_printer *p, const term *t) {
-    if (!t->is_variable)
-        return operand_text(p->use, t);
-    p->is_read[t->index] = true;
-    return variable_name(p, t);
-}
-
-static const char *c_ids(context *ctx, const GPtrArray *values) {
-    return values->len ? context_format(ctx, "LRNN_IDS(%s)", join_items(ctx, values, ", ")) : "NULL";
-}
-
-/* The terms in `columns`, as an array. */
-static const char *key_of(join_printer *p, const term *terms, uint32_t count, uint64_t columns) {
-    GPtrArray *values = context_list(p->ctx);
-    for (uint32_t i = 0; i < count; i++)
-        if (columns >> i % 64 & 1)
-            g_ptr_array_add(values, (char *)term_value(p, &terms[i]));
-    return c_ids(p->ctx, values);
-}
-
 /* The first of the goal's arguments that is the same term as this one. */
 static uint32_t first_alike(const goal *g, uint32_t argument) {
     uint32_t first = 0;
     while (!same_term(g->terms[first], g->terms[argument]))
         first++;
     return first;
-}
-
-/* Whether the first argument is one of the others. Ids are compared in place, as an array of them would be slower. */
-static const char *is_listed(join_printer *p, const goal *g) {
-    GPtrArray *tests = context_list(p->ctx);
-    if (has_term(&(literal){.arity = g->arity - 1, .terms = (term *)g->terms + 1}, g->terms[0]))
-        return "true";
-    for (const term *other = g->terms + 1; other < g->terms + g->arity; other++)
-        if (g->terms->is_variable || other->is_variable)
-            add_item(p->ctx, tests, "%s == %s", term_value(p, g->terms), term_value(p, other));
-    return tests->len ? join_items(p->ctx, tests, " || ") : "false";
-}
-
-/* An expression that is true if the goal does not hold. The C compiler reduces the call to its one case. */
-static const char *failure_of(join_printer *p, const goal *g) {
-    if (g->kind == GOAL_DIFFERENT)
-        return is_listed(p, g);
-    if (g->special == LRNN_GOAL_IN)
-        return context_format(p->ctx, g->negated ? "%s" : "!(%s)", is_listed(p, g));
-    const char *kind = goal_kind_id(p->e, g->kind == GOAL_TYPE ? LRNN_GOAL_TYPE : g->special);
-    return context_format(p->ctx, "%slrnn_special_holds(db, %s, %s, %u)", g->negated ? "" : "!", kind,
-                          key_of(p, g->terms, g->arity, UINT64_MAX), g->arity);
-}
-
-static const char *number(join_printer *p, const goal *g, uint32_t argument) {
-    return context_format(p->ctx, lrnn_is_eval(g->special) ? "lrnn_number_of(db, %s)" : "lrnn_operand(db, %s)",
-                          term_value(p, &g->terms[argument]));
-}
-
-/* The double that an arithmetic literal makes of its first two arguments. */
-static const char *arithmetic(join_printer *p, const goal *g) {
-    static const char *const symbols[] = {
-        [LRNN_GOAL_ADD] = "+",        [LRNN_GOAL_SUB] = "-",         [LRNN_GOAL_MOD] = "fmod",
-        [LRNN_GOAL_ADD_EVAL] = "+",   [LRNN_GOAL_SUB_EVAL] = "-",    [LRNN_GOAL_MUL_EVAL] = "*",
-        [LRNN_GOAL_DIV_EVAL] = "/",   [LRNN_GOAL_MOD_EVAL] = "fmod", [LRNN_GOAL_MAX_EVAL] = "fmax",
-        [LRNN_GOAL_MIN_EVAL] = "fmin"};
-    const char *symbol = symbols[g->special], *left = number(p, g, 0), *right = number(p, g, 1);
-    g_assert(symbol);
-    return strlen(symbol) == 1 ? context_format(p->ctx, "%s %s %s", left, symbol, right)
-                               : context_format(p->ctx, "__builtin_%s(%s, %s)", symbol, left, right);
-}
-
-/* The lrnn_range of the constants that the goal's one unknown argument can take. */
-static const char *solutions_of(join_printer *p, const goal *g, uint32_t unknown) {
-    context *ctx = p->ctx;
-    if (g->special == LRNN_GOAL_EQ)
-        return context_format(ctx, "lrnn_equal_constants(db, %s)", term_value(p, &g->terms[1 - unknown]));
-    if (g->special == LRNN_GOAL_NEXT)
-        return context_format(ctx, unknown ? "lrnn_solve(db, 0, %s + 1)" : "lrnn_solve(db, 1, %s)",
-                              number(p, g, 1 - unknown));
-    if (unknown == 2)
-        return context_format(ctx, "lrnn_solve(db, 0, %s)", arithmetic(p, g));
-    const char *call = g->special == LRNN_GOAL_ADD ? "lrnn_solve(db, "
-                       : unknown == 0              ? "lrnn_solve(db, -"
-                                                   : "lrnn_solve_subtrahend(db, ";
-    return context_format(ctx, "%s%s, %s)", call, number(p, g, 1 - unknown), number(p, g, 2));
 }
 
 /* ---- Joins that threads can share ---- */
@@ -147,8 +41,8 @@ static bool only_read(const clause *c, const step *s, bool is_outermost) {
         }
         const goal *g = s->goal;
         const bool is_inner_loop = !is_outermost && (s->kind == STEP_LOOKUP || s->kind == STEP_LIST);
-        const bool reads =
-            s->kind == STEP_TEST ? g->visible < 0 : s->kind == STEP_SCAN || s->kind == STEP_PROBE || is_inner_loop;
+        const bool reads = s->kind == STEP_TEST ? g->visible < 0 && !g->formula
+                                                : s->kind == STEP_SCAN || s->kind == STEP_PROBE || is_inner_loop;
         if (!reads || (g->is_recursive && g->range == ROWS_ALL))
             return false;
         is_outermost &= is_check(s);
@@ -156,8 +50,9 @@ static bool only_read(const clause *c, const step *s, bool is_outermost) {
     return !is_outermost;
 }
 
-static bool is_divisible(const emitter *e, const clause *c) {
-    return !e->t->only_predicts && !c->target && !c->seen && !c->is_in_parts && only_read(c, c->first, true);
+bool is_divisible(const emitter *e, const clause *c) {
+    return !e->t->only_predicts && !c->target && !c->rule->fold && !c->seen && !c->is_in_parts &&
+           only_read(c, c->first, true);
 }
 
 /* ---- Loops ---- */
@@ -233,7 +128,7 @@ static void emit_row(join_printer *p, const step *s, uint32_t local) {
     for (uint32_t i = 0; i < g->arity; i++) {
         const char *cell = context_format(ctx, "%s[%u]", cells, i);
         const bool is_known = s->known >> i & 1;
-        if (is_known && s->kind == STEP_LOOKUP)
+        if (is_known && s->index)
             continue;
         if (is_known || first_alike(g, i) < i)
             emit_if(p, context_format(ctx, "%s != %s", cell, term_value(p, &g->terms[i])), "continue");
@@ -245,7 +140,7 @@ static void emit_row(join_printer *p, const step *s, uint32_t local) {
 }
 
 static const char *first_row(join_printer *p, const step *s) {
-    if (s->kind == STEP_LOOKUP)
+    if (s->index)
         return context_format(p->ctx, "lrnn_first(db, %s, %s)", index_of(p, s), known_key(p, s));
     if (s->goal->range != ROWS_NEW)
         return "0";
@@ -271,11 +166,35 @@ static void open_row_loop(join_printer *p, const step *s, const char *first) {
 }
 
 static void open_solutions(join_printer *p, const step *s) {
-    const uint32_t n = ++p->locals, unknown = (uint32_t)__builtin_ctzll(~s->known);
-    emit_open(&p->body, "for (lrnn_range fit%u = %s; fit%u.at < fit%u.end; fit%u.at++)", n,
-              solutions_of(p, s->goal, unknown), n, n, n);
+    const uint32_t n = ++p->locals;
+    emit_line(&p->body, "lrnn_solutions fit%u = lrnn_solve(db, %s, %s, %s);", n, operand_text(p->use, &p->clause->rule),
+              bound_of(p, s->lower), c_bool(s->makes_solution));
+    emit_open(&p->body, "while (lrnn_next_solution(db, &fit%u))", n);
     count_turn(p);
-    bind(p, &s->goal->terms[unknown], context_format(p->ctx, "db->by_number.items[fit%u.at].constant", n));
+    bind(p, s->lower->unknown, context_format(p->ctx, "fit%u.constant", n));
+}
+
+static void open_window(join_printer *p, const step *s) {
+    static const char *const walks[] = {[WALK_ALL] = "lrnn_next_in_window",
+                                        [WALK_TO_COUNT] = "lrnn_next_to_count",
+                                        [WALK_BEST] = "lrnn_next_to_compete"};
+    const uint32_t n = ++p->locals;
+    const char *first = s->index ? first_row(p, s) : context_format(p->ctx, "%s - 1", row_limit(p, s->goal));
+    emit_line(&p->body, "lrnn_window window%u = lrnn_open_window(db, %s, %s, %s, %u,", n, relation_of(p, s->goal),
+              s->index ? index_of(p, s) : "LRNN_NONE", first, s->column);
+    emit_line(&p->body, "    %s,", bound_of(p, s->lower));
+    emit_line(&p->body, "    %s);", bound_of(p, s->upper));
+    emit_open(&p->body, "for (uint32_t row%u; (row%u = %s(db, &window%u)) != LRNN_NONE;)", n, n, walks[s->walk], n);
+    count_turn(p);
+    emit_row(p, s, n);
+}
+
+static void open_indexes(join_printer *p, const step *s) {
+    const uint32_t n = ++p->locals;
+    emit_open(&p->body, "for (uint32_t index%u = 0; index%u < %u; index%u++)", n, n, s->goal->size, n);
+    count_turn(p);
+    bind(p, s->goal->terms, context_format(p->ctx, "lrnn_make(db, LRNN_NONE, lrnn_whole(index%u))", n));
+    emit_if(p, context_format(p->ctx, "%s == LRNN_NONE", term_value(p, s->goal->terms)), give_up(p));
 }
 
 static void open_list(join_printer *p, const step *s) {
@@ -335,6 +254,10 @@ static void emit_loop(join_printer *p, const step *s, nesting at) {
             open_solutions(p, s);
         else if (s->kind == STEP_LIST)
             open_list(p, s);
+        else if (s->kind == STEP_WINDOW)
+            open_window(p, s);
+        else if (s->kind == STEP_COUNT)
+            open_indexes(p, s);
         else
             open_row_loop(p, s, first_row(p, s));
         emit_loop_body(p, s, at);
@@ -361,7 +284,24 @@ static void emit_test(join_printer *p, const step *s, nesting at) {
     if (keeps_atom(p, g))
         keep_atom(p, g,
                   context_format(p->ctx, "lrnn_evaluated(db, %s, %s, %s)", relation_of(p, g), known_key(p, s),
-                                 arithmetic(p, g)));
+                                 value_of_special(p, g)));
+}
+
+static void emit_assignment(join_printer *p, const step *s, nesting at) {
+    bind(p, s->goal->terms, result_of(p, s->goal));
+    emit_if(p, context_format(p->ctx, "%s == LRNN_NONE", term_value(p, s->goal->terms)), at.skip);
+}
+
+static void emit_demand(join_printer *p, const step *s) {
+    context *ctx = p->ctx;
+    const rule *tuples = s->goal->tuples;
+    const char *asked = context_format(ctx, "%s, %s", operand_text(p->use, &s->demand),
+                                       key_of(p, s->goal->terms, s->goal->arity, s->demand->bound));
+    const char *failure = tuples
+                              ? context_format(ctx, "!lrnn_aggregate(db, %s, %u, %s, %s)", fold_id(p->e, tuples->fold),
+                                               tuples->most_results, relation_of(p, s->goal), asked)
+                              : context_format(ctx, "!lrnn_demand(db, %s)", asked);
+    emit_if(p, failure, give_up(p));
 }
 
 static const char *visible_atoms(join_printer *p) {
@@ -377,6 +317,10 @@ static const char *visible_atoms(join_printer *p) {
 /* An expression that records a match, and is true if that fails. */
 static const char *record_match(join_printer *p) {
     const clause *c = p->clause;
+    if (c->rule->fold)
+        return context_format(p->ctx, "!lrnn_add_tuple(db, %s, %s, %u, %s)", operand_text(p->use, &c->rule),
+                              key_of(p, c->rule->tuple, c->rule->tuple_length, UINT64_MAX), c->rule->tuple_length,
+                              c_bool(c->may_repeat));
     if (c->target)
         return context_format(p->ctx, "lrnn_insert(db, %s, %s) == LRNN_NONE", operand_text(p->use, &c->target),
                               key_of(p, c->target_terms, c->target->arity, UINT64_MAX));
@@ -399,14 +343,11 @@ static void emit_steps(join_printer *p, const step *s, nesting at) {
             emit_if(p, call_of_part(p, s), at.done ? at.done : "return true");
             return;
         }
-        if (s->demand) {
-            const char *key = key_of(p, s->goal->terms, s->goal->arity, s->demand->bound);
-            emit_if(p, context_format(p->ctx, "!lrnn_demand(db, %s, %s)", operand_text(p->use, &s->demand), key),
-                    give_up(p));
-        }
+        if (s->demand)
+            emit_demand(p, s);
         if (!is_check(s))
             break;
-        (s->kind == STEP_PROBE ? emit_probe : emit_test)(p, s, at);
+        (s->kind == STEP_PROBE ? emit_probe : s->kind == STEP_ASSIGN ? emit_assignment : emit_test)(p, s, at);
     }
     if (s->kind != STEP_EMIT) {
         emit_loop(p, s, at);
@@ -503,10 +444,26 @@ static void spell_goal(join_speller *j, const goal *g) {
         spell_id(j->use, &g->visible, c_count(j->e->ctx, c->rule->variable_count + (uint32_t)kept_atom));
     if (g->relation)
         spell_id(j->use, &g->relation, relation_id(j->e, g->relation));
+    if (g->tuples)
+        spell(j->use, "%d %u", g->tuples->fold, g->tuples->most_results);
+    if (g->size)
+        spell(j->use, "of %u", g->size);
+    for (const char *symbol = g->formula; symbol && *symbol; symbol++)
+        spell(j->use, "%c", *symbol);
+    if (g->formula)
+        spell_id(j->use, &c->rule, rule_id(j->e, c->rule));
     spell_terms(j, g->terms, g->arity);
     for (uint32_t i = 0; i < g->arity; i++)
         if ((g->terms[i].is_variable || g->kind != GOAL_ATOM) && first_alike(g, i) < i)
             spell(j->use, "%u as %u", i, first_alike(g, i));
+}
+
+static void spell_bound(join_speller *j, const term_bound *b) {
+    spell(j->use, "bound %d", b ? (int)(b->unknown - b->goal->terms) : -1);
+    if (!b)
+        return;
+    spell_id(j->use, &j->clause->rule, rule_id(j->e, j->clause->rule));
+    spell_goal(j, b->goal);
 }
 
 static void spell_result(join_speller *j) {
@@ -519,6 +476,11 @@ static void spell_result(join_speller *j) {
         return;
     }
     spell_id(j->use, &c->rule, rule_id(j->e, r));
+    if (r->fold) {
+        spell(j->use, "fold %d", c->may_repeat);
+        spell_terms(j, r->tuple, r->tuple_length);
+        return;
+    }
     spell_terms(j, r->head.terms, r->head.arity);
     if (c->is_in_parts)
         spell_id(j->use, &r->variable_count, c_count(j->e->ctx, r->variable_count));
@@ -535,7 +497,11 @@ static const char *step_word(context *ctx, const step *s) {
     const goal *g = s->goal;
     if (!g || g->kind != GOAL_ATOM)
         return g ? goal_name(g) : "choose";
-    const char *verb = s->kind == STEP_SCAN ? "scan" : s->kind == STEP_LOOKUP ? "lookup" : g->negated ? "not" : "probe";
+    const char *verb = s->kind == STEP_SCAN     ? "scan"
+                       : s->kind == STEP_LOOKUP ? "lookup"
+                       : s->kind == STEP_WINDOW ? "window"
+                       : g->negated             ? "not"
+                                                : "probe";
     return context_format(ctx, "%s%u", verb, g->arity);
 }
 
@@ -556,6 +522,11 @@ static void spell_steps(join_speller *j, join at, const step *part) {
         at.is_in_search |= s->is_search;
         if (s->goal)
             spell_goal(j, s->goal);
+        if (s->lower || s->upper) {
+            spell(j->use, "%u %d %d", s->column, s->walk, s->makes_solution);
+            spell_bound(j, s->lower);
+            spell_bound(j, s->upper);
+        }
         if (s->index)
             spell_id(j->use, &s->index, index_id(j->e, s->index));
         if (s->demand) {
@@ -571,13 +542,15 @@ static void spell_steps(join_speller *j, join at, const step *part) {
     }
 }
 
-static function_use *use_join(emitter *e, GPtrArray *parts, const clause *c) {
+function_use *use_join(emitter *e, GPtrArray *parts, const clause *c) {
     static const char parameters[] = "lrnn_database *db, const uint32_t *site";
     static const function_type grounds = {"void", "ground", parameters, .print_body = print_clause},
                                asks = {"void", "ask", parameters, .print_body = print_clause},
+                               folds = {"void", "fold", parameters, .print_body = print_clause},
                                extends = {"void", "extend_domain", parameters, .print_body = print_clause};
     const join whole = {c, .first = c->first};
-    join_speller j = {e, parts, begin_join(e, !c->target ? &grounds : c->target->asked ? &asks : &extends, whole), c};
+    const function_type *type = c->rule->fold ? &folds : !c->target ? &grounds : c->target->asked ? &asks : &extends;
+    join_speller j = {e, parts, begin_join(e, type, whole), c};
     if (c->is_in_parts) {
         spell(j.use, "match %u", match_length(c));
         add_word(j.use, "in_parts");
@@ -585,113 +558,4 @@ static function_use *use_join(emitter *e, GPtrArray *parts, const clause *c) {
     spell(j.use, "%d", is_divisible(e, c));
     spell_steps(&j, whole, NULL);
     return end_use(e, j.use);
-}
-
-/* ---- When the joins run ---- */
-
-/* One for each clause, in order. */
-static GPtrArray *use_joins(emitter *e, GPtrArray *parts, const plan *p) {
-    GPtrArray *uses = context_list(e->ctx);
-    GHashTable *by_steps = g_hash_table_new(NULL, NULL);
-    for (guint number = 0; p && number < p->order->strata->len; number++)
-        FOR_EACH (clause, c, p->strata[number].clauses) {
-            if (!g_hash_table_contains(by_steps, c->first))
-                g_hash_table_insert(by_steps, c->first, use_join(e, parts, c));
-            g_ptr_array_add(uses, g_hash_table_lookup(by_steps, c->first));
-        }
-    g_hash_table_unref(by_steps);
-    return uses;
-}
-
-static uint32_t stratum_of(const emitter *e, const plan *p, const relation *r) {
-    if (r == e->t->tables->domain)
-        return p->order->stratum_of[p->order->domain];
-    const uint32_t id = r->asked ? r->asked->id : r->id;
-    return id < p->order->domain ? p->order->stratum_of[id] : 0;
-}
-
-/* Those that cost nothing come first, so that a missing fact saves deriving the rest. */
-static const char *needs_of(emitter *e, const plan *p, const clause *c) {
-    GPtrArray *needs = context_list(e->ctx);
-    for (int derived = 0; derived <= 1; derived++) {
-        for (guint i = 0; i < c->goals->len; i++) {
-            const goal *g = &g_array_index(c->goals, goal, i);
-            if (g->kind != GOAL_ATOM || g->is_recursive || g->asked || (stratum_of(e, p, g->relation) > 0) != derived)
-                continue;
-            const char *need =
-                context_format(e->ctx, "%s%s", relation_id(e, g->relation), g->negated ? " | LRNN_NEGATED" : "");
-            if (!g_ptr_array_find_with_equal_func(needs, need, g_str_equal, NULL))
-                g_ptr_array_add(needs, (char *)need);
-        }
-    }
-    g_ptr_array_add(needs, "LRNN_NONE");
-    return id_list(e, needs);
-}
-
-static void add_clause(GPtrArray *rows, emitter *e, const plan *p, const clause *c, const function_use *use) {
-    GString *loops = new_code(e->ctx).text;
-    print_loops(loops, e->t->prog, c);
-    add_row(e->ctx, rows, NULL,
-            FIELDS({"rule", rule_id(e, c->rule)}, {"join", function_name(use)}, {"site", site_of(e, use)},
-                   {"trigger", c->trigger ? relation_id(e, c->trigger) : "LRNN_NONE"}, {"needs", needs_of(e, p, c)},
-                   {"is_divisible", c_bool(is_divisible(e, c))},
-                   {"loops", loops->len ? c_string(e->ctx, loops->str) : NULL}));
-}
-
-static void emit_program(emitter *e, const plan *p, const GPtrArray *uses, const char *name) {
-    context *ctx = e->ctx;
-    GPtrArray *clauses = context_list(ctx), *patterns = context_list(ctx), *strata = context_list(ctx);
-    bool is_recursive = false;
-    FOR_EACH (stratum, source, p->order->strata) {
-        const planned_stratum *layer = &p->strata[source_at];
-        is_recursive |= source->is_recursive;
-        add_row(ctx, strata, c_count(ctx, source_at),
-                FIELDS({"first_clause", c_count(ctx, clauses->len)},
-                       {"clause_count", c_count(ctx, layer->clauses->len)},
-                       {"first_pattern", c_count(ctx, patterns->len)},
-                       {"pattern_count", c_count(ctx, layer->patterns->len)}));
-        FOR_EACH (clause, c, layer->clauses) {
-            add_clause(clauses, e, p, c, g_ptr_array_index(uses, clauses->len));
-        }
-        FOR_EACH (relation, r, layer->patterns) {
-            add_row(ctx, patterns, NULL,
-                    FIELDS({"predicate", predicate_id(e, r->asked)}, {"relation", relation_id(e, r)},
-                           {"bound", c_bits(ctx, r->bound)}));
-        }
-    }
-    GPtrArray *homes = context_list(ctx);
-    FOR_EACH (relation, r, e->t->tables->relations) {
-        add_item(ctx, homes, "[%s] = %u", relation_id(e, r), stratum_of(e, p, r));
-    }
-    const char *stratum_table = emit_rows(&e->out, "lrnn_stratum", context_format(ctx, "%s_strata", name), strata);
-    const char *clause_table = emit_rows(&e->out, "lrnn_clause", context_format(ctx, "%s_clauses", name), clauses);
-    const char *demand_table =
-        emit_rows(&e->out, "lrnn_demand_pattern", context_format(ctx, "%s_demands", name), patterns);
-    const char *home_table = emit_packed(&e->out, "uint32_t", context_format(ctx, "%s_stratum_of", name), homes);
-    emit_structure(&e->out, context_format(ctx, "static const lrnn_program %s_program", name),
-                   FIELDS({"stratum_count", c_count(ctx, strata->len)}, {"strata", stratum_table},
-                          {"clauses", clause_table}, {"patterns", demand_table}, {"stratum_of", home_table},
-                          {"is_recursive", c_bool(is_recursive)}));
-}
-
-void emit_grounders(emitter *e) {
-    static const char dispatcher[] = "static bool join_part(lrnn_database *db, uint32_t part, uint32_t *match)";
-    GPtrArray *parts = context_list(e->ctx), *rows = context_list(e->ctx);
-    const GPtrArray *plain = use_joins(e, parts, e->t->plain);
-    const GPtrArray *with_families = use_joins(e, parts, e->t->with_families);
-    if (parts->len)
-        emit_line(&e->out, "/* Goes on with a long join: see lrnn_join_part. */\n%s;\n", dispatcher);
-    emit_functions(e);
-    FOR_EACH (function_use, part, parts) {
-        add_row(e->ctx, rows, c_count(e->ctx, part_at),
-                FIELDS({"join", function_name(part)}, {"site", site_of(e, part)}));
-    }
-    if (emit_rows(&e->out, "lrnn_join_part", "join_parts", rows)) {
-        emit_open(&e->out, "%s", dispatcher);
-        emit_line(&e->out, "return join_parts[part].join(db, join_parts[part].site, match);");
-        emit_close(&e->out, "\n");
-    }
-    emit_program(e, e->t->plain, plain, "plain");
-    if (e->t->with_families)
-        emit_program(e, e->t->with_families, with_families, "family");
 }

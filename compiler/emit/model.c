@@ -120,17 +120,39 @@ static const char *terms_of(describer *d, const literal *l) {
     return name;
 }
 
-static void add_goal(describer *d, lrnn_goal_kind kind, const literal *l) {
+static void add_described_goal(describer *d, lrnn_goal_kind kind, const literal *l, const char *flag,
+                               const field *more) {
     emitter *e = d->e;
     const char *terms = l->arity ? terms_of(d, l) : NULL;
+    const field *always = FIELDS({"kind", kind == LRNN_GOAL_ATOM ? NULL : goal_kind_id(e, kind)},
+                                 {"predicate", l->predicate ? predicate_id(e, l->predicate) : NULL}, {"flags", flag},
+                                 {"arity", c_count(e->ctx, l->arity)}, {"terms", terms});
+    add_row(e->ctx, d->goals, c_count(e->ctx, d->goals->len), more ? both_fields(e->ctx, always, more) : always);
+}
+
+static void add_goal(describer *d, lrnn_goal_kind kind, const literal *l) {
+    emitter *e = d->e;
+    const rule *tuples = l->tuples;
     const char *flag = l->visible           ? "LRNN_GOAL_VISIBLE"
                        : l->negated         ? "LRNN_GOAL_NEGATED"
                        : lists_constants(l) ? "LRNN_GOAL_LISTS"
                                             : NULL;
-    add_row(e->ctx, d->goals, c_count(e->ctx, d->goals->len),
-            FIELDS({"kind", kind == LRNN_GOAL_ATOM ? NULL : goal_kind_id(e, kind)},
-                   {"predicate", l->predicate ? predicate_id(e, l->predicate) : NULL}, {"flags", flag},
-                   {"arity", c_count(e->ctx, l->arity)}, {"terms", terms}));
+    if (!is_condition(l)) {
+        add_described_goal(d, kind, l, flag, NULL);
+        return;
+    }
+    add_described_goal(d, kind, l, flag,
+                       FIELDS({"formula", l->formula ? c_string(e->ctx, l->formula) : NULL},
+                              {"text", l->text ? c_string(e->ctx, l->text) : NULL},
+                              {"size", c_count(e->ctx, tuples ? tuples->most_results : l->size)},
+                              {"fold", tuples ? fold_id(e, tuples->fold) : NULL},
+                              {"keys", tuples ? relation_id(e, demands_of_aggregate(e->t->tables, tuples)) : NULL}));
+}
+
+static void add_aggregated_goals(describer *d, const rule *tuples) {
+    for (const literal *l = tuples->body; l < tuples->body + tuples->body_count; l++)
+        if (l->predicate)
+            add_described_goal(d, LRNN_GOAL_ATOM, l, "LRNN_GOAL_AGGREGATED", NULL);
 }
 
 /* Adds its head, its body and the goals that they leave unsaid, and returns its variables. Those two kinds of goal
@@ -138,8 +160,11 @@ static void add_goal(describer *d, lrnn_goal_kind kind, const literal *l) {
 static const char *add_goals(describer *d, const rule *r, const rule *desugared) {
     emitter *e = d->e;
     add_goal(d, LRNN_GOAL_ATOM, &(literal){.predicate = r->head.predicate, .arity = r->head.arity, r->head.terms});
+    for (uint32_t i = 0; i < r->body_count; i++)
+        add_goal(d, r->body[i].special, r->body[i].tuples ? &desugared->body[i] : &r->body[i]);
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
-        add_goal(d, l->special, l);
+        if (l->tuples)
+            add_aggregated_goals(d, l->tuples);
     GPtrArray *variables = context_list(e->ctx);
     for (uint32_t v = 0; v < r->variable_count; v++) {
         const char *type = r->variables[v].type;
@@ -332,7 +357,7 @@ static void emit_logic(emitter *e) {
     emit_structure(
         &e->out, "static const lrnn_logic logic",
         FIELDS({"is_fuzzy", c_bool(t->prog->preset == PRESET_FUZZY)}, {"merges", c_bool(t->optimise)},
-               {"uses_numbers", c_bool(t->tables->uses_numbers)},
+               {"uses_numbers", c_bool(t->tables->uses_numbers)}, {"computes", c_bool(t->tables->computes)},
                {"family_weights_end", c_count(ctx, t->layout.family_weights_end)},
                {"domain", t->tables->domain ? relation_id(e, t->tables->domain) : "LRNN_NONE"},
                {"arities", arity_table}, {"relation_count", c_count(ctx, arities->len)}, {"indexes", index_table},

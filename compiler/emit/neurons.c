@@ -313,6 +313,7 @@ static const char *shape_arguments(emitter *e, const stage *s) {
         return context_format(e->ctx, "%u, %u", s->size, s->input_size);
     case OP_DOT:
     case OP_COSSIM:
+    case OP_ELEMENT:
         return context_format(e->ctx, "%u", s->input_size);
     case OP_MAX:
     case OP_MIN:

@@ -193,6 +193,7 @@ static checker new_checker(context *ctx, const syntax_tree *tree, const front_op
         .name_counts = context_map(ctx),
         .variables = context_array(ctx, sizeof(variable)),
         .literals = context_array(ctx, sizeof(literal)),
+        .aggregates = context_list(ctx),
         .kept = context_array(ctx, sizeof(kept_statement)),
     };
 }

@@ -72,6 +72,8 @@ typedef struct {
     /* Of the rule that is being read. */
     GArray *variables, *literals;
     GHashTable *variable_numbers; /* index + 1, by name */
+    bool hides_literals;          /* where only truth counts */
+    GPtrArray *aggregates; /* of ast_node: those whose braces are still to be read, in the order of their literals */
 } checker;
 
 static inline predicate_notes *notes_of(const checker *c, const predicate *p) {
@@ -149,11 +151,22 @@ const char *suggest_predicate(context *ctx, const lrnn_nearest *nearest);
 
 bool is_variable(const ast_node *node);
 bool is_embedding(const ast_node *head);
+term read_term(checker *c, const ast_node *node);
 /* Each returns false after an error. */
 bool read_head(literal *out, checker *c, const ast_node *node);
 bool read_body_literal(literal *out, checker *c, const ast_node *node);
 /* Fills in each `@alldiff(...)`, once all variables are known. */
 void expand_ellipses(checker *c);
+
+/* ---- conditions.c ---- */
+
+/* Adds a literal to the rule that is being read. False after an error. */
+bool add_literal_to_body(checker *c, literal read);
+/* The same for a `top`; or for a comparison, after a literal for each of its aggregates. */
+bool read_condition(checker *c, const ast_node *node);
+/* Once the rest of the rule is read: reads the braces of its aggregates, finds its assignments, and gives it its body
+ * and variables. With `is_faulty`, variables that seem unbound draw no message. */
+void finish_body(checker *c, rule *made, bool is_faulty);
 
 /* ---- rules.c ---- */
 

@@ -12,6 +12,7 @@
 #define MAX_SHAPE_SIZE (1u << 24)
 #define MAX_PARAMETERS (1u << 30)
 #define MAX_SPARSE_ELEMENTS (1u << 24) /* in all, as the C spells out their zeros */
+#define MAX_TOP 65536
 #define MAX_IMPORTS 10000
 #define MAX_TEMPLATE_BYTES (1u << 28)
 

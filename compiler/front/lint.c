@@ -41,7 +41,7 @@ static void note_uses(variable_use *uses, const literal *l, uint32_t index) {
             use->literal = index;
             use->column = column;
         }
-        use->is_bound |= index != HEAD && l->predicate && !l->negated;
+        use->is_bound |= index != HEAD && (l->predicate || is_condition(l)) && !l->negated;
         use->is_negated |= l->negated;
         use->is_elsewhere |= !l->negated;
         if (previous != UINT32_MAX)
@@ -56,6 +56,18 @@ static uint32_t first_variable(const literal *l) {
         if (l->terms[i].is_variable)
             return l->terms[i].index;
     return UINT32_MAX;
+}
+
+/* The index of an @element belongs with the literals of its vector. */
+static void connect_elements(variable_use *uses, const rule *r, const expr *e) {
+    for (uint32_t i = 0; e && i < e->input_count; i++)
+        connect_elements(uses, r, e->inputs[i]);
+    if (!e || e->kind != EXPR_ELEMENT)
+        return;
+    const literal *counter = &r->body[e->inputs[1]->literal];
+    const uint32_t index = first_variable(counter), other = first_variable(counter - 1);
+    if (index != UINT32_MAX && other != UINT32_MAX)
+        uses[root_of(uses, index)].link = root_of(uses, other);
 }
 
 static void check_connection(const linter *t) {
@@ -115,6 +127,8 @@ static bool is_idiomatic_singleton(const linter *t, const variable_use *use) {
     if (use->literal == HEAD)
         return with_variables == 0;
     const literal *l = &r->body[use->literal];
+    if (l->special == LRNN_GOAL_ELEMENT || l->tuples) /* pools over the elements; ignores a column within braces */
+        return true;
     return l->predicate && (with_variables == 1 || !l->visible || is_ignored_column(t, use));
 }
 
@@ -123,9 +137,10 @@ static bool is_hyphenated(const linter *t, const variable *v) {
     for (uint32_t other = 0; hyphen && other < t->rule->variable_count; other++) {
         const char *stem = t->rule->variables[other].name;
         if (strlen(stem) == (size_t)(hyphen - v->name) && g_str_has_prefix(v->name, stem)) {
-            report_warning(t->c->ctx, WARN_HYPHENATED_VARIABLE, v->span,
-                           "'%s' is a variable of its own, unrelated to '%s'; for arithmetic, use '@next' or '@sub'",
-                           v->name, stem);
+            report_warning(
+                t->c->ctx, WARN_HYPHENATED_VARIABLE, v->span,
+                "'%s' is a variable of its own, unrelated to '%s'; to subtract, add a condition such as 'M = %s - %s'",
+                v->name, stem, stem, hyphen + 1);
             return true;
         }
     }
@@ -144,7 +159,7 @@ static void check_variable(const linter *t, uint32_t index) {
             v->name);
         return;
     }
-    if (use->count > 1 || v->name[0] == '_')
+    if (use->count != 1 || v->name[0] == '_')
         return;
     const char *nearest = nearest_variable(t, index);
     if (!nearest && is_idiomatic_singleton(t, use))
@@ -201,8 +216,15 @@ static void lint_rule(checker *c, const rule *r) {
     for (uint32_t v = 0; v < r->variable_count; v++)
         t.uses[v].link = v;
     note_uses(t.uses, &r->head, HEAD);
-    for (uint32_t i = 0; i < r->body_count; i++)
-        note_uses(t.uses, &r->body[i], i);
+    for (uint32_t i = 0; i < r->body_count; i++) {
+        const literal *l = &r->body[i];
+        note_uses(t.uses, l, i);
+        if (l->tuples)
+            note_uses(t.uses, &(literal){.arity = l->tuples->tuple_length, .terms = (term *)l->tuples->tuple}, i);
+        for (uint32_t k = 0; l->tuples && k < l->tuples->body_count; k++)
+            note_uses(t.uses, &l->tuples->body[k], i);
+    }
+    connect_elements(t.uses, r, r->neuron);
     for (uint32_t v = 0; v < r->variable_count; v++)
         check_variable(&t, v);
     check_connection(&t);

@@ -138,12 +138,20 @@ static void list_choices(instantiator *in, const syntax_tree *tree) {
 
 /* ---- Instances ---- */
 
+/* Whether its children are terms. */
+static bool is_operation(const ast_node *node) {
+    return node->kind == AST_COMPARISON || node->kind == AST_ARITHMETIC;
+}
+
 static void find_atoms(GPtrArray *atoms, const ast_node *node) {
     if (node->kind == AST_NAME && (node->is_quoted || !is_function_name(node->text)))
         g_ptr_array_add(atoms, (void *)node);
+    else if (node->kind == AST_BRACES || node->kind == AST_SELECTION)
+        find_atoms(atoms, node->children.last);
     else if (node->kind != AST_SETTING)
         AST_EACH (child, node->children)
-            find_atoms(atoms, child);
+            if (child->kind != AST_NAME || !is_operation(node))
+                find_atoms(atoms, child);
 }
 
 static void bind_value(instantiator *in, const char *key, const void *value) {

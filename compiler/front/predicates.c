@@ -109,6 +109,13 @@ static void report_bad_term(checker *c, const ast_node *atom, const ast_node *ar
         report_error(c->ctx, argument->span, "'...' can stand only in '@alldiff(...)'");
     else if (argument->kind == AST_WEIGHTED && !strpbrk(written, " (['\""))
         report_error(c->ctx, argument->span, "a constant that starts with a digit needs quotes: '%s'", written);
+    else if (argument->kind == AST_OPERATOR && is_variable(argument->children.first))
+        report_error(c->ctx, argument->span, "an argument cannot compute; use a new variable here, and add 'New = %s'",
+                     written);
+    else if (atom->marks & MARK_SPECIAL && argument->kind == AST_NAME)
+        report_error(c->ctx, argument->span,
+                     "expected a constant or a variable: an atom's value plays no part in what is true; to count, "
+                     "write as in 'count{Y : edge(X,Y)} > 2'");
     else if (is_function_name(atom->text))
         report_error(c->ctx, argument->span, "expected a constant or a variable, as '%s' is read as a predicate here",
                      atom->text);
@@ -117,7 +124,7 @@ static void report_bad_term(checker *c, const ast_node *atom, const ast_node *ar
                      suggest_function(c, atom->text));
 }
 
-static term read_term(checker *c, const ast_node *node) {
+term read_term(checker *c, const ast_node *node) {
     const ast_node *typed = node->kind == AST_TYPED ? node : NULL, *name = typed ? node->children.first : node;
     if (typed)
         intern_constant(c, typed->text);
@@ -194,6 +201,10 @@ static bool has_right_arity(checker *c, const literal *l) {
 static bool read_special(literal *out, checker *c, const ast_node *node) {
     out->special = find_special(c, node);
     out->visible &= lrnn_is_eval(out->special);
+    if (out->special == LRNN_GOAL_ELEMENT) {
+        report_error(c->ctx, node->span, "'@element' gives a value, so it cannot be hidden, negated or aggregated");
+        return false;
+    }
     if (out->special == LRNN_GOAL_TRUE || out->special == LRNN_GOAL_FALSE) {
         out->terms = context_new(c->ctx, term, 0); /* any arguments are passed over */
         return true;
@@ -207,7 +218,7 @@ static bool read_special(literal *out, checker *c, const ast_node *node) {
 
 bool read_body_literal(literal *out, checker *c, const ast_node *node) {
     *out = (literal){.span = node->span, .negated = node->marks & MARK_NOT};
-    out->visible = !(node->marks & (MARK_NOT | MARK_HIDDEN));
+    out->visible = !(node->marks & (MARK_NOT | MARK_HIDDEN)) && !c->hides_literals;
     if (node->marks & MARK_SPECIAL)
         return read_special(out, c, node);
     if (!read_terms(out, c, node))
@@ -224,7 +235,7 @@ void expand_ellipses(checker *c) {
             continue;
         l->terms = context_new(c->ctx, term, c->variables->len);
         for (uint32_t v = 0; v < c->variables->len; v++)
-            if (strcmp(g_array_index(c->variables, variable, v).name, "_") != 0)
+            if (g_hash_table_contains(c->variable_numbers, g_array_index(c->variables, variable, v).name))
                 l->terms[l->arity++] = (term){.is_variable = true, .index = v};
         if (l->arity > LRNN_MAX_ARITY)
             report_error(c->ctx, l->span, "this covers %u variables, but the limit is %d", l->arity, LRNN_MAX_ARITY);

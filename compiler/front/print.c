@@ -182,6 +182,17 @@ static void print_name_node(printer *p, const ast_node *node) {
         print_list(p, "(", node->children, ", ", ")");
 }
 
+static void print_operation(printer *p, const ast_node *node) {
+    const ast_node *last = node->children.last;
+    if (node->children.count == 2) {
+        print_node(p, node->children.first);
+        g_string_append_printf(p->out, " %s ", node->text);
+    } else { /* a sign that touches a number is part of it */
+        g_string_append(p->out, last->kind == AST_NAME && !last->is_capitalised ? "- " : "-");
+    }
+    print_node(p, last);
+}
+
 void print_node(printer *p, const ast_node *node) {
     switch (node->kind) {
     case AST_NAME:
@@ -211,6 +222,21 @@ void print_node(printer *p, const ast_node *node) {
         break;
     case AST_REFERENCE:
         g_string_append_printf(p->out, "$%s", node->text);
+        break;
+    case AST_COMPARISON:
+    case AST_ARITHMETIC:
+        print_operation(p, node);
+        break;
+    case AST_AGGREGATE:
+    case AST_SELECTION:
+        g_string_append(p->out, node->text);
+        print_list(p, node->kind == AST_SELECTION ? "(" : "", node->children, ")", "");
+        break;
+    case AST_BRACES:
+        print_list(p, "{", node->children, " : ", "}");
+        break;
+    case AST_LIST:
+        print_items(p, node->children);
         break;
     case AST_ELLIPSIS:
         g_string_append(p->out, "...");

@@ -113,21 +113,51 @@ static expr *read_call(rule_reader *r, const ast_node *node) {
     return read_operands(r, node, kind);
 }
 
+/* The value of the literal that was read last. */
+static expr *last_literal(checker *c, span where) {
+    expr *e = new_expr(c, EXPR_LITERAL, where);
+    e->literal = c->literals->len - 1;
+    return e;
+}
+
 static expr *read_literal(rule_reader *r, const ast_node *node) {
-    GArray *literals = r->c->literals;
     literal read;
-    if (literals->len == MAX_BODY_LENGTH && !r->is_faulty)
-        report_error(r->c->ctx, node->span, "a body has at most %d literals", MAX_BODY_LENGTH);
-    if (literals->len == MAX_BODY_LENGTH || !read_body_literal(&read, r->c, node)) {
+    const bool is_refused = r->is_faulty && r->c->literals->len == MAX_BODY_LENGTH;
+    if (is_refused || !read_body_literal(&read, r->c, node) || !add_literal_to_body(r->c, read)) {
         r->is_faulty = true;
         return NULL;
     }
-    g_array_append_val(literals, read);
-    if (!read.visible)
+    r->visible_count += read.visible;
+    return read.visible ? last_literal(r->c, node->span) : NULL;
+}
+
+static bool is_element(const checker *c, const ast_node *node) {
+    return (node->marks & ~MARK_SOFT_NOT) == MARK_SPECIAL && !c->hides_literals &&
+           g_str_equal(node->text, special_name(LRNN_GOAL_ELEMENT));
+}
+
+/* `@element(v(X), I)` has two literals: v(X), and one that counts I and has it for its value. */
+static expr *read_element(rule_reader *r, const ast_node *node) {
+    checker *c = r->c;
+    const uint32_t errors = error_count(c->ctx);
+    const ast_node *index = node->children.count == 2 ? node->children.last : NULL;
+    const bool is_index = index && (is_variable(index) || (index->kind == AST_VALUE && index->value->spelling));
+    expr *vector = is_index ? read_item(r, node->children.first) : NULL;
+    literal counter = {node->span, .special = LRNN_GOAL_ELEMENT, .visible = true, .arity = 1};
+    if (!vector && error_count(c->ctx) == errors)
+        report_error(c->ctx, node->span, "'@element' takes a vector and its index, as in '@element(softmax(h(X)), I)'");
+    if (vector) {
+        counter.terms = context_new(c->ctx, term, 1);
+        *counter.terms = read_term(c, index);
+    }
+    if (!vector || !add_literal_to_body(c, counter)) {
+        r->is_faulty = true;
         return NULL;
-    r->visible_count++;
-    expr *e = new_expr(r->c, EXPR_LITERAL, node->span);
-    e->literal = literals->len - 1;
+    }
+    expr *e = new_expr(c, EXPR_ELEMENT, node->span);
+    e->inputs = context_new(c->ctx, expr *, 2);
+    add_input(e, vector);
+    add_input(e, last_literal(c, index->span));
     return e;
 }
 
@@ -137,7 +167,9 @@ static void warn_of_invisible(rule_reader *r, span where, const char *what) {
 }
 
 static expr *read_name(rule_reader *r, const ast_node *node) {
-    expr *e = is_call(r->c, node) ? read_call(r, node) : read_literal(r, node);
+    expr *e = is_element(r->c, node) ? read_element(r, node)
+              : is_call(r->c, node)  ? read_call(r, node)
+                                     : read_literal(r, node);
     if (!(node->marks & MARK_SOFT_NOT))
         return e;
     if (!e)
@@ -180,6 +212,10 @@ static expr *read_item(rule_reader *r, const ast_node *node) {
         return read_weighted(r, node);
     case AST_GROUP:
         return read_item(r, node->children.first);
+    case AST_COMPARISON:
+    case AST_SELECTION:
+        r->is_faulty |= !read_condition(r->c, node);
+        return NULL;
     case AST_OPERATOR:
         return read_operands(r, node,
                              *node->text == '+'   ? COMBINE_SUM
@@ -334,16 +370,11 @@ static bool repeats_a_rule(rule_reader *r, const ast_statement *statement) {
     return earlier;
 }
 
-static void *copy_array(context *ctx, GArray *array) {
-    const size_t size = (size_t)array->len * g_array_get_element_size(array);
-    void *copy = context_alloc(ctx, size);
-    return size ? memcpy(copy, array->data, size) : copy;
-}
-
 static void open_scope(checker *c) {
     g_hash_table_remove_all(c->variable_numbers);
     g_array_set_size(c->variables, 0);
     g_array_set_size(c->literals, 0);
+    g_ptr_array_set_size(c->aggregates, 0);
 }
 
 static void keep_rule(rule_reader *r, rule *made, const ast_statement *statement) {
@@ -376,10 +407,7 @@ void read_rule(checker *c, const ast_statement *statement) {
     made->weight = read_head_weight(&r, head_value(statement), atom);
     made->neuron = statement->items.count > 0 ? read_body(&r, statement->items) : NULL;
     expand_ellipses(c);
-    made->body_count = c->literals->len;
-    made->body = copy_array(c->ctx, c->literals);
-    made->variable_count = c->variables->len;
-    made->variables = copy_array(c->ctx, c->variables);
+    finish_body(c, made, r.is_faulty);
     apply_settings(&r, made);
 
     if (r.is_faulty || error_count(c->ctx) > errors)

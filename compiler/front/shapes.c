@@ -49,7 +49,7 @@ static bool is_vector(lrnn_shape shape) {
 
 /* Scalars may stand beside one other shape. */
 static bool broadcasts(combination kind) {
-    return kind == COMBINE_SUM || kind == COMBINE_AVG || kind == COMBINE_ELPRODUCT;
+    return kind == COMBINE_SUM || kind == COMBINE_AVG || kind == COMBINE_ELPRODUCT || kind == COMBINE_NOISYOR;
 }
 
 static bool keeps_shape(transform_kind kind) {
@@ -261,6 +261,10 @@ static operand shape_expr(shaper *s, const rule *r, expr *e) {
         const operand left = {e->weight->shape, e->span, "the weight", NULL}, input = shape_expr(s, r, e->inputs[0]);
         result.shape = product_shape(s, e->span, &left, &input);
         result.source = is_scalar(left.shape) ? input.source : NULL;
+    } else if (e->kind == EXPR_ELEMENT) {
+        const operand vector = shape_expr(s, r, e->inputs[0]);
+        shape_expr(s, r, e->inputs[1]);
+        r->body[e->inputs[1]->literal].size = lrnn_size(vector.shape);
     } else if (e->kind == EXPR_TRANSFORM) {
         const operand input = shape_expr(s, r, e->inputs[0]);
         result.shape = transform_shape(s, e->span, &e->transform, &input);
@@ -429,7 +433,7 @@ static void take_hints(checker *c, const rule *r, const expr *e, const weight *a
                            : e->kind == EXPR_TRANSFORM
                                ? keeps_shape(e->transform.kind) || e->transform.kind == TRANSFORM_SOFTMAX ||
                                      e->transform.kind == TRANSFORM_SPARSEMAX
-                               : true;
+                               : e->kind != EXPR_ELEMENT;
     for (uint32_t i = 0; i < e->input_count; i++)
         take_hints(c, r, e->inputs[i], passes_on ? applied : NULL, where);
 }

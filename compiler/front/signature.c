@@ -62,7 +62,41 @@ static void describe_term(const describer *d, term t, bool is_negated) {
     print_constant(d->out, k->name);
 }
 
+static void describe_literal(const describer *d, const literal *l);
+
+static void describe_formula(const describer *d, const literal *l) {
+    const term *next = l->terms;
+    for (const char *at = l->text; *at; at++)
+        if (*at == '_')
+            describe_term(d, *next++, false);
+        else
+            g_string_append_c(d->out, *at);
+}
+
+static void describe_aggregate(const describer *d, const literal *l) {
+    const rule *tuples = l->tuples;
+    if (tuples->fold == LRNN_FOLD_TOP) {
+        g_string_append_printf(d->out, "top(%u)", tuples->most_results);
+    } else {
+        describe_term(d, l->terms[0], false);
+        g_string_append_printf(d->out, " = %s", fold_name(tuples->fold));
+    }
+    for (uint32_t i = 0; i < tuples->tuple_length; i++) {
+        g_string_append(d->out, i ? "," : "{");
+        describe_term(d, tuples->tuple[i], false);
+    }
+    for (uint32_t i = 0; i < tuples->body_count; i++) {
+        g_string_append(d->out, i ? ", " : " : ");
+        describe_literal(d, &tuples->body[i]);
+    }
+    g_string_append_c(d->out, '}');
+}
+
 static void describe_literal(const describer *d, const literal *l) {
+    if (l->formula || l->tuples) {
+        (l->formula ? describe_formula : describe_aggregate)(d, l);
+        return;
+    }
     if (l->negated)
         g_string_append_c(d->out, '!');
     else if (!l->visible && (l->predicate || lrnn_is_eval(l->special)))
@@ -90,7 +124,7 @@ static void describe_expr(const describer *d, const expr *e) {
     } else if (e->kind == EXPR_TRANSFORM) {
         print_transform(d->out, &e->transform);
     } else {
-        g_string_append(d->out, combination_name(e->combination));
+        g_string_append(d->out, e->kind == EXPR_ELEMENT ? "element" : combination_name(e->combination));
     }
     for (uint32_t i = 0; i < e->input_count; i++) {
         g_string_append(d->out, e->weight ? " " : i ? ", " : "(");

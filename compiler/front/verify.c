@@ -80,13 +80,18 @@ static void verify_literal(verifier *v, const literal *l, uint32_t variable_coun
     REQUIRE(l->terms);
     for (const term *t = l->terms; t < l->terms + l->arity; t++)
         REQUIRE(t->index < (t->is_variable ? variable_count : v->prog->constants->len));
+    REQUIRE((l->formula != NULL) == (l->special == LRNN_GOAL_COMPARE || l->special == LRNN_GOAL_ASSIGN));
+    REQUIRE((l->tuples != NULL) == (l->special == LRNN_GOAL_AGGREGATE));
+    REQUIRE(!l->tuples || (l->arity == l->tuples->head.arity && l->arity > l->tuples->key_count));
+    for (uint32_t i = 0; l->tuples && i < l->tuples->body_count; i++)
+        verify_literal(v, &l->tuples->body[i], variable_count);
 }
 
 /* Counts in `uses` how often each literal of the body is read. */
 static void verify_expr(verifier *v, const rule *r, const expr *e, uint32_t *uses) {
     const bool is_unary = e->kind == EXPR_WEIGHTED || e->kind == EXPR_TRANSFORM;
     REQUIRE(e->kind <= EXPR_COMBINE);
-    REQUIRE(e->kind == EXPR_COMBINE ? e->input_count > 0 : e->input_count == is_unary);
+    REQUIRE(e->kind == EXPR_COMBINE ? e->input_count > 0 : e->input_count == (e->kind == EXPR_ELEMENT ? 2 : is_unary));
     REQUIRE(is_settled(e->shape));
     REQUIRE((e->weight != NULL) == (e->kind == EXPR_WEIGHT || e->kind == EXPR_WEIGHTED));
     if (e->weight)

@@ -115,6 +115,29 @@ static predicate *copy_of(const program *copy, const predicate *p) {
     return p ? g_ptr_array_index(copy->predicates, p->id) : NULL;
 }
 
+static literal *copy_body(context *ctx, const program *copy, const rule *source) {
+    literal *body = context_new(ctx, literal, source->body_count);
+    for (uint32_t i = 0; i < source->body_count; i++) {
+        body[i] = source->body[i];
+        body[i].predicate = copy_of(copy, source->body[i].predicate);
+    }
+    return body;
+}
+
+/* The braces become the one rule of a predicate, which is named after the aggregate. */
+static void define_aggregate(context *ctx, program *prog, const rule *r, literal *l) {
+    rule *tuples = l->tuples = add_internal_rule(ctx, prog, l->tuples);
+    tuples->text = r->text;
+    tuples->span = r->span;
+    tuples->body = copy_body(ctx, prog, tuples);
+    tuples->variable_count = r->variable_count;
+    tuples->variables = r->variables;
+    tuples->shape = SCALAR;
+    tuples->head.predicate = l->predicate =
+        add_internal_predicate(ctx, prog, fold_name(tuples->fold), l->arity, SCALAR, l->span);
+    define(tuples, tuples->head);
+}
+
 /* It shares what no pass changes: weights, expressions, terms, constants and facts. */
 static program *copy_program(context *ctx, const program *written) {
     program *copy = context_new(ctx, program, 1);
@@ -131,11 +154,7 @@ static program *copy_program(context *ctx, const program *written) {
     FOR_EACH (rule, source, written->rules) {
         rule *r = memcpy(context_new(ctx, rule, 1), source, sizeof *r);
         r->head.predicate = copy_of(copy, source->head.predicate);
-        r->body = context_new(ctx, literal, r->body_count);
-        for (uint32_t i = 0; i < r->body_count; i++) {
-            r->body[i] = source->body[i];
-            r->body[i].predicate = copy_of(copy, source->body[i].predicate);
-        }
+        r->body = copy_body(ctx, copy, source);
         g_ptr_array_add(copy->rules, r);
         g_ptr_array_add(r->head.predicate->rules, r);
     }
@@ -144,7 +163,7 @@ static program *copy_program(context *ctx, const program *written) {
 
 program *desugar(context *ctx, const program *written) {
     program *prog = copy_program(ctx, written);
-    predicate *evaluated[LRNN_GOAL_MIN_EVAL + 1] = {0};
+    predicate *evaluated[LRNN_GOAL_ELEMENT + 1] = {0};
     FOR_EACH (rule, r, prog->rules) {
         r->family = r->id;
         if (r->aggregation == AGGREGATE_ELMAX || r->aggregation == AGGREGATE_ELMIN) {
@@ -158,11 +177,13 @@ program *desugar(context *ctx, const program *written) {
         for (literal *l = r->body; l < r->body + r->body_count; l++) {
             if (l->negated && l->predicate)
                 project_negation(ctx, prog, r, l);
-            if (!l->visible || !lrnn_is_eval(l->special))
+            if (l->tuples)
+                define_aggregate(ctx, prog, r, l);
+            if (!l->visible || !l->special)
                 continue;
             const char *name = context_format(ctx, "@%s", special_name(l->special));
             if (!evaluated[l->special])
-                evaluated[l->special] = add_internal_predicate(ctx, prog, name, 2, SCALAR, l->span);
+                evaluated[l->special] = add_internal_predicate(ctx, prog, name, l->arity, SCALAR, l->span);
             l->predicate = evaluated[l->special];
         }
     }
@@ -187,8 +208,13 @@ void verify_desugared(const program *prog) {
 
 static void print_literal(GString *out, const program *prog, const rule *r, const literal *l) {
     const bool is_hidden = l != &r->head && is_positive(l) && !l->visible;
+    const bool is_special = !reads_predicate(l);
+    if (l->formula) {
+        print_formula(out, prog, r, l->text, l->terms);
+        return;
+    }
     g_string_append(out, l->negated ? "!" : is_hidden ? "*" : "");
-    g_string_append_printf(out, l->special ? "@%s" : "%s", l->special ? special_name(l->special) : l->predicate->name);
+    g_string_append_printf(out, is_special ? "@%s" : "%s", is_special ? special_name(l->special) : l->predicate->name);
     for (uint32_t i = 0; i < l->arity; i++) {
         const term t = l->terms[i];
         const constant *c = t.is_variable ? NULL : g_ptr_array_index(prog->constants, t.index);

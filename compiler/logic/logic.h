@@ -31,8 +31,13 @@ bool occurs_in_rule(const rule *r, term t);
 /* Sets the mark of each variable among the terms. */
 void mark_variables(bool *marks, const term *terms, uint32_t count);
 
-/* Whether the literal is an @in that can supply the values of its first argument. */
-bool lists_constants(const literal *l);
+/* Whether the literal reads a predicate: it is an atom, negated or not, or a desugared aggregate. */
+static inline bool reads_predicate(const literal *l) {
+    return l->special == LRNN_GOAL_ATOM || l->tuples;
+}
+
+/* Whether a condition gives the term its value. */
+bool is_computed(const rule *r, term t);
 
 bool ranges_over_domain(const rule *r, uint32_t variable_index);
 
@@ -81,7 +86,8 @@ expr *combine_exprs(context *ctx, combination kind, lrnn_shape shape, const GPtr
 /* ---- Desugaring ---- */
 
 /* Returns a copy, with the same ids, in which no rule aggregates by softmax, elmax or elmin, no "_" stands under "!", a
- * visible _eval literal has a predicate for its atoms, and every rule has its position. */
+ * visible special literal has a predicate for its atoms, an aggregate has one with its rule, and every rule has its
+ * position. */
 program *desugar(context *ctx, const program *written);
 
 void verify_desugared(const program *prog);
@@ -105,10 +111,11 @@ typedef struct {
     uint32_t *stratum_of; /* for each predicate, then for the domain */
     uint32_t domain;      /* its number */
     bool uses_domain;
+    uint64_t *computed_of;   /* for each predicate: a bit for each argument that may be a number that a rule has made */
     GPtrArray *domain_rules; /* those that can add a constant, if the domain is used */
 } stratification;
 
-/* `rules` holds rule. Returns NULL after reporting negation through recursion. */
+/* `rules` holds rule. Returns NULL after reporting negation or an aggregate through recursion. */
 stratification *stratify(context *ctx, const program *prog, const GPtrArray *rules);
 
 void verify_strata(const stratification *s);
@@ -134,9 +141,9 @@ typedef struct {
 typedef struct {
     GPtrArray *relations, *indexes;
     GHashTable *by_key;
-    GHashTable *constants; /* by name */
-    relation *domain;      /* NULL while nothing reads it */
-    bool uses_numbers;
+    GHashTable *constants;       /* by name */
+    relation *domain;            /* NULL while nothing reads it */
+    bool uses_numbers, computes; /* as in lrnn_logic */
 } schema;
 
 typedef enum { GOAL_ATOM, GOAL_SPECIAL, GOAL_DIFFERENT, GOAL_TYPE } goal_kind;
@@ -156,7 +163,43 @@ typedef struct {
     int visible; /* its place in a grounding, or -1 */
     uint32_t arity;
     const term *terms; /* of a type test: the variable, then the type */
+    /* As in its literal. An aggregate is an atom that must be asked by its keys. */
+    const char *formula, *text;
+    const rule *tuples;
+    uint32_t size;
 } goal;
+
+/* ---- Bounds ---- */
+
+/* A part of a goal's formula: where it starts, and its first term. */
+typedef struct {
+    const char *code;
+    const term *terms;
+    bool is_negative; /* as a part of a bound */
+} operand_view;
+
+operand_view first_operand(operand_view whole);
+operand_view second_operand(operand_view whole);
+
+/* Whether it divides by anything but a constant other than 0. */
+bool may_divide_by_zero(const program *prog, const goal *g);
+
+enum { MOST_BOUND_PARTS = 6 };
+
+/* The goal holds only where `unknown`, one of its terms, compares in this way with the sum of the parts. */
+typedef struct {
+    const goal *goal;
+    const term *unknown;
+    char comparison; /* '<' for at most, '>' for at least, or '=' */
+    bool is_direct;  /* the unknown is a whole side of the goal */
+    uint32_t count;
+    operand_view parts[MOST_BOUND_PARTS];
+} term_bound;
+
+/* False unless only sums, differences and signs stand between the term and its comparison. */
+bool solve_for(term_bound *out, const goal *g, const term *unknown);
+
+/* ---- Steps ---- */
 
 /* Its relation's, or that of its test. */
 const char *goal_name(const goal *g);
@@ -166,11 +209,17 @@ typedef enum {
     STEP_LOOKUP, /* loop over the rows of one key of an index */
     STEP_PROBE,  /* one row, which must be there or, if negated, must not */
     STEP_TEST,   /* any other goal whose arguments are all known */
-    STEP_SOLVE,  /* loop over the numbers that satisfy an arithmetic goal */
+    STEP_WINDOW, /* a scan or a look-up of just the rows whose `column` may lie within the bounds */
+    STEP_ASSIGN, /* compute the first argument */
+    STEP_SOLVE,  /* loop over the constants that may satisfy an equation; a test of it follows */
+    STEP_COUNT,  /* loop over the indexes of an @element; a test of it follows */
     STEP_LIST,   /* loop over the constants of an @in */
     STEP_CHOOSE, /* take the alternative whose first loop is shortest, so that a hub is never walked needlessly */
     STEP_EMIT,
 } step_kind;
+
+/* An aggregate need not visit all rows of a window: it counts most at once, or stops when it has the best. */
+typedef enum { WALK_ALL, WALK_TO_COUNT, WALK_BEST } window_walk;
 
 typedef struct step {
     step_kind kind;
@@ -181,24 +230,34 @@ typedef struct step {
     bool is_search;          /* from here on, only whether there is a match counts, so the first ends the loops */
     bool starts_part;        /* of a clause that is in parts */
     GPtrArray *alternatives; /* of step */
+    const term_bound *lower, *upper; /* of a window, where either may be NULL. An equation to solve is `lower` */
+    uint32_t column;
+    window_walk walk;
+    bool makes_solution; /* as what is asked next may make that constant too */
     struct step *next;
 } step;
 
 /* Whether the step is no loop, but only lets a match pass or not. */
 static inline bool is_check(const step *s) {
-    return s->kind == STEP_PROBE || s->kind == STEP_TEST;
+    return s->kind == STEP_PROBE || s->kind == STEP_TEST || s->kind == STEP_ASSIGN;
+}
+
+/* Whether the step only proposes a value for one variable, and leaves its goal to a later one. */
+static inline bool only_proposes(const step *s) {
+    return s->kind == STEP_SOLVE || s->kind == STEP_COUNT;
 }
 
 typedef struct {
     const rule *rule;
     GArray *goals; /* of goal */
-    /* What a match makes: a grounding of the rule if `target` is NULL, else a row of `target`. */
+    /* What a match makes: a row of `target`; without one, a tuple of an aggregate or a grounding of the rule. */
     const relation *target;
     const term *target_terms;
     const bool *is_output;   /* for each variable: whether it tells results apart */
     const relation *seen;    /* if set, holds the outputs of the groundings so far, as a match may repeat one */
     const term *seen_terms;  /* those outputs */
     const relation *trigger; /* whose new rows it reads; NULL if it runs once */
+    bool may_repeat;         /* a tuple of an aggregate */
     bool may_choose;         /* among loops, at run time */
     bool is_in_parts;        /* each loop is a function of its own */
     step *first;             /* clauses that differ only in their trigger share it */
@@ -217,12 +276,17 @@ typedef struct {
 schema *new_schema(context *ctx, const program *prog);
 term constant_named(const schema *tables, const char *name);
 
+/* The relation of the keys that an aggregate has been asked by. It must be planned. */
+const relation *demands_of_aggregate(const schema *tables, const rule *tuples);
+
 /* NULL after reporting a rule that is past a limit. */
 plan *plan_joins(context *ctx, schema *tables, const program *prog, const stratification *order);
 
 /* The literals that the clause loops over, as "a(X) x e(X, Y)"; nothing unless there are several. */
 void print_loops(GString *out, const program *prog, const clause *c);
 void print_terms(GString *out, const program *prog, const rule *r, const term *terms, uint32_t count);
+/* The `text` of a comparison or an assignment, with its terms. */
+void print_formula(GString *out, const program *prog, const rule *r, const char *text, const term *terms);
 void verify_plan(context *ctx, const plan *p);
 void print_plan(GString *out, const program *prog, const plan *p);
 
@@ -230,6 +294,7 @@ void print_plan(GString *out, const program *prog, const plan *p);
 
 typedef struct {
     context *ctx;
+    const program *prog;
     schema *tables;
     plan *result;
     GHashTable *demanded;                 /* the patterns that this plan has */
@@ -244,6 +309,10 @@ const relation_index *find_index(planner *p, const relation *r, uint64_t columns
 
 /* The pattern to ask by, which binds some or all of the `known` arguments. The rules will be planned for it. */
 relation *demand_relation(planner *p, const predicate *asked, uint64_t known);
+
+static inline uint64_t key_columns(const rule *tuples) {
+    return (((uint64_t)1 << tuples->key_count) - 1) << (tuples->head.arity - tuples->key_count);
+}
 
 /* Sets c->first, beginning with the goal that reads new rows if there is one. Returns whether matches can repeat
  * their outputs. With `sets_demands`, recursive goals count as asked for, and no choice is left to run time. */

@@ -2,18 +2,22 @@
  * loop likely to be shortest. Where only the data can tell, the choice is left to run time.
  *
  * So `q :- e(A,B), e(B,C), e(C,A).` scans e(A,B), and then looks up whichever of e(B,C) and e(C,A) has fewer rows.
- * The verifier and the printer of plans are here too. */
+ *
+ * Arithmetic comes as late as it can without costing a loop, so that other literals keep from it what would overflow.
+ * A division by a variable comes after all that does not need its result, so that any literal can guard it. */
 #include "logic/logic.h"
 
 #include <string.h>
 
-enum { MOST_ALTERNATIVES = 4, MOST_COPIES = 8, MOST_STEPS_IN_PART = 8, MOST_LOOPS_SHOWN = 12 };
+enum { MOST_ALTERNATIVES = 4, MOST_COPIES = 8, MOST_STEPS_IN_PART = 8 };
 
 /* From the first to be taken to the last. */
 typedef enum {
     RANK_NEW_ROWS,
     RANK_TEST,
     RANK_PROBE,
+    RANK_ARITHMETIC_TEST,
+    RANK_ASSIGNMENT, /* for which another goal waits */
     RANK_ASKED_PROBE,
     RANK_SOLVE,
     RANK_LOOKUP,
@@ -22,7 +26,11 @@ typedef enum {
     RANK_CONSTANT_LOOKUP,
     RANK_SCAN,
     RANK_ASKED_SCAN,
+    RANK_INDEXES,
     RANK_DOMAIN,
+    RANK_DIVIDING_TEST,
+    RANK_DIVISION,
+    RANK_RESULT, /* any other assignment */
     RANK_NOT_YET,
 } goal_rank;
 
@@ -54,13 +62,72 @@ static bool is_asked(const ordering *o, const goal *g) {
     return g->asked && (!g->is_recursive || o->sets_demands);
 }
 
-static bool is_solvable(const goal *g, uint64_t known) {
-    if (g->kind != GOAL_SPECIAL || g->negated)
+static bool is_unknown(const progress *at, term t) {
+    return t.is_variable && !at->is_bound[t.index];
+}
+
+/* NULL unless there is just one. */
+static const term *only_unknown(const progress *at, const goal *g) {
+    const term *found = NULL;
+    for (const term *t = g->terms; t < g->terms + g->arity; t++) {
+        if (is_unknown(at, *t) && found)
+            return NULL;
+        found = is_unknown(at, *t) ? t : found;
+    }
+    return found;
+}
+
+/* Whether the variable may stand for a number that is only made once an atom is asked for. */
+static bool may_be_unmade(const ordering *o, term t) {
+    for (const goal *g = goal_at(o, 0); g < goal_at(o, o->clause->goals->len); g++)
+        for (uint32_t i = 0; is_asked(o, g) && !g->negated && i < g->arity; i++)
+            if (same_term(g->terms[i], t) && o->planner->result->order->computed_of[g->asked->id] >> i & 1)
+                return true;
+    return false;
+}
+
+/* Solving finds the constants that exist. It can make one only if it is the whole result, and not for a demand within
+ * a recursion, which might then count without end. */
+static bool can_solve(term_bound *equation, const ordering *o, const progress *at, const goal *g) {
+    const term *unknown = only_unknown(at, g);
+    if (!unknown || !solve_for(equation, g, unknown) || equation->comparison != '=')
         return false;
-    if (g->special == LRNN_GOAL_IN)
-        return lists_constants(&(literal){.special = g->special, .arity = g->arity, .terms = (term *)g->terms});
-    return g->special == LRNN_GOAL_EQ || g->special == LRNN_GOAL_NEXT || g->special == LRNN_GOAL_ADD ||
-           g->special == LRNN_GOAL_SUB || (g->special == LRNN_GOAL_MOD && known == 3);
+    if (is_computed(o->clause->rule, *unknown) || may_divide_by_zero(o->planner->prog, g))
+        return false;
+    return !may_be_unmade(o, *unknown) || (equation->is_direct && !o->sets_demands);
+}
+
+static bool is_awaited(const ordering *o, const progress *at, const goal *assignment) {
+    for (guint i = 0; i < o->clause->goals->len; i++) {
+        const goal *g = goal_at(o, i);
+        if (!at->is_done[i] && g != assignment &&
+            has_term(&(literal){.arity = g->arity, .terms = (term *)g->terms}, *assignment->terms))
+            return true;
+    }
+    return false;
+}
+
+/* Of a goal that is no atom. */
+static goal_rank rank_condition(const ordering *o, const progress *at, const goal *g, uint32_t unknown) {
+    const bool assigns = g->special == LRNN_GOAL_ASSIGN && only_unknown(at, g) == g->terms;
+    if ((unknown == 0 || assigns) && may_divide_by_zero(o->planner->prog, g))
+        return assigns ? RANK_DIVISION : RANK_DIVIDING_TEST;
+    if (assigns)
+        return is_awaited(o, at, g) ? RANK_ASSIGNMENT : RANK_RESULT;
+    if (unknown == 0)
+        return g->formula && g->formula[3] ? RANK_ARITHMETIC_TEST : RANK_TEST;
+    if (g->special == LRNN_GOAL_ELEMENT)
+        return RANK_INDEXES;
+    const literal written = {
+        .special = g->special, .negated = g->negated, .arity = g->arity, .terms = (term *)g->terms};
+    return unknown == 1 && (lists_constants(&written) || can_solve(&(term_bound){0}, o, at, g)) ? RANK_SOLVE
+                                                                                                : RANK_NOT_YET;
+}
+
+static goal_rank rank_aggregate(const goal *g, uint64_t known) {
+    if (~known & key_columns(g->tuples))
+        return RANK_NOT_YET;
+    return g->tuples->most_results > 1 ? RANK_ASKED_LOOKUP : RANK_ASKED_PROBE;
 }
 
 static goal_rank rank_loop(const ordering *o, const goal *g, uint64_t known, bool is_connected) {
@@ -86,11 +153,13 @@ static assessment assess(const ordering *o, const progress *at, const goal *g) {
     }
     if (g->range == ROWS_NEW)
         view.rank = RANK_NEW_ROWS;
+    else if (g->kind != GOAL_ATOM)
+        view.rank = rank_condition(o, at, g, view.unknown);
+    else if (g->tuples)
+        view.rank = rank_aggregate(g, view.known);
     else if (view.unknown == 0)
-        view.rank = g->kind != GOAL_ATOM ? RANK_TEST : is_asked(o, g) ? RANK_ASKED_PROBE : RANK_PROBE;
-    else if (view.unknown == 1 && is_solvable(g, view.known))
-        view.rank = RANK_SOLVE;
-    else if (g->kind == GOAL_ATOM && !g->negated)
+        view.rank = is_asked(o, g) ? RANK_ASKED_PROBE : RANK_PROBE;
+    else if (!g->negated)
         view.rank = rank_loop(o, g, view.known, is_connected);
     return view;
 }
@@ -131,7 +200,7 @@ static uint32_t find_rivals(guint *rivals, const ordering *o, const progress *at
         const assessment view = assess(o, at, g);
         if (at->is_done[i] || i == rivals[0] || at->copies * (count + 1) > MOST_COPIES)
             continue;
-        bool is_rival = is_start ? view.rank <= RANK_SCAN && view.unknown <= best.unknown
+        bool is_rival = is_start ? view.rank <= RANK_SCAN && !g->tuples && view.unknown <= best.unknown
                                  : view.rank == RANK_LOOKUP && share_unknown(at, g, goal_at(o, rivals[0]));
         for (uint32_t j = 0; is_start && j < count; j++)
             is_rival &= g->relation != goal_at(o, rivals[j])->relation || view.known;
@@ -161,13 +230,57 @@ static bool has_all_outputs(const clause *c, const progress *at) {
 }
 
 static step_kind kind_of_step(const goal *g, assessment view) {
-    if (view.rank == RANK_TEST)
+    if (g->kind != GOAL_ATOM && view.unknown == 0)
         return STEP_TEST;
     if (view.rank == RANK_SOLVE)
         return g->special == LRNN_GOAL_IN ? STEP_LIST : STEP_SOLVE;
+    if (g->kind != GOAL_ATOM)
+        return view.rank == RANK_INDEXES ? STEP_COUNT : STEP_ASSIGN;
     if (view.rank == RANK_NEW_ROWS)
         return STEP_SCAN;
     return view.unknown == 0 ? STEP_PROBE : view.known ? STEP_LOOKUP : STEP_SCAN;
+}
+
+static const term_bound *keep_bound(const ordering *o, term_bound found) {
+    return memcpy(context_new(o->planner->ctx, term_bound, 1), &found, sizeof found);
+}
+
+/* Gives the loop the bounds that waiting conditions set on one of its columns. Returns how many it has. */
+static uint32_t find_bounds(step *loop, const ordering *o, const progress *at, uint32_t column) {
+    for (guint i = 0; i < o->clause->goals->len; i++) {
+        const goal *g = goal_at(o, i);
+        const term *unknown = g->formula && !at->is_done[i] ? only_unknown(at, g) : NULL;
+        term_bound found;
+        if (!unknown || !same_term(*unknown, loop->goal->terms[column]) || !solve_for(&found, g, unknown))
+            continue;
+        if (found.comparison == '=' || (found.comparison == '>' && !loop->lower))
+            loop->lower = keep_bound(o, found);
+        if (found.comparison == '=' || (found.comparison == '<' && !loop->upper))
+            loop->upper = keep_bound(o, found);
+    }
+    loop->column = column;
+    return (loop->lower != NULL) + (loop->upper != NULL);
+}
+
+/* Makes the loop a window on the column with most bounds, if there is one. Sorting does not pay for a loop that runs
+ * once, or for rows that a recursion still adds to. */
+static bool open_window(step *loop, const ordering *o, const progress *at) {
+    const goal *g = loop->goal;
+    if (!o->planner->tables->computes || !at->has_loop || g->is_recursive ||
+        (g->tuples && g->tuples->most_results == 1))
+        return false;
+    const step plain = *loop;
+    uint32_t most = 0;
+    for (uint32_t column = 0; column < g->arity; column++) {
+        step window = plain;
+        const uint32_t count = is_unknown(at, g->terms[column]) ? find_bounds(&window, o, at, column) : 0;
+        if (count > most) {
+            *loop = window;
+            loop->kind = STEP_WINDOW;
+            most = count;
+        }
+    }
+    return most > 0;
 }
 
 static step *take_goal(ordering *o, progress *at, guint index) {
@@ -179,12 +292,22 @@ static step *take_goal(ordering *o, progress *at, guint index) {
     if (s->kind == STEP_LOOKUP && !o->planner->is_trial)
         s->index = find_index(o->planner, g->relation, view.known);
     if (g->asked && !g->is_recursive && !o->planner->is_trial)
-        s->demand = demand_relation(o->planner, g->asked, view.known);
-    o->can_repeat |= !at->is_searching && view.unknown > view.unknown_outputs;
-    at->has_loop |= view.unknown > 0;
-    at->is_done[index] = true;
-    mark_variables(at->is_bound, g->terms, g->arity);
+        s->demand = demand_relation(o->planner, g->asked, g->tuples ? key_columns(g->tuples) : view.known);
+    term_bound equation;
+    if (s->kind == STEP_SOLVE && can_solve(&equation, o, at, g)) {
+        s->lower = keep_bound(o, equation);
+        s->makes_solution = may_be_unmade(o, *equation.unknown);
+    }
+    const bool has_one_match = is_check(s) || (g->tuples && g->tuples->most_results == 1);
+    o->can_repeat |= !at->is_searching && !has_one_match && view.unknown > view.unknown_outputs;
+    at->is_done[index] = !only_proposes(s);
     return s;
+}
+
+static void pass_step(progress *at, const step *s) {
+    for (uint32_t i = 0; !is_check(s) && i < s->goal->arity; i++)
+        at->has_loop |= is_unknown(at, s->goal->terms[i]);
+    mark_variables(at->is_bound, s->goal->terms, s->goal->arity);
 }
 
 static bool find_best(guint *index, assessment *best, const ordering *o, const progress *at) {
@@ -211,6 +334,7 @@ static step *plan_choice(ordering *o, const progress *at, const guint *rivals, u
         progress branch = new_progress(o->planner->ctx, o->clause, at);
         branch.copies *= count;
         step *first = take_goal(o, &branch, rivals[i]);
+        pass_step(&branch, first);
         first->next = plan_rest(o, &branch);
         g_ptr_array_add(choice->alternatives, first);
     }
@@ -221,13 +345,19 @@ static step *plan_rest(ordering *o, progress *at) {
     step *first = NULL, **link = &first;
     guint rivals[MOST_ALTERNATIVES] = {0};
     for (assessment best = {0}; find_best(&rivals[0], &best, o, at); link = &(*link)->next) {
-        const bool is_search = !at->is_searching && best.unknown > 0 && has_all_outputs(o->clause, at);
+        step trial = {.kind = kind_of_step(goal_at(o, rivals[0]), best), .goal = goal_at(o, rivals[0])};
+        const bool is_search =
+            !at->is_searching && best.unknown > 0 && !is_check(&trial) && has_all_outputs(o->clause, at);
         at->is_searching |= is_search;
-        const uint32_t count = find_rivals(rivals, o, at, best);
+        const bool is_window = (trial.kind == STEP_SCAN || trial.kind == STEP_LOOKUP) && open_window(&trial, o, at);
+        const uint32_t count = is_window ? 1 : find_rivals(rivals, o, at, best);
         *link = count > 1 ? plan_choice(o, at, rivals, count) : take_goal(o, at, rivals[0]);
         (*link)->is_search = is_search;
         if (count > 1)
             return first;
+        if (is_window)
+            open_window(*link, o, at);
+        pass_step(at, *link);
     }
     *link = context_new(o->planner->ctx, step, 1);
     (*link)->kind = STEP_EMIT;
@@ -261,11 +391,12 @@ static void verify_steps(context *ctx, const clause *c, const step *s, progress 
         const goal *g = s->goal;
         const ptrdiff_t number = g - (const goal *)c->goals->data;
         g_assert(number >= 0 && number < c->goals->len && !at.is_done[number]);
-        g_assert((s->kind == STEP_LOOKUP) == (s->index && s->index->columns == s->known));
-        at.is_done[number] = true;
+        const bool is_keyed = s->kind == STEP_LOOKUP || (s->kind == STEP_WINDOW && s->known);
+        g_assert(is_keyed == (s->index && s->index->columns == s->known));
+        at.is_done[number] = !only_proposes(s);
         for (uint32_t i = 0; i < g->arity; i++) {
             const bool is_known = !g->terms[i].is_variable || at.is_bound[g->terms[i].index];
-            g_assert(is_known || (!is_check(s) && !g->negated));
+            g_assert(is_known || (s->kind == STEP_ASSIGN ? i == 0 : !is_check(s) && !g->negated));
             g_assert(g->arity > 64 || is_known == (s->known >> i & 1));
         }
         mark_variables(at.is_bound, g->terms, g->arity);
@@ -284,72 +415,5 @@ void verify_plan(context *ctx, const plan *p) {
     for (guint number = 1; number < p->order->strata->len; number++)
         FOR_EACH (clause, c, p->strata[number].clauses) {
             verify_steps(ctx, c, c->first, new_progress(ctx, c, NULL));
-        }
-}
-
-/* ---- Printing ---- */
-
-void print_terms(GString *out, const program *prog, const rule *r, const term *terms, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) {
-        const char *name = terms[i].is_variable
-                               ? r->variables[terms[i].index].name
-                               : ((constant *)g_ptr_array_index(prog->constants, terms[i].index))->name;
-        g_string_append_printf(out, "%s%s%s", i ? ", " : "(", name, i + 1 == count ? ")" : "");
-    }
-}
-
-const char *goal_name(const goal *g) {
-    if (g->kind == GOAL_ATOM)
-        return g->relation->name;
-    return g->kind == GOAL_DIFFERENT ? "alldiff" : g->kind == GOAL_TYPE ? "type" : special_name(g->special);
-}
-
-static void print_goal(GString *out, const program *prog, const rule *r, const goal *g) {
-    static const char *const ranges[] = {"", "new ", "settled ", "known "};
-    g_string_append_printf(out, " %s%s%s%s", ranges[g->range], g->negated ? "!" : "", g->kind == GOAL_ATOM ? "" : "@",
-                           goal_name(g));
-    print_terms(out, prog, r, g->terms, g->arity);
-}
-
-static void print_steps(GString *out, const program *prog, const clause *c, const step *s, int depth) {
-    static const char *const verbs[] = {"scan", "look up", "probe", "test", "solve", "list", "choose", "emit"};
-    for (; s; s = s->next) {
-        g_string_append_printf(out, "%*s%s%s", 2 * depth, "", s->demand ? "ask and " : "", verbs[s->kind]);
-        if (s->goal)
-            print_goal(out, prog, c->rule, s->goal);
-        if (s->kind == STEP_EMIT && c->target) {
-            g_string_append_printf(out, " %s", c->target->name);
-            print_terms(out, prog, c->rule, c->target_terms, c->target->arity);
-        }
-        g_string_append_printf(out, "%s%s\n", s->is_search ? ", until one matches" : "",
-                               s->kind == STEP_EMIT && c->seen ? " once" : "");
-        depth += !is_check(s);
-        for (guint i = 0; s->kind == STEP_CHOOSE && i < s->alternatives->len; i++)
-            print_steps(out, prog, c, g_ptr_array_index(s->alternatives, i), depth);
-    }
-}
-
-void print_loops(GString *out, const program *prog, const clause *c) {
-    uint32_t count = 0;
-    for (const step *s = c->first; s; s = s->next) {
-        s = s->kind == STEP_CHOOSE ? g_ptr_array_index(s->alternatives, 0) : s;
-        if ((s->kind != STEP_SCAN && s->kind != STEP_LOOKUP) || s->goal->relation->asked)
-            continue;
-        if (count == MOST_LOOPS_SHOWN) {
-            g_string_append(out, " x ...");
-            return;
-        }
-        g_string_append_printf(out, "%s%s", count++ ? " x " : "", s->goal->relation->name);
-        print_terms(out, prog, c->rule, s->goal->terms, s->goal->arity);
-    }
-    if (count < 2)
-        g_string_truncate(out, 0);
-}
-
-void print_plan(GString *out, const program *prog, const plan *p) {
-    for (guint number = 1; number < p->order->strata->len; number++)
-        FOR_EACH (clause, c, p->strata[number].clauses) {
-            g_string_append_printf(out, "%s\n", c->rule->text);
-            print_steps(out, prog, c, c->first, 1);
         }
 }

@@ -118,15 +118,20 @@ static void add_literal(planner *p, GArray *goals, const rule *r, uint32_t index
                 add_pair(p, goals, GOAL_DIFFERENT, l->terms[j], l->terms[i]);
         return;
     }
-    goal made = l->special == LRNN_GOAL_ATOM ? atom_goal(p, l, stratum_number) : (goal){.kind = GOAL_SPECIAL};
+    goal made = reads_predicate(l) ? atom_goal(p, l, stratum_number) : (goal){.kind = GOAL_SPECIAL};
     made.relation = l->predicate ? g_ptr_array_index(p->tables->relations, l->predicate->id) : NULL;
     made.special = l->special;
     made.negated = l->negated;
     made.visible = l->visible ? (int)count_visible(r, index) : -1;
     made.arity = l->special == LRNN_GOAL_TRUE || l->special == LRNN_GOAL_FALSE ? 0 : l->arity;
     made.terms = l->terms;
+    made.formula = l->formula;
+    made.text = l->text;
+    made.tuples = l->tuples;
+    made.size = l->size;
     g_array_append_val(goals, made);
-    p->tables->uses_numbers |= made.kind == GOAL_SPECIAL && made.arity && l->special != LRNN_GOAL_IN;
+    p->tables->uses_numbers |= l->special && made.arity && l->special != LRNN_GOAL_IN;
+    p->tables->computes |= is_condition(l);
 }
 
 /* The rule's literals, with @alldiff taken apart so that it prunes early, and a goal for each variable that has a type
@@ -168,6 +173,7 @@ static const bool *outputs_of(planner *p, const clause *c) {
         return is_output;
     }
     mark_variables(is_output, r->head.terms, r->head.arity);
+    mark_variables(is_output, r->tuple, r->tuple_length);
     for (guint i = 0; i < c->goals->len; i++) {
         const goal *g = &g_array_index(c->goals, goal, i);
         if (g->visible >= 0 || (r->duplicate_groundings && r->neuron))
@@ -292,6 +298,35 @@ static void add_naive_clauses(planner *p, GPtrArray *clauses, clause whole) {
     g_hash_table_unref(triggers);
 }
 
+/* Whether nothing but its own bounds can turn a row of the window away. */
+static bool has_only_bounds(const program *prog, const step *window) {
+    const goal *g = window->goal;
+    for (uint32_t i = 0; i < g->arity; i++)
+        if (!(window->known >> i & 1) && has_term(&(literal){.arity = i, .terms = (term *)g->terms}, g->terms[i]))
+            return false;
+    for (const step *s = window->next; s->kind != STEP_EMIT; s = s->next) {
+        const term_bound *own = window->lower && window->lower->goal == s->goal ? window->lower : window->upper;
+        if (!own || own->goal != s->goal || own->comparison == '=' || may_divide_by_zero(prog, s->goal))
+            return false;
+    }
+    return !window->is_search;
+}
+
+/* The one join of an aggregate. It runs once for each key, so its guard repeats nothing. */
+static void add_fold_clause(planner *p, GPtrArray *clauses, const clause *whole) {
+    const rule *r = whole->rule;
+    clause *c = delta_clause(p, whole, 0);
+    c->may_repeat = order_joins(p, c, false);
+    for (step *s = c->first; s; s = s->next) {
+        if (s->kind != STEP_WINDOW || r->fold == LRNN_FOLD_SUM)
+            continue;
+        if (r->fold == LRNN_FOLD_COUNT ? !c->may_repeat && has_only_bounds(p->prog, s)
+                                       : same_term(s->goal->terms[s->column], r->tuple[0]))
+            s->walk = r->fold == LRNN_FOLD_COUNT ? WALK_TO_COUNT : WALK_BEST;
+    }
+    g_ptr_array_add(clauses, c);
+}
+
 /* Orders and adds the joins that find all matches of `whole`, which needs only its rule, goals and target. */
 static void add_clauses(planner *p, planned_stratum *layer, clause whole) {
     const uint32_t recursive = count_recursive(whole.goals);
@@ -303,6 +338,10 @@ static void add_clauses(planner *p, planned_stratum *layer, clause whole) {
     const uint32_t patterns = p->demands_of[whole.rule->head.predicate->id].pattern_count;
     whole.may_choose = p->may_choose && !has_many && patterns <= MOST_CHOOSING_PATTERNS;
     whole.is_in_parts = is_too_long_to_nest(&whole, MAX(recursive, 1));
+    if (whole.rule->fold) {
+        add_fold_clause(p, layer->clauses, &whole);
+        return;
+    }
     const guint first = layer->clauses->len;
     bool can_repeat = true;
     if (is_naive)
@@ -324,8 +363,15 @@ static uint64_t all_arguments(const predicate *p) {
     return p->arity == 64 ? UINT64_MAX : ((uint64_t)1 << p->arity) - 1;
 }
 
+#define PATTERN_KEY "demand %u %" PRIx64
+
 static const char *pattern_key(planner *p, const predicate *asked, uint64_t bound) {
-    return context_format(p->ctx, "demand %u %" PRIx64, asked->id, bound);
+    return context_format(p->ctx, PATTERN_KEY, asked->id, bound);
+}
+
+const relation *demands_of_aggregate(const schema *tables, const rule *tuples) {
+    g_autofree char *key = g_strdup_printf(PATTERN_KEY, tuples->head.predicate->id, key_columns(tuples));
+    return g_hash_table_lookup(tables->by_key, key);
 }
 
 relation *demand_relation(planner *p, const predicate *asked, uint64_t known) {
@@ -409,7 +455,8 @@ static void add_exact_demands(planner *p, planned_stratum *layer, const clause *
     for (const step *s = order_for_demands(p, guarded); s->kind != STEP_EMIT; s = s->next) {
         if (asks_own_stratum(s->goal))
             add_demand_clause(p, layer, guarded->rule, before, s->goal, s->known);
-        g_array_append_vals(before, s->goal, 1);
+        if (!only_proposes(s))
+            g_array_append_vals(before, s->goal, 1);
     }
 }
 
@@ -581,6 +628,7 @@ plan *plan_joins(context *ctx, schema *tables, const program *prog, const strati
             joining_rules += r->body_count > 2;
         }
     planner p = {.ctx = ctx,
+                 .prog = prog,
                  .tables = tables,
                  .result = result,
                  .demanded = context_map(ctx),

@@ -23,15 +23,6 @@ bool occurs_in_rule(const rule *r, term t) {
     return has_term(&r->head, t);
 }
 
-bool lists_constants(const literal *l) {
-    if (l->special != LRNN_GOAL_IN || l->negated || l->arity < 2 || !l->terms[0].is_variable)
-        return false;
-    for (uint32_t i = 1; i < l->arity; i++)
-        if (l->terms[i].is_variable)
-            return false;
-    return true;
-}
-
 static bool occurs_positively(const rule *r, term t) {
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
         if (is_positive(l) && has_term(l, t))
@@ -39,17 +30,27 @@ static bool occurs_positively(const rule *r, term t) {
     return false;
 }
 
+bool is_computed(const rule *r, term t) {
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        if (has_term(&(literal){.arity = count_results(l), .terms = l->terms}, t))
+            return true;
+    return false;
+}
+
 bool ranges_over_domain(const rule *r, uint32_t variable_index) {
     const term t = {true, variable_index};
+    if (has_term(&(literal){.arity = r->key_count, .terms = r->head.terms + r->head.arity - r->key_count}, t))
+        return false;
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
         if (has_term(l, t) && (is_positive(l) || lists_constants(l)))
             return false;
-    return occurs_in_rule(r, t);
+    return occurs_in_rule(r, t) && !is_computed(r, t);
 }
 
 bool can_add_constant(const rule *r, uint32_t argument) {
     const term t = r->head.terms[argument];
-    return !occurs_positively(r, t) && !(t.is_variable && ranges_over_domain(r, t.index));
+    return !r->fold && !occurs_positively(r, t) &&
+           !(t.is_variable && (ranges_over_domain(r, t.index) || is_computed(r, t)));
 }
 
 uint32_t count_visible(const rule *r, uint32_t before) {

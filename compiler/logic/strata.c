@@ -27,7 +27,7 @@ static bool defines_domain(const rule *r) {
 
 static void add_edges(GArray *edges, const stratification *s, uint32_t from, const rule *r) {
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
-        if (l->special == LRNN_GOAL_ATOM)
+        if (reads_predicate(l))
             g_array_append_vals(edges, &(graph_edge){from, l->predicate->id}, 1);
     if (reads_domain(r))
         g_array_append_vals(edges, &(graph_edge){from, s->domain}, 1);
@@ -88,6 +88,73 @@ static bool check_negations(context *ctx, const stratification *s, const rule *r
     return is_stratified;
 }
 
+/* ---- Aggregates, and the numbers that rules make ---- */
+
+static bool may_be_made(const stratification *s, const literal *l, term t) {
+    for (uint32_t i = 0; is_positive(l) && i < l->arity; i++)
+        if (same_term(l->terms[i], t) && s->computed_of[l->predicate->id] >> i & 1)
+            return true;
+    return false;
+}
+
+/* Returns whether it found more. */
+static bool mark_computed_arguments(stratification *s, const rule *r) {
+    uint64_t *computed = &s->computed_of[r->head.predicate->id];
+    const uint64_t before = *computed;
+    for (uint32_t i = 0; i < r->head.arity; i++) {
+        bool is_made = r->fold ? i < r->head.arity - r->key_count : is_computed(r, r->head.terms[i]);
+        for (const literal *l = r->body; l < r->body + r->body_count && !is_made; l++)
+            is_made = may_be_made(s, l, r->head.terms[i]);
+        *computed |= (uint64_t)is_made << i;
+    }
+    return *computed != before;
+}
+
+static void find_computed_arguments(stratification *s) {
+    FOR_EACH (stratum, layer, s->strata) {
+        for (bool has_grown = true; has_grown;) {
+            has_grown = false;
+            FOR_EACH (predicate, p, layer->predicates) {
+                FOR_EACH (rule, r, s->rules_of[p->id]) {
+                    has_grown |= mark_computed_arguments(s, r) && layer->is_recursive;
+                }
+            }
+        }
+    }
+}
+
+/* A key that ranges over the domain would miss the numbers that rules make, as those are not in it. */
+static bool check_keys(context *ctx, const stratification *s, const rule *r, const literal *l) {
+    for (const term *key = l->terms + count_results(l); key < l->terms + l->arity; key++)
+        for (const literal *inner = l->tuples->body; inner < l->tuples->body + l->tuples->body_count; inner++)
+            if (may_be_made(s, inner, *key) && ranges_over_domain(r, key->index)) {
+                report_error(ctx, l->span,
+                             "'%s' stands for computed numbers, so it needs an atom outside the braces too",
+                             r->variables[key->index].name);
+                report_note(ctx, inner->span, "this one could serve, with '_' for its other variables");
+                return false;
+            }
+    return true;
+}
+
+static bool check_aggregates(context *ctx, const stratification *s, const rule *r) {
+    for (const literal *l = r->body; l < r->body + r->body_count; l++) {
+        if (l->tuples && stratum_at(s, l->predicate->id)->is_recursive) {
+            report_error(ctx, l->span, "an aggregate through recursion: what it reads cannot be completed before it");
+            report_note(ctx, r->head.span,
+                        stratum_at(s, l->predicate->id)->has_domain
+                            ? "it depends on the domain, which this head can extend or needs"
+                            : "it depends on this head");
+            return false;
+        }
+        if (l->tuples && !check_keys(ctx, s, r, l))
+            return false;
+    }
+    return true;
+}
+
+/* ---- Limits and demands ---- */
+
 /* A stratum's number is above those of all that it reads. */
 static bool check_depth(context *ctx, const stratification *s) {
     uint32_t *depths = context_new(ctx, uint32_t, s->strata->len);
@@ -97,7 +164,7 @@ static bool check_depth(context *ctx, const stratification *s) {
         FOR_EACH (predicate, p, layer->predicates) {
             FOR_EACH (rule, r, s->rules_of[p->id]) {
                 for (const literal *l = r->body; l < r->body + r->body_count; l++)
-                    if (l->special == LRNN_GOAL_ATOM)
+                    if (reads_predicate(l))
                         below = MAX(below, depths[s->stratum_of[l->predicate->id]]);
                 if (below < MOST_STACKED_STRATA)
                     continue;
@@ -112,11 +179,29 @@ static bool check_depth(context *ctx, const stratification *s) {
     return true;
 }
 
-static bool covers_head(const literal *l, const literal *head) {
-    for (uint32_t i = 0; i < head->arity; i++)
-        if (head->terms[i].is_variable && !has_term(l, head->terms[i]))
+static bool are_marked(const bool *marks, const term *terms, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (terms[i].is_variable && !marks[terms[i].index])
             return false;
     return true;
+}
+
+/* Whether the head's variables are the literal's, or are computed from those. */
+static bool covers_head(const literal *l, const rule *r) {
+    g_autofree bool *is_covered = g_new0(bool, r->variable_count + 1);
+    mark_variables(is_covered, l->terms, l->arity);
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (const literal *other = r->body; other < r->body + r->body_count; other++) {
+            const uint32_t results = count_results(other);
+            if (are_marked(is_covered, other->terms, results) ||
+                !are_marked(is_covered, other->terms + results, other->arity - results))
+                continue;
+            mark_variables(is_covered, other->terms, results);
+            grew = true;
+        }
+    }
+    return are_marked(is_covered, r->head.terms, r->head.arity);
 }
 
 /* Marks the variables that a chain of literals ties to the head. Returns how many the head has. */
@@ -145,10 +230,10 @@ static bool could_be_large(context *ctx, const stratification *s, const rule *r)
     for (const literal *l = r->body; in_head && l < r->body + r->body_count; l++) {
         if (l->special == LRNN_GOAL_ATOM && stratum_at(s, l->predicate->id)->is_on_demand)
             return true;
-        for (uint32_t i = 0; l->visible && i < l->arity; i++)
+        for (uint32_t i = 0; l->visible && l->special != LRNN_GOAL_ELEMENT && i < l->arity; i++)
             if (l->terms[i].is_variable && !is_connected[l->terms[i].index])
                 return true;
-        is_covered |= is_positive(l) && covers_head(l, &r->head);
+        is_covered = is_covered || (is_positive(l) && covers_head(l, r));
     }
     return !is_covered;
 }
@@ -158,6 +243,7 @@ stratification *stratify(context *ctx, const program *prog, const GPtrArray *rul
     s->domain = prog->predicates->len;
     s->rules_of = context_new(ctx, GPtrArray *, s->domain);
     s->stratum_of = context_new(ctx, uint32_t, s->domain + 1);
+    s->computed_of = context_new(ctx, uint64_t, s->domain);
     s->strata = context_list(ctx);
     s->domain_rules = context_list(ctx);
     for (uint32_t i = 0; i < s->domain; i++)
@@ -175,14 +261,15 @@ stratification *stratify(context *ctx, const program *prog, const GPtrArray *rul
         add_edges(edges, s, s->domain, r);
     }
     form_strata(ctx, s, prog, edges);
+    find_computed_arguments(s);
     bool is_stratified = check_depth(ctx, s);
     FOR_EACH (rule, r, rules) {
-        is_stratified &= check_negations(ctx, s, r);
+        is_stratified &= check_negations(ctx, s, r) && check_aggregates(ctx, s, r);
     }
     FOR_EACH (stratum, layer, s->strata) {
         FOR_EACH (predicate, p, layer->predicates) {
             FOR_EACH (rule, r, s->rules_of[p->id]) {
-                layer->is_on_demand |= !layer->has_domain && (p->can_change || could_be_large(ctx, s, r));
+                layer->is_on_demand |= !layer->has_domain && (r->fold || p->can_change || could_be_large(ctx, s, r));
             }
         }
     }
@@ -195,7 +282,7 @@ void verify_strata(const stratification *s) {
         g_assert((own == 0) == (s->rules_of[id]->len == 0));
         FOR_EACH (rule, r, s->rules_of[id]) {
             for (const literal *l = r->body; l < r->body + r->body_count; l++) {
-                const uint32_t read = l->special == LRNN_GOAL_ATOM ? s->stratum_of[l->predicate->id] : 0;
+                const uint32_t read = reads_predicate(l) ? s->stratum_of[l->predicate->id] : 0;
                 g_assert(read < own || (read == own && !l->negated && stratum_at(s, id)->is_recursive));
             }
         }

@@ -53,7 +53,7 @@ static bool spell_transform(GString *form, transform function) {
 
 /* Each of these returns whether what it spelt can be done in lanes. */
 static bool spell_expr(GString *form, const family_search *search, const expr *e) {
-    bool fits = is_scalar(e->shape) && e->kind != EXPR_DROPOUT;
+    bool fits = is_scalar(e->shape) && e->kind != EXPR_DROPOUT && e->kind != EXPR_ELEMENT;
     g_string_append_printf(form, " (%d", e->kind);
     if (e->kind == EXPR_LITERAL)
         g_string_append_printf(form, " %u", e->literal);
@@ -105,6 +105,7 @@ static const char *form_of_rule(const family_search *search, const rule *r) {
     for (const literal *l = r->body; l < r->body + r->body_count; l++) {
         g_string_append_printf(form, ", %d %d %d %u", l->special, l->negated, l->visible,
                                l->predicate ? class_number(search, l->predicate) : 0);
+        g_string_append(form, l->formula ? l->formula : "");
         spell_terms(form, numbers, r, l);
     }
     const bool fits = spell_weight(form, search, r->weight) && spell_expr(form, search, r->neuron);

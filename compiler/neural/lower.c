@@ -210,6 +210,9 @@ static expr *gather_inputs(atom_lowering *a, predicate_wiring *out) {
     } else if (p->combination == COMBINE_MAX || p->combination == COMBINE_MIN) {
         *open = (stage){.op = OP_CHOOSE, .size = size, .least = p->combination == COMBINE_MIN};
         hand_over_neurons(a, out, size);
+    } else if (p->combination == COMBINE_NOISYOR) {
+        *open = (stage){.op = OP_NOISYOR, .size = size};
+        hand_over_neurons(a, out, size);
     } else {
         *open = (stage){.op = OP_COUNT, .size = 1, .terms = LRNN_TERMS_VALUE};
         hand_over_neurons(a, out, 0);

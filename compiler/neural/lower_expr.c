@@ -316,6 +316,10 @@ static wire *lower_aggregate(lowering *l, const expr *e) {
     const bool least = l->rule->aggregation == AGGREGATE_MIN;
     if (l->rule->aggregation == AGGREGATE_COUNT)
         return close_values(l, counting, e->inputs, 1, true);
+    if (l->rule->aggregation == AGGREGATE_PRODUCT || l->rule->aggregation == AGGREGATE_NOISYOR) {
+        const operation op = l->rule->aggregation == AGGREGATE_PRODUCT ? OP_PRODUCT : OP_NOISYOR;
+        return close_values(l, (stage){.op = op, .size = size}, e->inputs, 1, true);
+    }
     if (size > 1 && !l->rule->by_lanes)
         return close_values(l, (stage){.op = OP_CHOOSE, .size = size, .least = least, .lexicographic = true}, e->inputs,
                             1, true);
@@ -337,6 +341,9 @@ static wire *lower_combination(lowering *l, const expr *e, transform function) {
         value = lower_concat_or_crosssum(l, e, own);
         break;
     }
+    case COMBINE_NOISYOR:
+        value = close_values(l, (stage){.op = OP_NOISYOR, .size = size}, e->inputs, e->input_count, false);
+        break;
     case COMBINE_COUNT:
         value = close_values(l, counting, e->inputs, e->input_count, false);
         break;
@@ -407,6 +414,10 @@ static wire *lower_then(lowering *l, const expr *e, transform function) {
         const stage dropping = {.op = OP_DROPOUT, .size = size, .rate = e->number, .transform = function};
         wire *input = value_of(l, e->inputs[0]);
         return new_wire(l, (wire){.kind = WIRE_DROP, .stage = stage_for(l, dropping), .inputs = {input}});
+    }
+    case EXPR_ELEMENT: {
+        const stage picking = {.op = OP_ELEMENT, .size = 1, .input_size = lrnn_size(e->inputs[0]->shape)};
+        return then(l, apply(l, picking, lower_leaf(l, e->inputs[1]), value_of(l, e->inputs[0])), size, function);
     }
     case EXPR_LANES:
         return then(l, remap(l, e->inputs[0], size, e->lanes), size, function);

@@ -62,6 +62,11 @@ static lrnn_interval transformed(transform_kind kind, lrnn_interval input) {
     return transform_has(kind, MOVES) ? input : transform_range(kind);
 }
 
+/* Of a product or a noisy or of any number of them. */
+static lrnn_interval multiplied(lrnn_interval each) {
+    return each.least >= 0 && each.most <= 1 ? UNIT : ANY;
+}
+
 /* Of a combination so far, and one more input. */
 static lrnn_interval combined(combination kind, lrnn_interval so_far, lrnn_interval input) {
     switch (kind) {
@@ -76,6 +81,8 @@ static lrnn_interval combined(combination kind, lrnn_interval so_far, lrnn_inter
     case COMBINE_CONCAT:
     case COMBINE_STACK:
         return either(so_far, input);
+    case COMBINE_NOISYOR:
+        return multiplied(either(so_far, input));
     case COMBINE_COSSIM:
         return (lrnn_interval){-1, 1};
     default:
@@ -100,6 +107,8 @@ static lrnn_interval expr_range(const lrnn_predicate *known, const expr *e, cons
         return times(weight_range(e->weight), expr_range(known, e->inputs[0], r));
     case EXPR_TRANSFORM:
         return transformed(e->transform.kind, expr_range(known, e->inputs[0], r));
+    case EXPR_ELEMENT:
+        return expr_range(known, e->inputs[0], r);
     case EXPR_COMBINE: {
         lrnn_interval inputs = expr_range(known, e->inputs[0], r);
         for (uint32_t i = 1; i < e->input_count; i++)
@@ -111,12 +120,17 @@ static lrnn_interval expr_range(const lrnn_predicate *known, const expr *e, cons
     }
 }
 
+static bool multiplies_groundings(const rule *r) {
+    return r->aggregation == AGGREGATE_PRODUCT || r->aggregation == AGGREGATE_NOISYOR;
+}
+
 /* Of what the rule gives its atom. */
 static lrnn_interval rule_range(const lrnn_predicate *known, const rule *r) {
     const lrnn_interval neuron = r->neuron ? expr_range(known, r->neuron, r) : just(1);
     const lrnn_interval aggregate = r->aggregation == AGGREGATE_SUM       ? repeated(neuron)
                                     : r->aggregation == AGGREGATE_COUNT   ? NOT_NEGATIVE
                                     : r->aggregation == AGGREGATE_SOFTMAX ? UNIT
+                                    : multiplies_groundings(r)            ? multiplied(neuron)
                                                                           : neuron;
     return times(weight_range(r->weight), aggregate);
 }
@@ -164,8 +178,8 @@ static bool ends_in_sigmoid(const lrnn_predicate *known, const predicate *p) {
     if (p->offset || p->rules->len != 1 || !passes_lone_input(p->combination))
         return false;
     const rule *r = g_ptr_array_index(p->rules, 0);
-    const bool stays_between =
-        r->aggregation != AGGREGATE_SUM && r->aggregation != AGGREGATE_COUNT && r->aggregation != AGGREGATE_SOFTMAX;
+    const bool stays_between = r->aggregation != AGGREGATE_SUM && r->aggregation != AGGREGATE_COUNT &&
+                               r->aggregation != AGGREGATE_SOFTMAX && !multiplies_groundings(r);
     return stays_between && !r->weight && r->neuron && is_sigmoid(known, r->neuron, r);
 }
 
@@ -212,7 +226,7 @@ static bool has_typed_constant(const program *prog, const literal *l) {
 static bool gives_types(const program *prog, const rule *r) {
     bool gives = has_typed_constant(prog, &r->head);
     for (uint32_t i = 0; i < r->body_count; i++)
-        gives |= has_typed_constant(prog, &r->body[i]);
+        gives |= has_typed_constant(prog, &r->body[i]) || (r->body[i].tuples && gives_types(prog, r->body[i].tuples));
     return gives;
 }
 
@@ -286,7 +300,7 @@ static void find_anchors(lrnn_predicate *made, lrnn_rule *rules, const program *
     }
     const combination kind = p->combination;
     made->has_order = fact_makers > 1 || !(kind == COMBINE_SUM || kind == COMBINE_AVG || kind == COMBINE_COUNT ||
-                                           kind == COMBINE_ELPRODUCT);
+                                           kind == COMBINE_ELPRODUCT || kind == COMBINE_NOISYOR);
 }
 
 template_traits find_traits(context *ctx, const program *written) {

@@ -19,6 +19,9 @@ static const struct {
     [OP_MIN] = {"min", LRNN_OPERANDS_ROWS, 0, "by element, the least of its rows' sums x + ..."},
     [OP_CHOOSE] = {"choose", LRNN_OPERANDS_ROWS, 1, NULL},
     [OP_ELPRODUCT] = {"elproduct", LRNN_OPERANDS_FIXED, 2, "x1 x2, by element"},
+    [OP_PRODUCT] = {"product", LRNN_OPERANDS_ROWS, 1, "by element, the product of its inputs"},
+    [OP_NOISYOR] = {"noisyor", LRNN_OPERANDS_ROWS, 1, "by element, 1 - the product of all 1 - x"},
+    [OP_ELEMENT] = {"element", LRNN_OPERANDS_FIXED, 2, "element number x1 of x2"},
     [OP_SCALE] = {"scale", LRNN_OPERANDS_FIXED, 2, "x1 x2, for a scalar x1"},
     [OP_MATMUL] = {"matmul", LRNN_OPERANDS_FIXED, 2, "x1 x2, as matrices"},
     [OP_COSSIM] = {"cossim", LRNN_OPERANDS_FIXED, 2, "x1 . x2 / (|x1| |x2|)"},
@@ -81,14 +84,15 @@ stage *find_stage(stage_set *set, stage wanted) {
 lrnn_stage describe_stage(const stage *s) {
     const uint32_t stride = lrnn_stride(s->size);
     const bool is_extreme = s->op == OP_MAX || s->op == OP_MIN, is_plain = s->transform.kind == TRANSFORM_IDENTITY;
+    const bool has_factors = s->op == OP_PRODUCT || s->op == OP_NOISYOR;
     lrnn_stage described = {
         .size = s->size,
         .pitch = is_extreme ? 2 * stride : stride,
         .format = (uint8_t)operations[s->op].format,
         .terms = (uint8_t)s->terms,
         .link = (uint8_t)link_of(s),
-        .forwards_lone_input = is_plain && (s->op == OP_SUM || s->op == OP_CHOOSE || is_extreme),
-        .keeps_order = s->op == OP_CHOOSE && !s->lexicographic,
+        .forwards_lone_input = is_plain && (s->op == OP_SUM || s->op == OP_CHOOSE || is_extreme || has_factors),
+        .keeps_order = (s->op == OP_CHOOSE && !s->lexicographic) || has_factors,
         .is_random = s->op == OP_DROPOUT,
         .arity = is_extreme ? s->arity : operations[s->op].arity,
         .weight_extent = s->weight ? lrnn_weight_extent(s->weight->shape) : 0,
@@ -240,7 +244,7 @@ static uint32_t verify_wire(wire_scope scope, const wire *w) {
         const uint32_t size = verify_wire(scope, w->inputs[i]);
         if (!s || !size || s->op == OP_MATMUL)
             continue;
-        const bool takes_scalar = s->op == OP_BROADCAST || (s->op == OP_SCALE && i == 0);
+        const bool takes_scalar = s->op == OP_BROADCAST || ((s->op == OP_SCALE || s->op == OP_ELEMENT) && i == 0);
         g_assert(size == (takes_scalar ? 1 : s->input_size ? s->input_size : s->size));
     }
     if (w->kind == WIRE_APPLY)

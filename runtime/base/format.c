@@ -92,9 +92,9 @@ static char *spell_decimal(char *out, decimal number) {
 }
 
 /* The host's locale may have another decimal point, of any length. */
-static size_t print_double(char text[LRNN_NUMBER_BYTES], double value) {
+static size_t print_double(char text[LRNN_NUMBER_BYTES], double value, int digits) {
     char local[2 * LRNN_NUMBER_BYTES], *end = text;
-    snprintf(local, sizeof local, "%.*g", DBL_DECIMAL_DIG, value);
+    snprintf(local, sizeof local, "%.*g", digits, value);
     for (const char *at = local; *at; at++)
         if (strchr("0123456789+-e", *at))
             *end++ = *at;
@@ -113,11 +113,23 @@ size_t lrnn_format_real(char text[LRNN_NUMBER_BYTES], double value, uint32_t rea
     if (real_size == sizeof(float))
         number = float_decimal((float)fabs(value));
     else if (!double_decimal(&number, fabs(value)))
-        return print_double(text, value);
+        return print_double(text, value, DBL_DECIMAL_DIG);
     text[0] = '-';
     char *end = spell_decimal(text + (value < 0), number);
     *end = '\0';
     return end - text;
+}
+
+size_t lrnn_format_shortest(char text[LRNN_NUMBER_BYTES], double value) {
+    if (double_decimal(&(decimal){0}, fabs(value)))
+        return lrnn_format_real(text, value, sizeof value);
+    for (int digits = DBL_DIG;; digits++) {
+        const size_t length = print_double(text, value, digits);
+        double read = 0;
+        lrnn_scan_number(&read, text, NULL);
+        if (read == value || digits == DBL_DECIMAL_DIG)
+            return length;
+    }
 }
 
 void lrnn_put_bytes(FILE *out, const char *text, size_t length) {
@@ -233,7 +245,7 @@ void lrnn_json_figure(lrnn_json *json, const char *key, double value) {
         return;
     }
     char text[LRNN_NUMBER_BYTES] = "";
-    print_double(text, value);
+    print_double(text, value, DBL_DECIMAL_DIG);
     const size_t length = strcspn(text, "e");
     lrnn_put_bytes(out, text, length);
     if (text[length])

@@ -12,6 +12,9 @@
  * Returns the length of the terminated text. */
 size_t lrnn_format_real(char text[LRNN_NUMBER_BYTES], double value, uint32_t real_size);
 
+/* A finite double other than 0, with no digit more than it needs. This is slower. */
+size_t lrnn_format_shortest(char text[LRNN_NUMBER_BYTES], double value);
+
 void lrnn_put_bytes(FILE *out, const char *text, size_t length);
 void lrnn_put_text(FILE *out, const char *text);
 void lrnn_put_count(FILE *out, uint64_t count);

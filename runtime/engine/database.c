@@ -46,7 +46,8 @@ void lrnn_database_reset(lrnn_database *db) {
     db->is_complete[0] = true;
     db->last_constant_count = db->constants.entries.count;
     lrnn_names_truncate(&db->constants, logic->constant_count);
-    db->types.count = db->by_number.count = db->atoms.count = db->groundings.count = 0;
+    lrnn_computing_reset(&db->computing);
+    db->types.count = db->atoms.count = db->groundings.count = 0;
 }
 
 void lrnn_database_free(lrnn_database *db) {
@@ -73,7 +74,7 @@ void lrnn_database_free(lrnn_database *db) {
     lrnn_names_free(heap, &db->constants);
     LRNN_FREE(heap, db->types);
     LRNN_FREE(heap, db->numbers);
-    LRNN_FREE(heap, db->by_number);
+    lrnn_computing_free(heap, &db->computing);
     LRNN_FREE(heap, db->atoms);
     LRNN_FREE(heap, db->groundings);
     LRNN_FREE(heap, db->heads);

@@ -9,6 +9,7 @@
 #define LRNN_DATABASE_H
 
 #include "base/names.h"
+#include "engine/computing.h"
 #include "engine/grounder.h"
 
 /* Calls a function whose last parameter is a number of columns, as a constant where it is small. */
@@ -70,12 +71,6 @@ typedef struct {
     uint32_t neuron;     /* LRNN_NONE until it is wired */
 } lrnn_ground_atom;
 
-typedef struct {
-    double number;
-    const char *spelling;
-    uint32_t constant;
-} lrnn_numbered;
-
 /* A grounding is these words, then its visible atoms. */
 enum { LRNN_GROUNDING_NEXT, LRNN_GROUNDING_RULE, LRNN_GROUNDING_BODY };
 
@@ -98,9 +93,7 @@ struct lrnn_database {
     uint32_t last_constant_count; /* of the last example */
     lrnn_words types;             /* of the constants; missing or LRNN_NONE if untyped */
     LRNN_ARRAY(double) numbers;   /* of the constants; NaN if not numeric */
-    /* Made when first needed: the numeric constants in ascending order, then all constants by id. */
-    LRNN_ARRAY(lrnn_numbered) by_number;
-    uint32_t numeric_count;
+    lrnn_computing computing;
 
     lrnn_relation *relations;
     lrnn_index *indexes;

@@ -265,6 +265,8 @@ static void cut_relations(lrnn_database *db, const grounding_bookmark *bookmark)
             relation->slots.items[*lrnn_row(db, i, 1, row)] = LRNN_NONE;
         if (relation->count > kept->count && !relation->direct)
             empty_later_slots(relation->slots, lrnn_row_mask(relation), kept->count);
+        if (relation->count > kept->count)
+            lrnn_forget_order_of(&db->computing, i);
         relation->rows.count = kept->rows.count;
         relation->count = kept->count;
         relation->settled = kept->settled;

@@ -92,16 +92,21 @@ typedef enum {
     LRNN_GOAL_MOD_EVAL,
     LRNN_GOAL_MAX_EVAL,
     LRNN_GOAL_MIN_EVAL,
-    LRNN_GOAL_DOMAIN, /* left unsaid: the variable is a constant of some true atom */
-    LRNN_GOAL_TYPE,   /* left unsaid: the variable has the type that follows it */
+    LRNN_GOAL_ELEMENT,   /* its argument counts the elements of a vector, from 0 */
+    LRNN_GOAL_COMPARE,   /* its terms are the operands of its formula: see below */
+    LRNN_GOAL_ASSIGN,    /* the same, for an equation that gives its first term a value */
+    LRNN_GOAL_AGGREGATE, /* its first terms get the result, and the others are its keys: variables of its rule */
+    LRNN_GOAL_DOMAIN,    /* left unsaid: the variable is a constant of some true atom */
+    LRNN_GOAL_TYPE,      /* left unsaid: the variable has the type that follows it */
 } lrnn_goal_kind;
 
 /* As a template spells a special literal, after the "@". */
 static inline const char *lrnn_goal_name(lrnn_goal_kind kind) {
-    static const char *const names[] = {
-        "atom",     "eq",       "neq",      "lt",       "leq",      "gt",     "geq",   "alldiff",  "in",
-        "maxcard",  "next",     "add",      "sub",      "mod",      "true",   "false", "add_eval", "sub_eval",
-        "mul_eval", "div_eval", "mod_eval", "max_eval", "min_eval", "domain", "type"};
+    static const char *const names[] = {"atom",     "eq",       "neq",       "lt",       "leq",      "gt",
+                                        "geq",      "alldiff",  "in",        "maxcard",  "next",     "add",
+                                        "sub",      "mod",      "true",      "false",    "add_eval", "sub_eval",
+                                        "mul_eval", "div_eval", "mod_eval",  "max_eval", "min_eval", "element",
+                                        "compare",  "assign",   "aggregate", "domain",   "type"};
     _Static_assert(sizeof names / sizeof *names == LRNN_GOAL_TYPE + 1, "a name for each kind");
     return names[kind];
 }
@@ -113,14 +118,48 @@ static inline bool lrnn_is_eval(lrnn_goal_kind kind) {
 enum {
     LRNN_GOAL_VISIBLE = 1,
     LRNN_GOAL_NEGATED = 2,
-    LRNN_GOAL_LISTS = 4, /* an @in that can supply the values of its first argument */
+    LRNN_GOAL_LISTS = 4,      /* an @in that can supply the values of its first argument */
+    LRNN_GOAL_AGGREGATED = 8, /* an atom within the braces of an aggregate, listed only for what the rule reads */
 };
+
+/* What an aggregate makes of its tuples. */
+typedef enum {
+    LRNN_FOLD_NONE,
+    LRNN_FOLD_COUNT,
+    LRNN_FOLD_SUM,
+    LRNN_FOLD_MIN,
+    LRNN_FOLD_MAX,
+    LRNN_FOLD_TOP
+} lrnn_fold_kind;
+
+/* A formula is a condition in prefix notation, with a character for each operator and term. Its terms are listed beside
+ * it. So `T >= Cut - 90` is "gt-tt" with T, Cut and 90. The operators + - * / < > = stand for themselves, and ! for !=.
+ */
+enum {
+    LRNN_TERM = 't',
+    LRNN_NEGATIVE = 'n',
+    LRNN_QUOTIENT = 'q', /* truncated */
+    LRNN_REMAINDER = 'r',
+    LRNN_AT_MOST = 'l',
+    LRNN_AT_LEAST = 'g',
+};
+
+/* Where the operand that starts here ends. */
+static inline const char *lrnn_skip_operand(const char *operand) {
+    for (int missing = 1; missing > 0; operand++)
+        missing += *operand == LRNN_TERM ? -1 : *operand != LRNN_NEGATIVE;
+    return operand;
+}
 
 typedef struct {
     uint8_t kind, flags;
-    uint32_t predicate; /* of an atom */
+    uint32_t predicate; /* of an atom; of an aggregate, the internal one that holds its results */
     uint32_t arity;
     const uint32_t *terms; /* constants, and LRNN_VARIABLE(n) for the rule's variable n */
+    const char *formula;   /* of a comparison or an assignment */
+    const char *text;      /* of those, with "_" for each term; of an aggregate, as it is written */
+    uint32_t size;         /* of the vector whose elements it counts; of an aggregate, its most results */
+    uint32_t fold, keys;   /* of an aggregate: an lrnn_fold_kind, and the relation that it is asked by */
 } lrnn_goal;
 
 typedef struct {
@@ -300,6 +339,7 @@ struct lrnn_logic {
     bool is_fuzzy;
     bool merges;                 /* equal neurons, and folds constant ones */
     bool uses_numbers;           /* the values of numeric constants */
+    bool computes;               /* its joins may make constants, and build ordered indexes */
     uint32_t family_weights_end; /* the learnable vectors of rule families lie below this offset */
     uint32_t domain;             /* the relation, or LRNN_NONE if no variable ranges over it */
     uint32_t relation_count, index_count, constant_count, fact_count;

@@ -86,22 +86,6 @@ LRNN_ALWAYS_INLINE bool lrnn_special_holds(const lrnn_database *db, lrnn_goal_ki
     }
 }
 
-/* Positions in db->by_number. */
-typedef struct {
-    uint32_t at, end;
-} lrnn_range;
-
-/* The constants x for which x + addend is `sum`, exactly as doubles compute it. */
-lrnn_range lrnn_solve(lrnn_database *db, double addend, double sum);
-
-/* The constants x for which minuend - x is `difference`. */
-static inline lrnn_range lrnn_solve_subtrahend(lrnn_database *db, double minuend, double difference) {
-    return lrnn_solve(db, -minuend, -difference);
-}
-
-/* The constants that are @eq to this one. */
-lrnn_range lrnn_equal_constants(lrnn_database *db, uint32_t constant);
-
 /* The atom of an _eval literal, which has this value. LRNN_NONE on failure. */
 uint32_t lrnn_evaluated(lrnn_database *db, uint32_t predicate, const uint32_t *arguments, double value);
 

@@ -44,7 +44,7 @@ bool lrnn_match_grounding(lrnn_matcher *matcher, const uint32_t *head, lrnn_grou
 bool lrnn_match_failure(lrnn_matcher *matcher, uint32_t rule, const uint32_t *terms);
 
 static inline bool lrnn_is_positive(const lrnn_goal *goal) {
-    return goal->kind == LRNN_GOAL_ATOM && !(goal->flags & LRNN_GOAL_NEGATED);
+    return goal->kind == LRNN_GOAL_ATOM && !(goal->flags & (LRNN_GOAL_NEGATED | LRNN_GOAL_AGGREGATED));
 }
 
 static inline bool lrnn_is_variable(uint32_t term) {

@@ -8,8 +8,8 @@
  * The two share the special literals. */
 #include "explain/explainer.h"
 
+#include "engine/conditions.h"
 #include "engine/hiding.h"
-#include "engine/specials.h"
 
 /* Rows that one search may try, as a body of unconnected literals has no end of them. */
 #define MOST_SEARCH_STEPS 5000000u
@@ -68,6 +68,25 @@ static uint32_t count_unknown(const lrnn_matcher *m, const lrnn_goal *goal) {
     return count;
 }
 
+/* How many of its first terms the goal can give a value. */
+static uint32_t count_results(const lrnn_matcher *m, const lrnn_goal *goal) {
+    if (goal->kind == LRNN_GOAL_AGGREGATE)
+        return goal->arity - m->db->model->logic->arities[goal->keys];
+    return goal->kind == LRNN_GOAL_ASSIGN;
+}
+
+static bool can_compute(const lrnn_matcher *m, const lrnn_goal *goal) {
+    for (uint32_t i = count_results(m, goal); i < goal->arity; i++)
+        if (lrnn_is_variable(lrnn_matched_term(m, goal, i)))
+            return false;
+    return true;
+}
+
+static void read_arguments(uint32_t *arguments, const lrnn_matcher *m, const lrnn_goal *goal) {
+    for (uint32_t i = 0; i < goal->arity; i++)
+        arguments[i] = lrnn_matched_term(m, goal, i);
+}
+
 /* ---- Rows ---- */
 
 /* The rows of a relation that have the constants among `terms`, from the newest. */
@@ -89,6 +108,8 @@ static void open_rows(row_cursor *cursor, lrnn_matcher *m, const lrnn_goal *goal
     /* The atoms that a grounding rests on have been derived already. */
     if (goal->kind == LRNN_GOAL_DOMAIN)
         lrnn_complete(db, relation);
+    else if (goal->kind == LRNN_GOAL_AGGREGATE)
+        lrnn_aggregate(db, goal->fold, goal->size, relation, goal->keys, cursor->terms + count_results(m, goal));
     else if (m->seeks_failure || !lrnn_is_positive(goal))
         lrnn_derive_matches(db, relation, cursor->terms, bound);
     cursor->is_ground = (uint32_t)__builtin_popcountll(bound) == goal->arity;
@@ -131,8 +152,11 @@ static bool passes_test(lrnn_matcher *m, const lrnn_goal *goal) {
     if (goal->kind == LRNN_GOAL_ATOM)
         return has_row(m, goal) != is_negated;
     uint32_t arguments[LRNN_MAX_ARITY] = {0};
-    for (uint32_t i = 0; i < goal->arity; i++)
-        arguments[i] = lrnn_matched_term(m, goal, i);
+    read_arguments(arguments, m, goal);
+    if (goal->kind == LRNN_GOAL_COMPARE)
+        return lrnn_formula_holds(m->db, LRNN_NONE, goal->formula, arguments);
+    if (goal->kind == LRNN_GOAL_ELEMENT)
+        return lrnn_is_index(m->db, *arguments, goal->size);
     return lrnn_special_holds(m->db, (lrnn_goal_kind)goal->kind, arguments, goal->arity) != is_negated;
 }
 
@@ -143,8 +167,12 @@ typedef enum { TURN_NOW, TURN_CONNECTED, TURN_UNCONNECTED, TURN_LIST, TURN_DOMAI
 
 static goal_turn turn_of(const lrnn_matcher *m, const lrnn_goal *goal) {
     const uint32_t unknown = count_unknown(m, goal);
-    if (unknown == 0)
+    if (goal->flags & LRNN_GOAL_AGGREGATED)
+        return TURN_LATER;
+    if (unknown == 0 || can_compute(m, goal))
         return TURN_NOW;
+    if (goal->kind == LRNN_GOAL_ELEMENT)
+        return TURN_LIST;
     if (lrnn_is_positive(goal))
         return unknown < goal->arity ? TURN_CONNECTED : TURN_UNCONNECTED;
     return goal->flags & LRNN_GOAL_LISTS ? TURN_LIST : goal->kind == LRNN_GOAL_DOMAIN ? TURN_DOMAIN : TURN_LATER;
@@ -199,12 +227,29 @@ static bool try_rows(lrnn_matcher *m, uint32_t number) {
 static bool try_list(lrnn_matcher *m, uint32_t number) {
     const lrnn_goal *goal = &m->rule->body[number];
     uint32_t *constant = &m->match.constants.items[variable_number(lrnn_matched_term(m, goal, 0))];
-    for (uint32_t i = 1; i < goal->arity && !m->gave_up; i++) {
-        *constant = lrnn_matched_term(m, goal, i);
-        if (meet_goal(m, number, 0))
+    const bool counts = goal->kind == LRNN_GOAL_ELEMENT;
+    for (uint32_t i = 0; i < (counts ? goal->size : goal->arity - 1) && !m->gave_up; i++) {
+        *constant = counts ? lrnn_make(m->db, LRNN_NONE, lrnn_whole(i)) : lrnn_matched_term(m, goal, i + 1);
+        if (*constant != LRNN_NONE && meet_goal(m, number, 0))
             return true;
     }
     *constant = LRNN_NONE;
+    return false;
+}
+
+/* A fault of arithmetic only fails the goal, as this search may come to it before the goal that guards it. */
+static bool try_assignment(lrnn_matcher *m, uint32_t number) {
+    const lrnn_goal *goal = &m->rule->body[number];
+    uint32_t arguments[LRNN_MAX_ARITY] = {0};
+    read_arguments(arguments, m, goal);
+    uint32_t *constant = &m->match.constants.items[variable_number(goal->terms[0])];
+    const uint32_t before = *constant, result = lrnn_formula_result(m->db, LRNN_NONE, goal->formula, arguments);
+    if (result == LRNN_NONE || (before != LRNN_NONE && before != result))
+        return false;
+    *constant = result;
+    if (meet_goal(m, number, 0))
+        return true;
+    *constant = before;
     return false;
 }
 
@@ -218,8 +263,10 @@ static bool match_rest(lrnn_matcher *m) {
     if (m->seeks_failure && m->match.met >= m->furthest.met)
         copy_match(&m->furthest, &m->match, m->rule);
     const lrnn_goal *goal = &m->rule->body[number];
-    if (lrnn_is_positive(goal) || goal->kind == LRNN_GOAL_DOMAIN)
+    if (lrnn_is_positive(goal) || goal->kind == LRNN_GOAL_DOMAIN || goal->kind == LRNN_GOAL_AGGREGATE)
         return try_rows(m, number);
+    if (goal->kind == LRNN_GOAL_ASSIGN)
+        return try_assignment(m, number);
     return turn == TURN_LIST ? try_list(m, number) : passes_test(m, goal) && meet_goal(m, number, 0);
 }
 

@@ -128,7 +128,6 @@ static bool intern_asked_terms(lrnn_question *asking, lrnn_database *db) {
     asking->has_new_constant = db->constants.entries.count > known;
     if (lrnn_failed(db) || !asking->has_new_constant || !db->model->logic->uses_numbers)
         return !lrnn_failed(db);
-    db->by_number.count = 0;
     return lrnn_read_numbers(db);
 }
 

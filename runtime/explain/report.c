@@ -174,6 +174,25 @@ static void spell_literal(lrnn_explainer *x, const lrnn_goal *goal) {
     append_text(x, goal->arity ? ")" : "");
 }
 
+/* As `4 = 1 + 3`. */
+static void spell_formula(lrnn_explainer *x, const lrnn_goal *goal) {
+    uint32_t argument = 0;
+    for (const char *at = goal->text; *at; at++)
+        if (*at == '_')
+            spell_argument(x, goal, argument++);
+        else
+            append_text(x, (const char[]){*at, '\0'});
+}
+
+/* As `count{Y : edge(X, Y)} = 3`, if it has a result. Those of a `top` are among the rule's bindings. */
+static void spell_aggregate(lrnn_explainer *x, const lrnn_goal *goal) {
+    append_text(x, goal->text);
+    if (goal->fold == LRNN_FOLD_TOP || lrnn_is_variable(lrnn_matched_term(&x->matcher, goal, 0)))
+        return;
+    append_text(x, " = ");
+    spell_argument(x, goal, 0);
+}
+
 const char *lrnn_keep_goal(lrnn_explainer *x, const lrnn_goal *goal) {
     x->spelling.count = 0;
     if (goal->kind == LRNN_GOAL_TYPE) {
@@ -182,6 +201,10 @@ const char *lrnn_keep_goal(lrnn_explainer *x, const lrnn_goal *goal) {
     }
     if (goal->kind == LRNN_GOAL_TYPE || goal->kind == LRNN_GOAL_DOMAIN)
         spell_argument(x, goal, 0);
+    else if (goal->formula)
+        spell_formula(x, goal);
+    else if (goal->kind == LRNN_GOAL_AGGREGATE)
+        spell_aggregate(x, goal);
     else
         spell_literal(x, goal);
     return lrnn_explainer_is_ok(x) ? lrnn_keep_text(x, x->spelling.items) : "";

@@ -21,6 +21,7 @@
 #include "kernels/activations.h"
 #include "kernels/arrange.h"
 #include "kernels/dropout.h"
+#include "kernels/factors.h"
 #include "kernels/optimizers.h"
 #include "kernels/whole.h"
 

@@ -47,7 +47,7 @@ static const char *const errors[][2] = {
     {"q :- a. [Aggregation=sum]", "did you mean 'aggregation'?"},
     {"q :- a. [activation=RELU]", "did you mean 'relu'?"},
     {"q :- a. [activation=min-identity]", "'combination=min, transformation=identity'"},
-    {"q :- a. [aggregation=product]", "it is a combination"},
+    {"q :- a. [aggregation=cossim]", "it is a combination"},
     {"q :- a. [aggregation=concat]", "would vary with the data"},
     {"q :- a. [aggregation=softmax]", "agg_terms"},
     {"q(X) :- a(X,Y). [aggregation=softmax(agg_terms=[Y])]", "'Y' is not a variable of the head"},
