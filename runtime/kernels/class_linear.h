@@ -197,7 +197,9 @@ LRNN_INLINE void LRNN_OF_CLASS(lrnn_gradient_tile)(lrnn_real *dw, const lrnn_fra
 /* The same, for `vectors` vectors, from number `first`, of all the columns. */
 LRNN_INLINE void LRNN_OF_CLASS(lrnn_gradient_band)(lrnn_real *dw, lrnn_frame f, uint32_t rows, uint32_t cols,
                                                    uint32_t first, uint32_t vectors) {
-    const uint32_t height = LRNN_ACCUMULATORS / vectors, rest = cols % height;
+    /* Tiles of equal height leave more registers free than full ones and a rest. */
+    const uint32_t most = LRNN_ACCUMULATORS / vectors, tiles = (cols + most - 1) / most;
+    const uint32_t height = (cols + tiles - 1) / tiles, rest = cols % height;
     dw += first * LRNN_WIDTH;
     f.dy += first * LRNN_WIDTH;
     LRNN_ROLLED
