@@ -34,7 +34,7 @@ enum {
     STAGE_max_1_3 = 5, STAGE_sum_1_value_sigmoid = 6, STAGE_sum_1_value = 7,
 };
 
-#define LRNN_DIGEST "27cf2a4c0276acc55f1c5347d1bccdde " __VERSION__
+#define LRNN_DIGEST "f33bc6ce46e41b12ce1d66bf98398533 " __VERSION__
 
 /* ---- The template: its predicates and rules ---- */
 
@@ -336,8 +336,8 @@ static const lrnn_stage stages[] = {
     [STAGE_sum_1_value_weight_product_scalar_weight] = {.forward = forward_sum_1_value_weight_product_scalar_weight,
         .backward = backward_sum_1_value_weight_product_scalar_weight, .size = 1, .pitch = 1,
         .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE | LRNN_TERMS_WEIGHT | LRNN_TERMS_PRODUCT,
-        .forwards_lone_input = true, .is_sum = true, .ignores_result = true, .data = STAGE_data_1, .term_extent = 1,
-        .product_extent = 1},
+        .forwards_lone_input = true, .is_sum = true, .ignores_result = true, .data = STAGE_data_1,
+        .pooled_by = STAGE_sum_1_value_weight_product_scalar_weight, .term_extent = 1, .product_extent = 1},
     [STAGE_max_1_3] = {.forward = forward_max_1_3, .backward = backward_max_1_3, .size = 1, .pitch = 2,
         .format = LRNN_OPERANDS_ROWS, .arity = 3, .forwards_lone_input = true, .data = STAGE_data_1},
     [STAGE_sum_1_value_sigmoid] = {.forward = forward_sum_1_value_sigmoid, .backward = backward_sum_1_value_sigmoid,
@@ -346,7 +346,7 @@ static const lrnn_stage stages[] = {
         .logit = STAGE_sum_1_value},
     [STAGE_sum_1_value] = {.forward = forward_sum_1_value, .backward = backward_sum_1_value, .size = 1, .pitch = 1,
         .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE, .forwards_lone_input = true, .is_sum = true,
-        .ignores_result = true, .data = STAGE_data_1},
+        .ignores_result = true, .data = STAGE_data_1, .pooled_by = STAGE_sum_1_value},
 };
 
 /* ---- What the runtime is handed ---- */

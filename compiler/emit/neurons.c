@@ -12,6 +12,7 @@ typedef struct {
     const function_use *use;
     code body;
     uint32_t locals;
+    const emitter *e;
 } wire_printer;
 
 static void emit_terms(wire_printer *p, const GPtrArray *terms);
@@ -92,6 +93,30 @@ static const char *neuron_of(wire_printer *p, const wire *w) {
     }
 }
 
+static uint32_t count_readers(const program *prog, const predicate *p) {
+    uint32_t count = 0;
+    FOR_EACH (rule, r, prog->rules) {
+        for (const literal *l = r->body; l < r->body + r->body_count; l++)
+            count += l->visible && l->predicate == p;
+    }
+    return count;
+}
+
+/* Whether the term sums, once for the whole example, the atoms of a linear layer that nothing else reads. */
+static bool pools_linear_layer(const emitter *e, const rule *r, const wire_term *t) {
+    if (t->kind != TERM_EACH || !e->t->optimise || r->head.arity > 0 || t->terms->len != 1 ||
+        (r->aggregation != AGGREGATE_SUM && r->aggregation != AGGREGATE_AVG))
+        return false;
+    const wire_term *summed = g_ptr_array_index(t->terms, 0);
+    if (summed->kind != TERM_VALUE || summed->value->kind != WIRE_BODY)
+        return false;
+    const literal *l = r->body;
+    while (!l->visible || count_visible(r, (uint32_t)(l - r->body)) != summed->value->index)
+        l++;
+    const predicate *p = l->predicate;
+    return p && p->rules->len > 0 && p->transform.kind == TRANSFORM_IDENTITY && count_readers(e->t->prog, p) == 1;
+}
+
 static void emit_term(wire_printer *p, const wire_term *t) {
     if (t->kind == TERM_EACH) {
         const uint32_t number = ++p->locals;
@@ -100,7 +125,8 @@ static void emit_term(wire_printer *p, const wire_term *t) {
                   row_width(p->use), row_width(p->use));
         emit_terms(p, t->terms);
         emit_close(&p->body, "");
-        emit_line(&p->body, "lrnn_end_groundings(graph, first%u);", number);
+        emit_line(&p->body, "lrnn_%s(graph, first%u);",
+                  pools_linear_layer(p->e, p->use->rule, t) ? "pool" : "end_groundings", number);
         return;
     }
     const char *factor = factor_of(p, &t->factor);
@@ -125,11 +151,11 @@ static void emit_terms(wire_printer *p, const GPtrArray *terms) {
 }
 
 static void print_terms_body(emitter *e, const function_use *use) {
-    emit_terms(&(wire_printer){e->ctx, use, .body = e->out}, use->subject);
+    emit_terms(&(wire_printer){e->ctx, use, .body = e->out, .e = e}, use->subject);
 }
 
 static void print_atom_body(emitter *e, const function_use *use) {
-    wire_printer p = {e->ctx, use, .body = e->out};
+    wire_printer p = {e->ctx, use, .body = e->out, .e = e};
     emit_line(&p.body, "return %s;", neuron_of(&p, use->subject));
 }
 
@@ -180,6 +206,8 @@ static void spell_terms(emitter *e, function_use *use, const GPtrArray *terms) {
         if (words[t->kind])
             add_word(use, words[t->kind]);
         spell(use, "[%d %d %u", t->kind, t->factor.is_shared, t->kind == TERM_EACH ? row_width(use) : 0);
+        if (pools_linear_layer(e, use->rule, t))
+            spell(use, "pooled");
         if (t->kind != TERM_EACH && t->factor.number != 1)
             spell_number(e, use, &t->factor.number);
         spell(use, "of");
@@ -377,6 +405,19 @@ static bool ignores_result(const stage *s) {
     return is_multilinear && s->transform.kind == TRANSFORM_IDENTITY;
 }
 
+/* The sum of several neurons of a sum is one of that sum. That of products with a matrix is the product with a sum. */
+static const stage *pooling_stage(const emitter *e, const stage *s) {
+    if (s->transform.kind != TRANSFORM_IDENTITY || (s->op != OP_LINEAR && s->op != OP_DOT && s->op != OP_SUM))
+        return NULL;
+    for (uint32_t id = 0; s->op != OP_SUM && id < e->t->network->stage_count; id++) {
+        const stage *sum = g_ptr_array_index(e->t->network->stages->stages, id);
+        if (sum->op == OP_SUM && sum->size == s->input_size && sum->terms == LRNN_TERMS_VALUE &&
+            sum->transform.kind == TRANSFORM_IDENTITY)
+            return sum;
+    }
+    return s->op == OP_SUM ? s : NULL;
+}
+
 static stage without_function(const stage *s) {
     stage bare = *s;
     bare.transform = (transform){0};
@@ -439,7 +480,8 @@ static void add_stage(GPtrArray *rows, emitter *e, const stage *s, uint32_t cach
                    {"is_random", c_bool(known.is_random)}, {"keeps_order", c_bool(known.keeps_order)},
                    {"is_sum", c_bool(s->op == OP_SUM)}, {"ignores_result", c_bool(ignores_result(s))},
                    {"dropout", only_drops ? c_double(ctx, s->rate) : NULL}, {"data", stage_id(e, s->data)},
-                   {"link", links[known.link]}, {"logit", stage_id(e, s->logit)}, {"lookup", stage_id(e, s->lookup)},
+                   {"pooled_by", stage_id(e, pooling_stage(e, s))}, {"link", links[known.link]},
+                   {"logit", stage_id(e, s->logit)}, {"lookup", stage_id(e, s->lookup)},
                    {"weight", s->weight ? weight_id(e, s->weight) : NULL},
                    {"weight_extent", c_count(ctx, known.weight_extent)},
                    {"term_extent", c_count(ctx, known.term_extent)},

@@ -91,6 +91,9 @@ static inline void lrnn_end_groundings(lrnn_graph *graph, uint32_t first) {
         graph->sampling->end_groundings(graph, first);
 }
 
+/* In its place, for a sum over atoms that are linear in their own inputs. It may rewrite those terms: see pooling.c. */
+void lrnn_pool(lrnn_graph *graph, uint32_t first);
+
 uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark);
 
 /* Saves the sorting, for terms that always come in one order. */

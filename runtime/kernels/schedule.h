@@ -118,6 +118,7 @@ struct lrnn_stage {
     uint32_t arity;
     uint32_t logit;          /* with a link: the stage without that step */
     uint32_t lookup;         /* the stage that stands in for it where its input is data, or 0 */
+    uint32_t pooled_by;      /* if it is linear in its terms: the stage that sums those of several neurons; else 0 */
     uint32_t data;           /* the stage for constants of its size */
     uint32_t weight;         /* offset of the weight that all its neurons apply */
     uint32_t weight_extent;  /* reals of that weight; 0 if it has none */
