@@ -63,6 +63,8 @@ void add_compile_flags(GPtrArray *words, context *ctx, const char *runtime) {
 
 void add_link_flags(GPtrArray *words, context *ctx, const char *runtime) {
     g_ptr_array_add(words, (void *)context_format(ctx, "%s/liblrnn.a", runtime));
+    /* The manylinux wheel has static libraries there, for a system without development packages. */
+    g_ptr_array_add(words, (void *)context_format(ctx, "-L%s", runtime));
     add_words(words, ctx, LRNN_LIBS " " LRNN_SANITIZERS);
 }
 

@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 
 from lrnn.errors import CompileError, Origin, relocated, warn_of
-from lrnn.programs import run_program
+from lrnn.programs import c_compiler, run_program
 
 
 def installed_program(name: str) -> str | None:
@@ -64,7 +64,7 @@ def processor() -> str:
 def tool_versions(lrnnc: Path) -> str:
     parts = (lrnnc, lrnnc.with_name("liblrnn.a"), lrnnc.parents[1] / "lib/lrnn/liblrnn.a")
     stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in parts if path.exists()]
-    return repr((stamps, os.environ.get("CC"), os.environ.get("CFLAGS"), processor()))
+    return repr((stamps, c_compiler(), os.environ.get("CFLAGS"), processor()))
 
 
 @dataclass(frozen=True)
@@ -132,6 +132,8 @@ class Recipe:
         with self._folder() as folder:
             built = folder.with_name(self._translate(lrnnc, folder, warn) + suffix)
             if not built.exists():
+                if not c_compiler():
+                    raise CompileError("there is no C compiler to build the model with: pip install 'lrnn[compiler]'")
                 self._run(lrnnc, folder, "-o", f"model{suffix}")
                 (folder / f"model{suffix}").replace(built)
         return built

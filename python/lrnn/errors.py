@@ -18,6 +18,8 @@ Origin = tuple[str, int]  # a Python file and a line
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """One error or warning, with its place. For a template of objects, the place is a line of Python."""
+
     severity: str  # "error" or "warning"
     message: str
     file: str | None

@@ -1,8 +1,28 @@
-"""Runs lrnnc and trainers."""
+"""Runs lrnnc and trainers. The wheel's command `lrnnc` reads this file too, so it imports nothing of the package."""
 
+import os
+import shlex
+import shutil
 import subprocess
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
+
+
+def c_compiler() -> str | None:
+    """$CC if that is set; else the system's `cc`; else the one that the extra `compiler` installs."""
+    if chosen := os.environ.get("CC", "").strip():
+        return chosen
+    if shutil.which("cc"):
+        return "cc"
+    zig = find_spec("ziglang")
+    return shlex.join([str(Path(zig.origin).with_name("zig")), "cc"]) if zig and zig.origin else None
+
+
+def environment() -> dict[str, str]:
+    """Ours, with $CC set if lrnnc would find no C compiler by itself."""
+    compiler = c_compiler()
+    return {**os.environ, **({"CC": compiler} if compiler and compiler != "cc" else {})}
 
 
 def run_program(
@@ -12,6 +32,7 @@ def run_program(
     done = subprocess.run(
         [program.absolute(), *arguments],
         cwd=folder,
+        env=environment(),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

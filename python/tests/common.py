@@ -1,6 +1,7 @@
 """What the package's tests share. Few templates are used, since each costs a compilation."""
 
 import importlib.util
+import os
 import unittest
 import warnings
 
@@ -17,8 +18,9 @@ predict/0 [transformation=sigmoid]
 
 
 def needs(*packages):
+    """Under ADAPTERS=1 all packages should be there, so the test runs, and fails if one is not."""
     missing = [name for name in packages if not importlib.util.find_spec(name)]
-    return unittest.skipIf(missing, f"{', '.join(missing)} is not installed")
+    return unittest.skipIf(missing and not os.environ.get("ADAPTERS"), f"{', '.join(missing)} is not installed")
 
 
 def paths(count=40, seed=0):

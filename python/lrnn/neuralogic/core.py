@@ -57,9 +57,15 @@ __all__ = [
 ]
 
 Relation, Var, Const = R, V, C
-Grounder = enum.Enum("Grounder", ["BUP", "GRINGO"])
 QUIET = ("-Wno-missing-predicate", "-Wno-unread-predicate")  # of a sample of shapes; the whole data is checked later
 STATE_FILE = FileKind("a saved model of lrnn.neuralogic", rb'\A\{"weights": ')
+
+
+class Grounder(enum.Enum):
+    """PyNeuraLogic's choice of a grounder, which has no effect."""
+
+    BUP = "BUP"
+    GRINGO = "GRINGO"
 
 
 @dataclass(kw_only=True)

@@ -12,10 +12,6 @@ from lrnn.objects.terms import Constant
 Test = Callable[[Relation], bool]
 
 
-def never(_: Relation) -> bool:
-    return False
-
-
 def listed(entries: Any) -> list[Any]:
     if isinstance(entries, list):
         return entries
@@ -108,7 +104,7 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<lrnn.Dataset: {len(self.samples) or len(self._queries) or len(self._examples)} samples>"
 
-    def text(self, implies_one: Test = never) -> Text:
+    def text(self, implies_one: Test | None = None) -> Text:
         """The same data as the trainer reads it. `implies_one` tells which queries without a value get the target 1."""
         if self._examples and all(isinstance(example, Rule) for example in self._examples) and not self.samples:
             return Text(rules_text(self._examples), rules_text(self._queries) or None)
@@ -150,7 +146,7 @@ def examples_of(dataset: Any) -> list[Example]:
     return examples
 
 
-def atoms_text(atoms: Iterable[Any], implies_one: Test = never) -> str:
+def atoms_text(atoms: Iterable[Any], implies_one: Test | None = None) -> str:
     """Data has no use for the marks of hidden atoms and of fixed weights."""
     texts = []
     for atom in atoms:
@@ -160,7 +156,7 @@ def atoms_text(atoms: Iterable[Any], implies_one: Test = never) -> str:
             raise InputError(f"{atom!r:.60} is no atom: write one as R.bond('a', 'b')")
         atom.check_as_data()
         texts.append(
-            (f"{Weight(atom.weight).text()} " if atom.parameter else "1 " * implies_one(atom)) + atom.atom_text()
+            (f"{Weight(atom.weight).text()} " if atom.parameter else "1 " * bool(implies_one and implies_one(atom))) + atom.atom_text()
         )
     return ", ".join(texts)
 
@@ -172,7 +168,7 @@ def rules_text(rules: Iterable[Any]) -> str:
     return "".join(f"{atoms_text([rule.head])} :- {atoms_text(rule.body)}.\n" for rule in rules)
 
 
-def text_of(examples: list[Example], implies_one: Test) -> Text:
+def text_of(examples: list[Example], implies_one: Test | None) -> Text:
     queries = "".join(f"{atoms_text(example.queries, implies_one)}.\n" for example in examples)
     if len(examples) == 1 and not examples[0].facts:
         return Text("", queries)
