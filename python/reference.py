@@ -10,7 +10,8 @@ from typing import Any
 NAMESPACES = ("lrnn", "lrnn.modules", "lrnn.torch", "lrnn.neuralogic")
 OPENING = """# Reference of the Python package
 
-This page is made from the package's docstrings. [Python](python.md) and [Templates as objects](objects.md) show the names in use.
+This page is made from the package's docstrings.
+[Python](python.md) and [Templates as objects](objects.md) show the names in use.
 """
 
 
@@ -41,7 +42,8 @@ def member_rows(kind: type, listed: set[Any]) -> Iterator[str]:
         for name, member in vars(base).items() if base.__module__.startswith("lrnn") and not is_documented else ():
             function = getattr(member, "__func__", member)
             is_property = isinstance(member, property | cached_property)
-            if name[0] != "_" and name not in seen and (is_property or inspect.isfunction(function)) and function.__doc__:
+            is_public = name[0] != "_" and (is_property or inspect.isfunction(function)) and function.__doc__
+            if is_public and name not in seen:
                 seen.add(name)
                 text = " ".join(function.__doc__.split()).replace("|", "\\|")
                 yield f"| `{name}{'' if is_property else signature(function)}` | {text} |"

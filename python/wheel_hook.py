@@ -61,6 +61,15 @@ def add_static_libraries(tools: Path, scratch: Path) -> list[Path]:
     return [jansson, zlib]
 
 
+def add_processor_check(tools: Path, scratch: Path) -> Path:
+    """The runtime asks GCC's library what an x86 processor can do. In zig cc's stand-in, the answer is "nothing"."""
+    libgcc = Path(output_of("cc", "-print-libgcc-file-name").strip())
+    if "cpuinfo.o" in output_of("ar", "t", libgcc).split():
+        output_of("ar", "x", libgcc, "cpuinfo.o", cwd=scratch)
+        output_of("ar", "qs", tools / "liblrnn.a", scratch / "cpuinfo.o")
+    return libgcc
+
+
 def add_licences(folder: Path, files: list[Path]) -> None:
     """Those of the Debian packages that have these files, with the full texts that they refer to."""
     folder.mkdir()
@@ -96,6 +105,7 @@ def make_self_contained(tools: Path, scratch: Path) -> None:
     shared = {path for path in re.findall(r"=> (/\S+)", output_of("ldd", *programs)) if not SYSTEM_LIBRARY.search(path)}
     add_glib(tools, programs, next(Path(path) for path in shared if "/libglib-" in path))
     included = [*add_static_libraries(tools, scratch), library_file("libxxhash", "includedir", "xxhash.h")]
+    included.append(add_processor_check(tools, scratch))
     add_licences(tools / "licences", [*map(Path, sorted(shared)), *included])
 
 

@@ -18,7 +18,6 @@ from lrnn.objects.rules import R, Relation
 from lrnn.spelling import words_of
 
 TYPE = re.compile(r"""('[^']*'|"[^"]*")|[^\s(),:'"]+\s*:\s*""")
-NO_QUERY = "no query"  # a predicate of no template
 
 
 class Answers(list[tuple[Any, ...]]):
@@ -68,19 +67,20 @@ def variables_of(pattern: str) -> dict[str, int]:
     return places
 
 
-def source_of(instance: Instance, X: Any) -> Source:
-    if X is None:
-        return Text("")
-    source = X.source if isinstance(X, Grounded) else examples_of(X).source
+def readable(instance: Instance, source: Source) -> Source:
     if not isinstance(source, Data):
         return folder_part(instance, source, "test") or source
     data = source.copy()
     data.queries = []
-    return data.add_queries(NO_QUERY) if data.facts else Text(".\n" * max(len(data), 1))  # tables need queries
+    for atoms in data.facts:  # an example in tables counts only if it has a query, and one on facts costs least
+        if (atoms.predicate, len(atoms.arguments)) in instance.shapes:
+            return data.add_queries(atoms.predicate, *[0] * len(atoms.arguments), example=np.arange(len(data)))
+    return data.text()
 
 
 def find_answers(instance: Instance, X: Any, query: Any) -> Answers:
-    pattern, source = pattern_of(query), source_of(instance, X)
+    source = Text("") if X is None else X.source if isinstance(X, Grounded) else examples_of(X).source
+    pattern = pattern_of(query)
     places, found = variables_of(pattern), []
 
     def take(_: object, atom: Any, value: Any) -> int:
@@ -89,9 +89,10 @@ def find_answers(instance: Instance, X: Any, query: Any) -> Answers:
         return 0
 
     instance.check_fitted()
-    handle, borrowed = instance.call("data_new", instance.handle), []  # type: ignore[var-annotated]
+    handle, borrowed = instance.call("data_new", instance.handle), list[object]()
     try:
-        add_source(instance, handle, source, borrowed)
+        borrowed.append(taken := readable(instance, source))
+        add_source(instance, handle, taken, borrowed)
         asked = capi.encode(pattern if "(" in pattern else f"{pattern}/0")
         unwanted = (*IDLE_PARTS, "underivable-query")
         instance.call_long("data_show", handle, asked, capi.ValueCallback(take), None, unwanted=unwanted)

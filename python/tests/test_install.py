@@ -4,11 +4,14 @@ The libraries of the interpreter under test are lent to each new environment, so
 """
 
 import os
+import shlex
 import shutil
 import site
 import sys
 import unittest
+from unittest import mock
 
+import lrnn
 import support
 from common import TestCase, needs
 
@@ -89,3 +92,22 @@ class Installing(TestCase):
         self.check(from_git)
         self.check(from_wheel)
         self.check_other_places(open_to_user, wheel)
+
+    def test_a_failed_build_ends_with_the_line_that_installs_what_is_missing(self):
+        self.require("apt-get")
+        self.write("tools/bison", "#!/bin/sh\nexit 127\n").chmod(0o755)
+        self.write("tools/make", '#!/bin/sh\ntest "$1" = --version\n').chmod(0o755)
+        variables = {"PATH": f"{self.folder / 'tools'}{os.pathsep}{os.environ['PATH']}"}
+        build = "import sys, hatchling.build; hatchling.build.build_wheel(sys.argv[1])"
+        done = support.run(sys.executable, "-c", build, self.folder, cwd=support.ROOT, env=variables, status=1)
+        self.assertRegex(done.stderr, r"\n(sudo )?apt-get install bison\n\Z")
+
+
+class Compilers(TestCase):
+    def test_the_extra_serves_where_the_system_has_no_compiler(self):
+        zig = self.write("with space/ziglang/__init__.py", "").with_name("zig")
+        with mock.patch.dict(os.environ, CC="", PATH=str(self.folder)):
+            with mock.patch.object(sys, "path", []), self.assertRaisesRegex(lrnn.CompileError, r"lrnn\[compiler\]"):
+                lrnn.compile("[preset=linear] 0.125 unbuilt :- a.")
+            with mock.patch.object(sys, "path", [str(zig.parents[1])]):
+                self.assertEqual(shlex.split(lrnn.programs.environment()["CC"]), [str(zig), "cc"])

@@ -35,9 +35,6 @@ static bool is_listed(const char *name, const char *list) {
 }
 
 bool lrnn_check_cpu(lrnn_error *error, const char *needed) {
-#if defined(__x86_64__) || defined(__i386__)
-    __builtin_cpu_init(); /* GCC and Clang link in a constructor that does this, but zig cc does not */
-#endif
     const struct {
         const char *name;
         bool is_present;

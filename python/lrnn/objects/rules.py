@@ -22,7 +22,7 @@ from lrnn.objects.terms import (
     Term,
     Variable,
     check_public,
-    operand_text,
+    side_text,
     term_of,
     term_text,
     word_text,
@@ -212,7 +212,9 @@ class Relation(Literal):
     parameter: Weight | None = None
     negated: bool = False
 
-    def __call__(self, *terms: Any) -> "Relation":
+    def __call__(self, *terms: Any) -> Any:
+        if self.predicate.special and self.predicate.name == "element" and terms and isinstance(terms[0], Literal):
+            return Call(Function("@element", "transformation", (), tuple(map(side_text, terms[1:]))), terms[:1])
         if self.terms or self.parameter:
             raise InputError(f"{self.text()} takes no more arguments: they come once and first, as in R.p(V.X)[2, 3]")
         flat: list[Any] = []
@@ -307,7 +309,17 @@ class Call(Literal):
         return Call(self.function, tuple(item.with_weights(change) for item in self.inputs), parameter)
 
 
-Item = Literal | Offset | Comparison
+@dataclass(frozen=True)
+class Selection:
+    """What `Aggregate.top` gives: a condition that binds its terms."""
+
+    chosen: "Aggregate"
+
+    def text(self) -> str:
+        return str(self.chosen)
+
+
+Item = Literal | Offset | Comparison | Selection
 
 
 def items_of(body: Any) -> tuple[Item, ...]:
@@ -345,7 +357,7 @@ class Aggregate(Quantity):
     def __init__(self, name: str, terms: Any, body: Iterable[Any]) -> None:
         listed = terms if isinstance(terms, tuple | list) else [terms]
         items = (item for part in body for item in items_of(part))
-        self._text = f"{name}{{{', '.join(map(operand_text, listed))} : {body_text(items)}}}"
+        self._text = f"{name}{{{', '.join(map(side_text, listed))} : {body_text(items)}}}"
 
     def __str__(self) -> str:
         return self._text
@@ -369,6 +381,11 @@ class Aggregate(Quantity):
     def max(cls, terms: Any, *body: Any) -> "Aggregate":
         """The greatest of the tuples' first terms."""
         return cls("max", terms, body)
+
+    @classmethod
+    def top(cls, count: int, variables: Any, *body: Any) -> Selection:
+        """Not a number but a condition, which binds the variables to each of the `count` greatest tuples."""
+        return Selection(cls(f"top({operator.index(count)})", variables, body))
 
 
 # ---- Statements ----
@@ -457,6 +474,7 @@ class Relations:
     """`R.bond` is the atom `bond`, and `R.bond(V.X, "a")` gives it arguments.
 
     `R.hidden.bond` and `R._bond` are hidden, and `R.special.lt` is the special literal `@lt`.
+    `R.special.element(vector, V.D)` gives each element of an expression's value, with its number in `D`.
     """
 
     def __init__(self, hidden: bool = False, special: bool = False) -> None:

@@ -155,9 +155,8 @@ def atoms_text(atoms: Iterable[Any], implies_one: Test | None = None) -> str:
         if not isinstance(atom, Relation):
             raise InputError(f"{atom!r:.60} is no atom: write one as R.bond('a', 'b')")
         atom.check_as_data()
-        texts.append(
-            (f"{Weight(atom.weight).text()} " if atom.parameter else "1 " * bool(implies_one and implies_one(atom))) + atom.atom_text()
-        )
+        value = atom.weight if atom.parameter else 1 if implies_one and implies_one(atom) else None
+        texts.append(atom.atom_text() if value is None else f"{Weight(value).text()} {atom.atom_text()}")
     return ", ".join(texts)
 
 

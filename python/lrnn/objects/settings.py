@@ -35,7 +35,7 @@ class Function:
     name: str
     setting: str  # the one that it fills in a list
     takes: tuple[str, ...] = ()  # the names of its parameters
-    parameters: tuple[str, ...] = ()  # each as name=value
+    parameters: tuple[str, ...] = ()  # their texts
 
     def __call__(self, *inputs: Any, **parameters: Any) -> Any:
         from lrnn.objects.rules import Call  # which is made of functions

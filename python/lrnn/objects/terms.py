@@ -162,12 +162,14 @@ def term_text(term: Term) -> str:
     return constant_text(term) if isinstance(term, str) else "..." if term is ... else str(term)
 
 
+def side_text(side: Any) -> str:
+    if isinstance(side, Real) and not math.isfinite(side):
+        raise InputError(f"a condition needs finite numbers, not {side}")
+    return str(side) if isinstance(side, Quantity) else term_text(term_of(side))
+
+
 def operand_text(operand: Any) -> str:
-    if isinstance(operand, Real) and not math.isfinite(operand):
-        raise InputError(f"a condition needs finite numbers, not {operand}")
-    if isinstance(operand, Arithmetic):
-        return f"({operand})"
-    return str(operand) if isinstance(operand, Quantity) else term_text(term_of(operand))
+    return f"({operand})" if isinstance(operand, Arithmetic) else side_text(operand)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,8 +189,7 @@ class Comparison:
     right: Any
 
     def text(self) -> str:
-        sides = (str(side) if isinstance(side, Quantity) else operand_text(side) for side in (self.left, self.right))
-        return f" {self.operator} ".join(sides)
+        return f"{side_text(self.left)} {self.operator} {side_text(self.right)}"
 
     __repr__ = text
 

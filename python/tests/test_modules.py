@@ -1,0 +1,125 @@
+"""The stock modules and `lrnn.neuralogic` give PyNeuraLogic's values, from programs that differ only in imports."""
+
+import importlib
+import json
+import os
+import pickle
+from pathlib import Path
+
+import lrnn
+import numpy as np
+import stock_modules
+from common import TestCase, needs
+from lrnn import neuralogic
+
+RECORDED = json.loads((Path(__file__).parent / "samples/stock_modules.json").read_text())
+
+
+def course(package):
+    """A program's results, as it is built, trained and asked."""
+    core, dataset, nn = (importlib.import_module(f"{package}.{part}") for part in ("core", "dataset", "nn"))
+    R, V, results = core.R, core.V, []
+    model = core.Model()
+    model += nn.Linear(2, 2, "h", "node_feature", core.Transformation.TANH)
+    model += R.predict[2, 2] <= (R.h(V.X), R.hidden.edge(V.X, V.Y))
+    graphs = [dataset.Data([[1.0, 2.0], [i, -1.0]], [[0, 1], [1, 0]], i % 2) for i in range(4)]
+    data = dataset.TensorDataset(graphs, one_hot_encode_labels=True, number_of_classes=2)
+    for optimizer, loss, batch_size in (
+        (nn.SGD(0.1, weight_decay=0.1), nn.MSE(), 2),
+        (nn.SGD(0.1), nn.MSE("sum"), 1),
+        (nn.Adam(0.05), nn.CrossEntropy(), 1),
+        (nn.Adam(0.05), nn.CrossEntropy(with_logits=False), 1),
+    ):
+        settings = core.Settings(optimizer=optimizer, error_function=loss, iso_value_compression=False)
+        built = model.clone().build(settings)
+        built.load_state_dict({"weights": {0: [[0.1, 0.2], [-0.3, 0.4]], 1: [[0.5, -0.6], [0.7, 0.8]]}})
+        samples = built.build_dataset(data, batch_size=batch_size)
+        built.train(samples, 2)
+        if batch_size == 1:
+            built.train(samples[1])
+        results.append([*np.ravel(built.test(samples)), *built.test(samples[2]), built.loss(samples)])
+    return results
+
+
+class Modules(TestCase):
+    def test_each_gives_the_values_that_pyneuralogic_gave(self):
+        values = stock_modules.values("lrnn.neuralogic")
+        self.assertEqual(list(values), list(RECORDED))
+        self.assertEqual({case.partition("(")[0] for case in values} | {"Module"}, set(lrnn.modules.__all__))
+        for case, value in values.items():
+            with self.subTest(case):
+                self.assertTrue(np.any(value))
+                self.assert_near(value, RECORDED[case], 1e-8)
+
+    def test_those_that_know_their_inputs_sizes_need_no_sample(self):
+        names = vars(lrnn.modules) | {"T": lrnn.Transformation, "A": lrnn.Aggregation}
+        calls = (case.partition(";")[0] for case in stock_modules.CASES)
+        template = lrnn.Template(eval(call, names | {"o": f"out{number}"}) for number, call in enumerate(calls))
+        checked = self.lrnnc(self.write("all.lrnn", str(template)), "--dump", "checked", "-Werror").stdout
+        for number, size in enumerate(map(np.size, RECORDED.values())):
+            self.assertRegex(checked, rf"(?m)^out{number}/\d: shape {size}\b")
+
+    def test_the_softmax_of_genconv_is_that_of_its_paper(self):
+        """PyNeuraLogic fails on it."""
+        model = lrnn.compile(lrnn.Template(lrnn.modules.GENConv(2, 2, "y", "x", "e", num_layers=1)))
+        model.weights["y/1.rule1.y__update"] = np.eye(2)
+        x = np.array([[1.0, -2.0], [300.0, 0.5], [299.0, -3.0]])
+        facts = [*(lrnn.R.x(i)[row] for i, row in enumerate(x)), lrnn.R.e(1, 0), lrnn.R.e(2, 0)]
+        messages = np.maximum(x[1:] + 1, 0)
+        wanted = x[0] + (np.exp(messages) * messages).sum(0) / np.exp(messages).sum(0)
+        self.assert_near(model.answers(facts, "y(0)")[0][1], wanted)
+
+
+class Programs(TestCase):
+    def setUp(self):
+        super().setUp()
+        R, V = lrnn.R, lrnn.V
+        self.model = neuralogic.Model()
+        self.model += [R.p(V.X)["w":1,] <= R.x(V.X)[2.0].fixed(), R.q <= R.p(V.X)["w":1,]]
+        self.data = neuralogic.Dataset([neuralogic.Sample(R.q, [R.x("a")[3.0]])])
+
+    def test_weights_are_numbered_saved_and_loaded(self):
+        model = self.model.build(neuralogic.Settings(initializer=neuralogic.Constant(0.5)))
+        self.assertEqual(model.state_dict(), {"weights": {0: 0.5}, "weight_names": {0: "w"}})
+        self.assertEqual(model.fixed_state_dict()["weights"], {1: 2.0})
+        self.assertEqual(model.train(self.data), [(1.0, 1.5, 0.25)])
+        trained = model(self.data)
+        self.assertLess(trained[0], 1.5)
+        model.save(path := self.folder / "state")
+        model.reset_parameters()
+        self.assertEqual(model(self.data), [1.5])
+        model.load(path)
+        self.assertEqual(pickle.loads(pickle.dumps(model))(self.data), trained)
+        converted, data = lrnn.from_neuralogic(model, self.data)
+        self.assert_near(converted.predict(data), trained)
+
+    def test_what_is_true_is_listed(self):
+        facts = self.data[0].example
+        self.assertEqual(self.model.q(lrnn.R.p(lrnn.V.Y), facts), [{"Y": "a"}])
+        self.assertEqual(sorted(map(str, self.model.derivable_queries(facts))), ["p(a).", "q.", "x(a)."])
+
+    def test_what_cannot_be_done_is_refused(self):
+        model = self.model
+        self.assertRaisesRegex(lrnn.InputError, "not built", model, self.data)
+        model.build(neuralogic.Settings(optimizer=neuralogic.Adam(betas=(0.5, 0.5))))
+        self.assertRaisesRegex(lrnn.InputError, "betas", model.train, self.data)
+        self.assertRaisesRegex(lrnn.InputError, "cannot be changed", model.add_rule, lrnn.R.z)
+        self.assertRaisesRegex(lrnn.InputError, "weight 5", model.load_state_dict, {"weights": {0: 1.0, 5: 1.0}})
+        self.assertRaisesRegex(lrnn.InputError, "shape", model.load_state_dict, {"weights": {0: [1.0, 2.0]}})
+        self.assertRaisesRegex(lrnn.InputError, "pickle", model.load, self.write("theirs", pickle.dumps({})))
+        self.assertRaisesRegex(lrnn.InputError, "another model", model, model.clone().build().build_dataset(self.data))
+
+
+@needs("neuralogic")
+class BesidePyNeuraLogic(TestCase):
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.folder)  # it leaves logs there
+
+    def test_the_recorded_values_are_its_own(self):
+        for case, value in stock_modules.values("neuralogic", chain_pruning=False, iso_value_compression=False).items():
+            self.assert_near(value, RECORDED[case], 1e-8)
+
+    def test_training_takes_the_same_steps(self):
+        self.assert_near(course("lrnn.neuralogic"), course("neuralogic"))
