@@ -74,7 +74,8 @@ def readable(instance: Instance, source: Source) -> Source:
     data.queries = []
     for atoms in data.facts:  # an example in tables counts only if it has a query, and one on facts costs least
         if (atoms.predicate, len(atoms.arguments)) in instance.shapes:
-            return data.add_queries(atoms.predicate, *[0] * len(atoms.arguments), example=np.arange(len(data)))
+            each = data.keys or np.arange(len(data))
+            return data.add_queries(atoms.predicate, *[0] * len(atoms.arguments), example=each)
     return data.text()
 
 

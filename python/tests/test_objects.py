@@ -164,8 +164,9 @@ class Models(TestCase):
             self.model.answers("edge(a, 007), edge(a, 1.5).", "path(_, Y)"), [(0, "007", 0.5), (0, 1.5, 0.5)]
         )
         self.assertEqual(self.model.answers(self.graphs, "size"), [(0, 5), (1, 1)])
-        self.assertEqual(self.model.answers(None, R.path(X, Y)), [])
-        self.assertEqual(self.model.answers([[], []], R.path(X, Y)), [])
+        for nothing in None, [[], []]:
+            with self.assertWarnsRegex(lrnn.LrnnWarning, "missing-predicate"):
+                self.assertEqual(self.model.answers(nothing, R.path(X, Y)), [])
         self.assert_near([row[-1] for row in self.model.answers(self.graphs[1], R.both(X))], [[0.5, 1]])
         self.assertRaisesRegex(lrnn.InputError, "pat/1", self.model.answers, self.graphs, "pat(X)")
 
