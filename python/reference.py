@@ -54,7 +54,7 @@ def entry(name: str, thing: Any, listed: set[Any]) -> Iterator[str]:
     if not (docstring := own_docstring(kind or thing)):
         raise SystemExit(f"{name} needs a docstring")
     yield f"### {name}"
-    if inspect.isfunction(thing) or (thing is kind and inspect.isfunction(thing.__init__)):
+    if inspect.isfunction(thing) or (thing is kind and inspect.isfunction(inspect.getattr_static(kind, "__init__"))):
         yield f"`{name}{signature(thing)}`"
     yield markdown(docstring)
     if constants := [f"`{key}`" for key in (vars(kind) if kind else ()) if key.isupper()]:

@@ -212,9 +212,7 @@ class Relation(Literal):
     parameter: Weight | None = None
     negated: bool = False
 
-    def __call__(self, *terms: Any) -> Any:
-        if self.predicate.special and self.predicate.name == "element" and terms and isinstance(terms[0], Literal):
-            return Call(Function("@element", "transformation", (), tuple(map(side_text, terms[1:]))), terms[:1])
+    def __call__(self, *terms: Any) -> "Relation":
         if self.terms or self.parameter:
             raise InputError(f"{self.text()} takes no more arguments: they come once and first, as in R.p(V.X)[2, 3]")
         flat: list[Any] = []
@@ -477,30 +475,37 @@ class Relations:
     `R.special.element(vector, V.D)` gives each element of an expression's value, with its number in `D`.
     """
 
-    def __init__(self, hidden: bool = False, special: bool = False) -> None:
-        self.__hidden, self.__special = hidden, special
+    def __init__(self, hidden: bool = False) -> None:
+        self._is_hidden_ = hidden  # a name that no predicate would have
 
     def get(self, name: str) -> Relation:
         """The atom of any name, such as "hidden", "get" or one that is not known in advance."""
         if not isinstance(name, str) or not name.removeprefix("_"):
             raise InputError(f"a predicate must be a name, not {name!r}")
-        if self.__special:  # `in` is a keyword of Python
-            name = {"_in": "in", "truepred": "true"}.get(name, name)
-        return Relation(Predicate(name.removeprefix("_"), 0, self.__hidden or name[0] == "_", self.__special))
+        return Relation(Predicate(name.removeprefix("_"), hidden=self._is_hidden_ or name[0] == "_"))
 
     @property
     def hidden(self) -> "Relations":
         """The same names, for literals that must hold but give no value."""
-        return Relations(True, self.__special)
+        return type(self)(hidden=True)
 
     @property
-    def special(self) -> "Relations":
+    def special(self) -> "SpecialRelations":
         """The special literals, and the heads `@embed...`."""
-        return Relations(self.__hidden, True)
+        return SpecialRelations(self._is_hidden_)
 
     def __getattr__(self, name: str) -> Relation:
         check_public(name)
         return self.get(name)
+
+
+class SpecialRelations(Relations):
+    def get(self, name: str) -> Relation:
+        name = {"_in": "in", "truepred": "true"}.get(name, name)  # `in` is a keyword of Python
+        return Relation(replace(super().get(name).predicate, special=True))
+
+    def element(self, vector: Literal, number: Any) -> Call:
+        return Call(Function("@element", "transformation", parameters=(side_text(number),)), (vector,))
 
 
 R = Relations()
