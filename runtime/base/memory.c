@@ -1,9 +1,20 @@
+#if defined __linux__ && !defined LRNN_PREDICTOR
+#define _DEFAULT_SOURCE /* madvise */
+#define LRNN_HUGE_PAGES
+#endif
+
 #include "base/memory.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef LRNN_HUGE_PAGES
+#include <sys/mman.h>
+
+enum { PAGE = 4 << 10, HUGE_PAGE = 2 << 20, LEAST_HUGE_BLOCK = 4 * HUGE_PAGE, HEADER = 64 };
+#endif
 
 bool lrnn_fail(lrnn_error *error, lrnn_status status, const char *format, ...) {
     if (error->status != LRNN_OK)
@@ -75,23 +86,38 @@ void lrnn_join_budget(lrnn_heap *heap, lrnn_budget *budget) {
     count_bytes(heap, held);
 }
 
+/* libc's own allocation. A large block takes huge pages, which spare most faults and misses of the TLB. Linux aligns a
+ * mapping to them, and keeps them when it moves, only if its size is a multiple of theirs, with malloc's header. */
+static void *resize_in_libc(void *block, size_t size, bool clears) {
+#ifdef LRNN_HUGE_PAGES
+    if (size >= LEAST_HUGE_BLOCK && size < SIZE_MAX / 2) {
+        const size_t pages = (size + HEADER + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+        char *moved = clears ? calloc(1, pages - HEADER) : realloc(block, pages - HEADER);
+        if (moved)
+            madvise(moved - (uintptr_t)moved % PAGE, pages, MADV_HUGEPAGE);
+        return moved;
+    }
+#endif
+    return clears ? calloc(1, size) : realloc(block, size);
+}
+
 /* The bytes are counted before they are taken, which may be slow, so that other threads see them. */
-static void *resize_block(lrnn_heap *heap, void *block, size_t old_size, size_t new_size) {
+static void *resize_block(lrnn_heap *heap, void *block, size_t old_size, size_t new_size, bool clears) {
     if (!lrnn_can_afford(heap, new_size - old_size))
         return NULL;
     count_bytes(heap, new_size - old_size);
     const lrnn_allocator *own = &heap->allocator;
-    void *moved = own->resize ? own->resize(own->user, block, old_size, new_size) : realloc(block, new_size);
-    if (!moved) {
-        count_bytes(heap, old_size - new_size);
-        lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
-    }
-    return moved;
+    void *moved =
+        own->resize ? own->resize(own->user, block, old_size, new_size) : resize_in_libc(block, new_size, clears);
+    if (moved)
+        return clears && own->resize ? memset(moved, 0, new_size) : moved;
+    count_bytes(heap, old_size - new_size);
+    lrnn_fail(&heap->error, LRNN_NO_MEMORY, "out of memory");
+    return NULL;
 }
 
 void *lrnn_allocate(lrnn_heap *heap, size_t size) {
-    void *block = resize_block(heap, NULL, 0, size ? size : 1);
-    return block ? memset(block, 0, size) : NULL;
+    return resize_block(heap, NULL, 0, size ? size : 1, true);
 }
 
 void lrnn_release(lrnn_heap *heap, void *block, size_t size) {
@@ -105,6 +131,16 @@ void lrnn_release(lrnn_heap *heap, void *block, size_t size) {
         free(block);
 }
 
+void lrnn_discard(const lrnn_heap *heap, void *bytes, size_t size) {
+#ifdef LRNN_HUGE_PAGES
+    const size_t skipped = -(uintptr_t)bytes % HUGE_PAGE;
+    if (!heap->allocator.resize && size > skipped + HUGE_PAGE)
+        madvise((char *)bytes + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);
+#else
+    (void)heap, (void)bytes, (void)size;
+#endif
+}
+
 bool lrnn_grow(lrnn_heap *heap, void *items, uint32_t *capacity, size_t wanted, size_t item_size) {
     const size_t most = SIZE_MAX / item_size < INT32_MAX ? SIZE_MAX / item_size : INT32_MAX;
     if (wanted > most)
@@ -113,7 +149,7 @@ bool lrnn_grow(lrnn_heap *heap, void *items, uint32_t *capacity, size_t wanted, 
     grown = grown < wanted ? wanted : grown > most ? most : grown;
     void *block;
     memcpy(&block, items, sizeof block);
-    block = resize_block(heap, block, *capacity * item_size, grown * item_size);
+    block = resize_block(heap, block, *capacity * item_size, grown * item_size, false);
     if (!block)
         return false;
     memcpy(items, &block, sizeof block);

@@ -71,6 +71,9 @@ void lrnn_join_budget(lrnn_heap *heap, lrnn_budget *budget);
 void *lrnn_allocate(lrnn_heap *heap, size_t size);
 void lrnn_release(lrnn_heap *heap, void *block, size_t size);
 
+/* Says that a part of a block will not be read again, so the system may take its pages back. */
+void lrnn_discard(const lrnn_heap *heap, void *bytes, size_t size);
+
 /* A growable array, empty when zeroed. Counts stay below LRNN_NONE. */
 #define LRNN_ARRAY(type)                                                                                               \
     struct {                                                                                                           \

@@ -47,6 +47,15 @@ typedef struct {
     uint32_t length;
 } lrnn_text;
 
+static inline bool lrnn_same_text(lrnn_text a, lrnn_text b) {
+    if (a.length != b.length)
+        return false;
+    for (uint32_t i = 0; i < a.length; i++)
+        if (a.text[i] != b.text[i])
+            return false;
+    return true;
+}
+
 typedef struct {
     uint64_t digest; /* tells apart any two names of equal length up to 8 bytes */
     uint32_t start, length;
@@ -58,6 +67,52 @@ typedef struct {
     lrnn_words slots;
     uint32_t shift;
 } lrnn_names;
+
+static inline uint64_t lrnn_name_bytes(const char *text, size_t count) {
+    uint64_t word = 0;
+    memcpy(&word, text, count);
+    return word;
+}
+
+/* Reads overlapping pieces of fixed size, which is much faster than a loop over the bytes. */
+static inline uint64_t lrnn_name_digest(const char *text, uint32_t length) {
+    if (length == 0)
+        return 0;
+    if (length < 4)
+        return lrnn_name_bytes(text, 1) | lrnn_name_bytes(text + length / 2, 1) << 8 |
+               lrnn_name_bytes(text + length - 1, 1) << 16;
+    if (length <= 8) {
+        uint32_t front, back;
+        memcpy(&front, text, 4);
+        memcpy(&back, text + length - 4, 4);
+        return front | (uint64_t)back << 32;
+    }
+    uint64_t digest = 0;
+    for (uint32_t at = 0; at + 8 < length; at += 8)
+        digest = lrnn_mix(digest, lrnn_name_bytes(text + at, 8));
+    return lrnn_mix(digest, lrnn_name_bytes(text + length - 8, 8));
+}
+
+static inline uint64_t lrnn_name_hash(uint64_t digest, uint32_t length) {
+    return lrnn_mix(lrnn_mix(0, digest), length);
+}
+
+static inline uint32_t lrnn_name_home(const lrnn_names *names, uint64_t digest, uint32_t length) {
+    return (uint32_t)(lrnn_name_hash(digest, length) >> names->shift);
+}
+
+/* The slot that holds the name, or the empty one where it belongs. */
+static inline uint32_t lrnn_name_slot(const lrnn_names *names, const char *text, uint32_t length, uint64_t digest) {
+    for (uint32_t slot = lrnn_name_home(names, digest, length);; slot = lrnn_next_slot(&names->slots, slot)) {
+        const uint32_t id = names->slots.items[slot];
+        if (id == LRNN_NONE)
+            return slot;
+        const lrnn_name *entry = &names->entries.items[id];
+        if (entry->digest == digest && entry->length == length &&
+            (length <= 8 || memcmp(names->spellings.items + entry->start, text, length) == 0))
+            return slot;
+    }
+}
 
 /* LRNN_NONE if it is not there. */
 uint32_t lrnn_names_find(const lrnn_names *names, const char *text, uint32_t length);

@@ -97,7 +97,7 @@ static const char *scan_exponent(long long *exponent, const char *text) {
 const char *lrnn_scan_number(double *number, const char *text, const char *stop) {
     static const double exact_powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                           1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    const char *const digits = text + (*text == '+' || *text == '-'), *at = digits;
+    const char *const digits = text + ((*text == '+') | (*text == '-')), *at = digits;
     uint64_t mantissa = 0;
     long long exponent = 0;
     for (; lrnn_is_digit(*at); at++)
@@ -119,7 +119,8 @@ const char *lrnn_scan_number(double *number, const char *text, const char *stop)
         size = (double)(int64_t)mantissa / exact_powers[-exponent];
     else
         size = (double)(int64_t)mantissa * exact_powers[exponent];
-    *number = *text == '-' ? -size : size;
+    static const double signs[] = {1, -1}; /* a branch would be mispredicted for half of the numbers */
+    *number = size * signs[*text == '-'];
     return at;
 }
 

@@ -81,6 +81,11 @@ static void close_maybe_gzip(void *user) {
     free(source);
 }
 
+int lrnn_plain_descriptor(const lrnn_source *source) {
+    const gzip_source *gzip = source->read == read_maybe_gzip ? source->user : NULL;
+    return gzip && gzip->state == GZIP_PLAIN ? (int)(intptr_t)gzip->inner.user : -1;
+}
+
 bool lrnn_open_source(lrnn_source *source, lrnn_error *error, const char *path) {
     if (!lrnn_open_plain_source(source, error, path))
         return false;

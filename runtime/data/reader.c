@@ -37,8 +37,9 @@ typedef struct {
 
 struct lrnn_reader {
     statement_scope scope;
-    const char *at;   /* NULL once the list is read */
-    const char *stop; /* of the list: the neck or the full stop */
+    const char *at;    /* NULL once the list is read */
+    const char *stop;  /* of the list: the neck or the full stop */
+    const char *until; /* it pauses once it is here or past here */
     bool is_first, has_neck;
     const char *counted; /* the place that `line` is the line of */
     uint32_t line;
@@ -73,6 +74,7 @@ static void start_atom_list(lrnn_reader *reader, const lrnn_chunk *chunk, const 
     reader->scope.end = chunk->text + statement->end;
     reader->at = chunk->text + from;
     reader->stop = chunk->text + stop;
+    reader->until = chunk->text + chunk->length + 1;
     reader->is_first = true;
     reader->has_neck = lrnn_has_neck(statement);
     reader->counted = chunk->text + statement->begin;
@@ -87,6 +89,19 @@ void lrnn_read_head(lrnn_reader *reader, const lrnn_chunk *chunk, const lrnn_sta
 
 void lrnn_read_body(lrnn_reader *reader, const lrnn_chunk *chunk, const lrnn_statement *statement) {
     start_atom_list(reader, chunk, statement, statement->body, statement->end);
+}
+
+void lrnn_read_between(lrnn_reader *reader, const lrnn_chunk *chunk, const char *from, const char *until,
+                       uint32_t line) {
+    reader->scope.chunk = chunk;
+    reader->is_first = from == reader->at;
+    reader->at = reader->counted = from;
+    reader->until = until ? until : reader->until;
+    reader->line = line;
+}
+
+const char *lrnn_reader_place(const lrnn_reader *reader) {
+    return reader->at;
 }
 
 uint32_t lrnn_atom_line(lrnn_reader *reader) {
@@ -167,9 +182,11 @@ static const char *take_numbers(value_slot *slot, const statement_scope *scope, 
         double number;
         if (slot->elements.count == LRNN_MAX_VALUE_SIZE)
             return refuse_large_value(scope, at);
-        if (lrnn_is_digit(*at) && at[1] == ',')
+        const char *const start = at += *at == ' ';
+        if (*at != '\0' && at[1] == ',' && lrnn_is_digit(*at))
             number = *at++ - '0';
-        else if (!(at = take_element(&number, slot, scope, at)))
+        else if (((at = lrnn_scan_number(&number, start, scope->end)) == start || !isfinite(number)) &&
+                 !(at = take_element(&number, slot, scope, start)))
             return NULL;
         if (!LRNN_PUSH(scope->heap, slot->elements, number))
             return NULL;
@@ -473,7 +490,7 @@ static const char *take_atom(lrnn_reader *reader, const char *at) {
 }
 
 const lrnn_atom *lrnn_next_atom(lrnn_reader *reader) {
-    if (!reader->at)
+    if (!reader->at || reader->at >= reader->until)
         return NULL;
     const statement_scope *scope = &reader->scope;
     const bool is_body = reader->stop == scope->end;

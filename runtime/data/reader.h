@@ -49,6 +49,14 @@ void lrnn_reader_free(lrnn_reader *reader);
 void lrnn_read_head(lrnn_reader *reader, const lrnn_chunk *chunk, const lrnn_statement *statement);
 void lrnn_read_body(lrnn_reader *reader, const lrnn_chunk *chunk, const lrnn_statement *statement);
 
+/* Narrows the list that has just been started. `from` is its start or the end of an atom, on this `line`. The reader
+ * pauses after the first atom that ends at `until` or later, unless that is NULL. Errors are placed in `chunk`. */
+void lrnn_read_between(lrnn_reader *reader, const lrnn_chunk *chunk, const char *from, const char *until,
+                       uint32_t line);
+
+/* Where it has paused; NULL if the list has ended. */
+const char *lrnn_reader_place(const lrnn_reader *reader);
+
 /* NULL after the last atom, or with the heap's error set. */
 const lrnn_atom *lrnn_next_atom(lrnn_reader *reader);
 

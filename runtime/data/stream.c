@@ -13,7 +13,7 @@
 /* Small enough to stay in the cache, and to share a small file between threads. */
 enum { STREAM_READ_SIZE = 32 << 10 };
 
-enum { STREAM_PAGE_SIZE = 1 << 10 };
+enum { STREAM_PAGE_SIZE = 1 << 10, LONG_STATEMENT = 1 << 19 };
 
 /* ---- Sources ---- */
 
@@ -139,17 +139,6 @@ static bool read_into_chunk(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *str
 
 /* ---- Finding statements ---- */
 
-/* How far a chunk has been searched. It can stop at any byte and go on when more has been read. */
-typedef struct {
-    size_t at;
-    size_t begin, neck, body; /* of the statement under way; body is 0 until it has a neck */
-    size_t depth, comment;    /* of nested comments, and where the outermost opened */
-    char opener;              /* of the line comment or quoted name under way, or 0 */
-    size_t counted;           /* the offset that `line` is the line of */
-    uint32_t line;
-    uint32_t most; /* statements */
-} stream_search;
-
 /* A dot before a digit is a decimal point, unless it touches a name, an arity or a closing parenthesis. */
 static bool is_decimal_point(const char *start, const char *dot) {
     if (!lrnn_is_digit(dot[1]))
@@ -170,22 +159,44 @@ static bool is_decimal_point(const char *start, const char *dot) {
     return !lrnn_word_character(at);
 }
 
-static bool close_statement(lrnn_heap *heap, lrnn_chunk *chunk, stream_search *search, size_t end) {
+/* Goes on from a decimal point through a list of numbers, in which any dot before a digit is another one. */
+static size_t skip_numbers(const lrnn_chunk *chunk, size_t at) {
+    typedef unsigned char bytes __attribute__((vector_size(16)));
+    for (; chunk->length - at > sizeof(bytes); at += sizeof(bytes)) {
+        bytes here, next;
+        memcpy(&here, chunk->text + at, sizeof here);
+        memcpy(&next, chunk->text + at + 1, sizeof next);
+        const bytes fits =
+            (bytes)((here - '0' < 10) | (here - ',' < 2) | (here == ' ') | ((here == '.') & (next - '0' < 10)));
+        uint64_t halves[2];
+        memcpy(halves, &fits, sizeof halves);
+        if (~(halves[0] & halves[1]))
+            break;
+    }
+    return at;
+}
+
+static bool close_statement(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream_search *search, size_t end) {
     const char *text = chunk->text;
     const size_t begin = (size_t)(lrnn_skip_blanks(text + search->begin, text + end) - text);
     if (begin == chunk->length)
         return true;
     search->line += lrnn_count_lines(text + search->counted, text + begin);
     search->counted = begin;
+    const uint32_t line = search->line;
+    if (begin <= search->skimmed.from && search->skimmed.from < search->skimmed.to) {
+        search->line += lrnn_count_lines(text + begin, text + search->skimmed.from) + search->skimmed.lines;
+        search->counted = search->skimmed.to;
+    }
     const bool has_neck = search->body != 0;
     const lrnn_statement statement = {begin, has_neck ? search->neck : begin, has_neck ? search->body : begin, end,
-                                      search->line};
+                                      line};
     search->begin = end + (end < chunk->length);
     search->body = 0;
     return LRNN_PUSH(heap, chunk->statements, statement);
 }
 
-static void note_neck(stream_search *search, size_t neck, size_t body) {
+static void note_neck(lrnn_stream_search *search, size_t neck, size_t body) {
     if (search->body == 0) {
         search->neck = neck;
         search->body = body;
@@ -193,7 +204,7 @@ static void note_neck(stream_search *search, size_t neck, size_t body) {
 }
 
 /* Goes to the end of the comment or quoted name under way. False if the text ends first. */
-static bool leave_comment_or_quotes(const lrnn_chunk *chunk, stream_search *search) {
+static bool leave_comment_or_quotes(const lrnn_chunk *chunk, lrnn_stream_search *search) {
     const char *at = chunk->text + search->at, *const end = chunk->text + chunk->length;
     at = lrnn_skip_nested_comment(at, end, &search->depth);
     for (; search->opener && at < end; at++)
@@ -203,7 +214,7 @@ static bool leave_comment_or_quotes(const lrnn_chunk *chunk, stream_search *sear
     return !search->depth && !search->opener;
 }
 
-static bool search_chunk(lrnn_heap *heap, lrnn_chunk *chunk, stream_search *search, bool is_drained) {
+bool lrnn_search_chunk(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream_search *search, bool is_drained) {
     const char *const text = chunk->text;
     while (chunk->statements.count < search->most &&
            ((!search->depth && !search->opener) || leave_comment_or_quotes(chunk, search))) {
@@ -214,7 +225,9 @@ static bool search_chunk(lrnn_heap *heap, lrnn_chunk *chunk, stream_search *sear
             break;
         search->at++;
         if (c == '.') {
-            if (!is_decimal_point(text + search->begin, text + at) && !close_statement(heap, chunk, search, at))
+            if (is_decimal_point(text + search->begin, text + at))
+                search->at = skip_numbers(chunk, search->at);
+            else if (!close_statement(heap, chunk, search, at))
                 return false;
         } else if (c == '%' || c == '\'' || c == '"') {
             search->opener = c;
@@ -234,7 +247,7 @@ static bool search_chunk(lrnn_heap *heap, lrnn_chunk *chunk, stream_search *sear
 }
 
 /* Moves what follows the last statement back to the stream. */
-static bool keep_rest(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream, const stream_search *search) {
+static bool keep_rest(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream, const lrnn_stream_search *search) {
     lrnn_chunk *rest = &stream->rest;
     const char *cut = chunk->text + search->begin;
     rest->line = search->line + lrnn_count_lines(chunk->text + search->counted, cut);
@@ -255,9 +268,9 @@ bool lrnn_next_statements(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *strea
     chunk->statements.count = 0;
     if (!set_chunk_text(heap, chunk, rest->text, rest->length))
         return false;
-    stream_search search = {.line = chunk->line, .most = most};
+    lrnn_stream_search search = {.line = chunk->line, .most = most};
     for (;;) {
-        if (!search_chunk(heap, chunk, &search, stream->is_drained))
+        if (!lrnn_search_chunk(heap, chunk, &search, stream->is_drained))
             return false;
         if (stream->is_drained) {
             if (search.depth)
@@ -269,6 +282,9 @@ bool lrnn_next_statements(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *strea
         }
         if (chunk->statements.count >= least)
             break;
+        if (stream->skim && search.at - search.begin > LONG_STATEMENT && search.skimmed.from <= search.begin &&
+            !stream->skim(heap, chunk, stream, &search))
+            return false;
         if (!read_into_chunk(heap, chunk, stream))
             return false;
     }

@@ -26,6 +26,9 @@ void lrnn_close_source(lrnn_source *source);
 #ifndef LRNN_PREDICTOR
 /* The same, but what starts like gzip is unpacked. Only this needs zlib, which predictors do without. */
 bool lrnn_open_source(lrnn_source *source, lrnn_error *error, const char *path);
+
+/* The descriptor of such a source, once it has turned out not to be gzip. Otherwise -1. */
+int lrnn_plain_descriptor(const lrnn_source *source);
 #else
 #define lrnn_open_source lrnn_open_plain_source
 #endif
@@ -57,12 +60,30 @@ typedef struct {
 
 void lrnn_chunk_free(lrnn_heap *heap, lrnn_chunk *chunk);
 
-/* Start with (lrnn_stream){.heap = ..., .source = ...}. */
+/* How far a chunk has been searched. It can stop at any byte and go on when more has been read. */
 typedef struct {
+    size_t at;
+    size_t begin, neck, body; /* of the statement under way; body is 0 until it has a neck */
+    size_t depth, comment;    /* of nested comments, and where the outermost opened */
+    char opener;              /* of the line comment or quoted name under way, or 0 */
+    size_t counted;           /* the offset that `line` is the line of */
+    uint32_t line;
+    uint32_t most; /* statements */
+    struct {
+        size_t from, to;
+        uint32_t lines;
+    } skimmed; /* a stretch of one statement whose lines have been counted */
+} lrnn_stream_search;
+
+/* Start with (lrnn_stream){.heap = ..., .source = ...}. */
+typedef struct lrnn_stream {
     lrnn_heap *heap;
     lrnn_source source;
     lrnn_chunk rest; /* what was read beyond the last chunk */
     bool is_drained; /* the source has ended */
+    /* NULL or lrnn_skim, which may use so many threads. */
+    bool (*skim)(lrnn_heap *heap, lrnn_chunk *chunk, struct lrnn_stream *stream, lrnn_stream_search *search);
+    uint32_t threads;
 } lrnn_stream;
 
 void lrnn_stream_free(lrnn_stream *stream);
@@ -88,6 +109,17 @@ bool lrnn_reserve_text(lrnn_heap *heap, lrnn_chunk *chunk, size_t extra);
 bool lrnn_copy_text(lrnn_chunk *copy, lrnn_heap *heap, const lrnn_chunk *chunk);
 
 uint32_t lrnn_count_lines(const char *text, const char *end);
+
+/* Lists the statements that end in the rest of the chunk. Unless it `is_drained`, it stops before a last byte whose
+ * meaning depends on the next. */
+bool lrnn_search_chunk(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream_search *search, bool is_drained);
+
+/* Reads ahead and searches on threads, up to about the end of the long statement under way. In skim.c. */
+bool lrnn_skim(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream *stream, lrnn_stream_search *search);
+
+/* The first place that follows a ')' and has a comma next, or NULL. An atom ends there, unless quotes or a comment hold
+ * that place. */
+const char *lrnn_find_cut(const char *at, const char *end);
 
 /* Sets the heap's error to "file:line:column: error: cause", then the source line and a caret. Returns false. */
 bool lrnn_fail_at(lrnn_heap *heap, const lrnn_chunk *chunk, const char *at, const char *format, ...)

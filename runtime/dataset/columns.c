@@ -2,6 +2,7 @@
 #include "dataset/columns.h"
 
 #include "base/text.h"
+#include "dataset/bulk_facts.h"
 #include "dataset/selection.h"
 #include "dataset/storage.h"
 
@@ -139,27 +140,30 @@ lrnn_row_range lrnn_rows_of(const lrnn_column_table *table, uint32_t example, bo
     return (lrnn_row_range){first_place_from(table, example), first_place_from(table, (int64_t)example + 1)};
 }
 
-static uint32_t intern_integer(lrnn_grounder *grounder, int64_t number) {
-    char text[24], *const end = text + sizeof text, *start = end;
+lrnn_text lrnn_name_of_cell(char room[LRNN_NUMERAL_BYTES], const lrnn_column *column, uint32_t row) {
+    const int64_t number = column->numbers[row];
+    if (column->names) {
+        const char *name = (uint64_t)number < column->name_count ? column->names[number] : NULL;
+        return (lrnn_text){name, name ? (uint32_t)strnlen(name, LRNN_MAX_NAME_LENGTH + 1) : 0};
+    }
+    char *const end = room + LRNN_NUMERAL_BYTES, *start = end;
     uint64_t size = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
     do
         *--start = (char)('0' + size % 10);
     while (size /= 10);
     if (number < 0)
         *--start = '-';
-    return lrnn_intern(grounder, start, (uint32_t)(end - start));
+    return (lrnn_text){start, (uint32_t)(end - start)};
 }
 
 static uint32_t intern_cell(lrnn_row_reader *reader, const lrnn_table *table, const lrnn_column *column, uint32_t row) {
-    const int64_t number = column->numbers[row];
-    if (!column->names)
-        return intern_integer(reader->grounder, number);
-    const char *name = (uint64_t)number < column->name_count ? column->names[number] : NULL;
-    const size_t length = name ? strlen(name) : 0;
-    if (name && length <= LRNN_MAX_NAME_LENGTH)
-        return lrnn_intern(reader->grounder, name, (uint32_t)length);
+    char room[LRNN_NUMERAL_BYTES];
+    const lrnn_text name = lrnn_name_of_cell(room, column, row);
+    if (name.text && name.length <= LRNN_MAX_NAME_LENGTH)
+        return lrnn_intern(reader->grounder, name.text, name.length);
     lrnn_fail(&reader->heap->error, LRNN_BAD_INPUT, "in row %u of '%.200s', argument %zu %s", row, table->predicate,
-              (size_t)(column - table->arguments) + 1, name ? "has over 65535 bytes" : "is none of its column's names");
+              (size_t)(column - table->arguments) + 1,
+              name.text ? "has over 65535 bytes" : "is none of its column's names");
     return LRNN_NONE;
 }
 
@@ -183,20 +187,17 @@ bool lrnn_read_row(uint32_t *constants, lrnn_row_reader *reader, const lrnn_tabl
     return true;
 }
 
-static const double *values_of_row(const lrnn_table *table, uint32_t row) {
-    return table->values ? table->values + (size_t)row * table->value_size : NULL;
-}
-
 static bool refuse_values(lrnn_heap *heap, const lrnn_table *table, uint32_t row) {
     return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
                      "row %u of '%.200s' has a value that is not finite in this model's precision", row,
                      table->predicate);
 }
 
-static bool state_table(lrnn_row_reader *reader, const lrnn_model *model, const lrnn_column_table *entry,
-                        uint32_t example) {
+static bool state_table(lrnn_row_reader *reader, const lrnn_column_table *entry, uint32_t example) {
     const lrnn_table *table = &entry->table;
-    const lrnn_row_range range = lrnn_rows_of(entry, example, false);
+    lrnn_row_range range = lrnn_rows_of(entry, example, false);
+    if (reader->bulk && !lrnn_state_rows_in_bulk(&range, reader->bulk, reader->grounder, entry))
+        return false;
     uint32_t constants[LRNN_MAX_ARITY];
     lrnn_fact fact = {.predicate = entry->predicate,
                       .name = {table->predicate, (uint32_t)strlen(table->predicate)},
@@ -207,12 +208,12 @@ static bool state_table(lrnn_row_reader *reader, const lrnn_model *model, const 
     for (uint32_t place = range.first; place < range.end; place++) {
         const uint32_t row = lrnn_row_at(entry, place);
         const double *last = fact.elements;
-        fact.elements = values_of_row(table, row);
+        fact.elements = lrnn_values_of_row(table, row);
         if (last && memcmp(last, fact.elements, fact.size * sizeof *last) != 0)
             fact.value = LRNN_NONE;
         if (!lrnn_read_row(constants, reader, table, row))
             return false;
-        if (!lrnn_load_fact(&fact, model, reader->grounder, reader->hasher))
+        if (!lrnn_load_fact(&fact, reader->grounder, reader->hasher))
             return refuse_values(reader->heap, table, row);
     }
     return true;
@@ -221,7 +222,7 @@ static bool state_table(lrnn_row_reader *reader, const lrnn_model *model, const 
 static bool state_tables(lrnn_row_reader *reader, const lrnn_columns *columns, uint32_t example) {
     reader->stamp++;
     for (uint32_t i = 0; i < columns->facts.count; i++)
-        if (!state_table(reader, columns->model, &columns->facts.items[i], example))
+        if (!state_table(reader, &columns->facts.items[i], example))
             return false;
     return true;
 }
@@ -285,13 +286,14 @@ static bool state_column_facts(void *user, const lrnn_example_chunk *chunk, uint
     reader->heap = loader->heap;
     reader->grounder = loader->grounder;
     reader->hasher = loader->hasher;
+    reader->bulk = loader->bulk;
     loader->number = (uint32_t)source->examples.items[chunk->first + index] + 1;
     return lrnn_begin_loading(loader) && state_tables(reader, source->columns, loader->number - 1);
 }
 
 static bool ask_row(lrnn_loader *loader, lrnn_row_reader *reader, const lrnn_column_table *entry, uint32_t row) {
     const lrnn_table *table = &entry->table;
-    const double *target = values_of_row(table, row);
+    const double *target = lrnn_values_of_row(table, row);
     if (target && !lrnn_fits_model(loader->model, target, table->value_size, true))
         return refuse_values(loader->heap, table, row);
     uint32_t constants[LRNN_MAX_ARITY];
@@ -346,9 +348,8 @@ static void keep_columns(lrnn_storage *storage, column_source *columns, lrnn_loa
                                   .ask_queries = ask_column_queries,
                                   .place_failure = name_example,
                                   .scratch_size = sizeof(lrnn_row_reader),
-                                  .user = columns};
-    const uint32_t chunk_count = 1 + columns->examples.count / EXAMPLES_PER_CHUNK;
-    options.threads = options.threads < chunk_count ? options.threads : chunk_count;
+                                  .user = columns,
+                                  .most_chunks = 1 + columns->examples.count / EXAMPLES_PER_CHUNK};
     options.keeps_facts = false; /* the tables are there */
     options.progress = report_columns;
     options.progress_user = columns;

@@ -42,6 +42,17 @@ static inline uint32_t lrnn_row_at(const lrnn_column_table *table, uint32_t plac
     return table->order.count ? table->order.items[place] : place;
 }
 
+/* NULL if the table has no values. */
+static inline const double *lrnn_values_of_row(const lrnn_table *table, uint32_t row) {
+    return table->values ? table->values + (size_t)row * table->value_size : NULL;
+}
+
+enum { LRNN_NUMERAL_BYTES = 20 };
+
+/* The constant in a cell, which is spelt in `room` if it is an integer. Its text is NULL if the column has no such
+ * name, and its length may be past the limit. */
+lrnn_text lrnn_name_of_cell(char room[LRNN_NUMERAL_BYTES], const lrnn_column *column, uint32_t row);
+
 /* Turns rows into a grounder's constants. Start with (lrnn_row_reader){.heap = ..., .grounder = ...}. */
 enum { LRNN_REMEMBERED_CONSTANTS = 512 };
 
@@ -49,6 +60,7 @@ typedef struct {
     lrnn_heap *heap;
     lrnn_grounder *grounder;
     lrnn_hasher *hasher; /* NULL, or to be given the facts that the grounder does not keep */
+    lrnn_bulk *bulk;     /* or NULL */
     uint32_t stamp;      /* of the example */
     struct {
         int64_t number;

@@ -3,7 +3,7 @@
 #include "dataset/storage.h"
 
 #include "base/threads.h"
-#include "dataset/columns.h"
+#include "dataset/bulk_facts.h"
 #include "engine/network.h"
 
 #include <pthread.h>
@@ -77,17 +77,41 @@ static void drive_thread(void *user, uint32_t thread) {
     lrnn_drive(job->driver, &job->loaders[thread]);
 }
 
+/* What a thread's loader points to. */
+typedef struct {
+    lrnn_heap heap;
+    lrnn_bulk bulk;
+    lrnn_hasher hasher;
+} loader_parts;
+
+static void equip_loader(lrnn_loader *loader, loader_parts *parts, const lrnn_driver *driver,
+                         lrnn_allocator allocator) {
+    const lrnn_load_options *options = driver->options;
+    parts->heap.allocator = allocator;
+    parts->bulk = lrnn_new_bulk(&parts->heap, options->threads, options->grain);
+    parts->hasher = lrnn_new_hasher(&parts->heap, &parts->bulk, options->skips_forms);
+    loader->heap = &parts->heap;
+    loader->bulk = &parts->bulk;
+    loader->load_text_in_bulk = lrnn_load_text_in_bulk;
+    loader->hasher = driver->sink->needs_hashes ? &parts->hasher : NULL;
+}
+
 bool lrnn_drive_threads(lrnn_heap *heap, lrnn_usage *usage, lrnn_driver *driver, const lrnn_sink_threads *threads) {
-    const uint32_t count = threads->count;
-    const size_t bytes = count * (sizeof(lrnn_loader) + sizeof(lrnn_heap) + threads->state_size);
+    lrnn_example_source *source = driver->source;
+    const uint32_t count =
+        source->most_chunks && source->most_chunks < threads->count ? source->most_chunks : threads->count;
+    const size_t bytes = count * (sizeof(lrnn_loader) + sizeof(loader_parts) + threads->state_size);
     lrnn_loader *loaders = lrnn_allocate(heap, bytes);
     if (!loaders)
         return false;
-    lrnn_heap *heaps = (lrnn_heap *)(loaders + count);
+    loader_parts *parts = (loader_parts *)(loaders + count);
     for (uint32_t i = 0; i < count; i++) {
-        heaps[i].allocator = heap->allocator;
-        loaders[i].heap = &heaps[i];
-        loaders[i].state = (char *)(heaps + count) + i * threads->state_size;
+        equip_loader(&loaders[i], &parts[i], driver, heap->allocator);
+        loaders[i].state = (char *)(parts + count) + i * threads->state_size;
+    }
+    if (source->stream) {
+        source->stream->skim = lrnn_skim;
+        source->stream->threads = parts->bulk.most_threads;
     }
 
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -103,6 +127,8 @@ bool lrnn_drive_threads(lrnn_heap *heap, lrnn_usage *usage, lrnn_driver *driver,
             lrnn_merge_usage(usage, heap, &loader->usage, loader->grounder);
         lrnn_grounder_free(loader->grounder);
         loader->grounder = NULL;
+        lrnn_hasher_free(&parts[loader - loaders].hasher);
+        lrnn_bulk_free(loader->bulk);
     }
     threads->finish(driver->sink->user, loaders, count);
     for (uint32_t i = 0; i < count; i++)
@@ -136,6 +162,19 @@ static bool keep_facts(void *user, lrnn_loader *loader) {
     return facts && LRNN_PUSH(loader->heap, kept->facts, facts);
 }
 
+/* The text of a large example's facts makes room for its network. A message may still show how the statement starts,
+ * and would count the lines before any statement that follows. */
+static bool drop_text(void *user, lrnn_loader *loader) {
+    (void)user;
+    enum { SHOWN_BYTES = 1 << 10 };
+    const lrnn_chunk *chunk = loader->chunk;
+    const lrnn_statement *facts = loader->statement;
+    if (chunk && facts + 1 == chunk->statements.items + chunk->statements.count &&
+        facts->end - facts->body > SHOWN_BYTES)
+        lrnn_discard(loader->heap, chunk->text + facts->body + SHOWN_BYTES, facts->end - facts->body - SHOWN_BYTES);
+    return true;
+}
+
 static const lrnn_network *network_at(size_t place) {
     return (const lrnn_network *)place; // NOLINT(performance-no-int-to-ptr): it is an address once the file is mapped
 }
@@ -153,6 +192,10 @@ static bool keep_network(lrnn_example *example, const keeper *k, lrnn_loader *lo
         return false;
     if (k->store) {
         example->network = network_at(place);
+        return true;
+    }
+    if (!packs && loader->bulk->network.blocks) { /* it is large, and has its own block already */
+        lrnn_arena_adopt(loader->heap, &loader->arena, loader->heap, &loader->bulk->network);
         return true;
     }
     network = packs ? (const lrnn_network *)kept->staged.items : network;
@@ -295,6 +338,7 @@ bool lrnn_keep_part(lrnn_storage *storage, lrnn_example_source *source, const lr
     const lrnn_model *model = storage->dataset.model;
     keeper k = {storage, options, store};
     const lrnn_sink sink = {.take_facts = options->keeps_facts ? keep_facts : NULL,
+                            .take_queries = drop_text,
                             .take_example = keep_example,
                             .end_chunk = store ? store_networks : NULL,
                             .user = &k,

@@ -3,6 +3,8 @@
  * queries, and stops a rule that exceeds the budget. */
 #include "engine/database.h"
 
+#include "engine/bulk.h"
+
 #include <stdio.h>
 
 /* Inlined into a join, the cases for other widths than its own would look to GCC like reads past the end of its key. */

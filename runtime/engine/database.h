@@ -214,6 +214,13 @@ static inline uint32_t lrnn_type(const lrnn_database *db, uint32_t constant) {
     return constant < db->types.count ? db->types.items[constant] : LRNN_NONE;
 }
 
+/* For an example that has a fact or a query on it. That might contradict a family, which holds for all its members or
+ * for none. */
+static inline void lrnn_mention_predicate(lrnn_database *db, uint32_t predicate) {
+    if (db->model->logic->predicates[predicate].in_family)
+        db->program = db->model->logic->plain;
+}
+
 static inline bool lrnn_failed(const lrnn_database *db) {
     return db->heap->error.status != LRNN_OK;
 }

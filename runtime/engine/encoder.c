@@ -88,14 +88,6 @@ bool lrnn_draft_finish(lrnn_draft *draft) {
 
 /* ---- Encoding: the neurons beneath the outputs go level by level, and stage by stage within a level ---- */
 
-/* Neurons of a run are grouped by their number of terms, up to this many, so that kernels' loops are predictable. */
-enum { TERM_COUNT_CLASSES = 8 };
-
-/* A look-up holds the elements of its input, which therefore needs no value. */
-static inline bool holds_its_input(const lrnn_graph *graph, const lrnn_neuron *neuron) {
-    return !neuron->is_data && graph->model->stages[neuron->stage].format == LRNN_OPERANDS_DATA;
-}
-
 /* Lists the neurons beneath the outputs in `order`, the last made first. Returns the number of levels. */
 static uint32_t list_needed(lrnn_encoder *e, const lrnn_graph *graph, const lrnn_output *outputs, uint32_t count) {
     uint32_t *is_needed = memset(e->offset_of.items, 0, graph->neurons.count * sizeof(uint32_t)), levels = 0;
@@ -109,7 +101,7 @@ static uint32_t list_needed(lrnn_encoder *e, const lrnn_graph *graph, const lrnn
         const lrnn_neuron *neuron = &graph->neurons.items[id];
         e->order.items[e->order.count++] = id;
         levels = neuron->level >= levels ? neuron->level + 1 : levels;
-        if (neuron->is_data || holds_its_input(graph, neuron))
+        if (neuron->is_data || lrnn_holds_its_input(graph, neuron))
             continue;
         const lrnn_term *terms = lrnn_terms(graph, neuron);
         for (uint32_t i = 0; i < neuron->term_count; i++)
@@ -120,8 +112,7 @@ static uint32_t list_needed(lrnn_encoder *e, const lrnn_graph *graph, const lrnn
 }
 
 static inline uint32_t sort_key(const lrnn_neuron *neuron, bool by_level) {
-    const uint32_t terms = neuron->term_count < TERM_COUNT_CLASSES ? neuron->term_count : TERM_COUNT_CLASSES - 1;
-    return by_level ? neuron->level : neuron->stage * TERM_COUNT_CLASSES + terms;
+    return by_level ? neuron->level : lrnn_class_of(neuron);
 }
 
 /* One stable pass of a radix sort. */
@@ -146,8 +137,7 @@ static bool touch_terms(lrnn_encoder *e, const lrnn_stage *stage, const lrnn_ter
     for (uint32_t i = 0; i < count; i++) {
         if (terms[i].weight == LRNN_NONE)
             continue;
-        const uint32_t extent = terms[i].neuron == LRNN_NONE ? stage->term_extent : stage->product_extent;
-        const lrnn_touch touch = lrnn_touch_of(terms[i].weight, extent);
+        const lrnn_touch touch = lrnn_touch_of_term(stage, terms + i);
         if (!lrnn_draft_touch(&e->draft, touch) || (with_tables && !LRNN_PUSH(e->draft.heap, e->touches, touch)))
             return false;
     }
@@ -172,7 +162,7 @@ LRNN_ALWAYS_INLINE bool encode_run(lrnn_encoder *e, const lrnn_graph *graph, uin
     lrnn_words *operands = &e->draft.operands;
     const lrnn_neuron *neurons = graph->neurons.items, *first = neurons + e->order.items[start];
     const lrnn_stage stage = graph->model->stages[first->stage];
-    const bool is_lookup = holds_its_input(graph, first);
+    const bool is_lookup = lrnn_holds_its_input(graph, first);
     for (uint32_t i = start; i < end; i++, offset += stage.pitch) {
         const uint32_t id = e->order.items[i];
         const lrnn_neuron *neuron = neurons + (is_lookup ? lrnn_terms(graph, neurons + id)->neuron : id);
@@ -188,7 +178,7 @@ LRNN_ALWAYS_INLINE bool encode_run(lrnn_encoder *e, const lrnn_graph *graph, uin
         const lrnn_operand_target to = {e->offset_of.items, with_tables ? e->places.items : NULL, real_size};
         operands->count = (uint32_t)(lrnn_put_operands(operands->items + operands->count, to, &stage, terms, count) -
                                      operands->items);
-        if ((with_tables && !add_edges(e, terms, count)) ||
+        if ((with_tables && !neuron->is_data && !add_edges(e, terms, count)) ||
             (stage.terms > LRNN_TERMS_VALUE && !touch_terms(e, &stage, terms, count, with_tables)))
             return false;
     }
@@ -237,7 +227,7 @@ const lrnn_network *lrnn_encode(lrnn_encoder *e, const lrnn_graph *graph, const 
         !LRNN_RESERVE(heap, draft->outputs, count))
         return NULL;
     const uint32_t levels = list_needed(e, graph, outputs, count);
-    const uint32_t classes = graph->model->stage_count * TERM_COUNT_CLASSES;
+    const uint32_t classes = graph->model->stage_count * LRNN_CLASSES_PER_STAGE;
     if (!sort_neurons(e, e->unsorted.items, e->order.items, graph, classes, false) ||
         !sort_neurons(e, e->order.items, e->unsorted.items, graph, levels, true) || !encode_runs(e, graph, with_tables))
         return NULL;

@@ -29,6 +29,25 @@ uint32_t lrnn_draft_run(lrnn_draft *draft, uint32_t stage, uint32_t count);
 /* Appends the schedule to the block. */
 bool lrnn_draft_finish(lrnn_draft *draft);
 
+/* Neurons of a run are grouped by their number of terms, up to this many, so that kernels' loops are predictable. */
+enum { LRNN_CLASSES_PER_STAGE = 8 };
+
+/* Within a level, neurons go by this. */
+static inline uint32_t lrnn_class_of(const lrnn_neuron *neuron) {
+    const uint32_t most = LRNN_CLASSES_PER_STAGE - 1;
+    return neuron->stage * LRNN_CLASSES_PER_STAGE + (neuron->term_count < most ? neuron->term_count : most);
+}
+
+/* A look-up holds the elements of its input, which therefore needs no value. */
+static inline bool lrnn_holds_its_input(const lrnn_graph *graph, const lrnn_neuron *neuron) {
+    return !neuron->is_data && graph->model->stages[neuron->stage].format == LRNN_OPERANDS_DATA;
+}
+
+/* Of a term that has a weight, in a sum. */
+static inline lrnn_touch lrnn_touch_of_term(const lrnn_stage *stage, const lrnn_term *term) {
+    return lrnn_touch_of(term->weight, term->neuron == LRNN_NONE ? stage->term_extent : stage->product_extent);
+}
+
 /* Scratch that is kept from example to example. Ready when zeroed and its draft is. */
 typedef struct {
     lrnn_draft draft;

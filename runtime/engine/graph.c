@@ -7,11 +7,20 @@
 
 #include <math.h>
 
-static bool grow_neuron_slots(lrnn_graph *graph, uint32_t entries) {
-    if (!lrnn_clear_slots(graph->heap, &graph->slots, &graph->shift, entries))
+static inline bool is_part(const lrnn_graph *graph) {
+#ifdef LRNN_PREDICTOR
+    (void)graph;
+    return false;
+#else
+    return graph->first_own > 0;
+#endif
+}
+
+bool lrnn_rehash_neurons(lrnn_graph *graph, size_t count) {
+    if (!lrnn_clear_slots(graph->heap, &graph->slots, &graph->shift, count))
         return false;
-    for (uint32_t id = 0; id < graph->neurons.count; id++)
-        if (graph->neurons.items[id].hash)
+    for (uint32_t id = graph->borrows_arrays ? graph->first_own : 0; id < graph->neurons.count; id++)
+        if (graph->neurons.items[id].is_hashed)
             lrnn_fill_slot(&graph->slots, graph->neurons.items[id].hash >> (graph->shift - 32), id);
     return true;
 }
@@ -22,17 +31,34 @@ static inline uint64_t factor_bits(const lrnn_term *term) {
     return bits;
 }
 
-static inline bool same_terms(const lrnn_term *a, const lrnn_term *b, uint32_t count) {
+static inline bool is_data_stage(const lrnn_graph *graph, uint32_t stage) {
+    return graph->model->stages[stage].data == stage;
+}
+
+/* `input` stands for the term's neuron. */
+static inline uint64_t mix_term(uint64_t hash, const lrnn_term *term, uint32_t input) {
+    return lrnn_mix(hash, input + ((uint64_t)term->weight << 32) + (factor_bits(term) >> 27) + factor_bits(term));
+}
+
+static inline uint32_t content_of(const lrnn_graph *graph, uint32_t neuron) {
+    return neuron == LRNN_NONE ? 0 : graph->neurons.items[neuron].hash;
+}
+
+uint32_t lrnn_hash_neuron(const lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
+    const bool by_content = graph->sorts_by_content && !is_data_stage(graph, stage);
+    uint64_t hash = lrnn_mix(0, stage + 1);
     for (uint32_t i = 0; i < count; i++)
-        if (a[i].neuron != b[i].neuron || a[i].weight != b[i].weight || factor_bits(a + i) != factor_bits(b + i))
-            return false;
-    return true;
+        hash = mix_term(hash, terms + i, by_content ? content_of(graph, terms[i].neuron) : terms[i].neuron);
+    return (uint32_t)(hash >> 32);
 }
 
 static bool make_room_for_neuron(lrnn_graph *graph, uint32_t term_count) {
-    return LRNN_RESERVE(graph->heap, graph->terms, (size_t)graph->terms.count + term_count + 1) &&
-           LRNN_RESERVE(graph->heap, graph->neurons, (size_t)graph->neurons.count + 1) &&
-           (graph->hashed_count < graph->slots.count / 2 || grow_neuron_slots(graph, graph->hashed_count));
+    const size_t terms = (size_t)graph->terms.count + term_count + 1, neurons = (size_t)graph->neurons.count + 1;
+    graph->is_full |= graph->borrows_arrays && (terms > graph->terms.capacity || neurons > graph->neurons.capacity);
+    if (is_part(graph) && graph->is_full)
+        return lrnn_fail(&graph->heap->error, LRNN_NO_MEMORY, "a part of the graph is full");
+    return LRNN_RESERVE(graph->heap, graph->terms, terms) && LRNN_RESERVE(graph->heap, graph->neurons, neurons) &&
+           (graph->hashed_count < graph->slots.count / 2 || lrnn_rehash_neurons(graph, graph->hashed_count));
 }
 
 static inline bool has_room_for_neuron(lrnn_graph *graph, uint32_t term_count) {
@@ -41,12 +67,17 @@ static inline bool has_room_for_neuron(lrnn_graph *graph, uint32_t term_count) {
            make_room_for_neuron(graph, term_count);
 }
 
-static inline uint32_t append_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count,
-                                     uint32_t hash) {
+static uint32_t append_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count, uint32_t hash,
+                              bool is_hashed) {
     lrnn_neuron *neurons = graph->neurons.items;
-    lrnn_term *copy = graph->terms.items + graph->terms.count;
+    const uint32_t id = graph->neurons.count++, first = graph->terms.count;
+    lrnn_term *copy = graph->terms.items + first;
+    const bool is_data = is_data_stage(graph, stage), is_dense = is_data && lrnn_are_dense(terms, count);
     uint32_t level = 0;
-    for (uint32_t i = 0; i < count; i++) {
+    graph->terms.count = first + count;
+    if (is_dense)
+        memcpy(copy, terms, count * sizeof *terms);
+    for (uint32_t i = 0; !is_dense && i < count; i++) {
         /* Field by field, as they were just written: a wider load would wait for those stores. */
         const uint32_t input = terms[i].neuron, above = input == LRNN_NONE ? 0 : neurons[input].level + 1;
         copy[i].neuron = input;
@@ -54,38 +85,27 @@ static inline uint32_t append_neuron(lrnn_graph *graph, uint32_t stage, const lr
         copy[i].weight = terms[i].weight;
         copy[i].factor = terms[i].factor;
     }
-    const bool is_data = graph->model->stages[stage].data == stage;
-    neurons[graph->neurons.count] = (lrnn_neuron){stage, level, graph->terms.count, count, hash, .is_data = is_data};
-    graph->terms.count += count;
-    return graph->neurons.count++;
-}
-
-static inline uint32_t new_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
-    return has_room_for_neuron(graph, count) ? append_neuron(graph, stage, terms, count, 0) : 0;
+    neurons[id] = (lrnn_neuron){stage, level, first, count, hash, is_hashed, is_data, .is_dense = is_dense};
+    return id;
 }
 
 uint32_t lrnn_new_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
-    return new_neuron(graph, stage, terms, count);
+    const uint32_t hash = graph->sorts_by_content ? lrnn_hash_neuron(graph, stage, terms, count) : 0;
+    return has_room_for_neuron(graph, count) ? append_neuron(graph, stage, terms, count, hash, false) : 0;
 }
 
 uint32_t lrnn_intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
     if (!graph->model->logic->merges)
-        return new_neuron(graph, stage, terms, count);
+        return lrnn_new_neuron(graph, stage, terms, count);
     if (!has_room_for_neuron(graph, count))
         return 0;
-    uint64_t mixed = lrnn_mix(0, stage + 1);
-    for (uint32_t i = 0; i < count; i++)
-        mixed = lrnn_mix(mixed, terms[i].neuron + terms[i].weight * 0x100000001b3u + (factor_bits(terms + i) >> 20));
-    const uint32_t hash = (uint32_t)(mixed >> 32) | 1;
+    const uint32_t hash = lrnn_hash_neuron(graph, stage, terms, count);
     uint32_t slot = hash >> (graph->shift - 32);
-    for (uint32_t id; (id = graph->slots.items[slot]) != LRNN_NONE; slot = lrnn_next_slot(&graph->slots, slot)) {
-        const lrnn_neuron *held = &graph->neurons.items[id];
-        if (held->hash == hash && held->stage == stage && held->term_count == count &&
-            same_terms(lrnn_terms(graph, held), terms, count))
+    for (uint32_t id; (id = graph->slots.items[slot]) != LRNN_NONE; slot = lrnn_next_slot(&graph->slots, slot))
+        if (lrnn_is_neuron(graph, &graph->neurons.items[id], hash, stage, terms, count))
             return id;
-    }
     graph->hashed_count++;
-    return graph->slots.items[slot] = append_neuron(graph, stage, terms, count, hash);
+    return graph->slots.items[slot] = append_neuron(graph, stage, terms, count, hash, true);
 }
 
 static uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
@@ -94,10 +114,14 @@ static uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     return lrnn_intern_neuron(graph, stage, graph->open.items + mark, count);
 }
 
+enum { MANY_NEURONS = 1 << 16 };
+
 bool lrnn_graph_reset(lrnn_graph *graph) {
     const uint32_t last_count = graph->hashed_count;
-    graph->hashed_count = graph->neurons.count = graph->terms.count = graph->open.count = 0;
-    if (!grow_neuron_slots(graph, 4 * last_count) || !LRNN_RESERVE(graph->heap, graph->open, 1))
+    graph->hashed_count = graph->neurons.count = graph->terms.count = graph->open.count = graph->readings.count = 0;
+    graph->sorts_by_content = graph->model->logic->uses_numbers && !graph->folds_saturated;
+    if (!lrnn_rehash_neurons(graph, (size_t)last_count * (last_count < MANY_NEURONS ? 4 : 1)) ||
+        !LRNN_RESERVE(graph->heap, graph->open, 1))
         return false;
     lrnn_intern_neuron(graph, 0, &(lrnn_term){LRNN_NONE, 0, 1}, 1);
     return graph->neurons.count == 1;
@@ -108,20 +132,77 @@ void lrnn_graph_free(lrnn_graph *graph) {
     LRNN_FREE(graph->heap, graph->terms);
     LRNN_FREE(graph->heap, graph->open);
     LRNN_FREE(graph->heap, graph->sorting);
+    LRNN_FREE(graph->heap, graph->content_keys);
+    LRNN_FREE(graph->heap, graph->readings);
     LRNN_FREE(graph->heap, graph->slots);
     LRNN_FREE(graph->heap, graph->fold_operands);
     lrnn_release_reals(graph->heap, &graph->fold_values);
 }
 
-/* ---- Adding terms ---- */
+/* ---- Data ---- */
+
+enum { LEAST_DENSE_SIZE = 16 };
+
+void lrnn_read_data(void *reals, const lrnn_graph *graph, const lrnn_neuron *data) {
+    const lrnn_term *terms = lrnn_terms(graph, data);
+    const uint32_t real_size = graph->model->real_size;
+    const size_t bytes = (size_t)graph->model->stages[data->stage].size * real_size;
+    if (data->is_dense) {
+        memcpy(reals, lrnn_dense_reals(terms), bytes);
+        return;
+    }
+    memset(reals, 0, bytes);
+    for (uint32_t i = 0; i < data->term_count; i++)
+        lrnn_set_real(reals, terms[i].weight, real_size, terms[i].factor);
+}
 
 static double sum_of_data(const lrnn_graph *graph, uint32_t neuron) {
     const lrnn_neuron *data = &graph->neurons.items[neuron];
+    const lrnn_term *terms = lrnn_terms(graph, data);
     double sum = 0;
-    for (uint32_t i = 0; i < data->term_count; i++)
-        sum += lrnn_terms(graph, data)[i].factor;
+    for (uint32_t i = 0; i < (data->is_dense ? graph->model->stages[data->stage].size : data->term_count); i++)
+        sum += data->is_dense ? lrnn_get_real(lrnn_dense_reals(terms), i, graph->model->real_size) : terms[i].factor;
     return sum;
 }
+
+/* Replaces the open terms from `mark` on, which are sparse data, with the dense form. An element that rounds to 0
+ * prevents that, as it counts in the hashes of facts. */
+static void make_dense(lrnn_graph *graph, uint32_t size, uint32_t mark) {
+    const uint32_t real_size = graph->model->real_size, count = graph->open.count - mark;
+    const size_t dense_count = 1 + ((size_t)size * real_size + sizeof(lrnn_term) - 1) / sizeof(lrnn_term);
+    if (!LRNN_RESERVE(graph->heap, graph->sorting, dense_count))
+        return;
+    lrnn_term *sparse = graph->open.items + mark;
+    lrnn_term *dense = memset(graph->sorting.items, 0, dense_count * sizeof *dense);
+    bool loses_element = false;
+    for (uint32_t i = 0; i < count; i++) {
+        lrnn_set_real(dense + 1, sparse[i].weight, real_size, sparse[i].factor);
+        loses_element |= (float)sparse[i].factor == 0;
+    }
+    if (loses_element)
+        return;
+    memcpy(sparse, dense, dense_count * sizeof *dense);
+    graph->open.count = mark + (uint32_t)dense_count;
+}
+
+/* Opens a term for each element that is not 0, or makes them dense if they are many. */
+LRNN_ALWAYS_INLINE void add_elements(lrnn_graph *graph, const void *elements, uint32_t size, uint32_t element_size) {
+    const uint32_t mark = lrnn_open(graph);
+    if (!LRNN_RESERVE(graph->heap, graph->open, (size_t)mark + size + 1))
+        return;
+    lrnn_term *terms = graph->open.items + mark;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < size; i++) {
+        const double element = lrnn_get_real(elements, i, element_size);
+        terms[count] = (lrnn_term){LRNN_NONE, i, element};
+        count += element != 0;
+    }
+    graph->open.count = mark + count;
+    if (size >= LEAST_DENSE_SIZE && count > size / 2 + 1 && !graph->folds_saturated)
+        make_dense(graph, size, mark);
+}
+
+/* ---- Adding terms ---- */
 
 static bool is_known_scalar(const lrnn_graph *graph, uint32_t neuron) {
     return graph->model->logic->merges && graph->neurons.items[neuron].stage == 0;
@@ -195,7 +276,10 @@ static bool sort_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t row_count, u
         for (size_t at = 0; at < count; at += stretch)
             insertion_sort_terms(terms + at, count - at < stretch ? count - at : stretch);
     }
-    if (count <= stretch)
+    bool is_sorted = true; /* as the terms of a hub often are */
+    for (size_t at = stretch; is_sorted && at < count; at += stretch)
+        is_sorted = !row_precedes(terms + at, terms + at - width, width);
+    if (is_sorted)
         return true;
     if (!LRNN_RESERVE(graph->heap, graph->sorting, count))
         return false;
@@ -263,12 +347,36 @@ static uint32_t drop_repeated_rows(lrnn_graph *graph, lrnn_term *terms, uint32_t
         return count;
     uint32_t kept = width;
     for (uint32_t row = width; row < count; row += width) {
-        if (same_terms(terms + row, terms + kept - width, width))
+        if (memcmp(terms + row, terms + kept - width, width * sizeof *terms) == 0)
             continue;
         for (uint32_t i = 0; i < width; i++)
             terms[kept++] = terms[row + i];
     }
     return kept;
+}
+
+static void sort_by_content(lrnn_graph *graph, lrnn_term *terms, uint32_t count) {
+    if (!LRNN_RESERVE(graph->heap, graph->content_keys, count) || !LRNN_RESERVE(graph->heap, graph->sorting, count))
+        return;
+    lrnn_term *keys = graph->content_keys.items; /* each has a term's place for its neuron, and a hash for its weight */
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = (lrnn_term){i, (uint32_t)(mix_term(0, terms + i, content_of(graph, terms[i].neuron)) >> 32), 0};
+    sort_rows(graph, keys, count, 1);
+    const lrnn_term *unsorted = memcpy(graph->sorting.items, terms, count * sizeof *terms);
+    for (uint32_t i = 0; i < count; i++)
+        terms[i] = unsorted[keys[i].neuron];
+}
+
+uint32_t lrnn_order_terms(lrnn_graph *graph, uint32_t stage, lrnn_term *terms, uint32_t count) {
+    const lrnn_stage *s = &graph->model->stages[stage];
+    if (s->format == LRNN_OPERANDS_ROWS && !s->keeps_order && graph->heap->error.status == LRNN_OK)
+        return drop_repeated_rows(graph, terms, count, s->arity);
+    if (s->format != LRNN_OPERANDS_TERMS)
+        return count;
+    count = collect_like_terms(graph, terms, count);
+    if (graph->sorts_by_content && count > 1)
+        sort_by_content(graph, terms, count);
+    return count;
 }
 
 /* ---- Constant folding: a stage's own forward kernel runs on one neuron whose inputs are all data ---- */
@@ -308,13 +416,9 @@ static bool fold_constants(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     }
     if (extent >= INT32_MAX || !lrnn_reserve_reals(graph->heap, &graph->fold_values, extent, model->real_size))
         return false;
-    void *values = memset(graph->fold_values.items, 0, extent * model->real_size);
-    for (uint32_t i = 0; i < count; i++) {
-        const lrnn_neuron *input = &graph->neurons.items[terms[i].neuron];
-        const lrnn_term *elements = lrnn_terms(graph, input);
-        for (uint32_t j = 0; j < input->term_count; j++)
-            lrnn_set_real(values, offsets[i] + elements[j].weight, model->real_size, elements[j].factor);
-    }
+    char *values = memset(graph->fold_values.items, 0, extent * model->real_size);
+    for (uint32_t i = 0; i < count; i++)
+        lrnn_read_data(values + (size_t)offsets[i] * model->real_size, graph, &graph->neurons.items[terms[i].neuron]);
     lrnn_put_operands(operands, (lrnn_operand_target){offsets, NULL, model->real_size}, s, graph->sorting.items, count);
     const lrnn_pass pass = {.stages = model->stages, .operands = operands, .values = values, .adjoints = values};
     s->forward(&pass, &(lrnn_run){.stage = stage, .count = 1});
@@ -326,11 +430,7 @@ static bool fold_constants(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     if (!graph->folds_saturated && is_saturated(&pass, stage, model->real_size))
         return false;
     graph->open.count = mark;
-    for (uint32_t i = 0; i < s->size; i++) {
-        const double element = lrnn_get_real(values, i, model->real_size);
-        if (element != 0)
-            lrnn_add_weight(graph, i, element);
-    }
+    add_elements(graph, values, s->size, model->real_size);
     return true;
 }
 
@@ -367,14 +467,11 @@ uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const uint32_t sampled = graph->sampling ? graph->sampling->close(graph, stage, mark) : LRNN_NONE;
     if (sampled != LRNN_NONE)
         return sampled;
-    const lrnn_stage *s = &graph->model->stages[stage];
-    lrnn_term *terms = graph->open.items + mark;
-    const uint32_t count = graph->open.count - mark;
-    if (s->format == LRNN_OPERANDS_TERMS)
-        graph->open.count = mark + collect_like_terms(graph, terms, count);
-    else if (s->format == LRNN_OPERANDS_ROWS && !s->keeps_order && graph->heap->error.status == LRNN_OK)
-        graph->open.count = mark + drop_repeated_rows(graph, terms, count, s->arity);
-    return lrnn_close_in_order(graph, stage, mark);
+    graph->open.count = mark + lrnn_order_terms(graph, stage, graph->open.items + mark, graph->open.count - mark);
+    const uint32_t made = lrnn_close_in_order(graph, stage, mark);
+    if (is_part(graph) && made >= graph->first_own && graph->neurons.items[made].stage == stage)
+        graph->neurons.items[made].is_sorted = true;
+    return made;
 }
 
 uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
@@ -383,23 +480,23 @@ uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
     const lrnn_term term = {input, LRNN_NONE, 1};
     const uint32_t entry = stage % LRNN_READERS, mark = lrnn_open(graph);
     if (!graph->model->logic->merges)
-        return new_neuron(graph, stage, &term, 1);
+        return lrnn_new_neuron(graph, stage, &term, 1);
     const bool is_free = read->readers[entry].stage == 0;
     uint32_t made;
     if (read->is_data && !s->weight_extent) {
         lrnn_add(graph, input, 1);
         made = fold_or_intern(graph, stage, mark);
     } else {
-        const bool is_data = read->is_data;
+        const bool is_data = read->is_data, is_sparse = is_data && !read->is_dense;
         const uint32_t masked = s->lookup && !is_data ? lrnn_masked_data(graph, stage, input) : LRNN_NONE;
-        const uint32_t used = (is_data && s->lookup) || masked != LRNN_NONE ? s->lookup : stage;
+        const uint32_t used = (is_sparse && s->lookup) || masked != LRNN_NONE ? s->lookup : stage;
         const lrnn_term operand = {masked != LRNN_NONE ? masked : input, LRNN_NONE, 1};
-        made = is_free ? new_neuron(graph, used, &operand, 1) : lrnn_intern_neuron(graph, used, &operand, 1);
+        made = (is_free && !is_part(graph) ? lrnn_new_neuron : lrnn_intern_neuron)(graph, used, &operand, 1);
     }
-    if (is_free) {
-        graph->neurons.items[input].readers[entry].stage = stage;
-        graph->neurons.items[input].readers[entry].neuron = made;
-    }
+    if (is_free && is_part(graph))
+        (void)LRNN_PUSH(graph->heap, graph->readings, (lrnn_reading){input, {stage, made}});
+    else if (is_free)
+        graph->neurons.items[input].readers[entry] = (lrnn_reader_entry){stage, made};
     return made;
 }
 
@@ -411,7 +508,7 @@ uint32_t lrnn_apply_pair(lrnn_graph *graph, uint32_t stage, uint32_t left, uint3
 }
 
 uint32_t lrnn_drop(lrnn_graph *graph, uint32_t stage, uint32_t input, uint32_t key) {
-    return new_neuron(graph, stage, &(lrnn_term){input, key, 1}, 1);
+    return lrnn_new_neuron(graph, stage, &(lrnn_term){input, key, 1}, 1);
 }
 
 uint32_t lrnn_weight_value(lrnn_graph *graph, uint32_t stage, uint32_t weight) {
@@ -423,10 +520,8 @@ uint32_t lrnn_number(lrnn_graph *graph, double number) {
 }
 
 uint32_t lrnn_data_neuron(lrnn_graph *graph, uint32_t stage, const double *elements) {
-    const uint32_t mark = lrnn_open(graph), size = graph->model->stages[stage].size;
-    for (uint32_t i = 0; i < size; i++)
-        if (elements[i] != 0)
-            lrnn_add_weight(graph, i, elements[i]);
+    const uint32_t mark = lrnn_open(graph);
+    add_elements(graph, elements, graph->model->stages[stage].size, sizeof *elements);
     return intern_open(graph, stage, mark);
 }
 

@@ -9,6 +9,8 @@
 #include "engine/evaluate.h"
 #include "engine/model.h"
 
+#include <string.h>
+
 /* factor * weight * neuron, where either may be LRNN_NONE. In data, `weight` is the index of an element, and in
  * dropout the key of the mask. */
 typedef struct {
@@ -19,17 +21,29 @@ typedef struct {
 enum { LRNN_READERS = 4 };
 
 typedef struct {
+    _Alignas(uint64_t) uint32_t stage; /* so that threads can set both at once */
+    uint32_t neuron;
+} lrnn_reader_entry;
+
+typedef struct {
     uint32_t stage;
     uint32_t level; /* above all its inputs */
     uint32_t first_term, term_count;
-    uint32_t hash; /* 0 if it is not in the hash table */
+    uint32_t hash;
+    bool is_hashed; /* it is in the hash table */
     bool is_data;
+    bool is_dense;  /* data whose terms are only room for its reals: see lrnn_dense_reals */
+    bool is_sorted; /* its terms went through lrnn_order_terms */
     /* What stages have made of this neuron alone, each in the entry that its number picks. Only a stage that finds its
      * entry taken goes through the hash table. Stage 0 reads nothing, so it marks a free entry. */
-    struct {
-        uint32_t stage, neuron;
-    } readers[LRNN_READERS];
+    lrnn_reader_entry readers[LRNN_READERS];
 } lrnn_neuron;
+
+/* The entry that `input` is to get among its readers. */
+typedef struct {
+    uint32_t input;
+    lrnn_reader_entry entry;
+} lrnn_reading;
 
 /* Where the aggregations are noted that training will sample: see engine/sampling.h. The engine reaches it only through
  * these calls, so a predictor has none of its code. */
@@ -47,18 +61,30 @@ struct lrnn_graph {
     LRNN_ARRAY(lrnn_neuron) neurons; /* neuron 0 is the number 1, and stage 0 is for scalar data */
     LRNN_ARRAY(lrnn_term) terms;
     LRNN_ARRAY(lrnn_term) open; /* the terms of the open neurons, the innermost last */
-    LRNN_ARRAY(lrnn_term) sorting;
+    LRNN_ARRAY(lrnn_term) sorting, content_keys;
     lrnn_words slots;
     uint32_t shift, hashed_count;
     uint32_t embedding; /* the offset of the weight of the atom being wired, in an @embed rule */
     uint32_t atom_key;  /* of the atom being wired, if its predicate has dropout */
     bool folds_saturated;
+    /* Sums take their terms in an order that depends only on what lies beneath them. A template that compares times
+     * hides some facts from a query, and those must not even change how its value is rounded. */
+    bool sorts_by_content;
     lrnn_sampling *sampling; /* or NULL */
     lrnn_words fold_operands;
     lrnn_reals fold_values;
+
+    /* Not 0 in a part, which one thread makes and engine/bulk_graph.c merges: the neurons before this one are not its
+     * own. A part changes no readers, but lists them. If it borrows `neurons` and `terms`, those cannot grow. */
+    uint32_t first_own;
+    bool borrows_arrays, is_full;
+    LRNN_ARRAY(lrnn_reading) readings;
 };
 
 bool lrnn_graph_reset(lrnn_graph *graph);
+
+/* Makes the hash table anew, with room for so many neurons. */
+bool lrnn_rehash_neurons(lrnn_graph *graph, size_t count);
 void lrnn_graph_free(lrnn_graph *graph);
 
 static inline uint32_t lrnn_open(const lrnn_graph *graph) {
@@ -135,6 +161,40 @@ uint32_t lrnn_logit(lrnn_graph *graph, uint32_t neuron);
 static inline const lrnn_term *lrnn_terms(const lrnn_graph *graph, const lrnn_neuron *neuron) {
     return graph->terms.items + neuron->first_term;
 }
+
+/* All elements of dense data, in the model's precision. They follow a first term that marks them. */
+static inline const void *lrnn_dense_reals(const lrnn_term *terms) {
+    return terms + 1;
+}
+
+/* Of data. Where it is sparse, no term has a neuron. */
+static inline bool lrnn_are_dense(const lrnn_term *terms, uint32_t count) {
+    return count > 0 && terms->neuron != LRNN_NONE;
+}
+
+/* Writes all elements of data, as the model's reals. */
+void lrnn_read_data(void *reals, const lrnn_graph *graph, const lrnn_neuron *data);
+
+uint32_t lrnn_hash_neuron(const lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count);
+
+/* Whether a neuron has this hash, this stage and these terms. */
+static inline bool lrnn_is_neuron(const lrnn_graph *graph, const lrnn_neuron *neuron, uint32_t hash, uint32_t stage,
+                                  const lrnn_term *terms, uint32_t count) {
+    if (neuron->hash != hash || neuron->stage != stage || neuron->term_count != count)
+        return false;
+    const lrnn_term *held = lrnn_terms(graph, neuron);
+    uint64_t difference = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t a, b;
+        memcpy(&a, &held[i].factor, sizeof a);
+        memcpy(&b, &terms[i].factor, sizeof b);
+        difference |= (a ^ b) | (held[i].neuron ^ terms[i].neuron) | (held[i].weight ^ terms[i].weight);
+    }
+    return !difference;
+}
+
+/* Puts terms in the one order that their multiset has, and joins repeats. Returns how many are left. */
+uint32_t lrnn_order_terms(lrnn_graph *graph, uint32_t stage, lrnn_term *terms, uint32_t count);
 
 /* The neuron with this stage and these terms, in this order. It is made unless there is one to merge with. */
 uint32_t lrnn_intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count);

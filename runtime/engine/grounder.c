@@ -2,6 +2,7 @@
  * in the graph, and the encoder lays those out as a network. */
 #include "engine/grounder.h"
 
+#include "engine/bulk.h"
 #include "engine/hiding.h"
 #include "engine/specials.h"
 #include "engine/wiring.h"
@@ -76,7 +77,9 @@ lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const
     g->encoder.draft = (lrnn_draft){.heap = heap, .model = model};
     g->is_literal = options->literal;
     g->skips = options->skips;
-    if (lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g))
+    const bool is_made = lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g);
+    g->db.bulk = options->folds_saturated ? NULL : options->bulk;
+    if (is_made)
         return g;
     lrnn_grounder_free(g);
     return NULL;
@@ -158,23 +161,12 @@ bool lrnn_set_type(lrnn_grounder *g, uint32_t constant, uint32_t type) {
     return true;
 }
 
-uint32_t lrnn_fact_value(lrnn_grounder *g, uint32_t predicate, const double *elements) {
-    const uint32_t neuron = lrnn_data_neuron(&g->graph, g->db.model->logic->predicates[predicate].data_stage, elements);
-    return lrnn_failed(&g->db) ? LRNN_NONE : neuron;
-}
-
 static bool add_to_domain(lrnn_database *db, const uint32_t *constants, uint32_t count) {
     const uint32_t domain = db->model->logic->domain;
     for (uint32_t i = 0; domain != LRNN_NONE && i < count; i++)
         if (lrnn_insert(db, domain, constants + i) == LRNN_NONE)
             return false;
     return true;
-}
-
-/* A family holds for all its members or for none, which an example that names one of them might contradict. */
-static void mention_predicate(lrnn_database *db, uint32_t predicate) {
-    if (db->model->logic->predicates[predicate].in_family)
-        db->program = db->model->logic->plain;
 }
 
 const lrnn_words *lrnn_stray_constants(const lrnn_grounder *g) {
@@ -191,7 +183,7 @@ bool lrnn_state_fact(lrnn_grounder *g, uint32_t predicate, const uint32_t *const
             return false;
     if (predicate == LRNN_NONE)
         return true;
-    mention_predicate(db, predicate);
+    lrnn_mention_predicate(db, predicate);
     const uint32_t atom = lrnn_insert(db, predicate, constants);
     if (atom == LRNN_NONE)
         return false;
@@ -210,7 +202,7 @@ bool lrnn_require_type(lrnn_grounder *g, uint32_t argument, uint32_t type) {
 
 bool lrnn_ask(lrnn_grounder *g, uint32_t predicate, const uint32_t *terms) {
     const uint32_t arity = g->db.model->predicates[predicate].arity;
-    mention_predicate(&g->db, predicate);
+    lrnn_mention_predicate(&g->db, predicate);
     if (!LRNN_RESERVE(g->db.heap, g->queries, (size_t)g->queries.count + arity + 1))
         return false;
     g->queries.items[g->queries.count++] = predicate;
@@ -236,6 +228,7 @@ enum { NEURONS_PER_ADDED = 16, SLOTS_PER_ADDED = 256 };
 static bool set_bookmark(grounding_bookmark *bookmark, lrnn_database *db) {
     db->heads.count = 0;
     db->lists_heads = true;
+    db->bulk = NULL; /* its tables cannot be cut back */
     const lrnn_graph *graph = db->graph;
     bookmark->grounding_words = db->groundings.count;
     bookmark->term_count = graph->terms.count;
@@ -566,7 +559,9 @@ bool lrnn_derive_answers(lrnn_grounder *g) {
 bool lrnn_wire_answers(lrnn_grounder *g) {
     if (!begin_step(g))
         return false;
-    if (!g->is_kept && !g->db.program->is_recursive && !g->db.model->logic->restating)
+    lrnn_bulk *bulk = g->db.bulk;
+    const bool is_acyclic = !g->is_kept && !g->db.program->is_recursive && !g->db.model->logic->restating;
+    if (is_acyclic && !(bulk && bulk->wire(bulk, &g->wiring, g->answers.items, g->answers.count)))
         lrnn_wire_acyclic(&g->wiring, g->answers.items, g->answers.count);
     g->outputs.count = 0;
     for (uint32_t i = 0, at = 0, query = 0; i < g->answers.count && !lrnn_failed(&g->db); i++) {
@@ -582,7 +577,9 @@ bool lrnn_wire_answers(lrnn_grounder *g) {
 const lrnn_network *lrnn_encode_answers(lrnn_grounder *g) {
     if (!begin_step(g))
         return NULL;
-    const lrnn_network *network = lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
+    lrnn_bulk *bulk = g->db.bulk;
+    const lrnn_network *network = bulk ? bulk->encode(bulk, &g->encoder, &g->graph, g->outputs.items, g->outputs.count)
+                                       : lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
     if (network)
         lrnn_afford_values(&g->db, g->encoder.draft.value_count);
     return end_step(g) ? network : NULL;

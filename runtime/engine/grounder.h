@@ -15,11 +15,7 @@
 
 typedef struct lrnn_grounder lrnn_grounder;
 
-/* The steps that threads take over in a large example. engine/bulk.h has them, out of the reach of predictors. */
 typedef struct lrnn_bulk lrnn_bulk;
-struct lrnn_bulk {
-    void (*join)(lrnn_bulk *bulk, lrnn_database *db, const lrnn_clause *clause);
-};
 
 /* Queries that are only read: a ground one gets the answer that it cannot be derived, and any other gets none. */
 typedef enum { LRNN_SKIPS_NONE, LRNN_SKIPS_GROUND_QUERIES, LRNN_SKIPS_ALL_QUERIES } lrnn_skipping;
@@ -34,6 +30,7 @@ typedef struct {
      * memory runs out. Needed if the model has embeddings. */
     uint32_t (*embed)(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
     void *user;
+    lrnn_bulk *bulk; /* NULL, or what shares a large example among threads: see engine/bulk.h */
 } lrnn_grounder_options;
 
 /* It keeps to the budget of the heap's allocator. */
@@ -51,10 +48,6 @@ lrnn_text lrnn_constant_name(const lrnn_grounder *grounder, uint32_t constant);
 
 /* `type` is interned like a constant. Fails if the constant has another type. */
 bool lrnn_set_type(lrnn_grounder *grounder, uint32_t constant, uint32_t type);
-
-/* A value for facts of this predicate, or of any with its shape: `elements` is row-major, and the caller has checked
- * the shape. It holds for the example and may be used many times. LRNN_NONE if memory runs out. */
-uint32_t lrnn_fact_value(lrnn_grounder *grounder, uint32_t predicate, const double *elements);
 
 /* The value 1 of a scalar fact that has none. */
 #define LRNN_TRUE 0u

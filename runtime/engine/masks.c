@@ -6,7 +6,7 @@
 #include "engine/graph.h"
 
 static bool is_sparse(const lrnn_neuron *neuron) {
-    return neuron->is_data;
+    return neuron->is_data && !neuron->is_dense;
 }
 
 /* The data that a neuron drops elements of, or NULL. */

@@ -60,6 +60,11 @@ LRNN_ALWAYS_INLINE uint32_t *lrnn_put_operands(uint32_t *out, lrnn_operand_targe
     const uint32_t *start = out;
     if (stage->terms == LRNN_TERMS_VALUE)
         return lrnn_put_terms(out, start, to, terms, count, LRNN_TERMS_VALUE, true);
+    if (stage->format == LRNN_OPERANDS_DATA && lrnn_are_dense(terms, count)) {
+        *out++ = LRNN_DENSE;
+        memcpy(out, lrnn_dense_reals(terms), (size_t)stage->size * to.real_size);
+        return out + stage->size * (to.real_size / sizeof *out);
+    }
     if (stage->format == LRNN_OPERANDS_DATA)
         return lrnn_put_terms(out, start, to, terms, count, LRNN_TERMS_WEIGHT, true);
     for (uint32_t kind = LRNN_TERMS_VALUE; kind <= stage->terms; kind *= 2)
@@ -75,6 +80,20 @@ LRNN_ALWAYS_INLINE uint32_t *lrnn_put_operands(uint32_t *out, lrnn_operand_targe
     if (stage->is_random)
         *out++ = terms->weight;
     return out;
+}
+
+/* How many words that writes. */
+static inline size_t lrnn_count_operands(const lrnn_stage *stage, const lrnn_term *terms, uint32_t count,
+                                         uint32_t real_size) {
+    const size_t real_words = real_size / sizeof(uint32_t);
+    if (stage->format == LRNN_OPERANDS_DATA && lrnn_are_dense(terms, count))
+        return 1 + stage->size * real_words;
+    if (stage->format == LRNN_OPERANDS_FIXED || stage->format == LRNN_OPERANDS_ROWS)
+        return (size_t)count + (stage->format == LRNN_OPERANDS_ROWS) + stage->is_random;
+    size_t words = count * (1 + real_words) + (stage->terms ? (size_t)__builtin_popcount(stage->terms) : 1);
+    for (uint32_t i = 0; stage->terms & LRNN_TERMS_PRODUCT && i < count; i++)
+        words += lrnn_term_kind(terms + i) == LRNN_TERMS_PRODUCT;
+    return words;
 }
 
 #endif

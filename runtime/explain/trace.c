@@ -192,9 +192,11 @@ static uint32_t copy_fact_value(lrnn_tracer *t, uint32_t id) {
     const lrnn_graph *from = lrnn_grounder_wiring(t->grounder)->db->graph;
     const lrnn_neuron *neuron = &from->neurons.items[id];
     const uint32_t mark = lrnn_open(&t->graph);
-    for (const lrnn_term *term = lrnn_terms(from, neuron), *end = term + neuron->term_count; term < end; term++)
+    const lrnn_term *terms = lrnn_terms(from, neuron);
+    for (const lrnn_term *term = terms; !neuron->is_data && term < terms + neuron->term_count; term++)
         lrnn_add_term(&t->graph, copy_fact_value(t, term->neuron), term->weight, term->factor);
-    const uint32_t copy = lrnn_close(&t->graph, neuron->stage, mark);
+    const uint32_t copy = neuron->is_data ? lrnn_new_neuron(&t->graph, neuron->stage, terms, neuron->term_count)
+                                          : lrnn_close(&t->graph, neuron->stage, mark);
     lrnn_map_put(&t->copies, t->heap, id, copy);
     return copy;
 }
@@ -237,6 +239,8 @@ static bool order_atoms(lrnn_tracer *t, uint32_t top) {
 static uint32_t rule_of_inputs(const lrnn_tracer *t, uint32_t id, uint32_t atom) {
     const lrnn_neuron *neuron = &t->graph.neurons.items[id];
     uint32_t rule = LRNN_NONE;
+    if (neuron->is_data)
+        return rule;
     for (const lrnn_term *term = lrnn_terms(&t->graph, neuron), *end = term + neuron->term_count; term < end; term++) {
         const neuron_origin *input = term->neuron == LRNN_NONE ? NULL : &t->origins.items[term->neuron];
         if (input && input->atom == atom && input->rule != LRNN_NONE)

@@ -16,15 +16,17 @@ static bool drive_example(const lrnn_driver *driver, lrnn_loader *loader, const 
         return false;
     if (!source->ask_queries(source->user, chunk, index, loader))
         return false;
+    if (sink->take_queries && !sink->take_queries(sink->user, loader))
+        return false;
 
     lrnn_example example = {.number = loader->number};
-    if (loader->hasher && !lrnn_hash_facts(&example.facts_hash, loader->hasher, loader->grounder))
+    if (loader->hasher && !loader->hasher->hash_facts(&example.facts_hash, loader->hasher, loader->grounder))
         return false;
     example.network = lrnn_ground_example(loader);
     if (!example.network)
         return false;
     if (loader->hasher)
-        example.form_hash = lrnn_hash_form(loader->hasher, loader->grounder);
+        example.form_hash = loader->hasher->hash_form(loader->hasher, loader->grounder);
     lrnn_note_weights(&loader->usage, lrnn_network_schedule(example.network));
 
     return sink->take_example(sink->user, loader, &example, chunk->first + index);
@@ -42,6 +44,7 @@ static bool drive_chunk(const lrnn_driver *driver, lrnn_loader *loader, const lr
     if (!loader->model) {
         lrnn_grounder_options options = driver->options->grounder;
         options.user = options.user ? options.user : loader->state;
+        options.bulk = loader->bulk;
         lrnn_start_loader(loader, driver->model, &options);
     }
     bool goes_on = !sink->begin_chunk || sink->begin_chunk(sink->user, loader, number);
@@ -94,8 +97,6 @@ void lrnn_drive(lrnn_driver *driver, lrnn_loader *loader) {
         stop_at(driver, loader, LRNN_NONE);
         return;
     }
-    lrnn_hasher hasher = {.heap = heap, .skips_forms = driver->options->skips_forms};
-    loader->hasher = driver->sink->needs_hashes ? &hasher : NULL;
     loader->keeps_queries = driver->sink->keeps_queries;
     loader->needs_targets = driver->options->needs_targets;
     loader->is_scored = driver->options->is_scored;
@@ -105,8 +106,6 @@ void lrnn_drive(lrnn_driver *driver, lrnn_loader *loader) {
         if (!drive_chunk(driver, loader, &chunk, number))
             stop_at(driver, loader, number);
 
-    loader->hasher = NULL;
-    lrnn_hasher_free(&hasher);
     if (source->free_scratch)
         source->free_scratch(chunk.scratch, heap);
     lrnn_release(heap, chunk.scratch, source->scratch_size);
@@ -147,7 +146,8 @@ static bool state_text_facts(void *user, const lrnn_example_chunk *chunk, uint32
         lrnn_skip_facts(loader->reader);
         return false;
     }
-    return lrnn_begin_loading(loader) && lrnn_load_text_facts(loader, &paired->chunk, example);
+    return lrnn_begin_loading(loader) &&
+           (loader->bulk ? loader->load_text_in_bulk : lrnn_load_text_facts)(loader, &paired->chunk, example);
 }
 
 static bool ask_text_queries(void *user, const lrnn_example_chunk *chunk, uint32_t index, lrnn_loader *loader) {
@@ -182,6 +182,7 @@ bool lrnn_open_examples(lrnn_text_examples *text, lrnn_heap *heap, const lrnn_da
                                          .free_scratch = free_text_chunk,
                                          .scratch_size = sizeof(lrnn_paired_chunk),
                                          .user = &text->pairing,
+                                         .stream = &text->pairing.examples,
                                          .heap.allocator = heap->allocator};
     lrnn_open_pairing(&text->pairing, &text->source.heap, files, spills);
     text->pairing.needs_no_queries = options->needs_no_queries;

@@ -20,6 +20,7 @@
 typedef struct {
     lrnn_grounder_options grounder; /* if its `user` is NULL, `embed` is given the loader's state */
     uint32_t threads;               /* changes neither the results nor which error is reported */
+    uint32_t grain;                 /* 0, but in tests: see engine/bulk.h */
     bool needs_targets;             /* a query without a target is an error */
     bool is_scored;                 /* and so is one that sees its own answer */
     bool needs_no_queries;          /* examples without queries are grounded too */
@@ -58,6 +59,8 @@ typedef struct {
     void (*free_scratch)(void *scratch, lrnn_heap *heap);
     size_t scratch_size;
     void *user;
+    lrnn_stream *stream;  /* NULL, or where the examples are cut from text */
+    uint32_t most_chunks; /* 0 if that is not known */
     lrnn_heap heap;
 } lrnn_example_source;
 
@@ -82,10 +85,12 @@ typedef struct {
     void (*end_chunk)(void *user, lrnn_loader *loader);
     /* Between an example's facts and its queries. */
     bool (*take_facts)(void *user, lrnn_loader *loader);
+    /* Between its queries and its grounding. */
+    bool (*take_queries)(void *user, lrnn_loader *loader);
     /* `place` is the example's in the source. Its queries are the loader's, from first_query on. */
     bool (*take_example)(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place);
     void *user;
-    bool needs_hashes;
+    bool needs_hashes;  /* which only lrnn_drive_threads gives */
     bool keeps_queries; /* in the loader, from example to example */
 } lrnn_sink;
 

@@ -3,11 +3,11 @@
  * the colours of its neighbours. Different examples get one form only if no constant's surroundings tell them apart. */
 #include "predict/hasher.h"
 
-#include "engine/graph.h"
+#include "engine/bulk.h"
 #include "engine/specials.h"
-#include "engine/wiring.h"
+#include "predict/loader.h"
 
-enum { ROUNDS = 3 };
+enum { ROUNDS = 3, MOST_THREADS_FOR_FORMS = 4 };
 
 enum { EDGE_LABEL, EDGE_ARITY, EDGE_CONSTANTS };
 
@@ -21,6 +21,7 @@ void lrnn_hasher_free(lrnn_hasher *hasher) {
     LRNN_FREE(heap, hasher->colours);
     LRNN_FREE(heap, hasher->sums);
     LRNN_FREE(heap, hasher->edges);
+    LRNN_FREE(heap, hasher->cuts);
 }
 
 /* Not lrnn_mix, which is free to change with the needs of the engine's tables. */
@@ -44,8 +45,15 @@ static uint64_t hash_element(uint32_t index, double element) {
     return stir(stir(index, (uint64_t)bits << 32), 0);
 }
 
+uint64_t lrnn_hash_value(const double *elements, uint32_t size) {
+    uint64_t value = elements ? 0 : hash_element(0, 1);
+    for (uint32_t i = 0; elements && i < size; i++)
+        value += elements[i] != 0 ? hash_element(i, elements[i]) : 0;
+    return value;
+}
+
 bool lrnn_hash_unmentioned_fact(lrnn_hasher *hasher, lrnn_text predicate, const uint32_t *constants, uint32_t arity,
-                                const double *elements, uint32_t size) {
+                                uint64_t value) {
     const uint64_t name = hash_name(predicate, arity);
     char key[sizeof name + LRNN_MAX_ARITY * sizeof *constants];
     memcpy(key, &name, sizeof name);
@@ -54,10 +62,27 @@ bool lrnn_hash_unmentioned_fact(lrnn_hasher *hasher, lrnn_text predicate, const 
         lrnn_names_add(hasher->heap, &hasher->unmentioned, key, (uint32_t)(sizeof name + arity * sizeof *constants));
     if (index != hasher->unmentioned_values.count)
         return index != LRNN_NONE;
-    uint64_t value = elements ? 0 : hash_element(0, 1);
-    for (uint32_t i = 0; elements && i < size; i++)
-        value += elements[i] != 0 ? hash_element(i, elements[i]) : 0;
     return LRNN_PUSH(hasher->heap, hasher->unmentioned_values, value);
+}
+
+static bool take_unmentioned(lrnn_hasher *hasher, const lrnn_fact *fact) {
+    return lrnn_hash_unmentioned_fact(hasher, fact->name, fact->constants, fact->arity,
+                                      lrnn_hash_value(fact->elements, fact->size));
+}
+
+/* What a loop works on. Its results are sums, so threads may add to them in any order. */
+typedef struct {
+    lrnn_hasher *hasher;
+    const lrnn_database *db;
+    uint32_t predicate;
+    uint64_t hash;
+} hashing;
+
+static inline void share(hashing *h, uint32_t count, lrnn_range_work *work) {
+    if (h->hasher->threads > 1)
+        h->hasher->bulk->share(h->hasher->threads, count, h->hasher->bulk->grain, work, h);
+    else
+        work(h, 0, 0, count);
 }
 
 /* ---- The facts ---- */
@@ -73,49 +98,70 @@ static bool hash_predicates(lrnn_hasher *hasher, const lrnn_model *model) {
 }
 
 /* Before grounding, every neuron is the value of a fact. */
-static bool hash_values(lrnn_hasher *hasher, const lrnn_graph *graph) {
-    if (!LRNN_RESERVE(hasher->heap, hasher->values, graph->neurons.count))
-        return false;
-    for (uint32_t id = 0; id < graph->neurons.count; id++) {
+static void hash_values(void *user, uint32_t thread, uint32_t first, uint32_t end) {
+    (void)thread;
+    const hashing *h = user;
+    const lrnn_graph *graph = h->db->graph;
+    for (uint32_t id = first; id < end; id++) {
         const lrnn_neuron *neuron = &graph->neurons.items[id];
         const lrnn_term *terms = lrnn_terms(graph, neuron);
         uint64_t value = 0;
-        for (uint32_t i = 0; i < neuron->term_count; i++)
+        for (uint32_t i = 0; !neuron->is_dense && i < neuron->term_count; i++)
             value += hash_element(terms[i].weight, terms[i].factor);
-        hasher->values.items[id] = value;
+        for (uint32_t i = 0, size = neuron->is_dense ? graph->model->stages[neuron->stage].size : 0; i < size; i++) {
+            const double element = lrnn_get_real(lrnn_dense_reals(terms), i, graph->model->real_size);
+            value += element != 0 ? hash_element(i, element) : 0;
+        }
+        h->hasher->values.items[id] = value;
     }
-    return true;
 }
 
-static bool hash_constants(lrnn_hasher *hasher, const lrnn_database *db) {
-    const uint32_t count = db->constants.entries.count;
-    if (!LRNN_RESERVE(hasher->heap, hasher->names, count) || !LRNN_RESERVE(hasher->heap, hasher->colours, count) ||
-        !LRNN_RESERVE(hasher->heap, hasher->sums, count))
-        return false;
-    hasher->names.count = count;
-    for (uint32_t id = 0; id < count; id++) {
-        const uint32_t type = lrnn_type(db, id);
-        const uint64_t type_name = type == LRNN_NONE ? 0 : hash_name(lrnn_names_text(&db->constants, type), 0);
-        hasher->names.items[id] = hash_name(lrnn_names_text(&db->constants, id), type_name);
-        hasher->colours.items[id] = type_name;
-        hasher->sums.items[id] = 0;
-    }
-    return true;
+/* Each thread of the form has sums of its own. */
+static uint32_t copies_of_sums(const lrnn_hasher *hasher) {
+    return hasher->skips_forms                        ? 0
+           : hasher->threads < MOST_THREADS_FOR_FORMS ? hasher->threads
+                                                      : MOST_THREADS_FOR_FORMS;
 }
 
+static void hash_constants(void *user, uint32_t thread, uint32_t first, uint32_t end) {
+    (void)thread;
+    const hashing *h = user;
+    lrnn_hasher *hasher = h->hasher;
+    for (uint32_t id = first; id < end; id++) {
+        const uint32_t type = lrnn_type(h->db, id);
+        const uint64_t type_name = type == LRNN_NONE ? 0 : hash_name(lrnn_names_text(&h->db->constants, type), 0);
+        hasher->names.items[id] = hash_name(lrnn_names_text(&h->db->constants, id), type_name);
+        if (!hasher->skips_forms)
+            hasher->colours.items[id] = type_name;
+    }
+    for (size_t copy = 0; copy < copies_of_sums(hasher); copy++)
+        memset(hasher->sums.items + copy * hasher->names.count + first, 0, (end - first) * sizeof(uint64_t));
+}
+
+/* Makes room for so many more edges, and notes where threads may cut them. */
 static bool reserve_edges(lrnn_hasher *hasher, uint32_t count, uint32_t arity) {
-    return arity < 2 || hasher->skips_forms ||
-           LRNN_RESERVE(hasher->heap, hasher->edges, hasher->edges.count + (size_t)count * (EDGE_CONSTANTS + arity));
+    const size_t words = EDGE_CONSTANTS + arity;
+    if (arity < 2 || hasher->skips_forms)
+        return true;
+    for (size_t i = hasher->bulk->grain; hasher->threads > 1 && i < count; i += hasher->bulk->grain)
+        if (!LRNN_PUSH(hasher->heap, hasher->cuts, (uint32_t)(hasher->edges.count + i * words)))
+            return false;
+    return LRNN_RESERVE(hasher->heap, hasher->edges, hasher->edges.count + count * words);
 }
 
-LRNN_ALWAYS_INLINE void keep_for_form(lrnn_hasher *hasher, uint64_t label, const uint32_t *constants, uint32_t arity) {
+static void count_edges(lrnn_hasher *hasher, uint32_t count, uint32_t arity) {
+    hasher->edges.count += arity < 2 || hasher->skips_forms ? 0 : count * (EDGE_CONSTANTS + arity);
+}
+
+/* It is number `nth` of the facts that have room. */
+LRNN_ALWAYS_INLINE void keep_for_form(lrnn_hasher *hasher, uint32_t nth, uint64_t label, const uint32_t *constants,
+                                      uint32_t arity) {
     if (arity == 0) {
         hasher->nullary += label;
     } else if (arity == 1) {
         hasher->sums.items[constants[0]] += label;
     } else {
-        uint32_t *edge = hasher->edges.items + hasher->edges.count;
-        hasher->edges.count += EDGE_CONSTANTS + arity;
+        uint32_t *edge = hasher->edges.items + hasher->edges.count + (size_t)nth * (EDGE_CONSTANTS + arity);
         edge[EDGE_LABEL] = (uint32_t)label;
         edge[EDGE_ARITY] = arity;
         for (uint32_t i = 0; i < arity; i++)
@@ -124,14 +170,14 @@ LRNN_ALWAYS_INLINE void keep_for_form(lrnn_hasher *hasher, uint64_t label, const
 }
 
 /* Returns the fact's hash. */
-LRNN_ALWAYS_INLINE uint64_t take_fact(lrnn_hasher *hasher, uint64_t predicate, uint64_t value,
+LRNN_ALWAYS_INLINE uint64_t take_fact(lrnn_hasher *hasher, uint32_t nth, uint64_t predicate, uint64_t value,
                                       const uint32_t *constants, uint32_t arity) {
     const uint64_t label = stir(predicate, value);
     uint64_t hash = label;
     for (uint32_t i = 0; i < arity; i++)
         hash = stir(hash, hasher->names.items[constants[i]]);
     if (!hasher->skips_forms)
-        keep_for_form(hasher, label, constants, arity);
+        keep_for_form(hasher, nth, label, constants, arity);
     return hash;
 }
 
@@ -145,37 +191,57 @@ static bool take_unmentioned_facts(uint64_t *hash, lrnn_hasher *hasher) {
             return false;
         memcpy(&predicate, key.text, sizeof predicate);
         memcpy(constants, key.text + sizeof predicate, arity * sizeof *constants);
-        *hash += take_fact(hasher, predicate, hasher->unmentioned_values.items[i], constants, arity);
+        *hash += take_fact(hasher, 0, predicate, hasher->unmentioned_values.items[i], constants, arity);
+        count_edges(hasher, 1, arity);
     }
     lrnn_names_truncate(&hasher->unmentioned, 0);
     hasher->unmentioned_values.count = 0;
     return true;
 }
 
-LRNN_ALWAYS_INLINE uint64_t take_relation(lrnn_hasher *hasher, const lrnn_database *db, uint32_t predicate,
-                                          uint32_t arity) {
-    const lrnn_words rows = db->relations[predicate].rows;
-    const uint64_t name = hasher->predicates.items[predicate];
+LRNN_ALWAYS_INLINE uint64_t take_rows(const hashing *h, uint32_t first, uint32_t end, uint32_t arity) {
+    lrnn_hasher *hasher = h->hasher;
+    const uint64_t name = hasher->predicates.items[h->predicate];
+    const uint32_t *row = lrnn_row(h->db, h->predicate, arity, first);
     uint64_t hash = 0;
-    for (const uint32_t *row = rows.items; row < rows.items + rows.count; row += arity + 1)
-        hash += take_fact(hasher, name, hasher->values.items[db->atoms.items[row[arity]].stated], row, arity);
+    for (uint32_t i = first; i < end; i++, row += arity + 1)
+        hash += take_fact(hasher, i, name, hasher->values.items[h->db->atoms.items[row[arity]].stated], row, arity);
     return hash;
 }
 
-bool lrnn_hash_facts(uint64_t *hash, lrnn_hasher *hasher, const lrnn_grounder *grounder) {
+static void hash_rows(void *user, uint32_t thread, uint32_t first, uint32_t end) {
+    (void)thread;
+    hashing *h = user;
+    const uint32_t arity = h->db->model->predicates[h->predicate].arity;
+    __atomic_fetch_add(&h->hash, LRNN_BY_WIDTH(arity, take_rows, h, first, end), __ATOMIC_RELAXED);
+}
+
+static bool hash_facts(uint64_t *hash, lrnn_hasher *hasher, const lrnn_grounder *grounder) {
     const lrnn_database *db = lrnn_grounder_wiring(grounder)->db;
-    *hash = hasher->nullary = hasher->edges.count = 0;
-    if (!hash_predicates(hasher, db->model) || !hash_values(hasher, db->graph) || !hash_constants(hasher, db))
+    const uint32_t constant_count = db->constants.entries.count, value_count = db->graph->neurons.count;
+    hashing h = {hasher, .db = db};
+    hasher->threads = lrnn_is_large(hasher->bulk, db->atoms.count) ? lrnn_bulk_threads(hasher->bulk) : 1;
+    hasher->nullary = hasher->edges.count = hasher->cuts.count = 0;
+    if (!hash_predicates(hasher, db->model) || !LRNN_PUSH(hasher->heap, hasher->cuts, 0))
         return false;
-    for (uint32_t predicate = 0; predicate < db->model->predicate_count; predicate++) {
-        const uint32_t count = db->relations[predicate].count;
+    if (!LRNN_RESERVE(hasher->heap, hasher->values, value_count) ||
+        !LRNN_RESERVE(hasher->heap, hasher->names, constant_count) ||
+        !LRNN_RESERVE(hasher->heap, hasher->colours, hasher->skips_forms ? 0 : constant_count) ||
+        !LRNN_RESERVE(hasher->heap, hasher->sums, (size_t)copies_of_sums(hasher) * constant_count + 1))
+        return false;
+    hasher->names.count = constant_count;
+    share(&h, value_count, hash_values);
+    share(&h, constant_count, hash_constants);
+    for (; h.predicate < db->model->predicate_count; h.predicate++) {
+        const uint32_t count = db->relations[h.predicate].count, arity = db->model->predicates[h.predicate].arity;
         if (count == 0)
             continue;
-        const uint32_t arity = db->model->predicates[predicate].arity;
         if (!reserve_edges(hasher, count, arity))
             return false;
-        *hash += LRNN_BY_WIDTH(arity, take_relation, hasher, db, predicate);
+        share(&h, count, hash_rows);
+        count_edges(hasher, count, arity);
     }
+    *hash = h.hash;
     return take_unmentioned_facts(hash, hasher);
 }
 
@@ -202,11 +268,18 @@ static void colour_by_name(lrnn_hasher *hasher, const lrnn_database *db) {
             colour_embedded_constants(hasher, db, model->rules[rule].head);
 }
 
-static void recolour(lrnn_hasher *hasher) {
-    uint64_t *colours = hasher->colours.items;
-    const uint64_t *sums = hasher->sums.items;
-    for (uint32_t id = 0, count = hasher->names.count; id < count; id++)
-        colours[id] = stir(colours[id], sums[id]);
+static inline uint64_t sum_of(const lrnn_hasher *hasher, uint32_t constant) {
+    uint64_t sum = hasher->sums.items[constant];
+    for (size_t copy = 1; hasher->threads > 1 && copy < copies_of_sums(hasher); copy++)
+        sum += hasher->sums.items[copy * hasher->names.count + constant];
+    return sum;
+}
+
+static void recolour(void *user, uint32_t thread, uint32_t first, uint32_t end) {
+    (void)thread;
+    const lrnn_hasher *hasher = ((const hashing *)user)->hasher;
+    for (uint32_t id = first; id < end; id++)
+        hasher->colours.items[id] = stir(hasher->colours.items[id], sum_of(hasher, id));
 }
 
 LRNN_ALWAYS_INLINE const uint32_t *spread_over_edge(uint64_t *sums, const uint64_t *colours, const uint32_t *edge,
@@ -220,19 +293,31 @@ LRNN_ALWAYS_INLINE const uint32_t *spread_over_edge(uint64_t *sums, const uint64
     return constants + arity;
 }
 
-uint64_t lrnn_hash_form(lrnn_hasher *hasher, const lrnn_grounder *grounder) {
+static void spread_colours(void *user, uint32_t thread, uint32_t first, uint32_t end) {
+    const lrnn_hasher *hasher = user;
+    uint64_t *sums = hasher->sums.items + (size_t)thread * hasher->names.count;
+    const uint32_t *edges = hasher->edges.items;
+    const uint32_t *last = edges + (end < hasher->cuts.count ? hasher->cuts.items[end] : hasher->edges.count);
+    for (const uint32_t *edge = edges + hasher->cuts.items[first]; edge < last;)
+        edge = LRNN_BY_WIDTH(edge[EDGE_ARITY], spread_over_edge, sums, hasher->colours.items, edge);
+}
+
+static uint64_t hash_form(lrnn_hasher *hasher, const lrnn_grounder *grounder) {
     if (hasher->skips_forms)
         return 0;
     colour_by_name(hasher, lrnn_grounder_wiring(grounder)->db);
-    uint64_t *sums = hasher->sums.items;
-    const uint64_t *colours = hasher->colours.items;
     for (uint32_t round = 0; hasher->edges.count && round < ROUNDS; round++) {
-        recolour(hasher);
-        for (const uint32_t *edge = hasher->edges.items, *end = edge + hasher->edges.count; edge < end;)
-            edge = LRNN_BY_WIDTH(edge[EDGE_ARITY], spread_over_edge, sums, colours, edge);
+        share(&(hashing){.hasher = hasher}, hasher->names.count, recolour);
+        hasher->bulk->share(copies_of_sums(hasher), hasher->cuts.count, 1, spread_colours, hasher);
     }
     uint64_t hash = hasher->nullary;
-    for (uint32_t id = 0; id < hasher->names.count; id++)
-        hash += sums[id] ? stir(stir(colours[id], sums[id]), 0) : 0; /* a constant without facts is no part of it */
+    for (uint32_t id = 0; id < hasher->names.count; id++) {
+        const uint64_t sum = sum_of(hasher, id);
+        hash += sum ? stir(stir(hasher->colours.items[id], sum), 0) : 0; /* a constant without facts is no part of it */
+    }
     return hash;
+}
+
+lrnn_hasher lrnn_new_hasher(lrnn_heap *heap, lrnn_bulk *bulk, bool skips_forms) {
+    return (lrnn_hasher){take_unmentioned, hash_facts, hash_form, heap, bulk, .skips_forms = skips_forms};
 }

@@ -2,6 +2,8 @@
  * record of each query, and the notes for warnings. */
 #include "predict/loader.h"
 
+#include "engine/wiring.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -52,37 +54,36 @@ bool lrnn_fits_model(const lrnn_model *model, const double *elements, size_t siz
     return fits;
 }
 
-static uint32_t intern_value(const lrnn_fact *fact, const lrnn_model *model, lrnn_grounder *grounder) {
-    const uint32_t size = lrnn_size(model->predicates[fact->predicate].shape);
-    if (size == 1 && (!fact->elements || *fact->elements == 1))
+uint32_t lrnn_value_neuron(lrnn_graph *graph, uint32_t predicate, const double *elements) {
+    const lrnn_model *model = graph->model;
+    const uint32_t size = lrnn_size(model->predicates[predicate].shape);
+    if (size == 1 && (!elements || *elements == 1))
         return LRNN_TRUE;
-    if (!fact->elements || !lrnn_fits_model(model, fact->elements, size, false))
+    if (!elements || !lrnn_fits_model(model, elements, size, false))
         return LRNN_NONE;
-    return lrnn_fact_value(grounder, fact->predicate, fact->elements);
+    const uint32_t neuron = lrnn_data_neuron(graph, model->logic->predicates[predicate].data_stage, elements);
+    return graph->heap->error.status == LRNN_OK ? neuron : LRNN_NONE;
 }
 
-LRNN_ALWAYS_INLINE bool load_fact(lrnn_fact *fact, const lrnn_model *model, lrnn_grounder *grounder,
-                                  lrnn_hasher *hasher) {
+LRNN_ALWAYS_INLINE bool load_fact(lrnn_fact *fact, lrnn_grounder *grounder, lrnn_hasher *hasher) {
     if (fact->predicate == LRNN_NONE) {
-        if (hasher &&
-            !lrnn_hash_unmentioned_fact(hasher, fact->name, fact->constants, fact->arity, fact->elements, fact->size))
+        if (hasher && !hasher->take_unmentioned(hasher, fact))
             return false;
     } else if (fact->value == LRNN_NONE) {
-        fact->value = intern_value(fact, model, grounder);
+        fact->value = lrnn_value_neuron(lrnn_grounder_wiring(grounder)->db->graph, fact->predicate, fact->elements);
         if (fact->value == LRNN_NONE)
             return false;
     }
     return lrnn_state_fact(grounder, fact->predicate, fact->constants, fact->arity, fact->value);
 }
 
-bool lrnn_load_fact(lrnn_fact *fact, const lrnn_model *model, lrnn_grounder *grounder, lrnn_hasher *hasher) {
-    return load_fact(fact, model, grounder, hasher);
+bool lrnn_load_fact(lrnn_fact *fact, lrnn_grounder *grounder, lrnn_hasher *hasher) {
+    return load_fact(fact, grounder, hasher);
 }
 
 /* ---- Facts as text ---- */
 
-/* Gives a place to the grounder's failure. */
-static bool place_failure(lrnn_loader *loader, const lrnn_chunk *chunk, const char *at) {
+bool lrnn_place_failure(lrnn_loader *loader, const lrnn_chunk *chunk, const char *at) {
     const lrnn_error cause = loader->heap->error;
     loader->heap->error.status = LRNN_OK;
     lrnn_fail_at(loader->heap, chunk, at, "%s", cause.message);
@@ -97,7 +98,7 @@ static uint32_t intern_term(lrnn_loader *loader, const lrnn_chunk *chunk, const 
     const uint32_t type = lrnn_intern(loader->grounder, term->type.text, term->type.length);
     if (type != LRNN_NONE && lrnn_set_type(loader->grounder, constant, type))
         return constant;
-    place_failure(loader, chunk, term->type.text);
+    lrnn_place_failure(loader, chunk, term->type.text);
     return LRNN_NONE;
 }
 
@@ -150,23 +151,13 @@ static uint32_t note_fact_predicate(lrnn_loader *loader, const lrnn_chunk *chunk
     return noted->predicate;
 }
 
-static bool same_text(lrnn_text a, lrnn_text b) {
-    if (a.length != b.length)
-        return false;
-    for (uint32_t i = 0; i < a.length; i++)
-        if (a.text[i] != b.text[i])
-            return false;
-    return true;
-}
-
 /* Facts of one predicate tend to come together, and the reader remembers repeated vectors. So the predicate is looked
  * up only when it changes, and a value's memo keeps the grounder's number for it, with the example's stamp. */
-bool lrnn_load_text_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement) {
+bool lrnn_load_read_facts(lrnn_loader *loader, const lrnn_chunk *chunk) {
     uint32_t constants[LRNN_MAX_ARITY];
     lrnn_fact fact = {.constants = constants, .arity = LRNN_NONE};
-    lrnn_read_body(loader->reader, chunk, statement);
     for (const lrnn_atom *atom; (atom = lrnn_next_fact(loader->reader));) {
-        if (atom->arity != fact.arity || !same_text(atom->name, fact.name)) {
+        if (atom->arity != fact.arity || !lrnn_same_text(atom->name, fact.name)) {
             fact.name = atom->name;
             fact.arity = atom->arity;
             fact.predicate = note_fact_predicate(loader, chunk, atom);
@@ -182,13 +173,18 @@ bool lrnn_load_text_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lr
         fact.elements = value ? value->elements : NULL;
         fact.size = value ? lrnn_size(value->shape) : 0;
         fact.value = !value ? LRNN_TRUE : value->memo >> 32 == loader->stamp ? (uint32_t)value->memo : LRNN_NONE;
-        if (!load_fact(&fact, loader->model, loader->grounder, loader->hasher))
+        if (!load_fact(&fact, loader->grounder, loader->hasher))
             return loader_is_sound(loader) ? refuse_large_value(loader, chunk, atom)
-                                           : place_failure(loader, chunk, atom->start);
+                                           : lrnn_place_failure(loader, chunk, atom->start);
         if (value)
             value->memo = (uint64_t)loader->stamp << 32 | fact.value;
     }
     return loader_is_sound(loader);
+}
+
+bool lrnn_load_text_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement) {
+    lrnn_read_body(loader->reader, chunk, statement);
+    return lrnn_load_read_facts(loader, chunk);
 }
 
 /* ---- Queries ---- */
@@ -228,8 +224,8 @@ bool lrnn_intern_query_terms(uint32_t *terms, lrnn_loader *loader, const lrnn_ch
         if (term->type.text &&
             !lrnn_require_type(loader->grounder, i, lrnn_intern(loader->grounder, term->type.text, term->type.length)))
             return false;
-        uint32_t first = same_text(term->name, (lrnn_text){"_", 1}) ? i : 0;
-        while (first < i && !(atom->terms[first].is_variable && same_text(atom->terms[first].name, term->name)))
+        uint32_t first = lrnn_same_text(term->name, (lrnn_text){"_", 1}) ? i : 0;
+        while (first < i && !(atom->terms[first].is_variable && lrnn_same_text(atom->terms[first].name, term->name)))
             first++;
         terms[i] = first < i ? terms[first] : LRNN_VARIABLE(variable_count++);
     }
@@ -298,7 +294,7 @@ static bool load_text_query(lrnn_loader *loader, const lrnn_chunk *chunk, const 
     if (!lrnn_intern_query_terms(terms, loader, chunk, atom) ||
         !settle_size(loader, query, source, lrnn_size(loader->model->predicates[predicate].shape)))
         return false;
-    return lrnn_ask(loader->grounder, predicate, terms) || place_failure(loader, chunk, atom->start);
+    return lrnn_ask(loader->grounder, predicate, terms) || lrnn_place_failure(loader, chunk, atom->start);
 }
 
 bool lrnn_load_text_queries(lrnn_loader *loader, const lrnn_chunk *chunk, uint32_t order) {
@@ -447,6 +443,6 @@ static bool collect_answers(lrnn_loader *loader, const lrnn_network *network) {
 const lrnn_network *lrnn_ground_example(lrnn_loader *loader) {
     const lrnn_network *network = lrnn_ground(loader->grounder);
     if (!network && loader->chunk)
-        place_failure(loader, loader->chunk, loader->chunk->text + loader->statement->begin);
+        lrnn_place_failure(loader, loader->chunk, loader->chunk->text + loader->statement->begin);
     return network && collect_answers(loader, network) ? network : NULL;
 }

@@ -22,7 +22,7 @@ typedef struct {
 } lrnn_query_source;
 
 /* Start with its heap, and any of the settings. Then lrnn_start_loader. */
-typedef struct {
+typedef struct lrnn_loader {
     lrnn_heap *heap;
 
     /* Settings. */
@@ -31,6 +31,9 @@ typedef struct {
     uint32_t part;                 /* for the places of warnings */
     lrnn_hasher *hasher;           /* NULL, or to be given the facts that the grounder does not keep */
     void *state;                   /* the owner's */
+    /* NULL, or what shares a large example among threads, and what then stands in for lrnn_load_text_facts. */
+    lrnn_bulk *bulk;
+    bool (*load_text_in_bulk)(struct lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement);
 
     const lrnn_model *model;
     lrnn_reader *reader;
@@ -63,9 +66,12 @@ void lrnn_loader_free(lrnn_loader *loader);
 /* Clears the heap's error. */
 bool lrnn_begin_loading(lrnn_loader *loader);
 
+/* Gives a place to a failure of the grounder. Returns false. */
+bool lrnn_place_failure(lrnn_loader *loader, const lrnn_chunk *chunk, const char *at);
+
 /* ---- Facts ---- */
 
-typedef struct {
+typedef struct lrnn_fact {
     uint32_t predicate; /* LRNN_NONE if the template does not mention it */
     lrnn_text name;     /* needed only then */
     const uint32_t *constants;
@@ -77,13 +83,20 @@ typedef struct {
 
 /* Checks a fact and states it. `hasher` may be NULL. If the model cannot hold its value, this is false with no error
  * set, for the source to word one. */
-bool lrnn_load_fact(lrnn_fact *fact, const lrnn_model *model, lrnn_grounder *grounder, lrnn_hasher *hasher);
+bool lrnn_load_fact(lrnn_fact *fact, lrnn_grounder *grounder, lrnn_hasher *hasher);
+
+/* The neuron for such elements, which serves any predicate of the same shape. LRNN_NONE if the model cannot hold them,
+ * or if memory runs out. */
+uint32_t lrnn_value_neuron(lrnn_graph *graph, uint32_t predicate, const double *elements);
 
 /* Whether the model's reals can hold these numbers. Only a target may have gaps. */
 bool lrnn_fits_model(const lrnn_model *model, const double *elements, size_t size, bool is_target);
 
 /* The body of a statement. */
 bool lrnn_load_text_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement);
+
+/* The facts that the loader's reader has been started on. */
+bool lrnn_load_read_facts(lrnn_loader *loader, const lrnn_chunk *chunk);
 
 /* ---- Queries ---- */
 

@@ -141,7 +141,7 @@ lrnn_status lrnn_workspace_state(lrnn_workspace *ws, uint32_t predicate, const c
     lrnn_fact fact = {
         .predicate = predicate, .constants = ids, .arity = p->arity, .elements = value, .value = LRNN_NONE};
     ws->has_added_fact = true;
-    if (ws->heap.error.status == LRNN_OK && !lrnn_load_fact(&fact, model, ws->loader.grounder, NULL))
+    if (ws->heap.error.status == LRNN_OK && !lrnn_load_fact(&fact, ws->loader.grounder, NULL))
         lrnn_fail(&ws->heap.error, LRNN_BAD_INPUT,
                   "a fact of '%.200s/%u' needs %u finite number%s in the range of a %s", p->name, p->arity, size,
                   size == 1 ? "" : "s", model->real_size == sizeof(float) ? "float" : "double");

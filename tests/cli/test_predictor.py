@@ -188,7 +188,7 @@ class Predictor(support.TestCase):
             ("model.lrnn --weights broken", "broken"),
             ("model.lrnn --weights absent", "absent"),
             ("model.lrnn", "start at random"),
-            ("model.lrnn --weights w --prefix intern", "another use for the name 'intern_value'"),
+            ("model.lrnn --weights w --prefix refuse", "another use for the name 'refuse_value'"),
         ]:
             with self.subTest(arguments):
                 self.assertIn(cause, self.lrnnc(*arguments.split(), "--predictor", "-o", "no.c", status=1).stderr)
