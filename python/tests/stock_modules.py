@@ -91,7 +91,7 @@ def facts(R):
 
 
 def values(package, cases=CASES, **settings):
-    """Of each case, under weights that depend only on their numbers and shapes."""
+    """Of each case, under weights that depend only on their numbers, order and shapes."""
     core, dataset, modules = (importlib.import_module(f"{package}.{part}") for part in ("core", "dataset", "nn.module"))
     names = vars(modules) | {"T": core.Transformation, "A": core.Aggregation}
     model, samples = core.Model(), []
@@ -100,9 +100,9 @@ def values(package, cases=CASES, **settings):
         model += eval(call, names | {"o": f"out{number}"})
         samples.append(dataset.Sample(core.R.get(f"out{number}")(json.loads(f"[{arguments}]")), facts(core.R)))
     model.build(core.Settings(**settings))
-    state = model.state_dict()
+    state, random = model.state_dict(), np.random.default_rng(0)
     for number, weight in state["weights"].items():
-        state["weights"][number] = np.random.default_rng(number).uniform(-1, 1, np.shape(weight)).tolist()
+        state["weights"][number] = (random.uniform(-1, 1, np.shape(weight)) + number % 3 / 10).tolist()
     model.load_state_dict(state)
     return dict(zip(cases, model(dataset.Dataset(samples)), strict=True))
 

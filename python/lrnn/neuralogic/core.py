@@ -29,7 +29,7 @@ from lrnn.neuralogic.dataset import files_of
 from lrnn.neuralogic.nn.init import Glorot, Initializer
 from lrnn.neuralogic.nn.loss import MSE, ErrorFunction
 from lrnn.neuralogic.nn.optim import Adam, Optimizer
-from lrnn.objects.rules import Declaration, Predicate, R, Rule, RuleBody, Weight
+from lrnn.objects.rules import Declaration, Predicate, R, Rule, RuleBody, Weight, weights_of
 from lrnn.objects.samples import Dataset, Example, Sample, atoms_text, examples_of, listed
 from lrnn.objects.settings import Aggregation, Combination, F, Metadata, Transformation
 from lrnn.objects.template import Module, Template
@@ -227,7 +227,11 @@ class Model(Template):
         return [number for number, weight in enumerate(self._weights) if weight.is_fixed == fixed]
 
     def _state(self, fixed: bool) -> dict[str, Any]:
-        numbers = self._numbers(fixed)
+        wanted = set(self._numbers(fixed))
+        numbered = self.with_weights(lambda number, _: Weight(number))
+        rules_first = sorted(numbered, key=lambda statement: not isinstance(statement, Rule))  # PyNeuraLogic's order
+        in_order = dict.fromkeys(weight.value for statement in rules_first for weight in weights_of(statement))
+        numbers = [number for number in in_order if number in wanted]
         return {
             "weights": {n: listed_value(self._values[n], self._weights[n].shape) for n in numbers},
             "weight_names": {n: self._weights[n].name or f"w{n}" for n in numbers},

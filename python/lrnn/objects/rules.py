@@ -4,6 +4,7 @@
 has passed through `change`, in the order of the text.
 """
 
+import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -78,7 +79,8 @@ def weight_of(written: Any) -> Weight:
         if not 1 <= len(written) <= 2 or not all(isinstance(size, int | np.integer) and size > 0 for size in written):
             raise InputError(f"{written} is no shape, which has one or two sizes; for values give a list, as [[1, 2]]")
         return Weight(tuple(map(operator.index, written)))
-    values = reals_of(written, "the numbers in brackets", allows_gaps=True)
+    is_plain = type(written) is list and set(map(type, written)) <= {int, float} and math.isfinite(sum(written))
+    values = np.array(written, float) if is_plain else reals_of(written, "the numbers in brackets", allows_gaps=True)
     if values.ndim > 2 or not values.size:
         raise InputError(f"a value is a number, a vector or a matrix, but this one has the shape {values.shape}")
     return Weight(values if values.ndim else float(values))
@@ -217,8 +219,8 @@ class Relation(Literal):
             raise InputError(f"{self.text()} takes no more arguments: they come once and first, as in R.p(V.X)[2, 3]")
         flat: list[Any] = []
         for term in terms:
-            is_list = isinstance(term, Iterable) and not isinstance(term, str | bytes) and getattr(term, "ndim", 1) > 0
-            flat += term if is_list else [term]
+            is_one = isinstance(term, int | str | bytes) or not isinstance(term, Iterable)
+            flat.extend([term] if is_one or getattr(term, "ndim", 1) == 0 else term)
         name = self.predicate
         predicate = Predicate(name.name, len(flat), name.hidden, name.special)
         return Relation(predicate, tuple(map(term_of, flat)), None, self.negated)
@@ -496,7 +498,8 @@ class Relations:
 
     def __getattr__(self, name: str) -> Relation:
         check_public(name)
-        return self.get(name)
+        vars(self)[name] = atom = self.get(name)  # so that Python finds it at once the next time
+        return atom
 
 
 class SpecialRelations(Relations):
