@@ -1,10 +1,12 @@
 """Explanations that show themselves: as an indented tree in a terminal, and as a table with bars in a notebook."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 
 from lrnn.display import CODE, GREY, coloured
+from lrnn.errors import Origin, relocated
 
 MOST_INDENTS, MOST_ELEMENTS, MOST_SHOWN = 40, 5, 10
 BAR = '<span style="display: inline-block; height: 0.7em; width: {:.2f}em; background: {}"></span>'
@@ -76,3 +78,11 @@ class Proofs(list[Proof]):
 
     def _repr_html_(self) -> str:
         return "".join([*(proof._repr_html_() for proof in self[:MOST_SHOWN]), *self._rest()])
+
+
+def proofs_in(printed: str, origins: Sequence[Origin] = ()) -> Proofs:
+    """From the lines of `explain --json`. A rule that was made in Python has its place there."""
+    proofs = Proofs(Proof(json.loads(line)) for line in printed.split("\n") if line)
+    for step in (step for proof in proofs for step in proof["steps"] if "place" in step):
+        step["place"] = relocated(step["place"], origins)
+    return proofs

@@ -43,3 +43,16 @@ class TestCase(support.TestCase):
     def assert_near(self, got, wanted, tolerance=1e-5):
         self.assertEqual(np.shape(got), np.shape(wanted))
         np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance)
+
+
+@needs("neuralogic")
+class NeuraLogicCase(TestCase):
+    """PyNeuraLogic logs each sample to the terminal, and leaves files in its working folder."""
+
+    def setUp(self):
+        from neuralogic.logging import clear_handlers
+
+        super().setUp()
+        clear_handlers()
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.folder)

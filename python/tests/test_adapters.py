@@ -1,11 +1,10 @@
 """The optional libraries, each against its own results."""
 
-import os
 import warnings
 
 import lrnn
 import numpy as np
-from common import GRAPH, TestCase, needs, paths
+from common import GRAPH, NeuraLogicCase, TestCase, needs, paths
 
 SAGE = """[preset=linear]
 predict(I) :- $own={2,3} feature(I).
@@ -112,13 +111,10 @@ class Molecules(TestCase):
         self.assertRaisesRegex(lrnn.InputError, "molecule 2 is None", model.predict, [*molecules, None])
 
 
-@needs("neuralogic")
-class NeuraLogic(TestCase):
+class NeuraLogic(NeuraLogicCase):
     def setUp(self):
         super().setUp()
         warnings.filterwarnings("ignore", "(?s).*unread-predicate")
-        self.addCleanup(os.chdir, os.getcwd())
-        os.chdir(self.folder)  # it leaves logs there
 
     def dataset(self):
         from neuralogic.core import R

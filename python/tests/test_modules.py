@@ -2,14 +2,13 @@
 
 import importlib
 import json
-import os
 import pickle
 from pathlib import Path
 
 import lrnn
 import numpy as np
 import stock_modules
-from common import TestCase, needs
+from common import NeuraLogicCase, TestCase
 from lrnn import neuralogic
 
 RECORDED = json.loads((Path(__file__).parent / "samples/stock_modules.json").read_text())
@@ -110,13 +109,7 @@ class Programs(TestCase):
         self.assertRaisesRegex(lrnn.InputError, "another model", model, model.clone().build().build_dataset(self.data))
 
 
-@needs("neuralogic")
-class BesidePyNeuraLogic(TestCase):
-    def setUp(self):
-        super().setUp()
-        self.addCleanup(os.chdir, os.getcwd())
-        os.chdir(self.folder)  # it leaves logs there
-
+class BesidePyNeuraLogic(NeuraLogicCase):
     def test_the_recorded_values_are_its_own(self):
         for case, value in stock_modules.values("neuralogic", chain_pruning=False, iso_value_compression=False).items():
             self.assert_near(value, RECORDED[case], 1e-8)

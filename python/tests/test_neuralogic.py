@@ -1,20 +1,16 @@
 """Conversions from PyNeuraLogic give its values, or say why not."""
 
-import os
 import warnings
 
 import lrnn
 import numpy as np
-from common import TestCase, needs
+from common import NeuraLogicCase, TestCase
 
 
-@needs("neuralogic")
-class Conversion(TestCase):
+class Conversion(NeuraLogicCase):
     def setUp(self):
         super().setUp()
         warnings.filterwarnings("ignore", "(?s).*(unread-predicate|underivable-query|singleton)")
-        self.addCleanup(os.chdir, os.getcwd())
-        os.chdir(self.folder)  # it leaves logs there
 
     def built(self, rules, **settings):
         from neuralogic.core import Model, Settings

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import json
 import pickle
 import warnings
 from html.parser import HTMLParser
@@ -13,6 +12,7 @@ import support
 from common import TestCase, needs
 from lrnn import Aggregate, Aggregation, C, Combination, Constant, Dataset, F, Metadata, Offset, R, Sample, Template, V
 from lrnn import Transformation as T
+from lrnn.proofs import proofs_in
 
 X, Y = V.X, V.Y
 SHARED = R.a(X)[2, 2]
@@ -185,7 +185,8 @@ class Models(TestCase):
     def test_a_notebook_shows_names_as_text(self):
         self.write("graph.txt", "1 size :- edge('<i>, c', b).")
         printed = support.run(self.model.trainer(), "explain", self.folder / "graph.txt", "--json").stdout
-        proofs = lrnn.Proofs([lrnn.Proof(json.loads(printed))])
+        proofs = proofs_in(printed, self.model._instance.origins)
+        self.assertIn(f"{__file__}:{paths.__code__.co_firstlineno + 5}:1", str(proofs))
         self.assertIn("\n    edge('<i>, c',b) = 1  (effect +1, fact)\n", str(proofs))
         for shown in Template(R.p("<i>, c")[2, 3]), self.model.answers(self.graphs, R.path(X, Y)), proofs:
             page = Cells(shown._repr_html_())
