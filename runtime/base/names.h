@@ -34,6 +34,11 @@ static inline uint32_t lrnn_next_slot(const lrnn_words *slots, uint32_t slot) {
     return (slot + 1) & (slots->count - 1);
 }
 
+/* A slot may hold this part of a hash in the bits that its id leaves, which spares reading other entries. */
+static inline uint32_t lrnn_tag(const lrnn_words *slots, uint64_t hash) {
+    return (uint32_t)hash & -slots->count;
+}
+
 static inline void lrnn_fill_slot(lrnn_words *slots, uint32_t slot, uint32_t id) {
     while (slots->items[slot] != LRNN_NONE)
         slot = lrnn_next_slot(slots, slot);
@@ -97,21 +102,11 @@ static inline uint64_t lrnn_name_hash(uint64_t digest, uint32_t length) {
     return lrnn_mix(lrnn_mix(0, digest), length);
 }
 
-static inline uint32_t lrnn_name_home(const lrnn_names *names, uint64_t digest, uint32_t length) {
-    return (uint32_t)(lrnn_name_hash(digest, length) >> names->shift);
-}
-
-/* The slot that holds the name, or the empty one where it belongs. */
-static inline uint32_t lrnn_name_slot(const lrnn_names *names, const char *text, uint32_t length, uint64_t digest) {
-    for (uint32_t slot = lrnn_name_home(names, digest, length);; slot = lrnn_next_slot(&names->slots, slot)) {
-        const uint32_t id = names->slots.items[slot];
-        if (id == LRNN_NONE)
-            return slot;
-        const lrnn_name *entry = &names->entries.items[id];
-        if (entry->digest == digest && entry->length == length &&
-            (length <= 8 || memcmp(names->spellings.items + entry->start, text, length) == 0))
-            return slot;
-    }
+static inline bool lrnn_is_name(const lrnn_names *names, uint32_t id, const char *text, uint32_t length,
+                                uint64_t digest) {
+    const lrnn_name *entry = &names->entries.items[id];
+    return entry->digest == digest && entry->length == length &&
+           (length <= sizeof digest || memcmp(names->spellings.items + entry->start, text, length) == 0);
 }
 
 /* LRNN_NONE if it is not there. */

@@ -343,6 +343,7 @@ bool lrnn_keep_part(lrnn_storage *storage, lrnn_example_source *source, const lr
                             .end_chunk = store ? store_networks : NULL,
                             .user = &k,
                             .needs_hashes = true,
+                            .needs_only_networks = true,
                             .keeps_queries = true};
     lrnn_driver driver = {
         .model = model, .options = options, .source = source, .sink = &sink, .part = storage->parts.count};

@@ -7,7 +7,7 @@
 
 #include "base/threads.h"
 
-enum { USUAL_GRAIN = 8 << 10 };
+enum { USUAL_GRAIN = 4 << 10 };
 
 /* ---- Waves ---- */
 
@@ -29,9 +29,25 @@ static void share_ranges(uint32_t threads, uint32_t count, uint32_t turn, lrnn_r
         work(user, 0, 0, count);
 }
 
+#define DISCARD(heap, array) lrnn_discard(heap, (array).items, (array).capacity * sizeof *(array).items)
+
+/* The next example fills all of these anew. */
+static void shed_tables(lrnn_bulk *bulk, lrnn_database *db) {
+    if (!lrnn_has_grown_large(bulk, db))
+        return;
+    for (uint32_t i = 0; i < db->model->logic->relation_count; i++)
+        DISCARD(db->heap, db->relations[i].slots);
+    for (uint32_t i = 0; i < db->model->logic->index_count; i++) {
+        DISCARD(db->heap, db->indexes[i].slots);
+        DISCARD(db->heap, db->indexes[i].chain);
+    }
+    DISCARD(db->heap, db->graph->slots);
+}
+
 lrnn_bulk lrnn_new_bulk(lrnn_heap *heap, uint32_t most_threads, uint32_t grain) {
     return (lrnn_bulk){.join = lrnn_join_in_bulk,
                        .wire = lrnn_wire_in_bulk,
+                       .shed = shed_tables,
                        .encode = lrnn_encode_in_bulk,
                        .share = share_ranges,
                        .heap = heap,
@@ -74,7 +90,7 @@ uint32_t lrnn_bulk_threads(const lrnn_bulk *bulk) {
 void lrnn_empty_piece(lrnn_piece *piece) {
     piece->heap.error.status = LRNN_OK;
     piece->candidates.count = piece->names.count = piece->entries.count = piece->merged.count = piece->depth_count = 0;
-    piece->thread = piece->wanted_index = LRNN_NONE;
+    piece->wanted_index = LRNN_NONE;
 }
 
 /* No list is ever NULL, so loops need no test for that. */
@@ -87,8 +103,12 @@ static bool start_piece(lrnn_piece *piece, lrnn_bulk *bulk) {
 }
 
 bool lrnn_begin_wave(lrnn_bulk *bulk, uint32_t count) {
-    if (!bulk->pieces && !(bulk->pieces = lrnn_allocate(bulk->heap, LRNN_WAVE * sizeof *bulk->pieces)))
-        return false;
+    if (!bulk->pieces) {
+        if (!(bulk->pieces = lrnn_allocate(bulk->heap, LRNN_WAVE * sizeof *bulk->pieces)))
+            return false;
+        for (uint32_t i = 0; i < LRNN_WAVE; i++)
+            bulk->pieces[i].thread = i % bulk->most_threads;
+    }
     for (lrnn_piece *piece = bulk->pieces; piece < bulk->pieces + LRNN_WAVE; piece++) {
         lrnn_empty_piece(piece);
         if (!start_piece(piece, bulk))
@@ -105,15 +125,14 @@ typedef struct {
     void *user;
 } piece_job;
 
-/* A thread begins with the pieces that it had in the last step, as its cache still holds them. */
+/* A thread begins with the pieces that it had in the last step, as its cache still holds their memory. */
 static void take_pieces(void *user, uint32_t thread) {
     const piece_job *job = user;
     lrnn_bulk *bulk = job->bulk;
     for (uint32_t i = 0; i < 2 * bulk->count; i++) {
         lrnn_piece *piece = &bulk->pieces[i < bulk->count ? i : 2 * bulk->count - 1 - i];
         const uint32_t last = __atomic_load_n(&piece->thread, __ATOMIC_RELAXED);
-        if ((i < bulk->count && last != thread && last != LRNN_NONE) ||
-            __atomic_load_n(&piece->turn, __ATOMIC_RELAXED) == bulk->turn ||
+        if ((i < bulk->count && last != thread) || __atomic_load_n(&piece->turn, __ATOMIC_RELAXED) == bulk->turn ||
             __atomic_exchange_n(&piece->turn, bulk->turn, __ATOMIC_RELAXED) == bulk->turn)
             continue;
         __atomic_store_n(&piece->thread, thread, __ATOMIC_RELAXED);
@@ -233,34 +252,52 @@ bool lrnn_find_firsts(lrnn_bulk *bulk, lrnn_item_equality *are_equal, void *user
 
 /* ---- Growing a hash table ---- */
 
-void lrnn_fill_slots(lrnn_words *slots, uint32_t first, uint32_t end, lrnn_slot_of *slot_of, const void *table) {
-    uint32_t homes[LRNN_AHEAD], held[LRNN_AHEAD];
+/* lrnn_fill_slot, while other threads do the same. */
+static inline void claim_slot(lrnn_slot_claim claim) {
+    for (uint32_t slot = claim.home;; slot = lrnn_next_slot(claim.slots, slot)) {
+        uint32_t *held = &claim.slots->items[slot], empty = LRNN_NONE;
+        if (__atomic_load_n(held, __ATOMIC_RELAXED) == LRNN_NONE &&
+            __atomic_compare_exchange_n(held, &empty, claim.content, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            return;
+    }
+}
+
+void lrnn_fill_slots(uint32_t first, uint32_t end, lrnn_slot_of *slot_of, void *table) {
+    lrnn_slot_claim claims[LRNN_AHEAD];
     for (uint32_t id = first; id < end + LRNN_AHEAD; id++) {
-        const uint32_t at = id % LRNN_AHEAD;
-        if (id >= first + LRNN_AHEAD && homes[at] != LRNN_NONE)
-            lrnn_claim_slot(slots, homes[at], held[at]);
-        if (id < end && (homes[at] = slot_of(&held[at], table, id)) != LRNN_NONE)
-            __builtin_prefetch(&slots->items[homes[at]], 1);
+        lrnn_slot_claim *claim = &claims[id % LRNN_AHEAD];
+        if (id >= first + LRNN_AHEAD && claim->slots)
+            claim_slot(*claim);
+        if (id < end && (*claim = slot_of(table, id)).slots)
+            lrnn_prefetch_to_write(&claim->slots->items[claim->home]);
     }
 }
 
 typedef struct {
-    lrnn_words *slots;
     lrnn_slot_of *slot_of;
-    const void *table;
+    void *table;
 } refill_job;
 
 static void refill_range(void *user, uint32_t thread, uint32_t first, uint32_t end) {
     (void)thread;
     const refill_job *job = user;
-    lrnn_fill_slots(job->slots, first, end, job->slot_of, job->table);
+    lrnn_fill_slots(first, end, job->slot_of, job->table);
 }
 
-void lrnn_refill_slots(lrnn_bulk *bulk, lrnn_words *slots, uint32_t count, lrnn_slot_of *slot_of, const void *table) {
-    share_ranges(lrnn_bulk_threads(bulk), count, bulk->grain, refill_range, &(refill_job){slots, slot_of, table});
+void lrnn_refill_slots(lrnn_bulk *bulk, uint32_t count, lrnn_slot_of *slot_of, void *table) {
+    share_ranges(lrnn_bulk_threads(bulk), count, bulk->grain, refill_range, &(refill_job){slot_of, table});
 }
 
 /* ---- Names ---- */
+
+/* The first name whose slot has the tag of this hash, or LRNN_NONE. */
+static inline uint32_t likely_name(const lrnn_names *names, uint64_t hash) {
+    const uint32_t tag = lrnn_tag(&names->slots, hash);
+    uint32_t slot = (uint32_t)(hash >> names->shift);
+    while (names->slots.items[slot] != LRNN_NONE && (names->slots.items[slot] ^ tag) >= names->slots.count)
+        slot = lrnn_next_slot(&names->slots, slot);
+    return names->slots.items[slot] == LRNN_NONE ? LRNN_NONE : names->slots.items[slot] ^ tag;
+}
 
 void lrnn_seek_names(lrnn_piece *piece, const lrnn_names *names) {
     const uint32_t count = piece->names.count;
@@ -270,25 +307,24 @@ void lrnn_seek_names(lrnn_piece *piece, const lrnn_names *names) {
         return;
     /* A name's slot leads to its entry, and that to its spelling. Each is asked for while the one before arrives. */
     for (uint32_t i = 0; i < count + 3 * LRNN_AHEAD; i++) {
-        if (i < count) {
-            sought[i].id = lrnn_name_home(names, sought[i].digest, sought[i].length);
-            __builtin_prefetch(&names->slots.items[sought[i].id]);
-        }
+        if (i < count)
+            __builtin_prefetch(&names->slots.items[lrnn_name_hash(sought[i].digest, sought[i].length) >> names->shift]);
         uint32_t at = i - LRNN_AHEAD;
         if (at < count) {
-            const uint32_t id = names->slots.items[sought[at].id];
-            sought[at].id = id;
-            __builtin_prefetch(&names->entries.items[id == LRNN_NONE ? 0 : id]);
+            sought[at].id = likely_name(names, lrnn_name_hash(sought[at].digest, sought[at].length));
+            __builtin_prefetch(&names->entries.items[sought[at].id == LRNN_NONE ? 0 : sought[at].id]);
         }
         if ((at -= LRNN_AHEAD) < count && sought[at].length > sizeof sought->digest && sought[at].id != LRNN_NONE)
             __builtin_prefetch(lrnn_names_text(names, sought[at].id).text);
         if ((at -= LRNN_AHEAD) >= count)
             continue;
         lrnn_sought_name *name = &sought[at];
-        name->id = names->slots.items[lrnn_name_slot(names, name->text, name->length, name->digest)];
+        if (name->id != LRNN_NONE && lrnn_is_name(names, name->id, name->text, name->length, name->digest))
+            continue;
+        if (name->id != LRNN_NONE && (name->id = lrnn_names_find(names, name->text, name->length)) != LRNN_NONE)
+            continue;
         const uint32_t hash = (uint32_t)(lrnn_name_hash(name->digest, name->length) >> 32);
-        piece->candidates.items[piece->candidates.count] = (lrnn_candidate){hash, at, LRNN_NONE, 0};
-        piece->candidates.count += name->id == LRNN_NONE;
+        piece->candidates.items[piece->candidates.count++] = (lrnn_candidate){hash, at, LRNN_NONE, 0};
     }
 }
 
@@ -310,10 +346,10 @@ static void measure_names(void *user, lrnn_piece *piece) {
     piece->places[1] = bytes;
 }
 
-static uint32_t slot_of_name(uint32_t *held, const void *table, uint32_t id) {
-    const lrnn_name *entry = &((const lrnn_names *)table)->entries.items[id];
-    *held = id;
-    return lrnn_name_home(table, entry->digest, entry->length);
+static lrnn_slot_claim slot_of_name(void *table, uint32_t id) {
+    lrnn_names *names = table;
+    const uint64_t hash = lrnn_name_hash(names->entries.items[id].digest, names->entries.items[id].length);
+    return (lrnn_slot_claim){&names->slots, (uint32_t)(hash >> names->shift), lrnn_tag(&names->slots, hash) | id};
 }
 
 static void place_names(void *user, lrnn_piece *piece) {
@@ -329,7 +365,7 @@ static void place_names(void *user, lrnn_piece *piece) {
         names->spellings.items[start - 1] = '\0';
         c->id = id++;
     }
-    lrnn_fill_slots(&names->slots, (uint32_t)piece->places[0], id, slot_of_name, names);
+    lrnn_fill_slots((uint32_t)piece->places[0], id, slot_of_name, names);
 }
 
 static void resolve_names(void *user, lrnn_piece *piece) {
@@ -351,7 +387,7 @@ bool lrnn_add_names(lrnn_bulk *bulk, lrnn_names *names) {
     if (ends[0] > names->slots.count / 2) {
         if (!lrnn_clear_slots(bulk->heap, &names->slots, &names->shift, ends[0]))
             return false;
-        lrnn_refill_slots(bulk, &names->slots, names->entries.count, slot_of_name, names);
+        lrnn_refill_slots(bulk, names->entries.count, slot_of_name, names);
     }
     lrnn_each_piece(bulk, place_names, names);
     names->entries.count = (uint32_t)ends[0];
@@ -421,7 +457,7 @@ static bool rows_are_equal(void *user, const lrnn_piece *a, uint32_t a_item, con
 /* Counts the new rows of each predicate in `row_places`. */
 static void measure_rows(void *user, lrnn_piece *piece) {
     const uint32_t predicate_count = ((const row_job *)user)->db->model->predicate_count;
-    if (!LRNN_RESERVE(&piece->heap, piece->row_places, predicate_count))
+    if (!LRNN_RESERVE(&piece->heap, piece->row_places, (size_t)predicate_count + LRNN_LINE_WORDS))
         return;
     uint32_t *counts = memset(piece->row_places.items, 0, predicate_count * sizeof *counts), total = 0;
     for (const lrnn_candidate *c = piece->candidates.items, *end = c + piece->candidates.count; c < end; c++) {
@@ -433,16 +469,22 @@ static void measure_rows(void *user, lrnn_piece *piece) {
 }
 
 typedef struct {
-    const lrnn_relation *relation;
+    lrnn_relation *relation;
     uint32_t arity;
 } row_table;
 
-static inline uint32_t slot_of_row(uint32_t *held, const void *table, uint32_t row) {
-    const lrnn_relation *r = ((const row_table *)table)->relation;
+static inline lrnn_slot_claim slot_of_row(void *table, uint32_t row) {
+    lrnn_relation *r = ((const row_table *)table)->relation;
     const uint32_t arity = ((const row_table *)table)->arity, *cells = r->rows.items + (size_t)row * (arity + 1);
     const uint64_t hash = lrnn_hash_key(cells, arity);
-    *held = lrnn_row_tag(r, hash) | row;
-    return r->direct ? *cells : (uint32_t)(hash >> r->shift);
+    return (lrnn_slot_claim){&r->slots, r->direct ? *cells : (uint32_t)(hash >> r->shift), lrnn_row_tag(r, hash) | row};
+}
+
+static lrnn_slot_claim slot_of_atom(void *table, uint32_t id) {
+    lrnn_database *db = table;
+    const lrnn_ground_atom *atom = &db->atoms.items[id];
+    return slot_of_row(&(row_table){&db->relations[atom->predicate], db->model->logic->arities[atom->predicate]},
+                       atom->row);
 }
 
 /* Gives each piece the number of its first new row, and counts those rows in the relation. */
@@ -462,37 +504,32 @@ static bool make_room_for_rows(lrnn_bulk *bulk, lrnn_database *db, uint32_t pred
     if (r->direct ? db->constants.entries.count > r->direct : r->count == 0 || count > r->slots.count / 2) {
         if (!lrnn_clear_row_slots(db, predicate, count))
             return false;
-        lrnn_refill_slots(bulk, &r->slots, r->count, slot_of_row, &(row_table){r, arity});
+        lrnn_refill_slots(bulk, r->count, slot_of_row, &(row_table){r, arity});
     }
     r->count = (uint32_t)count;
     r->rows.count = (uint32_t)count * (arity + 1);
     return true;
 }
 
+/* The slots come last, as claiming one would wait for the writes before it. */
 static void place_rows(void *user, lrnn_piece *piece) {
     const row_job *job = user;
     lrnn_database *db = job->db;
-    uint32_t atom = (uint32_t)piece->places[0];
+    const uint32_t first_atom = (uint32_t)piece->places[0];
+    uint32_t atom = first_atom;
     for (lrnn_candidate *c = piece->candidates.items, *end = c + piece->candidates.count; c < end; c++) {
-        if (end - c > LRNN_AHEAD)
-            prefetch_slot(piece->bulk, db, piece->entries.items + c[LRNN_AHEAD].item);
         if (c->first != LRNN_NONE)
             continue;
         const uint32_t *entry = piece->entries.items + c->item, predicate = c->id;
         const uint32_t arity = db->model->logic->arities[predicate], row = piece->row_places.items[predicate]++;
-        lrnn_relation *r = &db->relations[predicate];
-        uint32_t *cells = r->rows.items + (size_t)row * (arity + 1), held;
+        uint32_t *cells = db->relations[predicate].rows.items + (size_t)row * (arity + 1);
         for (uint32_t i = 0; i < arity; i++)
             cells[i] = arguments_of(piece->bulk, entry)[i];
         cells[arity] = c->id = atom;
         const uint32_t value = job->are_facts ? entry[LRNN_ENTRY_PAYLOAD] : LRNN_NONE;
         db->atoms.items[atom++] = (lrnn_ground_atom){predicate, row, LRNN_NONE, value, LRNN_NONE, LRNN_NONE};
-        const uint32_t slot = slot_of_row(&held, &(row_table){r, arity}, row);
-        if (r->direct)
-            r->slots.items[slot] = held;
-        else
-            lrnn_claim_slot(&r->slots, slot, held);
     }
+    lrnn_fill_slots(first_atom, atom, slot_of_atom, db);
 }
 
 static void resolve_rows(void *user, lrnn_piece *piece) {

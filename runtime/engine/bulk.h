@@ -67,6 +67,8 @@ struct lrnn_bulk {
     void (*join)(lrnn_bulk *bulk, lrnn_database *db, const lrnn_clause *clause);
     /* False if the example is too small for it. */
     bool (*wire)(lrnn_bulk *bulk, lrnn_wiring *wiring, const lrnn_answer *answers, uint32_t count);
+    /* Gives back the memory of the hash tables and indexes. */
+    void (*shed)(lrnn_bulk *bulk, lrnn_database *db);
     const lrnn_network *(*encode)(lrnn_bulk *bulk, lrnn_encoder *encoder, const lrnn_graph *graph,
                                   const lrnn_output *outputs, uint32_t count);
     /* Shares out `count` items among up to `threads` threads, `turn` at a time. */
@@ -89,7 +91,7 @@ void lrnn_bulk_free(lrnn_bulk *bulk);
 
 /* A smaller example fits the processor's caches, and is faster without all this. */
 static inline bool lrnn_is_large(const lrnn_bulk *bulk, size_t count) {
-    return count >= (size_t)16 * bulk->grain;
+    return count >= (size_t)32 * bulk->grain;
 }
 
 static inline bool lrnn_has_grown_large(const lrnn_bulk *bulk, const lrnn_database *db) {
@@ -128,25 +130,34 @@ void lrnn_assign_places(lrnn_bulk *bulk, size_t ends[2]);
 
 /* So many items ahead, loops ask for the memory that they will need. A function that only prefetches must be
  * LRNN_ALWAYS_INLINE, or GCC drops its calls. */
-enum { LRNN_AHEAD = 16 };
+enum { LRNN_AHEAD = 32 };
 
-/* lrnn_fill_slot, while other threads do the same. */
-static inline void lrnn_claim_slot(lrnn_words *slots, uint32_t slot, uint32_t id) {
-    for (uint32_t empty = LRNN_NONE;
-         __atomic_load_n(&slots->items[slot], __ATOMIC_RELAXED) != LRNN_NONE ||
-         !__atomic_compare_exchange_n(&slots->items[slot], &empty, id, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-         empty = LRNN_NONE)
-        slot = lrnn_next_slot(slots, slot);
+/* Takes the line from other processors too. Compilers use this instruction only if told that it exists, though every
+ * x86-64 accepts it. */
+LRNN_ALWAYS_INLINE void lrnn_prefetch_to_write(const void *address) {
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
 }
 
-/* Gives the slot where a table's record belongs, or LRNN_NONE if it is to have none, and what that slot is to hold. */
-typedef uint32_t lrnn_slot_of(uint32_t *held, const void *table, uint32_t id);
+/* Counters of different threads keep so far apart, or they would share a line of the cache. */
+enum { LRNN_LINE_WORDS = 32 };
+
+/* Where a record of a table belongs. `slots` is NULL if it is to have none. */
+typedef struct {
+    lrnn_words *slots;
+    uint32_t home, content;
+} lrnn_slot_claim;
+
+typedef lrnn_slot_claim lrnn_slot_of(void *table, uint32_t id);
 
 /* Enters the records from `first` to `end`, while other threads may enter others. */
-void lrnn_fill_slots(lrnn_words *slots, uint32_t first, uint32_t end, lrnn_slot_of *slot_of, const void *table);
+void lrnn_fill_slots(uint32_t first, uint32_t end, lrnn_slot_of *slot_of, void *table);
 
 /* Enters `count` records on threads, into slots that have just been emptied. */
-void lrnn_refill_slots(lrnn_bulk *bulk, lrnn_words *slots, uint32_t count, lrnn_slot_of *slot_of, const void *table);
+void lrnn_refill_slots(lrnn_bulk *bulk, uint32_t count, lrnn_slot_of *slot_of, void *table);
 
 /* ---- Names ---- */
 

@@ -88,9 +88,8 @@ static void move_neurons(void *user, uint32_t thread, uint32_t first, uint32_t e
 
 /* A stable counting sort. */
 static bool sort_neurons(encoding *e, sort_key key, uint32_t key_count) {
-    enum { KEYS_PER_LINE = 16 };
     e->key = key;
-    e->key_count = key_count + KEYS_PER_LINE; /* so that threads count in different lines of the cache */
+    e->key_count = key_count + LRNN_LINE_WORDS;
     const size_t size = (size_t)e->key_count * e->threads;
     if (!LRNN_RESERVE(e->bulk->heap, e->starts, size))
         return false;
@@ -151,6 +150,7 @@ static bool order_needed(encoding *e, uint32_t levels, const lrnn_output *output
     }
     if (!sort_neurons(e, BY_NEED, 2))
         return false;
+    lrnn_discard(e->bulk->heap, e->spare, e->count * sizeof *e->spare);
     e->count = end_of_key(e, 0);
     return true;
 }

@@ -156,10 +156,10 @@ static void measure_neurons(void *user, lrnn_piece *piece) {
     piece->places[1] = terms;
 }
 
-static uint32_t slot_of_neuron(uint32_t *held, const void *table, uint32_t id) {
-    const lrnn_neuron *neuron = &((const lrnn_graph *)table)->neurons.items[id];
-    *held = id;
-    return neuron->is_hashed ? home_of(table, neuron->hash) : LRNN_NONE;
+static lrnn_slot_claim slot_of_neuron(void *table, uint32_t id) {
+    lrnn_graph *graph = table;
+    const lrnn_neuron *neuron = &graph->neurons.items[id];
+    return (lrnn_slot_claim){neuron->is_hashed ? &graph->slots : NULL, home_of(graph, neuron->hash), id};
 }
 
 static void place_neurons(void *user, lrnn_piece *piece) {
@@ -176,7 +176,7 @@ static void place_neurons(void *user, lrnn_piece *piece) {
         first_term += neuron->term_count;
         c->id = id++;
     }
-    lrnn_fill_slots(&whole->slots, (uint32_t)piece->places[0], id, slot_of_neuron, whole);
+    lrnn_fill_slots((uint32_t)piece->places[0], id, slot_of_neuron, whole);
 }
 
 static void resolve_neurons(void *user, lrnn_piece *piece) {
@@ -199,7 +199,7 @@ static bool merge_one_depth(lrnn_bulk *bulk, merge_job *job) {
     if (hashed > whole->slots.count / 2) {
         if (!lrnn_clear_slots(whole->heap, &whole->slots, &whole->shift, 2 * hashed))
             return false;
-        lrnn_refill_slots(bulk, &whole->slots, whole->neurons.count, slot_of_neuron, whole);
+        lrnn_refill_slots(bulk, whole->neurons.count, slot_of_neuron, whole);
     }
     lrnn_each_piece(bulk, place_neurons, job);
     whole->hashed_count = (uint32_t)hashed;
@@ -219,8 +219,9 @@ bool lrnn_merge_parts(lrnn_bulk *bulk, lrnn_graph *whole) {
 
 /* ---- Wiring ---- */
 
-/* An atom's mark is 0 if no answer needs it. Otherwise it grows with the logarithm of the work that the atom is. */
-enum { IS_WANTED = 1, HUB_PIECES = 16 };
+/* An atom's mark is 0 if no answer needs it. Otherwise it grows with the logarithm of the work that the atom is,
+ * and has a flag if it is an answer itself. */
+enum { IS_WANTED = 1, IS_ANSWER = 0x80, HUB_PIECES = 16 };
 
 typedef struct {
     lrnn_bulk *bulk;
@@ -236,13 +237,28 @@ static uint32_t atom_in_row(const wiring_job *job, uint32_t row) {
 }
 
 static size_t work_of(uint8_t mark) {
-    return mark > IS_WANTED ? (size_t)1 << (mark - IS_WANTED) : 0;
+    const int size = (mark & ~IS_ANSWER) - IS_WANTED;
+    return size > 0 ? (size_t)1 << size : 0;
 }
 
-LRNN_ALWAYS_INLINE void prefetch_groundings(const wiring_job *job, uint32_t row) {
-    const uint32_t grounding = job->db->atoms.items[atom_in_row(job, row)].groundings;
-    if (grounding != LRNN_NONE)
-        __builtin_prefetch(job->db->groundings.items + grounding);
+/* An atom's groundings by one rule lie together, and are read backwards. This asks for those of its last rule, or with
+ * `are_second`, for those that follow if that rule has just one, as a rule for the atom's own value has. */
+LRNN_ALWAYS_INLINE void prefetch_groundings(const wiring_job *job, uint32_t row, bool are_second) {
+    enum { WORDS_PER_LINE = 16, LINES = 3 };
+    const uint32_t *words = job->db->groundings.items;
+    uint32_t grounding = job->db->atoms.items[atom_in_row(job, row)].groundings;
+    if (are_second && grounding != LRNN_NONE)
+        grounding = words[grounding + LRNN_GROUNDING_NEXT];
+    for (uint32_t back = 0; grounding != LRNN_NONE && back < LINES * WORDS_PER_LINE && back <= grounding;
+         back += WORDS_PER_LINE)
+        __builtin_prefetch(words + grounding - back);
+}
+
+LRNN_ALWAYS_INLINE void prefetch_later_groundings(const wiring_job *job, uint32_t row, uint32_t end) {
+    if (end - row > LRNN_AHEAD / 2) {
+        prefetch_groundings(job, row + LRNN_AHEAD / 2, false);
+        prefetch_groundings(job, row + LRNN_AHEAD / 4, true);
+    }
 }
 
 /* Goes over rows of a predicate, all of whose readers have been marked. What is a fact and no more gets its neuron. */
@@ -259,7 +275,7 @@ static void mark_inputs(void *user, uint32_t thread, uint32_t first, uint32_t en
             atom->neuron = atom->stated;
             continue;
         }
-        prefetch_groundings(job, row + LRNN_AHEAD < end ? row + LRNN_AHEAD : row);
+        prefetch_later_groundings(job, row, end);
         uint32_t work = 2;
         for (uint32_t at = atom->groundings; at != LRNN_NONE; at = words[at + LRNN_GROUNDING_NEXT], work++)
             for (uint32_t i = lrnn_body_length(job->db, at); i-- > 0;) {
@@ -267,7 +283,7 @@ static void mark_inputs(void *user, uint32_t thread, uint32_t first, uint32_t en
                 if (!__atomic_load_n(mark, __ATOMIC_RELAXED))
                     __atomic_store_n(mark, IS_WANTED, __ATOMIC_RELAXED);
             }
-        job->marks[id] = (uint8_t)(IS_WANTED + 32 - __builtin_clz(work - 1));
+        job->marks[id] = (uint8_t)(job->marks[id] + 32 - __builtin_clz(work - 1));
     }
 }
 
@@ -277,17 +293,15 @@ LRNN_ALWAYS_INLINE void prefetch_data(const lrnn_graph *graph, const lrnn_neuron
         __builtin_prefetch(lrnn_terms(graph, neuron) + i, 0, 2);
 }
 
-/* Asks for what some atoms will read: their groundings, those atoms, their neurons, and those elements. Each step goes
+/* Asks for what some atoms will read: the atoms of their groundings, their neurons, and those elements. Each step goes
  * over all of them, so that it waits for memory once. Returns the row after those atoms. */
 static uint32_t prefetch_inputs(const wiring_job *job, uint32_t row, uint32_t end) {
     enum { MOST_ROWS = 32, MOST_INPUTS = 256 };
     const lrnn_database *db = job->db;
     const uint32_t *words = db->groundings.items;
     uint32_t inputs[MOST_INPUTS], count = 0;
-    end = end - row < MOST_ROWS ? end : row + MOST_ROWS;
-    for (uint32_t ahead = row; ahead < end; ahead++)
-        prefetch_groundings(job, ahead);
-    for (; row < end && count < MOST_INPUTS / 2; row++) {
+    for (const uint32_t first = row; row < end && row - first < MOST_ROWS && count < MOST_INPUTS / 2; row++) {
+        prefetch_later_groundings(job, row, end);
         const uint32_t id = atom_in_row(job, row);
         for (uint32_t at = job->marks[id] ? db->atoms.items[id].groundings : LRNN_NONE;
              at != LRNN_NONE && count < MOST_INPUTS; at = words[at + LRNN_GROUNDING_NEXT])
@@ -299,8 +313,17 @@ static uint32_t prefetch_inputs(const wiring_job *job, uint32_t row, uint32_t en
         __builtin_prefetch(neuron);
         __builtin_prefetch(&neuron->readers[LRNN_READERS - 1]);
     }
+    /* Data may have been folded into other data, which is then read in its place. */
+    for (uint32_t i = 0; i < count; i++) {
+        const lrnn_neuron *neuron = &db->graph->neurons.items[inputs[i]];
+        prefetch_data(db->graph, neuron);
+        for (uint32_t k = 0; neuron->is_data && k < LRNN_READERS; k++)
+            if (neuron->readers[k].stage && !db->model->stages[neuron->readers[k].stage].weight_extent)
+                __builtin_prefetch(&db->graph->neurons.items[inputs[i] = neuron->readers[k].neuron]);
+    }
     for (uint32_t i = 0; i < count; i++)
-        prefetch_data(db->graph, &db->graph->neurons.items[inputs[i]]);
+        if (db->graph->neurons.items[inputs[i]].is_data)
+            __builtin_prefetch(lrnn_terms(db->graph, &db->graph->neurons.items[inputs[i]]));
     return row;
 }
 
@@ -308,8 +331,12 @@ static void wire_rows(const wiring_job *job, lrnn_wiring *wiring, uint32_t first
     for (uint32_t row = first, fetched = first; row < end && !lrnn_failed(wiring->db); row++) {
         if (row == fetched)
             fetched = prefetch_inputs(job, row, end);
-        if (job->marks[atom_in_row(job, row)] > IS_WANTED)
-            lrnn_wire_atom(wiring, atom_in_row(job, row));
+        const uint32_t atom = atom_in_row(job, row);
+        if (work_of(job->marks[atom]) == 0)
+            continue;
+        lrnn_wire_atom(wiring, atom);
+        if (job->marks[atom] & IS_ANSWER && !lrnn_failed(wiring->db)) /* the graph remembers its logit for later */
+            lrnn_output_of_atom(wiring->db, atom);
     }
 }
 
@@ -332,14 +359,18 @@ static void wire_piece(void *user, lrnn_piece *piece) {
         __atomic_store_n(&job->bulk->has_failed, true, __ATOMIC_RELAXED);
 }
 
+static inline lrnn_reader_entry *entry_of(lrnn_neuron *neurons, const lrnn_piece *piece, const lrnn_reading *reading) {
+    return &neurons[lrnn_merged_neuron(piece, reading->input)].readers[reading->entry.stage % LRNN_READERS];
+}
+
 /* Where several stages want one entry, the lowest gets it. The others' neurons are found through the hash table. */
 static void publish_piece(void *user, lrnn_piece *piece) {
     const wiring_job *job = user;
     lrnn_neuron *neurons = job->db->graph->neurons.items;
     for (const lrnn_reading *r = piece->graph.readings.items, *end = r + piece->graph.readings.count; r < end; r++) {
         if (end - r > LRNN_AHEAD)
-            __builtin_prefetch(neurons[lrnn_merged_neuron(piece, r[LRNN_AHEAD].input)].readers, 1);
-        lrnn_reader_entry *entry = &neurons[lrnn_merged_neuron(piece, r->input)].readers[r->entry.stage % LRNN_READERS];
+            lrnn_prefetch_to_write(entry_of(neurons, piece, r + LRNN_AHEAD));
+        lrnn_reader_entry *entry = entry_of(neurons, piece, r);
         lrnn_reader_entry held, made = {r->entry.stage, lrnn_merged_neuron(piece, r->entry.neuron)};
         __atomic_load(entry, &held, __ATOMIC_RELAXED);
         while ((held.stage == 0 || held.stage > made.stage) &&
@@ -465,7 +496,7 @@ bool lrnn_wire_in_bulk(lrnn_bulk *bulk, lrnn_wiring *wiring, const lrnn_answer *
         qsort(order, predicate_count, sizeof *order, by_value);
         for (uint32_t i = 0; i < count; i++)
             if (answers[i].atom != LRNN_NONE)
-                job.marks[answers[i].atom] = IS_WANTED;
+                job.marks[answers[i].atom] = IS_WANTED | IS_ANSWER;
         for (uint32_t i = predicate_count; i-- > 0;)
             bulk->share(lrnn_bulk_threads(bulk), turn_to(&job, order[i]), bulk->grain / 8 + 1, mark_inputs, &job);
     }

@@ -90,17 +90,26 @@ static uint32_t note_chain(lrnn_database *db, uint32_t index, const uint32_t *ke
     return LRNN_NONE;
 }
 
+/* Where a chain goes on to the neighbouring row, it is taken to lie together. */
 static void walk_chains(const lrnn_database *db, lrnn_candidate *chains, uint32_t count, uint32_t most_steps) {
+    enum { ROWS_PER_LINE = 4, MOST_NEIGHBOURS = 64 };
     for (uint32_t steps = 0, kept = 0; count > 1 && steps < most_steps; steps += count, count = kept) {
         kept = 0;
         for (uint32_t i = 0; i < count; i++) {
             const uint32_t row = chains[i].item, index = chains[i].id, relation = db->indexes[index].relation;
             if (row == LRNN_NONE)
                 continue;
-            __builtin_prefetch(lrnn_row(db, relation, db->model->logic->arities[relation], row));
-            const uint32_t next = lrnn_next(db, index, row);
-            chains[kept] = (lrnn_candidate){.item = next, .id = index};
-            kept += next != LRNN_NONE && next != row - 1; /* the processor follows neighbouring rows by itself */
+            const lrnn_chain_link *link = &db->indexes[index].chain.items[row];
+            const uint32_t arity = db->model->logic->arities[relation];
+            const bool lies_together = link->next == row - 1 && row > 0;
+            __builtin_prefetch(lrnn_row(db, relation, arity, row));
+            for (uint32_t back = ROWS_PER_LINE; lies_together && back < link->remaining && back < MOST_NEIGHBOURS;
+                 back += ROWS_PER_LINE) {
+                __builtin_prefetch(lrnn_row(db, relation, arity, row - back));
+                __builtin_prefetch(link - back);
+            }
+            chains[kept] = (lrnn_candidate){.item = link->next, .id = index};
+            kept += link->next != LRNN_NONE && !lies_together;
         }
     }
 }

@@ -548,13 +548,24 @@ uint32_t lrnn_input(lrnn_graph *graph, uint32_t mark, uint32_t position, uint32_
     return 0;
 }
 
+/* Stands for a stage among a neuron's readers, where a part has made its logit. */
+enum { AS_LOGIT = INT32_MAX };
+
 uint32_t lrnn_logit(lrnn_graph *graph, uint32_t neuron) {
     const uint32_t sampled = graph->sampling ? graph->sampling->logit(graph, neuron) : LRNN_NONE;
     if (sampled != LRNN_NONE)
         return sampled;
     const lrnn_neuron linked = graph->neurons.items[neuron];
+    const lrnn_reader_entry known = linked.readers[AS_LOGIT % LRNN_READERS];
+    if (known.stage == AS_LOGIT)
+        return known.neuron;
     const uint32_t mark = lrnn_open(graph);
     for (uint32_t i = 0; i < linked.term_count; i++)
         (void)LRNN_PUSH(graph->heap, graph->open, lrnn_terms(graph, &linked)[i]);
-    return intern_open(graph, graph->model->stages[linked.stage].logit, mark);
+    const uint32_t logit = intern_open(graph, graph->model->stages[linked.stage].logit, mark);
+    if (is_part(graph) && known.stage == 0)
+        (void)LRNN_PUSH(graph->heap, graph->readings, (lrnn_reading){neuron, {AS_LOGIT, logit}});
+    if (is_part(graph) && logit >= graph->first_own)
+        graph->neurons.items[logit].is_sorted |= linked.is_sorted;
+    return logit;
 }

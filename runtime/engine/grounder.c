@@ -34,7 +34,7 @@ struct lrnn_grounder {
     lrnn_wiring wiring;
     lrnn_encoder encoder;
     grounding_bookmark bookmark;
-    bool is_literal;
+    bool is_literal, sheds_tables;
     bool is_kept; /* by lrnn_keep_example */
     size_t memory_limit;
     uint32_t fact_count; /* the first atoms, which the example has stated */
@@ -77,6 +77,7 @@ lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const
     g->encoder.draft = (lrnn_draft){.heap = heap, .model = model};
     g->is_literal = options->literal;
     g->skips = options->skips;
+    g->sheds_tables = options->sheds_tables;
     const bool is_made = lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g);
     g->db.bulk = options->folds_saturated ? NULL : options->bulk;
     if (is_made)
@@ -363,18 +364,9 @@ static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fac
 }
 
 static void wire_output(lrnn_grounder *g, uint32_t predicate, uint32_t atom) {
-    const lrnn_model *model = g->db.model;
-    lrnn_output output = {LRNN_NONE, lrnn_size(model->predicates[predicate].shape), LRNN_LINK_NONE};
-    if (atom != LRNN_NONE) {
-        if (!lrnn_wire_beneath(&g->wiring, atom))
-            return;
-        output.value = g->db.atoms.items[atom].neuron;
-        const uint32_t stage = g->graph.neurons.items[output.value].stage;
-        const lrnn_link link = model->predicates[predicate].is_internal ? LRNN_LINK_NONE : model->stages[stage].link;
-        if (link == LRNN_LINK_SIGMOID || (link == LRNN_LINK_SOFTMAX && model->logic->predicates[predicate].has_softmax))
-            output = (lrnn_output){lrnn_logit(&g->graph, output.value), output.size, link};
-    }
-    (void)LRNN_PUSH(g->db.heap, g->outputs, output);
+    const lrnn_output none = {LRNN_NONE, lrnn_size(g->db.model->predicates[predicate].shape), LRNN_LINK_NONE};
+    if (atom == LRNN_NONE || lrnn_wire_beneath(&g->wiring, atom))
+        (void)LRNN_PUSH(g->db.heap, g->outputs, atom == LRNN_NONE ? none : lrnn_output_of_atom(&g->db, atom));
 }
 
 static uint32_t next_query(const lrnn_grounder *g, uint32_t at) {
@@ -578,6 +570,8 @@ const lrnn_network *lrnn_encode_answers(lrnn_grounder *g) {
     if (!begin_step(g))
         return NULL;
     lrnn_bulk *bulk = g->db.bulk;
+    if (bulk && g->sheds_tables)
+        bulk->shed(bulk, &g->db);
     const lrnn_network *network = bulk ? bulk->encode(bulk, &g->encoder, &g->graph, g->outputs.items, g->outputs.count)
                                        : lrnn_encode(&g->encoder, &g->graph, g->outputs.items, g->outputs.count);
     if (network)

@@ -26,6 +26,8 @@ typedef struct {
     /* Folds constants even where a function saturates, as in the networks that an early checkpoint has hashed. */
     bool folds_saturated;
     lrnn_skipping skips;
+    /* Nothing will search for atoms once they are wired, so a large example's indexes make room for its network. */
+    bool sheds_tables;
     /* The offset in the parameter block of an embedding's weight for the atom with these arguments, or LRNN_NONE if
      * memory runs out. Needed if the model has embeddings. */
     uint32_t (*embed)(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);

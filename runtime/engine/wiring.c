@@ -229,6 +229,16 @@ void lrnn_wire_atom(lrnn_wiring *wiring, uint32_t id) {
     graph->open.count = inputs.mark;
 }
 
+lrnn_output lrnn_output_of_atom(lrnn_database *db, uint32_t atom) {
+    const lrnn_model *model = db->model;
+    const uint32_t predicate = db->atoms.items[atom].predicate, neuron = db->atoms.items[atom].neuron;
+    const uint32_t size = lrnn_size(model->predicates[predicate].shape), stage = db->graph->neurons.items[neuron].stage;
+    const lrnn_link link = model->predicates[predicate].is_internal ? LRNN_LINK_NONE : model->stages[stage].link;
+    if (link == LRNN_LINK_SIGMOID || (link == LRNN_LINK_SOFTMAX && model->logic->predicates[predicate].has_softmax))
+        return (lrnn_output){lrnn_logit(db->graph, neuron), size, link};
+    return (lrnn_output){neuron, size, LRNN_LINK_NONE};
+}
+
 /* ---- The rule for cycles ----
  *
  * In a strongly connected component, an atom's depth is the height of its shallowest proof, and

@@ -44,6 +44,9 @@ bool lrnn_wire_beneath(lrnn_wiring *wiring, uint32_t atom);
 /* The same for all these atoms at once, and faster, where none is wired yet and db->heads was kept. */
 bool lrnn_wire_acyclic(lrnn_wiring *wiring, const lrnn_answer *answers, uint32_t count);
 
+/* What a query reads of a wired atom: its neuron, or the logit beneath that. */
+lrnn_output lrnn_output_of_atom(lrnn_database *db, uint32_t atom);
+
 void lrnn_wiring_free(lrnn_wiring *wiring);
 
 /* Sets the neuron of one atom, whose kept groundings hold only finished atoms. */

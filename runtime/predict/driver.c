@@ -45,6 +45,7 @@ static bool drive_chunk(const lrnn_driver *driver, lrnn_loader *loader, const lr
         lrnn_grounder_options options = driver->options->grounder;
         options.user = options.user ? options.user : loader->state;
         options.bulk = loader->bulk;
+        options.sheds_tables = sink->needs_only_networks;
         lrnn_start_loader(loader, driver->model, &options);
     }
     bool goes_on = !sink->begin_chunk || sink->begin_chunk(sink->user, loader, number);

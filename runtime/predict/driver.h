@@ -90,8 +90,9 @@ typedef struct {
     /* `place` is the example's in the source. Its queries are the loader's, from first_query on. */
     bool (*take_example)(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place);
     void *user;
-    bool needs_hashes;  /* which only lrnn_drive_threads gives */
-    bool keeps_queries; /* in the loader, from example to example */
+    bool needs_hashes;        /* which only lrnn_drive_threads gives */
+    bool needs_only_networks; /* and not the ground programs */
+    bool keeps_queries;       /* in the loader, from example to example */
 } lrnn_sink;
 
 /* ---- The driver ---- */

@@ -255,6 +255,19 @@ static bool settle_size(lrnn_loader *loader, lrnn_query *query, const lrnn_query
     return true;
 }
 
+/* One-hot targets repeat, and the reader gives each repeat the same address. So the last query that had this address is
+ * likely to have a copy already. */
+static const double *keep_target(lrnn_loader *loader, const lrnn_value *value) {
+    const uint32_t size = lrnn_size(value->shape);
+    uint32_t *last = &loader->target_holders[lrnn_mix(0, (uintptr_t)value) >> (64 - LRNN_TARGET_BITS)];
+    const lrnn_query *holder = *last < loader->queries.count ? &loader->queries.items[*last] : NULL;
+    *last = loader->queries.count - 1;
+    if (holder && holder->target && holder->size == size &&
+        !memcmp(holder->target, value->elements, size * sizeof(double)))
+        return holder->target;
+    return keep_elements(loader, value);
+}
+
 static bool read_target(lrnn_loader *loader, lrnn_query *query, const lrnn_chunk *chunk, const lrnn_atom *atom) {
     loader->usage.lacks_target |= !atom->value;
     if (!atom->value)
@@ -265,7 +278,7 @@ static bool read_target(lrnn_loader *loader, lrnn_query *query, const lrnn_chunk
     query->size = lrnn_size(atom->value->shape);
     if (!lrnn_fits_model(loader->model, atom->value->elements, query->size, true))
         return refuse_large_value(loader, chunk, atom);
-    query->target = keep_elements(loader, atom->value);
+    query->target = keep_target(loader, atom->value);
     return query->target != NULL;
 }
 

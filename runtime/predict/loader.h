@@ -21,6 +21,8 @@ typedef struct {
     bool has_variables; /* so it stands for any number of ground queries */
 } lrnn_query_source;
 
+enum { LRNN_TARGET_BITS = 8 };
+
 /* Start with its heap, and any of the settings. Then lrnn_start_loader. */
 typedef struct lrnn_loader {
     lrnn_heap *heap;
@@ -57,6 +59,7 @@ typedef struct lrnn_loader {
     /* Private. */
     LRNN_ARRAY(lrnn_query_source) sources; /* of the example's queries */
     lrnn_characters spelling;
+    uint32_t target_holders[1 << LRNN_TARGET_BITS]; /* queries, or any other numbers */
 } lrnn_loader;
 
 /* Free it even if this fails, and even if it was never started. */
