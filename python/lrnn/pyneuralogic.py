@@ -180,7 +180,7 @@ def from_neuralogic(
     """
     if isinstance(template, neuralogic.core.Model):
         data, _ = (template if template._settings else template.clone().build())._source(dataset)
-        rules = template._model_file or (template.trained_template() if template._settings else template)
+        rules = template.trained_template() if template._settings else template._model_file or template
         return Model(rules, preset="linear", sample=data).set_params(**parameters), data
     check_version(template)
     examples = [] if hasattr(dataset, "examples_file") else examples_of(dataset)

@@ -24,7 +24,7 @@ def course(package):
     graphs = [dataset.Data([[1.0, 2.0], [i, -1.0]], [[0, 1], [1, 0]], i % 2) for i in range(4)]
     data = dataset.TensorDataset(graphs, one_hot_encode_labels=True, number_of_classes=2)
     for optimizer, loss, batch_size in (
-        (nn.SGD(0.1, weight_decay=0.1), nn.MSE(), 2),
+        (nn.SGD(0.1, weight_decay=0.1), nn.MSE(), 3),
         (nn.SGD(0.1), nn.MSE("sum"), 1),
         (nn.Adam(0.05), nn.CrossEntropy(), 1),
         (nn.Adam(0.05), nn.CrossEntropy(with_logits=False), 1),
@@ -91,6 +91,14 @@ class Programs(TestCase):
         self.assertEqual(pickle.loads(pickle.dumps(model))(self.data), trained)
         converted, data = lrnn.from_neuralogic(model, self.data)
         self.assert_near(converted.predict(data), trained)
+
+    def test_files_serve_as_the_rules_and_as_the_data(self):
+        model = neuralogic.Model(model_file=self.write("rules.txt", "0.5 q :- x(X)."))
+        self.assertRaisesRegex(lrnn.InputError, "rules.txt", model.add_rule, lrnn.R.z)
+        data = neuralogic.FileDataset(self.write("examples.txt", "2 x(a)."), self.write("queries.txt", "3 q."))
+        model.build(neuralogic.Settings(optimizer=neuralogic.SGD(0.125))).train(data)
+        self.assertEqual((model(data), model(self.data)), ([3], [4.5]))
+        self.assertRaisesRegex(lrnn.InputError, "no numbers", pickle.dumps, model)
 
     def test_what_is_true_is_listed(self):
         facts = self.data[0].example

@@ -144,7 +144,9 @@ class BuiltDataset:
     def _train(self, epochs: int, is_mean: bool) -> None:
         """The trainer adds up the losses of a batch and of a value's elements."""
         sizes = np.array([math.prod(shape) for shape in self.shapes], float)
-        self.grounded.weigh(1 / (sizes * min(self.batch_size, len(self))) if is_mean else None)
+        batches = np.arange(len(self)) // self.batch_size
+        sizes[self._array] *= np.bincount(batches)[batches]
+        self.grounded.weigh(1 / sizes if is_mean else None)
         for _ in range(epochs):
             self.grounded.instance.call_long("subset_epoch", ctypes.byref(ctypes.c_double()), self._subset)
 
@@ -167,6 +169,7 @@ class Model(Template):
 
     def __init__(self, *, model_file: str | os.PathLike[str] | None = None) -> None:
         self._settings: Settings | None = None
+        self._model_file: Any = None
         super().__init__()
         self._model_file = model_file and os.path.abspath(model_file)
         self._weights: list[Weight] = []  # as the template has them
@@ -180,6 +183,8 @@ class Model(Template):
     def _edited(self) -> Any:
         if self._settings:
             raise InputError("a model that is built cannot be changed: change a `clone()` of it")
+        if self._model_file:
+            raise InputError(f"the rules of this model are those of {self._model_file}: add further ones there")
         return super()._edited()
 
     def clone(self) -> "Model":
@@ -189,6 +194,8 @@ class Model(Template):
         return other
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._engines:
+            self._numbers(fixed=False)  # which refuses where the weights would be lost with their engine
         return vars(self) | {"_engines": {}, "_current": None}
 
     # ---- Weights ----
@@ -348,6 +355,8 @@ class Model(Template):
         self, dataset: Any, *, batch_size: int = 1, learnable_facts: bool = False, progress: bool = False
     ) -> BuiltDataset:
         """Unfold a `Dataset`, `TensorDataset` or `FileDataset` into networks, for many calls."""
+        if batch_size < 1:
+            raise InputError(f"the batch size must be at least 1, not {batch_size}")
         if learnable_facts:
             raise InputError("facts in examples are never learned: move them to the template")
         if isinstance(dataset, BuiltDataset):

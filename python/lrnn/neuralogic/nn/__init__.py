@@ -1,6 +1,6 @@
 """Modules, losses, optimisers and initialisers."""
 
-from lrnn.neuralogic.nn import init, loss, module, optim
+from lrnn.neuralogic.nn import module
 from lrnn.neuralogic.nn.init import Constant, Glorot, He, Initializer, Normal, Torch, Uniform
 from lrnn.neuralogic.nn.loss import MSE, CrossEntropy, ErrorFunction, SoftEntropy
 from lrnn.neuralogic.nn.module import *  # noqa: F403
@@ -21,9 +21,5 @@ __all__ = [
     "SoftEntropy",
     "Torch",
     "Uniform",
-    "init",
-    "loss",
-    "module",
-    "optim",
 ]
 __all__ += module.__all__
