@@ -1,9 +1,11 @@
-/* Decides whether a column holds numbers, categories or nothing to learn from, reads it so, and names its predicate.
+/* Decides whether a column holds numbers, categories, text or nothing to learn from, reads it so, and names its
+ * predicate.
  *
- * A number becomes the value of a fact, as in `0.7 age(ann)`. A category becomes an argument: `city(ann,oslo)`. */
+ * A number becomes the value of a fact, as in `34 age(ann)`. A category becomes an argument, as in `city(ann,oslo)`,
+ * and so do a date and each word of a text. */
 #include "import/import.h"
 
-enum { SAMPLE_CELLS = 1000, FEW_ROWS = 20, MOST_SCALARS = 32, ROWS_PER_FLAW = 50 };
+enum { SAMPLE_CELLS = 1000, FEW_ROWS = 20, MOST_SCALARS = 32, ROWS_PER_FLAW = 50, PROSE_WORDS = 3 };
 
 /* ---- Numbers ---- */
 
@@ -105,7 +107,7 @@ static void refuse_cell(const database *db, const column *c, uint32_t row, char 
                          : text_of(", give it with --missing, or name %s with --category or --ignore", full_name(c)));
 }
 
-static void read_numbers(const database *db, column *c) {
+void read_numbers(const database *db, column *c) {
     char mark = 0;
     bool has_sought_mark = false; /* it is sought at the first cell that is more than digits */
     gunichar first_unit = 0;
@@ -129,6 +131,41 @@ static void read_numbers(const database *db, column *c) {
     c->decimal_mark = mark ? mark : db->options->decimal_mark;
     if (first_unit || c->unit)
         check_units(db, c, first_unit);
+}
+
+/* 1 for true or t, 0 for false or f, and else -1. */
+static int truth_of(const char *cell) {
+    static const char *const words[] = {"false", "true", "f", "t"};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (g_ascii_strcasecmp(cell, words[i]) == 0)
+            return (int)(i % 2);
+    return -1;
+}
+
+/* A column with nothing but F is rather one of women. */
+static bool holds_truths(const column *c) {
+    bool is_clear = false;
+    for (uint32_t row = 0; row < c->table->row_count; row++) {
+        const char *cell = cell_at(c, row);
+        if (!cell || means_missing(cell))
+            continue;
+        if (truth_of(cell) < 0)
+            return false;
+        is_clear |= cell[1] || truth_of(cell) == 1 || c->role == NUMBER;
+    }
+    return is_clear;
+}
+
+/* Each source spells truth in its own way, and SQLite as 1 and 0. */
+void read_flags(const database *db) {
+    FOR_EACH_COLUMN (c, db) {
+        if (c->is_target || (c->role != UNDECIDED && c->role != NUMBER) || !holds_truths(c))
+            continue;
+        c->type = DECLARED_NUMBER;
+        for (uint32_t row = 0; row < c->table->row_count; row++)
+            if (cell_at(c, row) && truth_of(cell_at(c, row)) >= 0)
+                c->cells->pdata[row] = truth_of(cell_at(c, row)) ? "1" : "0";
+    }
 }
 
 cell_sample sample_cells(const column *c) {
@@ -265,6 +302,25 @@ static void note_stray_punctuation(const column *c) {
     }
 }
 
+/* ---- Text ---- */
+
+static bool holds_prose(const column *c) {
+    uint32_t filled = 0, spaces = 0;
+    for (uint32_t row = 0; row < c->table->row_count && filled < SAMPLE_CELLS; row++) {
+        filled += cell_at(c, row) != NULL;
+        for (const char *at = cell_at(c, row); at && (at = strchr(at, ' ')); at++)
+            spaces++;
+    }
+    return filled > 0 && spaces >= (PROSE_WORDS - 1) * filled;
+}
+
+static void read_text(column *c) {
+    c->role = WORDS;
+    c->numbers = NEW(double, c->table->row_count);
+    for (uint32_t row = 0; row < c->table->row_count; row++)
+        c->numbers[row] = cell_at(c, row) ? (double)g_str_hash(cell_at(c, row)) : NAN;
+}
+
 /* ---- Roles ---- */
 
 static void leave_out(column *c, const char *reason) {
@@ -324,19 +380,36 @@ static void take_as_numbers(const database *db, column *c) {
         leave_out(c, "it only counts the rows (--number keeps it)");
 }
 
-static void take_as_texts(const database *db, column *c) {
+static uint32_t count_filled(const column *c) {
     uint32_t filled = 0;
     for (uint32_t row = 0; row < c->table->row_count; row++)
         filled += cell_at(c, row) != NULL;
+    return filled;
+}
+
+/* An id that links to nothing is still worth learning from, if its values recur. */
+static void take_as_ids(const database *db, column *c) {
+    const uint32_t filled = count_filled(c);
+    if (filled >= FEW_ROWS && !is_frame_index(c) && read_categories(db, c, filled / LEAST_RECURRENCE))
+        c->role = CATEGORY;
+    else
+        leave_out(c,
+                  "it is named like a key, but is none and links to none (see --link, --by, --category and --number)");
+}
+
+static void take_as_texts(const database *db, column *c) {
+    const uint32_t filled = count_filled(c);
     /* Prices that are stored as text would become a class each. */
     const bool holds_classes = c->is_target && (c->type != DECLARED_TEXT || c->parent || c->is_foreign_key);
     if (read_categories(db, c, holds_classes || filled < FEW_ROWS ? NO_ROW : filled / 2)) {
         c->role = CATEGORY;
         note_stray_punctuation(c);
+    } else if (!c->is_target && holds_prose(c)) {
+        read_text(c);
     } else if (c->type == DECLARED_TEXT) {
         leave_out(c, "it is declared as text, and most of its texts differ (--category or --number keeps it)");
     } else {
-        leave_out(c, "most of its texts differ (--category keeps it)");
+        leave_out(c, "most of its texts differ (--category or --text keeps it)");
     }
 }
 
@@ -347,8 +420,7 @@ static void decide_role(const database *db, column *c) {
     if (c->type == DECLARED_BLOB) {
         leave_out(c, "it holds binary data");
     } else if (!c->is_target && is_identifier(c)) {
-        leave_out(c,
-                  "it is named like a key, but is none and links to none (see --link, --by, --category and --number)");
+        take_as_ids(db, c);
     } else if (!c->is_target && sample.filled == 0) {
         leave_out(c, "it is empty");
     } else if (holds_names || 2 * (sample.numbers + sample.decorated) <= sample.filled) {
@@ -365,8 +437,12 @@ static void decide_role(const database *db, column *c) {
 }
 
 void read_column(const database *db, column *c) {
-    if (c->role == UNDECIDED)
+    if (c->is_date && !db->options->like && (c->role == UNDECIDED || c->role == KEY))
+        c->role = DATETIME;
+    else if (c->role == UNDECIDED)
         decide_role(db, c);
+    else if (c->role == WORDS)
+        read_text(c);
     else if (c->role == NUMBER)
         read_numbers(db, c);
     else if (c->role == CATEGORY)
@@ -390,7 +466,7 @@ void empty_missing_cells(const database *db, char **texts) {
 void release_cells(const database *db) {
     FOR_EACH_COLUMN (c, db) {
         g_clear_pointer(&c->rows_by_key, g_hash_table_unref);
-        if (c != db->by)
+        if (c != db->by && !c->is_date && c->role != WORDS)
             g_free(g_ptr_array_steal(c->cells, NULL));
     }
 }
@@ -434,7 +510,7 @@ void name_predicates(database *db) {
     FOR_EACH (table, t, db->tables) {
         t->predicate = new_predicate(db, db->tables->len > 1 ? t->word : "row");
         FOR_EACH (const column, c, t->columns)
-            if ((c->is_target || is_feature(c)) && !g_hash_table_add(seen, (void *)c->folded_name))
+            if ((c->is_target || is_feature(c) || c == t->time) && !g_hash_table_add(seen, (void *)c->folded_name))
                 g_hash_table_add(shared, (void *)c->folded_name);
     }
     FOR_EACH (table, t, db->tables) {
@@ -445,6 +521,13 @@ void name_predicates(database *db) {
                 word = text_of("%s_%s", t->predicate, word);
             if (c->role == LINK ? !t->ends[0] : is_feature(c) && !(t->vector && c->role == NUMBER))
                 c->predicate = new_predicate(db, word);
+            if (c == t->time)
+                t->time_predicate = new_predicate(db, c->predicate ? text_of("%s_time", t->predicate) : word);
         }
+    }
+    if (!isnan(db->horizon)) {
+        db->known_predicate = new_predicate(db, "known_from");
+        FOR_EACH (column, target, db->targets)
+            target->past_predicate = new_predicate(db, text_of("past_%s", target->predicate));
     }
 }

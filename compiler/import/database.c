@@ -35,15 +35,31 @@ column *joined_column(const GPtrArray *parts) {
         return joined;
     joined = add_column(t, keep_text(text->str, text->len), first->origin);
     joined->parts = keep(g_ptr_array_copy((GPtrArray *)parts, NULL, NULL));
-    for (uint32_t row = 0; row < t->row_count; row++) {
+    joined->role = KEY;
+    g_ptr_array_set_size(joined->cells, (gint)t->row_count);
+    FOR_EACH (column, c, parts)
+        c->is_part = true;
+    return joined;
+}
+
+/* Commas part the cells, so within one a comma is written as in a URL. */
+void join_cells(column *joined) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (uint32_t row = 0; row < joined->table->row_count; row++) {
         bool is_whole = true;
         g_string_truncate(text, 0);
-        FOR_EACH (const column, c, parts)
-            if ((is_whole &= cell_at(c, row) != NULL))
-                g_string_append_printf(text, "%s%s", c_at ? "," : "", canonical(cell_at(c, row)));
-        g_ptr_array_add(joined->cells, is_whole ? keep_text(text->str, text->len) : NULL);
+        FOR_EACH (const column, c, joined->parts) {
+            is_whole &= cell_at(c, row) != NULL;
+            g_string_append(text, c_at ? "," : "");
+            for (const char *at = is_whole ? canonical(cell_at(c, row)) : ""; *at; at++) {
+                if (*at == ',' || *at == '%')
+                    g_string_append_printf(text, "%%%02X", (unsigned)*at);
+                else
+                    g_string_append_c(text, *at);
+            }
+        }
+        joined->cells->pdata[row] = is_whole ? keep_text(text->str, text->len) : NULL;
     }
-    return joined;
 }
 
 const char *place_of_line(const origin *from, uint32_t line) {
@@ -125,9 +141,41 @@ static column *find_column(const database *db, const char *name, const char *opt
     return found;
 }
 
+static bool names_a_column(const database *db, const char *name) {
+    const char *wanted = folded_name(name);
+    FOR_EACH_COLUMN (c, db)
+        if (strcmp(c->folded_name, wanted) == 0 ||
+            strcmp(text_of("%s.%s", c->table->folded_name, c->folded_name), wanted) == 0)
+            return true;
+    return false;
+}
+
+/* As find_column, but it also takes several columns of one table, as in orders.store,customer. */
+static column *find_columns(const database *db, const char *text, const char *option) {
+    if (!strchr(text, ',') || names_a_column(db, text))
+        return find_column(db, text, option);
+    g_auto(GStrv) names = g_strsplit(text, ",", -1);
+    GPtrArray *parts = new_list();
+    for (char **name = names; *name; name++) {
+        const table *t = parts->len > 0 ? ((const column *)parts->pdata[0])->table : NULL;
+        column *c = t ? column_named(t, *name) : NULL;
+        c = c ? c : find_column(db, keep_text(*name, strlen(*name)), option);
+        if (c && t && c->table != t)
+            report_error(text, NULL, "%s: %s is not in the table '%s'", option, full_name(c), shown(t->name));
+        if (!c || (t && c->table != t))
+            return NULL;
+        g_ptr_array_add(parts, c);
+    }
+    return joined_column(parts);
+}
+
+static guint count_parts(const column *c) {
+    return c->parts ? c->parts->len : 1;
+}
+
 /* A declared key that --key replaces still names rows, so it is no feature. */
 static void choose_key(const database *db, const char *name, GHashTable *chosen) {
-    column *key = find_column(db, name, "--key");
+    column *key = find_columns(db, name, "--key");
     if (!key)
         return;
     column *before = key->table->key;
@@ -142,12 +190,15 @@ static void link_columns(const database *db, const char *pair, GHashTable *chose
     const char *sign = strchr(pair, '=');
     if (!sign)
         fail_usage("--link takes two columns, as in orders.buyer=customers.id");
-    column *link = find_column(db, keep_text(pair, (size_t)(sign - pair)), "--link");
-    column *key = find_column(db, sign + 1, "--link");
+    column *link = find_columns(db, keep_text(pair, (size_t)(sign - pair)), "--link");
+    column *key = find_columns(db, sign + 1, "--link");
     if (!link || !key)
         return;
     if (link == key)
         report_error(NULL, NULL, "--link: %s cannot refer to itself", full_name(link));
+    else if (count_parts(link) != count_parts(key))
+        report_error(NULL, NULL, "--link: %s and %s differ in their number of columns", full_name(link),
+                     full_name(key));
     else if (!g_hash_table_add(chosen, link) && link->refers_to != key)
         report_error(NULL, NULL, "--link: %s can refer to %s or to %s, not to both", full_name(link),
                      full_name(link->refers_to), full_name(key));
@@ -197,6 +248,24 @@ void choose_types(const database *db) {
             c->is_given_as_number = true;
         }
     }
+    for (char **name = o->texts; name && *name; name++) {
+        column *c = find_column(db, *name, "--text");
+        if (c && (c->role != UNDECIDED || c->is_target) && c->role != WORDS)
+            report_error(NULL, NULL, "--text: %s has another use already", full_name(c));
+        else if (c)
+            c->role = WORDS;
+    }
+}
+
+static void choose_time(const database *db, const char *name) {
+    column *c = find_column(db, name, "--time");
+    if (c && (c->is_target || c->parts))
+        report_error(NULL, NULL, "--time cannot be %s", c->parts ? "several columns" : "the target");
+    else if (c && c->table->time && c->table->time != c)
+        report_error(NULL, NULL, "--time: a table has one time, so give %s or %s", full_name(c->table->time),
+                     full_name(c));
+    else if (c)
+        c->table->time = c;
 }
 
 static void choose_by(database *db, const char *name) {
@@ -230,6 +299,8 @@ void apply_options(database *db) {
         if (target->role == LINK || target->role == IGNORED)
             target->role = UNDECIDED;
     choose_types(db);
+    for (char **name = o->times; name && *name; name++)
+        choose_time(db, *name);
     if (o->by && db->target_table)
         choose_by(db, o->by);
 }

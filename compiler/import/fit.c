@@ -6,7 +6,7 @@
 
 #include <float.h>
 
-enum { MOST_CLASSES = 1000, FEW_VALUES = 20, ENOUGH_TO_MATCH = 20, MOST_CATEGORIES = 200 };
+enum { MOST_CLASSES = 1000, FEW_VALUES = 20, ENOUGH_TO_MATCH = 20, MOST_CATEGORIES = 200, FINEST_STEPS = 100 };
 
 /* ---- Classes ---- */
 
@@ -109,12 +109,24 @@ static void put_positive_last(const database *db, const char *choice, GHashTable
                      shown(offered->pdata[1]));
 }
 
+static void label_classes(column *target) {
+    target->labels = new_list();
+    FOR_EACH (const char, class, target->categories) {
+        guint code = 0;
+        g_ptr_array_find(target->values, class, &code);
+        g_ptr_array_add(target->labels, (void *)cell_at(target, g_array_index(target->first_rows, uint32_t, code)));
+    }
+}
+
 void fit_classes(const database *db) {
     FOR_EACH (column, target, db->targets)
         find_classes(db, target);
     g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
     for (char **choice = db->options->positives; choice && *choice; choice++)
         put_positive_last(db, keep(g_utf8_make_valid(*choice, -1)), settled);
+    FOR_EACH (column, target, db->targets)
+        if (target->role == CATEGORY)
+            label_classes(target);
 }
 
 /* Two whole numbers became classes by their value, so 1.00 and 01 are the class 1 in new data too. */
@@ -179,7 +191,7 @@ static bool copies_target(const column *c, const column *target, const uint32_t 
 
 static void drop_copies_in(const table *t, const column *target, const uint32_t *rows) {
     FOR_EACH (column, c, t->columns) {
-        if (is_feature(c) && copies_target(c, target, rows)) {
+        if (is_feature(c) && c->role != DATETIME && copies_target(c, target, rows)) {
             note(c->origin->name, "the column '%s' is left out: it only repeats the target '%s'", shown(c->name),
                  shown(target->name));
             c->role = IGNORED;
@@ -221,6 +233,12 @@ static void fit_scale(const database *db, column *c) {
     const double shift = sum / count, variance = squares / count - shift * shift;
     c->mean = first + shift;
     c->scale = variance > 0 ? sqrt(variance) : c->is_target && c->mean != 0 ? fabs(c->mean) : 1;
+    const bool is_too_fine = variance > 0 && fabs(c->mean) * FLT_EPSILON > c->scale / FINEST_STEPS;
+    c->is_scaled = db->options->states_scaled || is_too_fine;
+    if (is_too_fine && !c->is_target && !db->options->states_scaled)
+        note(c->origin->name,
+             "the values of '%s' differ too little for a float, so its facts hold (value - %.12g) / %.6g",
+             shown(c->name), c->mean, c->scale);
 }
 
 /* A model's values are floats, which have about seven digits. */
@@ -239,7 +257,8 @@ static void fit_image(const database *db, const table *t) {
         for (uint32_t row = 0; row < t->row_count && is_numeric_feature(c); row++)
             brightest = t->is_training[row] ? fmax(brightest, fabs(c->numbers[row])) : brightest;
     FOR_EACH (column, c, t->columns) {
-        if (is_feature(c)) {
+        if (is_numeric_feature(c)) {
+            c->is_scaled = db->options->states_scaled;
             c->mean = 0;
             c->scale = brightest > 0 && !db->options->keeps_scale ? brightest : 1;
         }
@@ -265,9 +284,13 @@ static void fit_categories(column *c) {
             tallies[c->codes[row]].count++;
     qsort(tallies, c->values->len, sizeof *tallies, compare_tallies);
     c->categories = new_list();
-    for (uint32_t i = 0; i < MOST_CATEGORIES && tallies[i].count > 0; i++)
+    uint32_t count = 0, cells = 0;
+    while (tallies[count].count > 0)
+        cells += tallies[count++].count;
+    c->is_embedded = count > MOST_CATEGORIES && cells / count >= LEAST_RECURRENCE;
+    for (uint32_t i = 0; i < MIN(count, MOST_CATEGORIES) && !c->is_embedded; i++)
         g_ptr_array_add(c->categories, (void *)tallies[i].value);
-    if (tallies[c->categories->len].count > 0)
+    if (count > MOST_CATEGORIES && !c->is_embedded)
         note(c->origin->name, "only the %d commonest values of '%s' get weights", MOST_CATEGORIES, shown(c->name));
     g_ptr_array_sort(c->categories, compare_categories);
 }
@@ -277,7 +300,7 @@ void fit_features(const database *db) {
         FOR_EACH (column, c, t->columns) {
             if (c->role == NUMBER)
                 fit_scale(db, c);
-            else if (is_feature(c))
+            else if (c->role == CATEGORY && !c->is_target)
                 fit_categories(c);
         }
         if (t->image_width)
@@ -303,6 +326,6 @@ static void note_new_categories(const column *c) {
 
 void check_categories(const database *db) {
     FOR_EACH_COLUMN (c, db)
-        if (c->role == CATEGORY && is_feature(c))
+        if (c->role == CATEGORY && is_feature(c) && !c->is_embedded)
             note_new_categories(c);
 }

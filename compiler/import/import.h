@@ -9,15 +9,21 @@
 
 #include <math.h>
 
+enum { LEAST_RECURRENCE = 5 }; /* how often the values of a key must occur, on average, to get weights */
+enum { WORD_BUCKETS = 4096 };
+
 typedef enum { TRAIN, VALIDATION, TEST, UNLABELLED, PART_COUNT } part;
 
 /* The command line. A list is ended by NULL. Any pointer is NULL if its option is absent. */
 typedef struct {
     char **inputs;
-    const char *output, *like, *by, *parts, *encoding;
-    char **targets, **positives, **keys, **links, **ignored, **categories, **numbers, **missing;
-    bool keeps_one, keeps_case, keeps_scale, has_header, lacks_header, spans_lines, are_triples, prints;
+    const char *output, *like, *by, *parts, *encoding, *split_at, *horizon;
+    char **targets, **positives, **keys, **links, **ignored, **categories, **numbers, **texts, **missing, **times;
+    bool keeps_one, keeps_case, keeps_scale, states_scaled, has_no_time, has_header, lacks_header, spans_lines,
+        are_triples, prints;
     char decimal_mark; /* or 0 */
+    char date_order;   /* the first letter of dmy, mdy or ymd; or 0 */
+    uint32_t latest;   /* rows for each link, or 0 */
     bool splits;
     double shares[UNLABELLED]; /* add up to 1 */
     uint32_t image_height, image_width;
@@ -28,6 +34,7 @@ typedef struct {
 
 typedef struct table table;
 typedef struct column column;
+typedef struct route route;
 
 /* Where a column was read, for messages. */
 typedef struct {
@@ -36,7 +43,7 @@ typedef struct {
     char separator; /* or 0 */
 } origin;
 
-typedef enum { UNDECIDED, IGNORED, KEY, LINK, NUMBER, CATEGORY } role;
+typedef enum { UNDECIDED, IGNORED, KEY, LINK, NUMBER, CATEGORY, DATETIME, WORDS, TIME } role;
 
 /* What a database says that a column holds. The cells of a BLOB column are spelt so that they can be keys. A date or a
  * timestamp is spelt as in ISO 8601: 2023-07-01, 2023-07-01 10:00:00.25 or 2023-07-01T10:00:00+02:00. */
@@ -50,16 +57,23 @@ struct column {
     role role;
     declared_type type;
     GPtrArray *parts; /* of a key or link of several columns: see joined_column; else NULL */
+    bool is_part;     /* of such a column */
     bool is_target;
-    bool is_absent;      /* only import.ini has it, so its cells are empty */
-    bool keeps_spelling; /* 1.0 and 1 are two keys or categories */
+    const char *past_predicate; /* of a target, with a horizon: the input that it becomes once it is known */
+    bool is_absent;             /* only import.ini has it, so its cells are empty */
+    bool keeps_spelling;        /* 1.0 and 1 are two keys or categories */
 
     /* Of numbers. */
-    double *numbers; /* NaN where missing */
+    double *numbers; /* NaN where missing. Of dates, the days since 1970; of texts, their hashes */
     double mean, scale;
     char decimal_mark; /* or 0, if no cell shows one */
     gunichar unit;     /* a currency, '%' or 0 */
     bool is_given_as_number;
+    bool is_scaled; /* its facts are in standard deviations from the mean, and not in its own unit */
+
+    /* Of dates, whose cells are respelt as in ISO 8601. A key or a link may hold them too. */
+    bool is_date;
+    char date_order; /* see options */
 
     /* Of categories. */
     uint32_t *codes;         /* per row: an index in `values`, or NO_ROW */
@@ -67,6 +81,8 @@ struct column {
     GArray *first_rows;      /* of uint32_t: where each of those first occurs */
     GPtrArray *categories;   /* those that were fitted, in order; for a target, its classes */
     uint32_t *class_of_code; /* of a target: from `values` to `categories` */
+    GPtrArray *labels;       /* of a target: its classes as the table spells them */
+    bool is_embedded;        /* it has too many to list, so each gets its weights when training meets it */
 
     /* Of a link. */
     bool is_foreign_key; /* a database says so, even if the other table is left out */
@@ -75,6 +91,7 @@ struct column {
     uint32_t *parent_rows;              /* per row, or NO_ROW */
     uint32_t *first_child, *next_child; /* per row of the parent, and per row */
     const char **stand_ins;             /* per row, or NULL: see links.c */
+    bool has_siblings;                  /* without times: a target's row reads the rows that share its parent */
 
     /* Of a column without repeats: see index_column. */
     GHashTable *rows_by_key, *rows_by_loose_key;
@@ -86,6 +103,7 @@ struct table {
     uint32_t row_count;
     bool is_damaged;  /* rows were lost to errors, so links to it may lead nowhere */
     bool is_optional; /* a virtual table: no error if no link reaches it */
+    bool is_implied;  /* no input has it: its rows are the values that links to it have */
     GPtrArray *columns;
     GHashTable *columns_by_name;
     column *key;            /* NULL if its rows are named by their numbers, or by their ends */
@@ -102,11 +120,39 @@ struct table {
     uint64_t *hashes;  /* per row: see hash_rows */
     bool *is_training; /* per row */
 
+    /* Time: see times.c. */
+    column *time; /* or NULL */
+    const char *time_predicate;
+    double *times; /* per row, its own or inherited; NULL if no row of it is ever hidden */
+
     /* In the starter template. */
     const char *state; /* the predicate of its latest state, or NULL */
+    const char *cells; /* that of the vector of its cells alone, or NULL */
     int state_count;
     int last_pass; /* that changed its state */
 };
+
+/* A way along links from a target's row to other rows: see routes.c. */
+struct route {
+    const route *before; /* NULL for the target's row itself */
+    const column *link;  /* of its last step; NULL also if that leads to all rows of the target's table */
+    table *table;
+    GPtrArray *next;
+    bool is_down;     /* the last step leads to the rows that refer to a row */
+    bool has_targets; /* it leads to rows of the target's table whose targets have become known */
+    uint32_t length, downs;
+    const double *times; /* per row, as far as this step must check them; or NULL */
+};
+
+/* An atom of the starter that stands for something in the tables, so that explanations can name it. */
+typedef struct {
+    const char *predicate;
+    const table *table;
+    const char *column;
+    uint32_t row_arguments; /* how many of its first arguments name a row of that table */
+    const char *value;      /* where the value is: "argument", "input" (of its rule), "own" or "empty"; or NULL */
+    const column *scaled;   /* whose scale its value has, or NULL */
+} model_input;
 
 typedef struct {
     const options *options;
@@ -123,6 +169,13 @@ typedef struct {
     bool keeps_one, keeps_case;
     GHashTable *predicates; /* the names that are taken */
     uint32_t walk_count;
+    GPtrArray *routes;      /* each after the one that it extends */
+    const char *last_layer; /* the starter's predicate that the targets read */
+    GArray *inputs;         /* of model_input */
+
+    bool has_times;
+    double horizon;              /* NaN if no target ever becomes known */
+    const char *known_predicate; /* that says when */
 
     /* Per row of the target's table. Rows of one example form a list. */
     part *parts;
@@ -142,6 +195,9 @@ column *add_column(table *t, const char *name, const origin *from);
  * `t->key = joined_column(names)` and `declare_link(joined_column(from), joined_column(to))`. */
 column *joined_column(const GPtrArray *parts);
 
+/* Gives such a column its cells, once those of its parts are final. */
+void join_cells(column *joined);
+
 static inline const char *cell_at(const column *c, uint32_t row) {
     return c->cells->pdata[row];
 }
@@ -157,7 +213,7 @@ static inline table *across(const column *link, const table *t) {
 }
 
 static inline bool is_feature(const column *c) {
-    return !c->is_target && (c->role == NUMBER || c->role == CATEGORY);
+    return !c->is_target && c->role >= NUMBER && c->role <= WORDS;
 }
 
 static inline bool is_numeric_feature(const column *c) {
@@ -166,7 +222,12 @@ static inline bool is_numeric_feature(const column *c) {
 
 /* The number in a cell, or the code of its category. NaN for a gap, and for NO_ROW. */
 static inline double value_at(const column *c, uint32_t row) {
-    return row == NO_ROW ? NAN : c->role == NUMBER ? c->numbers[row] : c->codes[row] == NO_ROW ? NAN : c->codes[row];
+    return row == NO_ROW ? NAN : c->role != CATEGORY ? c->numbers[row] : c->codes[row] == NO_ROW ? NAN : c->codes[row];
+}
+
+/* A number of the column as its facts have it. */
+static inline double stated(const column *c, double number) {
+    return c->is_scaled ? (number - c->mean) / c->scale : number;
 }
 
 /* Whether the rows that refer to a row of `t` by this link belong to that row's example. */
@@ -254,6 +315,15 @@ void apply_options(database *db);
 void choose_targets(database *db);
 void choose_types(const database *db);
 
+/* dates.c: finds the columns of dates, or under --like takes those of the recipe, and reads them. */
+void read_dates(const database *db);
+
+/* NaN unless the text is a date that can be read in one way, or in the order given. */
+double days_in(const char *text, char order);
+
+enum { DATE_BYTES = 32 };
+const char *spell_date(char text[DATE_BYTES], double days);
+
 /* keys.c: which columns name rows, and which refer to them. */
 void declare_link(column *link, column *key);
 void infer_keys(database *db);
@@ -269,22 +339,63 @@ const char *spelling_in(const column *c, const char *cell);
 uint32_t row_of_key(column *key, const char *cell);
 bool fits_several_keys(const column *key, const char *cell);
 
+/* suggestions.c: links that are not declared, and that no name gives away. */
+void imply_tables(database *db);
+table *new_implied_table(const char *name);
+void fill_implied_tables(const database *db);
+
+/* Options that would link one of the tables `apart` to another table, as the end of a sentence; or NULL. */
+const char *suggest_links(const database *db, const GPtrArray *apart);
+
 /* links.c: finds each table's depth, follows the links, and finds the link tables. */
 void resolve_links(database *db);
 void find_link_tables(database *db);
 void count_every_pair(database *db);
 void name_rows(database *db);
+void name_missing_parents(const database *db);
+bool is_dangling(const column *link, uint32_t row);
 bool is_symmetric(const table *link_table);
+
+/* How many training rows refer to a row that any refers to. */
+double fan_out_of(const column *link);
+
+/* routes.c: lists the routes that the starter follows, with times or without. */
+void list_routes(database *db, bool has_times);
+void print_routes(const database *db);
+const char *route_name(const route *r);
+void choose_siblings(const database *db);
+
+/* From a value for each row that the route before reaches, the greatest of those that lead to each row of this one.
+ * -INFINITY stands for a row that is not reached. The caller frees the result. */
+double *spread_greatest(const route *r, const double *before);
+
+/* times.c: which column is each table's time, and from when on each row can be seen. */
+void choose_times(database *db);
+bool times_are_dates(const database *db);
+
+/* Whether a route that has come as far as a visible row may take its last step to this one. */
+bool is_visible(const database *db, const route *r, uint32_t row, double cutoff);
+void mark_visible_rows(const database *db);
+
+/* Whether the table's rows get their time from the rows that this link leads to. */
+static inline bool inherits_through(const column *link, const table *t) {
+    return link->table == t && !t->time && link->parent->times;
+}
+
+/* A date or a number, as the target's time is. Ends the run if it is neither. */
+double time_given(const database *db, const char *text, const char *option);
 
 /* columns.c: gives every other column its role, and reads its cells accordingly. */
 void empty_missing_cells(const database *db, char **texts);
+void read_flags(const database *db);
+void read_numbers(const database *db, column *c);
 void read_columns(const database *db);
 void read_column(const database *db, column *c);
 void name_predicates(database *db);
 bool has_features(const table *t);
 uint32_t count_numeric_features(const table *t);
 
-/* Frees the cells once their meaning is known, to make room for the split. Only those of --by remain. */
+/* Frees the cells once their meaning is known, to make room for the split. Those of --by, dates and texts remain. */
 void release_cells(const database *db);
 
 /* The place of a cell's class among the fitted ones, or NO_ROW. */
@@ -304,8 +415,9 @@ void drop_copies_of_targets(const database *db);
 void fit_features(const database *db);
 void check_categories(const database *db);
 
-/* examples.c: puts the target's rows into examples, and those into parts. split_rows ends the run after an error. */
-void split_rows(database *db);
+/* examples.c: puts the target's rows into examples. */
+void group_rows(database *db);
+void group_by_history(database *db);
 void mark_training_rows(database *db);
 void avoid_copying(database *db);
 
@@ -317,6 +429,10 @@ typedef struct {
 /* Fills `rows` with the table_row of each row that an example holds. */
 void walk_example(database *db, GArray *rows, uint32_t first_row);
 
+/* split.c: puts the target's rows into parts. It ends the run after an error. */
+void split_rows(database *db);
+bool has_any_target(const database *db, uint32_t row);
+
 /* An item's lot depends on its name, so a split does not depend on the order of rows. */
 uint64_t draw_lot(const options *o, const char *name);
 
@@ -326,6 +442,7 @@ void deal_parts(part *parts, const GArray *items, const options *o);
 /* recipe.c: under --like, the recipe is loaded before the inputs are read, and followed after that. */
 void load_recipe(database *db);
 void follow_recipe(database *db);
+bool recipe_denies_time(const database *db);
 
 /* triples.c: false if the input is no knowledge graph. */
 bool import_triples(const options *o);
@@ -349,7 +466,7 @@ const char *part_file(part p, const char *kind, bool is_split);
 /* Prints how many queries a file got. */
 void report_part(const char *file, uint32_t count);
 
-/* import.ini (recipe.c), template.lrnn (starter.c), and the facts and queries. */
+/* import.ini (recipe.c), template.lrnn (starter.c), and the facts and queries (facts.c). */
 void write_recipe(const database *db);
 void write_starter(database *db);
 void write_data(database *db);

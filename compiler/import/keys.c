@@ -249,13 +249,50 @@ static void choose_key(table *t) {
         t->key = column_at(t, 0);
 }
 
+/* The numbers in a link of several columns name rows, and are no quantities. */
+static void settle_parts(const column *joined) {
+    FOR_EACH (column, c, joined->parts) {
+        const cell_sample sample = sample_cells(c);
+        if (is_undecided(c) && 2 * sample.numbers > sample.filled)
+            c->role = KEY;
+    }
+}
+
+static void settle_joined_link(column *link) {
+    FOR_EACH (const column, c, link->parts)
+        if (c->is_target)
+            link->role = IGNORED;
+    if (link->role == IGNORED) {
+        note(link->origin->name, "the link %s is left out: it holds a target", full_name(link));
+        return;
+    }
+    settle_parts(link);
+    settle_parts(link->refers_to);
+    if (!link->parent->key && names_every_row(link->refers_to))
+        link->parent->key = link->refers_to;
+}
+
+/* SQLite lets such a key have gaps. */
+static bool is_sound_joined_key(const database *db, column *key) {
+    FOR_EACH (const column, c, key->parts)
+        if (c->is_target)
+            return false;
+    return db->options->keys || names_every_row(key);
+}
+
 void infer_keys(database *db) {
+    FOR_EACH (table, t, db->tables)
+        if (t->key && t->key->parts && !is_sound_joined_key(db, t->key))
+            t->key = NULL;
     FOR_EACH_COLUMN (c, db)
         adopt_key(c);
     if (db->tables->len > 1)
         infer_links(db);
     FOR_EACH (table, t, db->tables)
         choose_key(t);
+    FOR_EACH_COLUMN (c, db)
+        if (c->role == LINK && c->parts)
+            settle_joined_link(c);
     FOR_EACH (table, t, db->tables) {
         if (t->key && t->key->is_target)
             report_error(NULL, NULL, "%s is the key of its table, so it cannot be a target", full_name(t->key));

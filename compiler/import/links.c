@@ -61,12 +61,14 @@ static void measure_depths(database *db) {
     FOR_EACH (table, start, tables) {
         const GPtrArray *apart = spread_depths(start);
         const bool is_error = !is_optional(apart);
+        const char *offers = is_error ? suggest_links(db, apart) : NULL;
         FOR_EACH (table, t, apart) {
             if (is_error)
                 report_error(t, NULL,
                              "no link leads from the table '%s' to '%s'; name one with --link TABLE.COLUMN=TABLE.KEY, "
-                             "or leave the table out with --ignore",
-                             shown(t->name), shown(db->target_table->name));
+                             "or leave the table out with --ignore%s%s",
+                             shown(t->name), shown(db->target_table->name), offers ? ". The values suggest " : "",
+                             offers ? offers : "");
             else
                 drop_table(db, t, "it is virtual, and no link leads to it");
         }
@@ -97,7 +99,7 @@ static uint32_t *new_rows(uint32_t count) {
     return memset(NEW(uint32_t, count), 0xff, count * sizeof(uint32_t));
 }
 
-static bool is_dangling(const column *link, uint32_t row) {
+bool is_dangling(const column *link, uint32_t row) {
     return link->parent_rows[row] == NO_ROW && cell_at(link, row) && !means_missing(cell_at(link, row));
 }
 
@@ -150,6 +152,20 @@ void resolve_links(database *db) {
     FOR_EACH_COLUMN (c, db)
         if (c->role == LINK)
             resolve_link(c);
+}
+
+/* Before the split, all rows count. */
+double fan_out_of(const column *link) {
+    const bool *is_training = link->table->is_training;
+    double children = 0, parents = 0;
+    for (uint32_t parent = 0; parent < link->parent->row_count; parent++) {
+        uint32_t count = 0;
+        for (uint32_t row = link->first_child[parent]; row != NO_ROW; row = link->next_child[row])
+            count += !is_training || is_training[row];
+        children += count;
+        parents += count > 0;
+    }
+    return parents > 0 ? children / parents : 1;
 }
 
 void name_rows(database *db) {
@@ -220,13 +236,17 @@ static uint32_t *count_repeats(const column *from, const column *to) {
 static bool only_joins_two_rows(const table *t) {
     if (t->depth == 0 || t->links->len != 2)
         return false;
+    FOR_EACH (const column, c, t->columns)
+        if (c->is_date)
+            return false;
     FOR_EACH (const column, link, t->links)
         if (link->parent == t)
             return false;
     return true;
 }
 
-/* A table whose pairs repeat with cells of their own keeps its rows, which needs no stand-ins. */
+/* A table whose pairs repeat with cells of their own keeps its rows, which needs no stand-ins. So does one with dates,
+ * whose pairs are events that will repeat. */
 void find_link_tables(database *db) {
     FOR_EACH (table, t, db->tables) {
         if (!only_joins_two_rows(t) || (has_features(t) && count_repeats(t->links->pdata[0], t->links->pdata[1])))
@@ -243,6 +263,15 @@ static void give_stand_in(column *end, uint32_t row) {
     if (!end->stand_ins)
         end->stand_ins = NEW(const char *, end->table->row_count);
     end->stand_ins[row] = constant_for(text_of("%s#%u", cell_at(end, row) ? cell_at(end, row) : "", row + 1));
+}
+
+/* The rules must be able to tell that a row refers to a missing one, which may be of the future. */
+void name_missing_parents(const database *db) {
+    FOR_EACH_COLUMN (link, db)
+        for (uint32_t row = 0;
+             link->role == LINK && inherits_through(link, link->table) && row < link->table->row_count; row++)
+            if (is_dangling(link, row))
+                give_stand_in(link, row);
 }
 
 /* The end whose row a stand-in can copy. NULL if other rows belong to that row, as the copy would lack them. */

@@ -13,7 +13,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { LONGEST_IMAGE_SIDE = 10000 };
+enum { LONGEST_IMAGE_SIDE = 10000, MOST_LATEST = 1000000000 };
 
 static const char summary[] =
     "Usage: lrnnc import INPUT... -o FOLDER [OPTION...]\n"
@@ -53,8 +53,10 @@ static void read_image_size(options *o, const char *text) {
 }
 
 static void check_combination(const options *o) {
+    const bool has_time_options = o->times || o->split_at || o->horizon;
     const bool shapes_tables = o->targets || o->positives || o->by || o->keys || o->links || o->categories ||
-                               o->numbers || o->missing || o->keeps_case || o->keeps_scale || o->image_width;
+                               o->numbers || o->missing || o->keeps_case || o->keeps_scale || o->image_width ||
+                               o->texts || o->states_scaled || o->latest || has_time_options || o->has_no_time;
     if (!o->inputs)
         fail_usage("name the files or the folder to import; see lrnnc import --help");
     if (!o->output && !o->prints)
@@ -63,6 +65,12 @@ static void check_combination(const options *o) {
         fail_usage("--like repeats the choices of the earlier import, and takes no others and no split");
     if (o->splits && o->parts)
         fail_usage("give --split or --parts, not both");
+    if (o->split_at && (o->splits || o->parts))
+        fail_usage("give --split-at or %s, not both", o->splits ? "--split" : "--parts");
+    if (o->has_no_time && has_time_options)
+        fail_usage("--no-time does not go with --time, --split-at or --horizon");
+    if (o->keeps_scale && o->states_scaled)
+        fail_usage("give --scale or --no-scale, not both");
     if (o->by && o->keeps_one)
         fail_usage("give --by or --one, not both");
     if (o->has_header && o->lacks_header)
@@ -87,25 +95,33 @@ static bool add_to_list(void *list, lrnn_error *error, const char *value) {
 /* Ends the run on bad usage, and after --help. */
 static const options *read_options(char *const *words) {
     options *o = NEW(options, 1);
-    const char *split = NULL, *seed = NULL, *image = NULL, *decimal = NULL;
+    const char *split = NULL, *seed = NULL, *image = NULL, *decimal = NULL, *order = NULL, *latest = NULL;
     const lrnn_option known[] = {
         {"--output", "FOLDER", "the folder to make", "-o", .text = &o->output},
         {"--target", "COLUMN", "what to predict; once for each target", LIST(targets)},
         {"--positive", "[COLUMN=]CLASS", "which of two classes is 1", LIST(positives)},
         {"--split", "80,10,10", "shares of training, validation and test data", .text = &split},
+        {"--time", "COLUMN", "the time of a table's rows; that of the target's is the cut-off", LIST(times)},
+        {"--no-time", NULL, "no row comes from the future", .flag = &o->has_no_time},
+        {"--split-at", "T1,T2", "training is before T1, and validation before T2", .text = &o->split_at},
+        {"--horizon", "30d", "after so long, a target is an input of later rows", .text = &o->horizon},
+        {"--latest", "N", "read at most N rows through a link, the latest first", .text = &latest},
         {"--seed", "S", "decides the split; default: 0", .text = &seed},
         {"--parts", "FILE", "a given split: rows of a key and train, validation or test", .text = &o->parts},
         {"--like", "FOLDER", "treat new data as that earlier import did", .text = &o->like},
         {"--by", "COLUMN", "rows that agree in this column form one example", .text = &o->by},
         {"--one", NULL, "keep all rows as one example", .flag = &o->keeps_one},
         {"--key", "COLUMN", "this column names the rows of its table", LIST(keys)},
-        {"--link", "COLUMN=COLUMN", "the first column refers to the second", LIST(links)},
+        {"--link", "COLUMN=COLUMN", "the first refers to the second; or a.x,y=b.u,v", LIST(links)},
         {"--ignore", "NAME", "leave out a column, a table or a file of a folder", LIST(ignored)},
         {"--category", "COLUMN", "this column holds names, even if they are numbers", LIST(categories)},
         {"--number", "COLUMN", "this column holds numbers, whatever its name or type", LIST(numbers)},
+        {"--text", "COLUMN", "this column holds words to learn from", LIST(texts)},
         {"--missing", "TEXT", "cells with just this text are empty", LIST(missing)},
         {"--keep-case", NULL, "letter case tells categories apart", .flag = &o->keeps_case},
-        {"--no-scale", NULL, "write numbers as they are", .flag = &o->keeps_scale},
+        {"--scale", NULL, "write numbers in standard deviations from their mean", .flag = &o->states_scaled},
+        {"--no-scale", NULL, "the starter too takes numbers as they are", .flag = &o->keeps_scale},
+        {"--date-order", "dmy|mdy|ymd", "how dates are written, where that is ambiguous", .text = &order},
         {"--image", "HxW", "the numeric columns are pixels, row by row", .text = &image},
         {"--decimal", "point|comma", "the decimal mark, where it is ambiguous", .text = &decimal},
         {"--encoding", "NAME", "of text files, such as latin1; default: UTF-8", .text = &o->encoding},
@@ -135,6 +151,13 @@ static const options *read_options(char *const *words) {
     if (decimal && strcmp(decimal, "point") != 0 && strcmp(decimal, "comma") != 0)
         fail_usage("--decimal takes point or comma");
     o->decimal_mark = !decimal ? 0 : *decimal == 'p' ? '.' : ',';
+    if (order && !g_strv_contains((const char *[]){"dmy", "mdy", "ymd", NULL}, order))
+        fail_usage("--date-order takes dmy, mdy or ymd");
+    o->date_order = order ? *order : 0;
+    guint64 rows = 0;
+    if (latest && !g_ascii_string_to_unsigned(latest, 10, 1, MOST_LATEST, &rows, NULL))
+        fail_usage("--latest takes a positive whole number, not '%s'", shown(latest));
+    o->latest = (uint32_t)rows;
     check_combination(o);
     return o;
 }
@@ -148,10 +171,15 @@ static void print_names(const char *label, const GPtrArray *names) {
 
 static void print_summary(const database *db) {
     static const char *const labels[] = {
-        [KEY] = "  key: ", [LINK] = "  links: ", [NUMBER] = "  numbers: ", [CATEGORY] = "  categories: "};
+        [KEY] = "  key: ",        [LINK] = "  links: ", [NUMBER] = "  numbers: ", [CATEGORY] = "  categories: ",
+        [DATETIME] = "  dates: ", [WORDS] = "  texts: "};
     FOR_EACH (const table, t, db->tables) {
-        printf("%s: %u rows\n", shown(t->name), t->row_count);
-        for (role kind = KEY; kind <= CATEGORY; kind++) {
+        printf("%s: %u rows%s\n", shown(t->name), t->row_count, t->is_implied ? ", implied by links" : "");
+        if (t->time)
+            printf("  %s: %s\n", t == db->target_table ? "cut-off" : "time", shown(t->time->name));
+        else if (t->times)
+            puts("  time: that of the rows that it links to");
+        for (role kind = KEY; kind <= WORDS; kind++) {
             GPtrArray *names = new_list();
             FOR_EACH (const column, c, t->columns)
                 if (c->role == kind && !c->is_target)
@@ -167,6 +195,7 @@ static void print_summary(const database *db) {
         else
             print_names("of the classes ", target->categories);
     }
+    print_routes(db);
 }
 
 static void print_cell(const char *text) {
@@ -211,11 +240,22 @@ static void read_cells(database *db) {
     } else {
         empty_missing_cells(db, db->options->missing);
         apply_options(db);
-        infer_keys(db);
     }
+    read_flags(db);
+    read_dates(db);
+    FOR_EACH_COLUMN (c, db)
+        if (c->parts)
+            join_cells(c);
+    if (!db->options->like)
+        infer_keys(db);
+    if (!db->options->like && db->target_table)
+        imply_tables(db);
+    fill_implied_tables(db);
     if (db->target_table && db->target_table->row_count == 0)
         fail(column_at(db->target_table, 0)->origin->name, "the table has a header but no rows");
     resolve_links(db);
+    if (db->target_table)
+        choose_times(db);
     read_columns(db);
     if (!db->target_table)
         stop_on_errors();
@@ -224,26 +264,33 @@ static void read_cells(database *db) {
 /* The steps go on after an error, so that one run reports all. */
 static void import_tables(database *db) {
     const bool is_new = !db->options->like;
+    db->horizon = NAN;
     read_cells(db);
     if (is_new) {
         fit_classes(db);
         drop_copies_of_targets(db);
-        find_link_tables(db);
+        if (!db->has_times) {
+            find_link_tables(db);
+            choose_siblings(db);
+            list_routes(db, false);
+        }
         name_predicates(db);
     } else {
         check_categories(db);
     }
     number_classes(db);
     count_every_pair(db);
+    name_missing_parents(db);
     name_rows(db);
     release_cells(db);
+    group_rows(db);
     split_rows(db);
     if (is_new) {
         mark_training_rows(db);
         fit_features(db);
     }
     stop_on_errors();
-    avoid_copying(db);
+    (db->has_times ? group_by_history : avoid_copying)(db);
     open_output_folder(db->options->output);
     if (is_new) {
         write_starter(db);

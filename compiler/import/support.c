@@ -143,6 +143,16 @@ const char *shown(const char *text) {
     return keep(g_string_free(out, false));
 }
 
+const char *for_shell(const char *text) {
+    bool is_plain = true;
+    for (const char *at = text; *at; at++) {
+        if (g_ascii_iscntrl(*at))
+            return for_shell(shown(text));
+        is_plain &= g_ascii_isalnum(*at) || strchr("_.,=-", *at);
+    }
+    return is_plain ? text : keep(g_shell_quote(text));
+}
+
 const char *listing(const GPtrArray *names) {
     GString *text = keep(g_string_new(NULL));
     for (guint i = 0; i < MIN(names->len, LISTED_NAMES); i++)

@@ -40,6 +40,9 @@ char *keep_text(const char *text, size_t length);
 /* A user's text, cut short and safe for a terminal or a comment. */
 const char *shown(const char *text);
 
+/* In quotes, if a shell would need them. */
+const char *for_shell(const char *text);
+
 /* The first few, as in "a, b, c and 20 more". */
 const char *listing(const GPtrArray *names);
 
@@ -91,6 +94,9 @@ const char *folded(const char *cell);
 
 /* Folded, and a whole number without leading zeros. */
 const char *loosely(const char *cell);
+
+/* The different words of a text, in lower case. The caller frees the list. */
+GPtrArray *words_of(const char *text);
 
 /* The constant that stands for a text. Different texts give different constants. */
 const char *constant_for(const char *text);

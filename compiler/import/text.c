@@ -176,6 +176,25 @@ const char *loosely(const char *cell) {
     return text;
 }
 
+GPtrArray *words_of(const char *text) {
+    GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree char *lower = g_utf8_strdown(text, -1), *plain = g_utf8_normalize(lower, -1, G_NORMALIZE_NFKC);
+    for (const char *at = plain; *at;) {
+        const char *end = at;
+        while (g_unichar_isalnum(g_utf8_get_char(end)) || g_unichar_ismark(g_utf8_get_char(end)))
+            end = g_utf8_next_char(end);
+        char *word = end > at && end - at <= LONGEST_WORD ? g_strndup(at, (gsize)(end - at)) : NULL;
+        if (word && !g_hash_table_contains(seen, word)) {
+            g_hash_table_add(seen, word);
+            g_ptr_array_add(words, g_steal_pointer(&word));
+        }
+        g_free(word);
+        at = end > at ? end : g_utf8_next_char(at);
+    }
+    return words;
+}
+
 /* Quotes have no escapes, so what they cannot hold is written as in a URL. */
 const char *constant_for(const char *text) {
     const char quote = *lrnn_quote_of(text, strlen(text), LRNN_CONSTANT);

@@ -10,7 +10,9 @@ from examples import frame, splits
 
 def main(run: frame.Run) -> None:
     columns = ("--image", "8x8", "--target", 65, "--category", 65)
-    data = splits.import_data(run, "digits", frame.data_file("digits/digits.csv"), *columns, "--split", "60,20,20")
+    data = splits.import_data(
+        run, "digits", frame.data_file("digits/digits.csv"), *columns, "--scale", "--split", "60,20,20"
+    )
     trainer = run.compile("convolution.lrnn", data)
     splits.show_spread("digits", splits.train_from_seeds(run, trainer, data), "accuracy")
     run.report(trainer, data)

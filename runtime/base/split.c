@@ -216,3 +216,61 @@ done:
     lrnn_release(heap, members, 3 * sizeof *members * count);
     return group_count;
 }
+
+/* ---- Forward in time ---- */
+
+static bool starts_group(const member *sorted, uint32_t at, const lrnn_split_item *items, bool keeps_ties) {
+    return at == 0 || sorted[at].key != sorted[at - 1].key ||
+           (!keeps_ties && items[sorted[at].item].lot != items[sorted[at - 1].item].lot);
+}
+
+static uint32_t count_groups(const member *sorted, uint32_t count, const lrnn_split_item *items, bool keeps_ties) {
+    uint32_t groups = 0;
+    for (uint32_t i = 0; i < count; i++)
+        groups += starts_group(sorted, i, items, keeps_ties);
+    return groups;
+}
+
+static double share_of(lrnn_split_parts parts, uint32_t p) {
+    return parts.shares ? parts.shares[p] : 1;
+}
+
+/* A part ends at the start of a group: the one nearest to its share, or the last that leaves each later part one. */
+uint32_t lrnn_split_in_order(uint32_t *part_of, lrnn_heap *heap, const lrnn_split_item *items, uint32_t count,
+                             lrnn_split_parts parts) {
+    member *sorted = lrnn_allocate(heap, 2 * sizeof *sorted * count);
+    if (!sorted)
+        return 0;
+    for (uint32_t i = 0; i < count; i++)
+        sorted[i] = (member){.key = items[i].lot, .item = i};
+    sort_by_key(sorted, sorted + count, count);
+    for (uint32_t i = 0; i < count; i++)
+        sorted[i].key = key_of_number(items[sorted[i].item].stratum);
+    sort_by_key(sorted, sorted + count, count);
+
+    uint32_t waiting = 0, current = LRNN_NONE;
+    double whole = 0, due = 0;
+    for (uint32_t p = 0; p < parts.count; p++) {
+        waiting += share_of(parts, p) > 0;
+        whole += share_of(parts, p);
+    }
+    const uint32_t times = count_groups(sorted, count, items, true);
+    const bool keeps_ties = times >= waiting;
+    uint32_t left = count_groups(sorted, count, items, keeps_ties);
+    if (times > 1 && left < waiting)
+        lrnn_fail(&heap->error, LRNN_BAD_INPUT, "%u rows are too few for %u parts in time", left, waiting);
+    for (uint32_t first = 0, end = 1; first < count; first = end++, left--) {
+        while (end < count && !starts_group(sorted, end, items, keeps_ties))
+            end++;
+        if (waiting > 0 && (first + (end - first) / 2.0 > due || left == waiting)) {
+            while (share_of(parts, ++current) == 0)
+                continue;
+            due += share_of(parts, current) / whole * count;
+            waiting--;
+        }
+        for (uint32_t i = first; i < end; i++)
+            part_of[sorted[i].item] = current;
+    }
+    lrnn_release(heap, sorted, 2 * sizeof *sorted * count);
+    return heap->error.status == LRNN_OK ? times : 0;
+}

@@ -28,4 +28,10 @@ typedef struct {
 uint32_t lrnn_split_items(uint32_t *part_of, lrnn_heap *heap, const lrnn_split_item *items, uint32_t count,
                           lrnn_split_parts parts);
 
+/* The same for parts that follow each other in time, which is an item's stratum. Items of one time stay together,
+ * unless there are fewer times than parts; then those of one lot do. Returns the number of times; 0 if memory runs out,
+ * or with an error if the items are too few. */
+uint32_t lrnn_split_in_order(uint32_t *part_of, lrnn_heap *heap, const lrnn_split_item *items, uint32_t count,
+                             lrnn_split_parts parts);
+
 #endif

@@ -1,6 +1,6 @@
 /* The commands that apply learned weights: `predict`, `eval` and `weights`. The first two stream the examples, unless a
  * cache, ranks or a spread call for a whole dataset. */
-#include "cli/job.h"
+#include "cli/tables.h"
 
 #include "predict/predictor.h"
 
@@ -59,6 +59,8 @@ bool lrnn_run_predict(lrnn_job *job) {
     const lrnn_data_files *files = lrnn_job_files(job, true);
     if (!files)
         return false;
+    if (job->options.is_csv)
+        return lrnn_predict_csv(job, files);
     if ((has_cache(job) || job->options.shows_spread) && !job->options.show)
         return predict_dataset(job, files);
     lrnn_data *data = lrnn_job_data(job, files, 1);

@@ -1,6 +1,6 @@
 /* The commands that look inside a model. `ground` shows what the template unfolds into, and `explain` shows the proof
  * behind one prediction: as text, as JSON, or as graphs for Graphviz. `describe` lists its predicates and rules. */
-#include "cli/job.h"
+#include "cli/tables.h"
 
 #include "base/text.h"
 
@@ -410,7 +410,8 @@ static void print_report_dot(FILE *out, const lrnn_report *report, uint32_t exam
 bool lrnn_run_explain(lrnn_job *job) {
     const lrnn_options *options = &job->options;
     const lrnn_data_files *files = lrnn_job_files(job, true);
-    lrnn_data *data = files ? lrnn_job_data(job, files, 1) : NULL;
+    const bool needs_proof = files && !lrnn_explain_cells(job, files) && job->heap->error.status == LRNN_OK;
+    lrnn_data *data = needs_proof ? lrnn_job_data(job, files, 1) : NULL;
     lrnn_report_printer *print = options->ground_format == LRNN_GROUND_DOT ? print_report_dot : print_report_text;
     if (data)
         lrnn_explain_data(stdout, data, &options->explain, options->is_json ? lrnn_put_report : print);

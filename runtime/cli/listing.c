@@ -213,8 +213,7 @@ bool lrnn_print_pruned(FILE *out, lrnn_pruning *pruning) {
 
 /* ---- As CSV ---- */
 
-/* A spreadsheet takes a cell that starts with one of "=+-@" for a formula, unless an apostrophe comes first. */
-static void print_csv_field(FILE *out, const char *text) {
+void lrnn_print_csv_field(FILE *out, const char *text) {
     const char *quote = text[strcspn(text, ",\"\r\n")] ? "\"" : "";
     lrnn_put_text(out, quote);
     lrnn_put_text(out, *text && strchr("=+-@\t\r", *text) ? "'" : "");
@@ -232,7 +231,7 @@ bool lrnn_print_weights_csv(FILE *out, lrnn_heap *heap, const lrnn_parameters *p
     for (uint32_t i = 0; has_memory && i < known.count; i++) {
         const lrnn_shape shape = parameters->tensors.items[known.items[i]].weight->shape;
         for (uint32_t k = 0; k < lrnn_size(shape); k++) {
-            print_csv_field(out, lrnn_tensor_name(parameters, known.items[i]));
+            lrnn_print_csv_field(out, lrnn_tensor_name(parameters, known.items[i]));
             fprintf(out, ",%u,%u,", k / shape.cols, k % shape.cols);
             lrnn_put_real(out, lrnn_tensor_get(parameters, known.items[i], k), parameters->model->real_size);
             lrnn_put_text(out, "\n");

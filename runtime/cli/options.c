@@ -40,7 +40,7 @@ enum {
 
 static const char data_help[] = "DATA is an examples file, an examples file and a queries file, or a data folder.\n";
 
-enum { MOST_OPTIONS = LRNN_SETTING_COUNT + 32, EXPLAIN_COUNTS = 6 };
+enum { MOST_OPTIONS = LRNN_SETTING_COUNT + 40, EXPLAIN_COUNTS = 6 };
 
 /* One command's table of options, and the texts that are read as values once all are known. */
 typedef struct {
@@ -88,7 +88,10 @@ static void add_own_options(command_line *line) {
     add_text(line, IN_TRAIN | IN_CV, &o->log, "--log", "FILE",
              "write each epoch's losses: CSV for *.csv, else JSON lines");
     add_text(line, IN_PRUNE, &line->tolerance, "--tolerance", "X", "how much of the score may be lost; default: 0.01");
-    add_flag(line, 1 << LRNN_COMMAND_WEIGHTS, &o->is_csv, "--csv", "print a row for each element of each weight");
+    add_flag(line, 1 << LRNN_COMMAND_WEIGHTS | IN_PREDICT, &o->is_csv, "--csv",
+             takes(o, IN_PREDICT) ? "for imported tables: print each row's key, class and probability"
+                                  : "print a row for each element of each weight");
+    add_flag(line, IN_EXPLAIN, &o->shows_columns, "--columns", "rank the imported tables and columns by importance");
     add_text(line, IN_PREDICT, &o->show, "--show", "P", "print the atoms of P, P/2 or P(a,X) instead of the queries");
     add_flag(line, IN_PREDICT, &o->shows_spread, "--spread", "add the standard deviation among an ensemble's members");
     add_text(line, IN_EXPLAIN, &o->explain.query, "--query", "ATOM", "any atom; default: the example's own queries");
@@ -228,6 +231,10 @@ static const char *find_conflict(const command_line *line) {
         return "--log and -o name the same file";
     if (o->shows_spread && o->show)
         return "--spread is of the queries, so it does not go with --show";
+    if (takes(o, IN_PREDICT) && o->is_csv && (o->is_json || o->show || o->shows_spread))
+        return "--csv goes with none of --json, --show and --spread";
+    if (o->shows_columns && (o->explain.query || line->wants_dot))
+        return "--columns is of all queries, so it goes with neither --query nor --dot";
     if (o->splits && o->settings.folds)
         return "--splits has its own folds, so it does not go with --folds";
     if (takes(o, IN_PRUNE) && !o->output)

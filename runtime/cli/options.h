@@ -28,7 +28,7 @@ typedef struct {
     double tolerance; /* has its default */
     lrnn_settings settings;
     uint64_t member;
-    bool is_json, is_csv, shows_timings, shows_spread;
+    bool is_json, is_csv, shows_columns, shows_timings, shows_spread;
     lrnn_ground_format ground_format;
     lrnn_explain_options explain;
     const char *show;

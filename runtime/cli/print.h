@@ -31,6 +31,9 @@ typedef enum {
 /* False if memory runs out. */
 bool lrnn_print_listing(FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters);
 
+/* A spreadsheet takes a cell that starts with one of "=+-@" for a formula, so an apostrophe comes first. */
+void lrnn_print_csv_field(FILE *out, const char *text);
+
 /* A row for each element of each weight. */
 bool lrnn_print_weights_csv(FILE *out, lrnn_heap *heap, const lrnn_parameters *parameters);
 

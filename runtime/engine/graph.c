@@ -46,9 +46,14 @@ static inline uint32_t content_of(const lrnn_graph *graph, uint32_t neuron) {
 
 uint32_t lrnn_hash_neuron(const lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
     const bool by_content = graph->sorts_by_content && !is_data_stage(graph, stage);
+    const lrnn_stage *s = &graph->model->stages[stage];
+    /* The rows of a maximum are sorted by their ids, so their order must not show in its content. */
+    const bool is_unordered = by_content && s->format == LRNN_OPERANDS_ROWS && !s->keeps_order;
     uint64_t hash = lrnn_mix(0, stage + 1);
-    for (uint32_t i = 0; i < count; i++)
-        hash = mix_term(hash, terms + i, by_content ? content_of(graph, terms[i].neuron) : terms[i].neuron);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t input = by_content ? content_of(graph, terms[i].neuron) : terms[i].neuron;
+        hash = is_unordered ? hash + mix_term(i % s->arity, terms + i, input) : mix_term(hash, terms + i, input);
+    }
     return (uint32_t)(hash >> 32);
 }
 

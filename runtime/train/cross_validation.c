@@ -1,10 +1,12 @@
 /* Divides queries into stratified folds or into a validation share, and cross-validates.
  *
+ * Where imported data has cut-offs, each part is instead later than the one before, and a fold trains on the past.
  * Folds share their dataset. Each trains its own copy of the parameters, on one thread. */
 #include "train/fit.h"
 
 #include "base/split.h"
 #include "base/threads.h"
+#include "dataset/recipe.h"
 
 #include <stdlib.h>
 
@@ -111,6 +113,16 @@ bool lrnn_stratify(uint32_t *fold_of, uint32_t count, lrnn_heap *heap, const lrn
                                         groups, count, groups);
 }
 
+/* As divide. False if the data has no cut-offs. */
+static bool divide_in_time(division *d, lrnn_split_parts parts) {
+    const uint32_t total = d->queries->queries.count;
+    if (!LRNN_RESERVE(d->heap, d->sorted, (size_t)total + 1) || !LRNN_RESERVE(d->heap, d->parts, total))
+        return false;
+    for (uint32_t i = 0; i < total; i++)
+        d->sorted.items[i].position = i;
+    return lrnn_split_by_cutoffs(d->parts.items, d->heap, d->queries, parts);
+}
+
 bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *settings, bool has_groups) {
     enum { TRAINING, VALIDATION, PART_COUNT };
     if (settings->validation == 0 || split->validation.queries.count)
@@ -125,7 +137,8 @@ bool lrnn_hold_out(lrnn_split *split, lrnn_heap *heap, const lrnn_settings *sett
     const double shares[PART_COUNT] = {[TRAINING] = total - held, [VALIDATION] = held};
     split->validation.dataset = split->training.dataset;
     split->validation.origin = split->training.origin;
-    bool has_memory = divide(&d, (lrnn_split_parts){.count = PART_COUNT, .shares = shares}, has_groups) > 0;
+    const lrnn_split_parts parts = {.count = PART_COUNT, .shares = shares};
+    bool has_memory = divide_in_time(&d, parts) || (heap->error.status == LRNN_OK && divide(&d, parts, has_groups) > 0);
     for (uint32_t i = 0; has_memory && i < total; i++) {
         uint32_t *query = &training->items[d.sorted.items[i].position];
         if (d.parts.items[i] == VALIDATION) {
@@ -274,6 +287,26 @@ static bool add_numbered_folds(cross_validation *cv, const lrnn_split *parts, co
     return ok;
 }
 
+/* Fold n is scored on period n + 1, and trains on those before. */
+static bool add_forward_folds(cross_validation *cv, const lrnn_split *parts, const uint32_t *period_of,
+                              uint32_t repeat) {
+    lrnn_heap *heap = cv->learner->heap;
+    const lrnn_selection *all = &parts->training, empty = {.dataset = all->dataset, .origin = all->origin};
+    lrnn_split split = {empty, parts->validation, empty};
+    bool ok = true;
+    for (uint32_t scored = 1; ok && scored <= cv->learner->settings.folds; scored++) {
+        split.training.queries.count = split.test.queries.count = 0;
+        for (uint32_t i = 0; ok && i < all->queries.count; i++)
+            if (period_of[i] <= scored)
+                ok = lrnn_select(period_of[i] == scored ? &split.test : &split.training, heap, &all->queries.items[i],
+                                 1);
+        ok = ok && add_fold(cv, &split, repeat, false);
+    }
+    LRNN_FREE(heap, split.training.queries);
+    LRNN_FREE(heap, split.test.queries);
+    return ok;
+}
+
 static bool add_stratified_folds(cross_validation *cv, const lrnn_split *parts) {
     lrnn_heap *heap = cv->learner->heap;
     const lrnn_settings *settings = &cv->learner->settings;
@@ -281,7 +314,12 @@ static bool add_stratified_folds(cross_validation *cv, const lrnn_split *parts) 
     uint32_t *fold_of = lrnn_allocate(heap, all->queries.count * sizeof *fold_of);
     lrnn_objective objective;
     bool ok = fold_of && lrnn_choose_objective(&objective, heap, all, NULL);
-    for (uint32_t repeat = 0; ok && repeat < settings->repeats; repeat++) {
+    const bool goes_forward =
+        ok && lrnn_split_by_cutoffs(fold_of, heap, all, (lrnn_split_parts){.count = settings->folds + 1});
+    ok = ok && heap->error.status == LRNN_OK;
+    for (uint32_t repeat = 0; ok && goes_forward && repeat < settings->repeats; repeat++)
+        ok = add_forward_folds(cv, parts, fold_of, repeat);
+    for (uint32_t repeat = 0; ok && !goes_forward && repeat < settings->repeats; repeat++) {
         ok = lrnn_stratify(fold_of, settings->folds, heap, all, objective.task, settings->seed + repeat);
         ok = ok && add_numbered_folds(cv, parts, fold_of, settings->folds, repeat, false);
     }

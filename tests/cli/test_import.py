@@ -12,10 +12,11 @@ import support
 
 PEOPLE = "id,height,town,tall\n1,1.5,Zürich,no\n2,2.5,New York,yes\n3,,Zürich,no\n"
 PEOPLE_FACTS = """\
-0 tall(1) :- row(1), -1 height(1), town(1,zürich).
-1 tall(2) :- row(2), 1 height(2), town(2,'new york').
+0 tall(1) :- row(1), 1.5 height(1), town(1,zürich).
+1 tall(2) :- row(2), 2.5 height(2), town(2,'new york').
 0 tall(3) :- row(3), town(3,zürich).
 """
+SCALED_FACTS = PEOPLE_FACTS.replace("1.5", "-1").replace("2.5", "1")
 FOLDER_NUMBERS = itertools.count()
 
 
@@ -95,7 +96,7 @@ class Tables(ImportCase):
         }
         for way, table in saved.items():
             with self.subTest(way):
-                self.assertEqual(self.facts(table), PEOPLE_FACTS)
+                self.assertEqual(self.facts(table, "--scale"), SCALED_FACTS)
 
     def test_standard_input(self):
         folder = self.imported("-", "--target", "tall", stdin=PEOPLE)
@@ -162,10 +163,10 @@ class Tables(ImportCase):
     def test_rows_without_a_target_are_set_aside(self):
         self.write("t.csv", PEOPLE + "4,2,Oslo,\n")
         unlabelled = self.imported("t.csv", "--target", "tall") / "unlabelledExamples.txt"
-        self.assertEqual(unlabelled.read_text(), "tall(4) :- row(4), 0 height(4), town(4,oslo).\n")
+        self.assertEqual(unlabelled.read_text(), "tall(4) :- row(4), 2 height(4), town(4,oslo).\n")
 
     def test_pixels_without_a_header(self):
-        facts = self.facts("0,8,4,2,1\n0,0,0,0,0\n", "--image", "2x2", target="5")
+        facts = self.facts("0,8,4,2,1\n0,0,0,0,0\n", "--image", "2x2", "--scale", target="5")
         self.assertIn("1 column5(1) :- row(1), 0 pixel(1,0,0), 1 pixel(1,0,1), 0.5 pixel(1,1,0), 0.25 pix", facts)
 
     def test_many_numbers_become_a_vector(self):
@@ -217,7 +218,7 @@ class Splits(ImportCase):
         self.assertEqual(self.keys(folder), [[4, 5], [6], [7]])
 
     def test_fitting_sees_only_training_rows_and_is_reused(self):
-        folder = self.split()
+        folder = self.split("--scale")
         training = self.keys(folder)[0]
         squares = [key * key for key in training]
         towns = set(re.findall(r"town_vector\((town\d+)\)", (folder / "template.lrnn").read_text()))

@@ -95,7 +95,7 @@ class Targets(CellCase):
 
     def test_a_text_given_as_missing_is_so_in_new_data_too(self):
         first = self.first("x,tall\n1,a\n-999,b\n3,a\n", "--missing=-999")
-        self.assertEqual(self.again(first, "x\n-999\n3\n"), "tall(1) :- row(1).\ntall(2) :- row(2), 1 x(2).\n")
+        self.assertEqual(self.again(first, "x\n-999\n3\n"), "tall(1) :- row(1).\ntall(2) :- row(2), 3 x(2).\n")
 
 
 class Formats(CellCase):

@@ -192,7 +192,7 @@ class Folders(ReadingCase):
             self.write(f"in/{name}", text)
         self.assert_errors(self.errors("in", "--target", "tall"), "events.parquet", "in/more", "orders.txt", "visits")
         ignored = ["--ignore=events", "--ignore=more", "--ignore=visits.json"]
-        self.assertIn("1 price(2)", self.examples("in", "in/orders.txt", "--target", "tall", *ignored))
+        self.assertIn("8 price(2)", self.examples("in", "in/orders.txt", "--target", "tall", *ignored))
 
     def test_a_table_that_is_not_wanted_is_not_read(self):
         self.write("shop/people.csv", PEOPLE)

@@ -11,7 +11,7 @@ class Keys(CellCase):
         folder = self.first("weight,tall\nNA,no\n10,yes\n30,no\n")
         self.assertEqual(
             (folder / "examples.txt").read_text(),
-            "0 tall(1) :- row(1).\n1 tall(2) :- row(2), -1 weight(2).\n0 tall(3) :- row(3), 1 weight(3).\n",
+            "0 tall(1) :- row(1).\n1 tall(2) :- row(2), 10 weight(2).\n0 tall(3) :- row(3), 30 weight(3).\n",
         )
 
     def test_numbers_that_start_with_a_slip_are_refused(self):
@@ -35,7 +35,7 @@ class Keys(CellCase):
         for index in ("", "index"):
             with self.subTest(index):
                 folder = self.first(f"{index},x,tall\n0,10,no\n1,30,yes\n")
-                self.assertEqual(self.again(folder, "x,more\n40,a\n"), "tall(1) :- row(1), 2 x(1).\n")
+                self.assertEqual(self.again(folder, "x,more\n40,a\n"), "tall(1) :- row(1), 40 x(1).\n")
 
     def test_new_data_needs_an_index_that_a_link_refers_to(self):
         self.write("people.csv", "index,x,tall\n0,10,no\n1,30,yes\n")
