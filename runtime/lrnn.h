@@ -230,7 +230,7 @@ LRNN_API lrnn_result lrnn_subset_epoch(double *loss, const lrnn_subset *subset);
 
 /* Differentiates the sum of `adjoints` times the values that lrnn_subset_predict gives, and changes no weight.
  * `fact_gradients` is NULL, or has an entry for each table of facts in the order added: NULL, or room for as many
- * numbers as its `values`. They are overwritten, at the cost of grounding again without merging. */
+ * numbers as its `values`. They are overwritten, at the cost of grounding again; an lrnn_layer saves that. */
 LRNN_API lrnn_result lrnn_subset_backward(double *const *fact_gradients, const lrnn_subset *subset,
                                           const double *adjoints, size_t size);
 
@@ -242,7 +242,23 @@ LRNN_API lrnn_result lrnn_subset_predict_with_dropout(double *values, size_t siz
 LRNN_API lrnn_result lrnn_subset_backward_with_dropout(double *const *fact_gradients, const lrnn_subset *subset,
                                                        const double *adjoints, size_t size, uint64_t seed);
 
-/* What the last lrnn_subset_backward found for a weight. It is zero for one that is not learnable. */
+/* A layer is a subset that is ready for many passes. Its inputs are the values of `count` tables of facts, which are
+ * given by their numbers in the order added, from 0. New inputs need no grounding. NULL on failure. Free a layer before
+ * its data. */
+typedef struct lrnn_layer lrnn_layer;
+LRNN_API lrnn_layer *lrnn_layer_new(const lrnn_subset *subset, const size_t *tables, size_t count);
+LRNN_API void lrnn_layer_free(lrnn_layer *layer);
+
+/* These arrays alone have the model's precision: float, or double under --double. Each has `batch` rows. A row of
+ * `inputs` or `input_gradients` has the values of those tables, one table after another. A row of `values` or
+ * `adjoints` is as for lrnn_subset_predict. The gradients of weights are summed over the batch. `seed` is for dropout.
+ */
+LRNN_API lrnn_result lrnn_layer_forward(void *values, lrnn_layer *layer, const void *inputs, size_t batch,
+                                        uint64_t seed);
+LRNN_API lrnn_result lrnn_layer_backward(void *input_gradients, lrnn_layer *layer, const void *inputs,
+                                         const void *adjoints, size_t batch, uint64_t seed);
+
+/* What the last backward pass found for a weight. It is zero for one that is not learnable. */
 LRNN_API lrnn_result lrnn_weight_gradient(double *elements, size_t size, lrnn_instance *instance, const char *name);
 
 /* ---- Reading data without keeping it ---- */
@@ -271,9 +287,11 @@ typedef struct {
     uint32_t facts;   /* to rank */
 } lrnn_explain_limits;
 
+#define LRNN_EVERY_EXAMPLE UINT32_MAX
+
 typedef struct {
     const char *query; /* any atom, perhaps with variables; NULL for the example's own queries */
-    uint32_t example;  /* from 1, as in the JSON; 0 for the first that suits the query best */
+    uint32_t example;  /* from 1, as in the JSON; 0 for the first that suits the query best; or LRNN_EVERY_EXAMPLE */
     lrnn_explain_limits limits;
 } lrnn_explain_options;
 

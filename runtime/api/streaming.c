@@ -389,16 +389,32 @@ static bool consider_example(void *user, const lrnn_example_visit *visit) {
     return picker->heap->error.status == LRNN_OK && !is_picked(picker);
 }
 
+/* Stop it even if this fails. */
+static bool start_picker(example_picker *picker, lrnn_data *data, const lrnn_explain_options *options,
+                         lrnn_report_printer *print) {
+    lrnn_instance *instance = data->instance;
+    lrnn_heap *heap = &instance->heap;
+    *picker = (example_picker){heap, instance->model, options, print, .asking.heap = heap, .best = &instance->result};
+    if (!begin_reading(data) ||
+        (options->query && !lrnn_read_asking(&picker->asking, instance->model, options->query, "--query")))
+        return false;
+    picker->explainer = lrnn_explainer_new(heap, instance->parameters, options->limits);
+    return picker->explainer;
+}
+
+static void stop_picker(example_picker *picker) {
+    lrnn_explainer_free(picker->explainer);
+    lrnn_asking_free(&picker->asking);
+}
+
 bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *options, lrnn_report_printer *print) {
     lrnn_instance *instance = data->instance;
     lrnn_heap *heap = &instance->heap;
-    example_picker picker = {heap, instance->model, options, print, .asking.heap = heap, .best = &instance->result};
+    example_picker picker;
     lrnn_dataset *visited = NULL;
     const char *name = data->files.count ? data->files.items->examples : "the data";
-    if (!begin_reading(data) ||
-        (options->query && !lrnn_read_asking(&picker.asking, instance->model, options->query, "--query")))
+    if (!start_picker(&picker, data, options, print))
         goto done;
-    picker.explainer = lrnn_explainer_new(heap, instance->parameters, options->limits);
     for (uint32_t part = 0; part < part_count(data) && !is_picked(&picker) && heap->error.status == LRNN_OK; part++) {
         lrnn_dataset_free(visited);
         visited = visit_part(data, part, options->example, consider_example, &picker);
@@ -410,13 +426,33 @@ bool lrnn_explain_data(FILE *out, lrnn_data *data, const lrnn_explain_options *o
     else if (out && heap->error.status == LRNN_OK)
         fwrite(picker.best->text, 1, picker.best->length, out);
 done:
-    lrnn_explainer_free(picker.explainer);
-    lrnn_asking_free(&picker.asking);
+    stop_picker(&picker);
     return end_visit(instance, visited);
+}
+
+static bool print_example(void *user, const lrnn_example_visit *visit) {
+    example_picker *picker = user;
+    lrnn_explain_in(picker->explainer, visit->grounder);
+    if (!picker->options->query)
+        return print_own_queries(picker, visit);
+    return lrnn_ask_example(&picker->asking, visit->grounder) && print_answers(picker, visit);
+}
+
+static void explain_every_example(lrnn_data *data, const lrnn_explain_options *options) {
+    example_picker picker;
+    bool ok = start_picker(&picker, data, options, lrnn_put_report);
+    ok = ok && lrnn_open_text_file(picker.best, &picker.heap->error);
+    for (uint32_t part = 0; ok && part < part_count(data); part++)
+        ok = end_visit(data->instance, visit_part(data, part, 0, print_example, &picker));
+    lrnn_close_text_file(picker.best, &picker.heap->error);
+    stop_picker(&picker);
 }
 
 const char *lrnn_data_explain(lrnn_data *data, const lrnn_explain_options *options) {
     const lrnn_explain_options defaults = {0};
-    const bool is_done = lrnn_explain_data(NULL, data, options ? options : &defaults, lrnn_put_report);
-    return is_done ? data->instance->result.text : NULL;
+    if (options && options->example == LRNN_EVERY_EXAMPLE)
+        explain_every_example(data, options);
+    else
+        lrnn_explain_data(NULL, data, options ? options : &defaults, lrnn_put_report);
+    return data->instance->heap.error.status == LRNN_OK ? data->instance->result.text : NULL;
 }
