@@ -3,12 +3,14 @@
 from lrnn import modules, neuralogic
 from lrnn.adapters import from_pyg, from_rdkit
 from lrnn.answers import Answers
+from lrnn.atom_effects import AtomEffects
 from lrnn.data import Data, Files, Text
 from lrnn.errors import CompileError, Diagnostic, Error, InputError, LrnnWarning, NotFittedError, NumericError
 from lrnn.estimators import Classifier, Regressor
 from lrnn.grounded import Grounded
 from lrnn.instance import Weights
 from lrnn.model import Model, compile
+from lrnn.molecule_estimators import MoleculeClassifier, MoleculeRegressor
 from lrnn.objects.rules import Aggregate, Constraint, Offset, R
 from lrnn.objects.samples import Dataset, Sample
 from lrnn.objects.settings import Aggregation, Combination, F, Metadata, Transformation
@@ -16,12 +18,14 @@ from lrnn.objects.template import Template
 from lrnn.objects.terms import C, Constant, V, Variable
 from lrnn.proofs import Proof, Proofs
 from lrnn.pyneuralogic import from_neuralogic
+from lrnn.scaffolds import ScaffoldKFold, scaffold_split, scaffolds
 from lrnn.tables import Imported, from_tables
 
 __all__ = [
     "Aggregate",
     "Aggregation",
     "Answers",
+    "AtomEffects",
     "C",
     "Classifier",
     "Combination",
@@ -40,6 +44,8 @@ __all__ = [
     "LrnnWarning",
     "Metadata",
     "Model",
+    "MoleculeClassifier",
+    "MoleculeRegressor",
     "NotFittedError",
     "NumericError",
     "Offset",
@@ -48,6 +54,7 @@ __all__ = [
     "R",
     "Regressor",
     "Sample",
+    "ScaffoldKFold",
     "Template",
     "Text",
     "Transformation",
@@ -61,4 +68,6 @@ __all__ = [
     "from_tables",
     "modules",
     "neuralogic",
+    "scaffold_split",
+    "scaffolds",
 ]

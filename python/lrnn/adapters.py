@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lrnn.chemistry import MOLECULE, fact_columns, molecules_of
+from lrnn.chemistry import MOLECULE, MoleculeFacts, data_of
 from lrnn.columns import Integers, array_of, cell_array
 from lrnn.data import Data, Fact, split_fact
 from lrnn.errors import InputError
+from lrnn.structures import Request, listed_molecules, read_structures
 
 Array = NDArray[Any]
 EdgeType = tuple[str, str, str]
@@ -36,10 +37,8 @@ def from_rdkit(molecules: Iterable[Any], y: ArrayLike | None = None, *, query: F
     """
     if y is not None and query is None:
         raise InputError("targets need a query, as in query='toxic'")
-    listed = molecules_of(molecules)
-    data = Data(len(listed))
-    for predicate, examples, columns, values in fact_columns(listed):
-        data.add_facts(predicate, *columns, example=examples, value=values)
+    listed = listed_molecules(molecules)
+    data = data_of(MoleculeFacts(read_structures(listed, Request())).structure(), len(listed))
     queries = [] if query is None else query if isinstance(query, list) else [query]
     for atom, targets in zip(queries, target_columns(y, len(queries), len(listed)), strict=True):
         predicate, *constants = (atom, MOLECULE) if isinstance(atom, str) else split_fact(atom)[0]

@@ -11,7 +11,7 @@ from lrnn import capi
 from lrnn.data import Data, Text
 from lrnn.display import table_html
 from lrnn.errors import InputError
-from lrnn.grounded import IDLE_PARTS, Grounded, add_source, folder_part
+from lrnn.grounded import IDLE_PARTS, Grounded, folder_part, opened
 from lrnn.inputs import Source, examples_of
 from lrnn.instance import Instance
 from lrnn.objects.rules import R, Relation
@@ -67,6 +67,10 @@ def variables_of(pattern: str) -> dict[str, int]:
     return places
 
 
+def source_of(X: Any) -> Source:
+    return Text("") if X is None else X.source if isinstance(X, Grounded) else examples_of(X).source
+
+
 def readable(instance: Instance, source: Source) -> Source:
     if not isinstance(source, Data):
         return folder_part(instance, source, "test") or source
@@ -80,8 +84,7 @@ def readable(instance: Instance, source: Source) -> Source:
 
 
 def find_answers(instance: Instance, X: Any, query: Any) -> Answers:
-    source = Text("") if X is None else X.source if isinstance(X, Grounded) else examples_of(X).source
-    pattern = pattern_of(query)
+    source, pattern = source_of(X), pattern_of(query)
     places, found = variables_of(pattern), []
 
     def take(_: object, atom: Any, value: Any) -> int:
@@ -90,15 +93,10 @@ def find_answers(instance: Instance, X: Any, query: Any) -> Answers:
         return 0
 
     instance.check_fitted()
-    handle, borrowed = instance.call("data_new", instance.handle), list[object]()
-    try:
-        borrowed.append(taken := readable(instance, source))
-        add_source(instance, handle, taken, borrowed)
+    with opened(instance, readable(instance, source)) as handle:
         asked = capi.encode(pattern if "(" in pattern else f"{pattern}/0")
         unwanted = (*IDLE_PARTS, "underivable-query")
         instance.call_long("data_show", handle, asked, capi.ValueCallback(take), None, unwanted=unwanted)
-    finally:
-        instance.free_data(handle, borrowed)
     keys, constant = source.keys if isinstance(source, Data) else None, cache(constant_of)
     answers = Answers(columns=["example", *places, "value"])
     for example, text, value in found:

@@ -126,6 +126,11 @@ class Recipe:
         with self._folder() as folder:
             return self._run(find_program(), folder, "--dump", "expanded")[0]
 
+    def write(self, path: Path, *options: str) -> None:
+        """Have lrnnc write a file outside the cache."""
+        with self._folder() as folder:
+            self._run(find_program(), folder, *options, f"--output={path.absolute()}")
+
     def build(self, suffix: str, warn: bool = True) -> Path:
         """The shared library for the suffix ".so", or the trainer for ""."""
         lrnnc = find_program()

@@ -9,6 +9,7 @@ from typing import Any
 from lrnn.errors import CompileError, InputError, NumericError
 
 VERSION = 1
+EVERY_EXAMPLE = 2**32 - 1
 ENDS_IN_SIGMOID, ENDS_IN_SOFTMAX = 1, 2
 EXCEPTIONS: dict[int, type[BaseException]] = {
     1: InputError,
@@ -66,6 +67,13 @@ class QueryInfo(Structure):
     )
 
 
+class ExplainOptions(Structure):
+    _fields_ = (
+        ("query", c_char_p),
+        *((name, c_uint32) for name in ("example", "element", "depth", "breadth", "steps", "facts")),
+    )
+
+
 class Subset(Structure):
     _fields_ = (("data", c_void_p), ("queries", c_void_p), ("count", c_size_t))
 
@@ -94,6 +102,8 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "weights_import": (c_int, c_void_p, c_void_p, c_char_p),
     "weights_reset": (c_int, c_void_p),
     "weights_settle_embeddings": (c_int, c_void_p),
+    "weights_keep_member": (c_int, c_void_p, c_size_t),
+    "member_count": (c_size_t, c_void_p),
     "has_dropout": (c_int, c_void_p),
     "weights_find_random": (c_char_p, c_void_p),
     "data_new": (c_void_p, c_void_p),
@@ -104,6 +114,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "data_add_queries": (c_int, c_void_p, POINTER(Table)),
     "data_ground": (c_int, c_void_p),
     "data_show": (c_int, c_void_p, c_char_p, ValueCallback, c_void_p),
+    "data_explain": (c_char_p, c_void_p, POINTER(ExplainOptions)),
     "data_query_count": (c_size_t, c_void_p),
     "data_queries": (c_int, POINTER(QueryInfo), c_void_p, c_size_t, c_size_t),
     "data_endings": (c_int, c_void_p, c_void_p, c_size_t, c_size_t),
@@ -111,11 +122,16 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "subset_size": (c_size_t, POINTER(Subset)),
     "subset_predict_with_dropout": (c_int, c_void_p, c_size_t, POINTER(Subset), c_uint64),
     "subset_predict_with_logits": (c_int, c_void_p, c_void_p, c_size_t, POINTER(Subset)),
+    "subset_spread": (c_int, c_void_p, c_size_t, POINTER(Subset)),
     "subset_score": (c_char_p, POINTER(Subset), c_void_p, c_size_t),
     "subset_fit": (c_char_p, POINTER(Subset), POINTER(Subset)),
     "subset_cross_validate": (c_char_p, POINTER(Subset), c_void_p),
     "subset_epoch": (c_int, POINTER(c_double), POINTER(Subset)),
     "subset_backward_with_dropout": (c_int, c_void_p, POINTER(Subset), c_void_p, c_size_t, c_uint64),
+    "layer_new": (c_void_p, POINTER(Subset), c_void_p, c_size_t),
+    "layer_free": (None, c_void_p),
+    "layer_forward": (c_int, c_void_p, c_void_p, c_void_p, c_size_t, c_uint64),
+    "layer_backward": (c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t, c_uint64),
 }
 
 

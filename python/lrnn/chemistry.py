@@ -1,142 +1,142 @@
-"""Molecules as facts, the same for `lrnn molecules` and for `from_rdkit`.
-
-A molecule's facts depend on what it is, not on how RDKit holds it: hydrogens are counted, and rings are aromatic.
-"""
+"""Molecules as facts, the same for `lrnn molecules`, for `from_rdkit` and for the molecule estimators."""
 
 import re
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lrnn.columns import Column
+from lrnn.columns import Atoms, Column, Integers, Reals
 from lrnn.data import Data
-from lrnn.errors import Error, InputError, warn
+from lrnn.errors import warn
+from lrnn.structures import ATOM_FEATURES, ATOM_PROPERTIES, BOND_FEATURES, Structures, read_molecule
 
 if TYPE_CHECKING:
     from lrnn.model import Model
 
-ATOM_FEATURES: dict[str, Callable[[Any], object]] = {
-    "element": lambda atom: atom.GetSymbol() if atom.GetAtomicNum() else "any",
-    "degree": lambda atom: atom.GetDegree(),
-    "hydrogens": lambda atom: atom.GetTotalNumHs(),
-    "charge": lambda atom: atom.GetFormalCharge(),
-    "hybridisation": lambda atom: atom.GetHybridization(),
-    "ring": lambda atom: "aromatic" if atom.GetIsAromatic() else "aliphatic" if atom.IsInRing() else "acyclic",
-}
-FEATURES = {"bond_type", *ATOM_FEATURES}  # predicates whose last argument is a category
+FEATURES = {*BOND_FEATURES, *ATOM_FEATURES}  # predicates whose last argument is a category
 PREDICATES = {"molecule", "atom", "atom_molecule", "bond", *FEATURES}
-MOLECULE = "m"  # what fact_columns calls each molecule
+OPTIONAL = {"ring_size", "chirality", "bond_conjugation", "bond_stereo"}  # few templates need them, so none is warned
+MOLECULE = "m"  # what each molecule is called in its own example
+
+RADIUS = 2  # of the largest environments, in bonds
+INVARIANTS = [list(ATOM_FEATURES).index(name) for name in ("element", "degree", "hydrogens", "charge", "ring")]
+Flags = NDArray[np.bool_]
 
 
-class Facts(NamedTuple):
-    """The facts of one predicate: for each, its example and a constant from each column."""
-
-    predicate: str
-    examples: list[int]
-    columns: list[list[str]]
-    values: None = None
+# ---- Names ----
 
 
-def chem() -> Any:
-    try:
-        from rdkit import Chem
-    except ImportError:
-        raise Error("molecules need RDKit: pip install rdkit") from None
-    return Chem
+def feature_names(features: dict[str, Callable[[int], object]], codes: Sequence[int]) -> list[str]:
+    return [str(name_of(int(code))).lower() for name_of, code in zip(features.values(), codes, strict=False)]
 
 
-@cache
-def smiles_parameters() -> Any:
-    parameters = chem().SmilesParserParams()
-    parameters.parseName = False  # else a space would silently end the molecule
-    return parameters
+def atom_name(molecule: str, element: int, index: int) -> str:
+    return f"{molecule}_{feature_names(ATOM_FEATURES, [element])[0]}{index + 1}"
 
 
-@cache
-def hydrogen_parameters() -> Any:
-    """RDKit's default keeps some hydrogens as atoms, for the sake of things that the facts do not state."""
-    parameters = chem().RemoveHsParameters()
-    parameters.removeIsotopes = parameters.removeDefiningBondStereo = parameters.removeDummyNeighbors = True
-    parameters.showWarnings = False
-    return parameters
-
-
-def normalised(molecule: Any) -> Any:
-    """A sanitised copy without hydrogen atoms. Raises ValueError if it is no valid molecule."""
-    return chem().RemoveHs(molecule, hydrogen_parameters())
-
-
-def as_parsed(molecule: Any) -> Any:
-    """What one of RDKit's parsers gave, which is sanitised already; None if that is no molecule."""
-    if molecule is None or molecule.GetNumAtoms() == 0:
-        return None
-    return molecule if molecule.GetNumAtoms() == molecule.GetNumHeavyAtoms() else normalised(molecule)
-
-
-def parse_smiles(smiles: str) -> Any:
-    """None if it is no molecule."""
-    return as_parsed(chem().MolFromSmiles(smiles, smiles_parameters())) if smiles.isascii() else None
-
-
-def molecule_of(item: Any, number: int) -> Any:
-    if item is None:
-        raise InputError(f"molecule {number} is None, which is what RDKit gives for text that it cannot read")
-    if isinstance(item, str):
-        if (molecule := parse_smiles(item.strip())) is None:
-            raise InputError(f"molecule {number} is {item!r:.60}, which RDKit cannot read as SMILES")
-        return molecule
-    if not hasattr(item, "GetAtoms"):
-        raise InputError(f"molecule {number} is {item!r:.60}, neither an RDKit molecule nor a SMILES string")
-    if item.GetNumAtoms() == 0:
-        raise InputError(f"molecule {number} has no atoms")
-    try:
-        return normalised(item)
-    except ValueError as error:
-        raise InputError(f"molecule {number} is not valid: {error}") from None
-
-
-def molecules_of(items: Any) -> list[Any]:
-    """Molecules or SMILES strings, or just one, ready for `rows_of`."""
-    if hasattr(items, "columns"):  # whose items would be the names of its columns
-        raise InputError("a frame is not a list of molecules: give its column of SMILES")
-    listed = [items] if isinstance(items, str) or hasattr(items, "GetAtoms") else items
-    return [molecule_of(item, number) for number, item in enumerate(listed)]
-
-
-def rows_of(molecule: Any, name: str) -> tuple[list[list[str]], list[list[str]]]:
-    """A row for each atom, and one for each direction of each bond."""
-    atoms, bonds = [], []
-    for index, atom in enumerate(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())), 1):
-        features = [str(feature(atom)).lower() for feature in ATOM_FEATURES.values()]
-        atoms.append([f"{name}_{features[0]}{index}", name, *features])
-    for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
-        first, second = atoms[bond.GetBeginAtomIdx()][0], atoms[bond.GetEndAtomIdx()][0]
-        kind = str(bond.GetBondType()).lower()
-        bonds += [[first, second, kind], [second, first, kind]]
+def rows_of(molecule: Any, name: str, number: int) -> tuple[list[list[str]], list[list[str]]]:
+    """The rows of tables: one for each atom, and one for each direction of each bond."""
+    atom_codes, bond_codes = read_molecule(molecule, number)
+    atoms = [[atom_name(name, row[0], i), name, *feature_names(ATOM_FEATURES, row)] for i, row in enumerate(atom_codes)]
+    bonds = []
+    for first, second, *codes in bond_codes:
+        ends, features = [atoms[first][0], atoms[second][0]], feature_names(BOND_FEATURES, codes)
+        bonds += [ends + features, ends[::-1] + features]
     return atoms, bonds
 
 
-def fact_columns(molecules: Iterable[Any]) -> list[Facts]:
-    """The facts that `lrnn molecules` writes, for RDKit molecules. Each is an example, and is called `m` in it."""
-    found: dict[str, list[tuple[int, tuple[str, ...]]]] = defaultdict(list)
-    for example, molecule in enumerate(molecules):
-        atoms, bonds = rows_of(molecule, MOLECULE)
-        found["molecule"].append((example, (MOLECULE,)))
-        for atom, *cells in atoms:
-            found["atom"].append((example, (atom,)))
-            for predicate, cell in zip(["atom_molecule", *ATOM_FEATURES], cells, strict=True):
-                found[predicate].append((example, (atom, cell)))
-        for first, second, kind in bonds:
-            found["bond"].append((example, (first, second)))
-            found["bond_type"].append((example, (first, second, kind)))
-    return [
-        Facts(name, [example for example, _ in facts], [list(c) for c in zip(*(row for _, row in facts), strict=True)])
-        for name, facts in found.items()
-    ]
+def named(codes: Integers, name_of: Callable[[int], object]) -> Column:
+    """Codes lie close together, so counting them is faster than sorting."""
+    least = codes.min(initial=0)
+    occurs = np.bincount(codes - least).astype(bool)
+    names = (str(name_of(int(code))).lower() for code in np.flatnonzero(occurs) + least)
+    return Column((occurs.cumsum() - 1)[codes - least], tuple(names))
+
+
+def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Trained weights are named after these hashes, so they must never change."""
+    numbers = (numbers ^ numbers >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray((numbers ^ numbers >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9))
+
+
+# ---- Facts ----
+
+
+class MoleculeFacts:
+    """The tables of facts of some structures, each of which is an example. Atoms that are `absent` are in no fact."""
+
+    def __init__(self, structures: Structures, absent: Flags | None = None) -> None:
+        self.structures, counts = structures, structures.atom_counts
+        self.owners = np.arange(len(counts)).repeat(counts)
+        self.present = np.ones(len(self.owners), bool) if absent is None else ~absent
+        starts, longest = counts.cumsum() - counts, counts.max(initial=1)
+        codes = structures.atoms[:, 0] * longest + np.arange(len(self.owners)) - starts[self.owners]
+        self.names = named(codes, lambda code: atom_name(MOLECULE, *divmod(code, longest)))
+        ends = structures.bonds[:, :2] + starts.repeat(structures.bond_counts)[:, None]
+        self.first, self.second = ends.ravel(), ends[:, ::-1].ravel()  # of each bond, in both directions
+        self.bond_codes = structures.bonds[:, 2:].repeat(2, axis=0)
+
+    def atoms_at(self, rows: Integers) -> Column:
+        return replace(self.names, numbers=self.names.numbers[rows])
+
+    def of_atoms(self, predicate: str, *columns: Column, where: Any = True, values: Reals | None = None) -> Atoms:
+        table = Atoms(predicate, len(self.owners), (self.names, *columns), self.owners, values, predicate in OPTIONAL)
+        rows = np.flatnonzero(self.present & where)
+        return table if len(rows) == table.count else table.take(rows, self.owners[rows])
+
+    def of_bonds(self, predicate: str, *columns: Column) -> Atoms:
+        ends, owners = (self.atoms_at(self.first), self.atoms_at(self.second)), self.owners[self.first]
+        table = Atoms(predicate, len(owners), (*ends, *columns), owners, None, predicate in OPTIONAL)
+        rows = np.flatnonzero(self.present[self.first] & self.present[self.second])
+        return table if len(rows) == table.count else table.take(rows, owners[rows])
+
+    def structure(self) -> Iterator[Atoms]:
+        """What `lrnn molecules` writes."""
+        count = len(self.structures.atom_counts)
+        yield Atoms("molecule", count, (Column(np.zeros(count, np.int64), (MOLECULE,)),), np.arange(count), None)
+        yield self.of_atoms("atom")
+        yield self.of_atoms("atom_molecule", Column(np.zeros_like(self.owners), (MOLECULE,)))
+        for (predicate, name_of), codes in zip(ATOM_FEATURES.items(), self.structures.atoms.T, strict=False):
+            yield self.of_atoms(predicate, named(codes, name_of))
+        yield self.of_bonds("bond")
+        for (predicate, name_of), codes in zip(BOND_FEATURES.items(), self.bond_codes.T, strict=True):
+            yield self.of_bonds(predicate, named(codes, name_of))
+
+    def properties(self) -> Iterator[Atoms]:
+        for predicate, values in zip(ATOM_PROPERTIES, self.structures.properties.T, strict=True):
+            yield self.of_atoms(predicate, values=np.ascontiguousarray(values))
+
+    def patterns(self, names: Sequence[str]) -> Iterator[Atoms]:
+        for name, matches in zip(names, self.structures.atoms[:, len(ATOM_FEATURES) :].T.astype(bool), strict=True):
+            yield self.of_atoms(name, where=matches)
+            yield self.of_atoms("pattern", Column(np.zeros_like(self.owners), (name,)), where=matches)
+
+    def environments(self) -> Iterator[Atoms]:
+        """A number for what surrounds each atom at each radius, as in a fingerprint (Rogers and Hahn, 2010)."""
+        hashes, is_whole = np.zeros(len(self.owners), np.uint64), self.present.copy()
+        for codes in self.structures.atoms[:, INVARIANTS].T:
+            hashes = scrambled(hashes + codes.astype(np.uint64) + np.uint64(1))
+        for radius in range(RADIUS + 1):
+            if radius:
+                around = scrambled(hashes + np.uint64(77))
+                np.add.at(around, self.first, scrambled(hashes[self.second] + self.bond_codes[:, 0].astype(np.uint64)))
+                hashes = scrambled(around)
+                is_whole[self.first[~is_whole[self.second]]] = False
+            yield self.of_atoms("environment", Column((hashes >> np.uint64(16)).astype(np.int64)), where=is_whole)
+
+
+def data_of(tables: Iterator[Atoms] | Sequence[Atoms], count: int) -> Data:
+    data = Data(count)
+    data.facts = [atoms for atoms in tables if atoms.count]
+    return data
+
+
+# ---- Values without weights ----
 
 
 def weighted_categories(model: "Model") -> dict[str, set[str]]:

@@ -36,10 +36,12 @@ class Atoms:
     arguments: tuple[Column, ...]
     examples: Integers | None  # None puts facts in every example
     values: Reals | None  # a row, or a matrix, for each atom
+    is_optional: bool = False  # a template that does not mention them is not given them, nor warned of them
 
     def take(self, rows: Integers, examples: Integers) -> "Atoms":
         arguments = tuple(replace(column, numbers=column.numbers[rows]) for column in self.arguments)
-        return Atoms(self.predicate, len(rows), arguments, examples, None if self.values is None else self.values[rows])
+        values = None if self.values is None else self.values[rows]
+        return replace(self, count=len(rows), arguments=arguments, examples=examples, values=values)
 
 
 def array_of(values: Any) -> Any:

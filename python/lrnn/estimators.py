@@ -14,18 +14,45 @@ from lrnn.errors import InputError
 from lrnn.grounded import Grounded
 from lrnn.inputs import Examples
 from lrnn.model import OPTIONS, Model
-from lrnn.scores import defined_mean, mean_r2, regression_metrics, weighted_mean
+from lrnn.scores import defined_mean, mean_r2, weighted_mean
 
 Labels = NDArray[Any]
+AnyEstimator = TypeVar("AnyEstimator", bound="Estimator")
 AnyClassifier = TypeVar("AnyClassifier", bound="Classifier")
 
 
 class Estimator(Model):
     _estimator_type: str
+    _requests: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (it is replaced, and never changed)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Every option of the trainer is one. None leaves it to the template, or to its default."""
-        return dict.fromkeys(OPTIONS) | super().get_params()
+        return dict.fromkeys(OPTIONS) | super().get_params(deep)
+
+    def set_fit_request(self: AnyEstimator, **requests: bool | str | None) -> AnyEstimator:
+        """For scikit-learn's routing of metadata: whether `fit` wants `sample_weight`, or under which name."""
+        self._requests = self._requests | {"fit": requests}
+        return self
+
+    def set_score_request(self: AnyEstimator, **requests: bool | str | None) -> AnyEstimator:
+        """The same for `score`."""
+        self._requests = self._requests | {"score": requests}
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """What those two have asked for, as scikit-learn reads it."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=type(self).__name__)
+        for method in "fit", "score":
+            for name, alias in ({"sample_weight": None} | self._requests.get(method, {})).items():
+                getattr(routing, method).add_request(param=name, alias=alias)
+        return routing
+
+    def __sklearn_clone__(self: AnyEstimator) -> AnyEstimator:
+        clone = super().__sklearn_clone__()
+        clone._requests = self._requests
+        return clone
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -34,15 +61,46 @@ class Estimator(Model):
 
 
 class Regressor(Estimator):
-    """A `Model` whose targets are numbers, even if they happen to be all 0 or 1."""
+    """A `Model` whose targets are numbers, even if they happen to be all 0 or 1.
+
+    Under loss="gaussian", the query's value has the means and then the logs of their variances.
+    """
 
     _estimator_type = "regressor"
 
-    def _default_loss(self) -> str | None:
-        return "mse"
+    def _default_options(self) -> dict[str, Any]:
+        return {"loss": "mse", "regression": True}
 
-    def _of_task(self, data: Grounded, metrics: dict[str, Any]) -> dict[str, Any]:
-        return regression_metrics(data, metrics)
+    def _has_variances(self) -> bool:
+        return self._instance.option("loss") == "gaussian"
+
+    def _targets(self, examples: Examples, y: Any) -> Reals:
+        """The target of a variance is a gap."""
+        targets = super()._targets(examples, y)
+        if not self._has_variances() or not targets.ndim:
+            return targets
+        sizes = self._sizes(examples)[: None if examples.has_columns else 1]
+        if any(size % 2 for size in sizes) or sum(sizes) != 2 * targets[:1].size:
+            raise InputError(
+                "under the loss 'gaussian', the queries' values need a mean and the log of a variance for each column "
+                f"of y, but have the sizes {sizes}"
+            )
+        parts = split(targets, [size // 2 for size in sizes])
+        return np.hstack([half for part in parts for half in (part, np.full_like(part, np.nan))])
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictions; with `return_std`, also their standard deviations.
+
+        Those come from the spread of an ensemble, from the variances of the loss "gaussian", or from both.
+        """
+        data = self._ground_to_apply(X)
+        values, has_variances = data.predict(), self._has_variances()
+        has_spread = return_std and (data.instance.member_count() > 1 or not has_variances)
+        variances = data.arranged(data.spreads()) ** 2 if has_spread else 0 * values
+        if has_variances:
+            values, logs = halves(data, values)
+            variances = halves(data, variances)[0] + np.exp(logs)
+        return (values, variances**0.5) if return_std else values
 
     def score(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
         """R², or its mean over the targets."""
@@ -58,6 +116,13 @@ class Regressor(Estimator):
         tags = super().__sklearn_tags__()
         tags.regressor_tags = RegressorTags()
         return tags
+
+
+def halves(data: Grounded, table: Reals) -> tuple[Reals, Reals]:
+    """The first half of each query's value, and the second; each in the shape of y."""
+    pairs = [np.split(part, 2, axis=1) for part in split(table, data.column_sizes())]
+    first, second = map(np.hstack, zip(*pairs, strict=True))
+    return (first[:, 0], second[:, 0]) if first.shape[1] == 1 and data.columns is None else (first, second)
 
 
 # ---- Classes. A column of y has one element of the values if it has two classes, or else one for each class ----
@@ -87,7 +152,7 @@ def classes_in(column: Labels, width: int) -> Labels:
     except TypeError as error:
         raise InputError(f"the classes must be of one type that can be sorted: {error}") from None
     if classes.dtype.kind == "f" and (classes != classes.round()).any():
-        raise InputError("y holds fractions, which are no classes: use lrnn.Regressor")
+        raise InputError("y is continuous: it holds fractions, which are no classes: use lrnn.Regressor")
     if len(classes) == count:
         return classes
     if set(classes.tolist()) <= set(range(count)):
@@ -125,6 +190,33 @@ def probabilities_of(values: Reals, are_logits: bool) -> Reals:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
+class ClassesByColumn(list[Labels]):
+    """The classes of each column of y. A table of their numbers, as an index, gives the table of those classes."""
+
+    def __getitem__(self, index: Any) -> Any:
+        if np.ndim(index) < 2:
+            return super().__getitem__(index)
+        columns = [classes[chosen] for classes, chosen in zip(self, np.transpose(index), strict=True)]
+        is_mixed = len({column.dtype.kind for column in columns}) > 1
+        return np.column_stack([column.astype(object) for column in columns] if is_mixed else columns)
+
+
+class ProbabilitiesByColumn(list[Reals]):
+    """A table for each column of y. If all have two classes, `[:, i]` is the probability of column i's second."""
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, tuple):
+            return super().__getitem__(index)
+        if any(table.shape[1] != 2 for table in self):
+            raise IndexError("some column has more than two classes: take its own table, as in [i][:, k]")
+        return np.column_stack([table[:, 1] for table in self])[index]
+
+
+def of_columns(classes: Sequence[Labels]) -> Labels | list[Labels]:
+    """As `classes_` has them."""
+    return ClassesByColumn(classes) if len(classes) > 1 else classes[0]
+
+
 def split(table: Reals, widths: Sequence[int]) -> list[Reals]:
     return np.split(table.reshape(len(table), -1), np.cumsum(widths)[:-1], axis=1)
 
@@ -148,7 +240,10 @@ class Classifier(Estimator):
         super()._forget_training()
         self.__dict__.pop("classes_", None)
 
-    def _default_loss(self) -> str | None:
+    def _default_options(self) -> dict[str, Any]:
+        return {"loss": self._default_loss()}
+
+    def _default_loss(self) -> str:
         return "xent" if not self._are_logits else "binary-logits" if self._has_label_vector else "logits"
 
     def _columns(self) -> list[Labels]:
@@ -158,8 +253,7 @@ class Classifier(Estimator):
         table, sizes = label_table(y), self._sizes(examples)
         widths = column_widths(sizes if examples.has_columns else sizes[:1], table.shape[1])
         if not hasattr(self, "classes_"):
-            found = list(map(classes_in, table.T, widths))
-            self.classes_ = found if len(found) > 1 else found[0]
+            self.classes_ = of_columns(list(map(classes_in, table.T, widths)))
         if len(widths) != len(self._columns()):
             raise InputError(f"y has {len(widths)} columns, but the model was fitted to {len(self._columns())}")
         return np.hstack(list(map(encoded, table.T, self._columns(), widths)))
@@ -218,16 +312,19 @@ class Classifier(Estimator):
             data = self._ground_to_learn(X, y)
         return super().fit(data, None, sample_weight, **more)
 
-    def cross_validate(self, X: Any, y: Any = None, *, folds: ArrayLike | None = None) -> dict[str, Any]:
+    def cross_validate(self, X: Any, y: Any = None, **more: Any) -> dict[str, Any]:
+        """As in `Model`, with the classes of this y."""
         with self._trying_new_classes():
-            return super().cross_validate(X, y, folds=folds)
+            return super().cross_validate(X, y, **more)
 
-    def partial_fit(self: AnyClassifier, X: Any, y: Any = None, classes: Any = None) -> AnyClassifier:
+    def partial_fit(  # type: ignore[override]
+        self: AnyClassifier, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> AnyClassifier:
         """`classes` lists them all, for a first batch that may lack some."""
         self._compiled()
         if classes is not None and not hasattr(self, "classes_"):
-            self.classes_ = list(map(np.unique, classes)) if np.ndim(classes[0]) else np.unique(classes)
-        return super().partial_fit(X, y)
+            self.classes_ = of_columns(list(map(np.unique, classes))) if np.ndim(classes[0]) else np.unique(classes)
+        return super().partial_fit(X, y, sample_weight)
 
     def _by_column(self, data: Grounded, table: Reals) -> list[Reals]:
         return split(table, column_widths(data.column_sizes(), len(self._columns())))
@@ -245,17 +342,20 @@ class Classifier(Estimator):
     def predict(self, X: Any) -> Labels:
         """The likeliest class of each example, with a column for each of y's."""
         choices = self._choices(self._ground_to_apply(X))
-        columns = [classes[chosen] for classes, chosen in zip(self._columns(), choices, strict=True)]
-        if not isinstance(self.classes_, list):
-            return columns[0]
-        is_mixed = len({column.dtype.kind for column in columns}) > 1
-        return np.column_stack([column.astype(object) for column in columns] if is_mixed else columns)
+        table: Labels = ClassesByColumn(self._columns())[np.column_stack(choices)]
+        return table if isinstance(self.classes_, list) else table[:, 0]
 
     def predict_proba(self, X: Any) -> Reals | list[Reals]:
         """A column for each of `classes_`; or a list of such arrays, if y has several columns."""
         data = self._ground_to_apply(X)
         tables = [probabilities_of(values, self._are_logits) for values in self._by_column(data, data.predict())]
-        return tables if isinstance(self.classes_, list) else tables[0]
+        return ProbabilitiesByColumn(tables) if isinstance(self.classes_, list) else tables[0]
+
+    def predict_log_proba(self, X: Any) -> Reals | list[Reals]:
+        """The logarithms of `predict_proba`."""
+        tables = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return list(map(np.log, tables)) if isinstance(tables, list) else np.log(tables)
 
     def decision_function(self, X: Any) -> Reals | list[Reals]:
         """The log-odds of the second of two classes, or a score for each of more."""
@@ -303,5 +403,4 @@ def numbered_classes(data: Grounded) -> Labels | list[Labels]:
         sums = np.array([part.sum(axis=1) for part in split(table, sizes) if part.shape[1] > 1])
         if (sums[~np.isnan(sums)] != 1).any():  # they are not one-hot
             sizes = [1] * sum(sizes)
-    columns = [np.arange(max(size, 2)) for size in sizes]
-    return columns if len(columns) > 1 else columns[0]
+    return of_columns([np.arange(max(size, 2)) for size in sizes])

@@ -3,7 +3,8 @@
 import ctypes
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -91,9 +92,28 @@ def add_source(instance: Instance, handle: int, source: Source, borrowed: list[o
         for atoms in (*source.facts, *source.queries):
             check_matrices(atoms, instance)
         for function, tables in (("data_add_facts", source.facts), ("data_add_queries", source.queries)):
-            for table in map(table_of, tables):
+            for atoms in tables:
+                table = table_of(atoms)
+                if atoms.is_optional and (atoms.predicate, len(atoms.arguments)) not in instance.shapes:
+                    table.row_count = 0  # it keeps its place among the tables
                 borrowed.append(table)
                 instance.call(function, handle, table)
+
+
+@contextmanager
+def opened(instance: Instance, source: Source) -> Iterator[int]:
+    """The handle of data that is not ground, for the calls that read it without keeping it."""
+    borrowed: list[object] = [source]
+    handle = instance.call("data_new", instance.handle)
+    try:
+        add_source(instance, handle, source, borrowed)
+        yield handle
+    finally:
+        instance.free_data(handle, borrowed)
+
+
+class Keeper:
+    """The C API's data lives as long as this does. A layer holds this, since its `Grounded` may hold the layer."""
 
 
 class Grounded:
@@ -102,19 +122,21 @@ class Grounded:
     A *row* is an example if the model has a list of queries to ask of each, and otherwise a query.
     """
 
-    def __init__(self, instance: Instance, examples: Examples, for_training: bool) -> None:
+    def __init__(self, instance: Instance, examples: Examples, unwanted_warnings: tuple[str, ...] = ()) -> None:
         source = examples.source.copy() if isinstance(examples.source, Data) else examples.source
         self.instance, self.source, self.examples = instance, source, replace(examples, source=source)
         self.classes: Any = None  # what a Classifier's targets stand for
+        self.prepared: dict[Any, Any] = {}  # what a Layer keeps for it
         self.columns = examples.query_numbers()
         self.handle = instance.library.lrnn_data_new(instance.handle)
         if not self.handle:
             raise MemoryError
         self._borrowed: list[object] = [self.source]
-        weakref.finalize(self, instance.free_data, self.handle, self._borrowed).atexit = False
+        self.keeper = Keeper()
+        weakref.finalize(self.keeper, instance.free_data, self.handle, self._borrowed).atexit = False
         self.subset = capi.Subset(self.handle, None, 0)
         add_source(instance, self.handle, self.source, self._borrowed)
-        instance.call_long("data_ground", self.handle, unwanted=() if for_training else IDLE_PARTS)
+        instance.call_long("data_ground", self.handle, unwanted=unwanted_warnings)
         self.subset.count = len(self)
         self._size = instance.call("subset_size", self.subset)
         if examples.asked and len(self) != len(examples.asked) * (examples.count or 0):
@@ -178,6 +200,12 @@ class Grounded:
         self.instance.call_long("subset_predict_with_dropout", address(values), values.size, self.subset, dropout_seed)
         return values
 
+    def spreads(self) -> Reals:
+        """Laid out like `values`: the standard deviation among the members of an ensemble."""
+        spreads = np.empty(self._size)
+        self.instance.call_long("subset_spread", address(spreads), spreads.size, self.subset)
+        return spreads
+
     def _with_logits(self) -> tuple[Reals, Reals, NDArray[np.intc]]:
         """`values`, the arguments of their last functions, and which function each query ends in."""
         (values, logits), endings = np.empty((2, self._size)), np.empty(len(self), np.intc)
@@ -233,6 +261,15 @@ class Grounded:
             )
         return [int(sizes[0])]
 
+    def prediction_shape(self) -> tuple[int, ...]:
+        """Fails where the predictions would be an array of arrays."""
+        if self.columns is not None:
+            return self.row_count, sum(self.column_sizes())
+        return (len(self),) if self._size == len(self) else (len(self), *self.column_sizes())
+
+    def row_examples(self) -> Integers:
+        return self.by_row(self._field("example")).reshape(self.row_count, -1)[:, 0]
+
     def by_row(self, of_queries: NDArray[Any]) -> NDArray[Any]:
         return of_queries if self.columns is None else of_queries[self.columns]
 
@@ -259,7 +296,20 @@ class Grounded:
     def weigh(self, weights: ArrayLike | None) -> None:
         """Set a factor for each row's loss in training; 1 if None."""
         factors = self.query_weights(weights)
+        if factors.size and not factors.any():
+            raise InputError("the weights are all zero, so there is nothing to learn from")
         self.instance.call("data_weigh_queries", self.handle, address(factors), factors.size)
+
+    @contextmanager
+    def weighed(self, weights: ArrayLike | None) -> Iterator[None]:
+        """With these weights for a while; or if they are None, with those that it has."""
+        if weights is not None:
+            self.weigh(weights)
+        try:
+            yield
+        finally:
+            if weights is not None:
+                self.weigh(None)
 
     def arranged(self, elements: NDArray[Any]) -> NDArray[Any]:
         """What is laid out like `values`, in the shape of the predictions."""

@@ -20,6 +20,7 @@ from lrnn.errors import InputError, Origin, not_fitted, relocated, warn
 from lrnn.worker import run_aside
 
 Epoch = dict[str, Any]
+Garbage = tuple[Callable[[int], None], int, object]  # what frees a handle, the handle, and what it borrows
 
 
 def option_text(value: object) -> str:
@@ -64,23 +65,24 @@ class Listener:
         self.warnings.append((kind, f"{where}warning: {capi.decode(text)} [-W{kind}]"))
 
 
-def free_all(library: CDLL, dead: list[tuple[int, object]], instance: int | None = None) -> None:
+def free_all(library: CDLL, dead: list[Garbage], instance: int | None = None) -> None:
     while dead:
-        data, _borrowed = dead.pop()
-        library.lrnn_data_free(data)
+        free, handle, _borrowed = dead.pop()
+        free(handle)
     if instance:
         library.lrnn_instance_free(instance)
 
 
 class Instance:
     origins: Sequence[Origin] = ()  # of the template's lines, if it was printed from objects
+    unwanted: tuple[str, ...] = ()  # the names of warnings that no call gives
 
     def __init__(self, path: Path) -> None:
         self.library = capi.load(path)
         self.handle = self.library.lrnn_instance_new()
         if not self.handle:
             raise MemoryError
-        self._dead: list[tuple[int, object]] = []
+        self._dead: list[Garbage] = []
         weakref.finalize(self, free_all, self.library, self._dead, self.handle).atexit = False
         self.check()
         self._lock, self._depth = threading.RLock(), 0
@@ -113,6 +115,14 @@ class Instance:
             self.check()
             return result
 
+    def call_warning(self, name: str, *arguments: object) -> None:
+        """Like `call`, for one that may warn, but is too brief to be worth the thread of `call_long`."""
+        with self.turn():
+            self._listener.warnings = []
+            self.call(name, *arguments)
+            for _, text in self._listener.warnings:
+                warn(relocated(text, self.origins))
+
     def call_long(
         self,
         name: str,
@@ -131,7 +141,9 @@ class Instance:
             run_aside(lambda: results.append(function(*arguments)), fail)
             failure, listener.failure, listener.on_epoch = listener.failure, None, None
             for kind, text in listener.warnings:
-                if kind not in unwanted and (not failure or kind == "checkpoint"):  # which Ctrl-C was to save
+                if kind not in (*unwanted, *self.unwanted) and (
+                    not failure or kind == "checkpoint"
+                ):  # which Ctrl-C was to save
                     warn(relocated(text, self.origins))
             if failure:
                 raise failure
@@ -139,8 +151,14 @@ class Instance:
             return results[0]
 
     def free_data(self, handle: int, borrowed: object) -> None:
+        self._free((self.library.lrnn_data_free, handle, borrowed))
+
+    def free_layer(self, handle: int, data: object) -> None:
+        self._free((self.library.lrnn_layer_free, handle, data))
+
+    def _free(self, garbage: Garbage) -> None:
         """The collector may call this on any thread, in the middle of another call; then the freeing is put off."""
-        self._dead.append((handle, borrowed))
+        self._dead.append(garbage)
         if self._lock.acquire(blocking=False):
             try:
                 if not self._depth:
@@ -178,6 +196,20 @@ class Instance:
         """The predicates whose values lie from 0 to 1, whatever the weights and the facts."""
         bounded = (p for p in self.describe()["predicates"] if None not in p["range"])
         return {(p["name"], p["arity"]) for p in bounded if p["range"][0] >= 0 and p["range"][1] <= 1}
+
+    def template_weights(self) -> set[str]:
+        """The names of the weights before those of embedded atoms, which may be very many."""
+        names, info = set[str](), capi.WeightInfo()
+        for index in range(self.library.lrnn_weight_count(self.handle)):
+            self.call("weight_at", info, self.handle, index)
+            if (name := capi.decode(info.name)).endswith("]"):
+                break
+            names.add(name)
+        return names
+
+    def member_count(self) -> int:
+        with self.turn():
+            return int(self.library.lrnn_member_count(self.handle))
 
     def random_weight(self) -> str | None:
         """The name of one that was never trained, loaded or assigned."""

@@ -17,16 +17,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrnn import capi
-from lrnn.answers import Answers, find_answers
+from lrnn.answers import Answers, find_answers, pattern_of, readable, source_of
 from lrnn.building import Recipe
 from lrnn.chemistry import warn_of_unseen_features
 from lrnn.columns import Reals, reals_of
 from lrnn.data import Data, Files, Text
 from lrnn.errors import Error, InputError
-from lrnn.grounded import Grounded, address, folder_part
+from lrnn.grounded import IDLE_PARTS, Grounded, address, folder_part, opened
 from lrnn.inputs import Examples, Query, asked_examples, is_path
 from lrnn.instance import Epoch, Instance, Weights
-from lrnn.scorers import check_scorer
+from lrnn.proofs import Proofs, proofs_in
+from lrnn.scorers import check_scoring
 from lrnn.scores import task_score
 from lrnn.template import (
     Compiled,
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from lrnn.report import Report
 
 AnyModel = TypeVar("AnyModel", bound="Model")
-PARAMETERS = ("template", "preset", "sample", "defines", "double", "flags", "query", "warm_start")
+PARAMETERS = ("template", "preset", "sample", "defines", "double", "flags", "query", "warm_start", "random_state")
 
 # The trainer's, which scikit-learn asks for before anything is compiled. A test compares them with `describe`.
 OPTIONS = (
@@ -68,8 +69,13 @@ class Model:
     query       what to ask of each example that comes without queries: "toxic", or ("class", "a"); a list for
                 several targets
     warm_start  whether `fit` goes on from the present weights
+    random_state  scikit-learn's name for the option `seed`, which it overrides; it may also be a generator of NumPy
     options     those of the trainer, such as epochs=100, lr=0.01, seed=1
     """
+
+    _parameter_names: tuple[str, ...] = PARAMETERS
+    random_state: Any = None  # also for a pickle that lacks it
+    _drawn_seed: int | None = None  # from a generator, at the last fit
 
     def __init__(
         self,
@@ -82,16 +88,34 @@ class Model:
         flags: Sequence[str] = (),
         query: Query | None = None,
         warm_start: bool = False,
+        random_state: Any = None,
         **options: Any,
     ) -> None:
         self.template, self.preset, self.sample, self.defines = template, preset, sample, defines
         self.double, self.flags, self.query, self.warm_start = double, flags, query, warm_start
-        self.options = options
-        self.history_: list[Epoch] = []
-        self.training_: dict[str, Any] = {}
+        self.random_state, self._given = random_state, options
+        self._history: list[Epoch] = []
+        self._training: dict[str, Any] = {}
         self._built: Compiled | None = None
         self._held: Recipe | None = None  # the template as a pickle brought it
-        self._settings = self._compiler_settings()  # which those two are of
+        self._settings: tuple[Any, list[str], Any] | None = None  # which those two are of
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options of the trainer that were given."""
+        return self._given
+
+    @property
+    def history_(self) -> list[Epoch]:
+        """A row for each epoch of the last training."""
+        self._follow_settings()
+        return self._history
+
+    @property
+    def training_(self) -> dict[str, Any]:
+        """What `train --json` prints of the last training: its options and its metrics."""
+        self._follow_settings()
+        return self._training
 
     # ---- Compiling ----
 
@@ -100,28 +124,36 @@ class Model:
         return template_key(self.template), arguments, self.sample
 
     def _forget_training(self) -> None:
-        self.history_, self.training_ = [], {}
+        self._history, self._training = [], {}
 
     def _follow_settings(self) -> None:
         """However a parameter of the compiler was changed, it is another model from then on."""
-        (*old, old_sample), (*new, sample) = self._settings, self._compiler_settings()
+        settings = self._compiler_settings()
+        self._settings = self._settings or settings
+        (*old, old_sample), (*new, sample) = self._settings, settings
         is_comparable = isinstance(sample, str | Path | Files | Text) and type(sample) is type(old_sample)
         if old != new or not (sample == old_sample if is_comparable else sample is old_sample):
-            self._built, self._held, self._settings = None, None, self._compiler_settings()
+            self._built, self._held, self._settings = None, None, settings
             self._forget_training()
 
     def _recipe(self, only_shapes: bool = False) -> Recipe:
-        return with_sample(template_recipe(self.template, self._settings[1]), self.sample, self.query, only_shapes)
+        return with_sample(
+            template_recipe(self.template, self._compiler_settings()[1]), self.sample, self.query, only_shapes
+        )
 
-    def _default_loss(self) -> str | None:
-        """For an estimator, in place of the one that the trainer would choose."""
-        return None
+    def _default_options(self) -> dict[str, Any]:
+        """For an estimator, in place of the trainer's defaults. The template's own options come first."""
+        return {}
+
+    def _seed(self) -> Any:
+        return self._drawn_seed if is_generator(self.random_state) else self.random_state
 
     def _options(self) -> dict[str, Any]:
         options = {name: value for name, value in self.options.items() if value is not None or name not in OPTIONS}
-        if (loss := self._default_loss()) and self._built and not self._built.template_sets_loss:
-            options.setdefault("loss", loss)
-        return options
+        for name, value in self._default_options().items():
+            if value is not None and self._built and name not in self._built.template_options:
+                options.setdefault(name, value)
+        return options if self._seed() is None else options | {"seed": self._seed()}
 
     def _compiled(self) -> Compiled:
         self._follow_settings()
@@ -164,6 +196,9 @@ class Model:
         examples.check_y(y)
         return examples.with_targets(self._targets(examples, y), sizes)
 
+    def _unwanted_warnings(self, for_training: bool) -> tuple[str, ...]:
+        return () if for_training else IDLE_PARTS
+
     def _ground(self, X: Any, y: ArrayLike | None, for_training: bool = False, labelled: bool = False) -> Grounded:
         """If `labelled`, targets are wanted, so graphs bring their own."""
         instance = self._instance
@@ -179,7 +214,7 @@ class Model:
         if isinstance(examples.source, Data):
             warn_of_unseen_features(examples.source, self)
         try:
-            return Grounded(instance, examples, for_training)
+            return Grounded(instance, examples, self._unwanted_warnings(for_training))
         except InputError as error:
             raise InputError(f"{error}\n{ABOUT_STRINGS}") if examples.are_strings else error from None
 
@@ -189,13 +224,23 @@ class Model:
         return data
 
     def _ground_to_learn(self, X: Any, y: ArrayLike | None) -> Grounded:
-        return self.ground(X, y)
+        data = self.ground(X, y)
+        if y is None and data.examples.asked and self.options.get("epochs") != 0 and not data.has_targets:
+            raise InputError("training requires y to be passed, but the target y is None, and the examples have none")
+        return data
 
     def ground(self, X: Any, y: ArrayLike | None = None) -> Grounded:
         """Unfold data into networks once, for several calls."""
         return self._ground(X, y, for_training=True, labelled=True)
 
     # ---- Learning and predicting ----
+
+    def _prepare_weights(self, data: Grounded) -> None:
+        """For an estimator, before training starts from random weights: sets those that depend on the data."""
+
+    def _draw_seed(self) -> None:
+        if is_generator(self.random_state):
+            self._drawn_seed = int.from_bytes(self.random_state.bytes(4), "little")
 
     def fit(
         self: AnyModel,
@@ -211,8 +256,7 @@ class Model:
         Ctrl-C, or an exception in the callback, stops training and leaves the weights that it had reached.
         With the options `checkpoint` and `resume`, a later call goes on from there.
         """
-        if type(self) is Model:
-            check_scorer(self)
+        self._draw_seed()
         data = self._ground_to_learn(X, y)
         instance = self._instance
         validation = folder_part(instance, data.source, "validation") if validation is None else validation
@@ -220,37 +264,88 @@ class Model:
         held_out = None if validation is None else self._ground(held_X, held_y, labelled=True)
 
         def on_epoch(row: Epoch) -> None:
-            self.history_.append(row)
+            self._history.append(row)
             if callback:
                 callback(row)
 
-        with instance.turn():
-            if sample_weight is not None:
-                data.weigh(sample_weight)
-            try:
-                if not self.warm_start:
-                    instance.call("weights_reset", instance.handle)
-                self.history_, self.training_ = [], {}
-                subsets = data.subset, None if held_out is None else held_out.subset
-                self.training_ = json.loads(instance.call_long("subset_fit", *subsets, on_epoch=on_epoch))
-                if instance.random_weight():  # with epochs=0, the weights are to be used as they are
-                    for name, values in self.weights.items():
-                        self.weights[name] = values
-            finally:
-                if sample_weight is not None:
-                    data.weigh(None)
+        with instance.turn(), data.weighed(sample_weight):
+            if not self.warm_start:
+                instance.call("weights_reset", instance.handle)
+            if instance.random_weight():
+                self._prepare_weights(data)
+            self._history, self._training = [], {}
+            subsets = data.subset, None if held_out is None else held_out.subset
+            self._training = json.loads(instance.call_long("subset_fit", *subsets, on_epoch=on_epoch))
+            self._history.sort(key=lambda row: row["run"])  # the members of an ensemble train side by side
+            if instance.random_weight():  # with epochs=0, the weights are to be used as they are
+                for name, values in self.weights.items():
+                    self.weights[name] = values
         return self
 
-    def partial_fit(self: AnyModel, X: Any, y: ArrayLike | None = None) -> AnyModel:
+    def partial_fit(
+        self: AnyModel, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> AnyModel:
         """One more epoch. The optimiser's state lasts from call to call."""
+        if self._drawn_seed is None:
+            self._draw_seed()
         data, loss = self._ground_to_learn(X, y), ctypes.c_double()
-        self._instance.call_long("subset_epoch", ctypes.byref(loss), data.subset)
-        self.history_.append({"run": 1, "epoch": len(self.history_) + 1, "loss": loss.value})
+        instance = self._instance
+        with instance.turn(), data.weighed(sample_weight):
+            if instance.random_weight():
+                self._prepare_weights(data)
+            instance.call_long("subset_epoch", ctypes.byref(loss), data.subset)
+        self._history.append({"run": 1, "epoch": len(self._history) + 1, "loss": loss.value})
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The value of each query: a number, or a row of numbers. With a list of queries, a row for each example."""
         return self._ground_to_apply(X).predict()
+
+    def spread(self, X: Any) -> NDArray[Any]:
+        """The standard deviation of each query's value among the members of an ensemble."""
+        data = self._ground_to_apply(X)
+        return data.arranged(data.spreads())
+
+    def member(self: AnyModel, number: int) -> AnyModel:
+        """A copy of a fitted ensemble with just one of its members, counted from 1."""
+        self._instance.check_fitted()
+        single = copy.deepcopy(self).set_params(ensemble=1)
+        single._instance.call("weights_keep_member", single._instance.handle, max(number, 0))
+        return single
+
+    def explain(
+        self,
+        X: Any,
+        query: Any = None,
+        *,
+        element: int | None = None,
+        depth: int | None = None,
+        breadth: int | None = None,
+        steps: int | None = None,
+        facts: int | None = None,
+    ) -> Proofs:
+        """The proof of each query with the facts that matter most, or why there is none; example by example.
+
+        `query` is another atom to explain in each example, perhaps with variables. The rest are options of `explain`.
+        """
+        limits = {"element": element, "depth": depth, "breadth": breadth, "steps": steps, "facts": facts}
+        for name, limit in limits.items():
+            if limit is not None and not 1 <= limit < 2**31:
+                raise InputError(f"{name} must be a count from 1, not {limit!r}")
+        instance, counts = self._instance, (limit or 0 for limit in limits.values())
+        options = capi.ExplainOptions(
+            None if query is None else capi.encode(pattern_of(query)), capi.EVERY_EXAMPLE, *counts
+        )
+        if query is None:
+            source = X.source if isinstance(X, Grounded) else self._examples(X, None, labelled=False).source
+            source = folder_part(instance, source, "test") or source
+        else:
+            source = readable(instance, source_of(X))
+        instance.check_fitted()
+        with opened(instance, source) as handle:
+            unwanted = (*self._unwanted_warnings(False), "underivable-query", "missing-predicate")
+            printed = instance.call_long("data_explain", handle, options, unwanted=unwanted)
+        return proofs_in(capi.decode(printed), instance.origins)
 
     def derivable(self, X: Any) -> NDArray[np.bool_]:
         """Whether each query can be derived. One that cannot has the value 0."""
@@ -267,19 +362,24 @@ class Model:
         others = list(map(self.ground, [known] if isinstance(known, str | os.PathLike | Data) else known))
         handles = (ctypes.c_void_p * len(others))(*(other.handle for other in others))
         scored = self._instance.call_long("subset_score", data.subset, handles, len(others))
-        return self._of_task(data, json.loads(scored))
-
-    def _of_task(self, data: Grounded, metrics: dict[str, Any]) -> dict[str, Any]:
-        """For an estimator, in place of the metrics of the task that the trainer tells from the targets."""
-        return metrics
+        return dict(json.loads(scored))
 
     def score(self, X: Any, y: ArrayLike | None = None) -> float:
         """R² if the model was fitted to numbers, and the accuracy for classes; with several targets, the mean."""
         data = self._ground_to_apply(X, y, labelled=True)
         return task_score(data, self.evaluate(data), self.training_.get("train", {}))
 
-    def cross_validate(self, X: Any, y: ArrayLike | None = None, *, folds: ArrayLike | None = None) -> dict[str, Any]:
+    def cross_validate(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        *,
+        folds: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> dict[str, Any]:
         """The metrics of `cv --json`. `folds` gives each row's test fold; else the option `folds` counts them."""
+        if self._drawn_seed is None:
+            self._draw_seed()
         data, numbers = self._ground_to_learn(X, y), None
         instance = self._instance
         if folds is not None:
@@ -299,8 +399,12 @@ class Model:
         if (self.history_ or self.training_) and not self.warm_start:  # these weights have seen the held-out folds
             instance = Instance(self._compiled().library)
             instance.set_options(self._options())
-            data = Grounded(instance, data.examples, for_training=True)
-        return dict(json.loads(instance.call_long("subset_cross_validate", data.subset, address(numbers))))
+            instance.unwanted = data.instance.unwanted
+            data = Grounded(instance, data.examples)
+        with instance.turn(), data.weighed(sample_weight):
+            if instance.random_weight():
+                self._prepare_weights(data)
+            return dict(json.loads(instance.call_long("subset_cross_validate", data.subset, address(numbers))))
 
     # ---- Files ----
 
@@ -315,8 +419,17 @@ class Model:
             instance.call("weights_import", None, instance.handle, name)
         else:
             instance.call("weights_load", instance.handle, name)
-        self.history_, self.training_ = [], {}
+        self._history, self._training = [], {}
         return self
+
+    def to_predictor(self, path: FilePath, *, prefix: str | None = None) -> Path:
+        """Write the model with its weights as one C file, with its header beside it. It needs only libc."""
+        self._instance.check_fitted()
+        with tempfile.TemporaryDirectory(prefix="lrnn-") as folder:
+            self.save(weights := Path(folder, "weights.safetensors"))
+            options = ["--predictor", f"--weights={weights}", *([f"--prefix={prefix}"] if prefix else [])]
+            self._compiled().standalone().write(Path(path), *options)
+        return Path(path)
 
     def trainer(self) -> Path:
         """The template's trainer, in the cache."""
@@ -337,32 +450,48 @@ class Model:
                 raise InputError("a report takes a folder whole, or the paths of its files")
             paths = [os.path.abspath(path) for path in (files.examples, files.queries) if path] if files else []
             results = gather(self.trainer(), paths, weights, self.history_, self._options().get("loss"))
+            if results.metrics and self._options().keys() & {"regression", "huber_delta"}:
+                results = replace(results, metrics=self.evaluate(Model._ground(self, files, None)))
             if "accuracy" in results.metrics:  # the trainer prints only values, which tie where they saturate
                 data = Model._ground(self, files, None)
                 for row, margin in zip(results.predictions, data.margins(), strict=True):
                     row["margin"] = margin
-                results = replace(results, metrics=self._of_task(data, results.metrics))
         return Report(title or (Path(self.template).name if is_path(self.template) else "Model"), results)
 
     # ---- What scikit-learn and pickle call ----
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in PARAMETERS} | self.options
+        """The parameters by name. If `deep`, each of `defines` is one too, as `defines__width` is."""
+        nested = self.defines.items() if deep and isinstance(self.defines, Mapping) else ()
+        own = {name: getattr(self, name) for name in self._parameter_names}
+        return own | self.options | {f"defines__{name}": value for name, value in nested}
 
     def set_params(self: AnyModel, **parameters: Any) -> AnyModel:
         """A new value for the compiler gives a new model, with new weights."""
+        nested = {
+            name.partition("__")[2]: parameters.pop(name) for name in list(parameters) if name.startswith("defines__")
+        }
         parameters = {name.replace("-", "_"): value for name, value in parameters.items()}
-        for name in parameters.keys() - {*PARAMETERS, *OPTIONS}:
-            raise InputError(f"unknown parameter {name!r}{suggestion(name, [*PARAMETERS, *OPTIONS])}")
+        known = [*self._parameter_names, *OPTIONS]
+        for name in parameters.keys() - {*known, *self.options}:
+            raise InputError(f"unknown parameter {name!r}{suggestion(name, known)}")
         for name, value in parameters.items():
-            setattr(self, name, value)
-        self._follow_settings()
+            if name in known:
+                setattr(self, name, value)
+            else:  # the constructor took it, and it is refused when the model is used
+                self.options[name] = value
+        present = self.defines if nested and self.defines else {}
+        if any(name not in present or present[name] is not value for name, value in nested.items()):
+            self.defines = {name: value for name, value in {**present, **nested}.items() if value is not None}
         return self
 
     def __sklearn_clone__(self: AnyModel) -> AnyModel:
-        self._follow_settings()
-        clone = type(self)(**copy.deepcopy(self.get_params()))
-        clone._held = self._held
+        if type(self) is Model:
+            check_scoring(self)
+        clone = type(self)(**copy.deepcopy(self.get_params(deep=False)))
+        if self._held:
+            self._follow_settings()
+            clone._held, clone._settings = self._held, clone._compiler_settings()
         return clone
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -405,7 +534,10 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved, assigned = state.pop("_saved", None), state.pop("_assigned", {})
-        self.__dict__.update({"_held": None} | state, options=dict(state["options"]))
+        for old, name in ("options", "_given"), ("history_", "_history"), ("training_", "_training"):
+            if old in state:  # as earlier versions had it
+                state[name] = state.pop(old)
+        self.__dict__.update({"_held": None} | state, _given=dict(state["_given"]))
         self._settings = self._compiler_settings()
         if saved and "_held" not in state:  # in version 0.1, schemas saw only this much of a sample
             self._built = Compiled(self._recipe(only_shapes=True))
@@ -415,7 +547,11 @@ class Model:
             with tempfile.TemporaryDirectory(prefix="lrnn-") as folder:
                 (path := Path(folder, "weights")).write_bytes(saved)
                 self.load(path)
-        self.history_, self.training_ = list(state["history_"]), state["training_"]
+        self._history, self._training = list(state["_history"]), state["_training"]
+
+
+def is_generator(random_state: Any) -> bool:
+    return isinstance(random_state, np.random.RandomState | np.random.Generator)
 
 
 def option_property(name: str) -> property:

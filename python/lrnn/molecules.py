@@ -21,8 +21,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lrnn.building import find_program
-from lrnn.chemistry import ATOM_FEATURES, MOLECULE, PREDICATES, as_parsed, chem, parse_smiles, rows_of
+from lrnn.chemistry import MOLECULE, PREDICATES, rows_of
 from lrnn.errors import InputError
+from lrnn.structures import ATOM_FEATURES, BOND_FEATURES, as_parsed, chem, parse_smiles
 
 KEY = "molecule_id"
 
@@ -190,13 +191,13 @@ def write_tables(folder: Path, records: Iterable[Record], targets: list[str]) ->
     tables = {
         "molecule.csv": [[KEY, *targets]],
         "atom.csv": [["atom_id", "molecule", *ATOM_FEATURES]],
-        "bond.csv": [["first", "second", "bond_type"]],
+        "bond.csv": [["first", "second", *BOND_FEATURES]],
     }
     places: dict[str, list[str]] = {file: [] for file in tables}
     for record in records:
         name = f"{MOLECULE}{record.number}"
         molecule = [name, *(target.replace("\n", " ") for target in record.targets)]
-        for file, rows in zip(tables, ([molecule], *rows_of(record.molecule, name)), strict=True):
+        for file, rows in zip(tables, ([molecule], *rows_of(record.molecule, name, record.number)), strict=True):
             tables[file] += rows
             places[file] += [record.place] * len(rows)
     for file, rows in tables.items():
@@ -217,7 +218,7 @@ def relocated(messages: str, places: dict[str, list[str]], path: str) -> str:
 
 def schema_options(options: argparse.Namespace, targets: list[str]) -> list[str]:
     links = [f"atom.molecule=molecule.{KEY}", "bond.first=atom.atom_id", "bond.second=atom.atom_id"]
-    categories = [f"atom.{name}" for name in ATOM_FEATURES] + ["bond.bond_type"]
+    categories = [f"atom.{name}" for name in ATOM_FEATURES] + [f"bond.{name}" for name in BOND_FEATURES]
     arguments = [*(f"--link={link}" for link in links), *(f"--category={category}" for category in categories)]
     for option in "target", "category", "number":
         positions = (position_of(options.target, name, "lrnn", f"--{option}") for name in getattr(options, option))

@@ -11,7 +11,6 @@ from lrnn.errors import InputError
 from lrnn.grounded import Grounded
 
 Metrics = Mapping[str, Any]
-OF_CLASSES, OF_NUMBERS = ("accuracy", "f1", "auc_roc", "auc_pr", "confusion"), ("rmse", "mae", "r2")
 
 
 def defined_mean(numbers: Any) -> float:
@@ -42,44 +41,6 @@ def mean_r2(data: Grounded, groups: Iterable[Integers], weights: Reals) -> float
     values, targets = data.values(), data.targets()
     places = ((data.elements_of(queries), queries) for queries in groups)
     return defined_mean([r2(values[cells], targets[cells], weights[queries]) for cells, queries in places])
-
-
-def with_numbers(metrics: Metrics, numbers: Mapping[str, float]) -> dict[str, Any]:
-    """They replace the metrics of classes. As in JSON, an undefined one is None."""
-    kept = {key: value for key, value in metrics.items() if key.removeprefix("baseline_") not in OF_CLASSES}
-    return kept | {key: None if np.isnan(number) else number for key, number in numbers.items()}
-
-
-def with_errors(metrics: Metrics, values: Reals, targets: Reals) -> dict[str, Any]:
-    numbers = {}
-    for prefix, guesses in ("", values), ("baseline_", np.tile(list(map(defined_mean, targets.T)), (len(values), 1))):
-        numbers[f"{prefix}rmse"] = defined_mean((guesses - targets) ** 2) ** 0.5
-        numbers[f"{prefix}mae"] = defined_mean(abs(guesses - targets))
-        numbers[f"{prefix}r2"] = r2(guesses, targets, np.ones(len(values)))
-    return with_numbers(metrics, numbers)
-
-
-def regression_metrics(data: Grounded, metrics: Metrics) -> dict[str, Any]:
-    """The metrics of `eval`, with those of numbers wherever it took targets for classes."""
-    if "accuracy" not in metrics:
-        return dict(metrics)
-    values, targets = data.values(), data.targets()
-
-    def of_target(own: Metrics, queries: Integers) -> dict[str, Any]:
-        cells = data.elements_of(queries)
-        found = with_errors(own, values[cells], targets[cells])
-        if "elements" in own:
-            columns = zip(own["elements"], cells.T[..., None], strict=True)
-            found["elements"] = [with_errors(element, values[at], targets[at]) for element, at in columns]
-        return found
-
-    if "targets" not in metrics:
-        return of_target(metrics, np.flatnonzero(data.known))
-    groups = data.by_target(metrics["targets"])
-    each = {name: of_target(own, groups[name]) for name, own in metrics["targets"].items()}
-    keys = [prefix + name for prefix in ("", "baseline_") for name in OF_NUMBERS]
-    means = {key: defined_mean([own[key] for own in each.values()]) for key in keys}
-    return with_numbers(metrics, means) | {"targets": each}
 
 
 def task_score(data: Grounded, metrics: Metrics, fitted: Metrics) -> float:

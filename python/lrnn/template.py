@@ -125,8 +125,10 @@ class Compiled:
         self.weights = Weights(self.instance)
 
     @cached_property
-    def template_sets_loss(self) -> bool:
-        return Instance(self.library).option("loss") is not None
+    def template_options(self) -> set[str]:
+        """The names of those that the template itself sets."""
+        options = Instance(self.library).describe()["options"]
+        return {option["name"].replace("-", "_") for option in options if option["value"] is not None}
 
     def standalone(self) -> Recipe:
         """The template with its imports pasted and its schemas written out, and a sample that just gives shapes."""

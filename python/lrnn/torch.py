@@ -1,17 +1,23 @@
 """A model as a layer of a PyTorch network. Both passes run in the compiled template, on the CPU."""
 
+import math
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from lrnn.capi import decode
-from lrnn.columns import reals_of
 from lrnn.data import Data
 from lrnn.errors import Error, InputError
-from lrnn.grounded import Grounded
+from lrnn.grounded import IDLE_PARTS, Grounded
+from lrnn.instance import Instance
 from lrnn.model import Model
+from lrnn.passes import Passes, Reading, read_axes, structure_digest, with_blanks
+
+RECENT_STRUCTURES = 4  # such as those of a full batch, of the last one, and of both for validation
 
 
 def to_numpy(tensor: torch.Tensor) -> Any:
@@ -24,12 +30,31 @@ def parameter_name(key: str) -> str:
 
 
 class _Call(NamedTuple):
-    """What the two passes of one call share. Their tensors are the parameters, then the values of `tables`."""
+    """What the two passes of one call share. Their tensors are the inputs, if there are any, then the parameters."""
 
     layer: "Layer"
-    data: Grounded
-    tables: tuple[int, ...]  # positions among the Data's facts
+    passes: Passes
+    batch: tuple[int, ...]
     dropout_seed: int
+
+    def run(self, function: str, result: torch.Tensor, tensors: Sequence[torch.Tensor], *more: int) -> None:
+        """Another pass may have come between the two, so each writes the weights."""
+        inputs, parameters = (tensors[0].data_ptr(), tensors[1:]) if self.passes.inputs else (None, tensors)
+        self.layer._write(self.passes.instance, parameters)
+        arguments = result.data_ptr(), self.passes.handle, inputs, *more, math.prod(self.batch), self.dropout_seed
+        self.passes.instance.call_warning(function, *arguments)
+
+    def gradients(self, adjoints: torch.Tensor, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        layer, has_inputs = self.layer, bool(self.passes.inputs)
+        adjoints = adjoints.contiguous()
+        of_inputs = torch.empty_like(tensors[0]) if has_inputs else adjoints
+        with self.passes.instance.turn():
+            self.run("layer_backward", of_inputs, tensors, adjoints.data_ptr())
+            of_weights = list(map(layer.model.weights.gradient, layer.names)) if layer.names else []
+        pairs = zip(of_weights, tensors[has_inputs:], strict=True)
+        return [of_inputs] * has_inputs + [
+            torch.from_numpy(array).reshape(like.shape).to(like) for array, like in pairs
+        ]
 
 
 class _Forward(torch.autograd.Function):  # type: ignore[misc]
@@ -37,16 +62,16 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
     def forward(context: Any, call: _Call, *tensors: torch.Tensor) -> Any:
         context.call = call
         context.save_for_backward(*tensors)
-        with call.data.instance.turn():
-            call.layer._write(tensors)
-            values = call.data.predict(call.dropout_seed)
-        if values.dtype == object:
-            raise InputError("a layer's queries must all have the same size")
-        return torch.from_numpy(values).to(tensors[0] if tensors else call.layer.dtype)
+        values = torch.empty(call.batch + call.passes.shape, dtype=call.layer.dtype, device="cpu")
+        with call.passes.instance.turn():
+            call.run("layer_forward", values, tensors)
+        return values
 
     @staticmethod
     def backward(context: Any, adjoints: torch.Tensor) -> Any:
-        return None, *_Backward.apply(context.call, adjoints, *context.saved_tensors)
+        if torch.is_grad_enabled():
+            return None, *_Backward.apply(context.call, adjoints, *context.saved_tensors)
+        return None, *context.call.gradients(adjoints, context.saved_tensors)
 
 
 class _Backward(torch.autograd.Function):  # type: ignore[misc]
@@ -54,13 +79,7 @@ class _Backward(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(context: Any, call: _Call, adjoints: torch.Tensor, *tensors: torch.Tensor) -> Any:
-        layer = call.layer
-        with call.data.instance.turn():
-            layer._write(tensors)  # another pass may have come between
-            of_facts = call.data.backward(to_numpy(adjoints), call.tables, call.dropout_seed)
-            gradients = [*map(layer.model.weights.gradient, layer.names), *of_facts]
-        pairs = zip(gradients, tensors, strict=True)
-        return tuple(torch.from_numpy(gradient).reshape(like.shape).to(like) for gradient, like in pairs)
+        return tuple(call.gradients(adjoints, tensors))
 
     @staticmethod
     def backward(context: Any, *adjoints: torch.Tensor) -> Any:
@@ -79,6 +98,9 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: Model, data: Any = None) -> None:
         super().__init__()
+        self._forget_networks()
+        if model._instance.member_count() > 1:
+            raise InputError("a layer takes one set of weights, but the model is an ensemble: give `model.member(1)`")
         if data is not None:
             model._ground(data, None, for_training=True)
         self.model, self.dtype = model, torch.float64 if model.double else torch.float32
@@ -88,6 +110,10 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         self._order_embedded(sorted(self._keys.values()))  # since data meets them in any order
         for name in self._fixed:  # writing keeps its fixed embedded atoms from counting as zero
             weights[name] = weights[name]
+
+    def _forget_networks(self) -> None:
+        self._kept: weakref.WeakKeyDictionary[Data, dict[Any, Any]] = weakref.WeakKeyDictionary()
+        self._recent: dict[Any, Passes] = {}
 
     def _register(self, parameters: dict[str, torch.nn.Parameter]) -> None:
         instance, weights = self.model._instance, self.model.weights
@@ -119,44 +145,89 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
     def weights(self) -> dict[str, torch.nn.Parameter]:
         return {name: getattr(self, self._keys[name]) for name in self.names}
 
-    def _write(self, tensors: Sequence[torch.Tensor]) -> None:
+    def _write(self, instance: Instance, tensors: Sequence[torch.Tensor]) -> None:
         """An embedded atom without a parameter counts as zero, as it does in a saved model."""
-        instance, weights = self.model._instance, self.model.weights
-        for name, tensor in zip(self.names, tensors, strict=False):
-            weights[name] = to_numpy(tensor)
-        instance.call("weights_settle_embeddings", instance.handle)
+        weights = self.model.weights if tensors else None
+        for name, tensor in zip(self.names, tensors, strict=True):
+            weights[name] = to_numpy(tensor)  # type: ignore[index]
+        instance.library.lrnn_weights_settle_embeddings(instance.handle)
 
     def to_model(self) -> Model:
         """The model, with the present parameters as its weights."""
-        self._write(list(self.weights.values()))
+        with self.model._instance.turn():
+            self._write(self.model._instance, list(self.weights.values()))
         return self.model
 
-    def _with_values(self, X: Any, values: Mapping[str, torch.Tensor]) -> tuple[Grounded, dict[int, torch.Tensor]]:
-        """The data, ground with those values, and those values by the positions of their tables."""
-        examples = X.examples if isinstance(X, Grounded) else self.model._examples(X, None, labelled=False)
+    def _prepare(self, X: Any, values: Mapping[str, torch.Tensor]) -> Passes:
+        """Data that differs from some recent data only in those values is not ground again."""
+        if isinstance(X, Grounded):
+            return Passes(self.model._ground(X, None), list(values))
+        instance, examples = self.model._instance, self.model._examples(X, None, labelled=False)
         if not isinstance(examples.source, Data):
             raise InputError("only facts in an lrnn.Data can be given new values")
-        data = examples.source.copy()
-        parts: dict[int, torch.Tensor] = {}
-        for predicate, tensor in values.items():
-            tables = [table for table, atoms in enumerate(data.facts) if atoms.predicate == predicate]
-            counts = [data.facts[table].count for table in tables]
-            if tensor.shape[:1] != (sum(counts),):
-                raise InputError(f"{predicate!r} has {sum(counts)} facts, but its values are {tuple(tensor.shape)}")
-            parts.update(zip(tables, tensor.split(counts), strict=True))
-        for table, part in parts.items():
-            reals = reals_of(to_numpy(part), f"the values of {data.facts[table].predicate!r}")
-            data.facts[table] = replace(data.facts[table], values=reals)
-        return Grounded(self.model._instance, replace(examples, source=data), for_training=False), parts
+        key = instance, tuple(values), examples.has_columns, structure_digest(examples.source, list(values))
+        if (passes := self._recent.pop(key, None)) is None:
+            data = with_blanks(examples.source, list(values), instance)
+            passes = Passes(Grounded(instance, replace(examples, source=data), IDLE_PARTS), list(values))
+        self._recent = dict([*self._recent.items(), (key, passes)][-RECENT_STRUCTURES:])
+        return passes
+
+    def _passes_for(self, X: Any, values: Mapping[str, torch.Tensor]) -> Passes:
+        """What is prepared for an object lasts as long as that object does, or until something is added to it."""
+        if not values:
+            return Passes(self.model._ground(X, None))
+        if not isinstance(X, Data | Grounded):
+            return self._prepare(X, values)
+        tables = (len(X), *X.facts, *X.queries) if isinstance(X, Data) else (0,)
+        key = self.model._instance, repr(self.model.query), tuple(values), tables[0], *map(id, tables[1:])
+        kept = X.prepared if isinstance(X, Grounded) else self._kept.setdefault(X, {})
+        if key not in kept:
+            kept.clear()
+            kept[key] = self._prepare(X, values), tables  # which must live, for their ids to stay theirs
+        passes: Passes = kept[key][0]
+        return passes
+
+    def _inputs(self, passes: Passes, values: Mapping[str, torch.Tensor]) -> tuple[torch.Tensor, Reading]:
+        """A row for each item of the batch, with the values of one predicate after another."""
+        readings = [
+            read_axes(tuple(values[facts.predicate].shape), facts, passes.example_count) for facts in passes.inputs
+        ]
+        rows = []
+        for facts, reading in zip(passes.inputs, readings, strict=True):
+            tensor = values[facts.predicate].to("cpu", self.dtype)
+            if reading.is_by_example and facts.places is not None:
+                tensor = tensor.reshape(*reading.batch, facts.count, -1)[..., facts.places, :]
+            rows.append(tensor)
+        if len(rows) == 1:
+            return rows[0].contiguous(), readings[0]
+        try:
+            batch = np.broadcast_shapes(*(reading.batch for reading in readings))
+        except ValueError:
+            raise InputError(f"the batches of the values differ: {[reading.batch for reading in readings]}") from None
+        flat = (row.flatten(len(reading.batch)).expand(*batch, -1) for row, reading in zip(rows, readings, strict=True))
+        return torch.cat(list(flat), -1), Reading(batch, any(reading.is_by_example for reading in readings))
 
     def forward(self, X: Any, values: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
-        """The value of each query. `values` gives the facts of some predicates new values, which get gradients."""
-        data, parts = self._with_values(X, values) if values else (self.model._ground(X, None), {})
-        instance = self.model._instance
-        drops = self.training and instance.library.lrnn_has_dropout(instance.handle)
-        seed = int(torch.randint(1, 2**62, ())) if drops else 0
-        call = _Call(self, data, tuple(parts), seed)
-        return _Forward.apply(call, *self.weights.values(), *parts.values())
+        """The value of each query. `values` gives the facts of some predicates new values, which get gradients.
+
+        The last axes of such a tensor count the facts, and then the elements of a value. Any axes before those are a
+        batch, which the result has too.
+        """
+        passes = self._passes_for(X, values or {})
+        *inputs, reading = self._inputs(passes, values) if values else (Reading((), False),)
+        parameters = [getattr(self, self._keys[name]) for name in self.names]
+        seed = int(torch.randint(1, 2**62, ())) if self.training and passes.has_dropout else 0
+        result = _Forward.apply(_Call(self, passes, reading.batch, seed), *inputs, *parameters)
+        if reading.is_by_example and passes.shape_by_example:
+            if passes.order is not None:
+                result = result.index_select(len(reading.batch), torch.from_numpy(passes.order))
+            result = result.view(reading.batch + passes.shape_by_example)
+        like = next(iter(parameters or (values or {}).values()), None)
+        return result.to(like) if like is not None and like.is_floating_point() else result
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Networks belong to one model in one process."""
+        return {name: value for name, value in super().__getstate__().items() if name not in ("_kept", "_recent")}
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         """Fixed weights too, since one such as `<{2,3}>` depends on the model's seed."""
@@ -176,7 +247,8 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        self._forget_networks()
         if "values" in self._modules:  # a pickle of version 0.1
             parameters = list(self._modules.pop("values"))
-            self._write(parameters)  # its model may lack the embedded atoms
+            self._write(self.model._instance, parameters)  # its model may lack the embedded atoms
             self._register(dict(zip(self.names, parameters, strict=True)))

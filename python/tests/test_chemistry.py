@@ -5,20 +5,24 @@ import json
 import re
 import sys
 import warnings
+from unittest import mock
 
 import common
 import lrnn
 import support
-from lrnn import chemistry
+from lrnn import structures
+from lrnn.structures import chem
 
 METHANOL = """\
 -0.5 y(m2) :- molecule(m2),
     atom(m2_c1), atom_molecule(m2_c1,m2), element(m2_c1,c), degree(m2_c1,1), hydrogens(m2_c1,3), charge(m2_c1,0), \
-hybridisation(m2_c1,sp3), ring(m2_c1,acyclic),
+hybridisation(m2_c1,sp3), ring(m2_c1,acyclic), ring_size(m2_c1,0), chirality(m2_c1,none),
     atom(m2_o2), atom_molecule(m2_o2,m2), element(m2_o2,o), degree(m2_o2,1), hydrogens(m2_o2,1), charge(m2_o2,0), \
-hybridisation(m2_o2,sp3), ring(m2_o2,acyclic),
-    bond(m2_c1,m2_o2), bond_type(m2_c1,m2_o2,single),
-    bond(m2_o2,m2_c1), bond_type(m2_o2,m2_c1,single).
+hybridisation(m2_o2,sp3), ring(m2_o2,acyclic), ring_size(m2_o2,0), chirality(m2_o2,none),
+    bond(m2_c1,m2_o2), bond_type(m2_c1,m2_o2,single), bond_conjugation(m2_c1,m2_o2,isolated), \
+bond_stereo(m2_c1,m2_o2,none),
+    bond(m2_o2,m2_c1), bond_type(m2_o2,m2_c1,single), bond_conjugation(m2_o2,m2_c1,isolated), \
+bond_stereo(m2_o2,m2_c1,none).
 """
 
 
@@ -48,14 +52,14 @@ class Molecules(common.TestCase):
         )
 
     def test_sdf(self):
-        block = chemistry.chem().MolToMolBlock(chemistry.chem().MolFromSmiles("CO"))
+        block = chem().MolToMolBlock(chem().MolFromSmiles("CO"))
         record = f"{block}> <Y>\n-0.5\n\n> <guess>\n-0.4\n\n$$$$\n"
         self.write("two.sdf.gz", gzip.compress((record.replace(" O ", " Xx") + record).encode()))
         self.assertIn("record 1 is no molecule", self.molecules("two.sdf.gz", "--target", "y", "-o", "sdf").stderr)
         self.assertEqual(self.examples("sdf"), METHANOL)
 
     def test_columns_hold_the_facts_that_files_do(self):
-        smiles = ["c1ccccc1[N+](=O)[O-]", "C1CC1Cl", "C"]
+        smiles = ["c1ccccc1[N+](=O)[O-]", "C1CC1Cl", "C", "C/C=C/[C@H](N)O"]
         self.molecules("-", "--target", "y", "-o", "same", stdin="smiles,y\n" + "".join(f"{s},0.5\n" for s in smiles))
         written = {
             (example, name, re.sub(r"\bm\d+", "m", constants))
@@ -64,8 +68,8 @@ class Molecules(common.TestCase):
         }
         given = {
             (example, facts.predicate, ",".join(constants))
-            for facts in chemistry.fact_columns(map(chemistry.chem().MolFromSmiles, smiles))
-            for example, *constants in zip(facts.examples, *facts.columns, strict=True)
+            for facts in lrnn.from_rdkit(smiles).facts
+            for example, *constants in zip(facts.examples, *(c.texts() for c in facts.arguments), strict=True)
         }
         self.assertEqual(given, written)
 
@@ -120,7 +124,7 @@ class Molecules(common.TestCase):
         self.assertGreater(min(len(train), len(test)), 5)
 
     def record(self, properties, smiles="CO"):
-        return f"{chemistry.chem().MolToMolBlock(chemistry.chem().MolFromSmiles(smiles))}{properties}\n\n$$$$\n"
+        return f"{chem().MolToMolBlock(chem().MolFromSmiles(smiles))}{properties}\n\n$$$$\n"
 
     def test_other_encodings(self):
         self.write(
@@ -168,6 +172,44 @@ class FromRdkit(common.TestCase):
                 self.assertEqual(lrnn.from_rdkit([other]).text(), lrnn.from_rdkit([plain]).text())
             self.assertGreater(explicit.GetNumAtoms(), plain.GetNumAtoms())
         self.assertEqual(lrnn.from_rdkit(["CO[2H]", "C/C=N/[H]"]).text(), lrnn.from_rdkit(["CO", "CC=N"]).text())
+
+    def facts(self, smiles, predicate):
+        return sorted(re.findall(rf"\b{predicate}\(.*?(\w+)\)", lrnn.from_rdkit([smiles]).text().examples))
+
+    def test_stereochemistry_goes_by_its_labels_however_it_is_spelt(self):
+        for predicate, label, *spellings in (
+            (
+                "chirality",
+                "s",
+                "C[C@H](N)C(=O)O",
+                "N[C@@H](C)C(=O)O",
+                chem().AddHs(chem().MolFromSmiles("C[C@H](N)C(=O)O")),
+            ),
+            ("chirality", "r", "C[C@@H](N)C(=O)O"),
+            ("bond_stereo", "e", "C/C=C/C", r"C\C=C\C"),
+            ("bond_stereo", "z", r"C/C=C\C", "C(/C)=C/C"),
+        ):
+            for spelling in spellings:
+                self.assertEqual(set(self.facts(spelling, predicate)), {"none", label}, spelling)
+        self.assertEqual(set(self.facts("C[C@H](C)O", "chirality")), {"none"})
+
+    def test_ring_sizes_and_conjugation(self):
+        self.assertEqual(self.facts("CC1CC12CCCC2", "ring_size"), list("03335555"))
+        self.assertEqual(self.facts("C=CC=CC", "bond_conjugation"), ["conjugated"] * 6 + ["isolated"] * 2)
+
+    def test_other_processes_read_what_this_one_would(self):
+        smiles = ["CCO", "c1ccccc1[N+](=O)[O-]", "C[C@H](N)O", chem().MolFromSmiles("C/C=C/C")] * 2
+        request = structures.Request(("[OH]",), ("TPSA",), with_properties=True)
+        with mock.patch.object(structures, "LEAST_SHARE", 4):
+            with mock.patch.object(structures, "read_share", wraps=structures.read_share) as here:
+                shared = structures.read_structures(smiles, request, 2)
+            self.assertEqual(here.call_count, 1)
+            with chem().rdBase.BlockLogs():
+                self.assertRaisesRegex(
+                    lrnn.InputError, "^molecule 8 ", structures.read_structures, [*smiles, "C("], request, 2
+                )
+        for ours, theirs in zip(structures.read_structures(smiles, request, 1), shared, strict=True):
+            self.assert_near(ours, theirs, 1e-12)
 
     def test_what_is_no_molecule_is_refused_by_number(self):
         from rdkit import Chem

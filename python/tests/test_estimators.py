@@ -15,6 +15,7 @@ TEMPLATE = """[preset=linear]
 x/0 [shape=3]
 one :- {1,3} x.
 other :- {1,3} x.
+two :- {2,3} x.
 three :- {3,3} x.
 sure :- {1,3} x.
 sure/0 [transformation=sigmoid]
@@ -185,6 +186,60 @@ class Tasks(Quiet):
         self.assertEqual(model.training_["options"]["loss"], "mse")
 
 
+class Uncertainty(Quiet):
+    def test_cross_validation_of_a_regressor_scores_zeros_and_ones_as_numbers(self):
+        metrics = estimator(lrnn.Regressor, "one", folds=2).cross_validate(self.X, self.places[:, 0] > 0)
+        self.assertEqual({"r2", "accuracy"} & metrics.keys(), {"r2"})
+
+    def test_an_ensemble_gives_the_mean_and_the_spread_of_its_members(self):
+        model = estimator(lrnn.Regressor, "three", ensemble=3, epochs=1, lr=0.001).fit(self.X, np.eye(60, 3))
+        members = np.array([model.member(number).predict(self.X) for number in (1, 2, 3)])
+        for same in model, pickle.loads(pickle.dumps(model)):
+            self.assert_near(same.predict(self.X, return_std=True), [members.mean(axis=0), members.std(axis=0)])
+        self.assertEqual([row["run"] for row in model.history_], [1, 2, 3])
+        self.assertRaisesRegex(lrnn.InputError, "only an ensemble", model.member(2).spread, self.X)
+        self.assertRaisesRegex(lrnn.InputError, "a whole fit", model.partial_fit, self.X, np.eye(60, 3))
+
+    def test_a_predicted_variance_follows_the_noise(self):
+        X = [{("x",): [noisy, 0, 1]} for noisy in [0, 1] * 200]
+        y = 3 + np.random.default_rng(0).normal(size=400) * np.tile([0.5, 2], 200)
+        model = estimator(lrnn.Regressor, "two", loss="gaussian", schedule="cosine").fit(X, y)
+        wanted = [[y[::2].mean(), y[1::2].mean()], [y[::2].std(), y[1::2].std()]]
+        self.assert_near(model.predict(X[:2], return_std=True), wanted, 0.03)
+        self.assert_near(model.score(X, y), 1 - np.mean((model.predict(X) - y) ** 2) / y.var())
+        self.assertRaisesRegex(lrnn.InputError, "log of a variance", model.set_params(query="one").fit, X, y)
+
+    def test_sample_weights_count_in_every_way_of_training(self):
+        X, y, weights = [{("x",): [0, 0, 1]}] * 8, [0.0, 4] * 4, [3, 1] * 4
+        model = estimator(lrnn.Regressor, "one", batch=8, optimizer="sgd", lr=0.01, folds=2)
+        self.assert_near(model.fit(X, y, weights).predict(X[:1]), [1], 1e-3)
+        for _ in range(30):
+            model.partial_fit(X, y, sample_weight=weights[::-1])
+        self.assert_near(model.predict(X[:1]), [3], 1e-3)
+        X = [{("x",): [0, i / 1e6, 1]} for i in range(8)]
+        self.assert_near(model.cross_validate(X, y, sample_weight=weights)["rmse"], 5**0.5, 1e-2)
+        self.assertRaisesRegex(lrnn.InputError, "all zero", model.fit, X, y, [0] * 8)
+
+
+class Exports(Quiet):
+    def test_each_query_is_explained(self):
+        model = estimator(lrnn.Regressor, ["one", "other"]).fit(self.X, self.places)
+        for X in self.X[:3], ["[1, 2, 1] x", "[0, 1, 1] x"], model.ground(self.X[:2]):
+            proofs = model.explain(X)
+            self.assert_near([proof["value"][0] for proof in proofs], model.predict(X).ravel())
+            self.assert_near([proof["facts"][0]["effect"] for proof in proofs], model.predict(X).ravel())
+        self.assertEqual([proof["example"] for proof in model.explain(self.X[:2], "one")], [1, 2])
+        self.assertRaises(lrnn.NotFittedError, estimator(lrnn.Model, "one").explain, self.X)
+
+    def test_a_predictor_gives_the_models_values(self):
+        model = estimator(lrnn.Regressor, "one", ensemble=2, epochs=1).fit(self.X, self.places[:, 0])
+        source = model.to_predictor(self.folder / "line.c")
+        support.run("cc", "-DLRNN_MAIN", source, "-lm", "-o", self.folder / "line")
+        printed = support.run(self.folder / "line", self.write("new.txt", "one :- [1, 2, 1] x.")).stdout
+        self.assert_near([float(printed.split()[-1])], model.predict(["[1, 2, 1] x"]))
+        self.assertRaisesRegex(lrnn.Error, "mine.c", model.to_predictor, self.write("mine.c", "int mine;"))
+
+
 class Unfitted(Quiet):
     def test_nothing_comes_from_random_weights_unless_asked_for(self):
         y = self.places[:, 0] > 0
@@ -251,6 +306,41 @@ class ScikitLearn(Quiet):
         for scoring in None, "neg_mean_squared_error", make_scorer(log_loss, greater_is_better=False):
             search = GridSearchCV(model, {"lr": [1e-9, 0.1]}, scoring=scoring, cv=2).fit(self.X, y)
             self.assertEqual(search.best_params_, {"lr": 0.1})
+
+    def test_nested_parameters_and_random_states(self):
+        from sklearn.base import clone
+        from sklearn.pipeline import make_pipeline
+
+        defines = {"width": 2}
+        model = lrnn.Regressor("[preset=linear]\n#let width = 1\nq :- {#width,3} x.", query="q", defines=defines)
+        pipeline = clone(make_pipeline(model).set_params(regressor__defines__width=3))
+        self.assertEqual((pipeline.get_params()["regressor__defines__width"], defines), (3, {"width": 2}))
+        self.assertEqual(pipeline[0].weights["q/0.rule1.x"].shape, (3, 3))
+
+        def fitted(**options):
+            return (
+                estimator(lrnn.Regressor, "one", epochs=1, **options).fit(self.X, self.places[:, 0]).predict(self.X)[0]
+            )
+
+        self.assertEqual(fitted(random_state=5), fitted(seed=5))
+        random = np.random.RandomState(1)
+        first, second = fitted(random_state=random), fitted(random_state=random)
+        self.assertEqual(len({fitted(), first, second, fitted(random_state=np.random.RandomState(1))}), 3)
+
+    def test_calibration_and_the_routing_of_weights(self):
+        import sklearn
+        from sklearn.calibration import CalibratedClassifierCV
+        from sklearn.model_selection import cross_validate
+
+        model, y = estimator(lrnn.Classifier, "one"), np.where(self.places[:, 0] > 0, "b", "a")
+        for X in self.X, lrnn.Data.from_tuples(self.X):
+            self.assertEqual(CalibratedClassifierCV(model, cv=2).fit(X, y, np.ones(60)).predict(X).tolist(), y.tolist())
+        with sklearn.config_context(enable_metadata_routing=True):
+            model.set_fit_request(sample_weight=False).set_score_request(sample_weight=True)
+            flipped, weights = np.r_[y[:50], np.where(y[50:] == "a", "b", "a")], np.arange(60) < 50
+            split = [(np.arange(40), np.arange(40, 60))]
+            scores = cross_validate(model, self.X, flipped, cv=split, params={"sample_weight": weights})
+        self.assertEqual(scores["test_score"].tolist(), [1])
 
     def test_scores_are_scikit_learns(self):
         from sklearn.base import is_classifier, is_regressor

@@ -1,10 +1,12 @@
 """The PyTorch layer: its state, its dropout, and what it refuses."""
 
 import copy
+import gc
 import io
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import lrnn
 import numpy as np
@@ -182,6 +184,88 @@ class Passes(TestCase):
         facts = [("e", i, j) for i, j in torch.tensor([[0, 1], [1, 2]])]
         self.assertIn("e(0, 1), e(1, 2).", lrnn.Data.from_tuples([facts]).text().examples)
         self.assertRaisesRegex(lrnn.InputError, "no constant", lrnn.Data.from_tuples, [[("e", torch.tensor([0, 1]))]])
+
+
+SUMS = "[preset=linear] sum(Z) :- digit(a,X) * digit(b,Y), Z = X + Y. [aggregation=sum]"
+
+
+def pairs(count):
+    """Two digits from 0 to 2 in each example. Facts and queries come a kind at a time, and not example by example."""
+    data = lrnn.Data(count)
+    for image in "ab":
+        data.add_facts("digit", image, [0, 1, 2] * count, example=np.arange(count).repeat(3))
+    return data.add_queries("sum", np.arange(5).repeat(count), example=np.tile(range(count), 5))
+
+
+@needs("torch")
+class NewValues(TestCase):
+    def setUp(self):
+        import torch
+        from lrnn.torch import Layer
+
+        super().setUp()
+        torch.manual_seed(0)
+        self.layer = Layer(lrnn.compile(SUMS, double=True))
+        self.digits = torch.rand(4, 2, 3, dtype=torch.float64, requires_grad=True)
+        self.sums = np.array([np.convolve(*pair) for pair in self.digits.tolist()])
+
+    def test_a_batch_keeps_its_shape(self):
+        import torch
+
+        for data, shape in (pairs(1), (4,)), (pairs(1), (2, 1, 2)), (pairs(4), (4,)), (pairs(2), (2, 2)):
+
+            def run(digits, data=data, shape=shape):
+                return self.layer(data, {"digit": digits.reshape(*shape, 2, 3)})
+
+            self.assert_near(run(self.digits).tolist(), self.sums.reshape(*shape, 5))
+            self.assertTrue(torch.autograd.gradcheck(run, self.digits))
+        self.assertEqual(self.layer(pairs(1), {"digit": self.digits[:0]}).shape, (0, 5))
+        flat = self.digits.transpose(0, 1).flatten()
+        self.assert_near(self.layer(pairs(4), {"digit": flat}).tolist(), self.sums.T.ravel())
+
+    def test_the_same_facts_are_ground_once(self):
+        data, instance = pairs(1), self.layer.model._instance
+        with mock.patch.object(instance, "call_long", wraps=instance.call_long) as long_calls:
+            for same in data, data, pairs(1):
+                self.layer(same, {"digit": self.digits}).sum().backward()
+            self.assertEqual([call.args[0] for call in long_calls.call_args_list], ["data_ground"])
+        self.assertEqual(self.layer(data.add_queries("sum", 0), {"digit": self.digits}).shape, (4, 6))
+
+    def test_passes_may_come_in_any_order_and_outlive_their_data(self):
+        first, second = (self.layer(self.layer.model.ground(pairs(1)), {"digit": d}) for d in self.digits[:2])
+        gc.collect()
+        (second.sum() + 2 * first.sum()).backward()
+        totals = self.digits.detach().sum(-1, keepdim=True).flip(1).expand(4, 2, 3).numpy()
+        self.assert_near(self.digits.grad.tolist(), totals * np.array([2, 1, 0, 0])[:, None, None])
+        self.assert_near(copy.deepcopy(self.layer)(pairs(1), {"digit": self.digits}).tolist(), self.sums)
+
+    def test_values_that_do_not_fit_are_refused(self):
+        for message, values in (
+            (r"has 6 facts, but its values are \(4, 2, 2\)", {"digit": self.digits[..., :2]}),
+            ("must be finite", {"digit": self.digits / 0}),
+            ("need facts of 'digits'", {"digits": self.digits}),
+        ):
+            self.assertRaisesRegex(lrnn.InputError, message, self.layer, pairs(1), values)
+
+    def test_the_larger_statement_of_an_atom_counts_whatever_the_values_were_at_first(self):
+        import torch
+        from lrnn.torch import Layer
+
+        layer = Layer(lrnn.compile("[preset=fuzzy] p(b). q(X) :- p(X) * r.", double=True))
+        data = lrnn.Data().add_facts("p", list("aab")).add_facts("r").add_queries("q", list("ab"))
+        p = torch.tensor([[0.2, 0.7, 0.5], [0.9, 0.1, 3]], dtype=torch.float64, requires_grad=True)
+        r = torch.tensor([0.5], dtype=torch.float64, requires_grad=True)
+        wanted = [
+            layer(
+                lrnn.Data()
+                .add_facts("p", list("aab"), value=row)
+                .add_facts("r", value=0.5)
+                .add_queries("q", list("ab"))
+            ).tolist()
+            for row in p.tolist()
+        ]
+        self.assert_near(layer(data, {"p": p, "r": r}).tolist(), wanted)
+        self.assertTrue(torch.autograd.gradcheck(lambda p, r: layer(data, {"p": p, "r": r}), (p, r)))
 
 
 class WithoutTorch(TestCase):

@@ -1,0 +1,383 @@
+"""Estimators from SMILES to predictions. They turn molecules into facts, and bring the template of molecule.lrnn.
+
+The template's parameters follow the shape of the data, its `Layout`. All else that depends on the data lies in weights,
+so one compiled template serves all folds and data sets, and a weights file or a predictor is whole by itself.
+"""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lrnn import capi
+from lrnn.atom_effects import AtomEffects, Drawings, kept_atoms
+from lrnn.chemistry import PREDICATES, Flags, MoleculeFacts, data_of
+from lrnn.columns import Atoms, Reals, check_aligned, gaps_in, index_of
+from lrnn.data import Data, Files, Text
+from lrnn.errors import InputError, warn
+from lrnn.estimators import Classifier, Estimator, Regressor, label_table
+from lrnn.grounded import Grounded, address
+from lrnn.inputs import Examples, is_path
+from lrnn.molecule_table import MoleculeTable, column_facts, column_name, molecule_table, number_facts
+from lrnn.structures import ATOM_PROPERTIES, Request, Structures, chem, read_structures, smiles_parameters
+from lrnn.template import TemplateLike, compiler_arguments, template_key, template_recipe
+
+AnyEstimator = TypeVar("AnyEstimator", bound="MoleculeEstimator")
+RESERVED = {*PREDICATES, *ATOM_PROPERTIES, "environment", "pattern", "number", "category"}
+FEW_MOLECULES = 1000  # with more, the network gains on the fingerprint, whose weight then falls
+MOST_IN_BATCH = 32  # molecules, as the trainer's default has it for queries
+
+
+COMMON_TEMPLATE = Path(__file__).with_name("molecule.lrnn").read_text(encoding="utf-8")
+CLASSIFIER_TEMPLATE = (
+    COMMON_TEMPLATE.replace("EPOCHS", "20")
+    + """\
+    % The values are logits. `fit` sets the weight of the shortcut.
+    target#t :- {#n,#width} whole.
+    $shortcut#t=<{1}> target#t :- embed_environment#t(_). [aggregation=sum]
+    target#t/0 {#n}
+"""
+)
+REGRESSOR_TEMPLATE = (
+    COMMON_TEMPLATE.replace("EPOCHS", "40")
+    + """\
+    % `fit` sets the fixed weights, to suit the target's unit.
+    $unit#t=<{#n,#n}> target#t :- {#n,#width} whole.
+    $shortcut#t=<{#n,#n}> target#t :- embed_environment#t(_). [aggregation=sum]
+    target#t/0 $centre#t=<{#n}>
+"""
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the training data was like."""
+
+    outputs: tuple[int, ...] = (1,)  # the size of each query
+    has_columns: bool = False  # the queries are a list, as y has a column for each
+    columns: Mapping[str, bool] = field(default_factory=dict)  # X's further ones, and whether each has numbers
+    batch: int | None = None  # where the trainer's default would count each of a molecule's queries
+    seen: frozenset[tuple[str, str]] = frozenset()  # the elements and categories, each with its kind
+
+
+def seen_in(data: Data) -> dict[tuple[str, str], int]:
+    """Each with the first molecule that has it."""
+    found = {}
+    for atoms in data.facts:
+        if (atoms.predicate, len(atoms.arguments)) in (("element", 2), ("category", 3)) and atoms.examples is not None:
+            rows = np.unique(atoms.arguments[-1].numbers, return_index=True)[1]
+            first = atoms.take(rows, atoms.examples[rows])
+            kinds = first.arguments[1].texts() if atoms.predicate == "category" else ["element"] * len(rows)
+            keys = zip(kinds, first.arguments[-1].texts(), strict=True)
+            found.update(zip(keys, atoms.examples[rows].tolist(), strict=True))
+    return found
+
+
+def unit_and_centre(numbers: Reals) -> tuple[float, float]:
+    """Round figures near their deviation and their mean, which tell cross-validation nothing of a held-out fold."""
+    known = numbers[~np.isnan(numbers)]
+    spread = (known.std() if np.ptp(known) else abs(known[0])) if known.size else 0
+    unit = 2.0 ** np.round(np.log2(spread)) if spread else 1.0
+    return unit, (np.round(2 * known.mean() / unit) * unit / 2 if known.size else 0.0)
+
+
+class MoleculeEstimator(Estimator):
+    _parameter_names = (
+        *("template", "patterns", "descriptors"),
+        *("defines", "double", "flags", "warm_start", "random_state"),
+    )
+    _layout = Layout()
+    _is_planned = False
+
+    def __init__(self, template: TemplateLike, *, patterns: Any, descriptors: Any, **parameters: Any) -> None:
+        self.patterns, self.descriptors = patterns, descriptors
+        super().__init__(template, **parameters)
+        self._adopt(self._layout)
+
+    # ---- The template ----
+
+    def _adopt(self, layout: Layout) -> None:
+        queries: list[Any] = [f"target{number + 1}" for number in range(len(layout.outputs))]
+        self._layout, self.query = layout, queries if layout.has_columns else queries[0]
+
+    def _request(self) -> tuple[list[str], Request]:
+        """The names of the patterns, and what to read of each molecule."""
+        patterns, descriptors = self.patterns or {}, self.descriptors or ()
+        if not isinstance(patterns, Mapping):
+            raise InputError("`patterns` must map names to SMARTS, as in {'nitro': '[N+](=O)[O-]'}")
+        for name in patterns:
+            if (
+                not isinstance(name, str)
+                or not name
+                or name in RESERVED
+                or re.fullmatch(r"(state|heard|change|target)\d+|embed_.*", name)
+            ):
+                raise InputError(f"a pattern cannot be called {name!r}: the facts or the template have such a name")
+        names = (descriptors,) if isinstance(descriptors, str) else tuple(dict.fromkeys(descriptors))
+        return list(patterns), Request(tuple(patterns.values()), names, with_properties=True)
+
+    def _numbers(self, layout: Layout) -> list[str]:
+        """The names of the descriptors, and of the columns that have numbers."""
+        return [*self._request()[1].descriptors, *(name for name, is_number in layout.columns.items() if is_number)]
+
+    def _arguments(self, layout: Layout) -> list[str]:
+        """A parameter is set only if the template has it, since an edited one may not."""
+        given = {
+            "outputs": layout.outputs,
+            "has_patterns": bool(self.patterns),
+            "numbers": self._numbers(layout),
+            "has_categories": False in layout.columns.values(),
+        }
+        key = template_key(self.template)
+        text = Path(key).read_text(encoding="utf-8-sig") if is_path(key) and os.path.isfile(key) else str(key)
+        defines = {name: value for name, value in given.items() if re.search(rf"#let\s+{name}\b", text)}
+        return compiler_arguments(None, defines | dict(self.defines or {}), self.double, self.flags)
+
+    def _compiler_settings(self) -> tuple[Any, list[str], Any]:
+        return (template_key(self.template), self._request()), self._arguments(self._layout), None
+
+    def _default_options(self) -> dict[str, Any]:
+        return super()._default_options() | {"batch": self._layout.batch}
+
+    def _compiled(self) -> Any:
+        built = super()._compiled()
+        built.instance.unwanted = ("unseen-embedding",)  # most new molecules have some new environment
+        return built
+
+    # ---- Facts ----
+
+    def _tables(self, structures: Structures, beside: Sequence[Atoms], absent: Flags | None = None) -> list[Atoms]:
+        (names, request), facts = self._request(), MoleculeFacts(structures, absent)
+        descriptors = np.where(np.isfinite(structures.descriptors), structures.descriptors, np.nan).T
+        tables = [*facts.structure(), *facts.properties(), *facts.patterns(names), *facts.environments(), *beside]
+        return [
+            replace(atoms, is_optional=True)
+            for atoms in (*tables, *map(number_facts, request.descriptors, descriptors))
+        ]
+
+    def _convert(self, table: MoleculeTable, layout: Layout) -> Data:
+        request = self._request()[1]
+        if repeated := set(request.descriptors) & set(table.columns):
+            raise InputError(f"{repeated.pop()!r} is both a descriptor and a column of X")
+        beside = list(column_facts(table.columns, layout.columns))
+        structures = read_structures(table.molecules, request, self.options.get("threads"))
+        return data_of(self._tables(structures, beside), len(table.molecules))
+
+    def facts(self, X: Any) -> Data:
+        """The facts that the template gets for X. Any method takes them in its place, and so does a predictor."""
+        return self._convert(molecule_table(X), self._layout)
+
+    def _examples(self, X: Any, y: Any, labelled: bool) -> Examples:
+        if isinstance(X, Data | Files | Text):
+            return super()._examples(X, y, labelled)
+        check_aligned([index_of(X), index_of(y)], "the molecules and the targets")
+        data, seen = self.facts(X), self._layout.seen
+        for (kind, value), number in seen_in(data).items():
+            if seen and (kind, value) not in seen:
+                warn(
+                    f"molecule {number}: warning: '{value}' was not among the training values of '{kind}', "
+                    "so it has no weights [-Wunseen-category]"
+                )
+        return replace(super()._examples(data, y, labelled), index=index_of(X))
+
+    def _unwanted_warnings(self, for_training: bool) -> tuple[str, ...]:
+        return () if for_training else (*super()._unwanted_warnings(for_training), "missing-predicate")
+
+    # ---- Fitting ----
+
+    def _outputs_for(self, y: Any) -> tuple[tuple[int, ...], bool]:
+        """The first two fields of the layout."""
+        raise NotImplementedError
+
+    def _weights_for(self, targets: Reals, shortcut: float) -> dict[str, ArrayLike]:
+        """The fixed weights of one query, given its targets."""
+        return {"shortcut": shortcut}
+
+    def _planned(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Any:
+        """Takes the layout of training data, and returns its facts. The template compiles meanwhile."""
+        if isinstance(X, Grounded | Files | Text) or (y is None and isinstance(X, Data)):
+            return X
+        if y is None:
+            raise InputError("a molecule estimator requires y to be passed, but the target y is None")
+        check_aligned(map(index_of, (X, y, sample_weight)), "the molecules, the targets and the weights")
+        table = None if isinstance(X, Data) else molecule_table(X)
+        count = len(table.molecules if table else X)
+        if not count:
+            raise InputError("there are no molecules")
+        layout = Layout(*self._outputs_for(y if classes is None else classes))
+        layout = replace(layout, columns=table.kinds() if table else self._layout.columns)
+        if len(layout.outputs) > 1:
+            layout = replace(layout, batch=len(layout.outputs) * min(max(count // 16, 1), MOST_IN_BATCH))
+        if table:
+            check_no_target(table, y)
+        with ThreadPoolExecutor(1) as pool:  # a failure shows again when the model is compiled in earnest
+            pool.submit(template_recipe(self.template, self._arguments(layout)).build, ".so", False)
+            data = self._convert(table, layout) if table else X
+        self._adopt(replace(layout, seen=frozenset(seen_in(data))))
+        self._is_planned = True
+        return data
+
+    def _goes_on(self) -> bool:
+        """Whether there are weights of this layout, which further training must keep."""
+        self._follow_settings()
+        return bool(self._built and not self._built.instance.random_weight())
+
+    def _prepare_weights(self, data: Grounded) -> None:
+        targets = data.arranged(data.targets()).reshape(data.row_count, -1)
+        wanted: dict[str, ArrayLike] = {}
+        for number, own in enumerate(np.split(targets, np.cumsum(data.column_sizes())[:-1], axis=1), 1):
+            for name, numbers in self._weights_for(own, min(1, FEW_MOLECULES / data.row_count)).items():
+                wanted[f"{name}{number}"] = numbers
+        tables = data.source.facts if isinstance(data.source, Data) else ()
+        values = {atoms.arguments[-1].names: atoms.values for atoms in tables if atoms.predicate == "number"}
+        for number, name in enumerate(self._numbers(self._layout), 1):
+            unit, centre = unit_and_centre(np.array(values.get((name,), ())))
+            wanted |= {f"scale{number}": 1 / unit, f"shift{number}": -centre / unit}
+        for name in wanted.keys() & data.instance.template_weights():  # an edited template may lack some
+            array = np.array(wanted[name], float)
+            data.instance.call("weight_write", data.instance.handle, capi.encode(name), address(array), array.size)
+
+    def fit(self: AnyEstimator, X: Any, y: Any = None, sample_weight: Any = None, **more: Any) -> AnyEstimator:
+        """Train on molecules. `validation=(X, y)` chooses each member's best epoch."""
+        X = X if self.warm_start and self._goes_on() else self._planned(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, **more)
+
+    def ground(self, X: Any, y: ArrayLike | None = None) -> Grounded:
+        """Convert molecules and unfold them into networks once, for several calls."""
+        return super().ground(X if self._is_planned or y is None else self._planned(X, y), y)
+
+    def cross_validate(self, X: Any, y: Any = None, **more: Any) -> dict[str, Any]:
+        """The metrics of `cv --json`. For scaffold folds, give `folds=` or use `ScaffoldKFold` with scikit-learn."""
+        if isinstance(X, Grounded) or (self.warm_start and self._goes_on()):
+            return super().cross_validate(X, y, **more)
+        fresh = self.__sklearn_clone__()
+        fresh._adopt(self._layout)
+        return super(MoleculeEstimator, fresh).cross_validate(fresh._planned(X, y), y, **more)
+
+    # ---- Explaining ----
+
+    def _explained(self, data: Grounded, target: int) -> Reals:
+        """A number for each molecule. The first is whole, and the others lack an atom."""
+        raise NotImplementedError
+
+    def explain(self, X: Any, target: int = 0) -> Drawings:  # type: ignore[override]
+        """For each molecule, an `AtomEffects`: a number for each of its atoms. `target` counts the columns of y."""
+        self._instance.check_fitted()
+        table, explanations = molecule_table(X), Drawings()
+        structures = read_structures(table.molecules, self._request()[1], self.options.get("threads"))
+        for number, (item, structure) in enumerate(zip(table.molecules, structures.each(), strict=True)):
+            molecule = chem().MolFromSmiles(item.strip(), smiles_parameters()) if isinstance(item, str) else item
+            count = len(structure.atoms)
+            cells = {name: cells[[number] * (count + 1)] for name, cells in table.columns.items()}
+            absent = np.eye(count + 1, count, -1, bool).ravel()
+            beside = list(column_facts(cells, self._layout.columns))
+            tables = self._tables(structure.repeated(count + 1), beside, absent)
+            whole, *without = self._explained(self._ground_to_apply(data_of(tables, count + 1)), target)
+            effects = np.zeros(molecule.GetNumAtoms())
+            effects[kept_atoms(molecule)] = whole - np.array(without)
+            explanations.append(AtomEffects(molecule, float(whole), effects))
+        return explanations
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = tags.target_tags.required = True
+        return tags
+
+
+def check_no_target(table: MoleculeTable, y: Any) -> None:
+    """A frame that is passed whole would hand the model its answers."""
+    targets = label_table(y)
+    for name, cells in table.columns.items() if len(targets) == len(table.molecules) else ():
+        for column in targets.T:
+            known = ~gaps_in(column)
+            is_named = name in map(column_name, getattr(y, "columns", [getattr(y, "name", None)]))
+            if is_named or (len(set(column[known])) > 2 and cells[known].tolist() == column[known].tolist()):
+                raise InputError(f"the column {name!r} of X is a target: give X only the molecules and their inputs")
+
+
+def check_target(target: int, count: int) -> int:
+    if not 0 <= target < count:
+        raise InputError(f"there is no target {target}: y had {count} column{'s' * (count > 1)}, counted from 0")
+    return target
+
+
+class MoleculeClassifier(MoleculeEstimator, Classifier):
+    """A `Classifier` of SMILES strings or RDKit molecules, with a template of its own.
+
+    template     the built-in one, or an edited copy of it
+    patterns     SMARTS by name, such as {"nitro": "[N+](=O)[O-]"}; each is a predicate of the atoms that match
+    descriptors  the names of RDKit's descriptors to add, such as ["MolLogP"]
+    The others are those of `Model`. X may also be a frame, whose other columns are descriptors or conditions.
+    """
+
+    def __init__(
+        self,
+        template: TemplateLike = CLASSIFIER_TEMPLATE,
+        *,
+        patterns: Mapping[str, str] | None = None,
+        descriptors: Sequence[str] = (),
+        **parameters: Any,
+    ) -> None:
+        super().__init__(template, patterns=patterns, descriptors=descriptors, **parameters)
+
+    def _outputs_for(self, y: Any) -> tuple[tuple[int, ...], bool]:
+        """Labels of two classes make one query, which is fastest, unless their classes have weights."""
+        counts = [len(set(column[~gaps_in(column)].tolist())) for column in label_table(y).T]
+        if max(counts) <= 2 and self.options.get("class_weights") is None:
+            return (len(counts),), False
+        return tuple(count if count > 2 else 1 for count in counts), len(counts) > 1
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Any:
+        """One more epoch, which needs `ensemble=1`. `classes` lists them all, if y has one column."""
+        X = X if self._goes_on() else self._planned(X, y, sample_weight, classes if np.ndim(y) == 1 else None)
+        return super().partial_fit(X, y, classes, sample_weight)
+
+    def _explained(self, data: Grounded, target: int) -> Reals:
+        tables = self._logits(data)
+        logits = tables[check_target(target, len(tables))]
+        if logits.shape[1] == 1:
+            return logits[:, 0]
+        chosen = logits[0].argmax()
+        return np.asarray(logits[:, chosen] - np.logaddexp.reduce(np.delete(logits, chosen, axis=1), axis=1))
+
+
+class MoleculeRegressor(MoleculeEstimator, Regressor):
+    """A `Regressor` of SMILES strings or RDKit molecules. Its parameters are those of `MoleculeClassifier`."""
+
+    def __init__(
+        self,
+        template: TemplateLike = REGRESSOR_TEMPLATE,
+        *,
+        patterns: Mapping[str, str] | None = None,
+        descriptors: Sequence[str] = (),
+        **parameters: Any,
+    ) -> None:
+        super().__init__(template, patterns=patterns, descriptors=descriptors, **parameters)
+
+    def _default_options(self) -> dict[str, Any]:
+        return super()._default_options() | {"standardise": len(self._layout.outputs) > 1}
+
+    def _outputs_for(self, y: Any) -> tuple[tuple[int, ...], bool]:
+        """Each target is a query, so that its unit does not decide how much it counts."""
+        loss = self.options.get("loss") or re.findall(r"\bloss=(\w+)|$", str(template_key(self.template)))[0]
+        return (2 if loss == "gaussian" else 1,) * label_table(y).shape[1], np.ndim(y) > 1
+
+    def _weights_for(self, targets: Reals, shortcut: float) -> dict[str, ArrayLike]:
+        """A second element is the log of a variance."""
+        (unit, centre), size = unit_and_centre(targets[:, 0]), targets.shape[1]
+        units = np.diag([unit, 1][:size])
+        return {"unit": units, "shortcut": 0.3 * shortcut * units, "centre": [centre, 2 * np.log(unit)][:size]}
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """One more epoch, which needs `ensemble=1`."""
+        return super().partial_fit(X if self._goes_on() else self._planned(X, y, sample_weight), y, sample_weight)
+
+    def _explained(self, data: Grounded, target: int) -> Reals:
+        predictions = self.predict(data).reshape(data.row_count, -1)
+        return np.asarray(predictions[:, check_target(target, predictions.shape[1])])
