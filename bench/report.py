@@ -109,6 +109,27 @@ def pyg(rows: Rows) -> str:
     return f"Against PyTorch Geometric {peer_version(rows)}:\n\n{table(header, cells)}"
 
 
+def graphs(rows: Rows) -> str:
+    def cells(name: str, row: Figures) -> Iterable[list[str]]:
+        peer = row["peer"]
+        yield [name, "PyTorch Geometric", duration(peer["epoch_s"]), "", "", amount("peak_mb", peer["peak_mb"])]
+        for front, run in (row["fronts"] | {"trainer, `--neighbours 10 --batch 1024`": row["sampled"]}).items():
+            epoch, load, memory = (amount(key, run[key]) for key in NEURALOGIC_MEASURES)
+            yield [name, front, epoch, times(peer["epoch_s"] / run["epoch_s"]), load, memory]
+
+    header = ["Graph", "Through", "Epoch", "The peer's over it", "Reading and grounding", "Peak memory"]
+    lines = chain.from_iterable(cells(name, row) for name, row in rows.items())
+    return f"Against PyTorch Geometric {peer_version(rows)}:\n\n{table(header, lines)}"
+
+
+def gain_of_threads(row: Figures, key: str) -> float:
+    return float(row["fronts"]["trainer, one thread"][key] / row["lrnnc"][key])
+
+
+def in_peer_epochs(row: Figures, run: str, key: str) -> float:
+    return float(row[run][key] / row["peer"]["epoch_s"])
+
+
 def speedup(row: Figures) -> float:
     return float(row["seconds"][0] / row["seconds"][1])
 
@@ -296,6 +317,15 @@ def judged(results: Figures) -> list[list[str]]:
     against_neuralogic("peak_mb", 50)
     judge("Epoch: PyTorch Geometric's over ours, least on NCI1", "pyg", advantage, min, 10, lambda n: "nci1" in n)
     judge("Epoch: PyTorch Geometric's over ours, width 64", "pyg", advantage, min, 2, lambda n: "nci1" not in n)
+    for title, figure, combine, bound in (
+        ("PyTorch Geometric's epoch over ours, least", advantage, min, 2),
+        ("PyTorch Geometric's peak memory over ours, least", partial(advantage, key="peak_mb"), min, 1),
+        ("one thread's epoch over two's, least", partial(gain_of_threads, key="epoch_s"), min, 1.7),
+        ("one thread's loading over two's, least", partial(gain_of_threads, key="load_s"), min, 1.7),
+        ("loading over the peer's epoch, greatest", partial(in_peer_epochs, run="lrnnc", key="load_s"), max, 1),
+        ("a sampled epoch over the peer's full one, greatest", partial(in_peer_epochs, run="sampled", key="epoch_s"), max, 10),
+    ):
+        judge(f"One large graph: {title}", "graphs", figure, combine, bound)
     judge("Epoch: ours over the ceiling's, greatest", "ceiling", lambda row: 1 / advantage(row), max, 1.5)
     judge(
         "Template to executable, slowest of the nine", "compiling", seconds, max, 2, lambda n: n not in LARGE_TEMPLATES
