@@ -79,7 +79,11 @@ def other_fronts(harness: Harness, folder: Path) -> dict[str, Figures]:
     harness.run(folder, *harness.cc, "-O2", *include, ROOT / "bench/graphs.c", folder / "model.so", "-o", "client")
     commands: dict[str, tuple[object, ...]] = {"C API": ("./client",)}
     if python := os.environ.get("LRNN_PACKAGE_PYTHON"):
-        variables = (f"PYTHONPATH={ROOT / 'python'}", f"LRNNC={harness.lrnnc}", f"LRNN_CACHE={harness.scratch / 'cache'}")
+        variables = (
+            f"PYTHONPATH={ROOT / 'python'}",
+            f"LRNNC={harness.lrnnc}",
+            f"LRNN_CACHE={harness.scratch / 'cache'}",
+        )
         commands["Python"] = ("env", *variables, os.path.abspath(python), ROOT / "bench/time_graphs.py")
     runs = {front: harness.run(folder, *command, EPOCHS, front) for front, command in commands.items()}
     return {front: costs(run, json.loads(run.stdout)) for front, run in runs.items()}
@@ -96,7 +100,10 @@ def measure(harness: Harness, name: str) -> Figures:
         return costs(run, run.timings)
 
     full = ("--epochs", EPOCHS, "--log", "log.jsonl")
-    fronts = {"trainer, one thread": train("trainer, one thread", *full, "--threads", 1), "trainer": train("trainer", *full)}
+    fronts = {
+        "trainer, one thread": train("trainer, one thread", *full, "--threads", 1),
+        "trainer": train("trainer", *full),
+    }
     fronts |= other_fronts(harness, folder)
     loss = json.loads((folder / "log.jsonl").read_text().splitlines()[-1])["loss"]
     differ = len({(folder / front).read_bytes() for front in fronts}) > 1

@@ -323,7 +323,12 @@ def judged(results: Figures) -> list[list[str]]:
         ("one thread's epoch over two's, least", partial(gain_of_threads, key="epoch_s"), min, 1.7),
         ("one thread's loading over two's, least", partial(gain_of_threads, key="load_s"), min, 1.7),
         ("loading over the peer's epoch, greatest", partial(in_peer_epochs, run="lrnnc", key="load_s"), max, 1),
-        ("a sampled epoch over the peer's full one, greatest", partial(in_peer_epochs, run="sampled", key="epoch_s"), max, 10),
+        (
+            "a sampled epoch over the peer's full one, greatest",
+            partial(in_peer_epochs, run="sampled", key="epoch_s"),
+            max,
+            10,
+        ),
     ):
         judge(f"One large graph: {title}", "graphs", figure, combine, bound)
     judge("Epoch: ours over the ceiling's, greatest", "ceiling", lambda row: 1 / advantage(row), max, 1.5)

@@ -14,9 +14,10 @@
 
 enum {
     LEAST_WORK_OF_RUN = 1 << 15, /* on average; a deep and thin network leaves threads nothing to share */
-    MOST_RUNS = 1 << 14,
+    MOST_RUNS = 1 << 12,         /* as planning takes time in their square */
     /* Planning costs about as much for each operand as this much work. A plan that lasts is made anyway. */
     WORK_PER_PLANNED = 24,
+    LEAST_SPARED = 1 << 20, /* values */
     TURNS_PER_THREAD = 64,
 };
 
@@ -78,14 +79,17 @@ static void forward_tile(threaded_backend *b, uint32_t thread, uint32_t number) 
 
 static bool forward_runs(lrnn_backend *backend, const lrnn_pass *pass) {
     threaded_backend *b = (threaded_backend *)backend;
-    const uint32_t *first_tiles = b->plan.first_tiles.items;
-    b->pass = pass;
+    lrnn_pass moved = *pass;
+    moved.operands = b->plan.operands.items;
     b->has_nan = false;
-    for (uint32_t run = 0; run < b->schedule->run_count; run++) {
-        b->first_tile = first_tiles[run];
-        if (pass->stages[lrnn_runs(b->schedule)[run].stage].forward)
-            for_each_item(b, first_tiles[run + 1] - first_tiles[run], forward_tile);
+    for (uint32_t number = 0; number < b->schedule->run_count; number++) {
+        const lrnn_forward_run *run = &b->plan.forward_runs.items[number];
+        b->pass = run->has_own_operands ? &moved : pass;
+        b->first_tile = run->first_tile;
+        if (pass->stages[lrnn_runs(b->schedule)[number].stage].forward)
+            for_each_item(b, run->tile_count, forward_tile);
     }
+    b->pass = NULL;
     return !b->has_nan;
 }
 
@@ -205,6 +209,7 @@ static void gather_gradient(threaded_backend *b, uint32_t thread, uint32_t numbe
 
 static void backward_runs(lrnn_backend *backend, const lrnn_pass *pass) {
     threaded_backend *b = (threaded_backend *)backend;
+    b->pass = pass;
     for (uint32_t run = b->schedule->run_count; run-- > 0;) {
         const uint32_t stage = lrnn_runs(b->schedule)[run].stage;
         b->back = &b->plan.backward_runs.items[run];
@@ -222,15 +227,26 @@ static void backward_runs(lrnn_backend *backend, const lrnn_pass *pass) {
 
 /* ---- Choosing ---- */
 
-static bool plan_backward(threaded_backend *b, const lrnn_pass *pass, bool lasts) {
+/* Values move only where the same pages will then stay untouched, and where that is worth rewriting operands for. */
+static lrnn_plan_aims choose_aims(const threaded_backend *b, uint64_t work, bool lasts) {
+    const lrnn_schedule *schedule = b->schedule;
+    const bool is_wide = work >= (uint64_t)schedule->operand_count * WORK_PER_PLANNED;
+    const bool is_bulky = schedule->value_count >= LEAST_SPARED && schedule->value_count / 2 >= schedule->operand_count;
+    return (lrnn_plan_aims){.goes_back = b->trains && (lasts || is_wide),
+                            .spares_memory = is_bulky && (lasts || !b->trains)};
+}
+
+static bool make_plan(threaded_backend *b, const uint32_t *operands, lrnn_plan_aims aims, bool lasts) {
     lrnn_plan *plan = &b->plan;
-    if (!lrnn_plan_backward(plan, b->schedule, pass->operands))
+    if (!lrnn_plan_passes(plan, b->schedule, operands, aims))
         return false;
+    if (plan->real_count >= LRNN_NONE) /* its offsets have overflowed */
+        return make_plan(b, operands, (lrnn_plan_aims){0}, lasts);
     if (lasts)
         lrnn_trim_plan(plan);
-    b->goes_back = plan->real_count < LRNN_NONE;
+    b->goes_back = aims.goes_back;
     const size_t scratch = (size_t)b->threads * SCRATCH_PARTS * plan->scratch_extent;
-    return lrnn_reserve_reals(plan->heap, &b->scratch, scratch, plan->model->real_size);
+    return !aims.goes_back || lrnn_reserve_reals(plan->heap, &b->scratch, scratch, plan->model->real_size);
 }
 
 static bool prepare_pass(lrnn_backend *backend, lrnn_backend_pass *taken, const lrnn_schedule *schedule,
@@ -242,11 +258,11 @@ static bool prepare_pass(lrnn_backend *backend, lrnn_backend_pass *taken, const 
         return true;
     b->schedule = schedule;
     if (name == 0 || name != b->planned) {
+        const lrnn_plan_aims aims = choose_aims(b, work, name);
         b->planned = 0;
-        b->goes_back = b->trains && (name || work >= (uint64_t)schedule->operand_count * WORK_PER_PLANNED);
-        if (!b->goes_back && b->threads == 1)
+        if (!aims.goes_back && !aims.spares_memory && b->threads == 1)
             return true;
-        if (!lrnn_plan_forward(&b->plan, schedule, pass->operands) || (b->goes_back && !plan_backward(b, pass, name)))
+        if (!make_plan(b, pass->operands, aims, name))
             return false;
         b->planned = name;
     }

@@ -1,82 +1,12 @@
-/* Cuts runs into tiles of about equal work, and plans the backward pass from the last run to the first. In that order
- * all the readers of a run have been planned before it, so it is known how many messages each of its neurons gets. */
-#include "engine/plan.h"
+/* Cuts runs into tiles of about equal work, finds which values are needed for how long, and plans the forward pass. */
+#include "engine/planner.h"
 
-#include "base/sort.h"
-#include "engine/operands.h"
+#include <string.h>
 
 enum {
-    TILE_WORK = 1 << 15, /* some microseconds, on reals that stay in the second-level cache */
-    MATRIX_ROWS = 48,    /* a multiple of a block, and of the height of a product's tile */
+    MATRIX_ROWS = 48, /* a multiple of a block, and of the height of a product's tile */
     MATRIX_DISCOUNT = 16,
-    MOST_SHARDS = 64,
-    MOST_MIRRORS = 16,
-    WORK_PER_CLEARED = 4, /* so much must a shard do for each real that it clears, and that is gathered later */
-    RECENT_SLOTS = 256,
-    WIDEST_GRADIENT_TILE = 1024,
 };
-
-/* ---- Operands ---- */
-
-/* Terms of one kind. Where a format has no kinds, its operands are terms of values without a factor. */
-typedef struct {
-    const uint32_t *words;
-    uint32_t count, step, kind;
-} term_list;
-
-typedef struct {
-    term_list lists[3];
-    uint32_t list_count;
-    const uint32_t *end;
-} neuron_operands;
-
-static uint32_t real_words(const lrnn_model *model) {
-    return model->real_size / sizeof(uint32_t);
-}
-
-LRNN_ALWAYS_INLINE neuron_operands read_neuron(const uint32_t *words, const lrnn_stage *stage, uint32_t factor_words) {
-    neuron_operands read;
-    read.list_count = 0;
-    if (stage->format == LRNN_OPERANDS_DATA) {
-        const uint32_t n = *words++;
-        words += n == LRNN_BORROWED ? 2 : n == LRNN_DENSE ? stage->size * factor_words : n * (1 + factor_words);
-    } else if (stage->format == LRNN_OPERANDS_TERMS) {
-        for (uint32_t kind = LRNN_TERMS_VALUE; kind <= stage->terms; kind *= 2) {
-            if (!(stage->terms & kind))
-                continue;
-            const term_list list = {words + 1, *words, 1 + (kind == LRNN_TERMS_PRODUCT) + factor_words, kind};
-            read.lists[read.list_count++] = list;
-            words += 1 + (size_t)list.count * list.step;
-        }
-    } else {
-        const uint32_t count = stage->format == LRNN_OPERANDS_ROWS ? *words++ * stage->arity : stage->arity;
-        read.lists[read.list_count++] = (term_list){words, count, 1, LRNN_TERMS_VALUE};
-        words += count + stage->is_random;
-    }
-    read.end = words;
-    return read;
-}
-
-#define FOR_EACH_LIST(list, read)                                                                                      \
-    for (const term_list *list = (read).lists; list < (read).lists + (read).list_count; list++)
-
-#define FOR_EACH_TERM(term, list)                                                                                      \
-    for (const uint32_t *term = (list)->words; term < (list)->words + (size_t)(list)->count * (list)->step;            \
-         term += (list)->step)
-
-/* The x of a term that is no weight alone. */
-static uint32_t value_in(const uint32_t *term, const term_list *list) {
-    return term[list->kind == LRNN_TERMS_PRODUCT];
-}
-
-static bool is_summed(const lrnn_stage *stage, const term_list *list) {
-    return stage->is_sum && list->kind == LRNN_TERMS_VALUE;
-}
-
-static uint32_t word_count(const lrnn_schedule *schedule, uint32_t run) {
-    const lrnn_run *runs = lrnn_runs(schedule);
-    return (run + 1 < schedule->run_count ? runs[run + 1].operands : schedule->operand_count) - runs[run].operands;
-}
 
 /* ---- Work ---- */
 
@@ -88,7 +18,7 @@ static uint64_t work_of_neurons(const lrnn_stage *stage, uint64_t count, uint64_
     return count * stage->pitch + words * (is_data ? 1 : 1 + lrnn_stride(stage->size) / 2);
 }
 
-static uint64_t work_of_run(const lrnn_model *model, const lrnn_schedule *schedule, uint32_t number) {
+uint64_t lrnn_work_of_run(const lrnn_model *model, const lrnn_schedule *schedule, uint32_t number) {
     const lrnn_run *run = &lrnn_runs(schedule)[number];
     const lrnn_stage *stage = &model->stages[run->stage];
     const uint64_t of_matrix = stage->format == LRNN_OPERANDS_FIXED ? stage->weight_extent / MATRIX_DISCOUNT : 0;
@@ -98,13 +28,11 @@ static uint64_t work_of_run(const lrnn_model *model, const lrnn_schedule *schedu
 uint64_t lrnn_work_of_pass(const lrnn_model *model, const lrnn_schedule *schedule) {
     uint64_t work = 0;
     for (uint32_t run = 0; run < schedule->run_count; run++)
-        work += work_of_run(model, schedule, run);
+        work += lrnn_work_of_run(model, schedule, run);
     return work;
 }
 
-/* Takes a tile off the front of a run. A tile owns whole blocks, as a run does. `messages` has the number of each
- * neuron's, or is NULL. */
-static lrnn_run cut_tile(lrnn_run *rest, const lrnn_model *model, const uint32_t *operands, const uint32_t *messages) {
+lrnn_run lrnn_cut_tile(lrnn_run *rest, const lrnn_model *model, const uint32_t *operands, const uint32_t *messages) {
     const lrnn_stage *stage = &model->stages[rest->stage];
     const bool has_matrix = stage->format == LRNN_OPERANDS_FIXED && stage->weight_extent;
     const uint32_t grain = has_matrix ? MATRIX_ROWS : stage->pitch < LRNN_BLOCK ? LRNN_BLOCK / stage->pitch : 1;
@@ -125,82 +53,17 @@ static lrnn_run cut_tile(lrnn_run *rest, const lrnn_model *model, const uint32_t
     return tile;
 }
 
-bool lrnn_plan_forward(lrnn_plan *plan, const lrnn_schedule *schedule, const uint32_t *operands) {
-    if (!LRNN_RESERVE(plan->heap, plan->first_tiles, (size_t)schedule->run_count + 1))
-        return false;
-    plan->tiles.count = plan->first_tiles.items[0] = 0;
-    for (uint32_t run = 0; run < schedule->run_count; run++) {
-        for (lrnn_run rest = lrnn_runs(schedule)[run]; rest.count > 0;)
-            if (!LRNN_PUSH(plan->heap, plan->tiles, cut_tile(&rest, plan->model, operands, NULL)))
-                return false;
-        plan->first_tiles.items[run + 1] = plan->tiles.count;
-    }
-    return true;
-}
+/* ---- What each run is needed for ---- */
 
-/* ---- The planner of a backward pass ---- */
-
-typedef struct {
-    uint32_t first, end, pitch; /* of its values */
-    uint32_t neuron;            /* the number of its first */
-    bool learns;                /* a weight lies beneath it, or in it */
-    bool is_read;               /* going backward, by some kernel */
-    bool is_source;             /* of the mirror being planned */
-} run_facts;
-
-/* Memory that is in use until this run has had its turn. */
-typedef struct {
-    uint64_t first, end;
-    uint32_t last_run;
-} region;
-
-/* For a neuron, by its number, or for a weight, by its offset. */
-typedef struct {
-    uint32_t target, offset;
-    uint32_t factor[2];
-} message;
-
-typedef LRNN_ARRAY(message) message_list;
-
-struct lrnn_planner {
-    const lrnn_schedule *schedule;
-    const uint32_t *operands;
-    LRNN_ARRAY(run_facts) runs;
-    LRNN_ARRAY(region) regions; /* in the order of their offsets */
-    message_list to_neurons;
-    message_list to_weights[2]; /* of the run at hand: from terms of weights, and from products */
-    LRNN_ARRAY(uint64_t) keys;
-    uint32_t one[2];       /* as a factor */
-    uint32_t found;        /* the run of the last value that was looked up */
-    uint32_t first_source; /* the earliest run that the one at hand has sent to */
-    uint32_t recent[RECENT_SLOTS];
-};
-
-static inline run_facts *run_of(lrnn_planner *p, uint32_t offset) {
-    run_facts *runs = p->runs.items;
-    if (offset < runs[p->found].first || offset >= runs[p->found].end) {
-        p->found = 0;
-        for (uint32_t end = p->runs.count; end - p->found > 1;) {
-            const uint32_t middle = p->found + (end - p->found) / 2;
-            *(runs[middle].first <= offset ? &p->found : &end) = middle;
-        }
-    }
-    return &runs[p->found];
-}
-
-/* Finds which runs need adjoints, and whose values the backward kernels read. */
-static void survey_run(lrnn_plan *plan, uint32_t number) {
+static void survey_run(lrnn_plan *plan, uint32_t number, bool finds_readers) {
     lrnn_planner *p = plan->planner;
     const lrnn_run *run = &lrnn_runs(p->schedule)[number];
     const lrnn_stage *stage = &plan->model->stages[run->stage];
     run_facts *facts = &p->runs.items[number];
-    if (!stage->backward)
-        return;
     facts->learns = stage->weight_extent || stage->terms > LRNN_TERMS_VALUE;
-    const bool reads_values =
-        stage->format != LRNN_OPERANDS_DATA && (!stage->is_sum || stage->terms & LRNN_TERMS_PRODUCT);
-    const uint32_t *words = p->operands + run->operands;
-    for (uint32_t i = 0; i < run->count && (reads_values || !facts->learns); i++) {
+    const bool reads_values = !stage->is_sum || stage->terms & LRNN_TERMS_PRODUCT;
+    const uint32_t *words = p->operands + run->operands, count = stage->format == LRNN_OPERANDS_DATA ? 0 : run->count;
+    for (uint32_t i = 0; i < count && (finds_readers || reads_values || !facts->learns); i++) {
         const neuron_operands read = read_neuron(words, stage, real_words(plan->model));
         FOR_EACH_LIST(list, read) {
             if (list->kind == LRNN_TERMS_WEIGHT)
@@ -209,466 +72,126 @@ static void survey_run(lrnn_plan *plan, uint32_t number) {
                 run_facts *source = run_of(p, value_in(term, list));
                 facts->learns |= source->learns;
                 source->is_read |= !is_summed(stage, list);
+                /* Arguments are computed after the pass, from the inputs of an output. */
+                if (source->last_reader != LRNN_NONE)
+                    source->last_reader = facts->last_reader == LRNN_NONE && stage->argument ? LRNN_NONE : number;
             }
         }
         words = read.end;
     }
+    facts->learns &= stage->backward != NULL;
     facts->is_read |= facts->learns && !stage->ignores_result;
-}
-
-/* ---- Memory ---- */
-
-/* The first gap that is large enough while run `now` has its turn. Offsets past 32 bits are refused at the end. */
-static uint32_t take_region(lrnn_plan *plan, uint64_t extent, uint32_t now, uint32_t last_run) {
-    lrnn_planner *p = plan->planner;
-    if (extent == 0 || !LRNN_RESERVE(plan->heap, p->regions, (size_t)p->regions.count + 1))
-        return 0;
-    region *regions = p->regions.items;
-    uint32_t count = 0, at = 0;
-    for (uint32_t i = 0; i < p->regions.count; i++)
-        if (regions[i].last_run <= now)
-            regions[count++] = regions[i];
-    extent = (extent + LRNN_BLOCK - 1) / LRNN_BLOCK * LRNN_BLOCK;
-    uint64_t first = 0;
-    for (; at < count && regions[at].first - first < extent; at++)
-        first = regions[at].end;
-    memmove(regions + at + 1, regions + at, (count - at) * sizeof *regions);
-    regions[at] = (region){first, first + extent, last_run};
-    p->regions.count = count + 1;
-    plan->real_count = first + extent > plan->real_count ? first + extent : plan->real_count;
-    return (uint32_t)first;
-}
-
-/* Where a value of this extent can start, at `offset` or after. */
-static uint64_t aligned(uint64_t offset, uint32_t extent) {
-    const uint32_t alignment = extent < LRNN_BLOCK ? extent : LRNN_BLOCK;
-    return (offset + alignment - 1) & ~(uint64_t)(alignment - 1);
-}
-
-/* ---- Messages ---- */
-
-static inline bool send(lrnn_plan *plan, message_list *list, uint32_t target, uint32_t offset, const uint32_t *factor) {
-    const message sent = {target, offset, {factor[0], factor[real_words(plan->model) - 1]}};
-    return LRNN_PUSH(plan->heap, *list, sent);
-}
-
-/* To the neuron with the value at `value`, if it needs an adjoint. */
-static inline bool send_to_value(lrnn_plan *plan, uint32_t value, uint32_t offset, const uint32_t *factor) {
-    lrnn_planner *p = plan->planner;
-    const run_facts *source = run_of(p, value);
-    if (!source->learns)
-        return true;
-    p->first_source = p->found < p->first_source ? p->found : p->first_source;
-    return send(plan, &p->to_neurons, source->neuron + (value - source->first) / source->pitch, offset, factor);
-}
-
-/* Messages are sent before their memory is known. This moves those from number `first` on there. */
-static void move_messages(message_list *list, uint32_t first, uint32_t by) {
-    for (uint32_t i = first; i < list->count; i++)
-        list->items[i].offset += by;
-}
-
-static void put_term(uint32_t *terms, size_t number, const message *m, uint32_t factor_words) {
-    uint32_t *term = terms + number * (1 + factor_words);
-    term[0] = m->offset;
-    term[1] = m->factor[0];
-    term[factor_words] = m->factor[1];
-}
-
-/* The counts have been kept two places further on. The messages of a neuron stay in the order in which they came. */
-static bool sort_messages_of_neurons(lrnn_plan *plan) {
-    const message_list *messages = &plan->planner->to_neurons;
-    const uint32_t factor_words = real_words(plan->model);
-    lrnn_gathering *out = &plan->of_neurons;
-    if (!LRNN_RESERVE(plan->heap, out->terms, (size_t)messages->count * (1 + factor_words) + 1))
-        return false;
-    uint32_t *starts = out->starts.items;
-    for (uint32_t i = 1; i < out->starts.count; i++)
-        starts[i] += starts[i - 1];
-    for (const message *m = messages->items; m < messages->items + messages->count; m++)
-        put_term(out->terms.items, starts[m->target + 1]++, m, factor_words);
-    return true;
-}
-
-static bool add_gradient_tiles(lrnn_plan *plan, uint32_t first, uint32_t extent) {
-    const uint32_t *starts = plan->of_weights.starts.items;
-    for (uint32_t end = first; first < plan->weights.count; first = end) {
-        while (end < plan->weights.count && (uint64_t)(starts[end] - starts[first]) * extent < TILE_WORK)
-            end++;
-        for (uint32_t column = 0; column < extent; column += WIDEST_GRADIENT_TILE) {
-            const uint32_t width = extent - column < WIDEST_GRADIENT_TILE ? extent - column : WIDEST_GRADIENT_TILE;
-            if (!LRNN_PUSH(plan->heap, plan->gradient_tiles, (lrnn_gradient_tile){first, end - first, column, width}))
-                return false;
-        }
-    }
-    return true;
-}
-
-/* Makes a sum for each weight that has messages, and empties the list. The weights have one extent. */
-static bool gather_for_weights(lrnn_plan *plan, message_list *messages, uint32_t extent) {
-    lrnn_planner *p = plan->planner;
-    lrnn_gathering *out = &plan->of_weights;
-    const uint32_t first_sum = plan->weights.count, factor_words = real_words(plan->model), count = messages->count;
-    const uint32_t first_term = out->starts.items[first_sum];
-    if (!LRNN_RESERVE(plan->heap, p->keys, count) ||
-        !LRNN_RESERVE(plan->heap, out->starts, (size_t)first_sum + count + 1) ||
-        !LRNN_RESERVE(plan->heap, plan->weights, (size_t)first_sum + count) ||
-        !LRNN_RESERVE(plan->heap, out->terms, ((size_t)first_term + count) * (1 + factor_words)))
-        return false;
-    for (uint32_t i = 0; i < count; i++)
-        p->keys.items[i] = (uint64_t)messages->items[i].target << 32 | i;
-    lrnn_sort_keys(p->keys.items, count);
-    for (uint32_t i = 0; i < count; i++) {
-        const message *m = &messages->items[(uint32_t)p->keys.items[i]];
-        if (i == 0 || m->target != plan->weights.items[plan->weights.count - 1])
-            plan->weights.items[plan->weights.count++] = m->target;
-        put_term(out->terms.items, (size_t)first_term + i, m, factor_words);
-        out->starts.items[plan->weights.count] = first_term + i + 1;
-    }
-    messages->count = 0;
-    return add_gradient_tiles(plan, first_sum, extent);
-}
-
-/* ---- The route by slots ---- */
-
-/* Turns an operand of the tile's own into the place of its slot. `list` takes a weight's message; NULL means a value.
- */
-static inline bool give_slot(lrnn_plan *plan, lrnn_backward_tile *tile, uint32_t *operand, uint32_t extent,
-                             message_list *list) {
-    lrnn_planner *p = plan->planner;
-    uint32_t *recent = &p->recent[(*operand * 0x9E3779B1u >> 24) % RECENT_SLOTS];
-    if (*recent >= tile->first_slot && *recent < plan->slots.count) {
-        const lrnn_slot *held = &plan->slots.items[*recent];
-        if (held->source == *operand && held->is_weight == (list != NULL) && held->extent == extent) {
-            *operand = held->place;
-            return true;
-        }
-    }
-    const lrnn_slot slot = {*operand, (uint32_t)aligned(tile->extent, extent), extent, list != NULL};
-    /* Rows a large power of two apart would compete for a few sets of the cache. */
-    tile->extent = slot.place + extent + (extent % (8 * LRNN_BLOCK) == 0 ? LRNN_BLOCK : 0);
-    tile->slot_count++;
-    *recent = plan->slots.count;
-    *operand = slot.place;
-    return LRNN_PUSH(plan->heap, plan->slots, slot) &&
-           (list ? send(plan, list, slot.source, tile->messages + slot.place, p->one)
-                 : send_to_value(plan, slot.source, tile->messages + slot.place, p->one));
-}
-
-static bool give_slots(lrnn_plan *plan, lrnn_backward_tile *tile, uint32_t *term, uint32_t kind) {
-    lrnn_planner *p = plan->planner;
-    const lrnn_stage *stage = &plan->model->stages[tile->run.stage];
-    const bool is_product = kind == LRNN_TERMS_PRODUCT;
-    if (kind != LRNN_TERMS_VALUE &&
-        !give_slot(plan, tile, term++, is_product ? stage->product_extent : stage->term_extent,
-                   &p->to_weights[is_product]))
-        return false;
-    if (kind == LRNN_TERMS_WEIGHT)
-        return true;
-    const lrnn_run *source = &lrnn_runs(p->schedule)[run_of(p, *term) - p->runs.items];
-    return give_slot(plan, tile, term, lrnn_stride(plan->model->stages[source->stage].size), NULL);
-}
-
-/* Writes the operands of one neuron of the tile. The values of a sum read its adjoint at `own`, so it keeps none. */
-static bool route_neuron(lrnn_plan *plan, lrnn_backward_tile *tile, const uint32_t **words, uint32_t own,
-                         uint64_t room) {
-    const lrnn_stage *stage = &plan->model->stages[tile->run.stage];
-    const neuron_operands read = read_neuron(*words, stage, real_words(plan->model));
-    const uint32_t *kept = *words;
-    *words = read.end;
-    const bool sums_values = is_summed(stage, read.lists);
-    if (sums_values) {
-        FOR_EACH_TERM(term, read.lists) {
-            if (!send_to_value(plan, *term, own, term + 1))
-                return false;
-        }
-        kept += (size_t)read.lists->count * read.lists->step;
-    }
-    if (!LRNN_RESERVE(plan->heap, plan->operands, plan->operands.count + (size_t)(read.end - kept)))
-        return false;
-    uint32_t *copy = plan->operands.items + plan->operands.count;
-    for (const uint32_t *word = kept; word < read.end; word++)
-        plan->operands.items[plan->operands.count++] = sums_values && word == kept ? 0 : *word;
-    for (const term_list *list = read.lists + sums_values; list < read.lists + read.list_count; list++) {
-        FOR_EACH_TERM(term, list) {
-            if (tile->extent > room || !give_slots(plan, tile, copy + (term - kept), list->kind))
-                return false;
-        }
-    }
-    return true;
-}
-
-/* False if the messages would take too much memory, or if memory runs out. */
-static bool route_by_slots(lrnn_plan *plan, uint32_t number) {
-    lrnn_planner *p = plan->planner;
-    lrnn_backward_run *back = &plan->backward_runs.items[number];
-    const run_facts *run = &p->runs.items[number];
-    const lrnn_stage *stage = &plan->model->stages[lrnn_runs(p->schedule)[number].stage];
-    lrnn_backward_tile *const tiles = plan->backward_tiles.items + back->first_tile;
-    const uint32_t first_message = p->to_neurons.count;
-    const bool keeps_adjoints = stage->is_sum && stage->terms & LRNN_TERMS_VALUE;
-    const uint64_t ample = 4 * (uint64_t)(run->end - run->first) + 8 * (uint64_t)word_count(p->schedule, number) +
-                           p->schedule->value_count / 2;
-    const uint64_t most = ample < INT32_MAX ? ample : INT32_MAX;
-    uint64_t extent = keeps_adjoints ? run->end - run->first : 0;
-    for (lrnn_backward_tile *tile = tiles; tile < tiles + back->tile_count; tile++) {
-        tile->operands = plan->operands.count;
-        tile->first_slot = plan->slots.count;
-        tile->messages = (uint32_t)extent;
-        const uint32_t *words = p->operands + tile->run.operands, own = tile->run.first - run->first;
-        for (uint32_t i = 0; stage->format != LRNN_OPERANDS_DATA && i < tile->run.count; i++)
-            if (extent > most || !route_neuron(plan, tile, &words, own + i * stage->pitch, most - extent))
-                return false;
-        tile->extent = lrnn_whole_blocks(tile->extent);
-        extent += tile->extent;
-    }
-    back->route = LRNN_BY_SLOT;
-    back->reads_constants = p->to_neurons.count == first_message && !p->to_weights[0].count && !p->to_weights[1].count;
-    if (back->reads_constants)
-        return true;
-    const uint32_t first = take_region(plan, extent, number, p->first_source);
-    back->adjoints = keeps_adjoints ? first : LRNN_NONE;
-    for (lrnn_backward_tile *tile = tiles; tile < tiles + back->tile_count; tile++)
-        tile->messages += first;
-    move_messages(&p->to_neurons, first_message, first);
-    move_messages(&p->to_weights[0], 0, first);
-    move_messages(&p->to_weights[1], 0, first);
-    return true;
-}
-
-/* ---- The route by mirrors ---- */
-
-/* The largest power of two up to both, which divides well among threads; at least 1. */
-static uint32_t shards_within(uint64_t a, uint64_t b) {
-    uint32_t count = MOST_SHARDS;
-    while (count > 1 && (count > a || count > b))
-        count /= 2;
-    return count;
-}
-
-/* Marks the runs that a run reads, and finds the span of the weights in its terms. */
-static void find_sources(lrnn_plan *plan, uint32_t number) {
-    lrnn_planner *p = plan->planner;
-    const lrnn_run *run = &lrnn_runs(p->schedule)[number];
-    const lrnn_stage *stage = &plan->model->stages[run->stage];
-    const uint32_t *words = p->operands + run->operands;
-    uint32_t first = LRNN_NONE, end = 0;
-    for (uint32_t i = 0; i < run->count; i++) {
-        const neuron_operands read = read_neuron(words, stage, real_words(plan->model));
-        FOR_EACH_LIST(list, read) {
-            const uint32_t extent = list->kind == LRNN_TERMS_WEIGHT ? stage->term_extent : stage->product_extent;
-            FOR_EACH_TERM(term, list) {
-                if (list->kind != LRNN_TERMS_WEIGHT)
-                    run_of(p, value_in(term, list))->is_source = true;
-                first = list->kind != LRNN_TERMS_VALUE && *term < first ? *term : first;
-                end = list->kind != LRNN_TERMS_VALUE && *term + extent > end ? *term + extent : end;
-            }
-        }
-        words = read.end;
-    }
-    lrnn_backward_run *back = &plan->backward_runs.items[number];
-    if (end > 0) {
-        back->weight = first / LRNN_BLOCK * LRNN_BLOCK;
-        back->weight_extent = lrnn_whole_blocks(end) - back->weight;
-    }
-}
-
-static bool send_mirrored(lrnn_plan *plan, const lrnn_backward_run *back, uint32_t source) {
-    lrnn_planner *p = plan->planner;
-    const run_facts *run = &p->runs.items[source];
-    const uint32_t start = back->mirrors + (run->first - p->runs.items[plan->sources.items[back->first_source]].first);
-    for (uint32_t i = 0; run->learns && i < lrnn_runs(p->schedule)[source].count; i++)
-        for (uint32_t shard = 0; shard < back->shard_count; shard++)
-            if (!send(plan, &p->to_neurons, run->neuron + i, start + shard * back->mirror_extent + i * run->pitch,
-                      p->one))
-                return false;
-    return true;
-}
-
-static bool route_by_mirrors(lrnn_plan *plan, uint32_t number) {
-    lrnn_planner *p = plan->planner;
-    lrnn_backward_run *back = &plan->backward_runs.items[number];
-    find_sources(plan, number);
-    back->route = LRNN_BY_MIRROR;
-    back->first_source = plan->sources.count;
-    uint64_t cleared = back->weight_extent;
-    for (uint32_t source = 0; source < number; source++) {
-        run_facts *run = &p->runs.items[source];
-        if (run->is_source && !LRNN_PUSH(plan->heap, plan->sources, source))
-            return false;
-        cleared += run->is_source ? run->end - run->first : 0;
-        run->is_source = false;
-    }
-    back->source_count = plan->sources.count - back->first_source;
-    back->shard_count = 1;
-    if (back->source_count == 0)
-        return true;
-    const uint32_t *sources = plan->sources.items + back->first_source;
-    back->mirror_extent = p->runs.items[sources[back->source_count - 1]].end - p->runs.items[*sources].first;
-    const uint64_t paid_for = work_of_run(plan->model, p->schedule, number) / (cleared * WORK_PER_CLEARED / 2);
-    back->shard_count = shards_within(paid_for < MOST_MIRRORS ? paid_for : MOST_MIRRORS,
-                                      2 * (uint64_t)p->schedule->value_count / back->mirror_extent);
-    back->mirrors = take_region(plan, (uint64_t)back->shard_count * back->mirror_extent, number, *sources);
-    for (uint32_t i = 0; i < back->source_count; i++)
-        if (!send_mirrored(plan, back, sources[i]))
-            return false;
-    return true;
-}
-
-/* ---- One run ---- */
-
-static bool route_run(lrnn_plan *plan, uint32_t number) {
-    lrnn_planner *p = plan->planner;
-    const uint32_t messages = p->to_neurons.count, slots = plan->slots.count, operands = plan->operands.count;
-    p->first_source = number;
-    if (route_by_slots(plan, number))
-        return true;
-    p->to_neurons.count = messages;
-    p->to_weights[0].count = p->to_weights[1].count = 0;
-    plan->slots.count = slots;
-    plan->operands.count = operands;
-    for (uint32_t t = plan->backward_runs.items[number].first_tile; t < plan->backward_tiles.count; t++)
-        plan->backward_tiles.items[t].slot_count = plan->backward_tiles.items[t].extent = 0;
-    return plan->heap->error.status == LRNN_OK && route_by_mirrors(plan, number);
-}
-
-static bool plan_gradient(lrnn_plan *plan, uint32_t number, const lrnn_stage *stage) {
-    lrnn_planner *p = plan->planner;
-    lrnn_backward_run *back = &plan->backward_runs.items[number];
-    if (back->shard_count == 1)
-        back->weight_extent = 0;
-    const uint32_t apart = lrnn_whole_blocks(back->weight_extent);
-    back->gradients = take_region(plan, (uint64_t)back->shard_count * apart, number, number);
-    for (uint32_t shard = 0; apart && shard < back->shard_count; shard++)
-        if (!send(plan, &p->to_weights[0], back->weight, back->gradients + shard * apart, p->one))
-            return false;
-    const uint32_t extents[] = {apart ? back->weight_extent : stage->term_extent, stage->product_extent};
-    back->first_gradient_tile = plan->gradient_tiles.count;
-    for (size_t kind = 0; kind < 2; kind++) {
-        const uint32_t before = plan->gradient_tiles.count;
-        if (p->to_weights[kind].count && !gather_for_weights(plan, &p->to_weights[kind], extents[kind]))
-            return false;
-        back->gradient_tile_counts[kind] = plan->gradient_tiles.count - before;
-    }
-    return true;
-}
-
-static void count_messages(lrnn_plan *plan, uint32_t first) {
-    const message_list *messages = &plan->planner->to_neurons;
-    for (uint32_t i = first; i < messages->count; i++)
-        plan->of_neurons.starts.items[messages->items[i].target + 2]++;
-}
-
-static bool plan_run(lrnn_plan *plan, uint32_t number) {
-    lrnn_planner *p = plan->planner;
-    lrnn_run rest = lrnn_runs(p->schedule)[number];
-    const lrnn_stage *stage = &plan->model->stages[rest.stage];
-    lrnn_backward_run *back = &plan->backward_runs.items[number];
-    *back = (lrnn_backward_run){.first_tile = plan->backward_tiles.count,
-                                .adjoints = LRNN_NONE,
-                                .weight = stage->weight,
-                                .weight_extent = stage->weight_extent};
-    if (!p->runs.items[number].learns)
-        return true;
-    for (uint32_t neuron = p->runs.items[number].neuron; rest.count > 0; back->tile_count++) {
-        const lrnn_run tile = cut_tile(&rest, plan->model, p->operands, plan->of_neurons.starts.items + neuron + 2);
-        if (!LRNN_PUSH(plan->heap, plan->backward_tiles, (lrnn_backward_tile){tile, .neuron = neuron}))
-            return false;
-        neuron += tile.count;
-    }
-    const uint64_t work = work_of_run(plan->model, p->schedule, number);
-    back->shard_count = stage->weight_extent
-                            ? shards_within(back->tile_count, work / stage->weight_extent / WORK_PER_CLEARED)
-                            : back->tile_count;
-    const uint32_t first_message = p->to_neurons.count;
-    if (!route_run(plan, number))
-        return false;
-    count_messages(plan, first_message);
-    for (uint32_t t = back->first_tile; t < plan->backward_tiles.count; t++) {
-        const lrnn_backward_tile *tile = &plan->backward_tiles.items[t];
-        const uint32_t extent = tile->extent + lrnn_whole_blocks(tile->run.count * stage->pitch);
-        plan->scratch_extent = extent > plan->scratch_extent ? extent : plan->scratch_extent;
-    }
-    return plan_gradient(plan, number, stage);
-}
-
-/* ---- The whole ---- */
-
-/* The seeds lie after the values, as they are written while those are still read. */
-static bool place_seeds(lrnn_plan *plan) {
-    lrnn_planner *p = plan->planner;
-    const lrnn_output *outputs = lrnn_outputs(p->schedule);
-    const uint32_t count = p->schedule->output_count;
-    if (!LRNN_RESERVE(plan->heap, plan->seeds, (size_t)count + 1))
-        return false;
-    const uint64_t first = plan->real_count;
-    p->first_source = p->runs.count - 1;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint32_t extent = outputs[i].value == LRNN_NONE ? 1 : lrnn_stride(outputs[i].size);
-        plan->real_count = aligned(plan->real_count, extent);
-        plan->seeds.items[i] = (uint32_t)plan->real_count;
-        if (outputs[i].value != LRNN_NONE && !send_to_value(plan, outputs[i].value, plan->seeds.items[i], p->one))
-            return false;
-        plan->real_count += extent;
-    }
-    plan->real_count = aligned(plan->real_count, LRNN_BLOCK);
-    plan->seeds.items[count] = (uint32_t)plan->real_count;
-    plan->seeds.count = count + 1;
-    count_messages(plan, 0);
-    return LRNN_PUSH(plan->heap, p->regions, (region){first, plan->real_count, p->first_source});
 }
 
 static bool begin_plan(lrnn_plan *plan, const lrnn_schedule *schedule, const uint32_t *operands) {
     lrnn_heap *heap = plan->heap;
     lrnn_planner *p = plan->planner = plan->planner ? plan->planner : lrnn_allocate(heap, sizeof *p);
-    if (!p || !LRNN_RESERVE(heap, p->runs, schedule->run_count) ||
-        !LRNN_RESERVE(heap, p->regions, schedule->run_count) ||
-        !LRNN_RESERVE(heap, plan->backward_runs, schedule->run_count) ||
-        !LRNN_RESERVE(heap, plan->of_weights.starts, 1))
+    if (!p || !LRNN_RESERVE(heap, p->runs, schedule->run_count) || !LRNN_RESERVE(heap, p->regions, schedule->run_count))
         return false;
     p->schedule = schedule;
     p->operands = operands;
-    p->found = p->regions.count = p->to_neurons.count = p->to_weights[0].count = p->to_weights[1].count = 0;
-    memset(p->recent, 0xff, sizeof p->recent);
-    lrnn_put_factor(p->one, 1, plan->model->real_size);
-    plan->backward_tiles.count = plan->slots.count = plan->operands.count = plan->sources.count = 0;
-    plan->weights.count = plan->gradient_tiles.count = plan->of_weights.starts.items[0] = plan->scratch_extent = 0;
-    plan->real_count = lrnn_whole_blocks(schedule->value_count);
-
-    uint32_t neuron = 0;
-    p->runs.count = plan->backward_runs.count = schedule->run_count;
-    for (uint32_t number = 0; number < schedule->run_count; number++) {
+    p->found = p->regions.count = 0;
+    p->runs.count = schedule->run_count;
+    for (uint32_t number = 0, neuron = 0; number < schedule->run_count; number++) {
         const lrnn_run *run = &lrnn_runs(schedule)[number];
         const uint32_t pitch = plan->model->stages[run->stage].pitch;
-        p->runs.items[number] =
-            (run_facts){run->first, run->first + lrnn_whole_blocks(run->count * pitch), pitch, .neuron = neuron};
+        p->runs.items[number] = (run_facts){run->first, run->first + lrnn_whole_blocks(run->count * pitch), pitch,
+                                            neuron, .place = run->first};
         neuron += run->count;
     }
-    lrnn_words *starts = &plan->of_neurons.starts;
-    if (!LRNN_RESERVE(heap, *starts, (size_t)neuron + 2))
-        return false;
-    starts->count = neuron + 2;
-    memset(starts->items, 0, starts->count * sizeof *starts->items);
+    for (const lrnn_output *output = lrnn_outputs(schedule); output < lrnn_outputs(schedule) + schedule->output_count;
+         output++)
+        if (output->value != LRNN_NONE)
+            run_of(p, output->value)->last_reader = LRNN_NONE;
+    plan->real_count = lrnn_whole_blocks(schedule->value_count);
     return true;
 }
 
-bool lrnn_plan_backward(lrnn_plan *plan, const lrnn_schedule *schedule, const uint32_t *operands) {
+/* ---- Forward ---- */
+
+/* Values that are soon dead take the place of earlier such values. Their own is never touched, so it costs no memory.
+ */
+static void reuse_values(lrnn_plan *plan, bool goes_back) {
+    lrnn_planner *p = plan->planner;
+    for (uint32_t number = 0; number < p->runs.count; number++) {
+        run_facts *run = &p->runs.items[number];
+        if (run->last_reader == LRNN_NONE || (goes_back && run->is_read))
+            continue;
+        region *const end = p->regions.items + p->regions.count, *tightest = end;
+        for (region *r = p->regions.items; r < end; r++)
+            if (r->last_run < number && r->end - r->first >= run->end - run->first &&
+                (tightest == end || r->end - r->first < tightest->end - tightest->first))
+                tightest = r;
+        if (tightest == end)
+            p->regions.items[p->regions.count++] = (region){.first = run->first, .end = run->end};
+        tightest->last_run = run->last_reader;
+        run->place = (uint32_t)tightest->first;
+    }
+}
+
+/* Gives a run operands of the plan's own, if it reads values that have moved. */
+static bool follow_moves(lrnn_plan *plan, uint32_t number) {
+    lrnn_planner *p = plan->planner;
+    const lrnn_run *run = &lrnn_runs(p->schedule)[number];
+    const lrnn_stage *stage = &plan->model->stages[run->stage];
+    bool may_read_moved = false;
+    for (const run_facts *source = p->runs.items; source < p->runs.items + number; source++)
+        may_read_moved |= source->place != source->first && source->last_reader >= number;
+    if (!may_read_moved || stage->format == LRNN_OPERANDS_DATA)
+        return true;
+    const uint32_t first = plan->operands.count, count = word_count(p->schedule, number);
+    if (!LRNN_RESERVE(plan->heap, plan->operands, (size_t)first + count))
+        return false;
+    uint32_t *const copy = memcpy(plan->operands.items + first, p->operands + run->operands, count * sizeof *copy);
+    bool has_changed = false;
+    for (const uint32_t *words = copy; words < copy + count;) {
+        const neuron_operands read = read_neuron(words, stage, real_words(plan->model));
+        FOR_EACH_LIST(list, read) {
+            if (list->kind == LRNN_TERMS_WEIGHT)
+                continue;
+            FOR_EACH_TERM(term, list) {
+                const run_facts *source = run_of(p, value_in(term, list));
+                copy[term - copy + (list->kind == LRNN_TERMS_PRODUCT)] += source->place - source->first;
+                has_changed |= source->place != source->first;
+            }
+        }
+        words = read.end;
+    }
+    plan->operands.count += has_changed ? count : 0;
+    return true;
+}
+
+static bool plan_forward(lrnn_plan *plan, bool has_moves) {
+    const lrnn_planner *p = plan->planner;
+    if (!LRNN_RESERVE(plan->heap, plan->forward_runs, p->runs.count))
+        return false;
+    plan->tiles.count = plan->operands.count = 0;
+    for (uint32_t number = 0; number < p->runs.count; number++) {
+        lrnn_run rest = lrnn_runs(p->schedule)[number];
+        const uint32_t first_tile = plan->tiles.count, first_operand = plan->operands.count;
+        if (has_moves && !follow_moves(plan, number))
+            return false;
+        const bool has_own_operands = plan->operands.count > first_operand;
+        rest.first = p->runs.items[number].place;
+        rest.operands = has_own_operands ? first_operand : rest.operands;
+        const uint32_t *operands = has_own_operands ? plan->operands.items : p->operands;
+        while (rest.count > 0)
+            if (!LRNN_PUSH(plan->heap, plan->tiles, lrnn_cut_tile(&rest, plan->model, operands, NULL)))
+                return false;
+        plan->forward_runs.items[number] =
+            (lrnn_forward_run){first_tile, plan->tiles.count - first_tile, has_own_operands};
+    }
+    return true;
+}
+
+bool lrnn_plan_passes(lrnn_plan *plan, const lrnn_schedule *schedule, const uint32_t *operands, lrnn_plan_aims aims) {
     if (!begin_plan(plan, schedule, operands))
         return false;
-    lrnn_planner *p = plan->planner;
-    for (uint32_t number = 0; number < schedule->run_count; number++)
-        survey_run(plan, number);
-    for (uint32_t number = 0; number < schedule->run_count; number++) {
-        const run_facts *run = &p->runs.items[number];
-        if (run->is_read)
-            p->regions.items[p->regions.count++] = (region){run->first, run->end, number};
-    }
-    if (!place_seeds(plan))
-        return false;
-    for (uint32_t number = schedule->run_count; number-- > 0;)
-        if (!plan_run(plan, number))
-            return false;
-    return plan->heap->error.status == LRNN_OK && sort_messages_of_neurons(plan);
+    for (uint32_t number = 0; (aims.goes_back || aims.spares_memory) && number < schedule->run_count; number++)
+        survey_run(plan, number, aims.spares_memory);
+    if (aims.spares_memory)
+        reuse_values(plan, aims.goes_back);
+    return plan_forward(plan, aims.spares_memory) && (!aims.goes_back || lrnn_plan_backward(plan));
 }
 
 void lrnn_trim_plan(lrnn_plan *plan) {
@@ -689,7 +212,7 @@ void lrnn_plan_free(lrnn_plan *plan) {
     lrnn_heap *heap = plan->heap;
     lrnn_trim_plan(plan);
     LRNN_FREE(heap, plan->tiles);
-    LRNN_FREE(heap, plan->first_tiles);
+    LRNN_FREE(heap, plan->forward_runs);
     LRNN_FREE(heap, plan->backward_runs);
     LRNN_FREE(heap, plan->backward_tiles);
     LRNN_FREE(heap, plan->slots);

@@ -18,6 +18,11 @@
 
 #include "engine/model.h"
 
+typedef struct {
+    uint32_t first_tile, tile_count;
+    bool has_own_operands; /* among the plan's, as values that it reads have moved */
+} lrnn_forward_run;
+
 /* An operand that a tile copies into its own scratch. Its message has the same `place` among the tile's messages. */
 typedef struct {
     uint32_t source; /* the offset of a value or of a weight */
@@ -74,13 +79,14 @@ typedef struct {
     lrnn_heap *heap;
     const lrnn_model *model;
 
+    LRNN_ARRAY(lrnn_forward_run) forward_runs;
     LRNN_ARRAY(lrnn_run) tiles;
-    lrnn_words first_tiles; /* of each run, and the end of the last */
+    lrnn_words operands;
 
     LRNN_ARRAY(lrnn_backward_run) backward_runs;
     LRNN_ARRAY(lrnn_backward_tile) backward_tiles;
     LRNN_ARRAY(lrnn_slot) slots;
-    lrnn_words operands, sources;
+    lrnn_words sources;
     lrnn_gathering of_neurons, of_weights;
     lrnn_words weights; /* the offset that each sum of `of_weights` goes to */
     LRNN_ARRAY(lrnn_gradient_tile) gradient_tiles;
@@ -91,9 +97,15 @@ typedef struct {
     lrnn_planner *planner; /* scratch */
 } lrnn_plan;
 
-/* The schedule's operands are given apart, as its own may be packed. Both fail only if memory runs out. */
-bool lrnn_plan_forward(lrnn_plan *plan, const lrnn_schedule *schedule, const uint32_t *operands);
-bool lrnn_plan_backward(lrnn_plan *plan, const lrnn_schedule *schedule, const uint32_t *operands);
+typedef struct {
+    bool goes_back;
+    /* Values that nothing reads after the forward pass share their memory. Outputs stay where they are, and so do the
+     * values that the plan's own backward pass reads. */
+    bool spares_memory;
+} lrnn_plan_aims;
+
+/* The schedule has runs. Its operands are given apart, as its own may be packed. False if memory runs out. */
+bool lrnn_plan_passes(lrnn_plan *plan, const lrnn_schedule *schedule, const uint32_t *operands, lrnn_plan_aims aims);
 
 /* Frees the scratch, for a plan that will last. */
 void lrnn_trim_plan(lrnn_plan *plan);

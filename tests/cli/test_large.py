@@ -194,8 +194,8 @@ class SparseDropout(support.TestCase):
         self.write("queries.txt", "".join(f"{i} q({i}).\n" for i in range(8)))
         train = ("train", "graph.txt", "queries.txt", "--epochs", 2, "--batch", 8, "--lr", 0.1, "--optimizer", "sgd")
         sparse, dense = self.compile(self.TEMPLATE), self.compile(self.TEMPLATE, "-O0", name="dense")
-        sparse.run(*train, "--max-memory", "24M", "-o", "sparse.weights")
-        self.assertIn("memory limit", dense.run(*train, "--max-memory", "24M", "-o", "no.weights", status=1).stderr)
+        sparse.run(*train, "--max-memory", "45M", "-o", "sparse.weights")
+        self.assertIn("memory limit", dense.run(*train, "--max-memory", "45M", "-o", "no.weights", status=1).stderr)
         dense.run(*train, "-o", "dense.weights")
         values = [
             sparse.values("graph.txt", "queries.txt", "--weights", f"{name}.weights") for name in ("sparse", "dense")
