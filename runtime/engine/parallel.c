@@ -3,6 +3,7 @@
 
 #include "base/threads.h"
 #include "engine/matrix.h"
+#include "engine/operands.h"
 #include "engine/plan.h"
 
 #include <stdatomic.h>
@@ -19,6 +20,7 @@ enum {
     WORK_PER_PLANNED = 24,
     LEAST_SPARED = 1 << 20, /* values */
     TURNS_PER_THREAD = 64,
+    MIRROR_STRETCH = 1 << 13,
 };
 
 typedef struct {
@@ -44,6 +46,10 @@ static void *real_at(const threaded_backend *b, const void *reals, ptrdiff_t off
 
 static void clear_reals(const threaded_backend *b, void *reals, size_t count) {
     memset(reals, 0, count * b->plan.model->real_size);
+}
+
+static uint32_t extent_of(const threaded_backend *b, const lrnn_run *run) {
+    return lrnn_whole_blocks(run->count * b->pass->stages[run->stage].pitch);
 }
 
 typedef void item_work(threaded_backend *b, uint32_t thread, uint32_t item);
@@ -144,8 +150,7 @@ static void enter_slots(lrnn_pass *pass, lrnn_run *run, const threaded_backend *
                    (const char *)(slot->is_weight ? pass->weights : pass->values) + slot->source * real_size,
                    slot->extent * real_size);
     if (!stage->ignores_result)
-        memcpy(copies + tile->extent * real_size, real_at(b, pass->values, run->first),
-               lrnn_whole_blocks(run->count * stage->pitch) * real_size);
+        memcpy(copies + tile->extent * real_size, real_at(b, pass->values, run->first), extent_of(b, run) * real_size);
     run->first = tile->extent;
     pass->adjoints =
         pass->reads_constants ? scratch_of(b, thread, UNREAD_MESSAGES) : real_at(b, pass->values, tile->messages);
@@ -158,16 +163,45 @@ static void enter_slots(lrnn_pass *pass, lrnn_run *run, const threaded_backend *
     }
 }
 
+static uint32_t mirror_of(const lrnn_backward_run *back, uint32_t shard) {
+    return shard ? back->other_mirrors + (shard - 1) * back->mirror_extent : back->first_mirror;
+}
+
 /* Clears a shard's mirror, and returns where the adjoint of value 0 would lie in it. */
 static void *enter_mirror(const threaded_backend *b, uint32_t shard) {
     const lrnn_run *runs = lrnn_runs(b->schedule);
     const uint32_t *sources = b->plan.sources.items + b->back->first_source;
-    const ptrdiff_t start = (ptrdiff_t)b->back->mirrors + (ptrdiff_t)shard * b->back->mirror_extent;
-    void *adjoints = real_at(b, b->pass->values, start - runs[*sources].first);
+    void *adjoints = real_at(b, b->pass->values, (ptrdiff_t)mirror_of(b->back, shard) - runs[*sources].first);
     for (const uint32_t *source = sources; source < sources + b->back->source_count; source++)
-        clear_reals(b, real_at(b, adjoints, runs[*source].first),
-                    (size_t)runs[*source].count * b->pass->stages[runs[*source].stage].pitch);
+        clear_reals(b, real_at(b, adjoints, runs[*source].first), extent_of(b, &runs[*source]));
     return adjoints;
+}
+
+/* Adds one stretch of the other mirrors to the first. What lies between their runs is left alone. */
+static void join_mirrors(threaded_backend *b, uint32_t thread, uint32_t stretch) {
+    (void)thread;
+    const lrnn_backward_run *back = b->back;
+    const uint32_t real_size = b->plan.model->real_size, *sources = b->plan.sources.items + back->first_source;
+    const lrnn_run *runs = lrnn_runs(b->schedule);
+    uint32_t terms[3 * LRNN_MOST_MIRRORS], *term = terms;
+    for (uint32_t shard = 1; shard < back->shard_count; shard++) {
+        *term = mirror_of(back, shard);
+        term = lrnn_put_factor(term + 1, 1, real_size);
+    }
+    const uint64_t start = (uint64_t)stretch * MIRROR_STRETCH, stop = start + MIRROR_STRETCH;
+    for (const uint32_t *source = sources; source < sources + back->source_count; source++) {
+        const uint64_t own = runs[*source].first - runs[*sources].first, own_end = own + extent_of(b, &runs[*source]);
+        const uint64_t first = own > start ? own : start, end = own_end < stop ? own_end : stop;
+        if (first < end)
+            lrnn_sum_rows(&(lrnn_row_sums){.to = real_at(b, b->pass->values, (ptrdiff_t)first),
+                                           .from = real_at(b, b->pass->values, (ptrdiff_t)first),
+                                           .starts = LRNN_IDS(0, back->shard_count - 1),
+                                           .terms = terms,
+                                           .targets = &back->first_mirror,
+                                           .count = 1,
+                                           .width = (uint32_t)(end - first),
+                                           .real_size = real_size});
+    }
 }
 
 static void backward_shard(threaded_backend *b, uint32_t thread, uint32_t shard) {
@@ -219,6 +253,8 @@ static void backward_runs(lrnn_backend *backend, const lrnn_pass *pass) {
                 .weight_extent) /* a run of no neurons fills the stage's cache, which threads then share */
             pass->stages[stage].backward(pass, &(lrnn_run){.stage = stage});
         for_each_item(b, b->back->shard_count, backward_shard);
+        if (b->back->source_count && b->back->shard_count > 1)
+            for_each_item(b, 1 + b->back->mirror_extent / MIRROR_STRETCH, join_mirrors);
         b->first_tile = b->back->first_gradient_tile;
         for (size_t batch = 0; batch < 2; b->first_tile += b->back->gradient_tile_counts[batch++])
             for_each_item(b, b->back->gradient_tile_counts[batch], gather_gradient);

@@ -71,7 +71,7 @@ static void survey_run(lrnn_plan *plan, uint32_t number, bool finds_readers) {
             FOR_EACH_TERM(term, list) {
                 run_facts *source = run_of(p, value_in(term, list));
                 facts->learns |= source->learns;
-                source->is_read |= !is_summed(stage, list);
+                source->is_read |= !stage->is_sum || list->kind != LRNN_TERMS_VALUE;
                 /* Arguments are computed after the pass, from the inputs of an output. */
                 if (source->last_reader != LRNN_NONE)
                     source->last_reader = facts->last_reader == LRNN_NONE && stage->argument ? LRNN_NONE : number;

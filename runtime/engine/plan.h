@@ -43,11 +43,13 @@ typedef struct {
     uint32_t first, count, column, width;
 } lrnn_gradient_tile;
 
+enum { LRNN_MOST_MIRRORS = 16 };
+
 typedef enum {
     LRNN_STAYS,   /* no weight lies beneath the run */
     LRNN_BY_SLOT, /* each operand of a tile has a slot; equal ones may share it */
-    /* Slots would take too much memory. Each shard has a mirror instead: adjoints for all the runs that this one reads,
-     * as far apart as their values. */
+    /* Each shard has a mirror: adjoints for all the runs that this one reads, as far apart as their values. The other
+     * mirrors are then added to the first, in order, and that holds the messages. */
     LRNN_BY_MIRROR,
 } lrnn_route;
 
@@ -62,7 +64,7 @@ typedef struct {
     uint32_t weight, weight_extent, gradients;
 
     uint32_t first_source, source_count; /* the runs that a mirror holds, in order */
-    uint32_t mirrors, mirror_extent;
+    uint32_t first_mirror, other_mirrors, mirror_extent;
 
     uint32_t first_gradient_tile, gradient_tile_counts[2]; /* two batches, whose weights may overlap */
 } lrnn_backward_run;

@@ -7,7 +7,7 @@
 
 enum {
     MOST_SHARDS = 64,
-    MOST_MIRRORS = 16,
+    ENOUGH_MIRRORS = 8,
     WORK_PER_CLEARED = 4, /* so much must a shard do for each real that it clears, and that is gathered later */
     WIDEST_GRADIENT_TILE = 1024,
 };
@@ -171,8 +171,8 @@ static bool route_neuron(lrnn_plan *plan, lrnn_backward_tile *tile, const uint32
     const neuron_operands read = read_neuron(*words, stage, real_words(plan->model));
     const uint32_t *kept = *words;
     *words = read.end;
-    const bool sums_values = is_summed(stage, read.lists);
-    if (sums_values) {
+    const bool skips_values = sums_values(stage);
+    if (skips_values) {
         FOR_EACH_TERM(term, read.lists) {
             if (!send_to_value(plan, *term, own, term + 1))
                 return false;
@@ -183,8 +183,8 @@ static bool route_neuron(lrnn_plan *plan, lrnn_backward_tile *tile, const uint32
         return false;
     uint32_t *copy = plan->operands.items + plan->operands.count;
     for (const uint32_t *word = kept; word < read.end; word++)
-        plan->operands.items[plan->operands.count++] = sums_values && word == kept ? 0 : *word;
-    for (const term_list *list = read.lists + sums_values; list < read.lists + read.list_count; list++) {
+        plan->operands.items[plan->operands.count++] = skips_values && word == kept ? 0 : *word;
+    for (const term_list *list = read.lists + skips_values; list < read.lists + read.list_count; list++) {
         FOR_EACH_TERM(term, list) {
             if (tile->extent > room || !give_slots(plan, tile, copy + (term - kept), list->kind))
                 return false;
@@ -194,17 +194,16 @@ static bool route_neuron(lrnn_plan *plan, lrnn_backward_tile *tile, const uint32
 }
 
 /* False if the messages would take too much memory, or if memory runs out. */
-static bool route_by_slots(lrnn_plan *plan, uint32_t number) {
+static bool route_by_slots(lrnn_plan *plan, uint32_t number, bool has_slots) {
     lrnn_planner *p = plan->planner;
     lrnn_backward_run *back = &plan->backward_runs.items[number];
     const run_facts *run = &p->runs.items[number];
     const lrnn_stage *stage = &plan->model->stages[lrnn_runs(p->schedule)[number].stage];
     lrnn_backward_tile *const tiles = plan->backward_tiles.items + back->first_tile;
     const uint32_t first_message = p->to_neurons.count;
-    const bool keeps_adjoints = stage->is_sum && stage->terms & LRNN_TERMS_VALUE;
-    const uint64_t ample = 4 * (uint64_t)(run->end - run->first) + 8 * (uint64_t)word_count(p->schedule, number) +
-                           p->schedule->value_count / 2;
-    const uint64_t most = ample < INT32_MAX ? ample : INT32_MAX;
+    const bool keeps_adjoints = sums_values(stage);
+    const uint64_t ample = (uint64_t)p->schedule->value_count + 8 * (uint64_t)word_count(p->schedule, number);
+    const uint64_t most = !has_slots ? UINT32_MAX : ample < INT32_MAX ? ample : INT32_MAX;
     uint64_t extent = keeps_adjoints ? run->end - run->first : 0;
     for (lrnn_backward_tile *tile = tiles; tile < tiles + back->tile_count; tile++) {
         tile->operands = plan->operands.count;
@@ -241,8 +240,8 @@ static uint32_t shards_within(uint64_t a, uint64_t b) {
     return count;
 }
 
-/* Marks the runs that a run reads, and finds the span of the weights in its terms. */
-static void find_sources(lrnn_plan *plan, uint32_t number) {
+/* Lists the runs that a run reads, and finds the span of the weights in its terms. */
+static bool find_sources(lrnn_plan *plan, lrnn_backward_run *back, uint32_t number) {
     lrnn_planner *p = plan->planner;
     const lrnn_run *run = &lrnn_runs(p->schedule)[number];
     const lrnn_stage *stage = &plan->model->stages[run->stage];
@@ -261,69 +260,80 @@ static void find_sources(lrnn_plan *plan, uint32_t number) {
         }
         words = read.end;
     }
-    lrnn_backward_run *back = &plan->backward_runs.items[number];
     if (end > 0) {
         back->weight = first / LRNN_BLOCK * LRNN_BLOCK;
         back->weight_extent = lrnn_whole_blocks(end) - back->weight;
     }
+    back->first_source = plan->sources.count;
+    for (uint32_t source = 0; source < number; source++) {
+        if (p->runs.items[source].is_source && !LRNN_PUSH(plan->heap, plan->sources, source))
+            return false;
+        p->runs.items[source].is_source = false;
+    }
+    back->source_count = plan->sources.count - back->first_source;
+    return true;
 }
 
-static bool send_mirrored(lrnn_plan *plan, const lrnn_backward_run *back, uint32_t source) {
-    lrnn_planner *p = plan->planner;
-    const run_facts *run = &p->runs.items[source];
-    const uint32_t start = back->mirrors + (run->first - p->runs.items[plan->sources.items[back->first_source]].first);
-    for (uint32_t i = 0; run->learns && i < lrnn_runs(p->schedule)[source].count; i++)
-        for (uint32_t shard = 0; shard < back->shard_count; shard++)
-            if (!send(plan, &p->to_neurons, run->neuron + i, start + shard * back->mirror_extent + i * run->pitch,
-                      p->one))
-                return false;
+/* Gives the run as many shards as pay for their mirrors, and as memory allows. Nothing is sent yet. */
+static bool size_mirrors(lrnn_plan *plan, lrnn_backward_run *back, uint32_t number) {
+    const lrnn_planner *p = plan->planner;
+    if (!find_sources(plan, back, number))
+        return false;
+    const uint32_t *sources = plan->sources.items + back->first_source;
+    uint64_t cleared = back->weight_extent;
+    for (uint32_t i = 0; i < back->source_count; i++) {
+        cleared += p->runs.items[sources[i]].end - p->runs.items[sources[i]].first;
+        back->mirror_extent = p->runs.items[sources[i]].end - p->runs.items[*sources].first;
+    }
+    const uint64_t paid_for = lrnn_work_of_run(plan->model, p->schedule, number) / (2 * cleared + 1);
+    const uint64_t held = 2 * (uint64_t)p->schedule->value_count + p->schedule->operand_count;
+    back->route = LRNN_BY_MIRROR;
+    back->shard_count =
+        shards_within(paid_for < LRNN_MOST_MIRRORS ? paid_for : LRNN_MOST_MIRRORS, held / (back->mirror_extent + 1));
     return true;
 }
 
 static bool route_by_mirrors(lrnn_plan *plan, uint32_t number) {
     lrnn_planner *p = plan->planner;
     lrnn_backward_run *back = &plan->backward_runs.items[number];
-    find_sources(plan, number);
-    back->route = LRNN_BY_MIRROR;
-    back->first_source = plan->sources.count;
-    uint64_t cleared = back->weight_extent;
-    for (uint32_t source = 0; source < number; source++) {
-        run_facts *run = &p->runs.items[source];
-        if (run->is_source && !LRNN_PUSH(plan->heap, plan->sources, source))
-            return false;
-        cleared += run->is_source ? run->end - run->first : 0;
-        run->is_source = false;
-    }
-    back->source_count = plan->sources.count - back->first_source;
-    back->shard_count = 1;
     if (back->source_count == 0)
         return true;
     const uint32_t *sources = plan->sources.items + back->first_source;
-    back->mirror_extent = p->runs.items[sources[back->source_count - 1]].end - p->runs.items[*sources].first;
-    const uint64_t paid_for = lrnn_work_of_run(plan->model, p->schedule, number) / (cleared * WORK_PER_CLEARED / 2);
-    back->shard_count = shards_within(paid_for < MOST_MIRRORS ? paid_for : MOST_MIRRORS,
-                                      2 * (uint64_t)p->schedule->value_count / back->mirror_extent);
-    back->mirrors = take_region(plan, (uint64_t)back->shard_count * back->mirror_extent, number, *sources);
-    for (uint32_t i = 0; i < back->source_count; i++)
-        if (!send_mirrored(plan, back, sources[i]))
-            return false;
+    back->first_mirror = take_region(plan, back->mirror_extent, number, *sources);
+    back->other_mirrors = take_region(plan, (uint64_t)(back->shard_count - 1) * back->mirror_extent, number, number);
+    for (const uint32_t *source = sources; source < sources + back->source_count; source++) {
+        const run_facts *run = &p->runs.items[*source];
+        const uint32_t start = back->first_mirror + (run->first - p->runs.items[*sources].first);
+        for (uint32_t i = 0; run->learns && i < lrnn_runs(p->schedule)[*source].count; i++)
+            if (!send(plan, &p->to_neurons, run->neuron + i, start + i * run->pitch, p->one))
+                return false;
+    }
     return true;
 }
 
 /* ---- One run ---- */
 
-static bool route_run(lrnn_plan *plan, uint32_t number) {
+/* Mirrors are the cheaper where many operands share few values, as the edges of a graph do. That does not hold for the
+ * values of a sum, which need no slots; and a matrix needs more shards than mirrors would allow. */
+static bool route_run(lrnn_plan *plan, uint32_t number, const lrnn_stage *stage) {
     lrnn_planner *p = plan->planner;
-    const uint32_t messages = p->to_neurons.count, slots = plan->slots.count, operands = plan->operands.count;
-    p->first_source = number;
-    if (route_by_slots(plan, number))
-        return true;
-    p->to_neurons.count = messages;
-    p->to_weights[0].count = p->to_weights[1].count = 0;
-    plan->slots.count = slots;
-    plan->operands.count = operands;
-    for (uint32_t t = plan->backward_runs.items[number].first_tile; t < plan->backward_tiles.count; t++)
-        plan->backward_tiles.items[t].slot_count = plan->backward_tiles.items[t].extent = 0;
+    lrnn_backward_run *back = &plan->backward_runs.items[number], mirrored = *back;
+    const bool has_slots = stage->format != LRNN_OPERANDS_DATA && (!stage->is_sum || stage->terms > LRNN_TERMS_VALUE);
+    if (has_slots && !size_mirrors(plan, &mirrored, number))
+        return false;
+    if (!has_slots || sums_values(stage) || stage->weight_extent || mirrored.shard_count < ENOUGH_MIRRORS) {
+        const uint32_t messages = p->to_neurons.count, slots = plan->slots.count, operands = plan->operands.count;
+        p->first_source = number;
+        if (route_by_slots(plan, number, has_slots))
+            return true;
+        p->to_neurons.count = messages;
+        p->to_weights[0].count = p->to_weights[1].count = 0;
+        plan->slots.count = slots;
+        plan->operands.count = operands;
+        for (uint32_t t = back->first_tile; t < plan->backward_tiles.count; t++)
+            plan->backward_tiles.items[t].slot_count = plan->backward_tiles.items[t].extent = 0;
+    }
+    *back = mirrored;
     return plan->heap->error.status == LRNN_OK && route_by_mirrors(plan, number);
 }
 
@@ -377,7 +387,7 @@ static bool plan_run(lrnn_plan *plan, uint32_t number) {
                             ? shards_within(back->tile_count, work / stage->weight_extent / WORK_PER_CLEARED)
                             : back->tile_count;
     const uint32_t first_message = p->to_neurons.count;
-    if (!route_run(plan, number))
+    if (!route_run(plan, number, stage))
         return false;
     count_messages(plan, first_message);
     for (uint32_t t = back->first_tile; t < plan->backward_tiles.count; t++) {

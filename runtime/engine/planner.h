@@ -62,8 +62,9 @@ static inline uint32_t value_in(const uint32_t *term, const term_list *list) {
     return term[list->kind == LRNN_TERMS_PRODUCT];
 }
 
-static inline bool is_summed(const lrnn_stage *stage, const term_list *list) {
-    return stage->is_sum && list->kind == LRNN_TERMS_VALUE;
+/* Then those are its first terms. */
+static inline bool sums_values(const lrnn_stage *stage) {
+    return stage->is_sum && stage->terms & LRNN_TERMS_VALUE;
 }
 
 static inline uint32_t word_count(const lrnn_schedule *schedule, uint32_t run) {

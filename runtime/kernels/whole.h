@@ -48,13 +48,18 @@ LRNN_INLINE void lrnn_choose_forward(const lrnn_pass *pass, const lrnn_run *run,
     }
 }
 
+/* No function follows a choice in its stage, so the winner is the first operand that equals the result. */
 LRNN_INLINE void lrnn_choose_backward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size, bool least,
                                       bool lexicographic) {
+    (void)least, (void)lexicographic;
     const lrnn_frame f = lrnn_frame_of(pass, run);
     const uint32_t stride = lrnn_stride(size), *words = f.operands;
-    for (size_t i = 0; i < f.count; i++, words += 1 + *words)
-        lrnn_add_reals(f.adjoints + lrnn_chosen(f.values, words, size, least, lexicographic), f.dy + i * stride,
-                       stride);
+    for (size_t i = 0; i < f.count; i++, words += 1 + *words) {
+        const uint32_t *x = words + 1;
+        while (x < words + *words && __builtin_memcmp(f.values + *x, f.y + i * stride, size * sizeof *f.y) != 0)
+            x++;
+        lrnn_add_reals(f.adjoints + *x, f.dy + i * stride, stride);
+    }
 }
 
 LRNN_SHARED void lrnn_matrices_forward(const lrnn_pass *pass, const lrnn_run *run, uint32_t rows, uint32_t inner,
