@@ -1,4 +1,4 @@
-"""One large synthetic graph under GraphSAGE: full batches and sampled ones, through each front, beside PyTorch Geometric."""
+"""GraphSAGE on one large synthetic graph, in full and in sampled batches, beside PyTorch Geometric."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Train through the Python package on the files of this folder, and print the times of loading and of the fastest epoch.
+"""Train through the Python package on the files of this folder, and time loading and the fastest epoch.
 
 usage: time_graphs.py EPOCHS WEIGHTS_FILE
 """

@@ -19,7 +19,8 @@ enum { BUSY_SPINS = 1000, IDLE_SECONDS = 1, CACHE_LINE = 64 };
 #define YIELDING_SECONDS 1e-3
 
 typedef struct pool_thread {
-    _Alignas(CACHE_LINE) atomic_bool has_work; /* raised by the borrower and lowered by the thread, under the lock */
+    _Alignas(CACHE_LINE) atomic_bool has_work; /* raised by the borrower and lowered by the claimant, under the lock */
+    atomic_bool is_claimed;                    /* the work is: by the thread, or by its borrower who takes it back */
     lrnn_thread_work *work;
     void *user;
     uint32_t number;
@@ -95,15 +96,21 @@ static void await_end_of_work(pool_thread *thread) {
     pthread_mutex_unlock(&thread->lock);
 }
 
+static void lower_work(pool_thread *thread) {
+    pthread_mutex_lock(&thread->lock);
+    thread->has_work = false;
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
+}
+
 static void *serve(void *self) {
     pool_thread *thread = self;
     fesetenv(FE_DFL_ENV); /* its creator may have been flushing denormals */
     while (await_work(thread)) {
+        if (atomic_exchange(&thread->is_claimed, true))
+            continue;
         do_share(thread->work, thread->user, thread->number);
-        pthread_mutex_lock(&thread->lock);
-        thread->has_work = false;
-        pthread_cond_broadcast(&thread->changed);
-        pthread_mutex_unlock(&thread->lock);
+        lower_work(thread);
     }
     return NULL;
 }
@@ -143,6 +150,7 @@ static bool assign(pool_thread *thread, lrnn_thread_work *work, void *user, uint
     thread->work = work;
     thread->user = user;
     thread->number = number;
+    thread->is_claimed = false;
     if (!thread->is_running && pthread_create(&id, NULL, serve, thread) == 0) {
         pthread_detach(id);
         thread->is_running = true;
@@ -177,7 +185,12 @@ void lrnn_run_threads(uint32_t count, lrnn_thread_work *work, void *user) {
         work(user, number);
     while (borrowed) {
         pool_thread *thread = borrowed;
-        await_end_of_work(thread);
+        if (atomic_exchange(&thread->is_claimed, true)) {
+            await_end_of_work(thread);
+        } else { /* on a busy machine it could be milliseconds before the thread starts */
+            lower_work(thread);
+            do_share(work, user, thread->number);
+        }
         borrowed = thread->next;
         thread->is_borrowed = false;
     }

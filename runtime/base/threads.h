@@ -3,8 +3,8 @@
  *     static void add_up(void *user, uint32_t thread) { ... the share of `thread` ... }
  *     lrnn_run_threads(count, add_up, &job);
  *
- * Where a thread cannot be started, the caller does its share. After a fork, the child starts threads of its own.
- * OpenMP gives neither: it ends the process in the first case, and hangs in the second. */
+ * Where a thread cannot be started, or is late, the caller does its share. After a fork, the child starts threads of
+ * its own. OpenMP gives neither: it ends the process in the first case, and hangs in the second. */
 #ifndef LRNN_THREADS_H
 #define LRNN_THREADS_H
 

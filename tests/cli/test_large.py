@@ -73,14 +73,14 @@ class Threads(support.TestCase):
     def test_gradient_is_that_of_small_passes(self):
         """Steps this short hardly move the weights, so the small batches of an epoch add up to the full one."""
         model = self.compile(ZOO.replace(", dropout=0.2", ""), "--double", name="steady")
-        options = ("--optimizer", "sgd", "--lr", 1e-11)
+        options = ("--optimizer", "sgd", "--lr", 1e-9)
         start = read_weights(self.train(*options, "--epochs", 1, "--lr", 0, "--batch", NODES, model=model))
         whole = read_weights(self.train(*options, "--epochs", 1, "--batch", NODES, model=model))
         parts = read_weights(self.train(*options, "--epochs", 1, "--batch", 10, model=model))
         for name, initial in start.items():
             step = math.dist(parts[name], initial)
             self.assertGreater(step, 0, name)
-            self.assertLess(math.dist(whole[name], parts[name]), 0.02 * step, name)
+            self.assertLess(math.dist(whole[name], parts[name]), 1e-3 * step, name)
 
 
 class Neighbours(support.TestCase):

@@ -17,10 +17,15 @@ enum { THREADS = 5, ITEMS = 1000 };
 typedef struct {
     uint32_t visits[ITEMS], calls[THREADS];
     pthread_t runners[THREADS];
+    atomic_int started;
+    bool waits; /* the caller does for the others to start, so that it takes no share back */
 } tally;
 
 static void visit_items(void *user, uint32_t thread) {
     tally *t = user;
+    t->started++;
+    for (const double end = lrnn_now() + 10; t->waits && thread == 0 && t->started < THREADS && lrnn_now() < end;)
+        g_usleep(10);
     t->calls[thread]++;
     t->runners[thread] = pthread_self();
     for (uint64_t i = lrnn_share_start(ITEMS, thread, THREADS); i < lrnn_share_start(ITEMS, thread + 1, THREADS); i++)
@@ -28,8 +33,8 @@ static void visit_items(void *user, uint32_t thread) {
 }
 
 /* How many shares the caller did itself; 0 unless each share and each item came up just once. */
-static uint32_t shares_done_by_caller(void) {
-    tally t = {0};
+static uint32_t shares_done_by_caller(bool waits) {
+    tally t = {.waits = waits};
     lrnn_run_threads(THREADS, visit_items, &t);
     bool is_exact = true;
     uint32_t own = 0;
@@ -45,7 +50,7 @@ static uint32_t shares_done_by_caller(void) {
 static void run_again_and_again(void *failures, uint32_t thread) {
     (void)thread;
     for (int i = 0; i < 100; i++)
-        *(atomic_int *)failures += shares_done_by_caller() != 1;
+        *(atomic_int *)failures += shares_done_by_caller(true) != 1;
 }
 
 Test(threads, callers_share_the_pool) {
@@ -54,10 +59,38 @@ Test(threads, callers_share_the_pool) {
     cr_expect_eq(failures, 0);
 }
 
+Test(threads, a_share_that_is_taken_back_is_done_once) {
+    for (int i = 0; i < 2000; i++)
+        cr_assert_geq(shares_done_by_caller(false), 1);
+}
+
+typedef struct {
+    uint32_t *spare;
+    atomic_int *arrived;
+} meeting;
+
+static void count_spare_threads(void *user, uint32_t thread) {
+    const meeting *m = user;
+    for (++*m->arrived; *m->arrived < 2;)
+        g_usleep(10);
+    m->spare[thread] = lrnn_spare_threads(4);
+    for (++*m->arrived; *m->arrived < 4;)
+        g_usleep(10);
+}
+
+Test(threads, only_idle_threads_are_spare) {
+    uint32_t spare[2] = {0};
+    atomic_int arrived = 0;
+    cr_expect_eq(lrnn_spare_threads(4), 4);
+    lrnn_run_threads(2, count_spare_threads, &(meeting){spare, &arrived});
+    cr_expect_eq(spare[0], 3);
+    cr_expect_eq(spare[1], 3);
+}
+
 Test(threads, start_again_after_they_ended_for_want_of_work) {
-    cr_expect_eq(shares_done_by_caller(), 1);
+    cr_expect_eq(shares_done_by_caller(true), 1);
     g_usleep(1100000);
-    cr_expect_eq(shares_done_by_caller(), 1);
+    cr_expect_eq(shares_done_by_caller(true), 1);
 }
 
 static int shares_done_in_child(bool has_memory) {
@@ -66,14 +99,14 @@ static int shares_done_in_child(bool has_memory) {
         alarm(20);
         if (!has_memory)
             setrlimit(RLIMIT_AS, &(struct rlimit){0, 0});
-        _exit((int)shares_done_by_caller());
+        _exit((int)shares_done_by_caller(has_memory));
     }
     int status = 0;
     return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
 Test(threads, a_forked_child_gets_its_own) {
-    cr_assert_eq(shares_done_by_caller(), 1);
+    cr_assert_eq(shares_done_by_caller(true), 1);
     cr_expect_eq(shares_done_in_child(true), 1);
 }
 
