@@ -10,6 +10,9 @@
 
 #define AST_MAX_NESTING 64
 
+/* A constraint is a rule whose head has this name, without quotes. */
+#define AST_CONSTRAINT ":-"
+
 typedef enum {
     VALUE_SCALAR, /* 0.5 */
     VALUE_VECTOR, /* [1, 2] */
@@ -104,6 +107,10 @@ typedef struct {
 
 /* The statements of a source that the context holds. Syntax errors are reported, and skipped up to a full stop. */
 GPtrArray *parse_template(context *ctx, uint32_t file);
+
+static inline bool is_constraint_head(const ast_node *head) {
+    return head->kind == AST_NAME && !head->is_quoted && g_str_equal(head->text, AST_CONSTRAINT);
+}
 
 ast_list ast_append(ast_list list, ast_node *node);
 

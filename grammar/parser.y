@@ -83,6 +83,7 @@ template: %empty | template statement
 
 statement:
     item NECK body '.'   { ADD(STATEMENT_RULE, @$, .head = $1, .items = $3); }
+  | NECK body '.'        { ADD(STATEMENT_RULE, @$, .head = NODE(AST_NAME, @1, AST_CONSTRAINT), .items = $2); }
   | items '.'            {
         if ($1.count == 1)
             ADD(STATEMENT_FACT, @$, .head = $1.first);

@@ -189,6 +189,7 @@ struct rule {
 
     /* Only in the back end's copy. */
     bool is_internal;
+    bool lists_tuples; /* of an aggregate over possible atoms: its head is the tuple, which it derives like any rule */
     bool by_lanes;     /* each element is aggregated apart, as under elmax and in a family of scalar rules */
     uint32_t family;   /* the id of the rule that stands for it where families are in use, perhaps its own */
     uint32_t position; /* among its predicate's rules, those that give facts last */
@@ -225,10 +226,14 @@ struct predicate {
     lrnn_shape combined_shape; /* before the transformation */
     double dropout;            /* the chance, below 1, that training zeroes an element of an atom */
     bool is_disjunction;       /* fuzzy only: its facts are inputs too */
+    bool is_constraint;        /* it is the head of all constraints */
     const predicate *restates; /* the written predicate whose facts repeat its true queries, or NULL */
 
     /* Only in the back end's copy. */
     bool is_internal, in_family;
+    bool is_whole;             /* it is not to be derived on demand */
+    bool decides_sets;         /* which answer sets there are may depend on its rules */
+    const predicate *in_set;   /* has its rules and its atoms in each answer set, if those can differ */
     bool can_change, is_asked; /* when a fact is hidden; by the runtime, though it is internal */
     uint64_t local_arguments;  /* if it can change: only a fact that has all of these can change an atom */
     uint64_t asked_with;       /* if it is asked: the arguments that are then bound */
@@ -246,6 +251,7 @@ typedef struct {
 typedef struct {
     const char *name; /* of the template's file, without folders */
     preset preset;
+    bool averages_sets;    /* a query's value is its mean over the answer sets, and not its maximum */
     GPtrArray *predicates; /* of predicate */
     GPtrArray *rules;      /* of rule */
     GPtrArray *weights;    /* of weight */
@@ -253,6 +259,9 @@ typedef struct {
     GArray *listing;       /* of listing_piece */
     const char *signature; /* its first line: see front/signature.c */
     GPtrArray *options;    /* of string: the name of a training option, its value, the next name, ... */
+
+    const predicate
+        *open_domain; /* only in the back end's copy: stands for a domain that differs between answer sets */
 } program;
 
 /* As a template spells them. Each returns NULL for the value after its last, so that they can be searched. */

@@ -26,7 +26,7 @@ typedef struct {
 
 #define BACKEND_PASSES "traits", "desugared", "strata", "families", "plan", "layout", "wiring", "kernels"
 
-/* Appends the C file to `out`. Returns false after reporting an error, such as negation through recursion. */
+/* Appends the C file to `out`. Returns false after reporting an error, such as a recursive aggregate. */
 bool backend_run(GString *out, context *ctx, const program *written, const backend_options *options);
 
 /* ---- The command line ---- */

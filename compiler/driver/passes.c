@@ -12,8 +12,11 @@ static bool run_passes(compiled_template *t, context *ctx, bool explains) {
     verify_traits(t->written, t->traits);
 
     program *prog = desugar(ctx, t->written);
+    t->sets = split_answer_sets(ctx, prog, t->only_predicts);
+    if (error_count(ctx) > 0)
+        return false;
     t->hiding = allow_hiding(ctx, prog);
-    t->answer_plans = t->only_predicts ? context_list(ctx) : plan_answers(ctx, prog);
+    t->answer_plans = t->only_predicts || t->sets ? context_list(ctx) : plan_answers(ctx, prog);
     find_changes(prog, t->hiding);
     verify_desugared(prog);
     t->prog = prog;
@@ -23,7 +26,7 @@ static bool run_passes(compiled_template *t, context *ctx, bool explains) {
         return false;
     verify_strata(order);
 
-    const GPtrArray *family_rules = t->optimise ? form_families(ctx, prog, order) : NULL;
+    const GPtrArray *family_rules = t->optimise && !t->sets ? form_families(ctx, prog, order) : NULL;
     verify_families(prog);
 
     schema *tables = new_schema(ctx, prog);

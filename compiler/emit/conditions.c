@@ -133,6 +133,8 @@ static const char *arithmetic(join_printer *p, const goal *g) {
 }
 
 const char *value_of_special(join_printer *p, const goal *g) {
+    if (g->special == LRNN_GOAL_TRUE)
+        return "1";
     if (g->special == LRNN_GOAL_ELEMENT)
         return context_format(p->ctx, "lrnn_number_of(db, %s)", term_value(p, g->terms));
     return arithmetic(p, g);

@@ -113,6 +113,8 @@ static void emit_preamble(emitter *e) {
         emit_line(&e->out, "#define LRNN_DOUBLE");
     emit_line(&e->out, "#include \"engine/graph.h\"\n#include \"engine/%s.h\"",
               t->tables->uses_numbers ? "conditions" : "specials");
+    if (t->sets)
+        emit_line(&e->out, "#include \"engine/answer_sets.h\"");
     if (!t->only_predicts)
         emit_line(&e->out, "#include \"engine/grounder.h\"");
     emit_line(&e->out, "\n/* Functions of one type have the same parameters, whether they need them or not. */\n"

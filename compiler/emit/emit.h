@@ -12,6 +12,7 @@
 typedef struct {
     const program *written, *prog; /* as it was checked, and the back end's copy */
     template_traits traits;
+    const answer_sets *sets; /* or NULL */
     const restating *hiding; /* or NULL */
     const GPtrArray *answer_plans;
     const schema *tables;

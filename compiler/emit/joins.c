@@ -294,14 +294,14 @@ static void emit_assignment(join_printer *p, const step *s, nesting at) {
 
 static void emit_demand(join_printer *p, const step *s) {
     context *ctx = p->ctx;
-    const rule *tuples = s->goal->tuples;
-    const char *asked = context_format(ctx, "%s, %s", operand_text(p->use, &s->demand),
-                                       key_of(p, s->goal->terms, s->goal->arity, s->demand->bound));
-    const char *failure = tuples
-                              ? context_format(ctx, "!lrnn_aggregate(db, %s, %u, %s, %s)", fold_id(p->e, tuples->fold),
-                                               tuples->most_results, relation_of(p, s->goal), asked)
-                              : context_format(ctx, "!lrnn_demand(db, %s)", asked);
-    emit_if(p, failure, give_up(p));
+    const goal *g = s->goal;
+    const char *keys = key_of(p, g->terms, g->arity, g->tuples ? key_columns(g->tuples, g->arity) : s->demand->bound);
+    const char *call = !g->tuples ? "lrnn_demand(db"
+                       : g->tuples->lists_tuples
+                           ? context_format(ctx, "lrnn_list_outcomes(db, %s", relation_of(p, g))
+                           : context_format(ctx, "lrnn_aggregate(db, %s, %u, %s", fold_id(p->e, g->tuples->fold),
+                                            g->tuples->most_results, relation_of(p, g));
+    emit_if(p, context_format(ctx, "!%s, %s, %s)", call, operand_text(p->use, &s->demand), keys), give_up(p));
 }
 
 static const char *visible_atoms(join_printer *p) {
@@ -317,7 +317,7 @@ static const char *visible_atoms(join_printer *p) {
 /* An expression that records a match, and is true if that fails. */
 static const char *record_match(join_printer *p) {
     const clause *c = p->clause;
-    if (c->rule->fold)
+    if (folds(c->rule))
         return context_format(p->ctx, "!lrnn_add_tuple(db, %s, %s, %u, %s)", operand_text(p->use, &c->rule),
                               key_of(p, c->rule->tuple, c->rule->tuple_length, UINT64_MAX), c->rule->tuple_length,
                               c_bool(c->may_repeat));
@@ -476,7 +476,7 @@ static void spell_result(join_speller *j) {
         return;
     }
     spell_id(j->use, &c->rule, rule_id(j->e, r));
-    if (r->fold) {
+    if (folds(r)) {
         spell(j->use, "fold %d", c->may_repeat);
         spell_terms(j, r->tuple, r->tuple_length);
         return;
@@ -546,10 +546,13 @@ function_use *use_join(emitter *e, GPtrArray *parts, const clause *c) {
     static const char parameters[] = "lrnn_database *db, const uint32_t *site";
     static const function_type grounds = {"void", "ground", parameters, .print_body = print_clause},
                                asks = {"void", "ask", parameters, .print_body = print_clause},
-                               folds = {"void", "fold", parameters, .print_body = print_clause},
+                               aggregates = {"void", "fold", parameters, .print_body = print_clause},
                                extends = {"void", "extend_domain", parameters, .print_body = print_clause};
     const join whole = {c, .first = c->first};
-    const function_type *type = c->rule->fold ? &folds : !c->target ? &grounds : c->target->asked ? &asks : &extends;
+    const function_type *type = folds(c->rule)     ? &aggregates
+                                : !c->target       ? &grounds
+                                : c->target->asked ? &asks
+                                                   : &extends;
     join_speller j = {e, parts, begin_join(e, type, whole), c};
     if (c->is_in_parts) {
         spell(j.use, "match %u", match_length(c));

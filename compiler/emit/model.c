@@ -155,6 +155,13 @@ static void add_aggregated_goals(describer *d, const rule *tuples) {
             add_described_goal(d, LRNN_GOAL_ATOM, l, "LRNN_GOAL_AGGREGATED", NULL);
 }
 
+static bool is_in_open_domain(const program *prog, const rule *r, uint32_t variable_index) {
+    for (const literal *l = r->body; prog->open_domain && l < r->body + r->body_count; l++)
+        if (l->predicate == prog->open_domain && l->terms[0].index == variable_index)
+            return true;
+    return false;
+}
+
 /* Adds its head, its body and the goals that they leave unsaid, and returns its variables. Those two kinds of goal
  * follow the desugared rule, from which each "_" under "!" is gone. */
 static const char *add_goals(describer *d, const rule *r, const rule *desugared) {
@@ -170,7 +177,7 @@ static const char *add_goals(describer *d, const rule *r, const rule *desugared)
         const char *type = r->variables[v].type;
         term pair[] = {{true, v}, type ? constant_named(e->t->tables, type) : (term){0}};
         const bool is_tested = type && occurs_in_rule(desugared, pair[0]);
-        if (ranges_over_domain(desugared, v))
+        if (ranges_over_domain(desugared, v) || is_in_open_domain(e->t->prog, desugared, v))
             add_goal(d, LRNN_GOAL_DOMAIN, &(literal){.arity = 1, .terms = pair});
         if (is_tested)
             add_goal(d, LRNN_GOAL_TYPE, &(literal){.arity = 2, .terms = pair});
@@ -178,6 +185,8 @@ static const char *add_goals(describer *d, const rule *r, const rule *desugared)
                 FIELDS({"name", c_string(e->ctx, r->variables[v].name)},
                        {"type", type && !is_tested ? constant_id(e, pair[1].index) : "LRNN_NONE"}));
     }
+    if (desugared->variable_count > r->variable_count) /* the number of an answer set */
+        add_row(e->ctx, variables, NULL, FIELDS({"name", c_string(e->ctx, "_")}, {"type", "LRNN_NONE"}));
     const char *key = join_items(e->ctx, variables, ""), *run = g_hash_table_lookup(d->variable_runs, key);
     if (!run && variables->len) {
         run = context_format(e->ctx, "variables + %u", d->variables->len);
@@ -203,17 +212,19 @@ static void add_rule(GPtrArray *rows, describer *d, const rule *r) {
     const char *variables = add_goals(d, written, r);
     const weight *w = written->weight;
     const char *table = w && w->per_atom ? "embeddings" : "weights";
+    const predicate *head_of_copy = g_ptr_array_index(e->t->prog->predicates, written->head.predicate->id);
     const lrnn_rule *traits = &e->t->traits.rules[r->id];
     const field *in_trainer = FIELDS(
         {"signature", c_string(ctx, r->signature)},
         {"weight", w ? context_format(ctx, "%s + %u", table, d->weight_row[w->id]) : NULL},
         {"first_piece", c_count(ctx, d->first_piece[r->id])},
         {"next_rule", next ? rule_id(e, g_ptr_array_index(e->t->prog->rules, next)) : "LRNN_NONE"},
-        {"is_anchor", c_bool(traits->is_anchor)}, {"is_pinned", c_bool(traits->is_pinned)},
-        {"head_goal", context_format(ctx, "goals + %u", head)}, {"body", context_format(ctx, "goals + %u", head + 1)},
-        {"body_count", c_count(ctx, d->goals->len - head - 1)}, {"variables", variables},
-        {"variable_count", c_count(ctx, r->variable_count)}, {"neuron", function_name(d->neurons[r->id])},
-        {"site", site_of(e, d->neurons[r->id])});
+        {"is_anchor", c_bool(traits->is_anchor)},
+        {"is_pinned", c_bool(traits->is_pinned || head_of_copy->decides_sets)},
+        {"is_constraint", c_bool(head_of_copy->is_constraint)}, {"head_goal", context_format(ctx, "goals + %u", head)},
+        {"body", context_format(ctx, "goals + %u", head + 1)}, {"body_count", c_count(ctx, d->goals->len - head - 1)},
+        {"variables", variables}, {"variable_count", c_count(ctx, r->variable_count)},
+        {"neuron", function_name(d->neurons[r->id])}, {"site", site_of(e, d->neurons[r->id])});
     add_row(ctx, rows, rule_id(e, r), both_fields(ctx, always, in_trainer));
 }
 
@@ -266,16 +277,16 @@ static void add_predicate(GPtrArray *rows, emitter *e, const predicate *p, bool 
     const GPtrArray *rules = ((predicate *)g_ptr_array_index(e->t->written->predicates, p->id))->rules;
     const lrnn_predicate *traits = &e->t->traits.predicates[p->id];
     const stratification *order = e->t->plain->order;
-    const stratum *layer = g_ptr_array_index(order->strata, order->stratum_of[p->id]);
+    const stratum *layer = g_ptr_array_index(order->strata, order->stratum_of[p->in_set ? p->in_set->id : p->id]);
     const char *least = c_double(ctx, traits->range.least), *most = c_double(ctx, traits->range.most);
-    const field *in_trainer =
-        FIELDS({"signature", p->signature ? c_string(ctx, p->signature) : NULL},
-               {"first_rule", rules->len ? rule_id(e, rules->pdata[0]) : "LRNN_NONE"},
-               {"range", context_format(ctx, "{%s, %s}", least, most)},
-               {"target_arguments", c_bits(ctx, traits->target_arguments)},
-               {"ends_in_sigmoid", c_bool(traits->ends_in_sigmoid)},
-               {"least_anchors", c_count(ctx, traits->least_anchors)}, {"has_order", c_bool(traits->has_order)},
-               {"gives_types", c_bool(traits->gives_types)}, {"is_recursive", c_bool(layer->is_recursive)});
+    const field *in_trainer = FIELDS(
+        {"signature", p->signature ? c_string(ctx, p->signature) : NULL},
+        {"first_rule", rules->len ? rule_id(e, rules->pdata[0]) : "LRNN_NONE"},
+        {"range", context_format(ctx, "{%s, %s}", least, most)},
+        {"target_arguments", c_bits(ctx, traits->target_arguments)},
+        {"ends_in_sigmoid", c_bool(traits->ends_in_sigmoid)}, {"least_anchors", c_count(ctx, traits->least_anchors)},
+        {"has_order", c_bool(traits->has_order)}, {"always_stays", c_bool(traits->always_stays || p->decides_sets)},
+        {"is_recursive", c_bool(layer->is_recursive)});
     add_row(ctx, rows, predicate_id(e, p), both_fields(ctx, always, in_trainer));
 }
 
@@ -289,7 +300,7 @@ static void emit_predicates(emitter *e) {
                 is_read[l->predicate->id] = true;
     }
     FOR_EACH (predicate, p, prog->predicates) {
-        add_predicate(rows, e, p, is_read[p->id]);
+        add_predicate(rows, e, p, is_read[p->id] || p->in_set);
     }
     emit_rows(&e->out, "lrnn_predicate", "predicates", rows);
 }
@@ -315,7 +326,7 @@ static const char *emit_constants(emitter *e) {
 /* Returns how many there are. As that may be millions, their rows are short, and a comment names the fields. */
 static uint32_t emit_facts(emitter *e) {
     GPtrArray *rows = context_list(e->ctx), *arguments = context_list(e->ctx);
-    FOR_EACH (predicate, p, e->t->prog->predicates) {
+    FOR_EACH (predicate, p, e->t->written->predicates) {
         FOR_EACH (fact, f, p->facts) {
             const uint32_t offset = f->weight ? e->t->layout.offsets[f->weight->id] : LRNN_NONE;
             add_item(e->ctx, rows, "{%s, %u, %s}", predicate_id(e, p), arguments->len, c_count(e->ctx, offset));
@@ -337,6 +348,44 @@ static const char *unless_empty(const char *name, uint32_t count) {
     return count ? name : NULL;
 }
 
+static const char *optional_id(emitter *e, const predicate *p) {
+    return p ? predicate_id(e, p) : "LRNN_NONE";
+}
+
+/* Returns a pointer to the table, or NULL. */
+static const char *emit_answer_sets(emitter *e, const answer_sets *sets) {
+    if (!sets)
+        return NULL;
+    context *ctx = e->ctx;
+    GPtrArray *predicates = context_list(ctx), *aggregates = context_list(ctx), *rules = context_list(ctx);
+    FOR_EACH (open_predicate, p, sets->predicates) {
+        add_row(ctx, predicates, NULL,
+                FIELDS({"written", optional_id(e, p->written)}, {"in_set", predicate_id(e, p->in_set)},
+                       {"possible", optional_id(e, p->possible)}, {"absent", optional_id(e, p->absent)},
+                       {"chosen", optional_id(e, p->chosen)}));
+    }
+    FOR_EACH (open_aggregate, a, sets->aggregates) {
+        add_row(ctx, aggregates, NULL,
+                FIELDS({"kind", fold_id(e, a->tuples->fold)}, {"rule", rule_id(e, a->tuples)},
+                       {"tuples", predicate_id(e, a->tuples->head.predicate)},
+                       {"outcomes", predicate_id(e, a->outcomes)}, {"key_count", c_count(ctx, a->tuples->key_count)}));
+    }
+    FOR_EACH (rule, r, sets->copied_rules) {
+        g_ptr_array_add(rules, (char *)rule_id(e, r));
+    }
+    const char *predicate_table = emit_rows(&e->out, "lrnn_open_predicate", "open_predicates", predicates);
+    const char *aggregate_table = emit_rows(&e->out, "lrnn_open_aggregate", "open_aggregates", aggregates);
+    const char *rule_table = emit_packed(&e->out, "uint32_t", "copied_rules", rules);
+    emit_structure(&e->out, "static const lrnn_answer_sets answer_sets",
+                   FIELDS({"solve", "lrnn_find_answer_sets"}, {"numbers", optional_id(e, sets->numbers)},
+                          {"violation", optional_id(e, sets->violation)},
+                          {"domain", optional_id(e, e->t->prog->open_domain)}, {"predicates", predicate_table},
+                          {"predicate_count", c_count(ctx, predicates->len)}, {"aggregates", aggregate_table},
+                          {"aggregate_count", c_count(ctx, aggregates->len)}, {"copied_rules", rule_table},
+                          {"copied_count", c_count(ctx, rules->len / 2)}));
+    return "&answer_sets";
+}
+
 static void emit_logic(emitter *e) {
     context *ctx = e->ctx;
     const compiled_template *t = e->t;
@@ -354,10 +403,12 @@ static void emit_logic(emitter *e) {
     const char *index_table = emit_rows(&e->out, "lrnn_index_key", "indexes", indexes);
     const char *constant_table = emit_constants(e);
     const uint32_t fact_count = emit_facts(e);
+    const char *set_table = emit_answer_sets(e, t->sets);
     emit_structure(
         &e->out, "static const lrnn_logic logic",
         FIELDS({"is_fuzzy", c_bool(t->prog->preset == PRESET_FUZZY)}, {"merges", c_bool(t->optimise)},
-               {"uses_numbers", c_bool(t->tables->uses_numbers)}, {"computes", c_bool(t->tables->computes)},
+               {"uses_numbers", c_bool(t->tables->uses_numbers || t->sets)},
+               {"computes", c_bool(t->tables->computes || t->sets)}, {"answer_sets", set_table},
                {"family_weights_end", c_count(ctx, t->layout.family_weights_end)},
                {"domain", t->tables->domain ? relation_id(e, t->tables->domain) : "LRNN_NONE"},
                {"arities", arity_table}, {"relation_count", c_count(ctx, arities->len)}, {"indexes", index_table},

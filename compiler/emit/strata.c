@@ -53,7 +53,7 @@ static void add_clause(GPtrArray *rows, emitter *e, const plan *p, const clause 
 static void emit_program(emitter *e, const plan *p, const GPtrArray *uses, const char *name) {
     context *ctx = e->ctx;
     GPtrArray *clauses = context_list(ctx), *patterns = context_list(ctx), *strata = context_list(ctx);
-    bool is_recursive = false;
+    bool is_recursive = e->t->sets; /* as there, the order of deriving is no order for wiring */
     FOR_EACH (stratum, source, p->order->strata) {
         const planned_stratum *layer = &p->strata[source_at];
         is_recursive |= source->is_recursive;

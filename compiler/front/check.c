@@ -23,6 +23,8 @@ static void choose_preset(checker *c, const syntax_tree *tree) {
             continue;
         settings alone = {0};
         read_settings(&alone, c, statement->settings, statement_at == 0 ? FOR_TEMPLATE : FOR_LATER_LIST);
+        if (alone.written.answer_sets)
+            c->prog->averages_sets = g_strcmp0(alone.written.answer_sets->children.first->text, "avg") == 0;
         const ast_node *stated = alone.written.preset;
         if (!stated || c->options->preset)
             continue;

@@ -16,7 +16,7 @@ typedef struct {
 /* Each pointer is the last setting that was written for its key, or NULL. */
 typedef struct {
     const ast_node *transformation, *combination, *aggregation, *offset, *shape, *learnable, *duplicates, *preset;
-    const ast_node *dropout, *restates;
+    const ast_node *dropout, *restates, *answer_sets;
 } written_settings;
 
 typedef struct {

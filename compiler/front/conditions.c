@@ -9,6 +9,8 @@
  * matter. */
 #include "front/print.h"
 
+#include "base/date.h"
+
 #include <string.h>
 
 static void *copy_array(context *ctx, const GArray *array) {
@@ -75,9 +77,10 @@ static char operator_code(const char *symbol) {
 
 static void check_operand(formula_reader *r, const ast_node *node) {
     const char *name = node->text;
-    if (is_variable(node) || (*name && *name != '+' && !*lrnn_scan_number(&(double){0}, name, NULL)))
+    const bool is_number = *name && *name != '+' && !*lrnn_scan_number(&(double){0}, name, NULL);
+    if (is_variable(node) || is_number || lrnn_scan_date(&(double){0}, name, strlen(name)))
         return;
-    report_error(r->c->ctx, node->span, "arithmetic takes numbers and variables, and '%s' is neither", name);
+    report_error(r->c->ctx, node->span, "arithmetic takes numbers, dates and variables, but not '%s'", name);
     r->is_faulty = true;
 }
 

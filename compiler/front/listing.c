@@ -222,7 +222,8 @@ static void list_atom_neuron(lister *l, const predicate *p) {
 }
 
 static void list_first_statement(GString *out, const program *prog) {
-    g_string_append_printf(out, "[preset=%s", preset_name(prog->preset));
+    g_string_append_printf(out, "[preset=%s%s", preset_name(prog->preset),
+                           prog->averages_sets ? ", answer-sets=avg" : "");
     for (guint i = 0; i < prog->options->len; i += 2) {
         g_string_append_printf(out, ", %s=", (const char *)prog->options->pdata[i]);
         print_constant(out, prog->options->pdata[i + 1]);

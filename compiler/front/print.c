@@ -254,10 +254,15 @@ void print_statement(printer *p, const ast_statement *statement) {
         print_list(p, "[", statement->settings, ", ", "]");
         return;
     }
+    const bool is_constraint = statement->head && is_constraint_head(statement->head);
     if (statement->head)
         print_node(p, statement->head);
     if (statement->items.count > 0 || statement->kind == STATEMENT_FACT)
-        print_list(p, statement->kind == STATEMENT_RULE ? " :- " : "", statement->items, ", ", ".");
+        print_list(p,
+                   is_constraint                       ? " "
+                   : statement->kind == STATEMENT_RULE ? " :- "
+                                                       : "",
+                   statement->items, ", ", ".");
     if (statement->offset) {
         g_string_append_c(p->out, ' ');
         print_value(p, statement->offset);

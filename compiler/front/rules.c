@@ -402,7 +402,10 @@ void read_rule(checker *c, const ast_statement *statement) {
     rule *made = context_new(c->ctx, rule, 1);
     *made = (rule){.id = c->prog->rules->len, .span = statement->span};
     r.is_faulty = !read_head(&made->head, c, atom);
-    const predicate *head = made->head.predicate;
+    predicate *head = made->head.predicate;
+    c->hides_literals = is_constraint_head(atom);
+    if (head)
+        head->is_constraint |= c->hides_literals;
     r.name = head ? context_format(c->ctx, "%s/%u.rule%u", head->name, head->arity, head->rules->len + 1) : "";
     made->weight = read_head_weight(&r, head_value(statement), atom);
     made->neuron = statement->items.count > 0 ? read_body(&r, statement->items) : NULL;

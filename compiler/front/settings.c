@@ -302,6 +302,7 @@ static const setting_key keys[] = {
     {"offset", SLOT(offset), PREDICATE_ONLY},
     {"shape", SLOT(shape), PREDICATE_ONLY},
     {"restates", SLOT(restates), PREDICATE_ONLY},
+    {"answer-sets", SLOT(answer_sets), 1 << FOR_TEMPLATE, "in the first statement"},
     {"preset", SLOT(preset), ON_TEMPLATE, "in the first statement"},
 };
 
@@ -336,6 +337,10 @@ static void read_value(settings *into, checker *c, const setting_key *key, const
             break;
         into->written.restates = NULL;
         report_error(c->ctx, value->span, "expected the name of a predicate, as in 'restates=triple'");
+        break;
+    case SLOT(answer_sets):
+        if (!g_str_equal(word_of(value), "max") && !g_str_equal(word_of(value), "avg"))
+            report_error(c->ctx, value->span, "a query's values in the answer sets are pooled by 'max' or 'avg'");
         break;
     case SLOT(learnable):
         into->is_fixed = !read_truth(c, value);

@@ -212,7 +212,8 @@ static void describe_predicate(GString *out, const program *prog, const predicat
 
 void write_signature(checker *c) {
     program *prog = c->prog;
-    prog->signature = context_format(c->ctx, "preset %s", preset_name(prog->preset));
+    prog->signature = context_format(c->ctx, "preset %s%s", preset_name(prog->preset),
+                                     prog->averages_sets ? ", mean of answer sets" : "");
     FOR_EACH (predicate, p, prog->predicates) {
         if (is_input(p) && (is_scalar(p->shape) || !notes_of(c, p)->is_read_for_value))
             continue;

@@ -111,6 +111,12 @@ static void number_positions(const program *prog, const predicate *p) {
         }
 }
 
+void number_rules(const program *prog) {
+    FOR_EACH (predicate, p, prog->predicates) {
+        number_positions(prog, p);
+    }
+}
+
 static predicate *copy_of(const program *copy, const predicate *p) {
     return p ? g_ptr_array_index(copy->predicates, p->id) : NULL;
 }
@@ -187,9 +193,7 @@ program *desugar(context *ctx, const program *written) {
             l->predicate = evaluated[l->special];
         }
     }
-    FOR_EACH (predicate, p, prog->predicates) {
-        number_positions(prog, p);
-    }
+    number_rules(prog);
     return prog;
 }
 
@@ -208,7 +212,7 @@ void verify_desugared(const program *prog) {
 
 static void print_literal(GString *out, const program *prog, const rule *r, const literal *l) {
     const bool is_hidden = l != &r->head && is_positive(l) && !l->visible;
-    const bool is_special = !reads_predicate(l);
+    const bool is_special = !l->predicate || (l->special && l->predicate->name[0] == '@');
     if (l->formula) {
         print_formula(out, prog, r, l->text, l->terms);
         return;

@@ -1,4 +1,4 @@
-/* The passes that turn rules into joins: desugar.c, then strata.c, then plan.c with order.c.
+/* The passes that turn rules into joins: desugar.c, answer_sets.c, strata.c, and then plan.c with order.c.
  *
  * Their result is a relational IR. A rule becomes clauses, a clause has goals, and its steps take the goals in the
  * order of a nest of loops. `lrnnc --dump plan` shows `q :- e(A,B), f(B), @neq(A,B).` as
@@ -36,13 +36,25 @@ static inline bool reads_predicate(const literal *l) {
     return l->special == LRNN_GOAL_ATOM || l->tuples;
 }
 
+/* The predicate that must be derived for such a literal. */
+static inline const predicate *predicate_read(const literal *l) {
+    return l->tuples ? l->tuples->head.predicate : l->predicate;
+}
+
 /* Whether a condition gives the term its value. */
 bool is_computed(const rule *r, term t);
 
 bool ranges_over_domain(const rule *r, uint32_t variable_index);
+bool reads_domain(const rule *r);
 
 /* Whether this argument of the head may be a constant that no true atom had before. */
 bool can_add_constant(const rule *r, uint32_t argument);
+bool defines_domain(const rule *r);
+
+/* Whether its matches are tuples that an aggregate takes, rather than groundings. */
+static inline bool folds(const rule *r) {
+    return r->fold && !r->lists_tuples;
+}
 
 /* The visible literals among the first `before`. */
 uint32_t count_visible(const rule *r, uint32_t before);
@@ -90,8 +102,34 @@ expr *combine_exprs(context *ctx, combination kind, lrnn_shape shape, const GPtr
  * position. */
 program *desugar(context *ctx, const program *written);
 
+/* Gives every rule its position. */
+void number_rules(const program *prog);
+
 void verify_desugared(const program *prog);
 void print_desugared(GString *out, const program *prog);
+
+/* ---- Answer sets ---- */
+
+/* As lrnn_open_predicate, with NULL for none. */
+typedef struct {
+    predicate *written, *in_set, *possible, *absent, *chosen;
+} open_predicate;
+
+typedef struct {
+    const rule *source;
+    rule *tuples;
+    predicate *outcomes;
+} open_aggregate;
+
+/* As lrnn_answer_sets. */
+typedef struct {
+    predicate *numbers, *violation;
+    GPtrArray *predicates, *aggregates, *copied_rules;
+} answer_sets;
+
+/* Leaves the desugared program stratified, unless it reports an error. NULL if it has no constraint, and no negation
+ * through recursion. */
+const answer_sets *split_answer_sets(context *ctx, program *prog, bool only_predicts);
 
 /* ---- Strata ---- */
 
@@ -115,7 +153,9 @@ typedef struct {
     GPtrArray *domain_rules; /* those that can add a constant, if the domain is used */
 } stratification;
 
-/* `rules` holds rule. Returns NULL after reporting negation or an aggregate through recursion. */
+/* `rules` holds rule. Both return NULL after an error, such as an aggregate through recursion. The first leaves a
+ * negation through recursion within its stratum. */
+stratification *order_predicates(context *ctx, const program *prog, const GPtrArray *rules);
 stratification *stratify(context *ctx, const program *prog, const GPtrArray *rules);
 
 void verify_strata(const stratification *s);
@@ -310,8 +350,9 @@ const relation_index *find_index(planner *p, const relation *r, uint64_t columns
 /* The pattern to ask by, which binds some or all of the `known` arguments. The rules will be planned for it. */
 relation *demand_relation(planner *p, const predicate *asked, uint64_t known);
 
-static inline uint64_t key_columns(const rule *tuples) {
-    return (((uint64_t)1 << tuples->key_count) - 1) << (tuples->head.arity - tuples->key_count);
+/* Of an aggregate's literal or rule that has so many arguments. */
+static inline uint64_t key_columns(const rule *tuples, uint32_t arity) {
+    return (((uint64_t)1 << tuples->key_count) - 1) << (arity - tuples->key_count);
 }
 
 /* Sets c->first, beginning with the goal that reads new rows if there is one. Returns whether matches can repeat

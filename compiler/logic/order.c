@@ -80,7 +80,7 @@ static const term *only_unknown(const progress *at, const goal *g) {
 /* Whether the variable may stand for a number that is only made once an atom is asked for. */
 static bool may_be_unmade(const ordering *o, term t) {
     for (const goal *g = goal_at(o, 0); g < goal_at(o, o->clause->goals->len); g++)
-        for (uint32_t i = 0; is_asked(o, g) && !g->negated && i < g->arity; i++)
+        for (uint32_t i = 0; is_asked(o, g) && !g->negated && !g->tuples && i < g->arity; i++)
             if (same_term(g->terms[i], t) && o->planner->result->order->computed_of[g->asked->id] >> i & 1)
                 return true;
     return false;
@@ -125,7 +125,7 @@ static goal_rank rank_condition(const ordering *o, const progress *at, const goa
 }
 
 static goal_rank rank_aggregate(const goal *g, uint64_t known) {
-    if (~known & key_columns(g->tuples))
+    if (~known & key_columns(g->tuples, g->arity))
         return RANK_NOT_YET;
     return g->tuples->most_results > 1 ? RANK_ASKED_LOOKUP : RANK_ASKED_PROBE;
 }
@@ -292,7 +292,8 @@ static step *take_goal(ordering *o, progress *at, guint index) {
     if (s->kind == STEP_LOOKUP && !o->planner->is_trial)
         s->index = find_index(o->planner, g->relation, view.known);
     if (g->asked && !g->is_recursive && !o->planner->is_trial)
-        s->demand = demand_relation(o->planner, g->asked, g->tuples ? key_columns(g->tuples) : view.known);
+        s->demand =
+            demand_relation(o->planner, g->asked, g->tuples ? key_columns(g->tuples, g->asked->arity) : view.known);
     term_bound equation;
     if (s->kind == STEP_SOLVE && can_solve(&equation, o, at, g)) {
         s->lower = keep_bound(o, equation);

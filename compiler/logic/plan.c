@@ -103,10 +103,10 @@ static void add_pair(planner *p, GArray *goals, goal_kind kind, term first, term
 
 static goal atom_goal(planner *p, const literal *l, uint32_t stratum_number) {
     const stratification *order = p->result->order;
-    const uint32_t number = order->stratum_of[l->predicate->id];
+    const uint32_t number = order->stratum_of[predicate_read(l)->id];
     const stratum *layer = g_ptr_array_index(order->strata, number);
     return (goal){.kind = GOAL_ATOM,
-                  .asked = layer->is_on_demand ? l->predicate : NULL,
+                  .asked = layer->is_on_demand ? predicate_read(l) : NULL,
                   .is_recursive = number == stratum_number};
 }
 
@@ -123,7 +123,7 @@ static void add_literal(planner *p, GArray *goals, const rule *r, uint32_t index
     made.special = l->special;
     made.negated = l->negated;
     made.visible = l->visible ? (int)count_visible(r, index) : -1;
-    made.arity = l->special == LRNN_GOAL_TRUE || l->special == LRNN_GOAL_FALSE ? 0 : l->arity;
+    made.arity = l->arity;
     made.terms = l->terms;
     made.formula = l->formula;
     made.text = l->text;
@@ -338,7 +338,7 @@ static void add_clauses(planner *p, planned_stratum *layer, clause whole) {
     const uint32_t patterns = p->demands_of[whole.rule->head.predicate->id].pattern_count;
     whole.may_choose = p->may_choose && !has_many && patterns <= MOST_CHOOSING_PATTERNS;
     whole.is_in_parts = is_too_long_to_nest(&whole, MAX(recursive, 1));
-    if (whole.rule->fold) {
+    if (folds(whole.rule)) {
         add_fold_clause(p, layer->clauses, &whole);
         return;
     }
@@ -370,7 +370,8 @@ static const char *pattern_key(planner *p, const predicate *asked, uint64_t boun
 }
 
 const relation *demands_of_aggregate(const schema *tables, const rule *tuples) {
-    g_autofree char *key = g_strdup_printf(PATTERN_KEY, tuples->head.predicate->id, key_columns(tuples));
+    g_autofree char *key =
+        g_strdup_printf(PATTERN_KEY, tuples->head.predicate->id, key_columns(tuples, tuples->head.arity));
     return g_hash_table_lookup(tables->by_key, key);
 }
 

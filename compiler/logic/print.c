@@ -49,7 +49,7 @@ static void print_steps(GString *out, const program *prog, const clause *c, cons
                                    s->walk == WALK_TO_COUNT ? ", counting at once"
                                    : s->walk == WALK_BEST   ? ", best first"
                                                             : "");
-        if (s->kind == STEP_EMIT && c->rule->fold) {
+        if (s->kind == STEP_EMIT && folds(c->rule)) {
             g_string_append_printf(out, " %s", fold_name(c->rule->fold));
             print_terms(out, prog, c->rule, c->rule->tuple, c->rule->tuple_length);
         }

@@ -53,6 +53,20 @@ bool can_add_constant(const rule *r, uint32_t argument) {
            !(t.is_variable && (ranges_over_domain(r, t.index) || is_computed(r, t)));
 }
 
+bool reads_domain(const rule *r) {
+    for (uint32_t i = 0; i < r->variable_count; i++)
+        if (ranges_over_domain(r, i))
+            return true;
+    return false;
+}
+
+bool defines_domain(const rule *r) {
+    for (uint32_t i = 0; i < r->head.arity; i++)
+        if (can_add_constant(r, i))
+            return true;
+    return false;
+}
+
 uint32_t count_visible(const rule *r, uint32_t before) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < before; i++)

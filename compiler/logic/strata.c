@@ -1,5 +1,5 @@
-/* Orders the predicates in strata, so that each is derived after those that it reads, and refuses negation through
- * recursion. A stratum is a strongly connected component of the graph from heads to bodies.
+/* Orders the predicates in strata, so that each is derived after those that it reads.
+ * A stratum is a strongly connected component of the graph from heads to bodies.
  *
  * It also decides which strata are derived on demand. `far(X,Z) :- e(X,Y), e(Y,Z).` is, as no one literal holds both
  * of its head's variables, so its atoms could far outnumber the facts. `near(X) :- e(X,Y).` is derived whole. */
@@ -11,24 +11,10 @@
 /* The runtime completes a stratum from within the one that reads it, on the C stack. */
 enum { MOST_STACKED_STRATA = 4096 };
 
-static bool reads_domain(const rule *r) {
-    for (uint32_t i = 0; i < r->variable_count; i++)
-        if (ranges_over_domain(r, i))
-            return true;
-    return false;
-}
-
-static bool defines_domain(const rule *r) {
-    for (uint32_t i = 0; i < r->head.arity; i++)
-        if (can_add_constant(r, i))
-            return true;
-    return false;
-}
-
 static void add_edges(GArray *edges, const stratification *s, uint32_t from, const rule *r) {
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
         if (reads_predicate(l))
-            g_array_append_vals(edges, &(graph_edge){from, l->predicate->id}, 1);
+            g_array_append_vals(edges, &(graph_edge){from, predicate_read(l)->id}, 1);
     if (reads_domain(r))
         g_array_append_vals(edges, &(graph_edge){from, s->domain}, 1);
 }
@@ -65,27 +51,6 @@ static void form_strata(context *ctx, stratification *s, const program *prog, co
         if (s->stratum_of[edge.from] == s->stratum_of[edge.to])
             stratum_at(s, edge.from)->is_recursive = true;
     }
-}
-
-static bool check_negations(context *ctx, const stratification *s, const rule *r) {
-    bool is_stratified = true;
-    for (const literal *l = r->body; l < r->body + r->body_count; l++) {
-        if (!l->negated || !l->predicate)
-            continue;
-        const uint32_t negated = s->stratum_of[l->predicate->id];
-        const bool through_head = negated == s->stratum_of[r->head.predicate->id];
-        if (!through_head && !(negated && negated == s->stratum_of[s->domain] && defines_domain(r)))
-            continue;
-        report_error(ctx, l->span, "negation through recursion: '%s' cannot be completed before it is negated here",
-                     l->predicate->name);
-        if (through_head)
-            report_note(ctx, r->head.span, "it depends on this head");
-        if (stratum_at(s, l->predicate->id)->has_domain)
-            report_note(ctx, ((rule *)g_ptr_array_index(s->rules_of[l->predicate->id], 0))->span,
-                        "it depends on a variable that ranges over the domain, which a constant in a head can extend");
-        is_stratified = false;
-    }
-    return is_stratified;
 }
 
 /* ---- Aggregates, and the numbers that rules make ---- */
@@ -139,7 +104,7 @@ static bool check_keys(context *ctx, const stratification *s, const rule *r, con
 
 static bool check_aggregates(context *ctx, const stratification *s, const rule *r) {
     for (const literal *l = r->body; l < r->body + r->body_count; l++) {
-        if (l->tuples && stratum_at(s, l->predicate->id)->is_recursive) {
+        if (l->tuples && stratum_at(s, predicate_read(l)->id)->is_recursive) {
             report_error(ctx, l->span, "an aggregate through recursion: what it reads cannot be completed before it");
             report_note(ctx, r->head.span,
                         stratum_at(s, l->predicate->id)->has_domain
@@ -165,7 +130,7 @@ static bool check_depth(context *ctx, const stratification *s) {
             FOR_EACH (rule, r, s->rules_of[p->id]) {
                 for (const literal *l = r->body; l < r->body + r->body_count; l++)
                     if (reads_predicate(l))
-                        below = MAX(below, depths[s->stratum_of[l->predicate->id]]);
+                        below = MAX(below, depths[s->stratum_of[predicate_read(l)->id]]);
                 if (below < MOST_STACKED_STRATA)
                     continue;
                 report_error(ctx, r->span, "with this rule, a chain of predicates passes the limit of %d",
@@ -238,7 +203,7 @@ static bool could_be_large(context *ctx, const stratification *s, const rule *r)
     return !is_covered;
 }
 
-stratification *stratify(context *ctx, const program *prog, const GPtrArray *rules) {
+stratification *order_predicates(context *ctx, const program *prog, const GPtrArray *rules) {
     stratification *s = context_new(ctx, stratification, 1);
     s->domain = prog->predicates->len;
     s->rules_of = context_new(ctx, GPtrArray *, s->domain);
@@ -255,25 +220,31 @@ stratification *stratify(context *ctx, const program *prog, const GPtrArray *rul
         s->uses_domain |= reads_domain(r);
     }
     FOR_EACH (rule, r, rules) {
-        if (!s->uses_domain || !defines_domain(r))
+        if (!s->uses_domain || prog->open_domain || !defines_domain(r))
             continue;
         g_ptr_array_add(s->domain_rules, r);
         add_edges(edges, s, s->domain, r);
     }
     form_strata(ctx, s, prog, edges);
     find_computed_arguments(s);
-    bool is_stratified = check_depth(ctx, s);
+    bool is_stratified = true;
     FOR_EACH (rule, r, rules) {
-        is_stratified &= check_negations(ctx, s, r) && check_aggregates(ctx, s, r);
+        is_stratified &= check_aggregates(ctx, s, r);
     }
     FOR_EACH (stratum, layer, s->strata) {
         FOR_EACH (predicate, p, layer->predicates) {
             FOR_EACH (rule, r, s->rules_of[p->id]) {
-                layer->is_on_demand |= !layer->has_domain && (r->fold || p->can_change || could_be_large(ctx, s, r));
+                layer->is_on_demand |=
+                    !layer->has_domain && (r->fold || p->can_change || (!p->is_whole && could_be_large(ctx, s, r)));
             }
         }
     }
     return is_stratified ? s : NULL;
+}
+
+stratification *stratify(context *ctx, const program *prog, const GPtrArray *rules) {
+    stratification *s = order_predicates(ctx, prog, rules);
+    return s && check_depth(ctx, s) ? s : NULL;
 }
 
 void verify_strata(const stratification *s) {
@@ -282,7 +253,7 @@ void verify_strata(const stratification *s) {
         g_assert((own == 0) == (s->rules_of[id]->len == 0));
         FOR_EACH (rule, r, s->rules_of[id]) {
             for (const literal *l = r->body; l < r->body + r->body_count; l++) {
-                const uint32_t read = reads_predicate(l) ? s->stratum_of[l->predicate->id] : 0;
+                const uint32_t read = reads_predicate(l) ? s->stratum_of[predicate_read(l)->id] : 0;
                 g_assert(read < own || (read == own && !l->negated && stratum_at(s, id)->is_recursive));
             }
         }

@@ -15,7 +15,7 @@
 /* ---- Traits ---- */
 
 /* The rows of the written predicates and rules, with just these fields: range, target_arguments, ends_in_sigmoid,
- * least_anchors, has_order and gives_types; is_anchor and is_pinned. */
+ * least_anchors, has_order and always_stays; is_anchor and is_pinned. */
 typedef struct {
     lrnn_predicate *predicates;
     lrnn_rule *rules;

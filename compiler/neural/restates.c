@@ -95,7 +95,7 @@ static uint64_t local_through(const rule *r, const literal *l) {
         for (uint32_t j = 0; j < l->arity; j++)
             if (l->predicate->local_arguments >> j & 1 && same_term(l->terms[j], r->head.terms[i]))
                 local |= (uint64_t)1 << i;
-    return r->fold ? local & key_columns(r) : local;
+    return r->fold ? local & key_columns(r, r->head.arity) : local;
 }
 
 static void mark_changing(program *prog, const predicate *p) {

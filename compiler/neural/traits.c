@@ -281,7 +281,7 @@ static void find_anchors(lrnn_predicate *made, lrnn_rule *rules, const program *
     }
     FOR_EACH (fact, f, p->facts) {
         add_influence(&all, influence_of_fact(p, f));
-        made->gives_types |= has_typed_constant(prog, &f->atom);
+        made->always_stays |= has_typed_constant(prog, &f->atom);
     }
     made->least_anchors = p->is_disjunction && !p->offset && !all.has_weights ? 2 : 1;
     FOR_EACH (fact, f, p->facts) {
@@ -294,7 +294,7 @@ static void find_anchors(lrnn_predicate *made, lrnn_rule *rules, const program *
     const bool pins_all = anchors < made->least_anchors || needs_all_rules(p);
     FOR_EACH (rule, r, p->rules) {
         const bool has_types = gives_types(prog, r);
-        made->gives_types |= has_types;
+        made->always_stays |= has_types;
         rules[r->id].is_anchor = is_anchor(p, all, influence_of_rule(prog, p, r));
         rules[r->id].is_pinned = pins_all || has_types;
     }

@@ -106,8 +106,10 @@ static void count_atom(ground_printer *printer, uint32_t atom, lrnn_atom_view vi
 /* ---- ground: a ground program, as text ---- */
 
 static void print_atom_text(ground_printer *printer, uint32_t atom, lrnn_atom_view view) {
+    const uint32_t number = lrnn_set_of(printer->grounder, atom);
+    const char *set = number == LRNN_NONE ? "" : lrnn_constant_name(printer->grounder, number).text;
     if (view.is_stated)
-        printf("%s.\n", spell(printer, atom));
+        printf("%s.%s%s\n", spell(printer, atom), *set ? "  % in answer set " : "", set);
     for (uint32_t at = view.first_grounding; (at = written_grounding(printer, at)) != LRNN_NONE;) {
         const lrnn_grounding_view grounding = lrnn_view_grounding(printer->grounder, at);
         const lrnn_rule *rule = &printer->model->rules[grounding.rule];
@@ -118,8 +120,7 @@ static void print_atom_text(ground_printer *printer, uint32_t atom, lrnn_atom_vi
             lrnn_put_text(stdout, spell(printer, grounding.body[i]));
         }
         lrnn_put_text(stdout, ".  % ");
-        lrnn_put_text(stdout, rule->place);
-        lrnn_put_text(stdout, "\n");
+        printf("%s%s%s\n", rule->place, *set ? ", in answer set " : "", set);
         at = grounding.next;
     }
 }
@@ -147,7 +148,7 @@ static void print_atom_dot(ground_printer *printer, uint32_t atom, lrnn_atom_vie
             put_dot_label(rule->text);
             printf(", shape=box];\n    g%u -> a%u;\n", at, head);
             for (uint32_t i = 0; i < rule->visible_count; i++)
-                printf("    a%u -> g%u;\n", grounding.body[i], at);
+                printf("    a%u -> g%u;\n", shown_atom(printer, grounding.body[i]), at);
         }
         at = grounding.next;
     }

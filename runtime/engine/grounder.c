@@ -2,6 +2,7 @@
  * in the graph, and the encoder lays those out as a network. */
 #include "engine/grounder.h"
 
+#include "engine/answer_sets.h"
 #include "engine/bulk.h"
 #include "engine/hiding.h"
 #include "engine/specials.h"
@@ -521,6 +522,8 @@ static void derive_first_answers(lrnn_grounder *g) {
     for (uint32_t i = 0; derives && i < logic->fact_count; i++)
         if (!state_template_fact(db, &logic->facts[i]))
             return;
+    if (logic->answer_sets && derives && !logic->answer_sets->solve(db))
+        return;
     if (logic->restating && derives) {
         logic->restating->derive(g);
         return;

@@ -61,7 +61,7 @@ typedef struct {
      * weights. The neuron stays as it is while `least_anchors` of the rules that are anchors stay. Then a rule that
      * never fires is the same as one never written. */
     bool has_order;    /* the order of its rules has a meaning */
-    bool gives_types;  /* to constants, which other statements may rely on; so it always stays */
+    bool always_stays; /* as it gives types to constants, or has a say in which answer sets there are */
     bool is_recursive; /* so the rules that are left might not tell its shape */
     uint32_t least_anchors;
 #endif
@@ -175,7 +175,8 @@ typedef struct {
     uint32_t visible_count; /* atoms in a grounding; 0 for a rule that makes facts */
     bool is_internal;       /* made by the compiler, to serve the rule at the same place; the fields below are zero */
 #ifndef LRNN_PREDICTOR
-    bool is_anchor;            /* see lrnn_predicate */
+    bool is_anchor; /* see lrnn_predicate */
+    bool is_constraint;
     bool is_pinned;            /* pruning removes it only with its predicate */
     uint32_t next_rule;        /* of its written head, or LRNN_NONE */
     uint32_t first_piece;      /* where it starts in the model's listing */
@@ -350,8 +351,9 @@ struct lrnn_logic {
     const uint32_t *fact_constants;
     const lrnn_rule_wiring *rules;
     const lrnn_predicate_wiring *predicates;
-    const lrnn_program *plain, *with_families; /* the second may be NULL */
-    const struct lrnn_restating *restating;    /* NULL unless a predicate restates another: see engine/hiding.h */
+    const struct lrnn_answer_sets *answer_sets; /* or NULL: see engine/answer_sets.h */
+    const lrnn_program *plain, *with_families;  /* the second may be NULL */
+    const struct lrnn_restating *restating;     /* NULL unless a predicate restates another: see engine/hiding.h */
 };
 
 #endif

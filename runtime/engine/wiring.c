@@ -116,16 +116,17 @@ static void join_stretches(lrnn_wiring *wiring) {
     wiring->stretches.count = kept;
 }
 
-static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, uint32_t embedding) {
+static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, uint32_t rule) {
     lrnn_database *db = wiring->db;
-    const uint32_t arity = db->model->predicates[atom->predicate].arity;
-    const uint32_t *constants = lrnn_row(db, atom->predicate, arity, atom->row);
+    const lrnn_predicate *predicates = db->model->predicates;
+    const uint32_t *constants = lrnn_row(db, atom->predicate, predicates[atom->predicate].arity, atom->row);
+    const uint32_t arity = predicates[db->model->rules[rule].written_head].arity; /* without an answer set's number */
     lrnn_text arguments[LRNN_MAX_ARITY];
     for (uint32_t i = 0; i < arity; i++)
         arguments[i] = lrnn_names_text(&db->constants, constants[i]);
     if (!lrnn_afford_embedded_atom(db, atom->predicate))
         return false;
-    db->graph->embedding = wiring->embed(wiring->user, embedding, arguments, arity);
+    db->graph->embedding = wiring->embed(wiring->user, wiring_of(db, rule)->embedding, arguments, arity);
     return db->graph->embedding != LRNN_NONE ||
            lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "embedded atoms run out of memory (--max-memory)");
 }
@@ -184,7 +185,7 @@ static uint32_t wire_rules(lrnn_wiring *wiring, const lrnn_ground_atom *atom, at
             separate_repeats(wiring, stretch);
         if (graph->sampling)
             graph->sampling->begin_rule(graph, (uint32_t)(atom - db->atoms.items), stretch->rule, stretch->count);
-        if (rule->embedding == LRNN_NONE || find_embedding(wiring, atom, rule->embedding))
+        if (rule->embedding == LRNN_NONE || find_embedding(wiring, atom, stretch->rule))
             rule->wire(graph, rule->site, wiring->bodies.items + stretch->start, stretch->count);
         inputs->count += !rule->gives_fact;
         if (rule->gives_fact && !lrnn_failed(db)) {

@@ -114,7 +114,8 @@ void lrnn_asking_free(lrnn_question *asking);
 /* A literal grounder's atoms and groundings in the terms of the template as it is written.
  *
  * The compiler gives a rule that aggregates by softmax an internal head, its score, and adds internal rules that lead
- * from the scores to the written head. It also keeps the values of _eval literals in internal atoms. */
+ * from the scores to the written head. It also keeps the values of _eval literals in internal atoms. And an atom
+ * that differs between answer sets has an internal one in each, which these functions treat like a score. */
 
 /* Of a score, the predicate that its rule was written for; otherwise the atom's own. */
 uint32_t lrnn_written_predicate(const lrnn_grounder *grounder, uint32_t atom);
@@ -124,6 +125,9 @@ uint32_t lrnn_written_atom(const lrnn_grounder *grounder, uint32_t atom);
 
 /* If the grounding hands a score's share to the written head, that score; otherwise LRNN_NONE. */
 uint32_t lrnn_shared_score(const lrnn_grounder *grounder, lrnn_grounding_view grounding);
+
+/* The constant that is the number of an internal atom's answer set, or LRNN_NONE. */
+uint32_t lrnn_set_of(const lrnn_grounder *grounder, uint32_t atom);
 
 /* Replaces `out`, as the functions of data/reader.h do. */
 bool lrnn_spell_written_atom(lrnn_heap *heap, lrnn_characters *out, const lrnn_grounder *grounder, uint32_t atom);

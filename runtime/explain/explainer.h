@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     lrnn_heap *heap;
     lrnn_database *db; /* of the example */
+    uint32_t set;      /* the number of the answer set in which failures are sought, where that matters */
 
     /* Of the last search. */
     const lrnn_rule *rule;
@@ -127,9 +128,23 @@ uint32_t lrnn_draft_match(lrnn_explainer *x, uint32_t parent, lrnn_step step);
 /* Sorts the candidates from `first` on, the strongest first. */
 void lrnn_rank_candidates(lrnn_explainer *x, uint32_t first);
 
+/* Adds to x->spelling. */
+void lrnn_append_text(lrnn_explainer *x, const char *text);
+
 /* What these return lasts as long as the report. A goal is spelt under the matcher's substitution. */
 const char *lrnn_keep_text(lrnn_explainer *x, const char *text);
 const char *lrnn_keep_atom(lrnn_explainer *x, uint32_t atom);
 const char *lrnn_keep_goal(lrnn_explainer *x, const lrnn_goal *goal);
+
+/* ---- Answer sets (sets.c). A set has a position, from 0, and a number, which is a constant. ---- */
+
+/* 0 if the written predicate's atoms are the same in all. */
+uint32_t lrnn_count_sets(const lrnn_explainer *x, uint32_t predicate);
+uint32_t lrnn_set_number(const lrnn_explainer *x, uint32_t position);
+
+/* Of a written atom that has been wired; LRNN_NONE if it is false there. */
+uint32_t lrnn_atom_in_set(const lrnn_explainer *x, uint32_t atom, uint32_t number);
+
+void lrnn_draft_set(lrnn_explainer *x, uint32_t parent, uint32_t position);
 
 #endif

@@ -119,6 +119,10 @@ const lrnn_report *lrnn_explain_failure(lrnn_explainer *x, uint32_t predicate, c
     uint32_t left = lrnn_limit_or(x->limits.steps, DEFAULT_FAILURE_STEPS);
     lrnn_begin_report(x);
     draft_missing(x, LRNN_NONE, lrnn_keep_text(x, text), predicate, terms);
+    if (lrnn_count_sets(x, predicate) > 0 && lrnn_explainer_is_ok(x)) {
+        x->matcher.set = lrnn_set_number(x, 0);
+        lrnn_draft_set(x, 0, 0);
+    }
     for (uint32_t due = 0; due < x->queue.count && lrnn_explainer_is_ok(x); due++) {
         const uint32_t id = x->queue.items[due];
         const bool is_too_deep = x->drafts.items[id].step.depth / 2 >= depth;

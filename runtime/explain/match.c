@@ -8,6 +8,7 @@
  * The two share the special literals. */
 #include "explain/explainer.h"
 
+#include "engine/answer_sets.h"
 #include "engine/conditions.h"
 #include "engine/hiding.h"
 
@@ -96,23 +97,38 @@ typedef struct {
     uint32_t terms[LRNN_MAX_ARITY];
 } row_cursor;
 
+/* The answer set's number is a rule's last variable, if its head differs between the sets. */
+static uint32_t *set_of_match(const lrnn_matcher *m) {
+    return &m->match.constants.items[m->rule->variable_count - 1];
+}
+
+/* Where the goal's atoms are, if they differ between answer sets; otherwise LRNN_NONE. */
+static uint32_t relation_in_sets(const lrnn_model *model, const lrnn_goal *goal) {
+    if (goal->kind == LRNN_GOAL_DOMAIN && model->logic->answer_sets)
+        return model->logic->answer_sets->domain;
+    return goal->kind == LRNN_GOAL_ATOM ? lrnn_in_set(model, goal->predicate) : LRNN_NONE;
+}
+
 static void open_rows(row_cursor *cursor, lrnn_matcher *m, const lrnn_goal *goal) {
     lrnn_database *db = m->db;
-    const uint32_t relation = goal->kind == LRNN_GOAL_DOMAIN ? db->model->logic->domain : goal->predicate;
-    *cursor = (row_cursor){.relation = relation, .arity = goal->arity, .index = LRNN_NONE};
+    const uint32_t in_sets = relation_in_sets(db->model, goal), arity = goal->arity + (in_sets != LRNN_NONE);
+    const uint32_t relation = in_sets != LRNN_NONE             ? in_sets
+                              : goal->kind == LRNN_GOAL_DOMAIN ? db->model->logic->domain
+                                                               : goal->predicate;
+    *cursor = (row_cursor){.relation = relation, .arity = arity, .index = LRNN_NONE};
     uint64_t bound = 0;
-    for (uint32_t i = 0; i < goal->arity; i++) {
-        cursor->terms[i] = lrnn_matched_term(m, goal, i);
+    for (uint32_t i = 0; i < arity; i++) {
+        cursor->terms[i] = i < goal->arity ? lrnn_matched_term(m, goal, i) : *set_of_match(m);
         bound |= (uint64_t)!lrnn_is_variable(cursor->terms[i]) << i;
     }
     /* The atoms that a grounding rests on have been derived already. */
-    if (goal->kind == LRNN_GOAL_DOMAIN)
+    if (relation == db->model->logic->domain)
         lrnn_complete(db, relation);
     else if (goal->kind == LRNN_GOAL_AGGREGATE)
         lrnn_aggregate(db, goal->fold, goal->size, relation, goal->keys, cursor->terms + count_results(m, goal));
     else if (m->seeks_failure || !lrnn_is_positive(goal))
         lrnn_derive_matches(db, relation, cursor->terms, bound);
-    cursor->is_ground = (uint32_t)__builtin_popcountll(bound) == goal->arity;
+    cursor->is_ground = (uint32_t)__builtin_popcountll(bound) == arity;
     cursor->row = cursor->is_ground ? lrnn_find(db, relation, cursor->terms) : db->relations[relation].count - 1;
     if (!cursor->is_ground)
         cursor->index = lrnn_first_for_query(&cursor->row, db, relation, bound, cursor->terms, 0);
@@ -213,7 +229,7 @@ static bool try_rows(lrnn_matcher *m, uint32_t number) {
     row_cursor cursor;
     open_rows(&cursor, m, goal);
     for (const uint32_t *row; (row = next_row(&cursor, m));) {
-        const uint32_t atom = goal->kind == LRNN_GOAL_ATOM ? row[goal->arity] : 0;
+        const uint32_t atom = goal->kind == LRNN_GOAL_ATOM ? row[cursor.arity] : 0;
         if ((goal->kind != LRNN_GOAL_ATOM || atom < m->older_than) && unify_goal(m, goal, row) &&
             meet_goal(m, number, atom))
             return true;
@@ -286,6 +302,8 @@ static bool begin_search(lrnn_matcher *m, uint32_t rule, const uint32_t *head) {
     m->steps_left = MOST_SEARCH_STEPS;
     if (!clear_match(m, &m->match) || !clear_match(m, &m->furthest))
         return false;
+    if (lrnn_in_set(m->db->model, m->rule->written_head) != LRNN_NONE)
+        *set_of_match(m) = m->seeks_failure ? m->set : head[m->rule->head_goal->arity];
     return unify_goal(m, m->rule->head_goal, head);
 }
 
@@ -299,7 +317,8 @@ bool lrnn_match_grounding(lrnn_matcher *m, const uint32_t *head, lrnn_grounding_
         if (!(goal->flags & LRNN_GOAL_VISIBLE))
             continue;
         const lrnn_ground_atom *atom = &m->db->atoms.items[m->match.atoms.items[i] = grounding.body[visible++]];
-        unify_goal(m, goal, lrnn_row(m->db, atom->predicate, goal->arity, atom->row));
+        unify_goal(m, goal,
+                   lrnn_row(m->db, atom->predicate, m->db->model->predicates[atom->predicate].arity, atom->row));
     }
     match_rest(m);
     return m->heap->error.status == LRNN_OK;

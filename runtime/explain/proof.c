@@ -180,13 +180,18 @@ static lrnn_probe probe_of_fact(const lrnn_explainer *x, uint32_t atom) {
     return fact != LRNN_NONE || has_rules ? fact : lrnn_probe_atom(x->tracer, atom);
 }
 
+/* Whether it only holds the value of a special literal. */
+static bool is_special(const lrnn_explainer *x, uint32_t atom) {
+    return x->model->predicates[lrnn_written_predicate(x->grounder, atom)].is_internal;
+}
+
 /* Lists the facts among the atoms that have notes, the strongest first. */
 static void rank_facts(lrnn_explainer *x) {
     for (uint32_t i = 0; i < x->noted.keys.count; i++) {
         const uint32_t atom = x->noted.keys.items[i];
         const lrnn_atom_view view = lrnn_view_atom(x->grounder, atom);
         const lrnn_atom_note *note = note_of(x, atom);
-        if (!note || !view.is_stated || x->model->predicates[view.predicate].is_internal)
+        if (!note || !view.is_stated || is_special(x, atom))
             continue;
         const lrnn_probe probe = probe_of_fact(x, atom);
         const lrnn_candidate fact = {atom, atom, effect_of(x, probe) + note->correction + note->credit,
@@ -297,13 +302,13 @@ static void list_candidates(lrnn_explainer *x, uint32_t id) {
 /* `use` is the probe that gives its value and effect; LRNN_NONE if it is hidden. */
 static void draft_atom(lrnn_explainer *x, uint32_t parent, uint32_t atom, lrnn_probe use, double effect) {
     const lrnn_atom_view view = lrnn_view_atom(x->grounder, atom);
-    const bool is_hidden = use == LRNN_NONE, is_special = x->model->predicates[view.predicate].is_internal;
-    const lrnn_step step = {.kind = is_special ? LRNN_STEP_TEST : LRNN_STEP_ATOM,
+    const bool is_hidden = use == LRNN_NONE, is_test = is_special(x, atom);
+    const lrnn_step step = {.kind = is_test ? LRNN_STEP_TEST : LRNN_STEP_ATOM,
                             .text = lrnn_keep_atom(x, atom),
                             .value = keep_elements(x, use, false),
                             .effect = effect,
                             .has_effect = !is_hidden,
-                            .is_fact = view.is_stated && !is_special,
+                            .is_fact = view.is_stated && !is_test,
                             .is_hidden = is_hidden};
     const uint32_t id = lrnn_draft_step(x, parent, step);
     lrnn_atom_note *note = note_of(x, atom);
@@ -362,8 +367,39 @@ static void draft_next_grounding(lrnn_explainer *x, uint32_t parent) {
         draft_literals(x, id, chosen, is_hidden);
 }
 
+/* The position of the first set that has the atom with the largest value of the element that is explained. */
+static uint32_t winning_set(lrnn_explainer *x, uint32_t query, uint32_t count) {
+    uint32_t winner = LRNN_NONE;
+    double largest = 0;
+    for (uint32_t position = 0; position < count; position++) {
+        const uint32_t atom = lrnn_atom_in_set(x, query, lrnn_set_number(x, position));
+        if (atom == LRNN_NONE || !read_probe(x, lrnn_probe_atom(x->tracer, atom)))
+            continue;
+        if (winner == LRNN_NONE || x->numbers.items[x->report.element - 1] > largest) {
+            winner = position;
+            largest = x->numbers.items[x->report.element - 1];
+        }
+    }
+    return winner;
+}
+
+/* Beneath the value across all sets come the winning set, and the atom as that set has it. */
+static void draft_winner(lrnn_explainer *x, uint32_t query, uint32_t position) {
+    const lrnn_elements value = keep_elements(x, lrnn_probe_atom(x->tracer, query), false);
+    lrnn_draft_step(x, LRNN_NONE,
+                    (lrnn_step){.kind = LRNN_STEP_ATOM, .text = lrnn_keep_atom(x, query), .value = value});
+    lrnn_draft_set(x, 0, position);
+    const uint32_t atom = lrnn_atom_in_set(x, query, lrnn_set_number(x, position));
+    const lrnn_probe probe = lrnn_probe_atom(x->tracer, atom);
+    draft_atom(x, x->drafts.count - 1, atom, probe, effect_of(x, probe));
+}
+
 static void draft_proof(lrnn_explainer *x, uint32_t query) {
-    draft_atom(x, LRNN_NONE, query, lrnn_probe_atom(x->tracer, query), 0);
+    const uint32_t winner = winning_set(x, query, lrnn_count_sets(x, lrnn_view_atom(x->grounder, query).predicate));
+    if (winner != LRNN_NONE)
+        draft_winner(x, query, winner);
+    else
+        draft_atom(x, LRNN_NONE, query, lrnn_probe_atom(x->tracer, query), 0);
     if (lrnn_explainer_is_ok(x))
         x->drafts.items[0].step.has_effect = false;
     for (uint32_t due = 0, shown = 0; lrnn_explainer_is_ok(x); shown++) {

@@ -3,6 +3,7 @@
 #include "explain/explain.h"
 
 #include "base/text.h"
+#include "engine/answer_sets.h"
 #include "engine/specials.h"
 
 #include <stdio.h>
@@ -184,9 +185,19 @@ static const lrnn_model *model_of(const lrnn_grounder *grounder) {
 uint32_t lrnn_written_predicate(const lrnn_grounder *grounder, uint32_t atom) {
     const lrnn_model *model = model_of(grounder);
     const lrnn_atom_view view = lrnn_view_atom(grounder, atom);
-    if (!model->predicates[view.predicate].is_internal || view.first_grounding == LRNN_NONE)
+    if (!model->predicates[view.predicate].is_internal)
         return view.predicate;
-    return model->rules[lrnn_view_grounding(grounder, view.first_grounding).rule].written_head;
+    const bool is_derived = view.first_grounding != LRNN_NONE;
+    return lrnn_across_sets(
+        model, is_derived ? model->rules[lrnn_view_grounding(grounder, view.first_grounding).rule].written_head
+                          : view.predicate);
+}
+
+uint32_t lrnn_set_of(const lrnn_grounder *grounder, uint32_t atom) {
+    const lrnn_predicate *predicates = model_of(grounder)->predicates;
+    const lrnn_atom_view view = lrnn_view_atom(grounder, atom);
+    const uint32_t arity = predicates[lrnn_written_predicate(grounder, atom)].arity;
+    return predicates[view.predicate].arity > arity ? view.constants[arity] : LRNN_NONE;
 }
 
 uint32_t lrnn_written_atom(const lrnn_grounder *grounder, uint32_t atom) {
@@ -199,7 +210,9 @@ uint32_t lrnn_written_atom(const lrnn_grounder *grounder, uint32_t atom) {
 uint32_t lrnn_shared_score(const lrnn_grounder *grounder, lrnn_grounding_view grounding) {
     const lrnn_model *model = model_of(grounder);
     const lrnn_rule *rule = &model->rules[grounding.rule];
-    return rule->is_internal && !model->predicates[rule->head].is_internal ? grounding.body[0] : LRNN_NONE;
+    if (!rule->is_internal || lrnn_in_set(model, rule->head) != LRNN_NONE)
+        return LRNN_NONE;
+    return model->predicates[lrnn_across_sets(model, rule->head)].is_internal ? LRNN_NONE : grounding.body[0];
 }
 
 bool lrnn_spell_written_atom(lrnn_heap *heap, lrnn_characters *out, const lrnn_grounder *grounder, uint32_t atom) {

@@ -145,7 +145,7 @@ const char *lrnn_keep_atom(lrnn_explainer *x, uint32_t atom) {
                                                                              : "";
 }
 
-static void append_text(lrnn_explainer *x, const char *text) {
+void lrnn_append_text(lrnn_explainer *x, const char *text) {
     const size_t length = strlen(text);
     if (!LRNN_RESERVE(x->heap, x->spelling, x->spelling.count + length + 1))
         return;
@@ -155,23 +155,23 @@ static void append_text(lrnn_explainer *x, const char *text) {
 
 static void spell_argument(lrnn_explainer *x, const lrnn_goal *goal, uint32_t argument) {
     const uint32_t term = lrnn_matched_term(&x->matcher, goal, argument);
-    append_text(x, lrnn_is_variable(term) ? lrnn_variable_name(&x->matcher, term) : spell_constant(x, term));
+    lrnn_append_text(x, lrnn_is_variable(term) ? lrnn_variable_name(&x->matcher, term) : spell_constant(x, term));
 }
 
 static void spell_literal(lrnn_explainer *x, const lrnn_goal *goal) {
-    append_text(x, goal->flags & LRNN_GOAL_NEGATED ? "!" : "");
+    lrnn_append_text(x, goal->flags & LRNN_GOAL_NEGATED ? "!" : "");
     if (goal->kind == LRNN_GOAL_ATOM) {
         const lrnn_predicate bare = {.name = x->model->predicates[goal->predicate].name};
-        append_text(x, lrnn_spell_ground_atom(x->heap, &x->name, x->grounder, &bare, NULL) ? x->name.items : "");
+        lrnn_append_text(x, lrnn_spell_ground_atom(x->heap, &x->name, x->grounder, &bare, NULL) ? x->name.items : "");
     } else {
-        append_text(x, "@");
-        append_text(x, lrnn_goal_name(goal->kind));
+        lrnn_append_text(x, "@");
+        lrnn_append_text(x, lrnn_goal_name(goal->kind));
     }
     for (uint32_t i = 0; i < goal->arity; i++) {
-        append_text(x, i ? "," : "(");
+        lrnn_append_text(x, i ? "," : "(");
         spell_argument(x, goal, i);
     }
-    append_text(x, goal->arity ? ")" : "");
+    lrnn_append_text(x, goal->arity ? ")" : "");
 }
 
 /* As `4 = 1 + 3`. */
@@ -181,15 +181,15 @@ static void spell_formula(lrnn_explainer *x, const lrnn_goal *goal) {
         if (*at == '_')
             spell_argument(x, goal, argument++);
         else
-            append_text(x, (const char[]){*at, '\0'});
+            lrnn_append_text(x, (const char[]){*at, '\0'});
 }
 
 /* As `count{Y : edge(X, Y)} = 3`, if it has a result. Those of a `top` are among the rule's bindings. */
 static void spell_aggregate(lrnn_explainer *x, const lrnn_goal *goal) {
-    append_text(x, goal->text);
+    lrnn_append_text(x, goal->text);
     if (goal->fold == LRNN_FOLD_TOP || lrnn_is_variable(lrnn_matched_term(&x->matcher, goal, 0)))
         return;
-    append_text(x, " = ");
+    lrnn_append_text(x, " = ");
     spell_argument(x, goal, 0);
 }
 
@@ -197,7 +197,7 @@ const char *lrnn_keep_goal(lrnn_explainer *x, const lrnn_goal *goal) {
     x->spelling.count = 0;
     if (goal->kind == LRNN_GOAL_TYPE) {
         spell_argument(x, goal, 1);
-        append_text(x, ":");
+        lrnn_append_text(x, ":");
     }
     if (goal->kind == LRNN_GOAL_TYPE || goal->kind == LRNN_GOAL_DOMAIN)
         spell_argument(x, goal, 0);

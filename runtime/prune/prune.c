@@ -324,7 +324,7 @@ static bool start_from_queries(lrnn_pruning *pruning) {
     if (!needed || !all)
         return false;
     for (uint32_t i = 0; i < model->predicate_count; i++)
-        needed[i] = model->predicates[i].gives_types;
+        needed[i] = model->predicates[i].always_stays;
     for (uint32_t i = 0; i < pruning->dataset->query_count; i++)
         if (pruning->dataset->queries[i].predicate != LRNN_NONE)
             needed[pruning->dataset->queries[i].predicate] = true;
