@@ -26,6 +26,9 @@ static bool has_many_groundings(const rule *r) {
 }
 
 static bool is_plain(const rule *r) {
+    for (const literal *l = r->body; l < r->body + r->body_count; l++)
+        if (is_condition(l))
+            return false;
     return r->neuron && !has_dropout(r) && r->aggregation != AGGREGATE_COUNT && !(r->weight && r->weight->per_atom);
 }
 

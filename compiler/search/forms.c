@@ -96,6 +96,9 @@ static uint32_t slot_of_predicate(form_reader *r, const literal *l) {
 
 static form_literal read_literal(form_reader *r, const literal *l) {
     form_literal read = {l->special, l->negated, 0, l->arity, context_new(r->s->ctx, uint32_t, l->arity)};
+    if (is_condition(l))
+        report_error(r->s->ctx, l->span,
+                     "the search reads no arithmetic or aggregates; compare with '@lt' and its like");
     read.predicate = l->special || l == &r->rule->head ? 0 : slot_of_predicate(r, l);
     for (uint32_t i = 0; i < l->arity; i++)
         read.arguments[i] = slot_of_term(r, l, i);
