@@ -278,6 +278,13 @@ LRNN_API lrnn_result lrnn_data_stream(lrnn_data *data, lrnn_value_callback *take
  * "h(a,X)". The examples need no queries, and the atoms have no targets. */
 LRNN_API lrnn_result lrnn_data_show(lrnn_data *data, const char *pattern, lrnn_value_callback *take, void *user);
 
+/* As `predict --top`: passes on the `count` best answers of each query with variables, the best first, and the value of
+ * each ground query. It hides no fact, and passes over the true queries that `known`, which are `known_count` other
+ * data, have on the example of the same number. `query` counts the queries from 0, example by example. */
+typedef int lrnn_answer_callback(void *user, size_t query, const lrnn_query_info *answer, const double *value);
+LRNN_API lrnn_result lrnn_data_top(lrnn_data *data, uint32_t count, lrnn_data *const *known, size_t known_count,
+                                   lrnn_answer_callback *take, void *user);
+
 /* How much an explanation shows. 0 stands for the default. */
 typedef struct {
     uint32_t element; /* of the query's value, from 1; by default the largest */

@@ -19,7 +19,7 @@ typedef struct {
 /* ---- Spelling ---- */
 
 void spell_literal(GString *out, uint32_t *numbers, const rule *r, const literal *l) {
-    g_string_append_printf(out, " %d %d %d %d(", l->special, l->negated, l->visible,
+    g_string_append_printf(out, " %d %s %d %d %d(", l->special, l->formula ? l->formula : "", l->negated, l->visible,
                            l->predicate ? (int)l->predicate->id : -1);
     for (const term *t = l->terms; t < l->terms + l->arity; t++) {
         const char *type = t->is_variable ? r->variables[t->index].type : NULL;

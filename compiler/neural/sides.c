@@ -6,6 +6,7 @@
  * candidate. The latter has the key R: a middle argument, which many queries share. The test is left to the runtime. */
 #include "neural/answers.h"
 
+
 enum { MOST_FLAT_LITERALS = 128, MOST_OPENED = 32 };
 
 typedef struct {
@@ -75,6 +76,8 @@ static term *bind_head(flattening *f, const rule *r, const literal *l) {
 /* The value of the literal, or NULL on failure. */
 static expr *take_in_literal(flattening *f, literal l) {
     predicate *p = l.predicate;
+    if (is_condition(&l) && l.special != LRNN_GOAL_COMPARE)
+        return NULL;
     const bool knows_both = f->opposite.is_variable && has_term(&l, f->candidate) && has_term(&l, f->opposite);
     if (!knows_both || !l.visible || l.special != LRNN_GOAL_ATOM) {
         g_array_append_val(f->body, l);
@@ -150,6 +153,8 @@ static const bool *tied_to_candidate(const flattening *f) {
 }
 
 static bool tests_difference(const flattening *f, const literal *l) {
+    if (l->special == LRNN_GOAL_COMPARE)
+        return !l->negated && strcmp(l->formula, (const char[]){'!', LRNN_TERM, LRNN_TERM, '\0'}) == 0;
     const bool differs =
         l->negated ? l->special == LRNN_GOAL_EQ : l->special == LRNN_GOAL_NEQ || l->special == LRNN_GOAL_ALLDIFF;
     return differs && l->arity == 2 && has_term(l, f->candidate);

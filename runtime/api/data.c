@@ -34,6 +34,7 @@ void lrnn_data_free(lrnn_data *data) {
     LRNN_FREE(heap, data->is_noted);
     release_weights(data);
     lrnn_dataset_free(data->dataset);
+    lrnn_dataset_free(data->listed);
     LRNN_FREE(heap, data->files);
     lrnn_columns_free(&data->columns);
     lrnn_arena_free(heap, &data->copies);

@@ -51,6 +51,7 @@ struct lrnn_data {
     lrnn_columns columns;
     lrnn_arena copies;     /* of what the caller passed */
     lrnn_dataset *dataset; /* NULL until it is ground */
+    lrnn_dataset *listed;  /* NULL, or its queries without networks: see lrnn_select_known_atoms */
     bool needs_targets;    /* so that loading can show the place of a query without one */
     bool skips_forms;      /* it will not be split, so its examples need no form_hash */
 
@@ -119,6 +120,9 @@ bool lrnn_select_subset(lrnn_selection *selection, lrnn_instance *instance, cons
 
 /* The same for a call that uses no weights, and so does not compare their recipe with the data's. */
 bool lrnn_list_subset(lrnn_selection *selection, lrnn_instance *instance, const lrnn_subset *subset);
+
+/* Selects all its queries, for their atoms alone. If the data is not ground yet, it is only read. */
+bool lrnn_select_known_atoms(lrnn_selection *selection, lrnn_instance *instance, lrnn_data *data);
 
 /* Fails unless their values have `size` elements in all. */
 bool lrnn_check_size(lrnn_instance *instance, const lrnn_selection *queries, size_t size);

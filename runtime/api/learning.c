@@ -141,8 +141,7 @@ bool lrnn_evaluate_subset(lrnn_evaluation *result, const lrnn_subset *subset, lr
         goto done;
     lrnn_warn_of_new_atoms(instance);
     for (size_t i = 1; learner.settings.ranks && i < count; i++)
-        if (!lrnn_select_subset(&sets[i], instance, &(lrnn_subset){.data = i == 1 ? subset->data : known[i - 2]},
-                                false))
+        if (!lrnn_select_known_atoms(&sets[i], instance, i == 1 ? subset->data : known[i - 2]))
             goto done;
     evaluate(result, &learner, sets, sets + 1, count - 1);
 done:

@@ -55,10 +55,32 @@ static bool predict_dataset(lrnn_job *job, const lrnn_data_files *files) {
     return is_done;
 }
 
+static int print_answer(void *job, size_t query, const lrnn_query_info *answer, const double *value) {
+    (void)query;
+    return print_value(job, answer, value);
+}
+
+static bool predict_top(lrnn_job *job, const lrnn_data_files *files) {
+    if (job->options.show || job->options.shows_spread)
+        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "--top goes with neither --show nor --spread");
+    lrnn_data *data = lrnn_job_data(job, files, 1), *known = NULL;
+    if (data && job->options.known)
+        known = lrnn_job_data(job, &(lrnn_data_files){.examples = files->examples, .queries = job->options.known}, 1);
+    if (job->heap->error.status == LRNN_OK)
+        lrnn_data_top(data, (uint32_t)job->options.top, &known, known != NULL, print_answer, job);
+    return lrnn_job_goes_on(job);
+}
+
 bool lrnn_run_predict(lrnn_job *job) {
     const lrnn_data_files *files = lrnn_job_files(job, true);
     if (!files)
         return false;
+    if (job->options.top && job->options.is_csv)
+        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "--top does not go with --csv");
+    if (job->options.top)
+        return predict_top(job, files);
+    if (job->options.known)
+        return lrnn_fail(&job->heap->error, LRNN_BAD_INPUT, "--known goes with --top");
     if (job->options.is_csv)
         return lrnn_predict_csv(job, files);
     if ((has_cache(job) || job->options.shows_spread) && !job->options.show)
@@ -94,7 +116,7 @@ static bool load_known(lrnn_job *job, const lrnn_data_files *scored) {
                                    .queries = job->options.known};
     const lrnn_data_files *others[] = {&split->train, &split->validation, &named};
     for (size_t i = 0; lrnn_settings_of(job->instance).ranks && i < sizeof others / sizeof *others; i++)
-        if (others[i] != scored && others[i]->examples && !lrnn_job_load_quietly(job, others[i], false))
+        if (others[i] != scored && others[i]->examples && !lrnn_job_data(job, others[i], 1))
             return false;
     return true;
 }

@@ -48,7 +48,7 @@ typedef struct {
     lrnn_option table[MOST_OPTIONS];
     uint32_t count;
     char setting_names[LRNN_SETTING_COUNT][32], refusal[32];
-    const char *settings[LRNN_SETTING_COUNT], *explain_counts[EXPLAIN_COUNTS], *tolerance, *member;
+    const char *settings[LRNN_SETTING_COUNT], *explain_counts[EXPLAIN_COUNTS], *tolerance, *member, *top;
     bool wants_dot, wants_counts;
 } command_line;
 
@@ -84,7 +84,8 @@ static void add_own_options(command_line *line) {
     add_text(line, IN_FITTING, &o->query_weights, "--query-weights", "FILE",
              "a factor for each query's loss, one a line");
     add_text(line, IN_CV, &o->splits, "--splits", "FILE", "the folds, as lists of query numbers in JSON");
-    add_text(line, IN_EVAL, &o->known, "--known", "QUERIES", "more true atoms for ranks to pass over");
+    add_text(line, IN_PREDICT, &line->top, "--top", "K", "of a query with a variable, print the K best answers");
+    add_text(line, IN_EVAL | IN_PREDICT, &o->known, "--known", "QUERIES", "true atoms for ranks or --top to pass over");
     add_text(line, IN_TRAIN | IN_CV, &o->log, "--log", "FILE",
              "write each epoch's losses: CSV for *.csv, else JSON lines");
     add_text(line, IN_PRUNE, &line->tolerance, "--tolerance", "X", "how much of the score may be lost; default: 0.01");
@@ -199,6 +200,8 @@ static bool read_settings(command_line *line, lrnn_error *error) {
     if (rest && !(lrnn_next_listed_number(&line->options->tolerance, &rest) && !*rest))
         return lrnn_fail(error, LRNN_BAD_INPUT,
                          "--tolerance needs a number that is not negative, such as 0.01, not '%s'", line->tolerance);
+    if (line->top && !lrnn_read_count(&line->options->top, error, "--top", line->top, 1, INT32_MAX))
+        return false;
     return !line->member ||
            lrnn_read_count(&line->options->member, error, "--member", line->member, 1, LRNN_MOST_MEMBERS);
 }

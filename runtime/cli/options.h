@@ -32,6 +32,7 @@ typedef struct {
     lrnn_ground_format ground_format;
     lrnn_explain_options explain;
     const char *show;
+    uint64_t top;
     lrnn_warning_levels warnings;
 } lrnn_options;
 

@@ -252,6 +252,10 @@ void lrnn_read_stored(double *elements, const lrnn_evaluator *evaluator, const l
             output->value == LRNN_NONE ? 0 : lrnn_get_real(evaluator->pass.values, output->value + e, real_size);
 }
 
+const void *lrnn_stored_values(const lrnn_evaluator *evaluator) {
+    return evaluator->pass.values;
+}
+
 void lrnn_read_output(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output) {
     lrnn_read_stored(elements, evaluator, output);
     if (output->value != LRNN_NONE)

@@ -28,6 +28,9 @@ bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule);
 void lrnn_read_stored(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
 void lrnn_read_output(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
 
+/* The model's reals, among which an output's `value` is an offset. Good until the backward pass. */
+const void *lrnn_stored_values(const lrnn_evaluator *evaluator);
+
 /* What orders outputs whose values have saturated: the argument of their last function if that can saturate, else the
  * value as stored. The first call follows a forward pass that has no backward one, and fails if memory runs out. */
 bool lrnn_compute_arguments(lrnn_evaluator *evaluator);

@@ -1,345 +1,248 @@
-/* Builds a knowledge base from queries, grounds new queries on it, and ranks the true ones among their rivals. */
+/* Filtered ranks, by the model and by counting.
+ *
+ * A plan's products round otherwise than an atom's own network does. So they decide only the rivals that are surely
+ * above or below the true atom, and the few that come near it are evaluated by their networks. The ranks are therefore
+ * those that asking for each atom would give, ties included. */
 #include "score/ranking.h"
 
-#include "base/threads.h"
+#include "score/questions.h"
 
-#include <string.h>
-
-/* ---- The knowledge base ---- */
-
-/* Writes the atom with one side left out. Returns its length in bytes. */
-static uint32_t spell_gap(uint32_t *gap, uint32_t arity, const uint32_t *atom, lrnn_side side) {
-    const uint32_t bytes = (1 + arity) * (uint32_t)sizeof *atom;
-    memcpy(gap, atom, bytes);
-    gap[lrnn_side_place(arity, side)] = LRNN_NONE;
-    return bytes;
-}
-
-static bool add_query(lrnn_knowledge *knowledge, const lrnn_query *query) {
-    lrnn_heap *heap = knowledge->heap;
-    const uint32_t arity = knowledge->model->predicates[query->predicate].arity, start = knowledge->words.count;
-    lrnn_tuple tuple;
-    lrnn_query_tuple(&tuple, query);
-    if (!LRNN_PUSH(heap, knowledge->words, query->predicate))
-        return false;
-    for (uint32_t i = 0; i < arity; i++) {
-        const uint32_t constant =
-            lrnn_names_add(heap, &knowledge->constants, tuple.arguments[i].text, tuple.arguments[i].length);
-        if (constant == LRNN_NONE || !LRNN_PUSH(heap, knowledge->words, constant))
-            return false;
-        if (constant == knowledge->sides.count && !LRNN_PUSH(heap, knowledge->sides, 0))
-            return false;
-    }
-    const uint32_t *atom = knowledge->words.items + start;
-    for (lrnn_side side = 0; side < LRNN_SIDE_COUNT; side++) {
-        const uint32_t constant = atom[lrnn_side_place(arity, side)];
-        knowledge->sides.items[constant] |= (uint8_t)(1u << side);
-        if (!lrnn_is_true(query))
-            continue;
-        uint32_t gap[1 + LRNN_MAX_ARITY];
-        const uint32_t bytes = spell_gap(gap, arity, atom, side);
-        const uint64_t id = lrnn_names_add(heap, &knowledge->gaps, (const char *)gap, bytes);
-        if (id == LRNN_NONE || !LRNN_PUSH(heap, knowledge->fillers, id << 32 | constant))
-            return false;
-    }
-    return true;
-}
-
-/* Why a query has no place in a knowledge base, or NULL. */
-static const char *fault_of(const lrnn_model *model, const lrnn_query *query) {
-    if (query->predicate == LRNN_NONE)
-        return "is on a predicate that the template lacks";
-    if (model->predicates[query->predicate].arity == 0)
-        return "has no argument to replace";
-    return query->size != 1 ? "is no scalar" : NULL;
-}
-
-static bool add_queries(lrnn_knowledge *knowledge, const lrnn_selection *known, size_t known_count) {
-    const lrnn_selection *queries = knowledge->queries;
-    if (!LRNN_RESERVE(knowledge->heap, knowledge->starts, (size_t)queries->dataset->query_count + 1))
-        return false;
-    for (uint32_t i = 0; i < queries->queries.count; i++) {
-        const lrnn_query *query = lrnn_selected(queries, i);
-        const char *fault = fault_of(knowledge->model, query);
-        if (fault || query->example != lrnn_selected(queries, 0)->example)
-            return lrnn_fail(&knowledge->heap->error, LRNN_BAD_INPUT,
-                             "negatives and ranks need the queries of one knowledge base, but %.200s %s", query->text,
-                             fault ? fault : "is on another example than the first");
-        knowledge->starts.items[queries->queries.items[i]] = knowledge->words.count;
-        if (!add_query(knowledge, query))
-            return false;
-    }
-    for (size_t k = 0; k < known_count; k++) {
-        for (uint32_t i = 0; i < known[k].queries.count; i++) {
-            const lrnn_query *query = lrnn_selected(&known[k], i);
-            if (!fault_of(knowledge->model, query) && !add_query(knowledge, query))
-                return false;
-        }
-    }
-    return true;
-}
-
-static bool list_candidates(lrnn_knowledge *knowledge) {
-    const uint8_t both = (1u << LRNN_SIDE_COUNT) - 1;
-    knowledge->shares_candidates =
-        knowledge->sides.count && memchr(knowledge->sides.items, both, knowledge->sides.count);
-    for (int side = 0; side < LRNN_SIDE_COUNT; side++)
-        for (uint32_t constant = 0; constant < knowledge->sides.count; constant++)
-            if (knowledge->sides.items[constant] & (knowledge->shares_candidates ? both : 1u << side) &&
-                !LRNN_PUSH(knowledge->heap, knowledge->candidates[side], constant))
-                return false;
-    return true;
-}
-
-static bool index_gaps(lrnn_knowledge *knowledge) {
-    lrnn_sort_keys(knowledge->fillers.items, knowledge->fillers.count);
-    for (uint32_t i = 0; i < knowledge->fillers.count; i++)
-        if (knowledge->fillers.items[i] >> 32 == knowledge->gap_starts.count &&
-            !LRNN_PUSH(knowledge->heap, knowledge->gap_starts, i))
-            return false;
-    return LRNN_PUSH(knowledge->heap, knowledge->gap_starts, knowledge->fillers.count);
-}
-
-bool lrnn_build_knowledge(lrnn_knowledge *knowledge, lrnn_heap *heap, lrnn_parameters *parameters,
-                          const lrnn_selection *queries, const lrnn_selection *known, size_t known_count) {
-    *knowledge = (lrnn_knowledge){.heap = heap, .model = parameters->model, .queries = queries};
-    bool ok = add_queries(knowledge, known, known_count);
-    ok = ok && index_gaps(knowledge);
-    ok = ok && list_candidates(knowledge);
-    return ok && lrnn_reserve_blanks(parameters, &heap->error);
-}
-
-void lrnn_knowledge_free(lrnn_knowledge *knowledge) {
-    lrnn_heap *heap = knowledge->heap;
-    lrnn_names_free(heap, &knowledge->constants);
-    LRNN_FREE(heap, knowledge->words);
-    for (int side = 0; side < LRNN_SIDE_COUNT; side++)
-        LRNN_FREE(heap, knowledge->candidates[side]);
-    LRNN_FREE(heap, knowledge->starts);
-    LRNN_FREE(heap, knowledge->sides);
-    lrnn_names_free(heap, &knowledge->gaps);
-    LRNN_FREE(heap, knowledge->fillers);
-    LRNN_FREE(heap, knowledge->gap_starts);
-}
-
-lrnn_gap lrnn_find_gap(const lrnn_knowledge *knowledge, const uint32_t *atom, lrnn_side side) {
-    const uint32_t arity = knowledge->model->predicates[atom[0]].arity;
-    uint32_t words[1 + LRNN_MAX_ARITY];
-    const uint32_t bytes = spell_gap(words, arity, atom, side);
-    const uint32_t id = lrnn_names_find(&knowledge->gaps, (const char *)words, bytes);
-    lrnn_gap gap = {.place = lrnn_side_place(arity, side)};
-    if (id != LRNN_NONE) {
-        gap.first = knowledge->fillers.items + knowledge->gap_starts.items[id];
-        gap.end = knowledge->fillers.items + knowledge->gap_starts.items[id + 1];
-    }
-    return gap;
-}
-
-/* ---- Grounding new queries ---- */
-
-static uint32_t embed_atom(void *user, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
-    const lrnn_query_grounder *asker = user;
-    return (asker->adopts ? lrnn_parameters_adopt : lrnn_parameters_look_up)(asker->parameters, embedding, arguments,
-                                                                             arity);
-}
-
-/* One query on each predicate derives whatever is not derived on demand, which is then kept. */
-static bool ask_each_predicate(lrnn_query_grounder *asker, const lrnn_knowledge *knowledge) {
-    const size_t count = knowledge->model->predicate_count;
-    bool *is_asked = lrnn_allocate(asker->heap, count * sizeof *is_asked), ok = is_asked != NULL;
-    for (uint32_t i = 0; ok && i < knowledge->queries->queries.count; i++) {
-        const uint32_t *atom = lrnn_atom_of(knowledge, knowledge->queries->queries.items[i]);
-        ok = is_asked[atom[0]] || lrnn_ask_replaced(asker, atom, 0, 0);
-        is_asked[atom[0]] = true;
-    }
-    lrnn_release(asker->heap, is_asked, count * sizeof *is_asked);
-    return ok;
-}
-
-bool lrnn_query_grounder_start(lrnn_query_grounder *asker, lrnn_heap *heap, lrnn_parameters *parameters,
-                               const lrnn_knowledge *knowledge) {
-    *asker = (lrnn_query_grounder){.parameters = parameters, .heap = heap};
-    const lrnn_selection *queries = knowledge->queries;
-    const lrnn_grounder_options options = {.embed = embed_atom, .user = asker};
-    asker->grounder = lrnn_restate(heap, queries->dataset, lrnn_selected(queries, 0)->example, &options);
-    if (!asker->grounder)
-        return false;
-    for (uint32_t i = 0; i < knowledge->constants.entries.count; i++) {
-        const lrnn_text name = lrnn_names_text(&knowledge->constants, i);
-        const uint32_t id = lrnn_intern(asker->grounder, name.text, name.length);
-        if (id == LRNN_NONE || !LRNN_PUSH(heap, asker->constants, id))
-            return false;
-    }
-    if (!ask_each_predicate(asker, knowledge))
-        return false;
-    return lrnn_ground(asker->grounder) && lrnn_keep_example(asker->grounder);
-}
-
-void lrnn_query_grounder_stop(lrnn_query_grounder *asker) {
-    lrnn_grounder_free(asker->grounder);
-    LRNN_FREE(asker->heap, asker->constants);
-}
-
-bool lrnn_ask_replaced(lrnn_query_grounder *asker, const uint32_t *atom, uint32_t place, uint32_t constant) {
-    uint32_t terms[LRNN_MAX_ARITY];
-    for (uint32_t i = 1, arity = asker->parameters->model->predicates[atom[0]].arity; i <= arity; i++)
-        terms[i - 1] = asker->constants.items[i == place ? constant : atom[i]];
-    return lrnn_ask(asker->grounder, atom[0], terms);
-}
-
-const lrnn_schedule *lrnn_ground_asked(lrnn_query_grounder *asker) {
-    const lrnn_network *network = lrnn_ground_more(asker->grounder);
-    return network ? lrnn_network_schedule(network) : NULL;
-}
-
-/* ---- Ranks ---- */
-
-/* The work goes in tiles of some true atoms by some candidates: small enough to stay in the cache, and square enough
- * that what lies beneath each atom and each candidate is shared by many. */
-enum { TILE_ATOMS = 64, TILE_CANDIDATES = 32 };
-
-/* What one thread keeps. It is started when the thread first gets work. */
-typedef struct {
-    lrnn_heap heap;
-    lrnn_query_grounder asker;
-    lrnn_evaluator *evaluator;
-} ranker;
+#include <math.h>
 
 typedef struct {
     const lrnn_learner *learner;
     lrnn_knowledge knowledge;
-    lrnn_words true_queries;
-    lrnn_side side;             /* that is being replaced */
-    double *ranks, *tied_ranks; /* of the true queries on that side: by the model, and if all atoms were tied */
-    ranker *rankers;
+    lrnn_answering answering;
+    LRNN_ARRAY(double) ranks; /* by the numbers of the questions */
 } ranking;
 
-/* What cannot be derived comes last. Equal values go by their margins, as under the curves of score/metrics.h. */
-static double places_lost(const lrnn_evaluator *evaluator, const lrnn_output *own, const lrnn_output *rival) {
-    if (own->value == LRNN_NONE || rival->value == LRNN_NONE)
-        return lrnn_places_lost(own->value != LRNN_NONE, rival->value != LRNN_NONE);
-    const lrnn_output *outputs[] = {own, rival};
-    double values[2], margins[2];
-    for (int i = 0; i < 2; i++) /* two logits need no sigmoid */
-        (own->link == rival->link ? lrnn_read_stored : lrnn_read_output)(&values[i], evaluator, outputs[i]);
-    if (values[0] != values[1])
-        return lrnn_places_lost(values[0], values[1]);
-    for (int i = 0; i < 2; i++) {
-        double argument;
-        lrnn_read_argument(&argument, evaluator, outputs[i]);
-        lrnn_find_margins(&margins[i], &values[i], &argument, 1, LRNN_LINK_NONE);
-    }
-    return lrnn_places_lost(margins[0], margins[1]);
+/* ---- By the model ---- */
+
+static lrnn_standing own_standing(const lrnn_open_query *question) {
+    const lrnn_entry *entry = lrnn_find_entry(question, question->own);
+    return entry ? entry->standing : (lrnn_standing){0};
 }
 
-/* Sets the true queries from `first` to `end`, which have these gaps, against `count` candidates. */
-static bool rank_tile(const ranking *job, ranker *thread, uint32_t first, uint32_t end, const lrnn_gap *gaps,
-                      const uint32_t *candidates, uint32_t count) {
-    uint32_t rivals[TILE_ATOMS] = {0};
-    for (uint32_t i = 0; i < end - first; i++) {
-        const uint32_t *atom = lrnn_atom_of(&job->knowledge, job->true_queries.items[first + i]);
-        if (!lrnn_ask_replaced(&thread->asker, atom, 0, 0))
-            return false;
-        for (uint32_t k = 0; k < count; k++) {
-            if (lrnn_fills_gap(gaps[i], candidates[k]))
-                continue;
-            if (!lrnn_ask_replaced(&thread->asker, atom, gaps[i].place, candidates[k]))
-                return false;
-            rivals[i]++;
-        }
+/* The places lost to the whole entries, and to the rivals that are neither those nor among the `present` others. */
+static double places_behind_entries(const lrnn_open_query *question, uint32_t present) {
+    const lrnn_standing own = own_standing(question);
+    double places = 0;
+    for (uint32_t i = 0; i < question->entry_count; i++) {
+        const lrnn_entry *entry = &question->entries[i];
+        if (entry->kind != LRNN_ENTRY_WHOLE || entry->column == question->own)
+            continue;
+        places += lrnn_places_behind(own, entry->standing);
+        present++;
     }
-    const lrnn_schedule *schedule = lrnn_ground_asked(&thread->asker);
-    if (!schedule || !lrnn_forward(thread->evaluator, schedule) || !lrnn_compute_arguments(thread->evaluator))
-        return false;
-    const lrnn_output *own = lrnn_outputs(schedule);
-    for (uint32_t i = 0; i < end - first; own += 1 + rivals[i++]) {
-        job->tied_ranks[first + i] += rivals[i] * lrnn_places_lost(0, 0);
-        for (uint32_t k = 1; k <= rivals[i]; k++)
-            job->ranks[first + i] += places_lost(thread->evaluator, own, own + k);
+    return places + (question->rival_count - present) * lrnn_places_behind(own, (lrnn_standing){0});
+}
+
+/* The true atom as the rows of a sweep see it. */
+typedef struct {
+    double level;
+    bool is_argument; /* of the last function, which tells apart values that have saturated */
+    uint32_t present, above;
+} contest;
+
+/* An atom that has been folded into a constant has no argument. */
+static contest begin_contest(const lrnn_open_query *question) {
+    const lrnn_standing own = own_standing(question);
+    const bool has_argument = !own.is_derivable || own.link == LRNN_LINK_SIGMOID || own.argument != own.stored;
+    contest made = {.is_argument = question->plan->ends_saturating && has_argument};
+    made.level = !own.is_derivable ? -INFINITY : made.is_argument ? own.argument : lrnn_value_of(own);
+    return made;
+}
+
+/* Counts the rivals that are surely above, and lists those that are near. */
+static bool sweep_rivals(contest *contests, lrnn_answerer *own, uint32_t count) {
+    lrnn_sweeper *sweeper = &own->sweeper;
+    const lrnn_score_kernels *kernels = sweeper->row.plan->kernels;
+    for (uint32_t tile = 0; tile < sweeper->tile_count; tile++) {
+        lrnn_score_tile(sweeper, tile);
+        for (uint32_t i = 0; i < count; i++) {
+            lrnn_score_row *row = lrnn_row_of(sweeper, i, contests[i].is_argument);
+            lrnn_score_tally tally;
+            kernels->bound(row);
+            kernels->tally(&tally, row, contests[i].level, false);
+            contests[i].present += tally.present;
+            contests[i].above += tally.above;
+            for (uint32_t k = 0; k < tally.listed; k++)
+                if (!LRNN_PUSH(&own->heap, own->listed[i], tile * LRNN_TILE + tally.columns[k]))
+                    return false;
+        }
     }
     return true;
 }
 
-/* A row of tiles. */
-static const lrnn_error *rank_row(void *user, uint32_t thread_number, uint32_t first, uint32_t end) {
-    const ranking *job = user;
-    lrnn_parameters *parameters = job->learner->parameters;
-    ranker *thread = &job->rankers[thread_number];
-    lrnn_error *error = &thread->heap.error;
-    if (!thread->evaluator) {
-        thread->heap.allocator = job->learner->heap->allocator;
-        thread->evaluator = lrnn_evaluator_new(&thread->heap, parameters->model);
-        if (!thread->evaluator ||
-            !lrnn_query_grounder_start(&thread->asker, &thread->heap, parameters, &job->knowledge))
-            return error;
-        lrnn_use_weights(thread->evaluator, parameters->values);
+static bool rank_by_plan(ranking *job, lrnn_answerer *own, lrnn_open_query *questions, uint32_t count) {
+    contest contests[LRNN_SWEEP_ROWS];
+    for (uint32_t i = 0; i < count; i++) {
+        contests[i] = begin_contest(&questions[i]);
+        own->listed[i].count = 0;
     }
-    lrnn_gap gaps[TILE_ATOMS] = {{0}};
-    for (uint32_t i = first; i < end; i++) {
-        const uint32_t *atom = lrnn_atom_of(&job->knowledge, job->true_queries.items[i]);
-        gaps[i - first] = lrnn_find_gap(&job->knowledge, atom, job->side);
-        job->ranks[i] = job->tied_ranks[i] = 1;
+    if (!lrnn_begin_sweep(&own->sweeper, questions, count, job->answering.questions.pitch) ||
+        !sweep_rivals(contests, own, count))
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        const lrnn_words near = own->listed[i];
+        double *rank = &job->ranks.items[questions[i].number];
+        *rank = 1 + contests[i].above + places_behind_entries(&questions[i], contests[i].present);
+        if (near.count == 0)
+            continue;
+        if (!LRNN_RESERVE(&own->heap, own->standings, (size_t)near.count + 1) ||
+            !lrnn_score_exactly(own->standings.items, &own->findings, &own->asker, &questions[i], near.items,
+                                near.count))
+            return false;
+        for (uint32_t k = 0; k < near.count; k++)
+            *rank += lrnn_places_behind(own->standings.items[near.count], own->standings.items[k]);
     }
-    const lrnn_words *candidates = &job->knowledge.candidates[job->side];
-    for (uint32_t done = 0; done < candidates->count; done += TILE_CANDIDATES) {
-        const uint32_t count = candidates->count - done < TILE_CANDIDATES ? candidates->count - done : TILE_CANDIDATES;
-        if (!rank_tile(job, thread, first, end, gaps, candidates->items + done, count))
-            return error;
-        lrnn_progress report = {.phase = LRNN_PHASE_RANKING};
-        if (!lrnn_report_progress(job->learner->monitor, error, &report, (double)(end - first) * count))
-            return error;
-    }
-    return NULL;
+    return true;
 }
 
-static bool rank_true_queries(lrnn_figures *figures, ranking *job) {
-    const lrnn_learner *learner = job->learner;
-    lrnn_heap *heap = learner->heap;
-    const uint32_t count = job->true_queries.count, threads = learner->settings.threads;
-    if (count == 0)
-        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "no query is true, so there is none to rank");
-    if (learner->monitor) {
-        learner->monitor->done = learner->monitor->total = 0;
-        for (lrnn_side side = 0; side < LRNN_SIDE_COUNT; side++)
-            if (lrnn_is_replaced(&learner->settings, side))
-                learner->monitor->total += (double)count * job->knowledge.candidates[side].count;
+static bool rank_turn(void *user, uint32_t thread, lrnn_open_query *questions, uint32_t count) {
+    ranking *job = user;
+    lrnn_answerer *own = &job->answering.answerers[thread];
+    for (uint32_t done; count > 0; questions += done, count -= done) {
+        done = lrnn_survey(&own->findings, &own->asker, questions, count);
+        if (done == 0 || (questions->plan && !rank_by_plan(job, own, questions, done)))
+            return false;
+        for (uint32_t i = 0; !questions->plan && i < done; i++)
+            job->ranks.items[questions[i].number] = 1 + places_behind_entries(&questions[i], 0);
+        lrnn_progress report = {.phase = LRNN_PHASE_RANKING};
+        if (!lrnn_report_progress(job->learner->monitor, &own->heap.error, &report, done))
+            return false;
     }
-    const size_t most = (size_t)LRNN_SIDE_COUNT * count;
-    double *ranks = lrnn_allocate(heap, 2 * most * sizeof *ranks); /* the model's, and then the tied ones */
-    job->rankers = lrnn_allocate(heap, threads * sizeof *job->rankers);
-    bool ok = ranks && job->rankers;
-    size_t done = 0;
-    for (job->side = 0; ok && job->side < LRNN_SIDE_COUNT; job->side++) {
-        if (!lrnn_is_replaced(&learner->settings, job->side))
+    return true;
+}
+
+/* ---- By counting ---- */
+
+/* A group is a predicate, a side and middle arguments. */
+typedef struct {
+    lrnn_heap *heap;
+    const lrnn_knowledge *knowledge;
+    lrnn_names ranked, groups;
+    LRNN_ARRAY(uint64_t) mentions; /* a group, then a constant; sorted */
+    LRNN_ARRAY(uint64_t) counts;   /* a group, then how many mentions one of its constants has; sorted */
+} counting;
+
+static uint32_t bytes_of(const counting *c, const uint32_t *atom) {
+    return (1 + lrnn_atom_arity(c->knowledge, atom)) * (uint32_t)sizeof *atom;
+}
+
+/* In the high half. */
+static uint64_t group_of(counting *c, const uint32_t *atom, lrnn_side side) {
+    uint32_t words[1 + LRNN_MAX_ARITY];
+    memcpy(words, atom, bytes_of(c, atom));
+    words[1] = words[lrnn_atom_arity(c->knowledge, atom)] = side;
+    return (uint64_t)lrnn_names_add(c->heap, &c->groups, (const char *)words, bytes_of(c, atom)) << 32;
+}
+
+static void count_training(counting *c, const lrnn_selection *known) {
+    for (uint32_t i = 0; i < known->queries.count; i++) {
+        const lrnn_query *query = lrnn_selected(known, i);
+        uint32_t atom[1 + LRNN_MAX_ARITY];
+        if (known->queries.items[i] >= known->dataset->parts->count || !lrnn_is_true(query) ||
+            !lrnn_find_atom_of(atom, c->knowledge, query) ||
+            lrnn_names_find(&c->ranked, (const char *)atom, bytes_of(c, atom)) != LRNN_NONE)
             continue;
-        job->ranks = ranks + done;
-        job->tied_ranks = ranks + most + done;
-        ok = lrnn_parallel_for(&heap->error, count, TILE_ATOMS, threads, rank_row, job);
-        done += count;
+        for (lrnn_side side = 0; side < LRNN_SIDE_COUNT; side++)
+            (void)LRNN_PUSH(c->heap, c->mentions, group_of(c, atom, side) | atom[lrnn_side_place(query->arity, side)]);
     }
-    if (ok) {
-        lrnn_measure_ranks(figures->model, ranks, done);
-        lrnn_measure_ranks(figures->baseline, ranks + most, done);
+}
+
+/* How many of the sorted keys are below this one. */
+static uint32_t keys_below(const uint64_t *keys, uint32_t count, uint64_t key) {
+    uint32_t first = 0;
+    while (first < count) {
+        const uint32_t middle = first + (count - first) / 2;
+        if (keys[middle] < key)
+            first = middle + 1;
+        else
+            count = middle;
     }
-    for (uint32_t i = 0; job->rankers && i < threads; i++) {
-        lrnn_query_grounder_stop(&job->rankers[i].asker);
-        lrnn_evaluator_free(job->rankers[i].evaluator);
+    return first;
+}
+
+#define KEYS_BETWEEN(array, least, end)                                                                                \
+    (keys_below((array).items, (array).count, end) - keys_below((array).items, (array).count, least))
+
+static double rank_by_counts(counting *c, const lrnn_open_query *question) {
+    const uint64_t group = group_of(c, question->atom, question->side), next_group = group + ((uint64_t)1 << 32);
+    const uint64_t own_key = group | question->atom[question->gap.place];
+    const uint32_t own = KEYS_BETWEEN(c->mentions, own_key, own_key + 1);
+    const uint32_t above = KEYS_BETWEEN(c->counts, group + own + 1, next_group);
+    const uint32_t tied = own ? KEYS_BETWEEN(c->counts, group + own, group + own + 1)
+                              : c->knowledge->candidates[question->side].count - above;
+    double rank = 1 + above + tied * lrnn_places_lost(own, own);
+    for (const uint64_t *filler = question->gap.first; filler < question->gap.end; filler++)
+        rank -= lrnn_places_lost(own,
+                                 KEYS_BETWEEN(c->mentions, group | (uint32_t)*filler, (group | (uint32_t)*filler) + 1));
+    return rank;
+}
+
+static bool rank_by_counting(ranking *job, const lrnn_selection *known, size_t known_count) {
+    const lrnn_questions *questions = &job->answering.questions;
+    counting c = {.heap = job->learner->heap, .knowledge = &job->knowledge};
+    for (uint32_t i = 0; i < questions->list.count; i++)
+        lrnn_names_add(c.heap, &c.ranked, (const char *)questions->list.items[i].atom,
+                       bytes_of(&c, questions->list.items[i].atom));
+    for (size_t k = 0; k < known_count && c.mentions.count == 0; k++)
+        count_training(&c, &known[k]);
+    lrnn_sort_keys(c.mentions.items, c.mentions.count);
+    for (uint32_t first = 0, end = 0; first < c.mentions.count; first = end) {
+        while (end < c.mentions.count && c.mentions.items[end] == c.mentions.items[first])
+            end++;
+        (void)LRNN_PUSH(c.heap, c.counts, (c.mentions.items[first] & ~(uint64_t)UINT32_MAX) | (end - first));
     }
-    lrnn_release(heap, job->rankers, threads * sizeof *job->rankers);
-    lrnn_release(heap, ranks, 2 * most * sizeof *ranks);
-    return ok;
+    lrnn_sort_keys(c.counts.items, c.counts.count);
+    for (uint32_t i = 0; i < questions->list.count; i++)
+        job->ranks.items[questions->list.items[i].number] = rank_by_counts(&c, &questions->list.items[i]);
+    lrnn_names_free(c.heap, &c.ranked);
+    lrnn_names_free(c.heap, &c.groups);
+    LRNN_FREE(c.heap, c.mentions);
+    LRNN_FREE(c.heap, c.counts);
+    return c.heap->error.status == LRNN_OK;
+}
+
+/* ---- The whole ---- */
+
+static bool add_questions(ranking *job, const lrnn_selection *queries) {
+    lrnn_questions *questions = &job->answering.questions;
+    for (lrnn_side side = 0; side < LRNN_SIDE_COUNT; side++)
+        for (uint32_t i = 0; lrnn_is_replaced(&job->learner->settings, side) && i < queries->queries.count; i++)
+            if (lrnn_is_true(lrnn_selected(queries, i)) &&
+                !lrnn_add_question(questions, &job->answering.answerers->asker,
+                                   lrnn_atom_of(&job->knowledge, queries->queries.items[i]), side, true))
+                return false;
+    if (questions->list.count == 0)
+        return lrnn_fail(&questions->heap->error, LRNN_BAD_INPUT, "no query is true, so there is none to rank");
+    return LRNN_RESERVE(questions->heap, job->ranks, questions->list.count);
 }
 
 bool lrnn_rank_queries(lrnn_figures *figures, const lrnn_learner *learner, const lrnn_selection *queries,
                        const lrnn_selection *known, size_t known_count) {
     ranking job = {.learner = learner};
-    bool ok = lrnn_build_knowledge(&job.knowledge, learner->heap, learner->parameters, queries, known, known_count);
-    for (uint32_t i = 0; ok && i < queries->queries.count; i++)
-        if (lrnn_is_true(lrnn_selected(queries, i)))
-            ok = LRNN_PUSH(learner->heap, job.true_queries, queries->queries.items[i]);
-    ok = ok && rank_true_queries(figures, &job);
     figures->query_count = queries->queries.count;
+    if (!lrnn_build_knowledge(&job.knowledge, learner->heap, learner->parameters, queries, known, known_count))
+        goto done;
+    if (!lrnn_answering_start(&job.answering, learner->heap, learner->parameters, &job.knowledge,
+                              learner->settings.threads) ||
+        !add_questions(&job, queries))
+        goto done;
+    const uint32_t count = job.answering.questions.list.count;
+    if (learner->monitor) {
+        learner->monitor->done = 0;
+        learner->monitor->total = count;
+    }
+    if (!lrnn_take_turns(&job.answering, rank_turn, &job))
+        goto done;
+    lrnn_measure_ranks(figures->model, job.ranks.items, count);
+    if (rank_by_counting(&job, known, known_count))
+        lrnn_measure_ranks(figures->baseline, job.ranks.items, count);
+done:
+    lrnn_answering_stop(&job.answering);
     lrnn_knowledge_free(&job.knowledge);
-    LRNN_FREE(learner->heap, job.true_queries);
-    return ok;
+    LRNN_FREE(learner->heap, job.ranks);
+    return learner->heap->error.status == LRNN_OK;
 }

@@ -79,6 +79,8 @@ static bool ask_negatives(lrnn_loss_term *term, lrnn_sampler *sampler, const uin
 const lrnn_schedule *lrnn_ground_with_negatives(lrnn_loss_term *terms, lrnn_sampler *sampler, lrnn_random *random,
                                                 const uint32_t *queries, uint32_t count) {
     const lrnn_dataset *dataset = sampler->knowledge.queries->dataset;
+    if (sampler->knowledge.model->logic->restating && !lrnn_hide_queries(&sampler->asker, queries, count))
+        return NULL;
     for (uint32_t i = 0, output = 0; i < count; output += 1 + terms[i++].negatives) {
         const uint32_t *atom = lrnn_atom_of(&sampler->knowledge, queries[i]);
         terms[i] = (lrnn_loss_term){.query = queries[i], .output = output};

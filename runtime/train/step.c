@@ -56,8 +56,9 @@ struct lrnn_stepper {
     uint32_t block_count; /* of the weights at the start, which covers all that the dataset touches */
     lrnn_cones cones;     /* only without negatives */
     LRNN_ARRAY(worker) workers;
-    double alone_until;   /* a time before which one thread does all the work */
-    lrnn_sampler sampler; /* only with negatives */
+    double alone_until;                /* a time before which one thread does all the work */
+    lrnn_sampler sampler;              /* only with negatives that are drawn */
+    lrnn_all_negatives *all_negatives; /* or NULL */
 
     /* Of the step at hand. */
     lrnn_optimiser *optimiser;
@@ -501,9 +502,32 @@ static bool gather_batch(lrnn_stepper *s) {
     return lrnn_gather_batch(&s->batch, s->heap, s->dataset, s->grouped, count);
 }
 
+/* It has its own shards, whose sum comes here as the one shard of the batch. */
+static bool step_against_all(lrnn_stepper *s) {
+    shard *part = s->shards;
+    const uint32_t block_count = s->set->parameters->count / LRNN_BLOCK;
+    forget_touches(part);
+    if (!part->touch_of_block || block_count > s->block_count) {
+        lrnn_release(s->heap, part->touch_of_block, s->block_count * sizeof(uint32_t));
+        s->block_count = block_count;
+        part->touch_of_block = lrnn_allocate(s->heap, block_count * sizeof(uint32_t));
+    }
+    lrnn_update found = {.gradient = part->gradient.items};
+    s->shard_count = 1;
+    part->loss_sum = 0;
+    if (!part->touch_of_block || !LRNN_RESERVE(s->heap, part->touches, block_count) ||
+        !lrnn_step_against_all(&found, &part->loss_sum, s->all_negatives, s->queries, s->count,
+                               s->optimiser->loss_scale, seed_of_pass(s->optimiser, 0)))
+        return false;
+    merge_touches(part, found.touches, found.touch_count);
+    return update_weights(s, NULL);
+}
+
 static bool take_step(lrnn_stepper *s, const uint32_t *queries, uint32_t count) {
     s->grouped = s->queries = queries;
     s->count = count;
+    if (s->all_negatives)
+        return step_against_all(s);
     for (uint32_t i = 0; i < s->workers.count; i++)
         lrnn_use_weights(s->workers.items[i].evaluator, s->set->parameters->values);
 
@@ -551,9 +575,12 @@ bool lrnn_training_set_train(lrnn_training_set *set, lrnn_optimiser *optimiser, 
 
 bool lrnn_sampled_loss(double *mean, lrnn_training_set *set) {
     lrnn_stepper *s = set->stepper;
+    if (s->all_negatives)
+        return lrnn_loss_against_all(mean, s->all_negatives);
     worker *w = s->workers.items;
     const lrnn_words *queries = &set->queries->queries;
-    const uint32_t most = 1 + MEASURED_AT_ONCE / (set->settings.negatives + 1);
+    const bool hides = s->model->logic->restating; /* and then each query hides only its own fact */
+    const uint32_t most = hides ? 1 : 1 + MEASURED_AT_ONCE / (set->settings.negatives + 1);
     lrnn_random random = lrnn_random_stream(0, "the negatives that measure");
     lrnn_use_weights(w->evaluator, set->parameters->values);
     lrnn_seed_dropout(w->evaluator, 0);
@@ -604,6 +631,8 @@ bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, ui
     }
     if (!set->settings.negatives)
         return lrnn_cones_start(&s->cones, set) && (!s->dataset->communicator || join_ranks(s));
+    if (set->settings.negatives == LRNN_ALL_NEGATIVES)
+        return lrnn_all_negatives_start(&s->all_negatives, set, training);
     lrnn_heap *thread_heap = &s->workers.items->heap;
     return lrnn_sampler_start(&s->sampler, set, training, thread_heap) || fail_with(s, &thread_heap->error);
 }
@@ -618,6 +647,7 @@ void lrnn_stop_steps(lrnn_training_set *set) {
     if (!s)
         return;
     lrnn_sampler_stop(&s->sampler);
+    lrnn_all_negatives_stop(s->all_negatives);
     for (shard *part = s->shards; part < s->shards + MOST_SHARDS; part++) {
         lrnn_release_reals(s->heap, &part->gradient);
         lrnn_release(s->heap, part->touch_of_block, s->block_count * sizeof(uint32_t));

@@ -138,6 +138,22 @@ void lrnn_sampler_stop(lrnn_sampler *sampler);
 const lrnn_schedule *lrnn_ground_with_negatives(lrnn_loss_term *terms, lrnn_sampler *sampler, lrnn_random *random,
                                                 const uint32_t *queries, uint32_t count);
 
+/* ---- Every replacement as a negative (all_negatives.c) ---- */
+
+typedef struct lrnn_all_negatives lrnn_all_negatives;
+
+/* `training` is as for a training set. Stop it even if this fails. Stopping NULL does nothing. */
+bool lrnn_all_negatives_start(lrnn_all_negatives **made, const lrnn_training_set *set, const lrnn_selection *training);
+void lrnn_all_negatives_stop(lrnn_all_negatives *all);
+
+/* Forward, loss and backward, on threads. Adds `scale` times the gradient to that of `update`, and gives `update` the
+ * touches, which may repeat and are good until the next call. */
+bool lrnn_step_against_all(lrnn_update *update, double *loss_sum, lrnn_all_negatives *all, const uint32_t *queries,
+                           uint32_t count, double scale, uint64_t dropout_seed);
+
+/* The mean loss of the set's queries. */
+bool lrnn_loss_against_all(double *mean, lrnn_all_negatives *all);
+
 /* ---- Adding up the gradients of MPI ranks (allreduce.c) ---- */
 
 typedef struct lrnn_allreduce lrnn_allreduce;
