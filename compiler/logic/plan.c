@@ -30,6 +30,7 @@ enum {
     /* A predicate that only queries read can be asked with any arguments bound, if it is as small as this. */
     MOST_QUERY_ARITY = 3,
     MOST_QUERY_RULES = 4,
+    MOST_RANKED_ARITY = 5, /* beyond it, ranks ask for each candidate */
 };
 
 /* How one predicate is asked in one plan. */
@@ -407,7 +408,8 @@ static void add_query_patterns(planner *p, const predicate *asked, bool is_read)
     demand_relation(p, asked, all);
     for (uint64_t bound = 0; bound < all && (bound == 0 || (is_small && !is_read)); bound++)
         demand_relation(p, asked, bound);
-    if (!is_read && asked->arity > 1 && is_scalar(asked->shape)) { /* ranks leave the first or the last one open */
+    const bool may_be_ranked = !is_read && asked->arity > 1 && asked->arity <= MOST_RANKED_ARITY;
+    if (may_be_ranked && is_scalar(asked->shape)) { /* with the first or the last argument left open */
         demand_relation(p, asked, all - 1);
         demand_relation(p, asked, all >> 1);
     }
