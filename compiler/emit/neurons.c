@@ -121,8 +121,11 @@ static void emit_term(wire_printer *p, const wire_term *t) {
     if (t->kind == TERM_EACH) {
         const uint32_t number = ++p->locals;
         emit_line(&p->body, "const uint32_t first%u = lrnn_open(graph);", number);
-        emit_open(&p->body, "for (const uint32_t *body = bodies; body < bodies + (size_t)count * %u; body += %u)",
-                  row_width(p->use), row_width(p->use));
+        if (row_width(p->use) == 0)
+            emit_open(&p->body, "for (uint32_t i = 0; i < count; i++)");
+        else
+            emit_open(&p->body, "for (const uint32_t *body = bodies; body < bodies + (size_t)count * %u; body += %u)",
+                      row_width(p->use), row_width(p->use));
         emit_terms(p, t->terms);
         emit_close(&p->body, "");
         emit_line(&p->body, "lrnn_%s(graph, first%u);",

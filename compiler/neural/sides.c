@@ -6,7 +6,6 @@
  * candidate. The latter has the key R: a middle argument, which many queries share. The test is left to the runtime. */
 #include "neural/answers.h"
 
-
 enum { MOST_FLAT_LITERALS = 128, MOST_OPENED = 32 };
 
 typedef struct {

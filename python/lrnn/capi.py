@@ -81,6 +81,7 @@ class Subset(Structure):
 ProgressCallback = CFUNCTYPE(c_int, c_void_p, POINTER(Progress))
 WarningCallback = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_char_p)
 ValueCallback = CFUNCTYPE(c_int, c_void_p, POINTER(QueryInfo), POINTER(c_double))
+AnswerCallback = CFUNCTYPE(c_int, c_void_p, c_size_t, POINTER(QueryInfo), POINTER(c_double))
 
 # The result, then the arguments. Handles and arrays of numbers are plain addresses.
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
@@ -115,6 +116,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "data_ground": (c_int, c_void_p),
     "data_show": (c_int, c_void_p, c_char_p, ValueCallback, c_void_p),
     "data_explain": (c_char_p, c_void_p, POINTER(ExplainOptions)),
+    "data_top": (c_int, c_void_p, c_uint32, POINTER(c_void_p), c_size_t, AnswerCallback, c_void_p),
     "data_query_count": (c_size_t, c_void_p),
     "data_queries": (c_int, POINTER(QueryInfo), c_void_p, c_size_t, c_size_t),
     "data_endings": (c_int, c_void_p, c_void_p, c_size_t, c_size_t),

@@ -38,6 +38,7 @@ from lrnn.template import (
     template_recipe,
     with_sample,
 )
+from lrnn.top import find_best
 
 if TYPE_CHECKING:
     from lrnn.report import Report
@@ -355,6 +356,10 @@ class Model:
     def answers(self, X: Any, query: Any) -> Answers:
         """The true atoms that match a query with variables, such as "path(a, X)", in each example. X may be None."""
         return find_answers(self._instance, X, query)
+
+    def top(self, X: Any, queries: Sequence[Any], k: int = 10, *, known: Any = ()) -> list[Answers]:
+        """The k best answers of each query, such as "holds(dog, is_a, T)". True queries in `known` are passed over."""
+        return find_best(self._instance, X, queries if isinstance(queries, list) else [queries], k, known)
 
     def evaluate(self, X: Any, y: ArrayLike | None = None, *, known: Sequence[Any] = ()) -> dict[str, Any]:
         """The metrics of `eval --json`. With the option `rank`, true queries in the `known` data are passed over."""

@@ -7,7 +7,8 @@
 #include <string.h>
 
 bool lrnn_select_known_atoms(lrnn_selection *selection, lrnn_instance *instance, lrnn_data *data) {
-    if (data->instance != instance || data->dataset || data->files.count == 0)
+    const bool draws_weights = instance->model->embedding_count && instance->settings.allows_random; /* by grounding */
+    if (data->instance != instance || data->dataset || data->files.count == 0 || draws_weights)
         return lrnn_select_subset(selection, instance, &(lrnn_subset){.data = data}, false);
     if (!lrnn_check_data_recipe(data))
         return false;

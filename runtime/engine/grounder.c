@@ -310,10 +310,14 @@ static bool restore_inputs(lrnn_database *db, grounding_bookmark *bookmark, uint
 
 /* A kept atom changes only if it is derived again, or is wired beneath an answer. */
 static bool restore_atoms(lrnn_database *db, grounding_bookmark *bookmark) {
-    for (const uint32_t *id = db->heads.items; db->heads.count > 0; id++, db->heads.count--)
-        if (!(*id < bookmark->atoms.count ? restore_atom(db, bookmark, *id)
-                                          : restore_inputs(db, bookmark, db->atoms.items[*id].groundings)))
+    for (const uint32_t *id = db->heads.items; db->heads.count > 0; id++, db->heads.count--) {
+        const bool is_kept = *id < bookmark->atoms.count;
+        if (!(is_kept ? restore_atom(db, bookmark, *id)
+                      : restore_inputs(db, bookmark, db->atoms.items[*id].groundings)))
             return false;
+        if (!is_kept) /* an atom is listed for each of its groundings */
+            db->atoms.items[*id].groundings = LRNN_NONE;
+    }
     while (bookmark->pending.count > 0)
         if (!restore_inputs(db, bookmark, bookmark->pending.items[--bookmark->pending.count]))
             return false;

@@ -27,6 +27,7 @@ enum {
     WORK_OF_SHARD = 1 << 16,     /* groundings; all shards of a group are held at once */
     MOST_GROUP_REALS = 1 << 18,  /* of its vectors, which each stripe has a copy of */
     PROBED_QUERIES = 16,         /* to find how much work a question is */
+    IDLE_PROBES = 16,            /* in a row that meet no new embedded atom */
     MEASURED_QUERIES = 1024,     /* at once */
     MOST_COUNTED_ATOMS = 1 << 22 /* embedded ones, to know when all have been met */
 };
@@ -561,16 +562,24 @@ static size_t rehearse(lrnn_all_negatives *all, const uint32_t *queries, uint32_
     return work;
 }
 
-/* The weights must not move while they train, so the embedded atoms that training can reach become known beforehand. */
+/* The weights must not move while they train, so the embedded atoms that training can reach become known beforehand.
+ * Those of the queries' own networks are known already. Others are sought until they have become rare. */
 static bool adopt_atoms(lrnn_all_negatives *all) {
     const lrnn_words *queries = &all->set->queries->queries;
     lrnn_query_grounder *asker = &all->answering.answerers->asker;
     const uint64_t unknown = count_unknown(all);
     bool ok = true;
     asker->adopts = true;
-    for (uint32_t done = 0; ok && done < queries->count && asker->adopted_count < unknown; done += PROBED_QUERIES)
-        ok = rehearse(all, queries->items + done,
-                      queries->count - done < PROBED_QUERIES ? queries->count - done : PROBED_QUERIES);
+    const uint32_t stride = (queries->count + PROBED_QUERIES - 1) / PROBED_QUERIES;
+    for (uint32_t first = 0, idle = 0; ok && first < stride && asker->adopted_count < unknown && idle < IDLE_PROBES;
+         first++) {
+        const uint64_t before = asker->adopted_count;
+        uint32_t probes[PROBED_QUERIES], count = 0;
+        for (size_t i = first; i < queries->count; i += stride)
+            probes[count++] = queries->items[i];
+        ok = rehearse(all, probes, count);
+        idle = asker->adopted_count == before ? idle + 1 : 0;
+    }
     asker->adopts = false;
     return ok;
 }

@@ -1,0 +1,174 @@
+"""A query against all its answers, and `restates`. Both are checked against `predict` on one atom at a time."""
+
+import itertools
+import math
+import random
+import statistics
+
+import support
+import test_large
+
+HEAD = """
+[preset=linear, init=0.7]
+holds/3 [restates=triple, transformation=sigmoid]
+{3} @embed_e(E) :- *entity(E).
+{3} @embed_r(R) :- *relation(R).
+"""
+# Each scores a predicate of its own, so that one trainer serves all.
+SCORES = {
+    "bilinear": """
+        {3,3} @embed_m(R) :- *relation(R).
+        {1} @embed_bias(E) :- *entity(E).
+        holds(H,R,T) :- transpose(embed_e(H)) @ (embed_m(R) @ embed_e(T)), embed_bias(T), *@neq(H,T).
+        {1,3} holds(H,R,T) :- embed_e(H) * embed_r(R) * embed_e(T).
+    """,
+    "distance": """
+        gap(H,R,T) :- embed_e(H), embed_r(R), <-1> embed_e(T).
+        holds(H,R,T) :- <-1> sqrt(transpose(gap(H,R,T)) @ gap(H,R,T)).
+        {1} holds(H,R,T) :- triple(H,_,X), triple(X,R,T). [aggregation=sum]
+    """,
+    "counts": """
+        {1} holds(H,R,T) :- triple(_X,R,T), *entity(H). [aggregation=sum]
+        {1} holds(H,R,T) :- entity(T), *triple(H,R,_), !triple(T,_,H).
+        {1} holds(H,R,T) :- triple(H,_S,T), *relation(R). [aggregation=sum]
+    """,
+    "neighbours": """
+        near(E) :- embed_e(X) * embed_r(S), *triple(X,S,E).
+        near(E) :- embed_e(E).
+        far(E) :- {3,3} near(X), *triple(E,_,X).
+        {1,3} holds(H,R,T) :- near(H) * embed_r(R) * near(T).
+        {1,3} holds(H,R,T) :- far(H) * embed_r(R) * far(T).
+    """,
+    "layers": """
+        l0(H,R,H) :- embed_r(R), *entity(H).
+        #for k in 1..2:
+            l#k(H,R,T) :- {3,3} (l#{k-1}(H,R,X) * embed_r(S)), *triple(X,S,T). [aggregation=sum]
+            l#k(H,R,T) :- {3,3} l#{k-1}(H,R,X), *triple(T,_,X).
+            l#k/3 [transformation=tanh]
+        {1,3} holds(H,R,T) :- l2(H,R,T).
+        {1,3} holds(H,R,T) :- l1(H,R,T).
+    """,
+    "network": """
+        hidden(H,R,T) :- {3,3} embed_e(H), embed_r(R), {3,3} embed_e(T). [transformation=tanh]
+        {1,3} holds(H,R,T) :- hidden(H,R,T).
+        {1} holds(H,R,T) :- triple(H,R,T).
+    """,
+}
+ENTITIES, RELATIONS = [f"e{i}" for i in range(9)], ["p", "q"]
+ATOMS = list(itertools.product(ENTITIES, RELATIONS, ENTITIES))
+TRUE = random.Random(0).sample(ATOMS, 30)
+FACTS, ASKED = TRUE[:27], TRUE[24:]  # three of those asked are facts
+
+
+def example(triples):
+    names = [f"entity({e})" for e in ENTITIES] + [f"relation({r})" for r in RELATIONS]
+    return ", ".join(names + [f"triple({','.join(triple)})" for triple in triples]) + ".\n"
+
+
+def queries(atoms, target="1 "):
+    return "".join(f"{target}holds({','.join(atom)}).\n" for atom in atoms)
+
+
+def replacements(atom, side):
+    return [(entity, *atom[1:]) if side == 0 else (*atom[:2], entity) for entity in ENTITIES]
+
+
+def logit(value):
+    return math.log(value / (1 - value))
+
+
+class Checks:
+    """`model` restates. `plain` does not, and has facts deleted by hand."""
+
+    score = ""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        rules = "".join(f"{line[8:]}\n" for line in SCORES[cls.score].splitlines())
+        cls.model = cls.compile(HEAD + rules, "--double")
+        cls.write("facts.txt", example(FACTS))
+        for name, atoms in [("true", TRUE), ("asked", ASKED), ("all", ATOMS)]:
+            cls.write(f"{name}.txt", queries(atoms))
+        cls.model.run("train", "facts.txt", "all.txt", "--epochs", 1, "--lr", 0.001, "-o", "w")
+
+    def values_without(self, deleted):
+        """Of all atoms, with -inf for those that cannot be derived. `--show` hides nothing."""
+        self.write("rest.txt", example(fact for fact in FACTS if fact not in deleted))
+        rows = self.model.json("predict", "rest.txt", "--weights", "w", "--show", "holds(H,R,T)")
+        found = {tuple(row["query"][6:-1].replace(" ", "").split(",")): logit(row["value"][0]) for row in rows}
+        return {atom: round(found[atom], 11) if atom in found else -math.inf for atom in ATOMS}
+
+    def test_agrees_with_deleting_the_fact(self):
+        ranks, own = [], []
+        for atom in ASKED:
+            values = self.values_without([atom])
+            own.append([1 / (1 + math.exp(-values[atom]))])
+            for side in 0, 1:
+                rivals = [values[rival] for rival in replacements(atom, side) if rival not in TRUE]
+                ranks.append(1 + sum(x > values[atom] for x in rivals) + rivals.count(values[atom]) / 2)
+        data = ("facts.txt", "asked.txt", "--weights", "w")
+        self.assert_close(self.model.values(*data), own, 1e-9)
+        (got,) = self.model.json("eval", *data, "--rank", "--known", "true.txt", "--threads", 2)
+        self.assertAlmostEqual(got["mrr"], statistics.mean(1 / rank for rank in ranks), 10)
+
+    def test_top_hides_nothing_and_passes_over_what_is_known(self):
+        values = self.values_without([])
+        self.write("open.txt", "holds(e1,p,T).\nholds(H,q,e2).\n")
+        rows = self.model.json("predict", "facts.txt", "open.txt", "--weights", "w", "--top", 3, "--known", "true.txt")
+        wanted = []
+        for atom, side in [(("e1", "p", None), 1), ((None, "q", "e2"), 0)]:
+            rivals = [values[rival] for rival in replacements(atom, side) if rival not in TRUE]
+            wanted += [[x] for x in sorted(rivals, reverse=True)[:3] if x > -math.inf]
+        self.assert_close([[logit(row["value"][0])] for row in rows], wanted, 1e-9)
+
+    def loss_against_all(self):
+        values, losses = self.values_without(TRUE[:12]), []
+        met = {entity for head, _, tail in TRUE[:12] for entity in (head, tail)}
+        for atom, side in itertools.product(TRUE[:12], (0, 1)):
+            rivals = [values[r] for r in replacements(atom, side) if r not in TRUE[:12] and r[2 * side] in met]
+            total = sum(math.exp(x) for x in [values[atom], *rivals])
+            losses.append(math.log(1 + len(rivals)) if values[atom] == -math.inf else math.log(total) - values[atom])
+        return statistics.mean(losses)
+
+    def test_a_step_against_all_descends_the_loss_without_its_batch(self):
+        self.write("batch.txt", queries(TRUE[:12]))
+        before, rate = self.loss_against_all(), 1e-4
+        step = ("train", "facts.txt", "batch.txt", "--negatives", "all", "--no-rank", "--batch", 12, "--epochs", 1)
+        step += ("--optimizer", "sgd", "--lr", rate, "--weights", "w")
+        (got,) = self.model.json(*step, "--threads", 1, "-o", "after")
+        self.assertAlmostEqual(got["train"]["loss"], before, 9)
+        self.model.run(*step, "--threads", 3, "-o", "again")
+        start, after = (self.folder / "w").read_bytes(), (self.folder / "after").read_bytes()
+        self.assertEqual((self.folder / "again").read_bytes(), after)
+
+        # If the step is the gradient, the summed loss falls by the step's squared length over the rate.
+        old, new = test_large.read_weights(self.folder / "w"), test_large.read_weights(self.folder / "after")
+        length = sum((a - b) ** 2 for name in old for a, b in zip(old[name], new[name], strict=True))
+        self.write("w", after)
+        self.addCleanup(self.write, "w", start)
+        self.assertAlmostEqual((before - self.loss_against_all()) * 12 * rate / length, 1, 2)
+
+
+class Bilinear(Checks, support.TestCase):
+    score = "bilinear"
+
+
+class Distance(Checks, support.TestCase):
+    score = "distance"
+
+
+class Counts(Checks, support.TestCase):
+    score = "counts"
+
+
+class Neighbours(Checks, support.TestCase):
+    score = "neighbours"
+
+
+class Layers(Checks, support.TestCase):
+    score = "layers"
+
+
+class Network(Checks, support.TestCase):
+    score = "network"
