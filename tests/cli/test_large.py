@@ -1,4 +1,4 @@
-"""One large example: passes on threads, sampled neighbours, and dropout on sparse data."""
+"""One large example: passes on threads, sampled neighbours, pooled layers, and dropout on sparse data."""
 
 import json
 import math
@@ -173,6 +173,43 @@ class Neighbours(support.TestCase):
             "train", "graph.txt", "query.txt", "--neighbours", 2, "--negatives", 1, "-o", "no", status=1
         )
         self.assertIn("neighbours cannot be sampled with negatives", done.stderr)
+
+    def test_restated_facts_are_refused(self):
+        model = self.compile("[preset=linear]\nq/2 [restates=edge]\nq(X,Y) :- {1} edge(X,Z), *edge(Z,Y).", name="hides")
+        self.write("query.txt", "1 q(n0,a).\n0 q(n0,n1).\n")
+        self.write("paths.txt", "edge(n0,a), edge(n0,b), edge(b,a), edge(a,n1).\n")
+        done = model.run("train", "paths.txt", "query.txt", "--neighbours", 2, "-o", "no", status=1)
+        self.assertIn("cannot be sampled in a template with restates", done.stderr)
+
+
+class Pooling(support.TestCase):
+    TEMPLATE = """[preset=linear]
+    f/1 [shape=2]
+    g(X) :- {3,2} f(X). [activation=tanh]
+    {3,3} h(X) :- g(X).
+    {3,3} h(X) :- g(Y), *edge(Y,X).
+    h/1 {3}
+    {1,3} q :- h(X).
+    """
+
+    def test_a_linear_layer_under_a_readout_learns_as_written(self):
+        draw = random.Random(0)
+
+        def example(target):
+            facts = [f"{[draw.randint(-3, 3), draw.randint(1, 3)]} f({i})" for i in range(6)]
+            return (
+                f"{target} q :- {', '.join(facts + [f'edge({draw.randrange(6)},{i})' for i in (0, 1, 1, 2, 3, 3)])}.\n"
+            )
+
+        self.write("data.txt", "".join(example(i % 3) for i in range(8)))
+        values = []
+        for level in ((), ("-O0",)):
+            model = self.compile(self.TEMPLATE, "--double", *level)
+            model.run("train", "data.txt", "--epochs", 5, "-o", "weights")
+            values.append(model.values("data.txt", "--weights", "weights"))
+        self.assert_close(*values, 1e-9)
+        self.lrnnc("model.lrnn", "-o", "model.c")
+        self.assertIn("lrnn_pool(graph", (self.folder / "model.c").read_text())
 
 
 class SparseDropout(support.TestCase):
