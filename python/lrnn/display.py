@@ -9,7 +9,7 @@ CODE = "font-family: monospace; white-space: pre-wrap; text-align: left"
 GREY = "color: #808080"
 STYLES = {"comment": GREY, "settings": GREY, "weight": "color: #c26a1b", "variable": "color: #2f7fd1"}
 TOKEN = re.compile(
-    r"""(?P<name>'[^'\n]*'|"[^"\n]*"|\b[a-z][\w-]*)|(?P<comment>%.*)|(?P<settings>\[[a-z][\w-]*=.*)"""
+    r"""(?P<name>'[^'\n]*'|"[^"\n]*"|\b[a-z][\w-]*)|(?P<comment>%.*)|(?P<settings>\[[a-z][\w-]*=.*\])"""
     r"|(?P<weight>\$[\w-]+=|\{[\d, ]+\})|(?P<variable>\b[A-Z_][\w-]*)"
 )
 

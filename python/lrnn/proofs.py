@@ -22,7 +22,7 @@ def step_text(step: Step) -> str:
     if "rule" not in step:
         return str(step["literal"]) + (" fails" if step["kind"] == "failure" else "")
     bound = ", ".join(f"{variable}={constant}" for variable, constant in step["substitution"].items())
-    return f"{'not by' if step['kind'] == 'attempt' else 'by'} {step['rule']}" + (f"  with {bound}" if bound else "")
+    return f"{'not by' if step['kind'] == 'attempt' else 'by'} {step['rule']}" + (f"  {{{bound}}}" if bound else "")
 
 
 def remarks(step: Step) -> Iterator[str]:

@@ -54,3 +54,11 @@ class Notebooks(TestCase):
         shown = self.outputs("neuralogic")
         for part in "<pre", "<th>example</th>", "<iframe":
             self.assertIn(part, shown)
+
+    def test_molecules(self):
+        self.assertIn("<svg", self.outputs("molecules"))
+
+    def test_databases(self):
+        shown = self.outputs("databases")
+        for part in "cut-off: placed", "<th>Effect":
+            self.assertIn(part, shown)

@@ -228,3 +228,11 @@ class Logic(TestCase):
         self.assertEqual(model.answers(images, R.total(V.S)), [(0, 0, 0.125), (0, 1, 0.5), (0, 2, 0.375)])
         self.assertEqual(model.answers(images, R.all), [(0, 0.375)])
         self.assertEqual(model.answers(images, R.images(V.N)), [(0, 2, 1)])
+
+    def test_a_constraint_rules_out_an_answer_set(self):
+        self.require("clingo")
+        template = Template(answer_sets="avg")
+        template += [R.on(X) <= (R.lamp(X), ~R.off(X)), R.off(X) <= (R.lamp(X), ~R.on(X))]
+        template += lrnn.Constraint(R.on(X), R.on(Y), X < Y)
+        answers = lrnn.Model(template).answers([R.lamp(1), R.lamp(2)], R.on(X))
+        self.assert_near(answers, [(0, 1, 1 / 3), (0, 2, 1 / 3)])
