@@ -190,6 +190,23 @@ def importing(rows: Rows) -> str:
     return f"Against pandas {peer_version(rows)}:\n\n{table(header, cells)}"
 
 
+def datalog(rows: Rows) -> str:
+    cells = (
+        [name, f"{row['derived']:,}", *versus(row, "seconds"), *versus(row, "peak_mb")[:2]]
+        for name, row in rows.items()
+    )
+    header = ["Workload", "Derived atoms", "lrnnc", "clingo", "Ratio", "Peak memory", "Of clingo"]
+    return f"Against the grounder of clingo {peer_version(rows)}:\n\n{table(header, cells)}"
+
+
+def sums(rows: Rows) -> str:
+    cells = (
+        [name, duration(row["seconds"]), f"{row['accuracy']:.3f}", f"{row['difference']:.1e}"]
+        for name, row in rows.items()
+    )
+    return table(["Sums of", "Training", "Test accuracy of a digit", "A sum of two: distance from ProbLog"], cells)
+
+
 def searching(rows: Rows) -> str:
     cells = (
         [name, str(row["rules"]), duration(row["seconds"]), amount("peak_mb", row["peak_mb"])]
@@ -338,6 +355,13 @@ def judged(results: Figures) -> list[list[str]]:
     judge("Template to executable, 2,500 rules", "compiling", seconds, max, 10, lambda n: n in LARGE_TEMPLATES)
     judge("Python's fit and predict over the trainer's, greatest", "python", python_cost, max, 1.2)
     judge("Importing: pandas' time over ours, least", "importing", lambda row: advantage(row, "seconds"), min, 1)
+    judge(
+        "Datalog: clingo's grounding over ours, geometric mean",
+        "datalog",
+        partial(advantage, key="seconds"),
+        geometric_mean,
+        5,
+    )
     judge("One thread's time over two's, least", "threads", speedup, min, 1.7)
     for key in ("load_s", "epoch_s"):
         title = f"{NEURALOGIC_MEASURES[key]} of a molecule: among a million under 4 GB over among ten thousand"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import graphs, importing, package, ranks, refusals, scale, searching
+from bench import graphs, importing, logic, package, ranks, refusals, scale, searching
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, fault, repeat
 from bench.predictor import predictor
@@ -179,6 +179,8 @@ SECTIONS = {
     "ranks": Section(ranks.ranks, ranks.JOBS),
     "scaling": Section(scaling, FURTHER),
     "searching": Section(searching.measure, searching.SEARCHES),
+    "datalog": Section(logic.datalog, logic.DATALOG),
+    "sums": Section(logic.sums, logic.PLACES),
     "refusals": Section(refusals.measure, refusals.EXPLOSIONS),
     "molecules": Section(scale.molecules, ["million-molecules"]),
     "streaming": Section(scale.streaming, ["million-molecules"]),

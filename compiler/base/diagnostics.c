@@ -63,6 +63,7 @@ const char *warning_name(warning kind) {
         [WARN_DISCONNECTED_BODY] = "disconnected-body",
         [WARN_NEGATED_VARIABLE] = "negated-variable",
         [WARN_HYPHENATED_VARIABLE] = "hyphenated-variable",
+        [WARN_DOMAIN_ARITHMETIC] = "domain-arithmetic",
         [WARN_NO_EFFECT] = "no-effect",
         [WARN_REPEATED] = "repeated",
         [WARN_OVERLAPPING_FACTS] = "overlapping-facts",

@@ -147,11 +147,32 @@ static bool is_hyphenated(const linter *t, const variable *v) {
     return false;
 }
 
+/* As in `total(S) :- first(A), second(B), @add(A,B,S).` */
+static void check_arithmetic(const linter *t, uint32_t index) {
+    const rule *r = t->rule;
+    const term result = {true, index};
+    if (t->uses[index].is_bound || !has_term(&r->head, result))
+        return;
+    for (const literal *l = r->body; l < r->body + r->body_count; l++) {
+        const char *symbol = l->special == LRNN_GOAL_ADD ? "+" : l->special == LRNN_GOAL_SUB ? "-" : "mod";
+        const bool has_result =
+            l->special == LRNN_GOAL_ADD || l->special == LRNN_GOAL_SUB || l->special == LRNN_GOAL_MOD;
+        if (has_result && !l->negated && same_term(l->terms[2], result)) {
+            report_warning(
+                t->c->ctx, WARN_DOMAIN_ARITHMETIC, l->span,
+                "'%s' takes only constants that the example has; to make new ones, write as in '%s = A %s B'",
+                r->variables[index].name, r->variables[index].name, symbol);
+            return;
+        }
+    }
+}
+
 static void check_variable(const linter *t, uint32_t index) {
     const variable *v = &t->rule->variables[index];
     const variable_use *use = &t->uses[index];
     if (strcmp(v->name, "_") == 0 || is_hyphenated(t, v))
         return;
+    check_arithmetic(t, index);
     if (use->is_negated && !use->is_elsewhere) {
         report_warning(
             t->c->ctx, WARN_NEGATED_VARIABLE, v->span,

@@ -130,6 +130,9 @@ class TestCase(unittest.TestCase):
         if missing := [str(tool) for tool in tools if not shutil.which(tool) and not os.path.exists(tool)]:
             (self.fail if "LRNN_REQUIRE_TOOLS" in os.environ else self.skipTest)(f"needs {', '.join(missing)}")
 
+    def require_clingo(self) -> None:
+        self.require(os.environ.get("LRNN_CLINGO", "clingo"))
+
     def assert_close(
         self, got: Sequence[Sequence[float]], wanted: Sequence[Sequence[float]], tolerance: float = 1e-5
     ) -> None:

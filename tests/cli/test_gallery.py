@@ -68,6 +68,13 @@ class Gallery(support.TestCase):
     def test_convolution(self):
         self.assertGreater(self.figure("accuracy", "convolution", stand_ins.digits()), 0.9)
 
+    def test_addition(self):
+        self.assertGreater(self.figure("accuracy", "addition", stand_ins.digits(), "numbers"), 0.9)
+
+    def test_assignment(self):
+        self.require_clingo()
+        self.assertLess(self.figure("rmse", "assignment", {}), 0.1)
+
     def test_citations(self):
         self.assertGreater(self.figure("accuracy", "citations", stand_ins.cora(), "--", "--epochs", 60), 0.9)
 

@@ -8,6 +8,7 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
+from choices import compare_sets
 from disguise import disguised, with_shuffled_facts
 from explanations import explained_values
 from generator import Answers, evaluate
@@ -15,7 +16,7 @@ from groundings import compare_groundings
 from product import Compiler, Mismatch, Trainer
 from program import Program, template_lines
 from reference.learning import Query
-from reference.syntax import Atom, Data, Fact, Invalid
+from reference.syntax import VIOLATION, Atom, Data, Fact, Invalid
 from reference.tape import Jitter
 
 TOLERANCE = {False: 2e-5, True: 1e-10}  # for floats and for doubles; relative above 1, absolute below
@@ -75,7 +76,11 @@ class Comparison:
             return
         asked = [(query.example, Fact(query.atom.literal)) for query in queries]
         program = replace(self.program, data=Data(self.program.data.examples, asked), layout="links")
-        compare_groundings(self.trainer, program, queries, first_line)
+        if self.answers.network.logic.chooses:
+            for example, outcome in worlds.items():
+                compare_sets(self.trainer, self.program, example, outcome)
+        else:
+            compare_groundings(self.trainer, program, queries, first_line)
         try:
             answers = evaluate(self.answers.network, queries, None)
         except Invalid:
@@ -85,9 +90,10 @@ class Comparison:
     def explanations(self, first_line: int) -> None:
         """Asks the first example for some atoms of each head, be they true or false."""
         example, world = self.answers.queries[0][:2]
-        lot, constants = random.Random(0), sorted(world.domain) or ["a"]
+        lot, constants = random.Random(0), sorted(world.sets[0].domain) or ["a"]
         heads = sorted(
             {clause.head.predicate for clause in self.answers.network.logic.clauses if not clause.head.special}
+            - {VIOLATION.predicate}
         )
         atoms = [Atom(name, tuple(lot.choices(constants, k=arity))) for name, arity in heads]
         atoms += lot.sample(sorted(world.derived), min(len(world.derived), 10))

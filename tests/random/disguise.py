@@ -30,9 +30,12 @@ def with_shuffled_facts(program: Program) -> Program:
 
 
 def renamer(lot: random.Random, program: Program) -> Callable[[Any], Any]:
-    """Where a rule compares or computes, numbers keep their names, and other constants their order."""
+    """Where a rule compares or computes, numbers keep their names, and other constants their order.
+    With conditions or elements, all keep their names."""
     specials = [literal.name for rule in program.template.rules for literal in rule.literals if literal.special]
     blind = all(name in BLIND_SPECIALS for name in specials)
+    if "element" in specials or any(rule.conditions for rule in program.template.rules):
+        return lambda node: node
     free_names = [f"n{k}" for k in lot.sample(range(100), 100)]
     names: dict[str, str] = defaultdict(free_names.pop)
 

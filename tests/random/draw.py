@@ -21,6 +21,8 @@ class Freedom:
 
     reads: bool
     writes: bool
+    computes: bool = False  # it may have arithmetic, aggregates, products and elements
+    answer_sets: str = ""  # it makes a choice, and this is how the sets' values combine
 
 
 @dataclass
@@ -49,12 +51,12 @@ class Draw(random.Random):
     def __init__(self, seed: str, name: str, preset: str, freedom: Freedom) -> None:
         super().__init__(seed)
         self.name, self.freedom, self.fuzzy = name, freedom, preset == "fuzzy"
-        self.template = Template(preset)
+        self.template = Template(preset, answer_sets=freedom.answer_sets or "max")
         self.signatures: list[Signature] = []
         self.named: list[Weight] = []
-        self.numeric = self.chance(0.35)
+        self.numeric = self.chance(0.8 if freedom.computes else 0.35)
         pool = [*self.choice(NUMBERS), "a"] if self.numeric else SYMBOLS
-        self.constants = self.sample(pool, self.randint(3, 5))
+        self.constants = self.sample(pool, 3 if freedom.answer_sets else self.randint(3, 5))
         self.types = {c: self.choice(TYPES) for c in self.constants if c[0].isalpha()} if self.chance(0.25) else {}
         self.widths = [] if self.chance(0.3) else self.choices(WIDTHS, k=2)
         self.exotic = self.choice((0.0, 0.5, 1.0, 1.5))  # plain programs are those that the optimiser rewrites most

@@ -10,9 +10,10 @@ from product import Mismatch, Trainer
 from program import Program
 from reference import specials
 from reference.learning import Query
-from reference.logic import World
+from reference.logic import Clause, World, outer_variables
 from reference.neurons import Formulas, Network
-from reference.syntax import ALL_VARIABLES, SCALAR, Literal, Rule, Term, Value
+from reference.parser import TemplateParser
+from reference.syntax import ALL_VARIABLES, SCALAR, Comparison, Literal, Rule, Term, Value
 from reference.tape import Jitter, Tape
 
 Step = dict[str, Any]
@@ -32,6 +33,20 @@ def holds(world: World, literal: Literal) -> bool:
     if literal.special:
         return specials.holds(literal.name, literal.ground({}).constants) != bool(literal.sign)
     return (next(world.matches(literal, {}), None) is not None) != bool(literal.sign)
+
+
+def is_condition(step: Step) -> bool:
+    return " " in step.get("literal", "")
+
+
+def check_condition(world: World, step: Step) -> None:
+    """If it is ground. Braces are shown as they were written, so they are not."""
+    condition = TemplateParser(step["literal"], "").condition()
+    if not isinstance(condition, Comparison) or outer_variables(condition) or "{" in step["literal"]:
+        return
+    clause = Clause(Rule(Literal(""), conditions=(condition,)))
+    if bool(world.solve(clause, {})) == (step["kind"] == "failure"):
+        raise Mismatch("explained condition", str(step))
 
 
 def is_instance(shown: Literal, written: Literal, substitution: dict[str, str]) -> bool:
@@ -57,7 +72,7 @@ def neuron_agrees(network: Network, rule: Rule, inputs: list[list[float]], got: 
 
 
 def check_grounding(network: Network, rule: Rule, step: Step, body: list[Step]) -> None:
-    shown, written = [parse_literal(s["literal"]) for s in body], rule.literals
+    shown, written = [parse_literal(s["literal"]) for s in body if not is_condition(s)], rule.literals
     if len(shown) != len(written) or not all(
         is_instance(*pair, step["substitution"]) for pair in zip(shown, written, strict=True)
     ):
@@ -73,12 +88,15 @@ def check_steps(network: Network, world: World, rules: dict[int, Rule], steps: l
         children[step["parent"]].append(step)
     for number, step in enumerate(steps):
         is_unsaid = step.get("cause", "").startswith(("no true atom", "the constant"))
+        is_unsaid |= step["kind"] == "failure" and step["literal"].startswith("@element")
         if step["kind"] == "grounding":
             rule = rules[int(step["place"].split(":")[1])]
             check_grounding(network, rule, step, children[number])
         elif step["kind"] == "attempt":
             if [child["kind"] for child in children[number]][-1:] != ["failure"]:
                 raise Mismatch("explained attempt", f"{step} does not end in a failure")
+        elif is_condition(step):
+            check_condition(world, step)
         elif not is_unsaid and holds(world, parse_literal(step["literal"])) == (step["kind"] == "failure"):
             raise Mismatch("explained truth", str(step))
 
@@ -93,6 +111,7 @@ def explained_values(
     if [report["derived"] for report in reports] != [query.world.is_true(query.atom) for query in queries]:
         raise Mismatch("explained queries", str([(report["query"], report["derived"]) for report in reports]))
     for query, report in zip(queries, reports, strict=True):
-        check_steps(network, query.world, rules, report["steps"])
+        if not network.logic.chooses:
+            check_steps(network, query.world.sets[0], rules, report["steps"])
     zeros = [[0.0] * math.prod(network.shape(query.atom.predicate)) for query in queries]
     return [report.get("value", zero) for report, zero in zip(reports, zeros, strict=True)]

@@ -5,11 +5,12 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import choices
 import predicates
 from draw import Draw, Freedom, Signature, variable
 from program import Program
 from reference.learning import Model, Query, Training, ground
-from reference.logic import DOMAIN, Logic, World
+from reference.logic import DOMAIN, Logic, Outcome, World
 from reference.neurons import Network
 from reference.syntax import SCALAR, Atom, Data, Fact, Function, Invalid, Literal, Rule, Term, Value
 from reference.tape import Jitter
@@ -86,6 +87,8 @@ def draw_template(draw: Draw) -> None:
     draw.new_input(2, SCALAR)
     for _ in range(draw.randint(1, 2)):
         draw.new_input(draw.pick({0: 1, 1: 5, 2: 2, 3: 0.5}), draw.shape())
+    if draw.freedom.answer_sets:
+        choices.choice(draw)
     if has_family := draw.chance(0.22):
         predicates.family(draw)
     for _ in range(draw.pick({0: 3, 1: 2, 2: 1}) if has_family else draw.randint(1, 4)):
@@ -134,7 +137,7 @@ def query_terms(draw: Draw, network: Network, world: World, signature: Signature
         return None
     terms = [Term(constant) for constant in draw.choice(true).constants]
     only_rules = not network.facts[predicate] and not any(atom in world.derived for atom in true if world.is_fact(atom))
-    if only_rules and len(true) <= 8 and draw.chance(0.15):
+    if only_rules and not network.logic.chooses and len(true) <= 8 and draw.chance(0.15):
         return [variable(draw.choice("XYZ")) if draw.chance(0.7) else term for term in terms]
     return terms
 
@@ -155,7 +158,11 @@ def draw_queries(draw: Draw, network: Network, world: World, asked: list[Signatu
 def draw_training(draw: Draw, outputs: list[Signature]) -> Training:
     """Cross-entropy needs outputs that are probabilities, so choosing it ends them in a sigmoid or a softmax."""
     loss = "mse"
-    if draw.chance(0.15) and all(s.takes_facts and not s.is_input and not s.positive for s in outputs):
+    if (
+        draw.chance(0.15)
+        and not draw.freedom.answer_sets
+        and all(s.takes_facts and not s.is_input and not s.positive for s in outputs)
+    ):
         loss = "xent"
         for signature in outputs:
             is_column = signature.shape[0] > 1 and signature.shape[1] == 1
@@ -168,7 +175,7 @@ def draw_training(draw: Draw, outputs: list[Signature]) -> Training:
 def draw_program(draw: Draw) -> Program:
     draw_template(draw)
     read = {literal.name for rule in draw.template.rules for literal in rule.visible if literal.name != rule.head.name}
-    defined = {rule.head.name for rule in draw.template.rules if rule.body}
+    defined = {rule.head.name for rule in draw.template.rules if rule.body or rule.conditions}
     outputs = [s for s in draw.signatures if s.name in defined - read] or draw.signatures[-1:]
     training, examples = draw_training(draw, outputs), draw_examples(draw)
     network = Network(draw.template, examples)
@@ -176,13 +183,16 @@ def draw_program(draw: Draw) -> Program:
         raise Invalid("it would disturb its neighbours")
     if not draw.freedom.reads and any(clause.reads_domain for clause in network.logic.clauses):
         raise Invalid("its neighbours would disturb it")
+    if any(c.needs(condition) & c.loose.keys() for c in network.logic.clauses for condition in c.conditions):
+        raise Invalid("a condition needs a variable that no atom holds")
     if training.loss == "xent" and any(network.facts[s.name, s.arity] for s in outputs):
         training = replace(training, loss="mse")
     if not all(examples) or any(network.shape((s.name, s.arity)) != s.shape for s in draw.signatures):
         raise Invalid("an empty example, or a shape that the text leaves open")
-    worlds = [World(network.logic, example) for example in examples]
-    if sum(len(world.groundings_of(atom)) for world in worlds for atom in world.groundings) > MOST_GROUNDINGS:
+    outcomes = [Outcome(network.logic, example) for example in examples]
+    if sum(len(s.groundings_of(atom)) for o in outcomes for s in o.sets for atom in s.groundings) > MOST_GROUNDINGS:
         raise Invalid("too large")
+    worlds = [outcome.sets[-1] for outcome in outcomes]
     queries = [(k, q) for k, world in enumerate(worlds) for q in draw_queries(draw, network, world, outputs, training)]
     layout = draw.choice(("links", "labels", "position"))
     if layout == "links":
@@ -192,7 +202,7 @@ def draw_program(draw: Draw) -> Program:
 
 def generate(seed: int, index: int, preset: str, freedom: Freedom) -> tuple[Program, Answers]:
     """Draws again until the program is valid and its values stay in range."""
-    for attempt in range(100):
+    for attempt in range(300):
         with suppress(Invalid):
             program = draw_program(Draw(f"{seed} {index} {attempt}", f"p{index}", preset, freedom))
             return program, answer(program)
@@ -208,4 +218,6 @@ def bundle(seed: int) -> list[tuple[Program, Answers]]:
 def freedoms(seed: int) -> list[Freedom]:
     writers, readers = [Freedom(False, True)] * BUNDLE_SIZE, [Freedom(True, False)] * BUNDLE_SIZE
     both = [Freedom(True, True), Freedom(False, False)]
-    return (writers, readers, both, writers, readers)[seed % 5]
+    alone = (writers, readers, both, writers, readers)[seed % 5]
+    answer_sets = {3: "max", 7: "avg"}.get(seed % 8, "")
+    return [replace(freedom, computes=seed % 2 == 1, answer_sets=answer_sets) for freedom in alone]

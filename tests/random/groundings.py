@@ -10,7 +10,8 @@ from reference.learning import Query
 def compare_groundings(trainer: Trainer, program: Program, queries: list[Query], first_line: int) -> None:
     """The queries must name every derived atom. Rules are known by their lines in the shared template."""
     kept, dropped = Counter(), 0
-    for _, world, atom, _ in queries:
+    for _, outcome, atom, _ in queries:
+        (world,) = outcome.sets
         kept.update({rule: len(groundings) for rule, groundings in world.groundings.get(atom, {}).items()})
         dropped += sum(map(len, world.dropped.get(atom, {}).values()))
     try:

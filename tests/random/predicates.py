@@ -6,7 +6,7 @@ from dataclasses import replace
 import shaping
 from draw import Draw, Signature, reaches, variable
 from program import map_nodes
-from reference.syntax import SCALAR, Function, Literal, Rule, Shape, Term, Value, Weight
+from reference.syntax import SCALAR, Comparison, Function, Literal, Operation, Rule, Shape, Term, Value, Weight
 from rules import RuleDraw, reweighted
 
 X, Y, Z = map(variable, "XYZ")
@@ -44,6 +44,7 @@ def combine_alike(draw: Draw, head: Signature, shape: Shape, rule_count: int) ->
     settings = draw.settings(head)
     if (rule_count > 1 or not draw.fuzzy) and draw.rarely(0.3):
         names = ["sum", "avg", "max", "min", "elproduct"] + ["product"] * (shape[0] == shape[1])
+        names += ["noisyor"] * 3 * draw.freedom.computes
         settings["combination"] = Function(draw.choice(names + ["count"] * (shape == SCALAR)))
     if draw.chance(0.25):
         settings["offset"] = draw.weight(shape if "combination" in settings else draw.choice((shape, SCALAR)))
@@ -177,6 +178,24 @@ def recursion(draw: Draw) -> None:
     draw.template.rules += draw.sample(rules, len(rules))
 
 
+def counter(draw: Draw) -> None:
+    """A recursion that makes numbers up to a bound."""
+    below, head = list(draw.signatures), draw.add(draw.declare("counter", 2, SCALAR))
+    (earlier, later), edge = map(variable, "MN"), draw.choice([s for s in below if (s.arity, s.shape) == (2, SCALAR)])
+    step = Operation("+", earlier, draw.choice((Term("1"), Term("2"), Term("0.5"))))
+    conditions = (
+        Comparison("=", later, step),
+        Comparison("<=", draw.choice((earlier, later)), Term(draw.choice("12"))),
+    )
+    body = (head.literal([X, earlier]), edge.literal([X, Y], hidden=draw.chance(0.5)))
+    settings = {"aggregation": Function(draw.choice(("sum", "max", "noisyor")))}
+    start = Rule(head.literal([X, later]), (below[0].literal([X]),), conditions=(Comparison("=", later, Term("0")),))
+    draw.template.rules += [
+        start,
+        Rule(head.literal([Y, later], weight=draw.weight(SCALAR)), body, None, settings, conditions),
+    ]
+
+
 def groups(draw: Draw) -> list[Signature]:
     """Latent kinds of a unary input, like the paper's atom groups."""
     kinds = [draw.new_input(1, SCALAR) for _ in range(draw.randint(2, 4))]
@@ -250,4 +269,5 @@ def derived(draw: Draw) -> None:
     """Adds one construct, on top of what the template has so far."""
     usual = {layer: 10.0, recursion: 4.5, embedding: 0.8, product_head: 0.7, assertions: 0.8}
     unusual = {positive_layer: 1.0, lockstep_layer: 1.2, attention: 0.8}
+    usual |= {counter: 2.0} if draw.freedom.computes else {}
     draw.pick(usual | {maker: odds * draw.exotic for maker, odds in unusual.items()})(draw)

@@ -62,9 +62,11 @@ class Trainer:
     folder: Path
     in_doubles: bool
 
+    def text(self, command: str, program: Program, *options: object) -> str:
+        return call(self.folder, command, self.folder / "model", command, *write_data(self.folder, program), *options)
+
     def run(self, command: str, program: Program, *options: object) -> list[Any]:
-        data = write_data(self.folder, program)
-        printed = call(self.folder, command, self.folder / "model", command, *data, *options)
+        printed = self.text(command, program, *options)
         try:
             return [json.loads(line) for line in printed.splitlines()] if "--json" in options else []
         except ValueError:

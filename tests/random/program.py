@@ -7,7 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from reference.learning import Training
-from reference.syntax import SCALAR, Call, Data, Fact, Function, Literal, Node, Rule, Template, Term, Value, Weight
+from reference.syntax import (
+    SCALAR,
+    VIOLATION,
+    Aggregate,
+    Call,
+    Comparison,
+    Condition,
+    Data,
+    Expression,
+    Fact,
+    Function,
+    Literal,
+    Node,
+    Operation,
+    Rule,
+    Template,
+    Term,
+    Value,
+    Weight,
+)
 
 INFIX = {"sum": "+", "elproduct": "*", "product": "@"}
 
@@ -62,11 +81,28 @@ def node_text(node: Node) -> str:
     if isinstance(node, Literal):
         terms = f"({','.join(map(term_text, node.terms))})" if node.terms else ""
         text = f"{node.sign}{'*' * node.hidden}{'@' * node.special}{node.name}{terms}"
+    elif node.function.name == "element":
+        text = f"@element({node_text(node.inputs[0])}, {node.inputs[1].terms[0].name})"
     elif node.function.name in INFIX and len(node.inputs) == 2:
         text = "(" + f" {INFIX[node.function.name]} ".join(map(node_text, node.inputs)) + ")"
     else:
         text = f"{node.function.name}({', '.join(map(node_text, node.inputs))})"
     return f"{weight_text(node.weight)} {text}" if node.weight else text
+
+
+def condition_text(tree: Condition | Expression) -> str:
+    if isinstance(tree, Aggregate):
+        name = f"top({tree.most})" if tree.name == "top" else tree.name
+        body = [*map(node_text, tree.literals), *map(condition_text, tree.conditions)]
+        return f"{name}{{{', '.join(map(condition_text, tree.terms))} : {', '.join(body)}}}"
+    if isinstance(tree, Term):
+        return tree.name
+    sides = [condition_text(side) for side in (tree.left, tree.right)]
+    if not isinstance(tree, Comparison):
+        sides = [
+            f"({s})" if isinstance(t, Operation) else s for s, t in zip(sides, (tree.left, tree.right), strict=True)
+        ]
+    return f" {tree.symbol} ".join(sides)
 
 
 def setting_text(key: str, value: Any) -> str:
@@ -84,7 +120,12 @@ def settings_text(settings: dict[str, Any]) -> str:
 
 
 def rule_text(rule: Rule) -> str:
-    body = [*map(node_text, rule.body), *([weight_text(rule.offset)] if rule.offset else [])]
+    body = [*map(node_text, rule.body)]
+    for text in map(condition_text, rule.conditions):
+        body.insert(len(text) % (len(body) + 1), text)  # anywhere, as the order means nothing
+    body += [weight_text(rule.offset)] if rule.offset else []
+    if rule.head == VIOLATION:
+        return f":- {', '.join(body)}."
     return f"{node_text(rule.head)}{' :- ' if body else ''}{', '.join(body)}.{settings_text(rule.settings)}"
 
 
@@ -130,7 +171,10 @@ def write_data(folder: Path, program: Program) -> list[str]:
 
 
 def write_template(folder: Path, programs: list[Program]) -> str:
-    return write_lines(folder / "template.txt", [line for p in programs for line in template_lines(p.template)])
+    lines = [line for p in programs for line in template_lines(p.template)]
+    if programs[0].template.answer_sets == "avg":
+        lines[0] = f"[answer-sets=avg] {lines[0]}"
+    return write_lines(folder / "template.txt", lines)
 
 
 def write_sample(folder: Path, programs: list[Program]) -> str:

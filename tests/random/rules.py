@@ -4,8 +4,21 @@ from dataclasses import replace
 from typing import Any
 
 import shaping
+from conditions import ConditionDraw
 from draw import TYPES, Draw, Signature, reaches, variable
-from reference.syntax import ALL_VARIABLES, ANYTHING, SCALAR, Call, Function, Literal, Node, Rule, Shape, Term
+from reference.syntax import (
+    ALL_VARIABLES,
+    ANYTHING,
+    SCALAR,
+    Call,
+    Condition,
+    Function,
+    Literal,
+    Node,
+    Rule,
+    Shape,
+    Term,
+)
 
 SPECIAL_ARITIES = {"eq": 2, "neq": 2, "lt": 2, "leq": 2, "gt": 2, "geq": 2, "alldiff": 3, "in": 3, "maxcard": 3}
 ARITHMETIC_ARITIES = {"next": 2, "add": 3, "sub": 3, "mod": 3}
@@ -21,6 +34,8 @@ class RuleDraw:
         self.variables: list[Term] = []
         self.extras: list[Literal] = []  # invisible literals
         self.planned: list[tuple[Signature, list[Term]]] = []  # visible literals that must be used
+        self.computed: list[Condition] = []
+        self.made: list[Term] = []  # the variables that those give values
 
     def fresh(self) -> Term:
         self.variables.append(variable("XYZUVWABCDEF"[len(self.variables)]))
@@ -67,6 +82,9 @@ class RuleDraw:
             name = f"{draw.choice(EVALS)}_eval"
             divisor = Term(draw.choice(("2", "-3", "1.5"))) if name[:3] in ("div", "mod") else self.known()
             return Literal(name, (self.known(), divisor), special=True, weight=draw.adapter(SCALAR, shape))
+        vectors = [s for s in self.below if 1 < s.shape[0] * s.shape[1] < 6]
+        if draw.freedom.computes and vectors and not self.planned and depth == 0 and draw.chance(0.2):
+            return self.element(draw.choice(vectors), shape)
         signature, terms = self.source(shape)
         if depth == 0 and draw.rarely(0.15):
             function, fed = shaping.transformation(draw, signature.shape, as_call=True)
@@ -75,6 +93,13 @@ class RuleDraw:
                 return Call(function, (signature.literal(terms),), draw.adapter(signature.shape, shape))
         sign = "~" if depth == 0 and draw.rarely(0.08) else ""
         return signature.literal(terms, sign=sign, weight=draw.adapter(signature.shape, shape))
+
+    def element(self, vector: Signature, shape: Shape) -> Call:
+        read = vector.literal(self.terms(vector.arity))
+        is_new = len(self.variables) < MOST_VARIABLES and self.draw.chance(0.8)
+        index = self.fresh() if is_new else self.draw.choice([*self.variables, Term("1")])
+        inputs = (read, Literal("element", (index,), special=True))
+        return Call(Function("element"), inputs, self.draw.adapter(SCALAR, shape))
 
     def loose_or_known(self) -> Term:
         may_range = self.draw.freedom.reads and len(self.variables) < MOST_VARIABLES
@@ -117,11 +142,17 @@ class RuleDraw:
         if self.draw.rarely(0.2):
             self.extras.append(self.negation())
         self.extras += [self.special() for _ in range(2) if self.draw.rarely(0.3 if self.draw.numeric else 0.15)]
+        if self.draw.freedom.computes and self.draw.chance(0.7):
+            maker = ConditionDraw(self.draw, self.below, self.variables)
+            for _ in range(self.draw.pick({1: 3, 2: 2, 3: 0.5})):
+                maker.add()
+            self.extras += maker.users()
+            self.computed, self.made = maker.conditions, maker.made
 
     def head_terms(self, arity: int) -> list[Term]:
         draw, terms = self.draw, []
         for _ in range(arity):
-            unused = [term for term in self.variables if term not in terms or draw.chance(0.1)]
+            unused = [term for term in self.variables + self.made * 2 if term not in terms or draw.chance(0.1)]
             kind = draw.choice(("constant", "domain", "listed")) if draw.rarely(0.15) else "bound"
             if kind == "constant":
                 terms.append(draw.constant())
@@ -148,6 +179,9 @@ class RuleDraw:
             if count > 1 and draw.rarely(0.3):
                 settings["combination"] = Function(draw.choice(("avg", "elproduct", "max", "min")))
             return [shape] * count
+        if draw.freedom.computes and count > 1 and draw.chance(0.1):
+            settings["combination"] = Function("noisyor")
+            return [shape] * count
         if draw.rarely(0.3) or draw.chance(0.1):
             settings["combination"], shapes = shaping.combination(draw, shape)
             return shapes
@@ -159,6 +193,8 @@ class RuleDraw:
         inner = draw.shape() if weighted and not self.planned and draw.chance(0.35) else shape
         inner = inner if reaches(inner, shape) else shape
         aggregation = draw.pick({"": 4, "sum": 3, "avg": 1, "max": 2, "min": 1})
+        if draw.freedom.computes and draw.chance(0.3):
+            aggregation = draw.choice(("product", "noisyor"))
         weight = draw.adapter(inner, shape) if weighted else None
         if inner == SCALAR and not self.planned and draw.rarely(0.1):
             aggregation, inner = "count", draw.shape()
@@ -178,7 +214,7 @@ class RuleDraw:
             settings["aggregation"] = Function(aggregation)
         if draw.rarely(0.06):
             settings["duplicate_grounding"] = True
-        rule = Rule(head.literal(terms, weight=weight), self.mixed(visible), offset, settings)
+        rule = Rule(head.literal(terms, weight=weight), self.mixed(visible), offset, settings, tuple(self.computed))
         if draw.rarely(0.05) and not any(weight.name for weight in rule.weights):
             settings["learnable"] = False
         return rule
@@ -190,7 +226,7 @@ class RuleDraw:
         self.conditions()
         bare = head.shape == SCALAR and not draw.fuzzy and draw.chance(0.3)
         literal = head.literal(self.head_terms(head.arity), weight=None if bare else draw.weight(head.shape))
-        return Rule(literal, self.mixed([]))
+        return Rule(literal, self.mixed([]), conditions=tuple(self.computed))
 
 
 def reweighted(draw: Draw, rule: Rule, shape: Shape) -> Rule:

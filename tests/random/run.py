@@ -3,7 +3,8 @@
 
 Each seed gives a bundle of programs that share one compiled model. Seeds take the presets in turn, and likewise the
 default options, -O0 and --double. Every fourth bundle is compiled again with its rules shuffled and its constants
-renamed. Models are compiled with CFLAGS=-O0 unless CFLAGS is set.
+renamed. Odd seeds also compute, and half of those have answer sets. Models are compiled with CFLAGS=-O0 unless CFLAGS
+is set.
 """
 
 import argparse
@@ -17,8 +18,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+import choices
 from compare import compare_bundle
 from disguise import disguised
 from generator import answer, bundle, freedoms
@@ -48,7 +50,7 @@ def check_seed(lrnnc: Path, seed: int) -> list[Failure | set[str]]:
     programs, compiler = bundle(seed), compiler_for(lrnnc, seed)
     results: list[Failure | set[str]] = [set() for _ in programs]
     with tempfile.TemporaryDirectory(prefix="lrnn-random-") as scratch:
-        for disguise in (False, True) if seed % 4 == 0 else (False,):
+        for disguise in (False, True) if seed % 16 in (0, 4, 9, 15) else (False,):
             outcomes = compare_bundle(compiler, Path(scratch), programs, disguise)
             if all(outcome is outcomes[0] for outcome in outcomes):  # the build failed: find out whose fault it is
                 alone = [compare_bundle(compiler, Path(scratch), [pair], disguise)[0] for pair in programs]
@@ -95,6 +97,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("lrnnc", type=Path)
     parser.add_argument("--programs", type=int, default=500, help="run at least this many (default: 500)")
     parser.add_argument("--seed", type=int, default=0, help="the first seed (default: 0)")
+    parser.add_argument("--step", type=int, default=1, help="from seed to seed; 2 after an odd one computes throughout")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--shrink", type=int, default=3, help="how many failures to shrink and keep (default: 3)")
     parser.add_argument("--keep", type=Path, help="the folder for those (default: random-failures, beside lrnnc)")
@@ -104,9 +107,9 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def seeds_for(first: int, programs: int) -> range:
-    totals = itertools.accumulate(len(freedoms(seed)) for seed in itertools.count(first))
-    return range(first, first + next(count for count, total in enumerate(totals, 1) if total >= programs))
+def seeds_for(first: int, step: int, programs: int) -> range:
+    totals = itertools.accumulate(len(freedoms(seed)) for seed in itertools.count(first, step))
+    return range(first, first + step * next(count for count, total in enumerate(totals, 1) if total >= programs), step)
 
 
 def varied_first(failures: list[Failure]) -> list[Failure]:
@@ -120,7 +123,9 @@ def main() -> int:
     failures: list[Failure] = []
     passed: list[set[str]] = []
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for results in pool.map(partial(check_seed, lrnnc), seeds_for(arguments.seed, arguments.programs)):
+        for results in pool.map(
+            partial(check_seed, lrnnc), seeds_for(arguments.seed, arguments.step, arguments.programs)
+        ):
             for result in results:
                 (failures if isinstance(result, Failure) else passed).append(result)
                 if isinstance(result, Failure):
@@ -135,6 +140,8 @@ def main() -> int:
         f"Skipped at a kink, a tie or an ill-conditioned point: some values of {excused['values']} programs, "
         f"and some gradients of {excused['gradients']}"
     )
+    if not choices.clingo:
+        print("Answer sets were not held against clingo's: pip install clingo")
     print(f"{len(passed)} passed, {len(failures)} failed")
     return 1 if failures else 0
 

@@ -30,6 +30,8 @@ def simpler_rules(rule: Rule) -> Iterator[Rule]:
             yield replace(rule, body=rule.body[:index] + rule.body[index + 1 :])
         if node.weight:
             yield replace(rule, body=(*rule.body[:index], replace(node, weight=None), *rule.body[index + 1 :]))
+    for index in range(len(rule.conditions)):
+        yield replace(rule, conditions=rule.conditions[:index] + rule.conditions[index + 1 :])
     for dropped in rule.settings:
         yield replace(rule, settings={key: value for key, value in rule.settings.items() if key != dropped})
     if rule.offset:

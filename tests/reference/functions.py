@@ -134,6 +134,9 @@ def broadcast(x: Tensor, shape: Shape) -> Tensor:
 def elementwise(tape: Tape, name: str, xs: list[Tensor]) -> Tensor:
     shape = max([x.shape for x in xs])
     places = zip(*[broadcast(x, shape).items for x in xs], strict=True)
+    if name == "noisyor":
+        misses = [reduce(tape.times, [apply(tape, "reverse", x) for x in place]) for place in places]
+        return Tensor(shape, [apply(tape, "reverse", miss) for miss in misses])
     if name == "elproduct":
         return Tensor(shape, [reduce(tape.times, place) for place in places])
     return Tensor(shape, [tape.total(place, 1 / len(xs) if name == "avg" else 1) for place in places])
@@ -168,8 +171,10 @@ def combine(tape: Tape, function: Function, xs: list[Tensor]) -> Tensor:
     if len(xs) == 1:
         return constant(tape, 1) if name in ("count", "softmax", "sparsemax") else xs[0]
     match name:
-        case "sum" | "avg" | "elproduct":
+        case "sum" | "avg" | "elproduct" | "noisyor":
             return elementwise(tape, name, xs)
+        case "element":
+            return column([xs[0].items[round(xs[1].numbers[0])]])
         case "max" | "min":
             return extreme(name, xs)
         case "count":
@@ -189,7 +194,9 @@ def combine(tape: Tape, function: Function, xs: list[Tensor]) -> Tensor:
 
 def aggregate(tape: Tape, function: Function, xs: list[Tensor]) -> Tensor:
     """Unlike a combination, it has no order: a tie goes to the greatest value, and among equal ones to any."""
-    if function.name not in ("sum", "avg", "max", "min", "count"):
+    if function.name == "product":
+        return elementwise(tape, "elproduct", xs)
+    if function.name not in ("sum", "avg", "max", "min", "count", "noisyor"):
         raise Invalid(f"{function.name} is no aggregation")
     if function.name in ("max", "min"):
         xs = tape.jitter.lot.sample(xs, len(xs)) if tape.jitter else xs

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import specials
-from .functions import aggregate, constant, extreme, softmax
-from .logic import Grounding, World
+from .functions import aggregate, constant, elementwise, extreme, softmax
+from .logic import Grounding, Outcome, World
 from .neurons import Formulas, Network, WeightKey
 from .syntax import ONE, Atom, Data, Function, Invalid, Rule, Value
 from .tape import Jitter, Tape, Tensor
@@ -17,7 +17,7 @@ AVG = Function("avg")
 
 class Query(NamedTuple):
     example: int
-    world: World
+    world: Outcome
     atom: Atom
     target: Value | None
 
@@ -32,7 +32,7 @@ class Training:
 
 
 def ground(network: Network, data: Data) -> list[Query]:
-    worlds = [World(network.logic, example) for example in data.examples]
+    worlds = [Outcome(network.logic, example) for example in data.examples]
     return [
         Query(index, worlds[index], atom, query.value)
         for index, query in data.queries
@@ -120,6 +120,19 @@ class Evaluation:
         return self.larger([self.formulas.atom(atom.predicate, inputs), *data])
 
 
+def over_sets(evaluations: list[Evaluation], atom: Atom) -> Tensor | None:
+    """By element, the largest or the mean value. It is 0 in a set where the atom is false."""
+    values = [each.value(atom) for each in evaluations if each.world.is_true(atom)]
+    if len(evaluations) == 1 or not values:
+        return values[0] if values else None
+    first, shape = evaluations[0], values[0].shape
+    values += [first.tape.leaf(Value(shape, (0.0,) * math.prod(shape)))] * (len(evaluations) - len(values))
+    if first.network.template.answer_sets == "avg":
+        return elementwise(first.tape, "avg", values)
+    places = zip(*[value.items for value in values], strict=True)
+    return Tensor(shape, [first.larger([Tensor((1, 1), [x]) for x in place]).items[0] for place in places])
+
+
 def gradient_scale(queries: list[Query]) -> float:
     """What Adam's gradient of squared error is multiplied by, so that the targets' unit does not matter."""
     targets: dict[object, list[float]] = {}
@@ -152,8 +165,10 @@ class Model:
 
     def forward(self, queries: list[Query]) -> tuple[Formulas, list[Tensor | None]]:
         formulas = Formulas(self.network, Tape(self.limit, self.jitter), self.learned, self.trained)
-        evaluations = {query.world: Evaluation(formulas, query.world) for query in queries}
-        return formulas, [evaluations[q.world].value(q.atom) if q.world.is_true(q.atom) else None for q in queries]
+        evaluations = {
+            outcome: [Evaluation(formulas, s) for s in outcome.sets] for outcome in {q.world for q in queries}
+        }
+        return formulas, [over_sets(evaluations[query.world], query.atom) for query in queries]
 
     def predict(self, queries: list[Query]) -> list[list[float]]:
         return [

@@ -109,7 +109,7 @@ class Network:
 
     def shape_from_rules(self, formulas: "Formulas", predicate: Predicate) -> None:
         def dummy(shape: Shape) -> Tensor:
-            return formulas.tape.leaf(Value(shape, (1.0,) * math.prod(shape)))
+            return formulas.tape.leaf(Value(shape, (0.0,) * math.prod(shape)))
 
         inputs = []
         for rule in self.rules[predicate]:
@@ -151,19 +151,22 @@ class Formulas:
         elif len(xs := self.inputs(node.inputs, values)) == 1 and node.function.name in TRANSFORMATIONS:
             x = transform(self.tape, node.function, xs[0])
         else:
+            if node.function.name == "element":
+                self.network.logic.element_counts[node] = len(xs[0].items)
             x = combine(self.tape, node.function, xs)
         return self.weighted(node.weight, x)
 
     def rule(self, rule: Rule, values: list[Tensor]) -> Tensor:
         inputs = self.inputs(rule.body, iter(values))
         combination, squash = rule.settings.get("combination"), SQUASH[self.network.template.preset]
-        is_tree = len(inputs) == 1 and len(values) > 1
+        count = sum(not literal.is_index for literal in self.network.visible[rule])
+        is_tree = len(inputs) == 1 and count > 1
         if rule.offset:
             inputs.insert(0, self.weight(rule.offset))
-        if self.network.fuzzy and len(values) == 1 and not rule.offset:
+        if self.network.fuzzy and count == 1 and not rule.offset:
             combination, squash = None, IDENTITY
         elif self.network.fuzzy and not combination and not is_tree:
-            inputs.append(constant(self.tape, (0 if rule.offset else 1) - len(values)))
+            inputs.append(constant(self.tape, (0 if rule.offset else 1) - count))
         combined = combine(self.tape, combination or SUM, inputs)
         return transform(self.tape, rule.settings.get("transformation", squash), combined)
 

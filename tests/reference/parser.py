@@ -6,17 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from .computing import COMPARISONS
 from .functions import ELEMENTWISE
 from .syntax import (
     ALL_VARIABLES,
     SCALAR,
+    VIOLATION,
+    Aggregate,
     Call,
+    Comparison,
+    Condition,
     Data,
+    Expression,
     Fact,
     Function,
     Invalid,
     Literal,
     Node,
+    Operation,
     Rule,
     Template,
     Term,
@@ -28,7 +35,7 @@ T = TypeVar("T")
 NUMBER = r"[+-]?(?:\d+(?:\.\d+)?|(?<![\w)])\.\d+)(?:[eE][+-]?\d+)?"
 TOKEN = re.compile(
     rf"""(?P<quoted>'[^']*'|"[^"]*") | (?P<numeral>\d+[=\#-]*(?=\()) | (?P<number>{NUMBER}(?!\w))
-    | (?P<word>\w[\w-]*) | (?P<arity>/\d+) | (?P<operator>(?<=\s)[+*@](?=\s)) | (?P<mark>:-|<=|←|\.\.\.|\S)""",
+    | (?P<word>\w[\w-]*) | (?P<arity>/\d+) | (?P<operator>(?<=\s)[+*@](?=\s)) | (?P<mark>:-|[<>!]=|//|←|\.\.\.|\S)""",
     re.VERBOSE,
 )
 LEXEME = re.compile(r"""/\*|\*/|'[^'\n]*'|"[^"\n]*"|.""", re.DOTALL)
@@ -38,7 +45,7 @@ OPERATORS = {"+": "sum", "*": "elproduct", "@": "product"}
 ALIASES = {"activation": "transformation", "sigm": "sigmoid", "layernorm": "norm"}
 CALLS = re.compile(
     f"{'|'.join(ELEMENTWISE)}|identity|sigm|transpose|softmax|sparsemax|norm|layernorm|"
-    "sum|avg|max|min|count|product|elproduct|concat|crosssum|cossim"
+    "sum|avg|max|min|count|product|elproduct|noisyor|concat|crosssum|cossim"
 )
 
 
@@ -199,7 +206,9 @@ class TemplateParser(Parser):
 
     def statement(self) -> None:
         if self.at_settings():
-            self.template.preset = self.settings().get("preset", Function(self.template.preset)).name
+            settings = self.settings()
+            self.template.preset = settings.get("preset", Function(self.template.preset)).name
+            self.template.answer_sets = settings.get("answer-sets", Function(self.template.answer_sets)).name
         elif self.peek(1).kind == "arity" and self.peek(2).text not in ("(", ".", *NECKS):
             predicate = (self.take("word", "quoted"), int(self.take("arity")[1:]))
             settings = self.settings() if self.at_settings() else {"offset": self.weight()}
@@ -208,16 +217,70 @@ class TemplateParser(Parser):
             self.clause()
 
     def clause(self) -> None:
-        heads = self.listed(lambda: self.literal(self.weight()))
+        heads = [VIOLATION] if self.peek().text == ":-" else self.listed(lambda: self.literal(self.weight()))
         items = self.listed(self.body_item) if self.accept(*NECKS) else []
         self.expect(".")
         settings = self.settings() if self.at_settings() else {}
         offset = next((item for item in items if isinstance(item, Weight)), None)
-        body = tuple(item for item in items if not isinstance(item, Weight))
+        body = tuple(item for item in items if isinstance(item, Node))
+        body = tuple(replace(item, hidden=True) for item in body) if heads == [VIOLATION] else body
+        conditions = tuple(item for item in items if isinstance(item, Condition))
         if len(heads) == 1:
-            self.template.rules.append(Rule(heads[0], body, offset, settings))
+            self.template.rules.append(Rule(heads[0], body, offset, settings, conditions))
 
-    def body_item(self) -> Node | Weight:
+    def condition(self) -> Condition | None:
+        """Reads nothing unless a condition stands here."""
+        start = self.at
+        try:
+            if self.accept("top"):
+                self.expect("(")
+                (most,) = self.enclosed(self.number, ")")
+                return replace(self.braces("top"), most=int(most))
+            left = self.arithmetic()
+            if symbol := self.accept(*COMPARISONS):
+                return Comparison(symbol, left, self.arithmetic())
+        except Invalid:
+            pass
+        self.at = start
+        return None
+
+    def braces(self, name: str) -> Aggregate:
+        self.expect("{")
+        terms = self.enclosed(self.arithmetic, ":")
+        items = self.enclosed(lambda: self.condition() or self.literal(), "}")
+        literals = tuple(item for item in items if isinstance(item, Literal))
+        return Aggregate(name, tuple(terms), literals, tuple(item for item in items if isinstance(item, Condition)))
+
+    def operations(self, operand: Callable[[], Expression], *symbols: str) -> Expression:
+        tree = operand()
+        while symbol := self.accept(*symbols):
+            tree = Operation(symbol, tree, operand())
+        return tree
+
+    def arithmetic(self) -> Expression:
+        return self.operations(lambda: self.operations(self.operand, "*", "/", "//", "mod"), "+", "-")
+
+    def operand(self) -> Expression:
+        if self.accept("-"):
+            return Operation("-", Term("0"), self.operand())
+        if self.accept("("):
+            inner = self.arithmetic()
+            self.expect(")")
+            return inner
+        is_variable = bool(re.match("[A-Z_]", self.peek().text))
+        name = self.take("word", "number", "quoted")
+        return self.braces(name) if self.peek().text == "{" else Term(name, is_variable)
+
+    def element(self, weight: Weight | None) -> Call:
+        self.expect("(")
+        vector = self.sum()
+        self.expect(",")
+        (index,) = self.enclosed(self.term, ")")
+        return Call(Function("element"), (vector, Literal("element", (index,), special=True)), weight)
+
+    def body_item(self) -> Node | Weight | Condition:
+        if condition := self.condition():
+            return condition
         start = self.at
         weight = self.weight()
         if weight and self.peek().text == ".":
@@ -236,6 +299,9 @@ class TemplateParser(Parser):
 
     def factor(self) -> Node:
         weight = self.weight()
+        if (self.peek().text, self.peek(1).text) == ("@", "element"):
+            self.at += 2
+            return self.element(weight)
         if self.accept("("):
             return Call(Function("identity"), tuple(self.enclosed(self.sum, ")")), weight)
         name, first, second = self.peek().text, self.peek(2).text, self.peek(3).text

@@ -28,6 +28,8 @@ ARITHMETIC: dict[str, Callable[[float, float], float]] = {
 def holds(name: str, constants: tuple[str, ...]) -> bool:
     if name in ("true", "false"):
         return name == "true"
+    if name == "element":
+        return True  # its index is drawn from those that the vector has
     if name == "alldiff":
         return len(set(constants)) == len(constants)
     if name == "in":
@@ -46,4 +48,6 @@ def holds(name: str, constants: tuple[str, ...]) -> bool:
 
 def evaluate(name: str, constants: tuple[str, ...]) -> float:
     """What a literal such as @add_eval(1,2) contributes."""
+    if name == "element":
+        return float(constants[0])
     return ARITHMETIC[name.removesuffix("_eval")](float(constants[0]), float(constants[1]))

@@ -70,7 +70,13 @@ class Literal:
 
     @property
     def visible(self) -> bool:
-        return not self.hidden and self.sign != "!" and (not self.special or self.name.endswith("_eval"))
+        has_value = not self.special or self.name.endswith("_eval") or self.is_index
+        return not self.hidden and self.sign != "!" and has_value
+
+    @property
+    def is_index(self) -> bool:
+        """`@element(x, I)` is read as a call with two inputs: x, and this literal over I."""
+        return self.special and self.name == "element"
 
     @property
     def binds(self) -> bool:
@@ -104,6 +110,40 @@ class Call:
 Node = Literal | Call
 
 
+@dataclass(frozen=True)
+class Operation:
+    symbol: str
+    left: Expression
+    right: Expression
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """`count`, `sum`, `min` and `max` are terms. `top` is a condition, which gives values to its own terms."""
+
+    name: str
+    terms: tuple[Expression, ...]
+    literals: tuple[Literal, ...]
+    conditions: tuple[Condition, ...] = ()
+    most: int = 1
+
+
+@dataclass(frozen=True)
+class Comparison:
+    symbol: str
+    left: Expression
+    right: Expression
+
+
+Expression = Term | Operation | Aggregate
+Condition = Comparison | Aggregate
+VIOLATION = Literal(":-")  # the head of every constraint
+
+
+def leaves(tree: Expression | Condition) -> list[Term | Aggregate]:
+    return [*leaves(tree.left), *leaves(tree.right)] if isinstance(tree, Operation | Comparison) else [tree]
+
+
 def walk(nodes: tuple[Node, ...]) -> Iterator[Node]:
     for node in nodes:
         yield node
@@ -119,6 +159,7 @@ class Rule:
     body: tuple[Node, ...] = ()
     offset: Weight | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
 
     @property
     def literals(self) -> list[Literal]:
@@ -130,7 +171,7 @@ class Rule:
 
     @property
     def is_ground_fact(self) -> bool:
-        return not self.body and not self.head.variables
+        return not self.body and not self.conditions and not self.head.variables
 
     @property
     def weights(self) -> list[Weight]:
@@ -143,6 +184,7 @@ class Template:
     preset: str
     rules: list[Rule] = field(default_factory=list)
     settings: dict[Predicate, dict[str, Any]] = field(default_factory=dict)  # "offset" is a Weight
+    answer_sets: str = "max"
 
 
 @dataclass(frozen=True)
