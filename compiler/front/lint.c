@@ -150,14 +150,13 @@ static bool is_hyphenated(const linter *t, const variable *v) {
 /* As in `total(S) :- first(A), second(B), @add(A,B,S).` */
 static void check_arithmetic(const linter *t, uint32_t index) {
     const rule *r = t->rule;
-    const term result = {true, index};
-    if (t->uses[index].is_bound || !has_term(&r->head, result))
+    if (t->uses[index].is_bound || t->uses[index].literal != HEAD)
         return;
     for (const literal *l = r->body; l < r->body + r->body_count; l++) {
         const char *symbol = l->special == LRNN_GOAL_ADD ? "+" : l->special == LRNN_GOAL_SUB ? "-" : "mod";
         const bool has_result =
             l->special == LRNN_GOAL_ADD || l->special == LRNN_GOAL_SUB || l->special == LRNN_GOAL_MOD;
-        if (has_result && !l->negated && same_term(l->terms[2], result)) {
+        if (has_result && !l->negated && l->terms[2].is_variable && l->terms[2].index == index) {
             report_warning(
                 t->c->ctx, WARN_DOMAIN_ARITHMETIC, l->span,
                 "'%s' takes only constants that the example has; to make new ones, write as in '%s = A %s B'",
