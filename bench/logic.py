@@ -1,4 +1,4 @@
-"""Rules that compute: Datalog against clingo's grounder, and sums of digits against ProbLog. The facts are synthetic."""
+"""Rules that compute: Datalog on synthetic facts against clingo's grounder, and sums of digits against ProbLog."""
 
 import json
 import random

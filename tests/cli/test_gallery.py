@@ -73,7 +73,7 @@ class Gallery(support.TestCase):
 
     def test_assignment(self):
         self.require_clingo()
-        self.assertLess(self.figure("rmse", "assignment", {}), 0.1)
+        self.assertLess(self.figure("rmse", "assignment", {}, "--", "--epochs", 100), 0.1)
 
     def test_citations(self):
         self.assertGreater(self.figure("accuracy", "citations", stand_ins.cora(), "--", "--epochs", 60), 0.9)
