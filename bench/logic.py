@@ -143,7 +143,7 @@ def difference_from_problog(harness: Harness, folder: Path) -> float:
     (folder / "two.txt").write_text(f"{queries} :- {scores[0]} scores(1), {scores[1]} scores(2).\n")
     harness.run(folder, harness.lrnnc, "two.lrnn", "-o", "two")
     printed = harness.run(folder, "./two", "predict", "two.txt", "--json").stdout
-    ours = [json.loads(line)["value"][0] for line in printed.splitlines()]
+    ours: list[float] = [json.loads(line)["value"][0] for line in printed.splitlines()]
     theirs: list[float] = run_peer(harness, folder, "problog_sums.py", json.dumps(scores))["totals"]
     return max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
 

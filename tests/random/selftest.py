@@ -105,9 +105,9 @@ class Readings(unittest.TestCase):
         text = "n :- all(X). [aggregation=count] all(X) :- a. slot(S) :- a, @in(S,u,v). end(w) :- slot(u), !b."
         self.assertEqual(answer(written(text, "n :- a, p(c).")).before, [[4.0]])
 
-    def test_a_rule_that_adds_a_constant_cannot_negate_what_reads_the_domain(self):
-        with self.assertRaisesRegex(Invalid, "negation"):
-            answer(written("all(X) :- a. end(w) :- a, !all(c).", "all(c) :- a, p(c)."))
+    def test_a_constant_that_refutes_its_own_rule_leaves_no_answer_set(self):
+        with self.assertRaisesRegex(Invalid, "no answer set"):
+            answer(written("all(X) :- a. end(w) :- a, !all(w).", "all(c) :- a, p(c)."))
 
 
 class Excuses(unittest.TestCase):
