@@ -115,7 +115,8 @@ static void read_declaration(source_item *item, context *ctx) {
             item->is_function = *at == '(';
         } else if (is_word_byte(*at)) {
             word = at;
-            item->is_static |= starts_with(at, "static ") || starts_with(at, "LRNN_");
+            item->is_static |=
+                starts_with(at, "static ") || (starts_with(at, "LRNN_") && !starts_with(at, "LRNN_COLD"));
         }
     }
     if (!item->name && starts_with(item->code, "extern "))

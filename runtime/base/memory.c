@@ -97,8 +97,11 @@ static void *resize_in_libc(void *block, size_t size, bool clears) {
             madvise(moved - (uintptr_t)moved % PAGE, pages, MADV_HUGEPAGE);
         return moved;
     }
+    if (clears)
+        return calloc(1, size);
 #endif
-    return clears ? calloc(1, size) : realloc(block, size);
+    void *moved = realloc(block, size);
+    return moved && clears ? memset(moved, 0, size) : moved;
 }
 
 /* The bytes are counted before they are taken, which may be slow, so that other threads see them. */

@@ -11,6 +11,12 @@
 /* For functions that are fast only with their constant arguments folded in. */
 #define LRNN_ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* For a function that seldom runs. It is compiled to be small, and its callers need save no registers for it. */
+#define LRNN_COLD __attribute__((cold, noinline))
+
+/* For the slower path of a function that is called often. */
+#define LRNN_OUT_OF_LINE __attribute__((noinline))
+
 typedef enum { LRNN_OK, LRNN_BAD_INPUT, LRNN_NO_MEMORY, LRNN_NAN, LRNN_IO_ERROR } lrnn_status;
 
 /* The first failure sticks until its owner clears it, so a chain of calls needs one check at its end. */

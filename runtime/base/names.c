@@ -33,9 +33,9 @@ static bool grow_name_slots(lrnn_heap *heap, lrnn_names *names) {
 }
 
 uint32_t lrnn_names_add(lrnn_heap *heap, lrnn_names *names, const char *text, uint32_t length) {
+    const uint64_t digest = lrnn_name_digest(text, length);
     if (names->entries.count >= names->slots.count / 2 && !grow_name_slots(heap, names))
         return LRNN_NONE;
-    const uint64_t digest = lrnn_name_digest(text, length);
     uint32_t *slot = name_slot(names, text, length, digest);
     if (*slot != LRNN_NONE)
         return *slot & (names->slots.count - 1);
@@ -43,10 +43,9 @@ uint32_t lrnn_names_add(lrnn_heap *heap, lrnn_names *names, const char *text, ui
     if (!LRNN_RESERVE(heap, names->spellings, (size_t)start + length + 1) ||
         !LRNN_PUSH(heap, names->entries, (lrnn_name){digest, start, length}))
         return LRNN_NONE;
-    memcpy(names->spellings.items + start, text, length);
-    names->spellings.items[start + length] = '\0';
     names->spellings.count += length + 1;
     *slot = lrnn_tag(&names->slots, lrnn_name_hash(digest, length)) | id;
+    ((char *)memcpy(names->spellings.items + start, text, length))[length] = '\0';
     return id;
 }
 
@@ -62,7 +61,7 @@ void lrnn_names_truncate(lrnn_names *names, uint32_t count) {
     }
 }
 
-void lrnn_names_free(lrnn_heap *heap, lrnn_names *names) {
+LRNN_COLD void lrnn_names_free(lrnn_heap *heap, lrnn_names *names) {
     LRNN_FREE(heap, names->entries);
     LRNN_FREE(heap, names->spellings);
     LRNN_FREE(heap, names->slots);

@@ -115,6 +115,18 @@ uint32_t lrnn_names_find(const lrnn_names *names, const char *text, uint32_t len
 /* LRNN_NONE if memory runs out. */
 uint32_t lrnn_names_add(lrnn_heap *heap, lrnn_names *names, const char *text, uint32_t length);
 
+/* The same, and faster for a name that is short, known, and in the first slot that is tried, as most constants are. */
+static inline uint32_t lrnn_names_add_constant(lrnn_heap *heap, lrnn_names *names, const char *text, uint32_t length) {
+    if (length <= sizeof(uint64_t) && names->slots.count > 0) {
+        const uint64_t digest = lrnn_name_digest(text, length);
+        const uint32_t held = names->slots.items[lrnn_name_hash(digest, length) >> names->shift];
+        const uint32_t id = held & (names->slots.count - 1);
+        if (held != LRNN_NONE && lrnn_is_name(names, id, text, length, digest))
+            return id;
+    }
+    return lrnn_names_add(heap, names, text, length);
+}
+
 void lrnn_names_truncate(lrnn_names *names, uint32_t count);
 void lrnn_names_free(lrnn_heap *heap, lrnn_names *names);
 

@@ -101,8 +101,9 @@ static void refuse_near_miss(lrnn_data_split *split, lrnn_data_layout *layout, l
     char stem[NAME_SIZE];
     snprintf(stem, sizeof stem, "%.*s", NAME_SIZE - 1, name);
     char *dot = strrchr(stem, '.');
-    const bool is_packed = dot && strcasecmp(dot, ".gz") == 0;
-    while ((dot = strrchr(stem, '.')) && (strcasecmp(dot, ".gz") == 0 || strcasecmp(dot, ".txt") == 0))
+    const bool is_packed = dot && strncasecmp(dot, ".gz", sizeof ".gz") == 0;
+    while ((dot = strrchr(stem, '.')) &&
+           (strncasecmp(dot, ".gz", sizeof ".gz") == 0 || strncasecmp(dot, ".txt", sizeof ".txt") == 0))
         *dot = '\0';
     for (uint32_t which = 0; which < 2 * SIDE_COUNT; which++) {
         const size_t length = strlen(usual_names[which]);

@@ -47,7 +47,7 @@ struct lrnn_reader {
     value_store values;
 };
 
-lrnn_reader *lrnn_reader_new(lrnn_heap *heap) {
+LRNN_COLD lrnn_reader *lrnn_reader_new(lrnn_heap *heap) {
     lrnn_reader *reader = lrnn_allocate(heap, sizeof *reader);
     if (reader)
         reader->scope.heap = heap;
@@ -59,7 +59,7 @@ static void free_value_slot(lrnn_heap *heap, value_slot *slot) {
     LRNN_FREE(heap, slot->text);
 }
 
-void lrnn_reader_free(lrnn_reader *reader) {
+LRNN_COLD void lrnn_reader_free(lrnn_reader *reader) {
     if (!reader)
         return;
     for (size_t i = 0; i < REMEMBERED_VALUES; i++)
@@ -123,7 +123,7 @@ static size_t neck_length(const char *at) {
 }
 
 /* Reports that the token at `at` is not what was `expected`. */
-static const char *unexpected_token(const statement_scope *scope, const char *at, const char *expected) {
+static LRNN_COLD const char *unexpected_token(const statement_scope *scope, const char *at, const char *expected) {
     lrnn_heap *heap = scope->heap;
     const lrnn_chunk *chunk = scope->chunk;
     uint32_t code;
@@ -145,12 +145,12 @@ static const char *unexpected_token(const statement_scope *scope, const char *at
 
 /* ---- Values ---- */
 
-static const char *refuse_value(const statement_scope *scope, const char *at, const char *cause) {
+static LRNN_COLD const char *refuse_value(const statement_scope *scope, const char *at, const char *cause) {
     lrnn_fail_at(scope->heap, scope->chunk, at, "%s", cause);
     return NULL;
 }
 
-static const char *refuse_large_value(const statement_scope *scope, const char *at) {
+static LRNN_COLD const char *refuse_large_value(const statement_scope *scope, const char *at) {
     lrnn_fail_at(scope->heap, scope->chunk, at, "a value may have at most %u elements", LRNN_MAX_VALUE_SIZE);
     return NULL;
 }
@@ -447,7 +447,7 @@ static const char *take_predicate(lrnn_atom *atom, const statement_scope *scope,
 }
 
 /* Reads "/2(a, b)", whose two counts must agree. */
-static const char *take_arity_and_terms(lrnn_atom *atom, const statement_scope *scope, const char *slash) {
+static LRNN_COLD const char *take_arity_and_terms(lrnn_atom *atom, const statement_scope *scope, const char *slash) {
     const char *at = slash + 1;
     uint32_t arity = 0;
     for (; lrnn_is_digit(*at); at++)
@@ -467,20 +467,57 @@ static inline bool starts_with_value(const statement_scope *scope, const char *a
     return (*at == '<' && at[1] != '=') || *at == '[' || *at == '?' || *at == '{' || *at == '$';
 }
 
-static const char *take_atom(lrnn_reader *reader, const char *at) {
+/* Where the letters, digits, '_' and '-' from `at` on end, or some place within a word that is long. */
+static inline const char *skip_short_word(const char *at) {
+#ifdef __SSE2__
+    typedef char bytes __attribute__((vector_size(LRNN_TEXT_PADDING)));
+    typedef unsigned char codes __attribute__((vector_size(LRNN_TEXT_PADDING)));
+    codes c;
+    memcpy(&c, at, sizeof c);
+    const bytes is_word = (bytes)(((c | 0x20) - 'a' < 26) | (c - '0' < 10) | (c == '_') | (c == '-'));
+    return at + __builtin_ctz(~(unsigned)__builtin_ia32_pmovmskb128(is_word));
+#else
+    const char *const start = at;
+    while (lrnn_is_ascii_word(*at) && at - start < LRNN_TEXT_PADDING)
+        at++;
+    return at;
+#endif
+}
+
+/* Most facts look like `edge(a, b)`. This takes only those, and gives NULL, but no error, for anything else. */
+static inline const char *take_plain_atom(lrnn_atom *atom, const char *at) {
+    const char *end = skip_short_word(at);
+    if (*end != '(' || !starts_with_letter(at))
+        return NULL;
+    atom->name = (lrnn_text){at, (uint32_t)(end - at)};
+    for (lrnn_argument *term = atom->terms; term < atom->terms + LRNN_MAX_ARITY; term++) {
+        at = end + 1 + (end[1] == ' ');
+        end = skip_short_word(at);
+        if (end == at || (unsigned char)(*at - 'A') <= '_' - 'A')
+            return NULL;
+        *term = (lrnn_argument){.name = {at, (uint32_t)(end - at)}};
+        if (*end == ',')
+            continue;
+        atom->arity = (uint32_t)(term + 1 - atom->terms);
+        return *end == ')' ? end + 1 : NULL;
+    }
+    return NULL;
+}
+
+static LRNN_OUT_OF_LINE const char *take_any_atom(lrnn_reader *reader, const char *at) {
     const statement_scope *scope = &reader->scope;
     lrnn_atom *atom = &reader->atom;
-    atom->start = at;
-    atom->value = NULL;
-    atom->arity = 0;
-    atom->has_variables = false;
     if (!starts_with_letter(at) && starts_with_value(scope, at)) {
         if (!(at = take_value(&atom->value, &reader->values, scope, at)))
             return NULL;
         at = next_token(scope, at);
         if (*at == ':' && at[1] != '-')
             at = next_token(scope, at + 1);
+        const char *end = take_plain_atom(atom, at);
+        if (end)
+            return end;
     }
+    atom->arity = 0;
     if (!(at = take_predicate(atom, scope, at)))
         return NULL;
     at = next_token(scope, at);
@@ -489,36 +526,46 @@ static const char *take_atom(lrnn_reader *reader, const char *at) {
     return *at == '/' && lrnn_is_digit(at[1]) ? take_arity_and_terms(atom, scope, at) : at;
 }
 
-const lrnn_atom *lrnn_next_atom(lrnn_reader *reader) {
-    if (!reader->at || reader->at >= reader->until)
-        return NULL;
+/* Where the next atom starts, if the last is not followed by just a comma. NULL at the list's end, or on failure. */
+static LRNN_OUT_OF_LINE const char *find_atom(lrnn_reader *reader) {
     const statement_scope *scope = &reader->scope;
-    const bool is_body = reader->stop == scope->end;
+    const bool is_body = reader->stop == scope->end, is_first = reader->is_first;
     const char *at = next_token(scope, reader->at);
-    if (at == reader->stop && *at != '\0' && (is_body || !reader->is_first))
-        at = NULL;
-    else if (reader->is_first)
-        at = take_atom(reader, at);
-    else if (*at == ',')
-        at = take_atom(reader, next_token(scope, at + 1));
-    else
-        at = unexpected_token(scope, at, is_body ? "',' or a full stop" : "',', a full stop or ':-'");
     reader->is_first = false;
-    reader->at = at;
-    return at ? &reader->atom : NULL;
+    if (at == reader->stop && *at != '\0' && (is_body || !is_first))
+        return NULL;
+    if (is_first)
+        return at;
+    return *at == ',' ? next_token(scope, at + 1)
+                      : unexpected_token(scope, at, is_body ? "',' or a full stop" : "',', a full stop or ':-'");
 }
 
-const lrnn_atom *lrnn_next_fact(lrnn_reader *reader) {
-    const lrnn_atom *atom = lrnn_next_atom(reader);
-    if (atom && atom->value && atom->value->has_gap) {
+const lrnn_atom *lrnn_next_atom(lrnn_reader *reader) {
+    lrnn_atom *atom = &reader->atom;
+    const char *at = reader->at;
+    if (!at || at >= reader->until)
+        return NULL;
+    at = *at == ',' && !reader->is_first ? next_token(&reader->scope, at + 1 + (at[1] == '\n')) : find_atom(reader);
+    if (at) {
+        atom->start = at;
+        atom->value = NULL;
+        atom->has_variables = false;
+        const char *end = take_plain_atom(atom, at);
+        at = end ? end : take_any_atom(reader, at);
+    }
+    reader->at = at;
+    return at ? atom : NULL;
+}
+
+static LRNN_COLD const lrnn_atom *refuse_fact(lrnn_reader *reader) {
+    const lrnn_atom *atom = &reader->atom;
+    reader->at = NULL;
+    if (atom->value && atom->value->has_gap) {
         lrnn_fail_at(
             reader->scope.heap, reader->scope.chunk, atom->start,
             "only a target can be unknown, not the value of a fact: give a number for '?', or leave the fact out");
-        reader->at = NULL;
         return NULL;
     }
-    if (!atom || !atom->has_variables)
-        return atom;
     const lrnn_argument *term = atom->terms;
     while (!term->is_variable)
         term++;
@@ -527,8 +574,12 @@ const lrnn_atom *lrnn_next_fact(lrnn_reader *reader) {
                  "%.*s is a variable, which a fact cannot hold; for a constant, write it in quotes: '%.*s'%s", shown,
                  term->name.text, shown, term->name.text,
                  reader->has_neck ? ". A rule belongs in the template, where a *guard fact can switch it on" : "");
-    reader->at = NULL;
     return NULL;
+}
+
+const lrnn_atom *lrnn_next_fact(lrnn_reader *reader) {
+    const lrnn_atom *atom = lrnn_next_atom(reader);
+    return atom && (atom->has_variables || (atom->value && atom->value->has_gap)) ? refuse_fact(reader) : atom;
 }
 
 bool lrnn_skip_facts(lrnn_reader *reader) {

@@ -2,6 +2,7 @@
 #include "data/stream.h"
 
 #include "base/text.h"
+#include "engine/built_in.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,14 +61,14 @@ void lrnn_close_source(lrnn_source *source) {
     source->close = NULL;
 }
 
-bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source) {
+LRNN_COLD bool lrnn_fail_to_read(lrnn_error *error, const lrnn_source *source) {
     return lrnn_fail(error, LRNN_IO_ERROR, "cannot read %s: %s", source->name,
                      errno == EBADMSG ? "its gzip data is damaged or cut short" : strerror(errno));
 }
 
 /* ---- Chunks ---- */
 
-void lrnn_chunk_free(lrnn_heap *heap, lrnn_chunk *chunk) {
+LRNN_COLD void lrnn_chunk_free(lrnn_heap *heap, lrnn_chunk *chunk) {
     lrnn_release(heap, chunk->text, (size_t)chunk->pages * STREAM_PAGE_SIZE);
     LRNN_FREE(heap, chunk->statements);
     *chunk = (lrnn_chunk){0};
@@ -108,7 +109,7 @@ static uint32_t column_in_chunk(const lrnn_chunk *chunk, const char *at) {
 }
 
 bool lrnn_reserve_text(lrnn_heap *heap, lrnn_chunk *chunk, size_t extra) {
-    const size_t pages = (chunk->length + extra) / STREAM_PAGE_SIZE + 1;
+    const size_t pages = (chunk->length + extra + LRNN_TEXT_PADDING) / STREAM_PAGE_SIZE + 1;
     return pages <= chunk->pages || lrnn_grow(heap, &chunk->text, &chunk->pages, pages, STREAM_PAGE_SIZE);
 }
 
@@ -184,7 +185,7 @@ static bool close_statement(lrnn_heap *heap, lrnn_chunk *chunk, lrnn_stream_sear
     search->line += lrnn_count_lines(text + search->counted, text + begin);
     search->counted = begin;
     const uint32_t line = search->line;
-    if (begin <= search->skimmed.from && search->skimmed.from < search->skimmed.to) {
+    if (LRNN_IN_TRAINER && begin <= search->skimmed.from && search->skimmed.from < search->skimmed.to) {
         search->line += lrnn_count_lines(text + begin, text + search->skimmed.from) + search->skimmed.lines;
         search->counted = search->skimmed.to;
     }
@@ -282,8 +283,8 @@ bool lrnn_next_statements(lrnn_chunk *chunk, lrnn_heap *heap, lrnn_stream *strea
         }
         if (chunk->statements.count >= least)
             break;
-        if (stream->skim && search.at - search.begin > LONG_STATEMENT && search.skimmed.from <= search.begin &&
-            !stream->skim(heap, chunk, stream, &search))
+        if (LRNN_IN_TRAINER && stream->skim && search.at - search.begin > LONG_STATEMENT &&
+            search.skimmed.from <= search.begin && !stream->skim(heap, chunk, stream, &search))
             return false;
         if (!read_into_chunk(heap, chunk, stream))
             return false;
@@ -322,7 +323,7 @@ lrnn_statement lrnn_view_statement(lrnn_chunk *view, const lrnn_chunk *chunk, ui
 enum { SHOWN_BEFORE_CARET = 60, SHOWN_AFTER_CARET = 40, EXCERPT_SIZE = SHOWN_BEFORE_CARET + SHOWN_AFTER_CARET + 16 };
 
 /* Copies the line around `at`, made safe for a terminal, and returns the number of characters before `at`. */
-static uint32_t excerpt_line(char excerpt[EXCERPT_SIZE], const lrnn_chunk *chunk, const char *at) {
+static LRNN_COLD uint32_t excerpt_line(char excerpt[EXCERPT_SIZE], const lrnn_chunk *chunk, const char *at) {
     const char *const line = start_of_line(chunk, at), *const end = chunk->text + chunk->length;
     const bool is_long = at - line > SHOWN_BEFORE_CARET;
     const char *from = is_long ? at - SHOWN_BEFORE_CARET : skip_mark(line, at);
@@ -348,7 +349,7 @@ static uint32_t excerpt_line(char excerpt[EXCERPT_SIZE], const lrnn_chunk *chunk
     return before;
 }
 
-bool lrnn_fail_at(lrnn_heap *heap, const lrnn_chunk *chunk, const char *at, const char *format, ...) {
+LRNN_COLD bool lrnn_fail_at(lrnn_heap *heap, const lrnn_chunk *chunk, const char *at, const char *format, ...) {
     char cause[512], excerpt[EXCERPT_SIZE];
     va_list arguments;
     va_start(arguments, format);

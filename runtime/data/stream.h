@@ -47,6 +47,9 @@ static inline bool lrnn_has_neck(const lrnn_statement *statement) {
     return statement->body != statement->neck;
 }
 
+/* So many bytes may be read after a chunk's zero, though they mean nothing. */
+enum { LRNN_TEXT_PADDING = 16 };
+
 /* Empty when zeroed; may be filled again and again. */
 typedef struct {
     const char *name;

@@ -27,6 +27,7 @@ static void take_settings(lrnn_graph *part, const lrnn_graph *whole) {
     part->model = whole->model;
     part->folds_saturated = whole->folds_saturated;
     part->sorts_by_content = whole->sorts_by_content;
+    part->has_dropout = whole->has_dropout;
 }
 
 /* The number 1 is neuron 0 in both. */

@@ -8,14 +8,14 @@
 #include <stdio.h>
 
 /* Inlined into a join, the cases for other widths than its own would look to GCC like reads past the end of its key. */
-#define OF_ANY_WIDTH __attribute__((noinline))
+#define OF_ANY_WIDTH LRNN_OUT_OF_LINE
 
 static uint32_t most_strata(const lrnn_logic *logic) {
     const uint32_t other = logic->with_families ? logic->with_families->stratum_count : 0;
     return other > logic->plain->stratum_count ? other : logic->plain->stratum_count;
 }
 
-bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *model, lrnn_graph *graph) {
+LRNN_COLD bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *model, lrnn_graph *graph) {
     const lrnn_logic *logic = model->logic;
     *db = (lrnn_database){.heap = heap, .model = model, .program = logic->plain, .graph = graph};
     db->share_end = LRNN_NONE;
@@ -35,7 +35,7 @@ bool lrnn_database_init(lrnn_database *db, lrnn_heap *heap, const lrnn_model *mo
 }
 
 void lrnn_database_reset(lrnn_database *db) {
-    const lrnn_logic *logic = db->model->logic;
+    const lrnn_logic *logic = LRNN_MODEL(db)->logic;
     for (lrnn_relation *r = db->relations; r < db->relations + logic->relation_count; r++) {
         r->last_count = r->count ? r->count : r->last_count;
         r->rows.count = r->count = r->direct = r->settled = r->known = 0;
@@ -52,8 +52,8 @@ void lrnn_database_reset(lrnn_database *db) {
     db->types.count = db->atoms.count = db->groundings.count = 0;
 }
 
-void lrnn_database_free(lrnn_database *db) {
-    const lrnn_logic *logic = db->model->logic;
+LRNN_COLD void lrnn_database_free(lrnn_database *db) {
+    const lrnn_logic *logic = LRNN_MODEL(db)->logic;
     lrnn_heap *heap = db->heap;
     for (uint32_t i = 0; db->relations && i < logic->relation_count; i++) {
         LRNN_FREE(heap, db->relations[i].rows);
@@ -71,8 +71,8 @@ void lrnn_database_free(lrnn_database *db) {
     lrnn_release(heap, db->relations, logic->relation_count * sizeof *db->relations);
     lrnn_release(heap, db->indexes, logic->index_count * sizeof *db->indexes);
     lrnn_release(heap, db->is_complete, most_strata(logic) * sizeof *db->is_complete);
-    lrnn_release(heap, db->has_fired, db->model->rule_count * sizeof *db->has_fired);
-    lrnn_release(heap, db->rule_loads, db->model->rule_count * sizeof *db->rule_loads);
+    lrnn_release(heap, db->has_fired, LRNN_MODEL(db)->rule_count * sizeof *db->has_fired);
+    lrnn_release(heap, db->rule_loads, LRNN_MODEL(db)->rule_count * sizeof *db->rule_loads);
     lrnn_names_free(heap, &db->constants);
     LRNN_FREE(heap, db->types);
     LRNN_FREE(heap, db->numbers);
@@ -125,8 +125,12 @@ LRNN_ALWAYS_INLINE uint32_t find_row(const lrnn_relation *r, const uint32_t *arg
 
 OF_ANY_WIDTH uint32_t lrnn_search_rows(const lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
     const lrnn_relation *r = &db->relations[relation];
-    const uint32_t arity = db->model->logic->arities[relation];
-    return r->count && !r->direct ? LRNN_BY_WIDTH(arity, find_row, r, arguments) : LRNN_NONE;
+    const uint32_t arity = LRNN_MODEL(db)->logic->arities[relation];
+    if (r->count == 0 || r->direct)
+        return LRNN_NONE;
+    return arity == 2   ? find_row(r, arguments, 2)
+           : arity == 3 ? find_row(r, arguments, 3)
+                        : find_row(r, arguments, arity);
 }
 
 bool lrnn_clear_row_slots(lrnn_database *db, uint32_t relation, size_t count) {
@@ -134,14 +138,14 @@ bool lrnn_clear_row_slots(lrnn_database *db, uint32_t relation, size_t count) {
     /* Constants are still to come while facts are stated. */
     const size_t known = db->constants.entries.count, last = db->last_constant_count;
     const size_t expected = known < last && last < FEW_CONSTANTS / 2 ? last : known;
-    const bool is_unary = db->model->logic->arities[relation] == 1;
+    const bool is_unary = LRNN_MODEL(db)->logic->arities[relation] == 1;
     return clear_key_slots(db->heap, &r->slots, &r->shift, &r->direct, count,
                            is_unary ? expected + expected / 2 + 32 : SIZE_MAX);
 }
 
 static bool grow_row_slots(lrnn_database *db, uint32_t relation) {
     lrnn_relation *r = &db->relations[relation];
-    const uint32_t arity = db->model->logic->arities[relation];
+    const uint32_t arity = LRNN_MODEL(db)->logic->arities[relation];
     /* Examples tend to be alike, so start with room for more than the last one had. */
     if (!lrnn_clear_row_slots(db, relation, r->count ? r->count : 2 * (size_t)r->last_count))
         return false;
@@ -153,26 +157,28 @@ static bool grow_row_slots(lrnn_database *db, uint32_t relation) {
     return true;
 }
 
-/* Returns the new row's atom. */
+static inline bool has_slot_for(const lrnn_relation *r, const uint32_t *arguments) {
+    return r->direct ? *arguments < r->direct : r->count > 0 && r->count < r->slots.count / 2;
+}
+
+static inline bool has_room_for_row(const lrnn_database *db, const lrnn_relation *r, uint32_t arity) {
+    return r->rows.count + arity < r->rows.capacity && db->atoms.count < db->atoms.capacity;
+}
+
+/* It has room. Returns the new row's atom. */
 LRNN_ALWAYS_INLINE uint32_t append_row(lrnn_database *db, uint32_t relation, uint32_t *slot, uint32_t tag,
                                        const uint32_t *arguments, uint32_t arity) {
     lrnn_relation *r = &db->relations[relation];
-    const uint32_t number = r->count, start = r->rows.count;
-    if (!LRNN_RESERVE(db->heap, r->rows, (size_t)start + arity + 1))
-        return LRNN_NONE;
-    uint32_t atom = 0;
-    if (relation < db->model->predicate_count) {
-        atom = db->atoms.count;
-        const lrnn_ground_atom fresh = {relation, number, LRNN_NONE, LRNN_NONE, LRNN_NONE, LRNN_NONE};
-        if (!LRNN_PUSH(db->heap, db->atoms, fresh))
-            return LRNN_NONE;
+    const uint32_t number = r->count++;
+    uint32_t *row = r->rows.items + r->rows.count, atom = 0;
+    r->rows.count += arity + 1;
+    if (relation < LRNN_MODEL(db)->predicate_count) {
+        atom = db->atoms.count++;
+        db->atoms.items[atom] = (lrnn_ground_atom){relation, number, LRNN_NONE, LRNN_NONE, LRNN_NONE, LRNN_NONE};
     }
-    uint32_t *row = r->rows.items + start;
     for (uint32_t i = 0; i < arity; i++)
         row[i] = arguments[i];
     row[arity] = atom;
-    r->rows.count = start + arity + 1;
-    r->count = number + 1;
     *slot = tag | number;
     return atom;
 }
@@ -193,17 +199,29 @@ LRNN_ALWAYS_INLINE uint32_t insert_direct(lrnn_database *db, uint32_t relation, 
     return *slot != LRNN_NONE ? r->rows.items[2 * (size_t)*slot + 1] : append_row(db, relation, slot, 0, argument, 1);
 }
 
-OF_ANY_WIDTH uint32_t lrnn_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
-    const lrnn_relation *r = &db->relations[relation];
-    const bool is_full = r->direct ? *arguments >= r->direct : r->count == 0 || r->count >= r->slots.count / 2;
-    if (is_full && !grow_row_slots(db, relation))
-        return LRNN_NONE;
-    if (r->direct)
-        return insert_direct(db, relation, arguments);
-    const uint32_t arity = db->model->logic->arities[relation];
+static LRNN_OUT_OF_LINE uint32_t insert_by_hash(lrnn_database *db, uint32_t relation, const uint32_t *arguments,
+                                                uint32_t arity) {
     return arity == 2   ? insert_hashed(db, relation, arguments, 2)
            : arity == 3 ? insert_hashed(db, relation, arguments, 3)
                         : insert_hashed(db, relation, arguments, arity);
+}
+
+static LRNN_COLD uint32_t make_room_and_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments,
+                                               uint32_t arity) {
+    lrnn_relation *r = &db->relations[relation];
+    if ((!has_slot_for(r, arguments) && !grow_row_slots(db, relation)) ||
+        !LRNN_RESERVE(db->heap, r->rows, (size_t)r->rows.count + arity + 1) ||
+        !LRNN_RESERVE(db->heap, db->atoms, (size_t)db->atoms.count + 1))
+        return LRNN_NONE;
+    return r->direct ? insert_direct(db, relation, arguments) : insert_by_hash(db, relation, arguments, arity);
+}
+
+OF_ANY_WIDTH uint32_t lrnn_insert(lrnn_database *db, uint32_t relation, const uint32_t *arguments) {
+    const lrnn_relation *r = &db->relations[relation];
+    const uint32_t arity = LRNN_MODEL(db)->logic->arities[relation];
+    if (!has_slot_for(r, arguments) || !has_room_for_row(db, r, arity))
+        return make_room_and_insert(db, relation, arguments, arity);
+    return r->direct ? insert_direct(db, relation, arguments) : insert_by_hash(db, relation, arguments, arity);
 }
 
 bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
@@ -212,33 +230,53 @@ bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
     return lrnn_insert(db, relation, row) == LRNN_NONE || db->relations[relation].count > before;
 }
 
-OF_ANY_WIDTH bool lrnn_add_grounding(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
-    if (db->groundings_left == 0)
-        return lrnn_refuse_groundings(db);
-    db->groundings_left--;
-    const uint32_t relation = db->model->rules[rule].head, visible_count = db->model->rules[rule].visible_count;
-    const uint32_t direct = db->relations[relation].direct;
-    /* Most heads of a graph network have one argument, and for those a call costs as much as the insertion. */
-    const uint32_t atom =
-        direct && *head < direct ? insert_direct(db, relation, head) : lrnn_insert(db, relation, head);
+/* It has room. */
+LRNN_ALWAYS_INLINE bool append_grounding(lrnn_database *db, uint32_t rule, uint32_t atom, const uint32_t *body,
+                                         uint32_t length) {
     const uint32_t start = db->groundings.count, listed = db->heads.count;
-    if (lrnn_failed(db) || !LRNN_RESERVE(db->heap, db->groundings, (size_t)start + LRNN_GROUNDING_BODY + visible_count))
-        return false;
     uint32_t *grounding = db->groundings.items + start, *newest = &db->atoms.items[atom].groundings;
-    db->groundings.count = start + LRNN_GROUNDING_BODY + visible_count;
+    db->groundings_left--;
+    db->groundings.count = start + LRNN_GROUNDING_BODY + length;
     grounding[LRNN_GROUNDING_NEXT] = *newest;
     grounding[LRNN_GROUNDING_RULE] = rule;
     *newest = start;
-    for (uint32_t i = 0; i < visible_count; i++)
+    for (size_t i = 0; i < length; i++)
         grounding[LRNN_GROUNDING_BODY + i] = body[i];
-    db->has_fired[rule] = true;
-    if (!db->lists_heads)
-        return true;
-    if (!LRNN_RESERVE(db->heap, db->heads, (size_t)listed + 1))
-        return false;
-    db->heads.items[listed] = atom;
-    db->heads.count = listed + (listed == 0 || db->heads.items[listed - 1] != atom);
-    return true;
+    if (db->lists_heads) {
+        db->heads.items[listed] = atom;
+        db->heads.count = listed + (listed == 0 || db->heads.items[listed - 1] != atom);
+    }
+    return db->has_fired[rule] = true;
+}
+
+static LRNN_OUT_OF_LINE bool add_any_grounding(lrnn_database *db, uint32_t rule, const uint32_t *head,
+                                               const uint32_t *body) {
+    const lrnn_rule *source = &LRNN_MODEL(db)->rules[rule];
+    if (db->groundings_left == 0)
+        return lrnn_refuse_groundings(db);
+    const uint32_t atom = lrnn_insert(db, source->head, head);
+    return !lrnn_failed(db) && LRNN_RESERVE(db->heap, db->heads, (size_t)db->heads.count + 1) &&
+           LRNN_RESERVE(db->heap, db->groundings,
+                        (size_t)db->groundings.count + LRNN_GROUNDING_BODY + source->visible_count) &&
+           append_grounding(db, rule, atom, body, source->visible_count);
+}
+
+/* Most heads of a graph network have one argument or none, and for those a call would cost more than the work. */
+OF_ANY_WIDTH bool lrnn_add_grounding(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
+    const uint32_t relation = LRNN_MODEL(db)->rules[rule].head, length = LRNN_MODEL(db)->rules[rule].visible_count;
+    const lrnn_relation *r = &db->relations[relation];
+    if (db->groundings_left == 0 || db->groundings.count + LRNN_GROUNDING_BODY + length > db->groundings.capacity ||
+        db->heads.count == db->heads.capacity || lrnn_failed(db))
+        return add_any_grounding(db, rule, head, body);
+    uint32_t atom;
+    if (!head && r->count > 0)
+        atom = *r->rows.items;
+    else if (r->direct && head && *head < r->direct &&
+             (r->slots.items[*head] != LRNN_NONE || has_room_for_row(db, r, 1)))
+        atom = insert_direct(db, relation, head);
+    else
+        return add_any_grounding(db, rule, head, body);
+    return append_grounding(db, rule, atom, body, length);
 }
 
 /* ---- Indexes ---- */
@@ -262,8 +300,8 @@ LRNN_ALWAYS_INLINE uint32_t *key_slot(const lrnn_index *index, const uint32_t *r
 
 static uint32_t *hashed_key_slot(const lrnn_index *index, const uint32_t *rows, uint32_t arity, uint64_t columns,
                                  const uint32_t *key, uint32_t width) {
-    return width == 2 ? key_slot(index, rows, arity, columns, key, 2)
-                      : key_slot(index, rows, arity, columns, key, width);
+    return LRNN_IN_TRAINER && width == 2 ? key_slot(index, rows, arity, columns, key, 2)
+                                         : key_slot(index, rows, arity, columns, key, width);
 }
 
 static uint32_t newest_row(const lrnn_index *index, const uint32_t *rows, uint32_t arity, uint64_t columns,
@@ -282,7 +320,7 @@ static inline void chain_row(lrnn_chain_link *chain, uint32_t *slot, uint32_t ro
 }
 
 static bool update_index(lrnn_database *db, lrnn_index *index, uint32_t relation, uint64_t columns) {
-    const uint32_t arity = db->model->logic->arities[relation], count = db->relations[relation].count;
+    const uint32_t arity = LRNN_MODEL(db)->logic->arities[relation], count = db->relations[relation].count;
     const uint32_t *rows = db->relations[relation].rows.items;
     const size_t constants = db->constants.entries.count;
     if (!LRNN_RESERVE(db->heap, index->chain, count))
@@ -311,20 +349,20 @@ static bool update_index(lrnn_database *db, lrnn_index *index, uint32_t relation
 }
 
 bool lrnn_update_index(lrnn_database *db, uint32_t index) {
-    const lrnn_index_key *by = &db->model->logic->indexes[index];
+    const lrnn_index_key *by = &LRNN_MODEL(db)->logic->indexes[index];
     return db->indexes[index].chain.count == db->relations[by->relation].count ||
            update_index(db, &db->indexes[index], by->relation, by->columns);
 }
 
 OF_ANY_WIDTH uint32_t lrnn_search_index(lrnn_database *db, uint32_t index, const uint32_t *key) {
-    const lrnn_index_key *by = &db->model->logic->indexes[index];
+    const lrnn_index_key *by = &LRNN_MODEL(db)->logic->indexes[index];
     const lrnn_relation *r = &db->relations[by->relation];
     const lrnn_index *table = &db->indexes[index];
-    if (table->chain.count < r->count && db->detour)
+    if (LRNN_IN_TRAINER && table->chain.count < r->count && db->detour)
         return db->detour->first(db, index, key);
     if (r->count == 0 || !lrnn_update_index(db, index))
         return LRNN_NONE;
-    return newest_row(table, r->rows.items, db->model->logic->arities[by->relation], by->columns, key, by->width);
+    return newest_row(table, r->rows.items, LRNN_MODEL(db)->logic->arities[by->relation], by->columns, key, by->width);
 }
 
 uint32_t lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predicate, uint64_t columns,
@@ -340,7 +378,7 @@ uint32_t lrnn_first_for_query(uint32_t *row, lrnn_database *db, uint32_t predica
     if (at == db->query_indexes.count && !LRNN_PUSH(db->heap, db->query_indexes, fresh))
         return LRNN_NONE;
     lrnn_query_index *own = &db->query_indexes.items[at];
-    const uint32_t arity = db->model->logic->arities[predicate];
+    const uint32_t arity = LRNN_MODEL(db)->logic->arities[predicate];
     if (++own->uses <= few || !update_index(db, &own->index, predicate, columns))
         return LRNN_NONE;
     uint32_t key[64], width = 0;
@@ -374,7 +412,7 @@ static void run_clause(lrnn_database *db, const lrnn_clause *clause) {
             return;
     if (lrnn_failed(db))
         return;
-    if (clause->is_divisible && db->bulk)
+    if (LRNN_IN_TRAINER && clause->is_divisible && db->bulk)
         db->bulk->join(db->bulk, db, clause);
     else
         clause->join(db, clause->site);
@@ -455,7 +493,7 @@ static bool matches_query(const uint32_t *row, const uint32_t *terms, uint32_t a
 
 static bool is_spelt_before(const lrnn_database *db, uint32_t left, uint32_t right) {
     const lrnn_ground_atom *a = &db->atoms.items[left], *b = &db->atoms.items[right];
-    const uint32_t arity = db->model->predicates[a->predicate].arity;
+    const uint32_t arity = LRNN_MODEL(db)->predicates[a->predicate].arity;
     const uint32_t *x = lrnn_row(db, a->predicate, arity, a->row), *y = lrnn_row(db, a->predicate, arity, b->row);
     for (uint32_t i = 0; i < arity; i++)
         if (x[i] != y[i])
@@ -488,7 +526,7 @@ static void sort_by_spelling(const lrnn_database *db, lrnn_answer *answers, size
 
 bool lrnn_find_matches(lrnn_answer_list *answers, lrnn_database *db, uint32_t query, uint32_t predicate,
                        const uint32_t *terms, bool with_facts) {
-    const uint32_t arity = db->model->predicates[predicate].arity;
+    const uint32_t arity = LRNN_MODEL(db)->predicates[predicate].arity;
     uint64_t bound = 0;
     for (uint32_t i = 0; i < arity; i++)
         bound |= (uint64_t)!is_variable(terms[i]) << i;
@@ -525,7 +563,7 @@ void lrnn_keep_typed_answers(lrnn_answer_list *answers, uint32_t first, const lr
     uint32_t kept = first;
     for (uint32_t i = first; i < answers->count; i++) {
         const lrnn_ground_atom *atom = &db->atoms.items[answers->items[i].atom];
-        const uint32_t arity = db->model->predicates[atom->predicate].arity;
+        const uint32_t arity = LRNN_MODEL(db)->predicates[atom->predicate].arity;
         if (lrnn_type(db, lrnn_row(db, atom->predicate, arity, atom->row)[argument]) == type)
             answers->items[kept++] = answers->items[i];
     }
@@ -578,7 +616,7 @@ size_t lrnn_renew_budget(lrnn_database *db) {
 
 /* An evaluator keeps its room from example to example, so only the growth counts. */
 bool lrnn_afford_values(lrnn_database *db, uint64_t count) {
-    const uint64_t bytes = 2 * count * db->model->real_size; /* with their adjoints */
+    const uint64_t bytes = 2 * count * LRNN_MODEL(db)->real_size; /* with their adjoints */
     if (bytes <= db->afforded_value_bytes)
         return true;
     if (!lrnn_can_afford(db->heap, bytes - db->afforded_value_bytes))
@@ -589,7 +627,7 @@ bool lrnn_afford_values(lrnn_database *db, uint64_t count) {
 
 /* The weights' own heap counts them towards the total, so here they count only towards the example's limit. */
 bool lrnn_afford_embedded_atom(lrnn_database *db, uint32_t predicate) {
-    db->embedded_bytes += (uint64_t)lrnn_size(db->model->predicates[predicate].shape) * db->model->real_size;
+    db->embedded_bytes += (uint64_t)lrnn_size(LRNN_MODEL(db)->predicates[predicate].shape) * LRNN_MODEL(db)->real_size;
     return !db->heap->limit || db->embedded_bytes < db->heap->limit / 2 ||
            lrnn_can_afford(db->heap, 2 * db->embedded_bytes);
 }
@@ -602,7 +640,7 @@ bool lrnn_refuse_tries(lrnn_database *db) {
 }
 
 static uint32_t heaviest_rule(const lrnn_database *db, bool counts_width) {
-    const lrnn_model *model = db->model;
+    const lrnn_model *model = LRNN_MODEL(db);
     uint64_t *loads = memset(db->rule_loads, 0, model->rule_count * sizeof *loads);
     uint32_t heaviest = LRNN_NONE;
     for (uint32_t at = 0; at < db->groundings.count;) {
@@ -627,8 +665,8 @@ static const char *loops_of_rule(const lrnn_program *program, uint32_t rule) {
     return longest;
 }
 
-static void name_rule(lrnn_database *db, uint32_t id, const char *loops) {
-    const lrnn_rule *rule = &db->model->rules[id];
+static LRNN_COLD void name_rule(lrnn_database *db, uint32_t id, const char *loops) {
+    const lrnn_rule *rule = &LRNN_MODEL(db)->rules[id];
     char *message = db->heap->error.message;
     const size_t length = strlen(message);
     snprintf(message + length, sizeof db->heap->error.message - length, ", in the rule at %.200s, %.300s%s%.250s",
@@ -636,14 +674,14 @@ static void name_rule(lrnn_database *db, uint32_t id, const char *loops) {
     db->is_blamed = true;
 }
 
-static void name_heaviest_rule(lrnn_database *db, bool counts_width) {
+static LRNN_COLD void name_heaviest_rule(lrnn_database *db, bool counts_width) {
     const uint32_t rule = heaviest_rule(db, counts_width);
     if (rule != LRNN_NONE)
         name_rule(db, rule, loops_of_rule(db->program, rule));
 }
 
 /* The rule that takes the last grounding need not be the one that took the others. */
-bool lrnn_refuse_groundings(lrnn_database *db) {
+LRNN_COLD bool lrnn_refuse_groundings(lrnn_database *db) {
     if (lrnn_failed(db))
         return false;
     lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "the budget of %llu groundings (%s) is spent",

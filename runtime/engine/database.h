@@ -127,10 +127,8 @@ bool lrnn_add_grounding(lrnn_database *db, uint32_t rule, const uint32_t *head, 
 
 /* Makes the head true and records its grounding. False on failure. */
 LRNN_ALWAYS_INLINE bool lrnn_derive(lrnn_database *db, uint32_t rule, const uint32_t *head, const uint32_t *body) {
-#ifndef LRNN_PREDICTOR
-    if (db->detour)
+    if (LRNN_IN_TRAINER && db->detour)
         return db->detour->derive(db, rule, head, body);
-#endif
     return lrnn_add_grounding(db, rule, head, body);
 }
 
@@ -207,7 +205,7 @@ static inline const uint32_t *lrnn_row(const lrnn_database *db, uint32_t relatio
 }
 
 static inline uint32_t lrnn_body_length(const lrnn_database *db, uint32_t grounding) {
-    return db->model->rules[db->groundings.items[grounding + LRNN_GROUNDING_RULE] & ~LRNN_DROPPED].visible_count;
+    return LRNN_MODEL(db)->rules[db->groundings.items[grounding + LRNN_GROUNDING_RULE] & ~LRNN_DROPPED].visible_count;
 }
 
 static inline uint32_t lrnn_type(const lrnn_database *db, uint32_t constant) {
@@ -217,8 +215,8 @@ static inline uint32_t lrnn_type(const lrnn_database *db, uint32_t constant) {
 /* For an example that has a fact or a query on it. That might contradict a family, which holds for all its members or
  * for none. */
 static inline void lrnn_mention_predicate(lrnn_database *db, uint32_t predicate) {
-    if (db->model->logic->predicates[predicate].in_family)
-        db->program = db->model->logic->plain;
+    if (LRNN_MODEL(db)->logic->predicates[predicate].in_family)
+        db->program = LRNN_MODEL(db)->logic->plain;
 }
 
 static inline bool lrnn_failed(const lrnn_database *db) {

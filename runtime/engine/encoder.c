@@ -14,7 +14,7 @@ void lrnn_draft_reset(lrnn_draft *draft) {
     draft->value_count = 0;
 }
 
-void lrnn_draft_free(lrnn_draft *draft) {
+LRNN_COLD void lrnn_draft_free(lrnn_draft *draft) {
     LRNN_FREE(draft->heap, draft->runs);
     LRNN_FREE(draft->heap, draft->outputs);
     LRNN_FREE(draft->heap, draft->touches);
@@ -42,17 +42,17 @@ static bool add_touch(lrnn_draft *draft, lrnn_touch touch) {
 }
 
 bool lrnn_draft_touch(lrnn_draft *draft, lrnn_touch touch) {
-    if (touch.block < draft->model->first_learnable / LRNN_BLOCK)
+    if (touch.block < LRNN_MODEL(draft)->first_learnable / LRNN_BLOCK)
         return true;
     /* Another example of the batch may touch single lanes of a family's vector, so that goes block by block. */
-    for (; touch.count > 1 && touch.block < draft->model->logic->family_weights_end / LRNN_BLOCK; touch.count--)
+    for (; touch.count > 1 && touch.block < LRNN_MODEL(draft)->logic->family_weights_end / LRNN_BLOCK; touch.count--)
         if (!add_touch(draft, (lrnn_touch){touch.block++, 1, touch.lanes}))
             return false;
     return add_touch(draft, touch);
 }
 
 uint32_t lrnn_draft_run(lrnn_draft *draft, uint32_t stage, uint32_t count) {
-    const lrnn_stage *s = &draft->model->stages[stage];
+    const lrnn_stage *s = &LRNN_MODEL(draft)->stages[stage];
     const uint32_t first = (uint32_t)draft->value_count;
     draft->value_count += ((uint64_t)count * s->pitch + LRNN_BLOCK - 1) / LRNN_BLOCK * LRNN_BLOCK;
     if (draft->value_count >= LRNN_NONE) {
@@ -88,47 +88,57 @@ bool lrnn_draft_finish(lrnn_draft *draft) {
 
 /* ---- Encoding: the neurons beneath the outputs go level by level, and stage by stage within a level ---- */
 
-/* Lists the neurons beneath the outputs in `order`, the last made first. Returns the number of levels. */
-static uint32_t list_needed(lrnn_encoder *e, const lrnn_graph *graph, const lrnn_output *outputs, uint32_t count) {
-    uint32_t *is_needed = memset(e->offset_of.items, 0, graph->neurons.count * sizeof(uint32_t)), levels = 0;
-    for (uint32_t i = 0; i < count; i++)
-        if (outputs[i].value != LRNN_NONE)
-            is_needed[outputs[i].value] = true;
-    e->order.count = 0;
+/* Lists the neurons beneath the outputs in `order`, the last made first, and counts those of each class and level. */
+static void list_needed(lrnn_encoder *e, const lrnn_graph *graph, uint32_t *of_class, uint32_t *of_level) {
+    uint32_t *is_needed = e->offset_of.items, *order = e->order.items;
     for (uint32_t id = graph->neurons.count; id-- > 0;) {
         if (!is_needed[id])
             continue;
         const lrnn_neuron *neuron = &graph->neurons.items[id];
-        e->order.items[e->order.count++] = id;
-        levels = neuron->level >= levels ? neuron->level + 1 : levels;
-        if (neuron->is_data || lrnn_holds_its_input(graph, neuron))
-            continue;
-        const lrnn_term *terms = lrnn_terms(graph, neuron);
-        for (uint32_t i = 0; i < neuron->term_count; i++)
-            if (terms[i].neuron != LRNN_NONE)
-                is_needed[terms[i].neuron] = true;
+        const lrnn_term *term = lrnn_terms(graph, neuron), *const end = term + neuron->term_count;
+        const bool reads = !neuron->is_data && !lrnn_holds_its_input(graph, neuron);
+        of_class[lrnn_class_of(neuron)]++;
+        of_level[neuron->level]++;
+        *order++ = id;
+        for (; reads && term < end; term++)
+            if (term->neuron != LRNN_NONE)
+                is_needed[term->neuron] = true;
     }
-    return levels;
+    e->order.count = (uint32_t)(order - e->order.items);
 }
 
-static inline uint32_t sort_key(const lrnn_neuron *neuron, bool by_level) {
-    return by_level ? neuron->level : lrnn_class_of(neuron);
+/* Turns counts into starts. */
+static void add_up(uint32_t *counts, uint32_t length) {
+    for (uint32_t i = 0, total = 0; i < length; i++) {
+        const uint32_t count = counts[i];
+        counts[i] = total;
+        total += count;
+    }
 }
 
-/* One stable pass of a radix sort. */
-static inline bool sort_neurons(lrnn_encoder *e, uint32_t *to, const uint32_t *from, const lrnn_graph *graph,
-                                uint32_t key_count, bool by_level) {
-    if (!LRNN_RESERVE(graph->heap, e->buckets, (size_t)key_count + 1))
-        return false;
-    uint32_t *starts = memset(e->buckets.items, 0, ((size_t)key_count + 1) * sizeof *starts);
+/* A radix sort of the needed neurons, by level and then by class. */
+static bool order_neurons(lrnn_encoder *e, const lrnn_graph *graph, const lrnn_output *outputs, uint32_t count) {
     const lrnn_neuron *neurons = graph->neurons.items;
-    const uint32_t count = e->order.count;
-    for (uint32_t i = 0; i < count; i++)
-        starts[sort_key(neurons + from[i], by_level) + 1]++;
-    for (uint32_t key = 0, total = 0; key < key_count; key++)
-        starts[key] = total += starts[key];
-    for (uint32_t i = 0; i < count; i++)
-        to[starts[sort_key(neurons + from[i], by_level)]++] = from[i];
+    const uint32_t classes = LRNN_MODEL(graph)->stage_count * LRNN_CLASSES_PER_STAGE;
+    uint32_t top = 0;
+    memset(e->offset_of.items, 0, graph->neurons.count * sizeof(uint32_t));
+    for (const lrnn_output *output = outputs; output < outputs + count; output++)
+        if (output->value != LRNN_NONE) {
+            e->offset_of.items[output->value] = true;
+            top = neurons[output->value].level > top ? neurons[output->value].level : top;
+        }
+    if (!LRNN_RESERVE(graph->heap, e->buckets, (size_t)classes + top + 1))
+        return false;
+    uint32_t *of_class = memset(e->buckets.items, 0, ((size_t)classes + top + 1) * sizeof *of_class),
+             *of_level = of_class + classes;
+    list_needed(e, graph, of_class, of_level);
+    add_up(of_class, classes);
+    add_up(of_level, top + 1);
+    uint32_t *order = e->order.items, *unsorted = e->unsorted.items;
+    for (const uint32_t *id = order, *end = id + e->order.count; id < end; id++)
+        unsorted[of_class[lrnn_class_of(&neurons[*id])]++] = *id;
+    for (const uint32_t *id = unsorted, *end = id + e->order.count; id < end; id++)
+        order[of_level[neurons[*id].level]++] = *id;
     return true;
 }
 
@@ -156,50 +166,68 @@ static bool add_edges(lrnn_encoder *e, const lrnn_term *terms, uint32_t count) {
     return true;
 }
 
-/* The neurons from `start` to `end` of the order, whose values begin at `offset`. */
-LRNN_ALWAYS_INLINE bool encode_run(lrnn_encoder *e, const lrnn_graph *graph, uint32_t start, uint32_t end,
-                                   uint32_t offset, uint32_t real_size, bool with_tables) {
+/* The neurons from `start` to `end` of the order, whose values begin at `offset`. Of their stage, only the `pitch` and
+ * what lrnn_put_operands reads need be right. */
+LRNN_ALWAYS_INLINE bool encode_run(lrnn_encoder *e, const lrnn_graph *graph, const uint32_t *start, const uint32_t *end,
+                                   uint32_t offset, const lrnn_stage *stage, uint32_t real_size, bool with_tables) {
     lrnn_words *operands = &e->draft.operands;
-    const lrnn_neuron *neurons = graph->neurons.items, *first = neurons + e->order.items[start];
-    const lrnn_stage stage = graph->model->stages[first->stage];
-    const bool is_lookup = lrnn_holds_its_input(graph, first);
-    for (uint32_t i = start; i < end; i++, offset += stage.pitch) {
-        const uint32_t id = e->order.items[i];
-        const lrnn_neuron *neuron = neurons + (is_lookup ? lrnn_terms(graph, neurons + id)->neuron : id);
-        const lrnn_term *terms = lrnn_terms(graph, neuron);
+    const lrnn_neuron *neurons = graph->neurons.items;
+    const lrnn_term *all_terms = graph->terms.items;
+    const bool is_lookup = stage->format == LRNN_OPERANDS_DATA && !neurons[*start].is_data;
+    const uint32_t pitch = stage->pitch;
+    uint32_t *offset_of = e->offset_of.items;
+    for (const uint32_t *id = start; id < end; id++, offset += pitch) {
+        const lrnn_neuron *neuron = neurons + (is_lookup ? all_terms[neurons[*id].first_term].neuron : *id);
+        const lrnn_term *terms = all_terms + neuron->first_term;
         const uint32_t count = neuron->term_count;
         if (!LRNN_RESERVE(graph->heap, *operands, operands->count + lrnn_most_operands(count)) ||
             (with_tables && (!LRNN_RESERVE(graph->heap, e->places, (size_t)count + 1) ||
                              !LRNN_PUSH(graph->heap, e->entries, next_entry(e)))))
             return false;
-        e->offset_of.items[id] = offset;
+        offset_of[*id] = offset;
         if (with_tables)
-            e->number_of.items[id] = i;
-        const lrnn_operand_target to = {e->offset_of.items, with_tables ? e->places.items : NULL, real_size};
-        operands->count = (uint32_t)(lrnn_put_operands(operands->items + operands->count, to, &stage, terms, count) -
-                                     operands->items);
+            e->number_of.items[*id] = (uint32_t)(id - e->order.items);
+        const lrnn_operand_target to = {offset_of, with_tables ? e->places.items : NULL, real_size};
+        uint32_t *const first = operands->items;
+        operands->count = (uint32_t)(lrnn_put_operands(first + operands->count, to, stage, terms, count) - first);
         if ((with_tables && !neuron->is_data && !add_edges(e, terms, count)) ||
-            (stage.terms > LRNN_TERMS_VALUE && !touch_terms(e, &stage, terms, count, with_tables)))
+            (stage->terms > LRNN_TERMS_VALUE && !touch_terms(e, stage, terms, count, with_tables)))
             return false;
     }
     return true;
 }
 
+static LRNN_OUT_OF_LINE bool encode_any_run(lrnn_encoder *e, const lrnn_graph *graph, const uint32_t *start,
+                                            const uint32_t *end, uint32_t offset, const lrnn_stage *stage,
+                                            bool with_tables) {
+    return encode_run(e, graph, start, end, offset, stage, LRNN_MODEL(graph)->real_size,
+                      LRNN_IN_TRAINER && with_tables);
+}
+
+/* The two kinds of run that make up most networks have loops of their own. */
 static bool encode_runs(lrnn_encoder *e, const lrnn_graph *graph, bool with_tables) {
     const lrnn_neuron *neurons = graph->neurons.items;
-    const uint32_t *order = e->order.items, real_size = graph->model->real_size;
-    for (uint32_t start = 0, end = 0; start < e->order.count; start = end) {
-        const lrnn_neuron *first = neurons + order[start];
-        while (end < e->order.count && neurons[order[end]].stage == first->stage &&
-               neurons[order[end]].level == first->level)
-            end++;
-        const uint32_t offset = lrnn_draft_run(&e->draft, first->stage, end - start);
-        if (offset == LRNN_NONE || !(with_tables || real_size != sizeof(float)
-                                         ? encode_run(e, graph, start, end, offset, real_size, with_tables)
-                                         : encode_run(e, graph, start, end, offset, sizeof(float), false)))
+    const bool is_usual = !with_tables && LRNN_MODEL(graph)->real_size == sizeof(float);
+    bool goes_on = true;
+    for (const uint32_t *start = e->order.items, *const last = start + e->order.count, *end = start;
+         goes_on && start < last; start = end) {
+        const uint32_t stage = neurons[*start].stage, level = neurons[*start].level;
+        while (++end < last && neurons[*end].stage == stage && neurons[*end].level == level)
+            continue;
+        const uint32_t offset = lrnn_draft_run(&e->draft, stage, (uint32_t)(end - start));
+        const lrnn_stage *s = &LRNN_MODEL(graph)->stages[stage];
+        const lrnn_stage sum = {.pitch = s->pitch, .format = LRNN_OPERANDS_TERMS, .terms = LRNN_TERMS_VALUE};
+        const lrnn_stage fixed = {.pitch = s->pitch, .format = LRNN_OPERANDS_FIXED};
+        if (offset == LRNN_NONE)
             return false;
+        if (is_usual && s->terms == LRNN_TERMS_VALUE)
+            goes_on = encode_run(e, graph, start, end, offset, &sum, sizeof(float), false);
+        else if (is_usual && s->format == LRNN_OPERANDS_FIXED && !s->is_random)
+            goes_on = encode_run(e, graph, start, end, offset, &fixed, sizeof(float), false);
+        else
+            goes_on = encode_any_run(e, graph, start, end, offset, s, with_tables);
     }
-    return true;
+    return goes_on;
 }
 
 static bool append_tables(lrnn_encoder *e, const lrnn_output *outputs, uint32_t count) {
@@ -219,17 +247,14 @@ const lrnn_network *lrnn_encode(lrnn_encoder *e, const lrnn_graph *graph, const 
     lrnn_heap *heap = graph->heap;
     lrnn_draft *draft = &e->draft;
     const uint32_t most = graph->neurons.count;
-    const bool with_tables = count > 1 && !e->omits_tables;
+    const bool with_tables = LRNN_IN_TRAINER && count > 1 && !e->omits_tables;
     lrnn_draft_reset(draft);
     e->entries.count = e->edges.count = e->touches.count = 0;
     if (!LRNN_RESERVE(heap, e->order, most) || !LRNN_RESERVE(heap, e->unsorted, most) ||
-        !LRNN_RESERVE(heap, e->offset_of, most) || !LRNN_RESERVE(heap, e->number_of, most) ||
+        !LRNN_RESERVE(heap, e->offset_of, most) || !LRNN_RESERVE(heap, e->number_of, with_tables ? most : 0) ||
         !LRNN_RESERVE(heap, draft->outputs, count))
         return NULL;
-    const uint32_t levels = list_needed(e, graph, outputs, count);
-    const uint32_t classes = graph->model->stage_count * LRNN_CLASSES_PER_STAGE;
-    if (!sort_neurons(e, e->unsorted.items, e->order.items, graph, classes, false) ||
-        !sort_neurons(e, e->order.items, e->unsorted.items, graph, levels, true) || !encode_runs(e, graph, with_tables))
+    if (!order_neurons(e, graph, outputs, count) || !encode_runs(e, graph, with_tables))
         return NULL;
     for (uint32_t i = 0; i < count; i++) {
         lrnn_output *output = &draft->outputs.items[draft->outputs.count++];
@@ -245,7 +270,7 @@ const lrnn_network *lrnn_encode(lrnn_encoder *e, const lrnn_graph *graph, const 
     return memcpy(draft->block.items, &header, sizeof header);
 }
 
-void lrnn_encoder_free(lrnn_encoder *e) {
+LRNN_COLD void lrnn_encoder_free(lrnn_encoder *e) {
     lrnn_heap *heap = e->draft.heap;
     LRNN_FREE(heap, e->order);
     LRNN_FREE(heap, e->unsorted);

@@ -40,7 +40,7 @@ static inline uint32_t lrnn_class_of(const lrnn_neuron *neuron) {
 
 /* A look-up holds the elements of its input, which therefore needs no value. */
 static inline bool lrnn_holds_its_input(const lrnn_graph *graph, const lrnn_neuron *neuron) {
-    return !neuron->is_data && graph->model->stages[neuron->stage].format == LRNN_OPERANDS_DATA;
+    return !neuron->is_data && LRNN_MODEL(graph)->stages[neuron->stage].format == LRNN_OPERANDS_DATA;
 }
 
 /* Of a term that has a weight, in a sum. */

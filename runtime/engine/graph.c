@@ -8,18 +8,17 @@
 #include <math.h>
 
 static inline bool is_part(const lrnn_graph *graph) {
-#ifdef LRNN_PREDICTOR
-    (void)graph;
-    return false;
-#else
-    return graph->first_own > 0;
-#endif
+    return LRNN_IN_TRAINER && graph->first_own > 0;
+}
+
+static inline bool sorts_by_content(const lrnn_graph *graph) {
+    return LRNN_MODEL(graph)->logic->uses_numbers && graph->sorts_by_content;
 }
 
 bool lrnn_rehash_neurons(lrnn_graph *graph, size_t count) {
     if (!lrnn_clear_slots(graph->heap, &graph->slots, &graph->shift, count))
         return false;
-    for (uint32_t id = graph->borrows_arrays ? graph->first_own : 0; id < graph->neurons.count; id++)
+    for (uint32_t id = is_part(graph) && graph->borrows_arrays ? graph->first_own : 0; id < graph->neurons.count; id++)
         if (graph->neurons.items[id].is_hashed)
             lrnn_fill_slot(&graph->slots, graph->neurons.items[id].hash >> (graph->shift - 32), id);
     return true;
@@ -32,7 +31,7 @@ static inline uint64_t factor_bits(const lrnn_term *term) {
 }
 
 static inline bool is_data_stage(const lrnn_graph *graph, uint32_t stage) {
-    return graph->model->stages[stage].data == stage;
+    return LRNN_MODEL(graph)->stages[stage].data == stage;
 }
 
 /* `input` stands for the term's neuron. */
@@ -44,76 +43,103 @@ static inline uint32_t content_of(const lrnn_graph *graph, uint32_t neuron) {
     return neuron == LRNN_NONE ? 0 : graph->neurons.items[neuron].hash;
 }
 
-uint32_t lrnn_hash_neuron(const lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
-    const bool by_content = graph->sorts_by_content && !is_data_stage(graph, stage);
-    const lrnn_stage *s = &graph->model->stages[stage];
+static uint32_t hash_content(const lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
+    const lrnn_stage *s = &LRNN_MODEL(graph)->stages[stage];
     /* The rows of a maximum are sorted by their ids, so their order must not show in its content. */
-    const bool is_unordered = by_content && s->format == LRNN_OPERANDS_ROWS && !s->keeps_order;
+    const bool is_unordered = s->format == LRNN_OPERANDS_ROWS && !s->keeps_order;
     uint64_t hash = lrnn_mix(0, stage + 1);
     for (uint32_t i = 0; i < count; i++) {
-        const uint32_t input = by_content ? content_of(graph, terms[i].neuron) : terms[i].neuron;
+        const uint32_t input = content_of(graph, terms[i].neuron);
         hash = is_unordered ? hash + mix_term(i % s->arity, terms + i, input) : mix_term(hash, terms + i, input);
     }
     return (uint32_t)(hash >> 32);
 }
 
-static bool make_room_for_neuron(lrnn_graph *graph, uint32_t term_count) {
+LRNN_ALWAYS_INLINE uint32_t hash_neuron(const lrnn_graph *graph, uint32_t stage, const lrnn_term *terms,
+                                        uint32_t count) {
+    if (sorts_by_content(graph) && !is_data_stage(graph, stage))
+        return hash_content(graph, stage, terms, count);
+    uint64_t hash = lrnn_mix(0, stage + 1);
+    for (const lrnn_term *term = terms; term < terms + count; term++)
+        hash = mix_term(hash, term, term->neuron);
+    return (uint32_t)(hash >> 32);
+}
+
+uint32_t lrnn_hash_neuron(const lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
+    return hash_neuron(graph, stage, terms, count);
+}
+
+static inline bool has_room_for_neuron(const lrnn_graph *graph, uint32_t term_count) {
+    return (size_t)graph->terms.count + term_count < graph->terms.capacity &&
+           graph->neurons.count < graph->neurons.capacity && graph->hashed_count < graph->slots.count / 2;
+}
+
+static LRNN_COLD bool make_room_for_neuron(lrnn_graph *graph, uint32_t term_count) {
     const size_t terms = (size_t)graph->terms.count + term_count + 1, neurons = (size_t)graph->neurons.count + 1;
-    graph->is_full |= graph->borrows_arrays && (terms > graph->terms.capacity || neurons > graph->neurons.capacity);
-    if (is_part(graph) && graph->is_full)
+    if (is_part(graph) && graph->borrows_arrays &&
+        (terms > graph->terms.capacity || neurons > graph->neurons.capacity)) {
+        graph->is_full = true;
         return lrnn_fail(&graph->heap->error, LRNN_NO_MEMORY, "a part of the graph is full");
+    }
     return LRNN_RESERVE(graph->heap, graph->terms, terms) && LRNN_RESERVE(graph->heap, graph->neurons, neurons) &&
            (graph->hashed_count < graph->slots.count / 2 || lrnn_rehash_neurons(graph, graph->hashed_count));
 }
 
-static inline bool has_room_for_neuron(lrnn_graph *graph, uint32_t term_count) {
-    return ((size_t)graph->terms.count + term_count < graph->terms.capacity &&
-            graph->neurons.count < graph->neurons.capacity && graph->hashed_count < graph->slots.count / 2) ||
-           make_room_for_neuron(graph, term_count);
-}
-
-static uint32_t append_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count, uint32_t hash,
-                              bool is_hashed) {
+/* It has room. */
+LRNN_ALWAYS_INLINE uint32_t append_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count,
+                                          uint32_t hash, bool is_hashed, bool is_data) {
     lrnn_neuron *neurons = graph->neurons.items;
     const uint32_t id = graph->neurons.count++, first = graph->terms.count;
     lrnn_term *copy = graph->terms.items + first;
-    const bool is_data = is_data_stage(graph, stage), is_dense = is_data && lrnn_are_dense(terms, count);
     uint32_t level = 0;
     graph->terms.count = first + count;
-    if (is_dense)
+    if (is_data)
         memcpy(copy, terms, count * sizeof *terms);
-    for (uint32_t i = 0; !is_dense && i < count; i++) {
+    for (const lrnn_term *term = terms; !is_data && term < terms + count; term++, copy++) {
         /* Field by field, as they were just written: a wider load would wait for those stores. */
-        const uint32_t input = terms[i].neuron, above = input == LRNN_NONE ? 0 : neurons[input].level + 1;
-        copy[i].neuron = input;
+        const uint32_t input = term->neuron, above = input == LRNN_NONE ? 0 : neurons[input].level + 1;
+        copy->neuron = input;
         level = above > level ? above : level;
-        copy[i].weight = terms[i].weight;
-        copy[i].factor = terms[i].factor;
+        copy->weight = term->weight;
+        copy->factor = term->factor;
     }
-    neurons[id] = (lrnn_neuron){stage, level, first, count, hash, is_hashed, is_data, .is_dense = is_dense};
+    neurons[id] = (lrnn_neuron){stage, level,     first,   count,
+                                hash,  is_hashed, is_data, .is_dense = is_data && lrnn_are_dense(terms, count)};
     return id;
 }
 
+/* Enters it into the hash table if it `merges`. */
+static LRNN_OUT_OF_LINE uint32_t add_any_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms,
+                                                uint32_t count, uint32_t hash, bool merges) {
+    if (!has_room_for_neuron(graph, count) && !make_room_for_neuron(graph, count))
+        return 0;
+    if (merges)
+        lrnn_fill_slot(&graph->slots, hash >> (graph->shift - 32), graph->neurons.count);
+    graph->hashed_count += merges;
+    return append_neuron(graph, stage, terms, count, hash, merges, is_data_stage(graph, stage));
+}
+
 uint32_t lrnn_new_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
-    const uint32_t hash = graph->sorts_by_content ? lrnn_hash_neuron(graph, stage, terms, count) : 0;
-    return has_room_for_neuron(graph, count) ? append_neuron(graph, stage, terms, count, hash, false) : 0;
+    const uint32_t hash = sorts_by_content(graph) ? lrnn_hash_neuron(graph, stage, terms, count) : 0;
+    return add_any_neuron(graph, stage, terms, count, hash, false);
 }
 
 uint32_t lrnn_intern_neuron(lrnn_graph *graph, uint32_t stage, const lrnn_term *terms, uint32_t count) {
-    if (!graph->model->logic->merges)
+    if (!LRNN_MODEL(graph)->logic->merges)
         return lrnn_new_neuron(graph, stage, terms, count);
-    if (!has_room_for_neuron(graph, count))
-        return 0;
-    const uint32_t hash = lrnn_hash_neuron(graph, stage, terms, count);
+    const uint32_t hash = hash_neuron(graph, stage, terms, count);
     uint32_t slot = hash >> (graph->shift - 32);
     for (uint32_t id; (id = graph->slots.items[slot]) != LRNN_NONE; slot = lrnn_next_slot(&graph->slots, slot))
         if (lrnn_is_neuron(graph, &graph->neurons.items[id], hash, stage, terms, count))
             return id;
+    if (!has_room_for_neuron(graph, count) || is_data_stage(graph, stage))
+        return add_any_neuron(graph, stage, terms, count, hash, true);
     graph->hashed_count++;
-    return graph->slots.items[slot] = append_neuron(graph, stage, terms, count, hash, true);
+    graph->slots.items[slot] = graph->neurons.count;
+    return append_neuron(graph, stage, terms, count, hash, true, false);
 }
 
-static uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+static inline uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     const uint32_t count = graph->open.count - mark;
     graph->open.count = mark;
     return lrnn_intern_neuron(graph, stage, graph->open.items + mark, count);
@@ -121,10 +147,20 @@ static uint32_t intern_open(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
 
 enum { MANY_NEURONS = 1 << 16 };
 
+static LRNN_COLD void survey_stages(lrnn_graph *graph) {
+    for (const lrnn_stage *s = LRNN_MODEL(graph)->stages;
+         s < LRNN_MODEL(graph)->stages + LRNN_MODEL(graph)->stage_count; s++) {
+        graph->has_dropout |= s->is_random;
+        graph->has_ordered_rows |= s->keeps_order && s->size > 1;
+    }
+}
+
 bool lrnn_graph_reset(lrnn_graph *graph) {
+    if (graph->slots.count == 0)
+        survey_stages(graph);
     const uint32_t last_count = graph->hashed_count;
     graph->hashed_count = graph->neurons.count = graph->terms.count = graph->open.count = graph->readings.count = 0;
-    graph->sorts_by_content = graph->model->logic->uses_numbers && !graph->folds_saturated;
+    graph->sorts_by_content = LRNN_MODEL(graph)->logic->uses_numbers && !graph->folds_saturated;
     if (!lrnn_rehash_neurons(graph, (size_t)last_count * (last_count < MANY_NEURONS ? 4 : 1)) ||
         !LRNN_RESERVE(graph->heap, graph->open, 1))
         return false;
@@ -132,7 +168,7 @@ bool lrnn_graph_reset(lrnn_graph *graph) {
     return graph->neurons.count == 1;
 }
 
-void lrnn_graph_free(lrnn_graph *graph) {
+LRNN_COLD void lrnn_graph_free(lrnn_graph *graph) {
     LRNN_FREE(graph->heap, graph->neurons);
     LRNN_FREE(graph->heap, graph->terms);
     LRNN_FREE(graph->heap, graph->open);
@@ -150,8 +186,8 @@ enum { LEAST_DENSE_SIZE = 16 };
 
 void lrnn_read_data(void *reals, const lrnn_graph *graph, const lrnn_neuron *data) {
     const lrnn_term *terms = lrnn_terms(graph, data);
-    const uint32_t real_size = graph->model->real_size;
-    const size_t bytes = (size_t)graph->model->stages[data->stage].size * real_size;
+    const uint32_t real_size = LRNN_MODEL(graph)->real_size;
+    const size_t bytes = (size_t)LRNN_MODEL(graph)->stages[data->stage].size * real_size;
     if (data->is_dense) {
         memcpy(reals, lrnn_dense_reals(terms), bytes);
         return;
@@ -165,15 +201,16 @@ static double sum_of_data(const lrnn_graph *graph, uint32_t neuron) {
     const lrnn_neuron *data = &graph->neurons.items[neuron];
     const lrnn_term *terms = lrnn_terms(graph, data);
     double sum = 0;
-    for (uint32_t i = 0; i < (data->is_dense ? graph->model->stages[data->stage].size : data->term_count); i++)
-        sum += data->is_dense ? lrnn_get_real(lrnn_dense_reals(terms), i, graph->model->real_size) : terms[i].factor;
+    for (uint32_t i = 0; i < (data->is_dense ? LRNN_MODEL(graph)->stages[data->stage].size : data->term_count); i++)
+        sum +=
+            data->is_dense ? lrnn_get_real(lrnn_dense_reals(terms), i, LRNN_MODEL(graph)->real_size) : terms[i].factor;
     return sum;
 }
 
 /* Replaces the open terms from `mark` on, which are sparse data, with the dense form. An element that rounds to 0
  * prevents that, as it counts in the hashes of facts. */
 static void make_dense(lrnn_graph *graph, uint32_t size, uint32_t mark) {
-    const uint32_t real_size = graph->model->real_size, count = graph->open.count - mark;
+    const uint32_t real_size = LRNN_MODEL(graph)->real_size, count = graph->open.count - mark;
     const size_t dense_count = 1 + ((size_t)size * real_size + sizeof(lrnn_term) - 1) / sizeof(lrnn_term);
     if (!LRNN_RESERVE(graph->heap, graph->sorting, dense_count))
         return;
@@ -210,7 +247,7 @@ LRNN_ALWAYS_INLINE void add_elements(lrnn_graph *graph, const void *elements, ui
 /* ---- Adding terms ---- */
 
 static bool is_known_scalar(const lrnn_graph *graph, uint32_t neuron) {
-    return graph->model->logic->merges && graph->neurons.items[neuron].stage == 0;
+    return LRNN_MODEL(graph)->logic->merges && graph->neurons.items[neuron].stage == 0;
 }
 
 void lrnn_add_product(lrnn_graph *graph, uint32_t weight, uint32_t neuron, double factor) {
@@ -373,13 +410,13 @@ static void sort_by_content(lrnn_graph *graph, lrnn_term *terms, uint32_t count)
 }
 
 uint32_t lrnn_order_terms(lrnn_graph *graph, uint32_t stage, lrnn_term *terms, uint32_t count) {
-    const lrnn_stage *s = &graph->model->stages[stage];
+    const lrnn_stage *s = &LRNN_MODEL(graph)->stages[stage];
     if (s->format == LRNN_OPERANDS_ROWS && !s->keeps_order && graph->heap->error.status == LRNN_OK)
         return drop_repeated_rows(graph, terms, count, s->arity);
     if (s->format != LRNN_OPERANDS_TERMS)
         return count;
     count = collect_like_terms(graph, terms, count);
-    if (graph->sorts_by_content && count > 1)
+    if (sorts_by_content(graph) && count > 1)
         sort_by_content(graph, terms, count);
     return count;
 }
@@ -404,8 +441,8 @@ static bool is_saturated(const lrnn_pass *pass, uint32_t stage, uint32_t real_si
 
 /* Replaces the open terms since `mark`, which are all data, with the elements of what `stage` makes of them.
  * Returns false, and leaves them, if that holds a NaN or memory runs out. */
-static bool fold_constants(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
-    const lrnn_model *model = graph->model;
+static LRNN_OUT_OF_LINE bool fold_constants(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    const lrnn_model *model = LRNN_MODEL(graph);
     const lrnn_stage *s = &model->stages[stage];
     const lrnn_term *terms = graph->open.items + mark;
     const uint32_t count = graph->open.count - mark, result_extent = lrnn_whole_blocks(s->pitch);
@@ -444,11 +481,11 @@ static inline bool can_fold(const lrnn_graph *graph, const lrnn_stage *stage, co
         if (terms[i].weight != LRNN_NONE || !graph->neurons.items[terms[i].neuron].is_data)
             return false;
     /* A loss needs to know that its output is a softmax. */
-    return graph->model->logic->merges && !stage->weight_extent && stage->link != LRNN_LINK_SOFTMAX;
+    return LRNN_MODEL(graph)->logic->merges && !stage->weight_extent && stage->link != LRNN_LINK_SOFTMAX;
 }
 
-static inline uint32_t fold_or_intern(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
-    const lrnn_stage *s = &graph->model->stages[stage];
+static LRNN_OUT_OF_LINE uint32_t try_folding(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    const lrnn_stage *s = &LRNN_MODEL(graph)->stages[stage];
     if (graph->heap->error.status != LRNN_OK) {
         graph->open.count = mark;
         return 0;
@@ -458,6 +495,14 @@ static inline uint32_t fold_or_intern(lrnn_graph *graph, uint32_t stage, uint32_
     return intern_open(graph, stage, mark);
 }
 
+/* The first term mostly shows that there is nothing to fold. */
+static inline uint32_t fold_or_intern(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    const lrnn_term *first = graph->open.items + mark;
+    const bool is_variable = graph->heap->error.status == LRNN_OK && graph->open.count > mark &&
+                             (first->weight != LRNN_NONE || !graph->neurons.items[first->neuron].is_data);
+    return is_variable ? intern_open(graph, stage, mark) : try_folding(graph, stage, mark);
+}
+
 /* ---- Closing neurons ---- */
 
 uint32_t lrnn_close_in_order(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
@@ -465,11 +510,13 @@ uint32_t lrnn_close_in_order(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     if (graph->open.count - mark != 1 || first->weight != LRNN_NONE || first->factor != 1)
         return fold_or_intern(graph, stage, mark);
     graph->open.count = mark;
-    return graph->model->stages[stage].forwards_lone_input ? first->neuron : lrnn_apply(graph, stage, first->neuron);
+    return LRNN_MODEL(graph)->stages[stage].forwards_lone_input ? first->neuron
+                                                                : lrnn_apply(graph, stage, first->neuron);
 }
 
 uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
-    const uint32_t sampled = graph->sampling ? graph->sampling->close(graph, stage, mark) : LRNN_NONE;
+    const uint32_t sampled =
+        LRNN_IN_TRAINER && graph->sampling ? graph->sampling->close(graph, stage, mark) : LRNN_NONE;
     if (sampled != LRNN_NONE)
         return sampled;
     graph->open.count = mark + lrnn_order_terms(graph, stage, graph->open.items + mark, graph->open.count - mark);
@@ -479,12 +526,12 @@ uint32_t lrnn_close(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     return made;
 }
 
-uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
-    const lrnn_stage *s = &graph->model->stages[stage];
+static LRNN_OUT_OF_LINE uint32_t apply_any(lrnn_graph *graph, uint32_t stage, uint32_t input) {
+    const lrnn_stage *s = &LRNN_MODEL(graph)->stages[stage];
     const lrnn_neuron *read = &graph->neurons.items[input];
     const lrnn_term term = {input, LRNN_NONE, 1};
     const uint32_t entry = stage % LRNN_READERS, mark = lrnn_open(graph);
-    if (!graph->model->logic->merges)
+    if (!LRNN_MODEL(graph)->logic->merges)
         return lrnn_new_neuron(graph, stage, &term, 1);
     const bool is_free = read->readers[entry].stage == 0;
     uint32_t made;
@@ -493,7 +540,8 @@ uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
         made = fold_or_intern(graph, stage, mark);
     } else {
         const bool is_data = read->is_data, is_sparse = is_data && !read->is_dense;
-        const uint32_t masked = s->lookup && !is_data ? lrnn_masked_data(graph, stage, input) : LRNN_NONE;
+        const uint32_t masked =
+            graph->has_dropout && s->lookup && !is_data ? lrnn_masked_data(graph, stage, input) : LRNN_NONE;
         const uint32_t used = (is_sparse && s->lookup) || masked != LRNN_NONE ? s->lookup : stage;
         const lrnn_term operand = {masked != LRNN_NONE ? masked : input, LRNN_NONE, 1};
         made = (is_free && !is_part(graph) ? lrnn_new_neuron : lrnn_intern_neuron)(graph, used, &operand, 1);
@@ -503,6 +551,17 @@ uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
     else if (is_free)
         graph->neurons.items[input].readers[entry] = (lrnn_reader_entry){stage, made};
     return made;
+}
+
+uint32_t lrnn_apply_anew(lrnn_graph *graph, uint32_t stage, uint32_t input) {
+    lrnn_neuron *read = &graph->neurons.items[input];
+    lrnn_reader_entry *entry = &read->readers[stage % LRNN_READERS];
+    const bool is_usual =
+        LRNN_MODEL(graph)->logic->merges && !is_part(graph) && !sorts_by_content(graph) && !graph->has_dropout;
+    if (!is_usual || entry->stage != 0 || read->is_data || !has_room_for_neuron(graph, 1))
+        return apply_any(graph, stage, input);
+    *entry = (lrnn_reader_entry){stage, graph->neurons.count};
+    return append_neuron(graph, stage, &(lrnn_term){input, LRNN_NONE, 1}, 1, 0, false, false);
 }
 
 uint32_t lrnn_apply_pair(lrnn_graph *graph, uint32_t stage, uint32_t left, uint32_t right) {
@@ -526,13 +585,13 @@ uint32_t lrnn_number(lrnn_graph *graph, double number) {
 
 uint32_t lrnn_data_neuron(lrnn_graph *graph, uint32_t stage, const double *elements) {
     const uint32_t mark = lrnn_open(graph);
-    add_elements(graph, elements, graph->model->stages[stage].size, sizeof *elements);
+    add_elements(graph, elements, LRNN_MODEL(graph)->stages[stage].size, sizeof *elements);
     return intern_open(graph, stage, mark);
 }
 
 uint32_t lrnn_ones(lrnn_graph *graph, uint32_t stage, uint32_t step) {
     const uint32_t mark = lrnn_open(graph);
-    for (uint32_t i = 0; i < graph->model->stages[stage].size; i += step)
+    for (uint32_t i = 0; i < LRNN_MODEL(graph)->stages[stage].size; i += step)
         lrnn_add_weight(graph, i, 1);
     return intern_open(graph, stage, mark);
 }
@@ -557,17 +616,17 @@ uint32_t lrnn_input(lrnn_graph *graph, uint32_t mark, uint32_t position, uint32_
 enum { AS_LOGIT = INT32_MAX };
 
 uint32_t lrnn_logit(lrnn_graph *graph, uint32_t neuron) {
-    const uint32_t sampled = graph->sampling ? graph->sampling->logit(graph, neuron) : LRNN_NONE;
+    const uint32_t sampled = LRNN_IN_TRAINER && graph->sampling ? graph->sampling->logit(graph, neuron) : LRNN_NONE;
     if (sampled != LRNN_NONE)
         return sampled;
     const lrnn_neuron linked = graph->neurons.items[neuron];
     const lrnn_reader_entry known = linked.readers[AS_LOGIT % LRNN_READERS];
-    if (known.stage == AS_LOGIT)
+    if (LRNN_IN_TRAINER && known.stage == AS_LOGIT)
         return known.neuron;
     const uint32_t mark = lrnn_open(graph);
     for (uint32_t i = 0; i < linked.term_count; i++)
         (void)LRNN_PUSH(graph->heap, graph->open, lrnn_terms(graph, &linked)[i]);
-    const uint32_t logit = intern_open(graph, graph->model->stages[linked.stage].logit, mark);
+    const uint32_t logit = intern_open(graph, LRNN_MODEL(graph)->stages[linked.stage].logit, mark);
     if (is_part(graph) && known.stage == 0)
         (void)LRNN_PUSH(graph->heap, graph->readings, (lrnn_reading){neuron, {AS_LOGIT, logit}});
     if (is_part(graph) && logit >= graph->first_own)

@@ -6,8 +6,8 @@
 #ifndef LRNN_GRAPH_H
 #define LRNN_GRAPH_H
 
+#include "engine/built_in.h"
 #include "engine/evaluate.h"
-#include "engine/model.h"
 
 #include <string.h>
 
@@ -70,7 +70,8 @@ struct lrnn_graph {
     /* Sums take their terms in an order that depends only on what lies beneath them. A template that compares times
      * hides some facts from a query, and those must not even change how its value is rounded. */
     bool sorts_by_content;
-    lrnn_sampling *sampling; /* or NULL */
+    bool has_dropout, has_ordered_rows; /* some stage of the model does; the second only counts for vectors */
+    lrnn_sampling *sampling;            /* or NULL */
     lrnn_words fold_operands;
     lrnn_reals fold_values;
 
@@ -113,7 +114,7 @@ void lrnn_divide_terms(lrnn_graph *graph, uint32_t mark, uint32_t count);
 
 /* The open terms from `first` on are those of a rule's groundings, as many for each. */
 static inline void lrnn_end_groundings(lrnn_graph *graph, uint32_t first) {
-    if (graph->sampling)
+    if (LRNN_IN_TRAINER && graph->sampling)
         graph->sampling->end_groundings(graph, first);
 }
 

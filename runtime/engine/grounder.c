@@ -53,7 +53,7 @@ struct lrnn_grounder {
 
 static bool index_predicates(lrnn_grounder *g) {
     lrnn_heap *heap = g->db.heap;
-    const lrnn_model *model = g->db.model;
+    const lrnn_model *model = LRNN_MODEL(&g->db);
     if (!LRNN_RESERVE(heap, g->next_predicate, model->predicate_count))
         return false;
     for (uint32_t id = 0; id < model->predicate_count; id++) {
@@ -69,7 +69,8 @@ static bool index_predicates(lrnn_grounder *g) {
     return true;
 }
 
-lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const lrnn_grounder_options *options) {
+LRNN_COLD lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model,
+                                           const lrnn_grounder_options *options) {
     lrnn_grounder *g = lrnn_allocate(heap, sizeof *g);
     if (!g)
         return NULL;
@@ -87,7 +88,7 @@ lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *model, const
     return NULL;
 }
 
-void lrnn_grounder_free(lrnn_grounder *g) {
+LRNN_COLD void lrnn_grounder_free(lrnn_grounder *g) {
     if (!g)
         return;
     lrnn_heap *heap = g->db.heap;
@@ -116,7 +117,7 @@ void lrnn_grounder_free(lrnn_grounder *g) {
 uint32_t lrnn_find_predicate(const lrnn_grounder *g, const char *name, uint32_t length, uint32_t arity) {
     const uint32_t known = lrnn_names_find(&g->predicate_names, name, length);
     uint32_t id = known == LRNN_NONE ? LRNN_NONE : g->first_predicate.items[known];
-    while (id != LRNN_NONE && g->db.model->predicates[id].arity != arity)
+    while (id != LRNN_NONE && LRNN_MODEL(&g->db)->predicates[id].arity != arity)
         id = g->next_predicate.items[id];
     return id;
 }
@@ -124,7 +125,7 @@ uint32_t lrnn_find_predicate(const lrnn_grounder *g, const char *name, uint32_t 
 /* ---- Facts and queries ---- */
 
 bool lrnn_begin_example(lrnn_grounder *g) {
-    const lrnn_logic *logic = g->db.model->logic;
+    const lrnn_logic *logic = LRNN_MODEL(&g->db)->logic;
     g->db.heap->error.status = LRNN_OK;
     lrnn_database_reset(&g->db);
     g->db.input_count = 0;
@@ -164,7 +165,7 @@ bool lrnn_set_type(lrnn_grounder *g, uint32_t constant, uint32_t type) {
 }
 
 static bool add_to_domain(lrnn_database *db, const uint32_t *constants, uint32_t count) {
-    const uint32_t domain = db->model->logic->domain;
+    const uint32_t domain = LRNN_MODEL(db)->logic->domain;
     for (uint32_t i = 0; domain != LRNN_NONE && i < count; i++)
         if (lrnn_insert(db, domain, constants + i) == LRNN_NONE)
             return false;
@@ -172,7 +173,7 @@ static bool add_to_domain(lrnn_database *db, const uint32_t *constants, uint32_t
 }
 
 const lrnn_words *lrnn_stray_constants(const lrnn_grounder *g) {
-    const lrnn_restating *restating = g->db.model->logic->restating;
+    const lrnn_restating *restating = LRNN_MODEL(&g->db)->logic->restating;
     return restating && restating->gone != LRNN_NONE ? &g->hiding.strays : NULL;
 }
 
@@ -192,7 +193,7 @@ bool lrnn_state_fact(lrnn_grounder *g, uint32_t predicate, const uint32_t *const
     uint32_t *stated = &db->atoms.items[atom].stated;
     if (*stated == LRNN_NONE)
         *stated = value;
-    else if (db->model->logic->is_fuzzy)
+    else if (LRNN_MODEL(db)->logic->is_fuzzy)
         *stated = lrnn_larger(&g->graph, LRNN_NONE, *stated, value);
     return true;
 }
@@ -203,7 +204,7 @@ bool lrnn_require_type(lrnn_grounder *g, uint32_t argument, uint32_t type) {
 }
 
 bool lrnn_ask(lrnn_grounder *g, uint32_t predicate, const uint32_t *terms) {
-    const uint32_t arity = g->db.model->predicates[predicate].arity;
+    const uint32_t arity = LRNN_MODEL(&g->db)->predicates[predicate].arity;
     lrnn_mention_predicate(&g->db, predicate);
     if (!LRNN_RESERVE(g->db.heap, g->queries, (size_t)g->queries.count + arity + 1))
         return false;
@@ -235,7 +236,7 @@ static bool set_bookmark(grounding_bookmark *bookmark, lrnn_database *db) {
     bookmark->grounding_words = db->groundings.count;
     bookmark->term_count = graph->terms.count;
     bookmark->hashed_count = graph->hashed_count;
-    return KEEP_COPY(db->heap, bookmark->relations, db->relations, db->model->logic->relation_count) &&
+    return KEEP_COPY(db->heap, bookmark->relations, db->relations, LRNN_MODEL(db)->logic->relation_count) &&
            KEEP_COPY(db->heap, bookmark->is_complete, db->is_complete, db->program->stratum_count) &&
            KEEP_COPY(db->heap, bookmark->atoms, db->atoms.items, db->atoms.count) &&
            KEEP_COPY(db->heap, bookmark->neurons, graph->neurons.items, graph->neurons.count);
@@ -252,7 +253,7 @@ static void empty_later_slots(lrnn_words table, uint32_t mask, uint32_t first_go
 }
 
 static void cut_relations(lrnn_database *db, const grounding_bookmark *bookmark) {
-    const lrnn_logic *logic = db->model->logic;
+    const lrnn_logic *logic = LRNN_MODEL(db)->logic;
     for (uint32_t i = 0; i < logic->relation_count; i++) {
         lrnn_relation *relation = &db->relations[i];
         const lrnn_relation *kept = &bookmark->relations.items[i];
@@ -352,7 +353,7 @@ static void return_to_bookmark(lrnn_database *db, grounding_bookmark *bookmark, 
 /* ---- Answers ---- */
 
 static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fact) {
-    const lrnn_logic *logic = db->model->logic;
+    const lrnn_logic *logic = LRNN_MODEL(db)->logic;
     const lrnn_predicate_wiring *predicate = &logic->predicates[fact->predicate];
     const uint32_t *constants = logic->fact_constants + fact->constants;
     const uint32_t id = lrnn_insert(db, fact->predicate, constants);
@@ -361,7 +362,7 @@ static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fac
     lrnn_ground_atom *atom = &db->atoms.items[id];
     const bool has_weight = fact->weight != LRNN_NONE;
     const uint32_t value = has_weight ? lrnn_weight_value(db->graph, predicate->weight_stage, fact->weight) : LRNN_TRUE;
-    if (logic->is_fuzzy && has_weight && fact->weight >= db->model->first_learnable)
+    if (logic->is_fuzzy && has_weight && fact->weight >= LRNN_MODEL(db)->first_learnable)
         atom->learned = value;
     else
         atom->stated = lrnn_larger(db->graph, predicate->larger_stage, atom->stated, value);
@@ -369,17 +370,17 @@ static bool state_template_fact(lrnn_database *db, const lrnn_template_fact *fac
 }
 
 static void wire_output(lrnn_grounder *g, uint32_t predicate, uint32_t atom) {
-    const lrnn_output none = {LRNN_NONE, lrnn_size(g->db.model->predicates[predicate].shape), LRNN_LINK_NONE};
+    const lrnn_output none = {LRNN_NONE, lrnn_size(LRNN_MODEL(&g->db)->predicates[predicate].shape), LRNN_LINK_NONE};
     if (atom == LRNN_NONE || lrnn_wire_beneath(&g->wiring, atom))
         (void)LRNN_PUSH(g->db.heap, g->outputs, atom == LRNN_NONE ? none : lrnn_output_of_atom(&g->db, atom));
 }
 
 static uint32_t next_query(const lrnn_grounder *g, uint32_t at) {
-    return at + 1 + g->db.model->logic->arities[g->queries.items[at]];
+    return at + 1 + LRNN_MODEL(&g->db)->logic->arities[g->queries.items[at]];
 }
 
 static bool is_ground(const lrnn_grounder *g, const uint32_t *query) {
-    for (uint32_t i = 1; i <= g->db.model->logic->arities[*query]; i++)
+    for (uint32_t i = 1; i <= LRNN_MODEL(&g->db)->logic->arities[*query]; i++)
         if (query[i] >= LRNN_VARIABLE(0))
             return false;
     return true;
@@ -387,7 +388,7 @@ static bool is_ground(const lrnn_grounder *g, const uint32_t *query) {
 
 /* NULL unless that atom has been answered by itself. */
 static const lone_answer *find_lone_answer(const lrnn_grounder *g, uint32_t predicate, const uint32_t *constants) {
-    if (g->lone_answers.count == 0)
+    if (!LRNN_MODEL(&g->db)->logic->restating || g->lone_answers.count == 0)
         return NULL;
     const uint32_t key[] = {predicate, lrnn_restated_fact(&g->db, predicate, constants)};
     const uint32_t id = lrnn_names_find(&g->lone_keys, (const char *)key, sizeof key);
@@ -395,7 +396,7 @@ static const lone_answer *find_lone_answer(const lrnn_grounder *g, uint32_t pred
 }
 
 static bool answer_query(lrnn_grounder *g, uint32_t number, const uint32_t *query) {
-    if ((g->skips || g->lone_answers.count) && is_ground(g, query) &&
+    if (LRNN_IN_TRAINER && (g->skips || g->lone_answers.count) && is_ground(g, query) &&
         (g->skips || find_lone_answer(g, *query, query + 1)))
         return LRNN_PUSH(g->db.heap, g->answers, (lrnn_answer){number, LRNN_NONE});
     return g->skips == LRNN_SKIPS_ALL_QUERIES || (g->is_kept ? lrnn_find_matches : lrnn_list_matches)(
@@ -435,7 +436,7 @@ bool lrnn_hide_facts(lrnn_grounder *g, const uint32_t *queries, size_t length) {
     if (g->is_literal && db->atoms.count) /* explanations wire atoms that are no answers */
         memcpy(db->atoms.items, g->bookmark.atoms.items, g->bookmark.atoms.count * sizeof *db->atoms.items);
     g->answers.count = g->hiding.facts.count = 0;
-    for (size_t at = 0; at < length; at += 1 + db->model->logic->arities[queries[at]])
+    for (size_t at = 0; at < length; at += 1 + LRNN_MODEL(db)->logic->arities[queries[at]])
         if (is_ground(g, queries + at) && !lrnn_add_hidden(&g->hiding, db, queries[at], queries + at + 1))
             return false;
     return !lrnn_failed(db) && lrnn_apply_hiding(&g->hiding, db);
@@ -444,7 +445,7 @@ bool lrnn_hide_facts(lrnn_grounder *g, const uint32_t *queries, size_t length) {
 /* Its neurons stay in the graph, for the example's one network. */
 static bool answer_alone(lrnn_grounder *g, uint32_t predicate, uint32_t fact) {
     lrnn_database *db = &g->db;
-    const uint32_t arity = db->model->predicates[predicate].arity, key[] = {predicate, fact};
+    const uint32_t arity = LRNN_MODEL(db)->predicates[predicate].arity, key[] = {predicate, fact};
     uint32_t query[1 + LRNN_MAX_ARITY] = {predicate};
     if (lrnn_names_add(db->heap, &g->lone_keys, (const char *)key, sizeof key) != g->lone_answers.count)
         return !lrnn_failed(db);
@@ -464,7 +465,7 @@ static bool answer_each_alone(lrnn_grounder *g) {
     bool ok = true;
     for (uint32_t at = 0; ok && at < g->queries.count; at = next_query(g, at)) {
         const uint32_t *query = g->queries.items + at;
-        const lrnn_restatement *restated = lrnn_restatement_of(g->db.model, *query);
+        const lrnn_restatement *restated = lrnn_restatement_of(LRNN_MODEL(&g->db), *query);
         facts.count = 0;
         ok = !restated || lrnn_find_matches(&facts, &g->db, 0, restated->fact, query + 1, true);
         for (uint32_t i = 0; ok && i < facts.count; i++)
@@ -519,7 +520,7 @@ static bool end_step(lrnn_grounder *g) {
 
 static void derive_first_answers(lrnn_grounder *g) {
     lrnn_database *db = &g->db;
-    const lrnn_logic *logic = db->model->logic;
+    const lrnn_logic *logic = LRNN_MODEL(db)->logic;
     const bool derives = g->skips != LRNN_SKIPS_ALL_QUERIES;
     if (logic->uses_numbers && !lrnn_read_numbers(db))
         return;
@@ -558,8 +559,8 @@ bool lrnn_derive_answers(lrnn_grounder *g) {
 bool lrnn_wire_answers(lrnn_grounder *g) {
     if (!begin_step(g))
         return false;
-    lrnn_bulk *bulk = g->db.bulk;
-    const bool is_acyclic = !g->is_kept && !g->db.program->is_recursive && !g->db.model->logic->restating;
+    lrnn_bulk *bulk = LRNN_IN_TRAINER ? g->db.bulk : NULL;
+    const bool is_acyclic = !g->is_kept && !g->db.program->is_recursive && !LRNN_MODEL(&g->db)->logic->restating;
     if (is_acyclic && !(bulk && bulk->wire(bulk, &g->wiring, g->answers.items, g->answers.count)))
         lrnn_wire_acyclic(&g->wiring, g->answers.items, g->answers.count);
     g->outputs.count = 0;
@@ -568,7 +569,7 @@ bool lrnn_wire_answers(lrnn_grounder *g) {
             at = next_query(g, at);
         wire_output(g, g->queries.items[at], g->answers.items[i].atom);
     }
-    if (g->lone_answers.count && !lrnn_failed(&g->db))
+    if (LRNN_MODEL(&g->db)->logic->restating && g->lone_answers.count && !lrnn_failed(&g->db))
         take_lone_answers(g);
     return end_step(g);
 }
@@ -576,7 +577,7 @@ bool lrnn_wire_answers(lrnn_grounder *g) {
 const lrnn_network *lrnn_encode_answers(lrnn_grounder *g) {
     if (!begin_step(g))
         return NULL;
-    lrnn_bulk *bulk = g->db.bulk;
+    lrnn_bulk *bulk = LRNN_IN_TRAINER ? g->db.bulk : NULL;
     if (bulk && g->sheds_tables)
         bulk->shed(bulk, &g->db);
     const lrnn_network *network = bulk ? bulk->encode(bulk, &g->encoder, &g->graph, g->outputs.items, g->outputs.count)
@@ -596,7 +597,7 @@ bool lrnn_keep_example(lrnn_grounder *g) {
     g->queries.count = 0;
     g->is_kept = g->encoder.omits_tables = true;
     g->lone_answers.count = 0;
-    return g->db.model->logic->restating ? lrnn_hide_facts(g, NULL, 0) : set_bookmark(&g->bookmark, &g->db);
+    return LRNN_MODEL(&g->db)->logic->restating ? lrnn_hide_facts(g, NULL, 0) : set_bookmark(&g->bookmark, &g->db);
 }
 
 const lrnn_network *lrnn_ground_more(lrnn_grounder *g) {
@@ -617,7 +618,7 @@ const lrnn_answer *lrnn_answers(const lrnn_grounder *g, uint32_t *count) {
 bool lrnn_example_states(const lrnn_grounder *g, uint32_t atom) {
     if (atom >= g->fact_count)
         return false;
-    const lrnn_model *model = g->db.model;
+    const lrnn_model *model = LRNN_MODEL(&g->db);
     const lrnn_ground_atom *stated = &g->db.atoms.items[atom];
     if (model->logic->is_fuzzy || model->logic->predicates[stated->predicate].takes_facts ||
         model->predicates[stated->predicate].is_read)
@@ -632,7 +633,7 @@ bool lrnn_example_states(const lrnn_grounder *g, uint32_t atom) {
 }
 
 bool lrnn_rule_fired(const lrnn_grounder *g, uint32_t rule) {
-    return g->db.has_fired[rule] || g->db.has_fired[g->db.model->logic->rules[rule].family];
+    return g->db.has_fired[rule] || g->db.has_fired[LRNN_MODEL(&g->db)->logic->rules[rule].family];
 }
 
 const lrnn_wiring *lrnn_grounder_wiring(const lrnn_grounder *g) {
@@ -644,7 +645,8 @@ const lrnn_output *lrnn_wired_outputs(const lrnn_grounder *g) {
 }
 
 uint32_t lrnn_find_atom(const lrnn_grounder *g, uint32_t predicate, const uint32_t *constants) {
-    const uint32_t row = lrnn_find(&g->db, predicate, constants), arity = g->db.model->predicates[predicate].arity;
+    const uint32_t row = lrnn_find(&g->db, predicate, constants),
+                   arity = LRNN_MODEL(&g->db)->predicates[predicate].arity;
     return row == LRNN_NONE ? LRNN_NONE : lrnn_row(&g->db, predicate, arity, row)[arity];
 }
 
@@ -656,7 +658,7 @@ lrnn_atom_view lrnn_view_atom(const lrnn_grounder *g, uint32_t atom) {
     const lrnn_ground_atom *a = &g->db.atoms.items[atom];
     return (lrnn_atom_view){
         .predicate = a->predicate,
-        .constants = lrnn_row(&g->db, a->predicate, g->db.model->predicates[a->predicate].arity, a->row),
+        .constants = lrnn_row(&g->db, a->predicate, LRNN_MODEL(&g->db)->predicates[a->predicate].arity, a->row),
         .is_stated = a->stated != LRNN_NONE || a->learned != LRNN_NONE,
         .is_needed = a->neuron != LRNN_NONE,
         .first_grounding = a->groundings,

@@ -6,7 +6,7 @@
 #define LRNN_GROUNDER_H
 
 #include "base/names.h"
-#include "engine/model.h"
+#include "engine/built_in.h"
 
 #define LRNN_MAX_ARITY 64
 

@@ -8,15 +8,15 @@
 /* ---- One atom: hands each rule its groundings, and settles what facts count for beside the rules ---- */
 
 static const lrnn_rule_wiring *wiring_of(const lrnn_database *db, uint32_t rule) {
-    return &db->model->logic->rules[rule];
+    return &LRNN_MODEL(db)->logic->rules[rule];
 }
 
 static uint32_t row_width(const lrnn_database *db, uint32_t rule) {
-    return db->model->rules[rule].visible_count + wiring_of(db, rule)->has_dropout;
+    return LRNN_MODEL(db)->rules[rule].visible_count + wiring_of(db, rule)->has_dropout;
 }
 
 static uint64_t mix_arguments(uint64_t hash, const lrnn_database *db, const lrnn_ground_atom *atom) {
-    const uint32_t arity = db->model->predicates[atom->predicate].arity;
+    const uint32_t arity = LRNN_MODEL(db)->predicates[atom->predicate].arity;
     const uint32_t *constants = lrnn_row(db, atom->predicate, arity, atom->row);
     for (uint32_t i = 0; i < arity; i++) {
         const lrnn_name *name = &db->constants.entries.items[constants[i]];
@@ -27,8 +27,8 @@ static uint64_t mix_arguments(uint64_t hash, const lrnn_database *db, const lrnn
 
 /* The key of a dropout mask, for an atom (rule 0) or for a grounding of its n-th rule. It hashes only what the template
  * and the example spell, so the optimiser and the order of facts change no mask. */
-static uint32_t mask_key(const lrnn_database *db, const lrnn_ground_atom *head, uint32_t nth_rule, const uint32_t *body,
-                         uint32_t length) {
+static LRNN_OUT_OF_LINE uint32_t mask_key(const lrnn_database *db, const lrnn_ground_atom *head, uint32_t nth_rule,
+                                          const uint32_t *body, uint32_t length) {
     uint64_t hash = mix_arguments(lrnn_mix(lrnn_mix(1, head->predicate), nth_rule), db, head);
     for (uint32_t i = 0; i < length; i++)
         hash = mix_arguments(hash, db, &db->atoms.items[body[i]]);
@@ -41,7 +41,7 @@ static int by_value(const void *left, const void *right) {
 }
 
 /* Gives each repeat of a grounding a key of its own. Their rows are alike, so it does not matter which gets which. */
-static void separate_repeats(lrnn_wiring *wiring, const lrnn_stretch *stretch) {
+static LRNN_OUT_OF_LINE void separate_repeats(lrnn_wiring *wiring, const lrnn_stretch *stretch) {
     const size_t width = row_width(wiring->db, stretch->rule);
     uint32_t *keys = wiring->bodies.items + stretch->start + width - 1;
     if (!LRNN_RESERVE(wiring->db->heap, wiring->sorted_keys, stretch->count))
@@ -56,38 +56,53 @@ static void separate_repeats(lrnn_wiring *wiring, const lrnn_stretch *stretch) {
     }
 }
 
+/* Appends the neurons of the bodies from `at` on, for as long as the groundings are the stretch's. Returns the next. */
+static inline uint32_t gather_stretch(lrnn_wiring *wiring, lrnn_stretch *stretch, const lrnn_ground_atom *atom,
+                                      uint32_t at) {
+    const lrnn_database *db = wiring->db;
+    const uint32_t *words = db->groundings.items, rule = stretch->rule,
+                   length = LRNN_MODEL(db)->rules[rule].visible_count;
+    const lrnn_ground_atom *atoms = db->atoms.items;
+    const bool has_keys = wiring_of(db, rule)->has_dropout;
+    size_t used = wiring->bodies.count;
+    uint32_t count = stretch->count;
+    do {
+        if (!LRNN_RESERVE(db->heap, wiring->bodies, used + length + 1))
+            return LRNN_NONE;
+        const uint32_t *body = words + at + LRNN_GROUNDING_BODY;
+        for (size_t i = 0; i < length; i++)
+            wiring->bodies.items[used++] = atoms[body[i]].neuron;
+        if (has_keys)
+            wiring->bodies.items[used++] = mask_key(db, atom, stretch->position + 1, body, length);
+        count++;
+        at = words[at + LRNN_GROUNDING_NEXT];
+    } while (at != LRNN_NONE && words[at + LRNN_GROUNDING_RULE] == rule);
+    wiring->bodies.count = (uint32_t)used;
+    stretch->count = count;
+    return at;
+}
+
 /* Lists the neurons of the kept groundings' bodies, in stretches of one rule. Tells whether the rules then descend. */
 static bool gather_bodies(lrnn_wiring *wiring, const lrnn_ground_atom *atom) {
     const lrnn_database *db = wiring->db;
-    const uint32_t *words = db->groundings.items;
-    const lrnn_ground_atom *atoms = db->atoms.items;
     lrnn_stretch *last = NULL;
-    uint32_t used = 0, length = 0;
-    bool descends = true, has_keys = false;
-    wiring->stretches.count = 0;
-    for (uint32_t at = atom->groundings; at != LRNN_NONE; at = words[at + LRNN_GROUNDING_NEXT]) {
-        const uint32_t rule = words[at + LRNN_GROUNDING_RULE];
+    bool descends = true;
+    wiring->stretches.count = wiring->bodies.count = 0;
+    for (uint32_t at = atom->groundings; at != LRNN_NONE;) {
+        const uint32_t rule = db->groundings.items[at + LRNN_GROUNDING_RULE];
+        if (rule & LRNN_DROPPED) {
+            at = db->groundings.items[at + LRNN_GROUNDING_NEXT];
+            continue;
+        }
         if (!last || rule != last->rule) {
-            if (rule & LRNN_DROPPED)
-                continue;
-            const lrnn_stretch begun = {rule, wiring_of(db, rule)->position, used, 0};
+            const lrnn_stretch begun = {rule, wiring_of(db, rule)->position, wiring->bodies.count, 0};
             descends &= !last || begun.position < last->position;
             if (!LRNN_PUSH(db->heap, wiring->stretches, begun))
                 break;
             last = &wiring->stretches.items[wiring->stretches.count - 1];
-            length = db->model->rules[rule].visible_count;
-            has_keys = wiring_of(db, rule)->has_dropout;
         }
-        if (!LRNN_RESERVE(db->heap, wiring->bodies, (size_t)used + length + 1))
-            break;
-        for (uint32_t i = 0; i < length; i++)
-            wiring->bodies.items[used++] = atoms[words[at + LRNN_GROUNDING_BODY + i]].neuron;
-        if (has_keys)
-            wiring->bodies.items[used++] =
-                mask_key(db, atom, last->position + 1, words + at + LRNN_GROUNDING_BODY, length);
-        last->count++;
+        at = gather_stretch(wiring, last, atom, at);
     }
-    wiring->bodies.count = used;
     return descends;
 }
 
@@ -97,7 +112,7 @@ static int by_descending_position(const void *left, const void *right) {
 }
 
 /* Recursion and demands find the groundings of several rules in turns. This makes one stretch of each rule's. */
-static void join_stretches(lrnn_wiring *wiring) {
+static LRNN_OUT_OF_LINE void join_stretches(lrnn_wiring *wiring) {
     const lrnn_database *db = wiring->db;
     lrnn_stretch *stretches = wiring->stretches.items;
     uint32_t end = wiring->bodies.count, kept = 0;
@@ -118,9 +133,10 @@ static void join_stretches(lrnn_wiring *wiring) {
 
 static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, uint32_t rule) {
     lrnn_database *db = wiring->db;
-    const lrnn_predicate *predicates = db->model->predicates;
+    const lrnn_predicate *predicates = LRNN_MODEL(db)->predicates;
     const uint32_t *constants = lrnn_row(db, atom->predicate, predicates[atom->predicate].arity, atom->row);
-    const uint32_t arity = predicates[db->model->rules[rule].written_head].arity; /* without an answer set's number */
+    const uint32_t arity =
+        predicates[LRNN_MODEL(db)->rules[rule].written_head].arity; /* without an answer set's number */
     lrnn_text arguments[LRNN_MAX_ARITY];
     for (uint32_t i = 0; i < arity; i++)
         arguments[i] = lrnn_names_text(&db->constants, constants[i]);
@@ -131,18 +147,19 @@ static bool find_embedding(lrnn_wiring *wiring, const lrnn_ground_atom *atom, ui
            lrnn_fail(&db->heap->error, LRNN_NO_MEMORY, "embedded atoms run out of memory (--max-memory)");
 }
 
-static void refuse_atom(const lrnn_database *db, const lrnn_ground_atom *atom, const char *cause, const char *detail) {
-    const lrnn_predicate *predicate = &db->model->predicates[atom->predicate];
+static LRNN_COLD void refuse_atom(const lrnn_database *db, const lrnn_ground_atom *atom, const char *cause,
+                                  const char *detail) {
+    const lrnn_predicate *predicate = &LRNN_MODEL(db)->predicates[atom->predicate];
     db->heap->error.status = LRNN_OK;
     lrnn_fail(&db->heap->error, LRNN_BAD_INPUT, "'%s/%u' would have several shapes: %s%s", predicate->name,
               predicate->arity, cause, detail);
 }
 
-static void name_missing_rule(const lrnn_database *db, const lrnn_ground_atom *atom, uint32_t position) {
-    for (uint32_t id = 0; id < db->model->rule_count; id++)
-        if (db->model->rules[id].head == atom->predicate && db->model->logic->rules[id].position == position)
+static LRNN_COLD void name_missing_rule(const lrnn_database *db, const lrnn_ground_atom *atom, uint32_t position) {
+    for (uint32_t id = 0; id < LRNN_MODEL(db)->rule_count; id++)
+        if (LRNN_MODEL(db)->rules[id].head == atom->predicate && LRNN_MODEL(db)->logic->rules[id].position == position)
             refuse_atom(db, atom, "its combination needs all its rules, but for one atom nothing fits the rule at ",
-                        db->model->rules[id].place);
+                        LRNN_MODEL(db)->rules[id].place);
 }
 
 /* How the inputs of an atom stand while its rules are wired. */
@@ -161,7 +178,7 @@ static void skip_to(lrnn_graph *graph, atom_inputs *inputs, uint32_t position) {
 }
 
 static void add_fact(const lrnn_database *db, const lrnn_ground_atom *atom, atom_inputs *inputs, uint32_t fact) {
-    const lrnn_predicate_wiring *predicate = &db->model->logic->predicates[atom->predicate];
+    const lrnn_predicate_wiring *predicate = &LRNN_MODEL(db)->logic->predicates[atom->predicate];
     if (fact != LRNN_NONE && predicate->refuses_facts)
         refuse_atom(db, atom, "a fact cannot be an input beside its rules", "");
     if (fact != LRNN_NONE || predicate->positions)
@@ -173,7 +190,7 @@ static void add_fact(const lrnn_database *db, const lrnn_ground_atom *atom, atom
 static uint32_t wire_rules(lrnn_wiring *wiring, const lrnn_ground_atom *atom, atom_inputs *inputs) {
     lrnn_database *db = wiring->db;
     lrnn_graph *graph = db->graph;
-    const lrnn_logic *logic = db->model->logic;
+    const lrnn_logic *logic = LRNN_MODEL(db)->logic;
     const lrnn_predicate_wiring *predicate = &logic->predicates[atom->predicate];
     uint32_t fact = atom->stated;
     for (uint32_t i = wiring->stretches.count; i-- > 0 && !lrnn_failed(db);) {
@@ -183,7 +200,7 @@ static uint32_t wire_rules(lrnn_wiring *wiring, const lrnn_ground_atom *atom, at
             skip_to(graph, inputs, rule->position);
         if (rule->repeats_keys)
             separate_repeats(wiring, stretch);
-        if (graph->sampling)
+        if (LRNN_IN_TRAINER && graph->sampling)
             graph->sampling->begin_rule(graph, (uint32_t)(atom - db->atoms.items), stretch->rule, stretch->count);
         if (rule->embedding == LRNN_NONE || find_embedding(wiring, atom, stretch->rule))
             rule->wire(graph, rule->site, wiring->bodies.items + stretch->start, stretch->count);
@@ -202,7 +219,7 @@ void lrnn_wire_atom(lrnn_wiring *wiring, uint32_t id) {
     lrnn_database *db = wiring->db;
     lrnn_graph *graph = db->graph;
     lrnn_ground_atom *atom = &db->atoms.items[id];
-    const lrnn_predicate_wiring *predicate = &db->model->logic->predicates[atom->predicate];
+    const lrnn_predicate_wiring *predicate = &LRNN_MODEL(db)->logic->predicates[atom->predicate];
     atom_inputs inputs = {.mark = lrnn_open(graph), .missing = LRNN_NONE};
     atom->neuron = 0;
     if (!gather_bodies(wiring, atom))
@@ -224,14 +241,14 @@ void lrnn_wire_atom(lrnn_wiring *wiring, uint32_t id) {
         atom->neuron = predicate->combine(graph, predicate->site, inputs.mark, inputs.count);
         if (db->heap->error.status == LRNN_BAD_INPUT)
             name_missing_rule(db, atom, inputs.missing);
-        if (db->model->logic->is_fuzzy && !predicate->takes_facts)
+        if (LRNN_MODEL(db)->logic->is_fuzzy && !predicate->takes_facts)
             atom->neuron = lrnn_larger(graph, predicate->larger_stage, fact, atom->neuron);
     }
     graph->open.count = inputs.mark;
 }
 
 lrnn_output lrnn_output_of_atom(lrnn_database *db, uint32_t atom) {
-    const lrnn_model *model = db->model;
+    const lrnn_model *model = LRNN_MODEL(db);
     const uint32_t predicate = db->atoms.items[atom].predicate, neuron = db->atoms.items[atom].neuron;
     const uint32_t size = lrnn_size(model->predicates[predicate].shape), stage = db->graph->neurons.items[neuron].stage;
     const lrnn_link link = model->predicates[predicate].is_internal ? LRNN_LINK_NONE : model->stages[stage].link;
@@ -390,7 +407,8 @@ static void end_visit(lrnn_wiring *wiring) {
         caller->reach = visit.reach < caller->reach ? visit.reach : caller->reach;
         return;
     }
-    if (visit.reach == place)
+    const lrnn_logic *logic = LRNN_MODEL(wiring->db)->logic;
+    if (visit.reach == place && (logic->plain->is_recursive || logic->with_families))
         wire_cycle(wiring, place);
     else
         lrnn_wire_atom(wiring, visit.atom);
@@ -412,7 +430,7 @@ bool lrnn_wire_beneath(lrnn_wiring *wiring, uint32_t atom) {
     return !lrnn_failed(db);
 }
 
-void lrnn_wiring_free(lrnn_wiring *wiring) {
+LRNN_COLD void lrnn_wiring_free(lrnn_wiring *wiring) {
     lrnn_heap *heap = wiring->db->heap;
     LRNN_FREE(heap, wiring->visits);
     LRNN_FREE(heap, wiring->unfinished);
@@ -421,6 +439,7 @@ void lrnn_wiring_free(lrnn_wiring *wiring) {
     LRNN_FREE(heap, wiring->sorted_keys);
     LRNN_FREE(heap, wiring->cycle);
     LRNN_FREE(heap, wiring->marks);
+    LRNN_FREE(heap, wiring->signatures);
 }
 
 /* ---- Two sweeps, which mispredict far fewer branches than the walk does ----
@@ -430,38 +449,111 @@ void lrnn_wiring_free(lrnn_wiring *wiring) {
 
 enum { IS_WANTED = 1, IS_LISTED = 2 };
 
-static void want_inputs(uint8_t *marks, const lrnn_database *db, uint32_t atom) {
+static inline void want_inputs(uint8_t *marks, const lrnn_rule *rules, const uint32_t *words, uint32_t at) {
+    for (; at != LRNN_NONE; at = words[at + LRNN_GROUNDING_NEXT]) {
+        const uint32_t *body = words + at + LRNN_GROUNDING_BODY;
+        for (const uint32_t *end = body + rules[words[at + LRNN_GROUNDING_RULE]].visible_count; body < end; body++)
+            marks[*body] = IS_WANTED;
+    }
+}
+
+/* In a molecule, many atoms have the same groundings but for their names, and so get the same neuron. An atom's
+ * signature has a key for each grounding: its rule and the neurons of its body, in 16 bits each. Wiring remembers the
+ * last atoms by those. */
+enum { KEY_BITS = 16, LONGEST_KEYED_BODY = 3 };
+
+/* False if the atom has no signature. The keys are sorted, unless their order could show in the result. */
+static inline bool sign_atom(lrnn_signature *signature, const lrnn_database *db, const lrnn_ground_atom *atom,
+                             bool sorts) {
     const uint32_t *words = db->groundings.items;
-    for (uint32_t at = db->atoms.items[atom].groundings; at != LRNN_NONE; at = words[at + LRNN_GROUNDING_NEXT])
-        for (uint32_t i = lrnn_body_length(db, at); i-- > 0;)
-            marks[words[at + LRNN_GROUNDING_BODY + i]] = IS_WANTED;
+    uint32_t count = 0;
+    for (uint32_t at = atom->groundings; at != LRNN_NONE; at = words[at + LRNN_GROUNDING_NEXT]) {
+        const uint32_t rule = words[at + LRNN_GROUNDING_RULE], length = LRNN_MODEL(db)->rules[rule].visible_count;
+        if (count == LRNN_SIGNATURE_KEYS || length > LONGEST_KEYED_BODY || wiring_of(db, rule)->embedding != LRNN_NONE)
+            return false;
+        uint64_t key = 0;
+        for (size_t i = 0; i < length; i++)
+            key = (key | db->atoms.items[words[at + LRNN_GROUNDING_BODY + i]].neuron) << KEY_BITS;
+        key |= rule;
+        for (uint32_t i = 0; sorts && i < count; i++) {
+            const uint64_t held = signature->keys[i];
+            signature->keys[i] = held < key ? held : key;
+            key = held < key ? key : held;
+        }
+        signature->keys[count++] = key;
+    }
+    signature->count = count;
+    return count > 0 && (atom->stated & atom->learned) == LRNN_NONE;
+}
+
+static inline void wire_or_recall(lrnn_wiring *wiring, uint32_t id, bool sorts) {
+    lrnn_ground_atom *atom = &wiring->db->atoms.items[id];
+    lrnn_signature own;
+    if (wiring->db->graph->neurons.count >> KEY_BITS || !sign_atom(&own, wiring->db, atom, sorts)) {
+        lrnn_wire_atom(wiring, id);
+        return;
+    }
+    const size_t place =
+        lrnn_mix(own.keys[0], own.keys[own.count - 1] + own.keys[own.count / 2]) >> (64 - LRNN_SIGNATURE_BITS);
+    lrnn_signature *known = &wiring->signatures.items[place];
+    uint64_t difference = wiring->signature_counts[place] ^ own.count;
+    for (uint32_t i = 0; i < own.count; i++)
+        difference |= known->keys[i] ^ own.keys[i];
+    if (difference) {
+        lrnn_wire_atom(wiring, id);
+        wiring->signature_counts[place] = (uint8_t)own.count;
+        *known = own;
+        known->neuron = atom->neuron;
+    }
+    atom->neuron = known->neuron;
+}
+
+static void wire_in_order(lrnn_wiring *wiring, const uint32_t *atoms, const uint32_t *end) {
+    const lrnn_database *db = wiring->db;
+    const lrnn_graph *graph = db->graph;
+    const bool recalls = LRNN_MODEL(db)->logic->merges && !(LRNN_MODEL(db)->rule_count >> KEY_BITS) &&
+                         !graph->has_dropout && !(LRNN_IN_TRAINER && graph->sampling);
+    const bool sorts = !graph->has_ordered_rows && !graph->sorts_by_content && !graph->folds_saturated;
+    if (recalls && !wiring->signatures.items) {
+        if (!LRNN_RESERVE(db->heap, wiring->signatures, sizeof wiring->signature_counts))
+            return;
+        memset(wiring->signatures.items, 0, sizeof wiring->signature_counts * sizeof(lrnn_signature));
+    }
+    memset(wiring->signature_counts, 0, sizeof wiring->signature_counts);
+    for (; atoms < end && !lrnn_failed(db); atoms++) {
+        if (recalls)
+            wire_or_recall(wiring, *atoms, sorts);
+        else
+            lrnn_wire_atom(wiring, *atoms);
+    }
 }
 
 bool lrnn_wire_acyclic(lrnn_wiring *wiring, const lrnn_answer *answers, uint32_t count) {
     lrnn_database *db = wiring->db;
-    uint32_t *heads = db->heads.items, first = db->heads.count;
-    if (!LRNN_RESERVE(db->heap, wiring->marks, (size_t)db->atoms.count + 1))
+    const uint32_t atom_count = db->atoms.count, *words = db->groundings.items;
+    const lrnn_rule *rules = LRNN_MODEL(db)->rules;
+    lrnn_ground_atom *atoms = db->atoms.items;
+    if (!LRNN_RESERVE(db->heap, wiring->marks, (size_t)atom_count + 1) || !LRNN_RESERVE(db->heap, db->heads, 1))
         return false;
-    uint8_t *marks = memset(wiring->marks.items, 0, db->atoms.count);
+    uint8_t *marks = memset(wiring->marks.items, 0, atom_count);
     for (uint32_t i = 0; i < count; i++)
         if (answers[i].atom != LRNN_NONE)
             marks[answers[i].atom] = IS_WANTED;
-    for (uint32_t i = db->heads.count; i-- > 0;) {
-        const uint32_t atom = heads[i];
+    uint32_t *const heads = db->heads.items, *const end = heads + db->heads.count, *first = end;
+    for (const uint32_t *head = end; head > heads;) {
+        const uint32_t atom = *--head;
         if (marks[atom] != IS_WANTED)
             continue;
         marks[atom] = IS_LISTED;
-        heads[--first] = atom;
-        want_inputs(marks, db, atom);
+        *--first = atom;
+        want_inputs(marks, rules, words, atoms[atom].groundings);
     }
     /* What is wanted but not listed is a fact and no more. */
-    for (uint32_t id = 0; id < db->atoms.count; id++) {
-        lrnn_ground_atom *atom = &db->atoms.items[id];
-        atom->neuron = marks[id] == IS_WANTED ? atom->stated : LRNN_NONE;
-        if (atom->learned != LRNN_NONE && marks[id] == IS_WANTED)
+    for (uint32_t id = 0; id < atom_count; id++) {
+        atoms[id].neuron = marks[id] == IS_WANTED ? atoms[id].stated : LRNN_NONE;
+        if (LRNN_MODEL(db)->logic->is_fuzzy && atoms[id].learned != LRNN_NONE && marks[id] == IS_WANTED)
             lrnn_wire_atom(wiring, id);
     }
-    for (uint32_t i = first; i < db->heads.count && !lrnn_failed(db); i++)
-        lrnn_wire_atom(wiring, heads[i]);
+    wire_in_order(wiring, first, end);
     return !lrnn_failed(db);
 }

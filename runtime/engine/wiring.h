@@ -21,6 +21,14 @@ typedef struct {
     uint32_t rule, position, start, count;
 } lrnn_stretch;
 
+enum { LRNN_SIGNATURE_KEYS = 7, LRNN_SIGNATURE_BITS = 8 };
+
+/* All that decides an atom's neuron, where it has few groundings. */
+typedef struct {
+    uint32_t count, neuron;
+    uint64_t keys[LRNN_SIGNATURE_KEYS];
+} lrnn_signature;
+
 /* While an atom is unfinished, its neuron is this flag with its place in `unfinished`. */
 #define LRNN_UNFINISHED 0x80000000u
 
@@ -36,6 +44,8 @@ typedef struct lrnn_wiring {
     LRNN_ARRAY(uint64_t) sorted_keys;
     lrnn_words cycle;
     LRNN_ARRAY(uint8_t) marks;
+    LRNN_ARRAY(lrnn_signature) signatures;              /* of the last atoms, by their hashes */
+    uint8_t signature_counts[1 << LRNN_SIGNATURE_BITS]; /* 0 for those of earlier examples */
 } lrnn_wiring;
 
 /* Sets the atom's neuron. False on failure. */

@@ -20,12 +20,13 @@ static bool drive_example(const lrnn_driver *driver, lrnn_loader *loader, const 
         return false;
 
     lrnn_example example = {.number = loader->number};
-    if (loader->hasher && !loader->hasher->hash_facts(&example.facts_hash, loader->hasher, loader->grounder))
+    if (LRNN_IN_TRAINER && loader->hasher &&
+        !loader->hasher->hash_facts(&example.facts_hash, loader->hasher, loader->grounder))
         return false;
     example.network = lrnn_ground_example(loader);
     if (!example.network)
         return false;
-    if (loader->hasher)
+    if (LRNN_IN_TRAINER && loader->hasher)
         example.form_hash = loader->hasher->hash_form(loader->hasher, loader->grounder);
     lrnn_note_weights(&loader->usage, lrnn_network_schedule(example.network));
 
@@ -148,7 +149,8 @@ static bool state_text_facts(void *user, const lrnn_example_chunk *chunk, uint32
         return false;
     }
     return lrnn_begin_loading(loader) &&
-           (loader->bulk ? loader->load_text_in_bulk : lrnn_load_text_facts)(loader, &paired->chunk, example);
+           (LRNN_IN_TRAINER && loader->bulk ? loader->load_text_in_bulk : lrnn_load_text_facts)(loader, &paired->chunk,
+                                                                                                example);
 }
 
 static bool ask_text_queries(void *user, const lrnn_example_chunk *chunk, uint32_t index, lrnn_loader *loader) {

@@ -9,14 +9,14 @@
 #include <stdio.h>
 #include <string.h>
 
-bool lrnn_start_loader(lrnn_loader *loader, const lrnn_model *model, const lrnn_grounder_options *options) {
+LRNN_COLD bool lrnn_start_loader(lrnn_loader *loader, const lrnn_model *model, const lrnn_grounder_options *options) {
     loader->model = model;
     loader->reader = lrnn_reader_new(loader->heap);
     loader->grounder = lrnn_grounder_new(loader->heap, model, options);
     return lrnn_usage_init(&loader->usage, loader->heap, model) && loader->reader && loader->grounder;
 }
 
-void lrnn_loader_free(lrnn_loader *loader) {
+LRNN_COLD void lrnn_loader_free(lrnn_loader *loader) {
     lrnn_heap *heap = loader->heap;
     lrnn_reader_free(loader->reader);
     lrnn_grounder_free(loader->grounder);
@@ -55,7 +55,7 @@ bool lrnn_fits_model(const lrnn_model *model, const double *elements, size_t siz
 }
 
 uint32_t lrnn_value_neuron(lrnn_graph *graph, uint32_t predicate, const double *elements) {
-    const lrnn_model *model = graph->model;
+    const lrnn_model *model = LRNN_MODEL(graph);
     const uint32_t size = lrnn_size(model->predicates[predicate].shape);
     if (size == 1 && (!elements || *elements == 1))
         return LRNN_TRUE;
@@ -67,7 +67,7 @@ uint32_t lrnn_value_neuron(lrnn_graph *graph, uint32_t predicate, const double *
 
 LRNN_ALWAYS_INLINE bool load_fact(lrnn_fact *fact, lrnn_grounder *grounder, lrnn_hasher *hasher) {
     if (fact->predicate == LRNN_NONE) {
-        if (hasher && !hasher->take_unmentioned(hasher, fact))
+        if (LRNN_IN_TRAINER && hasher && !hasher->take_unmentioned(hasher, fact))
             return false;
     } else if (fact->value == LRNN_NONE) {
         fact->value = lrnn_value_neuron(lrnn_grounder_wiring(grounder)->db->graph, fact->predicate, fact->elements);
@@ -83,7 +83,7 @@ bool lrnn_load_fact(lrnn_fact *fact, lrnn_grounder *grounder, lrnn_hasher *hashe
 
 /* ---- Facts as text ---- */
 
-bool lrnn_place_failure(lrnn_loader *loader, const lrnn_chunk *chunk, const char *at) {
+LRNN_COLD bool lrnn_place_failure(lrnn_loader *loader, const lrnn_chunk *chunk, const char *at) {
     const lrnn_error cause = loader->heap->error;
     loader->heap->error.status = LRNN_OK;
     lrnn_fail_at(loader->heap, chunk, at, "%s", cause.message);
@@ -102,7 +102,7 @@ static uint32_t intern_term(lrnn_loader *loader, const lrnn_chunk *chunk, const 
     return LRNN_NONE;
 }
 
-static bool refuse_large_value(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *atom) {
+static LRNN_COLD bool refuse_large_value(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *atom) {
     return lrnn_fail_at(loader->heap, chunk, atom->start, "this value is too large for a float: compile with --double");
 }
 
@@ -128,10 +128,8 @@ static shape_words declare_shape(lrnn_shape shape) {
     return words;
 }
 
-static bool check_fact_shape(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *fact, lrnn_shape wanted) {
-    const lrnn_shape shape = fact->value ? fact->value->shape : (lrnn_shape){1, 1};
-    if (lrnn_same_shape(shape, wanted))
-        return true;
+static LRNN_COLD bool refuse_shape(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *fact,
+                                   lrnn_shape shape, lrnn_shape wanted) {
     const int shown = lrnn_shown(fact->name);
     return lrnn_fail_at(loader->heap, chunk, fact->start,
                         "the model takes %s for '%.*s/%u', but this fact has %s; if the data is right, declare "
@@ -141,7 +139,8 @@ static bool check_fact_shape(lrnn_loader *loader, const lrnn_chunk *chunk, const
                         declare_shape(shape).text);
 }
 
-static uint32_t note_fact_predicate(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_atom *fact) {
+static LRNN_OUT_OF_LINE uint32_t note_fact_predicate(lrnn_loader *loader, const lrnn_chunk *chunk,
+                                                     const lrnn_atom *fact) {
     const uint32_t index = lrnn_note_predicate(&loader->usage, loader->heap, loader->grounder, fact->name, fact->arity);
     if (index == LRNN_NONE)
         return LRNN_NONE;
@@ -151,21 +150,44 @@ static uint32_t note_fact_predicate(lrnn_loader *loader, const lrnn_chunk *chunk
     return noted->predicate;
 }
 
-/* Facts of one predicate tend to come together, and the reader remembers repeated vectors. So the predicate is looked
- * up only when it changes, and a value's memo keeps the grounder's number for it, with the example's stamp. */
+/* The predicates of the last facts, by their names' hashes. */
+enum { RECENT_BITS = 5 };
+
+typedef struct {
+    uint64_t digest;
+    lrnn_text name;
+    uint32_t arity, predicate;
+} recent_predicate;
+
+static inline uint32_t predicate_of_fact(recent_predicate *recent, lrnn_loader *loader, const lrnn_chunk *chunk,
+                                         const lrnn_atom *fact) {
+    const lrnn_text name = fact->name;
+    const uint64_t digest = lrnn_name_digest(name.text, name.length);
+    recent += lrnn_mix(0, digest) >> (64 - RECENT_BITS);
+    if (!recent->name.text || recent->digest != digest || recent->arity != fact->arity ||
+        recent->name.length != name.length || (name.length > sizeof digest && !lrnn_same_text(recent->name, name)))
+        *recent = (recent_predicate){digest, name, fact->arity, note_fact_predicate(loader, chunk, fact)};
+    return recent->predicate;
+}
+
+/* The reader remembers repeated vectors, and a value's memo keeps the grounder's number for it, with the example's
+ * stamp. */
 bool lrnn_load_read_facts(lrnn_loader *loader, const lrnn_chunk *chunk) {
+    lrnn_names *names = &lrnn_grounder_wiring(loader->grounder)->db->constants;
+    recent_predicate recent[1 << RECENT_BITS] = {{0}};
     uint32_t constants[LRNN_MAX_ARITY];
-    lrnn_fact fact = {.constants = constants, .arity = LRNN_NONE};
     for (const lrnn_atom *atom; (atom = lrnn_next_fact(loader->reader));) {
-        if (atom->arity != fact.arity || !lrnn_same_text(atom->name, fact.name)) {
-            fact.name = atom->name;
-            fact.arity = atom->arity;
-            fact.predicate = note_fact_predicate(loader, chunk, atom);
+        lrnn_fact fact = {predicate_of_fact(recent, loader, chunk, atom), atom->name, constants, .arity = atom->arity};
+        const lrnn_shape shape = atom->value ? atom->value->shape : (lrnn_shape){1, 1};
+        if (fact.predicate != LRNN_NONE &&
+            !lrnn_same_shape(shape, LRNN_MODEL(loader)->predicates[fact.predicate].shape))
+            return refuse_shape(loader, chunk, atom, shape, LRNN_MODEL(loader)->predicates[fact.predicate].shape);
+        for (uint32_t i = 0; i < fact.arity; i++) {
+            const lrnn_argument *term = &atom->terms[i];
+            constants[i] = term->type.text
+                               ? intern_term(loader, chunk, term)
+                               : lrnn_names_add_constant(loader->heap, names, term->name.text, term->name.length);
         }
-        if (fact.predicate != LRNN_NONE)
-            check_fact_shape(loader, chunk, atom, loader->model->predicates[fact.predicate].shape);
-        for (uint32_t i = 0; i < fact.arity; i++)
-            constants[i] = intern_term(loader, chunk, &atom->terms[i]);
         if (!loader_is_sound(loader))
             return false;
 
@@ -192,7 +214,7 @@ bool lrnn_load_text_facts(lrnn_loader *loader, const lrnn_chunk *chunk, const lr
 static lrnn_query *add_query(lrnn_loader *loader, uint32_t predicate, const lrnn_tuple *tuple, uint64_t variables,
                              uint32_t order) {
     lrnn_heap *heap = loader->heap;
-    const uint32_t size = predicate == LRNN_NONE ? 1 : lrnn_size(loader->model->predicates[predicate].shape);
+    const uint32_t size = predicate == LRNN_NONE ? 1 : lrnn_size(LRNN_MODEL(loader)->predicates[predicate].shape);
     lrnn_query query = {.output = LRNN_NONE, .size = size, .predicate = predicate};
     if (!lrnn_name_query(&query, heap, &loader->arena, &loader->spelling, tuple, variables))
         return NULL;
@@ -204,7 +226,7 @@ static lrnn_query *add_query(lrnn_loader *loader, uint32_t predicate, const lrnn
 
 lrnn_query *lrnn_load_query(lrnn_loader *loader, uint32_t predicate, const uint32_t *terms, uint32_t order) {
     lrnn_tuple tuple;
-    const lrnn_predicate *asked = &loader->model->predicates[predicate];
+    const lrnn_predicate *asked = &LRNN_MODEL(loader)->predicates[predicate];
     const uint64_t variables = lrnn_tuple_of_terms(&tuple, loader->grounder, asked, terms);
     lrnn_query *query = add_query(loader, predicate, &tuple, variables, order);
     return query && lrnn_ask(loader->grounder, predicate, terms) ? query : NULL;
@@ -276,7 +298,7 @@ static bool read_target(lrnn_loader *loader, lrnn_query *query, const lrnn_chunk
                             "this query needs a target: write the wanted value before it, as in '1 %.160s'",
                             query->text);
     query->size = lrnn_size(atom->value->shape);
-    if (!lrnn_fits_model(loader->model, atom->value->elements, query->size, true))
+    if (!lrnn_fits_model(LRNN_MODEL(loader), atom->value->elements, query->size, true))
         return refuse_large_value(loader, chunk, atom);
     query->target = keep_target(loader, atom->value);
     return query->target != NULL;
@@ -305,7 +327,7 @@ static bool load_text_query(lrnn_loader *loader, const lrnn_chunk *chunk, const 
     if (predicate == LRNN_NONE) /* its constants may still have types */
         return atom->has_variables || lrnn_intern_query_terms(terms, loader, chunk, atom);
     if (!lrnn_intern_query_terms(terms, loader, chunk, atom) ||
-        !settle_size(loader, query, source, lrnn_size(loader->model->predicates[predicate].shape)))
+        !settle_size(loader, query, source, lrnn_size(LRNN_MODEL(loader)->predicates[predicate].shape)))
         return false;
     return lrnn_ask(loader->grounder, predicate, terms) || lrnn_place_failure(loader, chunk, atom->start);
 }
@@ -343,7 +365,8 @@ static void find_values(stated_value *values, lrnn_loader *loader, const lrnn_na
         stated_value value = {&one, 1};
         if (fact->value)
             value = (stated_value){fact->value->elements, lrnn_size(fact->value->shape)};
-        if (!values[index].elements || (loader->model->logic->is_fuzzy && total_of(value) > total_of(values[index])))
+        if (!values[index].elements ||
+            (LRNN_MODEL(loader)->logic->is_fuzzy && total_of(value) > total_of(values[index])))
             values[index] = (stated_value){fact->value ? keep_elements(loader, fact->value) : &one, value.size};
     }
 }
@@ -375,8 +398,8 @@ bool lrnn_answer_from_text(lrnn_loader *loader, const lrnn_chunk *chunk, const l
 
 /* ---- Answers ---- */
 
-static void tally_query(lrnn_loader *loader, lrnn_query_tally *tally, const lrnn_query *query,
-                        const lrnn_query_source *source, uint32_t order) {
+static LRNN_COLD void tally_query(lrnn_loader *loader, lrnn_query_tally *tally, const lrnn_query *query,
+                                  const lrnn_query_source *source, uint32_t order) {
     const lrnn_data_place place = {source->chunk ? source->chunk->name : "<queries>", loader->part, query->line};
     lrnn_query_sample *sample = lrnn_note_query(tally, place, order);
     if (!sample)
@@ -414,7 +437,7 @@ static bool take_answer(lrnn_query *query, lrnn_loader *loader, const lrnn_netwo
     if (!has_variables)
         return true;
     lrnn_tuple tuple;
-    lrnn_tuple_of_terms(&tuple, loader->grounder, &loader->model->predicates[query->predicate],
+    lrnn_tuple_of_terms(&tuple, loader->grounder, &LRNN_MODEL(loader)->predicates[query->predicate],
                         lrnn_view_atom(loader->grounder, atom).constants);
     return lrnn_name_query(query, loader->heap, &loader->arena, &loader->spelling, &tuple, 0);
 }

@@ -43,7 +43,7 @@ static uint32_t embed_built_in(void *user, uint32_t embedding, const lrnn_text *
 /* ---- The workspace ---- */
 
 /* Gives back all memory but the workspace's own. */
-static void empty_workspace(lrnn_workspace *ws) {
+static LRNN_COLD void empty_workspace(lrnn_workspace *ws) {
     lrnn_heap *heap = &ws->heap;
     lrnn_loader_free(&ws->loader);
     lrnn_end_inference(&ws->inference);
@@ -56,7 +56,7 @@ static void empty_workspace(lrnn_workspace *ws) {
     heap->error.status = LRNN_OK;
 }
 
-static bool renew_workspace(lrnn_workspace *ws) {
+static LRNN_COLD bool renew_workspace(lrnn_workspace *ws) {
     const lrnn_model *model = ws->predictor->model;
     empty_workspace(ws);
     if (!lrnn_start_loader(&ws->loader, model, &(lrnn_grounder_options){.embed = embed_built_in, .user = ws}))
@@ -68,7 +68,7 @@ static bool renew_workspace(lrnn_workspace *ws) {
     return true;
 }
 
-lrnn_workspace *lrnn_workspace_new(const lrnn_predictor *predictor, lrnn_allocator allocator) {
+LRNN_COLD lrnn_workspace *lrnn_workspace_new(const lrnn_predictor *predictor, lrnn_allocator allocator) {
     lrnn_heap heap = {.allocator = allocator};
     lrnn_workspace *ws = lrnn_allocate(&heap, sizeof *ws);
     if (!ws)
@@ -83,7 +83,7 @@ lrnn_workspace *lrnn_workspace_new(const lrnn_predictor *predictor, lrnn_allocat
     return NULL;
 }
 
-void lrnn_workspace_free(lrnn_workspace *ws) {
+LRNN_COLD void lrnn_workspace_free(lrnn_workspace *ws) {
     if (!ws)
         return;
     empty_workspace(ws);

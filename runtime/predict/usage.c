@@ -15,7 +15,7 @@
 
 /* ---- Noting ---- */
 
-bool lrnn_usage_init(lrnn_usage *usage, lrnn_heap *heap, const lrnn_model *model) {
+LRNN_COLD bool lrnn_usage_init(lrnn_usage *usage, lrnn_heap *heap, const lrnn_model *model) {
     *usage = (lrnn_usage){0};
     usage->fired.count = usage->fired.capacity = model->rule_count;
     usage->fired.items = lrnn_allocate(heap, model->rule_count * sizeof(bool));
@@ -24,7 +24,7 @@ bool lrnn_usage_init(lrnn_usage *usage, lrnn_heap *heap, const lrnn_model *model
     return usage->fired.items && usage->reached.items;
 }
 
-void lrnn_usage_free(lrnn_usage *usage, lrnn_heap *heap) {
+LRNN_COLD void lrnn_usage_free(lrnn_usage *usage, lrnn_heap *heap) {
     lrnn_names_free(heap, &usage->names);
     LRNN_FREE(heap, usage->first_of_name);
     LRNN_FREE(heap, usage->predicates);
