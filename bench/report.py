@@ -207,6 +207,35 @@ def sums(rows: Rows) -> str:
     return table(["Sums of", "Training", "Test accuracy of a digit", "A sum of two: distance from ProbLog"], cells)
 
 
+def forecasts(rows: Rows) -> str:
+    cells = (
+        [
+            name,
+            "AUC-ROC" if row["peer"]["measure"] == "auc_roc" else "RMSE",
+            f"{row['lrnnc']['score']:.3f}",
+            " ".join(f"{score:.3f}" for score in row["lrnnc"]["scores"]),
+            f"{row['peer']['score']:.3f}",
+            duration(row["lrnnc"]["seconds"]),
+        ]
+        for name, row in rows.items()
+    )
+    header = ["Task", "Test measure", "Starter", "Its seeds", "LightGBM", "Import, compile and train"]
+    return f"Against LightGBM {peer_version(rows)}:\n\n{table(header, cells)}"
+
+
+def histories(rows: Rows) -> str:
+    cells = (
+        [
+            f"{size['rows']:,}",
+            f"{size['cutoffs']:,}",
+            *(amount(key, size[key]) for key in ("import_s", "train_s", "peak_mb")),
+        ]
+        for row in rows.values()
+        for size in row["sizes"]
+    )
+    return table(["Rows", "Cut-offs", "Import", "Loading and an epoch", "Peak memory"], cells)
+
+
 def searching(rows: Rows) -> str:
     cells = (
         [name, str(row["rules"]), duration(row["seconds"]), amount("peak_mb", row["peak_mb"])]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import graphs, importing, logic, package, ranks, refusals, scale, searching
+from bench import forecasting, graphs, importing, logic, package, ranks, refusals, scale, searching
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, fault, repeat
 from bench.predictor import predictor
@@ -175,6 +175,8 @@ SECTIONS = {
     "predictor": Section(predictor, ["molecule-gnn"]),
     "python": Section(package.package, package.WORKLOADS),
     "importing": Section(importing.measure, importing.TABLES),
+    "forecasts": Section(forecasting.forecasts, forecasting.TASKS),
+    "histories": Section(forecasting.histories, ["orders"]),
     "threads": Section(threads, THREAD_JOBS),
     "ranks": Section(ranks.ranks, ranks.JOBS),
     "scaling": Section(scaling, FURTHER),

@@ -59,11 +59,12 @@ static double rounded_gain(double width) {
     return g_ascii_strtod(text_of("%.4g", 1 / fmax(width, 1e-30)), NULL);
 }
 
-void read_ranks(starter *s, const char *head, const char *source, const char *arguments, GArray *numbers,
-                model_input input) {
+/* Without `has_bins`, there is only the wide step. */
+static void read_steps(starter *s, const char *head, const char *source, const char *arguments, GArray *numbers,
+                       model_input input, bool has_bins) {
     g_array_sort(numbers, compare_numbers);
     double edges[STEPS + 1], mean;
-    const uint32_t edge_count = find_edges(edges, (const double *)numbers->data, numbers->len);
+    const uint32_t edge_count = has_bins ? find_edges(edges, (const double *)numbers->data, numbers->len) : 0;
     double gain = rounded_gain(WIDE_STEP * deviation_of(&mean, (const double *)numbers->data, numbers->len));
     g_autoptr(GString) gains = g_string_new(text_of("%.4g", gain));
     g_autoptr(GString) offsets = g_string_new(text_of("%.7g", 0 - gain * mean));
@@ -78,6 +79,11 @@ void read_ranks(starter *s, const char *head, const char *source, const char *ar
     PRINT(s, "%s(%s) :- <[%s]> %s(%s), <[%s]>. [transformation=tanh]\n", input.predicate, arguments, gains->str, source,
           arguments, offsets->str);
     PRINT(s, "{%d,%u} %s :- <%g> %s(%s).\n", WIDTH, MAX(edge_count, 1), head, CODE_FACTOR, input.predicate, arguments);
+}
+
+void read_ranks(starter *s, const char *head, const char *source, const char *arguments, GArray *numbers,
+                model_input input) {
+    read_steps(s, head, source, arguments, numbers, input, true);
 }
 
 static bool is_sampled(const table *t, uint32_t row) {
@@ -99,6 +105,29 @@ static void read_gap(starter *s, const char *head, const column *c, const char *
     add_input(s, gap, c, NULL, "empty");
 }
 
+/* history.c reads the dates of a row above the target's as ages at the cut-off. */
+static bool is_above_target(const starter *s, const table *t) {
+    FOR_EACH (const route, r, s->db->routes)
+        if (r->table == t && r->downs == 0)
+            return true;
+    return false;
+}
+
+static bool holds_only_years(const table *t, const double *numbers) {
+    enum { FIRST_YEAR = 1700, LAST_YEAR = 2200 };
+    for (uint32_t row = 0; row < t->row_count; row++)
+        if (t->is_training[row] && (numbers[row] < FIRST_YEAR || numbers[row] > LAST_YEAR))
+            return false;
+    return true;
+}
+
+bool is_year(const starter *s, const column *c) {
+    const table *top = s->db->target_table;
+    return s->db->has_times && !times_are_dates(s->db) && is_numeric_feature(c) && c->predicate && !c->is_scaled &&
+           strstr(c->word, "year") && is_above_target(s, c->table) && holds_only_years(c->table, c->numbers) &&
+           holds_only_years(top, top->times);
+}
+
 /* A flag, and with --no-scale any number, is taken as it is. */
 static void read_number_column(starter *s, const char *head, const column *c, const char *predicate) {
     const char *arguments = arguments_of(c->table);
@@ -109,7 +138,7 @@ static void read_number_column(starter *s, const char *head, const column *c, co
     if (c->mean == 0 && c->scale == 1) {
         PRINT(s, "{%d} %s :- %s(%s).\n", WIDTH, head, predicate, arguments);
         add_input(s, predicate, c, NULL, "own");
-    } else {
+    } else if (!is_year(s, c)) {
         const model_input input = {NULL, c->table, c->name, c->table->ends[0] ? 2 : 1, NULL, c->is_scaled ? c : NULL};
         read_ranks(s, head, predicate, arguments, numbers, input);
     }
@@ -186,7 +215,7 @@ static void read_category(starter *s, const char *head, const column *c) {
 static void read_words(starter *s, const char *head, const column *c) {
     const char *embedding =
         new_embedding(s, c->predicate, text_of("%s(%s,_,V)", c->predicate, c->table->ends[0] ? "_,_" : "_"));
-    PRINT(s, "%s :- %s(%s,Word,V) * %s(V). [aggregation=sum]\n", head, c->predicate, arguments_of(c->table), embedding);
+    PRINT(s, "%s :- %s(%s,_,V) * %s(V). [aggregation=sum]\n", head, c->predicate, arguments_of(c->table), embedding);
     add_input(s, c->predicate, c, NULL, "argument");
 }
 
@@ -250,7 +279,8 @@ static void read_cycle(starter *s, const char *head, const column *c, const char
     add_input(s, predicate, c, cycles[kind].name, "argument");
 }
 
-/* Where a time lies in the whole span. A rule gives the distance from the middle, as a float has few digits. */
+/* Where a time lies in the whole span. A rule gives the distance from the middle, as a float has few digits.
+ * A cut-off gives only a trend, since its bins would learn periods that never return. */
 static void read_position(starter *s, const char *head, const column *c, const char *name, const char *body,
                           GArray *times) {
     char text[DATE_BYTES];
@@ -260,11 +290,11 @@ static void read_position(starter *s, const char *head, const column *c, const c
         APPEND(double, distances, time - middle);
     const char *zero = c->is_date ? text_of("%s", spell_date(text, middle)) : text_of("%.0f", middle);
     const char *predicate = NAME(s, "%s_position", name);
-    PRINT(s, "%s(X) :- %s, D = T %c %.0f, @add_eval(D,0).\n", predicate, body, middle < 0 ? '+' : '-', fabs(middle));
+    PRINT(s, "%s(X) :- %s, D = T - %s, @add_eval(D,0).\n", predicate, body, constant_for(zero));
     const model_input input = {.table = c->table,
                                .column = text_of("%s (%ssince %s)", c->name, c->is_date ? "days " : "", zero),
                                .row_arguments = 1};
-    read_ranks(s, head, predicate, "X", distances, input);
+    read_steps(s, head, predicate, "X", distances, input, c != c->table->time);
 }
 
 /* The month of a table's time is worth learning only if training sees it come round. */
@@ -303,14 +333,6 @@ static void read_age(starter *s, const char *head, const column *c) {
     read_ranks(s, head, age, "X", ages, input);
     if (has_unknown)
         read_gap(s, head, c, age, text_of("%s(X)", age));
-}
-
-/* history.c reads the dates of a row above the target's as ages at the cut-off. */
-static bool is_above_target(const starter *s, const table *t) {
-    FOR_EACH (const route, r, s->db->routes)
-        if (r->table == t && r->downs == 0)
-            return true;
-    return false;
 }
 
 static void read_date_column(starter *s, const char *head, const column *c) {

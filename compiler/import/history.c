@@ -54,6 +54,11 @@ static bool is_pooled(const route *r) {
     return r->downs == 0 || is_history(r);
 }
 
+/* Whether its rows say more than that they exist. */
+static bool has_content(const route *r) {
+    return has_features(r->table) || r->has_targets || r->next->len > 0;
+}
+
 static bool leads_to_pooled(const route *r) {
     FOR_EACH (const route, next, r->next)
         if (is_pooled(next) || leads_to_pooled(next))
@@ -215,7 +220,7 @@ static void see_history(historian *h, const step *at, const step *before) {
                                   r->has_targets && s->db->horizon > 0 ? "<=" : "<");
     start = text_of("%s*%s(X,C)", start, h->cutoff);
     PRINT(s, "%s(X,R,T) :- %s, top(%u){T, R : %s}.\n", at->seen, start, limit_of(h, r), earlier);
-    if (r->downs == 1)
+    if (r->downs == 1 && has_content(r))
         PRINT(s, "{%d,%d} %s :- %s_state(R), %s, top(1){T, R : %s}.\n", WIDTH, WIDTH, h->head, at->name, start,
               earlier);
 
@@ -235,13 +240,14 @@ static void pool(const historian *h, const step *at, const char *window, const c
           aggregation);
 }
 
-/* Two windows hold about a sixth and a half of the rows. A sum is scaled to the size of one row. */
+/* Two windows hold about a sixth and a half of the rows. A sum is scaled to the size of one row.
+ * Each pool takes memory for each cut-off, so a large table has fewer. */
 static void pool_history(const historian *h, const step *at) {
     const double shares[WINDOW_COUNT] = {0.15, 0.45};
     GArray *sightings = at->sample.sightings;
     g_array_sort(sightings, youngest_first);
     double shorter = -1;
-    for (int i = 0; i < WINDOW_COUNT && sightings->len > 0 && at->route->downs == 1; i++) {
+    for (int i = is_large(h->starter); i < WINDOW_COUNT && sightings->len > 0 && at->route->downs == 1; i++) {
         const sighting edge = g_array_index(sightings, sighting, (guint)(shares[i] * sightings->len));
         const sighting oldest = g_array_index(sightings, sighting, sightings->len - 1);
         const double span = isfinite(edge.time) ? round_span(h->starter->db, edge.cutoff - edge.time) : shorter;
@@ -251,9 +257,14 @@ static void pool_history(const historian *h, const step *at) {
         pool(h, at, window, "sum", 1 / fmax(1, shares[i] * at->sample.mean_count));
         shorter = span;
     }
+    if (!has_content(at->route) && shorter >= 0)
+        return;
     pool(h, at, "", "avg", 1);
-    pool(h, at, "", "sum", 1 / at->sample.mean_count);
     pool(h, at, "", "elmax", 1);
+    if (is_large(h->starter))
+        return;
+    pool(h, at, "", "sum", 1 / at->sample.mean_count);
+    pool(h, at, "", "elmin", 1);
 }
 
 /* A date counts from when it has passed. In a row without a time, its age is read. In a row with one, cells.c has read
@@ -270,13 +281,25 @@ static void read_passed_date(const historian *h, const step *at, const column *c
     if (spans->len == 0)
         return;
     const char *span = NAME(s, "%s_%s", c->predicate, t->time ? "delay" : "age");
-    const bool is_own = !at->route->before;
-    PRINT(s, "%s(R,X) :- %s, *%s(X,C), *%s(R,D), D %s C, %s, @add_eval(A,0).\n", span,
-          is_own ? "R = X" : seen_as(at, "R", "_"), h->cutoff, c->predicate, at->route->downs == 0 ? "<=" : "<",
+    PRINT(s, "%s(R,X) :- %s, *%s(X,C), *%s(R,D), D %s C, %s, @add_eval(A,0).\n", span, seen_as(at, "R", "_"), h->cutoff,
+          c->predicate, at->route->downs == 0 ? "<=" : "<",
           t->time ? text_of("*%s(R,T), D > T, A = D - T", t->time_predicate) : "A = C - D");
     const char *label =
         t->time ? text_of("%s (days after %s)", c->name, t->time->name) : text_of("%s (days ago)", c->name);
     read_ranks(s, h->head, span, "R,X", spans, (model_input){.table = t, .column = label, .row_arguments = 1});
+}
+
+static void read_year(const historian *h, const step *at, const column *c) {
+    starter *s = h->starter;
+    GArray *ages = new_numbers();
+    FOR_EACH_VALUE (sighting, seen, at->sample.sightings)
+        if (!isnan(c->numbers[seen.row]))
+            APPEND(double, ages, seen.cutoff - c->numbers[seen.row]);
+    const char *age = NAME(s, "%s_age", c->predicate);
+    PRINT(s, "%s(R,X) :- <-1> %s(R), %s, *%s(X,C), @add_eval(C,0).\n", age, c->predicate, seen_as(at, "R", "_"),
+          h->cutoff);
+    const model_input input = {.table = c->table, .column = text_of("%s (years ago)", c->name), .row_arguments = 1};
+    read_ranks(s, h->head, age, "R,X", ages, input);
 }
 
 /* ---- Following the routes ---- */
@@ -314,13 +337,23 @@ static void nest(historian *h, const step *at, const step *before) {
     PRINT(s, "%s(X,R) :- %s.\n%s(X,R) :- %s*%s(%s,R).\n", pairs, link, at->seen, start, pairs, row);
 }
 
-static void read_dates_on(const historian *h, const step *at) {
-    const route *r = at->route;
-    if (!times_are_dates(h->starter->db) || r->has_targets || (r->table->time ? !r->before : r->downs > 0))
-        return;
+static bool is_read_as_age(const starter *s, const route *r, const column *c) {
+    if (c->role != DATETIME)
+        return r->downs == 0 && is_year(s, c);
+    return times_are_dates(s->db) && !r->has_targets && (r->table->time ? r->before != NULL : r->downs == 0);
+}
+
+static bool has_ages(const starter *s, const route *r) {
     FOR_EACH (const column, c, r->table->columns)
-        if (c->role == DATETIME)
-            read_passed_date(h, at, c);
+        if (is_read_as_age(s, r, c))
+            return true;
+    return false;
+}
+
+static void read_dates_on(const historian *h, const step *at) {
+    FOR_EACH (const column, c, at->route->table->columns)
+        if (is_read_as_age(h->starter, at->route, c))
+            (c->role == DATETIME ? read_passed_date : read_year)(h, at, c);
 }
 
 /* A step's predicates are named after it, so the name must leave room for its state. */
@@ -369,7 +402,11 @@ const char *describe_history(starter *s) {
     const char *cells = cells_of(s, root->table);
     PRINT(s, "\n%% The state of a row at its cut-off. Each path below adds to it.\n");
     PRINT(s, "%s/1 [transformation=relu]\n%s :- %s(X).\n", state, h.head, cells);
-    const step start = {.route = root, .sample = sample_targets(s)};
+    step start = {.route = root, .sample = sample_targets(s)};
+    if (has_ages(s, root)) {
+        start.seen = NAME(s, "itself");
+        PRINT(s, "%s(X,X) :- *%s(X).\n", start.seen, root->table->predicate);
+    }
     read_dates_on(&h, &start);
     FOR_EACH (const route, next, root->next)
         follow(&h, next, &start);

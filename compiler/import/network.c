@@ -80,6 +80,9 @@ static void read_children(starter *s, const char *head, const column *link) {
             read_count(s, head, link);
         else if (fan_out > 1)
             gather_sum(s, head, body, fan_out);
+        if (fan_out > 1)
+            PRINT(s, "{%d,%d} %s :- %s. [aggregation=elmax]\n{%d,%d} %s :- %s. [aggregation=elmin]\n", WIDTH, WIDTH,
+                  head, body, WIDTH, WIDTH, head, body);
     } else if (child->state && !is_mirror(link)) {
         const char *body = text_of("%s(%s)", child->state, seen_from_parent(link));
         gather_mean(s, head, body);

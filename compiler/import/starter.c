@@ -5,10 +5,14 @@
 
 /* ---- The limit on rows ---- */
 
+bool is_large(const starter *s) {
+    return s->training_rows >= 500000;
+}
+
 /* A large table has more to learn from, and less time for each row. */
 uint32_t row_limit(const starter *s) {
     const uint32_t given = s->db->options->latest;
-    return given ? given : s->training_rows < 50000 ? 32 : s->training_rows < 500000 ? 16 : 8;
+    return given ? given : is_large(s) ? 8 : s->training_rows < 50000 ? 32 : 16;
 }
 
 bool is_shared(const route *r) {
@@ -54,17 +58,36 @@ static void describe_target(starter *s, const column *target, const char *hidden
     }
 }
 
-/* Few rows make few steps in an epoch. */
+/* Forecasts are noisy, and the mean of several models is steadier. They get about half a minute of one core together.
+ * Rows of one example share the states of their history, unless that example is everything. */
+static uint32_t count_members(const starter *s, double visits) {
+    enum { MOST_MEMBERS = 10, SHARING = 4 };
+    static const double budget = 30, seconds_for_history = 1.5e-6;
+    uint32_t histories = 1;
+    FOR_EACH (const route, r, s->db->routes)
+        histories += r->is_down;
+    const double seconds = visits * histories * seconds_for_history * (s->db->keeps_one ? SHARING : 1);
+    return (uint32_t)CLAMP(budget / seconds, 1, MOST_MEMBERS);
+}
+
+/* Training visits about so many rows, whatever the size of the table, and the weights decay by a fixed measure over
+ * the whole of it. */
 static void choose_options(starter *s) {
+    enum { VISITS = 350000, FEWEST_EPOCHS = 3, MOST_EPOCHS = 100, STEPS_IN_EPOCH = 32, LARGEST_BATCH = 128 };
+    static const double whole_decay = 8;
+    /* A network without times has more layers, and less noise to resist. */
+    const double rate = s->db->has_times ? 0.01 : 0.004, greatest_decay = s->db->has_times ? 0.3 : 0.1;
     bool has_quantity = false;
     FOR_EACH (const column, target, s->db->targets)
         has_quantity |= target->role == NUMBER;
-    const uint32_t rows = s->training_rows;
-    PRINT(s, "[preset=linear, optimizer=adam, lr=0.002, schedule=cosine, epochs=%d%s]\n",
-          rows < 250     ? 100
-          : rows < 50000 ? 50
-                         : 10,
-          has_quantity ? ", standardise=true" : "");
+    const uint32_t rows = MAX(1, s->training_rows), epochs = CLAMP(VISITS / rows, FEWEST_EPOCHS, MOST_EPOCHS);
+    const uint32_t batch = CLAMP(rows / STEPS_IN_EPOCH, 1, LARGEST_BATCH) * s->db->targets->len;
+    const double visits = (double)rows * epochs, steps = visits * s->db->targets->len / batch;
+    PRINT(s, "[preset=linear, optimizer=adamw, lr=%g, weight-decay=%.2g, schedule=cosine, batch=%u, epochs=%u", rate,
+          fmin(greatest_decay, whole_decay / rate / steps), batch, epochs);
+    if (s->db->has_times)
+        PRINT(s, ", ensemble=%u", count_members(s, visits));
+    PRINT(s, "%s]\n", has_quantity ? ", standardise=true" : "");
 }
 
 void write_starter(database *db) {

@@ -30,6 +30,9 @@ GArray *new_numbers(void);
 void read_ranks(starter *s, const char *head, const char *source, const char *arguments, GArray *numbers,
                 model_input input);
 
+/* Whether the cut-offs are years, and so is this number, such as a year of birth. history.c reads it as an age. */
+bool is_year(const starter *s, const column *c);
+
 /* The row is X, or in a link table X and Y. */
 void read_cells(starter *s, const char *head, const table *t);
 void read_past_target(starter *s, const char *head, const column *target);
@@ -41,6 +44,7 @@ const char *describe_history(starter *s);
 
 /* ---- starter.c: the limit on the rows that one link leads to ---- */
 
+bool is_large(const starter *s);
 uint32_t row_limit(const starter *s);
 
 /* Whether several of the target's rows reach the same rows by this route. */

@@ -72,6 +72,19 @@ class Page(TestCase):
             lrnn.InputError, "not a log", lrnn.report.from_trainer, trainer, weights="w", log=self.folder / "e"
         )
 
+    def test_a_starter_leads_with_its_columns(self):
+        table = self.write(
+            "plants.csv", f"{ODD},soil,y\n" + "".join(f"{i % 7},{'ab'[i % 2]},{i % 2}\n" for i in range(40))
+        )
+        folder = self.folder / "plants"
+        support.run(support.LRNNC, "import", table, "--target=y", "--ignore=soil", "-o", folder)
+        support.run(support.LRNNC, folder / "template.lrnn", "-o", folder / "model", env={"CFLAGS": "-O0"})
+        support.run(folder / "model", "train", folder, "-o", folder / "weights", "--epochs=1")
+        report = lrnn.report.from_trainer(folder / "model", folder, weights=folder / "weights")
+        self.assertEqual(list(report.figures)[:2], ["tables-by-importance", "columns-by-importance"])
+        self.assertIn(f"plants.{ODD}", texts(report.figures["columns-by-importance"].svg()))
+        self.assertNotIn('id="Weights"', report.html)
+
     def test_without_data_it_shows_the_weights(self):
         self.assertEqual(
             set(self.report.figures) - set(self.model.report().figures),

@@ -47,8 +47,12 @@ typedef struct {
 
 /* ---- Embedded atoms ---- */
 
+/* A new atom is added so that it can be counted. Its place depends on the atoms before it, and would show in the order
+ * of sums. So if its weights are zero, it reads its embedding's blank. */
 static uint32_t embed_in_copy(void *thread, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
-    return lrnn_parameters_embed(((predicting_thread *)thread)->copy, embedding, arguments, arity);
+    lrnn_parameters *copy = ((predicting_thread *)thread)->copy;
+    const uint32_t offset = lrnn_parameters_embed(copy, embedding, arguments, arity);
+    return offset == LRNN_NONE ? offset : lrnn_parameters_look_up(copy, embedding, arguments, arity);
 }
 
 static void drop_copy(prediction_stream *stream, predicting_thread *thread) {
@@ -76,7 +80,8 @@ static bool renew_copy(void *user, lrnn_loader *loader) {
         return true;
     drop_copy(stream, thread);
     thread->copy = lrnn_parameters_copy(original);
-    return thread->copy || lrnn_fail(&loader->heap->error, LRNN_NO_MEMORY, "out of memory");
+    return thread->copy ? lrnn_reserve_blanks(thread->copy, &loader->heap->error)
+                        : lrnn_fail(&loader->heap->error, LRNN_NO_MEMORY, "out of memory");
 }
 
 /* Terms are summed in the order of their weights' places, and a new atom's place depends on what its thread has seen.

@@ -20,7 +20,7 @@ def day(number):
     return str(START + datetime.timedelta(number))
 
 
-def market(draw):
+def market(draw, people=6):
     """Few days and few values, so that times tie and rows repeat. Tickets and lines have no time of their own."""
 
     def rows(count, **makers):
@@ -38,17 +38,19 @@ def market(draw):
     def town():
         return draw.choice(["oslo", "bergen"])
 
-    visits = rows(60, customer_id=among(6), town=town, day=some_day, length=amount, bought=among(2))
+    visits = rows(60, customer_id=among(people), town=town, day=some_day, length=amount, bought=among(2))
     weather = [{"town": name, "day": day(n), "rain": amount()} for name in ("oslo", "bergen") for n in range(20)]
     return {
         "visits": visits,
         "weather": weather,
-        "customers": rows(6, age=amount),
-        "orders": rows(90, customer_id=among(6), gift_for=among(6), placed=some_day, paid=some_day, price=amount),
+        "customers": rows(people, age=amount),
+        "orders": rows(
+            90, customer_id=among(people), gift_for=among(people), placed=some_day, paid=some_day, price=amount
+        ),
         "lines": rows(120, order_id=among(90), size=amount),
         "parcels": rows(50, order_id=among(90), sent=some_day, weight=amount),
         "fairs": rows(12, held=some_day, crowd=amount),
-        "tickets": rows(60, customer_id=among(6), fair_id=lambda: draw.choice(["", *range(12)]), cost=amount),
+        "tickets": rows(60, customer_id=among(people), fair_id=lambda: draw.choice(["", *range(12)]), cost=amount),
     }
 
 
@@ -130,7 +132,7 @@ class Cutoffs(TimeCase):
         for seed in range(300 if os.environ.get("FULL") else 12):
             with self.subTest(seed=seed):
                 draw = random.Random(seed)
-                tables = market(draw)
+                tables = market(draw, people=10)  # some of whom have no weights
                 cutoff = draw.choice([visit["day"] for visit in tables["visits"] if day(4) < visit["day"] < day(17)])
                 wanted = self.predictions(tables, cutoff)
                 self.assertTrue(wanted)
@@ -248,6 +250,23 @@ class Choosing(TimeCase):
         first = self.imported(folder, "--target=y", "--time=sold_on")
         self.assertEqual((first / "cutoffs.txt").read_text(), "22284\t1\n22315\t2\n22370\t3\n")
         self.lrnnc(first / "template.lrnn", "--check", "-Werror")
+
+    def test_one_table_has_a_history_of_its_own(self):
+        rows = [(key, "ab"[key % 2], day(key // 2), key - 2 if key > 1 else "", key % 2 + 0.5) for key in range(40)]
+        self.write("t.csv", as_csv([("id", "kiosk", "day", "before", "y"), *rows]))
+        paths = {
+            "t < t with known targets": ("--ignore=before",),
+            "t > kiosk < t with known targets": ("--ignore=before", "--by=kiosk"),
+            "t > t < t with known targets": ("--link=before=id",),
+        }
+        for number, (path, options) in enumerate(paths.items()):
+            with self.subTest(path):
+                done = self.lrnnc("import", "t.csv", "--target=y", "--horizon=24h", *options, "-o", f"own{number}")
+                self.assertIn(f"  {path}\n", done.stdout)
+                self.lrnnc(f"own{number}/template.lrnn", "--check", "-Werror")
+                facts = (self.folder / f"own{number}/examples.txt").read_text()
+                self.assertIn("known_from(3,2031-01-03), 1.5 past_y(3)", facts)
+                self.assertEqual(self.examples("t.csv", "--like", f"own{number}"), facts)
 
     def test_splits_go_forward_and_keep_equal_times_together(self):
         rows = [(key, 2000 + key // 7, key % 2) for key in range(70)]

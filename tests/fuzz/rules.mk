@@ -3,7 +3,7 @@
 FUZZ_SECONDS ?= 1800
 FUZZ_CC ?= clang
 FUZZ_CFLAGS ?= -O1 -g
-FUZZERS = template search data weights predictor
+FUZZERS = template search data weights predictor tables
 FUZZ_FOLDER = $(BUILD)/fuzzers
 FUZZ_PROGRAMS = $(addprefix $(FUZZ_FOLDER)/,$(FUZZERS))
 # The replay is skipped unless Clang is there, with its libFuzzer.
@@ -34,6 +34,7 @@ $(FUZZ_PROGRAMS): $(FUZZ_FOLDER)/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/tests/fuzz/
 
 $(FUZZ_FOLDER)/template $(FUZZ_FOLDER)/search: $(filter-out %/main.o,$(COMPILER_OBJECTS)) \
     $(BUILD)/compiler/driver/sources.o
+$(FUZZ_FOLDER)/tables: $(call objects,$(addprefix compiler/import/,dates.c database.c keys.c columns.c support.c text.c))
 $(FUZZ_FOLDER)/data: $(FUZZ_FOLDER)/data-model.o
 $(FUZZ_FOLDER)/weights: $(FUZZ_FOLDER)/weights-model.o
 $(FUZZ_FOLDER)/predictor: $(FUZZ_FOLDER)/fuzzed.o $(FUZZ_FOLDER)/fuzzed-main.o

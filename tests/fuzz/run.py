@@ -20,6 +20,8 @@ LIMITS = ["-timeout=25", "-rss_limit_mb=2048"]
 
 
 def seeds(name: str) -> dict[str, bytes]:
+    if name == "tables":
+        return {path.parent.name: path.read_bytes() for path in TESTS.glob("imports/*/import.ini")}
     if name == "weights":
         return {path.stem: path.read_bytes() for path in TESTS.glob("weights/*.safetensors")}
     return {

@@ -11,7 +11,7 @@ from pathlib import Path
 from string import Template
 
 from lrnn.files import FileKind, check_replaceable, write_whole
-from lrnn.report import curves, maps
+from lrnn.report import columns, curves, maps
 from lrnn.report.drawing import INK, Plot, styled
 from lrnn.report.graph import dependency_graph
 from lrnn.report.results import Record, Results
@@ -70,10 +70,15 @@ class Report:
         self._sections: dict[str, list[str]] = {}
         rules = read_rules(results.description)
         tables = weight_tables(results.tensors, rules)
+        # A starter's matrices are hidden layers, so its columns take their place.
+        mapped = [] if results.importances else tables
+        if results.importances:
+            tables = [table for table in tables if not table.title.startswith("Rules for")]
         with styled():
+            self._add("Tables", columns.importances(results.importances))
             self._add("Training", curves.learning_curves(results.history))
             self._add("Predictions", curves.quality(results.predictions, results.metrics))
-            self._add("Weights", map(maps.heat_map, tables[:MAX_MAPS]))
+            self._add("Weights", map(maps.heat_map, mapped[:MAX_MAPS]))
             self._add("Embeddings", islice(filter(None, map(maps.embedding, tables)), MAX_MAPS))
             self._add("Template", dependency_graph(rules))
             self._add("Template", curves.groundings(results.counts))
@@ -85,8 +90,8 @@ class Report:
             self._summary += f" The metrics at the top are means over {count:,} targets."
         if count > curves.MAX_TARGETS:
             self._summary += f" The first {curves.MAX_TARGETS} are drawn."
-        if len(tables) > MAX_MAPS:
-            self._summary += f" The first {MAX_MAPS} of {len(tables):,} tables of weights are shown."
+        if len(mapped) > MAX_MAPS:
+            self._summary += f" The first {MAX_MAPS} of {len(mapped):,} tables of weights are shown."
 
     def _add(self, section: str, plots: Iterator[Plot]) -> None:
         for plot in plots:

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ class Results:
     metrics: Record
     predictions: list[Record]
     counts: Record
+    importances: Record = field(default_factory=dict)  # of the tables and columns that a starter reads
 
 
 def output(trainer: Path, *arguments: str) -> str:
@@ -64,6 +65,19 @@ def read_log(path: Path) -> list[Record]:
     raise InputError(f"{path} is not a log of `train --log`: {cause}")
 
 
+def rank_columns(trainer: Path, scored: list[str]) -> Record:
+    """Empty unless the data was imported and the template is its starter, as the trainer refuses otherwise."""
+    data = Path(scored[0])
+    if not (data if data.is_dir() else data.parent).joinpath("import.ini").exists():
+        return {}
+    try:
+        return run(trainer, "explain", *scored, "--columns")[0]
+    except InputError as error:
+        if "--columns needs" not in str(error):
+            raise
+        return {}
+
+
 def gather(trainer: Path, data: Sequence[str], weights: Path, history: list[Record], loss: str | None) -> Results:
     tensors, description = read_weights(weights), json.loads(output(trainer, "describe"))
     if not data:
@@ -73,4 +87,5 @@ def gather(trainer: Path, data: Sequence[str], weights: Path, history: list[Reco
     predictions = run(trainer, "predict", *scored)
     has_targets = all("target" in row for row in predictions)
     metrics = run(trainer, "eval", *scored, *(["--loss", loss] if loss else []))[0] if has_targets else {}
-    return Results(tensors, description, history, metrics, predictions, run(trainer, "ground", *data)[0])
+    counts = run(trainer, "ground", *data)[0]
+    return Results(tensors, description, history, metrics, predictions, counts, rank_columns(trainer, scored))
