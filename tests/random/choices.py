@@ -102,7 +102,8 @@ def compare_sets(trainer: Trainer, program: Program, example: int, outcome: Outc
     if clingo and (theirs := sets_of_clingo(program, example)) != wanted:
         raise Mismatch("clingo's answer sets", f"clingo has {theirs}, the reference {wanted}")
     heads = {rule.head.name for rule in program.template.rules if is_chosen(rule.head.name)}
-    asked = [(0, Fact(Literal(name, (X,)))) for name in sorted(heads)]
+    terms = (X, Term("absent"))  # the second keeps the queries from being none
+    asked = [(0, Fact(Literal(name, (term,)))) for name in sorted(heads) for term in terms]
     alone = replace(program, data=Data([program.data.examples[example]], asked), layout="links")
     listed = defaultdict(set)
     for name, constant, number in IN_SET.findall(trainer.text("ground", alone)):
