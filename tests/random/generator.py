@@ -183,6 +183,8 @@ def draw_program(draw: Draw) -> Program:
         raise Invalid("it would disturb its neighbours")
     if not draw.freedom.reads and any(clause.reads_domain for clause in network.logic.clauses):
         raise Invalid("its neighbours would disturb it")
+    if not all(choices.is_chosen(name) for stratum in network.logic.strata for name, _ in stratum.guessed):
+        raise Invalid("negation through the domain could leave a neighbour without an answer set")
     if any(c.needs(condition) & c.loose.keys() for c in network.logic.clauses for condition in c.conditions):
         raise Invalid("a condition needs a variable that no atom holds")
     if training.loss == "xent" and any(network.facts[s.name, s.arity] for s in outputs):
