@@ -105,6 +105,7 @@ TARGET static void NAMED(multiply)(const lrnn_matrix_product *p) {
 
 /* Defines a function that does `parts` values of this type in each sum, from real number `at` on. The rows lie far
  * apart, so it asks for those of later terms while it adds. */
+// NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type
 #define SUM_PARTS(name, type, parts)                                                                                   \
     TARGET static void NAMED(name)(const lrnn_row_sums *sums, size_t at) {                                             \
         const lrnn_row_sums s = *sums;                                                                                 \
@@ -124,6 +125,7 @@ TARGET static void NAMED(multiply)(const lrnn_matrix_product *p) {
             UNROLLED for (size_t v = 0; v < (parts); v++) to[v] = sum[v];                                              \
         }                                                                                                              \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 SUM_PARTS(sum_many_vectors, VECTOR, 4 * TILE_VECTORS)
 SUM_PARTS(sum_few_vectors, VECTOR, 4)

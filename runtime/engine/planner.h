@@ -50,12 +50,14 @@ LRNN_ALWAYS_INLINE neuron_operands read_neuron(const uint32_t *words, const lrnn
     return read;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first arguments are names to declare
 #define FOR_EACH_LIST(list, read)                                                                                      \
     for (const term_list *list = (read).lists; list < (read).lists + (read).list_count; list++)
 
 #define FOR_EACH_TERM(term, list)                                                                                      \
     for (const uint32_t *term = (list)->words; term < (list)->words + (size_t)(list)->count * (list)->step;            \
          term += (list)->step)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The x of a term that is no weight alone. */
 static inline uint32_t value_in(const uint32_t *term, const term_list *list) {

@@ -356,10 +356,13 @@ static void update_some(lrnn_stepper *s, uint32_t thread, uint32_t part, uint32_
 }
 
 static uint32_t threads_for_update(lrnn_stepper *s, const lrnn_update *update, bool is_one_pass) {
-    const uint32_t least = is_one_pass ? LEAST_BLOCKS_OF_PASS : LEAST_SHARED_BLOCKS / (1 + update->shard_count);
-    if (s->block_count < least || (s->updated_blocks = count_blocks(update)) < least)
+    const uint64_t least = is_one_pass ? LEAST_BLOCKS_OF_PASS : LEAST_SHARED_BLOCKS,
+                   gradients = 1 + update->shard_count;
+    if (s->block_count * gradients < least)
         return 1;
-    const uint32_t useful = smaller(s->set->settings.threads, (uint32_t)(2 * s->updated_blocks / least));
+    s->updated_blocks = count_blocks(update);
+    const uint64_t work = s->updated_blocks * gradients;
+    const uint32_t useful = work < least ? 1 : smaller(s->set->settings.threads, (uint32_t)(2 * work / least));
     return threads_at_hand(s, lrnn_spare_threads(useful));
 }
 
