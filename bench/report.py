@@ -130,6 +130,26 @@ def in_peer_epochs(row: Figures, run: str, key: str) -> float:
     return float(row[run][key] / row["peer"]["epoch_s"])
 
 
+def ranking(rows: Rows) -> str:
+    cells = ([name, *versus(row, "seconds"), duration(row["lrnnc"]["whole_s"])] for name, row in rows.items())
+    header = ["Score", "Ranking", "Product and count", "The peer's over ours", "All of `eval`"]
+    return f"The test triples of WN18RR, against NumPy {peer_version(rows)}:\n\n{table(header, cells)}"
+
+
+def negatives(rows: Rows) -> str:
+    cells = ([name, *versus(row, "epoch_s")] for name, row in rows.items())
+    header = ["Model", "Epoch", "The peer's", "The peer's over ours"]
+    return f"`--negatives all` on WN18RR, against PyTorch {peer_version(rows)}:\n\n{table(header, cells)}"
+
+
+def completion(rows: Rows) -> str:
+    cells = (
+        [name, duration(row["seconds"]), *(f"{row[key]:.3f}" for key in ("mrr", "counting", "wanted"))]
+        for name, row in rows.items()
+    )
+    return table(["Graph", "The whole run", "Filtered MRR", "By counting", "Wanted"], cells)
+
+
 def speedup(row: Figures) -> float:
     return float(row["seconds"][0] / row["seconds"][1])
 
@@ -377,6 +397,9 @@ def judged(results: Figures) -> list[list[str]]:
         ),
     ):
         judge(f"One large graph: {title}", "graphs", figure, combine, bound)
+    judge("Ranking: NumPy's time over ours, least", "ranking", partial(advantage, key="seconds"), min, 1)
+    judge("An epoch against all negatives: PyTorch's over ours", "negatives", advantage, min, 1.5)
+    judge("Filtered MRR over the wanted one, least", "completion", lambda row: row["mrr"] / row["wanted"], min, 1)
     judge("Epoch: ours over the ceiling's, greatest", "ceiling", lambda row: 1 / advantage(row), max, 1.5)
     judge(
         "Template to executable, slowest of the nine", "compiling", seconds, max, 2, lambda n: n not in LARGE_TEMPLATES

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import forecasting, graphs, importing, logic, package, ranks, refusals, scale, searching
+from bench import answers, forecasting, graphs, importing, logic, package, ranks, refusals, scale, searching
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, fault, repeat
 from bench.predictor import predictor
@@ -172,6 +172,9 @@ SECTIONS = {
     "neuralogic": Section(neuralogic, STANDARD),
     "pyg": Section(pyg, ["nci1-gcn", "nci1-sage", "nci1-gin", "proteins-gin-wide"]),
     "graphs": Section(graphs.measure, graphs.GRAPHS),
+    "ranking": Section(answers.ranking, answers.RANKED),
+    "negatives": Section(answers.negatives, ["distmult-64"]),
+    "completion": Section(answers.completion, answers.WANTED_MRR),
     "predictor": Section(predictor, ["molecule-gnn"]),
     "python": Section(package.package, package.WORKLOADS),
     "importing": Section(importing.measure, importing.TABLES),

@@ -4,29 +4,42 @@
  * Only training triples become facts. A held-out triple is only a query, even if the training file has it too. */
 #include "import/import.h"
 
-enum { FEW_TRIPLES = 5 };
+enum { FEW_TRIPLES = 5, MOST_DEPTH = 3 };
 
-/* DistMult (Yang et al., 2015), and rules of one step. Those never read the very triple that is asked. */
-static const char starter[] = "\n"
-                              "entity(E) :- *triple(E,_,_).\n"
-                              "entity(E) :- *triple(_,_,E).\n"
-                              "relation(R) :- *triple(_,R,_).\n"
-                              "holds/3 [transformation=sigmoid]\n"
-                              "\n"
-                              "% A relation weighs what the vectors of its head and its tail have in common.\n"
-                              "{32} @embed_entity(E) :- *entity(E).\n"
-                              "{32} @embed_relation(R) :- *relation(R).\n"
-                              "{1,32} holds(H,R,T) :- embed_entity(H) * embed_relation(R) * embed_entity(T).\n"
-                              "\n"
-                              "% Other known triples between the two speak for it or against it.\n"
-                              "0 @embed_reverse(R,S) :- *relation(R), *relation(S).\n"
-                              "0 @embed_parallel(R,S) :- *relation(R), *relation(S).\n"
-                              "holds(H,R,T) :- triple(T,S,H) * embed_reverse(R,S), @neq(H,T). [aggregation=sum]\n"
-                              "holds(H,R,T) :- triple(H,S,T) * embed_parallel(R,S), @neq(R,S). [aggregation=sum]\n";
+#define MOST_WALKS 5e7   /* that an epoch of the starter follows */
+#define MOST_SCORES 2e10 /* that it gives to all replacements */
+
+/* Counts, and paths as in NBFNet (Zhu et al., 2021). Vectors for the entities would learn a sparse graph by heart. */
+static const char starter[] =
+    "#let width = 16\n"
+    "holds/3 [restates=triple, transformation=sigmoid]\n"
+    "entity(E) :- *triple(E,_,_).\n"
+    "entity(E) :- *triple(_,_,E).\n"
+    "relation(R) :- *triple(_,R,_).\n"
+    "\n"
+    "% Counting: the more often a relation has had a head or a tail, the more or less likely it is to have it again.\n"
+    "leaving(E,R) :- triple(E,R,_T). [aggregation=sum]\n"
+    "reaching(E,R) :- triple(_H,R,E). [aggregation=sum]\n"
+    "#for role in [from, to, head, tail, query, answer]: {#width} @embed_#role(R) :- *relation(R).\n"
+    "kind(E) :- embed_from(S) * sqrt(leaving(E,S)). [aggregation=sum]\n"
+    "kind(E) :- embed_to(S) * sqrt(reaching(E,S)). [aggregation=sum]\n"
+    "{1,#width} holds(H,R,T) :- kind(H) * embed_head(R), kind(T) * embed_tail(R).\n"
+    "\n"
+    "% Paths: the query spreads from its head along other triples. Each further step costs several times as much.\n"
+    "layer0(H,R,H) :- embed_query(R), *entity(H).\n"
+    "#for k in 1..depth:\n"
+    "    #for way in [along, against]: {#width} @embed_#way#k(S) :- *relation(S).\n"
+    "    layer#k(H,R,T) :- layer#{k-1}(H,R,X) * embed_along#k(S), *triple(X,S,T). [aggregation=sum]\n"
+    "    layer#k(H,R,T) :- layer#{k-1}(H,R,X) * embed_against#k(S), *triple(T,S,X). [aggregation=sum]\n"
+    "    {#width,#width} layer#k(H,R,T) :- layer#{k-1}(H,R,T).\n"
+    "    layer#k/3 [transformation=tanh]\n"
+    "{1,#width} holds(H,R,T) :- layer#depth(H,R,T) * embed_answer(R).\n";
 
 typedef struct {
     GPtrArray *triples; /* as "head,relation,tail" */
     GArray *parts;
+    GArray *ends;                           /* the numbers of each triple's head and tail */
+    GHashTable *entities;                   /* their numbers, from 1 */
     GHashTable *seen;                       /* the part of each triple */
     GHashTable *relations, *relation_words; /* as they are spelt; and the latest spelling of each folded name */
     uint32_t leaks;                         /* triples that are in several files */
@@ -195,6 +208,13 @@ static void check_relation(graph *g, const column *c, uint32_t row) {
     g_hash_table_insert(g->relation_words, word, (void *)name);
 }
 
+static void add_end(graph *g, const char *name) {
+    if (!g_hash_table_contains(g->entities, name))
+        g_hash_table_insert(g->entities, (void *)name, GUINT_TO_POINTER(g_hash_table_size(g->entities) + 1));
+    const uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(g->entities, name));
+    g_array_append_val(g->ends, number);
+}
+
 /* A triple counts where it is first read. */
 static void add_triples(graph *g, const table *t, part p, const char *const *header) {
     static const char *const places[3] = {"head", "relation", "tail"};
@@ -222,6 +242,8 @@ static void add_triples(graph *g, const table *t, part p, const char *const *hea
         g_hash_table_insert(g->seen, triple, (void *)&parts[p]);
         g_ptr_array_add(g->triples, triple);
         g_array_append_val(g->parts, p);
+        add_end(g, names[0]);
+        add_end(g, names[2]);
     }
 }
 
@@ -266,6 +288,32 @@ static uint32_t write_part(const graph *g, part p, const char *name, const char 
     return count;
 }
 
+/* The longest paths that the starter can afford. A question follows about as many as start from its constant. */
+static int affordable_depth(const graph *g) {
+    const uint32_t *ends = &g_array_index(g->ends, uint32_t, 0);
+    const size_t count = (size_t)g_hash_table_size(g->entities) + 1;
+    g_autofree double *walks = g_new0(double, (MOST_DEPTH + 1) * count); /* of each length, from each entity */
+    for (int depth = 1; depth <= MOST_DEPTH; depth++) {
+        double *longer = walks + depth * count, total = 0;
+        for (guint i = 0; i < g->ends->len; i++)
+            longer[ends[i]] += depth == 1 ? 1 : (longer - count)[ends[i ^ 1]];
+        for (guint i = 0; i < g->ends->len; i++)
+            total += longer[ends[i]];
+        if (depth > 1 && total > MOST_WALKS)
+            return depth - 1;
+    }
+    return MOST_DEPTH;
+}
+
+static void write_template(const graph *g) {
+    const bool affords_all = (double)g->ends->len * g_hash_table_size(g->entities) <= MOST_SCORES;
+    const guint count = g->triples->len;
+    const int epochs = count < 2000 ? 10 : count < 20000 ? 3 : 1;
+    write_file("template.lrnn",
+               text_of("[preset=linear, negatives=%s, lr=0.03, schedule=cosine, epochs=%d]\n#let depth = %d\n%s",
+                       affords_all ? "all" : "64", epochs, affordable_depth(g), starter));
+}
+
 bool import_triples(const options *o) {
     const char *paths[UNLABELLED] = {0};
     if (!find_files(paths, o))
@@ -273,8 +321,13 @@ bool import_triples(const options *o) {
     const bool is_given = paths[VALIDATION] || paths[TEST];
     if (is_given && o->splits)
         fail_usage("--split: these triples are split already");
-    graph g = {
-        new_list(), keep(g_array_new(false, false, sizeof(part))), new_text_map(), new_text_map(), new_text_map(), 0};
+    graph g = {.triples = new_list(),
+               .parts = keep(g_array_new(false, false, sizeof(part))),
+               .ends = keep(g_array_new(false, false, sizeof(uint32_t))),
+               .entities = new_text_map(),
+               .seen = new_text_map(),
+               .relations = new_text_map(),
+               .relation_words = new_text_map()};
     read_triples(&g, paths, o);
     if (g.leaks > 0)
         note(NULL, "%u triples are in several files, and count only as held out", g.leaks);
@@ -290,9 +343,7 @@ bool import_triples(const options *o) {
         if (count > 0)
             report_part(name, count);
     }
-    write_file("template.lrnn",
-               text_of("[preset=linear, negatives=8, optimizer=adam, lr=0.03, schedule=cosine, epochs=%d]\n%s",
-                       g.triples->len < 20000 ? 30 : 5, starter));
+    write_template(&g);
     close_output_folder();
     return true;
 }

@@ -4,8 +4,8 @@
  *
  * get the internal predicates
  *
- *     holds:query(H,R) :- transpose(r(R)) * e(H).    holds:candidate(T) :- e(T).    holds:sparse(H,R,T) :- {1}
- * edge(T,R,H).
+ *     holds:query(H,R) :- transpose(r(R)) * e(H).    holds:candidate(T) :- e(T).
+ *     holds:sparse(H,R,T) :- {1} edge(T,R,H).
  *
  * sides.c tells whether a rule is dense, and factors.c finds its inner products. What is left of its expression, such
  * as the root of a distance, becomes operations on planes. A predicate without dense rules gets no plan: it is asked

@@ -98,6 +98,65 @@ static uint64_t local_through(const rule *r, const literal *l) {
     return r->fold ? local & key_columns(r, r->head.arity) : local;
 }
 
+/* An argument of the facts that can be hidden. */
+typedef struct {
+    const predicate *hidden; /* NULL if there is no such argument */
+    uint32_t index;
+} fact_place;
+
+enum { MOST_FOLLOWED_RULES = 4 };
+
+static bool has_only_distinct_variables(const rule *r, const literal *l) {
+    for (uint32_t i = 0; i < l->arity; i++)
+        if (!l->terms[i].is_variable || r->variables[l->terms[i].index].type ||
+            has_term(&(literal){.arity = i, .terms = l->terms}, l->terms[i]))
+            return false;
+    return true;
+}
+
+/* Where the predicate only lists the constants of one place, with values that do not change, as
+ * `relation(R) :- *triple(_,R,_).` does. */
+static fact_place listed_place(const restating *hiding, const predicate *p, int depth) {
+    const rule *r = p->arity == 1 && p->rules->len == 1 && depth ? g_ptr_array_index(p->rules, 0) : NULL;
+    if (!r || r->duplicate_groundings || r->body_count == 0 || r->body->visible || r->body->negated ||
+        r->body->special != LRNN_GOAL_ATOM || !has_only_distinct_variables(r, r->body))
+        return (fact_place){0};
+    if (r->body_count == 1 && has_term(r->body, r->head.terms[0]))
+        return listed_place(hiding, r->body->predicate, depth - 1);
+    FOR_EACH_VALUE (restatement, each, hiding->list) {
+        for (uint32_t i = 0; r->body_count == 2 && r->body[1].predicate == each.hidden && i < r->body->arity; i++)
+            if (same_term(r->body->terms[i], r->head.terms[0]))
+                return (fact_place){each.hidden, i};
+    }
+    return (fact_place){0};
+}
+
+/* Whether the body can hold only if a fact that is not hidden has `t` in that place. Lists themselves do not count. */
+static bool needs_fact(const restating *hiding, const rule *r, term t, fact_place at, int depth) {
+    for (const literal *l = r->body; t.is_variable && l < r->body + r->body_count; l++) {
+        if (l->predicate == at.hidden && same_term(l->terms[at.index], t))
+            return true;
+        if (!l->predicate || l->negated || l->predicate->facts->len || depth == 0 ||
+            listed_place(hiding, l->predicate, MOST_FOLLOWED_RULES).hidden)
+            continue;
+        for (uint32_t i = 0; i < l->arity; i++) {
+            bool all_need = same_term(l->terms[i], t) && l->predicate->rules->len;
+            FOR_EACH (rule, below, l->predicate->rules) {
+                all_need = all_need && needs_fact(hiding, below, below->head.terms[i], at, depth - 1);
+            }
+            if (all_need)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* In `embed(S), triple(X,S,Y)`, the first literal may be lost by hiding, but only after the second is. */
+static bool is_implied(const restating *hiding, const rule *r, const literal *l) {
+    const fact_place at = l->negated ? (fact_place){0} : listed_place(hiding, l->predicate, MOST_FOLLOWED_RULES);
+    return at.hidden && needs_fact(hiding, r, l->terms[0], at, MOST_FOLLOWED_RULES);
+}
+
 static void mark_changing(program *prog, const predicate *p) {
     ((predicate *)g_ptr_array_index(prog->predicates, p->id))->can_change = true;
 }
@@ -118,7 +177,7 @@ void find_changes(program *prog, const restating *hiding) {
         FOR_EACH (rule, r, prog->rules) {
             predicate *head = r->head.predicate;
             for (const literal *l = r->body; l < r->body + r->body_count; l++) {
-                if (!l->predicate || !l->predicate->can_change)
+                if (!l->predicate || !l->predicate->can_change || is_implied(hiding, r, l))
                     continue;
                 const uint64_t local = head->local_arguments & local_through(r, l);
                 has_grown |= !head->can_change || local != head->local_arguments;

@@ -14,10 +14,11 @@ def main(run: frame.Run) -> None:
     if not data.exists():  # The importer takes only a new folder.
         run.out.mkdir(parents=True, exist_ok=True)
         frame.call(frame.find_lrnnc(), "import", "--triples", *files, "-o", data)
-    trainer = run.compile("wordnet.lrnn", data)
-    frame.show("WN18RR", run.train(trainer, data)["test"], "mrr", "hits_at_1", "hits_at_10")
-    run.report(trainer, data, "--no-rank")
+    for template in run.sets:
+        trainer = run.compile(f"{template}.lrnn", data)
+        frame.show(template, run.train(trainer, data)["test"], "mrr", "hits_at_1", "hits_at_10")
+        run.report(trainer, data, "--no-rank")
 
 
 if __name__ == "__main__":
-    frame.start(main)
+    frame.start(main, ["wordnet", "complex"])

@@ -18,6 +18,7 @@ from lrnn.inputs import Source, examples_of
 from lrnn.instance import Instance
 from lrnn.spelling import words_of
 
+SEVERAL = "the best answers are found in one knowledge base, but X has several examples"
 EXAMPLES_OF_FOLDER = [
     f"{name}.txt{end}" for name in ("testExamples", "examples", "trainExamples") for end in ("", ".gz")
 ]
@@ -27,10 +28,14 @@ def source_of(X: Any) -> Source:
     return X.source if isinstance(X, Grounded) else examples_of(X).source
 
 
-def with_queries(source: Source, queries: str, stack: ExitStack) -> Files | Text:
+def with_queries(source: Source, patterns: Sequence[str], stack: ExitStack) -> Files | Text:
     """The facts of `source`, and these queries in place of its own."""
     if isinstance(source, Data):
-        source = source.text()
+        if len(source) > 1:
+            raise InputError(SEVERAL)
+        facts = source.text().examples
+        return Text(facts, "".join(f"{facts.partition(' :- ')[0]} :- {pattern}.\n" for pattern in patterns))
+    queries = "".join(f"{pattern}.\n" for pattern in patterns)
     if isinstance(source, Text):
         return Text(source.examples, queries)
     examples = Path(source.examples)
@@ -61,7 +66,7 @@ def find_best(instance: Instance, X: Any, queries: Sequence[Any], count: int, kn
 
     instance.check_fitted()
     with ExitStack() as stack:
-        asked = with_queries(source_of(X), "".join(f"{pattern}.\n" for pattern in patterns), stack)
+        asked = with_queries(source_of(X), patterns, stack)
         others = [known] if isinstance(known, str | os.PathLike | Source | Grounded) else known
         handles = [open_data(instance, source_of(other), stack) for other in others]
         array = (ctypes.c_void_p * len(handles))(*handles)
@@ -71,7 +76,7 @@ def find_best(instance: Instance, X: Any, queries: Sequence[Any], count: int, kn
     answers = [Answers(columns=[*own, "value"]) for own in places]
     for query, example, text, value in found:
         if example:
-            raise InputError("the best answers are found in one knowledge base, but X has several examples")
+            raise InputError(SEVERAL)
         words = words_of(capi.decode(text))
         answers[query].append((*(constant(words[at]) for at in places[query].values()), value))
     return answers

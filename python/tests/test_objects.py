@@ -170,6 +170,18 @@ class Models(TestCase):
         self.assert_near([row[-1] for row in self.model.answers(self.graphs[1], R.both(X))], [[0.5, 1]])
         self.assertRaisesRegex(lrnn.InputError, "pat/1", self.model.answers, self.graphs, "pat(X)")
 
+    def test_the_best_answers(self):
+        facts = "3 edge(a, b), 1 edge(a, c), 2 edge(a, d), 5 edge(e, b)."
+        model = lrnn.Model("[preset=linear]\nlinked(X,Y) :- edge(X,Y).")
+        tails, heads = model.top(facts, ["linked(a, Y)", R.linked(X, "b")], 2)
+        self.assertEqual((tails, heads, tails.columns), ([("b", 3), ("d", 2)], [("e", 5), ("a", 3)], ["Y", "value"]))
+        known = lrnn.Text(facts, "1 linked(a, b).")
+        for graph in known, known.write(self.folder / "graph"), self.folder / "graph":
+            self.assertEqual(model.top(graph, ["linked(a, Y)"], 1, known=graph), [[("d", 2)]])
+        data = lrnn.Data().add_facts("edge", ["a", "a"], ["b", "c"], value=[1, 2])
+        self.assertEqual(model.top(data, ["linked(a, Y)"], 1), [[("c", 2)]])
+        self.assertRaisesRegex(lrnn.InputError, "from 1", model.top, facts, ["linked(a, Y)"], 0)
+
     def test_answers_know_types_and_keys(self):
         pets = [R.edge(C.tom("cat"), "b"), R.edge("rex", "b")]
         self.assertEqual(self.model.answers(pets, R.tame(X)), [(0, "tom", 1)])

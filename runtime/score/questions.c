@@ -190,11 +190,15 @@ static bool is_rival_or_own(const lrnn_open_query *question, uint32_t constant) 
     return constant == question->atom[question->gap.place] || !lrnn_fills_gap(question->gap, constant);
 }
 
+static uint64_t all_arguments(const lrnn_open_query *question) {
+    return question->arity ? UINT64_MAX >> (64 - question->arity) : 0;
+}
+
 /* Whether the joins can start from the other arguments. */
 static bool can_ask_openly(const lrnn_query_grounder *asker, const lrnn_open_query *question) {
     const lrnn_program *program = lrnn_grounder_wiring(asker->grounder)->db->program;
     const lrnn_stratum *stratum = &program->strata[program->stratum_of[question->atom[0]]];
-    const uint64_t bound = UINT64_MAX >> (64 - question->arity) & ~((uint64_t)1 << (question->gap.place - 1));
+    const uint64_t bound = all_arguments(question) & ~((uint64_t)1 << (question->gap.place - 1));
     for (uint32_t i = stratum->first_pattern; i < stratum->first_pattern + stratum->pattern_count; i++)
         if (program->patterns[i].predicate == question->atom[0] && program->patterns[i].bound == bound)
             return true;
@@ -246,7 +250,7 @@ static bool ask_question(uint32_t *asked, const lrnn_findings *findings, lrnn_qu
     if (!ok || plan->sparse == LRNN_NONE)
         return ok;
     ++*asked;
-    lrnn_select_arguments(atom, plan->sparse, question->atom, UINT64_MAX >> (64 - question->arity));
+    lrnn_select_arguments(atom, plan->sparse, question->atom, all_arguments(question));
     return lrnn_ask_replaced(asker, atom, place, LRNN_VARIABLE(0));
 }
 

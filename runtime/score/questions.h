@@ -9,9 +9,8 @@
  *
  *     lrnn_add_question(&batch, asker, atom, side);       for each; then lrnn_sort_questions
  *     lrnn_find_tables(&tables, asker, &batch);           tables.c
- *     lrnn_survey(&findings, asker, questions, count);    questions.c: their vectors, and the entries that need no
- * table lrnn_begin_sweep(&sweeper, questions, count);       sweep.c: then, tile by tile, lrnn_score_tile and
- * lrnn_row_of
+ *     lrnn_survey(&findings, asker, questions, count);    questions.c: their vectors, and their entries
+ *     lrnn_begin_sweep(&sweeper, questions, count);       sweep.c: then lrnn_score_tile and lrnn_row_of
  */
 #ifndef LRNN_QUESTIONS_H
 #define LRNN_QUESTIONS_H

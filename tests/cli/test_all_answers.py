@@ -14,7 +14,6 @@ holds/3 [restates=triple, transformation=sigmoid]
 {3} @embed_e(E) :- *entity(E).
 {3} @embed_r(R) :- *relation(R).
 """
-# Each scores a predicate of its own, so that one trainer serves all.
 SCORES = {
     "bilinear": """
         {3,3} @embed_m(R) :- *relation(R).
@@ -38,6 +37,12 @@ SCORES = {
         far(E) :- {3,3} near(X), *triple(E,_,X).
         {1,3} holds(H,R,T) :- near(H) * embed_r(R) * near(T).
         {1,3} holds(H,R,T) :- far(H) * embed_r(R) * far(T).
+    """,
+    "kinds": """
+        {3} @embed_s(S) :- *triple(_,S,_).
+        leaving(E,S) :- triple(E,S,_T). [aggregation=sum]
+        kind(E) :- embed_s(S) * sqrt(leaving(E,S)). [aggregation=sum]
+        {1,3} holds(H,R,T) :- kind(H) * embed_s(R) * kind(T).
     """,
     "layers": """
         l0(H,R,H) :- embed_r(R), *entity(H).
@@ -78,7 +83,7 @@ def logit(value):
 
 
 class Checks:
-    """`model` restates. `plain` does not, and has facts deleted by hand."""
+    """For the template that `score` names."""
 
     score = ""
 
@@ -166,9 +171,69 @@ class Neighbours(Checks, support.TestCase):
     score = "neighbours"
 
 
+class Kinds(Checks, support.TestCase):
+    score = "kinds"
+
+
 class Layers(Checks, support.TestCase):
     score = "layers"
 
 
 class Network(Checks, support.TestCase):
     score = "network"
+
+
+class Restating(support.TestCase):
+    FACTS = "triple(a,p,b), triple(b,p,c), triple(a,p,c), triple(c,p,d), triple(b,q,c).\n"
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.model = cls.compile("""
+            [preset=linear]
+            holds/3 [restates=triple]
+            reach(X,Y) :- triple(X,p,Y).
+            reach(X,Z) :- reach(X,Y) * triple(Y,p,Z). [aggregation=sum]
+            <1> constant(X).
+            1 holds(H,R,T) :- reach(H,T), *triple(_,R,_).
+            10 holds(H,R,T) :- constant(H) * constant(T), *triple(_,R,_), !triple(H,R,T).
+        """)
+        cls.write("facts.txt", cls.FACTS)
+        cls.write("asked.txt", "1 holds(a,p,c).\n1 holds(c,p,d).\n1 holds(a,p,d).\n1 holds(b,q,c).\n1 holds(a,p,b).\n")
+
+    def test_recursion_negation_and_the_domain_lose_the_fact(self):
+        wanted = [[11], [0], [12], [0], [10]]
+        for options in (), ("--threads", 3), ("--cache", "cache"), ("--cache", "cache"):
+            self.assert_close(self.model.values("facts.txt", "asked.txt", *options), wanted)
+
+    def test_an_explanation_does_without_the_fact(self):
+        self.write("one.txt", "1 holds(a,p,c).\n")
+        shown = self.model.run("explain", "facts.txt", "one.txt").stdout
+        self.assertIn("holds(a,p,c) = 11", shown)
+        self.assertNotIn("triple(a,p,c) = 1", shown)
+
+    def test_drawn_negatives_do_not_see_the_fact(self):
+        model = self.compile(
+            """[preset=linear]
+            holds/3 [restates=triple, transformation=sigmoid]
+            0 holds(H,R,T) :- triple(H,R,T).
+            <1> holds(H,R,T) :- entity(H), entity(T), *relation(R).""",
+            name="copy",
+        )
+        self.write("graph.txt", example(TRUE))
+        self.write("true.txt", queries(TRUE))
+        for negatives in 4, "all":
+            model.run("train", "graph.txt", "true.txt", "--negatives", negatives, "--epochs", 2, "-o", "w")
+            self.assertIn("\n0 holds(H, R, T)", model.run("weights", "--weights", "w").stdout)
+
+    def test_the_baseline_counts(self):
+        self.write("kb/examples.txt", self.FACTS)
+        self.write("kb/trainQueries.txt", "1 holds(a,p,b).\n1 holds(b,p,c).\n1 holds(a,p,c).\n1 holds(c,p,d).\n")
+        self.write("kb/testQueries.txt", "1 holds(d,p,c).\n1 holds(b,p,d).\n")
+        (got,) = self.model.json("eval", "kb", "--rank", "--corrupt", "last")
+        self.assertAlmostEqual(got["baseline_mrr"], (1 + 1 / 1.5) / 2)
+
+    def test_refuses_what_cannot_be_restated(self):
+        for rules in "p(X) :- q(X). p/1 [restates=r]", "p(X) :- q(X). q(X) :- r(X). p/1 [restates=q]":
+            self.write("bad.lrnn", rules)
+            self.assertIn("restate", self.lrnnc("bad.lrnn", "-o", "bad.c", status=1).stderr)

@@ -24,6 +24,14 @@ def word_senses():
     return {"WN18RR/test.txt": lines[:30], "WN18RR/valid.txt": lines[30:60], "WN18RR/train.txt": lines[60:] + parts}
 
 
+def families(prefix):
+    """Thirty chains of four generations. A grandparent is a parent's parent."""
+    people = [[f"{prefix}{family}_{age}" for age in range(4)] for family in range(30)]
+    parents = [f"{line[age]}\tparent\t{line[age + 1]}" for line in people for age in range(3)]
+    grand = [f"{line[age]}\tgrandparent\t{line[age + 2]}" for age in range(2) for line in people]
+    return {"test.txt": grand[:10], "valid.txt": grand[10:15], "train.txt": grand[15:] + parents}
+
+
 def chains():
     """Forty chains of the same four labels. Only the edges show the class: whether the two 1s are neighbours."""
     labels = [label for graph in range(40) for label in ([2, 1, 1, 2] if graph % 2 else [1, 2, 1, 2])]
@@ -73,6 +81,19 @@ class Relations(support.TestCase):
     def test_wordnet(self):
         (rank,) = self.figures("mrr", "wordnet", word_senses(), "-Dwidth=32", "--", "--negatives", 8)
         self.assertGreater(rank, 0.7)
+
+    def test_complex(self):
+        (rank,) = self.figures("mrr", "wordnet", word_senses(), "complex", "-Dwidth=16", "--", "--batch", 64)
+        self.assertGreater(rank, 0.7)
+
+    def test_paths(self):
+        files = {
+            f"inductive/WN18RR_v1{end}/{name}": lines
+            for end in ("", "_ind")
+            for name, lines in families(f"p{end}").items()
+        }
+        (rank,) = self.figures("mrr", "paths", files, "-Dwidth=8", "-Ddepth=2", "--", "--epochs", 5)
+        self.assertGreater(rank, 0.9)
 
     def test_graphs(self):
         scores = self.figures("accuracy", "graphs", chains(), "all", "-Dlayers=1", "-Dw=8", "--", "--epochs", 1000)

@@ -330,3 +330,12 @@ class Graphs(ImportCase):
         folder = self.imported("kin.csv", "--triples", "--split", "80,10,10")
         self.assertEqual(len(re.findall(r"triple\(\d+,k\w+,\d+\)", (folder / "examples.txt").read_text())), 480)
         self.assertGreater(self.learn(folder)["mrr"], 0.7)
+
+    def test_the_starter_for_triples_beats_counting(self):
+        """The first colours are common, and the things stand in a ring."""
+        colours = [min(random.Random(thing).choices(range(3), k=2)) for thing in range(80)]
+        triples = [(f"t{thing}", "colour", f"c{colour}") for thing, colour in enumerate(colours)]
+        triples += [(f"t{thing}", f"step{by}", f"t{(thing + by) % 80}") for thing in range(80) for by in (1, 2, 3)]
+        self.write("things.csv", as_csv([("Head", "Relation", "Tail"), *triples]))
+        scores = self.learn(self.imported("things.csv", "--triples", "--split", "80,10,10"))
+        self.assertGreater(scores["mrr"], 2 * scores["baseline_mrr"])
