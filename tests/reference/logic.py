@@ -93,7 +93,8 @@ class Clause:
     def __init__(self, rule: Rule, given: frozenset[str] = frozenset()) -> None:
         self.rule = rule
         written = [rule.head, *rule.literals]
-        named = sorted({name for literal in written for name in literal.variables} - {"_"})
+        in_conditions = set().union(*map(outer_variables, rule.conditions))
+        named = sorted({name for literal in written for name in literal.variables} - {"_"} | in_conditions)
         self.head, *body = (self.spelt_out(literal, index, named) for index, literal in enumerate(written))
         self.visible = [literal for literal in body if literal.visible]
         self.binders = [literal for literal in body if literal.binds]
@@ -103,7 +104,7 @@ class Clause:
         terms = [term for literal in (self.head, *body) for term in literal.terms if term.is_variable]
         self.types = {(term.name, term.type) for term in terms if term.type}
         bound = {name for literal in self.binders + [i for _, i in self.indexes] for name in literal.variables} | given
-        self.variables = {term.name for term in terms}.union(given, *map(outer_variables, rule.conditions)) - {"_"}
+        self.variables = {term.name for term in terms}.union(given, in_conditions) - {"_"}
         loose = {name: self.listed(Term(name, True)) for name in sorted(self.variables - bound)}
         computed = set().union(*map(self.results, rule.conditions))
         self.loose = {name: listed for name, listed in loose.items() if listed or name not in computed}
