@@ -9,6 +9,11 @@ enum { ENTRY_VALUE = LRNN_ENTRY_PAYLOAD, ENTRY_ARGUMENTS, BYTES_PER_GRAIN = 4 };
 
 /* ---- Either source ---- */
 
+/* An early checkpoint has hashed the networks that the plain code makes. */
+static bool is_worth_threads(const lrnn_bulk *bulk, const lrnn_grounder *grounder, size_t size) {
+    return lrnn_is_large(bulk, size) && !lrnn_grounder_wiring(grounder)->db->graph->folds_saturated;
+}
+
 static bool begin_facts(lrnn_bulk *bulk, lrnn_database *db, uint32_t count) {
     lrnn_names *names = &db->constants;
     bulk->payload = 1;
@@ -307,7 +312,7 @@ static bool load_text_wave(text_job *job) {
 
 bool lrnn_load_text_in_bulk(lrnn_loader *loader, const lrnn_chunk *chunk, const lrnn_statement *statement) {
     lrnn_bulk *bulk = loader->bulk;
-    if (!lrnn_is_large(bulk, (statement->end - statement->body) / (2 * BYTES_PER_GRAIN)))
+    if (!is_worth_threads(bulk, loader->grounder, (statement->end - statement->body) / (2 * BYTES_PER_GRAIN)))
         return lrnn_load_text_facts(loader, chunk, statement);
     text_job *job = lrnn_allocate(loader->heap, sizeof *job);
     if (!job)
@@ -404,7 +409,7 @@ static bool state_column_wave(column_job *job, lrnn_row_range *range, lrnn_bulk 
 bool lrnn_state_rows_in_bulk(lrnn_row_range *range, lrnn_bulk *bulk, lrnn_grounder *grounder,
                              const lrnn_column_table *table) {
     const size_t cells = table->table.arity + (table->table.values ? table->table.value_size / 2 : 0) + 1;
-    if (table->predicate == LRNN_NONE || !lrnn_is_large(bulk, (range->end - range->first) * cells))
+    if (table->predicate == LRNN_NONE || !is_worth_threads(bulk, grounder, (range->end - range->first) * cells))
         return true;
     const uint32_t rows = (uint32_t)(bulk->grain / cells + 1);
     const size_t bytes = (size_t)LRNN_WAVE * rows * table->table.arity * LRNN_NUMERAL_BYTES;
