@@ -167,6 +167,32 @@ void lrnn_assign_places(lrnn_bulk *bulk, size_t ends[2]) {
         }
 }
 
+enum { HUGE_PAGE = 2 << 20 };
+
+static void fault_range(void *pages, uint32_t thread, uint32_t first, uint32_t end) {
+    (void)thread;
+    for (size_t page = first; page < end; page++)
+        __atomic_fetch_or((volatile char *)pages + page * HUGE_PAGE, 0, __ATOMIC_RELAXED);
+}
+
+/* The block goes in steps of a page for each thread, and the call that enters a step takes all of it. */
+void lrnn_fault_pages(const lrnn_bulk *bulk, void *block, size_t from, size_t to, size_t size) {
+    const uint32_t threads = lrnn_bulk_threads(bulk);
+    const size_t step = (size_t)threads * HUGE_PAGE, first = (from + step - 1) / step * step;
+    const size_t wanted = (to + step - 1) / step * step, end = wanted < size ? wanted : size;
+    if (threads > 1 && first + HUGE_PAGE <= end)
+        share_ranges(threads, (uint32_t)((end - first) / HUGE_PAGE), 1, fault_range,
+                     (char *)block + first + HUGE_PAGE / 2);
+}
+
+/* Before slots are emptied for so many entries, which one thread does. */
+static bool reserve_slots(lrnn_bulk *bulk, lrnn_words *slots, size_t entries) {
+    size_t count = 1;
+    while (count < 2 * entries + 2)
+        count *= 2;
+    return count > INT32_MAX || LRNN_RESERVE_PAGES(bulk, *slots, count);
+}
+
 static size_t count_candidates(const lrnn_bulk *bulk) {
     size_t count = 0;
     for (uint32_t i = 0; i < bulk->count; i++)
@@ -382,10 +408,11 @@ bool lrnn_add_names(lrnn_bulk *bulk, lrnn_names *names) {
         return false;
     lrnn_each_piece(bulk, measure_names, NULL);
     lrnn_assign_places(bulk, ends);
-    if (!LRNN_RESERVE(bulk->heap, names->entries, ends[0]) || !LRNN_RESERVE(bulk->heap, names->spellings, ends[1]))
+    if (!LRNN_RESERVE_PAGES(bulk, names->entries, ends[0]) || !LRNN_RESERVE(bulk->heap, names->spellings, ends[1]))
         return false;
     if (ends[0] > names->slots.count / 2) {
-        if (!lrnn_clear_slots(bulk->heap, &names->slots, &names->shift, ends[0]))
+        if (!reserve_slots(bulk, &names->slots, ends[0]) ||
+            !lrnn_clear_slots(bulk->heap, &names->slots, &names->shift, ends[0]))
             return false;
         lrnn_refill_slots(bulk, names->entries.count, slot_of_name, names);
     }
@@ -499,10 +526,10 @@ static bool make_room_for_rows(lrnn_bulk *bulk, lrnn_database *db, uint32_t pred
     }
     if (count == r->count)
         return true;
-    if (!LRNN_RESERVE(db->heap, r->rows, count * (arity + 1)))
+    if (!LRNN_RESERVE_PAGES(bulk, r->rows, count * (arity + 1)))
         return false;
     if (r->direct ? db->constants.entries.count > r->direct : r->count == 0 || count > r->slots.count / 2) {
-        if (!lrnn_clear_row_slots(db, predicate, count))
+        if ((arity > 1 && !reserve_slots(bulk, &r->slots, count)) || !lrnn_clear_row_slots(db, predicate, count))
             return false;
         lrnn_refill_slots(bulk, r->count, slot_of_row, &(row_table){r, arity});
     }
@@ -546,7 +573,7 @@ bool lrnn_add_rows(lrnn_bulk *bulk, lrnn_database *db, bool are_facts) {
     if (!lrnn_find_firsts(bulk, rows_are_equal, &job) || !lrnn_all_pieces(bulk, measure_rows, &job))
         return false;
     lrnn_assign_places(bulk, ends);
-    if (!LRNN_RESERVE(db->heap, db->atoms, ends[0]))
+    if (!LRNN_RESERVE_PAGES(bulk, db->atoms, ends[0]))
         return false;
     for (uint32_t predicate = 0; predicate < db->model->predicate_count; predicate++)
         if (!make_room_for_rows(bulk, db, predicate))

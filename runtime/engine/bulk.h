@@ -128,6 +128,17 @@ uint32_t lrnn_id_of(const lrnn_bulk *bulk, const lrnn_candidate *candidate);
 /* Turns the counts in each piece's `places` into places, from `ends` on, and moves those past them. */
 void lrnn_assign_places(lrnn_bulk *bulk, size_t ends[2]);
 
+/* Has threads take the first faults on the pages of a block, from byte `from` to `to` and a little further. Pieces that
+ * write side by side would else wait for the same huge page, one after another. It changes no byte. */
+void lrnn_fault_pages(const lrnn_bulk *bulk, void *block, size_t from, size_t to, size_t size);
+
+/* LRNN_RESERVE on the bulk's heap, for items that threads are about to write. */
+#define LRNN_RESERVE_PAGES(bulk, array, wanted)                                                                        \
+    (LRNN_RESERVE((bulk)->heap, array, wanted) &&                                                                      \
+     (lrnn_fault_pages(bulk, (array).items, (array).count * sizeof *(array).items, (wanted) * sizeof *(array).items,   \
+                       (array).capacity * sizeof *(array).items),                                                      \
+      true))
+
 /* So many items ahead, loops ask for the memory that they will need. A function that only prefetches must be
  * LRNN_ALWAYS_INLINE, or GCC drops its calls. */
 enum { LRNN_AHEAD = 32 };

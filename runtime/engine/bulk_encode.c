@@ -331,6 +331,7 @@ static const lrnn_network *write_network(encoding *e, const segment *total, cons
     lrnn_network *network = lrnn_arena_take(e->bulk->heap, &e->bulk->network, bytes);
     if (!network)
         return NULL;
+    lrnn_fault_pages(e->bulk, network, 0, bytes, bytes);
     *network = (lrnn_network){bytes, e->with_tables ? e->count : 0, (uint32_t)total->edges};
     const lrnn_schedule schedule = {
         draft->runs.count, count, draft->touches.count, (uint32_t)total->operands, (uint32_t)draft->value_count, 0};
@@ -377,6 +378,7 @@ const lrnn_network *lrnn_encode_in_bulk(lrnn_bulk *bulk, lrnn_encoder *encoder, 
     sorted_neuron *scratch = lrnn_begin_wave(bulk, 0) ? lrnn_allocate(bulk->heap, bytes) : NULL;
     if (!scratch)
         return NULL;
+    lrnn_fault_pages(bulk, scratch, 0, bytes, bytes);
     encoding e = {bulk,
                   encoder,
                   graph,

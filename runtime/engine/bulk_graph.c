@@ -194,7 +194,7 @@ static bool merge_one_depth(lrnn_bulk *bulk, merge_job *job) {
         return false;
     lrnn_each_piece(bulk, measure_neurons, NULL);
     lrnn_assign_places(bulk, ends);
-    if (!LRNN_RESERVE(whole->heap, whole->neurons, ends[0]) || !LRNN_RESERVE(whole->heap, whole->terms, ends[1] + 1))
+    if (!LRNN_RESERVE_PAGES(bulk, whole->neurons, ends[0]) || !LRNN_RESERVE_PAGES(bulk, whole->terms, ends[1] + 1))
         return false;
     const size_t hashed = whole->hashed_count + (whole->model->logic->merges ? ends[0] - whole->neurons.count : 0);
     if (hashed > whole->slots.count / 2) {

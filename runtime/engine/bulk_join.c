@@ -171,7 +171,7 @@ static void keep_matches(join_job *job) {
         piece->places[1] = BUCKETS + 1;
     }
     lrnn_assign_places(bulk, ends);
-    if (!LRNN_RESERVE(db->heap, job->matches, ends[0] + 1) || !LRNN_RESERVE(db->heap, job->starts, ends[1]))
+    if (!LRNN_RESERVE_PAGES(bulk, job->matches, ends[0] + 1) || !LRNN_RESERVE(db->heap, job->starts, ends[1]))
         return;
     lrnn_each_piece(bulk, sort_matches, job);
     job->matches.count = (uint32_t)ends[0];
@@ -218,7 +218,7 @@ static void link_matches(join_job *job) {
         job->bucket_starts[bucket] = (uint32_t)end;
         end += words / (1 + job->body_length) * (LRNN_GROUNDING_BODY + job->body_length);
     }
-    if (job->matches.count > 0 && !lrnn_failed(db) && LRNN_RESERVE(db->heap, db->groundings, end)) {
+    if (job->matches.count > 0 && !lrnn_failed(db) && LRNN_RESERVE_PAGES(job->bulk, db->groundings, end)) {
         job->bulk->share(lrnn_bulk_threads(job->bulk), BUCKETS, 1, link_buckets, job);
         db->groundings.count = (uint32_t)end;
         db->has_fired[job->clause->rule] = true;
@@ -238,8 +238,12 @@ static void join_rows(lrnn_database *db, const lrnn_clause *clause, uint32_t fir
 
 static bool update_wanted_index(const join_job *job) {
     for (const lrnn_piece *piece = job->bulk->pieces; piece < job->bulk->pieces + job->bulk->count; piece++)
-        if (piece->wanted_index != LRNN_NONE)
-            return lrnn_update_index(job->db, piece->wanted_index);
+        if (piece->wanted_index != LRNN_NONE) {
+            lrnn_database *db = job->db;
+            const size_t rows = db->relations[db->model->logic->indexes[piece->wanted_index].relation].count;
+            return LRNN_RESERVE_PAGES(job->bulk, db->indexes[piece->wanted_index].chain, rows) &&
+                   lrnn_update_index(db, piece->wanted_index);
+        }
     return false;
 }
 
