@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 from bench import chart
 from bench.harness import Figures
@@ -254,6 +254,29 @@ def histories(rows: Rows) -> str:
         for size in row["sizes"]
     )
     return table(["Rows", "Cut-offs", "Import", "Loading and an epoch", "Peak memory"], cells)
+
+
+def chemistry(rows: Rows) -> str:
+    def mean(runs: list[Figures], key: str) -> float:
+        return fmean(run[key] for run in runs)
+
+    def cells(name: str, row: Figures) -> list[str]:
+        runs = [row.get(method) for method in ("lrnnc", "chemprop", "forest")]
+        scores = (f"{mean(each, 'score'):.3f}" if each else "not run" for each in runs)
+        seconds = (duration(mean(each, "seconds")) if each else "not run" for each in runs)
+        return [name, "AUC-ROC" if row["lrnnc"][0]["has_classes"] else "RMSE", *scores, *seconds]
+
+    header = ["Set", "Score", "Ours", "Chemprop's", "The forest's", "Our time", "Chemprop's", "The forest's"]
+    return table(header, (cells(name, row) for name, row in rows.items()))
+
+
+def layer(rows: Rows) -> str:
+    def cells(name: str, seconds: Figures) -> list[str]:
+        ours, *by_hand = seconds.values()
+        return [name, *map(duration, seconds.values()), times(ours / min(by_hand))]
+
+    header = ["Workload", "A step with the layer", "With `index_add`", "With a matrix", "Ours over the faster"]
+    return table(header, (cells(name, row["seconds"]) for name, row in rows.items()))
 
 
 def searching(rows: Rows) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import answers, forecasting, graphs, importing, logic, package, ranks, refusals, scale, searching
+from bench import adapters, answers, forecasting, graphs, importing, logic, package, ranks, refusals, scale, searching
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, fault, repeat
 from bench.predictor import predictor
@@ -177,6 +177,8 @@ SECTIONS = {
     "completion": Section(answers.completion, answers.WANTED_MRR),
     "predictor": Section(predictor, ["molecule-gnn"]),
     "python": Section(package.package, package.WORKLOADS),
+    "chemistry": Section(adapters.chemistry, adapters.MOLECULE_SETS),
+    "layer": Section(adapters.layer, adapters.DIGIT_BATCHES),
     "importing": Section(importing.measure, importing.TABLES),
     "forecasts": Section(forecasting.forecasts, forecasting.TASKS),
     "histories": Section(forecasting.histories, ["orders"]),

@@ -40,7 +40,7 @@ class AtomEffects(Sequence[float]):
         return self.atoms[index].tolist()
 
     def __iter__(self) -> Iterator[float]:
-        return iter(self.atoms.tolist())
+        return map(float, self.atoms)
 
     def __repr__(self) -> str:
         effects = (f"{atom.GetSymbol()}{atom.GetIdx()} {self[atom.GetIdx()]:+.3g}" for atom in self.molecule.GetAtoms())

@@ -5,7 +5,6 @@ import math
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from ctypes import CDLL
 from functools import cached_property
 from pathlib import Path
@@ -73,6 +72,23 @@ def free_all(library: CDLL, dead: list[Garbage], instance: int | None = None) ->
         library.lrnn_instance_free(instance)
 
 
+class Turn:
+    """An instance serves one thread at a time. This is a class, since a generator is slow beside a layer's pass."""
+
+    def __init__(self, listener: Listener) -> None:
+        self.listener, self.lock, self.depth = listener, threading.RLock(), 0
+
+    def __enter__(self) -> None:
+        if self.listener.calling_back == threading.get_ident():
+            raise RuntimeError("a model cannot be used from its own callback")
+        self.lock.acquire()
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+        self.lock.release()
+
+
 class Instance:
     origins: Sequence[Origin] = ()  # of the template's lines, if it was printed from objects
     unwanted: tuple[str, ...] = ()  # the names of warnings that no call gives
@@ -85,23 +101,14 @@ class Instance:
         self._dead: list[Garbage] = []
         weakref.finalize(self, free_all, self.library, self._dead, self.handle).atexit = False
         self.check()
-        self._lock, self._depth = threading.RLock(), 0
         self._options: dict[str, str | None] = {}
         self._listener = Listener()
+        self._turn = Turn(self._listener)
         self._callbacks = capi.ProgressCallback(self._listener.progress), capi.WarningCallback(self._listener.warning)
         self.library.lrnn_instance_set_callbacks(self.handle, *self._callbacks, None)
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        """An instance serves one thread at a time."""
-        if self._listener.calling_back == threading.get_ident():
-            raise RuntimeError("a model cannot be used from its own callback")
-        with self._lock:
-            self._depth += 1
-            try:
-                yield
-            finally:
-                self._depth -= 1
+    def turn(self) -> Turn:
+        return self._turn
 
     def check(self) -> None:
         if status := self.library.lrnn_instance_status(self.handle):
@@ -159,12 +166,12 @@ class Instance:
     def _free(self, garbage: Garbage) -> None:
         """The collector may call this on any thread, in the middle of another call; then the freeing is put off."""
         self._dead.append(garbage)
-        if self._lock.acquire(blocking=False):
+        if self._turn.lock.acquire(blocking=False):
             try:
-                if not self._depth:
+                if not self._turn.depth:
                     free_all(self.library, self._dead)
             finally:
-                self._lock.release()
+                self._turn.lock.release()
 
     def set_options(self, options: Mapping[str, object]) -> None:
         """Makes these the only options. Unchanged ones are not set again, which would restart the optimiser."""

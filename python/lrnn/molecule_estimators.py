@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrnn import capi
+from lrnn.answers import Answers
 from lrnn.atom_effects import AtomEffects, Drawings, kept_atoms
 from lrnn.chemistry import PREDICATES, Flags, MoleculeFacts, data_of
 from lrnn.columns import Atoms, Reals, check_aligned, gaps_in, index_of
@@ -68,7 +69,7 @@ class Layout:
 
 def seen_in(data: Data) -> dict[tuple[str, str], int]:
     """Each with the first molecule that has it."""
-    found = {}
+    found: dict[tuple[str, str], int] = {}
     for atoms in data.facts:
         if (atoms.predicate, len(atoms.arguments)) in (("element", 2), ("category", 3)) and atoms.examples is not None:
             rows = np.unique(atoms.arguments[-1].numbers, return_index=True)[1]
@@ -262,6 +263,12 @@ class MoleculeEstimator(Estimator):
 
     # ---- Explaining ----
 
+    def answers(self, X: Any, query: Any) -> Answers:
+        """The true atoms that match a query with variables, such as "state1(A)", in each molecule."""
+        return super().answers(
+            X if X is None or isinstance(X, Data | Files | Text | Grounded) else self.facts(X), query
+        )
+
     def _explained(self, data: Grounded, target: int) -> Reals:
         """A number for each molecule. The first is whole, and the others lack an atom."""
         raise NotImplementedError
@@ -333,7 +340,7 @@ class MoleculeClassifier(MoleculeEstimator, Classifier):
             return (len(counts),), False
         return tuple(count if count > 2 else 1 for count in counts), len(counts) > 1
 
-    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Any:
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Any:  # type: ignore[override]
         """One more epoch, which needs `ensemble=1`. `classes` lists them all, if y has one column."""
         X = X if self._goes_on() else self._planned(X, y, sample_weight, classes if np.ndim(y) == 1 else None)
         return super().partial_fit(X, y, classes, sample_weight)

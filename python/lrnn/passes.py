@@ -23,7 +23,7 @@ class Input(NamedTuple):
     """The facts of one predicate."""
 
     predicate: str
-    count: int
+    fact_count: int
     shape: tuple[int, int]  # of one value
     is_even: bool  # there are several examples, and each has as many
     places: Integers | None  # of each fact among all, example by example; None if they were added in that order
@@ -51,7 +51,7 @@ def leading_axes(shape: Shape, size: int) -> Shape | None:
 
 def read_axes(shape: Shape, facts: Input, example_count: int) -> Reading:
     """The last axes are those of a value, those before them count the facts, and any others are a batch."""
-    (rows, columns), count = facts.shape, facts.count
+    (rows, columns), count = facts.shape, facts.fact_count
     is_matrix = min(facts.shape) > 1
     is_transposed = is_matrix and shape[-2:] == (columns, rows) != facts.shape
     if shape[:1] == (count,) and math.prod(shape) == count * rows * columns and len(shape) <= 2 + is_matrix:
@@ -95,10 +95,12 @@ class Passes:
         self.instance = data.instance
         self.has_dropout = bool(data.instance.library.lrnn_has_dropout(data.instance.handle))
         self.inputs: list[Input] = []
+        self._last_read: tuple[tuple[Shape, ...], list[Reading]] = (), []
         self.example_count = data.examples.count or 0
         tables = np.array([table for predicate in predicates for table in self._add_input(data, predicate)], np.uintp)
         self.shape = data.prediction_shape()
-        self.order, self.shape_by_example = None, ()
+        self.order: Integers | None = None
+        self.shape_by_example: Shape = ()
         if predicates and data.columns is None and is_even(examples := data.row_examples(), self.example_count):
             each = (len(examples) // self.example_count,) * (len(examples) > self.example_count)
             self.order, self.shape_by_example = order_by_example(examples), (self.example_count, *each, *self.shape[1:])
@@ -106,6 +108,15 @@ class Passes:
         subset = capi.Subset(data.handle, address(order), len(data))
         self.handle = self.instance.call("layer_new", subset, address(tables), len(tables))
         weakref.finalize(self, self.instance.free_layer, self.handle, data.keeper).atexit = False
+
+    def readings(self, shapes: tuple[Shape, ...]) -> list[Reading]:
+        """Of a tensor for each input. Most calls have the shapes of the call before."""
+        known, readings = self._last_read
+        if shapes != known:
+            pairs = zip(shapes, self.inputs, strict=True)
+            readings = [read_axes(tuple(shape), facts, self.example_count) for shape, facts in pairs]
+            self._last_read = shapes, readings
+        return readings
 
     def _add_input(self, data: Grounded, predicate: str) -> list[int]:
         """Returns the positions of its tables."""

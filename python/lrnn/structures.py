@@ -68,10 +68,10 @@ class Structures(NamedTuple):
         for number, (atom_rows, bond_rows) in enumerate(zip(pairwise(atom_ends), pairwise(bond_ends), strict=True)):
             own, atoms, bonds = slice(number, number + 1), slice(*atom_rows), slice(*bond_rows)
             parts = own, own, atoms, bonds, atoms, own
-            yield Structures(*(array[part] for array, part in zip(self, parts, strict=True)))
+            yield self._make(array[part] for array, part in zip(self, parts, strict=True))
 
     def repeated(self, times: int) -> "Structures":
-        return Structures(*(np.concatenate([array] * times) for array in self))
+        return self._make(np.concatenate([array] * times) for array in self)
 
 
 # ---- One molecule ----

@@ -15,7 +15,7 @@ from lrnn.errors import Error, InputError
 from lrnn.grounded import IDLE_PARTS, Grounded
 from lrnn.instance import Instance
 from lrnn.model import Model
-from lrnn.passes import Passes, Reading, read_axes, structure_digest, with_blanks
+from lrnn.passes import Passes, Reading, structure_digest, with_blanks
 
 RECENT_STRUCTURES = 4  # such as those of a full batch, of the last one, and of both for validation
 
@@ -189,14 +189,11 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
 
     def _inputs(self, passes: Passes, values: Mapping[str, torch.Tensor]) -> tuple[torch.Tensor, Reading]:
         """A row for each item of the batch, with the values of one predicate after another."""
-        readings = [
-            read_axes(tuple(values[facts.predicate].shape), facts, passes.example_count) for facts in passes.inputs
-        ]
-        rows = []
+        readings, rows = passes.readings(tuple(values[facts.predicate].shape for facts in passes.inputs)), []
         for facts, reading in zip(passes.inputs, readings, strict=True):
             tensor = values[facts.predicate].to("cpu", self.dtype)
             if reading.is_by_example and facts.places is not None:
-                tensor = tensor.reshape(*reading.batch, facts.count, -1)[..., facts.places, :]
+                tensor = tensor.reshape(*reading.batch, facts.fact_count, -1)[..., facts.places, :]
             rows.append(tensor)
         if len(rows) == 1:
             return rows[0].contiguous(), readings[0]

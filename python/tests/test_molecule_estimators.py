@@ -103,6 +103,7 @@ class Numbers(TestCase):
         template = "[preset=linear] {1} target1 :- hydroxyl(_). [aggregation=sum]"
         model = lrnn.MoleculeRegressor(template, patterns={"hydroxyl": "[OX2H]"}, lr=0.1, epochs=100)
         self.assert_near(model.fit(["CO", "OCCO"], [2, 4]).predict(["OCC(O)COCCO"]), [6], 1e-2)
+        self.assertEqual(len(model.answers(["OCCO", "COC"], "hydroxyl(A)")), 2)
         model.patterns = {"hydroxyl": "O"}
         self.assertRaises(lrnn.NotFittedError, model.predict, ["CO"])
 

@@ -44,6 +44,7 @@ class Readmes(support.TestCase):
 
     def test_every_example_has_a_test(self):
         elsewhere = {"embedding", "web"}  # in test_embedding.py
+        elsewhere.add("handwriting")  # in python/tests/test_guides.py
         elsewhere |= {script.parent.name for script in EXAMPLES.glob("*/run.py")}  # in test_gallery.py
         for readme in EXAMPLES.glob("*/README.md"):
             self.assertTrue(hasattr(self, f"test_{readme.parent.name}") or readme.parent.name in elsewhere, readme)
