@@ -248,9 +248,9 @@ static void write_program(solving *s) {
 /* ---- Solving ---- */
 
 #define FOR_EACH_CHOICE(p, row, db)                                                                                    \
-    for (const lrnn_open_predicate *p = sets_of(db)->predicates;                                                       \
-         p < sets_of(db)->predicates + sets_of(db)->predicate_count; p++)                                              \
-        for (uint32_t row = 0; p->chosen != LRNN_NONE && row < (db)->relations[p->possible].count; row++)
+    for (const lrnn_open_predicate *(p) = sets_of(db)->predicates;                                                     \
+         (p) < sets_of(db)->predicates + sets_of(db)->predicate_count; (p)++)                                          \
+        for (uint32_t(row) = 0; (p)->chosen != LRNN_NONE && (row) < (db)->relations[(p)->possible].count; (row)++)
 
 static void keep_answer_set(solving *s) {
     lrnn_heap *heap = s->db->heap;
