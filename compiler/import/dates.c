@@ -162,7 +162,8 @@ static double days_of(const written_date *date, char order) {
     if (!order || (order == 'y' && date->widths[2] == 4) || !lrnn_count_days(&days, year, month, day))
         return NAN;
     const int64_t per_day = (int64_t)LRNN_SECONDS_PER_DAY * MICROSECONDS, shifted = date->microseconds + per_day;
-    return (double)(days + shifted / per_day - 1) + (double)(shifted % per_day) / MICROSECONDS / LRNN_SECONDS_PER_DAY;
+    const int64_t whole = days + shifted / per_day - 1;
+    return (double)whole + (double)(shifted % per_day) / MICROSECONDS / LRNN_SECONDS_PER_DAY;
 }
 
 double days_in(const char *text, char order) {

@@ -49,7 +49,7 @@ typedef enum { UNDECIDED, IGNORED, KEY, LINK, NUMBER, CATEGORY, DATETIME, WORDS,
  * timestamp is spelt as in ISO 8601: 2023-07-01, 2023-07-01 10:00:00.25 or 2023-07-01T10:00:00+02:00. */
 typedef enum { UNDECLARED, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_BLOB, DECLARED_TIME } declared_type;
 
-struct column {
+struct column { // NOLINT(clang-analyzer-optin.performance.Padding): the fields go by subject, and columns are few
     table *table;
     const origin *origin;
     const char *name, *folded_name, *word, *predicate;

@@ -61,7 +61,7 @@ static void describe_target(starter *s, const column *target, const char *hidden
 /* Forecasts are noisy, and the mean of several models is steadier. They get about half a minute of one core together.
  * Rows of one example share the states of their history, unless that example is everything. */
 static uint32_t count_members(const starter *s, double visits) {
-    enum { MOST_MEMBERS = 10, SHARING = 4 };
+    enum { MOST_MEMBERS = 10, SHARING = 5 };
     static const double budget = 30, seconds_for_history = 1.5e-6;
     uint32_t histories = 1;
     FOR_EACH (const route, r, s->db->routes)

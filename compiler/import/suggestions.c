@@ -58,13 +58,33 @@ static bool is_loose_id(const database *db, const column *c) {
     return is_id && c->role == UNDECIDED && !c->is_target && !c->is_date && c != c->table->time && !c->parts;
 }
 
+static bool may_be_time(const column *c) {
+    return c->table->time ? c == c->table->time : c->is_date;
+}
+
+/* A table that is looked up by a name and a time, as weather is by its town and hour, holds a series for each name. */
+static void imply_series(database *db, const column *link) {
+    const GPtrArray *parts = link->refers_to->parts;
+    if (!parts || parts->len != 2 || may_be_time(parts->pdata[0]) == may_be_time(parts->pdata[1]))
+        return;
+    column *name = parts->pdata[may_be_time(parts->pdata[0])];
+    if ((name->role != UNDECIDED && name->role != KEY) || name->is_target || table_named(db, name->name))
+        return;
+    table *implied = new_implied_table(name->name);
+    g_ptr_array_add(db->tables, implied);
+    declare_link(name, implied->key);
+}
+
 /* An id of the target's table implies a table if that links another table, or the earlier rows of its own. Where those
  * have another link and no targets to show, it is just a category. */
 void imply_tables(database *db) {
     table *top = db->target_table;
     bool has_parent = false;
-    FOR_EACH (const column, c, top->columns)
+    FOR_EACH (const column, c, top->columns) {
         has_parent |= c->role == LINK;
+        if (c->role == LINK)
+            imply_series(db, c);
+    }
     FOR_EACH (column, c, top->columns) {
         if (!is_loose_id(db, c) || table_named(db, c->name))
             continue;

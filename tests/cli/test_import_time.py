@@ -146,7 +146,7 @@ class Cutoffs(TimeCase):
                 {"id": 0, "customer_id": 0, "town": "oslo", "day": cutoff, "length": 2.0, "bought": 1},
                 {"id": 1, "customer_id": 0, "town": "oslo", "day": day(10 - self.HORIZON), "length": 2.0, "bought": 1},
             ],
-            "weather": [{"town": "oslo", "day": cutoff, "rain": 2.0}],
+            "weather": [{"town": "oslo", "day": time, "rain": 2.0} for time in (cutoff, day(9))],
             "customers": [{"id": 0, "age": 2.0}, {"id": 1, "age": 2.0}],
             "orders": [
                 {"id": 0, "customer_id": 0, "gift_for": 1, "placed": day(5), "paid": day(9), "price": 2.0},
