@@ -292,7 +292,7 @@ static uint32_t write_part(const graph *g, part p, const char *name, const char 
 static int affordable_depth(const graph *g) {
     const uint32_t *ends = &g_array_index(g->ends, uint32_t, 0);
     const size_t count = (size_t)g_hash_table_size(g->entities) + 1;
-    g_autofree double *walks = g_new0(double, (MOST_DEPTH + 1) * count); /* of each length, from each entity */
+    double *walks = NEW(double, (MOST_DEPTH + 1) * count); /* of each length, from each entity */
     for (int depth = 1; depth <= MOST_DEPTH; depth++) {
         double *longer = walks + depth * count, total = 0;
         for (guint i = 0; i < g->ends->len; i++)

@@ -12,7 +12,7 @@ from examples import frame
 
 # The folders to learn on and to rank on, and the template's parameters.
 SETS = {
-    "WN18RR_v1": ("inductive/WN18RR_v1", "inductive/WN18RR_v1_ind", ["depth=5"]),
+    "WN18RR_v1": ("inductive/WN18RR_v1", "inductive/WN18RR_v1_ind", ["depth=6", "width=32", "epochs=3"]),
     "fb237_v1": ("inductive/fb237_v1", "inductive/fb237_v1_ind", ["depth=3"]),
     "WN18RR": ("WN18RR", "WN18RR", ["depth=4", "epochs=1"]),
 }
