@@ -98,6 +98,9 @@ static GPtrArray *receive_names(const connection *c) {
 /* ---- Columns ---- */
 
 static const char *spell_time(int64_t count, column_kind kind) {
+    const int64_t infinity = kind == DATE ? INT32_MAX * INT64_C(86400000) : INT64_MAX; /* as DuckDB stores it */
+    if (count == infinity || count == -infinity)
+        return count > 0 ? "infinity" : "-infinity";
     const int64_t per_second = kind == DATE ? 1000 : 1000000, fraction = (count % per_second + per_second) % per_second;
     const time_t seconds = count / per_second - (count % per_second < 0);
     struct tm at = {0};
@@ -150,6 +153,7 @@ static void receive_cells(const connection *c, column *into, column_kind kind) {
             const char *start = bytes->str + offsets[i];
             const size_t length = offsets[i + 1] - offsets[i];
             cell = kind == BINARY ? spell_blob(start, length) : spell_text(&c->catalog, into, start, length);
+            cell = cell && kind == DECIMAL ? spell_decimal(cell, strlen(cell)) : cell;
         } else if (is_valid) {
             cell = spell_value(values->str, i, kind);
         }

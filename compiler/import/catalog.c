@@ -119,7 +119,18 @@ void declare_foreign_keys(const catalog *source) {
 
 const char *spell_real(double number, uint32_t size) {
     char text[LRNN_NUMBER_BYTES];
+    if (size == sizeof(double) && fabs(number) < 0x1p63 && number == trunc(number))
+        return keep_text(text, (size_t)snprintf(text, sizeof text, "%lld", (long long)number));
     return isnan(number) ? NULL : keep_text(text, lrnn_format_real(text, number, size));
+}
+
+const char *spell_decimal(const char *digits, size_t length) {
+    if (memchr(digits, '.', length) && !memchr(digits, 'e', length) && !memchr(digits, 'E', length)) {
+        while (digits[length - 1] == '0')
+            length--;
+        length -= digits[length - 1] == '.';
+    }
+    return trim_cell(digits, length);
 }
 
 const char *spell_blob(const void *bytes, size_t length) {

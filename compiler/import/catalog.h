@@ -45,8 +45,12 @@ void refuse_catalog(const catalog *source, const char *problem);
 
 /* ---- Cells. Each gives NULL for a gap. ---- */
 
-/* With the fewest digits that give the number back. `size` is that of a float or of a double. */
+/* With the fewest digits that give the number back. `size` is that of a float or of a double. A whole number is spelt
+ * as an integer is, so that a link finds its key whatever their types. */
 const char *spell_real(double number, uint32_t size);
+
+/* Likewise without the zeros that end its fraction. */
+const char *spell_decimal(const char *digits, size_t length);
 
 /* In hexadecimal, so that it can be a key. A long one is spelt by its hash. */
 const char *spell_blob(const void *bytes, size_t length);

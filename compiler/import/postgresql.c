@@ -101,12 +101,14 @@ static const char beginning[] =
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET client_encoding = 'UTF8'; SET datestyle = 'ISO';"
     " SET timezone = 'UTC'; SET extra_float_digits = 3; SET bytea_output = 'hex'; SET synchronize_seqscans = off";
 
-/* The id of each table, its schema, its name, and a reason to leave it out. A partition is read through its parent. */
+/* The id of each table, its schema, its name, a reason to leave it out, and whether policies hide some of its rows.
+ * A partition is read through its parent. */
 static const char table_list[] =
     "SELECT c.oid, nspname, relname, CASE"
     " WHEN NOT pg_catalog.pg_table_is_visible(c.oid) THEN 'schema' WHEN relkind IN ('v', 'm') THEN 'it is a view'"
     " WHEN relkind = 'f' THEN 'it is a foreign table'"
-    " WHEN c.oid IN (SELECT inhrelid FROM pg_catalog.pg_inherits) THEN 'its rows are read with its parent table' END"
+    " WHEN c.oid IN (SELECT inhrelid FROM pg_catalog.pg_inherits) THEN 'its rows are read with its parent table' END,"
+    " pg_catalog.row_security_active(c.oid)"
     " FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace"
     " WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)'"
     " AND c.oid NOT IN (SELECT objid FROM pg_catalog.pg_depend"
@@ -163,8 +165,8 @@ static const char *read_blob(char *text, size_t length) {
 
 /* libpq gives NULL as an empty text, which is a gap too. */
 static const char *read_cell(const connection *c, const column *into, char *text, size_t length) {
-    if (into->type == DECLARED_NUMBER && strcmp(text, "NaN") == 0)
-        return NULL;
+    if (into->type == DECLARED_NUMBER)
+        return strcmp(text, "NaN") == 0 ? NULL : spell_decimal(text, length);
     return into->type == DECLARED_BLOB ? read_blob(text, length) : spell_text(&c->catalog, into, text, length);
 }
 
@@ -223,6 +225,9 @@ static void read_tables(connection *c) {
             g_ptr_array_add(elsewhere, text_of("%s.%s", shown(schema), shown(name)));
         } else if (wants_table(&c->catalog, name, *why_not ? why_not : NULL)) {
             table *t = new_table(name);
+            if (*pq.PQgetvalue(listed, row, 4) == 't')
+                note(c->catalog.place, "'%s' has row security, so only the rows that this user may see are read",
+                     shown(name));
             execute(c, "SAVEPOINT before_table"); /* so that one run reports every table that fails */
             read_rows(c, t, text_of("%s.%s", quoted(schema), quoted(name)));
             read_keys(c, t, pq.PQgetvalue(listed, row, 0));
@@ -253,10 +258,23 @@ static _Noreturn void refuse_spelling(void) {
                "write @ as %%40, / as %%2F, & as %%26, = as %%3D and %% as %%25");
 }
 
-/* With a bare @ or / in a password, libpq would take the rest of it for a host or a database, and show it. */
+/* Where a password is given by name, as in password=... or Pwd=...; or NULL. */
+static const char *named_password(const char *text) {
+    for (; *text; text++)
+        if (g_ascii_strncasecmp(text, "password=", strlen("password=")) == 0 ||
+            g_ascii_strncasecmp(text, "pwd=", strlen("pwd=")) == 0)
+            return text;
+    return NULL;
+}
+
+/* With a bare @ or / in a password, or no ? before its name, libpq would take it for a host or a database, and show it.
+ */
 static PGconn *connect_to(const char *address) {
     const char *url = text_of("postgresql://%s", address), *last_at = strrchr(address, '@');
-    void *parsed = last_at && last_at != strpbrk(address, "@/") ? NULL : pq.PQconninfoParse(url, NULL);
+    const char *password = named_password(address);
+    const bool is_misplaced =
+        (last_at && last_at != strpbrk(address, "@/")) || (password && password < address + strcspn(address, "?"));
+    void *parsed = is_misplaced ? NULL : pq.PQconninfoParse(url, NULL);
     if (!parsed)
         refuse_spelling();
     pq.PQconninfoFree(parsed);
@@ -267,13 +285,23 @@ static PGconn *connect_to(const char *address) {
     return handle;
 }
 
+/* Such as jdbc:postgresql://ann:secret@host, or a URL that has lost a slash by being handled as a path. */
+static bool is_misspelt_url(const char *input) {
+    const char *colon = strchr(input, ':');
+    const bool may_hold_password = named_password(input) || (colon && strchr(colon, '@'));
+    return may_hold_password && !after_scheme(input) && !g_file_test(input, G_FILE_TEST_EXISTS) &&
+           !is_arrow_input(input);
+}
+
 void refuse_stray_urls(const options *o, char *const *words) {
     for (; *words; words++) {
         const bool is_input = o->inputs && g_strv_contains((const char **)o->inputs, *words);
-        if (after_scheme(*words) && (!is_input || o->are_triples))
+        const char *value = **words == '-' && strchr(*words, '=') ? strchr(*words, '=') + 1 : *words;
+        if (after_scheme(value) && (!is_input || o->are_triples))
             fail_usage("a URL can only name a database of tables to import");
-        if (!after_scheme(*words) && strstr(*words, "password=") && is_input)
-            fail(NULL, "name a PostgreSQL database by a URL, as in postgresql://USER@HOST/DATABASE");
+        if (is_input && is_misspelt_url(*words))
+            fail(NULL, "an input is neither a file nor a URL of the form postgresql://USER@HOST/DATABASE; it is not "
+                       "shown, since it may hold a password");
     }
 }
 

@@ -4,6 +4,7 @@ The importer runs as a child process, and asks for each such input over a socket
 end, and describes the messages.
 """
 
+import datetime
 import os
 import socket
 import sys
@@ -50,6 +51,25 @@ class Source:
 # ---- Frames and files ----
 
 
+def pandas_array(values: Any) -> Any:
+    """The array of a pandas column, in Arrow. Left to itself, Arrow would lose the meaning of some types."""
+    import pandas as pd
+    import pyarrow as pa
+
+    if isinstance(values.dtype, pd.SparseDtype):
+        return pa.array(values.to_dense(), from_pandas=True)
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.to_timestamp()
+    elif isinstance(values.dtype, pd.CategoricalDtype):
+        categories = values.categories
+        if isinstance(categories, pd.IntervalIndex) or (categories.dtype.kind in "iu" and not values.ordered):
+            values = values.rename_categories(str)
+    array = pa.array(pd.Series(values, dtype=values.dtype), from_pandas=True)
+    if pa.types.is_date(array.type) and any(isinstance(value, datetime.datetime) for value in values):
+        return pa.array(pd.to_datetime(values), from_pandas=True)  # a date among them has cut the others to their day
+    return array
+
+
 def from_pandas(frame: Any) -> Any:
     """Levels of the index that have names become the first columns. Another index only counts the rows."""
     import pyarrow as pa
@@ -59,11 +79,39 @@ def from_pandas(frame: Any) -> Any:
     arrays = []
     for name, column in columns:
         try:
-            is_period = str(column.dtype).startswith("period")
-            arrays.append(pa.array(column.array.to_timestamp() if is_period else column, from_pandas=True))
-        except (pa.ArrowException, OverflowError) as error:
+            arrays.append(pandas_array(column.array))
+        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
             raise InputError(f"the column {name!r} has values of several types; give it one ({error})") from None
     return pa.table(arrays, names=[str(name) for name, _ in columns])
+
+
+def as_pandas_had_it(table: Any, metadata: Mapping[str, Any]) -> Any:
+    """Periods and whole categories are stored as numbers, the index last, and a range as an index only by its ends."""
+    import pyarrow as pa
+
+    for stored in metadata.get("columns", ()):
+        name, kind = stored.get("field_name"), str(stored.get("numpy_type"))
+        if name not in table.column_names:
+            continue
+        has_categories = stored.get("pandas_type") == "categorical" and not stored["metadata"].get("ordered")
+        if kind.startswith("period"):
+            import pandas as pd
+
+            periods = pd.PeriodDtype(kind).__from_arrow__(table[name])
+            table = table.set_column(table.column_names.index(name), name, pandas_array(periods))
+        elif has_categories and pa.types.is_integer(table[name].type):
+            table = table.set_column(table.column_names.index(name), name, table[name].cast(pa.string()))
+    index = []
+    for level in metadata.get("index_columns", ()):
+        if isinstance(level, str):
+            index += [level] * (level in table.column_names)
+        elif level.get("name") is not None and (name := str(level["name"])) not in table.column_names:
+            numbers = range(level["start"], level["stop"], level["step"])
+            if len(numbers) == table.num_rows:  # else it is that of one part of a folder
+                table = table.append_column(name, pa.array(numbers, pa.int64()))
+                index.append(name)
+    named = [name for name in index if not name.startswith("__index_level_")]
+    return table.select([*named, *(name for name in table.column_names if name not in index)]) if index else table
 
 
 def from_file(path: Path) -> Any:
@@ -72,10 +120,7 @@ def from_file(path: Path) -> Any:
 
     is_parquet = path.suffix.lower() in PARQUET_ENDINGS
     table = pyarrow.parquet.read_table(path) if is_parquet else pyarrow.feather.read_table(path)
-    # pandas stores its index last, and gives it a name of its own if it has none.
-    index = [name for name in (table.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
-    named = [name for name in index if not name.startswith("__index_level_")]
-    return table.select([*named, *(name for name in table.column_names if name not in index)]) if index else table
+    return as_pandas_had_it(table, table.schema.pandas_metadata or {})
 
 
 def as_table(frame: Any) -> Any:
@@ -86,8 +131,11 @@ def as_table(frame: Any) -> Any:
         return from_file(Path(frame))
     if pandas and isinstance(frame, pandas.DataFrame):
         return from_pandas(frame)
-    is_lazy = hasattr(type(frame), "collect")
-    return pa.table(frame.collect() if is_lazy else frame)
+    frame = frame.collect() if hasattr(type(frame), "collect") else frame
+    is_frame = hasattr(frame, "__arrow_c_stream__") and getattr(frame, "ndim", 2) == 2
+    if not is_frame and not isinstance(frame, Mapping):
+        raise InputError(f"it is a {type(frame).__name__}, and not a data frame, an Arrow table or a Parquet file")
+    return pa.table(frame)
 
 
 # ---- DuckDB ----
@@ -109,16 +157,18 @@ def duckdb_sources(connection: Any) -> list[Source]:
         schema,
     )
     listed = rows(
-        "SELECT table_name, table_schema, table_type FROM information_schema.tables WHERE table_catalog = ?"
-        " ORDER BY table_schema, table_name",
+        "SELECT table_name, table_schema, table_type, table_catalog = 'temp' FROM information_schema.tables"
+        " WHERE table_catalog IN (?, 'temp') ORDER BY table_schema, table_name",
         database,
     )
     sources = []
-    for name, its_schema, kind in listed:
+    for name, its_schema, kind, is_temporary in listed:
         own = [row[1:] for row in constraints if row[0] == name]
         key = next((columns for what, columns, *_ in own if what == "PRIMARY KEY"), ())
         links = [ForeignKey(*link) for what, *link in own if what == "FOREIGN KEY"]
-        if its_schema != schema:
+        if is_temporary:
+            sources.append(Source(f"temp.{name}", list, why_left_out="it is temporary"))
+        elif its_schema != schema:
             sources.append(Source(f"{its_schema}.{name}", list, why_left_out=f"it is not in the schema '{schema}'"))
         else:
             sources.append(Source(name, partial(read, name), key, links, "it is a view" if kind == "VIEW" else ""))
@@ -152,6 +202,12 @@ def opened(path: str, frames: Mapping[str, Any]) -> Iterator[list[Source]]:
 # ---- Columns ----
 
 
+def seconds_in(months: int, days: int, nanoseconds: int) -> float:
+    """As PostgreSQL counts them: a year has 365.25 days, and a further month 30."""
+    years = int(months / 12)
+    return (years * 365.25 + (months - 12 * years) * 30 + days) * 86400 + nanoseconds / 1e9
+
+
 def plain(column: Any) -> tuple[Kind, Any]:
     """The column as one array, in the type in which its kind travels."""
     import pyarrow as pa
@@ -169,6 +225,8 @@ def plain(column: Any) -> tuple[Kind, Any]:
     if types.is_duration(its):
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[its.unit]
         return plain(pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), float(per_second)))
+    if types.is_interval(its):
+        return plain(pa.chunked_array([[value and seconds_in(*value) for value in column.to_pylist()]], pa.float64()))
     if types.is_timestamp(its):
         column = pc.floor_temporal(column.cast(pa.timestamp("ns")), unit="microsecond") if its.unit == "ns" else column
         column = column.cast(pa.timestamp("us")).cast(pa.int64())

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -111,15 +111,16 @@ def inputs_of(tables: Any) -> tuple[list[str], Mapping[str, Any]]:
 
 def option_words(name: str, value: Any) -> Iterator[str]:
     option = "--" + name.replace("_", "-")
+    is_list = isinstance(value, Iterable) and not isinstance(value, str)
     if isinstance(value, bool) and name != "positive":
         yield from [option] if value else []
     elif isinstance(value, Mapping):
         between = "." if name == "time" else "="
         yield from (f"{option}={left}{between}{right}" for left, right in value.items())
-    elif isinstance(value, list | tuple) and name in JOINED_OPTIONS:
+    elif is_list and name in JOINED_OPTIONS:
         yield f"{option}={','.join(map(str, value))}"
     elif value is not None:
-        for one in value if isinstance(value, list | tuple) else [value]:
+        for one in value if is_list else [value]:
             yield f"{option}={os.fspath(one) if is_location(one) else one}"
 
 

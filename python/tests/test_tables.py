@@ -117,7 +117,7 @@ class Sources(TablesCase):
                 weights = {name: value.tobytes() for name, value in model.weights.items()}
                 wanted = wanted or weights
                 self.assertEqual(weights, wanted)
-        self.assertEqual(model.predict(imported.part("test")).shape, (8,))
+        self.assertEqual(model.predict(imported.part("test")).shape, (7,))  # two cut-offs tie at the split
 
 
 class Frames(TablesCase):
@@ -132,7 +132,10 @@ class Frames(TablesCase):
             (-(2**53) - 1, pa.int64(), "-9007199254740993"),
             (2**64 - 1, pa.uint64(), "18446744073709551615"),
             (-7, pa.int8(), "-7"),
-            (decimal.Decimal("12.50"), pa.decimal128(6, 2), "12.50"),
+            (decimal.Decimal("12.50"), pa.decimal128(6, 2), "12.5"),
+            (decimal.Decimal(100), pa.decimal128(6, 2), "100"),
+            (4e15, pa.float64(), "4000000000000000"),
+            ((-13, 1, 500_000_000), pa.month_day_nano_interval(), "-34063199.5"),
             (False, pa.bool_(), "false"),
             (moment.date(), pa.date32(), "1969-12-31"),
             (moment, pa.timestamp("ns"), "1969-12-31 23:59:58.250000"),
@@ -155,11 +158,21 @@ class Frames(TablesCase):
     def test_the_types_of_pandas_and_polars(self):
         frame = pd.DataFrame({5: pd.array([1, None], "Int64"), "m": pd.period_range("2024-01", periods=2, freq="M")})
         self.assertEqual(self.cells(frame[::-1]), {"5": ["", "1"], "m": ["2024-02-01 00:00:00", "2024-01-01 00:00:00"]})
+        moments = [datetime.date(2024, 1, 1), datetime.datetime(2024, 1, 1, 9)]
+        frame = pd.DataFrame({"t": moments, "s": pd.arrays.SparseArray([0, 2]), "c": pd.cut([1, 9], [0, 5, 9])})
+        wanted = {"t": ["2024-01-01 00:00:00", "2024-01-01 09:00:00"], "s": ["0", "2"], "c": ["(0, 5]", "(5, 9]"]}
+        self.assertEqual(self.cells(frame), wanted)
+        frame = pd.DataFrame({"shop": pd.Categorical([*range(100, 120)] * 3), "y": [0, 1, 1] * 20})
+        frame.to_parquet(self.folder / "t.parquet")
+        for source in frame, self.folder / "t.parquet":
+            self.assertIn("categories: shop", self.imported(source, target=frame.columns[1:]).summary)
         frame = pl.DataFrame({"a": ["x", None]}).with_columns(b=pl.col("a").cast(pl.Categorical), c=pl.concat_list("a"))
         self.assertEqual(self.cells(frame), {"a": ["x", ""], "b": ["x", ""]})
 
     def test_a_stored_index_is_read_as_the_frame_has_it(self):
-        for frame in self.PEOPLE.set_index("id"), self.PEOPLE.iloc[[2, 0, 1]]:
+        ranged = self.PEOPLE.set_index(pd.RangeIndex(5, 11, 2, name="no"))
+        monthly = self.PEOPLE.set_index(pd.PeriodIndex(["2024-01", None, "2024-03"], freq="M", name="month"))
+        for frame in self.PEOPLE.set_index("id"), self.PEOPLE.iloc[[2, 0, 1]], ranged, monthly:
             frame.to_parquet(self.folder / "t.parquet")
             self.assertEqual(list(self.cells(self.folder / "t.parquet").items()), list(self.cells(frame).items()))
 
@@ -206,9 +219,12 @@ class Frames(TablesCase):
                 CREATE TABLE "a""; --" (k INT PRIMARY KEY, y BOOLEAN);
                 INSERT INTO "a""; --" VALUES (4, true), (5, false);
                 CREATE TABLE b (owner INT REFERENCES "a""; --" (k), x DOUBLE); INSERT INTO b VALUES (5, 1), (5, 2);
-                CREATE VIEW v AS SELECT 1;""")
+                CREATE VIEW v AS SELECT 1; CREATE TEMP TABLE w AS SELECT 1;""")
+            ends = connection.sql("SELECT 'infinity'::DATE AS d, '-infinity'::TIMESTAMP AS t")
+            self.assertEqual(self.cells(ends), {"d": ["infinity"], "t": ["-infinity"]})
             self.assertIn("links: owner to a", self.imported(connection, target="y").summary)
         self.assertIn("'v' is left out, since it is a view", self.notes)
+        self.assertIn("'temp.w' is left out", self.notes)
 
 
 class DamagedMessages(TablesCase):

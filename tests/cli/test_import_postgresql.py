@@ -45,8 +45,10 @@ class PostgreSQL(ReadingCase):
             "0.1::float4": "0.1",
             "9007199254740993": "9007199254740993",
             "'NaN'::numeric": "",
-            "12.5::money": "12.50",
+            "12.5::money": "12.5",
             "'1 day 30 seconds'::interval": "86430",
+            "100::numeric(6, 2)": "100",
+            "1.5e20::float8": "1.5e+20",
             "true": "true",
             "'2024-03-04'::date": "2024-03-04",
             "'2024-03-04 05:06:07.5+02'::timestamptz": "2024-03-04 03:06:07.5+00",
@@ -69,6 +71,15 @@ class PostgreSQL(ReadingCase):
         url = self.server.url(f"db{self.server.count}", "guest:open")
         self.assert_errors(self.errors(url, "--target", "loyal"), "clients.*permission denied", "visits.*permission")
 
+    def test_rows_that_a_policy_hides_are_noted(self):
+        self.server.database("""
+            CREATE TABLE t AS SELECT n % 2 AS y, n % 3 AS x FROM pg_catalog.generate_series(1, 9) n;
+            ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON t USING (x > 0);
+            CREATE USER clerk PASSWORD 'open'; GRANT SELECT ON t TO clerk;""")
+        text = self.examples(self.server.url(f"db{self.server.count}", "clerk:open"), "--target", "y")
+        self.assertEqual(text.count(":-"), 6)
+        self.assertIn("'t' has row security", self.notes)
+
     def test_the_password_is_never_shown(self):
         url = self.server.database(SHOP)
         folder = self.imported(url.replace("postgresql:", "postgresql+psycopg:"), "--target", "loyal")
@@ -82,11 +93,17 @@ class PostgreSQL(ReadingCase):
             self.server.url("postgres", "ann:s3cr%zz"),
             f"postgresql://{address}/postgres?password=x&s3cr=y",
             "postgresql://127.0.0.1:s3cr/postgres",
+            f"postgresql://{address}/postgres&password=s3cr",
+            f"jdbc:{url}",
+            url.replace("//", "/"),
+            url.removeprefix("postgresql://"),
+            f"Server=127.0.0.1;Port={self.server.port};Pwd=s3cr",
             f"mysql://ann:s3cr@{address}/shop",
             f"host=127.0.0.1 port={self.server.port} password=s3cr",
         ):
             shown += self.errors(wrong, "--target", "loyal")
             shown.append(self.lrnnc("import", wrong, "--triples", "-o", "out", status=None).stderr)
         shown += self.errors(url, "--target", "absent")
-        shown.append(self.lrnnc("import", f"--database={url}", status=2).stderr)
+        for option in "--database", "--parts":
+            shown.append(self.lrnnc("import", url, "--target=loyal", "-o", "out", f"{option}={url}", status=2).stderr)
         self.assertEqual([text for text in shown if "s3cr" in text], [])
