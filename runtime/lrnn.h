@@ -224,7 +224,8 @@ typedef struct {
 LRNN_API const char *lrnn_data_cross_validate(lrnn_data *data, const lrnn_fold *folds, size_t count);
 
 /* For a loop of your own: one update on all of the subset, or a pass over it in shuffled batches. The optimiser's state
- * lasts from call to call until an option is set, or weights are fitted, loaded or reset. `loss` may be NULL. */
+ * lasts from call to call until an option but `lr` is set, or weights are fitted, loaded or reset.
+ * `loss` may be NULL. */
 LRNN_API lrnn_result lrnn_subset_step(double *loss, const lrnn_subset *subset);
 LRNN_API lrnn_result lrnn_subset_epoch(double *loss, const lrnn_subset *subset);
 

@@ -17,7 +17,8 @@ from lrnn.instance import Instance
 from lrnn.objects.rules import R, Relation
 from lrnn.spelling import words_of
 
-TYPE = re.compile(r"""('[^']*'|"[^"]*")|[^\s(),:'"]+\s*:\s*""")
+QUOTED = re.compile(r"""('[^']*'|"[^"]*")""")
+TYPE = re.compile(QUOTED.pattern + r"""|[^\s(),:'"]+\s*:\s*""")
 
 
 class Answers(list[tuple[Any, ...]]):
@@ -49,12 +50,14 @@ def constant_of(word: str) -> int | float | str:
 
 
 def pattern_of(query: Any) -> str:
-    if isinstance(query, tuple) and query:
+    if isinstance(query, tuple) and query and isinstance(query[0], str):
         query = R.get(query[0])(*query[1:])
     if isinstance(query, Relation) and not query.negated:
         query = query.atom_text()
     if not isinstance(query, str) or not (words := words_of(query)) or re.search(r"/\d+$", words[0]):
         raise InputError(f"the query must be an atom, as 'path(a, X)' or R.path('a', V.X), and not {query!r}")
+    if re.search(r"\)\s*,", QUOTED.sub("", query)):
+        raise InputError(f"the query must be one atom; to ask for {query!r}, make it the body of a rule")
     return query.strip().removesuffix(".")
 
 

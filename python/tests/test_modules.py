@@ -3,6 +3,7 @@
 import importlib
 import json
 import pickle
+import warnings
 from pathlib import Path
 
 import lrnn
@@ -35,6 +36,7 @@ def course(package):
         samples = built.build_dataset(data, batch_size=batch_size)
         built.train(samples, 2)
         if batch_size == 1:
+            optimizer.lr /= 2
             built.train(samples[1])
         results.append([*np.ravel(built.test(samples)), *built.test(samples[2]), built.loss(samples)])
     return results
@@ -92,6 +94,21 @@ class Programs(TestCase):
         converted, data = lrnn.from_neuralogic(model, self.data)
         self.assert_near(converted.predict(data), trained)
 
+    def test_adam_keeps_its_state_over_a_new_rate_and_other_data(self):
+        warnings.filterwarnings("ignore", "(?s).*(missing-predicate|unfired-rule)")
+        R, adam = lrnn.R, neuralogic.Adam(0.5)
+        model = neuralogic.Model() + (R.q <= R.x[1.0]) + (R.r <= R.z)
+        model.build(neuralogic.Settings(optimizer=adam))
+        model.train([neuralogic.Sample(R.q[0], [R.x, R.z[[1, 2]]])])  # the gradient is 2, and the weight becomes 0.5
+        adam.lr = 0.25
+        model.train([neuralogic.Sample(R.q[0], [R.x])])  # the gradient is 1
+        mean, square = (0.09 * 2 + 0.1) / (1 - 0.9**2), (0.000999 * 4 + 0.001) / (1 - 0.999**2)
+        self.assert_near(model.state_dict()["weights"][0], 0.5 - 0.25 * mean / square**0.5)
+
+    def test_fixed_weights_share_no_name(self):
+        model = neuralogic.Model() + (lrnn.R.q <= (lrnn.R.a["w":2].fixed(), lrnn.R.b["w":3].fixed()))
+        self.assertEqual(model.build().fixed_state_dict()["weights"], {0: 2, 1: 3})
+
     def test_files_serve_as_the_rules_and_as_the_data(self):
         model = neuralogic.Model(model_file=self.write("rules.txt", "0.5 q :- x(X)."))
         self.assertRaisesRegex(lrnn.InputError, "rules.txt", model.add_rule, lrnn.R.z)
@@ -108,6 +125,9 @@ class Programs(TestCase):
     def test_what_cannot_be_done_is_refused(self):
         model = self.model
         self.assertRaisesRegex(lrnn.InputError, "not built", model, self.data)
+        rule = lrnn.R.q <= lrnn.R.z
+        rule | [lrnn.Aggregation.SUM]
+        self.assertRaisesRegex(lrnn.InputError, "test_modules.py.*the old one", (model + rule).build)
         model.build(neuralogic.Settings(optimizer=neuralogic.Adam(betas=(0.5, 0.5))))
         self.assertRaisesRegex(lrnn.InputError, "betas", model.train, self.data)
         self.assertRaisesRegex(lrnn.InputError, "cannot be changed", model.add_rule, lrnn.R.z)

@@ -90,6 +90,7 @@ class Printing(TestCase):
             (lambda: Template([R.h / 1]), "no statement"),
             (lambda: Dataset([Sample(R.q[1], [R.x[2, 3]])]).text(), "has a shape"),
             (lambda: Dataset([Sample(R.q[1], [~R.x])]).text(), "only a rule"),
+            (lambda: Dataset([Sample(R.q[1], [R.likes("Bob")])]).text(), r"Constant\('Bob'\)"),
             (lambda: lrnn.Data.from_tuples([[R.likes("Ann")]]), r"Constant\('Ann'\)"),
         ):
             with self.subTest(message):
@@ -169,6 +170,7 @@ class Models(TestCase):
                 self.assertEqual(self.model.answers(nothing, R.path(X, Y)), [])
         self.assert_near([row[-1] for row in self.model.answers(self.graphs[1], R.both(X))], [[0.5, 1]])
         self.assertRaisesRegex(lrnn.InputError, "pat/1", self.model.answers, self.graphs, "pat(X)")
+        self.assertRaisesRegex(lrnn.InputError, "one atom", self.model.answers, self.graphs, "path(X, Y), both(X)")
 
     def test_the_best_answers(self):
         facts = "3 edge(a, b), 1 edge(a, c), 2 edge(a, d), 5 edge(e, b)."
@@ -184,6 +186,7 @@ class Models(TestCase):
 
     def test_answers_know_types_and_keys(self):
         pets = [R.edge(C.tom("cat"), "b"), R.edge("rex", "b")]
+        self.assertEqual(self.model.answers([[], pets], R.tame(X)), [(1, "tom", 1)])
         self.assertEqual(self.model.answers(pets, R.tame(X)), [(0, "tom", 1)])
         self.assertEqual(self.model.answers(pets, R.path(X("cat"), "b")), [(0, "tom", 0.5)])
         data = lrnn.Data(["empty", "full"]).add_facts("edge", ["a"], ["b"], example=["full"])

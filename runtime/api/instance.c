@@ -161,7 +161,13 @@ lrnn_result lrnn_instance_set_option(lrnn_instance *instance, const char *name, 
         lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
         return LRNN_RESULT_NO_MEMORY;
     }
-    lrnn_forget_optimiser(instance);
+    /* A new rate keeps the optimiser's state, so that a loop can follow a schedule of its own. */
+    if (setting == LRNN_SETTING_RATE && value && instance->optimiser.heap) {
+        instance->optimiser.rate = instance->optimiser.settings.rate = trial.rate;
+        instance->optimiser.settings.texts[setting] = copy;
+    } else {
+        lrnn_forget_optimiser(instance);
+    }
     free(instance->texts[setting]);
     instance->texts[setting] = copy;
     gather_settings(instance, error);

@@ -30,9 +30,10 @@ from lrnn.neuralogic.nn.init import Glorot, Initializer
 from lrnn.neuralogic.nn.loss import MSE, ErrorFunction
 from lrnn.neuralogic.nn.optim import Adam, Optimizer
 from lrnn.objects.rules import Declaration, Predicate, R, Rule, RuleBody, Weight, weights_of
-from lrnn.objects.samples import Dataset, Example, Sample, atoms_text, examples_of, listed
+from lrnn.objects.rules import Relation as Atom
+from lrnn.objects.samples import Dataset, Example, Sample, atoms_text, examples_of, facts_text, listed
 from lrnn.objects.settings import Aggregation, Combination, F, Metadata, Transformation
-from lrnn.objects.template import Module, Template
+from lrnn.objects.template import Line, Module, Template
 from lrnn.objects.terms import C, Constant, V, Variable
 from lrnn.spelling import words_of
 
@@ -151,14 +152,37 @@ class BuiltDataset:
             self.grounded.instance.call_long("subset_epoch", ctypes.byref(ctypes.c_double()), self._subset)
 
 
-def shapes_in(examples: list[Example]) -> Text:
+Shapes = dict[tuple[str, int], tuple[int, int]]
+
+
+def shapes_in(examples: list[Example]) -> Shapes:
+    facts = (fact for example in examples for fact in example.facts if isinstance(fact, Atom))
+    return {
+        (fact.predicate.name, len(fact.terms)): fact.parameter.shape if fact.parameter else (1, 1) for fact in facts
+    }
+
+
+def sample_of(shapes: Shapes) -> Text:
     """A fact of each predicate that is no scalar. Data sets that agree in these can share a compiled model."""
-    valued = (fact for example in examples for fact in example.facts if getattr(fact, "parameter", None))
-    shapes = {(fact.predicate.name, len(fact.terms)): fact.parameter.shape for fact in valued}
     facts = [
         R.get(name)([0] * arity)[np.zeros(shape)] for (name, arity), shape in sorted(shapes.items()) if shape != (1, 1)
     ]
     return Text(f"{atoms_text(facts)}.")
+
+
+def as_pyneuralogic_reads(line: Line) -> Line:
+    """There, `rule | settings` changes the rule itself, and `fixed()` drops a weight's name."""
+    statement = line.statement
+    if isinstance(statement, str):
+        raise InputError("the weights in a string cannot be numbered: give objects, or use lrnn.Model(template)")
+    if isinstance(statement, Rule) and statement.varied_at:
+        file, number = statement.varied_at[-1]
+        raise InputError(
+            f"{file}:{number}:1: error: | and & give a new rule, but the model has the old one, {statement} "
+            "Add their result, as in `model += rule | settings`"
+        )
+    unnamed = statement.with_weights(lambda w: replace(w, name=None) if w.is_fixed and w.name else w)
+    return replace(line, statement=unnamed)
 
 
 class Model(Template):
@@ -176,6 +200,8 @@ class Model(Template):
         self._values: list[Reals] = []
         self._engines: dict[object, Engine] = {}
         self._current: Engine | None = None  # the one that has `_values`
+        self._trained: Engine | None = None  # the one that has the optimiser's state
+        self._shapes: Shapes = {}  # of the facts so far, so that data which lack some of them need no other engine
 
     def _statements_of(self, module: Module) -> list[Any]:
         return module()  # the shapes come from the data
@@ -196,7 +222,7 @@ class Model(Template):
     def __getstate__(self) -> dict[str, Any]:
         if self._engines:
             self._numbers(fixed=False)  # which refuses where the weights would be lost with their engine
-        return vars(self) | {"_engines": {}, "_current": None}
+        return vars(self) | {"_engines": {}, "_current": None, "_trained": None}
 
     # ---- Weights ----
 
@@ -204,8 +230,7 @@ class Model(Template):
         """Draw the weights. The template is compiled when it first meets data."""
         if torch:
             raise InputError("for PyTorch, use lrnn.torch.Layer(lrnn.Model(template)) in the place of torch=True")
-        if any(isinstance(statement, str) for statement in self):
-            raise InputError("the weights in a string cannot be numbered: give objects, or use lrnn.Model(template)")
+        self._lines, self._printed, self._trained = list(map(as_pyneuralogic_reads, self._lines)), None, None
         self._settings, self._weights, self._engines = settings or Settings(), self.weights(), {}
         self._values = [np.zeros(w.shape) if w.is_random else np.reshape(w.value, w.shape) for w in self._weights]
         self.reset_parameters()
@@ -333,12 +358,12 @@ class Model(Template):
         if not isinstance(dataset, Dataset):
             raise InputError(f"{type(dataset)} is not a data set of lrnn.neuralogic")
         labelled = [Example(list(rule.body), []) for rule in dataset._examples if isinstance(rule, Rule)]
-        sample = shapes_in(labelled or examples_of(dataset))
-
-        def is_scalar(query: Any) -> bool:
-            return self._engine(sample)._instance.shapes.get((query.predicate.name, len(query.terms))) == (1, 1)
-
-        return dataset.text(is_scalar), sample
+        shapes = shapes_in(labelled or examples_of(dataset))
+        if all(self._shapes.get(predicate, shape) == shape for predicate, shape in shapes.items()):
+            shapes = self._shapes | shapes
+        known = self._engine(sample := sample_of(shapes))._instance.shapes
+        self._shapes = shapes
+        return dataset.text(lambda query: known.get((query.predicate.name, len(query.terms))) == (1, 1)), sample
 
     def _unfold(self, dataset: Any, batch_size: int, for_training: bool) -> BuiltDataset:
         self._built()
@@ -415,6 +440,12 @@ class Model(Template):
         """Train on the samples in their order. The result is what `validate` gave before the last epoch."""
         data, settings = self._ready(dataset, for_training=True), self._built()
         engine, is_mean = data.engine, settings.error_function.reduction == "mean"
+        if self._trained not in (None, engine) and isinstance(settings.optimizer, Adam):
+            warn(
+                "Adam cannot carry its state over to these data, which need another compiled model than the last did; "
+                "build one data set of all samples, and train on parts of it"
+            )
+        self._trained = engine
         engine.set_params(**settings.options(), batch=data.batch_size, shuffle=False)
         weights = engine.weights  # which hands the options to the runtime
         try:
@@ -431,7 +462,7 @@ class Model(Template):
     def _answers(self, queries: Any, facts: Any) -> Iterator[tuple[Any, list[str], list[tuple[Any, ...]]]]:
         built = self if self._settings else self.clone().build()
         example = Example(listed(facts), [])
-        engine, text = built._engine(shapes_in([example])), Text(f"{atoms_text(example.facts)}.")
+        engine, text = built._engine(sample_of(shapes_in([example]))), Text(f"{facts_text(example.facts)}.")
         for query in queries(engine):
             answers = engine.answers(text, query)
             yield query, answers.columns[1:-1], [row[1:-1] for row in answers]

@@ -261,12 +261,16 @@ class Relation(Literal):
         if self.negated or self.predicate.special:
             raise InputError(f"{self} is a test, which only a rule can have; an atom is false if it is left out")
 
-    def as_fact(self) -> tuple[tuple[Any, ...], Any]:
-        """Its predicate with its constants, and its value or None."""
-        self.check_as_data()
+    def check_ground(self) -> None:
         for term in self.terms:
             if isinstance(term, Variable):
                 raise InputError(f"{self} has the variable {term}; for a constant, write Constant({term.name!r})")
+
+    def as_fact(self) -> tuple[tuple[Any, ...], Any]:
+        """Its predicate with its constants, and its value or None."""
+        self.check_as_data()
+        self.check_ground()
+        for term in self.terms:
             if isinstance(term, Constant) and term.type:
                 raise InputError(
                     f"{self} has a typed constant, which an lrnn.Data cannot hold: give a list of examples"
@@ -399,12 +403,17 @@ class Rule:
     body: tuple[Item, ...]
     metadata: Metadata = field(default_factory=Metadata)
     origin: Origin = field(default_factory=origin)
+    varied_at: list[Origin] = field(default_factory=list, init=False)  # where PyNeuraLogic would have changed it
+
+    def _varied(self, **changes: Any) -> "Rule":
+        self.varied_at.append(origin())
+        return replace(self, **changes)
 
     def __and__(self, other: Any) -> "Rule":
-        return replace(self, body=self.body + items_of(other))
+        return self._varied(body=self.body + items_of(other))
 
     def __or__(self, settings: Metadata | Iterable[Function]) -> "Rule":
-        return replace(self, metadata=metadata_of(settings))
+        return self._varied(metadata=metadata_of(settings))
 
     def __bool__(self) -> bool:
         raise TypeError("a rule is not a truth value: `a <= b <= c` is two rules, to be written apart")

@@ -160,6 +160,13 @@ def atoms_text(atoms: Iterable[Any], implies_one: Test | None = None) -> str:
     return ", ".join(texts)
 
 
+def facts_text(facts: list[Any]) -> str:
+    text = atoms_text(facts)
+    for fact in facts:
+        fact.check_ground()
+    return text
+
+
 def rules_text(rules: Iterable[Any]) -> str:
     """Examples with their labels or links, or queries with their links."""
     if odd := [rule for rule in rules if not isinstance(rule, Rule)]:
@@ -171,7 +178,7 @@ def text_of(examples: list[Example], implies_one: Test | None) -> Text:
     queries = "".join(f"{atoms_text(example.queries, implies_one)}.\n" for example in examples)
     if len(examples) == 1 and not examples[0].facts:
         return Text("", queries)
-    return Text("".join(f"{atoms_text(example.facts)}.\n" for example in examples), queries)
+    return Text("".join(f"{facts_text(example.facts)}.\n" for example in examples), queries)
 
 
 def has_types(example: Any) -> bool:
@@ -185,7 +192,7 @@ def plain_examples(X: Any) -> Any:
     first = X[0] if isinstance(X, list | tuple) and X else None
     if isinstance(X, Sample | Dataset) or isinstance(first, Sample):
         return (X if isinstance(X, Dataset) else Dataset(X)).text()
-    if isinstance(first, Relation):
-        X, first = [X], X
-    holds_atoms = isinstance(first, list | tuple) and first and isinstance(first[0], Relation)
-    return list(map(atoms_text, X)) if holds_atoms and any(map(has_types, X)) else X
+    X = [X] if isinstance(first, Relation) else X
+    are_lists = first is not None and all(isinstance(example, list | tuple) for example in X)
+    holds_atoms = are_lists and isinstance(next((example[0] for example in X if example), None), Relation)
+    return [f"{facts_text(facts)}." for facts in X] if holds_atoms and any(map(has_types, X)) else X

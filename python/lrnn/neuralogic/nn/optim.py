@@ -7,7 +7,7 @@ from lrnn.errors import InputError
 
 
 class Optimizer:
-    """`lr` may be changed between calls of `train`, which starts the optimiser's state anew."""
+    """`lr` may be changed between calls of `train`. The optimiser keeps its state."""
 
     lr: float
     lr_decay: Any
