@@ -9,6 +9,7 @@ from typing import Any
 from product import Mismatch, Trainer
 from program import Program
 from reference import specials
+from reference.computing import respelt
 from reference.learning import Query
 from reference.logic import Clause, World, outer_variables
 from reference.neurons import Formulas, Network
@@ -44,6 +45,9 @@ def check_condition(world: World, step: Step) -> None:
     condition = TemplateParser(step["literal"], "").condition()
     if not isinstance(condition, Comparison) or outer_variables(condition) or "{" in step["literal"]:
         return
+    lone = [side.name for side in (condition.left, condition.right) if isinstance(side, Term)]
+    if step["kind"] == "failure" and condition.symbol == "=" and any(respelt(name) != name for name in lone):
+        return  # it may be an assignment, which never gives a spelling such as 1.0
     clause = Clause(Rule(Literal(""), conditions=(condition,)))
     if bool(world.solve(clause, {})) == (step["kind"] == "failure"):
         raise Mismatch("explained condition", str(step))
