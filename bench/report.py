@@ -270,13 +270,17 @@ def chemistry(rows: Rows) -> str:
     return table(header, (cells(name, row) for name, row in rows.items()))
 
 
+def layer_cost(row: Figures) -> float:
+    ours, *by_hand = row["seconds"].values()
+    return float(ours / min(by_hand))
+
+
 def layer(rows: Rows) -> str:
-    def cells(name: str, seconds: Figures) -> list[str]:
-        ours, *by_hand = seconds.values()
-        return [name, *map(duration, seconds.values()), times(ours / min(by_hand))]
+    def cells(name: str, row: Figures) -> list[str]:
+        return [name, *map(duration, row["seconds"].values()), times(layer_cost(row))]
 
     header = ["Workload", "A step with the layer", "With `index_add`", "With a matrix", "Ours over the faster"]
-    return table(header, (cells(name, row["seconds"]) for name, row in rows.items()))
+    return table(header, (cells(name, row) for name, row in rows.items()))
 
 
 def searching(rows: Rows) -> str:
@@ -290,7 +294,7 @@ def searching(rows: Rows) -> str:
 def predictor(rows: Rows) -> str:
     """Its targets have units of their own, so they are judged here."""
     limits = [
-        ("A prediction, warm", "warm_s", 1e6, 20, "µs"),
+        ("A prediction, warm", "warm_s", 1e6, 10, "µs"),
         ("From process start to exit", "start_s", 1e3, 2, "ms"),
         ("Peak memory", "peak_mb", 1, 3, "MB"),
         ("The program, stripped", "size_kb", 1, 150, "kB"),
@@ -386,23 +390,35 @@ def judged(results: Figures) -> list[list[str]]:
         combine: Callable[[list[float]], float],
         bound: float,
         covers: Callable[[str], bool] = lambda _: True,
+        show: Callable[[float], str] = times,
     ) -> None:
         rows, names = measured(results, section), list(filter(covers, SECTIONS[section].workloads))
         if all(name in rows for name in names):
-            value, show = combine([figure(rows[name]) for name in names]), duration if section == "compiling" else times
+            value = combine([figure(rows[name]) for name in names])
             met, sign = (value <= bound, "≤") if combine is max else (value >= bound, "≥")
             lines.append([title, show(value), f"{sign} {show(bound)}", verdict(met), f"`{section}`"])
 
+    def is_at_its_defaults(name: str) -> bool:
+        """On the other workload, NeuraLogic needs slower settings to give the right values."""
+        return name != "graphlets-max"
+
     def against_neuralogic(key: str, bound: float) -> None:
-        title = f"{NEURALOGIC_MEASURES[key]}: NeuraLogic's over ours, geometric mean"
-        judge(title, "neuralogic", lambda row: advantage(row, key), geometric_mean, bound)
+        title = f"{NEURALOGIC_MEASURES[key]}: NeuraLogic's over ours, geometric mean without graphlets-max"
+        judge(title, "neuralogic", lambda row: advantage(row, key), geometric_mean, bound, is_at_its_defaults)
 
     def seconds(row: Figures) -> float:
         return float(row["seconds"])
 
-    against_neuralogic("epoch_s", 50)
-    judge("Epoch: NeuraLogic's over ours, least", "neuralogic", advantage, min, 15)
-    against_neuralogic("load_s", 300)
+    def own_seconds(row: Figures) -> float:
+        return seconds(row["lrnnc"])
+
+    def growth_of_history(row: Figures) -> float:
+        small, large = (size["import_s"] + size["train_s"] for size in row["sizes"])
+        return float(large / small)
+
+    against_neuralogic("epoch_s", 55)
+    judge("Epoch: NeuraLogic's over ours, least", "neuralogic", advantage, min, 25)
+    against_neuralogic("load_s", 400)
     against_neuralogic("peak_mb", 50)
     judge("Epoch: PyTorch Geometric's over ours, least on NCI1", "pyg", advantage, min, 10, lambda n: "nci1" in n)
     judge("Epoch: PyTorch Geometric's over ours, width 64", "pyg", advantage, min, 2, lambda n: "nci1" not in n)
@@ -423,11 +439,19 @@ def judged(results: Figures) -> list[list[str]]:
     judge("Ranking: NumPy's time over ours, least", "ranking", partial(advantage, key="seconds"), min, 1)
     judge("An epoch against all negatives: PyTorch's over ours", "negatives", advantage, min, 1.5)
     judge("Filtered MRR over the wanted one, least", "completion", lambda row: row["mrr"] / row["wanted"], min, 1)
-    judge("Epoch: ours over the ceiling's, greatest", "ceiling", lambda row: 1 / advantage(row), max, 1.5)
+    judge("Epoch: ours over the ceiling's, greatest", "ceiling", lambda row: 1 / advantage(row), max, 1.25)
     judge(
-        "Template to executable, slowest of the nine", "compiling", seconds, max, 2, lambda n: n not in LARGE_TEMPLATES
+        "Template to executable, slowest of the nine",
+        "compiling",
+        seconds,
+        max,
+        2,
+        lambda n: n not in LARGE_TEMPLATES,
+        duration,
     )
-    judge("Template to executable, 2,500 rules", "compiling", seconds, max, 10, lambda n: n in LARGE_TEMPLATES)
+    judge(
+        "Template to executable, 2,500 rules", "compiling", seconds, max, 10, lambda n: n in LARGE_TEMPLATES, duration
+    )
     judge("Python's fit and predict over the trainer's, greatest", "python", python_cost, max, 1.2)
     judge("Importing: pandas' time over ours, least", "importing", lambda row: advantage(row, "seconds"), min, 1)
     judge(
@@ -437,13 +461,16 @@ def judged(results: Figures) -> list[list[str]]:
         geometric_mean,
         5,
     )
+    judge("A forecast: time from tables to weights, greatest", "forecasts", own_seconds, max, 60, show=duration)
+    judge("Ten million rows with times over one million", "histories", growth_of_history, max, 12)
+    judge("A step with the PyTorch layer over one by hand, greatest", "layer", layer_cost, max, 1)
     judge("One thread's time over two's, least", "threads", speedup, min, 1.7)
     for key in ("load_s", "epoch_s"):
         title = f"{NEURALOGIC_MEASURES[key]} of a molecule: among a million under 4 GB over among ten thousand"
         judge(title, "molecules", partial(growth_of_each, key=key), max, 1.5)
     for graph in SECTIONS["facts"].workloads:
         title = f"Reading and grounding of a fact of {graph}: among ten million over among one million"
-        judge(title, "facts", partial(growth_of_each, key="load_s"), max, 1.5, graph.__eq__)
+        judge(title, "facts", partial(growth_of_each, key="load_s"), max, 1, graph.__eq__)
     judge("Epoch: one MPI rank's over two's, least", "ranks", speedup, min, 1.6)
     judge("Memory: each of two ranks' over one's, greatest", "ranks", memory_share, max, 0.6)
     return lines
@@ -472,6 +499,9 @@ def headlines(results: Figures) -> list[list[str]]:
         ("neuralogic", "Reading and grounding, against NeuraLogic", lambda rows: comparison(mean(rows, "load_s"))),
         ("neuralogic", "Peak memory, against NeuraLogic", lambda rows: f"1/{number(mean(rows, 'peak_mb'))} of it"),
         ("pyg", "An epoch on many small graphs, against PyTorch Geometric", partial(spread, key="epoch_s")),
+        ("graphs", "An epoch on one large graph, against PyTorch Geometric", partial(spread, key="epoch_s")),
+        ("ranking", "Ranking WN18RR, against NumPy's product and count", partial(spread, key="seconds")),
+        ("datalog", "Grounding Datalog, against clingo", partial(spread, key="seconds")),
         ("ceiling", "An epoch, against C written by hand for one model", partial(spread, key="epoch_s")),
         ("importing", "Importing a table, against pandas", partial(spread, key="seconds")),
         ("compiling", "From a template to a trainer", lambda rows: f"At most {duration(slowest_compilation(rows))}"),

@@ -68,7 +68,7 @@ class Bench(support.TestCase):
         old, new = (block(page_text, "targets").splitlines() for page_text in (before, text))
         self.assertEqual(
             [line for line in new if line not in old],
-            ["| Epoch: ours over the ceiling's, greatest | 2.00× | ≤ 1.50× | **missed** | `ceiling` |"],
+            ["| Epoch: ours over the ceiling's, greatest | 2.00× | ≤ 1.25× | **missed** | `ceiling` |"],
         )
         self.assertEqual(len(new), len(old))
         by_hand = "An epoch, against C written by hand for one model"
