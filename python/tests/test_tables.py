@@ -32,7 +32,7 @@ CREATE TABLE customers (
     id INTEGER PRIMARY KEY, town TEXT, age DOUBLE PRECISION, member BOOLEAN, asked DATE, gone BOOLEAN);
 CREATE TABLE orders (customer_id INTEGER REFERENCES customers (id), price DOUBLE PRECISION, placed TIMESTAMP);
 """
-OPTIONS = {"target": "gone", "split": (60, 20, 20)}
+OPTIONS = {"target": "gone", "split": (60, 20, 20), "time": {"customers": "asked", "orders": "placed"}}
 
 
 def shop(count=40):
