@@ -283,6 +283,48 @@ def layer(rows: Rows) -> str:
     return table(header, (cells(name, row) for name, row in rows.items()))
 
 
+def popper(rows: Rows) -> str:
+    def cells(name: str, ours: Figures, peer: Figures) -> list[str]:
+        is_short = name.startswith("noisy") or ours["literals"] <= 1.2 * peer["literals"]
+        is_met = round(ours["accuracy"], 3) >= peer["accuracy"] and is_short and ours["seconds"] <= 10
+        pairs = [f"{side['accuracy']:.3f}, {side['literals']}, {duration(side['seconds'])}" for side in (ours, peer)]
+        return [name, *pairs, verdict(is_met)]
+
+    lines = (cells(name, row["lrnnc"], row["peer"]) for name, row in rows.items())
+    speed = geometric_mean(row["peer"]["seconds"] / row["lrnnc"]["seconds"] for row in rows.values())
+    header = ["Problem", "lrnnc: test accuracy, literals, time", "Popper", "Target"]
+    return f"{table(header, lines)}\nIn the geometric mean, lrnnc is {times(speed)} as fast: {verdict(speed >= 5)}.\n"
+
+
+def graph_rules(rows: Rows) -> str:
+    def cells(name: str, row: Figures) -> list[str]:
+        costs = [amount(key, row[key]) for key in ("seconds", "peak_mb", "compile_s", "eval_s")]
+        wanted = f"{row['wanted_mrr']}: {verdict(row['mrr'] >= row['wanted_mrr'])}"
+        return [name, f"{row['rules']:,}", f"{row['mrr']:.3f}", f"{row['hits_at_10']:.3f}", *costs, wanted]
+
+    header = ["Graph", "Rules", "Test MRR", "Hits@10", "Search", "Its memory", "Compiling", "Ranking", "MRR wanted"]
+    return table(header, (cells(name, row) for name, row in rows.items()))
+
+
+def markov(rows: Rows) -> str:
+    cells = (
+        [
+            name,
+            f"{row['auc_pr']:.3f}",
+            f"{row['auc_roc']:.3f}",
+            duration(row["seconds"]),
+            f"{row['empty']} of {row['runs']}",
+        ]
+        for name, row in rows.items()
+    )
+    return table(["System", "AUC-PR", "AUC-ROC", "Time for a fold", "Empty theories"], cells)
+
+
+def noise(rows: Rows) -> str:
+    cells = ([name, str(row["queries"]), f"{row['with_rules']} of {row['runs']}"] for name, row in rows.items())
+    return table(["Labels", "Queries", "Runs that find a rule"], cells)
+
+
 def searching(rows: Rows) -> str:
     cells = (
         [name, str(row["rules"]), duration(row["seconds"]), amount("peak_mb", row["peak_mb"])]

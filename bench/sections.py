@@ -10,7 +10,20 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean, pvariance
 
-from bench import adapters, answers, forecasting, graphs, importing, logic, package, ranks, refusals, scale, searching
+from bench import (
+    adapters,
+    answers,
+    forecasting,
+    free_search,
+    graphs,
+    importing,
+    logic,
+    package,
+    ranks,
+    refusals,
+    scale,
+    searching,
+)
 from bench.ceiling import prepare
 from bench.harness import Case, Failed, Figures, Harness, Skipped, best_seconds, fault, repeat
 from bench.predictor import predictor
@@ -186,6 +199,10 @@ SECTIONS = {
     "ranks": Section(ranks.ranks, ranks.JOBS),
     "scaling": Section(scaling, FURTHER),
     "searching": Section(searching.measure, searching.SEARCHES),
+    "popper": Section(free_search.problems, free_search.POPPER),
+    "graph_rules": Section(free_search.graphs, free_search.GRAPHS),
+    "markov": Section(free_search.advisors, free_search.SYSTEMS),
+    "noise": Section(free_search.noise, [f"shuffled-{name}" for name in free_search.SHUFFLED]),
     "datalog": Section(logic.datalog, logic.DATALOG),
     "sums": Section(logic.sums, logic.PLACES),
     "refusals": Section(refusals.measure, refusals.EXPLOSIONS),

@@ -156,7 +156,7 @@ static void check_held_out(surveyor *s, const lrnn_seen_atom *seen, uint64_t has
                   seen->file, lrnn_atom_line(seen->reader));
 }
 
-/* Of the fact whose tuple was listed last. Facts that state no value have ones. */
+/* Of the atom whose tuple was listed last. Atoms that state no value have ones. */
 static void note_value(context *ctx, listed_atoms *list, const lrnn_value *value) {
     enum { MOST_ELEMENTS = 4096 };
     const size_t size = lrnn_size(list->shape), end = list->tuples->len * size;
@@ -185,6 +185,7 @@ static void note_atom(void *user, const lrnn_seen_atom *seen) {
     }
     if (seen->is_query && (atom->has_variables || is_vector || !atom->value) && list->unfit.file == NOWHERE.file)
         list->unfit = place_of(data->ctx, seen);
+    list->has_open_query |= seen->is_query && (atom->has_variables || !atom->value);
     if (atom->has_variables || !(s->keeps_objects || s->keeps_tuples))
         return;
 
@@ -214,7 +215,7 @@ static void note_atom(void *user, const lrnn_seen_atom *seen) {
         check_held_out(s, seen, hash_atom(list, constants, atom->value));
     if (seen->is_query)
         APPEND(query_label, list->labels, {atom->value ? atom->value->elements[0] : NAN, s->validates});
-    else
+    if (!seen->is_query || list->has_vectors)
         note_value(data->ctx, list, atom->value);
 }
 

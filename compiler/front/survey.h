@@ -37,8 +37,10 @@ typedef struct {
     /* Of a task. */
     GArray *tuples; /* of uint32_t, in file order, repeats and all */
     GArray *labels; /* of query_label, one for each tuple; NULL for facts */
-    GArray *values; /* of float, the elements of each fact in turn; NULL if no fact states a value of a modest size */
-    span unfit;     /* the first query with a variable, or without a scalar target; else NOWHERE */
+    GArray
+        *values; /* of float, the elements of each atom in turn; NULL if there are no values, or only scalar targets */
+    bool has_open_query; /* with a variable, or without a target */
+    span unfit;          /* the first query with a variable, or without a scalar target; else NOWHERE */
 } listed_atoms;
 
 typedef struct survey {

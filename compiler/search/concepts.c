@@ -1,9 +1,18 @@
 /* Concepts, the predicates that the bodies of rules can read: the tuples that each holds, the other concepts that its
  * definition needs, and the fixpoint that derives the tuples from the definition. */
-#include "search/search.h"
+#include "search/match.h"
+
+void clear_concept(concept *c) {
+    g_array_set_size(c->tuples, 0);
+    g_clear_pointer(&c->rows, relation_free);
+}
+
+static void free_rows(void *object) {
+    relation_free(((concept *)object)->rows);
+}
 
 concept *add_concept(search *s, const char *name, uint32_t arity) {
-    concept *added = context_new(s->ctx, concept, 1);
+    concept *added = context_own(s->ctx, context_new(s->ctx, concept, 1), free_rows);
     *added = (concept){.id = s->concepts->len, .name = name, .arity = arity};
     added->tuples = context_array(s->ctx, sizeof(uint32_t));
     added->clauses = context_array(s->ctx, sizeof(clause));
@@ -12,6 +21,22 @@ concept *add_concept(search *s, const char *name, uint32_t arity) {
 }
 
 /* ---- Sets of tuples ---- */
+
+uint32_t number_key(key_table *keys, uint64_t key) {
+    if (2 * keys->count >= keys->mask) {
+        const key_table old = *keys;
+        keys->mask = MAX(2 * old.mask + 1, 15);
+        keys->slots = g_new0(struct key_slot, (size_t)keys->mask + 1);
+        for (uint32_t i = 0; old.slots && i <= old.mask; i++)
+            if (old.slots[i].number)
+                *find_slot(keys, old.slots[i].key) = old.slots[i];
+        g_free(old.slots);
+    }
+    struct key_slot *slot = find_slot(keys, key);
+    if (!slot->number)
+        *slot = (struct key_slot){key, ++keys->count};
+    return slot->number - 1;
+}
 
 uint32_t *tuple_scratch(search *s) {
     g_array_set_size(s->scratch, MAX(s->scratch->len, s->data->tuples.entries.count + 1));
@@ -55,9 +80,13 @@ bool has_recursion(const GArray *clauses) {
     return false;
 }
 
+bool is_same_clause(clause a, clause b) {
+    return a.form == b.form && memcmp(a.values, b.values, a.form->open_count * sizeof *a.values) == 0;
+}
+
 bool has_clause(const GArray *clauses, clause c) {
     FOR_EACH_VALUE (clause, other, clauses)
-        if (other.form == c.form && memcmp(other.values, c.values, c.form->open_count * sizeof *c.values) == 0)
+        if (is_same_clause(other, c))
             return true;
     return false;
 }
@@ -172,7 +201,7 @@ void derive_all(search *s, concept *const *concepts, guint count) {
 GArray *derive_self(search *s, const GArray *clauses, uint32_t arity) {
     concept *self = concept_at(s, SELF);
     self->arity = arity;
-    g_array_set_size(self->tuples, 0);
+    clear_concept(self);
     g_array_append_vals(g_array_set_size(self->clauses, 0), clauses->data, clauses->len);
     derive_all(s, &self, 1);
     return self->tuples;

@@ -9,8 +9,6 @@
 
 #include <math.h>
 
-/* Keeps the weight of a rule that is never wrong finite: a prior with a standard deviation of 4.5. */
-#define RIDGE 0.05
 #define OFFSET_RIDGE 1e-3
 #define SETTLED 1e-3    /* in nats: Newton's method ends when the loss falls by less */
 #define LEAST_GAIN 1e-7 /* coordinate descent ends when a sweep gains less */
@@ -39,8 +37,9 @@ fit *fit_new(table *t, uint32_t held_out) {
     *f = (fit){t, held_out, NEW_ARRAY(fit_term), NEW_ARRAY(fit_group), .group_of = g_new0(uint32_t, t->rows->len)};
     fit_group all = {.term = LRNN_NONE, .count = t->rest};
     for (uint32_t row = 0; row < t->rows->len; row++) {
-        all.count += is_trained(row_at(t, row), held_out);
-        all.sum += is_trained(row_at(t, row), held_out) ? row_at(t, row)->target : 0;
+        const double share = is_trained(row_at(t, row), held_out) ? row_at(t, row)->weight : 0;
+        all.count += share;
+        all.sum += share * row_at(t, row)->target;
     }
     g_array_append_val(f->groups, all);
     f->offset = is_linear(f) ? 0 : log((all.sum + 0.5) / (all.count - all.sum + 0.5));
@@ -64,6 +63,14 @@ static uint32_t child_of(fit *f, uint32_t parent, uint32_t index, float value) {
     return group_at(f, parent)->child = f->groups->len - 1;
 }
 
+fit *fit_columns(table *t, uint32_t held_out) {
+    fit *f = fit_new(t, held_out);
+    for (guint i = 0; i < t->columns->len; i++)
+        add_term(f, i);
+    solve_fit(f);
+    return f;
+}
+
 void add_term(fit *f, uint32_t column) {
     const table_column *c = column_at(f->table, column);
     double squares = 0;
@@ -74,12 +81,13 @@ void add_term(fit *f, uint32_t column) {
         squares += i < c->trainable ? (double)value_at(c, i) * value_at(c, i) : 0;
         if (!is_trained(row, f->held_out))
             continue;
-        group_at(f, parent)->count--;
-        group_at(f, parent)->sum -= row->target;
-        group_at(f, child)->count++;
-        group_at(f, child)->sum += row->target;
+        group_at(f, parent)->count -= row->weight;
+        group_at(f, parent)->sum -= (double)row->weight * row->target;
+        group_at(f, child)->count += row->weight;
+        group_at(f, child)->sum += (double)row->weight * row->target;
     }
-    APPEND(fit_term, f->terms, {column, true, .ridge = RIDGE * (c->trainable ? squares / c->trainable : 1)});
+    APPEND(fit_term, f->terms,
+           {column, true, .ridge = f->table->s->ridge * (c->trainable ? squares / c->trainable : 1)});
 }
 
 /* ---- Quadratic problems ---- */
@@ -277,10 +285,6 @@ void find_residuals(float *residuals, const fit *f) {
     g_free(predictions);
 }
 
-static double logit_of_row(const fit *f, uint32_t row) {
-    return group_at(f, f->group_of[row])->logit;
-}
-
 static uint32_t side_count(const table *t) {
     return MIN(t->target->atoms->arity, LRNN_SIDE_COUNT);
 }
@@ -291,7 +295,9 @@ static void spell_pattern(uint32_t *words, const table *t, uint32_t row, uint32_
     words[lrnn_side_place(t->target->atoms->arity, side)] = LRNN_NONE;
 }
 
-static void find_rivals(table *t) {
+void prepare_scoring(table *t) {
+    if (t->patterns || t->s->task != LRNN_RANKS_ONLY)
+        return;
     const uint32_t width = 1 + t->target->atoms->arity;
     t->rivals = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     t->patterns = NEW_ARRAY(uint32_t);
@@ -318,9 +324,7 @@ static void find_rivals(table *t) {
 
 /* Filtered ranks, as in base/task.h. A rival that has no row is derived by no rule, so its logit is the offset. */
 static void score_ranks(GArray *outcomes, const fit *f, uint32_t query) {
-    table *t = f->table;
-    if (!t->patterns)
-        find_rivals(t);
+    const table *t = f->table;
     const double own = logit_of_row(f, query);
     const double constants = word_at(t->s->data->constant_counts, example_of(t->s->data, row_at(t, query)->tuple));
     for (uint32_t side = 0; side < side_count(t); side++) {
@@ -342,7 +346,56 @@ static outcome score_query(const fit *f, uint32_t query) {
                         : (outcome){4 * squared, (logit > 0) == (wanted > 0)};
 }
 
+/* The held-out queries of one group. */
+typedef struct {
+    uint32_t group;
+    double logit, count, true_count;
+} tied_queries;
+
+static int compare_logits(const void *left, const void *right) {
+    return ORDER(((const tied_queries *)right)->logit, ((const tied_queries *)left)->logit);
+}
+
+static uint32_t rank_group_of(const fit *f, uint32_t query) {
+    return f->table->target->is_underivable[query] ? f->groups->len : f->group_of[query];
+}
+
+/* The mean of the scores is the average precision, which docs/metrics.md calls auc_pr. */
+static void score_precisions(GArray *outcomes, const fit *f) {
+    const table *t = f->table;
+    const guint count = f->groups->len + 1;
+    g_autofree tied_queries *ties = g_new(tied_queries, count);
+    g_autofree double *precisions = g_new(double, count);
+    for (guint i = 0; i < count; i++)
+        ties[i] = (tied_queries){i, i < f->groups->len ? group_at(f, i)->logit : -INFINITY, 0, 0};
+    for (uint32_t i = 0; i < t->query_count; i++) {
+        ties[rank_group_of(f, i)].count += row_at(t, i)->fold == f->held_out;
+        ties[rank_group_of(f, i)].true_count += row_at(t, i)->fold == f->held_out && row_at(t, i)->target > 0;
+    }
+    qsort(ties, count, sizeof *ties, compare_logits);
+    double above = 0, true_above = 0;
+    for (guint first = 0, end = 0; first < count; first++) {
+        for (; end < count && !(ties[end].logit < ties[first].logit); end++) {
+            above += ties[end].count;
+            true_above += ties[end].true_count;
+        }
+        precisions[ties[first].group] = true_above / MAX(above, 1);
+    }
+    for (uint32_t i = 0; i < t->query_count; i++) {
+        if (row_at(t, i)->fold != f->held_out)
+            continue;
+        const double precision = precisions[rank_group_of(f, i)];
+        const outcome scored = {(float)(1 - precision), (float)(precision * above / MAX(true_above, 1))};
+        APPEND(outcome, outcomes, row_at(t, i)->target > 0 ? scored : (outcome){0});
+    }
+}
+
 void score_held_out(GArray *outcomes, const fit *f) {
+    if (f->table->s->has_rare_class) {
+        score_precisions(outcomes, f);
+        return;
+    }
+    prepare_scoring(f->table);
     for (uint32_t i = 0; i < f->table->query_count; i++) {
         if (row_at(f->table, i)->fold != f->held_out)
             continue;

@@ -10,6 +10,7 @@ typedef struct {
     float target; /* 0 or 1; or a value, less table.mean and divided by table.spread */
     uint32_t fold, tuple;
     uint32_t next; /* another row with this tuple, or LRNN_NONE */
+    float weight;  /* 1, unless it stands for others in a sample */
 } table_row;
 
 typedef struct {
@@ -40,7 +41,12 @@ typedef struct {
 } table;
 
 table *table_new(search *s, const target *asked);
+/* A table of just these rows, which it copies. Their targets are as in table_new. */
+table *table_of_sample(search *s, const target *asked, const GArray *rows);
 void table_free(table *t);
+
+/* Returns the new column's index. `values` is of float, or NULL for ones. */
+uint32_t add_sample_column(table *t, const GArray *rows, const GArray *values);
 
 /* Adds the candidate unless no training query supports it. Of equal columns, the one with the fewest literals stays. */
 void offer_column(table *t, const candidate *c, theory_size size);
@@ -106,13 +112,16 @@ typedef struct {
 } fit;
 
 /* How one held-out query, or one of its ranks, came out. The loss is about 1 for a blind guess. For classes it is the
- * squared error, since with cross-entropy a few confident mistakes would drown out all else. */
+ * squared error, since with cross-entropy a few confident mistakes would drown out all else. Where true queries are
+ * rare, only they have a loss, which is what the precision at their rank lacks. */
 typedef struct {
     float loss, score;
 } outcome;
 
 /* Fits the offset alone. From now on the table takes no columns. */
 fit *fit_new(table *t, uint32_t held_out);
+/* The same, and then all columns. */
+fit *fit_columns(table *t, uint32_t held_out);
 void fit_free(fit *f);
 
 /* The new term is active, with the weight zero. */
@@ -124,8 +133,13 @@ void solve_fit(fit *f);
 /* For each row: its prediction less its target, or 0 if it is not trained on. */
 void find_residuals(float *residuals, const fit *f);
 
-/* Appends the outcomes of the held-out queries. */
+/* Appends the outcomes of the held-out queries. Threads may share a table once prepare_scoring has seen it. */
 void score_held_out(GArray *outcomes, const fit *f);
+void prepare_scoring(table *t);
+
+static inline double logit_of_row(const fit *f, uint32_t row) {
+    return g_array_index(f->groups, fit_group, f->group_of[row]).logit;
+}
 
 static inline fit_term *term_at(const fit *f, guint index) {
     return &g_array_index(f->terms, fit_term, index);
@@ -148,6 +162,8 @@ typedef struct {
 
 /* The same for all targets. Level 0 has the highest penalty. */
 uint32_t count_levels(const search *s);
+/* The lowest penalty that chance is unlikely to pass with any of so many candidates. */
+uint32_t cautious_level(const search *s, uint32_t candidate_count);
 
 penalty_path path_new(table *t, uint32_t held_out, const GArray *inventions);
 void path_free(penalty_path *p);
@@ -167,11 +183,18 @@ typedef struct {
     uint32_t query_count; /* in training */
     double offset, loss;
     GArray *outcomes; /* on validation */
+    bool is_exact;    /* each rule alone makes a query true, and no training query is wrong */
 } rule_set;
 
 /* Trains the clauses, which it copies: once for each split, to score them, and once for good. */
 rule_set *train_rules(search *s, const target *asked, const GArray *clauses);
 void rule_set_free(void *object);
+
+/* Its two halves. `left_out` is the index of a clause, or LRNN_NONE; no clause of a recursion can be left out. */
+table *table_of_clauses(search *s, const target *asked, const GArray *clauses);
+rule_set *fit_rules(table *t, const GArray *clauses, uint32_t left_out);
+
+rule_set *no_rules(search *s, const target *asked);
 
 /* A theory is a list of rule sets, one for each target. This one owns them. */
 GPtrArray *new_theory(void);
@@ -183,11 +206,15 @@ static inline rule_set *const *sets_of(const GPtrArray *theory) {
 typedef struct {
     theory_size size;
     double score_sum, score_count; /* on validation */
-    double description_length;     /* of the rules and of their errors in training, in nats */
+    bool is_exact;
+    double description_length; /* of the rules and of their errors in training, in nats */
 } theory_summary;
 
 theory_summary summarise(const search *s, rule_set *const *sets, guint count);
 const char *score_name(const search *s);
+
+/* Such as "3 rules, 1 invented predicate; validation accuracy 0.950". */
+const char *describe_theory(search *s, const GPtrArray *theory);
 
 /* By how many standard errors the loss of `a` is above that of `b`, outcome for outcome. */
 double excess_loss(const GArray *a, const GArray *b);
@@ -201,13 +228,15 @@ bool is_better(const search *s, rule_set *const *a, rule_set *const *b, guint co
  * clauses. It stops early if the state changes from RUNNING. */
 void grow_recursions(GPtrArray *definitions, table *t, const GArray *seeds, const GPtrArray *concepts);
 
-/* The best theory, or NULL after an error. */
+/* The best theory that the metarules allow, or that was found in time. */
 GPtrArray *find_theory(search *s);
-
-/* Such as "3 rules, 1 invented predicate; validation accuracy 0.950". */
-const char *describe_theory(search *s, const GPtrArray *theory);
 
 /* `prog` is the file of metarules. */
 void write_theory(GString *out, search *s, const GPtrArray *theory, const program *prog);
+
+/* Its parts that any result has: the rules and facts of these concepts that are background knowledge, and a name for
+ * a predicate of the result's own. */
+void write_background(GString *out, search *s, const GArray *ids, const program *prog);
+const char *unused_name(search *s, const char *wanted);
 
 #endif

@@ -95,7 +95,7 @@ static uint32_t slot_of_predicate(form_reader *r, const literal *l) {
 }
 
 static form_literal read_literal(form_reader *r, const literal *l) {
-    form_literal read = {l->special, l->negated, 0, l->arity, context_new(r->s->ctx, uint32_t, l->arity)};
+    form_literal read = {l->special, l->negated, 0, l->arity, .arguments = context_new(r->s->ctx, uint32_t, l->arity)};
     if (is_condition(l))
         report_error(r->s->ctx, l->span,
                      "the search reads no arithmetic or aggregates; compare with '@lt' and its like");
@@ -154,6 +154,8 @@ static form *read_form(form_reader *r, const rule *written) {
     const predicate *head = written->head.predicate;
     const uint32_t errors = error_count(ctx);
     r->rule = written;
+    if (head->is_constraint)
+        report_error(ctx, written->span, "the search takes no constraints");
     const uint32_t more = find_metavariables(r), first_variable = FIRST_OPEN_SLOT + r->open->len;
     form *f = r->form = context_new(ctx, form, 1);
     *f = (form){
@@ -183,6 +185,26 @@ static form *read_form(form_reader *r, const rule *written) {
 
 /* ---- Given concepts ---- */
 
+/* Of an atom that is stated twice, the largest value counts, as in the preset of the result. */
+static void keep_values(concept *stated, search *s, const listed_atoms *facts) {
+    const uint32_t size = (uint32_t)lrnn_size(facts->shape);
+    if (!facts->values || facts->shape.cols > 1 || facts->values->len != (size_t)facts->tuples->len * size)
+        return;
+    float *values = context_new(s->ctx, float, (size_t)stated->tuples->len *size);
+    uint32_t *places = tuple_scratch(s), count = 0;
+    FOR_EACH_VALUE (uint32_t, tuple, facts->tuples) {
+        const float *given = &g_array_index(facts->values, float, (size_t)tuple_at *size);
+        const bool is_first = places[tuple] == 0;
+        places[tuple] = is_first ? ++count : places[tuple];
+        float *kept = values + (size_t)(places[tuple] - 1) * size;
+        if (is_first || (size == 1 && *given > *kept))
+            memcpy(kept, given, size * sizeof *kept);
+    }
+    mark_tuples(places, stated->tuples, false);
+    stated->values = values;
+    stated->value_size = size;
+}
+
 static void add_stated_concepts(form_reader *r) {
     search *s = r->s;
     g_autoptr(GHashTable) by_atoms = g_hash_table_new(NULL, NULL);
@@ -190,6 +212,7 @@ static void add_stated_concepts(form_reader *r) {
         concept *stated = add_concept(s, facts->name, facts->arity);
         stated->has_vectors = facts->has_vectors;
         unite_tuples(stated->tuples, s, facts->tuples);
+        keep_values(stated, s, facts);
         g_ptr_array_add(s->given, stated);
         g_hash_table_insert(by_atoms, (void *)facts, stated);
     }
@@ -203,6 +226,8 @@ static void add_stated_concepts(form_reader *r) {
         if (!r->concepts[p->id])
             g_ptr_array_add(s->given, r->concepts[p->id] = add_concept(s, p->name, p->arity));
         r->concepts[p->id]->written = p;
+        if (p->rules->len + p->facts->len > 0)
+            r->concepts[p->id]->value_size = 0;
     }
 }
 
@@ -265,10 +290,17 @@ bool read_forms(search *s, const program *prog, GHashTable *metavariables) {
         else
             g_ptr_array_add(s->metarules, read);
     }
+    FOR_EACH (const concept, c, s->given)
+        if (s->metarules->len == 0 && c->written && c->tuples->len + c->clauses->len == 0 &&
+            g_ascii_isupper(c->name[0]) && !c->name[1])
+            report_error(s->ctx, c->written->span,
+                         "a metarule names its metavariables first: #for P, Q: P(X,Y) :- Q(Y,X).");
     if (error_count(s->ctx) > 0)
         return false;
     const graph_components strata = find_strata(&r);
     if (error_count(s->ctx) == 0 && read_numbers(s->data))
         derive_background(&r, &strata);
+    if (s->state == OUT_OF_STEPS)
+        report_error(s->ctx, NOWHERE, "the background knowledge derives more than %u atoms", MOST_TUPLES);
     return error_count(s->ctx) == 0;
 }

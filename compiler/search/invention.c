@@ -146,9 +146,11 @@ static int compare_guesses(const void *left, const void *right) {
 static void propose_guesses(inventor *in) {
     search *s = in->s;
     g_autoptr(GPtrArray) found = new_candidates();
+    g_autoptr(GArray) patterns = NEW_ARRAY(clause);
     FOR_EACH (const form, f, s->metarules)
         if (can_invent(f) && f->head.arity > 0 && !is_recursive((clause){f, NULL}))
-            find_candidates(found, s, (clause){f, NULL}, (join_scope){.vocabulary = in->concepts});
+            append_clause(patterns, (clause){f, NULL});
+    find_candidates(found, s, all_of(patterns), (join_scope){.vocabulary = in->concepts});
     g_autoptr(GArray) guesses = NEW_ARRAY(guess);
     FOR_EACH (const candidate, c, found)
         APPEND(guess, guesses,
@@ -205,6 +207,7 @@ typedef struct {
     table *table;
     const GArray *seeds;
     GPtrArray *vocabulary; /* with SELF */
+    GArray *patterns;      /* of the recursive clauses */
     GArray *clauses;
     double worth;
     lrnn_names visited, measured; /* sets of clauses, by their digests */
@@ -248,19 +251,18 @@ static double measure(climber *c) {
     return g_array_index(c->worths, double, index);
 }
 
-static void find_recursive_instances(GPtrArray *found, const climber *c, const form *f) {
-    search *s = c->table->s;
-    const join_scope scope = {c->vocabulary, !c->table->target->is_closed, NULL};
-    g_autofree uint32_t *values = memset(g_new(uint32_t, f->open_count + 1), 0xff, f->open_count * sizeof *values);
-    const bool is_written_so = is_recursive((clause){f, values});
-    if (is_written_so)
-        find_candidates(found, s, (clause){f, values}, scope);
-    for (const form_literal *l = f->body; l < f->body + f->body_count && !is_written_so; l++) {
+/* Appends the ways in which the metarule can read its own head. */
+static void list_recursive_patterns(GArray *patterns, const search *s, const form *f) {
+    if (is_recursive((clause){f, NULL})) {
+        append_clause(patterns, (clause){f, NULL});
+        return;
+    }
+    for (const form_literal *l = f->body; l < f->body + f->body_count; l++) {
         if (l->special || l->is_negated || l->arity != f->head.arity || f->fixed[l->predicate] != LRNN_NONE)
             continue;
+        uint32_t *values = memset(context_new(s->ctx, uint32_t, f->open_count), 0xff, f->open_count * sizeof *values);
         values[l->predicate - FIRST_OPEN_SLOT] = SELF;
-        find_candidates(found, s, (clause){f, values}, scope);
-        values[l->predicate - FIRST_OPEN_SLOT] = LRNN_NONE;
+        append_clause(patterns, (clause){f, values});
     }
 }
 
@@ -275,9 +277,8 @@ static void list_recursive_steps(GArray *steps, const climber *c) {
     GArray *derived = derive_self(s, c->clauses, asked->arity);
     g_autoptr(GArray) moves = NEW_ARRAY(move);
     g_autoptr(GPtrArray) found = new_candidates();
-    FOR_EACH (const form, f, s->metarules)
-        if (can_define(f, asked) && !f->counts)
-            find_recursive_instances(found, c, f);
+    const join_scope scope = {.vocabulary = c->vocabulary, .only_known = !c->table->target->is_closed};
+    find_candidates(found, s, all_of(c->patterns), scope);
     for (guint i = 0; i < found->len && s->state == RUNNING; i++) {
         candidate *step = found->pdata[i];
         unite_tuples(step->tuples, s, derived);
@@ -349,6 +350,10 @@ void grow_recursions(GPtrArray *definitions, table *t, const GArray *seeds, cons
     climber c = {.table = t, .seeds = seeds, .worths = NEW_ARRAY(double)};
     c.vocabulary = g_ptr_array_copy((GPtrArray *)concepts, NULL, NULL);
     g_ptr_array_add(c.vocabulary, concept_at(s, SELF));
+    c.patterns = context_array(s->ctx, sizeof(clause));
+    FOR_EACH (const form, f, s->metarules)
+        if (can_define(f, t->target->atoms) && !f->counts)
+            list_recursive_patterns(c.patterns, s, f);
     for (guint start = 0; start < MIN(seeds->len, MOST_STARTS) && s->state == RUNNING; start++) {
         c.clauses = context_array(s->ctx, sizeof(clause));
         append_clause(c.clauses, clause_at(seeds, start));

@@ -1,24 +1,25 @@
-/* The search's main loop, find_theory, at the end of this file. Each round
+/* The search among metarules. Its main loop is find_theory, at the end of this file. Each round
  *   1. joins the metarules over a vocabulary of concepts, which gives the candidate rules;
  *   2. chooses a level of the L1 penalty by validation;
  *   3. trains and prunes each target's rules at that level, and tries recursive definitions against them;
  *   4. invents the next round's vocabulary from the strongest rules.
- * Rounds go on until they stop helping, or the budget is spent. */
+ * Rounds go on until they stop helping, or the budget is spent. The first round always ends with a theory: its joins
+ * and its validation each get only a share of the time, and what they have by then is trained. */
 #include "search/fit.h"
-
-#include "base/diagnostics.h"
-
-#include <stdio.h>
 
 /* In standard errors: how far the loss may be above the least, and how far that must be below the loss with no rule. */
 #define ALLOWED_EXCESS 0.5
 #define LEAST_GAIN 1.0
 
+/* Of the time that is left, in the first round. */
+#define JOIN_SHARE 0.5
+#define VALIDATION_SHARE 0.7
+
 /* The joins that try inventions and recursions may take this many steps, beyond some multiple of those on the data
  * alone. Steps, unlike seconds, are the same in every run. */
 #define SPARE_STEPS (1u << 24)
 #define RECURSION_STEPS (1u << 26)
-enum { STEP_MULTIPLE = 8, ROUNDS_OF_PATIENCE = 3, STRONGEST_KEPT = 16, QUIET_SECONDS = 3 };
+enum { STEP_MULTIPLE = 8, ROUNDS_OF_PATIENCE = 3, STRONGEST_KEPT = 16, CANDIDATES_PER_CHECK = 1024 };
 
 typedef struct {
     search *s;
@@ -29,7 +30,8 @@ typedef struct {
     /* While it runs. */
     GArray *inventions;   /* ids of the concepts that the targets so far use */
     GPtrArray *outcomes;  /* a GArray for each level, of all targets in turn */
-    GArray *outcome_ends; /* of uint32_t, for each target */
+    GArray *outcome_ends; /* of uint32_t, for each target; empty if there was no validation */
+    bool had_grace;
 
     /* For the next round, and for reports. */
     GPtrArray *strongest;   /* a GArray of clauses for each target and sign */
@@ -37,38 +39,6 @@ typedef struct {
     uint64_t column_count;
     bool cuts_recursion; /* for want of steps */
 } search_round;
-
-/* ---- Time and progress ---- */
-
-static double seconds_since(gint64 time) {
-    return (double)(g_get_monotonic_time() - time) / G_USEC_PER_SEC;
-}
-
-bool has_time(search *s) {
-    if (*s->is_interrupted || seconds_since(s->start) >= s->options.seconds)
-        s->state = OUT_OF_TIME;
-    return s->state == RUNNING;
-}
-
-/* Ends a limit on the steps of joins. Running out of steps or of room under that limit was no failure. */
-static void lift_step_limit(search *s) {
-    s->steps_left = UINT64_MAX;
-    s->state = s->state == OUT_OF_TIME ? OUT_OF_TIME : RUNNING;
-}
-
-void show_progress(search *s, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "%6.1f s  %s\n", seconds_since(s->start), text);
-    g_free(text);
-    s->last_shown = g_get_monotonic_time();
-}
-
-bool is_progress_due(const search *s) {
-    return seconds_since(s->last_shown) >= QUIET_SECONDS;
-}
 
 /* ---- Tables ---- */
 
@@ -90,6 +60,8 @@ static table *fill_table(const search_round *r, guint index, const char *phase) 
         show_progress(s, "round %u: %s target %u of %u", r->number, phase, index + 1, s->targets->len);
     table *t = table_new(s, asked);
     FOR_EACH (const candidate, c, r->candidates) {
+        if (c_at % CANDIDATES_PER_CHECK == 0 && !has_time(s))
+            break;
         if (!can_define(c->clause.form, asked->atoms))
             continue;
         const theory_size size = size_of(s, just(&c->clause), r->inventions);
@@ -101,16 +73,42 @@ static table *fill_table(const search_round *r, guint index, const char *phase) 
 
 /* ---- Choosing the penalty ---- */
 
-static void score_levels(search_round *r, table *t, uint32_t split) {
-    penalty_path path = path_new(t, split, r->inventions);
-    for (uint32_t level = 0; level < r->outcomes->len && has_time(r->s); level++) {
+typedef struct {
+    const search_round *round;
+    table *table;
+    GPtrArray **outcomes; /* for each split, a GArray for each level */
+} level_scores;
+
+static GPtrArray *new_level_outcomes(const search *s) {
+    GPtrArray *outcomes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (uint32_t level = 0; level < count_levels(s); level++)
+        g_ptr_array_add(outcomes, NEW_ARRAY(outcome));
+    return outcomes;
+}
+
+static void score_split(void *user, uint32_t split) {
+    const level_scores *all = user;
+    GPtrArray *outcomes = all->outcomes[split] = new_level_outcomes(all->table->s);
+    penalty_path path = path_new(all->table, split, all->round->inventions);
+    for (uint32_t level = 0; level < outcomes->len && !is_late(all->table->s); level++) {
         if (!path.is_full) {
             go_to_level(&path, level);
             prune_level(&path, level);
         }
-        score_held_out(r->outcomes->pdata[level], path.fit);
+        score_held_out(outcomes->pdata[level], path.fit);
     }
     path_free(&path);
+}
+
+static void score_levels(search_round *r, table *t) {
+    g_autofree GPtrArray **outcomes = g_new(GPtrArray *, r->s->split_count);
+    prepare_scoring(t);
+    for_each_index(r->s->options.threads, r->s->split_count, score_split, &(level_scores){r, t, outcomes});
+    for (uint32_t split = 0; split < r->s->split_count; split++) {
+        FOR_EACH (const GArray, scored, outcomes[split])
+            g_array_append_vals(r->outcomes->pdata[scored_at], scored->data, scored->len);
+        g_ptr_array_unref(outcomes[split]);
+    }
 }
 
 /* The highest penalty whose loss is hardly above the least. One level serves all targets, since a rare target has too
@@ -119,15 +117,18 @@ static uint32_t choose_level(search_round *r) {
     search *s = r->s;
     for (guint i = 0; i < s->targets->len && has_time(s); i++) {
         table *t = fill_table(r, i, "validating");
-        for (uint32_t split = 0; split < s->split_count; split++)
-            score_levels(r, t, split);
+        score_levels(r, t);
         g_array_append_val(r->outcome_ends, ((GArray *)r->outcomes->pdata[0])->len);
         table_free(t);
     }
+    if (!has_time(s)) {
+        g_array_set_size(r->outcome_ends, 0);
+        return cautious_level(s, r->candidates->len);
+    }
     uint32_t best = 0, chosen = 0;
-    for (uint32_t level = 1; level < r->outcomes->len && s->state == RUNNING; level++)
+    for (uint32_t level = 1; level < r->outcomes->len; level++)
         best = excess_loss(r->outcomes->pdata[level], r->outcomes->pdata[best]) < 0 ? level : best;
-    if (s->state != RUNNING || excess_loss(r->outcomes->pdata[0], r->outcomes->pdata[best]) < LEAST_GAIN)
+    if (excess_loss(r->outcomes->pdata[0], r->outcomes->pdata[best]) < LEAST_GAIN)
         return 0;
     while (chosen < best && excess_loss(r->outcomes->pdata[chosen], r->outcomes->pdata[best]) > ALLOWED_EXCESS)
         chosen++;
@@ -143,8 +144,16 @@ static rule_set *choose_rules(search_round *r, penalty_path *path, guint index, 
         level++;
     prune_level(path, level);
     g_autoptr(GArray) clauses = active_clauses(path->fit);
+    if (r->number == 1 && !has_time(r->s) && !r->had_grace) {
+        r->had_grace = true;
+        begin_last_phase(r->s);
+    }
     rule_set *rules = train_rules(r->s, target_at(r->s, index), clauses);
-    if (r->s->split_count == 0)
+    if (r->s->state != RUNNING) {
+        rule_set_free(rules);
+        return no_rules(r->s, target_at(r->s, index));
+    }
+    if (r->outcome_ends->len == 0 || r->s->was_cut_short)
         return rules;
     const guint first = index ? word_at(r->outcome_ends, index - 1) : 0;
     const GArray *outcomes = r->outcomes->pdata[chosen];
@@ -192,7 +201,7 @@ static void try_recursions(search_round *r, rule_set **rules, table *t) {
     lift_step_limit(s);
     for (guint i = first; i < definitions->len && has_time(s); i++) {
         rule_set *rival = train_rules(s, t->target, definitions->pdata[i]);
-        const bool wins = can_stand(r, rival) && is_better(s, &rival, rules, 1);
+        const bool wins = s->state == RUNNING && can_stand(r, rival) && is_better(s, &rival, rules, 1);
         rule_set_free(wins ? *rules : rival);
         *rules = wins ? rival : *rules;
     }
@@ -204,9 +213,10 @@ static rule_set *learn_target(search_round *r, guint index, uint32_t level) {
     r->column_count += t->columns->len;
     penalty_path path = path_new(t, s->final_fold, r->inventions);
     rule_set *rules = choose_rules(r, &path, index, level);
-    if (r->recursion_steps > 0)
+    const bool goes_on = r->recursion_steps > 0 && !s->was_cut_short;
+    if (goes_on)
         list_strongest(r, &path, level, rules);
-    if (r->recursion_steps > 0 && s->task != LRNN_REGRESSION && t->target->restating->len == 0 && s->state == RUNNING)
+    if (goes_on && s->task != LRNN_REGRESSION && t->target->restating->len == 0 && has_time(s))
         try_recursions(r, &rules, t);
     list_needs(r->inventions, s, all_of(rules->clauses));
     path_free(&path);
@@ -214,70 +224,43 @@ static rule_set *learn_target(search_round *r, guint index, uint32_t level) {
     return rules;
 }
 
-/* NULL if time ran out. */
+/* NULL if time ran out in a later round. */
 static GPtrArray *run_round(search_round *r) {
     search *s = r->s;
-    g_autoptr(GPtrArray) outcomes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    for (uint32_t level = 0; level < count_levels(s); level++)
-        g_ptr_array_add(outcomes, NEW_ARRAY(outcome));
+    g_autoptr(GPtrArray) outcomes = new_level_outcomes(s);
     r->outcomes = outcomes;
     r->outcome_ends = context_array(s->ctx, sizeof(uint32_t));
     r->inventions = context_array(s->ctx, sizeof(uint32_t));
     r->strongest = context_list(s->ctx);
     r->definitions = context_list(s->ctx);
+    if (r->number == 1)
+        begin_phase(s, VALIDATION_SHARE);
     const uint32_t level = s->split_count > 0 ? choose_level(r) : outcomes->len - 1;
+    if (r->number == 1)
+        begin_last_phase(s);
     g_autoptr(GPtrArray) theory = new_theory();
-    for (guint i = 0; i < s->targets->len && has_time(s); i++)
-        g_ptr_array_add(theory, learn_target(r, i, level));
-    return s->state == RUNNING ? g_steal_pointer(&theory) : NULL;
+    for (guint i = 0; i < s->targets->len; i++)
+        g_ptr_array_add(theory, has_time(s) ? learn_target(r, i, level) : no_rules(s, target_at(s, i)));
+    return s->state == RUNNING || r->number == 1 ? g_steal_pointer(&theory) : NULL;
 }
 
 /* ---- Rounds ---- */
 
-static const char *count_of(context *ctx, uint64_t count, const char *noun) {
-    return context_format(ctx, "%" G_GUINT64_FORMAT " %s%s", count, noun, count == 1 ? "" : "s");
-}
-
-const char *describe_theory(search *s, const GPtrArray *theory) {
-    const theory_summary total = summarise(s, sets_of(theory), theory->len);
-    GString *out = g_string_new(count_of(s->ctx, total.size.rules, "rule"));
-    if (total.size.inventions > 0)
-        g_string_append_printf(out, ", %s", count_of(s->ctx, total.size.inventions, "invented predicate"));
-    if (total.score_count > 0)
-        g_string_append_printf(out, "; validation %s %.3f", score_name(s), total.score_sum / total.score_count);
-    return context_take(s->ctx, out);
-}
-
-/* Reports why not even the first round was finished. */
-static void report_stop(search *s, span where) {
-    if (s->state == OUT_OF_TIME && *s->is_interrupted)
-        report_error(s->ctx, NOWHERE, "interrupted before the first round had ended");
-    else if (s->state == OUT_OF_TIME)
-        report_error(s->ctx, where, "the first round did not end in %s; raise --seconds, or narrow the metarules",
-                     count_of(s->ctx, s->options.seconds, "second"));
-    else if (s->data->heap.error.status != LRNN_OK)
-        report_error(s->ctx, where, "%s", s->data->heap.error.message);
-    else
-        report_error(s->ctx, where, "the search passes its limit of %u candidates, %u atoms or %u matches of a rule",
-                     MOST_CANDIDATES, MOST_TUPLES, MOST_MATCHES);
-}
-
-/* Returns the metarule at which the joins stopped, or NULL. */
-static const form *find_all_candidates(GPtrArray *found, search *s, const vocabulary *v) {
-    g_ptr_array_set_size(found, 0);
+/* The metarules that some target can use as they stand. */
+static GArray *list_patterns(search *s) {
+    GArray *patterns = context_array(s->ctx, sizeof(clause));
     FOR_EACH (const form, f, s->metarules) {
-        const clause pattern = {f, NULL};
         bool is_wanted = false;
         FOR_EACH (const listed_atoms, asked, s->data->queries)
             is_wanted |= can_define(f, asked);
-        if (is_wanted && !is_recursive(pattern))
-            find_candidates(found, s, pattern, (join_scope){v->concepts, !s->has_closed_target, NULL});
-        if (s->state != RUNNING)
-            return f;
-        if (is_progress_due(s))
-            show_progress(s, "matched metarule %u of %u", f_at + 1, s->metarules->len);
+        if (is_wanted && !is_recursive((clause){f, NULL}))
+            append_clause(patterns, (clause){f, NULL});
     }
-    return NULL;
+    return patterns;
+}
+
+static join_scope scope_of_round(const search *s, const vocabulary *v) {
+    return (join_scope){.vocabulary = v->concepts, .only_known = !s->has_closed_target};
 }
 
 /* Halves the tuples that guesses may hold, for later rounds too, until the joins end within `steps`. False if they
@@ -286,7 +269,9 @@ static bool find_candidates_within(GPtrArray *found, search *s, vocabulary *v, u
     for (;;) {
         const uint64_t guessed = thin_guesses(v, *allowed);
         s->steps_left = steps;
-        const bool is_whole = !find_all_candidates(found, s, v);
+        g_ptr_array_set_size(found, 0);
+        find_candidates(found, s, all_of(list_patterns(s)), scope_of_round(s, v));
+        const bool is_whole = s->state == RUNNING;
         lift_step_limit(s);
         if (!is_whole && s->state == RUNNING && guessed == 0)
             show_progress(s, "no further round: with the invented predicates, the metarules have too many matches");
@@ -310,7 +295,7 @@ static bool extend_vocabulary(search *s, vocabulary *v, const search_round *last
 /* A theory that makes no mistake can only get shorter, and the next round shows if it will. */
 static uint32_t patience_with(const search *s, const GPtrArray *theory) {
     const theory_summary total = summarise(s, sets_of(theory), theory->len);
-    return total.score_count > 0 && total.score_sum == total.score_count ? 1 : ROUNDS_OF_PATIENCE;
+    return total.score_count > 0 && total.score_sum > total.score_count * (1 - 1e-6) ? 1 : ROUNDS_OF_PATIENCE;
 }
 
 GPtrArray *find_theory(search *s) {
@@ -318,11 +303,12 @@ GPtrArray *find_theory(search *s) {
     GPtrArray *best = NULL;
     GArray *tried = context_array(s->ctx, sizeof(uint32_t));
     vocabulary v = {s->given, s->given->len};
-    lift_step_limit(s);
-    const form *stopped = find_all_candidates(candidates, s, &v);
+    begin_phase(s, JOIN_SHARE);
+    find_or_sample_candidates(candidates, s, list_patterns(s), scope_of_round(s, &v));
+    has_time(s);
     const uint64_t steps = SPARE_STEPS + STEP_MULTIPLE * (UINT64_MAX - s->steps_left);
     uint64_t guessed_tuples = UINT64_MAX;
-    for (uint32_t number = 1, best_number = 1; !stopped; number++) {
+    for (uint32_t number = 1, best_number = 1;; number++) {
         search_round round = {s, number, v.concepts, candidates,
                               .recursion_steps = number < s->options.rounds ? MAX(steps, RECURSION_STEPS) : 0};
         GPtrArray *theory = run_round(&round);
@@ -339,14 +325,11 @@ GPtrArray *find_theory(search *s) {
         best_number = wins ? number : best_number;
         if (number == s->options.rounds || number >= best_number + patience_with(s, best) || s->invented == 0)
             break;
-        if (!extend_vocabulary(s, &v, &round, tried, steps))
+        begin_phase(s, 1);
+        if (s->was_cut_short || !extend_vocabulary(s, &v, &round, tried, steps))
             break;
         if (!find_candidates_within(candidates, s, &v, steps, &guessed_tuples))
             break;
     }
-    if (!best)
-        report_stop(s, stopped ? stopped->span : NOWHERE);
-    else if (s->state == OUT_OF_TIME)
-        show_progress(s, "%s; keeping the best round so far", *s->is_interrupted ? "interrupted" : "time is up");
     return best;
 }

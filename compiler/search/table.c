@@ -17,7 +17,7 @@ static uint32_t first_row(const table *t, uint32_t tuple) {
 }
 
 static uint32_t add_row(table *t, uint32_t tuple, double target_value, uint32_t fold) {
-    const table_row row = {(float)target_value, fold, tuple, first_row(t, tuple)};
+    const table_row row = {(float)target_value, fold, tuple, first_row(t, tuple), 1};
     g_array_set_size(t->first_rows, MAX(t->first_rows->len, t->s->data->tuples.entries.count));
     g_array_index(t->first_rows, uint32_t, tuple) = g_array_append_val(t->rows, row)->len;
     return t->rows->len - 1;
@@ -45,15 +45,27 @@ static void clear_column(void *column) {
     g_free(((table_column *)column)->values);
 }
 
-table *table_new(search *s, const target *asked) {
-    const listed_atoms *atoms = asked->atoms;
+static table *empty_table(search *s, const target *asked) {
     table *t = g_new(table, 1);
-    *t = (table){.s = s, .target = asked, .query_count = atoms->tuples->len, .spread = 1};
+    *t = (table){.s = s, .target = asked, .spread = 1};
     t->rows = NEW_ARRAY(table_row);
     t->columns = NEW_ARRAY(table_column);
     g_array_set_clear_func(t->columns, clear_column);
     t->first_rows = g_array_new(false, true, sizeof(uint32_t));
     t->entries = NEW_ARRAY(table_entry);
+    return t;
+}
+
+table *table_of_sample(search *s, const target *asked, const GArray *rows) {
+    table *t = empty_table(s, asked);
+    t->query_count = g_array_append_vals(t->rows, rows->data, rows->len)->len;
+    return t;
+}
+
+table *table_new(search *s, const target *asked) {
+    const listed_atoms *atoms = asked->atoms;
+    table *t = empty_table(s, asked);
+    t->query_count = atoms->tuples->len;
     if (s->task == LRNN_REGRESSION) {
         t->spread = spread_of(&t->mean, atoms->labels, false);
         t->held_out_variance = pow(spread_of(&(double){0}, atoms->labels, s->data->has_validation) / t->spread, 2);
@@ -121,6 +133,13 @@ static table_column column_of_entries(const table *t, const candidate *c, theory
 void add_column(table *t, const candidate *c) {
     list_entries(t, c);
     APPEND(table_column, t->columns, column_of_entries(t, c, (theory_size){0}));
+}
+
+uint32_t add_sample_column(table *t, const GArray *rows, const GArray *values) {
+    table_column made = {.count = rows->len, .trainable = rows->len};
+    made.rows = g_memdup2(rows->data, rows->len * sizeof *made.rows);
+    made.values = values ? g_memdup2(values->data, rows->len * sizeof *made.values) : NULL;
+    return g_array_append_val(t->columns, made)->len - 1;
 }
 
 static bool is_training_query(const table *t, uint32_t row) {

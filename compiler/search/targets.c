@@ -1,5 +1,7 @@
 /* Reads the targets, the predicates that the queries ask: what kind of task they are, which facts merely restate them,
  * and which of their queries each fold holds out. */
+#include "engine/database.h" /* first, as its parameters would shadow the compiler's type `constant` */
+
 #include "search/search.h"
 
 #include "base/diagnostics.h"
@@ -7,10 +9,13 @@
 
 /* In nats: what a literal must gain. It is scaled down below FEW_QUERIES, where no rule could gain so much. */
 #define LITERAL_PRICE 1.5
+/* Keeps the weight of a rule that is never wrong finite: a prior with a standard deviation of 4.5. */
+#define RIDGE 0.05
 #define NEARLY_ALL 0.9
+#define RARE_SHARE 0.05
 
 /* With few queries, a fifth is too much to train without. With many held out, one split is as good as all. */
-enum { USUAL_FOLDS = 5, FEW_QUERIES = 50, ENOUGH_HELD_OUT = 2000 };
+enum { USUAL_FOLDS = 5, FEW_QUERIES = 50, ENOUGH_HELD_OUT = 2000, MOST_CLASSES = 1000 };
 
 /* ---- Equal examples ---- */
 
@@ -99,7 +104,10 @@ static void deal_folds(search *s) {
                                              items->len, (lrnn_split_parts){.count = s->options.folds});
     if (groups == 0)
         report_error(s->ctx, NOWHERE, "cannot divide the queries: out of memory");
-    s->split_count = items->len / s->options.folds >= ENOUGH_HELD_OUT ? 1 : MIN(s->options.folds, groups);
+    double seen = s->has_rare_class ? 0 : items->len; /* of rare ones, each true query is worth several */
+    FOR_EACH_VALUE (lrnn_split_item, item, items)
+        seen += s->has_rare_class && item.stratum == 1 ? 1 / (2 * RARE_SHARE) : 0;
+    s->split_count = seen / s->options.folds >= ENOUGH_HELD_OUT ? 1 : MIN(s->options.folds, groups);
     for (guint i = 0; i < s->targets->len; i++) {
         g_array_index(s->targets, target, i).folds = folds;
         folds += target_at(s, i)->atoms->tuples->len;
@@ -150,9 +158,10 @@ static bool restates(search *s, const concept *stated, const listed_atoms *asked
     mark_tuples(is_fact, stated->tuples, false);
     if (trained.count == 0 || trained.stated < NEARLY_ALL * trained.count)
         return false;
-    return validated.count > 0
-               ? validated.stated < validated.count / 2
-               : strstr(asked->name, stated->name) && trained.stated >= NEARLY_ALL * stated->tuples->len;
+    const bool are_imported = g_str_equal(asked->name, "holds") && g_str_equal(stated->name, "triple");
+    return validated.count > 0 ? validated.stated < validated.count / 2
+                               : (are_imported || strstr(asked->name, stated->name)) &&
+                                     trained.stated >= NEARLY_ALL * stated->tuples->len;
 }
 
 /* The ids of the data's concepts that restate these queries. */
@@ -186,7 +195,46 @@ restating_use use_of_restating(const search *s, const target *t, clause c) {
     return use_in_body(t, c);
 }
 
+bool rests_on_restating(const search *s, const target *t, const concept *c) {
+    FOR_EACH_VALUE (clause, defining, c->clauses)
+        if (use_of_restating(s, t, defining) != READS_NONE)
+            return true;
+    return false;
+}
+
 /* ---- Targets ---- */
+
+/* The queries on one element of a vector target, but for its gaps. */
+static listed_atoms *element_of(search *s, const listed_atoms *whole, uint32_t element) {
+    const size_t size = lrnn_size(whole->shape);
+    listed_atoms *part = context_new(s->ctx, listed_atoms, 1);
+    *part = (listed_atoms){element_name(s, whole, element), whole->arity, whole->first, .unfit = NOWHERE};
+    part->tuples = context_array(s->ctx, sizeof(uint32_t));
+    part->labels = context_array(s->ctx, sizeof(query_label));
+    FOR_EACH_VALUE (uint32_t, tuple, whole->tuples) {
+        const float value = g_array_index(whole->values, float, tuple_at *size + element);
+        if (!isnan(value)) {
+            append_word(part->tuples, tuple);
+            APPEND(query_label, part->labels, {value, label_at(whole, tuple_at)->validates});
+        }
+    }
+    return part;
+}
+
+/* Metarules name the predicates that the queries ask, so only the free search can take vectors apart. */
+static void split_vector_targets(search *s) {
+    GPtrArray *queries = context_list(s->ctx);
+    FOR_EACH (listed_atoms, asked, s->data->queries) {
+        const size_t size = lrnn_size(asked->shape);
+        const bool splits = s->metarules->len == 0 && asked->has_vectors && !asked->has_open_query && asked->values &&
+                            asked->values->len == asked->tuples->len * size && size <= MOST_CLASSES &&
+                            !find_facts(s->data, asked->name, asked->arity);
+        g_ptr_array_add(splits ? s->vector_targets : queries, asked);
+        for (uint32_t element = 0; element < size && splits; element++)
+            g_ptr_array_add(queries, element_of(s, asked, element));
+    }
+    s->data->queries = queries;
+}
 
 static void check_queries(search *s, const listed_atoms *asked) {
     const listed_atoms *stated = find_facts(s->data, asked->name, asked->arity);
@@ -202,10 +250,8 @@ static void check_queries(search *s, const listed_atoms *asked) {
     bool has_metarule = false;
     FOR_EACH (const form, f, s->metarules)
         has_metarule |= can_define(f, asked);
-    if (!has_metarule)
+    if (!has_metarule && s->metarules->len > 0)
         report_error(s->ctx, asked->first, "no metarule has a head that fits '%s/%u'", asked->name, asked->arity);
-    if (s->metarules->len == 0)
-        report_note(s->ctx, NOWHERE, "a metarule names its metavariables first: #for P, Q: P(X,Y) :- Q(Y,X).");
 }
 
 static void choose_task(search *s) {
@@ -215,6 +261,7 @@ static void choose_task(search *s) {
             lrnn_summarise_target(&summary, &label_at(asked, i)->target, 1);
     s->task = summary.ones == summary.elements ? LRNN_RANKS_ONLY : lrnn_task_of_summary(&summary).kind;
     s->has_minus_ones = s->task == LRNN_LABELS && summary.minus_ones > 0;
+    s->has_rare_class = s->task == LRNN_LABELS && (double)summary.ones < RARE_SHARE * (double)summary.elements;
     FOR_EACH (const listed_atoms, asked, s->data->queries)
         if (s->task == LRNN_RANKS_ONLY && asked->arity == 0)
             report_error(s->ctx, asked->first, "all queries are true, so nothing tells when '%s' is not", asked->name);
@@ -230,19 +277,66 @@ static void list_constants(lrnn_names *domain, survey *data, const concept *c) {
     }
 }
 
-/* `domain` is filled when it is first needed. */
-static bool *find_underivable(search *s, const listed_atoms *asked, lrnn_names *domain) {
-    bool *is_underivable = context_new(s->ctx, bool, asked->tuples->len);
-    const bool lists_domain = asked->arity > 0 && domain->entries.count == 0;
-    for (guint i = 0; i < s->given->len && lists_domain; i++)
-        list_constants(domain, s->data, s->given->pdata[i]);
-    for (guint i = 0; i < asked->tuples->len; i++) {
+static bool is_in_domain(const lrnn_names *domain, const uint32_t *words, uint32_t position) {
+    return find_words(domain, (uint32_t[]){words[0], words[position]}, 2) != LRNN_NONE;
+}
+
+/* In `state(f1,ripe)`, no fact need have `ripe`. Such a class is one of a few constants that recur at its place. */
+static void find_classes(search *s, const listed_atoms *asked, uint32_t position, const lrnn_names *domain) {
+    const uint32_t constant_count = s->data->spellings->constants.entries.count;
+    g_autofree uint32_t *uses = g_new0(uint32_t, constant_count), *absences = g_new0(uint32_t, constant_count);
+    uint32_t different = 0, count = 0;
+    FOR_EACH_VALUE (uint32_t, tuple, asked->tuples) {
         uint32_t words[MOST_TUPLE_WORDS] = {0};
-        read_words(words, &s->data->tuples, word_at(asked->tuples, i));
+        read_words(words, &s->data->tuples, tuple);
+        if (label_at(asked, tuple_at)->validates)
+            continue;
+        count++;
+        different += uses[words[position]]++ == 0;
+        absences[words[position]] += !is_in_domain(domain, words, position);
+    }
+    for (uint32_t id = 0; id < constant_count && different <= MIN(count / 2, MOST_CLASSES); id++)
+        if (absences[id] > 1 && !has_word(s->classes, id))
+            append_word(s->classes, id);
+}
+
+static bool *find_underivable(search *s, const listed_atoms *asked, const lrnn_names *domain) {
+    bool *is_underivable = context_new(s->ctx, bool, asked->tuples->len);
+    FOR_EACH_VALUE (uint32_t, tuple, asked->tuples) {
+        uint32_t words[MOST_TUPLE_WORDS] = {0};
+        read_words(words, &s->data->tuples, tuple);
         for (uint32_t k = 1; k <= asked->arity; k++)
-            is_underivable[i] |= find_words(domain, (uint32_t[]){words[0], words[k]}, 2) == LRNN_NONE;
+            is_underivable[tuple_at] |= !is_in_domain(domain, words, k) && !has_word(s->classes, words[k]);
     }
     return is_underivable;
+}
+
+/* Fills the domain, if any query has arguments, and finds the classes that it lacks. */
+static void list_domain(lrnn_names *domain, search *s) {
+    FOR_EACH (const listed_atoms, asked, s->data->queries) {
+        const bool lists_constants = asked->arity > 0 && domain->entries.count == 0;
+        for (guint i = 0; i < s->given->len && lists_constants; i++)
+            list_constants(domain, s->data, s->given->pdata[i]);
+        for (uint32_t position = 1; position <= asked->arity; position++)
+            find_classes(s, asked, position, domain);
+    }
+}
+
+concept *add_domain(search *s) {
+    survey *data = s->data;
+    lrnn_names pairs = {0};
+    FOR_EACH (const concept, given, s->given)
+        list_constants(&pairs, data, given);
+    for (uint32_t example = 0; example < data->constant_counts->len; example++)
+        FOR_EACH_VALUE (uint32_t, id, s->classes)
+            intern_words(data, &pairs, (uint32_t[]){example, id}, 2);
+    concept *domain = add_concept(s, "", 1);
+    for (uint32_t i = 0, words[2]; i < pairs.entries.count; i++) {
+        read_words(words, &pairs, i);
+        append_word(domain->tuples, intern_words(data, &data->tuples, words, 2));
+    }
+    lrnn_names_free(&data->heap, &pairs);
+    return domain;
 }
 
 static bool is_closed(const search *s, const listed_atoms *asked) {
@@ -253,6 +347,7 @@ static bool is_closed(const search *s, const listed_atoms *asked) {
 }
 
 bool read_targets(search *s) {
+    split_vector_targets(s);
     const GPtrArray *queries = s->data->queries;
     const uint32_t query_count = count_training_queries(s->data);
     if (query_count == 0)
@@ -265,12 +360,18 @@ bool read_targets(search *s) {
         return false;
     if (s->options.folds == FOLDS_TO_SUIT)
         s->options.folds = query_count <= FEW_QUERIES ? 2 * USUAL_FOLDS : USUAL_FOLDS;
+    s->ridge = RIDGE;
     s->literal_price = LITERAL_PRICE * MIN(query_count, FEW_QUERIES) / FEW_QUERIES;
     const listed_atoms *restated = NULL;
     lrnn_names domain = {0};
+    list_domain(&domain, s);
     FOR_EACH (const listed_atoms, asked, queries) {
-        const target next = {asked, NULL, is_closed(s, asked), find_underivable(s, asked, &domain),
-                             find_restating(s, asked)};
+        const target next = {.atoms = asked,
+                             .tuples = context_array(s->ctx, sizeof(uint32_t)),
+                             .is_closed = is_closed(s, asked),
+                             .is_underivable = find_underivable(s, asked, &domain),
+                             .restating = find_restating(s, asked)};
+        unite_tuples(next.tuples, s, asked->tuples);
         restated = restated || next.restating->len == 0 ? restated : asked;
         g_array_append_val(s->targets, next);
         s->has_closed_target |= next.is_closed;

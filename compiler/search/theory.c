@@ -27,6 +27,13 @@ static double penalty_at(const search *s, uint32_t level) {
     return LEAST_PENALTY * pow(LEVEL_RATIO, count_levels(s) - 1 - level);
 }
 
+uint32_t cautious_level(const search *s, uint32_t candidate_count) {
+    uint32_t level = 0;
+    while (level + 1 < count_levels(s) && penalty_at(s, level + 1) > sqrt(2 * log(candidate_count + 2.0)))
+        level++;
+    return level;
+}
+
 /* A longer rule must do a little better: one of twice the literals, by a fifth. */
 static double length_factor(const table_column *c) {
     return pow(c->size.literals / 3.0, 0.25);
@@ -115,12 +122,12 @@ static void solve_under_penalty(penalty_path *p, double penalty) {
 }
 
 void go_to_level(penalty_path *p, uint32_t level) {
-    search *s = p->fit->table->s;
+    const search *s = p->fit->table->s;
     if (p->is_full)
         return;
     do
         solve_under_penalty(p, penalty_at(s, level));
-    while (!p->is_full && has_time(s) && add_strongest(p, penalty_at(s, level)));
+    while (!p->is_full && !is_late(s) && add_strongest(p, penalty_at(s, level)));
 }
 
 /* ---- Pruning ---- */
@@ -200,8 +207,7 @@ static void add_recursive_column(table *t, const GArray *clauses) {
     search *s = t->s;
     GArray *tuples = derive_self(s, clauses, t->target->atoms->arity);
     g_autoptr(GPtrArray) found = new_candidates();
-    FOR_EACH_VALUE (clause, c, clauses)
-        find_candidates(found, s, c, (join_scope){0});
+    find_candidates(found, s, all_of(clauses), (join_scope){0});
     uint32_t *repeats = tuple_scratch(s);
     FOR_EACH (const candidate, c, found)
         FOR_EACH_VALUE (uint32_t, tuple, c->tuples)
@@ -226,32 +232,73 @@ static void keep_weights(rule_set *rules, const fit *f) {
     rules->loss = f->loss;
 }
 
-rule_set *train_rules(search *s, const target *asked, const GArray *clauses) {
+table *table_of_clauses(search *s, const target *asked, const GArray *clauses) {
+    table *t = table_new(s, asked);
+    if (has_recursion(clauses))
+        add_recursive_column(t, clauses);
+    g_autoptr(GPtrArray) found = new_candidates();
+    find_candidates(found, s, all_of(clauses), scope_of_target(asked));
+    g_autoptr(GArray) nothing = NEW_ARRAY(uint32_t);
+    guint next = 0;
+    FOR_EACH_VALUE (clause, c, clauses) {
+        const bool derives = next < found->len && is_same_clause(((candidate *)found->pdata[next])->clause, c);
+        add_column(t, derives ? found->pdata[next++] : &(candidate){c, nothing, NULL});
+    }
+    return t;
+}
+
+typedef struct {
+    table *table;
+    rule_set *rules;
+    uint32_t left_out;
+    GArray **outcomes; /* of each split */
+} split_fits;
+
+/* With validation files, the one split is the final one. */
+static void fit_split(void *user, uint32_t split) {
+    const split_fits *all = user;
+    const search *s = all->table->s;
+    const GArray *clauses = all->rules->clauses;
+    fit *f = fit_new(all->table, split < s->split_count ? split : NO_FOLD);
+    for (guint i = 0; i < (has_recursion(clauses) ? 1 : clauses->len); i++) {
+        add_term(f, i);
+        term_at(f, i)->is_active = i != all->left_out;
+    }
+    solve_fit(f);
+    all->outcomes[split] = NEW_ARRAY(outcome);
+    if (split < s->split_count)
+        score_held_out(all->outcomes[split], f);
+    if (f->held_out == s->final_fold)
+        keep_weights(all->rules, f);
+    fit_free(f);
+}
+
+rule_set *fit_rules(table *t, const GArray *clauses, uint32_t left_out) {
+    const search *s = t->s;
     rule_set *rules = g_new(rule_set, 1);
     *rules = (rule_set){g_array_copy((GArray *)clauses), NEW_ARRAY(double), NEW_ARRAY(rule_support),
                         .outcomes = NEW_ARRAY(outcome)};
-    table *t = table_new(s, asked);
-    const bool shares_weight = has_recursion(clauses);
-    if (shares_weight)
-        add_recursive_column(t, clauses);
-    FOR_EACH_VALUE (clause, c, clauses) {
-        g_autoptr(candidate) derived = derive_clause(s, c, scope_of_target(asked));
-        add_column(t, derived);
+    const uint32_t count = s->split_count + (s->final_fold == NO_FOLD);
+    g_autofree GArray **outcomes = g_new(GArray *, count);
+    prepare_scoring(t);
+    for_each_index(s->options.threads, count, fit_split, &(split_fits){t, rules, left_out, outcomes});
+    for (uint32_t split = 0; split < count; split++) {
+        g_array_append_vals(rules->outcomes, outcomes[split]->data, outcomes[split]->len);
+        g_array_unref(outcomes[split]);
     }
-    /* With validation files, the one split is the final one. */
-    for (uint32_t split = 0; split < s->split_count + (s->final_fold == NO_FOLD); split++) {
-        fit *f = fit_new(t, split < s->split_count ? split : NO_FOLD);
-        for (guint i = 0; i < (shares_weight ? 1 : clauses->len); i++)
-            add_term(f, i);
-        solve_fit(f);
-        if (split < s->split_count)
-            score_held_out(rules->outcomes, f);
-        if (f->held_out == s->final_fold)
-            keep_weights(rules, f);
-        fit_free(f);
-    }
+    return rules;
+}
+
+rule_set *train_rules(search *s, const target *asked, const GArray *clauses) {
+    table *t = table_of_clauses(s, asked, clauses);
+    rule_set *rules = fit_rules(t, clauses, LRNN_NONE);
     table_free(t);
     return rules;
+}
+
+rule_set *no_rules(search *s, const target *asked) {
+    g_autoptr(GArray) none = NEW_ARRAY(clause);
+    return train_rules(s, asked, none);
 }
 
 void rule_set_free(void *object) {
@@ -270,13 +317,14 @@ GPtrArray *new_theory(void) {
 /* ---- Comparing ---- */
 
 theory_summary summarise(const search *s, rule_set *const *sets, guint count) {
-    theory_summary total = {0};
+    theory_summary total = {.is_exact = true};
     g_autoptr(GArray) clauses = NEW_ARRAY(clause);
     for (guint i = 0; i < count; i++)
         g_array_append_vals(clauses, sets[i]->clauses->data, sets[i]->clauses->len);
     total.size = size_of(s, all_of(clauses), NULL);
     total.description_length = s->literal_price * total.size.literals;
     for (guint i = 0; i < count; i++) {
+        total.is_exact &= sets[i]->is_exact;
         total.description_length += sets[i]->loss;
         total.score_count += sets[i]->outcomes->len;
         FOR_EACH_VALUE (outcome, scored, sets[i]->outcomes)
@@ -286,7 +334,23 @@ theory_summary summarise(const search *s, rule_set *const *sets, guint count) {
 }
 
 const char *score_name(const search *s) {
-    return s->task == LRNN_LABELS ? "accuracy" : s->task == LRNN_REGRESSION ? "R2" : "MRR";
+    return s->has_rare_class            ? "AUC-PR"
+           : s->task == LRNN_LABELS     ? "accuracy"
+           : s->task == LRNN_REGRESSION ? "R2"
+                                        : "MRR";
+}
+
+/* An exact theory has seen every fold, so only validation files can score it. */
+const char *describe_theory(search *s, const GPtrArray *theory) {
+    const theory_summary total = summarise(s, sets_of(theory), theory->len);
+    GString *out = g_string_new(count_of(s->ctx, total.size.rules, "rule"));
+    if (total.size.inventions > 0)
+        g_string_append_printf(out, ", %s", count_of(s->ctx, total.size.inventions, "invented predicate"));
+    if (total.is_exact)
+        g_string_append(out, ", exact in training");
+    if (total.score_count > 0 && (!total.is_exact || s->data->has_validation))
+        g_string_append_printf(out, "; validation %s %.3f", score_name(s), total.score_sum / total.score_count);
+    return context_take(s->ctx, out);
 }
 
 double excess_loss(const GArray *a, const GArray *b) {

@@ -19,6 +19,7 @@ from lrnn.objects.terms import C, Constant, V, Variable
 from lrnn.proofs import Proof, Proofs
 from lrnn.pyneuralogic import from_neuralogic
 from lrnn.scaffolds import ScaffoldKFold, scaffold_split, scaffolds
+from lrnn.search import RuleClassifier, RuleRegressor, RuleSearch
 from lrnn.tables import Imported, from_tables
 
 __all__ = [
@@ -53,6 +54,9 @@ __all__ = [
     "Proofs",
     "R",
     "Regressor",
+    "RuleClassifier",
+    "RuleRegressor",
+    "RuleSearch",
     "Sample",
     "ScaffoldKFold",
     "Template",

@@ -3,7 +3,7 @@
  * Tests run as soon as their arguments are known. Atoms come next, in their written order, except that an atom with a
  * known argument goes first. The domain of all constants is the last resort.
  *
- * The search for rules has a join of its own (compiler/search/join.c), which wants all matches of all instances of a
+ * The search for rules has a join of its own (compiler/search/match.c), which wants all matches of all instances of a
  * metarule over all examples. This one stops at the first match, derives atoms on demand and remembers how far it got.
  * The two share the special literals. */
 #include "explain/explainer.h"

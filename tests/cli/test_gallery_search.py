@@ -22,6 +22,21 @@ def knowledge_base():
     return {"kbs/umls/examples": [f"r(step{k},e{a},e{b})," for k, a, b in triples if (a + k + 1) % 6 == b % 6]}
 
 
+def department():
+    """In each of two folds, most students have written papers with their advisors."""
+    people = [f"student(s{n}), inphase(s{n},late), professor(p{n}), hasposition(p{n},faculty)," for n in range(24)]
+    papers = [f"publication(t{n},s{n}), publication(t{n},p{n})," for n in range(24)]
+    facts = [*people, *papers, "ta(c,s0,spring), taughtby(c,p0,spring), tempadvisedby(s1,p2)."]
+    queries = [f"{int(a == b)} advisedby(s{a},p{b})." for a, b in itertools.product(range(24), repeat=2)]
+    files = {
+        "trainExamples": facts,
+        "trainQueries": queries,
+        "testExamples": [*facts[:-1], "student(new), " + facts[-1]],
+        "testQueries": queries,
+    }
+    return {f"uwcse/fold_{fold}/{name}.txt": lines for fold in (1, 2) for name, lines in files.items()}
+
+
 class Search(support.TestCase):
     run_example = test_gallery.Gallery.run_example
     figure = test_gallery.Gallery.figure
@@ -39,3 +54,8 @@ class Search(support.TestCase):
 
     def test_chains(self):
         self.assertGreater(self.figure("mrr", "chains", knowledge_base()), 0.9)
+
+    def test_advisors(self):
+        printed = self.run_example("advisors", department()).stdout
+        self.assertRegex(printed, r"written: auc_pr 1\.000")
+        self.assertRegex(printed, r"publication.*\nfound: auc_pr 1\.000")

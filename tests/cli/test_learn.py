@@ -143,7 +143,7 @@ class Finding(Learning):
         with subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True) as running:
             next(line for line in running.stderr if "round 1: of" in line)
             running.send_signal(signal.SIGINT)
-            self.assertIn("interrupted; keeping the best round", running.stderr.read())
+            self.assertIn("interrupted; keeping the best theory", running.stderr.read())
         self.assertEqual(running.returncode, 0)
         self.lrnnc("early.lrnn", "--check", "-Werror")
 
@@ -282,8 +282,41 @@ class Refusals(Learning):
                 self.assertNotIn("round 1", messages)
         self.assertIn("--seconds", self.lrnnc("learn", "--help").stdout)
 
-    def test_a_join_without_end_is_stopped_and_named(self):
+
+class Limits(Learning):
+    def test_a_join_without_end_is_named_and_leaves_the_others_their_answer(self):
         facts = ", ".join(f"p({n})" for n in range(500))
-        metarules = "#for Q: q :- Q(A), Q(B), Q(C), Q(D), Q(E), @alldiff(...), @lt(E,A), @lt(A,E)."
-        messages = self.learn(metarules, {"examples": f"1 q :- {facts}.\n0 q :- p(1)."}, "--seconds", 1, status=1)
-        self.assertIn("meta.lrnn:1:9: error: the first round did not end in 1 second", messages)
+        endless = "#for Q: q :- Q(A), Q(B), Q(C), Q(D), Q(E), @alldiff(...), @lt(E,A), @lt(A,E).\n"
+        self.write("meta.lrnn", endless + "#for Q: q :- Q(A).")
+        self.write("e.txt", f"1 q :- r(a), {facts}.\n" + "1 q :- r(a), p(1).\n0 q :- p(1).\n" * 20)
+        messages = self.lrnnc("learn", "meta.lrnn", "e.txt", "--seconds", 1, "--threads", 2, "-o", "found.lrnn").stderr
+        self.assertIn("meta.lrnn:1: ", messages)
+        self.assertEqual(self.bodies((self.folder / "found.lrnn").read_text()), ["q :- *r(A)."])
+
+    def test_a_metarule_with_too_many_instances_is_sampled(self):
+        draw = random.Random(0)
+        lines = []
+        for number in range(40):
+            facts = [f"r{draw.randrange(200)}(a)" for _ in range(30)] + ["key(a)"] * (number % 2)
+            lines.append(f"{number % 2} q :- {', '.join(facts)}.")
+        self.write("meta.lrnn", "#for A, B, C, D: q :- A(X), B(X), C(X), D(X).")
+        self.write("e.txt", "\n".join(lines))
+        messages = self.lrnnc("learn", "meta.lrnn", "e.txt", "-o", "found.lrnn").stderr
+        self.assertIn("meta.lrnn:1: this metarule has too many matches, so it is sampled", messages)
+        self.assertRegex((self.folder / "found.lrnn").read_text(), r" q :- .*key")
+
+    def test_a_class_as_an_argument(self):
+        facts = ", ".join(f"skin(f{n},{['green', 'yellow'][n % 2]})" for n in range(20)) + "."
+        queries = "".join(f"{n % 2} state(f{n},ripe), {1 - n % 2} state(f{n},raw).\n" for n in range(20))
+        forms = "#for Q, C:\n  state(X,ripe) :- Q(X,C).\n  state(X,raw) :- Q(X,C)."
+        for metarules in forms, "":
+            found = self.learn(metarules, {"examples": facts, "queries": queries})
+            self.assertEqual(len(self.bodies(found)), 2, found)
+            self.assertEqual(self.build().json("eval", self.data)[0]["accuracy"], 1)
+
+    def test_rare_true_queries_are_scored_by_their_precision(self):
+        draw = random.Random(0)
+        facts = ", ".join(f"{'likely' if n < 100 else 'other'}(n{n})" for n in range(3000)) + "."
+        queries = "".join(f"{int(draw.random() < (0.2 if n < 100 else 0.001))} q(n{n}).\n" for n in range(3000))
+        found = self.learn("#for Q: q(X) :- Q(X).", {"examples": facts, "queries": queries})
+        self.assertRegex(found, r"validation AUC-PR falls by 0\.(0[5-9]|[1-9])")

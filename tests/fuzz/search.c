@@ -1,4 +1,5 @@
-/* Any bytes as metarules and, after FUZZ_QUERIES, labelled examples. Whatever `lrnnc learn` writes must compile. */
+/* Any bytes as metarules or background knowledge and, after FUZZ_QUERIES, labelled examples. Whatever `lrnnc learn`
+ * writes must compile. */
 #include "input.h"
 
 #include "base/diagnostics.h"
