@@ -167,11 +167,16 @@ static assessment assess(const ordering *o, const progress *at, const goal *g) {
 static bool is_better(assessment a, assessment b) {
     if (a.rank != b.rank)
         return a.rank < b.rank;
+    /* Of two steps of a labelled path, the one that knows its node is far shorter than the one that knows only its
+     * label. */
+    const int more_known = __builtin_popcountll(a.known) - __builtin_popcountll(b.known);
+    if (more_known != 0 && more_known == (int)b.unknown - (int)a.unknown)
+        return more_known > 0;
     if ((a.unknown_outputs > 0) != (b.unknown_outputs > 0))
         return a.unknown_outputs > 0;
     if (a.unknown != b.unknown)
         return a.unknown < b.unknown;
-    return __builtin_popcountll(a.known) > __builtin_popcountll(b.known);
+    return more_known > 0;
 }
 
 static bool share_unknown(const progress *at, const goal *a, const goal *b) {
