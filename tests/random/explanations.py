@@ -14,7 +14,7 @@ from reference.learning import Query
 from reference.logic import Clause, World, outer_variables
 from reference.neurons import Formulas, Network
 from reference.parser import TemplateParser
-from reference.syntax import ALL_VARIABLES, SCALAR, Comparison, Literal, Rule, Term, Value
+from reference.syntax import ALL_VARIABLES, SCALAR, Comparison, Invalid, Literal, Rule, Term, Value
 from reference.tape import Jitter, Tape
 
 Step = dict[str, Any]
@@ -49,7 +49,11 @@ def check_condition(world: World, step: Step) -> None:
     if step["kind"] == "failure" and condition.symbol == "=" and any(respelt(name) != name for name in lone):
         return  # it may be an assignment, which never gives a spelling such as 1.0
     clause = Clause(Rule(Literal(""), conditions=(condition,)))
-    if bool(world.solve(clause, {})) == (step["kind"] == "failure"):
+    try:
+        is_true = bool(world.solve(clause, {}))
+    except Invalid:  # the search for a cause may meet a division by zero, which a test prevents in grounding
+        is_true = False
+    if is_true == (step["kind"] == "failure"):
         raise Mismatch("explained condition", str(step))
 
 
