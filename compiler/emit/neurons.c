@@ -263,7 +263,8 @@ static void emit_rule_table(emitter *e, function_use **uses) {
                        {"embedding", c_count(e->ctx, embeds ? e->t->layout.offsets[r->weight->id] : LRNN_NONE)},
                        {"family", rule_id(e, g_ptr_array_index(prog->rules, r->family))},
                        {"gives_fact", c_bool(gives_fact(prog, r))}, {"has_dropout", c_bool(has_dropout(r))},
-                       {"repeats_keys", c_bool(has_dropout(r) && r->duplicate_groundings)}));
+                       {"repeats_keys", c_bool(has_dropout(r) && r->duplicate_groundings)},
+                       {"adds_up", c_bool(r->aggregation == AGGREGATE_SUM || r->aggregation == AGGREGATE_COUNT)}));
     }
     emit_rows(&e->out, "lrnn_rule_wiring", "rule_wiring", rows);
 }

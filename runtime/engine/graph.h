@@ -45,7 +45,7 @@ typedef struct {
     lrnn_reader_entry entry;
 } lrnn_reading;
 
-/* Where the aggregations are noted that training will sample: see engine/sampling.h. The engine reaches it only through
+/* Notes or draws the aggregations that training samples: see engine/sampling.h. The engine reaches it only through
  * these calls, so a predictor has none of its code. */
 typedef struct lrnn_sampling {
     void (*begin_rule)(lrnn_graph *graph, uint32_t atom, uint32_t rule, uint32_t groundings);
@@ -53,6 +53,7 @@ typedef struct lrnn_sampling {
     /* These stand in for lrnn_close and lrnn_logit, unless they give LRNN_NONE. */
     uint32_t (*close)(lrnn_graph *graph, uint32_t stage, uint32_t mark);
     uint32_t (*logit)(lrnn_graph *graph, uint32_t neuron);
+    void (*draw)(lrnn_graph *graph, uint32_t atom); /* NULL, or what leaves an atom only some of its groundings */
 } lrnn_sampling;
 
 struct lrnn_graph {

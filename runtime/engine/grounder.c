@@ -35,7 +35,7 @@ struct lrnn_grounder {
     lrnn_wiring wiring;
     lrnn_encoder encoder;
     grounding_bookmark bookmark;
-    bool is_literal, sheds_tables;
+    bool is_literal, uses_families, sheds_tables;
     bool is_kept; /* by lrnn_keep_example */
     size_t memory_limit;
     uint32_t fact_count; /* the first atoms, which the example has stated */
@@ -78,6 +78,7 @@ LRNN_COLD lrnn_grounder *lrnn_grounder_new(lrnn_heap *heap, const lrnn_model *mo
     g->wiring = (lrnn_wiring){.db = &g->db, .embed = options->embed, .user = options->user};
     g->encoder.draft = (lrnn_draft){.heap = heap, .model = model};
     g->is_literal = options->literal;
+    g->uses_families = !options->literal && !options->samples;
     g->skips = options->skips;
     g->sheds_tables = options->sheds_tables;
     const bool is_made = lrnn_database_init(&g->db, heap, model, &g->graph) && index_predicates(g);
@@ -130,7 +131,7 @@ bool lrnn_begin_example(lrnn_grounder *g) {
     lrnn_database_reset(&g->db);
     g->db.input_count = 0;
     lrnn_renew_budget(&g->db);
-    g->db.program = logic->with_families && !g->is_literal ? logic->with_families : logic->plain;
+    g->db.program = logic->with_families && g->uses_families ? logic->with_families : logic->plain;
     g->queries.count = g->required_types.count = g->answers.count = 0;
     g->hiding.strays.count = g->lone_answers.count = 0;
     g->is_kept = g->encoder.omits_tables = false;

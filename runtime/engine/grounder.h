@@ -23,6 +23,7 @@ typedef enum { LRNN_SKIPS_NONE, LRNN_SKIPS_GROUND_QUERIES, LRNN_SKIPS_ALL_QUERIE
 typedef struct {
     /* Grounds each rule as written, not as part of a family, so that the views below are in the template's terms. */
     bool literal;
+    bool samples; /* so it uses no families either, as their rules would share their draws */
     /* Folds constants even where a function saturates, as in the networks that an early checkpoint has hashed. */
     bool folds_saturated;
     lrnn_skipping skips;

@@ -297,6 +297,7 @@ typedef struct {
     bool gives_fact;    /* its neuron is the value of a fact, rather than an input of the atom */
     bool has_dropout;
     bool repeats_keys; /* it has dropout, and counts groundings that differ only in what is hidden */
+    bool adds_up;      /* it sums or counts its groundings, so a sample of them must be scaled */
 } lrnn_rule_wiring;
 
 typedef struct {

@@ -1,7 +1,9 @@
-/* Notes the aggregations while an example is wired, keeps them beside its network, and draws from them. */
+/* Notes the aggregations while an example is wired, keeps them beside its network, and draws from them. The last part
+ * draws at once, for a network that serves one step. */
 #include "engine/sampling.h"
 
 #include "base/random.h"
+#include "base/sort.h"
 #include "engine/encoder.h"
 #include "engine/wiring.h"
 
@@ -11,7 +13,7 @@
 #error "predictors do without sampling"
 #endif
 
-/* ---- While wiring ---- */
+/* ---- Noting ---- */
 
 typedef struct {
     uint32_t neuron;
@@ -25,13 +27,15 @@ typedef struct {
     lrnn_aggregation of_rule;             /* its key and its rows; none if it is not sampled */
     LRNN_ARRAY(lrnn_aggregation) open;    /* of the open neurons, with `first` among the open terms */
     LRNN_ARRAY(noted_aggregation) closed; /* in the order of their neurons */
+    lrnn_names digests;                   /* of sampled neurons, if queries hide facts */
+    lrnn_words neuron_of_digest;
 } notebook;
 
-static uint64_t key_of(const notebook *notes, const lrnn_model *model, uint32_t rule, uint32_t head) {
-    const lrnn_atom_view atom = lrnn_view_atom(notes->grounder, head);
+static uint64_t key_of(const lrnn_grounder *grounder, const lrnn_model *model, uint32_t rule, uint32_t head) {
+    const lrnn_atom_view atom = lrnn_view_atom(grounder, head);
     uint64_t key = lrnn_mix(1, rule);
     for (uint32_t i = 0; i < model->predicates[atom.predicate].arity; i++) {
-        const lrnn_text name = lrnn_constant_name(notes->grounder, atom.constants[i]);
+        const lrnn_text name = lrnn_constant_name(grounder, atom.constants[i]);
         for (uint32_t at = 0; at < name.length; at++)
             key = lrnn_mix(key, (unsigned char)name.text[at]);
         key = lrnn_mix(key, name.length);
@@ -40,11 +44,15 @@ static uint64_t key_of(const notebook *notes, const lrnn_model *model, uint32_t 
 }
 
 /* An internal rule takes all its groundings. Those of a softmax find the total that makes its shares add up to 1. */
+static bool is_too_long(const lrnn_model *model, uint32_t rule, uint32_t groundings, uint32_t neighbours) {
+    return groundings > neighbours && !model->rules[rule].is_internal;
+}
+
 static void begin_rule(lrnn_graph *graph, uint32_t atom, uint32_t rule, uint32_t count) {
     notebook *notes = (notebook *)graph->sampling;
-    notes->of_rule.rows = count > notes->neighbours && !graph->model->rules[rule].is_internal ? count : 0;
+    notes->of_rule.rows = is_too_long(graph->model, rule, count, notes->neighbours) ? count : 0;
     if (notes->of_rule.rows)
-        notes->of_rule.key = key_of(notes, graph->model, rule, atom);
+        notes->of_rule.key = key_of(notes->grounder, graph->model, rule, atom);
 }
 
 static void end_groundings(lrnn_graph *graph, uint32_t first) {
@@ -55,6 +63,25 @@ static void end_groundings(lrnn_graph *graph, uint32_t first) {
                         (lrnn_aggregation){notes->of_rule.key, first, rows, (graph->open.count - first) / rows});
 }
 
+/* Each query that hides a fact wires its atoms anew, and most come out as before. Finds the neuron with the open terms
+ * from `mark` on and the open aggregations from `first` on. If there is none, it remembers that the next will be. */
+static uint32_t find_twin(notebook *notes, lrnn_graph *graph, uint32_t stage, uint32_t mark, uint32_t first) {
+    const lrnn_term *terms = graph->open.items + mark;
+    const uint32_t count = graph->open.count - mark;
+    uint64_t digest = lrnn_hash_neuron(graph, stage, terms, count);
+    for (uint32_t i = first; i < notes->open.count; i++)
+        digest = lrnn_mix(digest, notes->open.items[i].key);
+    const uint32_t id = lrnn_names_add(graph->heap, &notes->digests, (const char *)&digest, sizeof digest);
+    if (id >= notes->neuron_of_digest.count) {
+        (void)LRNN_PUSH(graph->heap, notes->neuron_of_digest, graph->neurons.count);
+        return LRNN_NONE;
+    }
+    const uint32_t twin = notes->neuron_of_digest.items[id];
+    const lrnn_neuron *held = &graph->neurons.items[twin];
+    return twin < graph->neurons.count && lrnn_is_neuron(graph, held, held->hash, stage, terms, count) ? twin
+                                                                                                       : LRNN_NONE;
+}
+
 static uint32_t close_neuron(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
     notebook *notes = (notebook *)graph->sampling;
     uint32_t first = notes->open.count;
@@ -62,8 +89,10 @@ static uint32_t close_neuron(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
         first--;
     if (first == notes->open.count)
         return LRNN_NONE;
-    const uint32_t neuron = lrnn_new_neuron(graph, stage, graph->open.items + mark, graph->open.count - mark);
-    for (uint32_t i = first; i < notes->open.count; i++) {
+    const uint32_t twin = graph->model->logic->restating ? find_twin(notes, graph, stage, mark, first) : LRNN_NONE;
+    const uint32_t neuron =
+        twin != LRNN_NONE ? twin : lrnn_new_neuron(graph, stage, graph->open.items + mark, graph->open.count - mark);
+    for (uint32_t i = first; twin == LRNN_NONE && i < notes->open.count; i++) {
         noted_aggregation noted = {neuron, notes->open.items[i]};
         noted.aggregation.first -= mark;
         (void)LRNN_PUSH(graph->heap, notes->closed, noted);
@@ -166,7 +195,8 @@ const lrnn_sampled_network *lrnn_ground_for_sampling(lrnn_arena *arena, lrnn_gro
                                                      const uint32_t *outputs, uint32_t count, uint32_t output_count) {
     lrnn_graph *graph = lrnn_grounder_wiring(grounder)->db->graph;
     lrnn_heap *heap = graph->heap;
-    notebook notes = {{begin_rule, end_groundings, close_neuron, copy_as_logit}, grounder, .neighbours = neighbours};
+    notebook notes = {
+        {begin_rule, end_groundings, close_neuron, copy_as_logit, NULL}, grounder, .neighbours = neighbours};
     lrnn_encoder encoder = {.draft = {.heap = heap, .model = graph->model}};
     LRNN_ARRAY(lrnn_output) placed = {0};
     const lrnn_sampled_network *sampled = NULL;
@@ -187,10 +217,12 @@ const lrnn_sampled_network *lrnn_ground_for_sampling(lrnn_arena *arena, lrnn_gro
     LRNN_FREE(heap, placed);
     LRNN_FREE(heap, notes.open);
     LRNN_FREE(heap, notes.closed);
+    lrnn_names_free(heap, &notes.digests);
+    LRNN_FREE(heap, notes.neuron_of_digest);
     return sampled;
 }
 
-/* ---- Drawing ---- */
+/* ---- Drawing from a kept network ---- */
 
 /* Every set of so many different rows is equally likely (Bentley and Floyd, 1987). */
 static void draw_rows(lrnn_draw *draw, uint32_t count, uint32_t rows, lrnn_random random) {
@@ -203,15 +235,14 @@ static void draw_rows(lrnn_draw *draw, uint32_t count, uint32_t rows, lrnn_rando
         draw->is_drawn.items[draw->rows.items[i]] = false;
 }
 
-static bool make_room(lrnn_draw *draw, lrnn_heap *heap, const lrnn_sampled_network *sampled, uint32_t term_count) {
-    if (draw->is_drawn.count < sampled->most_rows) {
-        if (!LRNN_RESERVE(heap, draw->is_drawn, sampled->most_rows))
+static bool make_room_for_rows(lrnn_draw *draw, lrnn_heap *heap, uint32_t count, uint32_t rows) {
+    if (draw->is_drawn.count < rows) {
+        if (!LRNN_RESERVE(heap, draw->is_drawn, rows))
             return false;
-        draw->is_drawn.count = sampled->most_rows;
-        memset(draw->is_drawn.items, 0, sampled->most_rows * sizeof *draw->is_drawn.items);
+        draw->is_drawn.count = rows;
+        memset(draw->is_drawn.items, 0, rows * sizeof *draw->is_drawn.items);
     }
-    return LRNN_RESERVE(heap, draw->rows, sampled->neighbours) &&
-           LRNN_RESERVE(heap, draw->terms, (size_t)draw->terms.count + term_count);
+    return LRNN_RESERVE(heap, draw->rows, count);
 }
 
 static lrnn_term *copy_terms(lrnn_term *out, const lrnn_term *terms, uint32_t count, double scale) {
@@ -224,7 +255,8 @@ bool lrnn_draw_terms(lrnn_draw *draw, lrnn_heap *heap, const lrnn_sampled_networ
                      bool is_sum, uint64_t seed) {
     const lrnn_sampled_entry entry = sampled->neurons[neuron], end = sampled->neurons[neuron + 1];
     const lrnn_term *terms = sampled->terms + entry.terms;
-    if (!make_room(draw, heap, sampled, end.terms - entry.terms))
+    if (!make_room_for_rows(draw, heap, sampled->neighbours, sampled->most_rows) ||
+        !LRNN_RESERVE(heap, draw->terms, (size_t)draw->terms.count + (end.terms - entry.terms)))
         return false;
     lrnn_term *out = draw->terms.items + draw->terms.count;
     uint32_t done = 0;
@@ -246,4 +278,94 @@ void lrnn_draw_free(lrnn_draw *draw, lrnn_heap *heap) {
     LRNN_FREE(heap, draw->terms);
     LRNN_FREE(heap, draw->is_drawn);
     LRNN_FREE(heap, draw->rows);
+}
+
+/* ---- Drawing while wiring. An atom gets a new, short list of groundings, which are copies of those drawn ---- */
+
+static void copy_grounding(lrnn_database *db, uint32_t atom, uint32_t grounding) {
+    const uint32_t copy = db->groundings.count, words = LRNN_GROUNDING_BODY + lrnn_body_length(db, grounding);
+    if (!LRNN_RESERVE(db->heap, db->groundings, (size_t)copy + words))
+        return;
+    memcpy(db->groundings.items + copy, db->groundings.items + grounding, words * sizeof *db->groundings.items);
+    db->groundings.items[copy + LRNN_GROUNDING_NEXT] = db->atoms.items[atom].groundings;
+    db->atoms.items[atom].groundings = copy;
+    db->groundings.count += words;
+}
+
+static void draw_for_rule(lrnn_wiring_draw *w, lrnn_database *db, lrnn_drawn_rule of, const uint64_t *groundings) {
+    if (!is_too_long(db->model, of.rule, of.groundings, w->neighbours)) {
+        for (uint32_t i = 0; i < of.groundings; i++)
+            copy_grounding(db, of.atom, (uint32_t)groundings[i]);
+        return;
+    }
+    if (!make_room_for_rows(&w->draw, db->heap, w->neighbours, of.groundings) || !LRNN_PUSH(db->heap, w->unwired, of))
+        return;
+    const uint64_t key = key_of(w->grounder, db->model, of.rule, of.atom);
+    draw_rows(&w->draw, w->neighbours, of.groundings, (lrnn_random){lrnn_mix(key, w->seed)});
+    for (uint32_t i = 0; i < w->neighbours; i++)
+        copy_grounding(db, of.atom, (uint32_t)groundings[w->draw.rows.items[i]]);
+}
+
+static void draw_for_atom(lrnn_graph *graph, uint32_t atom) {
+    lrnn_wiring_draw *w = (lrnn_wiring_draw *)graph->sampling;
+    lrnn_database *db = lrnn_grounder_wiring(w->grounder)->db;
+    const uint32_t *words = db->groundings.items;
+    w->groundings.count = 0;
+    for (uint32_t at = db->atoms.items[atom].groundings; at != LRNN_NONE; at = words[at + LRNN_GROUNDING_NEXT]) {
+        const uint64_t rule = words[at + LRNN_GROUNDING_RULE];
+        if (!(rule & LRNN_DROPPED) && !LRNN_PUSH(db->heap, w->groundings, rule << 32 | at))
+            return;
+    }
+    if (w->groundings.count <= w->neighbours)
+        return;
+    lrnn_sort_keys(w->groundings.items, w->groundings.count);
+    db->atoms.items[atom].groundings = LRNN_NONE;
+    const uint64_t *sorted = w->groundings.items;
+    for (uint32_t first = 0, end = 0; first < w->groundings.count; first = end) {
+        while (end < w->groundings.count && sorted[end] >> 32 == sorted[first] >> 32)
+            end++;
+        draw_for_rule(w, db, (lrnn_drawn_rule){atom, (uint32_t)(sorted[first] >> 32), end - first}, sorted + first);
+    }
+}
+
+static void find_scale(lrnn_graph *graph, uint32_t atom, uint32_t rule, uint32_t count) {
+    lrnn_wiring_draw *w = (lrnn_wiring_draw *)graph->sampling;
+    lrnn_drawn_rule *unwired = w->unwired.items;
+    w->scale = 1;
+    for (uint32_t i = w->unwired.count; i-- > 0 && unwired[i].atom == atom;)
+        if (unwired[i].rule == rule) {
+            w->scale = graph->model->logic->rules[rule].adds_up ? (double)unwired[i].groundings / count : 1;
+            unwired[i] = unwired[--w->unwired.count];
+            return;
+        }
+}
+
+static void scale_terms(lrnn_graph *graph, uint32_t first) {
+    for (uint32_t i = first; i < graph->open.count; i++)
+        graph->open.items[i].factor *= ((const lrnn_wiring_draw *)graph->sampling)->scale;
+}
+
+static uint32_t close_as_usual(lrnn_graph *graph, uint32_t stage, uint32_t mark) {
+    (void)graph, (void)stage, (void)mark;
+    return LRNN_NONE;
+}
+
+static uint32_t logit_as_usual(lrnn_graph *graph, uint32_t neuron) {
+    (void)graph, (void)neuron;
+    return LRNN_NONE;
+}
+
+void lrnn_draw_while_wiring(lrnn_wiring_draw *draw, lrnn_grounder *grounder, uint32_t neighbours, uint64_t seed) {
+    draw->calls = (lrnn_sampling){find_scale, scale_terms, close_as_usual, logit_as_usual, draw_for_atom};
+    draw->grounder = grounder;
+    draw->neighbours = neighbours;
+    draw->seed = seed;
+    draw->unwired.count = 0;
+    lrnn_grounder_wiring(grounder)->db->graph->sampling = neighbours ? &draw->calls : NULL;
+}
+
+void lrnn_wiring_draw_free(lrnn_wiring_draw *draw, lrnn_heap *heap) {
+    LRNN_FREE(heap, draw->groundings);
+    LRNN_FREE(heap, draw->unwired);
+    lrnn_draw_free(&draw->draw, heap);
 }

@@ -257,6 +257,25 @@ lrnn_output lrnn_output_of_atom(lrnn_database *db, uint32_t atom) {
     return (lrnn_output){neuron, size, LRNN_LINK_NONE};
 }
 
+/* ---- Drawing neighbours ----
+ *
+ * An atom draws before its inputs are visited, so that the walk passes over the others. Under recursion it draws only
+ * when it is wired, as the rule for cycles needs all groundings. */
+
+static inline void draw_groundings(const lrnn_database *db, uint32_t atom, bool if_recursive) {
+    const lrnn_sampling *sampling = LRNN_IN_TRAINER ? db->graph->sampling : NULL;
+    if (sampling && sampling->draw && db->program->is_recursive == if_recursive)
+        sampling->draw(db->graph, atom);
+}
+
+/* The atom keeps the groundings that the walk has followed, as a bookmark finds by them what it must restore. */
+static void wire_visited(lrnn_wiring *wiring, uint32_t atom) {
+    const uint32_t followed = wiring->db->atoms.items[atom].groundings;
+    draw_groundings(wiring->db, atom, true);
+    lrnn_wire_atom(wiring, atom);
+    wiring->db->atoms.items[atom].groundings = followed;
+}
+
 /* ---- The rule for cycles ----
  *
  * In a strongly connected component, an atom's depth is the height of its shallowest proof, and
@@ -361,7 +380,7 @@ static void wire_cycle(lrnn_wiring *wiring, uint32_t first) {
     for (uint32_t member = 0; member < c.count; member++)
         drop_deep_groundings(&c, member);
     for (uint32_t i = 0; i < c.queued && !lrnn_failed(c.db); i++)
-        lrnn_wire_atom(wiring, c.members[c.queue[i]]);
+        wire_visited(wiring, c.members[c.queue[i]]);
 }
 
 /* ---- The walk: depth first, on a stack of its own. It finds cycles on the way (Tarjan, 1972). ---- */
@@ -376,6 +395,7 @@ static void begin_visit(lrnn_wiring *wiring, uint32_t atom) {
             lrnn_wire_atom(wiring, atom);
         return;
     }
+    draw_groundings(db, atom, false);
     a->neuron = LRNN_UNFINISHED | wiring->unfinished.count;
     (void)(LRNN_PUSH(db->heap, wiring->unfinished, atom) &&
            LRNN_PUSH(db->heap, wiring->visits, (lrnn_walk){atom, a->groundings, 0, LRNN_NONE}));
@@ -411,7 +431,7 @@ static void end_visit(lrnn_wiring *wiring) {
     if (visit.reach == place && (logic->plain->is_recursive || logic->with_families))
         wire_cycle(wiring, place);
     else
-        lrnn_wire_atom(wiring, visit.atom);
+        wire_visited(wiring, visit.atom);
     wiring->unfinished.count = place;
 }
 

@@ -224,7 +224,7 @@ static uint32_t embed_atom(void *user, uint32_t embedding, const lrnn_text *argu
 
 static bool state_example(lrnn_query_grounder *asker) {
     const lrnn_knowledge *knowledge = asker->knowledge;
-    const lrnn_grounder_options options = {.embed = embed_atom, .user = asker};
+    const lrnn_grounder_options options = {.samples = knowledge->neighbours > 0, .embed = embed_atom, .user = asker};
     if (knowledge->queries)
         asker->grounder = lrnn_restate(asker->heap, knowledge->queries->dataset,
                                        lrnn_selected(knowledge->queries, 0)->example, &options);
@@ -340,7 +340,10 @@ bool lrnn_query_grounder_start(lrnn_query_grounder *asker, lrnn_heap *heap, lrnn
          start++)
         if (*start != LRNN_NONE && !lrnn_ask_replaced(asker, knowledge->words.items + *start, 0, 0))
             return false;
-    if (!lrnn_ground(asker->grounder) || !check_tests(asker))
+    /* An atom that was wired now would keep all its groundings in every round. */
+    const bool is_begun =
+        knowledge->neighbours ? lrnn_derive_answers(asker->grounder) : lrnn_ground(asker->grounder) != NULL;
+    if (!is_begun || !check_tests(asker))
         return false;
     if (!knowledge->model->logic->restating && !complete_beneath(asker)) /* where facts can be hidden, that is done */
         return false;
@@ -358,6 +361,7 @@ void lrnn_query_grounder_stop(lrnn_query_grounder *asker) {
     LRNN_FREE(asker->heap, asker->constants);
     LRNN_FREE(asker->heap, asker->own_constants);
     LRNN_FREE(asker->heap, asker->hidden);
+    lrnn_wiring_draw_free(&asker->draw, asker->heap);
 }
 
 /* Writes the atom's terms as the grounder knows them. */
@@ -408,10 +412,14 @@ static bool add_hidden(lrnn_query_grounder *asker, const uint32_t *atom) {
     return true;
 }
 
+static bool begin_afresh(lrnn_query_grounder *asker) {
+    lrnn_draw_while_wiring(&asker->draw, asker->grounder, 0, 0);
+    return lrnn_hide_facts(asker->grounder, asker->hidden.items, asker->hidden.count);
+}
+
 bool lrnn_hide_atom(lrnn_query_grounder *asker, const uint32_t *atom) {
     asker->hidden.count = 0;
-    return (!atom || add_hidden(asker, atom)) &&
-           lrnn_hide_facts(asker->grounder, asker->hidden.items, asker->hidden.count);
+    return (!atom || add_hidden(asker, atom)) && begin_afresh(asker);
 }
 
 bool lrnn_hide_queries(lrnn_query_grounder *asker, const uint32_t *queries, uint32_t count) {
@@ -419,5 +427,9 @@ bool lrnn_hide_queries(lrnn_query_grounder *asker, const uint32_t *queries, uint
     for (uint32_t i = 0; asker->knowledge->model->logic->restating && i < count; i++)
         if (!add_hidden(asker, lrnn_atom_of(asker->knowledge, queries[i])))
             return false;
-    return lrnn_hide_facts(asker->grounder, asker->hidden.items, asker->hidden.count);
+    return begin_afresh(asker);
+}
+
+void lrnn_draw_neighbours(lrnn_query_grounder *asker, uint64_t seed) {
+    lrnn_draw_while_wiring(&asker->draw, asker->grounder, asker->knowledge->neighbours, seed);
 }

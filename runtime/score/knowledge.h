@@ -6,6 +6,7 @@
 #define LRNN_KNOWLEDGE_H
 
 #include "engine/evaluate.h"
+#include "engine/sampling.h"
 #include "score/score.h"
 
 /* The atoms of some queries, the constants that may replace their arguments, and which replacements are true.
@@ -18,7 +19,8 @@ typedef struct {
     lrnn_words columns[LRNN_SIDE_COUNT];    /* for each constant, its place among those; or LRNN_NONE */
     bool shares_candidates;                 /* some constant is met on both sides */
     lrnn_names constants;
-    bool adopts; /* its query grounders do so from the start */
+    bool adopts;         /* its query grounders do so from the start */
+    uint32_t neighbours; /* that its query grounders draw when they are told to; 0 for all */
 
     /* Private. */
     const lrnn_facts *facts;
@@ -98,6 +100,7 @@ typedef struct {
     lrnn_words constants, own_constants; /* the grounder's for those of the knowledge, and the other way round */
     lrnn_words hidden;
     uint32_t kept_words; /* of groundings */
+    lrnn_wiring_draw draw;
 } lrnn_query_grounder;
 
 /* The heap is the thread's own. Stop it even if this fails. Stopping one that is zeroed does nothing. */
@@ -125,6 +128,9 @@ bool lrnn_has_own_fact(const lrnn_query_grounder *asker, const uint32_t *atom);
  * are hidden: one atom, which may be NULL; or queries, by their indexes in the dataset. */
 bool lrnn_hide_atom(lrnn_query_grounder *asker, const uint32_t *atom);
 bool lrnn_hide_queries(lrnn_query_grounder *asker, const uint32_t *queries, uint32_t count);
+
+/* Follows one of those two. Until the next, aggregations draw the knowledge's number of `neighbours`. */
+void lrnn_draw_neighbours(lrnn_query_grounder *asker, uint64_t seed);
 
 static inline bool lrnn_hides_any(const lrnn_query_grounder *asker) {
     return asker->hidden.count > 0;

@@ -171,6 +171,8 @@ static const lrnn_error *survey_shard(void *user, uint32_t thread, uint32_t numb
     if (!lrnn_start_answerer(&all->answering, thread) ||
         !lrnn_hide_queries(&own->asker, all->queries, trains ? all->query_count : 0))
         return &own->heap.error;
+    if (trains)
+        lrnn_draw_neighbours(&own->asker, all->dropout_seed);
     if (trains ? lrnn_survey_round(&part->findings, &own->asker, all->group + part->first, part->count)
                : survey_each(part, own, all->group + part->first))
         return NULL;
@@ -620,8 +622,10 @@ bool lrnn_all_negatives_start(lrnn_all_negatives **made, const lrnn_training_set
         part->heap.allocator = set->heap->allocator;
         part->findings.pass.heap = &part->heap;
     }
-    if (!lrnn_build_knowledge(&all->knowledge, set->heap, set->parameters, set->queries, training, training != NULL) ||
-        !lrnn_answering_start(&all->answering, set->heap, set->parameters, &all->knowledge, set->settings.threads))
+    if (!lrnn_build_knowledge(&all->knowledge, set->heap, set->parameters, set->queries, training, training != NULL))
+        return false;
+    all->knowledge.neighbours = training ? 0 : set->settings.neighbours;
+    if (!lrnn_answering_start(&all->answering, set->heap, set->parameters, &all->knowledge, set->settings.threads))
         return false;
     all->gradients = lrnn_allocate(set->heap, set->settings.threads * sizeof *all->gradients);
     return all->gradients && (training || !set->parameters->model->embedding_count || adopt_atoms(all)) &&

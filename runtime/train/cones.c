@@ -89,8 +89,8 @@ static bool ground_from_files(sampling_job *job, const lrnn_grounder_options *op
 static bool ground_examples(sampling_job *job) {
     const lrnn_dataset *dataset = job->cones->dataset;
     lrnn_heap *heap = job->cones->heap;
-    /* The rules of a family would share their draws. */
-    const lrnn_grounder_options options = lrnn_grounding_for(job->set->parameters, true);
+    lrnn_grounder_options options = lrnn_grounding_for(job->set->parameters, false);
+    options.samples = true;
     memset(job->group_of.items, 0xff, dataset->example_count * sizeof *job->group_of.items);
     for (uint32_t g = 0; g < job->examples.groups.count; g++)
         if (dataset->examples[job->examples.groups.items[g].example].network)

@@ -30,6 +30,7 @@ bool lrnn_sampler_start(lrnn_sampler *sampler, const lrnn_training_set *set, con
         return false;
     if (!LRNN_RESERVE(set->heap, sampler->drawn, (size_t)LRNN_SIDE_COUNT * set->settings.negatives))
         return false;
+    sampler->knowledge.neighbours = training ? 0 : set->settings.neighbours;
     if (!lrnn_query_grounder_start(&sampler->asker, thread_heap, set->parameters, &sampler->knowledge))
         return false;
     sampler->asker.adopts = !training && set->parameters->model->embedding_count;
@@ -77,10 +78,13 @@ static bool ask_negatives(lrnn_loss_term *term, lrnn_sampler *sampler, const uin
 }
 
 const lrnn_schedule *lrnn_ground_with_negatives(lrnn_loss_term *terms, lrnn_sampler *sampler, lrnn_random *random,
-                                                const uint32_t *queries, uint32_t count) {
+                                                const uint32_t *queries, uint32_t count, uint64_t seed) {
     const lrnn_dataset *dataset = sampler->knowledge.queries->dataset;
-    if (sampler->knowledge.model->logic->restating && !lrnn_hide_queries(&sampler->asker, queries, count))
+    const bool begins_afresh = sampler->knowledge.model->logic->restating || sampler->knowledge.neighbours;
+    if (begins_afresh && !lrnn_hide_queries(&sampler->asker, queries, count))
         return NULL;
+    if (seed)
+        lrnn_draw_neighbours(&sampler->asker, seed);
     for (uint32_t i = 0, output = 0; i < count; output += 1 + terms[i++].negatives) {
         const uint32_t *atom = lrnn_atom_of(&sampler->knowledge, queries[i]);
         terms[i] = (lrnn_loss_term){.query = queries[i], .output = output};

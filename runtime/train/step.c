@@ -103,7 +103,7 @@ LRNN_ALWAYS_INLINE const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w
     if (!LRNN_RESERVE(&w->heap, w->terms, group->count))
         return NULL;
     if (s->set->settings.negatives)
-        return lrnn_ground_with_negatives(w->terms.items, &s->sampler, &s->set->negatives, s->queries, s->count);
+        return lrnn_ground_with_negatives(w->terms.items, &s->sampler, &s->set->negatives, s->queries, s->count, seed);
     const uint32_t query = s->grouped[group->first];
     if (group->count == 1 && s->cones.plans[query].schedule) {
         w->terms.items[0] = (lrnn_loss_term){query, s->dataset->queries[query].output == LRNN_NONE ? LRNN_NONE : 0, 0};
@@ -592,7 +592,7 @@ bool lrnn_sampled_loss(double *mean, lrnn_training_set *set) {
     for (uint32_t done = 0; ok && done < queries->count; done += most) {
         const uint32_t count = smaller(most, queries->count - done);
         const lrnn_schedule *schedule =
-            lrnn_ground_with_negatives(w->terms.items, &s->sampler, &random, queries->items + done, count);
+            lrnn_ground_with_negatives(w->terms.items, &s->sampler, &random, queries->items + done, count, 0);
         ok = schedule && lrnn_forward(w->evaluator, schedule) && add_losses(&sum, s, w, schedule, count, 0);
     }
     *mean = sum / queries->count;

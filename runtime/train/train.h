@@ -134,9 +134,10 @@ bool lrnn_sampler_start(lrnn_sampler *sampler, const lrnn_training_set *set, con
                         lrnn_heap *thread_heap);
 void lrnn_sampler_stop(lrnn_sampler *sampler);
 
-/* Grounds the queries with fresh negatives, and writes a term for each. The schedule is good until the next call. */
+/* Grounds the queries with fresh negatives, and writes a term for each. The seed draws the neighbours; 0 takes all. The
+ * schedule is good until the next call. */
 const lrnn_schedule *lrnn_ground_with_negatives(lrnn_loss_term *terms, lrnn_sampler *sampler, lrnn_random *random,
-                                                const uint32_t *queries, uint32_t count);
+                                                const uint32_t *queries, uint32_t count, uint64_t seed);
 
 /* ---- Every replacement as a negative (all_negatives.c) ---- */
 

@@ -299,10 +299,6 @@ bool lrnn_training_set_begin(lrnn_training_set *set, lrnn_heap *heap, lrnn_param
         return true;
     if (!choose_losses(set, training ? training : queries))
         return false;
-    if (settings->neighbours && (settings->negatives || parameters->model->logic->restating))
-        return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "neighbours cannot be sampled %s",
-                         settings->negatives ? "with negatives, whose networks are ground anew for each step"
-                                             : "in a template with restates, where each query has a graph of its own");
     if (!settings->negatives && !training && settings->neighbours && !lrnn_start_steps(set, NULL, settings->batch))
         return false; /* now, as grounding the networks for sampling is no part of an epoch */
     if (!settings->negatives)

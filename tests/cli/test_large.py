@@ -83,9 +83,29 @@ class Threads(support.TestCase):
             self.assertLess(math.dist(whole[name], parts[name]), 1e-3 * step, name)
 
 
-class Neighbours(support.TestCase):
-    """With a rate of 0 and a target of 0, an epoch's loss is the square of the value that its one step has sampled."""
+VALUES, STEPS = (1, 2, 4, 8, 8), 400
+FACTS = [f"{value} f(n{i}), edge(n{i},a), edge(n{i},b)" for i, value in enumerate(VALUES)]
 
+
+def sampled_errors(test, model, steps, *options, graph="graph.txt"):
+    """How far each step's value is from the target in query.txt, if two neighbours are drawn and nothing is learned."""
+    training = ("--neighbours", 2, "--lr", 0, "--loss", "mse", "--epochs", steps, "--log", "log.jsonl")
+    model.run("train", graph, "query.txt", *training, "-o", "weights", *options)
+    rows = support.json_lines((test.folder / "log.jsonl").read_text())
+    return [round(math.sqrt(row["loss"]), 3) for row in rows if row["epoch"] > 0]
+
+
+def assert_drawn_from(test, draws, values, value_of_pair):
+    """Each pair of different groundings is as likely as any other."""
+    pairs = [(a, b) for i, a in enumerate(values) for b in values[:i]]
+    wanted, got = Counter(round(value_of_pair(*pair), 3) for pair in pairs), Counter(draws)
+    test.assertEqual(set(got), set(wanted))
+    for value, count in wanted.items():
+        expected = len(draws) * count / len(pairs)
+        test.assertLess(abs(got[value] - expected), 4 * math.sqrt(expected), value)
+
+
+class Neighbours(support.TestCase):
     TEMPLATE = """[preset=linear]
     f/1 [shape=1]
     sum(X) :- 1 f(Y), *edge(Y,X). [aggregation=sum]
@@ -102,32 +122,17 @@ class Neighbours(support.TestCase):
     linked(X) :- <0.1> f(Y), *edge(Y,X). [aggregation=sum]
     linked/1 [activation=sigmoid]
     """
-    VALUES = (1, 2, 4, 8, 8)
-    STEPS = 400
 
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        facts = [f"{value} f(n{i}), edge(n{i},a), edge(n{i},b)" for i, value in enumerate(cls.VALUES)]
-        cls.example = ", ".join([*facts, "one(a), edge(n0,c), edge(n1,c)"]) + ".\n"
+        cls.example = ", ".join([*FACTS, "one(a), edge(n0,c), edge(n1,c)"]) + ".\n"
         cls.write("graph.txt", cls.example)
         cls.model = cls.compile(cls.TEMPLATE)
 
     def draws(self, query, *options, model=None, steps=STEPS):
         self.write("query.txt", f"0 {query}.\n")
-        training = ("--neighbours", 2, "--lr", 0, "--loss", "mse", "--epochs", steps, "--log", "log.jsonl")
-        (model or self.model).run("train", "graph.txt", "query.txt", *training, "-o", "weights", *options)
-        rows = support.json_lines((self.folder / "log.jsonl").read_text())
-        return [round(math.sqrt(row["loss"]), 3) for row in rows if row["epoch"] > 0]
-
-    def assert_drawn_from(self, draws, value_of_pair):
-        """Each pair of different groundings is as likely as any other."""
-        pairs = [(a, b) for i, a in enumerate(self.VALUES) for b in self.VALUES[:i]]
-        wanted, got = Counter(round(value_of_pair(*pair), 3) for pair in pairs), Counter(draws)
-        self.assertEqual(set(got), set(wanted))
-        for value, count in wanted.items():
-            expected = len(draws) * count / len(pairs)
-            self.assertLess(abs(got[value] - expected), 4 * math.sqrt(expected), value)
+        return sampled_errors(self, model or self.model, steps, *options)
 
     def test_each_aggregation(self):
         for query, value_of_pair in {
@@ -141,7 +146,7 @@ class Neighbours(support.TestCase):
             "sum(c)": lambda a, b: 3,  # it has no more groundings than may be taken
         }.items():
             with self.subTest(query):
-                self.assert_drawn_from(self.draws(query), value_of_pair)
+                assert_drawn_from(self, self.draws(query), VALUES, value_of_pair)
 
     def test_equal_atoms_draw_apart(self):
         draws = self.draws("twins")
@@ -167,19 +172,68 @@ class Neighbours(support.TestCase):
         self.assertEqual(runs[1:3], runs[:1] * 2)
         self.assertNotEqual(runs[3], runs[0])
 
-    def test_negatives_are_refused(self):
-        self.write("query.txt", "1 linked(a).\n1 linked(b).\n")
-        done = self.model.run(
-            "train", "graph.txt", "query.txt", "--neighbours", 2, "--negatives", 1, "-o", "no", status=1
-        )
-        self.assertIn("neighbours cannot be sampled with negatives", done.stderr)
 
-    def test_restated_facts_are_refused(self):
-        model = self.compile("[preset=linear]\nq/2 [restates=edge]\nq(X,Y) :- {1} edge(X,Z), *edge(Z,Y).", name="hides")
-        self.write("query.txt", "1 q(n0,a).\n0 q(n0,n1).\n")
-        self.write("paths.txt", "edge(n0,a), edge(n0,b), edge(b,a), edge(a,n1).\n")
-        done = model.run("train", "paths.txt", "query.txt", "--neighbours", 2, "-o", "no", status=1)
-        self.assertIn("cannot be sampled in a template with restates", done.stderr)
+class NeighboursInLinkPrediction(support.TestCase):
+    """A lone true query is its own only replacement, so its loss has no negative in it."""
+
+    TEMPLATE = """[preset=linear]
+    f/1 [shape=1]
+    sum(X) :- 1 f(Y), *edge(Y,X). [aggregation=sum]
+    mean(X) :- 1 f(Y), *edge(Y,X). [aggregation=avg]
+    most(X) :- 1 f(Y), *edge(Y,X). [aggregation=max]
+    count(X) :- 1 f(Y), *edge(Y,X). [aggregation=count]
+    two(X) :- 1 f(Y), *edge(Y,X). [aggregation=avg]
+    two(X) :- <100> f(Y), *edge(Y,X). [aggregation=count]
+    twins(a) :- sum(a), <-1> sum(b), <100>.
+    """
+    CYCLE = """reach(X) :- 1 f(X).
+    reach(X) :- reach(Y), *edge(Y,X). [aggregation=sum]
+    reach(Y) :- reach(X), *edge(Y,X). [aggregation=sum]
+    """
+    RESTATES = """[preset=linear]
+    f/1 [shape=1]
+    link/2 [restates=edge]
+    sum(X) :- 1 f(Y), *edge(Y,X). [aggregation=sum]
+    link(Y,X) :- sum(X), *f(Y).
+    """
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.write("graph.txt", ", ".join(FACTS) + ".\n")
+
+    def draws(self, model, query, *options):
+        self.write("query.txt", f"1 {query}.\n")
+        return [round(value + 1, 3) for value in sampled_errors(self, model, STEPS, *options)]
+
+    def test_each_aggregation_with_negatives(self):
+        for name, template in {"acyclic": self.TEMPLATE, "recursive": self.TEMPLATE + self.CYCLE}.items():
+            model = self.compile(template, name=name)
+            for query, value_of_pair in {
+                "sum(a)": lambda a, b: (a + b) * 5 / 2,
+                "mean(a)": lambda a, b: (a + b) / 2,
+                "most(a)": max,
+                "count(a)": lambda a, b: 5,
+                "two(a)": lambda a, b: (a + b) / 2 + 5,
+                **({"reach(a)": lambda a, b: (a + b) * 5 / 2} if name == "recursive" else {}),
+            }.items():
+                with self.subTest(name, query=query):
+                    assert_drawn_from(self, self.draws(model, query, "--negatives", 1), VALUES, value_of_pair)
+            self.assertGreater(len(set(self.draws(model, "twins(a)", "--negatives", 1))), 5)
+
+    def test_a_hidden_fact_is_never_drawn(self):
+        model = self.compile(self.RESTATES, name="hides")
+        for options in ((), ("--negatives", 1), ("--negatives", "all", "--corrupt", "first")):
+            with self.subTest(options):
+                draws = self.draws(model, "link(n2,a)", *options)
+                assert_drawn_from(self, draws, (1, 2, 8, 8), lambda a, b: (a + b) * 4 / 2)
+
+    def test_each_query_hides_only_its_own_fact(self):
+        """Any two groundings that are left give the same sum, and the targets are those sums."""
+        model = self.compile(self.RESTATES, name="hides")
+        self.write("even.txt", ", ".join(f"2 f(n{i}), edge(n{i},a)" for i in range(5)) + ", 2 f(x), 2 f(y).\n")
+        self.write("query.txt", "8 link(n0,a).\n8 link(n1,a).\n10 link(x,a).\n10 link(y,a).\n")
+        self.assertEqual(sampled_errors(self, model, 3, graph="even.txt"), [0, 0, 0])
 
 
 class Pooling(support.TestCase):
