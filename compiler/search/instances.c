@@ -5,9 +5,12 @@
  * that do best in the sample are then derived in full. Steps, unlike seconds, are the same in every run. */
 #include "search/match.h"
 
+#include "base/threads.h"
+
 #define BRIEF_STEPS (1u << 22)   /* a first try, so that no large join keeps the small ones waiting */
 #define SHARED_STEPS (1u << 28)  /* for all the joins that need more */
 #define SAMPLED_STEPS (1u << 14) /* around one query */
+#define FULL_JOIN_SHARE 0.4      /* of the time; the rest is for sampling */
 #define MOST_INSTANCES (1u << 20)
 #define FRESH (1u << 31) /* marks a tuple that only its job knows as yet */
 enum { SAMPLED_QUERIES = 2048, SAMPLED_INSTANCES = 256, LEAST_OF_A_TARGET = 16, CLAUSES_AT_ONCE = 64 };
@@ -291,8 +294,12 @@ void find_or_sample_candidates(GPtrArray *found, search *s, GArray *patterns, jo
     merged_relations open = {.concepts = scope.vocabulary};
     try_patterns(found, s, patterns, scope, &open, BRIEF_STEPS);
     const uint64_t share = SHARED_STEPS / MAX(patterns->len, 2);
+    const double deadline = s->deadline;
+    s->deadline = lrnn_now() + (deadline - lrnn_now()) * FULL_JOIN_SHARE;
     if (share > BRIEF_STEPS)
         try_patterns(found, s, patterns, scope, &open, share);
+    s->was_cut_short |= patterns->len > 0 && is_late(s);
+    s->deadline = deadline;
     FOR_EACH_VALUE (clause, pattern, patterns) {
         const place at = context_place(s->ctx, pattern.form->span);
         if (!has_time(s)) {
