@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -38,7 +39,7 @@ def parts_by(times: pd.Series, validation: object, test: object) -> np.ndarray:
 
 
 def aggregates(
-    rows: pd.DataFrame, history: pd.DataFrame, key: str, when: str, windows: list, name: str
+    rows: pd.DataFrame, history: pd.DataFrame, key: str, when: str, windows: list[Any], name: str
 ) -> pd.DataFrame:
     """For each row and window: the count, mean, sum, least and greatest of each number that came before."""
     pairs = rows[[key, when]].reset_index().merge(history, on=key, suffixes=("", "_then"))

@@ -64,14 +64,16 @@ class Structures(NamedTuple):
 
     def each(self) -> Iterator["Structures"]:
         """One molecule at a time."""
+        arrays: tuple[Any, ...] = self
         atom_ends, bond_ends = (np.r_[0, counts.cumsum()] for counts in (self.atom_counts, self.bond_counts))
         for number, (atom_rows, bond_rows) in enumerate(zip(pairwise(atom_ends), pairwise(bond_ends), strict=True)):
             own, atoms, bonds = slice(number, number + 1), slice(*atom_rows), slice(*bond_rows)
             parts = own, own, atoms, bonds, atoms, own
-            yield self._make(array[part] for array, part in zip(self, parts, strict=True))
+            yield Structures(*(array[part] for array, part in zip(arrays, parts, strict=True)))
 
     def repeated(self, times: int) -> "Structures":
-        return self._make(np.concatenate([array] * times) for array in self)
+        arrays: tuple[Any, ...] = self
+        return Structures(*(np.concatenate([array] * times) for array in arrays))
 
 
 # ---- One molecule ----
