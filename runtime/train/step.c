@@ -97,6 +97,14 @@ static uint64_t seed_of_pass(const lrnn_optimiser *optimiser, uint32_t example) 
     return (((mixed ^ mixed >> 31) + example) * 0x94d049bb133111ebu | 1) - optimiser->masks_by_place;
 }
 
+/* The terms are sorted. A batch from the C API may repeat a query, and then lacks another. */
+static bool is_full_batch(const lrnn_stepper *s, const lrnn_loss_term *terms, uint32_t count) {
+    bool is_full = count == s->set->queries->queries.count;
+    for (uint32_t i = 1; is_full && i < count; i++)
+        is_full = terms[i].query != terms[i - 1].query;
+    return is_full;
+}
+
 /* It also lists the worker's terms, one for each query. NULL on failure. */
 LRNN_ALWAYS_INLINE const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w, const lrnn_group *group,
                                                       uint64_t seed) {
@@ -109,10 +117,11 @@ LRNN_ALWAYS_INLINE const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w
         w->terms.items[0] = (lrnn_loss_term){query, s->dataset->queries[query].output == LRNN_NONE ? LRNN_NONE : 0, 0};
         return s->cones.plans[query].schedule;
     }
-    if (group->count == s->set->queries->queries.count && !s->cones.sampled)
-        lrnn_name_schedule(w->evaluator, 1); /* a full batch is the same in each epoch */
-    return lrnn_cut_pass(w->terms.items, &w->cutter, &s->cones,
-                         &(lrnn_pass_queries){group, &s->batch, s->grouped, seed});
+    const lrnn_schedule *schedule =
+        lrnn_cut_pass(w->terms.items, &w->cutter, &s->cones, &(lrnn_pass_queries){group, &s->batch, s->grouped, seed});
+    if (schedule && !s->cones.sampled && is_full_batch(s, w->terms.items, group->count))
+        lrnn_name_schedule(w->evaluator, 1); /* it is the same in each epoch */
+    return schedule;
 }
 
 /* Shuffled examples are far apart, so the next one's schedule is fetched during this one's work. `later` is the query
