@@ -74,6 +74,8 @@ static void add_plan(GPtrArray *rows, emitter *e, const answer_plan *scoring) {
     FOR_EACH (predicate, p, scoring->opened) {
         g_ptr_array_add(opened, (char *)predicate_id(e, p));
     }
+    for (guint i = 0; e->t->hiding && i < e->t->hiding->assumed->len; i++)
+        g_ptr_array_add(opened, (char *)predicate_id(e, g_ptr_array_index(e->t->hiding->assumed, i)));
     g_ptr_array_add(opened, "LRNN_NONE");
     const char *parts = emit_parts(e, scoring), *slices = emit_slices(e, scoring),
                *operations = emit_operations(e, scoring);

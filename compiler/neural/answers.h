@@ -18,6 +18,7 @@ typedef struct {
 typedef struct restating {
     GArray *list;          /* of restatement */
     const predicate *gone; /* the constants that leave the domain with the hidden facts; NULL if no rule reads it */
+    GPtrArray *assumed;    /* of predicate: find_changes has taken it that the example states no facts of these */
 } restating;
 
 /* NULL if no predicate restates another. */

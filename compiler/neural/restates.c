@@ -72,6 +72,7 @@ static const predicate *guard_domain(context *ctx, program *prog) {
 const restating *allow_hiding(context *ctx, program *prog) {
     restating *result = context_new(ctx, restating, 1);
     result->list = context_array(ctx, sizeof(restatement));
+    result->assumed = context_list(ctx);
     const predicate **hidden_of = context_new(ctx, const predicate *, prog->predicates->len);
     FOR_EACH (predicate, p, prog->predicates) {
         if (!p->restates)
@@ -118,7 +119,7 @@ static bool has_only_distinct_variables(const rule *r, const literal *l) {
  * `relation(R) :- *triple(_,R,_).` does. */
 static fact_place listed_place(const restating *hiding, const predicate *p, int depth) {
     const rule *r = p->arity == 1 && p->rules->len == 1 && depth ? g_ptr_array_index(p->rules, 0) : NULL;
-    if (!r || r->duplicate_groundings || r->body_count == 0 || r->body->visible || r->body->negated ||
+    if (!r || r->fold || r->duplicate_groundings || r->body_count == 0 || r->body->visible || r->body->negated ||
         r->body->special != LRNN_GOAL_ATOM || !has_only_distinct_variables(r, r->body))
         return (fact_place){0};
     if (r->body_count == 1 && has_term(r->body, r->head.terms[0]))
@@ -131,12 +132,13 @@ static fact_place listed_place(const restating *hiding, const predicate *p, int 
     return (fact_place){0};
 }
 
-/* Whether the body can hold only if a fact that is not hidden has `t` in that place. Lists themselves do not count. */
+/* Whether the body can hold only if a fact that is not hidden has `t` in that place. Lists themselves do not count,
+ * nor do aggregates, which may hold for no tuples. */
 static bool needs_fact(const restating *hiding, const rule *r, term t, fact_place at, int depth) {
     for (const literal *l = r->body; t.is_variable && l < r->body + r->body_count; l++) {
         if (l->predicate == at.hidden && same_term(l->terms[at.index], t))
             return true;
-        if (!l->predicate || l->negated || l->predicate->facts->len || depth == 0 ||
+        if (!l->predicate || l->negated || l->tuples || l->predicate->facts->len || depth == 0 ||
             listed_place(hiding, l->predicate, MOST_FOLLOWED_RULES).hidden)
             continue;
         for (uint32_t i = 0; i < l->arity; i++) {
@@ -144,8 +146,11 @@ static bool needs_fact(const restating *hiding, const rule *r, term t, fact_plac
             FOR_EACH (rule, below, l->predicate->rules) {
                 all_need = all_need && needs_fact(hiding, below, below->head.terms[i], at, depth - 1);
             }
-            if (all_need)
-                return true;
+            if (!all_need)
+                continue;
+            if (!g_ptr_array_find(hiding->assumed, l->predicate, NULL))
+                g_ptr_array_add(hiding->assumed, l->predicate);
+            return true;
         }
     }
     return false;

@@ -25,9 +25,15 @@ static bool has_many_groundings(const rule *r) {
     return false;
 }
 
+/* Whether it is `A != B`. */
+static bool is_inequality(const literal *l) {
+    return l->special == LRNN_GOAL_COMPARE && !l->negated &&
+           strcmp(l->formula, (const char[]){'!', LRNN_TERM, LRNN_TERM, '\0'}) == 0;
+}
+
 static bool is_plain(const rule *r) {
     for (const literal *l = r->body; l < r->body + r->body_count; l++)
-        if (is_condition(l))
+        if (is_condition(l) && !is_inequality(l))
             return false;
     return r->neuron && !has_dropout(r) && r->aggregation != AGGREGATE_COUNT && !(r->weight && r->weight->per_atom);
 }
@@ -75,8 +81,6 @@ static term *bind_head(flattening *f, const rule *r, const literal *l) {
 /* The value of the literal, or NULL on failure. */
 static expr *take_in_literal(flattening *f, literal l) {
     predicate *p = l.predicate;
-    if (is_condition(&l) && l.special != LRNN_GOAL_COMPARE)
-        return NULL;
     const bool knows_both = f->opposite.is_variable && has_term(&l, f->candidate) && has_term(&l, f->opposite);
     if (!knows_both || !l.visible || l.special != LRNN_GOAL_ATOM) {
         g_array_append_val(f->body, l);
@@ -152,11 +156,9 @@ static const bool *tied_to_candidate(const flattening *f) {
 }
 
 static bool tests_difference(const flattening *f, const literal *l) {
-    if (l->special == LRNN_GOAL_COMPARE)
-        return !l->negated && strcmp(l->formula, (const char[]){'!', LRNN_TERM, LRNN_TERM, '\0'}) == 0;
     const bool differs =
         l->negated ? l->special == LRNN_GOAL_EQ : l->special == LRNN_GOAL_NEQ || l->special == LRNN_GOAL_ALLDIFF;
-    return differs && l->arity == 2 && has_term(l, f->candidate);
+    return (differs || is_inequality(l)) && l->arity == 2 && has_term(l, f->candidate);
 }
 
 static bool has_only_keys(const flattening *f, const literal *l) {
@@ -183,7 +185,7 @@ bool find_sides(sided_rule *out, context *ctx, const rule *r, uint32_t argument,
     out->sides = context_new(ctx, uint8_t, f.body->len + 1);
     FOR_EACH_VALUE (literal, l, f.body) {
         const bool knows_both = reads_any(&l, is_tied) && f.opposite.is_variable && has_term(&l, f.opposite);
-        if (knows_both && !tests_difference(&f, &l))
+        if (knows_both ? !tests_difference(&f, &l) : is_condition(&l))
             return false;
         out->has_tests |= knows_both;
         out->sides[l_at] = knows_both                             ? LEFT_OUT

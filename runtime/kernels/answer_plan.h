@@ -54,7 +54,7 @@ typedef struct lrnn_score_kernels lrnn_score_kernels;
 typedef struct lrnn_answer_plan {
     uint32_t predicate, place; /* the argument that is replaced, from 1 */
     uint32_t sparse;           /* the predicate that sums the sparse rules, or LRNN_NONE */
-    const uint32_t *opened; /* up to LRNN_NONE: predicates whose rules it has taken apart, so facts would be missed */
+    const uint32_t *opened;    /* up to LRNN_NONE: predicates that it knows by their rules, so facts would be missed */
     uint32_t part_count, slice_count, plane_count, operation_count;
     const lrnn_answer_part *parts;
     const lrnn_answer_slice *slices;

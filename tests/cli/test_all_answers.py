@@ -19,6 +19,7 @@ SCORES = {
         {3,3} @embed_m(R) :- *relation(R).
         {1} @embed_bias(E) :- *entity(E).
         holds(H,R,T) :- transpose(embed_e(H)) @ (embed_m(R) @ embed_e(T)), embed_bias(T), *@neq(H,T).
+        {1} holds(H,R,T) :- embed_bias(H) * embed_bias(T), *relation(R), H != T.
         {1,3} holds(H,R,T) :- embed_e(H) * embed_r(R) * embed_e(T).
     """,
     "distance": """
@@ -233,7 +234,54 @@ class Restating(support.TestCase):
         (got,) = self.model.json("eval", "kb", "--rank", "--corrupt", "last")
         self.assertAlmostEqual(got["baseline_mrr"], (1 + 1 / 1.5) / 2)
 
+    def test_a_relation_leaves_all_candidates_with_its_last_triple(self):
+        """Without triple(a,q,b) there is no `kind(q)`, which c, d and e would otherwise gain by."""
+        names = "entity(a), entity(b), entity(c), entity(d), entity(e), relation(p), relation(q)"
+        graph = f"{names}, triple(a,q,b), triple(b,p,a), triple(a,p,a)"
+        self.write("one.txt", "1 holds(a,q,b).\n")
+        self.write("others.txt", "1 holds(c,p,d).\n1 holds(d,p,e).\n")
+        ways = {
+            "stated": ("has(E,S) :- triple(E,S,_T).", ", has(c,q), has(d,q), has(e,q)", 1 / 1.5),
+            "counted": ("has(E,S) :- *entity(E), *relation(S), count{T : triple(E,S,T)} < 5.", "", 1 / 3),
+        }
+        for name, (rule, facts, wanted) in ways.items():
+            with self.subTest(name):
+                model = self.compile(
+                    f"""[preset=linear]
+                    holds/3 [restates=triple]
+                    <1> kind(S) :- *triple(_,S,_).
+                    {rule}
+                    size(E) :- kind(S) * has(E,S). [aggregation=sum]
+                    holds(H,R,T) :- size(T), *entity(H), *relation(R).""",
+                    name=name,
+                )
+                self.write("graph.txt", f"{graph}{facts}.\n")
+                (got,) = model.json("eval", "graph.txt", "one.txt", "--corrupt", "last", "--known", "others.txt")
+                self.assertAlmostEqual(got["mrr"], wanted)
+
+    def test_no_warning_where_hiding_takes_a_constant_away(self):
+        self.write("two.txt", "1 holds(c,p,d).\n1 holds(a,p,unknown).\n")
+        warnings = self.model.run("eval", "facts.txt", "two.txt").stderr
+        self.assertIn("holds(a,p,unknown) cannot be derived", warnings)
+        self.assertNotIn("holds(c,p,d)", warnings)
+
     def test_refuses_what_cannot_be_restated(self):
         for rules in "p(X) :- q(X). p/1 [restates=r]", "p(X) :- q(X). q(X) :- r(X). p/1 [restates=q]":
             self.write("bad.lrnn", rules)
             self.assertIn("restate", self.lrnnc("bad.lrnn", "-o", "bad.c", status=1).stderr)
+
+
+class Starter(support.TestCase):
+    def test_beats_counting_on_a_sparse_graph_of_popular_tails(self):
+        """Each film has one of each. A few genres and languages are common, and many directors have only one film."""
+        draw, rows = random.Random(0), []
+        for film in range(150):
+            rows.append(f"f{film}\tdirector\td{draw.randrange(80)}\n")
+            rows += [f"f{film}\t{kind}\t{kind}{int(draw.paretovariate(1.2))}\n" for kind in ("genre", "language")]
+        self.write("films.tsv", "".join(rows))
+        self.lrnnc("import", "--triples", "films.tsv", "--split", "70,10,20", "-o", "films")
+        model = self.compile((self.folder / "films/template.lrnn").read_text())
+        trained = model.run("train", "films", "-o", "w", "--json")
+        self.assertNotRegex(trained.stderr, "trainQueries.*cannot be derived|never fired|no query reaches")
+        both = support.json_lines(trained.stdout)[0]["test"]
+        self.assertGreater(both["mrr"], both["baseline_mrr"])
