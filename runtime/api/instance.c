@@ -76,9 +76,12 @@ void lrnn_instance_set_callbacks(lrnn_instance *instance, lrnn_progress_callback
     instance->warn = warning;
 }
 
+/* Negatives use rules and weights that the true queries do not, as a rule against some answers does. */
 static void pass_on_warning(void *user, lrnn_data_warning kind, const char *place, const char *text) {
     const lrnn_instance *instance = user;
-    instance->warn(instance->monitor.user, lrnn_warning_name(kind), place, text);
+    const bool is_of_idleness = kind == LRNN_WARN_UNFIRED_RULE || kind == LRNN_WARN_UNREACHED_WEIGHT;
+    if (!is_of_idleness || !lrnn_settings_of(instance).negatives)
+        instance->warn(instance->monitor.user, lrnn_warning_name(kind), place, text);
 }
 
 bool lrnn_warn_of_dataset(lrnn_instance *instance, const lrnn_dataset *dataset) {

@@ -471,6 +471,9 @@ static bool answer_each_alone(lrnn_grounder *g) {
         ok = !restated || lrnn_find_matches(&facts, &g->db, 0, restated->fact, query + 1, true);
         for (uint32_t i = 0; ok && i < facts.count; i++)
             ok = facts.items[i].atom == LRNN_NONE || answer_alone(g, *query, facts.items[i].atom);
+        const uint32_t own = ok && facts.count && is_ground(g, query) ? facts.items->atom : LRNN_NONE;
+        ok = ok && LRNN_PUSH(g->db.heap, g->hiding.is_stranded,
+                             own != LRNN_NONE && lrnn_has_lone_constant(&g->hiding, &g->db, own));
     }
     LRNN_FREE(g->db.heap, facts);
     return ok && lrnn_hide_facts(g, NULL, 0);
@@ -484,6 +487,10 @@ void lrnn_derive_with_hiding(lrnn_grounder *g) {
     if (is_alone ? lrnn_hide_facts(g, g->queries.items, g->queries.count)
                  : g->is_literal || g->skips || answer_each_alone(g))
         answer_queries(g);
+}
+
+bool lrnn_is_stranded(const lrnn_grounder *g, uint32_t query) {
+    return query < g->hiding.is_stranded.count && g->hiding.is_stranded.items[query];
 }
 
 /* Gives the answers that were found alone their own outputs. */

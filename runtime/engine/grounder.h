@@ -109,6 +109,9 @@ typedef struct {
 
 const lrnn_answer *lrnn_answers(const lrnn_grounder *grounder, uint32_t *count);
 
+/* Whether hiding the query's own fact has left one of its constants in no fact at all. */
+bool lrnn_is_stranded(const lrnn_grounder *grounder, uint32_t query);
+
 /* Whether an answer's atom is a fact of the example, unless rules override that fact and nothing else reads it. */
 bool lrnn_example_states(const lrnn_grounder *grounder, uint32_t atom);
 

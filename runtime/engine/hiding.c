@@ -14,6 +14,7 @@ void lrnn_hiding_free(lrnn_hiding *hiding, lrnn_heap *heap) {
     LRNN_FREE(heap, hiding->facts);
     LRNN_FREE(heap, hiding->strays);
     LRNN_FREE(heap, hiding->mentions);
+    LRNN_FREE(heap, hiding->is_stranded);
 }
 
 static const uint32_t *constants_of(uint32_t *arity, const lrnn_database *db, uint32_t atom) {
@@ -44,14 +45,27 @@ static bool count_mentions(lrnn_hiding *hiding, const lrnn_database *db) {
 bool lrnn_prepare_hiding(lrnn_hiding *hiding, lrnn_database *db) {
     const lrnn_logic *logic = db->model->logic;
     const uint32_t *stratum_of = db->program->stratum_of;
-    hiding->facts.count = 0;
-    if (logic->restating->gone != LRNN_NONE && !count_mentions(hiding, db))
+    hiding->facts.count = hiding->is_stranded.count = 0;
+    if (!count_mentions(hiding, db))
         return false;
     for (uint32_t predicate = 0; predicate < db->model->predicate_count; predicate++)
         if (db->program->strata[stratum_of[predicate]].pattern_count == 0 &&
             (logic->domain == LRNN_NONE || stratum_of[predicate] != stratum_of[logic->domain]))
             lrnn_complete(db, predicate);
     return !lrnn_failed(db);
+}
+
+bool lrnn_has_lone_constant(const lrnn_hiding *hiding, const lrnn_database *db, uint32_t fact) {
+    uint32_t arity;
+    const uint32_t *constants = constants_of(&arity, db, fact);
+    for (uint32_t i = 0; i < arity; i++) {
+        uint32_t own = 0;
+        for (uint32_t j = 0; j < arity; j++)
+            own += constants[j] == constants[i];
+        if (hiding->mentions.items[constants[i]] == own)
+            return true;
+    }
+    return false;
 }
 
 bool lrnn_add_hidden(lrnn_hiding *hiding, const lrnn_database *db, uint32_t predicate, const uint32_t *constants) {

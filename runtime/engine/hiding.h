@@ -39,13 +39,17 @@ uint32_t lrnn_restated_fact(const lrnn_database *db, uint32_t predicate, const u
 typedef struct {
     lrnn_words facts;    /* for each: the number of its restatement, and its atom */
     lrnn_words strays;   /* constants of facts whose predicates the template lacks, if a rule reads the domain */
-    lrnn_words mentions; /* of each constant by the facts, likewise */
+    lrnn_words mentions; /* of each constant by the facts */
+    LRNN_ARRAY(bool) is_stranded; /* each query, if several are answered at once: see lrnn_is_stranded */
 } lrnn_hiding;
 
 void lrnn_hiding_free(lrnn_hiding *hiding, lrnn_heap *heap);
 
 /* Once all facts are stated: derives what no hiding can change, unless that is derived on demand. */
 bool lrnn_prepare_hiding(lrnn_hiding *hiding, lrnn_database *db);
+
+/* Whether some constant of a fact is in no other fact. */
+bool lrnn_has_lone_constant(const lrnn_hiding *hiding, const lrnn_database *db, uint32_t fact);
 
 /* Adds the fact of a query to those that are to be hidden, if it has one. */
 bool lrnn_add_hidden(lrnn_hiding *hiding, const lrnn_database *db, uint32_t predicate, const uint32_t *constants);

@@ -413,12 +413,12 @@ static LRNN_COLD void tally_query(lrnn_loader *loader, lrnn_query_tally *tally, 
     snprintf(sample->text, sizeof sample->text, "%s", query->text);
 }
 
-/* Puts a ground query at place `at` of the loader's, which may be their end. */
+/* Puts a ground query at place `at` of the loader's, which may be their end. No template can derive a stranded one. */
 static bool put_answer(lrnn_loader *loader, uint32_t at, const lrnn_query *query, const lrnn_query_source *source,
-                       uint32_t order) {
+                       uint32_t order, bool is_stranded) {
     if (loader->is_scored && lrnn_sees_own_answer(query))
         return lrnn_fail_at(loader->heap, source->chunk, source->start, LRNN_OWN_ANSWER_MESSAGE, query->text);
-    if (!query->is_derivable)
+    if (!query->is_derivable && !is_stranded)
         tally_query(loader, &loader->usage.underivable, query, source, order);
     if (at == loader->queries.count)
         return LRNN_PUSH(loader->heap, loader->orders, order) && LRNN_PUSH(loader->heap, loader->queries, *query);
@@ -458,10 +458,11 @@ static bool collect_answers(lrnn_loader *loader, const lrnn_network *network) {
         if (query.predicate != LRNN_NONE) {
             for (; output < answer_count && answers[output].query == asked; output++)
                 if (!take_answer(&query, loader, network, output, answers[output].atom, source->has_variables) ||
-                    !put_answer(loader, at++, &query, source, order))
+                    !put_answer(loader, at++, &query, source, order,
+                                LRNN_IN_TRAINER && lrnn_is_stranded(loader->grounder, asked)))
                     return false;
             asked++;
-        } else if (!source->has_variables && !put_answer(loader, at++, &query, source, order)) {
+        } else if (!source->has_variables && !put_answer(loader, at++, &query, source, order, false)) {
             return false;
         }
         if (at == before)
