@@ -380,7 +380,7 @@ static void take_as_numbers(const database *db, column *c) {
         leave_out(c, "it only counts the rows (--number keeps it)");
 }
 
-static uint32_t count_filled(const column *c) {
+uint32_t count_filled(const column *c) {
     uint32_t filled = 0;
     for (uint32_t row = 0; row < c->table->row_count; row++)
         filled += cell_at(c, row) != NULL;
@@ -436,9 +436,17 @@ static void decide_role(const database *db, column *c) {
     }
 }
 
+/* A date that cannot be compared with the cut-off may not have passed. */
+static void take_as_dates(const database *db, column *c) {
+    if (!db->has_times || times_are_dates(db))
+        c->role = DATETIME;
+    else if (c->role != KEY)
+        leave_out(c, "the cut-offs are numbers, so its dates may lie after them");
+}
+
 void read_column(const database *db, column *c) {
     if (c->is_date && !db->options->like && (c->role == UNDECIDED || c->role == KEY))
-        c->role = DATETIME;
+        take_as_dates(db, c);
     else if (c->role == UNDECIDED)
         decide_role(db, c);
     else if (c->role == WORDS)

@@ -107,7 +107,7 @@ static bool has_month_name(const written_date *date) {
 }
 
 /* Whether it has the form of a date; the calendar may still lack it. 1.2.10 is rather a version. */
-static bool read_written(written_date *date, const char *at) {
+static bool read_usual(written_date *date, const char *at) {
     static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
                                            "friday", "saturday", "sunday",    NULL};
     *date = (written_date){0};
@@ -124,10 +124,41 @@ static bool read_written(written_date *date, const char *at) {
     if (date->count < 3 || widths[1] > 2 || widths[2] == 0 || (widths[0] == 0 && date->fields[0] == 0))
         return false;
     const bool has_year = (widths[0] == 4 && widths[2] <= 2) || (widths[0] <= 2 && widths[2] == 4);
-    const bool has_short_year = widths[0] <= 2 && widths[2] == 2 && (date->separator == '/' || has_month_name(date));
+    const bool has_short_year = widths[0] <= 2 && widths[2] == 2 &&
+                                (date->separator == '/' || has_month_name(date) || widths[0] + widths[1] == 4);
     if (!(has_year || has_short_year) || (!has_month_name(date) && strchr(", ", date->separator)))
         return false;
-    return !*at || (strchr("T ,", *at) && read_clock(&date->microseconds, at + 1 + strspn(at + 1, " ")));
+    return !*at || (strchr("T ,:", *at) && read_clock(&date->microseconds, at + 1 + strspn(at + 1, " ")));
+}
+
+/* Rarer spellings, and how each becomes a usual one. */
+static const struct {
+    const char *pattern, *usual;
+} respellings[] = {
+    {"^(\\d{4})(\\d\\d)(\\d\\d)T?(\\d\\d)(\\d\\d)(\\d\\d)", "\\1-\\2-\\3 \\4:\\5:\\6"}, /* 20230714T103000Z */
+    {"^(\\d\\d?)([a-z]{3})(\\d\\d)", "\\1-\\2-\\3"},                                    /* 14JUL2023 */
+    {"^([a-z ]+\\d\\d?) (\\d\\d:.+) (\\d{4})$", "\\1 \\3 \\2"},                         /* Fri Jul 14 10:30:00 2023 */
+    {"^([a-z]+)[-/ ](\\d{4})$", "1 \\1 \\2"},                                           /* July 2023 */
+    {"^(\\d\\d)[-/](\\d{4})$", "\\2-\\1"},                                              /* 07/2023 */
+    {"^(\\d{4})/(\\d\\d)$", "\\1-\\2"},                                                 /* 2023/07 */
+    {"(\\d) at (\\d)", "\\1 \\2"},                                                      /* July 14, 2023 at 10:30 */
+    {"( \\d\\d?) ?([ap]m)$", "\\1:00 \\2"},                                             /* 2023-07-14 10 AM */
+    {"( \\d\\d?)\\.(\\d\\d)\\.(\\d\\d)$", "\\1:\\2:\\3"},                               /* 14.7.2023 10.30.00 */
+    {"([-+]\\d{4}) [a-z]+$", "\\1"}};                                                   /* 10:30:00 +0200 CEST */
+
+static bool read_written(written_date *date, const char *text) {
+    enum { LONGEST_DATE = 64 };
+    static GRegex *patterns[G_N_ELEMENTS(respellings)];
+    bool is_read = read_usual(date, text);
+    for (size_t i = 0; i < G_N_ELEMENTS(respellings) && !is_read && strlen(text) <= LONGEST_DATE; i++) {
+        if (!patterns[i])
+            patterns[i] = g_regex_new(respellings[i].pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+        if (!g_regex_match(patterns[i], text, 0, NULL))
+            continue;
+        g_autofree char *usual = g_regex_replace(patterns[i], text, -1, 0, respellings[i].usual, 0, NULL);
+        is_read = usual && read_usual(date, usual);
+    }
+    return is_read;
 }
 
 static bool has_short_year(const written_date *date) {
@@ -150,6 +181,8 @@ static char order_by_numbers(const written_date *date) {
 
 static double days_of(const written_date *date, char order) {
     order = order_by_form(date) ? order_by_form(date) : order;
+    if (order && has_month_name(date))
+        order = date->widths[0] == 0 ? 'm' : order == 'y' ? 'y' : 'd';
     const int *fields = date->fields;
     const int month = fields[order != 'm'], day = date->count == 2 ? 1
                                                                    : fields[order == 'd'   ? 0
@@ -217,8 +250,31 @@ static bool read_cell(written_date *date, const char *cell) {
     return read_written(date, parted);
 }
 
-/* Most cells must be whole dates. Forms that could be something else, 2011-12 and 20230701, count only if all cells are
- * dates, and the second only in a table's time. */
+/* Such a cell must be refused, as 2023-07-14 10:30 EST is. Taken as a text, it would leave its table without a time. */
+static bool has_unknown_clock(const char *cell) {
+    const char *clock = strchr(cell, ':');
+    while (clock && clock > cell && g_ascii_isdigit(clock[-1]))
+        clock--;
+    if (!clock || clock == cell || !g_ascii_isdigit(*clock))
+        return false;
+    g_autofree char *day = g_strndup(cell, (gsize)(clock - 1 - cell));
+    written_date date;
+    return read_usual(&date, day) && date.count == 3;
+}
+
+/* 2011-12 may be a season, 20230701 an amount, and 10.12.14 a version. */
+static bool could_be_other(const written_date *date, const char *cell) {
+    const bool is_bare = has_short_year(date) && date->separator != '/' && !has_month_name(date) && !strchr(cell, ':');
+    return date->count == 2 || is_digits(cell) || is_bare;
+}
+
+/* Unless --time names the column, digits are a date only in these two centuries, and not in an id. */
+static bool may_be_date(const column *c, const char *cell) {
+    const bool is_recent = g_str_has_prefix(cell, "19") || g_str_has_prefix(cell, "20");
+    return is_digits(cell) ? c == c->table->time || (is_recent && !is_identifier(c)) : !is_number(cell);
+}
+
+/* Most cells must be dates. If they could be something else, all must be, and in the calendar. */
 static bool holds_dates(const column *c) {
     uint32_t filled = 0, whole = 0, valid = 0;
     for (uint32_t row = 0; row < c->table->row_count && (filled < SAMPLE_CELLS || (valid == filled && !whole)); row++) {
@@ -227,10 +283,12 @@ static bool holds_dates(const column *c) {
         if (is_gap_among_dates(cell))
             continue;
         filled++;
-        if (is_digits(cell) ? c != c->table->time || !read_cell(&date, cell) : !read_cell(&date, cell))
+        if (!may_be_date(c, cell) || !read_cell(&date, cell)) {
+            whole += has_unknown_clock(cell);
             continue;
-        whole += date.count == 3 && !is_digits(cell);
-        valid += !isnan(days_of(&date, 'd'));
+        }
+        whole += !could_be_other(&date, cell);
+        valid += !isnan(days_of(&date, 'd')) || !isnan(days_of(&date, 'm')) || !isnan(days_of(&date, 'y'));
     }
     return filled == 0 ? c->type == DECLARED_TIME : 2 * whole > filled || valid == filled;
 }
@@ -242,13 +300,14 @@ static char find_order(const database *db, column *c) {
         written_date date;
         if (!cell_at(c, row) || !read_cell(&date, cell_at(c, row)) || order_by_form(&date))
             continue;
-        if (order_by_numbers(&date) || date.separator == '.')
+        if (order_by_numbers(&date) || (date.separator == '.' && !has_short_year(&date)))
             return given ? given : order_by_numbers(&date) ? order_by_numbers(&date) : 'd';
         doubtful = MIN(doubtful, row);
     }
     if (doubtful != NO_ROW && !given)
         report_error(c, place_of(c, doubtful),
-                     "the date '%s' in the column '%s' can be read in several ways; give --date-order dmy, mdy or ymd",
+                     "the date '%s' in the column '%s' can be read in several ways; give --date-order dmy, mdy or ymd, "
+                     "or --category if it is no date",
                      shown(cell_at(c, doubtful)), shown(c->name));
     return given;
 }
@@ -275,12 +334,33 @@ static void read_column_of_dates(const database *db, column *c) {
     }
 }
 
-void read_dates(const database *db) {
+/* If only one end of a link were respelt, the link would lead nowhere. Returns whether an end has changed. */
+static bool match_ends(column *link, column *key) {
+    bool has_changed = false;
+    for (guint i = 0; link->parts && key->parts && i < MIN(link->parts->len, key->parts->len); i++)
+        has_changed |= match_ends(link->parts->pdata[i], key->parts->pdata[i]);
+    if (link->is_date == key->is_date || link->is_target || key->is_target || link->parts || key->parts)
+        return has_changed;
+    link->is_date = key->is_date = true;
+    return true;
+}
+
+static void find_dates(const database *db) {
     FOR_EACH_COLUMN (c, db) {
         const bool is_open = c->role == UNDECIDED || c->role == LINK || c == c->table->time;
-        if (!db->options->like)
-            c->is_date = is_open && !c->is_target && !c->parts && c->type != DECLARED_BLOB && holds_dates(c);
+        c->is_date = is_open && !c->is_target && !c->parts && c->type != DECLARED_BLOB && holds_dates(c);
+    }
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        FOR_EACH_COLUMN (c, db)
+            has_changed |= c->role == LINK && match_ends(c, c->refers_to);
+    }
+}
+
+void read_dates(const database *db) {
+    if (!db->options->like)
+        find_dates(db);
+    FOR_EACH_COLUMN (c, db)
         if (c->is_date)
             read_column_of_dates(db, c);
-    }
 }

@@ -395,10 +395,12 @@ const char *describe_history(starter *s) {
     const route *root = s->db->routes->pdata[0];
     const char *state = NAME(s, "state");
     historian h = {s, NAME(s, "cutoff"), text_of("%s(X)", state), keep(g_hash_table_new(NULL, NULL))};
-    PRINT(s, "\n%% The cut-off of a row. No rule reads anything later%s.\n",
-          times_are_dates(s->db) ? ". Dates count in days" : "");
-    const char *time = time_of_row(&h, root->table, NULL);
-    PRINT(s, "%s(R,T) :- %s.\n", h.cutoff, time);
+    if (root->next->len > 0 || has_ages(s, root)) {
+        PRINT(s, "\n%% The cut-off of a row. No rule reads anything later%s.\n",
+              times_are_dates(s->db) ? ". Dates count in days" : "");
+        const char *time = time_of_row(&h, root->table, NULL);
+        PRINT(s, "%s(R,T) :- %s.\n", h.cutoff, time);
+    }
     const char *cells = cells_of(s, root->table);
     PRINT(s, "\n%% The state of a row at its cut-off. Each path below adds to it.\n");
     PRINT(s, "%s/1 [transformation=relu]\n%s :- %s(X).\n", state, h.head, cells);

@@ -392,6 +392,7 @@ void read_numbers(const database *db, column *c);
 void read_columns(const database *db);
 void read_column(const database *db, column *c);
 void name_predicates(database *db);
+uint32_t count_filled(const column *c);
 bool has_features(const table *t);
 uint32_t count_numeric_features(const table *t);
 

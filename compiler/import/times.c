@@ -7,7 +7,20 @@
  * The starter's rules apply all this (history.c). The importer needs it only to fit scales to what training can see. */
 #include "import/import.h"
 
+static const column *any_time(const database *db) {
+    FOR_EACH (const table, t, db->tables)
+        if (t->time)
+            return t->time;
+    return NULL;
+}
+
 /* ---- Finding the times that no option names ---- */
+
+/* The column that gives the cut-offs, or one like it if they are inherited. NULL while there are none. */
+static const column *cutoff_column(const database *db) {
+    const table *top = db->target_table;
+    return top->time ? top->time : top->times ? any_time(db) : NULL;
+}
 
 /* Where the cut-off is a number, only a column of its name can be compared with it. */
 static bool could_be_time(const column *c, const column *cutoff) {
@@ -38,7 +51,7 @@ typedef struct {
 
 /* `negated` has, for each row, minus the earliest cut-off that reaches it. */
 static void find_later(const later_search *search, const route *r, const double *negated) {
-    const GPtrArray *columns = r->before ? possible_times(r->table, search->db->target_table->time) : new_list();
+    const GPtrArray *columns = r->before ? possible_times(r->table, cutoff_column(search->db)) : new_list();
     FOR_EACH (column, c, columns) {
         if (!c->numbers)
             read_numbers(search->db, c);
@@ -68,12 +81,19 @@ static GHashTable *tables_with_later_rows(database *db, const GPtrArray *cutoffs
     return search.later;
 }
 
+/* A date that most rows lack, such as that of a cancellation, hardly says when each row came. */
+static bool has_one_time(const GPtrArray *columns) {
+    const column *c = columns->len == 1 ? columns->pdata[0] : NULL;
+    return c && 2 * (uint64_t)count_filled(c) >= c->table->row_count;
+}
+
 static void take_time(table *t, const GPtrArray *columns, const char *reason) {
-    if (columns->len == 1)
+    if (has_one_time(columns))
         t->time = columns->pdata[0];
     else
-        report_error(t, column_at(t, 0)->origin->name, "%s, and '%s' has several dates; name its time with %s%s",
-                     reason, shown(t->name), options_for(columns),
+        report_error(t, column_at(t, 0)->origin->name, "%s, and '%s' has %s; name its time with %s%s", reason,
+                     shown(t->name), columns->len > 1 ? "several dates" : "a date that most rows lack",
+                     options_for(columns),
                      t->depth == 0 ? ", or give --no-time" : ", or leave the later ones out with --ignore");
     if (t->time)
         note(t->time->origin->name, "%s, so %s is taken as the %s", reason, full_name(t->time),
@@ -92,6 +112,13 @@ static bool wants_times(const options *o) {
     return o->times || o->split_at || o->horizon;
 }
 
+static void refuse_later_rows(const database *db, const table *t) {
+    report_error(t, column_at(t, 0)->origin->name,
+                 "'%s' has dates after those of '%s', which the earlier import had not, so its model would see the "
+                 "future; remove those rows, or import with --time and train again",
+                 shown(t->name), shown(db->target_table->name));
+}
+
 static void guess_cutoff(database *db) {
     table *top = db->target_table;
     const GPtrArray *dates = possible_times(top, NULL);
@@ -100,10 +127,7 @@ static void guess_cutoff(database *db) {
     GHashTable *later = tables_with_later_rows(db, dates);
     const table *other = other_table(db, later);
     if (other && db->options->like)
-        report_error(top, column_at(other, 0)->origin->name,
-                     "'%s' has dates after those of '%s', which the earlier import had not, so its model would see the "
-                     "future; remove those rows, or import with --time and train again",
-                     shown(other->name), shown(top->name));
+        refuse_later_rows(db, other);
     else if (other)
         take_time(top, dates, text_of("'%s' has dates after those of '%s'", shown(other->name), shown(top->name)));
     else if (wants_times(db->options))
@@ -116,11 +140,72 @@ static void guess_other_times(database *db) {
     GHashTable *later = tables_with_later_rows(db, new_list());
     FOR_EACH (const route, r, db->routes) {
         table *t = r->table;
-        const GPtrArray *columns = t->time || t->depth == 0 ? NULL : possible_times(t, db->target_table->time);
+        const GPtrArray *columns = t->time || t->depth == 0 ? NULL : possible_times(t, cutoff_column(db));
         if (columns && g_hash_table_remove(later, t))
             take_time(t, columns, text_of("'%s' has rows from after a cut-off", shown(t->name)));
-        else if (columns && columns->len == 1 && r->is_down && !db->options->times)
+        else if (columns && has_one_time(columns) && r->is_down && (!db->options->times || !times_are_dates(db)))
             take_time(t, columns, "there is a cut-off");
+    }
+}
+
+/* Under --like, a table that got no time must still need none. */
+static void check_other_tables(database *db) {
+    GHashTable *later = tables_with_later_rows(db, new_list());
+    FOR_EACH (const table, t, db->tables)
+        if (!t->time && t->depth > 0 && g_hash_table_contains(later, t))
+            refuse_later_rows(db, t);
+}
+
+/* ---- Times that are written as numbers ---- */
+
+typedef struct {
+    double first, last;
+} span;
+
+/* How the column's numbers would all be dates near the span; or NULL. */
+static const char *coding_of(const column *c, span days) {
+    enum { NEAR_DAYS = 3650 };
+    static const struct {
+        const char *name;
+        double per_day, at_1970;
+    } codings[] = {{"a spreadsheet's days", 1, 25569},
+                   {"seconds since 1970", 864e2, 0},
+                   {"milliseconds since 1970", 864e5, 0},
+                   {"microseconds since 1970", 864e8, 0},
+                   {"nanoseconds since 1970", 864e11, 0}};
+    for (size_t i = 0; i < G_N_ELEMENTS(codings); i++) {
+        bool is_near = true, is_later = false;
+        for (uint32_t row = 0; row < c->table->row_count && is_near; row++) {
+            double number = NAN;
+            if (is_gap_among_numbers(cell_at(c, row)))
+                continue;
+            is_near = read_any_number(&number, cell_at(c, row));
+            const double day = (number - codings[i].at_1970) / codings[i].per_day;
+            is_near &= day > MAX(days.first - NEAR_DAYS, NEAR_DAYS) && day < days.last + NEAR_DAYS;
+            is_later |= day >= days.first;
+        }
+        if (is_near && is_later)
+            return codings[i].name;
+    }
+    return NULL;
+}
+
+/* Such a column would count as a quantity, and leave its table without a time. */
+static void refuse_coded_times(const database *db) {
+    const table *top = db->target_table;
+    span days = {INFINITY, -INFINITY};
+    const GPtrArray *dates = possible_times(top, NULL);
+    FOR_EACH (const column, c, dates)
+        for (uint32_t row = 0; row < top->row_count && (!top->time || c == top->time); row++)
+            days = (span){fmin(days.first, c->numbers[row]), fmax(days.last, c->numbers[row])};
+    FOR_EACH_COLUMN (c, db) {
+        const bool is_open = c->role == UNDECIDED && !c->is_date && !c->parts && !is_identifier(c);
+        const char *coding = is_open && c->table != top && !c->table->time ? coding_of(c, days) : NULL;
+        if (coding)
+            report_error(c, c->origin->name,
+                         "the column '%s' seems to hold times as %s, so the future cannot be hidden; write them as "
+                         "dates, or give --number %s if they are no times",
+                         shown(c->name), coding, for_shell(full_name(c)));
     }
 }
 
@@ -187,13 +272,6 @@ static void read_times(const database *db) {
     }
 }
 
-static const column *any_time(const database *db) {
-    FOR_EACH (const table, t, db->tables)
-        if (t->time)
-            return t->time;
-    return NULL;
-}
-
 static void check_times(const database *db) {
     const table *top = db->target_table;
     const column *first = any_time(db);
@@ -205,6 +283,35 @@ static void check_times(const database *db) {
         if (!isfinite(top->times[row]))
             report_error(top, place_of(column_at(top, 0), row),
                          "this row has no time, and so no cut-off; mend or remove it");
+}
+
+static bool has_whole_days(const table *t) {
+    for (uint32_t row = 0; row < t->row_count; row++)
+        if (t->times[row] != floor(t->times[row]))
+            return false;
+    return true;
+}
+
+/* Tells of a table below the cut-off whose future the rules may fail to hide. */
+static void check_history(const database *db, const route *r) {
+    const table *t = r->table;
+    const char *place = column_at(t, 0)->origin->name;
+    if (!r->times && !times_are_dates(db) && possible_times(t, NULL)->len > 0)
+        report_error(t, place,
+                     "'%s' has dates, but the cut-offs are numbers, so its future cannot be hidden; give both tables "
+                     "times of one kind, or --ignore those dates if no row comes from the future",
+                     shown(t->name));
+    else if (!r->times)
+        note(place, "'%s' has no time, so a cut-off hides none of its rows (see --time)", shown(t->name));
+    else if (t->time && t->time->is_date && has_whole_days(t) && !has_whole_days(db->target_table))
+        note(place, "%s has no time of day, so a cut-off sees the rows of its own day", full_name(t->time));
+}
+
+static void check_histories(const database *db) {
+    g_autoptr(GHashTable) checked = g_hash_table_new(NULL, NULL);
+    FOR_EACH (const route, r, db->routes)
+        if (r->is_down && r->downs == 1 && r->table != db->target_table && g_hash_table_add(checked, r->table))
+            check_history(db, r);
 }
 
 /* ---- What the options say ---- */
@@ -235,6 +342,9 @@ static double read_horizon(const database *db, const char *text) {
         fail_usage("--horizon takes %s, not '%s'",
                    times_are_dates(db) ? "a span such as 30d or 12h" : "a number in the unit of the times",
                    shown(text));
+    if (*end == 'm' && has_whole_days(db->target_table))
+        fail_usage("--horizon %s means minutes, but the cut-offs are whole days; write months in days, such as 90d",
+                   shown(text));
     return unit ? number / per_day[unit - units] : number;
 }
 
@@ -256,18 +366,21 @@ void choose_times(database *db) {
                      shown(top->name));
     if (!top->times && db->known_predicate)
         fail(db->options->like, "import.ini has a horizon, but no time");
+    if (top->times)
+        (o->like ? check_other_tables : guess_other_times)(db);
+    if (!o->like)
+        refuse_coded_times(db);
     if (!top->times)
         return;
-    if (!o->like) {
-        guess_other_times(db);
-        read_times(db);
-    }
+    read_times(db);
     check_times(db);
     db->has_times = true;
     db->horizon = o->horizon ? read_horizon(db, o->horizon) : db->horizon;
     list_routes(db, true);
     FOR_EACH (route, r, db->routes)
         r->times = times_on(r);
+    if (!o->like && error_count() == 0)
+        check_histories(db);
 }
 
 /* ---- What training can see ---- */
@@ -298,4 +411,9 @@ void mark_visible_rows(const database *db) {
     for (uint32_t row = 0; row < top->row_count; row++)
         latest[row] = db->parts[row] == TRAIN ? top->times[row] : -INFINITY;
     mark_visible(db, db->routes->pdata[0], latest);
+    FOR_EACH (const table, t, db->tables)
+        if (t->row_count > 0 && !memchr(t->is_training, true, t->row_count))
+            note(column_at(t, 0)->origin->name,
+                 "no training cut-off sees a row of '%s', so nothing is learned from it (see --time and --no-time)",
+                 shown(t->name));
 }

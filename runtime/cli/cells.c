@@ -16,6 +16,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { DEFAULT_CELLS = 10, MOST_QUERIES = 1000, SHARE_OF_EXAMPLE = 4, FEW_QUERIES = 4, CELL_BYTES = 80 };
 
@@ -385,8 +386,6 @@ static bool explain_example(void *user, const lrnn_example_visit *visit) {
 static void explain_files(cell_explainer *x, const lrnn_data_files *files) {
     lrnn_instance *instance = x->job->instance;
     const lrnn_explain_options *asked = &x->job->options.explain;
-    if (asked->query && !lrnn_read_asking(&x->asking, x->model, asked->query, "--query"))
-        return;
     while (x->tracers.count < instance->parameters->members && LRNN_PUSH(x->heap, x->tracers, NULL))
         x->tracers.items[x->tracers.count - 1] = lrnn_tracer_new(x->heap, x->model, false);
     const lrnn_load_options options = {.grounder = lrnn_grounding_for(instance->parameters, true),
@@ -394,6 +393,28 @@ static void explain_files(cell_explainer *x, const lrnn_data_files *files) {
     if (x->heap->error.status == LRNN_OK)
         lrnn_dataset_free(lrnn_dataset_visit(x->heap, x->model, files, &options, explain_example, x));
     lrnn_check_parameters(instance);
+}
+
+/* The row of --query may be in any part of the folder. */
+static void explain_other_parts(cell_explainer *x, const lrnn_data_files *tried) {
+    const lrnn_data_split *split = &x->job->layout.split;
+    char path[FILENAME_MAX];
+    snprintf(path, sizeof path, "%s/unlabelled%s.txt", x->job->options.data, tried->queries ? "Queries" : "Examples");
+    const lrnn_data_files unlabelled = {.examples = tried->queries ? tried->examples : path,
+                                        .queries = tried->queries ? path : NULL};
+    const lrnn_data_files *parts[] = {&split->train, &split->validation, access(path, F_OK) == 0 ? &unlabelled : tried};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts && x->explained == 0; i++)
+        if (parts[i] != tried && parts[i]->examples && x->heap->error.status == LRNN_OK)
+            explain_files(x, parts[i]);
+}
+
+static void explain_rows(cell_explainer *x, const lrnn_data_files *files) {
+    const lrnn_explain_options *asked = &x->job->options.explain;
+    if (asked->query && !lrnn_read_asking(&x->asking, x->model, asked->query, "--query"))
+        return;
+    explain_files(x, files);
+    if (asked->query && !asked->example && lrnn_target_of(&x->targets, x->asking.spelling.items))
+        explain_other_parts(x, files);
 }
 
 bool lrnn_explain_cells(lrnn_job *job, const lrnn_data_files *files) {
@@ -407,7 +428,7 @@ bool lrnn_explain_cells(lrnn_job *job, const lrnn_data_files *files) {
     const bool is_starter = lrnn_read_recipe(&x.recipe, x.heap, files->examples) &&
                             lrnn_find_targets(&x.targets, x.heap, &x.recipe) && find_inputs(&x);
     if (is_starter)
-        explain_files(&x, files);
+        explain_rows(&x, files);
     if (options->shows_columns && x.explained == 0)
         lrnn_fail_in(&x.heap->error, LRNN_BAD_INPUT, (lrnn_location){.file = files->examples}, "--columns needs %s",
                      is_starter ? "a query that can be derived"

@@ -181,6 +181,16 @@ class Cutoffs(TimeCase):
         tables["orders"][3]["price"] += 5
         self.assertNotEqual(self.predictions(tables, day(30)), usual)
 
+    def test_a_row_of_any_part_is_explained_by_its_cells(self):
+        folder = self.imported(self.write_rows("parts", market(random.Random(0))), "--like", self.first)
+        queries = (folder / "queries.txt").read_text().splitlines()
+        (folder / "queries.txt").unlink()
+        for part, query in zip(("train", "val", "test", "unlabelled"), queries, strict=False):
+            (folder / f"{part}Queries.txt").write_text(query)
+        for key in range(4):
+            printed = self.model.run("explain", folder, "--weights=weights", f"--query=bought({key})").stdout
+            self.assertRegex(printed, rf"^bought\({key}\) = \S+, the probability of 1\n\n +effect +table")
+
     def test_folds_and_validation_go_forward(self):
         """The first half of the days has the class 0, and the second 1. A fold that goes forward has only one."""
         tables = market(random.Random(2))
@@ -237,6 +247,53 @@ class Choosing(TimeCase):
         self.imported(self.shop(), "--like", first, status=1)
         self.assertIn("its model would see the future", self.notes)
 
+    def test_new_data_may_not_bring_a_future_to_a_table_that_got_no_time(self):
+        first = self.imported(self.shop(sales=self.SALES[:3]), "--target=y", "--time=as_of")
+        self.assertIn("'sales' has no time, so a cut-off hides none of its rows", self.notes)
+        self.imported(self.shop(), "--like", first, status=1)
+        self.assertIn("'sales' has dates after those of 'forecasts', which the earlier import had not", self.notes)
+
+    def sales_on(self, *days):
+        return [self.SALES[0], *((key, 0, time, key + 0.5) for key, time in enumerate(days))]
+
+    def test_a_time_that_cannot_be_read_or_trusted_is_refused(self):
+        faults = {
+            "as a spreadsheet's days": (47853, 47990),
+            "as seconds since 1970": (1925337600, 1937174400),
+            "as nanoseconds since 1970": (1925337600 * 10**9, 1937174400 * 10**9),
+            "'2031-01-05 10:30 EST' is no date": ("2031-01-05 10:30 EST", "2031-05-22 10:30 EDT"),
+            "a date that most rows lack": ("", "", "2031-05-22"),
+        }
+        for message, days in faults.items():
+            with self.subTest(message):
+                self.imported(self.shop(sales=self.sales_on(*days)), "--target=y", status=1)
+                self.assertIn(message, self.notes)
+        self.imported(self.shop(sales=self.sales_on(47853, 47990)), "--target=y", "--number=sold_on")
+
+    def test_dates_do_not_pass_a_cutoff_that_is_a_number(self):
+        forecasts = [
+            (*row[:2], year, row[3]) for row, year in zip(self.FORECASTS, ("year", 2030, 2031, 2031), strict=True)
+        ]
+        stores = [("store_id", "closed"), (0, "2035-01-01"), (1, "2036-01-01")]
+        folder = self.shop(forecasts=forecasts, stores=stores)
+        self.imported(folder, "--target=y", "--time=year", status=1)
+        self.assertIn("'sales' has dates, but the cut-offs are numbers", self.notes)
+        self.assertNotIn("2035", self.examples(folder, "--target=y", "--time=year", "--ignore=sales"))
+        self.assertIn("the column 'closed' is left out", self.notes)
+
+    def test_a_note_tells_of_a_history_that_is_unseen_or_has_only_days(self):
+        self.imported(self.shop(sales=self.sales_on("2032-01-01", "2032-01-02")), "--target=y")
+        self.assertIn("no training cut-off sees a row of 'sales'", self.notes)
+        self.imported(self.shop(forecasts=[*self.FORECASTS, (4, 0, "2031-04-01 10:00", 3)]), "--target=y")
+        self.assertIn("sales.sold_on has no time of day", self.notes)
+
+    def test_both_ends_of_a_link_are_respelt(self):
+        sales = [("id", "day_id", "y"), (1, 20310105, 0), (2, 20310106, 1)]
+        days = [("day_id", "rain"), (20310105, 1.5), (20310106, 2.5)]
+        folder = self.write_tables("star", {"sales": sales, "days": days})
+        facts = self.examples(folder, "--target=y", "--time=sales.day_id", "--link=sales.day_id=days.day_id")
+        self.assertRegex(facts, r"sales_day_id\(2,'?2031-01-06'?\)")
+
     def test_an_id_without_a_table_links_the_histories(self):
         folder = self.write_tables("bare", {"sales": self.SALES, "forecasts": self.FORECASTS})
         done = self.lrnnc("import", folder, "--target=y", "-o", "bare-out")
@@ -281,6 +338,7 @@ class Choosing(TimeCase):
             "'soon' is no date": (2, "--split-at=soon,2031-05-01"),
             "takes the earlier time first": (2, "--split-at=2031-06-01,2031-05-01"),
             "a span such as 30d or 12h": (2, "--horizon=-3d"),
+            "--horizon 3m means minutes": (2, "--horizon=3m"),
             "--no-time does not go with": (2, "--no-time", "--time=as_of"),
             "cannot be compared": (1, "--time=as_of", "--time=amount"),
             "a table has one time": (1, "--time=sold_on", "--time=amount"),
@@ -307,22 +365,39 @@ class Dates(TimeCase):
             "2023-07-14": ["2023/7/14", "14.7.2023", "7/14/2023", "14-Jul-2023", "Fri, 14 July 2023", "Jul 14th, 2023"],
             "2023-07-01": ["2023-07", "2023-07-01 00:00:00", "1.7.2023", "2023-06-30T22:00-02:00"],
             "2023-07-14T22:30:00": ["07/14/2023 10:30 PM", "2023-07-15 00:30:00+02", "2023-07-14T22:30:00.000Z"],
+            "2023-03-01": ["20230301", "01MAR2023", "March 2023", "03/2023", "2023/03"],
+            "2023-03-01T22:00:00": [
+                *("20230301T220000Z", "Wed Mar  1 22:00:00 2023", "Wed Mar 01 23:00:00 +0100 2023", "2023-03-01 10 PM"),
+                *("01/Mar/2023:22:00:00 +0000", "March 1, 2023 at 10:00 PM", "1.3.2023 22.00.00"),
+                "2023-03-01 23:00:00 +0100 CET",
+            ],
             "1899-12-31T00:00:01.250000": ["1899-12-31 12:00:01.25 am"],
         }
         for wanted, cells in spellings.items():
             for cell in cells:
                 with self.subTest(cell):
                     self.assertEqual(self.dates([cell]), [wanted])
-        self.assertEqual(self.dates(["20230714"], "--time=at"), ["2023-07-14"])
+        self.assertEqual(self.dates(["18230714"], "--time=at"), ["1823-07-14"])
+        self.assertEqual(self.dates(["05-Jul-23"], "--date-order=mdy"), ["2023-07-05"])
+        self.assertNotIn("2023-07-14", self.dates(["20230714", "20230799"]))
 
     def test_an_ambiguous_date_is_refused_by_name(self):
-        for cell, wanted in ("03/04/2023", "2023-04-03"), ("13/04/23", "2023-04-13"):
+        for cell, wanted in ("03/04/2023", "2023-04-03"), ("13/04/23", "2023-04-13"), ("13.04.23", "2023-04-13"):
             self.dates([cell], status=1)
             self.assertIn(f"t.csv:2: error: the date '{cell}' in the column 'at' can be read in several", self.notes)
             self.assertEqual(self.dates([cell], "--date-order=dmy"), [wanted])
         self.assertEqual(self.dates(["03/04/2023", "03/14/2023"]), ["2023-03-04", "2023-03-14"])
         self.dates(["2023-02-28", "2023-02-29", "2023-03-01"], status=1)
         self.assertIn("t.csv:3: error: '2023-02-29' is no date", self.notes)
+
+    def test_a_fact_may_give_its_time_in_any_zone(self):
+        same = "2023-07-14T22:30:07", "2023-07-14T22:30:07Z", "2023-07-15 00:30:07+02", "2023-07-14T17:00:07.0-05:30"
+        others = "2023-07-14T22:30:07+02", "2023-07-14T22:30:07+0x", "2023-07-14T22:30:07Z00"
+        facts = ", ".join(f"at({key},'{time}')" for key, time in enumerate(same + others))
+        self.write("zones/examples.txt", f"tie(0) :- {facts}.")
+        self.write("zones/template.lrnn", "tie(X) :- at(X,T), *at(0,C), T >= C, T <= C.")
+        rows = self.quick_starter(self.folder / "zones").json("predict", ".", "--show=tie", "--random-weights")
+        self.assertEqual([row["query"] for row in rows], [f"tie({key})" for key in range(len(same))])
 
     def test_the_rules_know_the_calendar(self):
         draw = random.Random(0)
