@@ -214,7 +214,7 @@ static void list_atom_neuron(lister *l, const predicate *p) {
     }
     settings said = notes_of(l->c, p)->settings;
     said.written.shape = NULL;
-    if (said.written.combination || said.written.transformation || said.written.dropout) {
+    if (said.written.combination || said.written.transformation || said.written.dropout || said.written.restates) {
         start_declaration(l, p);
         print_settings(out, &said);
         g_string_append_c(out, '\n');

@@ -115,6 +115,8 @@ void print_settings(GString *out, const settings *said) {
         print_number(out, said->dropout, false);
     if (print_key(out, start, said->written.shape, "shape"))
         print_shape(out, said->shape);
+    if (print_key(out, start, said->written.restates, "restates"))
+        print_predicate_name(out, said->written.restates->children.first->text);
     g_string_append(out, out->len > start ? "]" : "");
 }
 

@@ -207,6 +207,10 @@ class Restating(support.TestCase):
         for options in (), ("--threads", 3), ("--cache", "cache"), ("--cache", "cache"):
             self.assert_close(self.model.values("facts.txt", "asked.txt", *options), wanted)
 
+    def test_the_listed_template_hides_too(self):
+        listed = self.compile(self.model.run("weights").stdout, name="listed")
+        self.assertEqual(listed.values("facts.txt", "asked.txt"), self.model.values("facts.txt", "asked.txt"))
+
     def test_an_explanation_does_without_the_fact(self):
         self.write("one.txt", "1 holds(a,p,c).\n")
         shown = self.model.run("explain", "facts.txt", "one.txt").stdout
@@ -241,7 +245,7 @@ class Restating(support.TestCase):
         self.write("one.txt", "1 holds(a,q,b).\n")
         self.write("others.txt", "1 holds(c,p,d).\n1 holds(d,p,e).\n")
         ways = {
-            "stated": ("has(E,S) :- triple(E,S,_T).", ", has(c,q), has(d,q), has(e,q)", 1 / 1.5),
+            "stated": ("has(E,S) :- triple(E,S,_T).", ", 5 has(c,q), 5 has(d,q), 5 has(e,q)", 1 / 1.5),
             "counted": ("has(E,S) :- *entity(E), *relation(S), count{T : triple(E,S,T)} < 5.", "", 1 / 3),
         }
         for name, (rule, facts, wanted) in ways.items():
