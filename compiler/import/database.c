@@ -88,6 +88,17 @@ table *table_named(const database *db, const char *name) {
     return NULL;
 }
 
+const column *any_time(const database *db) {
+    FOR_EACH (const table, t, db->tables)
+        if (t->time)
+            return t->time;
+    return NULL;
+}
+
+bool times_are_dates(const database *db) {
+    return any_time(db)->is_date;
+}
+
 bool is_left_out(const database *db, const char *table_name) {
     return g_hash_table_contains(db->left_out, folded_name(table_name));
 }

@@ -247,6 +247,10 @@ const char *folded_name(const char *name);
 table *table_named(const database *db, const char *name);
 column *column_named(const table *t, const char *name);
 
+/* The time of some table, or NULL. Either all times are dates, or all are numbers. */
+const column *any_time(const database *db);
+bool times_are_dates(const database *db);
+
 bool is_left_out(const database *db, const char *table_name);
 
 /* A predicate like `name` that is not yet taken. */
@@ -371,7 +375,6 @@ double *spread_greatest(const route *r, const double *before);
 
 /* times.c: which column is each table's time, and from when on each row can be seen. */
 void choose_times(database *db);
-bool times_are_dates(const database *db);
 
 /* Whether a route that has come as far as a visible row may take its last step to this one. */
 bool is_visible(const database *db, const route *r, uint32_t row, double cutoff);

@@ -7,13 +7,6 @@
  * The starter's rules apply all this (history.c). The importer needs it only to fit scales to what training can see. */
 #include "import/import.h"
 
-static const column *any_time(const database *db) {
-    FOR_EACH (const table, t, db->tables)
-        if (t->time)
-            return t->time;
-    return NULL;
-}
-
 /* ---- Finding the times that no option names ---- */
 
 /* The column that gives the cut-offs, or one like it if they are inherited. NULL while there are none. */
@@ -315,10 +308,6 @@ static void check_histories(const database *db) {
 }
 
 /* ---- What the options say ---- */
-
-bool times_are_dates(const database *db) {
-    return any_time(db)->is_date;
-}
 
 double time_given(const database *db, const char *text, const char *option) {
     double time = NAN;
