@@ -135,6 +135,15 @@ static double variance_of(const lrnn_target *target) {
     return variance > rounding * rounding ? variance : 0;
 }
 
+/* About the loss of an error that has this square. The loss `gaussian` has no unit. */
+static double unit_of_loss(lrnn_loss loss, double square, double huber_delta) {
+    const double error = sqrt(square);
+    return loss == LRNN_LOSS_MSE     ? square
+           : loss == LRNN_LOSS_HUBER ? error * fmin(error, huber_delta)
+           : loss == LRNN_LOSS_MAE   ? error
+                                     : 1;
+}
+
 static bool standardise(double *weights, lrnn_targets *targets, const lrnn_selection *queries) {
     for (uint32_t i = 0; i < queries->queries.count; i++) {
         const uint32_t target = lrnn_find_target(targets, lrnn_selected(queries, i));
@@ -142,27 +151,27 @@ static bool standardise(double *weights, lrnn_targets *targets, const lrnn_selec
             return false;
         const double variance = variance_of(&targets->list.items[target]);
         const lrnn_loss loss = targets->list.items[target].loss;
-        if (variance > 0 && loss != LRNN_LOSS_GAUSSIAN) /* which has no unit */
-            weights[queries->queries.items[i]] /= loss == LRNN_LOSS_MSE ? variance : sqrt(variance);
+        if (variance > 0)
+            weights[queries->queries.items[i]] /= unit_of_loss(loss, variance, queries->origin->scoring.huber_delta);
     }
     return true;
 }
 
-/* The size of the errors that training starts from. */
-static double spread_of(const lrnn_target *target, bool is_standardised) {
-    const double variance = variance_of(target);
-    if (variance > 0 && target->loss == LRNN_LOSS_MSE)
-        return is_standardised ? 1 : sqrt(variance);
-    return target->task.kind == LRNN_REGRESSION && target->loss == LRNN_LOSS_MSE ? fabs(target->summary.first) : 1;
+/* The size of the errors that training starts from; under another loss, of those whose squares are as large. */
+static double spread_of(const lrnn_target *target, bool is_standardised, double huber_delta) {
+    const double variance = variance_of(target), first = target->summary.first;
+    if (target->task.kind != LRNN_REGRESSION || (variance > 0 && is_standardised))
+        return 1;
+    return sqrt(unit_of_loss(target->loss, variance > 0 ? variance : first * first, huber_delta));
 }
 
 /* The optimiser's `loss_scale`. It is 1 unless the unit of the targets is extreme. */
-static double choose_loss_scale(const lrnn_targets *targets, const lrnn_settings *settings) {
+static double choose_loss_scale(const lrnn_targets *targets, const lrnn_settings *settings, double huber_delta) {
     if (!lrnn_uses_adam(settings) || settings->negatives || settings->is_early)
         return 1;
     double spread = 0;
     for (uint32_t t = 0; t < targets->list.count; t++)
-        spread = fmax(spread, spread_of(&targets->list.items[t], settings->standardises));
+        spread = fmax(spread, spread_of(&targets->list.items[t], settings->standardises, huber_delta));
     const double easy = fmin(fmax(spread, LEAST_EASY_SPREAD), MOST_EASY_SPREAD);
     return isnormal(spread * spread) ? ldexp(1, 2 * (ilogb(easy) - ilogb(spread))) : 1;
 }
@@ -266,7 +275,7 @@ static bool choose_losses(lrnn_training_set *set, const lrnn_selection *training
     bool ok = lrnn_survey_targets(&targets, &selected.outcomes, set->losses.common);
     if (training == set->queries && settings->loss != LRNN_LOSS_CONTRAST && !settings->is_early)
         ok = ok && lrnn_check_reach(&targets, &selected.outcomes, is_loss_named);
-    set->loss_scale = choose_loss_scale(&targets, settings);
+    set->loss_scale = choose_loss_scale(&targets, settings, training->origin->scoring.huber_delta);
     ok = ok && weigh_queries(set, &targets, training);
     ok = ok && lrnn_assign_losses(&set->losses, &targets, set->queries);
     lrnn_targets_free(&targets);
