@@ -127,6 +127,7 @@ class Grounded:
         self.instance, self.source, self.examples = instance, source, replace(examples, source=source)
         self.classes: Any = None  # what a Classifier's targets stand for
         self.prepared: dict[Any, Any] = {}  # what a Layer keeps for it
+        self.factors: Reals | None = None  # of each query's loss, once `weigh` has set them
         self.columns = examples.query_numbers()
         self.handle = instance.library.lrnn_data_new(instance.handle)
         if not self.handle:
@@ -299,6 +300,7 @@ class Grounded:
         if factors.size and not factors.any():
             raise InputError("the weights are all zero, so there is nothing to learn from")
         self.instance.call("data_weigh_queries", self.handle, address(factors), factors.size)
+        self.factors = factors
 
     @contextmanager
     def weighed(self, weights: ArrayLike | None) -> Iterator[None]:

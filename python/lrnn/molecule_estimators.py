@@ -6,6 +6,7 @@ so one compiled template serves all folds and data sets, and a weights file or a
 
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -25,13 +26,14 @@ from lrnn.errors import InputError, warn
 from lrnn.estimators import Classifier, Estimator, Regressor, label_table
 from lrnn.grounded import Grounded, address
 from lrnn.inputs import Examples, is_path
-from lrnn.molecule_table import MoleculeTable, column_facts, column_name, molecule_table, number_facts
-from lrnn.structures import ATOM_PROPERTIES, Request, Structures, chem, read_structures, smiles_parameters
+from lrnn.molecule_table import Cells, MoleculeTable, column_facts, column_name, molecule_table, number_facts
+from lrnn.structures import ATOM_PROPERTIES, Request, Structures, as_given, read_structures
 from lrnn.template import TemplateLike, compiler_arguments, template_key, template_recipe
 
 AnyEstimator = TypeVar("AnyEstimator", bound="MoleculeEstimator")
 RESERVED = {*PREDICATES, *ATOM_PROPERTIES, "environment", "pattern", "number", "category"}
 FEW_MOLECULES = 1000  # with more, the network gains on the fingerprint, whose weight then falls
+LEAST_TELLING = 4  # rows of the rarer of two classes: with fewer, a column may equal them by chance
 MOST_IN_BATCH = 32  # molecules, as the trainer's default has it for queries
 
 
@@ -78,6 +80,21 @@ def seen_in(data: Data) -> dict[tuple[str, str], int]:
             keys = zip(kinds, first.arguments[-1].texts(), strict=True)
             found.update(zip(keys, atoms.examples[rows].tolist(), strict=True))
     return found
+
+
+def columns_in(data: Data) -> dict[str, bool]:
+    """The names in the facts of descriptors and columns, and whether each has numbers."""
+    kinds = {("number", 2): True, ("category", 3): False}
+    tables = ((atoms, kinds.get((atoms.predicate, len(atoms.arguments)))) for atoms in data.facts)
+    return {name: kind for atoms, kind in tables if kind is not None for name in atoms.arguments[1].names or ()}
+
+
+def without_outliers(numbers: Reals) -> Reals:
+    """Those beyond Tukey's outer fences are moved onto them."""
+    if np.isnan(numbers).all():
+        return numbers
+    low, high = np.nanpercentile(numbers, [25, 75])
+    return numbers.clip(low - 3 * (high - low), high + 3 * (high - low)) if high > low else numbers
 
 
 def unit_and_centre(numbers: Reals) -> tuple[float, float]:
@@ -127,6 +144,10 @@ class MoleculeEstimator(Estimator):
         """The names of the descriptors, and of the columns that have numbers."""
         return [*self._request()[1].descriptors, *(name for name, is_number in layout.columns.items() if is_number)]
 
+    def _template_text(self) -> str:
+        key = template_key(self.template)
+        return Path(key).read_text(encoding="utf-8-sig") if is_path(key) and os.path.isfile(key) else str(key)
+
     def _arguments(self, layout: Layout) -> list[str]:
         """A parameter is set only if the template has it, since an edited one may not."""
         given = {
@@ -135,8 +156,7 @@ class MoleculeEstimator(Estimator):
             "numbers": self._numbers(layout),
             "has_categories": False in layout.columns.values(),
         }
-        key = template_key(self.template)
-        text = Path(key).read_text(encoding="utf-8-sig") if is_path(key) and os.path.isfile(key) else str(key)
+        text = self._template_text()
         defines = {name: value for name, value in given.items() if re.search(rf"#let\s+{name}\b", text)}
         return compiler_arguments(None, defines | dict(self.defines or {}), self.double, self.flags)
 
@@ -172,13 +192,14 @@ class MoleculeEstimator(Estimator):
 
     def facts(self, X: Any) -> Data:
         """The facts that the template gets for X. Any method takes them in its place, and so does a predictor."""
-        return self._convert(molecule_table(X), self._layout)
+        table = molecule_table(X)
+        return self._convert(table, self._layout if self._is_planned else Layout(columns=table.kinds()))
 
     def _examples(self, X: Any, y: Any, labelled: bool) -> Examples:
         if isinstance(X, Data | Files | Text):
             return super()._examples(X, y, labelled)
         check_aligned([index_of(X), index_of(y)], "the molecules and the targets")
-        data, seen = self.facts(X), self._layout.seen
+        data, seen = self._convert(molecule_table(X), self._layout), self._layout.seen
         for (kind, value), number in seen_in(data).items():
             if seen and (kind, value) not in seen:
                 warn(
@@ -212,7 +233,8 @@ class MoleculeEstimator(Estimator):
         if not count:
             raise InputError("there are no molecules")
         layout = Layout(*self._outputs_for(y if classes is None else classes))
-        layout = replace(layout, columns=table.kinds() if table else self._layout.columns)
+        kinds, descriptors = table.kinds() if table else columns_in(X), self._request()[1].descriptors
+        layout = replace(layout, columns={name: kinds[name] for name in kinds if table or name not in descriptors})
         if len(layout.outputs) > 1:
             layout = replace(layout, batch=len(layout.outputs) * min(max(count // 16, 1), MOST_IN_BATCH))
         if table:
@@ -229,11 +251,23 @@ class MoleculeEstimator(Estimator):
         self._follow_settings()
         return bool(self._built and not self._built.instance.random_weight())
 
+    def _continued(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        """In the place of `_planned`, where training goes on: the layout stays, but more values have been seen."""
+        if isinstance(X, Grounded | Files | Text):
+            return X
+        check_aligned(map(index_of, (X, y, sample_weight)), "the molecules, the targets and the weights")
+        data = X if isinstance(X, Data) else self._convert(molecule_table(X), self._layout)
+        if self._layout.seen:  # loaded weights do not tell what they have seen
+            self._adopt(replace(self._layout, seen=self._layout.seen.union(seen_in(data))))
+        return data
+
     def _prepare_weights(self, data: Grounded) -> None:
-        targets = data.arranged(data.targets()).reshape(data.row_count, -1)
+        """A row of the weight 0 has no say in the units."""
+        counts = data.by_row(np.ones(len(data)) if data.factors is None else data.factors).reshape(data.row_count, -1)
+        targets = data.arranged(data.targets()).reshape(data.row_count, -1)[counts[:, 0] > 0]
         wanted: dict[str, ArrayLike] = {}
         for number, own in enumerate(np.split(targets, np.cumsum(data.column_sizes())[:-1], axis=1), 1):
-            for name, numbers in self._weights_for(own, min(1, FEW_MOLECULES / data.row_count)).items():
+            for name, numbers in self._weights_for(own, min(1, FEW_MOLECULES / len(own))).items():
                 wanted[f"{name}{number}"] = numbers
         tables = data.source.facts if isinstance(data.source, Data) else ()
         values = {atoms.arguments[-1].names: atoms.values for atoms in tables if atoms.predicate == "number"}
@@ -246,7 +280,7 @@ class MoleculeEstimator(Estimator):
 
     def fit(self: AnyEstimator, X: Any, y: Any = None, sample_weight: Any = None, **more: Any) -> AnyEstimator:
         """Train on molecules. `validation=(X, y)` chooses each member's best epoch."""
-        X = X if self.warm_start and self._goes_on() else self._planned(X, y, sample_weight)
+        X = (self._continued if self.warm_start and self._goes_on() else self._planned)(X, y, sample_weight)
         return super().fit(X, y, sample_weight, **more)
 
     def ground(self, X: Any, y: ArrayLike | None = None) -> Grounded:
@@ -279,7 +313,7 @@ class MoleculeEstimator(Estimator):
         table, explanations = molecule_table(X), Drawings()
         structures = read_structures(table.molecules, self._request()[1], self.options.get("threads"))
         for number, (item, structure) in enumerate(zip(table.molecules, structures.each(), strict=True)):
-            molecule = chem().MolFromSmiles(item.strip(), smiles_parameters()) if isinstance(item, str) else item
+            molecule = as_given(item)
             count = len(structure.atoms)
             cells = {name: cells[[number] * (count + 1)] for name, cells in table.columns.items()}
             absent = np.eye(count + 1, count, -1, bool).ravel()
@@ -297,6 +331,17 @@ class MoleculeEstimator(Estimator):
         return tags
 
 
+def repeats(cells: Cells, targets: Cells) -> bool:
+    """Whether they are equal, even in another precision, and vary too much for that to be chance."""
+    counts = Counter(targets.tolist())
+    if len(counts) < 2 or (len(counts) == 2 and min(counts.values()) < LEAST_TELLING):
+        return False
+    try:
+        return bool(np.allclose(cells.astype(float), targets.astype(float), rtol=1e-6, atol=0))
+    except (TypeError, ValueError):
+        return not gaps_in(cells).any() and cells.tolist() == targets.tolist()
+
+
 def check_no_target(table: MoleculeTable, y: Any) -> None:
     """A frame that is passed whole would hand the model its answers."""
     targets = label_table(y)
@@ -304,7 +349,7 @@ def check_no_target(table: MoleculeTable, y: Any) -> None:
         for column in targets.T:
             known = ~gaps_in(column)
             is_named = name in map(column_name, getattr(y, "columns", [getattr(y, "name", None)]))
-            if is_named or (len(set(column[known])) > 2 and cells[known].tolist() == column[known].tolist()):
+            if is_named or repeats(cells[known], column[known]):
                 raise InputError(f"the column {name!r} of X is a target: give X only the molecules and their inputs")
 
 
@@ -342,7 +387,10 @@ class MoleculeClassifier(MoleculeEstimator, Classifier):
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Any:  # type: ignore[override]
         """One more epoch, which needs `ensemble=1`. `classes` lists them all, if y has one column."""
-        X = X if self._goes_on() else self._planned(X, y, sample_weight, classes if np.ndim(y) == 1 else None)
+        if self._goes_on():
+            X = self._continued(X, y, sample_weight)
+        else:
+            X = self._planned(X, y, sample_weight, classes if np.ndim(y) == 1 else None)
         return super().partial_fit(X, y, classes, sample_weight)
 
     def _explained(self, data: Grounded, target: int) -> Reals:
@@ -370,20 +418,26 @@ class MoleculeRegressor(MoleculeEstimator, Regressor):
     def _default_options(self) -> dict[str, Any]:
         return super()._default_options() | {"standardise": len(self._layout.outputs) > 1}
 
+    def _loss(self) -> str:
+        """The layout depends on it, so it must be known before the template is compiled."""
+        written = re.search(r"^[^%\n]*\bloss\s*=\s*(\w+)", self._template_text(), re.MULTILINE)
+        return str(self.options.get("loss") or (written[1] if written else "mse"))
+
     def _outputs_for(self, y: Any) -> tuple[tuple[int, ...], bool]:
         """Each target is a query, so that its unit does not decide how much it counts."""
-        loss = self.options.get("loss") or re.findall(r"\bloss=(\w+)|$", str(template_key(self.template)))[0]
-        return (2 if loss == "gaussian" else 1,) * label_table(y).shape[1], np.ndim(y) > 1
+        return (2 if self._loss() == "gaussian" else 1,) * label_table(y).shape[1], np.ndim(y) > 1
 
     def _weights_for(self, targets: Reals, shortcut: float) -> dict[str, ArrayLike]:
         """A second element is the log of a variance."""
-        (unit, centre), size = unit_and_centre(targets[:, 0]), targets.shape[1]
+        numbers = without_outliers(targets[:, 0]) if self._loss() in ("mae", "huber") else targets[:, 0]
+        (unit, centre), size = unit_and_centre(numbers), targets.shape[1]
         units = np.diag([unit, 1][:size])
         return {"unit": units, "shortcut": 0.3 * shortcut * units, "centre": [centre, 2 * np.log(unit)][:size]}
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """One more epoch, which needs `ensemble=1`."""
-        return super().partial_fit(X if self._goes_on() else self._planned(X, y, sample_weight), y, sample_weight)
+        X = (self._continued if self._goes_on() else self._planned)(X, y, sample_weight)
+        return super().partial_fit(X, y, sample_weight)
 
     def _explained(self, data: Grounded, target: int) -> Reals:
         predictions = self.predict(data).reshape(data.row_count, -1)

@@ -106,6 +106,7 @@ def hydrogen_parameters() -> Any:
 def normalised(molecule: Any) -> Any:
     """A sanitised copy without hydrogen atoms. Raises ValueError if it is no valid molecule."""
     copy = chem().RemoveHs(molecule, hydrogen_parameters())
+    chem().SetDoubleBondNeighborDirections(copy)  # the next call forgets an E or a Z that no directions state
     chem().AssignStereochemistry(copy, cleanIt=True, force=True)
     return copy
 
@@ -138,6 +139,11 @@ def molecule_of(item: Any, number: int) -> Any:
         return normalised(item)
     except ValueError as error:
         raise InputError(f"molecule {number} is not valid: {error}") from None
+
+
+def as_given(item: Any) -> Any:
+    """RDKit's own molecule for an item that `molecule_of` has taken. It keeps isotopes of hydrogen."""
+    return chem().MolFromSmiles(item.strip(), smiles_parameters()) if isinstance(item, str) else item
 
 
 def listed_molecules(items: Any) -> list[Any]:
@@ -210,8 +216,10 @@ def atom_properties(molecule: Any) -> list[float]:
 
 
 def pattern_of(smarts: str) -> Any:
+    """Its hydrogen atoms become counts, as the molecules' do."""
+    is_word = isinstance(smarts, str) and len(smarts.split()) == 1
     with chem().rdBase.BlockLogs():
-        pattern = chem().MolFromSmarts(smarts) if isinstance(smarts, str) and len(smarts.split()) == 1 else None
+        pattern = chem().MolFromSmarts(smarts, mergeHs=True) if is_word else None
     if pattern is None:
         raise InputError(f"the pattern {smarts!r:.80} is not SMARTS that RDKit can read")
     return pattern
@@ -238,7 +246,8 @@ def read_share(items: Sequence[Any], first: int, request: Request) -> Structures
     properties: list[float] = []
     for number, item in enumerate(items, first):
         molecule = molecule_of(item, number)
-        numbers.append([function(molecule) for function in functions])
+        with_isotopes = chem().RemoveHs(as_given(item)) if functions else None
+        numbers.append([function(with_isotopes) for function in functions])
         atoms, bonds = read_molecule(molecule, number)
         properties += atom_properties(molecule) if request.with_properties else []
         for pattern in patterns:

@@ -193,6 +193,18 @@ class FromRdkit(common.TestCase):
                 self.assertEqual(set(self.facts(spelling, predicate)), {"none", label}, spelling)
         self.assertEqual(set(self.facts("C[C@H](C)O", "chirality")), {"none"})
 
+    def test_a_double_bond_needs_no_directions_beside_it(self):
+        for smiles, label in ("C/C=C/C", "e"), (r"C/C=C\C", "z"):
+            molecule = chem().MolFromSmiles(smiles)
+            for bond in molecule.GetBonds():
+                bond.SetBondDir(chem().BondDir.NONE)
+            self.assertEqual(set(self.facts(molecule, "bond_stereo")), {"none", label})
+
+    def test_patterns_may_spell_hydrogens_and_descriptors_see_their_isotopes(self):
+        read = structures.read_structures(["[2H]OC", "COC"], structures.Request(("[#8][#1]",), ("MolWt",)))
+        self.assertEqual(read.atoms[:, -1].tolist(), [1, 0, 0, 0, 0])
+        self.assert_near(read.descriptors[:, 0], [33.048, 46.069], 1e-4)
+
     def test_ring_sizes_and_conjugation(self):
         self.assertEqual(self.facts("CC1CC12CCCC2", "ring_size"), list("03335555"))
         self.assertEqual(self.facts("C=CC=CC", "bond_conjugation"), ["conjugated"] * 6 + ["isolated"] * 2)

@@ -61,6 +61,7 @@ class Classes(TestCase):
                 "no molecules": lambda: model.fit([], []),
                 "requires y": lambda: model.fit(SMILES),
                 "fitted with": lambda: model.predict({"smiles": ["C"], "heat": [1]}),
+                "'flag' of X is a target": lambda: model.fit({"smiles": SMILES, "flag": 1 * CHLORINATED}, CHLORINATED),
                 "no target 1": lambda: model.explain(["C"], target=1),
                 "not SMARTS": lambda: lrnn.MoleculeClassifier(patterns={"odd": "[C"}).facts(["C"]),
                 "cannot be called": lambda: lrnn.MoleculeClassifier(patterns={"atom": "C"}).facts(["C"]),
@@ -86,8 +87,10 @@ class Numbers(TestCase):
         model = lrnn.MoleculeRegressor(descriptors=["TPSA"], **SMALL).fit(X, y)
         self.assertGreater(model.score(X.iloc[:, ::-1], y), 0.95)
         self.assertEqual(model.predict({"smiles": ["CCl"], "heat [K], 5%": [None], "solvent": [None]}).shape, (1, 2))
+        other = lrnn.MoleculeRegressor(descriptors=["TPSA"], **SMALL)
+        self.assert_near(other.fit(other.facts(X), y).predict(X), model.predict(X))
         self.assert_near(model.explain(X[:1], target=1)[0].value, model.predict(X[:1])[0, 1])
-        for leaked in pd.Series(y[:, 0], name="solvent"), X.iloc[:, 1].to_numpy():
+        for leaked in pd.Series(y[:, 0], name="solvent"), X.iloc[:, 1].to_numpy("float32"):
             self.assertRaisesRegex(lrnn.InputError, "is a target", model.fit, X, leaked)
         self.assertRaisesRegex(lrnn.InputError, "different orders", model.fit, X, pd.DataFrame(y)[::-1])
 
@@ -98,6 +101,24 @@ class Numbers(TestCase):
         self.assertGreater(model.cross_validate(SMILES, y, folds=np.arange(48) // 24)["r2"], 0.5)
         self.assert_near(lrnn.MoleculeRegressor(**SMALL).load(path).predict(SMILES), model.predict(SMILES))
         self.assertGreater(model.score(SMILES, y), 0.95)
+
+    def test_robust_losses_learn_in_any_unit_and_past_an_outlier(self):
+        y = np.array([len(smiles) for smiles in SMILES]) + 7.0 * CHLORINATED
+        spoilt = np.r_[1e6, y[1:]]
+        for loss, unit, targets, weights in (
+            ("mae", 1e-9, y, None),
+            ("huber", 1e-9, y, None),
+            ("mae", 1, spoilt, None),
+            ("mse", 1, spoilt, np.arange(48) > 0),
+        ):
+            model = lrnn.MoleculeRegressor(loss=loss, **SMALL).fit(SMILES, unit * targets, weights)
+            self.assertGreater(model.score(SMILES[1:], unit * y[1:]), 0.9, (loss, unit))
+
+    def test_further_training_makes_an_element_known(self):
+        model = lrnn.MoleculeRegressor(**SMALL).fit(SMILES, CHLORINATED).partial_fit(["CBr", "CC"], [1, 0])
+        with self.assertWarns(lrnn.LrnnWarning) as caught:
+            model.predict(["CCBr", "CCI"])
+        self.assertEqual([str(warning.message)[:24] for warning in caught.warnings], ["molecule 1: warning: 'i'"])
 
     def test_a_pattern_is_a_predicate_of_a_template_of_ones_own(self):
         template = "[preset=linear] {1} target1 :- hydroxyl(_). [aggregation=sum]"
