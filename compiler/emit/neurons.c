@@ -483,6 +483,7 @@ static void add_stage(GPtrArray *rows, emitter *e, const stage *s, uint32_t cach
                    {"arity", c_count(ctx, known.arity)}, {"forwards_lone_input", c_bool(known.forwards_lone_input)},
                    {"is_random", c_bool(known.is_random)}, {"keeps_order", c_bool(known.keeps_order)},
                    {"is_sum", c_bool(s->op == OP_SUM)}, {"ignores_result", c_bool(ignores_result(s))},
+                   {"is_plain_product", c_bool(s->op == OP_SCALE && s->transform.kind == TRANSFORM_IDENTITY)},
                    {"dropout", only_drops ? c_double(ctx, s->rate) : NULL}, {"data", stage_id(e, s->data)},
                    {"pooled_by", stage_id(e, pooling_stage(e, s))}, {"link", links[known.link]},
                    {"logit", stage_id(e, s->logit)}, {"lookup", stage_id(e, s->lookup)},

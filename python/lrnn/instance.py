@@ -122,13 +122,13 @@ class Instance:
             self.check()
             return result
 
-    def call_warning(self, name: str, *arguments: object) -> None:
-        """Like `call`, for one that may warn, but is too brief to be worth the thread of `call_long`."""
-        with self.turn():
-            self._listener.warnings = []
-            self.call(name, *arguments)
-            for _, text in self._listener.warnings:
-                warn(relocated(text, self.origins))
+    def call_briefly(self, name: str, *arguments: object) -> None:
+        """For a function that returns the status and may warn, but is brief. The caller must have the turn."""
+        self._listener.warnings = []
+        if getattr(self.library, name)(*arguments):
+            self.check()
+        for _, text in self._listener.warnings:
+            warn(relocated(text, self.origins))
 
     def call_long(
         self,

@@ -94,6 +94,7 @@ class Passes:
     def __init__(self, data: Grounded, predicates: Sequence[str] = ()) -> None:
         self.instance = data.instance
         self.has_dropout = bool(data.instance.library.lrnn_has_dropout(data.instance.handle))
+        self.has_weights = bool(data.instance.library.lrnn_weight_count(data.instance.handle))
         self.inputs: list[Input] = []
         self._last_read: tuple[tuple[Shape, ...], list[Reading]] = (), []
         self.example_count = data.examples.count or 0

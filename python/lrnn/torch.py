@@ -13,10 +13,10 @@ from lrnn.capi import decode
 from lrnn.data import Data
 from lrnn.errors import Error, InputError
 from lrnn.grounded import IDLE_PARTS, Grounded
-from lrnn.instance import Instance
 from lrnn.model import Model
 from lrnn.passes import Passes, Reading, structure_digest, with_blanks
 
+CPU = torch.device("cpu")
 RECENT_STRUCTURES = 4  # such as those of a full batch, of the last one, and of both for validation
 
 
@@ -39,22 +39,21 @@ class _Call(NamedTuple):
 
     def run(self, function: str, result: torch.Tensor, tensors: Sequence[torch.Tensor], *more: int) -> None:
         """Another pass may have come between the two, so each writes the weights."""
-        inputs, parameters = (tensors[0].data_ptr(), tensors[1:]) if self.passes.inputs else (None, tensors)
-        self.layer._write(self.passes.instance, parameters)
-        arguments = result.data_ptr(), self.passes.handle, inputs, *more, math.prod(self.batch), self.dropout_seed
-        self.passes.instance.call_warning(function, *arguments)
+        layer, passes, batch, seed = self
+        inputs, parameters = (tensors[0].data_ptr(), tensors[1:]) if passes.inputs else (None, tensors)
+        if passes.has_weights:
+            layer._write(parameters)
+        passes.instance.call_briefly(function, result.data_ptr(), passes.handle, inputs, *more, math.prod(batch), seed)
 
     def gradients(self, adjoints: torch.Tensor, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        layer, has_inputs = self.layer, bool(self.passes.inputs)
+        layer, passes = self.layer, self.passes
         adjoints = adjoints.contiguous()
-        of_inputs = torch.empty_like(tensors[0]) if has_inputs else adjoints
-        with self.passes.instance.turn():
-            self.run("layer_backward", of_inputs, tensors, adjoints.data_ptr())
-            of_weights = list(map(layer.model.weights.gradient, layer.names)) if layer.names else []
-        pairs = zip(of_weights, tensors[has_inputs:], strict=True)
-        return [of_inputs] * has_inputs + [
-            torch.from_numpy(array).reshape(like.shape).to(like) for array, like in pairs
-        ]
+        found = [torch.empty_like(tensors[0])] if passes.inputs else []
+        with passes.instance.turn():
+            self.run("lrnn_layer_backward", found[0] if found else adjoints, tensors, adjoints.data_ptr())
+            for name, like in zip(layer.names, tensors[len(found) :], strict=True):
+                found.append(torch.from_numpy(layer._built.weights.gradient(name)).reshape(like.shape).to(like))
+        return found
 
 
 class _Forward(torch.autograd.Function):  # type: ignore[misc]
@@ -62,9 +61,9 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
     def forward(context: Any, call: _Call, *tensors: torch.Tensor) -> Any:
         context.call = call
         context.save_for_backward(*tensors)
-        values = torch.empty(call.batch + call.passes.shape, dtype=call.layer.dtype, device="cpu")
+        values = torch.empty(call.batch + call.passes.shape, dtype=call.layer.dtype, device=CPU)
         with call.passes.instance.turn():
-            call.run("layer_forward", values, tensors)
+            call.run("lrnn_layer_forward", values, tensors)
         return values
 
     @staticmethod
@@ -98,7 +97,7 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: Model, data: Any = None) -> None:
         super().__init__()
-        self._forget_networks()
+        self._attach(model)
         if model._instance.member_count() > 1:
             raise InputError("a layer takes one set of weights, but the model is an ensemble: give `model.member(1)`")
         if data is not None:
@@ -111,7 +110,8 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         for name in self._fixed:  # writing keeps its fixed embedded atoms from counting as zero
             weights[name] = weights[name]
 
-    def _forget_networks(self) -> None:
+    def _attach(self, model: Model) -> None:
+        self._built = model._compiled()
         self._kept: weakref.WeakKeyDictionary[Data, dict[Any, Any]] = weakref.WeakKeyDictionary()
         self._recent: dict[Any, Passes] = {}
 
@@ -145,27 +145,33 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
     def weights(self) -> dict[str, torch.nn.Parameter]:
         return {name: getattr(self, self._keys[name]) for name in self.names}
 
-    def _write(self, instance: Instance, tensors: Sequence[torch.Tensor]) -> None:
+    def _check_model(self) -> None:
+        if self.model._compiled() is not self._built:
+            raise InputError("the layer's model has another template since the layer was made: make a new layer")
+
+    def _write(self, tensors: Sequence[torch.Tensor]) -> None:
         """An embedded atom without a parameter counts as zero, as it does in a saved model."""
-        weights = self.model.weights if tensors else None
+        instance, weights = self._built.instance, self._built.weights
         for name, tensor in zip(self.names, tensors, strict=True):
-            weights[name] = to_numpy(tensor)  # type: ignore[index]
+            weights[name] = to_numpy(tensor)
         instance.library.lrnn_weights_settle_embeddings(instance.handle)
 
     def to_model(self) -> Model:
         """The model, with the present parameters as its weights."""
-        with self.model._instance.turn():
-            self._write(self.model._instance, list(self.weights.values()))
+        self._check_model()
+        with self._built.instance.turn():
+            self._write(list(self.weights.values()))
         return self.model
 
     def _prepare(self, X: Any, values: Mapping[str, torch.Tensor]) -> Passes:
         """Data that differs from some recent data only in those values is not ground again."""
-        if isinstance(X, Grounded):
+        self._check_model()
+        if isinstance(X, Grounded) or not values:
             return Passes(self.model._ground(X, None), list(values))
         instance, examples = self.model._instance, self.model._examples(X, None, labelled=False)
         if not isinstance(examples.source, Data):
             raise InputError("only facts in an lrnn.Data can be given new values")
-        key = instance, tuple(values), examples.has_columns, structure_digest(examples.source, list(values))
+        key = tuple(values), examples.has_columns, structure_digest(examples.source, list(values))
         if (passes := self._recent.pop(key, None)) is None:
             data = with_blanks(examples.source, list(values), instance)
             passes = Passes(Grounded(instance, replace(examples, source=data), IDLE_PARTS), list(values))
@@ -174,24 +180,24 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
 
     def _passes_for(self, X: Any, values: Mapping[str, torch.Tensor]) -> Passes:
         """What is prepared for an object lasts as long as that object does, or until something is added to it."""
-        if not values:
-            return Passes(self.model._ground(X, None))
-        if not isinstance(X, Data | Grounded):
+        if values and isinstance(X, Data):
+            kept, tables = self._kept.get(X) or self._kept.setdefault(X, {}), X.facts + X.queries
+        elif values and isinstance(X, Grounded):
+            kept, tables = X.prepared, []
+        else:
             return self._prepare(X, values)
-        tables = (len(X), *X.facts, *X.queries) if isinstance(X, Data) else (0,)
-        key = self.model._instance, repr(self.model.query), tuple(values), tables[0], *map(id, tables[1:])
-        kept = X.prepared if isinstance(X, Grounded) else self._kept.setdefault(X, {})
-        if key not in kept:
+        key = self._built.instance, repr(self.model.query), tuple(values), len(X), *map(id, tables)
+        if (found := kept.get(key)) is None:
             kept.clear()
-            kept[key] = self._prepare(X, values), tables  # which must live, for their ids to stay theirs
-        passes: Passes = kept[key][0]
+            found = kept[key] = self._prepare(X, values), tables  # which must live, for their ids to stay theirs
+        passes: Passes = found[0]
         return passes
 
     def _inputs(self, passes: Passes, values: Mapping[str, torch.Tensor]) -> tuple[torch.Tensor, Reading]:
         """A row for each item of the batch, with the values of one predicate after another."""
-        readings, rows = passes.readings(tuple(values[facts.predicate].shape for facts in passes.inputs)), []
-        for facts, reading in zip(passes.inputs, readings, strict=True):
-            tensor = values[facts.predicate].to("cpu", self.dtype)
+        readings, rows = passes.readings(tuple([tensor.shape for tensor in values.values()])), []
+        for facts, reading, given in zip(passes.inputs, readings, values.values(), strict=True):
+            tensor = given if given.dtype == self.dtype and given.is_cpu else given.to(CPU, self.dtype)
             if reading.is_by_example and facts.places is not None:
                 tensor = tensor.reshape(*reading.batch, facts.fact_count, -1)[..., facts.places, :]
             rows.append(tensor)
@@ -210,7 +216,8 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         The last axes of such a tensor count the facts, and then the elements of a value. Any axes before those are a
         batch, which the result has too.
         """
-        passes = self._passes_for(X, values or {})
+        values = values or {}
+        passes = self._passes_for(X, values)
         *inputs, reading = self._inputs(passes, values) if values else (Reading((), False),)
         parameters = [getattr(self, self._keys[name]) for name in self.names]
         seed = int(torch.randint(1, 2**62, ())) if self.training and passes.has_dropout else 0
@@ -219,12 +226,14 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
             if passes.order is not None:
                 result = result.index_select(len(reading.batch), torch.from_numpy(passes.order))
             result = result.view(reading.batch + passes.shape_by_example)
-        like = next(iter(parameters or (values or {}).values()), None)
-        return result.to(like) if like is not None and like.is_floating_point() else result
+        like = next(iter(parameters or values.values()), result)
+        is_alike = like.dtype == self.dtype and like.is_cpu
+        return result if is_alike or not like.is_floating_point() else result.to(like)
 
     def __getstate__(self) -> dict[str, Any]:
         """Networks belong to one model in one process."""
-        return {name: value for name, value in super().__getstate__().items() if name not in ("_kept", "_recent")}
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in ("_built", "_kept", "_recent")}
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         """Fixed weights too, since one such as `<{2,3}>` depends on the model's seed."""
@@ -244,8 +253,8 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._forget_networks()
+        self._attach(self.model)
         if "values" in self._modules:  # a pickle of version 0.1
             parameters = list(self._modules.pop("values"))
-            self._write(self.model._instance, parameters)  # its model may lack the embedded atoms
+            self._write(parameters)  # its model may lack the embedded atoms
             self._register(dict(zip(self.names, parameters, strict=True)))

@@ -187,6 +187,7 @@ class Passes(TestCase):
 
 
 SUMS = "[preset=linear] sum(Z) :- digit(a,X) * digit(b,Y), Z = X + Y. [aggregation=sum]"
+CIRCUIT = f"{SUMS} mixed :- sum(Z) * sum(Z). mixed :- bias. bent :- tanh(mixed * sum(0))."
 
 
 def pairs(count):
@@ -222,6 +223,31 @@ class NewValues(TestCase):
         self.assertEqual(self.layer(pairs(1), {"digit": self.digits[:0]}).shape, (0, 5))
         flat = self.digits.transpose(0, 1).flatten()
         self.assert_near(self.layer(pairs(4), {"digit": flat}).tolist(), self.sums.T.ravel())
+
+    def test_items_side_by_side_give_what_each_gives_alone(self):
+        """Floats make a circuit, unless a query needs `bent`. Of 21 items, the last 5 leave lanes empty."""
+        import torch
+        from lrnn.torch import Layer
+
+        layer = Layer(lrnn.compile(CIRCUIT))
+        plain = pairs(2).add_facts("bias", value=[0.25, 2], example=[0, 1])
+        for query in ("mixed",), ("bias",), ("sum", 9), ("digit", "a", 1), ("sum", 2):
+            plain.add_queries(*query, example=[0, 1])
+        warnings.filterwarnings("ignore", ".*underivable-query")
+        for data in plain, plain.copy().add_queries("bent"):
+            digits = torch.randn(21, 2, 6, requires_grad=True)
+            together = layer(data, {"digit": digits})
+            alone = torch.stack([layer(data, {"digit": item}) for item in digits])
+            self.assert_near(together.tolist(), alone.tolist())
+            self.assert_near(together[20, 1, :5].tolist(), np.convolve(*digits[20, 1].view(2, 3).tolist()))
+            adjoints = torch.randn_like(together)
+            self.assert_near(*(torch.autograd.grad(y, digits, adjoints)[0].tolist() for y in (together, alone)))
+        self.assertRaisesRegex(lrnn.InputError, "must be finite", layer, plain, {"digit": digits / 0})
+        self.assertRaises(lrnn.NumericError, layer, plain, {"digit": digits * 1e30})
+
+    def test_a_layer_refuses_a_model_whose_template_has_changed(self):
+        self.layer.model.template, self.layer.model.double = CIRCUIT, False
+        self.assertRaisesRegex(lrnn.InputError, "make a new layer", self.layer.to_model)
 
     def test_the_same_facts_are_ground_once(self):
         data, instance = pairs(1), self.layer.model._instance

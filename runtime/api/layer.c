@@ -2,9 +2,11 @@
  *
  * A layer without inputs runs the data's own networks. One with inputs grounds its examples once more, with those facts
  * as engine/inputs.h has them, and keeps the schedules. A backward pass runs the forward one again, which costs less
- * than keeping the values of a whole batch, and lets passes come in any order. */
+ * than keeping the values of a whole batch, and lets passes come in any order. Items go one by one, unless the networks
+ * make a circuit: see engine/circuit.h. */
 #include "api/instance.h"
 
+#include "engine/circuit.h"
 #include "engine/inputs.h"
 #include "engine/parallel.h"
 
@@ -27,6 +29,7 @@ struct lrnn_layer {
     size_t input_size;
     LRNN_ARRAY(const lrnn_schedule *) schedules; /* for each example */
     lrnn_arena arena;
+    lrnn_circuit circuit;
 };
 
 /* One call. Its arrays have reals of `real_size`, and a row for each item of the batch. */
@@ -134,6 +137,23 @@ static bool ground_with_inputs(lrnn_layer *layer) {
 
 /* ---- Making and freeing ---- */
 
+static bool make_circuit(lrnn_layer *layer) {
+    layer->circuit = lrnn_empty_circuit(&layer->instance->heap, layer->inputs, layer->input_size);
+    bool ok = true;
+    for (uint32_t g = 0; ok && g < layer->examples.groups.count; g++) {
+        const lrnn_output *next = lrnn_outputs(layer->schedules.items[g]);
+        ok = lrnn_add_gates(&layer->circuit, layer->schedules.items[g]);
+        for (uint32_t at = layer->examples.groups.items[g].first; ok && at != LRNN_NONE;
+             at = layer->examples.next.items[at]) {
+            const lrnn_query *query = lrnn_selected(&layer->queries, at);
+            ok = lrnn_add_circuit_output(&layer->circuit, layer->starts.items[at], query->size,
+                                         query->output == LRNN_NONE ? NULL : next++,
+                                         query->constant ? *query->constant : 0);
+        }
+    }
+    return ok;
+}
+
 static bool list_queries(lrnn_layer *layer, const lrnn_subset *subset) {
     lrnn_heap *heap = &layer->instance->heap;
     lrnn_selection *queries = &layer->queries;
@@ -159,7 +179,7 @@ static bool prepare_layer(lrnn_layer *layer, const size_t *tables, size_t count)
     if (!lay_out_inputs(layer, tables, count) || !(layer->inputs = lrnn_inputs_new(heap, instance->model)))
         return false;
     layer->evaluator = lrnn_evaluator_new(heap, &layer->inputs->model);
-    return layer->evaluator && ground_with_inputs(layer);
+    return layer->evaluator && ground_with_inputs(layer) && make_circuit(layer);
 }
 
 lrnn_layer *lrnn_layer_new(const lrnn_subset *subset, const size_t *tables, size_t count) {
@@ -180,6 +200,7 @@ void lrnn_layer_free(lrnn_layer *layer) {
     lrnn_heap *heap = &layer->instance->heap;
     lrnn_evaluator_free(layer->evaluator);
     lrnn_scheduler_free(layer->scheduler);
+    lrnn_release_circuit(&layer->circuit);
     lrnn_inputs_free(layer->inputs, heap);
     lrnn_release_batch(&layer->examples, heap);
     lrnn_arena_free(heap, &layer->arena);
@@ -281,26 +302,19 @@ static bool check_inputs(const lrnn_layer *layer, const layer_pass *pass) {
     return true;
 }
 
-static bool clear_gradients(const lrnn_layer *layer, const layer_pass *pass) {
-    lrnn_instance *instance = layer->instance;
+static bool clear_gradient(lrnn_instance *instance) {
     const uint32_t real_size = instance->model->real_size;
     if (!lrnn_reserve_reals(&instance->heap, &instance->gradient, instance->parameters->count, real_size))
         return false;
     memset(instance->gradient.items, 0, instance->gradient.count * real_size);
-    if (layer->input_size && pass->batch)
-        memset(pass->input_gradients, 0, pass->batch * layer->input_size * pass->real_size);
     return true;
 }
 
-static void run_pass(lrnn_layer *layer, const layer_pass *pass) {
-    lrnn_instance *instance = layer->instance;
-    if (!lrnn_check_one_member(instance, "a layer") || !check_inputs(layer, pass))
-        return;
-    if (pass->is_backward && !clear_gradients(layer, pass))
-        return;
-    lrnn_use_weights(layer->evaluator, instance->parameters->values);
-    const lrnn_float_mode mode = lrnn_flush_denormals();
-    bool ok = true;
+static void run_items(lrnn_layer *layer, const layer_pass *pass) {
+    if (layer->input_size && pass->batch && pass->is_backward)
+        memset(pass->input_gradients, 0, pass->batch * layer->input_size * pass->real_size);
+    lrnn_use_weights(layer->evaluator, layer->instance->parameters->values);
+    bool ok = check_inputs(layer, pass);
     for (size_t item = 0; ok && item < pass->batch; item++) {
         if (layer->input_size) {
             const size_t offset = item * layer->input_size * pass->real_size;
@@ -311,6 +325,24 @@ static void run_pass(lrnn_layer *layer, const layer_pass *pass) {
         for (uint32_t number = 0; ok && number < layer->examples.groups.count; number++)
             ok = run_example(layer, pass, item, number);
     }
+}
+
+/* False if it leaves the pass to run_items. */
+static bool run_circuit(lrnn_layer *layer, const layer_pass *pass) {
+    if (pass->real_size != sizeof(float))
+        return false;
+    return pass->is_backward ? lrnn_circuit_backward(pass->input_gradients, &layer->circuit, pass->inputs,
+                                                     pass->adjoints, pass->batch)
+                             : lrnn_circuit_forward(pass->values, &layer->circuit, pass->inputs, pass->batch);
+}
+
+static void run_pass(lrnn_layer *layer, const layer_pass *pass) {
+    lrnn_instance *instance = layer->instance;
+    if (!lrnn_check_one_member(instance, "a layer") || (pass->is_backward && !clear_gradient(instance)))
+        return;
+    const lrnn_float_mode mode = lrnn_flush_denormals();
+    if (!run_circuit(layer, pass))
+        run_items(layer, pass);
     lrnn_restore_float_mode(mode);
     if (!layer->inputs)
         lrnn_blame_nan(&instance->heap.error, instance->parameters, &layer->queries);

@@ -142,6 +142,10 @@ void lrnn_inputs_free(lrnn_inputs *inputs, lrnn_heap *heap) {
     lrnn_release(heap, inputs, inputs_bytes(inputs->model.stage_count));
 }
 
+bool lrnn_is_input_stage(const lrnn_inputs *inputs, uint32_t stage) {
+    return inputs->stages[stage].forward == input_forward;
+}
+
 /* ---- Facts ---- */
 
 uint32_t lrnn_input_neuron(lrnn_graph *graph, uint32_t predicate, uint32_t start) {

@@ -31,6 +31,8 @@ typedef struct {
 lrnn_inputs *lrnn_inputs_new(lrnn_heap *heap, const lrnn_model *model);
 void lrnn_inputs_free(lrnn_inputs *inputs, lrnn_heap *heap);
 
+bool lrnn_is_input_stage(const lrnn_inputs *inputs, uint32_t stage);
+
 /* The value of a fact of this predicate, for a grounder of such a model. */
 uint32_t lrnn_input_neuron(lrnn_graph *graph, uint32_t predicate, uint32_t start);
 

@@ -114,6 +114,7 @@ struct lrnn_stage {
     bool keeps_order;                /* of its rows, as the first wins a tie */
     bool is_random;                  /* dropout, whose neurons lrnn_drop makes */
     bool is_sum;                     /* of its terms, before its last step */
+    bool is_plain_product;           /* of two operands, the first a scalar, with no step after it */
     bool ignores_result;             /* its backward kernel does not read the neuron's own value */
     uint32_t arity;
     uint32_t logit;          /* with a link: the stage without that step */
