@@ -220,7 +220,8 @@ stratification *order_predicates(context *ctx, const program *prog, const GPtrAr
         s->uses_domain |= reads_domain(r);
     }
     FOR_EACH (rule, r, rules) {
-        if (!s->uses_domain || prog->open_domain || !defines_domain(r))
+        /* What only the runtime asks may be half of a rule, which can hold where the whole does not. */
+        if (!s->uses_domain || prog->open_domain || r->head.predicate->is_asked || !defines_domain(r))
             continue;
         g_ptr_array_add(s->domain_rules, r);
         add_edges(edges, s, s->domain, r);
