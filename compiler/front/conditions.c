@@ -75,12 +75,25 @@ static char operator_code(const char *symbol) {
     return *symbol;
 }
 
-static void check_operand(formula_reader *r, const ast_node *node) {
+/* What is done with an operand. */
+typedef enum { IS_MATCHED, IS_ORDERED, IS_COMPUTED } operand_use;
+
+/* Names have an order too. But `+5` and '2024-6-1' were not meant as names, and no number is above or below them. */
+static void check_operand(formula_reader *r, const ast_node *node, operand_use use) {
+    context *ctx = r->c->ctx;
     const char *name = node->text;
-    const bool is_number = *name && *name != '+' && !*lrnn_scan_number(&(double){0}, name, NULL);
-    if (is_variable(node) || is_number || lrnn_scan_date(&(double){0}, name, strlen(name)))
+    const bool is_number = *name && !*lrnn_scan_number(&(double){0}, name, NULL);
+    if (use == IS_MATCHED || is_variable(node) || (is_number && *name != '+') ||
+        lrnn_scan_date(&(double){0}, name, strlen(name)))
         return;
-    report_error(r->c->ctx, node->span, "arithmetic takes numbers, dates and variables, but not '%s'", name);
+    if (is_number)
+        report_error(ctx, node->span, "with its '+', '%s' is a name; write the number as '%s'", name, name + 1);
+    else if (g_regex_match_simple("^\\d{1,4}([-/.])\\d\\d?\\1\\d{1,4}($|[T ])", name, 0, 0))
+        report_error(ctx, node->span, "'%s' is no date; write one as '2024-06-01' or '2024-06-01 12:00:00'", name);
+    else if (use == IS_COMPUTED)
+        report_error(ctx, node->span, "arithmetic takes numbers, dates and variables, but not '%s'", name);
+    else
+        return;
     r->is_faulty = true;
 }
 
@@ -108,10 +121,9 @@ static bool read_selection(checker *c, const ast_node *node) {
     return add_aggregate(c, node, results);
 }
 
-static void read_operand(formula_reader *r, const ast_node *node, bool is_computed) {
+static void read_operand(formula_reader *r, const ast_node *node, operand_use use) {
     if (node->kind == AST_NAME) {
-        if (is_computed)
-            check_operand(r, node);
+        check_operand(r, node, use);
         add_operand(r, read_term(r->c, node));
     } else if (node->kind == AST_AGGREGATE) {
         const term result = new_variable(r->c, node->span);
@@ -119,17 +131,18 @@ static void read_operand(formula_reader *r, const ast_node *node, bool is_comput
         r->is_faulty |= !add_aggregate(r->c, node, APPEND(term, context_array(r->c->ctx, sizeof(term)), result));
     } else if (node->kind == AST_GROUP) {
         g_string_append_c(r->text, '(');
-        read_operand(r, node->children.first, is_computed);
+        read_operand(r, node->children.first, use);
         g_string_append_c(r->text, ')');
     } else if (node->children.count == 1) {
         g_string_append_c(r->formula, LRNN_NEGATIVE);
         g_string_append_c(r->text, '-');
-        read_operand(r, node->children.first, true);
+        read_operand(r, node->children.first, IS_COMPUTED);
     } else {
+        use = node->kind == AST_ARITHMETIC ? IS_COMPUTED : strpbrk(node->text, "<>") ? IS_ORDERED : IS_MATCHED;
         g_string_append_c(r->formula, operator_code(node->text));
-        read_operand(r, node->children.first, node->kind == AST_ARITHMETIC);
+        read_operand(r, node->children.first, use);
         g_string_append_printf(r->text, " %s ", node->text);
-        read_operand(r, node->children.last, node->kind == AST_ARITHMETIC);
+        read_operand(r, node->children.last, use);
     }
 }
 
@@ -137,7 +150,7 @@ bool read_condition(checker *c, const ast_node *node) {
     if (node->kind == AST_SELECTION)
         return read_selection(c, node);
     formula_reader r = begin_formula(c);
-    read_operand(&r, node, false);
+    read_operand(&r, node, IS_MATCHED);
     if (g_str_equal(node->text, "==")) {
         const span between = {node->span.file, node->children.first->span.end, node->children.last->span.start};
         report_error(c->ctx, between, "equality is written '='");
@@ -332,7 +345,7 @@ static term read_tuple_term(checker *c, const ast_node *node) {
     g_string_append_c(r.formula, '=');
     add_operand(&r, result);
     g_string_append(r.text, " = ");
-    read_operand(&r, node, false);
+    read_operand(&r, node, IS_MATCHED);
     end_formula(&r, node->span);
     return result;
 }

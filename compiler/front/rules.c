@@ -77,7 +77,15 @@ static uint32_t count_operands(const ast_node *call) {
     return count;
 }
 
-static bool is_call(checker *c, const ast_node *node) {
+/* NeuraLogic has no such function, so there `noisyor(a, b)` is an atom. */
+static bool is_noisyor_of_constants(const ast_node *node) {
+    AST_EACH (argument, node->children)
+        if (argument->kind != AST_NAME || argument->has_parentheses || argument->has_arity || argument->marks)
+            return false;
+    return g_str_equal(node->text, "noisyor");
+}
+
+static bool could_be_call(checker *c, const ast_node *node) {
     if (node->marks & ~MARK_SOFT_NOT || node->is_quoted || node->has_arity || count_operands(node) == 0 ||
         !is_function_name(node->text) ||
         g_hash_table_contains(c->defined, predicate_key(c->ctx, node->text, node->children.count)))
@@ -86,6 +94,10 @@ static bool is_call(checker *c, const ast_node *node) {
         if (is_variable(argument) || argument->kind == AST_VALUE || argument->kind == AST_TYPED)
             return false;
     return true;
+}
+
+static bool is_call(checker *c, const ast_node *node) {
+    return could_be_call(c, node) && !is_noisyor_of_constants(node);
 }
 
 static expr *read_operands(rule_reader *r, const ast_node *node, combination kind) {
@@ -167,6 +179,9 @@ static void warn_of_invisible(rule_reader *r, span where, const char *what) {
 }
 
 static expr *read_name(rule_reader *r, const ast_node *node) {
+    if (could_be_call(r->c, node) && is_noisyor_of_constants(node))
+        report_warning(r->c->ctx, WARN_MISSING_PREDICATE, node->span,
+                       "this is an atom, which no rule defines; for the function, write as in 'noisyor(a(), b())'");
     expr *e = is_element(r->c, node) ? read_element(r, node)
               : is_call(r->c, node)  ? read_call(r, node)
                                      : read_literal(r, node);

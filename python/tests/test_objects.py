@@ -43,6 +43,7 @@ PRINTED = [
     (R.holds(X, Y) <= R.edge(X, Y)[1,] | Metadata(dropout=0.5), "holds(X, Y) :- {1} edge(X, Y). [dropout=0.5]"),
     (R.holds / 2 | Metadata(restates=R.edge), "holds/2 [restates=edge]"),
     (R.any <= R.g(X) | [Aggregation.NOISYOR], "any :- g(X). [aggregation=noisyor]"),
+    (R.any <= F.noisyor(R.a, R.g(X)), "any :- noisyor(a(), g(X))."),
     (
         R.z(V.Z) <= (R.edge(X, Y), V.Z == (1 - X) * Y % 3, X != Y, np.int64(2) < Y),
         "z(Z) :- edge(X, Y), Z = ((1 - X) * Y) mod 3, X != Y, Y > 2.",

@@ -5,6 +5,10 @@
 enum { DAYS_BEFORE_1970 = 719468 };                   /* from March of the year 0 */
 enum { TO_DAY = 10, TO_MINUTE = 16, TO_SECOND = 19 }; /* in characters */
 
+/* A time of day is rounded to 0.6 microseconds, which a double holds on any day from 1791 to 2148. So it has the same
+ * fraction on each of them, and `T = Cut - 90` is exact. */
+#define TICKS_PER_DAY 0x1p37
+
 /* Years are counted from March, so that a leap day comes last. */
 bool lrnn_count_days(int32_t *days, int year, int month, int day) {
     const bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
@@ -65,6 +69,6 @@ bool lrnn_scan_date(double *days, const char *text, size_t length) {
     const int minutes = fields[HOUR] * 60 + fields[MINUTE] - zone + SPARE_DAYS * MINUTES_PER_DAY;
     whole += minutes / MINUTES_PER_DAY - SPARE_DAYS;
     const double seconds = minutes % MINUTES_PER_DAY * 60 + fields[SECOND] + fields[FRACTION] / fraction_unit;
-    *days = whole + seconds / LRNN_SECONDS_PER_DAY;
+    *days = whole + (double)(int64_t)(seconds / LRNN_SECONDS_PER_DAY * TICKS_PER_DAY + 0.5) / TICKS_PER_DAY;
     return true;
 }

@@ -66,9 +66,50 @@ class Computing(Tools, support.TestCase):
         self.assertIn("'S = A + B' [-Wdomain-arithmetic]", self.lrnnc("old.lrnn", "--check").stderr)
 
     def test_slips_are_mended(self):
-        for body, advice in (("p(N), M = N-1", "N - 1"), ("p(M), M == 1", "'='"), ("p(M), @gt(p(M), 2)", "count{")):
+        for body, advice in (
+            ("p(N), M = N-1", "N - 1"),
+            ("p(M), M == 1", "'='"),
+            ("p(M), @gt(p(M), 2)", "count{"),
+            ("p(M), M > +5", "write the number as '5'"),
+            ("p(M), M <= '2024-6-1'", "is no date"),
+            ("p(M), '2023-02-29' < M", "is no date"),
+        ):
             self.write("slip.lrnn", f"q(M) :- {body}.\n")
             self.assertIn(advice, self.lrnnc("slip.lrnn", "--check", status=1).stderr)
+
+
+class Corners(support.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.model = cls.compile("""[preset=linear]
+            edge :- *cut(C), at(T), T = C - 90. [aggregation=sum]
+            atom :- noisyor(a, b).
+            call :- noisyor(a(), b).
+            any(X).
+            size :- any(X). [aggregation=count]
+            link(X,Y) :- left(X), right(X), @in(Y,u,v).""")
+
+    def value(self, example):
+        self.write("data.txt", example)
+        return self.model.values("data.txt")[0][0]
+
+    def test_times_move_by_whole_days_exactly(self):
+        """The number of days passed 2^14 in November 2014, and so lost a binary digit of its fraction."""
+        self.assertEqual(self.value("edge :- cut('2015-01-18 10:00:07'), at('2014-10-20 10:00:07')."), 1)
+
+    def test_times_have_zones(self):
+        times = ("2024-03-02T23:10Z", "2024-03-03T01:10:00+02:00", "2024-03-02 17:40-05:30", "2024-03-02T23:10+01:00")
+        facts = ", ".join(f"{2**k} at('{time}')" for k, time in enumerate(times))
+        self.assertEqual(self.value(f"edge :- cut('2024-05-31 23:10'), {facts}."), 1 + 2 + 4)
+
+    def test_noisyor_of_constants_is_an_atom(self):
+        facts = "3 noisyor(a,b), 0.5 a, 0.5 b"
+        self.assertEqual([self.value(f"{query} :- {facts}.") for query in ("atom", "call")], [3, 0.75])
+
+    def test_half_a_rule_adds_nothing_to_the_domain(self):
+        """The plan that ranks `link` has a rule for each of its two sides."""
+        self.assertEqual(self.value("size :- left(c)."), 1)
 
 
 class Choosing(Tools, support.TestCase):

@@ -11,6 +11,7 @@ from .syntax import Invalid
 
 Quantity = int | float | str  # a str is a name
 DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
+TICKS_PER_DAY = 2**37
 COMPARISONS = {
     "=": operator.eq,
     "!=": operator.ne,
@@ -30,7 +31,8 @@ def settled(number: float | Fraction) -> int | float:
 
 def quantity(constant: str) -> Quantity:
     if DATE.fullmatch(constant):
-        return settled((datetime.fromisoformat(constant) - datetime.fromisoformat("1970-01-01")) / timedelta(days=1))
+        days, rest = divmod(datetime.fromisoformat(constant) - datetime.fromisoformat("1970-01-01"), timedelta(days=1))
+        return settled(days + round(rest / timedelta(days=1) * TICKS_PER_DAY) / TICKS_PER_DAY)
     if not NUMERIC.fullmatch(constant):
         return constant
     return settled(int(constant) if constant.lstrip("-").isdigit() else float(constant))

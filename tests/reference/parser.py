@@ -308,8 +308,17 @@ class TemplateParser(Parser):
         bare_variable = re.match("[A-Z_]", first) and second in (",", ")")
         if not CALLS.fullmatch(name) or name in self.defined or self.peek(1).text != "(" or bare_variable:
             return self.literal(weight)
+        if name == "noisyor" and self.has_only_constants():
+            return self.literal(weight)
         self.at += 2
         return Call(Function(ALIASES.get(name, name)), tuple(self.enclosed(self.sum, ")")), weight)
+
+    def has_only_constants(self) -> bool:
+        """Whether the brackets after the next name hold single words."""
+        after_word = 3
+        while self.peek(after_word).text == ",":
+            after_word += 2
+        return self.peek(after_word).text == ")"
 
     def settings(self) -> dict[str, Any]:
         self.expect("[")

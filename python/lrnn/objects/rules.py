@@ -303,6 +303,9 @@ class Call(Literal):
         texts = [item.text() for item in self.inputs]
         if self.function.name in OPERATORS and len(texts) > 1:
             return f"({f' {OPERATORS[self.function.name]} '.join(texts)})"
+        if self.function.name == "noisyor":  # of bare names, it would be an atom
+            pairs = zip(self.inputs, texts, strict=True)
+            texts = [f"{text}()" if isinstance(item, Relation) and not item.terms else text for item, text in pairs]
         return self.function.text(*texts)
 
     def __repr__(self) -> str:
