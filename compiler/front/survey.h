@@ -58,6 +58,7 @@ typedef struct survey {
     GArray *constant_counts;    /* of uint32_t, for each example */
     uint32_t training_examples; /* which come first */
     bool has_validation;
+    bool has_times;          /* it was imported with them, so its facts hold the future of its queries */
     const char *scored_file; /* with the queries of validation if there are any, else with those of training */
 } survey;
 

@@ -149,6 +149,20 @@ static void check_bindings(form_reader *r) {
     }
 }
 
+/* Another row may have a later cut-off, and what is known of it would tell this row's future. */
+static void check_rows(form_reader *r) {
+    const form *f = r->form;
+    for (uint32_t i = 0; i < f->body_count; i++) {
+        const form_literal *l = &f->body[i];
+        if (!l->special && is_open_slot(f, l->predicate) &&
+            (l->arity == 0 || f->head.arity == 0 || l->arguments[0] != f->head.arguments[0]))
+            report_error(r->s->ctx, literal_at(r->rule, i)->span,
+                         "the data has times, so '%s' needs the head's first argument as its own first; of another "
+                         "row, it could tell the future",
+                         slot_name(r, l->predicate));
+    }
+}
+
 static form *read_form(form_reader *r, const rule *written) {
     context *ctx = r->s->ctx;
     const predicate *head = written->head.predicate;
@@ -180,12 +194,21 @@ static form *read_form(form_reader *r, const rule *written) {
         check_roles(r);
     if (error_count(ctx) == errors)
         check_bindings(r);
+    if (error_count(ctx) == errors && r->s->data->has_times)
+        check_rows(r);
     return f;
 }
 
 /* ---- Given concepts ---- */
 
-/* Of an atom that is stated twice, the largest value counts, as in the preset of the result. */
+static double sum_of_elements(const float *value, uint32_t size) {
+    double sum = 0;
+    for (uint32_t i = 0; i < size; i++)
+        sum += value[i];
+    return sum;
+}
+
+/* Of an atom that is stated twice, the value with the largest sum counts, as in the preset of the result. */
 static void keep_values(concept *stated, search *s, const listed_atoms *facts) {
     const uint32_t size = (uint32_t)lrnn_size(facts->shape);
     if (!facts->values || facts->shape.cols > 1 || facts->values->len != (size_t)facts->tuples->len * size)
@@ -197,7 +220,7 @@ static void keep_values(concept *stated, search *s, const listed_atoms *facts) {
         const bool is_first = places[tuple] == 0;
         places[tuple] = is_first ? ++count : places[tuple];
         float *kept = values + (size_t)(places[tuple] - 1) * size;
-        if (is_first || (size == 1 && *given > *kept))
+        if (is_first || sum_of_elements(given, size) > sum_of_elements(kept, size))
             memcpy(kept, given, size * sizeof *kept);
     }
     mark_tuples(places, stated->tuples, false);
@@ -275,6 +298,19 @@ static void derive_background(form_reader *r, const graph_components *strata) {
     }
 }
 
+/* Facts with times include each query's future, and only the user's rules can hide that. */
+static void list_readable(search *s) {
+    FOR_EACH (concept, c, s->given)
+        if (!s->data->has_times || !find_facts(s->data, c->name, c->arity))
+            g_ptr_array_add(s->readable, c);
+    if (s->data->has_times && s->readable->len + s->metarules->len == 0)
+        report_error(s->ctx, NOWHERE,
+                     "the data has times, so rules that read its facts would see the future; give background "
+                     "knowledge that says what is known at each cut-off (see 'Data with times' in docs/search.md)");
+    else if (s->data->has_times)
+        show_progress(s, "the data has times: the search reads its facts only through the rules that you gave");
+}
+
 bool read_forms(search *s, const program *prog, GHashTable *metavariables) {
     form_reader r = {s, prog, metavariables, context_new(s->ctx, concept *, prog->predicates->len),
                      .open = context_list(s->ctx)};
@@ -295,6 +331,7 @@ bool read_forms(search *s, const program *prog, GHashTable *metavariables) {
             g_ascii_isupper(c->name[0]) && !c->name[1])
             report_error(s->ctx, c->written->span,
                          "a metarule names its metavariables first: #for P, Q: P(X,Y) :- Q(Y,X).");
+    list_readable(s);
     if (error_count(s->ctx) > 0)
         return false;
     const graph_components strata = find_strata(&r);

@@ -33,6 +33,7 @@
 #define SEARCH_SHARE 0.9 /* of a target's time; the rest is for training on all queries */
 #define DERIVING_STEPS (1u << 28)
 enum { EXACT_ROWS = 2048, WEIGHTED_ROWS = 8192, ADDED_ROWS = 512, MOST_RESAMPLES = 8, MOST_REFINEMENTS = 6 };
+enum { WEIGHTED_REFINEMENTS = 2 };
 enum { EFFORT_RATIO = 4, SHUFFLES = 60, UNTESTABLE_ROWS = 20, DRAWS_PER_ROW = 4 };
 
 static const float prices[] = {1, 0.6f, 0.4f, 0.25f, 0.15f};
@@ -239,10 +240,11 @@ static float exact_limit(const learner *l, double factor) {
     return (float)(fmax(SURE_FACTOR * length, l->has_all_rows ? doubted : 0) + EXACT_ALLOWANCE);
 }
 
-static bool refine_used_thresholds(learner *l, const coverer *c) {
+/* Those of the weighted rules, and of `others`, which may be NULL. Returns whether there are new ones to try. */
+static bool refine_used_thresholds(learner *l, const GPtrArray *others) {
     g_autoptr(GPtrArray) modes = g_ptr_array_new();
-    const GPtrArray *lists[] = {c->tried, l->booster.rules};
-    for (size_t k = 0; k < G_N_ELEMENTS(lists); k++)
+    const GPtrArray *lists[] = {others, l->booster.rules};
+    for (size_t k = others ? 0 : 1; k < G_N_ELEMENTS(lists); k++)
         FOR_EACH (const body, grown, lists[k])
             for (uint32_t i = 0; i < grown->length; i++)
                 g_ptr_array_add(modes, (void *)grown->literals[i].mode);
@@ -263,7 +265,7 @@ static uint64_t run_passes(learner *l, coverer *c) {
         const bool is_supported = is_well_supported(c);
         if (idle > !is_supported && c->cost <= exact_limit(l, DOUBTFUL_FACTOR))
             break;
-        if (is_supported || refinements++ >= MOST_REFINEMENTS || !refine_used_thresholds(l, c))
+        if (is_supported || refinements++ >= MOST_REFINEMENTS || !refine_used_thresholds(l, c->tried))
             effort *= EFFORT_RATIO;
     }
     return finding_effort;
@@ -536,6 +538,22 @@ static GArray *draw_hard_rows(learner *l) {
     return rows;
 }
 
+/* Also gives the nats that the rules save. The first thresholds are coarse, and further rules would patch their errors
+ * by rote. So the rules are grown anew, with finer thresholds around those that they used. */
+static GArray *grow_at_full_price(double *saving, learner *l) {
+    GArray *clauses = NULL;
+    for (int turn = 0;; turn++) {
+        boost_with(&l->booster, 1, DEEP_EFFORT);
+        if (turn == 0 || has_time(l->s)) {
+            *saving = l->booster.null_loss - description_length(&l->booster);
+            clauses = clauses_of(l, l->booster.rules);
+        }
+        if (turn == WEIGHTED_REFINEMENTS || !has_time(l->s) || !refine_used_thresholds(l, NULL))
+            return clauses;
+        set_sample(l, g_array_copy(l->queries.rows));
+    }
+}
+
 static void find_weighted(learner *l) {
     search *s = l->s;
     if (!l->has_all_rows && s->task != LRNN_REGRESSION && has_time(s)) {
@@ -543,9 +561,8 @@ static void find_weighted(learner *l) {
         if (rows)
             set_sample(l, rows);
     }
-    boost_with(&l->booster, 1, DEEP_EFFORT);
-    const double saving = l->booster.null_loss - description_length(&l->booster);
-    GArray *cautious = clauses_of(l, l->booster.rules);
+    double saving;
+    GArray *cautious = grow_at_full_price(&saving, l);
 
     /* With validation files, the final search holds them out, and is the only one. */
     const uint32_t fold_count = s->final_fold == NO_FOLD ? s->split_count : 0;

@@ -164,7 +164,7 @@ static void propose_guesses(inventor *in) {
 
 vocabulary propose_vocabulary(search *s, const GPtrArray *strongest, const GPtrArray *definitions) {
     inventor in = {.s = s, .concepts = context_list(s->ctx)};
-    FOR_EACH (concept, given, s->given)
+    FOR_EACH (concept, given, s->readable)
         keep_concept(&in, given);
     FOR_EACH (const GArray, rules, strongest)
         build_on(&in, rules);

@@ -175,6 +175,7 @@ static void learn(context *ctx, const learn_options *o) {
     s.metarules = context_list(ctx);
     s.concepts = context_list(ctx);
     s.given = context_list(ctx);
+    s.readable = context_list(ctx);
     s.targets = context_array(ctx, sizeof(target));
     s.vector_targets = context_list(ctx);
     s.classes = context_array(ctx, sizeof(uint32_t));

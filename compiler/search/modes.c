@@ -39,7 +39,7 @@ static type_traits *traits_of(const language *l, uint32_t type) {
     return &g_array_index(l->types, type_traits, type);
 }
 
-static bool is_readable(const concept *c) {
+static bool has_modes(const concept *c) {
     return c->arity <= MOST_ARITY && c->tuples->len > 0;
 }
 
@@ -49,9 +49,12 @@ static uint32_t root_of(const language *l, uint32_t index) {
     return index;
 }
 
-/* `latest` has, for each constant, the last column with it, plus 1. */
-static void add_columns(language *l, uint32_t *latest, const concept *owner, const GArray *tuples, uint32_t arity) {
+/* Each of `spaces` has, for each constant, the last column with it, plus 1. With times, first arguments have a space of
+ * their own, so that no variable but the head's can stand there: another row may have a later cut-off. */
+static void add_columns(language *l, uint32_t *const spaces[2], const concept *owner, const GArray *tuples,
+                        uint32_t arity) {
     for (uint32_t position = 0; position < arity; position++) {
+        uint32_t *latest = spaces[position == 0 && l->s->data->has_times];
         const uint32_t index = l->columns->len;
         GArray *constants = context_array(l->s->ctx, sizeof(uint32_t));
         APPEND(column, l->columns, {owner, position, constants, index});
@@ -89,13 +92,15 @@ static void find_traits(language *l) {
 
 static void find_types(language *l) {
     search *s = l->s;
-    g_autofree uint32_t *latest = g_new0(uint32_t, s->data->spellings->constants.entries.count + 1);
-    FOR_EACH (concept, c, s->given)
-        if (is_readable(c))
-            add_columns(l, latest, c, c->tuples, relation_of(s, c)->width - FIRST_ARGUMENT_COLUMN);
+    const size_t count = (size_t)s->data->spellings->constants.entries.count + 1;
+    g_autofree uint32_t *latest = g_new0(uint32_t, 2 * count);
+    uint32_t *const spaces[] = {latest, latest + count};
+    FOR_EACH (concept, c, s->readable)
+        if (has_modes(c))
+            add_columns(l, spaces, c, c->tuples, relation_of(s, c)->width - FIRST_ARGUMENT_COLUMN);
     uint32_t next = l->columns->len;
     FOR_EACH_VALUE (target, t, s->targets)
-        add_columns(l, latest, NULL, t.tuples, t.atoms->arity);
+        add_columns(l, spaces, NULL, t.tuples, t.atoms->arity);
     find_traits(l);
     FOR_EACH_VALUE (target, t, s->targets) {
         uint32_t *types = context_new(s->ctx, uint32_t, t.atoms->arity);
@@ -172,10 +177,10 @@ static void add_scale(language *l, scale made, uint32_t count) {
 static void find_scales(language *l) {
     search *s = l->s;
     uint32_t elements = 1;
-    FOR_EACH (const concept, c, s->given)
+    FOR_EACH (const concept, c, s->readable)
         elements += c->value_size;
-    FOR_EACH (const concept, c, s->given) {
-        for (uint32_t element = 0; element < c->value_size && is_readable(c); element++) {
+    FOR_EACH (const concept, c, s->readable) {
+        for (uint32_t element = 0; element < c->value_size && has_modes(c); element++) {
             GArray *marks = context_array(s->ctx, sizeof(mark));
             for (size_t i = element; i < (size_t)c->tuples->len * c->value_size; i += c->value_size)
                 if (isfinite(c->values[i]))
@@ -288,8 +293,8 @@ static uint32_t count_bits(uint32_t bits) {
 
 static void add_family_mode(language *l, const family *f, mode made) {
     double facts = 1;
-    for (guint i = 0; i < l->s->given->len && f->signature->modes->len >= LEAST_MODES && !made.links; i++)
-        facts += ((const concept *)l->s->given->pdata[i])->tuples->len;
+    for (guint i = 0; i < l->s->readable->len && f->signature->modes->len >= LEAST_MODES && !made.links; i++)
+        facts += ((const concept *)l->s->readable->pdata[i])->tuples->len;
     if (f->signature->modes->len >= fmin(MASK_BITS / facts, MOST_MODES) && (made.scale || made.cost > f->plain.cost))
         return;
     append_word(f->bits, f->signature->modes->len);
@@ -300,7 +305,7 @@ static void add_family_mode(language *l, const family *f, mode made) {
 static void add_families(GArray *families, language *l, const concept *c, const column *columns) {
     const uint32_t most_inputs = c->arity <= 4 ? MOST_INPUTS : c->arity <= 8 ? 2 : 1;
     for (uint32_t inputs = l->s->data->constant_counts->len == 1; inputs < 1u << c->arity; inputs++) {
-        if (count_bits(inputs) > most_inputs)
+        if (count_bits(inputs) > most_inputs || (l->s->data->has_times && !(inputs & 1)))
             continue;
         family f = {columns,
                     inputs,
@@ -325,9 +330,11 @@ static void add_families(GArray *families, language *l, const concept *c, const 
 
 static void add_threshold_modes(language *l, const GArray *families, scale *sc) {
     FOR_EACH_VALUE (uint32_t, cut, sc->cuts) {
-        const float number = number_between(number_at(sc, cut - 1), number_at(sc, cut));
+        const double low = number_at(sc, cut - 1), high = number_at(sc, cut);
+        const float between = number_between(low, high);
         FOR_EACH_VALUE (family, f, families) {
-            for (int sign = 1; sign >= -1 && f.plain.read == sc->read && !isnan(number); sign -= 2) {
+            for (int sign = 1; sign >= -1 && f.plain.read == sc->read; sign -= 2) {
+                const float number = !isnan(between) ? between : (float)(sign > 0 ? low : high);
                 mode made = f.plain;
                 made.threshold = (threshold){sign, sc->element, number};
                 made.scale = sc;
@@ -441,10 +448,10 @@ static void fill_masks(const family *f) {
 static void add_fact_modes(language *l) {
     g_autoptr(GArray) families = NEW_ARRAY(family);
     uint32_t next = 0;
-    FOR_EACH (const concept, c, l->s->given) {
-        if (is_readable(c))
+    FOR_EACH (const concept, c, l->s->readable) {
+        if (has_modes(c))
             add_families(families, l, c, c->arity ? column_number(l, next) : NULL);
-        next += is_readable(c) ? c->arity : 0;
+        next += has_modes(c) ? c->arity : 0;
     }
     FOR_EACH (scale, sc, l->scales)
         if (sc->read)
@@ -553,12 +560,12 @@ static void list_modes(language *l) {
 language *language_new(search *s) {
     language *l = context_new(s->ctx, language, 1);
     *l = (language){s, add_domain(s), context_new(s->ctx, const uint32_t *, s->targets->len),
-                    .literal_cost = logf((float)s->given->len + 2) + 0.5f};
+                    .literal_cost = logf((float)s->readable->len + 2) + 0.5f};
     l->signatures = g_hash_table_new_full(NULL, NULL, NULL, signature_free);
     l->types = context_array(s->ctx, sizeof(type_traits));
     l->columns = context_array(s->ctx, sizeof(column));
     l->scales = context_list(s->ctx);
-    FOR_EACH (const concept, c, s->given)
+    FOR_EACH (const concept, c, s->readable)
         if (c->arity > MOST_ARITY)
             show_progress(s, "'%s/%u' is left out: only metarules read more than %d arguments", c->name, c->arity,
                           MOST_ARITY);

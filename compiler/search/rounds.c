@@ -287,7 +287,7 @@ static bool extend_vocabulary(search *s, vocabulary *v, const search_round *last
     *v = propose_vocabulary(s, last->strongest, last->definitions);
     lift_step_limit(s);
     const uint32_t digest = (uint32_t)digest_of_vocabulary(s, v);
-    const bool is_new = v->concepts->len > s->given->len && !has_word(tried, digest);
+    const bool is_new = v->concepts->len > s->readable->len && !has_word(tried, digest);
     g_array_append_val(tried, digest);
     return is_new;
 }
@@ -302,7 +302,7 @@ GPtrArray *find_theory(search *s) {
     g_autoptr(GPtrArray) candidates = new_candidates();
     GPtrArray *best = NULL;
     GArray *tried = context_array(s->ctx, sizeof(uint32_t));
-    vocabulary v = {s->given, s->given->len};
+    vocabulary v = {s->readable, s->readable->len};
     begin_phase(s, JOIN_SHARE);
     find_or_sample_candidates(candidates, s, list_patterns(s), scope_of_round(s, &v));
     has_time(s);

@@ -129,7 +129,8 @@ typedef struct {
     uint32_t invented;    /* the most predicates that may be invented */
     GPtrArray *metarules; /* of form */
     GPtrArray *concepts;
-    GPtrArray *given; /* the concepts of the data and of the other rules */
+    GPtrArray *given;    /* the concepts of the data and of the other rules */
+    GPtrArray *readable; /* those of them that the search may put in a body of its own accord */
     GArray *targets;
     GPtrArray *vector_targets; /* of listed_atoms; each element of these is a target of its own */
     GArray *

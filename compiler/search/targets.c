@@ -352,6 +352,10 @@ bool read_targets(search *s) {
     const uint32_t query_count = count_training_queries(s->data);
     if (query_count == 0)
         report_error(s->ctx, NOWHERE, "the data has no training queries");
+    if (s->data->has_times && !s->data->has_validation && s->options.folds > 0)
+        report_error(s->ctx, NOWHERE,
+                     "the data has times, and the search's folds do not go forward in time; import it with a part "
+                     "for validation, as by --split 80,10,10, or give --folds 0");
     FOR_EACH (const listed_atoms, asked, queries)
         check_queries(s, asked);
     if (error_count(s->ctx) == 0)

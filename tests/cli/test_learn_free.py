@@ -139,6 +139,18 @@ class Weighted(Free):
         self.assertAlmostEqual(self.score("r2", self.data / "valExamples.txt"), reported, delta=0.002)
         self.assertGreater(reported, 0.97)
 
+    def test_thresholds_get_fine_and_read_values_as_the_template_does(self):
+        def examples(seed):
+            draw, lines = random.Random(seed), []
+            for _ in range(200):
+                stamp, twice = 2**23 + draw.randrange(100), [draw.randrange(2) for _ in range(2)]
+                value = 5 * (stamp > 2**23 + 43) + 3 * max(twice) + draw.gauss(0, 0.1)
+                lines.append(f"{value:.3f} q :- {stamp} stamp, [{twice[0]},0] v, [{twice[1]},0] v.")
+            return "\n".join(lines)
+
+        self.find({"examples": examples(0), "valExamples": examples(1)})
+        self.assertGreater(self.score("r2", self.data / "valExamples.txt"), 0.99)
+
     def test_pure_noise_gives_no_rule(self):
         for seed in range(30 if FULL else 3):
             draw = random.Random(seed)
@@ -157,6 +169,51 @@ class Weighted(Free):
             self.assertIn("interrupted; keeping the best theory", running.stderr.read())
         self.assertEqual(running.returncode, 0)
         self.lrnnc("early.lrnn", "--check", "-Werror")
+
+
+class Times(Free):
+    """An order before the check makes its target true, and an order after it gives that away."""
+
+    KNOWN = "ordered(X) :- checks_user_id(X,P), day(X,C), orders_user_id(R,P), placed(R,T), @lt(T,C)."
+
+    def imported(self, split):
+        draw = random.Random(0)
+        rows = [(n, draw.random() < 0.5, draw.random() < 0.1) for n in range(1, 121)]
+        checks = [f"{n},{n},{n},{'yes' if early != flips else 'no'}" for n, early, flips in rows]
+        orders = [f"{n},{n - 1},early" for n, early, _ in rows if early]
+        orders += [f"{n},{n + 1},late" for n, early, flips in rows if early != flips]
+        self.write("db/users.csv", "\n".join(["id", *(str(n) for n, *_ in rows)]))
+        self.write("db/checks.csv", "\n".join(["id,user_id,day,buys", *checks]))
+        self.write("db/orders.csv", "\n".join(["user_id,placed,kind", *orders]))
+        times = ("--time", "checks.day", "--time", "orders.placed")
+        self.lrnnc("import", "db", "--target", "buys", *times, "--split", split, "-o", self.id())
+        return self.id()
+
+    def test_only_given_rules_read_the_facts(self):
+        data = self.imported("70,30,0")
+        self.assertIn("would see the future", self.lrnnc("learn", data, "-o", "found.lrnn", status=1).stderr)
+        for forms in "", "#for Q: buys(X) :- Q(X).\n#for Q, R, C: buys(X) :- Q(X), R(X,C).":
+            self.write("known.lrnn", f"{self.KNOWN}\n{forms}")
+            self.lrnnc("learn", "known.lrnn", data, "-o", "found.lrnn")
+            (rule,) = self.rules((self.folder / "found.lrnn").read_text())
+            self.assertRegex(rule, r"^buys\(.\) :- [*!]ordered\(.\)\.$")
+
+    def test_no_rule_reads_a_row_with_a_later_cut_off(self):
+        """Otherwise the customer's next check tells whether she has bought anything since."""
+        times = ("--time", "checks.as_of", "--time", "orders.placed", "--split", "30,20,50")
+        self.lrnnc("import", support.ROOT / "examples/shop", "--target", "leaves", *times, "-o", "shop")
+        known = "bought(X,R) :- checks_customer_id(X,P), as_of(X,C), orders_customer_id(R,P), placed(R,T), @lt(T,C)."
+        self.write("known.lrnn", known)
+        self.lrnnc("learn", "known.lrnn", "shop", "--rules", 1, "-o", "found.lrnn")
+        self.assertNotRegex((self.folder / "found.lrnn").read_text(), r"bought\([B-W_]")
+        self.write("known.lrnn", f"{known}\n#for Q: leaves(X) :- Q(Y,R), !bought(X,R), checks(X).")
+        self.assertIn("tell the future", self.lrnnc("learn", "known.lrnn", "shop", "-o", "x.lrnn", status=1).stderr)
+
+    def test_folds_are_refused(self):
+        self.write("known.lrnn", self.KNOWN)
+        words = ("learn", "known.lrnn", self.imported("80,0,20"), "-o", "found.lrnn")
+        self.assertIn("do not go forward in time", self.lrnnc(*words, status=1).stderr)
+        self.lrnnc(*words, "--folds", 0)
 
 
 class Graphs(Free):
