@@ -24,6 +24,7 @@ CONFORMANCE_SAMPLE ?= 0
 else
 RANDOM_PROGRAMS ?= 250
 CONFORMANCE_SAMPLE ?= 50
+ANALYSER_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=20000
 endif
 
 # The longest come first, as two run at once.
@@ -48,6 +49,7 @@ test-all:
 	    '$(SUBMAKE) test-conformance-predictors BUILD=$(BUILD)/$(cc) CC=$(cc) FULL=1' \
 	    '$(SUBMAKE) test BUILD=$(BUILD)/$(cc)-sanitize CC=$(cc) FULL=1 WERROR=1 SANITIZE=1') \
 	    '$(SUBMAKE) faults'
+	+@$(SUBMAKE) lint-c FULL=1
 
 test-unit: $(BUILD)/unit-tests
 	@$(TEST_ENV) $< $(ARGS)
@@ -106,7 +108,7 @@ lint-c: $(TIDY_TARGETS)
 
 $(TIDY_TARGETS): tidy/%: % | $(BUILD)/grammar/parser.o
 	@echo $(CLANG_TIDY) $<
-	@$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) $(UNIT_CFLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+	@$(CLANG_TIDY) --quiet $< -- $(SOURCE_FLAGS) $(UNIT_CFLAGS) $(TIDY_FLAGS) $(ANALYSER_BUDGET) -fno-caret-diagnostics
 
 lint-python:
 	$(RUFF) check .
