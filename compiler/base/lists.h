@@ -5,6 +5,14 @@
 #include <glib.h>
 #include <string.h>
 
+/* clang-tidy's analyser does not see g_autofree free a block, and would call each a leak. So it is not told where the
+ * blocks of g_new come from. The sanitizers find real leaks. */
+#ifdef __clang_analyzer__
+void *untracked_block(gsize count, gsize size);
+#define g_malloc_n untracked_block
+#define g_malloc0_n untracked_block
+#endif
+
 /* Each declares `item`, and its index `item_at`. It also visits the elements that are added on the way. FOR_EACH takes
  * the pointers of a GPtrArray, and FOR_EACH_VALUE a copy of each element of a GArray. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` starts a declaration

@@ -101,6 +101,7 @@ static bool is_awaited(const ordering *o, const progress *at, const goal *assign
     for (guint i = 0; i < o->clause->goals->len; i++) {
         const goal *g = goal_at(o, i);
         if (!at->is_done[i] && g != assignment &&
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an assignment has a term
             has_term(&(literal){.arity = g->arity, .terms = (term *)g->terms}, *assignment->terms))
             return true;
     }

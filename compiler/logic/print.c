@@ -45,6 +45,7 @@ static void print_steps(GString *out, const program *prog, const clause *c, cons
         if (s->goal)
             print_goal(out, prog, c->rule, s->goal);
         if (s->kind == STEP_WINDOW)
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a window has a goal
             g_string_append_printf(out, ", in the order of %s%s", term_name(prog, c->rule, s->goal->terms[s->column]),
                                    s->walk == WALK_TO_COUNT ? ", counting at once"
                                    : s->walk == WALK_BEST   ? ", best first"

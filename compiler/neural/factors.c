@@ -73,6 +73,7 @@ static expr *reshaped(context *ctx, expr *e, lrnn_shape shape) {
 }
 
 static expr *as_column(context *ctx, expr *e) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `separate` gives both parts or fails
     return reshaped(ctx, e, column_of(lrnn_size(e->shape)));
 }
 

@@ -167,7 +167,8 @@ static void offer_counter(booster *b, const body *grown) {
     g_autofree form *f = form_of_body(queries, grown, NULL);
     float count = 0, most = 0;
     matcher *m = matcher_of_form(search_of(b), queries, f, count_match, &count);
-    for (guint i = 0; i < rows->len && most < INFINITY; i++, count = 0) {
+    for (guint i = 0; i < rows->len && most < INFINITY; i++) {
+        count = 0;
         const uint64_t steps = COUNTING_STEPS + (uint64_t)i * COUNTING_STEPS / 64 - steps_taken(m);
         most = run_match(m, head_of(queries, word_at(rows, i)), steps) == CUT_SHORT ? INFINITY : MAX(most, count);
         g_array_append_val(counts, count);

@@ -56,7 +56,7 @@ typedef struct {
 
 /* The extending of one component. A row of masks has the words of all sites for the modes that hold at some match of a
  * query, and then the same for those that fail at some match. A bit of it is a choice of one extension. */
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): the fields go by subject, and these are few
     const grower *grower;
     const objective *objective;
     const body *parent;
@@ -422,7 +422,8 @@ static void take_children(GPtrArray *next, growth *all, GPtrArray *children) {
 static GPtrArray *extend_level(growth *all, const GPtrArray *level, uint64_t budget) {
     grower *g = all->grower;
     GPtrArray *next = g_ptr_array_new();
-    const uint64_t end = g->work + budget, steps = CLAMP(g->effort / 16 / g->queries->count, LEAST_STEPS, MOST_STEPS);
+    const uint64_t end = g->work + budget,
+                   steps = CLAMP(g->effort / 16 / MAX(g->queries->count, 1), LEAST_STEPS, MOST_STEPS);
     for (guint first = 0; first < MIN(level->len, MOST_OF_LEVEL) && g->work < end && !is_late(g->language->s);) {
         extension batch[BATCH];
         uint32_t count = 0;

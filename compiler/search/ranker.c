@@ -189,8 +189,8 @@ static guint first_with_key(const GArray *entries, uint32_t key) {
 /* ---- Firing ---- */
 
 static void reserve_reached(walker *w, size_t more) {
-    if (w->reached_count + more > w->reached_room)
-        w->reached = g_renew(uint32_t, w->reached, w->reached_room = 2 * (w->reached_count + (uint32_t)more));
+    if (!w->reached || w->reached_count + more > w->reached_room)
+        w->reached = g_renew(uint32_t, w->reached, w->reached_room = 2 * (w->reached_count + (uint32_t)more) + 1);
 }
 
 static void end_firing(walker *w, uint32_t index) {
@@ -295,6 +295,7 @@ static bool score_candidates(walker *w, const GArray *rules, const rule_index *i
     uint32_t count = 0, at = 0;
     FOR_EACH_VALUE (firing, f, w->firings) {
         for (const float value = g_array_index(rules, graph_rule, f.rule).weight; at < f.end; at++) {
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a firing has reserved its nodes
             const uint32_t node = candidates[count] = w->reached[at];
             const bool is_new = stamp_node(w, node);
             count += is_new;

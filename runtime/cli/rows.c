@@ -57,7 +57,7 @@ const lrnn_table_target *lrnn_target_of(const lrnn_table_targets *targets, const
 }
 
 const char *lrnn_class_label(lrnn_characters *out, lrnn_heap *heap, const lrnn_table_target *target, uint32_t class) {
-    const lrnn_text label = item_of(target->classes, class);
+    const lrnn_text label = target->classes ? item_of(target->classes, class) : (lrnn_text){"", 0};
     if (target->are_constants)
         return lrnn_cell_of_constant(out, heap, label) ? out->items : "";
     if (!LRNN_RESERVE(heap, *out, (size_t)label.length + 1))

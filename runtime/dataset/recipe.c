@@ -19,8 +19,11 @@ static bool read_beside(lrnn_characters *text, lrnn_heap *heap, const char *data
     const char *slash = strrchr(data_path, '/');
     snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - data_path) : 0, data_path, name);
     FILE *file = fopen(path, "rb");
-    if (!file)
-        return errno != ENOENT && lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot read %s: %s", path, strerror(errno));
+    if (!file) {
+        if (errno != ENOENT)
+            lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot read %s: %s", path, strerror(errno));
+        return false;
+    }
     while (!feof(file) && !ferror(file) && LRNN_RESERVE(heap, *text, (size_t)text->count + READ_BYTES + 1))
         text->count += (uint32_t)fread(text->items + text->count, 1, READ_BYTES, file);
     if (ferror(file))
@@ -146,7 +149,7 @@ static bool list_items(lrnn_split_item *items, lrnn_heap *heap, const cutoff_tab
         const char *text = lrnn_selected(queries, i)->text;
         const lrnn_text row = lrnn_row_of_query(text);
         const uint32_t known = lrnn_names_find(&table->rows, row.text, row.length);
-        if (known == LRNN_NONE)
+        if (known >= table->times.count)
             return lrnn_fail(
                 &heap->error, LRNN_BAD_INPUT,
                 "%s: the data has times, but cutoffs.txt has none for %.160s; add it, or remove that file to "

@@ -501,7 +501,7 @@ bool lrnn_wire_in_bulk(lrnn_bulk *bulk, lrnn_wiring *wiring, const lrnn_answer *
         for (uint32_t i = predicate_count; i-- > 0;)
             bulk->share(lrnn_bulk_threads(bulk), turn_to(&job, order[i]), bulk->grain / 8 + 1, mark_inputs, &job);
     }
-    for (uint32_t i = 0; i < predicate_count && !lrnn_failed(db); i++) {
+    for (uint32_t i = 0; order && job.marks && i < predicate_count && !lrnn_failed(db); i++) {
         const uint32_t rows = turn_to(&job, order[i]);
         if (is_embedded(db->model, job.predicate))
             wire_rows(&job, wiring, 0, rows);

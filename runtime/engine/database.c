@@ -156,6 +156,7 @@ static bool grow_row_slots(lrnn_database *db, uint32_t relation) {
 }
 
 static inline bool has_slot_for(const lrnn_relation *r, const uint32_t *arguments) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a direct table has one column
     return r->direct ? *arguments < r->direct : r->count > 0 && r->count < r->slots.count / 2;
 }
 

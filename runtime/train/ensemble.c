@@ -147,6 +147,7 @@ bool lrnn_fit_ensemble(lrnn_fit_result *result, const lrnn_learner *learner, con
         return lrnn_fit(result, learner, split, runs_before);
     lrnn_heap *heap = learner->heap;
     const uint32_t at_once = split->training.dataset->communicator ? 1 : threads < count ? threads : count;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there is a thread and a member
     ensemble_run run = {learner, split, runs_before, .threads_each = threads / at_once};
     if (!check_ensemble(learner) || !(run.members = lrnn_allocate(heap, count * sizeof *run.members)))
         return false;
