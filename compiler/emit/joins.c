@@ -51,7 +51,7 @@ static bool only_read(const clause *c, const step *s, bool is_outermost) {
 }
 
 bool is_divisible(const emitter *e, const clause *c) {
-    return !e->t->only_predicts && !c->target && !c->rule->fold && !c->seen && !c->checks_head && !c->is_in_parts &&
+    return !e->t->only_predicts && !c->target && !c->rule->fold && !c->seen && !c->is_in_parts &&
            only_read(c, c->first, true);
 }
 
@@ -324,11 +324,9 @@ static const char *record_match(join_printer *p) {
     if (c->target)
         return context_format(p->ctx, "lrnn_insert(db, %s, %s) == LRNN_NONE", operand_text(p->use, &c->target),
                               key_of(p, c->target_terms, c->target->arity, UINT64_MAX));
-    const char *id = operand_text(p->use, &c->rule);
-    const char *head = key_of(p, c->rule->head.terms, c->rule->head.arity, UINT64_MAX);
-    const char *derive = context_format(p->ctx, "!lrnn_derive(db, %s, %s, %s)", id, head, visible_atoms(p));
-    if (c->checks_head)
-        return context_format(p->ctx, "lrnn_is_new_head(db, %s, %s) && %s", id, head, derive);
+    const char *derive =
+        context_format(p->ctx, "!lrnn_derive(db, %s, %s, %s)", operand_text(p->use, &c->rule),
+                       key_of(p, c->rule->head.terms, c->rule->head.arity, UINT64_MAX), visible_atoms(p));
     if (!c->seen)
         return derive;
     return context_format(p->ctx, "lrnn_is_new(db, %s, %s) && %s", operand_text(p->use, &c->seen),
@@ -488,8 +486,6 @@ static void spell_result(join_speller *j) {
         spell_id(j->use, &r->variable_count, c_count(j->e->ctx, r->variable_count));
     else
         spell(j->use, "%u", count_visible(r, r->body_count));
-    if (c->checks_head)
-        spell(j->use, "once");
     if (c->seen) {
         spell_id(j->use, &c->seen, relation_id(j->e, c->seen));
         spell_terms(j, c->seen_terms, c->seen->arity);

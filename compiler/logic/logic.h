@@ -296,7 +296,6 @@ typedef struct {
     const bool *is_output;   /* for each variable: whether it tells results apart */
     const relation *seen;    /* if set, holds the outputs of the groundings so far, as a match may repeat one */
     const term *seen_terms;  /* those outputs */
-    bool checks_head;        /* in the place of `seen`: a match repeats if the rule has derived its head before */
     const relation *trigger; /* whose new rows it reads; NULL if it runs once */
     bool may_repeat;         /* a tuple of an aggregate */
     bool may_choose;         /* among loops, at run time */

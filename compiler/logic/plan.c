@@ -30,8 +30,7 @@ enum {
     /* A predicate that only queries read can be asked with any arguments bound, if it is as small as this. */
     MOST_QUERY_ARITY = 3,
     MOST_QUERY_RULES = 4,
-    MOST_WALKED_GROUNDINGS = 4, /* to tell a repeat; beyond it, a table is faster */
-    MOST_RANKED_ARITY = 5,      /* beyond it, ranks ask for each candidate */
+    MOST_RANKED_ARITY = 5, /* beyond it, ranks ask for each candidate */
 };
 
 /* How one predicate is asked in one plan. */
@@ -184,23 +183,8 @@ static const bool *outputs_of(planner *p, const clause *c) {
     return is_output;
 }
 
-/* Whether each of its atoms has just a few groundings: rules that read no values have one each. */
-static bool has_few_groundings(const planner *p, const predicate *head) {
-    const GPtrArray *rules = p->result->order->rules_of[head->id];
-    if (rules->len > MOST_WALKED_GROUNDINGS || head->can_change)
-        return false;
-    FOR_EACH (rule, r, rules) {
-        if (r->neuron || count_visible(r, r->body_count) > 0)
-            return false;
-    }
-    return true;
-}
-
-/* Has the clause keep the outputs of its groundings, so that it can tell a repeat, unless its head can tell. */
+/* Has the clause keep the outputs of its groundings, so that it can tell a repeat. */
 static void remember_outputs(planner *p, clause *c) {
-    c->checks_head = has_few_groundings(p, c->rule->head.predicate);
-    if (c->checks_head)
-        return;
     term *outputs = context_new(p->ctx, term, c->rule->variable_count);
     uint32_t arity = 0;
     for (uint32_t v = 0; v < c->rule->variable_count; v++)

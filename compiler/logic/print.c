@@ -59,7 +59,7 @@ static void print_steps(GString *out, const program *prog, const clause *c, cons
             print_terms(out, prog, c->rule, c->target_terms, c->target->arity);
         }
         g_string_append_printf(out, "%s%s\n", s->is_search ? ", until one matches" : "",
-                               s->kind == STEP_EMIT && (c->seen || c->checks_head || c->may_repeat) ? " once" : "");
+                               s->kind == STEP_EMIT && (c->seen || c->may_repeat) ? " once" : "");
         depth += !is_check(s);
         for (guint i = 0; s->kind == STEP_CHOOSE && i < s->alternatives->len; i++)
             print_steps(out, prog, c, g_ptr_array_index(s->alternatives, i), depth);

@@ -229,14 +229,6 @@ bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row) {
     return lrnn_insert(db, relation, row) == LRNN_NONE || db->relations[relation].count > before;
 }
 
-bool lrnn_is_new_head(lrnn_database *db, uint32_t rule, const uint32_t *head) {
-    const uint32_t atom = lrnn_insert(db, LRNN_MODEL(db)->rules[rule].head, head), *words = db->groundings.items;
-    uint32_t at = atom == LRNN_NONE ? LRNN_NONE : db->atoms.items[atom].groundings;
-    while (at != LRNN_NONE && words[at + LRNN_GROUNDING_RULE] != rule)
-        at = words[at + LRNN_GROUNDING_NEXT];
-    return at == LRNN_NONE;
-}
-
 /* It has room. */
 LRNN_ALWAYS_INLINE bool append_grounding(lrnn_database *db, uint32_t rule, uint32_t atom, const uint32_t *body,
                                          uint32_t length) {

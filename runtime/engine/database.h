@@ -141,9 +141,6 @@ bool lrnn_update_index(lrnn_database *db, uint32_t index);
 /* Adds a row, and tells whether it was missing. */
 bool lrnn_is_new(lrnn_database *db, uint32_t relation, const uint32_t *row);
 
-/* Adds the head, and tells whether the rule has no grounding for it yet. It walks all the groundings of that atom. */
-bool lrnn_is_new_head(lrnn_database *db, uint32_t rule, const uint32_t *head);
-
 /* Derives all of a relation that is not derived on demand, if that is still to do. Tells whether it has rows. */
 bool lrnn_complete(lrnn_database *db, uint32_t relation);
 
