@@ -415,7 +415,7 @@ static void differentiate_tables(double *const *gradients, lrnn_layer *layer, co
                                   .real_size = sizeof(double),
                                   .dropout_seed = seed,
                                   .is_backward = true});
-    for (uint32_t i = 0; i < starts->count; i++)
+    for (uint32_t i = 0; gradients && i < starts->count; i++)
         if (starts->items[i] != LRNN_NONE)
             memcpy(gradients[i], found + starts->items[i],
                    tables[i].table.row_count * tables[i].table.value_size * sizeof *inputs);
