@@ -119,7 +119,8 @@ static unsigned sides_of(const split_rule *split, const expr *e) {
 
 /* Pairs that share one column become one, which makes the matrices narrower. */
 static void add_pair(GArray *pairs, const split_rule *split, factor_pair added) {
-    for (factor_pair *p = (factor_pair *)pairs->data; p < (factor_pair *)pairs->data + pairs->len; p++) {
+    for (guint i = 0; i < pairs->len; i++) {
+        factor_pair *p = &g_array_index(pairs, factor_pair, i);
         if (same_value(split, p->candidate, added.candidate)) {
             p->query = pair_exprs(split->ctx, COMBINE_SUM, added.query->shape, p->query, added.query);
             return;

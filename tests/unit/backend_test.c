@@ -37,9 +37,8 @@ Test(strata, follow_dependencies_and_mark_what_is_asked_for) {
                   "strata", "stratum 1, recursive, on demand: far/2\nstratum 2: near/1\nstratum 3: q/0");
 }
 
-Test(strata, refuse_negation_through_the_domain) {
-    expect_result("p(X) :- a.\nh(new) :- a, !p(old).", "strata",
-                  "t.lrnn:2:14: error: negation through recursion: 'p'\nranges over the domain");
+Test(strata, give_answer_sets_to_negation_through_the_domain) {
+    expect_result("p(X) :- a.\nh(new) :- a, !p(old).", "strata", "domain:possible/1\np:possible/1");
 }
 
 Test(plan, ignores_the_order_of_literals) {
