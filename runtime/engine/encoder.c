@@ -122,11 +122,13 @@ static bool order_neurons(lrnn_encoder *e, const lrnn_graph *graph, const lrnn_o
     const uint32_t classes = LRNN_MODEL(graph)->stage_count * LRNN_CLASSES_PER_STAGE;
     uint32_t top = 0;
     memset(e->offset_of.items, 0, graph->neurons.count * sizeof(uint32_t));
-    for (const lrnn_output *output = outputs; output < outputs + count; output++)
-        if (output->value != LRNN_NONE) {
-            e->offset_of.items[output->value] = true;
-            top = neurons[output->value].level > top ? neurons[output->value].level : top;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t output = outputs[i].value;
+        if (output != LRNN_NONE) {
+            e->offset_of.items[output] = true;
+            top = neurons[output].level > top ? neurons[output].level : top;
         }
+    }
     if (!LRNN_RESERVE(graph->heap, e->buckets, (size_t)classes + top + 1))
         return false;
     uint32_t *of_class = memset(e->buckets.items, 0, ((size_t)classes + top + 1) * sizeof *of_class),

@@ -309,8 +309,8 @@ static bool complete_beneath(lrnn_query_grounder *asker) {
     for (uint32_t predicate = 0; predicate < model->predicate_count; predicate++)
         if ((is_met[predicate] = asker->knowledge->samples.items[predicate] != LRNN_NONE))
             queue.items[queue.count++] = predicate;
-    for (const lrnn_answer_plan *plan = model->answer_plans; plan < model->answer_plans + model->answer_plan_count;
-         plan++) {
+    for (uint32_t number = 0; number < model->answer_plan_count; number++) {
+        const lrnn_answer_plan *plan = &model->answer_plans[number];
         for (uint32_t i = 0; is_met[plan->predicate] && i < plan->part_count; i++)
             complete_if_whole(db, plan->parts[i].query);
         complete_if_whole(db, is_met[plan->predicate] ? plan->sparse : LRNN_NONE);
