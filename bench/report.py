@@ -536,6 +536,11 @@ def headlines(results: Figures) -> list[list[str]]:
     def slowest_compilation(rows: Rows) -> float:
         return float(max(row["seconds"] for name, row in rows.items() if name not in LARGE_TEMPLATES))
 
+    def wins(rows: Rows) -> str:
+        signs = {name: 1 if row["peer"]["measure"] == "auc_roc" else -1 for name, row in rows.items()}
+        count = sum(signs[name] * (row["lrnnc"]["score"] - row["peer"]["score"]) > 0 for name, row in rows.items())
+        return f"Better on {count} of {len(rows)} tasks"
+
     wording: list[tuple[str, str, Callable[[Rows], str]]] = [
         ("neuralogic", "An epoch, against NeuraLogic", lambda rows: comparison(mean(rows, "epoch_s"))),
         ("neuralogic", "Reading and grounding, against NeuraLogic", lambda rows: comparison(mean(rows, "load_s"))),
@@ -543,6 +548,7 @@ def headlines(results: Figures) -> list[list[str]]:
         ("pyg", "An epoch on many small graphs, against PyTorch Geometric", partial(spread, key="epoch_s")),
         ("graphs", "An epoch on one large graph, against PyTorch Geometric", partial(spread, key="epoch_s")),
         ("ranking", "Ranking WN18RR, against NumPy's product and count", partial(spread, key="seconds")),
+        ("forecasts", "Forecasts from databases, against LightGBM on features made by hand", wins),
         ("datalog", "Grounding Datalog, against clingo", partial(spread, key="seconds")),
         ("ceiling", "An epoch, against C written by hand for one model", partial(spread, key="epoch_s")),
         ("importing", "Importing a table, against pandas", partial(spread, key="seconds")),
