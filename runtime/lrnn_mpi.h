@@ -49,19 +49,21 @@ static bool lrnn_mpi_is_launched(void) {
 int main(int count, char **arguments) {
     if (!lrnn_mpi_is_launched())
         return lrnn_trainer_main(count, arguments, NULL);
-    int threading, rank, size, neighbours;
+    int threading, rank, size, neighbours, local_rank;
     MPI_Comm machine;
     MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &threading);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
     MPI_Comm_size(machine, &neighbours);
+    MPI_Comm_rank(machine, &local_rank);
     MPI_Comm_free(&machine);
     if (size == 1)
         MPI_Finalize();
     const lrnn_ranks ranks = {.rank = (uint32_t)rank,
                               .count = (uint32_t)size,
                               .neighbours = (uint32_t)neighbours,
+                              .local_rank = (uint32_t)local_rank,
                               .reduce = lrnn_mpi_reduce,
                               .broadcast = lrnn_mpi_broadcast,
                               .end = lrnn_mpi_end};

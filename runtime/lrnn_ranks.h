@@ -11,6 +11,7 @@ typedef enum { LRNN_ADD_FLOATS, LRNN_ADD_DOUBLES, LRNN_ADD_HASHES, LRNN_OR_LANES
 typedef struct {
     uint32_t rank, count;
     uint32_t neighbours; /* the ranks on this machine, with this one */
+    uint32_t local_rank; /* its number among those */
     /* In place, with the same result on all. Hashes are uint64_t, and lanes uint16_t. */
     void (*reduce)(void *items, size_t count, lrnn_reduction how);
     void (*broadcast)(void *bytes, size_t size, uint32_t from);

@@ -10,3 +10,16 @@ $(DIGEST_OBJECT): %.o: %.c
 	$(CC) $(ALL_CFLAGS) $(RUNTIME_CFLAGS) -c $< -o $@
 
 $(BUILD)/liblrnn.a: $(DIGEST_OBJECT)
+
+# The runtime carries the text that a device compiles.
+DEVICE_TEXT_OBJECT = $(BUILD)/runtime/device_text.o
+
+$(DEVICE_TEXT_OBJECT:.o=.c): runtime/device/embed.awk $(wildcard runtime/device/*.h runtime/kernels/*.h)
+	@mkdir -p $(@D)
+	cd runtime && { awk -v name=lrnn_text_of_stages -f ../$< device/stages.h && \
+	    awk -v name=lrnn_text_of_common_kernels -f ../$< device/common.h; } > $(abspath $@)
+
+$(DEVICE_TEXT_OBJECT): %.o: %.c
+	$(CC) $(ALL_CFLAGS) $(RUNTIME_CFLAGS) -c $< -o $@
+
+$(BUILD)/liblrnn.a: $(DEVICE_TEXT_OBJECT)

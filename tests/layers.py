@@ -17,6 +17,7 @@ RUNTIME = [
     "predict",
     "weights",
     "dataset",
+    "device",
     "explain",
     "score",
     "train",

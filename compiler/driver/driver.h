@@ -21,6 +21,7 @@ typedef struct {
     predictor_options predictor;
     bool use_doubles;
     bool optimise;
+    bool for_gpu;
     const char *dump; /* one of BACKEND_PASSES, whose result then replaces the C; or NULL */
 } backend_options;
 

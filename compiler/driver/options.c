@@ -64,6 +64,8 @@ static void check_choices(const options *o, context *ctx, const char *level) {
         report_error(ctx, NOWHERE, "unknown option '-O%s'; did you mean '-o'?", level);
     else if (o->front.preset && !find_preset(&found, o->front.preset))
         report_error(ctx, NOWHERE, "unknown preset '%s'; the choices are fuzzy, tanh and linear", o->front.preset);
+    else if (o->backend.for_gpu && o->backend.predictor.header)
+        report_error(ctx, NOWHERE, "a predictor runs only on the CPU, so --gpu does not go with --predictor");
     else if (o->backend.dump && !g_strv_contains(passes, o->backend.dump))
         report_error(ctx, NOWHERE, "unknown pass '%s'; the passes are %s", o->backend.dump,
                      (char *)context_own(ctx, g_strjoinv(", ", (char **)passes), g_free));
@@ -125,6 +127,7 @@ bool read_options(options *o, context *ctx, char *const *words) {
         {"-O", "LEVEL", .text = &level, .overrides = true},
         {"--mpi", NULL, "let the trainer share its work under mpirun; builds it with $MPICC or mpicc",
          .flag = &o->uses_mpi},
+        {"--gpu", NULL, "also emit kernels for a GPU, under CUDA or OpenCL", .flag = &o->backend.for_gpu},
         {"--predictor", NULL, "with -o NAME.c: write NAME.c and NAME.h, which predict and need only libc and libm",
          .flag = &makes_predictor},
         {"--weights", "FILE", "the trained weights to build into a predictor", .text = &o->backend.predictor.weights},

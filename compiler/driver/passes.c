@@ -79,6 +79,7 @@ bool backend_run(GString *out, context *ctx, const program *written, const backe
     compiled_template t = {.written = written,
                            .use_doubles = wanted->use_doubles,
                            .optimise = wanted->optimise,
+                           .for_gpu = wanted->for_gpu,
                            .only_predicts = wanted->predictor.header != NULL};
     if (!run_passes(&t, ctx, !t.only_predicts && !wanted->dump))
         return false;

@@ -158,6 +158,8 @@ void emit_c(GString *out, context *ctx, const compiled_template *t) {
                       " * In a formula, x is an input, w a weight and c a constant factor; [n] is a size. */\n");
     emit_kernels(&e);
     emit_answers(&e);
+    if (t->for_gpu)
+        emit_device_kernels(&e);
     emit_line(&e.out, "/* ---- What the runtime is handed ---- */\n");
     emit_model(&e);
 

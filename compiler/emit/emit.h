@@ -1,7 +1,8 @@
 /* Prints a compiled template as one C file. The joins, the wiring and the stages are all decided by now.
  *
  * emit.c frames the file and names its ids. Its sections come from model.c (the tables of the template), strata.c (the
- * grounder) and neurons.c (the wiring and the kernels). forms.c lets rules share functions, and text.c spells C. */
+ * grounder), neurons.c (the wiring and the kernels) and device.c (those for a GPU). forms.c lets rules share functions,
+ * and text.c spells C. */
 #ifndef LRNNC_EMIT_H
 #define LRNNC_EMIT_H
 
@@ -19,7 +20,7 @@ typedef struct {
     const plan *plain, *with_families; /* the second may be NULL */
     parameter_layout layout;
     const wiring *network;
-    bool use_doubles, optimise;
+    bool use_doubles, optimise, for_gpu;
     bool only_predicts; /* leaves out what serves training */
 } compiled_template;
 
@@ -127,9 +128,16 @@ const char *id_list(emitter *e, const GPtrArray *ids);
 void emit_template(emitter *e);  /* weights, predicates, rules, listing */
 void emit_grounders(emitter *e); /* plain_program, family_program */
 void emit_wiring(emitter *e);    /* rule_wiring, predicate_wiring */
-void emit_kernels(emitter *e);   /* stages */
-void emit_answers(emitter *e);   /* restating, answer_plans */
-void emit_model(emitter *e);     /* lrnn_compiled_model, or a predictor's built_in_model */
+void emit_kernels(emitter *e);
+void emit_device_kernels(emitter *e);
+
+/* What a stage's kernels are called with, on the CPU and on a device. */
+const char *shape_arguments(emitter *e, const stage *s);
+const char *map_name(emitter *e, const stage *s);
+GPtrArray *map_items(emitter *e, const stage *s);
+bool has_masked_lookups(const emitter *e); /* stages */
+void emit_answers(emitter *e);             /* restating, answer_plans */
+void emit_model(emitter *e);               /* lrnn_compiled_model, or a predictor's built_in_model */
 
 /* Functions that are shared by form: see forms.c. */
 typedef struct function_use function_use;

@@ -467,6 +467,7 @@ void emit_model(emitter *e) {
         {"weights", unless_empty("weights", model.weight_count)}, {"weight_count", c_count(ctx, model.weight_count)},
         {"embeddings", unless_empty("embeddings", model.embedding_count)},
         {"embedding_count", c_count(ctx, model.embedding_count)}, {"update", "lrnn_update_weights"},
+        {"device_stages", t->for_gpu ? "device_stages" : NULL}, {"device_text", t->for_gpu ? "device_text" : NULL},
         {"cpu", "LRNN_CPU"}, {"digest", "LRNN_DIGEST"}, {"signature", c_string(ctx, prog->signature)},
         {"answer_plans", unless_empty("answer_plans", t->answer_plans->len)},
         {"answer_plan_count", c_count(ctx, t->answer_plans->len)}, {"listing", "listing"},

@@ -324,18 +324,18 @@ static const char *term_kinds(emitter *e, unsigned terms) {
     return join_items(e->ctx, kinds, " | ");
 }
 
-static const char *map_name(emitter *e, const stage *s) {
+const char *map_name(emitter *e, const stage *s) {
     return context_format(e->ctx, "map_%u", s->id);
 }
 
-static void emit_map(emitter *e, const stage *s) {
+GPtrArray *map_items(emitter *e, const stage *s) {
     GPtrArray *sources = context_list(e->ctx);
     for (uint32_t i = 0; i < lrnn_stride(s->size); i++)
         add_item(e->ctx, sources, i < s->size ? "%u" : "LRNN_NONE", i < s->size ? s->map[i] : 0);
-    emit_packed(&e->out, "uint32_t", map_name(e, s), sources);
+    return sources;
 }
 
-static const char *shape_arguments(emitter *e, const stage *s) {
+const char *shape_arguments(emitter *e, const stage *s) {
     static const char *const products[] = {"LRNN_NO_PRODUCT", "LRNN_SCALAR_WEIGHT", "LRNN_SCALAR_VALUE",
                                            "LRNN_ELEMENTWISE"};
     switch (s->op) {
@@ -389,7 +389,7 @@ const char *stage_word(emitter *e, const stage *s) {
                           is_bare ? "" : "_", is_bare ? "" : transform_name(s->transform.kind));
 }
 
-static bool drops_anything(const emitter *e) {
+bool has_masked_lookups(const emitter *e) {
     FOR_EACH (stage, s, e->t->network->stages->stages) {
         if (s->op == OP_DROPOUT)
             return true;
@@ -398,7 +398,7 @@ static bool drops_anything(const emitter *e) {
 }
 
 static const char *operation_kernel(emitter *e, const stage *s, direction way) {
-    if (s->op == OP_LOOKUP && drops_anything(e))
+    if (s->op == OP_LOOKUP && has_masked_lookups(e))
         return context_format(e->ctx, "lrnn_masked_lookup_%s", direction_names[way]);
     return context_format(e->ctx, "lrnn_%s_%s%s", operation_name(s->op), direction_names[way], class_suffix(e, s));
 }
@@ -499,7 +499,7 @@ void emit_kernels(emitter *e) {
     uint32_t cache = 0;
     FOR_EACH (stage, s, e->t->network->stages->stages) {
         if (s->map)
-            emit_map(e, s);
+            emit_packed(&e->out, "uint32_t", map_name(e, s), map_items(e, s));
         add_stage(rows, e, s, cache);
         cache += cache_extent(s);
     }

@@ -180,6 +180,8 @@ static lrnn_dataset *load_files_in_communicator(lrnn_data *data, lrnn_load_optio
 bool lrnn_require_ground(lrnn_data *data) {
     lrnn_instance *instance = data->instance;
     data->origin.scoring = lrnn_scoring_of(instance); /* the options may have changed since the last call */
+    if (!lrnn_require_device(instance))
+        return false;
     if (data->dataset)
         return true;
     lrnn_load_progress progress;

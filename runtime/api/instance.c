@@ -118,7 +118,7 @@ void lrnn_forget_optimiser(lrnn_instance *instance) {
 
 /* The template's options, and over them the caller's. */
 static bool gather_settings(lrnn_instance *instance, lrnn_error *error) {
-    lrnn_settings settings = {.threads = instance->default_threads};
+    lrnn_settings settings = {.threads = instance->default_threads, .devices = &instance->devices};
     for (const char *const *option = instance->model->options; option && *option; option += 2)
         if (!lrnn_set_setting(&settings, error, option[0], option[1]))
             return false;
@@ -133,6 +133,11 @@ lrnn_settings lrnn_settings_of(const lrnn_instance *instance) {
     lrnn_settings settings = instance->settings;
     lrnn_complete_settings(&settings, instance->model, 1);
     return settings;
+}
+
+bool lrnn_require_device(lrnn_instance *instance) {
+    const lrnn_processor kind = (lrnn_processor)instance->settings.processor;
+    return kind <= LRNN_ON_CPU || lrnn_open_device(&instance->devices, &instance->heap.error, instance->model, kind);
 }
 
 lrnn_scoring lrnn_scoring_of(const lrnn_instance *instance) {
@@ -219,6 +224,7 @@ void lrnn_instance_free(lrnn_instance *instance) {
     lrnn_optimiser_stop(&instance->optimiser);
     lrnn_release_reals(&instance->heap, &instance->gradient);
     lrnn_parameters_free(instance->parameters);
+    lrnn_close_devices(&instance->devices);
     for (int i = 0; i < LRNN_SETTING_COUNT; i++)
         free(instance->texts[i]);
     free(instance->result.text);

@@ -12,6 +12,7 @@
 #include "dataset/columns.h"
 #include "dataset/communicator.h"
 #include "dataset/monitor.h"
+#include "device/device.h"
 #include "explain/explain.h"
 #include "score/score.h"
 #include "train/fit.h"
@@ -29,6 +30,7 @@ struct lrnn_instance {
     lrnn_parameters *parameters;
     lrnn_settings settings;
     char *texts[LRNN_SETTING_COUNT]; /* the values of the settings that the caller gave */
+    lrnn_devices devices;
     lrnn_monitor monitor;
     lrnn_communicator *communicator; /* NULL except in a trainer under MPI */
     lrnn_warning_callback *warn;
@@ -78,6 +80,9 @@ const char *lrnn_end_result(lrnn_instance *instance);
 lrnn_settings lrnn_settings_of(const lrnn_instance *instance);
 
 lrnn_scoring lrnn_scoring_of(const lrnn_instance *instance);
+
+/* Opens the device that the options name, if they name one. */
+bool lrnn_require_device(lrnn_instance *instance);
 
 /* Ends the caller's own loop, if there is one. */
 void lrnn_forget_optimiser(lrnn_instance *instance);

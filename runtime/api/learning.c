@@ -396,7 +396,7 @@ static bool train_on(double *loss, lrnn_data *data, lrnn_selection *queries, boo
     }
     if (loss)
         *loss = sum / count;
-    return true;
+    return lrnn_fetch_training(&data->training_set);
 }
 
 static lrnn_result train_subset(double *loss, const lrnn_subset *subset, bool is_epoch) {

@@ -37,6 +37,8 @@ typedef enum {
     LRNN_SETTING_REPEATS,
     LRNN_SETTING_SEED,
     LRNN_SETTING_THREADS,
+    LRNN_SETTING_DEVICE,
+    LRNN_SETTING_DEVICE_MEMORY,
     LRNN_SETTING_GROUNDINGS,
     LRNN_SETTING_MEMORY,
     LRNN_SETTING_CACHE,
@@ -55,6 +57,7 @@ enum { LRNN_MOST_MEMBERS = 1000 }; /* of an ensemble */
 typedef enum { LRNN_METHOD_ADAM, LRNN_METHOD_ADAMW, LRNN_METHOD_SGD, LRNN_METHOD_MOMENTUM } lrnn_method;
 typedef enum { LRNN_RATE_CONSTANT, LRNN_RATE_COSINE, LRNN_RATE_LINEAR, LRNN_RATE_EXPONENTIAL } lrnn_rate_schedule;
 typedef enum { LRNN_CORRUPT_BOTH, LRNN_CORRUPT_FIRST, LRNN_CORRUPT_LAST } lrnn_corruption;
+typedef enum { LRNN_ON_ANY, LRNN_ON_CPU, LRNN_ON_CUDA, LRNN_ON_OPENCL, LRNN_PROCESSORS } lrnn_processor;
 typedef enum { LRNN_INIT_TEMPLATE, LRNN_INIT_GLOROT, LRNN_INIT_HE, LRNN_INIT_BOUND } lrnn_init_kind;
 
 typedef struct {
@@ -66,13 +69,14 @@ typedef struct {
 typedef struct {
     const char *texts[LRNN_SETTING_COUNT]; /* as set, and borrowed; or NULL */
     uint32_t epochs, batch, patience, restarts, neighbours, negatives, folds, repeats, threads, most_groundings;
-    uint32_t method, loss, schedule, corruption;                    /* the enumerations above, and lrnn_loss */
+    uint32_t method, loss, schedule, corruption, processor;         /* the enumerations above, and lrnn_loss */
     uint32_t shuffles, standardises, ranks, resumes, allows_random; /* 0 or 1 */
     double rate, momentum, decay, l1, l2, clip, warmup, validation, checkpoint_interval;
     double huber_delta;
     uint32_t members, regresses; /* of the ensemble; and 0 or 1 */
     lrnn_initialiser initialiser;
-    uint64_t seed, most_memory; /* the latter in bytes */
+    uint64_t seed, most_memory, device_memory; /* the last two in bytes */
+    struct lrnn_devices *devices;              /* of the instance, or NULL: see device/device.h */
     bool is_early; /* the run resumes an early checkpoint, and goes on as it began: see train/checkpoint.h */
 } lrnn_settings;
 

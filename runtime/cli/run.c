@@ -118,6 +118,7 @@ static bool start_among_ranks(lrnn_job *job, lrnn_communicator *communicator, ch
         job->options.log = NULL;
     if (follows && !lrnn_job_start(job))
         return false;
+    job->instance->devices.local_rank = communicator->ranks.local_rank;
     return share_machine(job->instance, communicator->ranks.neighbours) && check_same_job(job, communicator, arguments);
 }
 
@@ -171,6 +172,8 @@ static bool run_command(lrnn_job *job, lrnn_communicator *communicator, char **a
     if (job->options.output)
         signal(SIGPIPE, SIG_IGN);
     if (communicator ? !start_among_ranks(job, communicator, arguments) : !check_alone(error) || !lrnn_job_start(job))
+        return false;
+    if (!lrnn_require_device(job->instance))
         return false;
     if (lrnn_follows(communicator) && communicator->has_left)
         return true;

@@ -2,6 +2,8 @@
  * from clingo 5.4 to 5.8. Each returns false on failure. */
 #include "dataset/clingo.h"
 
+#include "base/library.h"
+
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,36 +61,27 @@ static void *open_library(void) {
 }
 
 static bool find_calls(lrnn_solver *s) {
-#define CALL(name)                                                                                                     \
-    { "clingo_" #name, offsetof(clingo_calls, name) }
-    static const struct {
-        const char *name;
-        size_t offset;
-    } calls[] = {
-        CALL(version),
-        CALL(error_message),
-        CALL(control_new),
-        CALL(control_free),
-        CALL(control_backend),
-        CALL(backend_begin),
-        CALL(backend_end),
-        CALL(backend_add_atom),
-        CALL(backend_rule),
-        CALL(backend_weight_rule),
-        CALL(control_solve),
-        CALL(solve_handle_resume),
-        CALL(solve_handle_model),
-        CALL(solve_handle_get),
-        CALL(solve_handle_close),
-        CALL(model_is_true),
-    };
+#define CALL(name) LRNN_CALL(clingo_calls, name, "clingo_" #name)
+    static const lrnn_call calls[] = {CALL(version),
+                                      CALL(error_message),
+                                      CALL(control_new),
+                                      CALL(control_free),
+                                      CALL(control_backend),
+                                      CALL(backend_begin),
+                                      CALL(backend_end),
+                                      CALL(backend_add_atom),
+                                      CALL(backend_rule),
+                                      CALL(backend_weight_rule),
+                                      CALL(control_solve),
+                                      CALL(solve_handle_resume),
+                                      CALL(solve_handle_model),
+                                      CALL(solve_handle_get),
+                                      CALL(solve_handle_close),
+                                      CALL(model_is_true),
+                                      {0}};
 #undef CALL
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-        void *function = dlsym(s->library, calls[i].name);
-        if (!function)
-            return false;
-        memcpy((char *)&s->call + calls[i].offset, &function, sizeof function);
-    }
+    if (lrnn_find_calls(&s->call, s->library, calls))
+        return false;
     int major = 0, minor = 0, revision = 0;
     s->call.version(&major, &minor, &revision);
     return major == 5 && minor >= 4;

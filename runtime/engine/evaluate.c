@@ -262,21 +262,6 @@ void lrnn_read_output(double *elements, const lrnn_evaluator *evaluator, const l
         lrnn_apply_link(elements, output->size, (lrnn_link)output->link);
 }
 
-void lrnn_apply_link(double *elements, uint32_t size, lrnn_link link) {
-    if (link == LRNN_LINK_SIGMOID) {
-        for (size_t e = 0; e < size; e++)
-            elements[e] = 1 / (1 + exp(-elements[e]));
-    } else if (link == LRNN_LINK_SOFTMAX) {
-        double largest = -INFINITY, total = 0;
-        for (size_t e = 0; e < size; e++)
-            largest = elements[e] > largest ? elements[e] : largest;
-        for (size_t e = 0; e < size; e++)
-            total += elements[e] = exp(elements[e] - largest);
-        for (size_t e = 0; e < size; e++)
-            elements[e] /= total;
-    }
-}
-
 /* ---- Arguments of saturating functions ---- */
 
 /* The number of the run that holds an output's value, if its stage has an `argument`; else LRNN_NONE. */

@@ -5,6 +5,7 @@
 #define LRNN_EVALUATE_H
 
 #include "engine/model.h"
+#include "kernels/links.h"
 
 typedef struct lrnn_evaluator lrnn_evaluator;
 
@@ -35,9 +36,6 @@ const void *lrnn_stored_values(const lrnn_evaluator *evaluator);
  * value as stored. The first call follows a forward pass that has no backward one, and fails if memory runs out. */
 bool lrnn_compute_arguments(lrnn_evaluator *evaluator);
 void lrnn_read_argument(double *elements, const lrnn_evaluator *evaluator, const lrnn_output *output);
-
-/* Turns logits into values, in place. */
-void lrnn_apply_link(double *elements, uint32_t size, lrnn_link link);
 
 /* Adds to the adjoint of one of the schedule's own outputs, as stored. Goes between a forward pass and its one backward
  * pass. */

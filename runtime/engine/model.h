@@ -205,6 +205,29 @@ typedef struct {
     uint32_t rule;      /* that it is part of, or LRNN_NONE */
 } lrnn_listing_piece;
 
+/* ---- Kernels for a device: see device/stages.h ---- */
+
+typedef struct {
+    const char *name; /* NULL if the stage needs none */
+    uint32_t width;   /* threads for a row */
+} lrnn_device_kernel;
+
+typedef enum {
+    LRNN_DEVICE_OPERATION,
+    LRNN_DEVICE_DATA,    /* the host computes its values, which `forward` copies */
+    LRNN_DEVICE_SUM,     /* its operands gather its own adjoint, unless they are in products */
+    LRNN_DEVICE_PRODUCT, /* with the stage's matrix; `forward` packs the inputs */
+} lrnn_device_kind;
+
+typedef struct {
+    lrnn_device_kind kind;
+    bool has_pairs;        /* of records: see device/layout.h */
+    uint32_t message_size; /* 0 if it sends none */
+    lrnn_device_kernel forward, function;
+    lrnn_device_kernel adjoint, function_adjoint, backward;
+    lrnn_device_kernel gradients[2]; /* of weight terms and of product terms */
+} lrnn_device_stage;
+
 struct lrnn_model {
     const char *name;   /* of the template's file */
     uint32_t real_size; /* sizeof(float) or sizeof(double) */
@@ -230,6 +253,10 @@ struct lrnn_model {
     uint32_t cache_count; /* reals in lrnn_pass.cache */
     bool may_hide_nan;    /* a NaN can arise from finite values, so outputs alone cannot show that none did */
     void (*update)(const lrnn_update *step);
+#ifndef LRNN_PREDICTOR
+    const lrnn_device_stage *device_stages; /* NULL unless it was compiled with --gpu */
+    const char *const *device_text;         /* the lines that define their kernels, up to NULL */
+#endif
 
     const lrnn_logic *logic;
     uint32_t answer_plan_count;

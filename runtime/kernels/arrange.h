@@ -2,7 +2,7 @@
 #ifndef LRNN_ARRANGE_H
 #define LRNN_ARRANGE_H
 
-#include "kernels/vector_math.h"
+#include "kernels/formulas.h"
 
 LRNN_INLINE void lrnn_clear_run(const lrnn_frame *f, uint32_t size) {
     __builtin_memset(f->y, 0, (size_t)f->count * lrnn_stride(size) * sizeof *f->y);

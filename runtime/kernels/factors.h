@@ -1,7 +1,4 @@
-/* Products of any number of values, element by element; and one element of a vector.
- *
- * The slope by one factor is the product of the others. Dividing the whole product by that factor fails where it is 0,
- * so zeros are counted apart, and the rest is multiplied in doubles. */
+/* Products of any number of values, element by element and in doubles; and one element of a vector. */
 #ifndef LRNN_FACTORS_H
 #define LRNN_FACTORS_H
 
@@ -15,10 +12,8 @@ LRNN_INLINE void lrnn_factors_forward(const lrnn_pass *pass, const lrnn_run *run
     for (size_t i = 0; i < f.count; i++, words += 1 + *words)
         for (size_t e = 0; e < size; e++) {
             double y = is_noisyor ? 0 : 1;
-            for (uint32_t k = 1; k <= *words; k++) {
-                const double x = f.values[words[k] + e];
-                y = is_noisyor ? y + (1 - y) * x : y * x; /* the first keeps the digits of small chances */
-            }
+            for (uint32_t k = 1; k <= *words; k++)
+                y = lrnn_with_factor(y, f.values[words[k] + e], is_noisyor);
             f.y[i * lrnn_stride(size) + e] = (lrnn_real)y;
         }
 }
@@ -28,17 +23,11 @@ LRNN_INLINE void lrnn_factors_backward(const lrnn_pass *pass, const lrnn_run *ru
     const uint32_t *words = f.operands;
     for (size_t i = 0; i < f.count; i++, words += 1 + *words)
         for (size_t e = 0; e < size; e++) {
-            double rest = f.dy[i * lrnn_stride(size) + e];
-            uint32_t zeros = 0;
-            for (uint32_t k = 1; k <= *words; k++) {
-                const double x = f.values[words[k] + e], factor = is_noisyor ? 1 - x : x;
-                zeros += factor == 0;
-                rest *= factor == 0 ? 1 : factor;
-            }
-            for (uint32_t k = 1; k <= *words && zeros < 2; k++) {
-                const double x = f.values[words[k] + e], factor = is_noisyor ? 1 - x : x;
-                f.adjoints[words[k] + e] += (lrnn_real)(factor == 0 ? rest : zeros ? 0 : rest / factor);
-            }
+            lrnn_factors factors = {f.dy[i * lrnn_stride(size) + e], 0};
+            for (uint32_t k = 1; k <= *words; k++)
+                lrnn_count_factor(&factors, f.values[words[k] + e], is_noisyor);
+            for (uint32_t k = 1; k <= *words; k++)
+                f.adjoints[words[k] + e] += lrnn_factor_adjoint(factors, f.values[words[k] + e], is_noisyor);
         }
 }
 

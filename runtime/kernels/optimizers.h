@@ -1,23 +1,9 @@
-/* SGD and lazy Adam (Kingma and Ba, 2015), over the touched weights only. */
+/* SGD and lazy Adam, over the touched weights only. */
 #ifndef LRNN_OPTIMIZERS_H
 #define LRNN_OPTIMIZERS_H
 
+#include "kernels/formulas.h"
 #include "kernels/schedule.h"
-#include "kernels/vector_math.h"
-
-/* The square root of one of Adam's variances, to well within its epsilon. */
-LRNN_INLINE lrnn_vector lrnn_deviation(lrnn_vector variance) {
-#if defined __AVX512F__ && !defined LRNN_DOUBLE
-    /* The divider would be the bottleneck if it took the root too. One Newton step doubles the estimate's 14 bits. */
-    const lrnn_vector x = lrnn_at_most(variance + 1e-36f, 1e38f);
-    lrnn_vector inverse;
-    __asm__("vrsqrt14ps %1, %0" : "=v"(inverse) : "v"(x));
-    const lrnn_vector root = x * inverse;
-    return root + 0.5f * inverse * (x - root * root);
-#else
-    return lrnn_vector_sqrt(variance);
-#endif
-}
 
 /* Updates the lanes in `mask` of vector number `index`. */
 LRNN_INLINE void lrnn_update_vector(const lrnn_update *step, size_t index, lrnn_mask mask) {
@@ -26,11 +12,10 @@ LRNN_INLINE void lrnn_update_vector(const lrnn_update *step, size_t index, lrnn_
     lrnn_vector direction = g;
     if (step->optimizer == LRNN_ADAM) {
         lrnn_vector *mean = (lrnn_vector *)step->mean + index, *variance = (lrnn_vector *)step->variance + index;
-        const lrnn_vector m = (lrnn_real)LRNN_ADAM_BETA1 * *mean + (lrnn_real)(1 - LRNN_ADAM_BETA1) * g;
-        const lrnn_vector v = (lrnn_real)LRNN_ADAM_BETA2 * *variance + (lrnn_real)(1 - LRNN_ADAM_BETA2) * g * g;
+        lrnn_vector m = *mean, v = *variance;
+        direction = lrnn_adam_direction(&m, &v, g, (lrnn_real)step->epsilon);
         *mean = lrnn_select_16(mask, m, *mean);
         *variance = lrnn_select_16(mask, v, *variance);
-        direction = m / (lrnn_deviation(v) + (lrnn_real)step->epsilon);
     }
     *weight = lrnn_select_16(mask, w - (lrnn_real)step->rate * direction, w);
     *gradient = lrnn_select_16(mask, lrnn_splat_16(0), g);

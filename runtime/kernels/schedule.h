@@ -6,7 +6,7 @@
 #define LRNN_SCHEDULE_H
 
 #include "base/memory.h"
-#include "kernels/shape.h"
+#include "kernels/portable.h"
 
 typedef struct {
     uint32_t stage;
@@ -14,9 +14,6 @@ typedef struct {
     uint32_t first;    /* offset of the first value, a multiple of LRNN_BLOCK; the run owns whole blocks */
     uint32_t operands; /* where its operands start */
 } lrnn_run;
-
-/* What a query's stored value still lacks. Keeping the logit lets cross-entropy be computed from it. */
-typedef enum { LRNN_LINK_NONE, LRNN_LINK_SIGMOID, LRNN_LINK_SOFTMAX } lrnn_link;
 
 typedef struct {
     uint32_t value; /* its offset, or LRNN_NONE for a query that cannot be derived: zeros, and no gradient */
@@ -60,7 +57,7 @@ void lrnn_copy_operands(uint32_t *operands, const lrnn_schedule *schedule);
  * two words, not aligned, in a model of doubles. Within a run, neurons with equal counts stand together. */
 typedef enum {
     LRNN_OPERANDS_FIXED, /* `arity` times x; then, if the stage is random, the key of its mask */
-    LRNN_OPERANDS_TERMS, /* for each kind of term that the stage has, in the order below: n, then n terms */
+    LRNN_OPERANDS_TERMS, /* for each kind of term that the stage has, in the order of their bits: n, then n terms */
     LRNN_OPERANDS_DATA,  /* n, then n times (index, c): the elements of a constant that are not zero; or see below */
     LRNN_OPERANDS_ROWS,  /* n >= 1, then n rows of `arity` times x */
 } lrnn_operand_format;
@@ -72,12 +69,6 @@ typedef enum {
 /* In the place of an index, in a look-up of data that passes through dropout. Its c is the number of that stage, the
  * next term's index is the key, and that mask applies to the elements that follow. */
 #define LRNN_MASK UINT32_MAX
-
-enum {
-    LRNN_TERMS_VALUE = 1,   /* (x, c) */
-    LRNN_TERMS_WEIGHT = 2,  /* (w, c) */
-    LRNN_TERMS_PRODUCT = 4, /* (w, x, c) */
-};
 
 typedef struct lrnn_stage lrnn_stage;
 
@@ -152,15 +143,9 @@ const lrnn_schedule *lrnn_cone(lrnn_scheduler *scheduler, const lrnn_network *ne
 
 /* ---- Update ---- */
 
-/* One step of an optimiser, as the trainer hands it to the model's `update`. */
-
-typedef enum { LRNN_SGD, LRNN_ADAM } lrnn_optimizer;
-
-#define LRNN_ADAM_BETA1 0.9
-#define LRNN_ADAM_BETA2 0.999
-#define LRNN_ADAM_EPSILON 1e-8
-
-/* The arrays hold the model's reals, laid out as the parameter block and aligned to a block of them.
+/* One step of an optimiser, as the trainer hands it to the model's `update`.
+ *
+ * The arrays hold the model's reals, laid out as the parameter block and aligned to a block of them.
  * Only touched lanes change, and their gradient is left at zero. No two touches share a lane. */
 typedef struct {
     lrnn_optimizer optimizer;

@@ -33,8 +33,8 @@ enum { LRNN_TILE_LENGTH = LRNN_TILE / LRNN_LANES };
 #define LRNN_ACTIVATION(name, ...) LRNN_TILE_FUNCTION(name, lrnn_##name##_value(x), lrnn_##name##_adjoint(y, dy))
 #include "kernels/transformations.h"
 
-LRNN_TILE_FUNCTION(leakyrelu, lrnn_select_16(x > 0, x, (lrnn_real)parameter * x),
-                   lrnn_select_16(y > 0, dy, (lrnn_real)parameter * dy))
+LRNN_TILE_FUNCTION(leakyrelu, lrnn_leakyrelu_value(x, (lrnn_real)parameter),
+                   lrnn_leakyrelu_adjoint(y, dy, (lrnn_real)parameter))
 // clang-format on
 
 /* ---- From the planes to the scores, and back ---- */

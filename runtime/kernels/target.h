@@ -38,6 +38,7 @@ typedef int32_t lrnn_integer;
 #define LRNN_X86(name) "v" name "ps"
 #endif
 
+#define LRNN_IS_NAN __builtin_isnan
 #define LRNN_LANES (LRNN_VECTOR_BYTES / 4 / LRNN_REAL_WORDS)
 #define LRNN_VECTOR_OF(type, lanes) type __attribute__((vector_size((lanes) * sizeof(type)), aligned(sizeof(type))))
 
@@ -90,9 +91,6 @@ typedef int32_t lrnn_integer;
     LRNN_TEXT_IF(__ARM_FEATURE_QRDMX, "asimdrdm ")  LRNN_TEXT_IF(__ARM_FEATURE_COMPLEX, "fcma ")                       \
     LRNN_TEXT_IF(__ARM_FEATURE_SHA3, "sha3 ")       LRNN_TEXT_IF(__ARM_FEATURE_CRC32, "crc32 ")
 // clang-format on
-
-/* What the (w, x) of a product term are. */
-enum { LRNN_NO_PRODUCT, LRNN_SCALAR_WEIGHT, LRNN_SCALAR_VALUE, LRNN_ELEMENTWISE };
 
 /* Words in a term (x, c) or (w, c), and in a term (w, x, c). */
 enum { LRNN_TERM_WORDS = 1 + LRNN_REAL_WORDS, LRNN_PRODUCT_WORDS = 2 + LRNN_REAL_WORDS };

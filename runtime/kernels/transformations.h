@@ -1,5 +1,6 @@
 /* Every transformation of the language, one to a row. The compiler reads the names, ranges and traits (see
- * compiler/base/program.h), and activations.h makes the kernels. Each defines the two macros before it includes this.
+ * compiler/base/program.h), formulas.h makes functions of them, and
+ * activations.h and device/stages.h make the kernels. Each defines the two macros before it includes this.
  *
  * To add a function of single elements, add a row
  *
@@ -13,7 +14,7 @@
  *     SATURATES    it increases, but rounds large arguments to one value, so scores are ranked by its argument
  *     BREAKS_DOWN  it can turn a finite number into a NaN or an infinity
  *
- * An LRNN_TRANSFORM has no formulas. Its kernels are written out in activations.h, or compiler/neural/lower_expr.c
+ * An LRNN_TRANSFORM has no formulas. Those are written out in formulas.h, or compiler/neural/lower_expr.c
  * makes a stage of it. Besides the traits above, it may work BY_ELEMENT, or be one that only MOVES elements. */
 
 // clang-format off

@@ -35,6 +35,20 @@ LRNN_INLINE lrnn_vector lrnn_vector_sqrt(lrnn_vector x) {
     return x;
 }
 
+/* The square root of one of Adam's variances, to well within its epsilon. */
+LRNN_INLINE lrnn_vector lrnn_deviation(lrnn_vector variance) {
+#if defined __AVX512F__ && !defined LRNN_DOUBLE
+    /* The divider would be the bottleneck if it took the root too. One Newton step doubles the estimate's 14 bits. */
+    const lrnn_vector x = lrnn_at_most(variance + 1e-36f, 1e38f);
+    lrnn_vector inverse;
+    __asm__("vrsqrt14ps %1, %0" : "=v"(inverse) : "v"(x));
+    const lrnn_vector root = x * inverse;
+    return root + 0.5f * inverse * (x - root * root);
+#else
+    return lrnn_vector_sqrt(variance);
+#endif
+}
+
 LRNN_INLINE lrnn_vector lrnn_vector_log(lrnn_vector x) {
     LRNN_BY_LIBM(log, x);
     return x;

@@ -6,38 +6,18 @@
 
 #include "kernels/arrange.h"
 
-LRNN_INLINE lrnn_real lrnn_sum_elements(const lrnn_real *x, uint32_t size) {
-    lrnn_real sum = 0;
-    for (size_t e = 0; e < size; e++)
-        sum += x[e];
-    return sum;
-}
-
-LRNN_INLINE bool lrnn_sorts_after(const lrnn_real *a, const lrnn_real *b, uint32_t size) {
-    for (size_t e = 0; e < size; e++)
-        if (a[e] != b[e])
-            return a[e] > b[e];
-    return false;
-}
-
-/* The offset of the winner among a neuron's operands. A NaN wins, so that it reaches the output. */
+/* The offset of the winner among a neuron's operands. */
 LRNN_SHARED uint32_t lrnn_chosen(const lrnn_real *values, const uint32_t *words, uint32_t size, bool least,
                                  bool lexicographic) {
     uint32_t winner = words[1];
     lrnn_real best = lrnn_sum_elements(values + winner, size);
-    for (uint32_t k = 2; k <= words[0]; k++) {
-        const lrnn_real *x = values + words[k], sum = lrnn_sum_elements(x, size);
-        const bool wins_tie = lexicographic && sum == best && lrnn_sorts_after(x, values + winner, size);
-        if ((least ? sum < best : sum > best) || wins_tie || __builtin_isnan(sum)) {
+    for (uint32_t k = 2; k <= words[0]; k++)
+        if (lrnn_beats(&best, values + words[k], values + winner, size, least, lexicographic))
             winner = words[k];
-            best = sum;
-        }
-    }
     return winner;
 }
 
-/* y is the operand with the largest, or least, sum of elements. A tie goes to the first, or to the one that sorts last.
- */
+/* y is the operand with the largest, or least, sum of elements. */
 LRNN_INLINE void lrnn_choose_forward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size, bool least,
                                      bool lexicographic) {
     const lrnn_frame f = lrnn_frame_of(pass, run);
@@ -124,14 +104,9 @@ LRNN_INLINE void lrnn_matmul_backward(const lrnn_pass *pass, const lrnn_run *run
     }
 }
 
-typedef struct {
-    lrnn_real cosine, lengths[2];
-} lrnn_angle;
-
 LRNN_INLINE lrnn_angle lrnn_angle_between(const lrnn_real *a, const lrnn_real *b, uint32_t size) {
-    const lrnn_real a_length = LRNN_LIBM(sqrt)(LRNN_FOR_SIZE(size, lrnn_inner, a, a, size));
-    const lrnn_real b_length = LRNN_LIBM(sqrt)(LRNN_FOR_SIZE(size, lrnn_inner, b, b, size));
-    return (lrnn_angle){LRNN_FOR_SIZE(size, lrnn_inner, a, b, size) / (a_length * b_length), {a_length, b_length}};
+    return lrnn_angle_of(LRNN_FOR_SIZE(size, lrnn_inner, a, a, size), LRNN_FOR_SIZE(size, lrnn_inner, b, b, size),
+                         LRNN_FOR_SIZE(size, lrnn_inner, a, b, size));
 }
 
 /* The scalar y is the cosine of the angle between two vectors. */
@@ -151,54 +126,24 @@ LRNN_INLINE void lrnn_cossim_backward(const lrnn_pass *pass, const lrnn_run *run
         const lrnn_angle angle = lrnn_angle_between(f.values + x[0], f.values + x[1], size);
         LRNN_ROLLED
         for (size_t own = 0; own < 2; own++) {
-            const lrnn_real dy = f.dy[i] / angle.lengths[own];
-            const lrnn_real toward = dy / angle.lengths[1 - own], along = -dy * angle.cosine / angle.lengths[own];
-            LRNN_FOR_SIZE(size, lrnn_add_scaled, f.adjoints + x[own], toward, f.values + x[1 - own], size);
-            LRNN_FOR_SIZE(size, lrnn_add_scaled, f.adjoints + x[own], along, f.values + x[own], size);
+            const lrnn_turn turn = lrnn_cosine_adjoint(angle, own, f.dy[i]);
+            LRNN_FOR_SIZE(size, lrnn_add_scaled, f.adjoints + x[own], turn.toward, f.values + x[1 - own], size);
+            LRNN_FOR_SIZE(size, lrnn_add_scaled, f.adjoints + x[own], turn.along, f.values + x[own], size);
         }
     }
 }
 
-typedef struct {
-    lrnn_real mean, scale; /* the scale is 1 over the deviation */
-} lrnn_spread;
-
-LRNN_INLINE lrnn_spread lrnn_spread_of(const lrnn_real *x, uint32_t size) {
-    /* Measured from the first element, equal elements have exactly their mean; the scale would magnify any error. */
-    lrnn_real excess = 0, squares = 0;
-    for (size_t e = 0; e < size; e++)
-        excess += x[e] - x[0];
-    const lrnn_real mean = x[0] + excess / (lrnn_real)size;
-    for (size_t e = 0; e < size; e++)
-        squares += (x[e] - mean) * (x[e] - mean);
-    return (lrnn_spread){mean, 1 / LRNN_LIBM(sqrt)(squares / (lrnn_real)size + (lrnn_real)1e-10)};
-}
-
-/* y is x with a mean of 0 and a variance of 1. */
 LRNN_SHARED void lrnn_norm_forward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size) {
     const lrnn_frame f = lrnn_frame_of(pass, run);
     lrnn_clear_run(&f, size);
-    for (size_t i = 0; i < f.count; i++) {
-        const lrnn_real *x = f.values + f.operands[i];
-        const lrnn_spread spread = lrnn_spread_of(x, size);
-        for (size_t e = 0; e < size; e++)
-            f.y[i * lrnn_stride(size) + e] = (x[e] - spread.mean) * spread.scale;
-    }
+    for (size_t i = 0; i < f.count; i++)
+        lrnn_norm_value(f.y + i * lrnn_stride(size), f.values + f.operands[i], size);
 }
 
 LRNN_SHARED void lrnn_norm_backward(const lrnn_pass *pass, const lrnn_run *run, uint32_t size) {
     const lrnn_frame f = lrnn_frame_of(pass, run);
-    for (size_t i = 0; i < f.count; i++) {
-        const lrnn_real *x = f.values + f.operands[i], *dy = f.dy + i * lrnn_stride(size);
-        const lrnn_spread spread = lrnn_spread_of(x, size);
-        const lrnn_real shift = lrnn_sum_elements(dy, size) / (lrnn_real)size;
-        lrnn_real stretch = 0;
-        for (size_t e = 0; e < size; e++)
-            stretch += dy[e] * (x[e] - spread.mean);
-        stretch *= spread.scale * spread.scale / (lrnn_real)size;
-        for (size_t e = 0; e < size; e++)
-            f.adjoints[f.operands[i] + e] += spread.scale * (dy[e] - shift - (x[e] - spread.mean) * stretch);
-    }
+    for (size_t i = 0; i < f.count; i++)
+        lrnn_add_norm_adjoint(f.adjoints + f.operands[i], f.values + f.operands[i], f.dy + i * lrnn_stride(size), size);
 }
 
 #endif

@@ -161,7 +161,7 @@ static bool note_options(json_t *notes, const lrnn_settings *settings) {
 }
 
 static bool save(lrnn_fitting *fit) {
-    if (!identify(fit))
+    if (!identify(fit) || !lrnn_fetch_training(&fit->training_set))
         return false;
     json_t *notes = json_object();
     const lrnn_annex annex = annex_of(fit, notes);

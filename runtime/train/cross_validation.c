@@ -180,7 +180,7 @@ static bool run_fold(const cross_validation *cv, uint32_t number) {
     learner.parameters = lrnn_parameters_copy(learner.parameters);
     if (!learner.parameters)
         return lrnn_fail(&own->heap.error, LRNN_NO_MEMORY, "out of memory");
-    settings->threads = 1;
+    settings->threads = lrnn_runs_at_once(settings) > 1 ? 1 : settings->threads;
     settings->seed += number / cv->result->folds;
     settings->texts[LRNN_SETTING_CHECKPOINT] = NULL;
     settings->resumes = false;
@@ -227,9 +227,10 @@ static bool finish(cross_validation *cv, const lrnn_selection *all, bool is_read
     cv->scores = lrnn_allocate(heap, count * sizeof *cv->scores);
 
     bool ok = is_ready && cv->scores && lrnn_plan_learner(learner, all, (uint32_t)mean_size);
+    ok = ok && lrnn_choose_device(learner, all, count * mean_size / all->queries.count);
     ok = ok && lrnn_report_plan(learner, mean_size, count);
     ok = ok && lrnn_scores_start(&result->scores, heap, all, learner->objective);
-    ok = ok && lrnn_parallel_for(&heap->error, count, 1, learner->settings.threads, run_next_fold, cv);
+    ok = ok && lrnn_parallel_for(&heap->error, count, 1, lrnn_runs_at_once(&learner->settings), run_next_fold, cv);
     if (ok)
         lrnn_average_folds(&result->scores, cv->scores, count);
 

@@ -146,7 +146,8 @@ bool lrnn_fit_ensemble(lrnn_fit_result *result, const lrnn_learner *learner, con
     if (learner->settings.epochs == 0 || (count == 1 && learner->parameters->members == 1))
         return lrnn_fit(result, learner, split, runs_before);
     lrnn_heap *heap = learner->heap;
-    const uint32_t at_once = split->training.dataset->communicator ? 1 : threads < count ? threads : count;
+    const uint32_t most = lrnn_runs_at_once(&learner->settings);
+    const uint32_t at_once = split->training.dataset->communicator ? 1 : most < count ? most : count;
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there is a thread and a member
     ensemble_run run = {learner, split, runs_before, .threads_each = threads / at_once};
     if (!check_ensemble(learner) || !(run.members = lrnn_allocate(heap, count * sizeof *run.members)))

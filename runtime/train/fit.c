@@ -104,7 +104,8 @@ bool lrnn_plan_learner(lrnn_learner *learner, const lrnn_selection *queries, uin
 
 const char *lrnn_training_setting(char number[LRNN_NUMBER_BYTES], const lrnn_settings *settings, lrnn_setting setting) {
     const unsigned uses = lrnn_setting_at(setting)->uses;
-    if (setting == LRNN_SETTING_THREADS || uses == LRNN_FOR_FOLDS || uses & (LRNN_FOR_FILES | LRNN_FOR_APPLYING))
+    if ((setting >= LRNN_SETTING_THREADS && setting <= LRNN_SETTING_DEVICE_MEMORY) || uses == LRNN_FOR_FOLDS ||
+        uses & (LRNN_FOR_FILES | LRNN_FOR_APPLYING))
         return NULL;
     const double value = lrnn_setting_number(settings, setting);
     if (settings->texts[setting] || isnan(value))
@@ -132,6 +133,8 @@ bool lrnn_report_plan(const lrnn_learner *learner, double count, uint32_t folds)
             snprintf(plan + length, sizeof plan - length, " --%s%s", strcmp(value, "false") == 0 ? "no-" : "",
                      info->name);
     }
+    if (learner->parameters->model->device_stages)
+        lrnn_describe_device(plan + strlen(plan), sizeof plan - strlen(plan), settings);
     lrnn_progress report = {
         .phase = LRNN_PHASE_TRAINING, .epochs = settings->epochs, .loss = NAN, .validation_loss = NAN, .plan = plan};
     if (learner->monitor) {
@@ -163,6 +166,8 @@ static bool report_progress(lrnn_fitting *fit, double more) {
 static bool pause_and_report(lrnn_fitting *fit, double more) {
     fit->report.run = fit->runs_before + fit->run;
     const bool goes_on = report_progress(fit, more);
+    if (!goes_on)
+        lrnn_fetch_training(&fit->training_set);
     lrnn_checkpoint_if_due(fit);
     return goes_on;
 }
@@ -254,6 +259,8 @@ static bool run_epochs(lrnn_fitting *fit) {
     while (fit->epoch < settings->epochs && (!settings->patience || fit->epoch - fit->best_epoch < settings->patience))
         if (!run_epoch(fit))
             return false;
+    if (!lrnn_fetch_training(&fit->training_set))
+        return false;
     if (validates(fit))
         memcpy(fit->parameters->values, fit->best_of_run, fit->block_bytes);
     fit->report.epoch = fit->epoch;
@@ -417,6 +424,8 @@ bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *
         if (!lrnn_plan_learner(learner, &split->training, split->training.queries.count))
             return false;
     }
+    if (!lrnn_choose_device(learner, &split->training, 1))
+        return false;
     if (!lrnn_report_plan(learner, split->training.queries.count, 1))
         return false;
     return lrnn_fit_ensemble(result, learner, split, 0);

@@ -25,6 +25,17 @@ bool lrnn_plan_learner(lrnn_learner *learner, const lrnn_selection *queries, uin
 /* The value of a setting as the user gave it, or else its default. NULL unless it has one, and bears on training. */
 const char *lrnn_training_setting(char number[LRNN_NUMBER_BYTES], const lrnn_settings *settings, lrnn_setting setting);
 
+/* Unless the settings name a device, gives a planned learner a GPU if there is one, and if training so many times on
+ * about these queries gains from it. Either way the device is then open. */
+bool lrnn_choose_device(lrnn_learner *learner, const lrnn_selection *queries, double times);
+
+/* How many folds, or members of an ensemble, may train side by side. A device takes one, which may need all its memory.
+ */
+uint32_t lrnn_runs_at_once(const lrnn_settings *settings);
+
+/* As in " --device cuda (NVIDIA H100)". */
+void lrnn_describe_device(char *text, size_t room, const lrnn_settings *settings);
+
 /* Tells the monitor that training starts, on `count` queries in each of `folds`, and with which settings. */
 bool lrnn_report_plan(const lrnn_learner *learner, double count, uint32_t folds);
 

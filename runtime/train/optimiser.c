@@ -161,11 +161,15 @@ void lrnn_optimiser_stop(lrnn_optimiser *optimiser) {
     *optimiser = (lrnn_optimiser){0};
 }
 
+bool lrnn_are_moments_due(const lrnn_optimiser *optimiser) {
+    return optimiser->uses_adam &&
+           (optimiser->steps >= 2 * optimiser->checked_steps || optimiser->steps == optimiser->total_steps);
+}
+
 bool lrnn_check_moments(lrnn_optimiser *optimiser) {
     const lrnn_parameters *parameters = optimiser->parameters;
     const uint32_t real_size = parameters->model->real_size;
-    if (!optimiser->uses_adam ||
-        (optimiser->steps < 2 * optimiser->checked_steps && optimiser->steps != optimiser->total_steps))
+    if (!lrnn_are_moments_due(optimiser))
         return true;
     optimiser->checked_steps = optimiser->steps;
     for (uint32_t i = 0; i < optimiser->tensor_count; i++) {
@@ -182,10 +186,6 @@ bool lrnn_check_moments(lrnn_optimiser *optimiser) {
 }
 
 /* ---- The pass before an update ---- */
-
-typedef struct {
-    double scale, l1, l2, shrink, momentum;
-} adjustment;
 
 #define REAL float
 #define FOR_REAL(name) name##_in_floats
@@ -219,17 +219,22 @@ void lrnn_add_up_shards(lrnn_update *step, const lrnn_model *model) {
     step->shard_count = 0;
 }
 
+lrnn_adjustment lrnn_adjustment_of(const lrnn_optimiser *optimiser) {
+    const lrnn_settings *s = &optimiser->settings;
+    return (lrnn_adjustment){.scale = 1,
+                             .l1 = s->l1 * optimiser->loss_scale,
+                             .l2 = s->l2 * optimiser->loss_scale,
+                             .shrink = optimiser->rate * s->decay,
+                             .momentum = s->momentum};
+}
+
 static void adjust_gradient(lrnn_update *step, lrnn_optimiser *optimiser) {
     const lrnn_settings *s = &optimiser->settings;
     const bool is_float = optimiser->parameters->model->real_size == sizeof(float);
     lrnn_add_up_shards(step, optimiser->parameters->model);
     if (optimiser->frozen.count)
         drop_frozen(step, optimiser);
-    adjustment by = {.scale = 1,
-                     .l1 = s->l1 * optimiser->loss_scale,
-                     .l2 = s->l2 * optimiser->loss_scale,
-                     .shrink = step->rate * s->decay,
-                     .momentum = s->momentum};
+    lrnn_adjustment by = lrnn_adjustment_of(optimiser);
     if (s->clip > 0)
         by.scale = fmin(1, s->clip * optimiser->loss_scale /
                                sqrt((is_float ? squared_norm_in_floats : squared_norm_in_doubles)(step)));
@@ -263,15 +268,13 @@ void lrnn_count_step(lrnn_optimiser *optimiser) {
     optimiser->steps++;
 }
 
-void lrnn_prepare_update(lrnn_update *step, lrnn_optimiser *optimiser) {
+void lrnn_count_update(lrnn_update *step, lrnn_optimiser *optimiser) {
     lrnn_count_step(optimiser);
     step->optimizer = optimiser->uses_adam ? LRNN_ADAM : LRNN_SGD;
     step->weights = optimiser->parameters->values;
     step->mean = optimiser->mean.items;
     step->variance = optimiser->variance.items;
     step->rate = optimiser->rate;
-    if (!optimiser->is_plain)
-        adjust_gradient(step, optimiser);
     if (optimiser->uses_adam) {
         optimiser->beta1_power *= LRNN_ADAM_BETA1;
         optimiser->beta2_power *= LRNN_ADAM_BETA2;
@@ -279,4 +282,10 @@ void lrnn_prepare_update(lrnn_update *step, lrnn_optimiser *optimiser) {
         step->rate *= correction / (1 - optimiser->beta1_power);
         step->epsilon = LRNN_ADAM_EPSILON * correction;
     }
+}
+
+void lrnn_prepare_update(lrnn_update *step, lrnn_optimiser *optimiser) {
+    lrnn_count_update(step, optimiser);
+    if (!optimiser->is_plain)
+        adjust_gradient(step, optimiser);
 }

@@ -60,11 +60,12 @@ static double FOR_REAL(squared_norm)(const lrnn_update *step) {
     return highs[0] + lows[0];
 }
 
-static inline void FOR_REAL(penalise)(REAL *restrict gradient, REAL *restrict weights, adjustment by, uint32_t count) {
+static inline void FOR_REAL(penalise)(REAL *restrict gradient, REAL *restrict weights, lrnn_adjustment by,
+                                      uint32_t count) {
     const REAL scale = (REAL)by.scale, l1 = (REAL)by.l1, l2 = (REAL)by.l2, kept = (REAL)(1 - by.shrink);
     for (uint32_t lane = 0; lane < count; lane++) {
         const REAL weight = weights[lane];
-        gradient[lane] = scale * gradient[lane] + l2 * weight + l1 * (REAL)((weight > 0) - (weight < 0));
+        gradient[lane] = LRNN_PENALISED(gradient[lane], weight, scale, l1, l2);
         weights[lane] = kept * weight;
     }
 }
@@ -75,13 +76,13 @@ static inline void FOR_REAL(add_momentum)(REAL *restrict gradient, REAL *restric
         gradient[lane] = velocity[lane] = momentum * velocity[lane] + gradient[lane];
 }
 
-static inline void FOR_REAL(adjust_lanes)(const lrnn_update *step, adjustment by, size_t at, uint32_t count) {
+static inline void FOR_REAL(adjust_lanes)(const lrnn_update *step, lrnn_adjustment by, size_t at, uint32_t count) {
     FOR_REAL(penalise)((REAL *)step->gradient + at, (REAL *)step->weights + at, by, count);
     if (by.momentum > 0)
         FOR_REAL(add_momentum)((REAL *)step->gradient + at, (REAL *)step->mean + at, (REAL)by.momentum, count);
 }
 
-static void FOR_REAL(adjust)(const lrnn_update *step, adjustment by) {
+static void FOR_REAL(adjust)(const lrnn_update *step, lrnn_adjustment by) {
     for (const lrnn_touch *touch = step->touches; touch < step->touches + step->touch_count; touch++) {
         const uint32_t touched = touch->lanes & ALL_LANES;
         for (size_t block = touch->block; touched == ALL_LANES && block < touch->block + touch->count; block++)

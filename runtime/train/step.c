@@ -6,8 +6,9 @@
  * A large batch is cut into shards of about equal work, by a rule that looks only at the data. Each shard sums its own
  * gradient, and the update adds these in order. Threads only decide who computes a shard, so they change no byte.
  * A large pass is shared among the threads that no shard has taken: see engine/parallel.h.
+ * device_step.c takes the same steps on a device.
  * Under MPI, each rank does this for the examples that it holds, and all ranks make the same update. */
-#include "train/cones.h"
+#include "train/stepper.h"
 
 #include "base/threads.h"
 #include "engine/parallel.h"
@@ -15,113 +16,19 @@
 #include <string.h>
 
 enum {
-    MOST_SHARDS = 16,
     LEAST_SHARD_EXAMPLES = 8,
     LEAST_SHARD_COST = 4096,    /* some microseconds: less would not pay for waking a thread */
     LEAST_SHARED_BLOCKS = 2048, /* likewise, of an update */
     LEAST_BLOCKS_OF_PASS =
-        16384,    /* more if one thread has just read all those weights, as it holds them in its cache */
-    PENALTY = 16, /* threads rest for so many times the time that they have lost */
-    CACHE_LINE = 64,
+        16384,               /* more if one thread has just read all those weights, as it holds them in its cache */
+    PENALTY = 16,            /* threads rest for so many times the time that they have lost */
     MEASURED_AT_ONCE = 8192, /* queries and negatives, for a validation loss */
     LEAST_SHARED_LOSSES = 512,
     SLOPES_AT_ONCE = 1 << 16, /* that threads find before they are seeded */
 };
 
-/* What one thread keeps. */
-typedef struct {
-    lrnn_heap heap;
-    lrnn_evaluator *evaluator;
-    lrnn_cutter cutter;
-    LRNN_ARRAY(lrnn_loss_term) terms; /* of the pass at hand */
-    LRNN_ARRAY(double) scratch;
-} worker;
-
-typedef struct {
-    const lrnn_group *groups; /* its examples */
-    uint32_t group_count;
-    lrnn_reals gradient;
-    LRNN_ARRAY(lrnn_touch) touches; /* of its passes, merged */
-    uint32_t *touch_of_block;       /* its number plus 1, or 0 */
-    double loss_sum;
-    const lrnn_error *error; /* NULL unless it failed */
-    char apart[CACHE_LINE];  /* from the next, which another thread writes */
-} shard;
-
-struct lrnn_stepper {
-    lrnn_training_set *set;
-    lrnn_heap *heap;
-    const lrnn_model *model;
-    const lrnn_dataset *dataset;
-    uint32_t block_count; /* of the weights at the start, which covers all that the dataset touches */
-    lrnn_cones cones;     /* only without negatives */
-    LRNN_ARRAY(worker) workers;
-    double alone_until;                /* a time before which one thread does all the work */
-    lrnn_sampler sampler;              /* only with negatives that are drawn */
-    lrnn_all_negatives *all_negatives; /* or NULL */
-
-    /* Of the step at hand. */
-    lrnn_optimiser *optimiser;
-    const uint32_t *queries;
-    uint32_t count;
-    double *loss_sum;
-    lrnn_batch batch;
-    const uint32_t *grouped; /* the queries that `batch` was gathered from: all, or those that this rank holds */
-    uint32_t shard_count;
-    shard shards[MOST_SHARDS]; /* the first also takes the sum of them all */
-    void *gradients[MOST_SHARDS];
-    const lrnn_update *update;
-    uint64_t updated_blocks;
-
-    /* Only under MPI. */
-    lrnn_allreduce *reducer;
-    LRNN_ARRAY(bool) is_here; /* for each query */
-    lrnn_words own_queries;
-};
-
 static uint32_t smaller(uint32_t a, uint32_t b) {
     return a < b ? a : b;
-}
-
-/* After a failure, which may be a worker's or already the stepper's own. */
-static bool fail_with(lrnn_stepper *s, const lrnn_error *of_worker) {
-    lrnn_pass_error(&s->heap->error, of_worker);
-    return false;
-}
-
-/* ---- The schedule of a pass ---- */
-
-/* Draws the masks of dropout, and the neighbours. */
-static uint64_t seed_of_pass(const lrnn_optimiser *optimiser, uint32_t example) {
-    const uint64_t mixed = (optimiser->settings.seed * 0x9e3779b97f4a7c15u + optimiser->steps) * 0xbf58476d1ce4e5b9u;
-    return (((mixed ^ mixed >> 31) + example) * 0x94d049bb133111ebu | 1) - optimiser->masks_by_place;
-}
-
-/* The terms are sorted. A batch from the C API may repeat a query, and then lacks another. */
-static bool is_full_batch(const lrnn_stepper *s, const lrnn_loss_term *terms, uint32_t count) {
-    bool is_full = count == s->set->queries->queries.count;
-    for (uint32_t i = 1; is_full && i < count; i++)
-        is_full = terms[i].query != terms[i - 1].query;
-    return is_full;
-}
-
-/* It also lists the worker's terms, one for each query. NULL on failure. */
-LRNN_ALWAYS_INLINE const lrnn_schedule *schedule_pass(lrnn_stepper *s, worker *w, const lrnn_group *group,
-                                                      uint64_t seed) {
-    if (!LRNN_RESERVE(&w->heap, w->terms, group->count))
-        return NULL;
-    if (s->set->settings.negatives)
-        return lrnn_ground_with_negatives(w->terms.items, &s->sampler, &s->set->negatives, s->queries, s->count, seed);
-    const uint32_t query = s->grouped[group->first];
-    if (group->count == 1 && s->cones.plans[query].schedule) {
-        w->terms.items[0] = (lrnn_loss_term){query, s->dataset->queries[query].output == LRNN_NONE ? LRNN_NONE : 0, 0};
-        return s->cones.plans[query].schedule;
-    }
-    const lrnn_schedule *schedule =
-        lrnn_cut_pass(w->terms.items, &w->cutter, &s->cones, &(lrnn_pass_queries){group, &s->batch, s->grouped, seed});
-    if (schedule && !s->cones.sampled && is_full_batch(s, w->terms.items, group->count))
-        lrnn_name_schedule(w->evaluator, 1); /* it is the same in each epoch */
-    return schedule;
 }
 
 /* Shuffled examples are far apart, so the next one's schedule is fetched during this one's work. `later` is the query
@@ -138,21 +45,13 @@ static void fetch_ahead(const lrnn_stepper *s, uint32_t next, uint32_t later) {
 
 /* ---- Losses ---- */
 
-/* Cross-entropy of a softmax over the logits of a query and its negatives. An atom that cannot be derived is no rival,
- * and cannot be helped. */
 static double contrast_loss(double *slopes, double *logits, double *targets, const lrnn_evaluator *evaluator,
                             const lrnn_output *outputs, uint32_t count) {
-    const bool is_derivable = outputs[0].value != LRNN_NONE;
     for (uint32_t i = 0; i < count; i++) {
         lrnn_read_stored(&logits[i], evaluator, &outputs[i]);
-        logits[i] = !is_derivable ? 0 : outputs[i].value == LRNN_NONE ? -INFINITY : logits[i];
-        targets[i] = i == 0;
+        logits[i] = outputs[i].value == LRNN_NONE ? -INFINITY : logits[i];
     }
-    const double loss =
-        lrnn_query_loss(slopes, logits, (lrnn_criterion){.loss = LRNN_LOSS_XENT}, targets, count, LRNN_LINK_SOFTMAX);
-    if (!is_derivable)
-        memset(slopes, 0, count * sizeof *slopes);
-    return loss;
+    return lrnn_contrast_loss(slopes, logits, targets, count, outputs[0].value != LRNN_NONE);
 }
 
 /* The losses of some terms of a pass. Each has `room` doubles: its loss, its slopes, and twice as much scratch. */
@@ -289,27 +188,7 @@ static void share_among_threads(shared_job job) {
 
 /* ---- The update ---- */
 
-static void merge_touches(shard *part, const lrnn_touch *touches, uint32_t count) {
-    for (const lrnn_touch *touch = touches; touch < touches + count; touch++) {
-        uint32_t *number = &part->touch_of_block[touch->block];
-        if (*number) {
-            part->touches.items[*number - 1].lanes |= touch->lanes;
-        } else {
-            part->touches.items[part->touches.count++] = *touch;
-            *number = part->touches.count;
-        }
-    }
-}
-
-static void forget_touches(shard *part) {
-    for (uint32_t t = 0; t < part->touches.count; t++)
-        part->touch_of_block[part->touches.items[t].block] = 0;
-    part->touches.count = 0;
-}
-
-/* Adds up the losses and the touches of the shards, and those of all ranks. Their gradients are left to the update,
- * unless they must travel. */
-static bool join_shards(lrnn_update *update, lrnn_stepper *s) {
+bool lrnn_join_shards(lrnn_update *update, lrnn_stepper *s) {
     shard *first = s->shards;
     double of_ranks = 0, *sum = s->reducer ? &of_ranks : s->loss_sum;
     for (const shard *part = first; part < first + s->shard_count; part++) {
@@ -375,21 +254,13 @@ static uint32_t threads_for_update(lrnn_stepper *s, const lrnn_update *update, b
     return threads_at_hand(s, lrnn_spare_threads(useful));
 }
 
-/* Queries that cannot be derived have no gradient, though their negatives may. */
-static bool has_gradient(const lrnn_stepper *s) {
-    for (uint32_t i = 0; i < s->count; i++)
-        if (s->dataset->queries[s->queries[i]].is_derivable)
-            return true;
-    return s->set->settings.negatives;
-}
-
 /* Changes just the weights that the batch has touched. `only_pass` is NULL unless the batch took just one. */
 LRNN_ALWAYS_INLINE bool update_weights(lrnn_stepper *s, const lrnn_schedule *only_pass) {
     lrnn_update update = {.gradient = s->shards->gradient.items};
     if (only_pass) {
         update.touches = lrnn_touches(only_pass);
         update.touch_count = only_pass->touch_count;
-    } else if (!join_shards(&update, s)) {
+    } else if (!lrnn_join_shards(&update, s)) {
         return false;
     }
     if (!has_gradient(s)) {
@@ -498,8 +369,7 @@ static bool cut_shards(lrnn_stepper *s) {
     return true;
 }
 
-/* Groups by example those queries of the step whose networks this rank holds. */
-static bool gather_batch(lrnn_stepper *s) {
+bool lrnn_gather_step(lrnn_stepper *s) {
     uint32_t count = s->count;
     if (s->reducer) {
         if (!LRNN_RESERVE(s->heap, s->own_queries, s->count))
@@ -538,13 +408,15 @@ static bool step_against_all(lrnn_stepper *s) {
 static bool take_step(lrnn_stepper *s, const uint32_t *queries, uint32_t count) {
     s->grouped = s->queries = queries;
     s->count = count;
+    if (s->on_device)
+        return lrnn_step_on_device(s);
     if (s->all_negatives)
         return step_against_all(s);
     for (uint32_t i = 0; i < s->workers.count; i++)
         lrnn_use_weights(s->workers.items[i].evaluator, s->set->parameters->values);
 
     const bool has_negatives = s->set->settings.negatives, needs_grouping = s->reducer || (count > 1 && !has_negatives);
-    if (needs_grouping && !gather_batch(s))
+    if (needs_grouping && !lrnn_gather_step(s))
         return false;
     if (!needs_grouping || (!s->reducer && s->batch.groups.count == 1)) {
         const lrnn_group whole = {.example = has_negatives ? 0 : s->dataset->queries[*queries].example, .count = count};
@@ -574,7 +446,7 @@ bool lrnn_training_set_train(lrnn_training_set *set, lrnn_optimiser *optimiser, 
     s->optimiser = optimiser;
     s->loss_sum = loss_sum;
     const lrnn_float_mode mode = lrnn_flush_denormals();
-    bool ok = true;
+    bool ok = !s->on_device || lrnn_begin_device_steps(s);
     for (uint32_t first = 0, end; ok && first < count; first = end) {
         end = first + smaller(batch, count - first);
         if (end < count && s->cones.plans)
@@ -582,6 +454,7 @@ bool lrnn_training_set_train(lrnn_training_set *set, lrnn_optimiser *optimiser, 
         ok = take_step(s, queries + first, end - first);
     }
     lrnn_restore_float_mode(mode);
+    ok = s->on_device ? lrnn_end_device_steps(s) : ok;
     return ok && lrnn_check_moments(optimiser);
 }
 
@@ -620,7 +493,7 @@ static bool join_ranks(lrnn_stepper *s) {
     return s->reducer;
 }
 
-bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, uint32_t batch) {
+static bool start_on_host(lrnn_training_set *set, const lrnn_selection *training, uint32_t batch) {
     lrnn_stepper *s = set->stepper = lrnn_allocate(set->heap, sizeof *s);
     if (!s)
         return false;
@@ -649,7 +522,13 @@ bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, ui
     return lrnn_sampler_start(&s->sampler, set, training, thread_heap) || fail_with(s, &thread_heap->error);
 }
 
+bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, uint32_t batch) {
+    return start_on_host(set, training, batch) && lrnn_start_on_device(set->stepper, training != NULL, batch);
+}
+
 void lrnn_rest_steps(lrnn_training_set *set) {
+    if (set->stepper && set->stepper->on_device)
+        lrnn_rest_device_steps(set->stepper);
     for (uint32_t i = 0; set->stepper && i < set->stepper->workers.count; i++)
         lrnn_rest_evaluator(set->stepper->workers.items[i].evaluator);
 }
@@ -658,6 +537,7 @@ void lrnn_stop_steps(lrnn_training_set *set) {
     lrnn_stepper *s = set->stepper;
     if (!s)
         return;
+    lrnn_stop_on_device(s);
     lrnn_sampler_stop(&s->sampler);
     lrnn_all_negatives_stop(s->all_negatives);
     for (shard *part = s->shards; part < s->shards + MOST_SHARDS; part++) {

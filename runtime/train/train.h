@@ -51,13 +51,19 @@ void lrnn_count_step(lrnn_optimiser *optimiser);
 /* Moves the shards into the gradient, which the update would otherwise do. */
 void lrnn_add_up_shards(lrnn_update *step, const lrnn_model *model);
 
-/* Counts a step and an update. `step` comes with its gradient, touches and shards, and leaves ready for the model's
- * `update`. */
+/* Counts a step and an update, and fills in all of `step` but its gradient, touches and shards. */
+void lrnn_count_update(lrnn_update *step, lrnn_optimiser *optimiser);
+
+/* Of the update just counted, before any clipping. */
+lrnn_adjustment lrnn_adjustment_of(const lrnn_optimiser *optimiser);
+
+/* Counts the update, and adjusts its gradient. It is then ready for the model's `update`. */
 void lrnn_prepare_update(lrnn_update *step, lrnn_optimiser *optimiser);
 
-/* Fails if one of Adam's variances has overflowed, which would stop its weight for good. It looks only each time that
- * the steps have doubled, and after the last. */
+/* Fails if one of Adam's variances has overflowed, which would stop its weight for good. It looks only when that is
+ * due: each time that the steps have doubled, and after the last. */
 bool lrnn_check_moments(lrnn_optimiser *optimiser);
+bool lrnn_are_moments_due(const lrnn_optimiser *optimiser);
 
 /* Whether a tensor is among the names of the option `freeze`, which may be NULL. */
 bool lrnn_is_frozen(const lrnn_parameters *parameters, uint32_t tensor, const char *names);
@@ -101,17 +107,24 @@ bool lrnn_training_set_train(lrnn_training_set *set, lrnn_optimiser *optimiser, 
 /* The mean loss of its queries, weighed as in training, and against the same negatives each time. */
 bool lrnn_training_set_loss(double *mean, lrnn_training_set *set);
 
+/* On a device, steps leave the weights and the optimiser's moments there. This brings them back, and the next step
+ * sends them again. So call it before they are read or changed. */
+bool lrnn_fetch_training(lrnn_training_set *set);
+
 /* ---- The rest is only for this folder. Steps (step.c) ---- */
 
 /* Gives the set the memory and the threads for batches of about this size. `training` is as above. */
 bool lrnn_start_steps(lrnn_training_set *set, const lrnn_selection *training, uint32_t batch);
 void lrnn_stop_steps(lrnn_training_set *set);
 
-/* Gives back the memory of large passes, so that scoring does not need as much again. */
+/* Before scoring: gives back the memory of large passes, and copies the weights from a device. */
 void lrnn_rest_steps(lrnn_training_set *set);
 
 /* lrnn_training_set_loss for a set with negatives. */
 bool lrnn_sampled_loss(double *mean, lrnn_training_set *set);
+
+/* lrnn_training_set_loss on the set's device. It sets `is_done` unless the CPU must do that. */
+bool lrnn_loss_on_device(double *mean, bool *is_done, lrnn_training_set *set);
 
 /* ---- Negative sampling (negatives.c) ---- */
 

@@ -2,6 +2,8 @@
  * how they are shuffled. */
 #include "train/train.h"
 
+#include "device/device.h"
+
 #include <float.h>
 #include <string.h>
 
@@ -308,8 +310,12 @@ bool lrnn_training_set_begin(lrnn_training_set *set, lrnn_heap *heap, lrnn_param
         return true;
     if (!choose_losses(set, training ? training : queries))
         return false;
-    if (!settings->negatives && !training && settings->neighbours && !lrnn_start_steps(set, NULL, settings->batch))
-        return false; /* now, as grounding the networks for sampling is no part of an epoch */
+    if (training && !settings->negatives)
+        set->settings.neighbours = 0;
+    /* Networks for sampling and for a device are made now, as that is no part of an epoch. */
+    if (!settings->negatives && (set->settings.neighbours || lrnn_device_of(settings)) &&
+        !lrnn_start_steps(set, training, settings->batch))
+        return false;
     if (!settings->negatives)
         return training || plan_shuffles(set);
     set->negatives = lrnn_random_stream(settings->seed, "the negatives");
@@ -333,6 +339,9 @@ bool lrnn_training_set_shuffle(lrnn_training_set *set, lrnn_random *random, uint
 }
 
 bool lrnn_training_set_loss(double *mean, lrnn_training_set *set) {
+    bool is_done = false;
+    if (!lrnn_loss_on_device(mean, &is_done, set) || is_done)
+        return is_done;
     if (set->settings.negatives)
         return lrnn_sampled_loss(mean, set);
     lrnn_rest_steps(set);

@@ -1,0 +1,284 @@
+/* Reads a schedule, and decides the part and the row of each neuron.
+ *
+ * Levels do not serve as phases. In a molecule with a lone atom, that atom reaches each matrix a level early, and a
+ * batch would need every product twice. So runs are placed from the outputs down, each in the last phase of its stage
+ * that comes before all its readers. A phase is added only if there is none. */
+#include "device/translator.h"
+
+#include "base/sort.h"
+
+#include <string.h>
+
+/* ---- Operands ---- */
+
+uint32_t lrnn_neuron_at(const lrnn_translator *t, uint32_t offset) {
+    const lrnn_run *runs = lrnn_runs(t->schedule);
+    uint32_t found = 0;
+    for (uint32_t count = t->schedule->run_count; count > 1; count -= count / 2)
+        found += runs[found + count / 2].first <= offset ? count / 2 : 0;
+    return t->runs.items[found].first_neuron + (offset - runs[found].first) / t->model->stages[runs[found].stage].pitch;
+}
+
+typedef struct {
+    lrnn_translator *t;
+    const lrnn_stage *stage;
+    bool has_pairs;
+    const uint32_t *at;
+} operand_reader;
+
+static double next_factor(operand_reader *r) {
+    union {
+        float narrow;
+        double wide;
+    } factor;
+    const bool is_float = r->t->model->real_size == sizeof(float);
+    memcpy(&factor, r->at, is_float ? sizeof(float) : sizeof(double));
+    r->at += is_float ? 1 : 2;
+    return is_float ? factor.narrow : factor.wide;
+}
+
+/* There is room. */
+static void add_record(operand_reader *r, uint32_t neuron, uint32_t area, uint32_t offset, double factor) {
+    r->t->records.items[r->t->records.count++] = (lrnn_record){neuron, area, offset, factor};
+}
+
+static void read_terms(operand_reader *r, uint32_t kind) {
+    for (uint32_t n = *r->at++; n > 0; n--) {
+        const uint32_t weight = kind == LRNN_TERMS_VALUE ? 0 : *r->at++;
+        const uint32_t neuron = kind == LRNN_TERMS_WEIGHT ? LRNN_NONE : lrnn_neuron_at(r->t, *r->at++);
+        add_record(r, neuron, LRNN_AREA_WEIGHTS, weight, next_factor(r));
+        if (r->has_pairs)
+            add_record(r, LRNN_NONE, kind == LRNN_TERMS_PRODUCT ? LRNN_AREA_WEIGHTS : LRNN_NONE, weight, 0);
+    }
+}
+
+/* An element of the data becomes a term, whose weight is a column of the matrix. */
+static void read_lookup(operand_reader *r) {
+    uint32_t dropout = 0, key = 0;
+    for (uint32_t n = *r->at++; n > 0; n--) {
+        const uint32_t index = *r->at++;
+        const double factor = next_factor(r);
+        if (index == LRNN_MASK) {
+            dropout = (uint32_t)factor;
+            key = *r->at++;
+            next_factor(r);
+            n--;
+            continue;
+        }
+        add_record(r, LRNN_NONE, LRNN_AREA_WEIGHTS, r->stage->weight + index * lrnn_stride(r->stage->size), factor);
+        if (r->has_pairs)
+            add_record(r, LRNN_NONE, dropout, key + index, 0);
+    }
+}
+
+/* The host computes it, from the schedule's own words. */
+static void skip_constant(operand_reader *r) {
+    const size_t real_words = r->t->model->real_size / sizeof(uint32_t), n = *r->at++;
+    r->at += n == LRNN_DENSE ? r->stage->size * real_words : n == LRNN_BORROWED ? 2 : n * (1 + real_words);
+}
+
+static void read_neuron(operand_reader *r, lrnn_device_kind kind, uint32_t place) {
+    const lrnn_stage *stage = r->stage;
+    if (kind == LRNN_DEVICE_DATA) {
+        skip_constant(r);
+    } else if (stage->format == LRNN_OPERANDS_DATA) {
+        read_lookup(r);
+    } else if (stage->format == LRNN_OPERANDS_TERMS) {
+        for (uint32_t terms = LRNN_TERMS_VALUE; terms <= stage->terms; terms *= 2)
+            if (stage->terms & terms)
+                read_terms(r, terms);
+    } else {
+        for (uint32_t n = stage->arity * (stage->format == LRNN_OPERANDS_ROWS ? *r->at++ : 1); n > 0; n--)
+            add_record(r, lrnn_neuron_at(r->t, *r->at++), 0, 0, 1);
+        if (stage->is_random)
+            add_record(r, LRNN_NONE, place, *r->at++, 0);
+    }
+}
+
+static bool read_run(lrnn_translator *t, uint32_t number) {
+    const lrnn_run run = lrnn_runs(t->schedule)[number];
+    const lrnn_device_stage *on_device = &t->model->device_stages[run.stage];
+    const uint32_t end =
+        number + 1 < t->schedule->run_count ? lrnn_runs(t->schedule)[number + 1].operands : t->schedule->operand_count;
+    operand_reader r = {t, &t->model->stages[run.stage], on_device->has_pairs, t->operands + run.operands};
+    /* No record takes less than a word. */
+    if (!LRNN_RESERVE(t->heap, t->neurons, (size_t)t->neurons.count + run.count + 1) ||
+        (on_device->kind != LRNN_DEVICE_DATA &&
+         !LRNN_RESERVE(t->heap, t->records, (size_t)t->records.count + (end - run.operands))))
+        return false;
+    t->runs.items[number] = (lrnn_placed_run){t->neurons.count, LRNN_NONE, LRNN_NONE};
+    for (uint32_t i = 0; i < run.count; i++) {
+        t->neurons.items[t->neurons.count++] = (lrnn_placed_neuron){
+            .run = number, .first_record = t->records.count, .operands = (uint32_t)(r.at - t->operands)};
+        read_neuron(&r, on_device->kind, run.first + i * r.stage->pitch);
+    }
+    return true;
+}
+
+static bool read_schedule(lrnn_translator *t) {
+    const lrnn_schedule *schedule = t->schedule;
+    t->neurons.count = t->records.count = 0;
+    t->operands = lrnn_operands(schedule);
+    if (schedule->packed_count) {
+        if (!LRNN_RESERVE(t->heap, t->unpacked, schedule->operand_count))
+            return false;
+        lrnn_copy_operands(t->unpacked.items, schedule);
+        t->operands = t->unpacked.items;
+    }
+    if (!LRNN_RESERVE(t->heap, t->runs, (size_t)schedule->run_count + 1) || !LRNN_RESERVE(t->heap, t->neurons, 1))
+        return false;
+    for (uint32_t number = 0; number < schedule->run_count; number++)
+        if (!read_run(t, number))
+            return false;
+    t->runs.items[schedule->run_count].first_neuron = t->neurons.count;
+    t->neurons.items[t->neurons.count].first_record = t->records.count;
+    return true;
+}
+
+/* ---- Phases ---- */
+
+static void rank_phases(lrnn_phases *phases, uint32_t from) {
+    for (uint32_t rank = from; rank < phases->order.count; rank++)
+        phases->ranks.items[phases->order.items[rank]] = rank;
+}
+
+void lrnn_forget_phases(lrnn_phases *phases, uint32_t count) {
+    if (phases->stages.count == count)
+        return;
+    uint32_t kept = 0;
+    for (uint32_t rank = 0; rank < phases->order.count; rank++)
+        if (phases->order.items[rank] < count)
+            phases->order.items[kept++] = phases->order.items[rank];
+    phases->stages.count = phases->order.count = phases->ranks.count = count;
+    rank_phases(phases, 0);
+}
+
+/* LRNN_NONE if memory runs out. */
+static uint32_t phase_beneath(lrnn_translator *t, uint32_t reader, uint32_t stage) {
+    lrnn_phases *phases = &t->phases;
+    const uint32_t least = reader == LRNN_NONE ? 0 : phases->ranks.items[reader] + 1, added = phases->stages.count;
+    for (uint32_t rank = least; rank < added; rank++)
+        if (phases->stages.items[phases->order.items[rank]] == stage)
+            return phases->order.items[rank];
+    if (!LRNN_RESERVE(t->heap, phases->order, added + 1) || !LRNN_RESERVE(t->heap, phases->ranks, added + 1) ||
+        !LRNN_PUSH(t->heap, phases->stages, stage))
+        return LRNN_NONE;
+    uint32_t *order = phases->order.items;
+    memmove(order + least + 1, order + least, (added - least) * sizeof *order);
+    order[least] = added;
+    phases->order.count = phases->ranks.count = added + 1;
+    rank_phases(phases, least);
+    return added;
+}
+
+static bool place_runs(lrnn_translator *t) {
+    const lrnn_placed_neuron *neurons = t->neurons.items;
+    for (uint32_t number = t->schedule->run_count; number-- > 0;) {
+        lrnn_placed_run *run = &t->runs.items[number];
+        run->phase = phase_beneath(t, run->deepest_reader, lrnn_runs(t->schedule)[number].stage);
+        if (run->phase == LRNN_NONE)
+            return false;
+        const uint32_t *ranks = t->phases.ranks.items, end = neurons[run[1].first_neuron].first_record;
+        for (uint32_t i = neurons[run->first_neuron].first_record; i < end; i++) {
+            if (t->records.items[i].neuron == LRNN_NONE)
+                continue;
+            uint32_t *reader = &t->runs.items[neurons[t->records.items[i].neuron].run].deepest_reader;
+            if (*reader == LRNN_NONE || ranks[*reader] < ranks[run->phase])
+                *reader = run->phase;
+        }
+    }
+    return true;
+}
+
+static bool gather_parts(lrnn_translator *t) {
+    const uint32_t run_count = t->schedule->run_count;
+    lrnn_device_network *network = t->network;
+    network->parts.count = t->notes.count = t->order.count = 0;
+    if (!LRNN_RESERVE(t->heap, t->keys, t->neurons.count) || !LRNN_RESERVE(t->heap, t->order, t->neurons.count))
+        return false;
+    for (uint32_t number = 0; number < run_count; number++)
+        t->keys.items[number] = (uint64_t)~t->phases.ranks.items[t->runs.items[number].phase] << 32 | number;
+    lrnn_sort_keys(t->keys.items, run_count);
+    for (uint32_t i = 0; i < run_count; i++) {
+        const lrnn_placed_run *run = &t->runs.items[(uint32_t)t->keys.items[i]];
+        const bool is_new = i == 0 || network->parts.items[network->parts.count - 1].phase != run->phase;
+        if (is_new &&
+            !(LRNN_PUSH(t->heap, network->parts, (lrnn_network_part){.phase = run->phase, .source = LRNN_NONE}) &&
+              LRNN_PUSH(t->heap, t->notes, (lrnn_part_notes){t->order.count, LRNN_NONE, 0})))
+            return false;
+        for (uint32_t neuron = run->first_neuron; neuron < run[1].first_neuron; neuron++) {
+            t->neurons.items[neuron].part = network->parts.count - 1;
+            t->neurons.items[neuron].row = network->parts.items[network->parts.count - 1].row_count++;
+            t->order.items[t->order.count++] = neuron;
+        }
+    }
+    return true;
+}
+
+/* ---- Rows. A library multiplies inputs that lie side by side, so the order tries to spare it a copy of them ---- */
+
+static bool has_matrix(const lrnn_translator *t, uint32_t part) {
+    return t->model->device_stages[lrnn_stage_of_part(t, part)].kind == LRNN_DEVICE_PRODUCT;
+}
+
+static uint32_t input_of(const lrnn_translator *t, uint32_t neuron) {
+    return t->records.items[t->neurons.items[neuron].first_record].neuron;
+}
+
+static void mark_inputs(lrnn_translator *t, uint32_t part) {
+    for (uint32_t row = 0; row < t->network->parts.items[part].row_count; row++) {
+        lrnn_placed_neuron *input = &t->neurons.items[input_of(t, t->order.items[t->notes.items[part].first + row])];
+        lrnn_part_notes *source = &t->notes.items[input->part];
+        source->reader_count += source->last_reader != part;
+        source->last_reader = part;
+        input->readers |= source->reader_count <= 8 ? 1u << (source->reader_count - 1) : 0;
+    }
+}
+
+/* In the order of a Gray code, the rows that two matrices read are two unbroken stretches. */
+static uint32_t gray_rank(uint32_t code) {
+    code ^= code >> 4;
+    code ^= code >> 2;
+    return code ^ code >> 1;
+}
+
+/* The rows of a matrix follow their inputs, and others go by the matrices that read them. */
+static void order_rows(lrnn_translator *t, uint32_t number) {
+    lrnn_network_part *part = &t->network->parts.items[number];
+    uint32_t *order = t->order.items + t->notes.items[number].first;
+    uint64_t *keys = t->keys.items;
+    const bool follows = has_matrix(t, number);
+    if (!follows && t->notes.items[number].reader_count == 0)
+        return;
+    for (uint32_t row = 0; row < part->row_count; row++) {
+        const uint32_t neuron = order[row];
+        const uint64_t key =
+            follows ? lrnn_position_of(t, input_of(t, neuron)) : gray_rank(t->neurons.items[neuron].readers);
+        keys[row] = key << 32 | neuron;
+    }
+    lrnn_sort_keys(keys, part->row_count);
+    bool is_unbroken = follows;
+    for (uint32_t row = 0; row < part->row_count; row++) {
+        order[row] = (uint32_t)keys[row];
+        t->neurons.items[order[row]].row = row;
+        is_unbroken &= keys[row] >> 32 == (keys[0] >> 32) + row;
+    }
+    if (!is_unbroken)
+        return;
+    const lrnn_placed_neuron *first = &t->neurons.items[input_of(t, order[0])];
+    if (t->neurons.items[input_of(t, order[part->row_count - 1])].part == first->part) {
+        part->source = first->part;
+        part->source_row = first->row;
+    }
+}
+
+bool lrnn_find_parts(lrnn_translator *t) {
+    if (!read_schedule(t) || !place_runs(t) || !gather_parts(t))
+        return false;
+    for (uint32_t part = 0; part < t->network->parts.count; part++)
+        if (has_matrix(t, part))
+            mark_inputs(t, part);
+    for (uint32_t part = 0; part < t->network->parts.count; part++)
+        order_rows(t, part);
+    return true;
+}
