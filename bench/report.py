@@ -256,14 +256,24 @@ def histories(rows: Rows) -> str:
     return table(["Rows", "Cut-offs", "Import", "Loading and an epoch", "Peak memory"], cells)
 
 
-def chemistry(rows: Rows) -> str:
-    def mean(runs: list[Figures], key: str) -> float:
-        return fmean(run[key] for run in runs)
+def mean_of_splits(runs: list[Figures], key: str) -> float:
+    return fmean(run[key] for run in runs)
 
+
+def beats(row: Figures, peer: str) -> bool:
+    ours, theirs = (mean_of_splits(row[method], "score") for method in ("lrnnc", peer))
+    return ours > theirs if row["lrnnc"][0]["has_classes"] else ours < theirs
+
+
+def gain_on_chemprop(row: Figures) -> float:
+    return mean_of_splits(row["chemprop"], "seconds") / mean_of_splits(row["lrnnc"], "seconds")
+
+
+def chemistry(rows: Rows) -> str:
     def cells(name: str, row: Figures) -> list[str]:
         runs = [row.get(method) for method in ("lrnnc", "chemprop", "forest")]
-        scores = (f"{mean(each, 'score'):.3f}" if each else "not run" for each in runs)
-        seconds = (duration(mean(each, "seconds")) if each else "not run" for each in runs)
+        scores = (f"{mean_of_splits(each, 'score'):.3f}" if each else "not run" for each in runs)
+        seconds = (duration(mean_of_splits(each, "seconds")) if each else "not run" for each in runs)
         return [name, "AUC-ROC" if row["lrnnc"][0]["has_classes"] else "RMSE", *scores, *seconds]
 
     header = ["Set", "Score", "Ours", "Chemprop's", "The forest's", "Our time", "Chemprop's", "The forest's"]
@@ -411,6 +421,10 @@ def measured(results: Figures, section: str) -> Rows:
     return {name: row for name, row in rows.items() if "skipped" not in row and "failed" not in row}
 
 
+def has_chemprop(results: Figures) -> bool:
+    return all("chemprop" in row for row in measured(results, "chemistry").values())
+
+
 def section_text(results: Figures, section: str) -> str:
     rows, remarks = measured(results, section), []
     for name, row in results["sections"].get(section, {}).items():
@@ -505,6 +519,11 @@ def judged(results: Figures) -> list[list[str]]:
     )
     judge("A forecast: time from tables to weights, greatest", "forecasts", own_seconds, max, 60, show=duration)
     judge("Ten million rows with times over one million", "histories", growth_of_history, max, 12)
+    title = "Sets of molecules, of four, on which our mean score beats"
+    judge(f"{title} the forest's", "chemistry", partial(beats, peer="forest"), sum, 4, show=str)
+    if has_chemprop(results):
+        judge(f"{title} Chemprop's", "chemistry", partial(beats, peer="chemprop"), sum, 3, show=str)
+        judge("From SMILES to predictions: Chemprop's time over ours, least", "chemistry", gain_on_chemprop, min, 10)
     judge("A step with the PyTorch layer over one by hand, greatest", "layer", layer_cost, max, 1)
     judge("One thread's time over two's, least", "threads", speedup, min, 1.7)
     for key in ("load_s", "epoch_s"):
@@ -541,6 +560,10 @@ def headlines(results: Figures) -> list[list[str]]:
         count = sum(signs[name] * (row["lrnnc"]["score"] - row["peer"]["score"]) > 0 for name, row in rows.items())
         return f"Better on {count} of {len(rows)} tasks"
 
+    def against_chemprop(rows: Rows) -> str:
+        count, least = sum(beats(row, "chemprop") for row in rows.values()), min(map(gain_on_chemprop, rows.values()))
+        return f"Better on {count} of {len(rows)} sets, and at worst {comparison(least)}"
+
     wording: list[tuple[str, str, Callable[[Rows], str]]] = [
         ("neuralogic", "An epoch, against NeuraLogic", lambda rows: comparison(mean(rows, "epoch_s"))),
         ("neuralogic", "Reading and grounding, against NeuraLogic", lambda rows: comparison(mean(rows, "load_s"))),
@@ -555,6 +578,8 @@ def headlines(results: Figures) -> list[list[str]]:
         ("compiling", "From a template to a trainer", lambda rows: f"At most {duration(slowest_compilation(rows))}"),
         ("predictor", "A predictor, for one molecule", lambda rows: f"{number(rows[MOLECULE]['warm_s'] * 1e6)} µs"),
     ]
+    if has_chemprop(results):
+        wording.append(("chemistry", "From SMILES to predictions, against Chemprop", against_chemprop))
     hardware = results["machine"].partition(";")[0]
     return [
         [title, say(rows), hardware]
