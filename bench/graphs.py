@@ -89,6 +89,17 @@ def other_fronts(harness: Harness, folder: Path) -> dict[str, Figures]:
     return {front: costs(run, json.loads(run.stdout)) for front, run in runs.items()}
 
 
+def run_peer(harness: Harness, folder: Path, graph: Graph, trainer: str, epochs: int, device: str) -> Figures:
+    """It starts from the weights that the trainer draws."""
+    (folder / "no-data.txt").write_text(f"{[1] * graph.sizes[0]} h0(0).\n")
+    (folder / "one-query.txt").write_text((folder / DATA_FILES[1]).read_text().partition("\n")[0])
+    harness.run(folder, trainer, "train", "no-data.txt", "one-query.txt", "--epochs", 0, "-o", "initial")
+    script = (harness.peer_python, ROOT / "bench/peers/time_pyg_graph.py", epochs, LEARNING_RATE, device)
+    run = harness.run(folder, *script)
+    peer: Figures = json.loads(run.stdout)
+    return peer | {"peak_mb": run.peak_mb}
+
+
 def measure(harness: Harness, name: str) -> Figures:
     harness.require_peer("torch_geometric")
     folder = harness.scratch / name
@@ -108,12 +119,7 @@ def measure(harness: Harness, name: str) -> Figures:
     loss = json.loads((folder / "log.jsonl").read_text().splitlines()[-1])["loss"]
     differ = len({(folder / front).read_bytes() for front in fronts}) > 1
 
-    (folder / "no-data.txt").write_text(f"{[1] * GRAPHS[name].sizes[0]} h0(0).\n")
-    (folder / "one-query.txt").write_text((folder / DATA_FILES[1]).read_text().partition("\n")[0])
-    harness.run(folder, "./model", "train", "no-data.txt", "one-query.txt", "--epochs", 0, "-o", "initial")
-    script = (harness.peer_python, ROOT / "bench/peers/time_pyg_graph.py", EPOCHS, LEARNING_RATE)
-    run = harness.run(folder, *script)
-    peer = json.loads(run.stdout) | {"peak_mb": run.peak_mb}
+    peer = run_peer(harness, folder, GRAPHS[name], "./model", EPOCHS, "cpu")
     return (
         {"fronts": fronts, "lrnnc": fronts["trainer"], "sampled": train("sampled", *SAMPLED), "peer": peer}
         | fault(differ, "the weights depend on the front or on the threads")

@@ -142,6 +142,38 @@ def negatives(rows: Rows) -> str:
     return f"`--negatives all` on WN18RR, against PyTorch {peer_version(rows)}:\n\n{table(header, cells)}"
 
 
+def card_of(rows: Rows) -> str:
+    return str(next(iter(rows.values()))["card"])
+
+
+def choice(row: Figures) -> list[str]:
+    return [row["auto"]["taken"], duration(row["auto"]["whole_s"]), duration(row["cpu"]["whole_s"])]
+
+
+CHOICE_COLUMNS = ["Taken without `--device`", "That whole run", "The whole run on the CPU"]
+
+
+def on_gpu(rows: Rows, peer: str) -> str:
+    cells = (
+        [name, *versus(row, "epoch_s"), duration(row["cpu"]["epoch_s"]), *choice(row)] for name, row in rows.items()
+    )
+    header = ["Workload", "Epoch", peer, "The peer's over ours", "Our epoch on the CPU", *CHOICE_COLUMNS]
+    return f"On an {card_of(rows)}, against {peer} {peer_version(rows)}:\n\n{table(header, cells)}"
+
+
+def gpu(rows: Rows) -> str:
+    return on_gpu(rows, "PyTorch Geometric")
+
+
+def gpu_negatives(rows: Rows) -> str:
+    return on_gpu(rows, "PyTorch")
+
+
+def choices(rows: Rows) -> str:
+    cells = ([name, *choice(row)] for name, row in rows.items())
+    return f"Beside an {card_of(rows)}:\n\n{table(['Workload', *CHOICE_COLUMNS], cells)}"
+
+
 def completion(rows: Rows) -> str:
     cells = (
         [name, duration(row["seconds"]), *(f"{row[key]:.3f}" for key in ("mrr", "counting", "wanted"))]
@@ -494,6 +526,11 @@ def judged(results: Figures) -> list[list[str]]:
         judge(f"One large graph: {title}", "graphs", figure, combine, bound)
     judge("Ranking: NumPy's time over ours, least", "ranking", partial(advantage, key="seconds"), min, 1)
     judge("An epoch against all negatives: PyTorch's over ours", "negatives", advantage, min, 1.5)
+    title = "On a GPU: PyTorch Geometric's epoch over ours"
+    judge(f"{title}, width 300 in batches of 256", "gpu", advantage, min, 3, "gin-300-256".__eq__)
+    judge(f"{title}, one large graph", "gpu", advantage, min, 1.5, lambda name: not name.startswith("gin"))
+    judge(f"{title}, geometric mean", "gpu", advantage, geometric_mean, 3)
+    judge("On a GPU: PyTorch's epoch against all negatives over ours", "gpu_negatives", advantage, min, 1.5)
     judge("Filtered MRR over the wanted one, least", "completion", lambda row: row["mrr"] / row["wanted"], min, 1)
     judge("Epoch: ours over the ceiling's, greatest", "ceiling", lambda row: 1 / advantage(row), max, 1.25)
     judge(
@@ -570,6 +607,7 @@ def headlines(results: Figures) -> list[list[str]]:
         ("neuralogic", "Peak memory, against NeuraLogic", lambda rows: f"1/{number(mean(rows, 'peak_mb'))} of it"),
         ("pyg", "An epoch on many small graphs, against PyTorch Geometric", partial(spread, key="epoch_s")),
         ("graphs", "An epoch on one large graph, against PyTorch Geometric", partial(spread, key="epoch_s")),
+        ("gpu", "An epoch on a GPU, against PyTorch Geometric there", partial(spread, key="epoch_s")),
         ("ranking", "Ranking WN18RR, against NumPy's product and count", partial(spread, key="seconds")),
         ("forecasts", "Forecasts from databases, against LightGBM on features made by hand", wins),
         ("datalog", "Grounding Datalog, against clingo", partial(spread, key="seconds")),
@@ -582,7 +620,7 @@ def headlines(results: Figures) -> list[list[str]]:
         wording.append(("chemistry", "From SMILES to predictions, against Chemprop", against_chemprop))
     hardware = results["machine"].partition(";")[0]
     return [
-        [title, say(rows), hardware]
+        [title, say(rows), card_of(rows) if section == "gpu" else hardware]
         for section, title, say in wording
         if set(rows := measured(results, section)) >= set(SECTIONS[section].workloads)
     ]

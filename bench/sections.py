@@ -15,6 +15,7 @@ from bench import (
     answers,
     forecasting,
     free_search,
+    gpu,
     graphs,
     importing,
     logic,
@@ -124,7 +125,7 @@ def neuralogic(harness: Harness, name: str) -> Figures:
 def pyg(harness: Harness, name: str) -> Figures:
     harness.require_peer("torch_geometric")
     case = standard(harness, name)
-    ours, peer = training(case, PYG_BATCH), case.run_peer("time_pyg.py", PYG_TRAINING_S, PYG_BATCH)
+    ours, peer = training(case, PYG_BATCH), case.run_peer("time_pyg.py", PYG_TRAINING_S, PYG_BATCH, "cpu")
     return {"lrnnc": ours, "peer": peer} | agreement(case.difference(peer.pop("predictions")))
 
 
@@ -187,6 +188,9 @@ SECTIONS = {
     "graphs": Section(graphs.measure, graphs.GRAPHS),
     "ranking": Section(answers.ranking, answers.RANKED),
     "negatives": Section(answers.negatives, ["distmult-64"]),
+    "gpu": Section(gpu.networks, [*gpu.GINS, gpu.GRAPH]),
+    "gpu_negatives": Section(gpu.negatives, ["distmult-64"]),
+    "choices": Section(gpu.choices, STANDARD),
     "completion": Section(answers.completion, answers.WANTED_MRR),
     "predictor": Section(predictor, ["molecule-gnn"]),
     "python": Section(package.package, package.WORKLOADS),

@@ -1,9 +1,9 @@
 """Time PyTorch Geometric on a gcn, sage or gin workload folder, and predict with the folder's fixed weights.
 
-usage: time_pyg.py FOLDER RESULT_FILE SECONDS BATCH
+usage: time_pyg.py FOLDER RESULT_FILE SECONDS BATCH DEVICE
 
-The network is the template's. Batches are collated once, outside the timing. epoch_s is the best epoch
-in SECONDS, half of them on one thread and half on all.
+The network is the template's. Batches are collated and moved to the device once, outside the timing. epoch_s is the
+best epoch in SECONDS; on the CPU, half of them go to one thread and half to all.
 """
 
 import json
@@ -64,8 +64,8 @@ class Network:
             layer.lin.weight.data = next(self.matrices)
         return layer
 
-    def parameters(self) -> Any:
-        return ModuleList([self.embed, self.layers, self.outputs]).parameters()
+    def modules(self) -> Any:
+        return ModuleList([self.embed, self.layers, self.outputs])
 
     def logits(self, batch: Any) -> Any:
         h, terms = self.embed(batch.x), []
@@ -81,7 +81,7 @@ class Network:
 
 
 def best_epoch(network: Network, batches: list[Any], rate: float, seconds: float) -> float:
-    optimizer = torch.optim.Adam(network.parameters(), rate, fused=True)
+    optimizer = torch.optim.Adam(network.modules().parameters(), rate, fused=True)
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < deadline:
@@ -91,30 +91,34 @@ def best_epoch(network: Network, batches: list[Any], rate: float, seconds: float
             logits = network.logits(batch)
             torch.nn.functional.binary_cross_entropy_with_logits(logits, batch.y, reduction="sum").backward()
             optimizer.step()
+        if batches[0].x.is_cuda:
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return min(times)
 
 
-def main(folder: Path, result_file: Path, seconds: float, batch_size: int) -> None:
+def main(folder: Path, result_file: Path, seconds: float, batch_size: int, device: str) -> None:
     template, run, matrices, examples, queries = (
         (folder / name).read_text()
         for name in ("template.txt", "run.json", "matrices.json", "examples.txt", "queries.txt")
     )
     torch.set_flush_denormal(True)
     network = Network(template, map(torch.tensor, json.loads(matrices).values()))
-    batches = list(DataLoader(list(map(graph, examples.splitlines(), queries.splitlines())), batch_size))
+    network.modules().to(device)
+    graphs = list(map(graph, examples.splitlines(), queries.splitlines()))
+    batches = [batch.to(device) for batch in DataLoader(graphs, batch_size)]
     with torch.no_grad():
         predictions = torch.cat([network.logits(batch) for batch in batches]).sigmoid().tolist()
 
-    times = []
-    for threads in (1, os.cpu_count()):
+    times, counts = [], (1, os.cpu_count()) if device == "cpu" else (1,)
+    for threads in counts:
         torch.set_num_threads(threads)
-        times.append(best_epoch(network, batches, json.loads(run)["lr"], seconds / 2))
+        times.append(best_epoch(network, batches, json.loads(run)["lr"], seconds / len(counts)))
     version = f"{torch_geometric.__version__} on PyTorch {torch.__version__}"
     result_file.write_text(json.dumps({"version": version, "epoch_s": min(times), "predictions": predictions}))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 5:
+    if len(sys.argv) != 6:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]), int(sys.argv[4]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]), int(sys.argv[4]), sys.argv[5])

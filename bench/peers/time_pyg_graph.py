@@ -1,6 +1,6 @@
 """Time full-batch GraphSAGE in PyTorch Geometric on the graph in this folder, from lrnnc's initial weights.
 
-usage: time_pyg_graph.py EPOCHS RATE
+usage: time_pyg_graph.py EPOCHS RATE DEVICE
 
 It gets a sparse matrix, which is its fastest form, float32, fused Adam and all threads. epoch_s is the best epoch.
 """
@@ -36,11 +36,13 @@ def initial_layers() -> Any:
     return layers
 
 
-def main(epochs: int, rate: float) -> None:
+def main(epochs: int, rate: float, device: str) -> None:
     warnings.simplefilter("ignore")
-    layers = initial_layers()
-    features = torch.from_numpy(np.fromfile("features", np.float32)).view(-1, layers[0].in_channels)
-    edges, labels = (torch.from_numpy(np.fromfile(name, np.int32)).long() for name in ("edges", "labels"))
+    layers = initial_layers().to(device)
+    features = torch.from_numpy(np.fromfile("features", np.float32)).view(-1, layers[0].in_channels).to(device)
+    edges, labels = (
+        torch.from_numpy(np.fromfile(name, np.int32)).to(device, torch.long) for name in ("edges", "labels")
+    )
     links = to_torch_csr_tensor(edges.view(-1, 2).T.flip(0), size=(len(features), len(features)))
     del edges
     optimizer, times = torch.optim.Adam(layers.parameters(), rate, fused=True), []
@@ -52,12 +54,13 @@ def main(epochs: int, rate: float) -> None:
         loss = torch.nn.functional.cross_entropy(layers[-1](h, links)[: len(labels)], labels, reduction="sum")
         loss.backward()
         optimizer.step()
+        mean_loss = loss.item() / len(labels)  # waits for a GPU
         times.append(time.perf_counter() - start)
     version = f"{torch_geometric.__version__} on PyTorch {torch.__version__}"
-    print(json.dumps({"version": version, "epoch_s": min(times), "loss": loss.item() / len(labels)}))
+    print(json.dumps({"version": version, "epoch_s": min(times), "loss": mean_loss}))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
-    main(int(sys.argv[1]), float(sys.argv[2]))
+    main(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3])
