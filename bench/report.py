@@ -5,7 +5,7 @@ A page marks each place for figures, and publishing replaces what stands between
     <!-- figures: learning -->
     <!-- end -->
 
-The name is that of a section of the benchmark, or `targets`, `chart`, `headlines` or `slower`. A run may cover only
+The name is that of a section of the benchmark, or `targets`, `chart` or `headlines`. A run may cover only
 some sections. The figures of the others then stay as they are, so every table names the machine it was measured on.
 """
 
@@ -22,7 +22,6 @@ from bench.sections import SCALING_COMMANDS, SECTIONS, TIMED_WHEN_EXACT
 from bench.workloads.further import LARGE_TEMPLATES
 
 MARKED = re.compile(r"(<!-- figures: (\w+) -->\n)(.*?)\n(<!-- end -->)", re.DOTALL)
-KEPT_BY_HAND = re.compile(r"<!-- by hand: slower -->\n(.*?)\n<!-- end -->", re.DOTALL)
 NEURALOGIC_MEASURES = {"epoch_s": "Epoch", "load_s": "Reading and grounding", "peak_mb": "Peak memory"}
 (MOLECULE,) = SECTIONS["predictor"].workloads
 
@@ -669,8 +668,6 @@ def publish(results: Figures, page: Path, readme: Path) -> None:
             return targets(results, before)
         if name == "headlines":
             return updated_table(before, ["Measure", "lrnnc", "Machine"], headlines(results))
-        if name == "slower":
-            return "".join(KEPT_BY_HAND.findall(page.read_text(encoding="utf-8")))
         if name == "chart" and "neuralogic" in sections:
             rows = measured(results, "neuralogic")
             return draw_chart(rows, page.with_suffix(".svg")) if rows else ""

@@ -55,7 +55,7 @@ class Bench(support.TestCase):
         page = self.write("page.md", before)
         kept = "| A predictor, for one molecule | 1.00 µs | another |"
         marks = f"<!-- figures: headlines -->\n| a |\n| - |\n{kept}\n\n<!-- end -->\n"
-        readme = self.write("README.md", f"{marks}<!-- figures: slower -->\n\n<!-- end -->\n")
+        readme = self.write("README.md", marks)
         remarks = self.bench("publish", results, "--page", page, "--readme", readme).stderr
         self.assertIn("pyg is not published", remarks)
         self.assertIn("predictor is not published", remarks)
@@ -76,6 +76,5 @@ class Bench(support.TestCase):
             block(readme.read_text(), "headlines").strip().splitlines()[2:],
             [kept, f"| {by_hand} | From **2.00 times slower** to 1.00 times faster | a test |"],
         )
-        self.assertIn("PyTorch Geometric", block(readme.read_text(), "slower"))
         labels = [element.text for element in ElementTree.parse(self.folder / "page.svg").iter()]
         self.assertEqual(labels.count("40.0×"), 3)
