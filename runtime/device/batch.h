@@ -38,6 +38,7 @@ typedef struct {
     uint64_t values, adjoints, messages;
     uint64_t inputs;    /* of a matrix */
     bool packs;         /* they must first be copied there */
+    bool gathers;       /* its adjoints, unless those of its readers serve as they lie */
     bool learns, sends; /* as some part does */
     lrnn_gradient_task gradients[2];
 } lrnn_joined_phase;

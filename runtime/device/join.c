@@ -78,6 +78,8 @@ static void count_part(lrnn_joined_phase *phase, const lrnn_network_part *part) 
         phase->piece_counts[list] += part->piece_counts[list];
     phase->learns |= part->learns;
     phase->sends |= part->sends;
+    phase->packs |= part->inputs.area == LRNN_NONE;
+    phase->gathers |= part->adjoints.area == LRNN_NONE;
 }
 
 static void count_members(lrnn_device_batch *b) {
@@ -119,25 +121,17 @@ static uint64_t lay_out_phase(lrnn_device_batch *b, lrnn_joined_phase *phase, ui
 
 /* ---- Segments ---- */
 
+static lrnn_segment *segments_of(const lrnn_device_batch *b, const lrnn_joined_phase *phase) {
+    return (lrnn_segment *)(b->words.items + phase->segments);
+}
+
 static void add_segment(lrnn_device_batch *b, lrnn_joined_phase *phase, lrnn_segment segment,
                         const lrnn_network_part *part) {
     segment.tables = part->tables;
     segment.first_row = phase->row_count;
     memcpy(segment.first_piece, phase->piece_counts, sizeof segment.first_piece);
-    ((lrnn_segment *)(b->words.items + phase->segments))[phase->segment_count] = segment;
+    segments_of(b, phase)[phase->segment_count] = segment;
     count_part(phase, part);
-}
-
-/* The inputs of a matrix can stay where they are if each segment's follow those of the last. */
-static void follow_inputs(const lrnn_device_batch *b, lrnn_joined_phase *phase, const lrnn_network_part *part,
-                          const uint64_t *areas) {
-    const uint64_t stride = lrnn_stride(b->model->stages[phase->stage].input_size);
-    phase->packs |= part->source == LRNN_NONE;
-    if (phase->packs)
-        return;
-    const uint64_t place = areas[LRNN_FIRST_PART_AREA + part->source * LRNN_AREAS_OF_PART] + part->source_row * stride;
-    phase->inputs = phase->row_count == 0 ? place : phase->inputs;
-    phase->packs = place != phase->inputs + phase->row_count * stride;
 }
 
 /* `segment` says where its words are. */
@@ -159,12 +153,9 @@ static void join_member(lrnn_device_batch *b, uint32_t number, lrnn_segment segm
         areas[segment.own_area + LRNN_AREA_ADJOINTS] = phase->adjoints + before;
         areas[segment.own_area + LRNN_AREA_MESSAGES] =
             phase->messages + phase->operand_count * message_stride(b, phase);
-        follow_inputs(b, phase, part, areas);
         add_segment(b, phase, segment, part);
     }
 }
-
-/* ---- Gradients ---- */
 
 /* The part that a segment stands for. Segments go in the order of their members, from `*member` on. */
 static const lrnn_network_part *part_of(const lrnn_device_batch *b, const lrnn_segment *segment, uint32_t *member) {
@@ -173,6 +164,47 @@ static const lrnn_network_part *part_of(const lrnn_device_batch *b, const lrnn_s
     const uint32_t number = (segment->own_area - LRNN_FIRST_PART_AREA) / LRNN_AREAS_OF_PART;
     return &b->members.items[*member].network->parts.items[number];
 }
+
+/* ---- Copies that can be spared ---- */
+
+/* The place of a phase's inputs, or of the adjoints that its readers have, if each segment's follow those of the last.
+ * Otherwise 0. */
+static uint64_t unbroken_place(const lrnn_device_batch *b, const lrnn_joined_phase *phase, bool of_inputs) {
+    const lrnn_stage *stage = &b->model->stages[phase->stage];
+    const uint64_t stride = lrnn_stride(of_inputs ? stage->input_size : stage->size);
+    uint64_t first = 0;
+    for (uint32_t i = 0, member = 0; i < phase->segment_count; i++) {
+        const lrnn_segment *segment = segments_of(b, phase) + i;
+        const lrnn_network_part *part = part_of(b, segment, &member);
+        const lrnn_stretch stretch = of_inputs ? part->inputs : part->adjoints;
+        const uint64_t place = areas_of(b, member)[stretch.area] + stretch.offset;
+        first = i == 0 ? place : first;
+        if (place != first + segment->first_row * stride)
+            return 0;
+    }
+    return first;
+}
+
+/* Its readers have had their turn. */
+static void spare_copies(lrnn_device_batch *b, lrnn_joined_phase *phase, uint64_t *end) {
+    const lrnn_stage *stage = &b->model->stages[phase->stage];
+    if (b->model->device_stages[phase->stage].kind == LRNN_DEVICE_PRODUCT) {
+        phase->inputs = phase->packs ? 0 : unbroken_place(b, phase, true);
+        phase->packs = phase->inputs == 0;
+        if (phase->packs)
+            phase->inputs = take_reals(end, (uint64_t)phase->row_count * lrnn_stride(stage->input_size));
+    }
+    const uint64_t borrowed = phase->gathers ? 0 : unbroken_place(b, phase, false);
+    phase->gathers = borrowed == 0;
+    phase->adjoints = borrowed ? borrowed : phase->adjoints;
+    for (uint32_t i = 0; borrowed && i < phase->segment_count; i++) {
+        const lrnn_segment *segment = segments_of(b, phase) + i;
+        ((uint64_t *)(b->words.items + segment->areas))[segment->own_area + LRNN_AREA_ADJOINTS] =
+            borrowed + (uint64_t)segment->first_row * lrnn_stride(stage->size);
+    }
+}
+
+/* ---- Gradients ---- */
 
 /* Lists the pieces of each weight, through all the members. */
 static bool join_gradient(lrnn_device_batch *b, lrnn_joined_phase *phase, uint32_t kind) {
@@ -184,7 +216,7 @@ static bool join_gradient(lrnn_device_batch *b, lrnn_joined_phase *phase, uint32
         return false;
     uint64_t *keys = b->keys.items;
     for (uint32_t i = 0, member = 0, piece = 0; i < phase->segment_count; i++) {
-        const lrnn_network_part *part = part_of(b, (lrnn_segment *)(b->words.items + phase->segments) + i, &member);
+        const lrnn_network_part *part = part_of(b, segments_of(b, phase) + i, &member);
         const lrnn_words *offsets = &b->members.items[member].network->weights;
         for (uint32_t k = 0; k < part->piece_counts[list]; k++, piece++)
             keys[piece] = (uint64_t)offsets->items[part->first_weights[kind] + k] << 32 | piece;
@@ -239,9 +271,7 @@ static uint64_t write_tables(lrnn_device_batch *b, uint64_t *streamed) {
         next += is_streamed ? network->words.count : 0;
     }
     for (lrnn_joined_phase *phase = b->joined.items; phase < b->joined.items + b->joined.count; phase++) {
-        if (phase->packs && b->model->device_stages[phase->stage].kind == LRNN_DEVICE_PRODUCT)
-            phase->inputs =
-                take_reals(&end, (uint64_t)phase->row_count * lrnn_stride(b->model->stages[phase->stage].input_size));
+        spare_copies(b, phase, &end);
         if (!join_gradient(b, phase, 0) || !join_gradient(b, phase, 1))
             return 0;
     }

@@ -142,6 +142,22 @@ static bool write_spans(lrnn_translator *t, const part_view *v, uint32_t list, c
     return true;
 }
 
+/* Of a list that has one term for each row, from number `first` on. */
+static lrnn_stretch stretch_of(const lrnn_translator *t, const part_view *v, uint32_t list, uint32_t first,
+                               uint32_t stride) {
+    const uint32_t *const start = t->network->words.items + tables_of(t, v)->terms[list] + first * term_words(t);
+    const float narrow = 1;
+    const double wide = 1;
+    const void *one = t->model->real_size == sizeof narrow ? (const void *)&narrow : &wide;
+    for (uint32_t row = 0; row < v->part->row_count; row++) {
+        const uint32_t *term = start + row * term_words(t);
+        if (term[0] != start[0] || term[1] != start[1] + row * stride ||
+            memcmp(term + 2, one, t->model->real_size) != 0)
+            return (lrnn_stretch){LRNN_NONE, 0};
+    }
+    return (lrnn_stretch){start[0], start[1]};
+}
+
 /* The CPU's kernel computes them, row by row. */
 static bool write_constants(lrnn_translator *t, const part_view *v) {
     const uint64_t row_words = v->stride * (t->model->real_size / sizeof(uint32_t));
@@ -188,6 +204,8 @@ static bool write_operands(lrnn_translator *t, const part_view *v) {
             part->sends |= has_learning_input(t, record);
         }
     }
+    if (v->on_device->kind == LRNN_DEVICE_PRODUCT)
+        part->inputs = stretch_of(t, v, LRNN_OPERANDS, 0, lrnn_stride(v->stage->input_size));
     return v->stage->format == LRNN_OPERANDS_FIXED ||
            write_spans(t, v, LRNN_OPERANDS, starts, v->on_device->kind == LRNN_DEVICE_SUM);
 }
@@ -302,6 +320,13 @@ static void add_readers(lrnn_translator *t, uint32_t terms, const lrnn_output *o
     }
 }
 
+static bool has_lone_readers(const part_view *v, const uint32_t *starts) {
+    for (uint32_t row = 0; row < v->part->row_count; row++)
+        if (starts[row + 1] - starts[row] != 1)
+            return false;
+    return true;
+}
+
 static bool write_readers(lrnn_translator *t, const lrnn_output *outputs, uint32_t count) {
     const size_t length = (size_t)t->neurons.count + 2;
     uint32_t *starts = memset(t->starts.items, 0, length * sizeof *starts);
@@ -317,8 +342,11 @@ static bool write_readers(lrnn_translator *t, const lrnn_output *outputs, uint32
         if (v.on_device->kind == LRNN_DEVICE_DATA)
             continue;
         tables_of(t, &v)->terms[LRNN_READ_BY] = terms;
-        if (!write_spans(t, &v, LRNN_READ_BY, starts + t->notes.items[number].first, true))
+        const uint32_t *own = starts + t->notes.items[number].first;
+        if (!write_spans(t, &v, LRNN_READ_BY, own, true))
             return false;
+        if (v.stage->ignores_result && has_lone_readers(&v, own))
+            v.part->adjoints = stretch_of(t, &v, LRNN_READ_BY, *own, v.stride);
     }
     return true;
 }

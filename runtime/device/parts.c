@@ -172,7 +172,7 @@ static uint32_t phase_beneath(lrnn_translator *t, uint32_t reader, uint32_t stag
 }
 
 static bool place_runs(lrnn_translator *t) {
-    const lrnn_placed_neuron *neurons = t->neurons.items;
+    lrnn_placed_neuron *neurons = t->neurons.items;
     for (uint32_t number = t->schedule->run_count; number-- > 0;) {
         lrnn_placed_run *run = &t->runs.items[number];
         run->phase = phase_beneath(t, run->deepest_reader, lrnn_runs(t->schedule)[number].stage);
@@ -182,7 +182,9 @@ static bool place_runs(lrnn_translator *t) {
         for (uint32_t i = neurons[run->first_neuron].first_record; i < end; i++) {
             if (t->records.items[i].neuron == LRNN_NONE)
                 continue;
-            uint32_t *reader = &t->runs.items[neurons[t->records.items[i].neuron].run].deepest_reader;
+            lrnn_placed_neuron *input = &neurons[t->records.items[i].neuron];
+            uint32_t *reader = &t->runs.items[input->run].deepest_reader;
+            input->readers += input->readers < 2;
             if (*reader == LRNN_NONE || ranks[*reader] < ranks[run->phase])
                 *reader = run->phase;
         }
@@ -202,9 +204,10 @@ static bool gather_parts(lrnn_translator *t) {
     for (uint32_t i = 0; i < run_count; i++) {
         const lrnn_placed_run *run = &t->runs.items[(uint32_t)t->keys.items[i]];
         const bool is_new = i == 0 || network->parts.items[network->parts.count - 1].phase != run->phase;
-        if (is_new &&
-            !(LRNN_PUSH(t->heap, network->parts, (lrnn_network_part){.phase = run->phase, .source = LRNN_NONE}) &&
-              LRNN_PUSH(t->heap, t->notes, (lrnn_part_notes){t->order.count, LRNN_NONE, 0})))
+        if (is_new && !(LRNN_PUSH(t->heap, network->parts,
+                                  (lrnn_network_part){
+                                      .phase = run->phase, .inputs.area = LRNN_NONE, .adjoints.area = LRNN_NONE}) &&
+                        LRNN_PUSH(t->heap, t->notes, (lrnn_part_notes){t->order.count, .last_matrix = LRNN_NONE})))
             return false;
         for (uint32_t neuron = run->first_neuron; neuron < run[1].first_neuron; neuron++) {
             t->neurons.items[neuron].part = network->parts.count - 1;
@@ -215,10 +218,18 @@ static bool gather_parts(lrnn_translator *t) {
     return true;
 }
 
-/* ---- Rows. A library multiplies inputs that lie side by side, so the order tries to spare it a copy of them ---- */
+/* ---- Rows ----
+ *
+ * The library multiplies inputs and adjoints that lie side by side, so the order of rows tries to spare it copies of
+ * them. Going down, a sum claims the products that only it reads, and a claimed product claims its inputs. The other
+ * products then follow their inputs. */
 
-static bool has_matrix(const lrnn_translator *t, uint32_t part) {
-    return t->model->device_stages[lrnn_stage_of_part(t, part)].kind == LRNN_DEVICE_PRODUCT;
+static lrnn_device_kind kind_of(const lrnn_translator *t, uint32_t part) {
+    return t->model->device_stages[lrnn_stage_of_part(t, part)].kind;
+}
+
+static uint32_t *rows_of(const lrnn_translator *t, uint32_t part) {
+    return t->order.items + t->notes.items[part].first;
 }
 
 static uint32_t input_of(const lrnn_translator *t, uint32_t neuron) {
@@ -227,11 +238,28 @@ static uint32_t input_of(const lrnn_translator *t, uint32_t neuron) {
 
 static void mark_inputs(lrnn_translator *t, uint32_t part) {
     for (uint32_t row = 0; row < t->network->parts.items[part].row_count; row++) {
-        lrnn_placed_neuron *input = &t->neurons.items[input_of(t, t->order.items[t->notes.items[part].first + row])];
+        lrnn_placed_neuron *input = &t->neurons.items[input_of(t, rows_of(t, part)[row])];
         lrnn_part_notes *source = &t->notes.items[input->part];
-        source->reader_count += source->last_reader != part;
-        source->last_reader = part;
-        input->readers |= source->reader_count <= 8 ? 1u << (source->reader_count - 1) : 0;
+        source->matrix_count += source->last_matrix != part;
+        source->last_matrix = part;
+        input->matrices |= source->matrix_count <= 8 ? 1u << (source->matrix_count - 1) : 0;
+    }
+}
+
+static void claim_inputs(lrnn_translator *t, uint32_t part, uint32_t *turn) {
+    const bool is_product = kind_of(t, part) == LRNN_DEVICE_PRODUCT;
+    for (uint32_t row = 0; row < t->network->parts.items[part].row_count; row++) {
+        const lrnn_placed_neuron *neuron = &t->neurons.items[rows_of(t, part)[row]];
+        for (uint32_t i = neuron->first_record; i < neuron[1].first_record; i++) {
+            const uint32_t id = t->records.items[i].neuron;
+            lrnn_placed_neuron *input = id == LRNN_NONE ? NULL : &t->neurons.items[id];
+            if (!input || input->claim ||
+                !(is_product || (input->readers == 1 && kind_of(t, input->part) == LRNN_DEVICE_PRODUCT &&
+                                 t->model->stages[lrnn_stage_of_part(t, input->part)].ignores_result)))
+                continue;
+            input->claim = ++*turn;
+            t->notes.items[input->part].claimed++;
+        }
     }
 }
 
@@ -242,43 +270,45 @@ static uint32_t gray_rank(uint32_t code) {
     return code ^ code >> 1;
 }
 
-/* The rows of a matrix follow their inputs, and others go by the matrices that read them. */
-static void order_rows(lrnn_translator *t, uint32_t number) {
-    lrnn_network_part *part = &t->network->parts.items[number];
-    uint32_t *order = t->order.items + t->notes.items[number].first;
+static void sort_rows(lrnn_translator *t, uint32_t part, bool follows_inputs) {
+    const uint32_t count = t->network->parts.items[part].row_count;
+    uint32_t *rows = rows_of(t, part);
     uint64_t *keys = t->keys.items;
-    const bool follows = has_matrix(t, number);
-    if (!follows && t->notes.items[number].reader_count == 0)
-        return;
-    for (uint32_t row = 0; row < part->row_count; row++) {
-        const uint32_t neuron = order[row];
-        const uint64_t key =
-            follows ? lrnn_position_of(t, input_of(t, neuron)) : gray_rank(t->neurons.items[neuron].readers);
-        keys[row] = key << 32 | neuron;
+    for (uint32_t row = 0; row < count; row++) {
+        const lrnn_placed_neuron *neuron = &t->neurons.items[rows[row]];
+        const uint64_t key = follows_inputs  ? lrnn_position_of(t, input_of(t, rows[row]))
+                             : neuron->claim ? neuron->claim
+                                             : UINT32_MAX - gray_rank(neuron->matrices);
+        keys[row] = key << 32 | rows[row];
     }
-    lrnn_sort_keys(keys, part->row_count);
-    bool is_unbroken = follows;
-    for (uint32_t row = 0; row < part->row_count; row++) {
-        order[row] = (uint32_t)keys[row];
-        t->neurons.items[order[row]].row = row;
-        is_unbroken &= keys[row] >> 32 == (keys[0] >> 32) + row;
+    lrnn_sort_keys(keys, count);
+    for (uint32_t row = 0; row < count; row++) {
+        rows[row] = (uint32_t)keys[row];
+        t->neurons.items[rows[row]].row = row;
     }
-    if (!is_unbroken)
-        return;
-    const lrnn_placed_neuron *first = &t->neurons.items[input_of(t, order[0])];
-    if (t->neurons.items[input_of(t, order[part->row_count - 1])].part == first->part) {
-        part->source = first->part;
-        part->source_row = first->row;
-    }
+}
+
+static bool follows_inputs(const lrnn_translator *t, uint32_t part) {
+    return kind_of(t, part) == LRNN_DEVICE_PRODUCT &&
+           t->notes.items[part].claimed < t->network->parts.items[part].row_count;
 }
 
 bool lrnn_find_parts(lrnn_translator *t) {
     if (!read_schedule(t) || !place_runs(t) || !gather_parts(t))
         return false;
-    for (uint32_t part = 0; part < t->network->parts.count; part++)
-        if (has_matrix(t, part))
+    for (uint32_t part = t->network->parts.count, turn = 0; part-- > 0;) {
+        const lrnn_device_kind kind = kind_of(t, part);
+        if (kind == LRNN_DEVICE_PRODUCT)
             mark_inputs(t, part);
+        if (follows_inputs(t, part))
+            continue;
+        if (t->notes.items[part].claimed || t->notes.items[part].matrix_count)
+            sort_rows(t, part, false);
+        if (kind == LRNN_DEVICE_PRODUCT || kind == LRNN_DEVICE_SUM)
+            claim_inputs(t, part, &turn);
+    }
     for (uint32_t part = 0; part < t->network->parts.count; part++)
-        order_rows(t, part);
+        if (follows_inputs(t, part))
+            sort_rows(t, part, true);
     return true;
 }

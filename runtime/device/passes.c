@@ -137,7 +137,8 @@ void lrnn_forward_on_device(lrnn_device_batch *b) {
 static void phase_backward(const lrnn_device_batch *b, const lrnn_joined_phase *phase) {
     const lrnn_device_stage *stage = &b->model->device_stages[phase->stage];
     const lrnn_bindings bindings = lrnn_bindings_of(b);
-    launch_on_list(b, phase, stage->adjoint, LRNN_READ_BY);
+    if (phase->gathers)
+        launch_on_list(b, phase, stage->adjoint, LRNN_READ_BY);
     launch(b, stage->function_adjoint, task_for(b, phase));
     if (stage->kind == LRNN_DEVICE_PRODUCT)
         product_backward(b, phase);

@@ -15,7 +15,9 @@ typedef struct {
     uint32_t run, part, row;
     uint32_t first_record;
     uint32_t operands; /* the word of the schedule's where its own start */
-    uint8_t readers;   /* a bit for each of the first matrices that read its part */
+    uint32_t claim;    /* 0, or its turn in the order that a reader wants */
+    uint8_t matrices;  /* a bit for each of the first matrices that read its part */
+    uint8_t readers;   /* their number, up to 2 */
 } lrnn_placed_neuron;
 
 typedef struct {
@@ -23,10 +25,10 @@ typedef struct {
     uint32_t deepest_reader, phase; /* both are phases; the first may be LRNN_NONE */
 } lrnn_placed_run;
 
-/* Of the part at hand, or of all. */
 typedef struct {
     uint32_t first;                     /* of its neurons in `order` */
-    uint32_t last_reader, reader_count; /* among the parts with a matrix */
+    uint32_t last_matrix, matrix_count; /* of the parts with a matrix that read it */
+    uint32_t claimed;                   /* rows */
 } lrnn_part_notes;
 
 struct lrnn_translator {
@@ -51,7 +53,7 @@ struct lrnn_translator {
     LRNN_ARRAY(uint64_t) keys;
 };
 
-/* Reads the schedule, and gives the network its parts, with their phases, rows and sources. */
+/* Reads the schedule, and gives the network its parts, with their phases and rows. */
 bool lrnn_find_parts(lrnn_translator *t);
 
 /* The one whose value is at this offset of the schedule's. */
