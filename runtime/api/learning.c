@@ -57,8 +57,10 @@ static bool begin_predicting(lrnn_selection *queries, const lrnn_subset *subset,
 
 static bool predict_with(double *values, double *logits, lrnn_instance *instance, lrnn_ensemble weights,
                          const lrnn_selection *queries) {
-    const lrnn_prediction job = {instance->model, weights, queries->dataset, instance->settings.threads,
-                                 .arguments = logits};
+    lrnn_prediction job = lrnn_prediction_of(instance->parameters, queries, instance->settings.threads);
+    job.weights = weights;
+    job.arguments = logits;
+    job.settings = &instance->settings;
     const bool ok = lrnn_predict(values, NULL, &instance->heap, &job, queries->queries.items, queries->queries.count);
     lrnn_blame_nan(&instance->heap.error, instance->parameters, queries);
     return ok;

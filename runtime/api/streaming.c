@@ -68,6 +68,7 @@ static bool read_rows(row_stream *stream, const lrnn_data_files *files) {
     lrnn_streaming streaming = {.parameters = instance->parameters,
                                 .loading = lrnn_loading_for(&progress, instance, files, 1),
                                 .is_held_out = stream->is_held_out,
+                                .settings = &instance->settings,
                                 .take = keeps ? lrnn_keep_rows : pass_rows,
                                 .pause = keeps ? NULL : pause_rows,
                                 .user = keeps ? (void *)&stream->kept : stream,
@@ -75,7 +76,8 @@ static bool read_rows(row_stream *stream, const lrnn_data_files *files) {
     streaming.loading.needs_targets = streaming.loading.is_scored = !stream->sink;
     if (stream->sink && !keeps && stream->sink->hides_progress)
         streaming.loading.progress = NULL;
-    lrnn_dataset *dataset = lrnn_predict_stream(&streaming, &instance->heap, files);
+    lrnn_dataset *dataset =
+        lrnn_require_device(instance) ? lrnn_predict_stream(&streaming, &instance->heap, files) : NULL;
     if (!dataset)
         return false;
     stream->unseen_count = streaming.unseen_count;

@@ -40,6 +40,7 @@ typedef struct {
     bool packs;         /* they must first be copied there */
     bool gathers;       /* its adjoints, unless those of its readers serve as they lie */
     bool learns, sends; /* as some part does */
+    bool has_arguments; /* if this is set after joining, a forward pass leaves those of its function as its adjoints */
     lrnn_gradient_task gradients[2];
 } lrnn_joined_phase;
 

@@ -36,6 +36,13 @@ LRNN_KERNEL(lrnn_fold, lrnn_fold_task) {
     }
 }
 
+/* For predictions: see outputs.c. */
+LRNN_ROW_KERNEL(lrnn_copy_results) {
+    const lrnn_device_output output = ((LRNN_GLOBAL const lrnn_device_output *)(p->words + p->segment->tables))[p->own];
+    for (uint32_t e = 0; output.area != LRNN_NONE && e < output.size; e++)
+        lrnn_area(p, LRNN_AREA_SEEDS)[output.seed + e] = lrnn_area(p, output.area)[output.offset + e];
+}
+
 /* ---- Losses ---- */
 
 /* Those of an atom that cannot be derived are `absent`. */

@@ -17,7 +17,8 @@ static lrnn_row_task task_for(const lrnn_device_batch *b, const lrnn_joined_phas
     return (lrnn_row_task){.count = phase->row_count,
                            .segments = phase->segments,
                            .segment_count = phase->segment_count,
-                           .scratch = b->scratch};
+                           .scratch = b->scratch,
+                           .is_bare = phase->has_arguments};
 }
 
 static void launch(const lrnn_device_batch *b, lrnn_device_kernel kernel, lrnn_row_task task) {
@@ -78,7 +79,8 @@ static void product_forward(const lrnn_device_batch *b, const lrnn_joined_phase 
     task.scratch = phase->inputs;
     if (phase->packs)
         launch(b, b->model->device_stages[phase->stage].forward, task);
-    lrnn_multiply_on_device(b->device, &(lrnn_device_product){.c = rows_at(b, phase->values, stage->size),
+    const uint64_t results = phase->has_arguments ? phase->adjoints : phase->values;
+    lrnn_multiply_on_device(b->device, &(lrnn_device_product){.c = rows_at(b, results, stage->size),
                                                               .a = matrix_of(b, stage, LRNN_WEIGHTS),
                                                               .b = rows_at(b, phase->inputs, stage->input_size),
                                                               .rows = stage->size,
@@ -119,6 +121,12 @@ static void phase_forward(const lrnn_device_batch *b, const lrnn_joined_phase *p
         launch_on_list(b, phase, stage->forward, LRNN_OPERANDS);
     else
         launch(b, stage->forward, task);
+    if (phase->has_arguments) {
+        lrnn_joined_phase for_values = *phase;
+        for_values.has_arguments = false;
+        phase_forward(b, &for_values);
+        return;
+    }
     launch(b, stage->function, task);
     if (b->model->may_hide_nan)
         launch(b, (lrnn_device_kernel){"lrnn_find_nan", task.size}, task);

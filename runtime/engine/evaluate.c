@@ -2,6 +2,8 @@
  * A backend may take over a large one. The rest of this file finds NaNs, and reads outputs. */
 #include "engine/evaluate.h"
 
+#include "engine/built_in.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -20,6 +22,8 @@ struct lrnn_evaluator {
     lrnn_backend *backend;   /* or NULL */
     lrnn_backend_pass taken; /* by it, of the pass at hand */
     uint64_t name;           /* of the next schedule */
+    const char *given;       /* NULL, or the results of the next pass */
+    bool gives_arguments;
 };
 
 /* ---- Denormals ---- */
@@ -147,6 +151,11 @@ void lrnn_seed_dropout(lrnn_evaluator *evaluator, uint64_t seed) {
     evaluator->pass.dropout_seed = seed;
 }
 
+void lrnn_give_results(lrnn_evaluator *evaluator, const void *results, bool have_arguments) {
+    evaluator->given = results;
+    evaluator->gives_arguments = results && have_arguments;
+}
+
 /* ---- Forward ---- */
 
 /* A quick look at whole blocks, padding and all. In doubles, it finds the exponent in every other word. */
@@ -209,6 +218,21 @@ static bool forward_runs(const lrnn_evaluator *evaluator) {
     return true;
 }
 
+/* Puts each output's elements in their place among the values, or among the adjoints. */
+static void place_given(lrnn_evaluator *evaluator, char *reals) {
+    const size_t real_size = evaluator->model->real_size;
+    const lrnn_output *output = lrnn_outputs(evaluator->schedule);
+    for (const lrnn_output *end = output + evaluator->schedule->output_count; output < end; output++) {
+        if (output->value != LRNN_NONE)
+            memcpy(reals + output->value * real_size, evaluator->given, output->size * real_size);
+        evaluator->given += output->size * real_size;
+    }
+}
+
+static bool is_given(const lrnn_evaluator *evaluator) {
+    return LRNN_IN_TRAINER && evaluator->given;
+}
+
 static bool begin_pass(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
     lrnn_pass *pass = &evaluator->pass;
     const uint64_t name = evaluator->name;
@@ -217,7 +241,7 @@ static bool begin_pass(lrnn_evaluator *evaluator, const lrnn_schedule *schedule)
     evaluator->is_seeded = false;
     evaluator->taken = (lrnn_backend_pass){0};
     pass->operands = lrnn_operands(schedule);
-    if (schedule->packed_count) {
+    if (schedule->packed_count && !is_given(evaluator)) {
         if (!LRNN_RESERVE(evaluator->heap, evaluator->unpacked, schedule->operand_count))
             return false;
         lrnn_copy_operands(evaluator->unpacked.items, schedule);
@@ -225,6 +249,7 @@ static bool begin_pass(lrnn_evaluator *evaluator, const lrnn_schedule *schedule)
     }
     const size_t value_count = lrnn_whole_blocks(schedule->value_count);
     if ((uint64_t)value_count + schedule->operand_count >= LARGE_SCHEDULE && evaluator->backend &&
+        !is_given(evaluator) &&
         !evaluator->backend->prepare(evaluator->backend, &evaluator->taken, schedule, pass, name))
         return false;
     const size_t with_adjoints = value_count <= SIZE_MAX / 2 ? 2 * value_count : SIZE_MAX;
@@ -239,9 +264,15 @@ static bool begin_pass(lrnn_evaluator *evaluator, const lrnn_schedule *schedule)
 bool lrnn_forward(lrnn_evaluator *evaluator, const lrnn_schedule *schedule) {
     if (!begin_pass(evaluator, schedule))
         return false;
-    const bool is_clean = evaluator->taken.goes_forward
-                              ? evaluator->backend->forward(evaluator->backend, &evaluator->pass)
-                              : forward_runs(evaluator);
+    bool is_clean = true;
+    if (is_given(evaluator))
+        place_given(evaluator, evaluator->pass.values);
+    else if (evaluator->taken.goes_forward)
+        is_clean = evaluator->backend->forward(evaluator->backend, &evaluator->pass);
+    else
+        is_clean = forward_runs(evaluator);
+    if (is_given(evaluator) && evaluator->gives_arguments)
+        place_given(evaluator, evaluator->pass.adjoints);
     return (is_clean && !outputs_hold_nan(evaluator)) || lrnn_fail(&evaluator->heap->error, LRNN_NAN, "a value is NaN");
 }
 
@@ -279,6 +310,8 @@ static uint32_t saturating_run(const lrnn_evaluator *evaluator, const lrnn_outpu
 
 bool lrnn_compute_arguments(lrnn_evaluator *evaluator) {
     const lrnn_schedule *schedule = evaluator->schedule;
+    if (is_given(evaluator) && evaluator->gives_arguments)
+        return true;
     if (schedule->value_count > INT32_MAX)
         return lrnn_fail(&evaluator->heap->error, LRNN_NO_MEMORY, "the network of one example has over 2^31 values");
     if (!LRNN_RESERVE(evaluator->heap, evaluator->has_argument, (size_t)schedule->run_count + 1))

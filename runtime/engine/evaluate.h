@@ -50,6 +50,11 @@ void lrnn_read_adjoint(double *elements, const lrnn_evaluator *evaluator, const 
 /* Gives back the memory of a large pass, for the time until the next. */
 void lrnn_rest_evaluator(lrnn_evaluator *evaluator);
 
+/* Spares the forward passes that follow their work, which a device has done. Each takes the next of these reals: the
+ * elements of all its outputs as stored, and then perhaps of their arguments. NULL ends that. Only a trainer heeds it.
+ */
+void lrnn_give_results(lrnn_evaluator *evaluator, const void *results, bool have_arguments);
+
 /* ---- Another way to run large schedules, such as that of engine/parallel.h ---- */
 
 /* What a backend takes over of one pass. Nothing when zeroed. */

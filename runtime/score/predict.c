@@ -1,8 +1,11 @@
-/* Predicts queries of a dataset on threads. The queries are gathered by example, so each network runs once. */
+/* Predicts queries of a dataset on threads. The queries are gathered by example, so each network runs once.
+ * With a device, a thread has it compute the examples of a whole turn, and then goes through them as it otherwise
+ * would. */
 #include "score/score.h"
 
 #include "base/threads.h"
 #include "dataset/communicator.h"
+#include "device/outputs.h"
 #include "engine/parallel.h"
 
 #include <string.h>
@@ -10,10 +13,14 @@
 /* Examples that a thread takes at a time, at most. */
 enum { LONGEST_TURN = 32 };
 
+/* Of the schedules of a turn on a device: enough to keep it busy, which are about a hundred molecules. */
+enum { WORDS_OF_DEVICE_TURN = 1 << 18, WORDS_OF_ANY_EXAMPLE = 64 };
+
 typedef struct {
     lrnn_heap heap;
     lrnn_inference inference; /* its evaluator is NULL until the thread has had a turn */
     LRNN_ARRAY(double) scratch;
+    lrnn_device_outputs computed;
 } predicting_thread;
 
 typedef struct {
@@ -23,6 +30,7 @@ typedef struct {
     size_t *starts; /* of each query's elements in `values` */
     lrnn_batch batch;
     predicting_thread *threads;
+    lrnn_forward_job *on_device; /* or NULL */
 } prediction;
 
 static const lrnn_query *query_at(const prediction *p, uint32_t position) {
@@ -55,6 +63,22 @@ static bool predict_group(const prediction *p, predicting_thread *thread, const 
     return true;
 }
 
+/* NULL if another rank has the example. */
+static const lrnn_schedule *schedule_of(const prediction *p, uint32_t group) {
+    const lrnn_network *network = p->job->dataset->examples[p->batch.groups.items[group].example].network;
+    return network ? lrnn_network_schedule(network) : NULL;
+}
+
+static bool compute_turn(const prediction *p, predicting_thread *thread, uint32_t first, uint32_t end) {
+    thread->computed.heap = &thread->heap;
+    thread->computed.job = p->on_device;
+    lrnn_begin_outputs(&thread->computed);
+    for (uint32_t group = first; group < end; group++)
+        if (!lrnn_queue_outputs(&thread->computed, schedule_of(p, group)))
+            return false;
+    return lrnn_compute_outputs(&thread->computed, p->job->weights, p->job->weight_count, false);
+}
+
 static const lrnn_error *predict_turn(void *user, uint32_t number, uint32_t first, uint32_t end) {
     const prediction *p = user;
     predicting_thread *thread = &p->threads[number];
@@ -65,25 +89,40 @@ static const lrnn_error *predict_turn(void *user, uint32_t number, uint32_t firs
             return &thread->heap.error;
         lrnn_infer_with(&thread->inference, p->job->weights);
     }
+    bool ok = !p->on_device || compute_turn(p, thread, first, end);
     const lrnn_float_mode mode = lrnn_flush_denormals();
-    while (first < end && predict_group(p, thread, &p->batch.groups.items[first]))
-        first++;
+    for (uint32_t i = 0; ok && first + i < end; i++) {
+        const lrnn_group *group = &p->batch.groups.items[first + i];
+        ok = !p->on_device || lrnn_hand_out(thread->inference.evaluator, &thread->computed, i,
+                                            p->job->dataset->examples[group->example].number);
+        ok = ok && predict_group(p, thread, group);
+    }
     lrnn_restore_float_mode(mode);
-    return first < end ? &thread->heap.error : NULL;
+    return ok ? NULL : &thread->heap.error;
+}
+
+/* A device's rounding depends on which examples go together, so there the threads have no say in that. */
+static uint32_t length_of_turn(const prediction *p, uint32_t threads) {
+    const uint32_t count = p->batch.groups.count, share = 1 + count / threads / 8;
+    if (!p->on_device)
+        return share < LONGEST_TURN ? share : LONGEST_TURN;
+    uint64_t words = 1;
+    for (uint32_t group = 0; group < count; group++)
+        words += WORDS_OF_ANY_EXAMPLE + (schedule_of(p, group) ? schedule_of(p, group)->operand_count : 0);
+    return 1 + (uint32_t)((uint64_t)WORDS_OF_DEVICE_TURN * count / words);
 }
 
 static bool predict_groups(prediction *p, lrnn_heap *heap) {
     const uint32_t count = p->batch.groups.count, threads = p->job->threads < count ? p->job->threads : count;
-    const uint32_t share = 1 + count / threads / 8;
     p->threads = lrnn_allocate(heap, threads * sizeof *p->threads);
     if (!p->threads)
         return false;
     for (uint32_t i = 0; i < threads; i++)
         p->threads[i].heap.allocator = heap->allocator;
-    const bool is_done =
-        lrnn_parallel_for(&heap->error, count, share < LONGEST_TURN ? share : LONGEST_TURN, threads, predict_turn, p);
+    const bool is_done = lrnn_parallel_for(&heap->error, count, length_of_turn(p, threads), threads, predict_turn, p);
     for (uint32_t i = 0; i < threads; i++) {
         lrnn_end_inference(&p->threads[i].inference);
+        lrnn_free_outputs(&p->threads[i].computed);
         LRNN_FREE(&p->threads[i].heap, p->threads[i].scratch);
     }
     lrnn_release(heap, p->threads, threads * sizeof *p->threads);
@@ -117,7 +156,13 @@ bool lrnn_predict(double *values, double *losses, lrnn_heap *heap, const lrnn_pr
     bool ok = p.starts && lrnn_gather_batch(&p.batch, heap, job->dataset, queries, count);
     for (uint32_t position = 1; ok && position < count; position++)
         p.starts[position] = p.starts[position - 1] + query_at(&p, position - 1)->size;
+    lrnn_device *device = ok && job->settings ? lrnn_device_of(job->settings) : NULL;
+    lrnn_forward_job on_device = {0};
+    if (device)
+        lrnn_start_forward_job(p.on_device = &on_device, heap->allocator, device, job->model, job->settings,
+                               job->arguments && job->weights.size == 1);
     ok = ok && (job->dataset->communicator ? predict_in_communicator(&p, heap, count) : predict_groups(&p, heap));
+    lrnn_end_forward_job(&on_device);
     lrnn_release_batch(&p.batch, heap);
     lrnn_release(heap, p.starts, count * sizeof *p.starts);
     return ok;

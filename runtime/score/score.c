@@ -323,6 +323,7 @@ static bool predict_and_measure(lrnn_scores *scores, const lrnn_learner *learner
         return false;
     lrnn_prediction job = lrnn_prediction_of(learner->parameters, queries, learner->settings.threads);
     lrnn_selected_outcomes selected = lrnn_outcomes_of(learner->heap, queries);
+    job.settings = &learner->settings;
     selected.values = values;
     selected.arguments = job.arguments = values + size;
     bool ok = lrnn_predict(values, NULL, learner->heap, &job, queries->queries.items, queries->queries.count);
@@ -355,6 +356,7 @@ bool lrnn_query_losses(double *losses, const lrnn_learner *learner, const lrnn_s
     lrnn_selected_outcomes selected = lrnn_outcomes_of(heap, queries);
     lrnn_targets targets = {.heap = heap, .model = selected.outcomes.model};
     lrnn_prediction job = lrnn_prediction_of(learner->parameters, queries, learner->settings.threads);
+    job.settings = &learner->settings;
     const lrnn_loss loss = job.losses.common = learner->objective.loss;
     bool ok = loss != LRNN_LOSS_MIXED || lrnn_survey_targets(&targets, &selected.outcomes, loss);
     ok = ok && lrnn_assign_losses(&job.losses, &targets, queries);

@@ -24,14 +24,17 @@ typedef struct {
     const lrnn_model *model;
     lrnn_ensemble weights;
     const lrnn_dataset *dataset;
-    uint32_t threads;   /* at least 1 */
-    lrnn_losses losses; /* matter only if losses are asked for */
-    double *arguments;  /* NULL, or as much room as the values have, for what lrnn_read_argument gives */
+    uint32_t threads;              /* at least 1 */
+    lrnn_losses losses;            /* matter only if losses are asked for */
+    double *arguments;             /* NULL, or as much room as the values have, for what lrnn_read_argument gives */
+    uint32_t weight_count;         /* reals of each member */
+    const lrnn_settings *settings; /* which may choose a device; or NULL for the CPU */
 } lrnn_prediction;
 
 static inline lrnn_prediction lrnn_prediction_of(const lrnn_parameters *parameters, const lrnn_selection *queries,
                                                  uint32_t threads) {
-    return (lrnn_prediction){parameters->model, lrnn_ensemble_of(parameters), queries->dataset, .threads = threads};
+    return (lrnn_prediction){parameters->model, lrnn_ensemble_of(parameters), queries->dataset, .threads = threads,
+                             .weight_count = parameters->count};
 }
 
 /* `queries` are `count` indexes into the dataset's queries, in any order; NULL stands for 0 to count - 1.

@@ -1,8 +1,11 @@
 /* The driver's sink that predicts on threads. Each chunk's rows go into a buffer of a ring. Whoever finishes the oldest
- * chunk passes on its rows, and those of the later chunks that were waiting for it. */
+ * chunk passes on its rows, and those of the later chunks that were waiting for it.
+ *
+ * With a device, the examples of a chunk wait until it ends, and go there as one batch. */
 #include "score/streaming.h"
 
 #include "dataset/storage.h"
+#include "device/outputs.h"
 #include "engine/parallel.h"
 
 #include <string.h>
@@ -24,11 +27,21 @@ typedef struct {
     bool is_ready, is_last;
 } chunk_buffer;
 
+/* An example, and what its loader knew of it. */
+typedef struct {
+    lrnn_example example;
+    const lrnn_statement *statement;
+    const uint32_t *entries;
+    uint32_t entry_count, first_query, end_query;
+} waiting_example;
+
 /* A loader's state. */
 typedef struct {
     lrnn_inference inference; /* its evaluator is NULL until the thread has had a chunk */
     lrnn_parameters *copy;
     chunk_buffer *buffer; /* of the chunk under way; NULL once the stream has stopped */
+    LRNN_ARRAY(waiting_example) waiting;
+    lrnn_device_outputs computed;
 } predicting_thread;
 
 typedef struct {
@@ -36,6 +49,7 @@ typedef struct {
     const lrnn_data_files *files;
     chunk_buffer *buffers; /* a ring, by the number of the chunk */
     uint32_t buffer_count;
+    lrnn_forward_job *on_device; /* or NULL */
 
     pthread_mutex_t lock; /* of what follows, and of the job's row_heap */
     pthread_cond_t has_moved;
@@ -84,13 +98,21 @@ static bool renew_copy(void *user, lrnn_loader *loader) {
                         : lrnn_fail(&loader->heap->error, LRNN_NO_MEMORY, "out of memory");
 }
 
+/* Whether networks may read weights that their examples have added. */
+static bool reads_new_atoms(const lrnn_parameters *parameters) {
+    const lrnn_model *model = parameters->model;
+    for (uint32_t i = 0; i < model->embedding_count; i++)
+        if (!parameters->new_atoms_are_zero || lrnn_is_constant(&model->embeddings[i]))
+            return true;
+    return false;
+}
+
 /* Terms are summed in the order of their weights' places, and a new atom's place depends on what its thread has seen.
  * That can change the rounding, unless new atoms are zero. */
 static uint32_t useful_threads(const lrnn_parameters *parameters, uint32_t threads) {
     const lrnn_model *model = parameters->model;
-    for (uint32_t i = 0; i < model->embedding_count; i++)
-        if (!parameters->new_atoms_are_zero || lrnn_is_constant(&model->embeddings[i]))
-            return 1;
+    if (reads_new_atoms(parameters))
+        return 1;
     const size_t copies = model->embedding_count ? 1 + ROOM_FOR_COPIES / (parameters->heap.used + 1) : threads;
     return threads < 1 ? 1 : threads < copies ? threads : (uint32_t)copies;
 }
@@ -129,9 +151,9 @@ static bool predict_example(void *user, lrnn_loader *loader, const lrnn_example 
     predicting_thread *thread = loader->state;
     lrnn_error *error = &loader->heap->error;
     const lrnn_dataset alone = {.example_count = 1,
-                                .query_count = loader->queries.count,
+                                .query_count = loader->queries.count - loader->first_query,
                                 .examples = example,
-                                .queries = loader->queries.items,
+                                .queries = loader->queries.items ? loader->queries.items + loader->first_query : NULL,
                                 .model = loader->model};
     if (stream->job->is_held_out && !lrnn_check_untrained(error, &parameters->provenance, &alone, stream->files))
         return false;
@@ -143,6 +165,44 @@ static bool predict_example(void *user, lrnn_loader *loader, const lrnn_example 
     if (error->status == LRNN_NAN)
         blame_example(loader, thread->copy ? thread->copy : (lrnn_parameters *)parameters, alone);
     return false;
+}
+
+/* ---- Examples that wait for a device. The loader keeps their queries, and its arena their networks ---- */
+
+static bool queue_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
+    (void)user;
+    (void)place;
+    predicting_thread *thread = loader->state;
+    waiting_example waiting = {
+        *example, loader->statement, loader->entries, loader->entry_count, loader->first_query, loader->queries.count};
+    waiting.example.network =
+        lrnn_arena_copy(loader->heap, &loader->arena, example->network, lrnn_network_bytes(example->network));
+    return waiting.example.network && lrnn_queue_outputs(&thread->computed, lrnn_network_schedule(example->network)) &&
+           LRNN_PUSH(loader->heap, thread->waiting, waiting);
+}
+
+/* The chunk may have ended on a failure, which then comes after these examples. */
+static void predict_waiting(prediction_stream *stream, lrnn_loader *loader) {
+    predicting_thread *thread = loader->state;
+    const lrnn_parameters *parameters = thread->copy ? thread->copy : stream->job->parameters;
+    const lrnn_error later = loader->heap->error;
+    loader->heap->error.status = LRNN_OK;
+    bool ok = lrnn_compute_outputs(&thread->computed, lrnn_ensemble_of(parameters), parameters->count,
+                                   reads_new_atoms(parameters));
+    for (uint32_t i = 0; ok && i < thread->waiting.count; i++) {
+        const waiting_example *waiting = &thread->waiting.items[i];
+        loader->statement = waiting->statement;
+        loader->entries = waiting->entries;
+        loader->entry_count = waiting->entry_count;
+        loader->first_query = waiting->first_query;
+        loader->queries.count = waiting->end_query;
+        ok = lrnn_hand_out(thread->inference.evaluator, &thread->computed, i, waiting->example.number) &&
+             predict_example(stream, loader, &waiting->example, 0);
+    }
+    lrnn_pass_error(&loader->heap->error, &later);
+    lrnn_begin_outputs(&thread->computed);
+    thread->waiting.count = loader->queries.count = loader->orders.count = 0;
+    lrnn_arena_clear(loader->heap, &loader->arena);
 }
 
 /* ---- Chunks, in their order ---- */
@@ -164,8 +224,9 @@ static bool begin_chunk(void *user, lrnn_loader *loader, uint32_t number) {
             !lrnn_use_threads(thread->inference.evaluator, stream->job->loading.threads, false))
             return false;
         lrnn_infer_with(&thread->inference, lrnn_ensemble_of(stream->job->parameters));
+        thread->computed = (lrnn_device_outputs){loader->heap, .job = stream->on_device};
     }
-    return thread->buffer != NULL;
+    return thread->buffer && (!stream->on_device || renew_copy(stream, loader));
 }
 
 static void end_chunk(void *user, lrnn_loader *loader) {
@@ -174,6 +235,8 @@ static void end_chunk(void *user, lrnn_loader *loader) {
     chunk_buffer *buffer = ((predicting_thread *)loader->state)->buffer;
     if (!buffer)
         return;
+    if (stream->on_device)
+        predict_waiting(stream, loader);
     pthread_mutex_lock(&stream->lock);
     buffer->is_ready = true;
     buffer->is_last = loader->heap->error.status != LRNN_OK;
@@ -196,6 +259,8 @@ static void finish_threads(void *user, lrnn_loader *loaders, uint32_t count) {
         predicting_thread *thread = loaders[i].state;
         drop_copy(user, thread);
         lrnn_end_inference(&thread->inference);
+        lrnn_free_outputs(&thread->computed);
+        LRNN_FREE(loaders[i].heap, thread->waiting);
     }
 }
 
@@ -208,10 +273,11 @@ static void drive_stream(prediction_stream *stream, lrnn_storage *storage, uint3
     options.skips_forms = true;
     const lrnn_sink sink = {.begin_chunk = begin_chunk,
                             .end_chunk = end_chunk,
-                            .take_facts = renew_copy,
-                            .take_example = predict_example,
+                            .take_facts = stream->on_device ? NULL : renew_copy,
+                            .take_example = stream->on_device ? queue_example : predict_example,
                             .user = stream,
-                            .needs_hashes = stream->job->is_held_out};
+                            .needs_hashes = stream->job->is_held_out,
+                            .keeps_queries = stream->on_device};
     lrnn_text_examples text;
     lrnn_driver driver = {.model = storage->dataset.model, .options = &options, .source = &text.source, .sink = &sink};
     if (lrnn_open_examples(&text, storage->heap, stream->files, &options, true))
@@ -232,6 +298,11 @@ lrnn_dataset *lrnn_predict_stream(lrnn_streaming *job, lrnn_heap *heap, const lr
                                 .has_moved = PTHREAD_COND_INITIALIZER,
                                 .queue = lrnn_empty_queue(job->row_heap, true, job->take, job->user),
                                 .unseen = lrnn_empty_sorter(job->row_heap, true)};
+    lrnn_device *device = job->settings ? lrnn_device_of(job->settings) : NULL;
+    lrnn_forward_job on_device = {0};
+    if (device)
+        lrnn_start_forward_job(stream.on_device = &on_device, heap->allocator, device, job->parameters->model,
+                               job->settings, job->loading.needs_targets && job->parameters->members == 1);
     stream.buffers = lrnn_allocate(heap, stream.buffer_count * sizeof *stream.buffers);
     if (stream.buffers) {
         for (uint32_t i = 0; i < stream.buffer_count; i++)
@@ -244,6 +315,7 @@ lrnn_dataset *lrnn_predict_stream(lrnn_streaming *job, lrnn_heap *heap, const lr
     lrnn_pass_error(&heap->error, &job->row_heap->error);
 
     lrnn_release(heap, stream.buffers, stream.buffer_count * sizeof *stream.buffers);
+    lrnn_end_forward_job(&on_device);
     lrnn_sorter_free(&stream.unseen);
     lrnn_queue_free(&stream.queue);
     pthread_cond_destroy(&stream.has_moved);

@@ -8,8 +8,9 @@
 
 typedef struct {
     const lrnn_parameters *parameters;
-    lrnn_load_options loading; /* its `embed` is not used. Rows have arguments only if it needs targets */
-    bool is_held_out;          /* a query that the parameters were trained on is an error */
+    lrnn_load_options loading;     /* its `embed` is not used. Rows have arguments only if it needs targets */
+    bool is_held_out;              /* a query that the parameters were trained on is an error */
+    const lrnn_settings *settings; /* which may name a device; or NULL for the CPU */
 
     /* One thread at a time calls these, and only they use `row_heap` meanwhile; they fail by setting its error.
      * `pause` may be NULL. It is called when no more rows are at hand. */
