@@ -2,6 +2,7 @@
 
 The cache is keyed by the C that lrnnc emits, which takes milliseconds and covers imports, options and the data sample.
 Only the C compiler's work is saved, so a template's warnings appear every time.
+Every model has kernels for a GPU. They are only text until a device is opened, and so cost next to nothing.
 """
 
 import hashlib
@@ -106,7 +107,7 @@ class Recipe:
 
     def _translate(self, lrnnc: Path, folder: Path, warn: bool) -> str:
         """Returns the digest of the C."""
-        _, printed = self._run(lrnnc, folder, "-o", "model.c")
+        _, printed = self._run(lrnnc, folder, "--gpu", "-o", "model.c")
         if warn:
             warn_of(printed)
         return hashlib.sha256((folder / "model.c").read_bytes() + tool_versions(lrnnc).encode()).hexdigest()[:32]
@@ -139,6 +140,6 @@ class Recipe:
             if not built.exists():
                 if not c_compiler():
                     raise CompileError("there is no C compiler to build the model with: pip install 'lrnn[compiler]'")
-                self._run(lrnnc, folder, "-o", f"model{suffix}")
+                self._run(lrnnc, folder, "--gpu", "-o", f"model{suffix}")
                 (folder / f"model{suffix}").replace(built)
         return built

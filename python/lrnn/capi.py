@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lrnn.errors import CompileError, InputError, NumericError
+from lrnn.programs import announce_cuda_wheels
 
 VERSION = 1
 EVERY_EXAMPLE = 2**32 - 1
@@ -139,6 +140,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
 
 @cache
 def load(path: Path) -> ctypes.CDLL:
+    announce_cuda_wheels()
     try:
         library = ctypes.CDLL(str(path))
     except OSError as error:

@@ -53,7 +53,7 @@ OPTIONS = (
     "neighbours",
     *("corrupt", "rank", "folds", "repeats", "seed", "threads", "max_groundings", "max_memory", "cache"),
     *("checkpoint", "checkpoint_every", "resume", "random_weights", "standardise"),
-    *("huber_delta", "regression", "ensemble"),
+    *("huber_delta", "regression", "ensemble", "device", "device_memory"),
 )
 ABOUT_STRINGS = "Each string is read as facts, such as 'c(a), bond(a,b)'. For SMILES, give lrnn.from_rdkit(strings)."
 
@@ -71,7 +71,7 @@ class Model:
                 several targets
     warm_start  whether `fit` goes on from the present weights
     random_state  scikit-learn's name for the option `seed`, which it overrides; it may also be a generator of NumPy
-    options     those of the trainer, such as epochs=100, lr=0.01, seed=1
+    options     those of the trainer, such as epochs=100, lr=0.01, seed=1, device="cuda"
     """
 
     _parameter_names: tuple[str, ...] = PARAMETERS

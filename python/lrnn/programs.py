@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,6 +18,23 @@ def c_compiler() -> str | None:
         return "cc"
     zig = find_spec("ziglang")
     return shlex.join([str(Path(zig.origin).with_name("zig")), "cc"]) if zig and zig.origin else None
+
+
+@cache
+def announce_cuda_wheels() -> None:
+    """Sets $LRNN_CUDA_PATH, unless it is set, to where NVIDIA's wheels have NVRTC and cuBLAS. PyTorch installs those.
+
+    The libraries are large, so the runtime loads them only once it takes a GPU."""
+    wheels = find_spec("nvidia")
+    roots = wheels.submodule_search_locations or () if wheels else ()
+    folders = [
+        folder
+        for root in roots
+        for folder in sorted(Path(root).glob("cu*/lib"))
+        if any(folder.glob("libnvrtc.so.*")) or any(folder.glob("libcublas.so.*"))
+    ]
+    if folders:
+        os.environ.setdefault("LRNN_CUDA_PATH", os.pathsep.join(map(str, folders)))
 
 
 def environment() -> dict[str, str]:

@@ -87,20 +87,23 @@ static const lrnn_device_library driver_library = {
                DRIVER(allocate, "MemAlloc_v2"), DRIVER(release, "MemFree_v2"),
                DRIVER(allocate_pinned, "MemAllocHost_v2"), DRIVER(release_pinned, "MemFreeHost"),
                DRIVER(send, "MemcpyHtoDAsync_v2"), DRIVER(receive, "MemcpyDtoHAsync_v2"),
-               DRIVER(fill, "MemsetD8Async"))};
+               DRIVER(fill, "MemsetD8Async")),
+    NULL};
 
 static const lrnn_device_library compiler_library = {
     "NVRTC", "the CUDA toolkit, whose folder lib64 may have to be in LD_LIBRARY_PATH",
     LRNN_FILES("libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"),
     LRNN_CALLS(NVRTC(new_program, "CreateProgram"), NVRTC(free_program, "DestroyProgram"),
                NVRTC(compile, "CompileProgram"), NVRTC(log_size, "GetProgramLogSize"), NVRTC(log, "GetProgramLog"),
-               NVRTC(code_size, "GetCUBINSize"), NVRTC(code, "GetCUBIN"))};
+               NVRTC(code_size, "GetCUBINSize"), NVRTC(code, "GetCUBIN")),
+    "libnvrtc-builtins.so.*"};
 
 static const lrnn_device_library blas_library = {
     "cuBLAS", "the CUDA toolkit, whose folder lib64 may have to be in LD_LIBRARY_PATH",
     LRNN_FILES("libcublas.so.13", "libcublas.so.12", "libcublas.so.11"),
     LRNN_CALLS(CUBLAS(new_handle, "Create"), CUBLAS(free_handle, "Destroy"), CUBLAS(use_stream, "SetStream"),
-               CUBLAS(of_floats, "Sgemm"), CUBLAS(of_doubles, "Dgemm"))};
+               CUBLAS(of_floats, "Sgemm"), CUBLAS(of_doubles, "Dgemm")),
+    NULL};
 
 typedef struct {
     lrnn_device device;

@@ -2,6 +2,9 @@
 #define _XOPEN_SOURCE 700 // NOLINT(bugprone-reserved-identifier): for recursive locks
 #include "device/driver.h"
 
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The driver and the library of products need some of the memory too. */
@@ -15,10 +18,34 @@ static bool works(const lrnn_device *device) {
 
 /* ---- Opening ---- */
 
+/* With no folder, the system looks for it. */
+static void *load_from(const char *folder, int length, const lrnn_device_library *wanted) {
+    const int mode = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
+    char path[PATH_MAX];
+    void *library = NULL;
+    for (const char *const *file = wanted->files; *file && !library; file++) {
+        snprintf(path, sizeof path, "%.*s%s%s", length, folder, length ? "/" : "", *file);
+        library = dlopen(path, mode);
+    }
+    if (!library || !length || !wanted->companion)
+        return library;
+    glob_t found = {0};
+    snprintf(path, sizeof path, "%.*s/%s", length, folder, wanted->companion);
+    glob(path, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        dlopen(found.gl_pathv[i], mode);
+    globfree(&found);
+    return library;
+}
+
 bool lrnn_load_device_library(void *fields, lrnn_error *error, const lrnn_device_library *wanted) {
     void *library = NULL;
-    for (const char *const *file = wanted->files; *file && !library; file++)
-        library = dlopen(*file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    for (const char *at = getenv("LRNN_CUDA_PATH"); at && *at && !library; at += *at == ':') {
+        const size_t length = strcspn(at, ":");
+        library = load_from(at, (int)length, wanted);
+        at += length;
+    }
+    library = library ? library : load_from("", 0, wanted);
     if (!library)
         return lrnn_fail(error, LRNN_BAD_INPUT, "%s (%s) was not found; it comes with %s", wanted->title,
                          wanted->files[0], wanted->source);

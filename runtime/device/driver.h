@@ -57,12 +57,13 @@ typedef struct {
     const char *title, *source;
     const char *const *files; /* up to NULL */
     const lrnn_call *calls;
+    const char *companion; /* NULL, or a pattern for a library that it loads by name, and may not find beside itself */
 } lrnn_device_library;
 
 #define LRNN_FILES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define LRNN_CALLS(...) ((const lrnn_call[]){__VA_ARGS__, {0}})
 
-/* Fills in the struct of its calls. The library stays loaded. */
+/* Fills in the struct of its calls. The library stays loaded. The folders of $LRNN_CUDA_PATH are tried first. */
 bool lrnn_load_device_library(void *fields, lrnn_error *error, const lrnn_device_library *library);
 
 /* The whole text of a program, which the caller frees. NULL if memory runs out. */

@@ -77,11 +77,13 @@ static const lrnn_device_library opencl_library = {
                CL(free_context, "ReleaseContext"), CL(free_queue, "ReleaseCommandQueue"),
                CL(free_program, "ReleaseProgram"), CL(free_kernel, "ReleaseKernel"),
                CL(free_buffer, "ReleaseMemObject"), CL(launch, "EnqueueNDRangeKernel"), CL(send, "EnqueueWriteBuffer"),
-               CL(receive, "EnqueueReadBuffer"), CL(fill, "EnqueueFillBuffer"))};
+               CL(receive, "EnqueueReadBuffer"), CL(fill, "EnqueueFillBuffer")),
+    NULL};
 
 static const lrnn_device_library blas_library = {
     "CLBlast", "the package libclblast1", LRNN_FILES("libclblast.so.1"),
-    LRNN_CALLS(LRNN_CALL(blas_calls, of_floats, "CLBlastSgemm"), LRNN_CALL(blas_calls, of_doubles, "CLBlastDgemm"))};
+    LRNN_CALLS(LRNN_CALL(blas_calls, of_floats, "CLBlastSgemm"), LRNN_CALL(blas_calls, of_doubles, "CLBlastDgemm")),
+    NULL};
 
 typedef struct {
     lrnn_device device;
