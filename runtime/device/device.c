@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The driver and the library of products need some of the memory too. */
 #define USABLE_SHARE 0.9
@@ -80,7 +81,7 @@ static lrnn_device *new_device(const lrnn_model *model, lrnn_processor kind) {
     lrnn_device *device = calloc(1, calls->size);
     if (!device)
         return NULL;
-    *device = (lrnn_device){.calls = calls, .model = model};
+    *device = (lrnn_device){.calls = calls, .model = model, .process = getpid()};
     pthread_mutexattr_t nesting;
     pthread_mutexattr_init(&nesting);
     pthread_mutexattr_settype(&nesting, PTHREAD_MUTEX_RECURSIVE);
@@ -136,6 +137,16 @@ void lrnn_close_devices(lrnn_devices *devices) {
 lrnn_device *lrnn_device_of(const lrnn_settings *settings) {
     lrnn_device *device = settings->devices ? settings->devices->of_kind[settings->processor] : NULL;
     return device && device->is_started ? device : NULL;
+}
+
+/* A driver does not survive a fork. */
+lrnn_device *lrnn_gpu_at_hand(const lrnn_devices *devices) {
+    for (lrnn_processor kind = LRNN_ON_CUDA; devices && kind < LRNN_PROCESSORS; kind++) {
+        lrnn_device *device = devices->of_kind[kind];
+        if (device && device->is_started && device->traits.is_gpu && device->process == getpid() && works(device))
+            return device;
+    }
+    return NULL;
 }
 
 const lrnn_device_traits *lrnn_traits_of(const lrnn_device *device) {

@@ -43,6 +43,9 @@ void lrnn_close_devices(lrnn_devices *devices);
 /* The open device that the settings name, or NULL for the CPU. */
 lrnn_device *lrnn_device_of(const lrnn_settings *settings);
 
+/* One that an earlier job has opened, and that still works; or NULL. */
+lrnn_device *lrnn_gpu_at_hand(const lrnn_devices *devices);
+
 const lrnn_device_traits *lrnn_traits_of(const lrnn_device *device);
 
 /* The bytes that a job may take there. */

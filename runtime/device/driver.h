@@ -42,6 +42,7 @@ struct lrnn_device {
     const lrnn_model *model;
     lrnn_device_traits traits;
     bool is_started;
+    pid_t process; /* that found it */
     pthread_mutex_t lock;
 
     /* What is sent waits here until the device fetches it. `start` gives it its memory. */

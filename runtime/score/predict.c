@@ -6,6 +6,7 @@
 #include "base/threads.h"
 #include "dataset/communicator.h"
 #include "device/outputs.h"
+#include "device/reckoning.h"
 #include "engine/parallel.h"
 
 #include <string.h>
@@ -102,24 +103,40 @@ static const lrnn_error *predict_turn(void *user, uint32_t number, uint32_t firs
 }
 
 /* A device's rounding depends on which examples go together, so there the threads have no say in that. */
-static uint32_t length_of_turn(const prediction *p, uint32_t threads) {
-    const uint32_t count = p->batch.groups.count, share = 1 + count / threads / 8;
-    if (!p->on_device)
-        return share < LONGEST_TURN ? share : LONGEST_TURN;
+static uint32_t turn_on_device(const prediction *p) {
+    const uint32_t count = p->batch.groups.count;
     uint64_t words = 1;
     for (uint32_t group = 0; group < count; group++)
         words += WORDS_OF_ANY_EXAMPLE + (schedule_of(p, group) ? schedule_of(p, group)->operand_count : 0);
     return 1 + (uint32_t)((uint64_t)WORDS_OF_DEVICE_TURN * count / words);
 }
 
+/* No prediction opens a GPU unasked, as that takes seconds. */
+static lrnn_device *choose_device(const prediction *p) {
+    const lrnn_settings *settings = p->job->settings;
+    if (!settings || settings->processor != LRNN_ON_ANY)
+        return settings ? lrnn_device_of(settings) : NULL;
+    lrnn_device *gpu = lrnn_gpu_at_hand(settings->devices);
+    if (!gpu)
+        return NULL;
+    lrnn_epoch_work work = {0};
+    for (uint32_t group = 0; group < p->batch.groups.count; group++)
+        if (schedule_of(p, group))
+            lrnn_reckon_example(&work, p->job->model, schedule_of(p, group), false);
+    const double batches = ceil((double)p->batch.groups.count / turn_on_device(p));
+    return lrnn_predicting_gains(work, batches, p->job->weights.size, lrnn_traits_of(gpu)->flops) ? gpu : NULL;
+}
+
 static bool predict_groups(prediction *p, lrnn_heap *heap) {
     const uint32_t count = p->batch.groups.count, threads = p->job->threads < count ? p->job->threads : count;
+    const uint32_t share = 1 + count / threads / 8;
+    const uint32_t turn = p->on_device ? turn_on_device(p) : share < LONGEST_TURN ? share : LONGEST_TURN;
     p->threads = lrnn_allocate(heap, threads * sizeof *p->threads);
     if (!p->threads)
         return false;
     for (uint32_t i = 0; i < threads; i++)
         p->threads[i].heap.allocator = heap->allocator;
-    const bool is_done = lrnn_parallel_for(&heap->error, count, length_of_turn(p, threads), threads, predict_turn, p);
+    const bool is_done = lrnn_parallel_for(&heap->error, count, turn, threads, predict_turn, p);
     for (uint32_t i = 0; i < threads; i++) {
         lrnn_end_inference(&p->threads[i].inference);
         lrnn_free_outputs(&p->threads[i].computed);
@@ -156,7 +173,7 @@ bool lrnn_predict(double *values, double *losses, lrnn_heap *heap, const lrnn_pr
     bool ok = p.starts && lrnn_gather_batch(&p.batch, heap, job->dataset, queries, count);
     for (uint32_t position = 1; ok && position < count; position++)
         p.starts[position] = p.starts[position - 1] + query_at(&p, position - 1)->size;
-    lrnn_device *device = ok && job->settings ? lrnn_device_of(job->settings) : NULL;
+    lrnn_device *device = ok ? choose_device(&p) : NULL;
     lrnn_forward_job on_device = {0};
     if (device)
         lrnn_start_forward_job(p.on_device = &on_device, heap->allocator, device, job->model, job->settings,
