@@ -36,7 +36,7 @@ CONFORMANCE = $(PYTHON) tests/conformance/run.py $(LRNNC)
 .PHONY: test-conformance $(addprefix test-conformance-,O0 double optimised predictors)
 .PHONY: lint lint-layers lint-c lint-python format sample
 
-test: all $(BUILD)/unit-tests
+test: all $(BUILD)/unit-tests $(if $(filter python random reference,$(SUITES)),python-env)
 	+@$(PYTHON) tests/tally.py --jobs 2 $(foreach suite,$(SUITES),'$(SUBMAKE) test-$(suite)')
 
 test-sanitized:
@@ -72,11 +72,12 @@ test-conformance-optimised: all
 test-conformance-predictors: all
 	@$(TEST_ENV) $(AS_USERS_DO) $(CONFORMANCE) --predictors $(ARGS)
 
-test-reference:
-	@$(PYTHON) tests/tally.py '$(PYTHON) tests/reference/run.py' '$(PYTHON) tests/random/selftest.py'
+# The random programs are also given to clingo, which the environment of the Python package has.
+test-reference: python-env
+	@$(PYTHON) tests/tally.py '$(PYTHON) tests/reference/run.py' '$(PACKAGE_PYTHON) tests/random/selftest.py'
 
-test-random: all
-	@$(TEST_ENV) $(PYTHON) tests/random/run.py $(LRNNC) --programs $(RANDOM_PROGRAMS) $(ARGS)
+test-random: all python-env
+	@$(TEST_ENV) $(PACKAGE_PYTHON) tests/random/run.py $(LRNNC) --programs $(RANDOM_PROGRAMS) $(ARGS)
 
 # Criterion comes before the runtime, which has a main of its own.
 TEST_LIBS = $(shell pkg-config --libs criterion) $(BUILD)/liblrnn.a $(COMPILER_LIBS) $(RUNTIME_LIBS)

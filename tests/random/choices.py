@@ -1,4 +1,4 @@
-"""Draws negation through recursion and constraints, and holds their answer sets against those of PyPI's clingo."""
+"""Draws negation through recursion and constraints, and checks the answer sets that `ground` lists."""
 
 import re
 from collections import defaultdict
@@ -9,11 +9,6 @@ from product import Mismatch, Trainer
 from program import Program
 from reference.logic import Outcome
 from reference.syntax import SCALAR, VIOLATION, Aggregate, Atom, Comparison, Data, Fact, Literal, Rule, Term
-
-try:
-    import clingo
-except ImportError:
-    clingo = None
 
 X, Y = map(variable, "XY")
 IN_SET = re.compile(r"^(\w+)\((.*?)\)(?:\.| :-).* in answer set (\d+)$", re.MULTILINE)
@@ -63,44 +58,9 @@ def choice(draw: Draw) -> None:
     draw.template.rules += rules + [constraint(draw, group) for _ in range(draw.pick({0: 2, 1: 3, 2: 0.5}))]
 
 
-# ---- The same in clingo's language ----
-
-
-def term_text(term: Term) -> str:
-    return term.name if term.is_variable or re.fullmatch(r"-?\d+", term.name) else f'"{term.name}"'
-
-
-def literal_text(literal: Literal) -> str:
-    terms = [term_text(term) for term in literal.terms]
-    return " != ".join(terms) if literal.special else f"{'not ' * bool(literal.sign)}{literal.name}({','.join(terms)})"
-
-
-def rule_text(rule: Rule) -> str:
-    body = [literal_text(literal) for literal in rule.literals]
-    for limit in rule.conditions:
-        inner = ", ".join(map(literal_text, limit.left.literals))
-        body.append(
-            f"#{limit.left.name}{{{term_text(limit.left.terms[0])} : {inner}}} {limit.symbol} {limit.right.name}"
-        )
-    return f"{'' if rule.head == VIOLATION else literal_text(rule.head)} :- {', '.join(body)}."
-
-
-def sets_of_clingo(program: Program, example: int) -> list[list[Atom]]:
-    rules = [rule for rule in program.template.rules if rule.head == VIOLATION or is_chosen(rule.head.name)]
-    facts = [fact.literal for fact in program.data.examples[example] if fact.literal.terms]
-    control = clingo.Control(["0", "--warn=none"])
-    control.add("base", [], "\n".join([*map(rule_text, rules), *(f"{literal_text(fact)}." for fact in facts)]))
-    control.ground([("base", [])])
-    with control.solve(yield_=True) as models:
-        found = [[s for s in model.symbols(atoms=True) if is_chosen(s.name)] for model in models]
-    return sorted(sorted(Atom(s.name, (str(s.arguments[0]).strip('"'),)) for s in symbols) for symbols in found)
-
-
 def compare_sets(trainer: Trainer, program: Program, example: int, outcome: Outcome) -> None:
-    """The reference's sets with clingo's, and with those that `ground` lists, which leaves out an empty one."""
+    """`ground` leaves out an empty one."""
     wanted = sorted(sorted(atom for atom in world.derived if is_chosen(atom.name)) for world in outcome.sets)
-    if clingo and (theirs := sets_of_clingo(program, example)) != wanted:
-        raise Mismatch("clingo's answer sets", f"clingo has {theirs}, the reference {wanted}")
     heads = {rule.head.name for rule in program.template.rules if is_chosen(rule.head.name)}
     terms = (X, Term("absent"))  # the second keeps the queries from being none
     asked = [(0, Fact(Literal(name, (term,)))) for name in sorted(heads) for term in terms]

@@ -18,6 +18,7 @@ from program import Program, template_lines
 from reference.learning import Query
 from reference.syntax import VIOLATION, Atom, Data, Fact, Invalid
 from reference.tape import Jitter
+from translation import agrees_with_clingo
 
 TOLERANCE = {False: 2e-5, True: 1e-10}  # for floats and for doubles; relative above 1, absolute below
 JITTER = {False: 2.0**-21, True: 2.0**-50}  # eight rounding errors
@@ -30,7 +31,8 @@ def differs(got: list[float], wanted: list[float], tolerance: float) -> bool:
 
 
 class Comparison:
-    """One program on one trainer. `excused` gathers the stages at which the reference proved unsteady."""
+    """One program on one trainer. `excused` gathers the stages at which the reference proved unsteady, and
+    "clingo" if the program is beyond clingo's numbers."""
 
     def __init__(self, trainer: Trainer, program: Program, answers: Answers) -> None:
         self.trainer, self.program, self.answers = trainer, program, answers
@@ -108,7 +110,13 @@ class Comparison:
             got = explained_values(self.trainer, program, self.answers.network, queries, first_line)
             self.expect("explained values", got, answers)
 
+    def answer_sets(self) -> None:
+        for example, outcome in {query.example: query.world for query in self.answers.queries}.items():
+            if not agrees_with_clingo(self.answers.network.logic, self.program.data.examples[example], outcome):
+                self.excused.add("clingo")
+
     def everything(self, first_line: int) -> None:
+        self.answer_sets()
         self.whole_model(first_line)
         self.explanations(first_line)
         self.values_and_gradients(self.program)

@@ -172,6 +172,11 @@ def draw_training(draw: Draw, outputs: list[Signature]) -> Training:
     return Training(optimizer, draw.choice((0.02, 0.05)), loss, draw.pick({1: 3, 2: 1}), draw.choice((1, 1, 2, 3, 64)))
 
 
+def computes(rule: Rule) -> bool:
+    multiplies = rule.settings.get("aggregation") in (Function("product"), Function("noisyor"))
+    return multiplies or bool(rule.conditions) or any(literal.is_index for literal in rule.literals)
+
+
 def draw_program(draw: Draw) -> Program:
     draw_template(draw)
     read = {literal.name for rule in draw.template.rules for literal in rule.visible if literal.name != rule.head.name}
@@ -185,8 +190,8 @@ def draw_program(draw: Draw) -> Program:
         raise Invalid("its neighbours would disturb it")
     if not all(choices.is_chosen(name) for stratum in network.logic.strata for name, _ in stratum.guessed):
         raise Invalid("negation through the domain could leave a neighbour without an answer set")
-    if any(c.needs(condition) & c.loose.keys() for c in network.logic.clauses for condition in c.conditions):
-        raise Invalid("a condition needs a variable that no atom holds")
+    if draw.freedom.computes and not (draw.freedom.answer_sets or any(map(computes, draw.template.rules))):
+        raise Invalid("it was meant to compute")
     if training.loss == "xent" and any(network.facts[s.name, s.arity] for s in outputs):
         training = replace(training, loss="mse")
     if not all(examples) or any(network.shape((s.name, s.arity)) != s.shape for s in draw.signatures):

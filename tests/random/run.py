@@ -20,7 +20,6 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import choices
 from compare import compare_bundle
 from disguise import disguised
 from generator import answer, bundle, freedoms
@@ -140,8 +139,7 @@ def main() -> int:
         f"Skipped at a kink, a tie or an ill-conditioned point: some values of {excused['values']} programs, "
         f"and some gradients of {excused['gradients']}"
     )
-    if not choices.clingo:
-        print("Answer sets were not held against clingo's: pip install clingo")
+    print(f"Not held against clingo, which cannot add their fractions: {excused['clingo']} programs")
     print(f"{len(passed)} passed, {len(failures)} failed")
     return 1 if failures else 0
 

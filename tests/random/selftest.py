@@ -15,10 +15,12 @@ from generator import answer, bundle
 from product import Mismatch
 from program import Program, template_lines, write_data, write_sample, write_template
 from reference.learning import Model, Training, ground
+from reference.logic import Logic
 from reference.neurons import Network
 from reference.parser import TemplateParser, read_data, read_entries, read_template
 from reference.syntax import Invalid, Value
 from shrink import shrink
+from translation import agrees_with_clingo
 
 
 def written(text, examples, preset="linear", training=None):
@@ -108,6 +110,30 @@ class Readings(unittest.TestCase):
     def test_a_constant_that_refutes_its_own_rule_leaves_no_answer_set(self):
         with self.assertRaisesRegex(Invalid, "no answer set"):
             answer(written("all(X) :- a. end(w) :- a, !all(w).", "all(c) :- a, p(c)."))
+
+    def test_a_variable_that_is_computed_with_needs_a_value(self):
+        """Also within braces. Else the generator and the shrinker would make programs that lrnnc must refuse."""
+        for body in ("Z > 1, !p(Z)", "sum{P : p(P), P > Z} > 0", "count{P : !p(P)} > 0", "count{P + Z : p(P)} > 0"):
+            with self.subTest(body), self.assertRaisesRegex(Invalid, "without a value"):
+                answer(written(f"q :- a, {body}.", "q :- a, p(1)."))
+
+    def test_a_key_that_only_braces_hold_ranges_over_the_domain(self):
+        self.assertEqual(answer(written("q(X) :- a, count{Y : e(X,Y)} = 0.", "q(c) :- a, e(b,c).")).before, [[1.0]])
+
+
+class Translation(unittest.TestCase):
+    def agrees(self, text, judged):
+        program = written(text, "q :- a, p(1), p(3), p(0.5).")
+        (query,) = answer(program).queries
+        logic = Logic(TemplateParser(judged, "linear").parse().rules)
+        return agrees_with_clingo(logic, program.data.examples[0], query.world)
+
+    def test_a_difference_in_one_atom_is_a_mismatch(self):
+        text = "q :- a. total(S) :- a, S = sum{X : p(X)}. best(X) :- top(2){X : p(X)}."
+        self.assertTrue(self.agrees(text, text))
+        for other in (text.replace("sum", "max"), text.replace("top(2)", "top(1)"), f"{text} u :- a, !v. v :- a, !u."):
+            with self.subTest(other), self.assertRaises(Mismatch):
+                self.agrees(text, other)
 
 
 class Excuses(unittest.TestCase):

@@ -110,6 +110,7 @@ class Clause:
         self.loose = {name: listed for name, listed in loose.items() if listed or name not in computed}
         self.braces = {a: self.inner(a) for c in rule.conditions for a in leaves(c) if isinstance(a, Aggregate)}
         self.conditions = self.scheduled(bound | set(self.loose))
+        self.require_values(rule.conditions)
 
     @staticmethod
     def results(condition: Condition) -> set[str]:
@@ -120,10 +121,18 @@ class Clause:
         return {side.name for side in sides if condition.symbol == "="}
 
     def inner(self, aggregate: Aggregate) -> "Clause":
-        results = outer_variables(aggregate)
-        return Clause(
-            Rule(Literal(""), aggregate.literals, conditions=aggregate.conditions), frozenset(self.variables - results)
-        )
+        results, tupled = outer_variables(aggregate), set().union(*map(outer_variables, aggregate.terms))
+        head, given = Literal("", tuple(Term(name, True) for name in tupled)), frozenset(self.variables - results)
+        inner = Clause(Rule(head, aggregate.literals, conditions=aggregate.conditions), given)
+        inner.require_values(aggregate.terms)
+        return inner
+
+    def require_values(self, trees: Iterable[Expression | Condition]) -> None:
+        """What is computed with cannot range over the domain, unless it is a key that an atom in braces holds."""
+        held = {name for braces in self.braces for atom in braces.literals if atom.binds for name in atom.variables}
+        ranging = {name for name, listed in self.loose.items() if not listed} - held
+        if any(self.needs(tree) & ranging for tree in trees):
+            raise Invalid("a variable without a value")
 
     def needs(self, tree: Expression | Condition) -> set[str]:
         """The variables of the rule that occur in it, be it within braces."""
