@@ -66,7 +66,7 @@ typedef struct {
     uint32_t arity;
     term *terms;
     const char *formula; /* of a comparison or an assignment: see engine/model.h */
-    const char *text;    /* of those, with "_" for each term; of an aggregate, as it is written */
+    const char *text;    /* of any condition: see there too */
     rule *tuples;        /* of an aggregate: what stands in its braces. It shares the variables of the literal's rule */
     uint32_t size;       /* of the vector whose elements an @element counts */
 } literal;

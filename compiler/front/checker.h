@@ -164,6 +164,8 @@ void expand_ellipses(checker *c);
 bool add_literal_to_body(checker *c, literal read);
 /* The same for a `top`; or for a comparison, after a literal for each of its aggregates. */
 bool read_condition(checker *c, const ast_node *node);
+/* The text of an @element that has been read, for explanations. */
+const char *element_text(checker *c, const ast_node *node, term index);
 /* Once the rest of the rule is read: reads the braces of its aggregates, finds its assignments, and gives it its body
  * and variables. With `is_faulty`, variables that seem unbound draw no message. */
 void finish_body(checker *c, rule *made, bool is_faulty);

@@ -315,6 +315,44 @@ static void find_assignments(checker *c, rule *r) {
         report_unbound(&b, r->tuple, r->tuple_length, r->head.span);
 }
 
+/* ---- Texts whose variables an explanation fills in: see lrnn_goal ---- */
+
+static void print_mark(GString *out, uint32_t variable_index) {
+    g_string_append_printf(out, "%c%u", LRNN_VARIABLE_MARK, variable_index);
+}
+
+typedef struct {
+    const checker *c;
+    const term *results; /* those of a `top` range within its braces, and so keep their names */
+    uint32_t result_count;
+} marker;
+
+static bool mark_variable(printer *p, const ast_node *name) {
+    const marker *m = p->user;
+    const uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(m->c->variable_numbers, name->text));
+    for (uint32_t i = 0; i < m->result_count; i++)
+        if (m->results[i].index + 1 == number)
+            return false;
+    if (number)
+        print_mark(p->out, number - 1);
+    return number;
+}
+
+static void print_marked(GString *out, const ast_node *node, marker m) {
+    print_node(&(printer){.out = out, .print_variable = mark_variable, .user = &m}, node);
+}
+
+const char *element_text(checker *c, const ast_node *node, term index) {
+    GString *text = g_string_new("@element(");
+    print_marked(text, node->children.first, (marker){.c = c});
+    g_string_append(text, ", ");
+    if (index.is_variable)
+        print_mark(text, index.index);
+    else
+        g_string_append(text, node->children.last->value->spelling);
+    return context_take(c->ctx, g_string_append_c(text, ')'));
+}
+
 /* ---- Aggregates ---- */
 
 static uint32_t read_most_results(checker *c, const ast_node *node) {
@@ -427,7 +465,7 @@ static void read_aggregate(checker *c, literal *l, const ast_node *node) {
         report_error(ctx, node->span, "this has %u terms and outer variables, but the limit is %d", width,
                      LRNN_MAX_ARITY - 2);
     GString *text = g_string_new(NULL);
-    print_node(&(printer){.out = text}, node);
+    print_marked(text, node, (marker){c, l->terms, count_results(l)});
     l->text = context_take(ctx, text);
 }
 

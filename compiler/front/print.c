@@ -168,6 +168,8 @@ void print_items(printer *p, ast_list items) {
 
 static void print_name_node(printer *p, const ast_node *node) {
     static const char marks[] = "!~*@";
+    if (p->print_variable && is_variable(node) && p->print_variable(p, node))
+        return;
     for (int i = 0; marks[i]; i++)
         if (node->marks & 1U << i)
             g_string_append_c(p->out, marks[i]);

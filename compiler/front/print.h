@@ -9,6 +9,7 @@ typedef struct printer {
     bool is_key; /* it prints the same text for all spellings of a rule, and leaves out its settings */
     /* If set, it may print a value in its own way, and then returns true. */
     bool (*print_value)(struct printer *p, const ast_value *value);
+    bool (*print_variable)(struct printer *p, const ast_node *name); /* likewise */
     void *user;
 } printer;
 

@@ -161,6 +161,7 @@ static expr *read_element(rule_reader *r, const ast_node *node) {
     if (vector) {
         counter.terms = context_new(c->ctx, term, 1);
         *counter.terms = read_term(c, index);
+        counter.text = element_text(c, node, *counter.terms);
     }
     if (!vector || !add_literal_to_body(c, counter)) {
         r->is_faulty = true;

@@ -151,13 +151,16 @@ static inline const char *lrnn_skip_operand(const char *operand) {
     return operand;
 }
 
+/* In the text of an aggregate or an @element, this and a decimal number stand for that variable of the rule. */
+enum { LRNN_VARIABLE_MARK = '\n' };
+
 typedef struct {
     uint8_t kind, flags;
     uint32_t predicate; /* of an atom; of an aggregate, the internal one that holds its results */
     uint32_t arity;
     const uint32_t *terms; /* constants, and LRNN_VARIABLE(n) for the rule's variable n */
     const char *formula;   /* of a comparison or an assignment */
-    const char *text;      /* of those, with "_" for each term; of an aggregate, as it is written */
+    const char *text;      /* of those, with "_" for each term; of an aggregate or an @element, with marks */
     uint32_t size;         /* of the vector whose elements it counts; of an aggregate, its most results */
     uint32_t fold, keys;   /* of an aggregate: an lrnn_fold_kind, and the relation that it is asked by */
 } lrnn_goal;

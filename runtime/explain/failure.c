@@ -35,6 +35,8 @@ static const char *cause_of_test(const lrnn_goal *goal) {
         return "no true atom has such a constant";
     case LRNN_GOAL_TYPE:
         return "the constant lacks that type";
+    case LRNN_GOAL_ELEMENT:
+        return "the vector has no such element";
     case LRNN_GOAL_AGGREGATE:
         return "the aggregate has no such result";
     default:

@@ -336,8 +336,11 @@ static void draft_literals(lrnn_explainer *x, uint32_t id, lrnn_candidate ground
         const uint32_t atom = m->match.atoms.items[i];
         if (goal->kind == LRNN_GOAL_DOMAIN || goal->kind == LRNN_GOAL_TYPE || atom == LRNN_NONE)
             continue;
-        if (goal->flags & LRNN_GOAL_VISIBLE && !is_hidden) {
-            const lrnn_probe use = lrnn_probe_literal(x->tracer, grounding.number, visible++);
+        const uint32_t position = visible;
+        visible += (goal->flags & LRNN_GOAL_VISIBLE) != 0;
+        /* An index reaches the rule neuron as a value, but only to say which element is meant. */
+        if (goal->flags & LRNN_GOAL_VISIBLE && !is_hidden && goal->kind != LRNN_GOAL_ELEMENT) {
+            const lrnn_probe use = lrnn_probe_literal(x->tracer, grounding.number, position);
             draft_atom(x, id, atom, use, has_one_literal ? grounding.effect : effect_of(x, use));
         } else if (lrnn_is_positive(goal)) {
             draft_atom(x, id, atom, LRNN_NONE, 0);

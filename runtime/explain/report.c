@@ -184,9 +184,22 @@ static void spell_formula(lrnn_explainer *x, const lrnn_goal *goal) {
             lrnn_append_text(x, (const char[]){*at, '\0'});
 }
 
-/* As `count{Y : edge(X, Y)} = 3`, if it has a result. Those of a `top` are among the rule's bindings. */
+static void spell_marked_text(lrnn_explainer *x, const char *text) {
+    while (*text) {
+        if (*text != LRNN_VARIABLE_MARK) {
+            lrnn_append_text(x, (const char[]){*text++, '\0'});
+            continue;
+        }
+        char *end;
+        const uint32_t variable = LRNN_VARIABLE((uint32_t)strtoul(text + 1, &end, 10));
+        spell_argument(x, &(lrnn_goal){.terms = &variable}, 0);
+        text = end;
+    }
+}
+
+/* As `count{Y : edge(a, Y)} = 3`, if it has a result. Those of a `top` are among the rule's bindings. */
 static void spell_aggregate(lrnn_explainer *x, const lrnn_goal *goal) {
-    lrnn_append_text(x, goal->text);
+    spell_marked_text(x, goal->text);
     if (goal->fold == LRNN_FOLD_TOP || lrnn_is_variable(lrnn_matched_term(&x->matcher, goal, 0)))
         return;
     lrnn_append_text(x, " = ");
@@ -205,6 +218,8 @@ const char *lrnn_keep_goal(lrnn_explainer *x, const lrnn_goal *goal) {
         spell_formula(x, goal);
     else if (goal->kind == LRNN_GOAL_AGGREGATE)
         spell_aggregate(x, goal);
+    else if (goal->kind == LRNN_GOAL_ELEMENT)
+        spell_marked_text(x, goal->text);
     else
         spell_literal(x, goal);
     return lrnn_explainer_is_ok(x) ? lrnn_keep_text(x, x->spelling.items) : "";

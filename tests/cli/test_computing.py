@@ -55,6 +55,16 @@ class Computing(Tools, support.TestCase):
             self.model.run("explain", "data.txt", "--random-weights", "--example", 2).stdout, r"1 = (0 \+ 1|1 \+ 0)"
         )
 
+    def steps(self, query):
+        (report,) = self.model.json("explain", "data.txt", "--random-weights", "--query", query, "--depth", 1)
+        return {step["literal"]: step for step in report["steps"][1:] if "literal" in step}
+
+    def test_explain_shows_an_index_as_no_input(self):
+        steps = self.steps("digit(2,1)")
+        self.assertEqual(list(steps), ["guess(2)", "@element(guess(2), 1)"])
+        self.assertEqual(steps["@element(guess(2), 1)"].keys() & {"value", "effect"}, set())
+        self.assertEqual(self.steps("digit(2,3)")["@element(guess(2), 3)"]["cause"], "the vector has no such element")
+
     def test_endless_counting_is_named(self):
         endless = self.compile("[preset=linear]\nn(M) :- n(N), M = N + 1.\nq :- n(X).\n", name="endless")
         self.write("zero.txt", "q :- n(0).")
@@ -87,6 +97,7 @@ class Corners(support.TestCase):
             atom :- noisyor(a, b).
             call :- noisyor(a(), b).
             any(X).
+            few(X) :- left(X), count{Y : e(X,Y), Y != 'X'} < 2, top(1){Z : e(X,Z)}, min{Y : f(X,Y)} > 0.
             size :- any(X). [aggregation=count]
             link(X,Y) :- left(X), right(X), @in(Y,u,v).""")
 
@@ -102,6 +113,13 @@ class Corners(support.TestCase):
         times = ("2024-03-02T23:10Z", "2024-03-03T01:10:00+02:00", "2024-03-02 17:40-05:30", "2024-03-02T23:10+01:00")
         facts = ", ".join(f"{2**k} at('{time}')" for k, time in enumerate(times))
         self.assertEqual(self.value(f"edge :- cut('2024-05-31 23:10'), {facts}."), 1 + 2 + 4)
+
+    def test_explain_fills_in_the_keys_of_an_aggregate(self):
+        self.write("data.txt", "few(a), few(b) :- left(a), left(b), e(a,u), e(a,'X'), f(a,5), e(b,u).")
+        proved, failed = ([s.get("literal") for s in r["steps"]] for r in self.model.json("explain", "data.txt"))
+        for literal in ("count{Y : e(a, Y), Y != 'X'} = 1", "top(1){Z : e(a, Z)}", "min{Y : f(a, Y)} = 5"):
+            self.assertIn(literal, proved)
+        self.assertEqual(failed[-1], "min{Y : f(b, Y)}")
 
     def test_noisyor_of_constants_is_an_atom(self):
         facts = "3 noisyor(a,b), 0.5 a, 0.5 b"

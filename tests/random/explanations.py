@@ -19,12 +19,13 @@ from reference.tape import Jitter, Tape
 
 Step = dict[str, Any]
 LITERAL = re.compile(r"(!?)(@?)(\w+)(?:\((.*)\))?")
+ELEMENT = re.compile(r"@element\(.*, ([^,]+)\)")
 TOLERANCE = 1e-4
 JITTERS = [None, *(Jitter(2.0**-21, random.Random(seed)) for seed in range(20))]
 
 
 def parse_literal(text: str) -> Literal:
-    sign, special, name, arguments = LITERAL.fullmatch(text).groups()
+    sign, special, name, arguments = LITERAL.fullmatch(ELEMENT.sub(r"@element(\1)", text)).groups()
     words = arguments.split(",") if arguments else []
     terms = tuple(Term(word.strip("'"), word[0].isupper() or word == "_") for word in words)
     return Literal(name, terms, sign, special=bool(special))
@@ -37,13 +38,13 @@ def holds(world: World, literal: Literal) -> bool:
 
 
 def is_condition(step: Step) -> bool:
-    return " " in step.get("literal", "")
+    return " " in step.get("literal", "") and not ELEMENT.fullmatch(step["literal"])
 
 
 def check_condition(world: World, step: Step) -> None:
-    """If it is ground. Braces are shown as they were written, so they are not."""
+    """If it is ground. An aggregate has its keys filled in, so the reference can fold it again."""
     condition = TemplateParser(step["literal"], "").condition()
-    if not isinstance(condition, Comparison) or outer_variables(condition) or "{" in step["literal"]:
+    if not isinstance(condition, Comparison) or outer_variables(condition):
         return
     lone = [side.name for side in (condition.left, condition.right) if isinstance(side, Term)]
     if step["kind"] == "failure" and condition.symbol == "=" and any(respelt(name) != name for name in lone):
@@ -85,8 +86,13 @@ def check_grounding(network: Network, rule: Rule, step: Step, body: list[Step]) 
         is_instance(*pair, step["substitution"]) for pair in zip(shown, written, strict=True)
     ):
         raise Mismatch("explained substitution", f"{step} has the literals {body}")
-    inputs = [literal["value"] for literal in body if "value" in literal]
-    if inputs and not neuron_agrees(network, rule, inputs, step["value"]):
+    indexes = {
+        k: [float(found[1].strip("'"))] for k, s in enumerate(body) if (found := ELEMENT.fullmatch(s["literal"]))
+    }
+    if any(body[k].keys() & {"value", "effect"} for k in indexes):
+        raise Mismatch("explained index", f"{step} shows one as an input: {body}")
+    inputs = [indexes.get(k) or s["value"] for k, s in enumerate(body) if "value" in s or k in indexes]
+    if inputs and not step.get("hidden") and not neuron_agrees(network, rule, inputs, step["value"]):
         raise Mismatch("explained rule neuron", f"{step} from {inputs}")
 
 
