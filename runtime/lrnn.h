@@ -262,6 +262,32 @@ LRNN_API lrnn_result lrnn_layer_backward(void *input_gradients, lrnn_layer *laye
 /* What the last backward pass found for a weight. It is zero for one that is not learnable. */
 LRNN_API lrnn_result lrnn_weight_gradient(double *elements, size_t size, lrnn_instance *instance, const char *name);
 
+/* A GPU for layers whose arrays lie there, their weights among them. `card` counts from 0, as CUDA does. With
+ * LRNN_HOST_ARRAYS it is the device that the options name, and the arrays are copied there and back. `weights` has the
+ * numbers of the learnable weights that each pass is given; the others are the instance's. It needs a model that was
+ * compiled with --gpu. NULL on failure. Free it before its instance. */
+typedef struct lrnn_gpu lrnn_gpu;
+#define LRNN_HOST_ARRAYS (-1)
+LRNN_API lrnn_gpu *lrnn_gpu_new(lrnn_instance *instance, int card, const size_t *weights, size_t count);
+LRNN_API void lrnn_gpu_free(lrnn_gpu *gpu);
+
+typedef struct {
+    lrnn_gpu *gpu;
+    const void *inputs;
+    const void *weights; /* in the model's precision: each row-major, end to end in the order of their numbers there */
+    size_t batch;
+    uint64_t seed;
+    uint64_t name; /* 0, or one that no pass with other inputs, weights or seed has. The values may then be kept */
+    void *stream;  /* of CUDA, in the card's primary context. The pass follows its work so far, and precedes the rest */
+} lrnn_gpu_pass;
+
+/* lrnn_layer_forward and lrnn_layer_backward, which here do not wait for the GPU. So they cannot fail for a NaN: a pass
+ * that meets one, or whose inputs or weights are not finite, gives NaN for its values and gradients. Either array of
+ * gradients may be NULL. */
+LRNN_API lrnn_result lrnn_layer_forward_on_gpu(void *values, lrnn_layer *layer, const lrnn_gpu_pass *pass);
+LRNN_API lrnn_result lrnn_layer_backward_on_gpu(void *input_gradients, void *weight_gradients, lrnn_layer *layer,
+                                                const lrnn_gpu_pass *pass, const void *adjoints);
+
 /* ---- Reading data without keeping it ---- */
 
 /* These read the files and texts anew at each call, and forget each example once it has served. Tables cannot be

@@ -140,7 +140,7 @@ static void add_device_stage(GPtrArray *rows, device_printer *p, const stage *s)
     /* One at a time, so that every C compiler prints them in this order. */
     const char *forward = forward_kernel(p, s);
     const char *function = function_kernel(p, s, false);
-    const char *adjoint = has_backward(s) ? adjoint_kernel(p, s) : NULL;
+    const char *adjoint = adjoint_kernel(p, s); /* for data too, which a layer may make an input */
     const char *function_adjoint = function_kernel(p, s, true);
     const char *backward = backward_kernel(p, s);
     const char *of_weights = gradient_kernel(p, s, false);

@@ -11,6 +11,7 @@ from lrnn.programs import announce_cuda_wheels
 
 VERSION = 1
 EVERY_EXAMPLE = 2**32 - 1
+HOST_ARRAYS = -1
 ENDS_IN_SIGMOID, ENDS_IN_SOFTMAX = 1, 2
 EXCEPTIONS: dict[int, type[BaseException]] = {
     1: InputError,
@@ -79,6 +80,16 @@ class Subset(Structure):
     _fields_ = (("data", c_void_p), ("queries", c_void_p), ("count", c_size_t))
 
 
+class GpuPass(Structure):
+    _fields_ = (
+        *((name, c_void_p) for name in ("gpu", "inputs", "weights")),
+        ("batch", c_size_t),
+        ("seed", c_uint64),
+        ("name", c_uint64),
+        ("stream", c_void_p),
+    )
+
+
 ProgressCallback = CFUNCTYPE(c_int, c_void_p, POINTER(Progress))
 WarningCallback = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_char_p)
 ValueCallback = CFUNCTYPE(c_int, c_void_p, POINTER(QueryInfo), POINTER(c_double))
@@ -135,6 +146,10 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "layer_free": (None, c_void_p),
     "layer_forward": (c_int, c_void_p, c_void_p, c_void_p, c_size_t, c_uint64),
     "layer_backward": (c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t, c_uint64),
+    "gpu_new": (c_void_p, c_void_p, c_int, c_void_p, c_size_t),
+    "gpu_free": (None, c_void_p),
+    "layer_forward_on_gpu": (c_int, c_void_p, c_void_p, POINTER(GpuPass)),
+    "layer_backward_on_gpu": (c_int, c_void_p, c_void_p, c_void_p, POINTER(GpuPass), c_void_p),
 }
 
 

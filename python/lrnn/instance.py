@@ -163,6 +163,9 @@ class Instance:
     def free_layer(self, handle: int, data: object) -> None:
         self._free((self.library.lrnn_layer_free, handle, data))
 
+    def free_gpu(self, handle: int) -> None:
+        self._free((self.library.lrnn_gpu_free, handle, None))
+
     def _free(self, garbage: Garbage) -> None:
         """The collector may call this on any thread, in the middle of another call; then the freeing is put off."""
         self._dead.append(garbage)

@@ -1,11 +1,12 @@
 """Ground data that is ready for many passes with new values of its facts: a layer of the C API, with its shapes."""
 
 import hashlib
+import itertools
 import math
 import weakref
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,6 +89,16 @@ def with_blanks(data: Data, varied: Sequence[str], instance: Instance) -> Data:
     return data
 
 
+class Gpu:
+    """A card's number or capi.HOST_ARRAYS, with the weights that each pass there is given: an lrnn_gpu of the C API."""
+
+    def __init__(self, instance: Instance, card: int, weights: Sequence[int]) -> None:
+        numbers = np.array(weights, np.uintp)
+        self.handle = instance.call("gpu_new", instance.handle, card, address(numbers), len(numbers))
+        self.pass_names = itertools.count(1)
+        weakref.finalize(self, instance.free_gpu, self.handle).atexit = False
+
+
 class Passes:
     """The values of `predicates` are its inputs, one predicate after another. Its values are in the order of rows."""
 
@@ -97,6 +108,7 @@ class Passes:
         self.has_weights = bool(data.instance.library.lrnn_weight_count(data.instance.handle))
         self.inputs: list[Input] = []
         self._last_read: tuple[tuple[Shape, ...], list[Reading]] = (), []
+        self.indices: dict[Any, Any] = {}  # what a Layer keeps: `order` and the inputs' `places`, on its devices
         self.example_count = data.examples.count or 0
         tables = np.array([table for predicate in predicates for table in self._add_input(data, predicate)], np.uintp)
         self.shape = data.prediction_shape()

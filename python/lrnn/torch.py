@@ -1,4 +1,4 @@
-"""A model as a layer of a PyTorch network. Both passes run in the compiled template, on the CPU."""
+"""A model as a layer of a PyTorch network. Both passes run in the compiled template, on the CPU or a GPU."""
 
 import math
 import weakref
@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from lrnn.capi import decode
+from lrnn.capi import HOST_ARRAYS, GpuPass, decode
+from lrnn.columns import Integers
 from lrnn.data import Data
-from lrnn.errors import Error, InputError
+from lrnn.errors import Error, InputError, warn
 from lrnn.grounded import IDLE_PARTS, Grounded
 from lrnn.model import Model
-from lrnn.passes import Passes, Reading, structure_digest, with_blanks
+from lrnn.passes import Gpu, Passes, Reading, structure_digest, with_blanks
 
 CPU = torch.device("cpu")
 RECENT_STRUCTURES = 4  # such as those of a full batch, of the last one, and of both for validation
@@ -27,6 +28,18 @@ def to_numpy(tensor: torch.Tensor) -> Any:
 def parameter_name(key: str) -> str:
     """PyTorch keeps the dot for its own paths, and the `$` sets `$training` apart from a module's attributes."""
     return "$" + key.replace("%", "%25").replace(":", "%3A").replace(".", ":")
+
+
+def select(tensor: torch.Tensor, axis: int, indices: Integers, passes: Passes) -> torch.Tensor:
+    """The indices belong to `passes`, and are sent to a device only once."""
+    if (key := (id(indices), tensor.device)) not in passes.indices:
+        with torch.inference_mode(False):
+            passes.indices[key] = torch.from_numpy(indices).to(tensor.device)
+    return tensor.index_select(axis, passes.indices[key])
+
+
+def address_of(tensor: torch.Tensor | None) -> int | None:
+    return None if tensor is None else tensor.data_ptr()
 
 
 class _Call(NamedTuple):
@@ -45,7 +58,13 @@ class _Call(NamedTuple):
             layer._write(parameters)
         passes.instance.call_briefly(function, result.data_ptr(), passes.handle, inputs, *more, math.prod(batch), seed)
 
-    def gradients(self, adjoints: torch.Tensor, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    def values(self, tensors: Sequence[torch.Tensor]) -> torch.Tensor:
+        values = torch.empty(self.batch + self.passes.shape, dtype=self.layer.dtype, device=CPU)
+        with self.passes.instance.turn():
+            self.run("lrnn_layer_forward", values, tensors)
+        return values
+
+    def gradients(self, adjoints: torch.Tensor, tensors: Sequence[torch.Tensor]) -> Sequence[torch.Tensor | None]:
         layer, passes = self.layer, self.passes
         adjoints = adjoints.contiguous()
         found = [torch.empty_like(tensors[0])] if passes.inputs else []
@@ -56,15 +75,59 @@ class _Call(NamedTuple):
         return found
 
 
+class _GpuCall:
+    """The same on a GPU, which gets the parameters as one tensor. Its tensors lie on `device`, which may be the CPU."""
+
+    def __init__(self, call: _Call, gpu: Gpu, device: torch.device) -> None:
+        self.call, self.gpu, self.device, self.name = call, gpu, device, next(gpu.pass_names)
+        self.weights: torch.Tensor | None = None
+
+    def run(self, function: str, found: Sequence[torch.Tensor | None], inputs: torch.Tensor | None, *more: int) -> None:
+        _, passes, batch, seed = self.call
+        stream = torch.cuda.current_stream(self.device).cuda_stream if self.device != CPU else None
+        given = GpuPass(
+            self.gpu.handle, address_of(inputs), address_of(self.weights), math.prod(batch), seed, self.name, stream
+        )
+        arguments = function, *map(address_of, found), passes.handle, given, *more
+        with passes.instance.turn():
+            try:
+                passes.instance.call_briefly(*arguments)
+            except MemoryError:  # PyTorch may be holding memory that it does not use
+                torch.cuda.empty_cache()
+                passes.instance.call_briefly(*arguments)
+
+    def split(self, tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor | None, Sequence[torch.Tensor]]:
+        return (tensors[0], tensors[1:]) if self.call.passes.inputs else (None, tensors)
+
+    def values(self, tensors: Sequence[torch.Tensor]) -> torch.Tensor:
+        (layer, passes, batch, _), (inputs, parameters) = self.call, self.split(tensors)
+        if self.device != CPU and torch.cuda.is_current_stream_capturing():
+            raise InputError("an lrnn Layer cannot be captured in a CUDA graph")
+        if parameters:
+            self.weights = torch.cat([parameter.reshape(-1) for parameter in parameters]).to(self.device, layer.dtype)
+        values = torch.empty(batch + passes.shape, dtype=layer.dtype, device=self.device)
+        self.run("lrnn_layer_forward_on_gpu", [values], inputs)
+        is_spoiled = self.device == CPU and not values.isfinite().all()
+        return self.call.values(tensors) if is_spoiled else values  # the CPU raises an error that says why
+
+    def gradients(self, adjoints: torch.Tensor, tensors: Sequence[torch.Tensor]) -> Sequence[torch.Tensor | None]:
+        (inputs, parameters), adjoints = self.split(tensors), adjoints.contiguous()
+        of_inputs = torch.empty_like(inputs) if inputs is not None and inputs.requires_grad else None
+        of_weights = None if self.weights is None else torch.empty_like(self.weights)
+        self.run("lrnn_layer_backward_on_gpu", [of_inputs, of_weights], inputs, adjoints.data_ptr())
+        found = [] if inputs is None else [of_inputs]
+        if of_weights is not None:
+            pieces = of_weights.to(parameters[0].device).split([parameter.numel() for parameter in parameters])
+            found += [piece.view_as(like) for piece, like in zip(pieces, parameters, strict=True)]
+        return found
+
+
 class _Forward(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, call: _Call, *tensors: torch.Tensor) -> Any:
+    def forward(context: Any, call: _Call | _GpuCall, *tensors: torch.Tensor) -> Any:
         context.call = call
         context.save_for_backward(*tensors)
-        values = torch.empty(call.batch + call.passes.shape, dtype=call.layer.dtype, device=CPU)
-        with call.passes.instance.turn():
-            call.run("lrnn_layer_forward", values, tensors)
-        return values
+        return call.values(tensors)
 
     @staticmethod
     def backward(context: Any, adjoints: torch.Tensor) -> Any:
@@ -77,7 +140,7 @@ class _Backward(torch.autograd.Function):  # type: ignore[misc]
     """A function of its own, so that PyTorch knows what the gradients depend on, and does not take them as constant."""
 
     @staticmethod
-    def forward(context: Any, call: _Call, adjoints: torch.Tensor, *tensors: torch.Tensor) -> Any:
+    def forward(context: Any, call: _Call | _GpuCall, adjoints: torch.Tensor, *tensors: torch.Tensor) -> Any:
         return tuple(call.gradients(adjoints, tensors))
 
     @staticmethod
@@ -93,6 +156,7 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
     """Its parameters are the model's learnable weights. With `@embed` rules, `data` says which atoms get one.
 
     A parameter is named after its weight's rule and atom, so a state dictionary fits in any order of rules and data.
+    Where the parameters or the new values are CUDA tensors, it runs on their card and gives a tensor there.
     """
 
     def __init__(self, model: Model, data: Any = None) -> None:
@@ -114,6 +178,7 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         self._built = model._compiled()
         self._kept: weakref.WeakKeyDictionary[Data, dict[Any, Any]] = weakref.WeakKeyDictionary()
         self._recent: dict[Any, Passes] = {}
+        self._gpus: dict[tuple[int, str | None], Gpu | None] = {}
 
     def _register(self, parameters: dict[str, torch.nn.Parameter]) -> None:
         instance, weights = self.model._instance, self.model.weights
@@ -133,6 +198,7 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         wanted = [key for key in keys if key in embedded]
         if len(wanted) < len(embedded) or wanted == list(embedded):
             return
+        self._gpus = {}  # they have the old order
         parameters = {key: self._parameters.pop(key) for key in embedded}
         contents = {key: (parameter.data, parameter.requires_grad) for key, parameter in parameters.items()}
         for key, parameter in zip(wanted, parameters.values(), strict=True):
@@ -163,6 +229,30 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
             self._write(list(self.weights.values()))
         return self.model
 
+    def _open_gpu(self, card: int, parameters: Sequence[torch.Tensor]) -> Gpu | None:
+        self._check_model()
+        with self._built.instance.turn():
+            self._write(parameters)  # so that the model has their atoms, and takes none of them for untrained
+            numbers = {name: number for number, name in enumerate(self._built.weights)}
+            try:
+                return Gpu(self._built.instance, card, [numbers[name] for name in self.names])
+            except (InputError, OSError) as error:
+                if self.model.options.get("device") in ("cuda", "opencl"):
+                    raise
+                warn(f"the layer runs on the CPU: {error}")
+                return None
+
+    def _gpu_for(self, home: torch.device, parameters: Sequence[torch.Tensor]) -> tuple[Gpu | None, torch.device]:
+        """What runs a call whose result goes to `home`, and where its tensors must lie."""
+        option = self.model.options.get("device")
+        is_on_card = home.type == "cuda" and option not in ("cpu", "opencl")
+        if not is_on_card and option not in ("cuda", "opencl"):
+            return None, CPU
+        if (key := (home.index if is_on_card else HOST_ARRAYS, option)) not in self._gpus:
+            self._gpus[key] = self._open_gpu(key[0], parameters)
+        gpu = self._gpus[key]
+        return gpu, home if gpu and is_on_card else CPU
+
     def _prepare(self, X: Any, values: Mapping[str, torch.Tensor]) -> Passes:
         """Data that differs from some recent data only in those values is not ground again."""
         self._check_model()
@@ -178,28 +268,32 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         self._recent = dict([*self._recent.items(), (key, passes)][-RECENT_STRUCTURES:])
         return passes
 
-    def _passes_for(self, X: Any, values: Mapping[str, torch.Tensor]) -> Passes:
-        """What is prepared for an object lasts as long as that object does, or until something is added to it."""
-        if values and isinstance(X, Data):
+    def _passes_for(self, X: Any, values: Mapping[str, torch.Tensor], keeps: bool) -> Passes:
+        """What is kept for an object lasts as long as that object does, or until something is added to it."""
+        if keeps and isinstance(X, Data):
             kept, tables = self._kept.get(X) or self._kept.setdefault(X, {}), X.facts + X.queries
-        elif values and isinstance(X, Grounded):
+        elif keeps and isinstance(X, Grounded):
             kept, tables = X.prepared, []
         else:
             return self._prepare(X, values)
-        key = self._built.instance, repr(self.model.query), tuple(values), len(X), *map(id, tables)
+        settings = self._built.instance, repr(self.model.query), self.model.options.get("device")
+        key = *settings, tuple(values), len(X), *map(id, tables)
         if (found := kept.get(key)) is None:
             kept.clear()
             found = kept[key] = self._prepare(X, values), tables  # which must live, for their ids to stay theirs
         passes: Passes = found[0]
         return passes
 
-    def _inputs(self, passes: Passes, values: Mapping[str, torch.Tensor]) -> tuple[torch.Tensor, Reading]:
+    def _inputs(
+        self, passes: Passes, values: Mapping[str, torch.Tensor], device: torch.device
+    ) -> tuple[torch.Tensor, Reading]:
         """A row for each item of the batch, with the values of one predicate after another."""
         readings, rows = passes.readings(tuple([tensor.shape for tensor in values.values()])), []
         for facts, reading, given in zip(passes.inputs, readings, values.values(), strict=True):
-            tensor = given if given.dtype == self.dtype and given.is_cpu else given.to(CPU, self.dtype)
+            tensor = given if given.dtype == self.dtype and given.device == device else given.to(device, self.dtype)
             if reading.is_by_example and facts.places is not None:
-                tensor = tensor.reshape(*reading.batch, facts.fact_count, -1)[..., facts.places, :]
+                tensor = tensor.reshape(*reading.batch, facts.fact_count, math.prod(facts.shape))
+                tensor = select(tensor, -2, facts.places, passes)
             rows.append(tensor)
         if len(rows) == 1:
             return rows[0].contiguous(), readings[0]
@@ -217,23 +311,26 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         batch, which the result has too.
         """
         values = values or {}
-        passes = self._passes_for(X, values)
-        *inputs, reading = self._inputs(passes, values) if values else (Reading((), False),)
         parameters = [getattr(self, self._keys[name]) for name in self.names]
-        seed = int(torch.randint(1, 2**62, ())) if self.training and passes.has_dropout else 0
-        result = _Forward.apply(_Call(self, passes, reading.batch, seed), *inputs, *parameters)
+        given = [*parameters[:1], *values.values()]
+        home = next((tensor.device for tensor in given if tensor.is_cuda), given[0].device if given else CPU)
+        gpu, device = self._gpu_for(home, parameters)
+        passes = self._passes_for(X, values, bool(values or gpu))
+        *inputs, reading = self._inputs(passes, values, device) if values else (Reading((), False),)
+        seed = int(torch.randint(1, 2**62, (), device=CPU)) if self.training and passes.has_dropout else 0
+        call = _Call(self, passes, reading.batch, seed)
+        result = _Forward.apply(_GpuCall(call, gpu, device) if gpu else call, *inputs, *parameters)
         if reading.is_by_example and passes.shape_by_example:
             if passes.order is not None:
-                result = result.index_select(len(reading.batch), torch.from_numpy(passes.order))
+                result = select(result, len(reading.batch), passes.order, passes)
             result = result.view(reading.batch + passes.shape_by_example)
-        like = next(iter(parameters or values.values()), result)
-        is_alike = like.dtype == self.dtype and like.is_cpu
-        return result if is_alike or not like.is_floating_point() else result.to(like)
+        dtype = given[0].dtype if given and given[0].is_floating_point() else self.dtype
+        return result if dtype == self.dtype and home == device else result.to(home, dtype)
 
     def __getstate__(self) -> dict[str, Any]:
         """Networks belong to one model in one process."""
         state = super().__getstate__()
-        return {name: value for name, value in state.items() if name not in ("_built", "_kept", "_recent")}
+        return {name: value for name, value in state.items() if name not in ("_built", "_kept", "_recent", "_gpus")}
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         """Fixed weights too, since one such as `<{2,3}>` depends on the model's seed."""

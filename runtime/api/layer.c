@@ -3,9 +3,10 @@
  * A layer without inputs runs the data's own networks. One with inputs grounds its examples once more, with those facts
  * as engine/inputs.h has them, and keeps the schedules. A backward pass runs the forward one again, which costs less
  * than keeping the values of a whole batch, and lets passes come in any order. Items go one by one, unless the networks
- * make a circuit: see engine/circuit.h. */
+ * make a circuit (engine/circuit.h), or go to a device (device/layer.h). */
 #include "api/instance.h"
 
+#include "device/layer.h"
 #include "engine/circuit.h"
 #include "engine/inputs.h"
 #include "engine/parallel.h"
@@ -30,6 +31,11 @@ struct lrnn_layer {
     LRNN_ARRAY(const lrnn_schedule *) schedules; /* for each example */
     lrnn_arena arena;
     lrnn_circuit circuit;
+
+    /* For a device. */
+    lrnn_ports input_ports, output_ports;
+    lrnn_device_layer *on_device; /* the last that it ran on, or NULL */
+    lrnn_gpu *own_gpu;            /* for the option `device`, or NULL */
 };
 
 /* One call. Its arrays have reals of `real_size`, and a row for each item of the batch. */
@@ -67,6 +73,8 @@ static bool lay_out_inputs(lrnn_layer *layer, const size_t *tables, size_t count
         layer->input_size += entry->table.row_count * row_size(layer, entry);
         if (layer->input_size > INT32_MAX)
             return lrnn_fail(&heap->error, LRNN_BAD_INPUT, "a layer's inputs have over 2^31 elements");
+        if (!lrnn_add_ports(&layer->input_ports, heap, entry->table.row_count, (uint32_t)row_size(layer, entry)))
+            return false;
     }
     return true;
 }
@@ -198,6 +206,10 @@ void lrnn_layer_free(lrnn_layer *layer) {
     if (!layer)
         return;
     lrnn_heap *heap = &layer->instance->heap;
+    lrnn_device_layer_free(layer->on_device);
+    lrnn_gpu_free(layer->own_gpu);
+    LRNN_FREE(heap, layer->input_ports.runs);
+    LRNN_FREE(heap, layer->output_ports.runs);
     lrnn_evaluator_free(layer->evaluator);
     lrnn_scheduler_free(layer->scheduler);
     lrnn_release_circuit(&layer->circuit);
@@ -264,18 +276,13 @@ static void seed_output(lrnn_layer *layer, const layer_pass *pass, size_t start,
     lrnn_seed(layer->evaluator, output, slope);
 }
 
-/* The evaluator wants an odd seed, or 0 for no dropout. */
-static uint64_t dropout_seed(const lrnn_layer *layer, const layer_pass *pass, size_t item, const lrnn_group *group) {
-    const uint64_t example = item * layer->queries.dataset->example_count + group->example;
-    return pass->dropout_seed ? (pass->dropout_seed * 0x9e3779b97f4a7c15u + example) * 0x94d049bb133111ebu | 1 : 0;
-}
-
 static bool run_example(lrnn_layer *layer, const layer_pass *pass, size_t item, uint32_t number) {
     const lrnn_group *group = &layer->examples.groups.items[number];
     const lrnn_schedule *schedule = schedule_of(layer, number);
     if (!schedule)
         return false;
-    lrnn_seed_dropout(layer->evaluator, dropout_seed(layer, pass, item, group));
+    const uint64_t example = item * layer->queries.dataset->example_count + group->example;
+    lrnn_seed_dropout(layer->evaluator, lrnn_seed_of_example(pass->dropout_seed, example));
     if (!lrnn_forward(layer->evaluator, schedule))
         return lrnn_name_nan(&layer->instance->heap.error, schedule, lrnn_selected(&layer->queries, group->first),
                              layer->queries.dataset->examples[group->example].number);
@@ -336,9 +343,110 @@ static bool run_circuit(lrnn_layer *layer, const layer_pass *pass) {
                              : lrnn_circuit_forward(pass->values, &layer->circuit, pass->inputs, pass->batch);
 }
 
+/* ---- Passes on a device ---- */
+
+static bool translate_examples(lrnn_device_layer *translated, lrnn_layer *layer) {
+    for (uint32_t g = 0; g < layer->examples.groups.count; g++) {
+        const lrnn_group *group = &layer->examples.groups.items[g];
+        const lrnn_schedule *schedule = schedule_of(layer, g);
+        if (!schedule || !lrnn_add_layer_example(translated, schedule, group->example))
+            return false;
+        for (uint32_t at = group->first; at != LRNN_NONE; at = layer->examples.next.items[at])
+            if (!lrnn_add_layer_query(translated, at, lrnn_selected(&layer->queries, at)))
+                return false;
+    }
+    const lrnn_device_traits *traits = lrnn_traits_of(lrnn_gpu_of(translated)->device);
+    return lrnn_finish_device_layer(translated, layer->queries.dataset->example_count,
+                                    lrnn_usable_bytes(traits, &layer->instance->settings));
+}
+
+static bool move_to_gpu(lrnn_layer *layer, lrnn_gpu *gpu) {
+    lrnn_instance *instance = layer->instance;
+    lrnn_device_layer_free(layer->on_device);
+    layer->on_device = NULL;
+    layer->output_ports.runs.count = layer->output_ports.count = layer->output_ports.element_count = 0;
+    for (uint32_t i = 0; i < layer->queries.queries.count; i++)
+        if (!lrnn_add_ports(&layer->output_ports, &instance->heap, 1, lrnn_selected(&layer->queries, i)->size))
+            return false;
+    lrnn_device_layer *translated =
+        lrnn_device_layer_new(gpu, instance->model, layer->inputs, &layer->input_ports, &layer->output_ports);
+    if (translated && translate_examples(translated, layer))
+        layer->on_device = translated;
+    else
+        lrnn_device_layer_free(translated);
+    return layer->on_device;
+}
+
+static bool run_on_gpu(lrnn_layer *layer, lrnn_gpu *gpu, const lrnn_device_pass *pass) {
+    const bool is_there = layer->on_device && lrnn_gpu_of(layer->on_device) == gpu;
+    return (is_there || move_to_gpu(layer, gpu)) &&
+           lrnn_run_device_layer(layer->on_device, layer->instance->parameters, pass);
+}
+
+/* A device takes arrays of the model's precision. False if it met a number that is not finite, or failed. */
+static bool run_on_own_gpu(lrnn_layer *layer, const layer_pass *pass) {
+    bool is_spoiled = false;
+    const lrnn_device_pass there = {.arrays = {[LRNN_GIVEN_INPUTS] = (void *)pass->inputs,
+                                               [LRNN_GIVEN_ADJOINTS] = (void *)pass->adjoints,
+                                               [LRNN_FOUND_VALUES] = pass->values,
+                                               [LRNN_FOUND_INPUT_GRADIENTS] = pass->input_gradients},
+                                    .batch = pass->batch,
+                                    .dropout_seed = pass->dropout_seed,
+                                    .is_spoiled = pass->is_backward ? &is_spoiled : NULL};
+    if (!run_on_gpu(layer, layer->own_gpu, &there) || is_spoiled)
+        return false;
+    for (size_t i = 0; !pass->is_backward && i < pass->batch * value_size(layer); i++)
+        if (!isfinite(lrnn_get_real(pass->values, i, pass->real_size)))
+            return false;
+    return !pass->is_backward || lrnn_fetch_gradient(layer->instance->gradient.items, layer->own_gpu, pass->real_size);
+}
+
+/* The same for doubles and a model of floats. Such a pass has one item. */
+static bool run_in_floats(lrnn_layer *layer, const layer_pass *pass) {
+    const size_t inputs = layer->input_size, values = value_size(layer), count = 2 * inputs + values;
+    float *floats = lrnn_allocate(&layer->instance->heap, count * sizeof *floats);
+    if (!floats)
+        return false;
+    float *gradients = floats + inputs, *outputs = gradients + inputs;
+    for (size_t i = 0; i < inputs; i++)
+        floats[i] = (float)((const double *)pass->inputs)[i];
+    for (size_t i = 0; pass->is_backward && i < values; i++)
+        outputs[i] = (float)((const double *)pass->adjoints)[i];
+    layer_pass narrow = {floats, .batch = 1, sizeof(float), pass->dropout_seed, pass->is_backward};
+    narrow.values = pass->is_backward ? NULL : outputs;
+    narrow.adjoints = pass->is_backward ? outputs : NULL;
+    narrow.input_gradients = pass->is_backward ? gradients : NULL;
+    const bool is_done = run_on_own_gpu(layer, &narrow);
+    for (size_t i = 0; is_done && pass->is_backward && i < inputs; i++)
+        ((double *)pass->input_gradients)[i] = gradients[i];
+    for (size_t i = 0; is_done && !pass->is_backward && i < values; i++)
+        ((double *)pass->values)[i] = outputs[i];
+    lrnn_release(&layer->instance->heap, floats, count * sizeof *floats);
+    return is_done;
+}
+
+/* On the one that the options name. False if that leaves the pass to the CPU, which also tells where a NaN arose. */
+static bool run_on_device(lrnn_layer *layer, const layer_pass *pass) {
+    lrnn_instance *instance = layer->instance;
+    const lrnn_device *device = lrnn_require_device(instance) ? lrnn_device_of(&instance->settings) : NULL;
+    if (!device || pass->batch == 0 || value_size(layer) == 0)
+        return false;
+    if (!layer->own_gpu || layer->own_gpu->device != device) {
+        lrnn_gpu_free(layer->own_gpu);
+        layer->own_gpu =
+            lrnn_open_gpu(&instance->heap, &instance->settings, instance->parameters, LRNN_HOST_ARRAYS, NULL, 0);
+    }
+    return layer->own_gpu &&
+           (pass->real_size == instance->model->real_size ? run_on_own_gpu : run_in_floats)(layer, pass);
+}
+
+/* ---- The calls on a layer ---- */
+
 static void run_pass(lrnn_layer *layer, const layer_pass *pass) {
     lrnn_instance *instance = layer->instance;
     if (!lrnn_check_one_member(instance, "a layer") || (pass->is_backward && !clear_gradient(instance)))
+        return;
+    if (run_on_device(layer, pass) || instance->heap.error.status != LRNN_OK)
         return;
     const lrnn_float_mode mode = lrnn_flush_denormals();
     if (!run_circuit(layer, pass))
@@ -373,6 +481,45 @@ lrnn_result lrnn_layer_backward(void *input_gradients, lrnn_layer *layer, const 
                                       .dropout_seed = seed,
                                       .is_backward = true});
     return lrnn_instance_status(instance);
+}
+
+lrnn_gpu *lrnn_gpu_new(lrnn_instance *instance, int card, const size_t *weights, size_t count) {
+    if (!lrnn_begin_call(instance) || (card < 0 && !lrnn_require_device(instance)))
+        return NULL;
+    return lrnn_open_gpu(&instance->heap, &instance->settings, instance->parameters, card, weights, count);
+}
+
+/* `there` has the arrays that are not in `pass`. */
+static lrnn_result run_given_pass(lrnn_layer *layer, const lrnn_gpu_pass *pass, lrnn_device_pass there) {
+    lrnn_instance *instance = layer->instance;
+    there.arrays[LRNN_GIVEN_INPUTS] = (void *)pass->inputs;
+    there.arrays[LRNN_GIVEN_WEIGHTS] = (void *)pass->weights;
+    there.batch = pass->batch;
+    there.dropout_seed = pass->seed;
+    there.name = pass->name;
+    there.stream = pass->stream;
+    if (pass->gpu->heap != &instance->heap)
+        lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "the layer and the GPU are of different instances");
+    else if (lrnn_check_one_member(instance, "a layer"))
+        run_on_gpu(layer, pass->gpu, &there);
+    return lrnn_instance_status(instance);
+}
+
+lrnn_result lrnn_layer_forward_on_gpu(void *values, lrnn_layer *layer, const lrnn_gpu_pass *pass) {
+    if (!lrnn_begin_call(layer->instance) || !lrnn_check_learned(layer->instance))
+        return lrnn_instance_status(layer->instance);
+    lrnn_warn_of_new_atoms(layer->instance);
+    return run_given_pass(layer, pass, (lrnn_device_pass){.arrays[LRNN_FOUND_VALUES] = values});
+}
+
+lrnn_result lrnn_layer_backward_on_gpu(void *input_gradients, void *weight_gradients, lrnn_layer *layer,
+                                       const lrnn_gpu_pass *pass, const void *adjoints) {
+    if (!lrnn_begin_call(layer->instance))
+        return lrnn_instance_status(layer->instance);
+    return run_given_pass(layer, pass,
+                          (lrnn_device_pass){.arrays = {[LRNN_GIVEN_ADJOINTS] = (void *)adjoints,
+                                                        [LRNN_FOUND_INPUT_GRADIENTS] = input_gradients,
+                                                        [LRNN_FOUND_WEIGHT_GRADIENTS] = weight_gradients}});
 }
 
 /* ---- The calls on a subset, which make a layer for one pass ---- */

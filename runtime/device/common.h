@@ -1,6 +1,7 @@
 /* The kernels that are the same for every template: losses, the last step of a gradient, and the update.
  * This is code for a device: see dialect.h and layout.h. */
 #include "device/place.h"
+#include "device/port_kernels.h"
 #include "kernels/formulas.h"
 #include "kernels/losses.h"
 

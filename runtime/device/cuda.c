@@ -12,6 +12,7 @@ enum {
     THREADS_OF_BLOCK = 128,
     OUT_OF_MEMORY = 2,
     STREAM_DOES_NOT_BLOCK = 1,
+    EVENT_HAS_NO_TIME = 2,
     CLOCK_KHZ = 13, /* this and the rest are attributes of a card */
     MULTIPROCESSORS = 16,
     CAPABILITY_MAJOR = 75,
@@ -34,6 +35,10 @@ typedef struct {
     int (*new_stream)(void **stream, unsigned flags);
     int (*free_stream)(void *stream);
     int (*wait)(void *stream);
+    int (*new_event)(void **event, unsigned flags);
+    int (*free_event)(void *event);
+    int (*record_event)(void *event, void *stream);
+    int (*await_event)(void *stream, void *event, unsigned flags);
     int (*load_module)(void **module, const void *image);
     int (*unload_module)(void *module);
     int (*find_kernel)(void **kernel, void *module, const char *name);
@@ -86,8 +91,9 @@ static const lrnn_device_library driver_library = {
                DRIVER(find_kernel, "ModuleGetFunction"), DRIVER(launch, "LaunchKernel"),
                DRIVER(allocate, "MemAlloc_v2"), DRIVER(release, "MemFree_v2"),
                DRIVER(allocate_pinned, "MemAllocHost_v2"), DRIVER(release_pinned, "MemFreeHost"),
-               DRIVER(send, "MemcpyHtoDAsync_v2"), DRIVER(receive, "MemcpyDtoHAsync_v2"),
-               DRIVER(fill, "MemsetD8Async")),
+               DRIVER(send, "MemcpyHtoDAsync_v2"), DRIVER(receive, "MemcpyDtoHAsync_v2"), DRIVER(fill, "MemsetD8Async"),
+               DRIVER(new_event, "EventCreate"), DRIVER(free_event, "EventDestroy_v2"),
+               DRIVER(record_event, "EventRecord"), DRIVER(await_event, "StreamWaitEvent")),
     NULL};
 
 static const lrnn_device_library compiler_library = {
@@ -110,7 +116,7 @@ typedef struct {
     driver_calls cu;
     blas_calls blas;
     int card, capability;
-    void *context, *stream, *modules[LRNN_PROGRAMS], *blas_handle;
+    void *context, *stream, *event, *modules[LRNN_PROGRAMS], *blas_handle;
 } cuda_device;
 
 static bool check(cuda_device *d, int result, const char *doing) {
@@ -202,7 +208,8 @@ static bool start_in_context(cuda_device *d, char *const texts[LRNN_PROGRAMS]) {
     if (!check(d, d->cu.allocate_pinned(&staging, LRNN_STAGING_BYTES), "pinning memory"))
         return false;
     d->device.staging = staging;
-    if (!check(d, d->cu.new_stream(&d->stream, STREAM_DOES_NOT_BLOCK), "making a stream"))
+    if (!check(d, d->cu.new_stream(&d->stream, STREAM_DOES_NOT_BLOCK), "making a stream") ||
+        !check(d, d->cu.new_event(&d->event, EVENT_HAS_NO_TIME), "making an event"))
         return false;
     return check_blas(d, d->blas.new_handle(&d->blas_handle), "starting") &&
            check_blas(d, d->blas.use_stream(d->blas_handle, d->stream), "starting");
@@ -225,6 +232,8 @@ static void stop_card(lrnn_device *device) {
         return;
     if (d->blas_handle)
         d->blas.free_handle(d->blas_handle);
+    if (d->event)
+        d->cu.free_event(d->event);
     if (d->stream)
         d->cu.free_stream(d->stream);
     if (device->staging)
@@ -264,6 +273,13 @@ static void clear_bytes(lrnn_device *device, void *handle, size_t at, size_t byt
 static void wait_for_stream(lrnn_device *device) {
     cuda_device *d = (cuda_device *)device;
     check(d, d->cu.wait(d->stream), "a kernel");
+}
+
+/* A wait is for the event as it was last recorded, so one serves for all. */
+static void order_streams(lrnn_device *device, void *stream, bool follows) {
+    cuda_device *d = (cuda_device *)device;
+    if (check(d, d->cu.record_event(d->event, follows ? stream : d->stream), "ordering streams"))
+        check(d, d->cu.await_event(follows ? d->stream : stream, d->event, 0), "ordering streams");
 }
 
 static void *find_kernel(lrnn_device *device, uint32_t program, const char *name) {
@@ -313,6 +329,7 @@ const lrnn_driver_calls lrnn_cuda_calls = {.size = sizeof(cuda_device),
                                            .receive = receive_bytes,
                                            .clear = clear_bytes,
                                            .wait = wait_for_stream,
+                                           .order = order_streams,
                                            .find_kernel = find_kernel,
                                            .launch = launch,
                                            .multiply = multiply};

@@ -173,6 +173,14 @@ bool lrnn_leave_device(lrnn_device *device, lrnn_error *error) {
     return is_sound;
 }
 
+void lrnn_follow_stream(lrnn_device *device, void *stream) {
+    device->calls->order(device, stream, true);
+}
+
+void lrnn_precede_stream(lrnn_device *device, void *stream) {
+    device->calls->order(device, stream, false);
+}
+
 /* ---- Memory ---- */
 
 static void wait_for_device(lrnn_device *device) {

@@ -55,6 +55,11 @@ uint64_t lrnn_usable_bytes(const lrnn_device_traits *traits, const lrnn_settings
 void lrnn_enter_device(lrnn_device *device);
 bool lrnn_leave_device(lrnn_device *device, lrnn_error *error);
 
+/* Only under CUDA, with a stream of another's. Our work from now on waits for what that has queued; or its work from
+ * now on waits for ours. The host waits for neither. */
+void lrnn_follow_stream(lrnn_device *device, void *stream);
+void lrnn_precede_stream(lrnn_device *device, void *stream);
+
 /* ---- Memory ---- */
 
 /* Empty when zeroed. */

@@ -25,6 +25,7 @@ typedef struct {
     void (*receive)(lrnn_device *device, void *to, void *handle, size_t at, size_t bytes);
     void (*clear)(lrnn_device *device, void *handle, size_t at, size_t bytes);
     void (*wait)(lrnn_device *device);
+    void (*order)(lrnn_device *device, void *stream, bool follows); /* NULL if it has no streams */
 
     void *(*find_kernel)(lrnn_device *device, uint32_t program, const char *name);
     void (*launch)(lrnn_device *device, void *kernel, uint32_t threads, const lrnn_bindings *bindings, const void *task,

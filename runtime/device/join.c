@@ -176,7 +176,7 @@ static uint64_t unbroken_place(const lrnn_device_batch *b, const lrnn_joined_pha
     for (uint32_t i = 0, member = 0; i < phase->segment_count; i++) {
         const lrnn_segment *segment = segments_of(b, phase) + i;
         const lrnn_network_part *part = part_of(b, segment, &member);
-        const lrnn_stretch stretch = of_inputs ? part->inputs : part->adjoints;
+        const lrnn_side_by_side stretch = of_inputs ? part->inputs : part->adjoints;
         const uint64_t place = areas_of(b, member)[stretch.area] + stretch.offset;
         first = i == 0 ? place : first;
         if (place != first + segment->first_row * stride)

@@ -143,8 +143,8 @@ static bool write_spans(lrnn_translator *t, const part_view *v, uint32_t list, c
 }
 
 /* Of a list that has one term for each row, from number `first` on. */
-static lrnn_stretch stretch_of(const lrnn_translator *t, const part_view *v, uint32_t list, uint32_t first,
-                               uint32_t stride) {
+static lrnn_side_by_side stretch_of(const lrnn_translator *t, const part_view *v, uint32_t list, uint32_t first,
+                                    uint32_t stride) {
     const uint32_t *const start = t->network->words.items + tables_of(t, v)->terms[list] + first * term_words(t);
     const float narrow = 1;
     const double wide = 1;
@@ -153,9 +153,9 @@ static lrnn_stretch stretch_of(const lrnn_translator *t, const part_view *v, uin
         const uint32_t *term = start + row * term_words(t);
         if (term[0] != start[0] || term[1] != start[1] + row * stride ||
             memcmp(term + 2, one, t->model->real_size) != 0)
-            return (lrnn_stretch){LRNN_NONE, 0};
+            return (lrnn_side_by_side){LRNN_NONE, 0};
     }
-    return (lrnn_stretch){start[0], start[1]};
+    return (lrnn_side_by_side){start[0], start[1]};
 }
 
 /* The CPU's kernel computes them, row by row. */
@@ -194,7 +194,8 @@ static bool write_operands(lrnn_translator *t, const part_view *v) {
     if (terms == LRNN_NONE)
         return false;
     tables_of(t, v)->terms[LRNN_OPERANDS] = terms;
-    part->learns = v->stage->weight_extent && v->stage->weight >= t->model->first_learnable;
+    part->learns = v->on_device->kind == LRNN_DEVICE_INPUT ||
+                   (v->stage->weight_extent && v->stage->weight >= t->model->first_learnable);
     for (uint32_t row = 0, at = 0; row < part->row_count; row++) {
         FOR_OPERANDS(record, t, v, row) {
             put_term(t, terms, at++,

@@ -13,17 +13,17 @@
 /* Where values lie side by side, one for each row of a part. The area is LRNN_NONE if they do not. */
 typedef struct {
     uint32_t area, offset;
-} lrnn_stretch;
+} lrnn_side_by_side;
 
 typedef struct {
     uint32_t phase;
     uint32_t row_count, operand_count, piece_counts[LRNN_LISTS];
-    uint32_t tables;           /* the word that has its lrnn_part_tables */
-    uint32_t first_weights[2]; /* among `weights`, for each list of gradients */
-    lrnn_stretch inputs;       /* of a matrix */
-    lrnn_stretch adjoints;     /* where its readers have them already, so that it need gather none */
-    bool learns;               /* a learnable weight lies in it or beneath it */
-    bool sends;                /* one lies beneath it */
+    uint32_t tables;            /* the word that has its lrnn_part_tables */
+    uint32_t first_weights[2];  /* among `weights`, for each list of gradients */
+    lrnn_side_by_side inputs;   /* of a matrix */
+    lrnn_side_by_side adjoints; /* where its readers have them already, so that it need gather none */
+    bool learns;                /* a learnable weight lies in it or beneath it */
+    bool sends;                 /* one lies beneath it */
 } lrnn_network_part;
 
 #define LRNN_NOT_STORED UINT64_MAX

@@ -220,6 +220,7 @@ typedef enum {
     LRNN_DEVICE_DATA,    /* the host computes its values, which `forward` copies */
     LRNN_DEVICE_SUM,     /* its operands gather its own adjoint, unless they are in products */
     LRNN_DEVICE_PRODUCT, /* with the stage's matrix; `forward` packs the inputs */
+    LRNN_DEVICE_INPUT,   /* of a layer, which writes its values and wants its adjoints: see device/layer.h */
 } lrnn_device_kind;
 
 typedef struct {
