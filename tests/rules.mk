@@ -28,7 +28,7 @@ ANALYSER_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=20000
 endif
 
 # The longest come first, as two run at once.
-SUITES ?= cli $(if $(SANITIZE),,$(EXTRA_SUITES)) random conformance conformance-O0 conformance-double \
+SUITES ?= cli device $(if $(SANITIZE),,$(EXTRA_SUITES)) random conformance conformance-O0 conformance-double \
     $(if $(FULL),,conformance-optimised) unit runtime reference
 CONFORMANCE = $(PYTHON) tests/conformance/run.py $(LRNNC)
 

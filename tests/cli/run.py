@@ -14,6 +14,7 @@ from pathlib import Path
 
 # These start first, so that no core is left waiting for one of them at the end.
 SLOW_MODULES = {"test_install", "test_kernels", "test_mpi", "test_portability", "test_predictor"}
+OF_DEVICE = set(Path(__file__).parent.glob("test_device*.py"))  # `make test-device` names these
 SHOWN_SECONDS = 0.5
 
 
@@ -97,7 +98,8 @@ def main(folder: Path) -> int:
     parser.add_argument("--times", action="store_true", help="list the slow tests, with their seconds of CPU time")
     arguments = parser.parse_args()
     loader = unittest.TestLoader()
-    suite = loader.loadTestsFromNames(arguments.names or sorted(path.stem for path in folder.glob("test_*.py")))
+    modules = sorted(path.stem for path in set(folder.glob("test_*.py")) - OF_DEVICE)
+    suite = loader.loadTestsFromNames(arguments.names or modules)
     for error in loader.errors:
         print(f"FAIL {error}")
     passed, failed, seconds = 0, len(loader.errors), {}

@@ -1,5 +1,5 @@
 # `make coverage` runs COVERAGE_SUITES on a build with line counters, and reports even if one of their tests fails.
-COVERAGE_SUITES ?= unit runtime cli conformance faults
+COVERAGE_SUITES ?= unit runtime cli device conformance faults
 COVERAGE_FOLDER = $(abspath $(BUILD))/coverage
 
 .PHONY: coverage

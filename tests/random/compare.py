@@ -139,10 +139,17 @@ def compare_bundle(
         try:
             if disguise:
                 comparison.values_and_gradients(program, " in disguise")
+            elif compiler.device:
+                comparison.whole_model(first_line)
+                comparison.values_and_gradients(program)
             else:
                 comparison.everything(first_line)
             outcomes.append(comparison.excused)
         except Mismatch as mismatch:
             outcomes.append(mismatch)
         first_line += len(template_lines(program.template))
+    try:
+        trainer.end()
+    except Mismatch as mismatch:
+        return [mismatch] * len(bundle)
     return outcomes

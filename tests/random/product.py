@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from device import devices
 from program import Program, write_data, write_sample, write_template
 
 TIME_LIMIT_S = 300
@@ -22,8 +23,8 @@ class Mismatch(Exception):
         self.kind = kind
 
 
-def call(folder: Path, step: str, *command: object) -> str:
-    environment = {"CFLAGS": "-O0", **os.environ}  # cc's optimiser would take most of the time
+def call(folder: Path, step: str, *command: object, **variables: str) -> str:
+    environment = {"CFLAGS": "-O0", **os.environ, **variables}  # cc's optimiser would take most of the time
     try:
         done = subprocess.run(
             [str(word) for word in command],
@@ -37,6 +38,10 @@ def call(folder: Path, step: str, *command: object) -> str:
         )
     except subprocess.TimeoutExpired:
         raise Mismatch(f"{step} hangs", f"no answer in {TIME_LIMIT_S} s") from None
+    return output_of(step, done)
+
+
+def output_of(step: str, done: subprocess.CompletedProcess[str] | devices.Done) -> str:
     if report := SANITIZER_REPORT.search(done.stderr):
         raise Mismatch(f"{step} trips a sanitizer", report[0])
     if done.returncode:
@@ -50,10 +55,15 @@ def call(folder: Path, step: str, *command: object) -> str:
 class Compiler:
     path: Path
     options: tuple[str, ...]
+    device: str | None = None
 
     def build(self, folder: Path, programs: list[Program]) -> "Trainer":
         inputs = [write_template(folder, programs), "--data", write_sample(folder, programs)]
-        call(folder, "lrnnc", self.path, *inputs, "--preset", programs[0].template.preset, *self.options, "-o", "model")
+        command = [self.path, *inputs, "--preset", programs[0].template.preset, *self.options, "-o", "model"]
+        if self.device:
+            call(folder, "lrnnc", *command, "--gpu", **devices.linking())
+            return DeviceTrainer(folder, "--double" in self.options, devices.Server(folder / "model", self.device))
+        call(folder, "lrnnc", *command)
         return Trainer(folder, "--double" in self.options)
 
 
@@ -79,3 +89,21 @@ class Trainer:
         flags = [word for key, value in vars(program.training).items() for word in (f"--{key}", value)]
         self.run("train", program, *flags, "--no-shuffle", "-o", "weights.safetensors")
         return self.predict(program, "--weights", "weights.safetensors")
+
+    def end(self) -> None:
+        """After the last command."""
+
+
+@dataclass(frozen=True)
+class DeviceTrainer(Trainer):
+    server: devices.Server
+
+    def text(self, command: str, program: Program, *options: object) -> str:
+        done = self.server.run(command, *write_data(self.folder, program), *options)
+        printed = output_of(command, done)
+        if command in ("predict", "train") and not done.launches:
+            raise Mismatch(f"{command} stays on the CPU", "no kernel ran on the device")
+        return printed
+
+    def end(self) -> None:
+        output_of("the trainer", self.server.end())

@@ -14,13 +14,14 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from compare import compare_bundle
+from device import devices
 from disguise import disguised
 from generator import answer, bundle, freedoms
 from product import Compiler, Mismatch
@@ -40,16 +41,16 @@ class Failure:
     message: str
 
 
-def compiler_for(lrnnc: Path, seed: int) -> Compiler:
-    return Compiler(lrnnc, OPTIONS[(seed + seed // 3) % len(OPTIONS)])
+def compiler_for(lrnnc: Compiler, seed: int) -> Compiler:
+    return replace(lrnnc, options=OPTIONS[(seed + seed // 3) % len(OPTIONS)])
 
 
-def check_seed(lrnnc: Path, seed: int) -> list[Failure | set[str]]:
+def check_seed(lrnnc: Compiler, seed: int) -> list[Failure | set[str]]:
     """For each program, its failure, or else the stages that were excused."""
     programs, compiler = bundle(seed), compiler_for(lrnnc, seed)
     results: list[Failure | set[str]] = [set() for _ in programs]
     with tempfile.TemporaryDirectory(prefix="lrnn-random-") as scratch:
-        for disguise in (False, True) if seed % 16 in (0, 4, 9, 15) else (False,):
+        for disguise in (False, True) if seed % 16 in (0, 4, 9, 15) and not lrnnc.device else (False,):
             outcomes = compare_bundle(compiler, Path(scratch), programs, disguise)
             if all(outcome is outcomes[0] for outcome in outcomes):  # the build failed: find out whose fault it is
                 alone = [compare_bundle(compiler, Path(scratch), [pair], disguise)[0] for pair in programs]
@@ -64,7 +65,7 @@ def check_seed(lrnnc: Path, seed: int) -> list[Failure | set[str]]:
     return results
 
 
-def keep_failure(lrnnc: Path, parent: Path, failure: Failure) -> str:
+def keep_failure(lrnnc: Compiler, parent: Path, failure: Failure) -> str:
     """Shrinks a failure, and writes it as a conformance case. Neighbours that it needs join its template."""
 
     def mismatch(program: Program, neighbours: list) -> Mismatch | None:
@@ -97,6 +98,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--programs", type=int, default=500, help="run at least this many (default: 500)")
     parser.add_argument("--seed", type=int, default=0, help="the first seed (default: 0)")
     parser.add_argument("--step", type=int, default=1, help="from seed to seed; 2 after an odd one computes throughout")
+    parser.add_argument("--device", choices=devices.NAMES, help="compile with --gpu, and run every command there")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--shrink", type=int, default=3, help="how many failures to shrink and keep (default: 3)")
     parser.add_argument("--keep", type=Path, help="the folder for those (default: random-failures, beside lrnnc)")
@@ -118,7 +120,7 @@ def varied_first(failures: list[Failure]) -> list[Failure]:
 
 def main() -> int:
     arguments = parse_arguments()
-    lrnnc = arguments.lrnnc.resolve()
+    lrnnc = Compiler(arguments.lrnnc.resolve(), (), arguments.device)
     failures: list[Failure] = []
     passed: list[set[str]] = []
     with ProcessPoolExecutor(arguments.jobs) as pool:
@@ -131,7 +133,7 @@ def main() -> int:
                     print(
                         f"FAIL --seed {result.seed} --programs 1, p{result.index}: {result.message[:300]}", flush=True
                     )
-        keep = partial(keep_failure, lrnnc, arguments.keep or lrnnc.parent / "random-failures")
+        keep = partial(keep_failure, lrnnc, arguments.keep or lrnnc.path.parent / "random-failures")
         for line in pool.map(keep, varied_first(failures)[: arguments.shrink]):
             print(f"Kept in {line[:400]}", flush=True)
     excused = Counter(stage for stages in passed for stage in stages)
