@@ -1,9 +1,10 @@
 """Time DistMult on the imported triples in this folder: its ranks in NumPy, or an epoch in PyTorch.
 
-usage: time_distmult.py rank | time_distmult.py train BATCH
+usage: time_distmult.py rank | time_distmult.py train BATCH [DEVICE]
 
 Both take the head and the tail of each triple against all entities, in float32 on all threads. Reading is not timed,
-and neither is the filter of known triples. The epoch is reckoned from the median of its first steps.
+and neither is the filter of known triples. On the CPU the epoch is reckoned from the median of its first steps. On a
+GPU, such as `cuda`, it is the best of some whole epochs after one to warm up, with the triples already there.
 """
 
 import json
@@ -20,6 +21,7 @@ import numpy as np
 
 ROWS = 256  # that are multiplied and counted at once
 STEPS = 7
+EPOCHS = 5
 WIDTH = 64
 
 
@@ -72,25 +74,40 @@ def rank() -> dict[str, Any]:
     return {"version": np.__version__, "seconds": seconds, "mrr": total / len(rows)}
 
 
-def train(batch: int) -> dict[str, Any]:
+def train(batch: int, device: str = "cpu") -> dict[str, Any]:
     import torch
+    from torch.nn.functional import cross_entropy, embedding
 
     named = triples("train")
     number = {name: i for i, name in enumerate(sorted({name for h, _, t in named for name in (h, t)}))}
     kind = {name: i for i, name in enumerate(sorted({r for _, r, _ in named}))}
-    table = torch.tensor([(number[h], kind[r], number[t]) for h, r, t in named])[torch.randperm(len(named))]
-    entities, relations = (torch.nn.Parameter(0.2 * torch.randn(len(names), WIDTH)) for names in (number, kind))
-    optimiser, seconds = torch.optim.Adam([entities, relations], fused=True), []
-    for step in table.split(batch)[:STEPS]:
+    table = torch.tensor([(number[h], kind[r], number[t]) for h, r, t in named], device=device)
+    entities, relations = (
+        torch.nn.Parameter(0.2 * torch.randn(len(names), WIDTH, device=device)) for names in (number, kind)
+    )
+    optimiser = torch.optim.Adam([entities, relations], fused=True)
+
+    def seconds_of(triples: Any) -> float:
         start = time.perf_counter()
-        optimiser.zero_grad()
-        heads, kinds, tails = step.T
-        rows = entities[torch.cat([heads, tails])] * relations[kinds].repeat(2, 1)
-        torch.autograd.backward(torch.nn.functional.cross_entropy(rows @ entities.T, torch.cat([tails, heads])))
-        optimiser.step()
-        seconds.append(time.perf_counter() - start)
-    return {"version": torch.__version__, "epoch_s": statistics.median(seconds) * len(table) / batch}
+        for step in triples.split(batch):
+            optimiser.zero_grad()
+            heads, kinds, tails = step.T
+            rows = embedding(torch.cat([heads, tails]), entities) * embedding(kinds, relations).repeat(2, 1)
+            torch.autograd.backward(cross_entropy(rows @ entities.T, torch.cat([tails, heads])))
+            optimiser.step()
+        if device != "cpu":
+            torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    def shuffled() -> Any:
+        return table[torch.randperm(len(table), device=device)]
+
+    if device == "cpu":
+        epoch = statistics.median(map(seconds_of, shuffled().split(batch)[:STEPS])) * len(table) / batch
+    else:
+        epoch = min([seconds_of(shuffled()) for _ in range(1 + EPOCHS)][1:])
+    return {"version": torch.__version__, "epoch_s": epoch}
 
 
 if __name__ == "__main__":
-    print(json.dumps(rank() if sys.argv[1] == "rank" else train(int(sys.argv[2]))))
+    print(json.dumps(rank() if sys.argv[1] == "rank" else train(int(sys.argv[2]), *sys.argv[3:])))
