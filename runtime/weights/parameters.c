@@ -222,15 +222,15 @@ static char *spell_argument(char *out, lrnn_text argument) {
     return out;
 }
 
-/* The name is good until the next one. NULL if memory runs out. */
-static const char *spell_atom(lrnn_parameters *parameters, const char *embedding, const lrnn_text *arguments,
-                              uint32_t arity) {
-    size_t most_bytes = strlen(embedding) + 2;
+static size_t room_for_atom(const char *embedding, const lrnn_text *arguments, uint32_t arity) {
+    size_t bytes = strlen(embedding) + sizeof "[]";
     for (uint32_t i = 0; i < arity; i++)
-        most_bytes += 3 * (size_t)arguments[i].length + 1;
-    if (!LRNN_RESERVE(&parameters->heap, parameters->spelling, most_bytes + 1))
-        return NULL;
-    char *name = parameters->spelling.items, *out = stpcpy(name, embedding);
+        bytes += 3 * (size_t)arguments[i].length + 1;
+    return bytes;
+}
+
+static const char *spell_atom(char *name, const char *embedding, const lrnn_text *arguments, uint32_t arity) {
+    char *out = stpcpy(name, embedding);
     *out++ = '[';
     for (uint32_t i = 0; i < arity; i++) {
         if (i > 0)
@@ -241,21 +241,28 @@ static const char *spell_atom(lrnn_parameters *parameters, const char *embedding
     return name;
 }
 
+static uint32_t offset_or_blank(const lrnn_parameters *self, uint32_t tensor, uint32_t embedding) {
+    return tensor == LRNN_NONE || counts_as_zero(self, tensor) ? self->blanks.items[embedding]
+                                                               : self->tensors.items[tensor].offset;
+}
+
 typedef enum { ADD_ATOM, ADOPT_ATOM, LOOK_UP_ATOM } atom_policy;
 
 static uint32_t place_atom(lrnn_parameters *self, uint32_t embedding, const lrnn_text *arguments, uint32_t arity,
                            atom_policy policy) {
     const lrnn_weight *weight = &self->model->embeddings[embedding];
     pthread_mutex_lock(&self->lock);
-    const char *name = spell_atom(self, weight->name, arguments, arity);
+    const char *name = LRNN_RESERVE(&self->heap, self->spelling, room_for_atom(weight->name, arguments, arity))
+                           ? spell_atom(self->spelling.items, weight->name, arguments, arity)
+                           : NULL;
     uint32_t tensor = name ? lrnn_find_tensor(self, name) : LRNN_NONE;
     if (name && tensor == LRNN_NONE && policy != LOOK_UP_ATOM)
         tensor = add_atom(self, name, weight);
     if (tensor != LRNN_NONE && policy == ADOPT_ATOM)
         make_known(self, tensor);
     uint32_t offset = tensor == LRNN_NONE ? LRNN_NONE : self->tensors.items[tensor].offset;
-    if (name && policy == LOOK_UP_ATOM && (tensor == LRNN_NONE || counts_as_zero(self, tensor)))
-        offset = self->blanks.items[embedding];
+    if (name && policy == LOOK_UP_ATOM)
+        offset = offset_or_blank(self, tensor, embedding);
     pthread_mutex_unlock(&self->lock);
     return offset;
 }
@@ -268,8 +275,14 @@ uint32_t lrnn_parameters_adopt(void *parameters, uint32_t embedding, const lrnn_
     return place_atom(parameters, embedding, arguments, arity, ADOPT_ATOM);
 }
 
+/* Threads that ground questions would queue for the lock, so only a long name takes it, for the memory to spell it. */
 uint32_t lrnn_parameters_look_up(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity) {
-    return place_atom(parameters, embedding, arguments, arity, LOOK_UP_ATOM);
+    const lrnn_parameters *self = parameters;
+    const char *stem = self->model->embeddings[embedding].name;
+    char name[1024];
+    if (room_for_atom(stem, arguments, arity) > sizeof name)
+        return place_atom(parameters, embedding, arguments, arity, LOOK_UP_ATOM);
+    return offset_or_blank(self, lrnn_find_tensor(self, spell_atom(name, stem, arguments, arity)), embedding);
 }
 
 static bool is_escape(const char *text) {

@@ -100,7 +100,7 @@ static inline lrnn_grounder_options lrnn_grounding_for(lrnn_parameters *paramete
 
 /* Two more `embed` functions, for atoms that are ground while the weights are in use. Adopting makes the atom known.
  * Looking up never moves the block: an atom that is missing or counts as zero gets its embedding's blank, which holds
- * zeros, or the value of a constant embedding. */
+ * zeros, or the value of a constant embedding. No other thread may add or adopt meanwhile. */
 uint32_t lrnn_parameters_adopt(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
 uint32_t lrnn_parameters_look_up(void *parameters, uint32_t embedding, const lrnn_text *arguments, uint32_t arity);
 
