@@ -60,6 +60,7 @@ static const char *emit_operations(emitter *e, const answer_plan *scoring) {
         const char *name = op.kind == LRNN_SCORE_FUNCTION ? transform_name(op.function.kind) : NULL;
         add_row(ctx, rows, NULL,
                 FIELDS({"kind", kinds[op.kind]}, {"left", c_count(ctx, op.left)}, {"right", c_count(ctx, op.right)},
+                       {"function", name ? c_count(ctx, op.function.kind) : NULL},
                        {"forward", name ? context_format(ctx, "lrnn_%s_of_tile", name) : NULL},
                        {"backward", name ? context_format(ctx, "lrnn_%s_slope_of_tile", name) : NULL},
                        {"parameter", op.function.slope == 0 ? NULL : c_double(ctx, op.function.slope)},

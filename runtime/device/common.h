@@ -164,3 +164,5 @@ LRNN_KERNEL(lrnn_update_weights, lrnn_update_task) {
     }
     *weight = w - (lrnn_real)task.rate * g;
 }
+
+#include "device/scoring.h"

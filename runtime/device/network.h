@@ -82,4 +82,8 @@ lrnn_phases *lrnn_phases_of(lrnn_translator *translator);
 bool lrnn_translate(lrnn_device_network *network, lrnn_translator *translator, const lrnn_schedule *schedule,
                     const lrnn_output *outputs, uint32_t count);
 
+/* Moves a network, once, from the phases of the translator that made it to those of this one. So threads can translate
+ * the members of one batch. False if memory runs out. */
+bool lrnn_adopt_network(lrnn_translator *translator, lrnn_device_network *network, const lrnn_translator *maker);
+
 #endif

@@ -171,6 +171,18 @@ static uint32_t phase_beneath(lrnn_translator *t, uint32_t reader, uint32_t stag
     return added;
 }
 
+/* Each part goes beneath the last, which keeps any order that they need. */
+bool lrnn_adopt_network(lrnn_translator *t, lrnn_device_network *network, const lrnn_translator *maker) {
+    network->serial = ++t->serial;
+    for (uint32_t number = network->parts.count, above = LRNN_NONE; number-- > 0;) {
+        lrnn_network_part *part = &network->parts.items[number];
+        above = part->phase = phase_beneath(t, above, maker->phases.stages.items[part->phase]);
+        if (above == LRNN_NONE)
+            return false;
+    }
+    return true;
+}
+
 static bool place_runs(lrnn_translator *t) {
     lrnn_placed_neuron *neurons = t->neurons.items;
     for (uint32_t number = t->schedule->run_count; number-- > 0;) {

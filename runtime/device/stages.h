@@ -6,8 +6,8 @@
  *
  * Sums carry nearly every edge, so there a thread takes up to eight elements. Elsewhere it takes one element, or a
  * whole row if the elements depend on each other. compiler/emit/device.c knows which. */
+#include "device/functions.h"
 #include "device/place.h"
-#include "kernels/formulas.h"
 
 /* ---- Operands ---- */
 
@@ -102,34 +102,6 @@ LRNN_INLINE lrnn_share lrnn_add_scaled(lrnn_share sum, lrnn_real factor, lrnn_sh
 }
 
 /* ---- Functions ---- */
-
-// clang-format off
-enum {
-#define LRNN_TRANSFORM(name, NAME, ...) LRNN_##NAME,
-#define LRNN_ACTIVATION(name, NAME, ...) LRNN_##NAME,
-#include "kernels/transformations.h"
-};
-
-LRNN_INLINE lrnn_real lrnn_function_value(uint32_t function, lrnn_real slope, lrnn_real x) {
-    switch (function) {
-#define LRNN_TRANSFORM(...)
-#define LRNN_ACTIVATION(name, NAME, ...) case LRNN_##NAME: return lrnn_##name##_value(x);
-#include "kernels/transformations.h"
-    case LRNN_LEAKYRELU: return lrnn_leakyrelu_value(x, slope);
-    default: return x;
-    }
-}
-
-LRNN_INLINE lrnn_real lrnn_function_adjoint(uint32_t function, lrnn_real slope, lrnn_real y, lrnn_real dy) {
-    switch (function) {
-#define LRNN_TRANSFORM(...)
-#define LRNN_ACTIVATION(name, NAME, ...) case LRNN_##NAME: return lrnn_##name##_adjoint(y, dy);
-#include "kernels/transformations.h"
-    case LRNN_LEAKYRELU: return lrnn_leakyrelu_adjoint(y, dy, slope);
-    default: return dy;
-    }
-}
-// clang-format on
 
 LRNN_INLINE void lrnn_store_result(const lrnn_place *p, lrnn_share x, uint32_t size, uint32_t function,
                                    lrnn_real slope) {

@@ -11,14 +11,10 @@
 #define LRNN_ANSWER_PLAN_H
 
 #include "base/memory.h"
+#include "kernels/portable.h"
 
-enum {
-    LRNN_TILE = 448,      /* candidates that are scored together. Rows of this length spread evenly over a cache */
-    LRNN_MOST_SLOTS = 64, /* planes and operations of a plan */
-
-    LRNN_PRESENCE_PLANE = 0, /* above 0 where the atom can be derived */
-    LRNN_SUM_PLANE = 1,      /* the terms of the rules' sum that need no operation */
-};
+/* Candidates that are scored together. Rows of this length spread evenly over a cache. */
+enum { LRNN_TILE = 448 };
 
 /* Both values have `width` elements. One more follows in a slice's eyes: 1 if the atom is true, and 0 if it is not. */
 typedef struct {
@@ -33,16 +29,10 @@ typedef struct {
     uint32_t plane, part, first, width;
 } lrnn_answer_slice;
 
-typedef enum {
-    LRNN_SCORE_ADD,
-    LRNN_SCORE_MULTIPLY,
-    LRNN_SCORE_GATE, /* `left` where the plane `right` is above 0, and otherwise 0 */
-    LRNN_SCORE_FUNCTION,
-} lrnn_score_operation_kind;
-
 /* Slots are the planes, and then the results of the operations. Each is read once. */
 typedef struct {
     uint32_t kind, left, right;
+    uint32_t function; /* its row in transformations.h, for a device */
     void (*forward)(void *y, const void *x, double parameter);
     void (*backward)(void *dx, const void *y, const void *dy, double parameter);
     double parameter;

@@ -236,6 +236,25 @@ LRNN_INLINE lrnn_real lrnn_survival(lrnn_dropping d, uint32_t element) {
     return (hash ^ hash >> 16) >= d.threshold ? d.scale : 0;
 }
 
+/* ---- Operations on the planes of scores, but for functions ---- */
+
+LRNN_INLINE lrnn_vector lrnn_combine_slots(uint32_t kind, lrnn_vector left, lrnn_vector right) {
+    if (kind == LRNN_SCORE_GATE)
+        return lrnn_select_16(right > 0, left, lrnn_splat_16(0));
+    return kind == LRNN_SCORE_ADD ? left + right : left * right;
+}
+
+LRNN_INLINE lrnn_vector lrnn_adjoint_of_slot(uint32_t kind, bool is_right, lrnn_vector other, lrnn_vector dy) {
+    if (kind == LRNN_SCORE_GATE)
+        return is_right ? lrnn_splat_16(0) : lrnn_combine_slots(kind, dy, other);
+    return kind == LRNN_SCORE_ADD ? dy : lrnn_chain(dy, other);
+}
+
+/* For the argument of a root, which rounding may have taken to zero or below. */
+LRNN_INLINE lrnn_vector lrnn_clear_of_noise(lrnn_vector x, lrnn_vector noise) {
+    return lrnn_select_16(lrnn_vector_abs(x) < noise, noise, x);
+}
+
 /* ---- Adam (Kingma and Ba, 2015) ---- */
 
 /* Moves the moments on by the gradient g, and returns the direction of the step. */

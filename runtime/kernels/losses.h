@@ -210,4 +210,26 @@ static inline double lrnn_contrast_loss(LRNN_GLOBAL double *slopes, LRNN_GLOBAL 
     return loss;
 }
 
+/* ---- A softmax over all replacements, which is summed in shares ---- */
+
+/* A sum of exponentials, as total * exp(largest). */
+typedef struct {
+    double largest, total;
+} lrnn_exponential_sum;
+
+static inline lrnn_exponential_sum lrnn_add_exponentials(lrnn_exponential_sum sum, lrnn_exponential_sum more) {
+    if (more.total == 0 || sum.total == 0)
+        return more.total == 0 ? sum : more;
+    const bool rises = more.largest > sum.largest;
+    lrnn_exponential_sum high = rises ? more : sum;
+    const lrnn_exponential_sum low = rises ? sum : more;
+    high.total += low.total * exp(low.largest - high.largest);
+    return high;
+}
+
+/* As with negatives that are drawn, a query that cannot be derived ties with all its rivals, and cannot be helped. */
+static inline double lrnn_loss_of_tie(uint32_t rival_count) {
+    return log(1.0 + rival_count);
+}
+
 #endif

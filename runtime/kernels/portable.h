@@ -29,6 +29,20 @@ static inline uint32_t lrnn_share_size(uint32_t size) {
     return size <= 1 ? 1 : size <= 8 ? 4 : 8;
 }
 
+/* The planes and the operations that score a query against all its answers: see answer_plan.h. */
+enum {
+    LRNN_PRESENCE_PLANE = 0, /* above 0 where the atom can be derived */
+    LRNN_SUM_PLANE = 1,      /* the terms of the rules' sum that need no operation */
+    LRNN_MOST_SLOTS = 64,    /* planes and operations of a plan */
+};
+
+typedef enum {
+    LRNN_SCORE_ADD,
+    LRNN_SCORE_MULTIPLY,
+    LRNN_SCORE_GATE, /* `left` where the plane `right` is above 0, and otherwise 0 */
+    LRNN_SCORE_FUNCTION,
+} lrnn_score_operation_kind;
+
 typedef enum { LRNN_SGD, LRNN_ADAM } lrnn_optimizer;
 
 #define LRNN_ADAM_BETA1 0.9

@@ -47,15 +47,12 @@ LRNN_INLINE void lrnn_operate_on_tile(lrnn_score_row *row, const lrnn_score_oper
     lrnn_vector *y = row->slots[slot], *a = row->slots[op->left];
     const lrnn_vector *b = row->slots[op->right], noise = lrnn_splat_16((lrnn_real)row->noise[op->left]);
     row->noise[slot] = op->kind == LRNN_SCORE_ADD ? row->noise[op->left] + row->noise[op->right] : 0;
-    if (op->kind == LRNN_SCORE_ADD) {
-        LRNN_ALONG_TILE(v) y[v] = a[v] + b[v];
-    } else if (op->kind == LRNN_SCORE_MULTIPLY) {
-        LRNN_ALONG_TILE(v) y[v] = a[v] * b[v];
-    } else if (op->kind == LRNN_SCORE_GATE) {
-        LRNN_ALONG_TILE(v) y[v] = lrnn_select_16(b[v] > 0, a[v], lrnn_splat_16(0));
+    const uint32_t kind = op->kind;
+    if (kind != LRNN_SCORE_FUNCTION) {
+        LRNN_ALONG_TILE(v) y[v] = lrnn_combine_slots(kind, a[v], b[v]);
     } else {
         if (op->is_root) {
-            LRNN_ALONG_TILE(v) a[v] = lrnn_select_16(lrnn_vector_abs(a[v]) < noise, noise, a[v]);
+            LRNN_ALONG_TILE(v) a[v] = lrnn_clear_of_noise(a[v], noise);
         }
         op->forward(y, a, op->parameter);
     }
@@ -76,12 +73,12 @@ LRNN_SHARED void lrnn_spread_adjoints(lrnn_score_row *row) {
         const uint32_t slot = row->plan->plane_count + i;
         const lrnn_vector *dy = row->adjoints[slot], *a = row->slots[op->left], *b = row->slots[op->right];
         lrnn_vector *da = row->adjoints[op->left], *db = row->adjoints[op->right];
-        if (op->kind == LRNN_SCORE_ADD) {
-            LRNN_ALONG_TILE(v) da[v] = db[v] = dy[v];
-        } else if (op->kind == LRNN_SCORE_MULTIPLY) {
-            LRNN_ALONG_TILE(v) da[v] = lrnn_chain(dy[v], b[v]), db[v] = lrnn_chain(dy[v], a[v]);
-        } else if (op->kind == LRNN_SCORE_GATE) {
-            LRNN_ALONG_TILE(v) da[v] = lrnn_select_16(b[v] > 0, dy[v], lrnn_splat_16(0)), db[v] = lrnn_splat_16(0);
+        const uint32_t kind = op->kind;
+        if (kind != LRNN_SCORE_FUNCTION) {
+            LRNN_ALONG_TILE(v) {
+                da[v] = lrnn_adjoint_of_slot(kind, false, b[v], dy[v]);
+                db[v] = lrnn_adjoint_of_slot(kind, true, a[v], dy[v]);
+            }
         } else {
             op->backward(da, row->slots[slot], dy, op->parameter);
         }

@@ -81,18 +81,15 @@ static bool can_share_tables(const lrnn_answer_plan *plan) {
     return true;
 }
 
-lrnn_open_query *lrnn_add_question(lrnn_questions *questions, const lrnn_query_grounder *asker, const uint32_t *atom,
-                                   lrnn_side side, bool hides) {
+lrnn_open_query *lrnn_add_bare_question(lrnn_questions *questions, const lrnn_query_grounder *asker,
+                                        const uint32_t *atom, lrnn_side side, bool hides) {
     const lrnn_knowledge *knowledge = asker->knowledge;
     lrnn_open_query made = {.atom = atom,
                             .arity = lrnn_atom_arity(knowledge, atom),
                             .number = questions->list.count,
                             .side = side,
-                            .gap = lrnn_find_gap(knowledge, atom, side),
+                            .gap.place = lrnn_side_place(lrnn_atom_arity(knowledge, atom), side),
                             .hides = hides && lrnn_has_own_fact(asker, atom)};
-    const uint32_t term = atom[made.gap.place];
-    made.own = term >= LRNN_VARIABLE(0) ? LRNN_NONE : knowledge->columns[side].items[term];
-    made.rival_count = knowledge->candidates[side].count - (uint32_t)(made.gap.end - made.gap.first);
     for (uint32_t i = 0; i < knowledge->model->answer_plan_count; i++) {
         const lrnn_answer_plan *plan = &knowledge->model->answer_plans[i];
         if (plan->predicate == atom[0] && plan->place == made.gap.place && asker->can_plan.items[i] &&
@@ -100,6 +97,23 @@ lrnn_open_query *lrnn_add_question(lrnn_questions *questions, const lrnn_query_g
             made.plan = plan;
     }
     return LRNN_PUSH(questions->heap, questions->list, made) ? &questions->list.items[questions->list.count - 1] : NULL;
+}
+
+void lrnn_find_rivals(lrnn_open_query *question, const lrnn_knowledge *knowledge) {
+    const lrnn_side side = question->side;
+    const lrnn_gap gap = question->gap = lrnn_find_gap(knowledge, question->atom, side);
+    const uint32_t term = question->atom[gap.place];
+    question->own = term >= LRNN_VARIABLE(0) ? LRNN_NONE : knowledge->columns[side].items[term];
+    question->rival_count =
+        question->is_alone ? 0 : knowledge->candidates[side].count - (uint32_t)(gap.end - gap.first);
+}
+
+lrnn_open_query *lrnn_add_question(lrnn_questions *questions, const lrnn_query_grounder *asker, const uint32_t *atom,
+                                   lrnn_side side, bool hides) {
+    lrnn_open_query *made = lrnn_add_bare_question(questions, asker, atom, side, hides);
+    if (made)
+        lrnn_find_rivals(made, asker->knowledge);
+    return made;
 }
 
 /* Keys are middle arguments. */
@@ -258,7 +272,7 @@ static bool ask_question(uint32_t *asked, const lrnn_findings *findings, lrnn_qu
 
 static bool add_entry(lrnn_findings *findings, uint32_t column, lrnn_entry_kind kind, uint32_t output) {
     lrnn_entry entry = {.column = column, .kind = kind, .output = output};
-    if (kind != LRNN_ENTRY_KNOWN)
+    if (kind != LRNN_ENTRY_KNOWN && !findings->only_grounds)
         entry.standing = lrnn_standing_of(&findings->pass, output, findings->is_for_order && kind == LRNN_ENTRY_WHOLE);
     return LRNN_PUSH(findings->pass.heap, findings->entries, entry);
 }
@@ -281,19 +295,20 @@ static bool read_whole(lrnn_findings *findings, const lrnn_query_grounder *asker
     return true;
 }
 
-static bool read_vectors(lrnn_findings *findings, lrnn_open_query *question, uint32_t first, uint32_t real_size) {
+static void read_vectors(const lrnn_findings *findings, lrnn_open_query *question, uint32_t first, uint32_t real_size) {
     size_t at = 0;
     for (uint32_t i = 0; i < question->plan->part_count; i++) {
         const lrnn_output *output = lrnn_outputs(lrnn_kept_schedule(&findings->pass)) + first + i;
-        if (!LRNN_RESERVE(findings->pass.heap, findings->elements, (size_t)output->size + 1))
-            return false;
-        lrnn_read_stored(findings->elements.items, findings->pass.evaluator, output);
-        findings->elements.items[output->size] = output->value != LRNN_NONE;
-        for (uint32_t e = 0; e <= output->size; e++)
-            lrnn_set_real(question->vectors, at++, real_size, findings->elements.items[e]);
+        const bool is_present = output->value != LRNN_NONE;
+        const void *values =
+            is_present && !findings->only_grounds ? lrnn_stored_values(findings->pass.evaluator) : NULL;
+        for (size_t e = 0; !findings->only_grounds && e < output->size; e++)
+            lrnn_set_real(question->vectors, at + e, real_size,
+                          values ? lrnn_get_real(values, output->value + e, real_size) : 0);
+        at += output->size;
+        lrnn_set_real(question->vectors, at++, real_size, is_present);
         question->outputs[i] = first + i;
     }
-    return true;
 }
 
 /* A key is a column and then an output, or LRNN_NONE for a known atom. So a whole entry comes before a sparse one. */
@@ -304,8 +319,8 @@ static bool read_planned(lrnn_findings *findings, const lrnn_query_grounder *ask
     uint32_t exceptions[LRNN_MAX_ARITY], count = 0;
     const uint32_t first_whole = first + question->plan->part_count;
     const uint32_t first_sparse = first_whole + list_exceptions(exceptions, findings, knowledge, question);
-    if (!read_vectors(findings, question, first, knowledge->model->real_size) ||
-        !LRNN_RESERVE(findings->pass.heap, findings->keys,
+    read_vectors(findings, question, first, knowledge->model->real_size);
+    if (!LRNN_RESERVE(findings->pass.heap, findings->keys,
                       end - first + (size_t)(question->gap.end - question->gap.first)))
         return false;
     uint64_t *keys = findings->keys.items;
@@ -331,9 +346,10 @@ static bool read_planned(lrnn_findings *findings, const lrnn_query_grounder *ask
 }
 
 static bool evaluate_round(lrnn_findings *findings, lrnn_query_grounder *asker) {
-    return lrnn_keep_round(&findings->pass, asker) &&
-           lrnn_run_pass(&findings->pass, asker->parameters, findings->dropout_seed) &&
-           (!findings->is_for_order || lrnn_compute_arguments(findings->pass.evaluator));
+    if (!lrnn_keep_round(&findings->pass, asker))
+        return false;
+    return findings->only_grounds || (lrnn_run_pass(&findings->pass, asker->parameters, findings->dropout_seed) &&
+                                      (!findings->is_for_order || lrnn_compute_arguments(findings->pass.evaluator)));
 }
 
 static void point_at_entries(const lrnn_findings *findings, lrnn_open_query *questions, uint32_t count) {

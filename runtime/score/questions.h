@@ -106,6 +106,12 @@ typedef struct {
 lrnn_open_query *lrnn_add_question(lrnn_questions *questions, const lrnn_query_grounder *asker, const uint32_t *atom,
                                    lrnn_side side, bool hides);
 
+/* The same in two halves, for threads to do the slow one. Until then it lacks its own column, its rivals, and its gap
+ * but for the place. */
+lrnn_open_query *lrnn_add_bare_question(lrnn_questions *questions, const lrnn_query_grounder *asker,
+                                        const uint32_t *atom, lrnn_side side, bool hides);
+void lrnn_find_rivals(lrnn_open_query *question, const lrnn_knowledge *knowledge);
+
 /* Brings together those that have the same plan and the same tables. */
 void lrnn_sort_questions(lrnn_questions *questions);
 
@@ -126,6 +132,7 @@ uint32_t lrnn_select_arguments(uint32_t *selected, uint32_t predicate, const uin
 typedef struct {
     lrnn_kept_pass pass; /* the last round */
     LRNN_ARRAY(lrnn_entry) entries;
+    bool only_grounds;     /* for a device: entries get no standing, and vectors just their presence */
     bool is_for_order;     /* standings have their arguments, and each question's own atom has a whole entry */
     uint64_t dropout_seed; /* or 0 */
     size_t work;           /* that a question took in the last round; 0 before the first */
@@ -167,10 +174,13 @@ struct lrnn_table_of_part {
     double *largest;  /* magnitude of each element; only if lrnn_measure_tables was called */
     uint64_t *hashes; /* of each column, likewise */
 
-    /* Private. */
-    uint32_t atom[1 + LRNN_MAX_ARITY];
+    uint32_t number; /* among all the tables that are kept */
+    uint64_t serial; /* new each time that it is ground */
     lrnn_kept_pass pass;
     lrnn_words output_of; /* each column; LRNN_NONE if it is absent */
+
+    /* Private. */
+    uint32_t atom[1 + LRNN_MAX_ARITY];
     bool is_in_use, is_hiding, is_filled;
     size_t bytes;
 };
@@ -186,13 +196,14 @@ typedef struct {
     const lrnn_knowledge *knowledge;
     uint32_t threads;
     LRNN_ARRAY(lrnn_part_table *) in_use;
-    lrnn_kept_pass patch_pass; /* the columns that hidden facts change */
+    LRNN_ARRAY(lrnn_patch) patches; /* the columns that hidden facts change; they may repeat */
+    lrnn_kept_pass patch_pass;      /* with an output for each */
 
     /* Private. */
     LRNN_ARRAY(lrnn_part_table *) all;
     lrnn_names keys;
-    LRNN_ARRAY(lrnn_patch) patches;
     size_t bytes;
+    uint64_t serial;
 } lrnn_tables;
 
 void lrnn_tables_free(lrnn_tables *tables);
@@ -240,17 +251,23 @@ typedef struct {
     const lrnn_model *model;
     uint32_t tile_count;
     lrnn_score_row row;
+    LRNN_ARRAY(lrnn_band) bands;
 
     /* Private. */
     lrnn_open_query *questions;
     uint32_t count, tile;
     size_t pitch;
-    LRNN_ARRAY(lrnn_band) bands;
     LRNN_ARRAY(double) noise; /* of each plane of each question */
     lrnn_reals reals;
 } lrnn_sweeper;
 
 void lrnn_sweeper_free(lrnn_sweeper *sweeper);
+
+/* Of the sum of a plane's terms' magnitudes, the share by which two orders of summing may differ. */
+double lrnn_unit_of_noise(const lrnn_model *model);
+
+/* Finds just the bands, for any number of questions, by the plan of the first. */
+bool lrnn_find_bands(lrnn_sweeper *sweeper, lrnn_open_query *questions, uint32_t count);
 
 /* The questions have been surveyed. Their planes have noise only if the tables have been measured. */
 bool lrnn_begin_sweep(lrnn_sweeper *sweeper, lrnn_open_query *questions, uint32_t count, size_t pitch);

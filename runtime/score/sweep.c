@@ -56,9 +56,28 @@ static bool add_bands(lrnn_sweeper *sweeper, const lrnn_answer_slice *slice, siz
     return true;
 }
 
+bool lrnn_find_bands(lrnn_sweeper *sweeper, lrnn_open_query *questions, uint32_t count) {
+    const lrnn_answer_plan *plan = sweeper->row.plan = questions->plan;
+    sweeper->questions = questions;
+    sweeper->count = count;
+    sweeper->bands.count = 0;
+    size_t offset = 0;
+    for (uint32_t i = 0, part = 0; i < plan->slice_count; i++) {
+        for (; part < plan->slices[i].part; part++)
+            offset += plan->parts[part].width + 1;
+        if (!add_bands(sweeper, &plan->slices[i], offset))
+            return false;
+    }
+    return true;
+}
+
+double lrnn_unit_of_noise(const lrnn_model *model) {
+    return NOISE_IN_UNITS * (model->real_size == sizeof(float) ? FLT_EPSILON : DBL_EPSILON);
+}
+
 static void add_noise(lrnn_sweeper *sweeper, const lrnn_band *band) {
     const uint32_t real_size = sweeper->model->real_size;
-    const double unit = NOISE_IN_UNITS * (real_size == sizeof(float) ? FLT_EPSILON : DBL_EPSILON);
+    const double unit = lrnn_unit_of_noise(sweeper->model);
     for (uint32_t i = band->first; band->table->largest && i < band->first + band->count; i++) {
         double sum = 0;
         for (uint32_t e = 0; e < band->slice->width; e++)
@@ -75,18 +94,17 @@ static void add_sparse_noise(lrnn_sweeper *sweeper, uint32_t index) {
         if (question->entries[i].kind == LRNN_ENTRY_SPARSE)
             largest = fmax(largest, fabs(question->entries[i].standing.stored));
     sweeper->noise.items[index * question->plan->plane_count + LRNN_SUM_PLANE] +=
-        NOISE_IN_UNITS * (sweeper->model->real_size == sizeof(float) ? FLT_EPSILON : DBL_EPSILON) * largest;
+        lrnn_unit_of_noise(sweeper->model) * largest;
 }
 
 bool lrnn_begin_sweep(lrnn_sweeper *sweeper, lrnn_open_query *questions, uint32_t count, size_t pitch) {
-    const lrnn_answer_plan *plan = sweeper->row.plan = questions->plan;
+    const lrnn_answer_plan *plan = questions->plan;
     const uint32_t slots = plan->plane_count + plan->operation_count;
-    sweeper->questions = questions;
-    sweeper->count = count;
     sweeper->pitch = pitch;
     sweeper->tile_count = questions->tables[0]->tile_count;
     const size_t rows = (size_t)plan->plane_count * count + 2 * (size_t)slots + 2;
-    if (!lrnn_reserve_reals(sweeper->heap, &sweeper->reals, rows * LRNN_TILE, sweeper->model->real_size) ||
+    if (!lrnn_find_bands(sweeper, questions, count) ||
+        !lrnn_reserve_reals(sweeper->heap, &sweeper->reals, rows * LRNN_TILE, sweeper->model->real_size) ||
         !LRNN_RESERVE(sweeper->heap, sweeper->noise, (size_t)plan->plane_count * count))
         return false;
     for (uint32_t slot = 0; slot < slots; slot++) {
@@ -96,14 +114,6 @@ bool lrnn_begin_sweep(lrnn_sweeper *sweeper, lrnn_open_query *questions, uint32_
     sweeper->row.scores = plane_row(sweeper, plan->plane_count, 2 * slots);
     sweeper->row.errors = plane_row(sweeper, plan->plane_count, 2 * slots + 1);
 
-    sweeper->bands.count = 0;
-    size_t offset = 0;
-    for (uint32_t i = 0, part = 0; i < plan->slice_count; i++) {
-        for (; part < plan->slices[i].part; part++)
-            offset += plan->parts[part].width + 1;
-        if (!add_bands(sweeper, &plan->slices[i], offset))
-            return false;
-    }
     memset(sweeper->noise.items, 0, (size_t)plan->plane_count * count * sizeof(double));
     for (uint32_t i = 0; i < sweeper->bands.count; i++)
         add_noise(sweeper, &sweeper->bands.items[i]);

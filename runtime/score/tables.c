@@ -90,6 +90,7 @@ static bool ground_table(lrnn_tables *tables, lrnn_query_grounder *asker, lrnn_p
         return false;
     memset(table->output_of.items, 0xff, count * sizeof(uint32_t));
     table->is_filled = false;
+    table->serial = ++tables->serial;
     table->is_hiding = lrnn_hides_any(asker);
     if (table->part->candidate == LRNN_NONE)
         return true;
@@ -123,9 +124,10 @@ static lrnn_part_table *add_table(lrnn_tables *tables, const lrnn_answer_part *p
     *table = (lrnn_part_table){.part = part, .side = (lrnn_side)key[0], .pass.heap = tables->heap, .is_hiding = true};
     memcpy(table->atom, key + 1, bytes - sizeof *key);
     table->tile_count = (column_count(tables, table) + LRNN_TILE - 1) / LRNN_TILE;
+    table->number = tables->all.count;
     tables->all.items[tables->all.count++] = table;
     tables->bytes += 4 * real_count(table) * real_size_of(tables); /* with its network, and adjoints or hashes */
-    return lrnn_reserve_reals(tables->heap, &table->values, real_count(table), real_size_of(tables)) ? table : NULL;
+    return table;
 }
 
 static bool fail_with_asker(lrnn_tables *tables, const lrnn_query_grounder *asker) {
@@ -245,7 +247,8 @@ bool lrnn_fill_tables(lrnn_tables *tables, const lrnn_parameters *parameters, ui
         lrnn_part_table *table = tables->in_use.items[t];
         if (table->is_filled && !is_stale)
             continue;
-        if (table->part->candidate != LRNN_NONE && !lrnn_run_pass(&table->pass, parameters, dropout_seed))
+        if (!lrnn_reserve_reals(tables->heap, &table->values, real_count(table), real_size_of(tables)) ||
+            (table->part->candidate != LRNN_NONE && !lrnn_run_pass(&table->pass, parameters, dropout_seed)))
             return false;
         for_each_tile(tables, table, fill_tiles);
         table->is_filled = true;

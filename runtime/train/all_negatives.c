@@ -9,18 +9,17 @@
  *     descend     the stripes score their tiles again, and pass the loss's slopes to the vectors and the tables
  *     backward    the shards go backward
  *
- * Shards and stripes are cut by the data alone, and their sums are added in order, so threads change no byte. */
-#include "train/train.h"
+ * Shards and stripes are cut by the data alone, and their sums are added in order, so threads change no byte.
+ * device_negatives.c takes the same steps on a device. */
+#include "train/all_negatives.h"
 
 #include "base/threads.h"
 #include "engine/wiring.h"
-#include "score/questions.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    SHARDS = 16,
     STRIPES = 16,
     LEAST_SHARD_QUESTIONS = 4, /* unless they are much work: each shard wires the embeddings anew */
     MOST_SHARD_QUESTIONS = 32,
@@ -28,61 +27,7 @@ enum {
     MOST_GROUP_REALS = 1 << 18,  /* of its vectors, which each stripe has a copy of */
     PROBED_QUERIES = 16,         /* to find how much work a question is */
     IDLE_PROBES = 16,            /* in a row that meet no new embedded atom */
-    MEASURED_QUERIES = 1024,     /* at once */
     MOST_COUNTED_ATOMS = 1 << 22 /* embedded ones, to know when all have been met */
-};
-
-/* A sum of exponentials, as total * exp(largest). */
-typedef struct {
-    double largest, total;
-} exponential_sum;
-
-typedef struct {
-    lrnn_criterion criterion;
-    double target, weight;
-    double own_score; /* if a stripe has it: -infinity if it cannot be derived */
-    double log_total; /* of the softmax; NaN if there is no gradient */
-    double loss;
-} question_loss;
-
-typedef struct {
-    lrnn_heap heap;
-    lrnn_findings findings;
-    uint32_t first, count; /* questions of the group */
-    lrnn_reals gradient;   /* the blocks that it touches, one after another */
-} question_shard;
-
-/* A stripe's share of each question of the group. */
-typedef struct {
-    exponential_sum sum;
-    double loss;
-    uint32_t present;
-} stripe_share;
-
-struct lrnn_all_negatives {
-    const lrnn_training_set *set;
-    lrnn_heap *heap;
-    lrnn_knowledge knowledge;
-    lrnn_answering answering;
-    uint32_t sides, shard_questions;
-    bool needs_noise;
-    question_shard shards[SHARDS];
-    lrnn_reals *gradients; /* for each thread; zero between shards */
-    lrnn_touch_list touches;
-
-    /* Of the batch at hand. */
-    const uint32_t *queries;
-    uint32_t query_count;
-    lrnn_words query_of; /* each question, by its number */
-    uint64_t dropout_seed;
-    double scale; /* of the gradient; 0 if none is wanted */
-
-    /* Of the group at hand. */
-    lrnn_open_query *group;
-    uint32_t count, shard_count;
-    LRNN_ARRAY(question_loss) losses;
-    LRNN_ARRAY(stripe_share) shares;
-    lrnn_reals adjoints; /* of its vectors, for each stripe; the first takes their sum */
 };
 
 static uint32_t real_size_of(const lrnn_all_negatives *all) {
@@ -119,18 +64,21 @@ static bool make_questions(lrnn_all_negatives *all, const uint32_t *queries, uin
     all->queries = queries;
     all->query_count = count;
     questions->list.count = all->query_of.count = 0;
+    for (uint32_t i = 0; i < count; i++) { /* shuffled queries lie far apart, and these loads can overlap */
+        __builtin_prefetch(all->knowledge.queries->dataset->queries[queries[i]].target);
+        __builtin_prefetch(lrnn_atom_of(&all->knowledge, queries[i]));
+    }
     for (uint32_t i = 0; i < count; i++) {
         const bool is_true = lrnn_is_true(&all->knowledge.queries->dataset->queries[queries[i]]);
         for (lrnn_side side = 0; side < LRNN_SIDE_COUNT; side++) {
             if (!lrnn_is_replaced(&all->set->settings, side))
                 continue;
             lrnn_open_query *made =
-                lrnn_add_question(questions, asker, lrnn_atom_of(&all->knowledge, queries[i]), side, hides_each);
+                lrnn_add_bare_question(questions, asker, lrnn_atom_of(&all->knowledge, queries[i]), side, hides_each);
             if (!made || !LRNN_PUSH(all->heap, all->query_of, queries[i]))
                 return false;
             made->is_alone = !is_true;
             made->plan = is_true ? made->plan : NULL;
-            made->rival_count = is_true ? made->rival_count : 0;
         }
     }
     lrnn_sort_questions(questions);
@@ -141,6 +89,15 @@ static bool make_questions(lrnn_all_negatives *all, const uint32_t *queries, uin
         if (!lrnn_find_tables(&all->answering.tables, asker, &questions->list.items[i]))
             return false;
     return true;
+}
+
+bool lrnn_begin_against_all(lrnn_all_negatives *all, const uint32_t *queries, uint32_t count, double scale,
+                            uint64_t dropout_seed) {
+    all->scale = scale;
+    all->dropout_seed = dropout_seed;
+    all->touches.count = 0;
+    return make_questions(all, queries, count, scale == 0) &&
+           (scale == 0 || lrnn_patch_tables(&all->answering.tables, &all->answering.answerers->asker, queries, count));
 }
 
 /* Asks every question in rounds of its own. With `keeps`, their entries are gathered in the findings of the shard. */
@@ -160,23 +117,31 @@ static bool survey_each(question_shard *part, lrnn_answerer *own, lrnn_open_quer
     return true;
 }
 
-static const lrnn_error *survey_shard(void *user, uint32_t thread, uint32_t number, uint32_t end) {
-    (void)end;
-    lrnn_all_negatives *all = user;
+const lrnn_error *lrnn_survey_shard(lrnn_all_negatives *all, uint32_t thread, uint32_t number) {
     question_shard *part = &all->shards[number];
     lrnn_answerer *own = &all->answering.answerers[thread];
+    lrnn_open_query *questions = all->group + part->first;
     const bool trains = all->scale != 0;
     part->findings.entries.count = 0;
     part->findings.dropout_seed = all->dropout_seed;
+    for (uint32_t i = 0; i < part->count; i++)
+        lrnn_find_rivals(&questions[i], &all->knowledge);
     if (!lrnn_start_answerer(&all->answering, thread) ||
-        !lrnn_hide_queries(&own->asker, all->queries, trains ? all->query_count : 0))
+        !(trains
+              ? lrnn_hide_queries(&own->asker, all->queries, all->query_count)
+              : lrnn_hide_atom(&own->asker, part->findings.only_grounds && questions->hides ? questions->atom : NULL)))
         return &own->heap.error;
     if (trains)
         lrnn_draw_neighbours(&own->asker, all->dropout_seed);
-    if (trains ? lrnn_survey_round(&part->findings, &own->asker, all->group + part->first, part->count)
-               : survey_each(part, own, all->group + part->first))
+    if (trains || part->findings.only_grounds ? lrnn_survey_round(&part->findings, &own->asker, questions, part->count)
+                                              : survey_each(part, own, questions))
         return NULL;
     return part->heap.error.status != LRNN_OK ? &part->heap.error : &own->heap.error;
+}
+
+static const lrnn_error *survey_shard(void *all, uint32_t thread, uint32_t number, uint32_t end) {
+    (void)end;
+    return lrnn_survey_shard(all, thread, number);
 }
 
 /* ---- Stripes ---- */
@@ -216,21 +181,11 @@ static const lrnn_error *sweep_stripe(lrnn_all_negatives *all, uint32_t thread, 
     return sweeper->heap->error.status == LRNN_OK ? NULL : &sweeper->heap->error;
 }
 
-static void add_exponentials(exponential_sum *sum, exponential_sum more) {
-    if (more.total == 0)
-        return;
-    if (sum->total == 0 || more.largest > sum->largest)
-        *sum = (exponential_sum){more.largest,
-                                 more.total + (sum->total == 0 ? 0 : sum->total * exp(sum->largest - more.largest))};
-    else
-        sum->total += more.total * exp(more.largest - sum->largest);
-}
-
 static void normalise_row(lrnn_all_negatives *all, stripe_share *share, uint32_t question, lrnn_score_row *row,
                           uint32_t own) {
-    exponential_sum sum;
+    lrnn_exponential_sum sum;
     sum.total = row->plan->kernels->sum_exponentials(&sum.largest, row->scores);
-    add_exponentials(&share->sum, sum);
+    share->sum = lrnn_add_exponentials(share->sum, sum);
     if (own != LRNN_NONE)
         all->losses.items[question].own_score = lrnn_get_real(row->scores, own, real_size_of(all));
 }
@@ -282,10 +237,6 @@ static void separate_row(lrnn_all_negatives *all, stripe_share *share, uint32_t 
         lrnn_set_real(row->scores, own, real_size, own_slope);
 }
 
-static bool contrasts(const lrnn_all_negatives *all) {
-    return all->set->losses.common == LRNN_LOSS_CONTRAST;
-}
-
 static const lrnn_error *normalise_stripe(void *all, uint32_t thread, uint32_t stripe, uint32_t end) {
     (void)end;
     return sweep_stripe(all, thread, stripe, normalise_row, false);
@@ -303,22 +254,21 @@ static bool is_scored_whole(const lrnn_entry *entry) {
     return entry->kind == LRNN_ENTRY_WHOLE && entry->standing.is_derivable;
 }
 
-/* As with negatives that are drawn, a query that cannot be derived ties with all its rivals, and cannot be helped. */
 static void contrast_question(lrnn_all_negatives *all, uint32_t number) {
     const lrnn_open_query *question = &all->group[number];
     question_loss *of = &all->losses.items[number];
-    exponential_sum sum = {0};
+    lrnn_exponential_sum sum = {0};
     double own = of->own_score;
     for (uint32_t stripe = 0; stripe < STRIPES; stripe++)
-        add_exponentials(&sum, all->shares.items[(size_t)stripe * all->count + number].sum);
+        sum = lrnn_add_exponentials(sum, all->shares.items[(size_t)stripe * all->count + number].sum);
     for (uint32_t i = 0; i < question->entry_count; i++) {
         if (!is_scored_whole(&question->entries[i]))
             continue;
-        add_exponentials(&sum, (exponential_sum){question->entries[i].standing.stored, 1});
+        sum = lrnn_add_exponentials(sum, (lrnn_exponential_sum){question->entries[i].standing.stored, 1});
         own = question->entries[i].column == question->own ? question->entries[i].standing.stored : own;
     }
     of->log_total = own == -INFINITY ? NAN : sum.largest + log(sum.total);
-    of->loss = own == -INFINITY ? log(1.0 + question->rival_count) : of->log_total - own;
+    of->loss = own == -INFINITY ? lrnn_loss_of_tie(question->rival_count) : of->log_total - own;
     for (uint32_t i = 0; own != -INFINITY && i < question->entry_count; i++) {
         lrnn_entry *entry = &question->entries[i];
         if (is_scored_whole(entry))
@@ -428,31 +378,41 @@ static bool group_backward(void *gradient, lrnn_all_negatives *all) {
 
 /* ---- Groups and batches ---- */
 
-static bool begin_group(lrnn_all_negatives *all, uint32_t first) {
+/* A shard that is only ground is one round, so a question that hides its own fact is alone in it. */
+void lrnn_cut_group(lrnn_all_negatives *all, uint32_t first, uint32_t most) {
     const uint32_t left = all->answering.questions.list.count - first, even = (left + SHARDS - 1) / SHARDS;
     uint32_t size = even < LEAST_SHARD_QUESTIONS ? LEAST_SHARD_QUESTIONS : even;
-    size = size < all->shard_questions ? size : all->shard_questions;
+    size = size < most ? size : most;
     all->group = all->answering.questions.list.items + first;
-    all->count = left < size * SHARDS ? left : size * SHARDS;
-    all->shard_count = (all->count + size - 1) / size;
-    for (uint32_t i = 0; i < all->shard_count; i++) {
-        all->shards[i].first = i * size;
-        all->shards[i].count = all->count - i * size < size ? all->count - i * size : size;
+    for (all->count = all->shard_count = 0; all->count < left && all->shard_count < SHARDS; all->shard_count++) {
+        question_shard *part = &all->shards[all->shard_count];
+        const lrnn_open_query *own = all->group + all->count;
+        const bool may_part = part->findings.only_grounds && all->scale == 0;
+        part->first = all->count++;
+        for (part->count = 1; part->count < size && all->count < left; part->count++, all->count++)
+            if (may_part && (own->hides || own[part->count].hides))
+                break;
     }
+}
+
+question_loss lrnn_loss_of_question(const lrnn_all_negatives *all, uint32_t number) {
+    const uint32_t query = all->query_of.items[all->group[number].number];
+    return (question_loss){.criterion = lrnn_criterion_at(&all->set->losses, query),
+                           .target = *all->knowledge.queries->dataset->queries[query].target,
+                           .weight = (all->set->weights.items ? all->set->weights.items[query] : 1) / all->sides,
+                           .own_score = -INFINITY};
+}
+
+static bool begin_group(lrnn_all_negatives *all, uint32_t first) {
+    lrnn_cut_group(all, first, all->shard_questions);
     if (!LRNN_RESERVE(all->heap, all->losses, all->count) ||
         !LRNN_RESERVE(all->heap, all->shares, (size_t)STRIPES * all->count) ||
         !lrnn_reserve_reals(all->heap, &all->adjoints, STRIPES * group_reals(all), real_size_of(all)))
         return false;
     memset(all->shares.items, 0, (size_t)STRIPES * all->count * sizeof *all->shares.items);
     memset(all->adjoints.items, 0, STRIPES * group_reals(all) * real_size_of(all));
-    for (uint32_t i = 0; i < all->count; i++) {
-        const uint32_t query = all->query_of.items[all->group[i].number];
-        all->losses.items[i] =
-            (question_loss){.criterion = lrnn_criterion_at(&all->set->losses, query),
-                            .target = *all->knowledge.queries->dataset->queries[query].target,
-                            .weight = (all->set->weights.items ? all->set->weights.items[query] : 1) / all->sides,
-                            .own_score = -INFINITY};
-    }
+    for (uint32_t i = 0; i < all->count; i++)
+        all->losses.items[i] = lrnn_loss_of_question(all, i);
     return true;
 }
 
@@ -476,14 +436,9 @@ static bool score_group(double *loss_sum, lrnn_all_negatives *all) {
 }
 
 /* Without a gradient, it only measures. */
-static bool score_batch(void *gradient, double *loss_sum, lrnn_all_negatives *all, const uint32_t *queries,
-                        uint32_t count) {
+static bool score_batch(void *gradient, double *loss_sum, lrnn_all_negatives *all) {
     lrnn_tables *tables = &all->answering.tables;
-    all->touches.count = 0;
-    if (!make_questions(all, queries, count, !gradient))
-        return false;
-    if (gradient &&
-        (!lrnn_patch_tables(tables, &all->answering.answerers->asker, queries, count) || !lrnn_give_adjoints(tables)))
+    if (gradient && !lrnn_give_adjoints(tables))
         return false;
     if (!lrnn_fill_tables(tables, all->set->parameters, all->dropout_seed, true) ||
         (all->needs_noise && !lrnn_measure_tables(tables, false)))
@@ -496,9 +451,8 @@ static bool score_batch(void *gradient, double *loss_sum, lrnn_all_negatives *al
 
 bool lrnn_step_against_all(lrnn_update *update, double *loss_sum, lrnn_all_negatives *all, const uint32_t *queries,
                            uint32_t count, double scale, uint64_t dropout_seed) {
-    all->scale = scale;
-    all->dropout_seed = dropout_seed;
-    const bool ok = score_batch(update->gradient, loss_sum, all, queries, count);
+    const bool ok = lrnn_begin_against_all(all, queries, count, scale, dropout_seed) &&
+                    score_batch(update->gradient, loss_sum, all);
     update->touches = all->touches.items;
     update->touch_count = all->touches.count;
     return ok;
@@ -507,11 +461,9 @@ bool lrnn_step_against_all(lrnn_update *update, double *loss_sum, lrnn_all_negat
 bool lrnn_loss_against_all(double *mean, lrnn_all_negatives *all) {
     const lrnn_words *queries = &all->set->queries->queries;
     double sum = 0;
-    all->scale = 0;
-    all->dropout_seed = 0;
     for (uint32_t done = 0; done < queries->count; done += MEASURED_QUERIES)
-        if (!score_batch(NULL, &sum, all, queries->items + done,
-                         queries->count - done < MEASURED_QUERIES ? queries->count - done : MEASURED_QUERIES))
+        if (!lrnn_begin_against_all(all, queries->items + done, measured_from(queries, done), 0, 0) ||
+            !score_batch(NULL, &sum, all))
             return false;
     *mean = sum / queries->count;
     return true;
@@ -557,6 +509,8 @@ static size_t rehearse(lrnn_all_negatives *all, const uint32_t *queries, uint32_
     size_t work = 0;
     if (!make_questions(all, queries, count, true))
         return 0;
+    for (uint32_t i = 0; i < questions->list.count; i++)
+        lrnn_find_rivals(&questions->list.items[i], &all->knowledge);
     for (uint32_t i = 0; i < questions->list.count; i++, work += own->findings.work)
         if (!lrnn_hide_atom(&own->asker, NULL) ||
             !lrnn_survey(&own->findings, &own->asker, &questions->list.items[i], 1))
@@ -597,6 +551,7 @@ static bool size_shards(lrnn_all_negatives *all) {
     const size_t by_work = 1 + WORK_OF_SHARD * (size_t)count * all->sides / (work + 1);
     const size_t by_reals = 1 + MOST_GROUP_REALS / SHARDS / (1 + all->answering.questions.pitch);
     const size_t most = by_work < by_reals ? by_work : by_reals;
+    all->questions_by_work = (uint32_t)by_work;
     all->shard_questions = most < MOST_SHARD_QUESTIONS ? (uint32_t)most : MOST_SHARD_QUESTIONS;
     return work;
 }

@@ -3,8 +3,52 @@
 
 #include "device/device.h"
 #include "device/reckoning.h"
+#include "kernels/answer_plan.h"
 
-#include <stdio.h>
+/* A question has about so many candidates, and a step so many tables of a part with a key. */
+typedef struct {
+    double candidates, keys;
+} answer_counts;
+
+static bool count_answers(answer_counts *counts, lrnn_heap *heap, const lrnn_selection *queries) {
+    lrnn_names ends = {0}, middles = {0};
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < queries->queries.count; i++) {
+        lrnn_tuple tuple;
+        lrnn_query_tuple(&tuple, lrnn_selected(queries, i));
+        for (uint32_t k = 0; ok && k < tuple.arity; k++)
+            ok = lrnn_names_add(heap, k == 0 || k + 1 == tuple.arity ? &ends : &middles, tuple.arguments[k].text,
+                                tuple.arguments[k].length) != LRNN_NONE;
+    }
+    *counts = (answer_counts){ends.entries.count, fmax(1, middles.entries.count)};
+    lrnn_names_free(heap, &ends);
+    lrnn_names_free(heap, &middles);
+    return ok;
+}
+
+/* The scores of `--negatives all`, by the plans of the first query. Without a plan its time goes to grounding. */
+static bool add_all_negatives(lrnn_epoch_work *work, const lrnn_learner *learner, const lrnn_selection *queries) {
+    const lrnn_model *model = learner->parameters->model;
+    const double count = queries->queries.count, batch = fmin(count, learner->settings.batch);
+    answer_counts counts;
+    if (!count_answers(&counts, learner->heap, queries))
+        return false;
+    for (uint32_t number = 0; count > 0 && number < model->answer_plan_count; number++) {
+        const lrnn_answer_plan *plan = &model->answer_plans[number];
+        if (plan->predicate != lrnn_selected(queries, 0)->predicate ||
+            !lrnn_is_replaced(&learner->settings, plan->place == 1 ? LRNN_FIRST_SIDE : LRNN_LAST_SIDE))
+            continue;
+        work->operands += count * counts.candidates * (plan->plane_count - 1);
+        for (const lrnn_answer_part *part = plan->parts; part < plan->parts + plan->part_count; part++) {
+            const double tables = part->key ? fmin(counts.keys, batch) : 1, reals = counts.candidates * part->width;
+            work->flops += 6 * count * reals;
+            work->operands += ceil(count / batch) * tables * reals;
+            work->most_runs += 2 * tables;
+            work->most_bytes += 7.0 * model->real_size * tables * reals;
+        }
+    }
+    return true;
+}
 
 /* False if memory runs out. */
 static bool reckon_epoch(lrnn_epoch_work *work, const lrnn_learner *learner, const lrnn_selection *queries) {
@@ -20,7 +64,7 @@ static bool reckon_epoch(lrnn_epoch_work *work, const lrnn_learner *learner, con
                                 group->count > settings->batch || settings->neighbours || settings->negatives);
     }
     lrnn_release_batch(&examples, learner->heap);
-    return ok;
+    return ok && (settings->negatives != LRNN_ALL_NEGATIVES || add_all_negatives(work, learner, queries));
 }
 
 /* No driver is loaded for a job that no GPU would speed up. A GPU that cannot be opened is passed over. */

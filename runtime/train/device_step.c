@@ -6,6 +6,7 @@
  * passes while the device works.
  *
  * A batch that is too large for the device goes in several rounds, which add to one gradient. */
+#include "train/device_negatives.h"
 #include "train/device_state.h"
 #include "train/stepper.h"
 
@@ -34,6 +35,7 @@ struct lrnn_device_steps {
     lrnn_buffer store;
     uint64_t room; /* bytes, for a batch */
     bool only_measures;
+    lrnn_device_negatives *against_all; /* or NULL */
 
     LRNN_ARRAY(device_pass) kept;
     lrnn_words kept_of; /* each example, or LRNN_NONE */
@@ -250,8 +252,18 @@ static bool update_weights(lrnn_stepper *s) {
     return true;
 }
 
+static bool step_against_all(lrnn_stepper *s) {
+    lrnn_device_steps *d = s->on_device;
+    lrnn_update update = {0};
+    return lrnn_step_against_all_on_device(&update, d->against_all, s->queries, s->count, s->optimiser->loss_scale,
+                                           seed_of_pass(s->optimiser, 0)) &&
+           lrnn_update_on_device(&d->state, update.touches, update.touch_count, &d->batch.status);
+}
+
 bool lrnn_step_on_device(lrnn_stepper *s) {
     lrnn_device_steps *d = s->on_device;
+    if (d->against_all)
+        return step_against_all(s);
     forget_touches(s->shards);
     lrnn_forget_phases(lrnn_phases_of(d->translator), d->kept_phases);
     lrnn_begin_batch(&d->batch);
@@ -288,6 +300,8 @@ void lrnn_rest_device_steps(lrnn_stepper *s) {
     lrnn_copy_weights_back(&d->state);
     if ((double)(d->batch.memory.bytes + d->batch.tables.bytes) > LARGE_SHARE * (double)d->room)
         lrnn_rest_batch(&d->batch);
+    if (d->against_all)
+        lrnn_rest_device_negatives(d->against_all, (uint64_t)(LARGE_SHARE * (double)d->room));
     lrnn_leave_device(d->device, &s->heap->error);
 }
 
@@ -300,7 +314,8 @@ static bool measure_kept(double *sum, lrnn_stepper *s) {
     bool ok = lrnn_send_state(&d->state, NULL) && lrnn_reset_status(&d->batch, 0);
     for (uint32_t i = 0; ok && i < d->kept.count; i++)
         ok = add_pass(s, &d->kept.items[i], 0, 0);
-    ok = ok && run_batch(d, 0) && read_loss(sum, s);
+    ok = ok && (d->against_all ? lrnn_measure_against_all_on_device(d->against_all) : run_batch(d, 0));
+    ok = ok && read_loss(sum, s);
     lrnn_rest_device_steps(s);
     return lrnn_leave_device(d->device, &s->heap->error) && ok;
 }
@@ -309,7 +324,7 @@ bool lrnn_loss_on_device(double *mean, bool *is_done, lrnn_training_set *set) {
     lrnn_stepper *s = set->stepper;
     if (!s || !s->on_device)
         return true;
-    double declines = !s->on_device->keeps_all, sum = 0;
+    double declines = !s->on_device->keeps_all && !s->on_device->against_all, sum = 0;
     if (!lrnn_agree(s->dataset->communicator, &s->heap->error, &declines))
         return false;
     if (declines > 0)
@@ -395,7 +410,7 @@ static bool find_room(lrnn_stepper *s) {
 bool lrnn_start_on_device(lrnn_stepper *s, bool only_measures, uint32_t batch) {
     const lrnn_settings *settings = &s->set->settings;
     lrnn_device *device = lrnn_device_of(settings);
-    if (!device || s->all_negatives || (only_measures && settings->negatives))
+    if (!device || (only_measures && settings->negatives && !s->all_negatives))
         return true;
     lrnn_device_steps *d = s->on_device = lrnn_allocate(s->heap, sizeof *d);
     if (!d)
@@ -412,8 +427,10 @@ bool lrnn_start_on_device(lrnn_stepper *s, bool only_measures, uint32_t batch) {
         return false;
     memset(d->seen.items, 0, words * sizeof *d->seen.items);
     d->batch.phases = lrnn_phases_of(d->translator);
+    if (s->all_negatives)
+        d->against_all = lrnn_device_negatives_new(s->all_negatives, &d->batch, d->translator, d->room, only_measures);
     if (settings->negatives)
-        return true;
+        return s->heap->error.status == LRNN_OK;
     if (!keep_passes(s, only_measures ? UINT32_MAX : batch))
         return false;
     d->kept_phases = d->batch.phases->stages.count;
@@ -430,6 +447,7 @@ void lrnn_stop_on_device(lrnn_stepper *s) {
     if (!d)
         return;
     lrnn_enter_device(d->device);
+    lrnn_device_negatives_free(d->against_all);
     lrnn_free_device_state(&d->state);
     lrnn_free_batch(&d->batch);
     lrnn_release_buffer(d->device, &d->store);
