@@ -80,6 +80,7 @@ class Computing(Tools, support.TestCase):
             ("p(N), M = N-1", "N - 1"),
             ("p(M), M == 1", "'='"),
             ("p(M), @gt(p(M), 2)", "count{"),
+            ("count{Y : r(M,Y)} > 0. r(N,Y) :- p(Y), N = Y + 1", "needs an atom outside the braces"),
             ("p(M), M > +5", "write the number as '5'"),
             ("p(M), M <= '2024-6-1'", "is no date"),
             ("p(M), '2023-02-29' < M", "is no date"),

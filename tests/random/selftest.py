@@ -119,6 +119,8 @@ class Readings(unittest.TestCase):
 
     def test_a_key_that_only_braces_hold_ranges_over_the_domain(self):
         self.assertEqual(answer(written("q(X) :- a, count{Y : e(X,Y)} = 0.", "q(c) :- a, e(b,c).")).before, [[1.0]])
+        with self.assertRaisesRegex(Invalid, "computed numbers"):
+            answer(written("e(N,Y) :- p(Y), N = Y + 1. q(X) :- a, count{Y : e(X,Y)} = 0.", "q(1) :- a, p(1)."))
 
 
 class Translation(unittest.TestCase):

@@ -37,6 +37,7 @@ from .syntax import (
 T = TypeVar("T", bound=Hashable)
 Binding = dict[str, str]
 Grounding = tuple[Atom, ...]  # the visible literals, in order
+Place = tuple[Predicate, int]  # of an argument
 DOMAIN: Predicate = ("", -1)
 MOST_SETS = 40
 
@@ -85,6 +86,12 @@ def divides_by_variable(tree: Expression | Condition) -> bool:
         return False
     divides = tree.symbol in ("/", "//", "mod") and bool(outer_variables(tree.right))
     return divides or divides_by_variable(tree.left) or divides_by_variable(tree.right)
+
+
+def variables_at(places: set[Place], atoms: list[Literal]) -> set[str]:
+    return {
+        t.name for atom in atoms for k, t in enumerate(atom.terms) if t.is_variable and (atom.predicate, k) in places
+    }
 
 
 class Clause:
@@ -176,6 +183,13 @@ class Clause:
                 return list(dict.fromkeys(term.name for term in test.terms[1:]))
         return None
 
+    def made_numbers(self, places: set[Place]) -> set[str]:
+        """The variables that may stand for computed numbers, if the arguments in these places may."""
+        tops = [condition for condition in self.conditions if isinstance(condition, Aggregate)]
+        held = {name for literal in self.binders for name in literal.variables}
+        made = (self.variables - held - self.loose.keys()).union(*map(outer_variables, tops))
+        return made | variables_at(places, self.binders) | {name for _, i in self.indexes for name in i.variables}
+
     @property
     def reads_domain(self) -> bool:
         return None in self.loose.values() or any(inner.reads_domain for inner in self.braces.values())
@@ -231,6 +245,23 @@ class Logic:
             graph[defined] += clause.reads
         self.strata = [Stratum(members, steps) for members in components(graph)]
         self.chooses = any(stratum.guessed for stratum in self.strata)
+        self.check_keys()
+
+    def check_keys(self) -> None:
+        """One that ranges over the domain would miss the computed numbers, which are not in it."""
+        places: set[Place] = set()
+        while more := {
+            (clause.head.predicate, k)
+            for clause in self.clauses
+            for k, term in enumerate(clause.head.terms)
+            if term.is_variable and term.name in clause.made_numbers(places)
+        }.difference(places):
+            places |= more
+        for clause in self.clauses:
+            for aggregate, inner in clause.braces.items():
+                keys = variables_at(places, inner.binders) & clause.needs(aggregate)
+                if any(clause.loose.get(name, ()) is None for name in keys):
+                    raise Invalid("a key that stands for computed numbers, but has no value")
 
 
 def match(terms: tuple[Term, ...], constants: tuple[str, ...], binding: Binding) -> Binding | None:
