@@ -123,10 +123,11 @@ class OnDevice(support.TestCase):
         done = self.run_on(device, "train", *arguments, "-o", "w", "--log", "log", "--json")
         self.launches = done.launches
         self.assertEqual("lrnn_update_weights" in done.launches, device != "cpu")
+        records = support.json_lines((self.folder / "log").read_text())
         return {
             "weights": tensors_of(self.folder / "w"),
             "printed": support.json_lines(done.stdout),
-            "log": support.json_lines((self.folder / "log").read_text()),
+            "log": sorted(records, key=lambda record: record["run"]),  # on the CPU, members run side by side
         }
 
     def compare(self, options):
