@@ -282,7 +282,7 @@ typedef struct {
 } lrnn_gpu_pass;
 
 /* lrnn_layer_forward and lrnn_layer_backward, which here do not wait for the GPU. So they cannot fail for a NaN: a pass
- * that meets one, or whose inputs or weights are not finite, gives NaN for its values and gradients. Either array of
+ * that meets one, or whose inputs or weights are not finite, gives NaN in its values and gradients. Either array of
  * gradients may be NULL. */
 LRNN_API lrnn_result lrnn_layer_forward_on_gpu(void *values, lrnn_layer *layer, const lrnn_gpu_pass *pass);
 LRNN_API lrnn_result lrnn_layer_backward_on_gpu(void *input_gradients, void *weight_gradients, lrnn_layer *layer,

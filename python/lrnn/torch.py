@@ -88,13 +88,13 @@ class _GpuCall:
         given = GpuPass(
             self.gpu.handle, address_of(inputs), address_of(self.weights), math.prod(batch), seed, self.name, stream
         )
-        arguments = function, *map(address_of, found), passes.handle, given, *more
+        arguments = *map(address_of, found), passes.handle, given, *more
         with passes.instance.turn():
             try:
-                passes.instance.call_briefly(*arguments)
+                passes.instance.call_briefly(function, *arguments)
             except MemoryError:  # PyTorch may be holding memory that it does not use
                 torch.cuda.empty_cache()
-                passes.instance.call_briefly(*arguments)
+                passes.instance.call_briefly(function, *arguments)
 
     def split(self, tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor | None, Sequence[torch.Tensor]]:
         return (tensors[0], tensors[1:]) if self.call.passes.inputs else (None, tensors)
@@ -302,7 +302,7 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
         except ValueError:
             raise InputError(f"the batches of the values differ: {[reading.batch for reading in readings]}") from None
         flat = (row.flatten(len(reading.batch)).expand(*batch, -1) for row, reading in zip(rows, readings, strict=True))
-        return torch.cat(list(flat), -1), Reading(batch, any(reading.is_by_example for reading in readings))
+        return torch.cat(list(flat), -1).contiguous(), Reading(batch, any(each.is_by_example for each in readings))
 
     def forward(self, X: Any, values: Mapping[str, torch.Tensor] | None = None) -> torch.Tensor:
         """The value of each query. `values` gives the facts of some predicates new values, which get gradients.

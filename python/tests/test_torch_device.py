@@ -202,6 +202,22 @@ class OnCuda(OnOpenCL):
             self.assert_near(got.grad.numpy(), wanted.grad.numpy())
 
 
+@needs("torch")
+@unittest.skipUnless(devices.lack("cuda"), "needs a machine without CUDA")
+class WithoutCuda(TestCase):
+    def test_a_card_that_cannot_be_opened_is_an_error_only_if_it_was_asked_for(self):
+        """PyTorch calls AMD's cards "cuda" too."""
+        import torch
+        from lrnn.torch import CPU, Layer
+
+        layer, card = Layer(lrnn.compile(SUMS)), torch.device("cuda", 0)
+        with self.assertWarnsRegex(lrnn.LrnnWarning, "runs on the CPU.*CUDA"):
+            self.assertEqual(layer._gpu_for(card, []), (None, CPU))
+        self.assertEqual(layer._gpu_for(card, []), (None, CPU))
+        layer.model.device = "cuda"
+        self.assertRaisesRegex((lrnn.InputError, OSError), "CUDA", layer._gpu_for, card, [])
+
+
 @unittest.skipIf(devices.lack("opencl"), "needs OpenCL")
 class HostArrays(TestCase):
     """The calls of the C API that the option `device` sends there."""

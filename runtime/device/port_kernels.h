@@ -3,7 +3,7 @@
  * Those for ports take the caller's array in the place of the weights, and those for weights in that of the memory.
  *
  * The host does not wait to hear of a NaN. So once a pass has met one, or has been given a number that is not finite,
- * all that it gives back is NaN. */
+ * all that it gives back from then on is NaN. */
 #include "device/ports.h"
 #include "device/stages.h"
 #include "kernels/losses.h"
