@@ -321,9 +321,8 @@ survey *survey_task(context *ctx, const char *path, const char *queries) {
         lrnn_fail(&data->heap.error, LRNN_BAD_INPUT, "%s: error: it has no training files of its own", path);
         return close_survey(&s);
     }
-    g_autofree char *folder = g_path_get_dirname(split->train.examples);
-    g_autofree char *cutoffs = g_build_filename(folder, "cutoffs.txt", NULL);
-    data->has_times = g_file_test(cutoffs, G_FILE_TEST_EXISTS);
+    char cutoffs[FILENAME_MAX];
+    data->has_times = lrnn_find_beside(cutoffs, split->train.examples, LRNN_CUTOFFS_FILE);
     data->has_validation = split->validation.examples != NULL;
     s.facts_hashes = data->has_validation ? context_array(ctx, sizeof(uint64_t)) : NULL;
     read_examples(&s, &split->train);

@@ -9,6 +9,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "data/folder.h"
 
 /* A scaled number is near 1, so these are all the digits that a float could use. */
 enum { DECIMALS = 6, DECIMAL_UNIT = 1000000, LARGEST_FIXED = 1000000000 };
@@ -362,7 +363,7 @@ static void write_histories(database *db) {
 /* For the trainer, whose folds go forward in time. */
 static void write_cutoffs(database *db) {
     const table *top = db->target_table;
-    writer w = {.db = db, .out = open_output("cutoffs.txt")};
+    writer w = {.db = db, .out = open_output(LRNN_CUTOFFS_FILE)};
     for (uint32_t row = 0; row < top->row_count; row++) {
         put_exact(&w, top->times[row]);
         put(&w, "\t");

@@ -10,6 +10,8 @@
  * Groups are numbered, since names may hold any character. */
 #include "import/import.h"
 
+#include "data/folder.h"
+
 #include <inttypes.h>
 
 #define XXH_INLINE_ALL
@@ -205,13 +207,13 @@ static GKeyFile *new_recipe(const database *db) {
 void write_recipe(const database *db) {
     GKeyFile *file = db->recipe ? db->recipe : new_recipe(db);
     set_text(file, "import", "fingerprint", fingerprint(db));
-    write_file("import.ini", keep(g_key_file_to_data(file, NULL, NULL)));
+    write_file(LRNN_RECIPE_FILE, keep(g_key_file_to_data(file, NULL, NULL)));
 }
 
 /* ---- Reading ---- */
 
 static const char *recipe_path(const database *db) {
-    return keep(g_build_filename(db->options->like, "import.ini", NULL));
+    return keep(g_build_filename(db->options->like, LRNN_RECIPE_FILE, NULL));
 }
 
 static void require(const database *db, bool is_sound, const char *group) {

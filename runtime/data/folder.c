@@ -20,6 +20,12 @@ static bool is_fold(const char *name) {
     return strncmp(name, "fold_", strlen("fold_")) == 0;
 }
 
+/* A file that is there but out of reach is reported when it is opened, rather than passed over. */
+static bool is_present(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 || errno != ENOENT;
+}
+
 /* The path of `name`, which the layout owns. NULL if nothing is there, or if memory runs out. */
 static const char *find_path(lrnn_data_layout *layout, lrnn_heap *heap, const char *folder, const char *name,
                              const char *ending) {
@@ -30,9 +36,7 @@ static const char *find_path(lrnn_data_layout *layout, lrnn_heap *heap, const ch
     if (!path)
         return NULL;
     snprintf(path, size, "%s%s%s%s", folder, slash, name, ending);
-    /* A file that is there but out of reach is reported when it is opened, rather than passed over. */
-    struct stat status;
-    if ((lstat(path, &status) == 0 || errno != ENOENT) && LRNN_PUSH(heap, layout->paths, path))
+    if (is_present(path) && LRNN_PUSH(heap, layout->paths, path))
         return path;
     lrnn_release(heap, path, size);
     return NULL;
@@ -235,14 +239,23 @@ void lrnn_data_layout_free(lrnn_data_layout *layout, lrnn_heap *heap) {
     *layout = (lrnn_data_layout){0};
 }
 
-/* ---- Recipe ---- */
+/* ---- What the importer leaves ---- */
 
-/* `folder` is the start of a path, up to a slash. */
-static uint64_t read_recipe(const char *folder, size_t length, const char *name) {
+static size_t folder_length(const char *path, size_t length) {
+    while (length > 0 && path[length - 1] != '/')
+        length--;
+    return length;
+}
+
+bool lrnn_find_beside(char path[FILENAME_MAX], const char *data_path, const char *name) {
+    snprintf(path, FILENAME_MAX, "%.*s%s", (int)folder_length(data_path, strlen(data_path)), data_path, name);
+    return strcmp(data_path, "-") != 0 && is_present(path);
+}
+
+static uint64_t read_recipe(const char *data_path, const char *name) {
     static const char key[] = "fingerprint=";
     char text[FILENAME_MAX];
-    snprintf(text, sizeof text, "%.*s%s", (int)length, folder, name);
-    FILE *file = fopen(text, "r");
+    FILE *file = lrnn_find_beside(text, data_path, name) ? fopen(text, "r") : NULL;
     if (!file)
         return 0;
     uint64_t recipe = 0;
@@ -253,19 +266,11 @@ static uint64_t read_recipe(const char *folder, size_t length, const char *name)
     return recipe;
 }
 
-static size_t folder_length(const char *path, size_t length) {
-    while (length > 0 && path[length - 1] != '/')
-        length--;
-    return length;
-}
-
 uint64_t lrnn_recipe_of(const char *path) {
-    if (strcmp(path, "-") == 0)
-        return 0;
     const size_t length = folder_length(path, strlen(path));
-    const uint64_t recipe = read_recipe(path, length, "import.ini");
-    const bool is_fold = length > 0 && strncmp(path + folder_length(path, length - 1), "fold_", strlen("fold_")) == 0;
-    return !recipe && is_fold ? read_recipe(path, length, "../import.ini") : recipe;
+    const uint64_t recipe = read_recipe(path, LRNN_RECIPE_FILE);
+    const bool is_in_fold = length > 0 && is_fold(path + folder_length(path, length - 1));
+    return !recipe && is_in_fold ? read_recipe(path, "../" LRNN_RECIPE_FILE) : recipe;
 }
 
 bool lrnn_check_recipe(lrnn_error *error, const char *path, uint64_t own, uint64_t trained) {

@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#include <stdio.h>
+
 typedef struct {
     const char *examples;                     /* NULL if there is no such data */
     const char *queries;                      /* NULL if the examples carry their labels */
@@ -26,7 +28,14 @@ typedef struct {
 bool lrnn_find_data(lrnn_data_layout *layout, lrnn_heap *heap, const char *path, const char *queries);
 void lrnn_data_layout_free(lrnn_data_layout *layout, lrnn_heap *heap);
 
-/* ---- Recipe ---- */
+/* ---- What `lrnnc import` leaves beside its data: see dataset/recipe.h ---- */
+
+#define LRNN_RECIPE_FILE "import.ini"
+#define LRNN_CUTOFFS_FILE "cutoffs.txt"
+
+/* Writes the path of `name` in the folder of a data file, and tells whether it is there. Standard input has no folder.
+ */
+bool lrnn_find_beside(char path[FILENAME_MAX], const char *data_path, const char *name);
 
 /* The recipe of imported data: the fingerprint, in its import.ini, of how cells became facts and targets. Weights keep
  * that of their training data, since the same numbers mean something else in data that was scaled otherwise. */

@@ -1,6 +1,7 @@
 #include "dataset/recipe.h"
 
 #include "base/text.h"
+#include "data/folder.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -13,17 +14,12 @@ enum { READ_BYTES = 1 << 16 };
 
 /* False with no error if there is no such file. The text ends in a zero. */
 static bool read_beside(lrnn_characters *text, lrnn_heap *heap, const char *data_path, const char *name) {
-    if (!data_path || strcmp(data_path, "-") == 0)
-        return false;
     char path[FILENAME_MAX];
-    const char *slash = strrchr(data_path, '/');
-    snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - data_path) : 0, data_path, name);
-    FILE *file = fopen(path, "rb");
-    if (!file) {
-        if (errno != ENOENT)
-            lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot read %s: %s", path, strerror(errno));
+    if (!data_path || !lrnn_find_beside(path, data_path, name))
         return false;
-    }
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return lrnn_fail(&heap->error, LRNN_IO_ERROR, "cannot read %s: %s", path, strerror(errno));
     while (!feof(file) && !ferror(file) && LRNN_RESERVE(heap, *text, (size_t)text->count + READ_BYTES + 1))
         text->count += (uint32_t)fread(text->items + text->count, 1, READ_BYTES, file);
     if (ferror(file))
@@ -61,7 +57,7 @@ static void unescape(char *value, bool is_list) {
 }
 
 bool lrnn_read_recipe(lrnn_recipe *recipe, lrnn_heap *heap, const char *data_path) {
-    if (!read_beside(&recipe->text, heap, data_path, "import.ini"))
+    if (!read_beside(&recipe->text, heap, data_path, LRNN_RECIPE_FILE))
         return false;
     const char *group = "";
     for (char *at = recipe->text.items, *line; (line = next_line(&at));) {
@@ -128,12 +124,12 @@ typedef struct {
 
 static bool read_cutoffs(cutoff_table *table, lrnn_heap *heap, const char *data_path) {
     lrnn_characters text = {0};
-    bool ok = read_beside(&text, heap, data_path, "cutoffs.txt");
+    bool ok = read_beside(&text, heap, data_path, LRNN_CUTOFFS_FILE);
     for (char *at = text.items, *line; ok && (line = next_line(&at));) {
         double time;
         const char *tab = lrnn_scan_number(&time, line, NULL);
         if (tab == line || *tab != '\t')
-            ok = lrnn_fail(&heap->error, LRNN_BAD_INPUT, "the cutoffs.txt beside %s is not as the importer wrote it",
+            ok = lrnn_fail(&heap->error, LRNN_BAD_INPUT, "the " LRNN_CUTOFFS_FILE " beside %s is not as the importer wrote it",
                            data_path);
         else if (lrnn_names_add(heap, &table->rows, tab + 1, (uint32_t)strlen(tab + 1)) == table->times.count)
             ok = LRNN_PUSH(heap, table->times, time);
@@ -152,7 +148,7 @@ static bool list_items(lrnn_split_item *items, lrnn_heap *heap, const cutoff_tab
         if (known >= table->times.count)
             return lrnn_fail(
                 &heap->error, LRNN_BAD_INPUT,
-                "%s: the data has times, but cutoffs.txt has none for %.160s; add it, or remove that file to "
+                "%s: the data has times, but " LRNN_CUTOFFS_FILE " has none for %.160s; add it, or remove that file to "
                 "divide the queries at random",
                 lrnn_place_of(queries, i).text, text);
         items[i] = (lrnn_split_item){.lot = lrnn_mix(0, known + 1), .stratum = table->times.items[known]};
