@@ -9,21 +9,20 @@ import csv
 import gzip
 import io
 import re
-import subprocess
 import sys
 import tempfile
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lrnn.building import find_program
 from lrnn.chemistry import MOLECULE, PREDICATES, rows_of
 from lrnn.errors import InputError
 from lrnn.structures import ATOM_FEATURES, BOND_FEATURES, as_parsed, chem, parse_smiles
+from lrnn.tables import importer_output
 
 KEY = "molecule_id"
 
@@ -51,15 +50,6 @@ def position_of(names: list[str], wanted: str, path: str, option: str) -> int:
     return found[0]
 
 
-def run_importer(*arguments: str, cwd: str | None = None, reword: Callable[[str], str] = str) -> str:
-    done = subprocess.run([find_program("lrnnc"), "import", *arguments], cwd=cwd, capture_output=True, check=False)
-    messages = reword(done.stderr.decode(errors="replace"))
-    if done.returncode != 0:
-        raise InputError(messages.strip())
-    sys.stderr.write(messages)
-    return done.stdout.decode()
-
-
 def given(options: argparse.Namespace, *names: str) -> list[str]:
     """Those options, as the importer takes them."""
     arguments = []
@@ -75,7 +65,8 @@ def table_switches(options: argparse.Namespace) -> list[str]:
 
 def read_table(options: argparse.Namespace) -> Iterator[Record]:
     choices = given(options, "target", "category", "number", "missing", "decimal", "encoding") + table_switches(options)
-    printed = run_importer(options.input, "--print", *choices)
+    printed, notes = importer_output([options.input, "--print", *choices])
+    sys.stderr.write(notes)
     csv.field_size_limit(max(csv.field_size_limit(), len(printed)))
     (_, *names), *rows = csv.reader(io.StringIO(printed, newline=""))
     likely = [name for name in names if "smiles" in name.lower()]
@@ -243,6 +234,7 @@ def import_molecules(options: argparse.Namespace) -> None:
         records = readable(read_sdf(options) if is_sdf else read_table(options), options)
         places = write_tables(Path(folder), records, targets)
         reword = partial(relocated, places=places, path=options.input)
-        print(
-            run_importer(*places, *choices, f"--output={options.output.absolute()}", cwd=folder, reword=reword), end=""
-        )
+        arguments = [*places, *choices, f"--output={options.output.absolute()}"]
+        summary, notes = importer_output(arguments, folder=folder, reword=reword)
+    sys.stderr.write(notes)
+    sys.stdout.write(summary)

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -63,6 +63,7 @@ def run_importer(
     frames: Mapping[str, Any] | None = None,
     stdout: IO[bytes] | None = None,
     stderr: IO[bytes] | None = None,
+    folder: str | None = None,
 ) -> int:
     """Runs `lrnnc import`, reads for it what needs Arrow, and returns its exit status."""
     ours, theirs = socket.socketpair()
@@ -70,6 +71,7 @@ def run_importer(
         with theirs:
             importer = subprocess.Popen(
                 [find_program(), "import", *arguments],
+                cwd=folder,
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=[theirs.fileno()],
@@ -81,6 +83,26 @@ def run_importer(
         finally:
             importer.terminate()
             importer.wait()
+
+
+def importer_output(
+    arguments: Sequence[str],
+    frames: Mapping[str, Any] | None = None,
+    folder: str | None = None,
+    reword: Callable[[str], str] = str,
+) -> tuple[str, str]:
+    """What the importer prints, and its notes. If it fails, its messages are raised. `reword` gets all messages."""
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        status = run_importer(arguments, frames, stdout, stderr, folder)
+        printed, messages = contents(stdout), reword(contents(stderr))
+    if status != 0:
+        raise InputError(messages.strip() or f"the importer ended with status {status}")
+    return printed, messages
+
+
+def contents(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")
 
 
 def is_location(thing: object) -> bool:
@@ -146,19 +168,10 @@ def from_tables(
     weakref.finalize(imported, remove_own_folder, scratch, os.getpid())
     given = {"target": target, "output": imported, **options}
     words = [word for name, value in given.items() for word in option_words(name, value)]
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        status = run_importer([*inputs, *words], frames, stdout, stderr)
-        imported.summary, messages = contents(stdout), contents(stderr)
-    if status != 0:
-        raise InputError(messages or f"the importer ended with status {status}")
-    for note in messages.splitlines():
+    imported.summary, notes = map(str.strip, importer_output([*inputs, *words], frames))
+    for note in notes.splitlines():
         warn(note)
     return imported
-
-
-def contents(file: IO[bytes]) -> str:
-    file.seek(0)
-    return file.read().decode(errors="replace").strip()
 
 
 def remove_own_folder(folder: Path, owner: int) -> None:
