@@ -178,7 +178,7 @@ LRNN_API lrnn_result lrnn_data_queries(lrnn_query_info *infos, lrnn_data *data, 
 typedef enum { LRNN_ENDS_IN_NEITHER, LRNN_ENDS_IN_SIGMOID, LRNN_ENDS_IN_SOFTMAX } lrnn_ending;
 LRNN_API lrnn_result lrnn_data_endings(lrnn_ending *endings, lrnn_data *data, size_t first, size_t count);
 
-/* Copies a factor for each query's loss in training. */
+/* Copies a factor for each query's loss in training. Training leaves out a query whose factor is 0. */
 LRNN_API lrnn_result lrnn_data_weigh_queries(lrnn_data *data, const double *weights, size_t count);
 
 /* ---- Learning ---- */

@@ -258,7 +258,7 @@ static void choose_task(search *s) {
     lrnn_target_summary summary = {0};
     FOR_EACH (const listed_atoms, asked, s->data->queries)
         for (guint i = 0; i < asked->labels->len; i++)
-            lrnn_summarise_target(&summary, &label_at(asked, i)->target, 1);
+            lrnn_summarise_target(&summary, &label_at(asked, i)->target, 1, 1);
     s->task = summary.ones == summary.elements ? LRNN_RANKS_ONLY : lrnn_task_of_summary(&summary).kind;
     s->has_minus_ones = s->task == LRNN_LABELS && summary.minus_ones > 0;
     s->has_rare_class = s->task == LRNN_LABELS && (double)summary.ones < RARE_SHARE * (double)summary.elements;

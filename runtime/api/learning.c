@@ -332,6 +332,7 @@ static bool begin_training_set(lrnn_data *data) {
     if (!lrnn_select_subset(&data->all, instance, &(lrnn_subset){.data = data}, false))
         return false;
     lrnn_drop_untargeted(&data->all);
+    lrnn_keep_weighted(&data->all);
     const uint32_t count = data->all.queries.count;
     if (!lrnn_plan_learner(&learner, &data->all, count))
         return false;
@@ -406,9 +407,10 @@ static lrnn_result train_subset(double *loss, const lrnn_subset *subset, bool is
     lrnn_selection queries = {0};
     if (lrnn_begin_call(instance) && lrnn_select_subset(&queries, instance, subset, true)) {
         lrnn_drop_untargeted(&queries);
+        lrnn_keep_weighted(&queries);
         if (queries.queries.count > 0)
             train_on(loss, subset->data, &queries, is_epoch);
-        else if (loss) /* a batch of gaps is no step */
+        else if (loss) /* a batch with nothing to learn is no step */
             *loss = 0;
     }
     LRNN_FREE(&instance->heap, queries.queries);

@@ -47,7 +47,7 @@ static bool pass_rows(void *stream, const uint64_t *rows, size_t size) {
     lrnn_row_view row;
     for (size_t at = 0; at < size;) {
         at += lrnn_view_row(&row, rows + at);
-        if (!pass_outcome(stream, &(lrnn_outcome){.query = &row.query, .value = row.value}))
+        if (!pass_outcome(stream, &(lrnn_outcome){.query = &row.query, .value = row.value, .weight = 1}))
             return false;
     }
     return true;

@@ -38,11 +38,13 @@ typedef struct {
     bool has_gaps, has_fractions;
     bool has_labels; /* some row has several ones, or is whole and has none */
     double least, most;
-    double first, sum, squares; /* the sums are of differences from the first, so that a large mean costs no digits */
+    /* Weighted sums. They are of differences from the first element, so that a large mean costs no digits. */
+    double first, weight, sum, squares;
 } lrnn_target_summary;
 
-/* Adds a row. Rows are of one size, and not all gaps. */
-static inline void lrnn_summarise_target(lrnn_target_summary *summary, const double *row, uint32_t size) {
+/* Adds a row, which counts `factor` times in the sums. Rows are of one size, and not all gaps. */
+static inline void lrnn_summarise_target(lrnn_target_summary *summary, const double *row, uint32_t size,
+                                         double factor) {
     uint32_t known = 0, ones = 0;
     for (uint32_t i = 0; i < size; i++) {
         const double target = row[i];
@@ -60,8 +62,9 @@ static inline void lrnn_summarise_target(lrnn_target_summary *summary, const dou
             summary->has_fractions = target != trunc(target);
         summary->least = target < summary->least ? target : summary->least;
         summary->most = target > summary->most ? target : summary->most;
-        summary->sum += target - summary->first;
-        summary->squares += (target - summary->first) * (target - summary->first);
+        summary->weight += factor;
+        summary->sum += factor * (target - summary->first);
+        summary->squares += factor * (target - summary->first) * (target - summary->first);
     }
     summary->rows++;
     summary->elements += known;
@@ -83,7 +86,7 @@ static inline lrnn_task lrnn_task_of_summary(const lrnn_target_summary *summary)
 static inline lrnn_task lrnn_task_of(const double *targets, size_t rows, uint32_t width) {
     lrnn_target_summary summary = {0};
     for (size_t row = 0; row < rows; row++)
-        lrnn_summarise_target(&summary, targets + row * width, width);
+        lrnn_summarise_target(&summary, targets + row * width, width, 1);
     return lrnn_task_of_summary(&summary);
 }
 

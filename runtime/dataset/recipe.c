@@ -129,8 +129,8 @@ static bool read_cutoffs(cutoff_table *table, lrnn_heap *heap, const char *data_
         double time;
         const char *tab = lrnn_scan_number(&time, line, NULL);
         if (tab == line || *tab != '\t')
-            ok = lrnn_fail(&heap->error, LRNN_BAD_INPUT, "the " LRNN_CUTOFFS_FILE " beside %s is not as the importer wrote it",
-                           data_path);
+            ok = lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                           "the " LRNN_CUTOFFS_FILE " beside %s is not as the importer wrote it", data_path);
         else if (lrnn_names_add(heap, &table->rows, tab + 1, (uint32_t)strlen(tab + 1)) == table->times.count)
             ok = LRNN_PUSH(heap, table->times, time);
     }
@@ -146,11 +146,11 @@ static bool list_items(lrnn_split_item *items, lrnn_heap *heap, const cutoff_tab
         const lrnn_text row = lrnn_row_of_query(text);
         const uint32_t known = lrnn_names_find(&table->rows, row.text, row.length);
         if (known >= table->times.count)
-            return lrnn_fail(
-                &heap->error, LRNN_BAD_INPUT,
-                "%s: the data has times, but " LRNN_CUTOFFS_FILE " has none for %.160s; add it, or remove that file to "
-                "divide the queries at random",
-                lrnn_place_of(queries, i).text, text);
+            return lrnn_fail(&heap->error, LRNN_BAD_INPUT,
+                             "%s: the data has times, but " LRNN_CUTOFFS_FILE
+                             " has none for %.160s; add it, or remove that file to "
+                             "divide the queries at random",
+                             lrnn_place_of(queries, i).text, text);
         items[i] = (lrnn_split_item){.lot = lrnn_mix(0, known + 1), .stratum = table->times.items[known]};
     }
     return true;

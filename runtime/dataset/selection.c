@@ -62,6 +62,21 @@ bool lrnn_drop_gaps(lrnn_selection *selection, lrnn_error *error) {
            lrnn_fail(error, LRNN_BAD_INPUT, "no query has a known target: all %u are gaps", count);
 }
 
+void lrnn_keep_weighted(lrnn_selection *selection) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < selection->queries.count; i++)
+        if (lrnn_selected_weight(selection, i) > 0)
+            selection->queries.items[kept++] = selection->queries.items[i];
+    selection->queries.count = kept;
+}
+
+bool lrnn_drop_weightless(lrnn_selection *selection, lrnn_error *error) {
+    const uint32_t count = selection->queries.count;
+    lrnn_keep_weighted(selection);
+    return count == 0 || selection->queries.count > 0 ||
+           lrnn_fail(error, LRNN_BAD_INPUT, "all %u training queries have the weight 0", count);
+}
+
 /* ---- Batches ---- */
 
 bool lrnn_gather_batch(lrnn_batch *batch, lrnn_heap *heap, const lrnn_dataset *dataset, const uint32_t *queries,

@@ -29,6 +29,10 @@ static inline const lrnn_query *lrnn_selected(const lrnn_selection *selection, u
     return &selection->dataset->queries[selection->queries.items[index]];
 }
 
+static inline double lrnn_selected_weight(const lrnn_selection *selection, uint32_t index) {
+    return selection->origin->weights ? selection->origin->weights[selection->queries.items[index]] : 1;
+}
+
 typedef struct {
     char text[300];
 } lrnn_place;
@@ -43,6 +47,10 @@ bool lrnn_select(lrnn_selection *selection, lrnn_heap *heap, const uint32_t *que
 /* Keeps the queries that lrnn_knows_target. The second fails if it had some, and none is left. */
 void lrnn_drop_untargeted(lrnn_selection *selection);
 bool lrnn_drop_gaps(lrnn_selection *selection, lrnn_error *error);
+
+/* Keeps the queries whose weight is above 0, so that the others take no part in training. The second fails likewise. */
+void lrnn_keep_weighted(lrnn_selection *selection);
+bool lrnn_drop_weightless(lrnn_selection *selection, lrnn_error *error);
 
 /* The elements of all their values. */
 size_t lrnn_selected_size(const lrnn_selection *selection);

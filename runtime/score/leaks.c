@@ -24,8 +24,7 @@ uint64_t lrnn_hash_query(const lrnn_dataset *dataset, const lrnn_query *query) {
 }
 
 bool lrnn_teaches(const lrnn_selection *queries, uint32_t index) {
-    const double *factors = queries->origin->weights;
-    return lrnn_knows_target(lrnn_selected(queries, index)) && (!factors || factors[queries->queries.items[index]] > 0);
+    return lrnn_knows_target(lrnn_selected(queries, index)) && lrnn_selected_weight(queries, index) > 0;
 }
 
 void lrnn_note_training(lrnn_provenance *provenance, const lrnn_selection *queries) {

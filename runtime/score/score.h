@@ -48,6 +48,7 @@ bool lrnn_predict(double *values, double *losses, lrnn_heap *heap, const lrnn_pr
 typedef struct {
     const lrnn_query *query;
     const double *value, *argument; /* NULL before it is predicted; for the second, see lrnn_read_argument */
+    double weight;                  /* in training; metrics do not use it */
 } lrnn_outcome;
 
 /* `read` gives the outcome at `*place`, good until the next, and moves on. The first is at 0. It gives false after the

@@ -331,7 +331,7 @@ static bool read_kept(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64_t *
     if (*place == kept->spill.size || !lrnn_read_spilled_row(&kept->row, &kept->spill, *place))
         return false;
     *place += lrnn_view_row(view, kept->row.items) * sizeof *kept->row.items;
-    *outcome = (lrnn_outcome){&view->query, view->value, view->argument};
+    *outcome = (lrnn_outcome){&view->query, view->value, view->argument, .weight = 1};
     return true;
 }
 

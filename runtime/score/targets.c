@@ -23,7 +23,7 @@ static bool read_selected(lrnn_outcome *outcome, lrnn_outcomes *outcomes, uint64
     self->last = (uint32_t)(*place)++;
     const lrnn_query *query = lrnn_selected(self->queries, self->last);
     const size_t first = self->last ? self->next_element : 0;
-    *outcome = (lrnn_outcome){.query = query};
+    *outcome = (lrnn_outcome){.query = query, .weight = lrnn_selected_weight(self->queries, self->last)};
     if (self->values) {
         outcome->value = self->values + first;
         outcome->argument = self->arguments + first;
@@ -146,7 +146,7 @@ bool lrnn_survey_targets(lrnn_targets *targets, lrnn_outcomes *outcomes, lrnn_lo
         if (number == LRNN_NONE)
             return false;
         lrnn_target *target = &targets->list.items[number];
-        lrnn_summarise_target(&target->summary, o.query->target, o.query->size);
+        lrnn_summarise_target(&target->summary, o.query->target, o.query->size, o.weight);
         target->has_link |= o.query->link != LRNN_LINK_NONE;
         target->has_softmax |= o.query->link == LRNN_LINK_SOFTMAX;
         target->lacks_link |= o.query->is_derivable && o.query->link == LRNN_LINK_NONE;

@@ -415,9 +415,12 @@ bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *
     lrnn_heap *heap = learner->heap;
     lrnn_complete_settings(settings, learner->parameters->model, 1);
     if (settings->epochs > 0) {
+        const bool is_early = lrnn_resumes_early_checkpoint(settings);
+        if (!is_early && !lrnn_drop_weightless(&split->training, &heap->error))
+            return false;
         if (!lrnn_check_overlap(heap, split))
             return false;
-        if (!lrnn_hold_out(split, heap, settings, !lrnn_resumes_early_checkpoint(settings)))
+        if (!lrnn_hold_out(split, heap, settings, !is_early))
             return false;
         if (!lrnn_check_leaks(heap, &learner->parameters->provenance, split))
             return false;

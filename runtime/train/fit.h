@@ -67,12 +67,13 @@ bool lrnn_fit_ensemble(lrnn_fit_result *result, const lrnn_learner *learner, con
                        uint32_t runs_before);
 void lrnn_remove_checkpoints(const char *path, uint32_t members);
 
-/* lrnn_fit_ensemble with all that comes before: it refuses leaks, holds out validation queries, and plans the learner.
- * If the settings give 0 epochs, it only settles which embedded atoms are known. */
+/* lrnn_fit_ensemble with all that comes before: it drops queries of the weight 0, refuses leaks, holds out validation
+ * queries, and plans the learner. If the settings give 0 epochs, it only settles which embedded atoms are known. */
 bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *split);
 
 /* Whether the settings resume an early checkpoint: one without a hash of its facts. Its run goes on as it began, so
- * with a validation share that was drawn query by query, and with dropout by the places of neurons. */
+ * with a validation share that was drawn query by query, with dropout by the places of neurons, and with every query
+ * counted once, whatever its weight. */
 bool lrnn_resumes_early_checkpoint(const lrnn_settings *settings);
 
 /* Of the known tensors in a block that is laid out as the parameters. The same in either precision. */

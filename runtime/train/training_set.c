@@ -73,21 +73,24 @@ static double *factor_of(class_table *table, const lrnn_query *query) {
     return NULL;
 }
 
-/* As in scikit-learn: every class that occurs in a target gets the same total, and the mean weight is 1. */
-static void balance_classes(class_table *table, const lrnn_selection *training) {
+/* As in scikit-learn: every class that occurs in a target gets the same total, and the sum of all weights stays. */
+static void balance_classes(class_table *table, const lrnn_selection *training, bool is_early) {
     for (uint32_t i = 0; i < training->queries.count; i++) {
         double *factor = factor_of(table, lrnn_selected(training, i));
         if (factor)
-            ++*factor;
+            *factor += is_early ? 1 : lrnn_selected_weight(training, i);
     }
     for (uint32_t t = 0; t + 1 < table->starts.count; t++) {
         const lrnn_target *target = &table->targets->list.items[t];
         double *factors = table->factors.items + table->starts.items[t];
         uint32_t present = 0;
-        for (uint32_t k = 0; k < class_count(target); k++)
+        double total = 0;
+        for (uint32_t k = 0; k < class_count(target); k++) {
             present += factors[k] > 0;
+            total += factors[k];
+        }
         for (uint32_t k = 0; k < class_count(target); k++)
-            factors[k] = factors[k] > 0 ? (double)target->summary.rows / (present * factors[k]) : 1;
+            factors[k] = factors[k] > 0 ? total / (present * factors[k]) : 1;
     }
 }
 
@@ -107,11 +110,11 @@ static void list_classes(class_table *table, const char *list) {
 }
 
 static bool weigh_classes(double *weights, lrnn_targets *targets, const lrnn_selection *queries,
-                          const lrnn_selection *training, const char *list) {
+                          const lrnn_selection *training, const char *list, bool is_early) {
     class_table table = {.targets = targets};
     if (lay_out_classes(&table)) {
         if (strcmp(list, "balanced") == 0)
-            balance_classes(&table, training);
+            balance_classes(&table, training, is_early);
         else
             list_classes(&table, list);
         for (uint32_t i = 0; i < queries->queries.count; i++) {
@@ -131,8 +134,8 @@ static double variance_of(const lrnn_target *target) {
     const lrnn_target_summary *summary = &target->summary;
     if (target->task.kind != LRNN_REGRESSION || !lrnn_takes_any_target(target->loss) || summary->elements == 0)
         return 0;
-    const double shift = summary->sum / (double)summary->elements;
-    const double variance = summary->squares / (double)summary->elements - shift * shift;
+    const double shift = summary->sum / summary->weight;
+    const double variance = summary->squares / summary->weight - shift * shift;
     const double rounding = FLT_EPSILON * summary->first;
     return variance > rounding * rounding ? variance : 0;
 }
@@ -262,7 +265,7 @@ static bool weigh_queries(lrnn_training_set *set, lrnn_targets *targets, const l
         return false;
     for (uint32_t query = 0; query < count; query++)
         set->weights.items[query] = given ? given[query] : 1;
-    if (classes && !weigh_classes(set->weights.items, targets, set->queries, training, classes))
+    if (classes && !weigh_classes(set->weights.items, targets, set->queries, training, classes, settings->is_early))
         return false;
     return !settings->standardises || standardise(set->weights.items, targets, set->queries);
 }
