@@ -181,6 +181,17 @@ LRNN_API lrnn_result lrnn_data_endings(lrnn_ending *endings, lrnn_data *data, si
 /* Copies a factor for each query's loss in training. Training leaves out a query whose factor is 0. */
 LRNN_API lrnn_result lrnn_data_weigh_queries(lrnn_data *data, const double *weights, size_t count);
 
+/* Some weights are set from the data, as a target's mean is, and must not see what is held out. `prepare` is called
+ * before a fit on this data and before each fold, with the numbers of the queries that will be trained on. It may write
+ * the weights that this run starts from, and must not use the instance. Folds call it from several threads at once.
+ * If it returns nonzero, the call fails. NULL removes it. Steps and epochs of your own loop do not call it. */
+typedef struct lrnn_start lrnn_start;
+typedef int lrnn_start_callback(void *user, lrnn_start *start, const uint32_t *queries, size_t count);
+LRNN_API void lrnn_data_set_start_callback(lrnn_data *data, lrnn_start_callback *prepare, void *user);
+
+/* lrnn_weight_write for that callback, on a weight that exists. If it fails, so does the fit, with the message. */
+LRNN_API lrnn_result lrnn_start_write_weight(lrnn_start *start, const char *name, const double *elements, size_t size);
+
 /* ---- Learning ---- */
 
 typedef struct {

@@ -282,6 +282,11 @@ lrnn_result lrnn_data_weigh_queries(lrnn_data *data, const double *weights, size
     return lrnn_instance_status(instance);
 }
 
+void lrnn_data_set_start_callback(lrnn_data *data, lrnn_start_callback *prepare, void *user) {
+    data->origin.prepare = prepare;
+    data->origin.prepare_user = user;
+}
+
 /* ---- Recipes: data must come from the same import as the weights' training data. See data/folder.h ---- */
 
 static bool find_recipe(lrnn_data *data) {

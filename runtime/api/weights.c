@@ -36,13 +36,21 @@ const char *lrnn_weight_key(lrnn_instance *instance, size_t index) {
     return instance->weight_key.items;
 }
 
-static bool refuse_name(lrnn_instance *instance, const char *name) {
-    lrnn_nearest nearest = {.wanted = name};
-    for (uint32_t i = 0; i < instance->parameters->tensors.count; i++)
-        lrnn_consider_name(&nearest, lrnn_tensor_name(instance->parameters, i), 0);
-    return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "there is no weight '%.200s'%s%.200s%s", name,
-                     nearest.name ? "; did you mean '" : "", nearest.name ? nearest.name : "",
-                     nearest.name ? "'?" : "");
+/* `number` is what the name was found to be. */
+static bool check_weight(lrnn_error *error, const lrnn_parameters *parameters, uint32_t number, const char *name,
+                         size_t size) {
+    if (number == LRNN_NONE) {
+        lrnn_nearest nearest = {.wanted = name};
+        for (uint32_t i = 0; i < parameters->tensors.count; i++)
+            lrnn_consider_name(&nearest, lrnn_tensor_name(parameters, i), 0);
+        return lrnn_fail(error, LRNN_BAD_INPUT, "there is no weight '%.200s'%s%.200s%s", name,
+                         nearest.name ? "; did you mean '" : "", nearest.name ? nearest.name : "",
+                         nearest.name ? "'?" : "");
+    }
+    const lrnn_shape shape = parameters->tensors.items[number].weight->shape;
+    return size == lrnn_size(shape) ||
+           lrnn_fail(error, LRNN_BAD_INPUT, "the weight '%.200s' has %u by %u elements, not %zu", name, shape.rows,
+                     shape.cols, size);
 }
 
 /* Starts a call on one weight. NULL on failure. */
@@ -51,15 +59,9 @@ static lrnn_tensor *begin_on_weight(lrnn_instance *instance, const char *name, s
     if (!lrnn_begin_call(instance))
         return NULL;
     const uint32_t number = may_add ? lrnn_require_tensor(parameters, name) : lrnn_find_tensor(parameters, name);
-    if (!lrnn_check_parameters(instance) || (number == LRNN_NONE && !refuse_name(instance, name)))
+    if (!lrnn_check_parameters(instance) || !check_weight(&instance->heap.error, parameters, number, name, size))
         return NULL;
-    lrnn_tensor *tensor = &parameters->tensors.items[number];
-    const lrnn_shape shape = tensor->weight->shape;
-    if (size == lrnn_size(shape))
-        return tensor;
-    lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "the weight '%.200s' has %u by %u elements, not %zu", name,
-              shape.rows, shape.cols, size);
-    return NULL;
+    return &parameters->tensors.items[number];
 }
 
 static void read_elements(double *elements, const lrnn_instance *instance, const void *block,
@@ -89,31 +91,47 @@ lrnn_result lrnn_weight_gradient(double *elements, size_t size, lrnn_instance *i
 }
 
 /* The compiler may have folded a constant weight into the code, so it can only be given the value that it has. */
-static bool check_elements(lrnn_instance *instance, uint32_t number, const double *elements, size_t size) {
-    const lrnn_parameters *parameters = instance->parameters;
+static bool check_elements(lrnn_error *error, const lrnn_parameters *parameters, uint32_t number,
+                           const double *elements, size_t size) {
     const lrnn_weight *weight = parameters->tensors.items[number].weight;
-    const double most = instance->model->real_size == sizeof(float) ? FLT_MAX : DBL_MAX;
+    const double most = parameters->model->real_size == sizeof(float) ? FLT_MAX : DBL_MAX;
     for (uint32_t i = 0; i < size; i++) {
         if (!(fabs(elements[i]) <= most))
-            return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT,
+            return lrnn_fail(error, LRNN_BAD_INPUT,
                              "a value for the weight '%.200s' is not finite in this model's precision",
                              lrnn_tensor_name(parameters, number));
         if (!weight->learnable && weight->values && (float)elements[i] != (float)weight->values[i])
-            return lrnn_fail(&instance->heap.error, LRNN_BAD_INPUT, "the weight '%.200s' is fixed by the template",
+            return lrnn_fail(error, LRNN_BAD_INPUT, "the weight '%.200s' is fixed by the template",
                              lrnn_tensor_name(parameters, number));
     }
     return true;
 }
 
+static bool write_elements(lrnn_error *error, lrnn_parameters *parameters, uint32_t number, const double *elements,
+                           size_t size) {
+    if (!check_elements(error, parameters, number, elements, size))
+        return false;
+    for (uint32_t i = 0; i < size; i++)
+        lrnn_tensor_set(parameters, number, i, elements[i]);
+    parameters->tensors.items[number].is_known = parameters->tensors.items[number].is_set = true;
+    return true;
+}
+
 lrnn_result lrnn_weight_write(lrnn_instance *instance, const char *name, const double *elements, size_t size) {
-    lrnn_tensor *tensor = begin_on_weight(instance, name, size, true);
-    const uint32_t number = tensor ? (uint32_t)(tensor - instance->parameters->tensors.items) : 0;
-    if (tensor && check_elements(instance, number, elements, size)) {
-        for (uint32_t i = 0; i < size; i++)
-            lrnn_tensor_set(instance->parameters, number, i, elements[i]);
-        tensor->is_known = tensor->is_set = true;
-    }
+    lrnn_parameters *parameters = instance->parameters;
+    const lrnn_tensor *tensor = begin_on_weight(instance, name, size, true);
+    if (tensor)
+        write_elements(&instance->heap.error, parameters, (uint32_t)(tensor - parameters->tensors.items), elements,
+                       size);
     return lrnn_instance_status(instance);
+}
+
+lrnn_result lrnn_start_write_weight(lrnn_start *start, const char *name, const double *elements, size_t size) {
+    const uint32_t number = lrnn_find_tensor(start->parameters, name);
+    if (!check_weight(start->error, start->parameters, number, name, size))
+        return LRNN_RESULT_BAD_INPUT;
+    return write_elements(start->error, start->parameters, number, elements, size) ? LRNN_RESULT_OK
+                                                                                   : LRNN_RESULT_BAD_INPUT;
 }
 
 lrnn_result lrnn_weights_reset(lrnn_instance *instance) {

@@ -4,6 +4,7 @@
 
 #include "base/sort.h"
 #include "dataset/dataset.h"
+#include "lrnn.h"
 
 /* What the settings say of targets and losses, for whatever scores or trains on them. */
 typedef struct {
@@ -16,6 +17,8 @@ typedef struct lrnn_origin {
     double *weights; /* for the loss of each of its queries, or NULL */
     uint64_t recipe; /* see data/folder.h */
     lrnn_scoring scoring;
+    lrnn_start_callback *prepare; /* or NULL */
+    void *prepare_user;
 } lrnn_origin;
 
 /* Start with (lrnn_selection){.dataset = ..., .origin = ...}, and end with LRNN_FREE of `queries`. */

@@ -140,9 +140,20 @@ static bool check_ensemble(const lrnn_learner *learner) {
            lrnn_fail(&learner->heap->error, LRNN_BAD_INPUT, "an ensemble takes neither negatives nor ranks");
 }
 
+static bool prepare_start(const lrnn_learner *learner, const lrnn_selection *training) {
+    const lrnn_origin *origin = training->origin;
+    lrnn_start start = {&learner->heap->error, learner->parameters};
+    if (origin->prepare &&
+        origin->prepare(origin->prepare_user, &start, training->queries.items, training->queries.count))
+        return lrnn_fail(start.error, LRNN_BAD_INPUT, "the callback could not prepare the starting weights");
+    return start.error->status == LRNN_OK;
+}
+
 bool lrnn_fit_ensemble(lrnn_fit_result *result, const lrnn_learner *learner, const lrnn_split *split,
                        uint32_t runs_before) {
     const uint32_t count = learner->settings.members, threads = learner->settings.threads;
+    if (!prepare_start(learner, &split->training))
+        return false;
     if (learner->settings.epochs == 0 || (count == 1 && learner->parameters->members == 1))
         return lrnn_fit(result, learner, split, runs_before);
     lrnn_heap *heap = learner->heap;

@@ -61,8 +61,14 @@ typedef struct {
  * on from `runs_before`. */
 bool lrnn_fit(lrnn_fit_result *result, const lrnn_learner *learner, const lrnn_split *split, uint32_t runs_before);
 
-/* lrnn_fit for each member of the ensemble that the settings ask for, which the parameters then hold. The result is
- * the first member's. Member 2 has the checkpoint PATH.member2, and so on. */
+/* The weights that a fit or a fold starts from, as the callback of its data gets them. */
+struct lrnn_start {
+    lrnn_error *error;
+    lrnn_parameters *parameters;
+};
+
+/* Calls that callback, and then lrnn_fit for each member of the ensemble that the settings ask for, which the
+ * parameters then hold. The result is the first member's. Member 2 has the checkpoint PATH.member2, and so on. */
 bool lrnn_fit_ensemble(lrnn_fit_result *result, const lrnn_learner *learner, const lrnn_split *split,
                        uint32_t runs_before);
 void lrnn_remove_checkpoints(const char *path, uint32_t members);
