@@ -94,6 +94,7 @@ ProgressCallback = CFUNCTYPE(c_int, c_void_p, POINTER(Progress))
 WarningCallback = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_char_p)
 ValueCallback = CFUNCTYPE(c_int, c_void_p, POINTER(QueryInfo), POINTER(c_double))
 AnswerCallback = CFUNCTYPE(c_int, c_void_p, c_size_t, POINTER(QueryInfo), POINTER(c_double))
+StartCallback = CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(c_uint32), c_size_t)
 
 # The result, then the arguments. Handles and arrays of numbers are plain addresses.
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
@@ -133,6 +134,8 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "data_queries": (c_int, POINTER(QueryInfo), c_void_p, c_size_t, c_size_t),
     "data_endings": (c_int, c_void_p, c_void_p, c_size_t, c_size_t),
     "data_weigh_queries": (c_int, c_void_p, c_void_p, c_size_t),
+    "data_set_start_callback": (None, c_void_p, StartCallback, c_void_p),
+    "start_write_weight": (c_int, c_void_p, c_char_p, c_void_p, c_size_t),
     "subset_size": (c_size_t, POINTER(Subset)),
     "subset_predict_with_dropout": (c_int, c_void_p, c_size_t, POINTER(Subset), c_uint64),
     "subset_predict_with_logits": (c_int, c_void_p, c_void_p, c_size_t, POINTER(Subset)),

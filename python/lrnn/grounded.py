@@ -3,7 +3,7 @@
 import ctypes
 import os
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -22,6 +22,7 @@ from lrnn.spelling import by_target, words_of
 
 # A few new examples seldom use every rule, so these warnings are only for training data.
 IDLE_PARTS = ("unfired-rule", "unreached-weight")
+Start = Callable[[Integers], dict[str, Reals]]  # from the numbers of the training queries to some weights, by name
 
 
 class QueryInfo(NamedTuple):
@@ -312,6 +313,28 @@ class Grounded:
         finally:
             if weights is not None:
                 self.weigh(None)
+
+    @contextmanager
+    def starting_with(self, start: Start | None) -> Iterator[None]:
+        """For a while, a fit and each fold begin by calling `start`, on any thread. It must not use the instance."""
+        library, failures = self.instance.library, list[BaseException]()
+
+        def prepare(_: object, run: int, queries: Any, count: int) -> bool:
+            try:
+                for name, values in (start(np.array(queries[:count], np.int64)) if start else {}).items():
+                    library.lrnn_start_write_weight(run, capi.encode(name), address(values), values.size)
+            except BaseException as failure:
+                failures.append(failure)
+            return bool(failures)
+
+        callback = capi.StartCallback(prepare) if start else capi.StartCallback()
+        library.lrnn_data_set_start_callback(self.handle, callback, None)
+        try:
+            yield
+        finally:
+            library.lrnn_data_set_start_callback(self.handle, capi.StartCallback(), None)
+            if failures:
+                raise failures[0]
 
     def arranged(self, elements: NDArray[Any]) -> NDArray[Any]:
         """What is laid out like `values`, in the shape of the predictions."""

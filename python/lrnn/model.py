@@ -23,7 +23,7 @@ from lrnn.chemistry import warn_of_unseen_features
 from lrnn.columns import Reals, reals_of
 from lrnn.data import Data, Files, Text
 from lrnn.errors import Error, InputError
-from lrnn.grounded import IDLE_PARTS, Grounded, address, folder_part, opened
+from lrnn.grounded import IDLE_PARTS, Grounded, Start, address, folder_part, opened
 from lrnn.inputs import Examples, Query, asked_examples, is_path
 from lrnn.instance import Epoch, Instance, Weights
 from lrnn.proofs import Proofs, proofs_in
@@ -236,8 +236,9 @@ class Model:
 
     # ---- Learning and predicting ----
 
-    def _prepare_weights(self, data: Grounded) -> None:
-        """For an estimator, before training starts from random weights: sets those that depend on the data."""
+    def _start(self, data: Grounded) -> Start | None:
+        """For an estimator that sets some weights from its training data, as long as the others are random."""
+        return None
 
     def _draw_seed(self) -> None:
         if is_generator(self.random_state):
@@ -272,11 +273,10 @@ class Model:
         with instance.turn(), data.weighed(sample_weight):
             if not self.warm_start:
                 instance.call("weights_reset", instance.handle)
-            if instance.random_weight():
-                self._prepare_weights(data)
             self._history, self._training = [], {}
             subsets = data.subset, None if held_out is None else held_out.subset
-            self._training = json.loads(instance.call_long("subset_fit", *subsets, on_epoch=on_epoch))
+            with data.starting_with(self._start(data)):
+                self._training = json.loads(instance.call_long("subset_fit", *subsets, on_epoch=on_epoch))
             self._history.sort(key=lambda row: row["run"])  # the members of an ensemble train side by side
             if instance.random_weight():  # with epochs=0, the weights are to be used as they are
                 for name, values in self.weights.items():
@@ -292,8 +292,9 @@ class Model:
         data, loss = self._ground_to_learn(X, y), ctypes.c_double()
         instance = self._instance
         with instance.turn(), data.weighed(sample_weight):
-            if instance.random_weight():
-                self._prepare_weights(data)
+            if start := self._start(data):
+                for name, values in start(np.flatnonzero(data.known)).items():
+                    instance.call("weight_write", instance.handle, capi.encode(name), address(values), values.size)
             instance.call_long("subset_epoch", ctypes.byref(loss), data.subset)
         self._history.append({"run": 1, "epoch": len(self._history) + 1, "loss": loss.value})
         return self
@@ -406,9 +407,7 @@ class Model:
             instance.set_options(self._options())
             instance.unwanted = data.instance.unwanted
             data = Grounded(instance, data.examples)
-        with instance.turn(), data.weighed(sample_weight):
-            if instance.random_weight():
-                self._prepare_weights(data)
+        with instance.turn(), data.weighed(sample_weight), data.starting_with(self._start(data)):
             return dict(json.loads(instance.call_long("subset_cross_validate", data.subset, address(numbers))))
 
     # ---- Files ----

@@ -16,17 +16,24 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrnn import capi
 from lrnn.answers import Answers
 from lrnn.atom_effects import AtomEffects, Drawings, kept_atoms
 from lrnn.chemistry import PREDICATES, Flags, MoleculeFacts, data_of
-from lrnn.columns import Atoms, Reals, check_aligned, gaps_in, index_of
+from lrnn.columns import Atoms, Integers, Reals, check_aligned, gaps_in, index_of, reals_of
 from lrnn.data import Data, Files, Text
 from lrnn.errors import InputError, warn
-from lrnn.estimators import Classifier, Estimator, Regressor, label_table
-from lrnn.grounded import Grounded, address
+from lrnn.estimators import Classifier, Estimator, Regressor, label_table, split
+from lrnn.grounded import Grounded, Start
 from lrnn.inputs import Examples, is_path
-from lrnn.molecule_table import Cells, MoleculeTable, column_facts, column_name, molecule_table, number_facts
+from lrnn.molecule_table import (
+    Cells,
+    MoleculeTable,
+    check_floats,
+    column_facts,
+    column_name,
+    molecule_table,
+    number_facts,
+)
 from lrnn.structures import ATOM_PROPERTIES, Request, Structures, as_given, read_structures
 from lrnn.template import TemplateLike, compiler_arguments, template_key, template_recipe
 
@@ -68,6 +75,17 @@ class Layout:
     batch: int | None = None  # where the trainer's default would count each of a molecule's queries
     seen: frozenset[tuple[str, str]] = frozenset()  # the elements and categories, each with its kind
 
+    def batched_for(self, row_count: int) -> "Layout":
+        """With the default batch for that many training rows."""
+        molecules = min(max(row_count // 16, 1), MOST_IN_BATCH)
+        return replace(self, batch=len(self.outputs) * molecules if len(self.outputs) > 1 else None)
+
+
+def counted(data: Data, sample_weight: Any) -> Data:
+    """Without the molecules of the weight 0. Weights that do not fit are refused later."""
+    weights = reals_of(1 if sample_weight is None else sample_weight, "the weights").ravel()
+    return data[np.flatnonzero(weights)] if len(weights) == len(data) > np.count_nonzero(weights) > 0 else data
+
 
 def seen_in(data: Data) -> dict[tuple[str, str], int]:
     """Each with the first molecule that has it."""
@@ -89,6 +107,16 @@ def columns_in(data: Data) -> dict[str, bool]:
     return {name: kind for atoms, kind in tables if kind is not None for name in atoms.arguments[1].names or ()}
 
 
+def numbers_by_row(data: Grounded, name: str) -> Reals:
+    """A descriptor or a column of numbers, with NaN for a gap."""
+    examples = data.row_examples()
+    numbers = np.full(data.examples.count or examples.max() + 1, np.nan)
+    for atoms in data.source.facts if isinstance(data.source, Data) else ():
+        if atoms.predicate == "number" and atoms.arguments[-1].names == (name,) and atoms.values is not None:
+            numbers[atoms.examples] = atoms.values
+    return numbers[examples]
+
+
 def without_outliers(numbers: Reals) -> Reals:
     """Those beyond Tukey's outer fences are moved onto them."""
     if np.isnan(numbers).all():
@@ -97,12 +125,15 @@ def without_outliers(numbers: Reals) -> Reals:
     return numbers.clip(low - 3 * (high - low), high + 3 * (high - low)) if high > low else numbers
 
 
-def unit_and_centre(numbers: Reals) -> tuple[float, float]:
-    """Round figures near their deviation and their mean, which tell cross-validation nothing of a held-out fold."""
-    known = numbers[~np.isnan(numbers)]
-    spread = (known.std() if np.ptp(known) else abs(known[0])) if known.size else 0
+def unit_and_centre(numbers: Reals, weights: Reals) -> tuple[float, float]:
+    """Round figures near their weighted deviation and mean."""
+    known, weights = numbers[~np.isnan(numbers)], weights[~np.isnan(numbers)]
+    if not known.size:
+        return 1.0, 0.0
+    mean = np.average(known, weights=weights)
+    spread = np.average((known - mean) ** 2, weights=weights) ** 0.5 if np.ptp(known) else abs(known[0])
     unit = 2.0 ** np.round(np.log2(spread)) if spread else 1.0
-    return unit, (np.round(2 * known.mean() / unit) * unit / 2 if known.size else 0.0)
+    return unit, np.round(2 * mean / unit) * unit / 2
 
 
 class MoleculeEstimator(Estimator):
@@ -188,7 +219,10 @@ class MoleculeEstimator(Estimator):
             raise InputError(f"{repeated.pop()!r} is both a descriptor and a column of X")
         beside = list(column_facts(table.columns, layout.columns))
         structures = read_structures(table.molecules, request, self.options.get("threads"))
-        return data_of(self._tables(structures, beside), len(table.molecules))
+        tables = self._tables(structures, beside)
+        if "--double" not in self._arguments(layout):
+            check_floats(tables)
+        return data_of(tables, len(table.molecules))
 
     def facts(self, X: Any) -> Data:
         """The facts that the template gets for X. Any method takes them in its place, and so does a predictor."""
@@ -217,32 +251,32 @@ class MoleculeEstimator(Estimator):
         """The first two fields of the layout."""
         raise NotImplementedError
 
-    def _weights_for(self, targets: Reals, shortcut: float) -> dict[str, ArrayLike]:
-        """The fixed weights of one query, given its targets."""
+    def _weights_for(self, targets: Reals, weights: Reals, shortcut: float) -> dict[str, ArrayLike]:
+        """The fixed weights of one query, given its targets and the weights of their rows."""
         return {"shortcut": shortcut}
 
     def _planned(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Any:
         """Takes the layout of training data, and returns its facts. The template compiles meanwhile."""
+        if isinstance(X, Grounded):
+            self._adopt(self._layout.batched_for(np.count_nonzero(X.row_weights(sample_weight))))
         if isinstance(X, Grounded | Files | Text) or (y is None and isinstance(X, Data)):
             return X
         if y is None:
             raise InputError("a molecule estimator requires y to be passed, but the target y is None")
         check_aligned(map(index_of, (X, y, sample_weight)), "the molecules, the targets and the weights")
         table = None if isinstance(X, Data) else molecule_table(X)
-        count = len(table.molecules if table else X)
-        if not count:
+        if not len(table.molecules if table else X):
             raise InputError("there are no molecules")
         layout = Layout(*self._outputs_for(y if classes is None else classes))
         kinds, descriptors = table.kinds() if table else columns_in(X), self._request()[1].descriptors
         layout = replace(layout, columns={name: kinds[name] for name in kinds if table or name not in descriptors})
-        if len(layout.outputs) > 1:
-            layout = replace(layout, batch=len(layout.outputs) * min(max(count // 16, 1), MOST_IN_BATCH))
         if table:
             check_no_target(table, y)
         with ThreadPoolExecutor(1) as pool:  # a failure shows again when the model is compiled in earnest
             pool.submit(template_recipe(self.template, self._arguments(layout)).build, ".so", False)
             data = self._convert(table, layout) if table else X
-        self._adopt(replace(layout, seen=frozenset(seen_in(data))))
+        training = counted(data, sample_weight)
+        self._adopt(replace(layout.batched_for(len(training)), seen=frozenset(seen_in(training))))
         self._is_planned = True
         return data
 
@@ -258,25 +292,34 @@ class MoleculeEstimator(Estimator):
         check_aligned(map(index_of, (X, y, sample_weight)), "the molecules, the targets and the weights")
         data = X if isinstance(X, Data) else self._convert(molecule_table(X), self._layout)
         if self._layout.seen:  # loaded weights do not tell what they have seen
-            self._adopt(replace(self._layout, seen=self._layout.seen.union(seen_in(data))))
+            self._adopt(replace(self._layout, seen=self._layout.seen.union(seen_in(counted(data, sample_weight)))))
         return data
 
-    def _prepare_weights(self, data: Grounded) -> None:
-        """A row of the weight 0 has no say in the units."""
-        counts = data.by_row(np.ones(len(data)) if data.factors is None else data.factors).reshape(data.row_count, -1)
-        targets = data.arranged(data.targets()).reshape(data.row_count, -1)[counts[:, 0] > 0]
-        wanted: dict[str, ArrayLike] = {}
-        for number, own in enumerate(np.split(targets, np.cumsum(data.column_sizes())[:-1], axis=1), 1):
-            for name, numbers in self._weights_for(own, min(1, FEW_MOLECULES / len(own))).items():
-                wanted[f"{name}{number}"] = numbers
-        tables = data.source.facts if isinstance(data.source, Data) else ()
-        values = {atoms.arguments[-1].names: atoms.values for atoms in tables if atoms.predicate == "number"}
-        for number, name in enumerate(self._numbers(self._layout), 1):
-            unit, centre = unit_and_centre(np.array(values.get((name,), ())))
-            wanted |= {f"scale{number}": 1 / unit, f"shift{number}": -centre / unit}
-        for name in wanted.keys() & data.instance.template_weights():  # an edited template may lack some
-            array = np.array(wanted[name], float)
-            data.instance.call("weight_write", data.instance.handle, capi.encode(name), address(array), array.size)
+    def _start(self, data: Grounded) -> Start | None:
+        """The units and centres come from the rows that are trained on, each by its weight. None is held out."""
+        if not data.instance.random_weight():
+            return None
+        weights = data.by_row(np.ones(len(data)) if data.factors is None else data.factors)
+        weights, row_of = (
+            weights.reshape(data.row_count, -1)[:, 0],
+            data.by_query(np.arange(data.row_count), "the rows"),
+        )
+        targets = split(data.arranged(data.targets()), data.column_sizes())
+        numbers = [numbers_by_row(data, name) for name in self._numbers(self._layout)]
+        present = data.instance.template_weights()  # an edited template may lack some
+
+        def start(queries: Integers) -> dict[str, Reals]:
+            rows = np.intersect1d(row_of[queries], np.flatnonzero(weights))
+            shortcut, wanted = min(1, FEW_MOLECULES / max(len(rows), 1)), dict[str, ArrayLike]()
+            for number, own in enumerate(targets, 1):
+                for name, values in self._weights_for(own[rows], weights[rows], shortcut).items():
+                    wanted[f"{name}{number}"] = values
+            for number, own in enumerate(numbers, 1):
+                unit, centre = unit_and_centre(own[rows], weights[rows])
+                wanted |= {f"scale{number}": 1 / unit, f"shift{number}": -centre / unit}
+            return {name: np.array(wanted[name], float) for name in wanted.keys() & present}
+
+        return start
 
     def fit(self: AnyEstimator, X: Any, y: Any = None, sample_weight: Any = None, **more: Any) -> AnyEstimator:
         """Train on molecules. `validation=(X, y)` chooses each member's best epoch."""
@@ -293,7 +336,8 @@ class MoleculeEstimator(Estimator):
             return super().cross_validate(X, y, **more)
         fresh = self.__sklearn_clone__()
         fresh._adopt(self._layout)
-        return super(MoleculeEstimator, fresh).cross_validate(fresh._planned(X, y), y, **more)
+        data = fresh._planned(X, y, more.get("sample_weight"))
+        return super(MoleculeEstimator, fresh).cross_validate(data, y, **more)
 
     # ---- Explaining ----
 
@@ -427,10 +471,10 @@ class MoleculeRegressor(MoleculeEstimator, Regressor):
         """Each target is a query, so that its unit does not decide how much it counts."""
         return (2 if self._loss() == "gaussian" else 1,) * label_table(y).shape[1], np.ndim(y) > 1
 
-    def _weights_for(self, targets: Reals, shortcut: float) -> dict[str, ArrayLike]:
+    def _weights_for(self, targets: Reals, weights: Reals, shortcut: float) -> dict[str, ArrayLike]:
         """A second element is the log of a variance."""
         numbers = without_outliers(targets[:, 0]) if self._loss() in ("mae", "huber") else targets[:, 0]
-        (unit, centre), size = unit_and_centre(numbers), targets.shape[1]
+        (unit, centre), size = unit_and_centre(numbers, weights), targets.shape[1]
         units = np.diag([unit, 1][:size])
         return {"unit": units, "shortcut": 0.3 * shortcut * units, "centre": [centre, 2 * np.log(unit)][:size]}
 

@@ -1,7 +1,7 @@
 """The X of a molecule estimator: molecules, and perhaps columns of descriptors and conditions beside them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,6 +86,17 @@ def number_facts(name: str, numbers: Reals) -> Atoms:
     """A gap gives no fact."""
     rows = np.flatnonzero(~np.isnan(numbers))
     return Atoms("number", len(rows), constants(len(rows), MOLECULE, name), rows, numbers[rows])
+
+
+def check_floats(tables: Iterable[Atoms]) -> None:
+    """The runtime would name only the predicate `number`. RDKit's descriptor Ipc is often too large."""
+    for atoms in tables:
+        if atoms.predicate == "number" and atoms.values is not None and atoms.examples is not None:
+            for row in np.flatnonzero(abs(atoms.values) > np.finfo(np.float32).max):
+                raise InputError(
+                    f"{atoms.arguments[-1].texts()[row]!r} of molecule {atoms.examples[row]} is {atoms.values[row]:g}, "
+                    "which is too large for a float: leave it out, give its logarithm as a column, or give double=True"
+                )
 
 
 def constants(count: int, *names: str) -> tuple[Column, ...]:
