@@ -220,6 +220,19 @@ class Uncertainty(Quiet):
         self.assert_near(model.cross_validate(X, y, sample_weight=weights)["rmse"], 5**0.5, 1e-2)
         self.assertRaisesRegex(lrnn.InputError, "all zero", model.fit, X, y, [0] * 8)
 
+    def test_a_row_of_the_weight_0_is_as_good_as_absent(self):
+        is_kept = np.arange(len(self.X)) % 3 > 0
+        kept = [x for x, stays in zip(self.X, is_kept, strict=True) if stays]
+        numbers, classes = np.where(is_kept[:, None], self.places, 1e6), (self.places[:, 0] > 0.5) & is_kept
+        for kind, query, y, options in (
+            (lrnn.Regressor, ["one", "other"], numbers, {"standardise": True, "l2": 1, "validation": 0.2}),
+            (lrnn.Classifier, "one", classes, {"class_weights": "balanced", "weight_decay": 0.1}),
+        ):
+            for train in kind.fit, kind.partial_fit:
+                weighed = train(estimator(kind, query, epochs=2, **options), self.X, y, sample_weight=is_kept)
+                plain = train(estimator(kind, query, epochs=2, **options), kept, y[is_kept])
+                self.assert_near(lrnn.Model.predict(weighed, self.X), lrnn.Model.predict(plain, self.X), 0)
+
 
 class Exports(Quiet):
     def test_each_query_is_explained(self):

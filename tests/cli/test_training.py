@@ -103,16 +103,19 @@ class Training(support.TestCase):
             (["--class-weights", "balanced"], (1.5, 1.5)),
             (["--query-weights", "factors.txt"], (2, 1)),
             (["--query-weights", "factors.txt", "--class-weights", "3,5"], (10, 3)),
+            (["--query-weights", "factors.txt", "--class-weights", "balanced"], (1.5, 1.5)),
         ]:
             with self.subTest(options):
                 wanted = 1 - 0.1 * (yes * (p - 1) + no * p)
                 self.assertAlmostEqual(self.trained("classes.txt", *SGD, 1, *options, name="gate"), wanted, 5)
         self.write("commas.txt", "1\n0,5\n1\n")
+        self.write("zeros.txt", "0\n0\n0\n")
         for arguments, message in [
             (["one.txt", "--class-weights", "balanced"], "needs classes"),
             (["classes.txt", "--class-weights", "1,2,3"], "3 numbers, but there are 2 classes"),
             (["one.txt", "--query-weights", "factors.txt"], "3 weights for 1 queries"),
             (["classes.txt", "--query-weights", "commas.txt"], "commas.txt:2: error: expected a weight"),
+            (["classes.txt", "--query-weights", "zeros.txt"], "all 3 training queries have the weight 0"),
         ]:
             self.assertIn(message, self.model.run("train", *arguments, "-o", "w", status=1).stderr)
 
