@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import warnings
 import xml.etree.ElementTree as ET
 
 import lrnn
@@ -113,6 +114,37 @@ class Numbers(TestCase):
         ):
             model = lrnn.MoleculeRegressor(loss=loss, **SMALL).fit(SMILES, unit * targets, weights)
             self.assertGreater(model.score(SMILES[1:], unit * y[1:]), 0.9, (loss, unit))
+
+    def test_a_fold_is_a_fit_that_never_saw_its_test_rows(self):
+        folds = np.arange(48) % 2
+        X = np.column_stack([np.array(SMILES, object), np.arange(48) + 1000.0 * folds])
+        y, quick = 7.0 * CHLORINATED + 500 * folds, SMALL | {"epochs": 2, "batch": 4}
+        warnings.filterwarnings("ignore", ".*unseen-category")
+        fits = (lrnn.MoleculeRegressor(**quick).fit(X[folds != fold], y[folds != fold]) for fold in (0, 1))
+        errors = [fit.evaluate(X[folds == fold], y[folds == fold])["mae"] for fold, fit in enumerate(fits)]
+        model = lrnn.MoleculeRegressor(**quick)
+        self.assert_near(model.cross_validate(X, y, folds=folds)["mae"], np.mean(errors))
+        self.assert_near(model.cross_validate(model.ground(X, y), folds=folds)["mae"], np.mean(errors))
+
+    def test_a_share_for_validation_has_no_say_in_the_centre(self):
+        """Of two molecules, either is held out, so the centre is the other's target."""
+        model = lrnn.MoleculeRegressor(validation=0.5, **SMALL).fit(["CCO", "CCCO"], [1, 64])
+        self.assertIn(model.weights["centre1"].item(), (1, 64))
+
+    def test_a_molecule_of_the_weight_0_is_as_good_as_absent(self):
+        X = np.column_stack([np.array([*SMILES[:31], "CBr"], object), [*range(31), 1e6]])
+        y, quick = np.c_[[*CHLORINATED[:31], 1e6], range(32)], SMALL | {"epochs": 2}
+        weighed = lrnn.MoleculeRegressor(**quick).fit(X, y, np.arange(32) < 31)
+        with self.assertWarnsRegex(lrnn.LrnnWarning, "'br' was not among"):
+            values = weighed.predict(X)
+        self.assert_near(values[:31], lrnn.MoleculeRegressor(**quick).fit(X[:31], y[:31]).predict(X[:31]))
+
+    def test_a_number_that_is_too_large_is_named(self):
+        X = {"smiles": ["CC", "CCC"], "heat": [1, 1e40]}
+        self.assertRaisesRegex(lrnn.InputError, "'heat' of molecule 1 is 1e.40", lrnn.MoleculeRegressor().facts, X)
+        self.assertEqual(len(lrnn.MoleculeRegressor(double=True).facts(X)), 2)
+        model = lrnn.MoleculeRegressor(descriptors=["TPSA", "Ipc"])
+        self.assertRaisesRegex(lrnn.InputError, "'Ipc' of molecule 1", model.facts, ["C", "C" * 200])
 
     def test_further_training_makes_an_element_known(self):
         model = lrnn.MoleculeRegressor(**SMALL).fit(SMILES, CHLORINATED).partial_fit(["CBr", "CC"], [1, 0])

@@ -123,6 +123,26 @@ static double first_weight(client *c) {
     return mix[0];
 }
 
+/* Writes the weight that `name` names, with the number of training queries as its first element. */
+static int start_from_count(void *name, lrnn_start *start, const uint32_t *queries, size_t count) {
+    lrnn_start_write_weight(start, name, (double[6]){(double)count}, 6);
+    return queries[0] == 1;
+}
+
+static void check_start_callback(client *c) {
+    lrnn_data *data = from_columns(c);
+    const lrnn_subset all = {.data = data}, from_second = {data, (uint32_t[]){1, 2, 3}, 3};
+    OK(c, lrnn_weights_reset(c->instance));
+    OK(c, lrnn_instance_set_option(c->instance, "freeze", "mix"));
+    lrnn_data_set_start_callback(data, start_from_count, "mix");
+    CHECK(c, !lrnn_subset_fit(&from_second, NULL) && strstr(lrnn_instance_message(c->instance), "callback"));
+    CHECK(c, lrnn_subset_fit(&all, NULL) && first_weight(c) == EXAMPLES);
+    lrnn_data_set_start_callback(data, start_from_count, "max");
+    CHECK(c, !lrnn_subset_fit(&all, NULL) && strstr(lrnn_instance_message(c->instance), "no weight 'max'"));
+    OK(c, lrnn_instance_set_option(c->instance, "freeze", NULL));
+    lrnn_data_free(data);
+}
+
 /* Three epochs give the same weights by an interrupted fit, by epochs, and by steps on two data in turn. */
 static void check_training(client *c) {
     lrnn_data *data = from_columns(c), *again = from_text(c);
@@ -213,6 +233,7 @@ int main(void) {
     fill_columns(&c);
     check_columns_and_gradients(&c);
     check_training(&c);
+    check_start_callback(&c);
     check_refusals(&c);
     lrnn_instance_free(c.instance);
     return c.failures != 0;
