@@ -12,7 +12,7 @@ TEMPLATE = """[preset=linear, lr=0.05, epochs=10, schedule=cosine]
 q :- cell(J) * embed_column(J). [aggregation=sum]
 q/0 {#size}
 """
-EXPECTED_FAILURES = {"check_sample_weight_equivalence_on_dense_data": "with repeated rows, the minibatches differ"}
+EXPECTED_FAILURES = {"check_sample_weight_equivalence_on_dense_data": "repeated rows fall into several minibatches"}
 
 
 class OnRows:
@@ -67,6 +67,18 @@ class Checks(TestCase):
         for kind in RowClassifier, RowRegressor:
             results = check_estimator(kind(TEMPLATE, query="q"), expected_failed_checks=EXPECTED_FAILURES, on_skip=None)
             self.assertGreater(sum(result["status"] == "passed" for result in results), 50)
+
+    def test_with_one_batch_a_weight_equals_repeated_rows(self):
+        from sklearn.utils.estimator_checks import check_sample_weight_equivalence_on_dense_data as check
+
+        for kind, options in (
+            (RowClassifier, {}),
+            (RowClassifier, {"class_weights": "balanced"}),
+            (RowRegressor, {}),
+            (RowRegressor, {"standardise": True, "l2": 1}),
+        ):
+            with self.subTest(kind=kind.__name__, **options):
+                check(kind.__name__, kind(TEMPLATE, query="q", batch=100, double=True, **options))
 
     def test_those_of_molecules_pass_the_checks_that_need_no_data(self):
         from sklearn.utils import estimator_checks
