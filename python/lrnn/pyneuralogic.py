@@ -179,7 +179,7 @@ def from_neuralogic(
     With `verify`, a built template is refused unless the model predicts what it does.
     """
     if isinstance(template, neuralogic.core.Model):
-        data, _ = (template if template._settings else template.clone().build())._source(dataset)
+        data, _ = template._or_built_copy()._source(dataset)
         rules = template.trained_template() if template._settings else template._model_file or template
         return Model(rules, preset="linear", sample=data).set_params(**parameters), data
     check_version(template)

@@ -14,6 +14,53 @@ from lrnn import neuralogic
 
 RECORDED = json.loads((Path(__file__).parent / "samples/stock_modules.json").read_text())
 
+# Each defines `h` from the vectors x and y.
+CHAINS = """
+(h <= x) | [T.TANH]
+(h <= (x, R.hidden.y)) | [T.TANH]
+(h[2, 2] <= x) | [T.TANH]
+(h <= x[2, 2]) | [T.TANH]
+(h <= x[2.0].fixed()) | [T.TANH]
+(h <= (x, y)) | [T.TANH]
+(h <= x) | [T.IDENTITY]
+(h <= x) | [C.SOFTMAX]
+(h <= x) | [C.COUNT]
+(h <= x) | [A.COUNT]
+(h <= x) | [A.SOFTMAX]
+h <= (-x, y)
+h <= (F.tanh(x)[2, 2], y)
+h <= F.tanh(x + y)
+h <= F.tanh(x) * y
+h <= x * x
+h <= (x.T, y.T)
+[h <= x, h / 0 | [T.TANH]]
+[h <= x[2, 2], h / 0 | [T.TANH]]
+[h[2, 2] <= x, h / 0 | [T.TANH]]
+[h <= x, h <= R.absent, h / 0 | [T.TANH]]
+[h <= x, h[2, 2] <= R.absent, h / 0 | [T.TANH]]
+""".strip().splitlines()
+
+
+def chain(package, case, number=0):
+    """The rules of a case, and one that reads its `h`."""
+    core = importlib.import_module(f"{package}.core")
+    R, h = core.R, core.R.get(f"h{number}")
+    functions = {"T": core.Transformation, "C": core.Combination, "A": core.Aggregation, "F": core.F}
+    rules = eval(case, functions | {"R": R, "h": h, "x": R.x, "y": R.y})
+    return [*(rules if isinstance(rules, list) else [rules]), R.get(f"q{number}")[1.0] <= h]
+
+
+def chain_values(**settings):
+    """PyNeuraLogic's."""
+    from neuralogic import core, dataset, nn
+
+    model, R = core.Model(), core.R
+    for number, case in enumerate(CHAINS):
+        model += chain("neuralogic", case, number)
+    model.build(core.Settings(initializer=nn.init.Constant(0.3), iso_value_compression=False, **settings))
+    samples = [dataset.Sample(R.get(f"q{n}"), [R.x[[0.2, 3.0]], R.y[[-1.0, 0.5]]]) for n in range(len(CHAINS))]
+    return dict(zip(CHAINS, model(dataset.Dataset(samples)), strict=True))
+
 
 def course(package):
     """A program's results, as it is built, trained and asked."""
@@ -42,9 +89,16 @@ def course(package):
     return results
 
 
+def is_warned_of(rules, **settings):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        (neuralogic.Model() + rules).build(neuralogic.Settings(**settings))
+    return [warning.message.name for warning in caught] == ["chain-pruning"]
+
+
 class Modules(TestCase):
     def test_each_gives_the_values_that_pyneuralogic_gave(self):
-        values = stock_modules.values("lrnn.neuralogic")
+        values = stock_modules.values("lrnn.neuralogic", chain_pruning=False)
         self.assertEqual(list(values), list(RECORDED))
         self.assertEqual({case.partition("(")[0] for case in values} | {"Module"}, set(lrnn.modules.__all__))
         for case, value in values.items():
@@ -117,6 +171,14 @@ class Programs(TestCase):
         self.assertEqual((model(data), model(self.data)), ([3], [4.5]))
         self.assertRaisesRegex(lrnn.InputError, "no numbers", pickle.dumps, model)
 
+    def test_a_function_that_chain_pruning_would_drop_is_kept_with_a_warning(self):
+        R = lrnn.R
+        with self.assertWarnsRegex(lrnn.LrnnWarning, r"test_modules.py:\d+: .* the reverse of `q :- reverse\(x"):
+            model = (neuralogic.Model() + (R.q <= -R.x(lrnn.V.X))).build()
+        self.assertEqual(model(self.data), [-2])
+        with self.assertWarnsRegex(lrnn.LrnnWarning, "rules.txt: .* the tanh of"):
+            neuralogic.Model(model_file=self.write("rules.txt", "q :- x(X). [transformation=tanh]")).build()
+
     def test_what_is_true_is_listed(self):
         facts = self.data[0].example
         self.assertEqual(self.model.q(lrnn.R.p(lrnn.V.Y), facts), [{"Y": "a"}])
@@ -141,6 +203,20 @@ class BesidePyNeuraLogic(NeuraLogicCase):
     def test_the_recorded_values_are_its_own(self):
         for case, value in stock_modules.values("neuralogic", chain_pruning=False, iso_value_compression=False).items():
             self.assert_near(value, RECORDED[case], 1e-8)
+
+    def test_each_module_that_its_chain_pruning_changes_is_warned_of(self):
+        pruned = stock_modules.values("neuralogic", iso_value_compression=False)
+        changed = {case for case, value in pruned.items() if not np.allclose(value, RECORDED[case], 0, 1e-8)}
+        names = vars(lrnn.modules) | {"T": lrnn.Transformation, "A": lrnn.Aggregation, "o": "out"}
+        self.assertEqual(len(changed), 9)
+        self.assertEqual({case for case in pruned if is_warned_of(eval(case.partition(";")[0], names))}, changed)
+
+    def test_so_are_the_rules_that_it_changes(self):
+        pruned, plain = (chain_values(chain_pruning=is_on) for is_on in (True, False))
+        changed = {case for case in CHAINS if not np.allclose(pruned[case], plain[case])}
+        self.assertEqual({case for case in CHAINS if is_warned_of(chain("lrnn.neuralogic", case))}, changed)
+        self.assertEqual(chain_values(prune_only_identities=True), plain)
+        self.assertFalse(any(is_warned_of(chain("lrnn.neuralogic", c), prune_only_identities=True) for c in CHAINS))
 
     def test_training_takes_the_same_steps(self):
         self.assert_near(course("lrnn.neuralogic"), course("neuralogic"))

@@ -25,6 +25,7 @@ from lrnn.errors import InputError, warn
 from lrnn.files import FileKind, write_whole
 from lrnn.grounded import Grounded, address
 from lrnn.model import Model as Engine
+from lrnn.neuralogic.chains import warn_of_pruning
 from lrnn.neuralogic.dataset import files_of
 from lrnn.neuralogic.nn.init import Glorot, Initializer
 from lrnn.neuralogic.nn.loss import MSE, ErrorFunction
@@ -73,7 +74,8 @@ class Grounder(enum.Enum):
 class Settings:
     """The optimiser, the loss, the initial weights and the clipping of the gradient.
 
-    The settings of compression, pruning and the grounder have no effect, since no optimisation changes a value here.
+    The settings of compression, pruning and the grounder change no value here. Chain pruning does in PyNeuraLogic,
+    so `build` warns where it could.
     """
 
     optimizer: Optimizer = field(default_factory=Adam)
@@ -234,7 +236,13 @@ class Model(Template):
         self._settings, self._weights, self._engines = settings or Settings(), self.weights(), {}
         self._values = [np.zeros(w.shape) if w.is_random else np.reshape(w.value, w.shape) for w in self._weights]
         self.reset_parameters()
+        if self._settings.chain_pruning and not self._settings.prune_only_identities:
+            warn_of_pruning(self._lines, self._model_file)
         return self
+
+    def _or_built_copy(self) -> "Model":
+        """For what needs no weights of the user's."""
+        return self if self._settings else self.clone().build(Settings(chain_pruning=False))
 
     def _built(self) -> Settings:
         if not self._settings:
@@ -460,7 +468,7 @@ class Model(Template):
     # ---- What is true ----
 
     def _answers(self, queries: Any, facts: Any) -> Iterator[tuple[Any, list[str], list[tuple[Any, ...]]]]:
-        built = self if self._settings else self.clone().build()
+        built = self._or_built_copy()
         example = Example(listed(facts), [])
         engine, text = built._engine(sample_of(shapes_in([example]))), Text(f"{facts_text(example.facts)}.")
         for query in queries(engine):
