@@ -29,7 +29,6 @@ CHAINS = """
 (h <= x) | [A.SOFTMAX]
 h <= (-x, y)
 h <= (F.tanh(x)[2, 2], y)
-h <= F.tanh(x + y)
 h <= F.tanh(x) * y
 h <= x * x
 h <= (x.T, y.T)

@@ -133,7 +133,7 @@ class Numbers(TestCase):
 
     def test_a_molecule_of_the_weight_0_is_as_good_as_absent(self):
         X = np.column_stack([np.array([*SMILES[:31], "CBr"], object), [*range(31), 1e6]])
-        y, quick = np.c_[[*CHLORINATED[:31], 1e6], range(32)], SMALL | {"epochs": 2}
+        y, quick = np.c_[[*CHLORINATED[:31], 1e6], np.arange(32) % 5], SMALL | {"epochs": 2}
         weighed = lrnn.MoleculeRegressor(**quick).fit(X, y, np.arange(32) < 31)
         with self.assertWarnsRegex(lrnn.LrnnWarning, "'br' was not among"):
             values = weighed.predict(X)
