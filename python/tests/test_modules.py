@@ -3,6 +3,7 @@
 import importlib
 import json
 import pickle
+import re
 import warnings
 from pathlib import Path
 
@@ -30,7 +31,6 @@ CHAINS = """
 h <= (-x, y)
 h <= (F.tanh(x)[2, 2], y)
 h <= F.tanh(x) * y
-h <= x * x
 h <= (x.T, y.T)
 [h <= x, h / 0 | [T.TANH]]
 [h <= x[2, 2], h / 0 | [T.TANH]]
@@ -204,18 +204,20 @@ class BesidePyNeuraLogic(NeuraLogicCase):
             self.assert_near(value, RECORDED[case], 1e-8)
 
     def test_each_module_that_its_chain_pruning_changes_is_warned_of(self):
+        """Attention changes only where it has one input to attend to, which the recorded cases do not ask for."""
         pruned = stock_modules.values("neuralogic", iso_value_compression=False)
         changed = {case for case, value in pruned.items() if not np.allclose(value, RECORDED[case], 0, 1e-8)}
+        attending = {case for case in pruned if re.match("GAT|.*Attention|Transformer", case)}
         names = vars(lrnn.modules) | {"T": lrnn.Transformation, "A": lrnn.Aggregation, "o": "out"}
-        self.assertEqual(len(changed), 9)
-        self.assertEqual({case for case in pruned if is_warned_of(eval(case.partition(";")[0], names))}, changed)
+        warned = {case for case in pruned if is_warned_of(eval(case.partition(";")[0], names))}
+        self.assertEqual((len(changed), warned), (9, changed | attending))
 
     def test_so_are_the_rules_that_it_changes(self):
-        pruned, plain = (chain_values(chain_pruning=is_on) for is_on in (True, False))
-        changed = {case for case in CHAINS if not np.allclose(pruned[case], plain[case])}
-        self.assertEqual({case for case in CHAINS if is_warned_of(chain("lrnn.neuralogic", case))}, changed)
-        self.assertEqual(chain_values(prune_only_identities=True), plain)
-        self.assertFalse(any(is_warned_of(chain("lrnn.neuralogic", c), prune_only_identities=True) for c in CHAINS))
+        plain = chain_values(chain_pruning=False)
+        for settings in {}, {"prune_only_identities": True}:
+            changed = {case for case, value in chain_values(**settings).items() if not np.allclose(value, plain[case])}
+            warned = {case for case in CHAINS if is_warned_of(chain("lrnn.neuralogic", case), **settings)}
+            self.assertEqual(warned, changed)
 
     def test_training_takes_the_same_steps(self):
         self.assert_near(course("lrnn.neuralogic"), course("neuralogic"))

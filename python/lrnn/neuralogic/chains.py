@@ -72,11 +72,17 @@ def lost_functions(lines: list[Line]) -> Iterator[tuple[str, Line]]:
         yield from ((name, line) for name in names)
 
 
-def warn_of_pruning(lines: list[Line], model_file: str | None) -> None:
-    """The rules of a file are not objects, so there any such function counts."""
-    found = [
-        (name, f"{line.origin[0]}:{line.origin[1]}", f"`{line.statement}`") for name, line in lost_functions(lines)
-    ]
+def lost_aggregations(lines: list[Line]) -> Iterator[tuple[str, Line]]:
+    """A count or a softmax of one grounding is 1, but pruning passes the grounding's value on."""
+    for line in lines:
+        if isinstance(line.statement, Rule):
+            yield from ((name, line) for name in changing(line.statement.metadata.aggregation))
+
+
+def warn_of_pruning(lines: list[Line], model_file: str | None, only_identities: bool) -> None:
+    """`only_identities` spares all but aggregations. The rules of a file are not objects, so there any name counts."""
+    lost = [*([] if only_identities else lost_functions(lines)), *lost_aggregations(lines)]
+    found = [(name, f"{line.origin[0]}:{line.origin[1]}", f"`{line.statement}`") for name, line in lost]
     if model_file and Path(model_file).is_file():
         words = re.findall(r"\w+", Path(model_file).read_text(encoding="utf-8", errors="replace").lower())
         found += [(word, model_file, "this file") for word in words if word in CHANGING]

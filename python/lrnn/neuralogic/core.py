@@ -236,8 +236,8 @@ class Model(Template):
         self._settings, self._weights, self._engines = settings or Settings(), self.weights(), {}
         self._values = [np.zeros(w.shape) if w.is_random else np.reshape(w.value, w.shape) for w in self._weights]
         self.reset_parameters()
-        if self._settings.chain_pruning and not self._settings.prune_only_identities:
-            warn_of_pruning(self._lines, self._model_file)
+        if self._settings.chain_pruning:
+            warn_of_pruning(self._lines, self._model_file, self._settings.prune_only_identities)
         return self
 
     def _or_built_copy(self) -> "Model":
