@@ -110,6 +110,9 @@ static bool run_compiler(context *ctx, output_kind kind, const char *runtime, co
         add_library_flags(command, ctx, runtime);
     g_ptr_array_add(command, (void *)source);
     add_link_flags(command, ctx, runtime);
+    /* Copying the runtime's debugging sections is half of the linker's work. The symbols stay, for profilers. */
+    if (!*LRNN_SANITIZERS && !strstr(variable_or("CFLAGS", ""), "-g"))
+        g_ptr_array_add(command, "-Wl,-S");
     g_ptr_array_add(command, "-o");
     g_ptr_array_add(command, (void *)binary);
     if (!add_words(command, ctx, variable_or("CFLAGS", "")))
