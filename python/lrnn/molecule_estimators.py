@@ -133,7 +133,7 @@ def unit_and_centre(numbers: Reals, weights: Reals) -> tuple[float, float]:
     mean = np.average(known, weights=weights)
     spread = np.average((known - mean) ** 2, weights=weights) ** 0.5 if np.ptp(known) else abs(known[0])
     unit = 2.0 ** np.round(np.log2(spread)) if spread else 1.0
-    return unit, np.round(2 * mean / unit) * unit / 2
+    return float(unit), float(np.round(2 * mean / unit) * unit / 2)
 
 
 class MoleculeEstimator(Estimator):
@@ -258,7 +258,7 @@ class MoleculeEstimator(Estimator):
     def _planned(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Any:
         """Takes the layout of training data, and returns its facts. The template compiles meanwhile."""
         if isinstance(X, Grounded):
-            self._adopt(self._layout.batched_for(np.count_nonzero(X.row_weights(sample_weight))))
+            self._adopt(self._layout.batched_for(int(np.count_nonzero(X.row_weights(sample_weight)))))
         if isinstance(X, Grounded | Files | Text) or (y is None and isinstance(X, Data)):
             return X
         if y is None:
@@ -299,11 +299,9 @@ class MoleculeEstimator(Estimator):
         """The units and centres come from the rows that are trained on, each by its weight. None is held out."""
         if not data.instance.random_weight():
             return None
-        weights = data.by_row(np.ones(len(data)) if data.factors is None else data.factors)
-        weights, row_of = (
-            weights.reshape(data.row_count, -1)[:, 0],
-            data.by_query(np.arange(data.row_count), "the rows"),
-        )
+        factors = data.by_row(np.ones(len(data)) if data.factors is None else data.factors)
+        weights = factors.reshape(data.row_count, -1)[:, 0]
+        row_of = data.by_query(np.arange(data.row_count), "the rows")
         targets = split(data.arranged(data.targets()), data.column_sizes())
         numbers = [numbers_by_row(data, name) for name in self._numbers(self._layout)]
         present = data.instance.template_weights()  # an edited template may lack some
