@@ -104,6 +104,10 @@ const lrnn_device_traits *lrnn_find_device(lrnn_devices *devices, lrnn_error *er
         lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
         return NULL;
     }
+    if ((*device)->process != getpid()) {
+        lrnn_fail(error, LRNN_BAD_INPUT, "a device cannot be used after a fork; start a new process, or use the CPU");
+        return NULL;
+    }
     return lrnn_pass_error(error, &(*device)->heap.error) ? &(*device)->traits : NULL;
 }
 
@@ -124,7 +128,7 @@ lrnn_device *lrnn_open_device(lrnn_devices *devices, lrnn_error *error, const lr
 void lrnn_close_devices(lrnn_devices *devices) {
     for (lrnn_device **slot = devices->of_kind; slot < devices->of_kind + LRNN_PROCESSORS; *slot++ = NULL) {
         lrnn_device *device = *slot;
-        if (!device)
+        if (!device || device->process != getpid())
             continue;
         device->calls->stop(device);
         lrnn_names_free(&device->heap, &device->kernel_names);
