@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -38,9 +39,11 @@ class Listener:
         self.failure: BaseException | None = None
         self.warnings: list[tuple[str, str]] = []
         self.calling_back: int | None = None  # the thread
+        self.plan = ""  # of the last training
 
     def progress(self, _: object, pointer: Any) -> bool:
         now = pointer.contents
+        self.plan = capi.decode(now.plan) or self.plan
         if self.on_epoch and now.ends_epoch and not self.failure:
             validation = None if math.isnan(now.validation_loss) else now.validation_loss
             self.calling_back = threading.get_ident()
@@ -216,6 +219,11 @@ class Instance:
                 break
             names.add(name)
         return names
+
+    def training_device(self) -> str | None:
+        """The one that the last training said that it took."""
+        said = re.findall(r" --device (cpu|cuda|opencl)\b", self._listener.plan)
+        return said[-1] if said else None
 
     def member_count(self) -> int:
         with self.turn():

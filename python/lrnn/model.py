@@ -77,6 +77,7 @@ class Model:
     _parameter_names: tuple[str, ...] = PARAMETERS
     random_state: Any = None  # also for a pickle that lacks it
     _drawn_seed: int | None = None  # from a generator, at the last fit
+    _device: str | None = None
 
     def __init__(
         self,
@@ -117,6 +118,11 @@ class Model:
         """What `train --json` prints of the last training: its options and its metrics."""
         self._follow_settings()
         return self._training
+
+    @property
+    def device_(self) -> str | None:
+        """Where `fit` last trained: "cpu", "cuda" or "opencl"."""
+        return self._device if self.training_ else None
 
     # ---- Compiling ----
 
@@ -277,6 +283,7 @@ class Model:
             subsets = data.subset, None if held_out is None else held_out.subset
             with data.starting_with(self._start(data)):
                 self._training = json.loads(instance.call_long("subset_fit", *subsets, on_epoch=on_epoch))
+            self._device = instance.training_device()
             self._history.sort(key=lambda row: row["run"])  # the members of an ensemble train side by side
             if instance.random_weight():  # with epochs=0, the weights are to be used as they are
                 for name, values in self.weights.items():

@@ -32,6 +32,7 @@ class Devices(common.TestCase):
         model = self.copy(device=DEVICE)
         self.assert_near(model.predict(self.X), self.wanted)
         self.assert_near(model.fit(self.X, self.y).predict(self.X), self.wanted, 1e-4)
+        self.assertEqual((self.model.device_, model.device_), ("cpu", DEVICE))
         with self.assertRaisesRegex(MemoryError, "example 1 needs"):
             model.set_params(device_memory="2K").predict(self.X)
 
