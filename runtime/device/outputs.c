@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { MOST_KEPT_WORDS = 1 << 15 };
+
 #define MEGABYTES(bytes) ((double)(bytes) / 1e6)
 
 /* ---- Jobs ---- */
@@ -59,7 +61,11 @@ void lrnn_free_outputs(lrnn_device_outputs *o) {
     LRNN_FREE(o->heap, o->results);
 }
 
+/* A large network gives back its memory, or each place in the queue might come to hold as much. */
 void lrnn_begin_outputs(lrnn_device_outputs *o) {
+    for (uint32_t i = 0; i < o->count; i++)
+        if (o->networks.items[i].network.words.capacity > MOST_KEPT_WORDS)
+            lrnn_free_device_network(&o->networks.items[i].network, o->heap);
     o->count = 0;
     if (o->translator)
         lrnn_forget_phases(lrnn_phases_of(o->translator), 0);

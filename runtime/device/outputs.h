@@ -41,7 +41,7 @@ typedef struct {
     lrnn_forward_job *job;
 
     lrnn_translator *translator;
-    LRNN_ARRAY(lrnn_queued_network) networks; /* they keep their memory, and the first `count` are queued */
+    LRNN_ARRAY(lrnn_queued_network) networks; /* the first `count` are queued */
     uint32_t count;
     uint64_t room; /* bytes, that the weights left for them */
     LRNN_ARRAY(lrnn_output) wanted;

@@ -14,8 +14,9 @@
 #include <xxhash.h>
 
 enum {
-    BUFFERS_PER_THREAD = 4,   /* how far a thread may get ahead of a slow chunk */
-    MOST_NEW_ATOMS = 1 << 14, /* that a thread keeps, unless the model has more of its own */
+    BUFFERS_PER_THREAD = 4,       /* how far a thread may get ahead of a slow chunk */
+    MOST_NEW_ATOMS = 1 << 14,     /* that a thread keeps, unless the model has more of its own */
+    MOST_WAITING_BYTES = 1 << 22, /* of networks, as a short text may have large ones */
 };
 
 /* Each thread has a copy of the weights if there are embeddings, so very large ones get fewer threads. */
@@ -41,6 +42,7 @@ typedef struct {
     lrnn_parameters *copy;
     chunk_buffer *buffer; /* of the chunk under way; NULL once the stream has stopped */
     LRNN_ARRAY(waiting_example) waiting;
+    size_t waiting_bytes;
     lrnn_device_outputs computed;
 } predicting_thread;
 
@@ -169,18 +171,6 @@ static bool predict_example(void *user, lrnn_loader *loader, const lrnn_example 
 
 /* ---- Examples that wait for a device. The loader keeps their queries, and its arena their networks ---- */
 
-static bool queue_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
-    (void)user;
-    (void)place;
-    predicting_thread *thread = loader->state;
-    waiting_example waiting = {
-        *example, loader->statement, loader->entries, loader->entry_count, loader->first_query, loader->queries.count};
-    waiting.example.network =
-        lrnn_arena_copy(loader->heap, &loader->arena, example->network, lrnn_network_bytes(example->network));
-    return waiting.example.network && lrnn_queue_outputs(&thread->computed, lrnn_network_schedule(example->network)) &&
-           LRNN_PUSH(loader->heap, thread->waiting, waiting);
-}
-
 /* The chunk may have ended on a failure, which then comes after these examples. */
 static void predict_waiting(prediction_stream *stream, lrnn_loader *loader) {
     predicting_thread *thread = loader->state;
@@ -201,8 +191,25 @@ static void predict_waiting(prediction_stream *stream, lrnn_loader *loader) {
     }
     lrnn_pass_error(&loader->heap->error, &later);
     lrnn_begin_outputs(&thread->computed);
+    thread->waiting_bytes = 0;
     thread->waiting.count = loader->queries.count = loader->orders.count = 0;
     lrnn_arena_clear(loader->heap, &loader->arena);
+}
+
+static bool queue_example(void *user, lrnn_loader *loader, const lrnn_example *example, uint32_t place) {
+    (void)place;
+    predicting_thread *thread = loader->state;
+    waiting_example waiting = {
+        *example, loader->statement, loader->entries, loader->entry_count, loader->first_query, loader->queries.count};
+    waiting.example.network =
+        lrnn_arena_copy(loader->heap, &loader->arena, example->network, lrnn_network_bytes(example->network));
+    if (!waiting.example.network || !lrnn_queue_outputs(&thread->computed, lrnn_network_schedule(example->network)) ||
+        !LRNN_PUSH(loader->heap, thread->waiting, waiting))
+        return false;
+    thread->waiting_bytes += lrnn_network_bytes(example->network);
+    if (thread->waiting_bytes > MOST_WAITING_BYTES)
+        predict_waiting(user, loader);
+    return loader->heap->error.status == LRNN_OK;
 }
 
 /* ---- Chunks, in their order ---- */

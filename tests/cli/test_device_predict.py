@@ -20,6 +20,7 @@ summed/1 [transformation=tanh]
 square(X) :- twice(X), s(X). [combination=product, transformation=tanh]
 root(X) :- twice(X). [transformation=sqrt]
 guarded :- root(X). [aggregation=max]
+dense :- square(X), square(Y). [transformation=tanh]
 """
 
 
@@ -70,6 +71,11 @@ class Predictions(OnDevice):
             )
             self.assertEqual((one.stdout, one.launches), (many.stdout, many.launches))
             self.assertLess(one.launches["lrnn_copy_results"], 10)
+
+    def test_a_short_text_with_large_networks_goes_in_several_batches(self):
+        facts = ", ".join(f"{i / 900:.3f} s({i})" for i in range(450))
+        self.write("dense.txt", f"dense :- {facts}.\n" + "dense :- s(a).")
+        self.assertEqual(self.compared("predict", "dense.txt", "--weights=one").launches["lrnn_copy_results"], 2)
 
     def test_values_that_round_alike_keep_their_order(self):
         facts = ", ".join(f"{70 - 10 * i} s({i})" for i in range(4))
