@@ -7,7 +7,7 @@
 #define CPU_FLOPS 1.5e12
 #define CPU_OPERANDS_PER_S 2e10
 
-#define START_S 2.5 /* for the driver, the libraries and compiling */
+#define START_S 4.0 /* for the driver, the libraries and compiling */
 #define LAUNCHES_OF_RUN_S 25e-6
 #define TRANSLATED_WORD_S 20e-9
 #define SHARE_OF_PEAK 0.4

@@ -5,10 +5,12 @@
 #include "train/checkpoint.h"
 
 #include "base/threads.h"
+#include "device/device.h"
 
 #include <string.h>
 
 #define QUERIES_PER_REPORT 1024
+#define QUERIES_PER_REPORT_OF_DEVICE 32768 /* which stands idle from a report until the host has made the next step */
 #define LONG_STRIDE_S 0.1
 
 /* ---- Planning ---- */
@@ -202,6 +204,10 @@ static bool blame_divergence(lrnn_fitting *fit) {
     return false;
 }
 
+static uint32_t queries_per_report(const lrnn_fitting *fit) {
+    return lrnn_device_of(fit->settings) ? QUERIES_PER_REPORT_OF_DEVICE : QUERIES_PER_REPORT;
+}
+
 /* Trains up to query number `end` of the order, or less far if steps are so slow that a report is due before. */
 static bool train_towards(lrnn_fitting *fit, uint32_t end) {
     const uint32_t batch = fit->settings->batch;
@@ -218,7 +224,7 @@ static bool train_towards(lrnn_fitting *fit, uint32_t end) {
             fit->stride /= taken > 4 * LONG_STRIDE_S && fit->stride > batch ? 2 : 1;
             break;
         }
-        fit->stride *= fit->stride < QUERIES_PER_REPORT ? 2 : 1;
+        fit->stride *= fit->stride < queries_per_report(fit) ? 2 : 1;
     }
     return true;
 }
@@ -226,7 +232,8 @@ static bool train_towards(lrnn_fitting *fit, uint32_t end) {
 /* After resuming, it runs the rest of an epoch. */
 static bool run_epoch(lrnn_fitting *fit) {
     const uint32_t batch = fit->settings->batch, count = fit->order.queries.count;
-    const uint32_t wanted = QUERIES_PER_REPORT / (1 + fit->settings->negatives / 8);
+    const uint32_t wanted =
+        queries_per_report(fit) / (lrnn_device_of(fit->settings) ? 1 : 1 + fit->settings->negatives / 8);
     const uint32_t slice = batch < wanted ? wanted / batch * batch : batch;
     lrnn_progress *report = &fit->report;
     report->epoch = fit->epoch + 1;
