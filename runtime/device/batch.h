@@ -64,6 +64,7 @@ typedef struct {
     uint32_t joined_count;                /* members, unless they have changed since */
     bool has_constants;                   /* a forward pass has written them */
     lrnn_words words;                     /* of the tables, but for the networks */
+    lrnn_words parcel;                    /* of small networks, on their way */
     LRNN_ARRAY(uint64_t) keys;
 } lrnn_device_batch;
 

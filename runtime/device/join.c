@@ -10,6 +10,8 @@
 
 enum { ALIGNMENT = 64 }; /* reals. A library multiplies fastest from such places, and always in the same way */
 
+enum { MOST_PARCEL_WORDS = 1 << 17 };
+
 #define SEGMENT_WORDS (sizeof(lrnn_segment) / sizeof(uint32_t))
 
 /* ---- Members ---- */
@@ -278,15 +280,35 @@ static uint64_t write_tables(lrnn_device_batch *b, uint64_t *streamed) {
     return lrnn_reserve_buffer(b->device, &b->heap->error, &b->tables, next * sizeof(uint32_t)) ? end : 0;
 }
 
-static void send_networks(const lrnn_device_batch *b, uint64_t at) {
+static void send_words(const lrnn_device_batch *b, uint64_t *at, const lrnn_words *words) {
+    lrnn_send(b->device, &b->tables, *at * sizeof(uint32_t), words->items, words->count * sizeof(uint32_t));
+    *at += words->count;
+}
+
+/* Each sending takes microseconds of both sides, so small networks go together. */
+static bool send_networks(lrnn_device_batch *b, uint64_t at) {
+    lrnn_words *parcel = &b->parcel;
+    parcel->count = 0;
     for (uint32_t i = 0; i < b->members.count; i++) {
         const lrnn_device_network *network = b->members.items[i].network;
-        if (network->stored != LRNN_NOT_STORED)
+        const lrnn_words *words = &network->words;
+        if (network->stored != LRNN_NOT_STORED || words->count == 0)
             continue;
-        lrnn_send(b->device, &b->tables, at * sizeof(uint32_t), network->words.items,
-                  network->words.count * sizeof(uint32_t));
-        at += network->words.count;
+        if ((uint64_t)parcel->count + words->count > MOST_PARCEL_WORDS) {
+            send_words(b, &at, parcel);
+            parcel->count = 0;
+        }
+        if (words->count > MOST_PARCEL_WORDS) {
+            send_words(b, &at, words);
+            continue;
+        }
+        if (!LRNN_RESERVE(b->heap, *parcel, parcel->count + words->count))
+            return false;
+        memcpy(parcel->items + parcel->count, words->items, words->count * sizeof(uint32_t));
+        parcel->count += words->count;
     }
+    send_words(b, &at, parcel);
+    return true;
 }
 
 bool lrnn_join_batch(lrnn_device_batch *b) {
@@ -296,9 +318,9 @@ bool lrnn_join_batch(lrnn_device_batch *b) {
         const uint64_t reals = write_tables(b, &streamed);
         b->joined_count = 0;
         b->has_constants = false;
-        if (!reals || !lrnn_reserve_buffer(b->device, &b->heap->error, &b->memory, reals * b->model->real_size))
+        if (!reals || !lrnn_reserve_buffer(b->device, &b->heap->error, &b->memory, reals * b->model->real_size) ||
+            !send_networks(b, streamed))
             return false;
-        send_networks(b, streamed);
     }
     for (uint32_t i = 0; i < b->members.count; i++)
         areas_of(b, i)[LRNN_DROPOUT_SEED] = b->members.items[i].dropout_seed;
@@ -326,5 +348,6 @@ void lrnn_free_batch(lrnn_device_batch *b) {
     LRNN_FREE(b->heap, b->members);
     LRNN_FREE(b->heap, b->joined);
     LRNN_FREE(b->heap, b->words);
+    LRNN_FREE(b->heap, b->parcel);
     LRNN_FREE(b->heap, b->keys);
 }
