@@ -229,28 +229,41 @@ LRNN_INLINE lrnn_real lrnn_shifted_exponential(lrnn_real kept, lrnn_real shift) 
     return kept < 0 ? exp(-kept - shift) : kept * exp(-shift);
 }
 
-/* It loads several scores before it stores any, so that the loads overlap. */
+#define LRNN_SCORES_AT_ONCE 8
+
+/* Takes `count` scores off the stripe, and returns the sum of what it keeps. It loads all before it stores any, so that
+ * the loads overlap. */
+LRNN_INLINE lrnn_real lrnn_keep_exponentials(lrnn_stripe *stripe, lrnn_real *least, lrnn_real own, uint32_t count) {
+    lrnn_real leads[LRNN_SCORES_AT_ONCE], sum = 0;
+#pragma unroll
+    for (uint32_t k = 0; k < count; k++)
+        leads[k] = stripe->scores[k * stripe->step] - own;
+#pragma unroll
+    for (uint32_t k = 0; k < count; k++) {
+        const lrnn_real exponential = exp(leads[k]), kept = leads[k] > LRNN_SAFE_LEAD ? -leads[k] : exponential;
+        stripe->slopes[k * stripe->step] = kept;
+        *least = fmin(kept, *least);
+        sum += kept;
+    }
+    stripe->scores += count * stripe->step;
+    stripe->slopes += count * stripe->step;
+    stripe->count -= count;
+    return sum;
+}
+
+/* Without a score of its own, a question has no slopes. */
 LRNN_INLINE lrnn_exponential_sum lrnn_exponentiate_stripe(lrnn_stripe stripe, lrnn_real own) {
-    enum { AT_ONCE = 8 };
+    lrnn_stripe left = stripe;
     lrnn_real least = 0;
     double total = 0;
-    for (uint32_t i = 0; i < stripe.count; i += AT_ONCE) {
-        lrnn_real leads[AT_ONCE], sum = 0;
-#pragma unroll
-        for (uint32_t k = 0; k < AT_ONCE; k++)
-            leads[k] = i + k < stripe.count && own != -INFINITY ? stripe.scores[(i + k) * stripe.step] : -INFINITY;
-#pragma unroll
-        for (uint32_t k = 0; k < AT_ONCE; k++) {
-            const lrnn_real lead = leads[k] == -INFINITY ? leads[k] : leads[k] - own;
-            const lrnn_real kept = lead > LRNN_SAFE_LEAD ? -lead : exp(lead);
-            if (i + k < stripe.count)
-                stripe.slopes[(i + k) * stripe.step] = kept;
-            least = lrnn_smaller_16(kept, least);
-            sum += kept;
-        }
-        total += sum;
-    }
+    while (own == -INFINITY && left.count > 0)
+        left.slopes[--left.count * left.step] = 0;
+    while (left.count >= LRNN_SCORES_AT_ONCE)
+        total += lrnn_keep_exponentials(&left, &least, own, LRNN_SCORES_AT_ONCE);
+    while (left.count > 0)
+        total += lrnn_keep_exponentials(&left, &least, own, 1);
     lrnn_exponential_sum result = {-least, least < 0 ? 0 : total};
+#pragma unroll 1
     for (uint32_t i = 0; least < 0 && i < stripe.count; i++)
         result.total += lrnn_shifted_exponential(stripe.slopes[i * stripe.step], -least);
     return result;
@@ -297,6 +310,7 @@ LRNN_SLICE_KERNEL(lrnn_slope_contrasts) {
     const lrnn_exponential_sum sum = s->states[thread % s->task.count].sum;
     for (int of_entries = 0; of_entries <= 1; of_entries++) {
         const lrnn_stripe stripe = lrnn_stripe_of(s, thread, of_entries);
+#pragma unroll 1
         for (uint32_t i = 0; sum.largest > 0 && i < stripe.count; i++)
             stripe.slopes[i * stripe.step] =
                 lrnn_shifted_exponential(stripe.slopes[i * stripe.step], (lrnn_real)sum.largest);

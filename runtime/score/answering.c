@@ -92,7 +92,8 @@ static uint32_t prepare_wave(lrnn_answering *answering, uint32_t first) {
 }
 
 bool lrnn_take_turns(lrnn_answering *answering, lrnn_turn_work *work, void *user) {
-    lrnn_sort_questions(&answering->questions);
+    if (!lrnn_sort_questions(&answering->questions, answering->knowledge->model))
+        return false;
     for (uint32_t first = 0, count; first < answering->questions.list.count; first += count) {
         if (!(count = prepare_wave(answering, first)))
             return false;

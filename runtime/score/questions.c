@@ -3,7 +3,6 @@
 
 #include "engine/wiring.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -12,6 +11,7 @@ enum {
     VALUES_PER_GROUNDING = 32, /* that cost about as much */
     MANY_ENTRIES = 1 << 18,
     EXACT_AT_ONCE = 4096,
+    HASHED_BITS = 20,
 };
 
 /* ---- Passes ---- */
@@ -116,22 +116,32 @@ lrnn_open_query *lrnn_add_question(lrnn_questions *questions, const lrnn_query_g
     return made;
 }
 
-/* Keys are middle arguments. */
-static int by_plan_and_key(const void *left, const void *right) {
-    const lrnn_open_query *a = left, *b = right;
-    if (a->plan != b->plan)
-        return !a->plan || (b->plan && a->plan < b->plan) ? -1 : 1;
-    if (a->atom[0] != b->atom[0] || a->side != b->side)
-        return (a->atom[0] != b->atom[0] ? a->atom[0] < b->atom[0] : a->side < b->side) ? -1 : 1;
-    for (uint32_t i = 2; i < a->arity; i++)
-        if (a->atom[i] != b->atom[i])
-            return a->atom[i] < b->atom[i] ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
+/* By plan and side, and then by a hash of the middle arguments, of which keys are made. Should two share a hash, their
+ * bands are just shorter. */
+static uint32_t rank_of_question(const lrnn_open_query *question, const lrnn_model *model) {
+    const uint32_t plan = question->plan ? 1 + (uint32_t)(question->plan - model->answer_plans) : 0;
+    uint64_t hash = lrnn_mix(1, question->atom[0]);
+    for (uint32_t i = 2; i < question->arity; i++)
+        hash = lrnn_mix(hash, question->atom[i]);
+    return (plan * LRNN_SIDE_COUNT + question->side) << HASHED_BITS | (uint32_t)(hash >> (64 - HASHED_BITS));
 }
 
-void lrnn_sort_questions(lrnn_questions *questions) {
-    if (questions->list.count > 1)
-        qsort(questions->list.items, questions->list.count, sizeof *questions->list.items, by_plan_and_key);
+bool lrnn_sort_questions(lrnn_questions *questions, const lrnn_model *model) {
+    lrnn_open_query *list = questions->list.items;
+    if (!LRNN_RESERVE(questions->heap, questions->keys, questions->list.count))
+        return false;
+    uint64_t *keys = questions->keys.items;
+    for (uint32_t i = 0; i < questions->list.count; i++)
+        keys[i] = (uint64_t)rank_of_question(&list[i], model) << 32 | i;
+    lrnn_sort_keys(keys, questions->list.count);
+    for (uint32_t first = 0; first < questions->list.count; first++) { /* moves them round each cycle */
+        const lrnn_open_query displaced = list[first];
+        for (uint32_t to = first, from; (from = (uint32_t)keys[to]) != to; to = from) {
+            list[to] = from == first ? displaced : list[from];
+            keys[to] = to;
+        }
+    }
+    return true;
 }
 
 size_t lrnn_most_vector_reals(const lrnn_model *model) {
@@ -167,6 +177,7 @@ void lrnn_questions_free(lrnn_questions *questions) {
     LRNN_FREE(questions->heap, questions->list);
     LRNN_FREE(questions->heap, questions->tables);
     LRNN_FREE(questions->heap, questions->outputs);
+    LRNN_FREE(questions->heap, questions->keys);
     lrnn_release_reals(questions->heap, &questions->vectors);
 }
 
@@ -330,7 +341,7 @@ static bool read_planned(lrnn_findings *findings, const lrnn_query_grounder *ask
         if (column != LRNN_NONE)
             keys[count++] = column << 32 | output;
     }
-    for (const uint64_t *filler = question->gap.first; filler < question->gap.end; filler++)
+    for (const uint64_t *filler = question->gap.first; !findings->only_grounds && filler < question->gap.end; filler++)
         if (columns[(uint32_t)*filler] != question->own)
             keys[count++] = (uint64_t)columns[(uint32_t)*filler] << 32 | LRNN_NONE;
     lrnn_sort_keys(keys, count);

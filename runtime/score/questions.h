@@ -100,6 +100,7 @@ typedef struct {
     LRNN_ARRAY(lrnn_part_table *) tables;
     lrnn_words outputs;
     lrnn_reals vectors;
+    LRNN_ARRAY(uint64_t) keys;
 } lrnn_questions;
 
 /* With `hides`, it is asked without its own fact. NULL if memory runs out. */
@@ -112,8 +113,8 @@ lrnn_open_query *lrnn_add_bare_question(lrnn_questions *questions, const lrnn_qu
                                         const uint32_t *atom, lrnn_side side, bool hides);
 void lrnn_find_rivals(lrnn_open_query *question, const lrnn_knowledge *knowledge);
 
-/* Brings together those that have the same plan and the same tables. */
-void lrnn_sort_questions(lrnn_questions *questions);
+/* Brings together those that have the same plan and the same tables. False if memory runs out. */
+bool lrnn_sort_questions(lrnn_questions *questions, const lrnn_model *model);
 
 /* Gives room for their parts to `count` questions from `first`, and takes it from all others. */
 bool lrnn_lay_out_questions(lrnn_questions *questions, const lrnn_model *model, uint32_t first, uint32_t count);
@@ -132,7 +133,7 @@ uint32_t lrnn_select_arguments(uint32_t *selected, uint32_t predicate, const uin
 typedef struct {
     lrnn_kept_pass pass; /* the last round */
     LRNN_ARRAY(lrnn_entry) entries;
-    bool only_grounds;     /* for a device: entries get no standing, and vectors just their presence */
+    bool only_grounds;     /* for a device: no known entries, no standings, and of vectors just their presence */
     bool is_for_order;     /* standings have their arguments, and each question's own atom has a whole entry */
     uint64_t dropout_seed; /* or 0 */
     size_t work;           /* that a question took in the last round; 0 before the first */

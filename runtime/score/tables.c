@@ -178,6 +178,8 @@ static bool ask_patches(lrnn_tables *tables, lrnn_query_grounder *asker, lrnn_pa
 }
 
 bool lrnn_patch_tables(lrnn_tables *tables, lrnn_query_grounder *asker, const uint32_t *queries, uint32_t count) {
+    if (!tables->knowledge->model->logic->restating)
+        return true;
     if (!lrnn_hide_queries(asker, queries, count))
         return fail_with_asker(tables, asker);
     for (int is_local = 0; lrnn_hides_any(asker) && is_local <= 1; is_local++) {

@@ -81,9 +81,9 @@ static bool make_questions(lrnn_all_negatives *all, const uint32_t *queries, uin
             made->plan = is_true ? made->plan : NULL;
         }
     }
-    lrnn_sort_questions(questions);
     lrnn_release_tables(&all->answering.tables);
-    if (!lrnn_lay_out_questions(questions, all->knowledge.model, 0, questions->list.count))
+    if (!lrnn_sort_questions(questions, all->knowledge.model) ||
+        !lrnn_lay_out_questions(questions, all->knowledge.model, 0, questions->list.count))
         return false;
     for (uint32_t i = 0; i < questions->list.count; i++)
         if (!lrnn_find_tables(&all->answering.tables, asker, &questions->list.items[i]))

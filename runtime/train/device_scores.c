@@ -34,6 +34,17 @@ static bool add_entry(lrnn_shard_lists *lists, question_shard *part, uint32_t qu
     return LRNN_PUSH(&part->heap, lists->entries, listed) && LRNN_PUSH(&part->heap, lists->outputs, output);
 }
 
+static bool mask_known(lrnn_shard_lists *lists, const lrnn_all_negatives *all, question_shard *part, uint32_t number) {
+    const lrnn_open_query *question = &all->group[number];
+    const uint32_t *columns = all->knowledge.columns[question->side].items;
+    for (const uint64_t *filler = question->gap.first; filler < question->gap.end; filler++) {
+        const lrnn_masked_score mask = {number, columns[(uint32_t)*filler]};
+        if (mask.column != question->own && !LRNN_PUSH(&part->heap, lists->masks, mask))
+            return false;
+    }
+    return true;
+}
+
 static bool list_question(lrnn_shard_lists *lists, const lrnn_all_negatives *all, question_shard *part,
                           uint32_t number) {
     const lrnn_open_query *question = &all->group[number];
@@ -50,7 +61,7 @@ static bool list_question(lrnn_shard_lists *lists, const lrnn_all_negatives *all
                                    .first_mask = lists->masks.count};
     for (uint32_t i = 0; i < question->entry_count; i++) {
         const lrnn_entry *entry = &question->entries[i];
-        if (question->plan && entry->kind != LRNN_ENTRY_SPARSE &&
+        if (question->plan && entry->kind == LRNN_ENTRY_WHOLE &&
             !LRNN_PUSH(&part->heap, lists->masks, (lrnn_masked_score){number, entry->column}))
             return false;
         if (entry->kind != LRNN_ENTRY_WHOLE || outputs[entry->output].value == LRNN_NONE)
@@ -66,7 +77,8 @@ static bool list_question(lrnn_shard_lists *lists, const lrnn_all_negatives *all
     for (uint32_t i = 0; i < question->entry_count; i++)
         if (question->entries[i].kind == LRNN_ENTRY_SPARSE && !add_entry(lists, part, number, &question->entries[i]))
             return false;
-    return LRNN_PUSH(&part->heap, lists->questions, listed);
+    return LRNN_PUSH(&part->heap, lists->questions, listed) &&
+           (!question->plan || mask_known(lists, all, part, number));
 }
 
 bool lrnn_list_shard(lrnn_shard_lists *lists, lrnn_all_negatives *all, uint32_t shard) {
