@@ -79,7 +79,8 @@ typedef struct {
  * three more, as their formulas work in memory. */
 enum { LRNN_DOUBLES_OF_SHARE = 2, LRNN_DOUBLES_OF_SCRATCH = 3 };
 
-/* Questions count from the first of the slice, in all that has a place, but from `first` less in entries and masks. */
+/* Its places, its `questions` and its `masks` start with the slice, and its entries with the round. Entries and masks
+ * name questions by their numbers in the group, where the slice starts at `first`. */
 typedef struct {
     uint32_t threads, count, first, stripes;
     uint32_t columns, pitch; /* of a plane; there are none without a plan */
@@ -91,8 +92,8 @@ typedef struct {
     uint64_t scores; /* the first plane; it is that of the presence until the operations have been made */
     uint64_t vectors, entry_values, to_adjoints; /* the last is the distance of theirs */
     uint64_t states, losses, shares, scratch;
-    uint64_t noise;     /* for each slot, a row like those of a plane; in units of the last place */
-    double unit, scale; /* of that; and of the gradient */
+    uint64_t noise;     /* for each slot, a real for each question */
+    double unit, scale; /* of that noise; and of the gradient */
 } lrnn_slice_task;
 
 #endif
