@@ -81,6 +81,7 @@ class Installing(TestCase):
     def test_from_a_git_url_a_checkout_and_a_wheel(self):
         tree, from_git, from_wheel = self.checkout(), self.environment("git"), self.environment("wheel")
         open_to_user, user = self.environment("open", "--system-site-packages"), self.folder / "editable"
+        support.lend_objects(self.folder / "objects")
         self.pip(from_git, "install", f"git+{tree.as_uri()}")
         self.pip(from_wheel, "wheel", "--wheel-dir", self.folder, tree)
         self.pip(open_to_user, "install", "--user", "--editable", tree, PYTHONUSERBASE=str(user))

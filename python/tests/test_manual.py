@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import warnings
+from unittest import mock
 
 import support
 from common import TestCase, needs
@@ -42,7 +43,8 @@ class Notebooks(TestCase):
         client.km = client.create_kernel_manager()
         client.km.transport, client.km.ip = "ipc", str(self.folder / name)
         client.km.kernel_spec.argv[0] = sys.executable
-        outputs = [output for cell in client.execute(cleanup_kc=True).cells for output in cell.get("outputs", [])]
+        with mock.patch.dict(os.environ, CFLAGS="-O0" if name == "neuralogic" else "-O1"):  # the others train for long
+            outputs = [output for cell in client.execute(cleanup_kc=True).cells for output in cell.get("outputs", [])]
         self.assertEqual([output.text for output in outputs if output.get("name") == "stderr"], [])
         return "\n".join(str(shown) for output in outputs for shown in output.get("data", {}).values())
 

@@ -21,6 +21,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 import unittest
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 LRNNC = Path(os.environ.get("LRNNC", ROOT / "build/lrnnc")).resolve()
+FULL = bool(os.environ.get("FULL"))
 TIME_LIMIT_S = 300
 SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 
@@ -66,6 +68,25 @@ def run(
 def make(*arguments: object) -> Result:
     """Run the project's Makefile, apart from any `make` that started the tests."""
     return run("make", "-s", *arguments, cwd=ROOT, env={"MAKEFLAGS": ""})
+
+
+def lend_objects(build: Path) -> None:
+    """Give a test's own build most objects of the one under test, dated so that make takes them as new.
+
+    It still compiles the grammar and the driver, which holds the paths and flags of a build, and links everything.
+    Under FULL it gets nothing, and neither from an instrumented build.
+    """
+    if FULL or os.environ.get("SANITIZE") or os.environ.get("LRNN_COVERAGE"):
+        return
+    made = (path for folder in ("runtime", "compiler") for path in LRNNC.parent.glob(f"{folder}/*/*.o"))
+    copies = {path: build / path.relative_to(LRNNC.parent) for path in made if path.parent.name != "driver"}
+    for path, copy in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    if copies:
+        run("strip", "-S", *copies.values())
+    for copy in copies.values():
+        os.utime(copy, (time.time() + 3600,) * 2)
 
 
 def json_lines(text: str) -> list[Any]:

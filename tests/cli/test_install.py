@@ -24,6 +24,7 @@ class Install(support.TestCase):
         support.make("dist", f"BUILD={cls.folder}")
         support.run("tar", "-xf", *cls.folder.glob("lrnn-*.tar.gz"), cwd=cls.folder)
         [source] = cls.folder.glob("lrnn-*/")
+        support.lend_objects(source / "build")
         options = [
             "BUILD=build",
             "CFLAGS=-O0",

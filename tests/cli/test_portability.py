@@ -75,13 +75,15 @@ class Portability(support.TestCase):
         return self.folder / "other"
 
     def test_c_is_clean_under_both_compilers(self):
+        """Some of GCC's warnings come from its optimiser, which takes most of the time."""
         self.require("gcc", "clang")
         strict = ["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror"]
         for options in ([], ["-O0"], ["--double"]):
             self.lrnnc("model.lrnn", *options, "-o", "clean.c")
             for compiler in ("gcc", "clang"):
                 with self.subTest(compiler=compiler, options=options):
-                    done = support.run(compiler, *self.cflags, *strict, "-c", "clean.c", cwd=self.folder)
+                    depth = "-c" if support.FULL or (compiler, options) == ("gcc", []) else "-fsyntax-only"
+                    done = support.run(compiler, *self.cflags, *strict, depth, "clean.c", cwd=self.folder)
                     self.assertEqual(done.stderr, "")
 
     def test_c_is_the_same_from_run_to_run_and_folder_to_folder(self):
@@ -108,7 +110,8 @@ class Portability(support.TestCase):
     def test_right_on_aarch64_and_says_when_sve_is_lacking(self):
         cc, build = "aarch64-linux-gnu-gcc", self.folder / "aarch64"
         self.require_emulation(cc, "qemu-aarch64", *AARCH64_LIBS)
-        support.make(build / "liblrnn.a", f"BUILD={build}", f"CC={cc}", "CFLAGS=-O1", "WERROR=1", "-j2")
+        level = "-O1" if support.FULL else "-O0"  # of the runtime. The model, which has the kernels, gets -O3
+        support.make(build / "liblrnn.a", f"BUILD={build}", f"CC={cc}", f"CFLAGS={level}", "WERROR=1", "-j2")
         cflags = [flag for flag in self.cflags if not flag.startswith("-m")]
         libs = [build / "liblrnn.a", *AARCH64_LIBS, "-pthread", "-lm"]
         support.run(cc, "model.c", *cflags, "-Wall", "-Wextra", "-Werror", *libs, "-o", "other", cwd=self.folder)
