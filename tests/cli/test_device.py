@@ -141,11 +141,12 @@ class OnDevice(support.TestCase):
         """Returns the kernels."""
         got, wanted = (self.run_on(device, "predict", *arguments, "--json") for device in (DEVICE, "cpu"))
         self.assert_alike(support.json_lines(got.stdout), support.json_lines(wanted.stdout))
+        self.assertTrue(got.ran_on_device)
         return got.launches
 
     def assert_same_nan(self, *arguments):
         got, wanted = (self.run_on(device, "train", *arguments, "-o", "never", status=1) for device in (DEVICE, "cpu"))
-        self.assertTrue(got.launches)
+        self.assertIn("nan", got.launches)
         self.assertIn("NaN", got.stderr.splitlines()[-1])
         self.assertEqual(got.stderr.splitlines()[-1], wanted.stderr.splitlines()[-1])
         self.assertFalse((self.folder / "never").exists())

@@ -117,6 +117,8 @@ static const char prelude[] =
     "static struct { unsigned x; } blockIdx, blockDim, threadIdx;\n"
     "static float __int_as_float(int bits) { float x; __builtin_memcpy(&x, &bits, 4); return x; }\n"
     "static void atomicMin(unsigned *at, unsigned x) { *at = x < *at ? x : *at; }\n"
+    "template <class T> static T min(T a, T b) { return a < b ? a : b; }\n"
+    "template <class T> static T max(T a, T b) { return a > b ? a : b; }\n"
     "template <class... T> static void launch(void (*kernel)(T...), unsigned blocks, unsigned threads, void **at) {\n"
     "    for (blockDim.x = threads, blockIdx.x = blocks; blockIdx.x-- > 0;)\n"
     "        for (threadIdx.x = threads; threadIdx.x-- > 0;) {\n"
@@ -198,6 +200,12 @@ cublasStatus_t cublasSetStream(cublasHandle_t blas, cudaStream_t stream) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
+/* This file is not sanitised, so that Python can load it. But ASan sees what libc reads. */
+static void check_bounds(const void *matrix, long rows, long cols, long pitch, size_t size) {
+    const size_t bytes = rows && cols ? (size_t)((cols - 1) * pitch + rows) * size : 0;
+    free(memcpy(malloc(bytes + 1), matrix, bytes));
+}
+
 #define GEMM(name, real)                                                                                               \
     cublasStatus_t name(cublasHandle_t blas, cublasOperation_t of_a, cublasOperation_t of_b, int m, int n, int k,      \
                         const real *alpha, const real *a, int lda, const real *b, int ldb, const real *beta, real *c,  \
@@ -205,6 +213,9 @@ cublasStatus_t cublasSetStream(cublasHandle_t blas, cudaStream_t stream) {
         const bool a_is_plain = of_a == CUBLAS_OP_N, b_is_plain = of_b == CUBLAS_OP_N;                                 \
         REQUIRE(blas &&depth > 0 && m >= 0 && n >= 0 && k >= 0 && lda > 0 && ldb > 0 && ldc > 0);                      \
         REQUIRE(lda >= (a_is_plain ? m : k) && ldb >= (b_is_plain ? k : n) && ldc >= m);                               \
+        check_bounds(a, a_is_plain ? m : k, a_is_plain ? k : m, lda, sizeof *a);                                       \
+        check_bounds(b, b_is_plain ? k : n, b_is_plain ? n : k, ldb, sizeof *b);                                       \
+        check_bounds(c, m, n, ldc, sizeof *c);                                                                         \
         for (long j = 0; j < n; j++)                                                                                   \
             for (long i = 0; i < m; i++) {                                                                             \
                 real sum = 0;                                                                                          \

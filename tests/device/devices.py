@@ -7,7 +7,7 @@ all its commands. That process also tells which kernels each one launched, so no
     subprocess.run([lrnnc, "model.lrnn", "--gpu", "-o", "model"], env={**os.environ, **devices.linking()})
     with devices.Server(Path("model"), "opencl") as server:
         done = server.run("predict", "examples.txt")
-        assert done.launches
+        assert done.ran_on_device
 
 $DEVICE_WRAPPER is a command that the process runs under, such as compute-sanitizer.
 """
@@ -65,6 +65,10 @@ class Done:
     stdout: str
     stderr: str
     launches: Counter[str]
+
+    @property
+    def ran_on_device(self) -> bool:
+        return bool(self.launches) and "nan" not in self.launches
 
 
 class Server(ExitStack):

@@ -12,14 +12,15 @@ DEVICE_LANGUAGE = '$(CONFORMANCE) --device $(DEVICE) --sample $(DEVICE_CASES) --
 .PHONY: test-device
 test-device: all python-env
 	@$(if $(DEVICE_LACK),echo "SKIP the conformance cases and random programs on a device: $(DEVICE_LACK)")
-	@$(TEST_ENV) DEVICE=$(DEVICE) $(PYTHON) tests/tally.py '$(PYTHON) tests/cli/run.py --jobs 1 $(DEVICE_MODULES)' \
+	@$(TEST_ENV) DEVICE=$(DEVICE) LSAN_OPTIONS=suppressions=$(abspath tests/device/leaks.txt):print_suppressions=0 \
+	    $(PYTHON) tests/tally.py '$(PYTHON) tests/cli/run.py --jobs 1 $(DEVICE_MODULES)' \
 	    $(if $(DEVICE_LACK),,$(DEVICE_LANGUAGE))
 
 # The same on a stand-in for CUDA, which needs the toolkit's headers and a C++ compiler, but no GPU.
 CUDA_HOME ?= /usr/local/cuda
 STAND_IN = $(abspath $(BUILD))/cuda-stand-in
 STAND_IN_CXX = $(if $(findstring clang,$(CC)),clang++,g++) -O0 \
-    $(or $(SANITIZERS),-fsanitize=alignment,bounds,null -fsanitize-undefined-trap-on-error)
+    $(if $(SANITIZE),-fsanitize=address) -fsanitize=alignment,bounds,null -fsanitize-undefined-trap-on-error
 
 .PHONY: test-cuda-stand-in
 test-cuda-stand-in: $(STAND_IN)/libcuda.so.1
@@ -27,7 +28,7 @@ test-cuda-stand-in: $(STAND_IN)/libcuda.so.1
 
 $(STAND_IN)/libcuda.so.1: tests/device/cuda_stand_in.c
 	@mkdir -p $(@D)
-	$(CC) -D_POSIX_C_SOURCE=200809L -DKERNEL_COMPILER='"$(STAND_IN_CXX)"' -isystem $(CUDA_HOME)/include -Wall -O1 \
-	    $(SANITIZERS) -shared -fPIC $< -o $@
+	$(CC) -D_POSIX_C_SOURCE=200809L -DKERNEL_COMPILER='"$(STAND_IN_CXX)"' -isystem $(CUDA_HOME)/include -Wall -fno-builtin \
+	    -shared -fPIC $< -o $@
 	ln -sf $(@F) $(@D)/libnvrtc.so.13
 	ln -sf $(@F) $(@D)/libcublas.so.13

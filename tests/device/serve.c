@@ -2,8 +2,8 @@
  * is the other side.
  *
  * Standard input is a socket. Each line on it has a command's arguments, between tabs. The answer is a line with the
- * exit status, and then each kernel that the command launched, with its count. The library's are called `product`.
- * The linker's --wrap sends the calls below through this file. */
+ * exit status, and then each kernel that the command launched, with its count. The library's are called `product`,
+ * and `nan` counts the NaNs that the device reported. The linker's --wrap sends the calls below through this file. */
 #include "device/batch.h"
 #include "lrnn_ranks.h"
 
@@ -24,6 +24,7 @@ WRAP(lrnn_open_device, lrnn_device *, lrnn_devices *, lrnn_error *, const lrnn_m
 WRAP(lrnn_close_devices, void, lrnn_devices *)
 WRAP(lrnn_launch, void, lrnn_device *, const char *, const lrnn_bindings *, const void *, size_t)
 WRAP(lrnn_multiply_on_device, void, lrnn_device *, const lrnn_device_product *)
+WRAP(lrnn_read_status, lrnn_device_status, const lrnn_device_batch *)
 WRAP(lrnn_join_batch, bool, lrnn_device_batch *)
 
 /* ---- The device outlasts a command ---- */
@@ -74,6 +75,14 @@ void __wrap_lrnn_launch(lrnn_device *device, const char *kernel, const lrnn_bind
 void __wrap_lrnn_multiply_on_device(lrnn_device *device, const lrnn_device_product *product) {
     count_launch("product");
     __real_lrnn_multiply_on_device(device, product);
+}
+
+/* Predicting then goes on on the CPU, which would hide a kernel that makes a NaN where there is none. */
+lrnn_device_status __wrap_lrnn_read_status(const lrnn_device_batch *batch) {
+    const lrnn_device_status status = __real_lrnn_read_status(batch);
+    if (status.nan_name != LRNN_NONE)
+        count_launch("nan");
+    return status;
 }
 
 /* A batch is one block of memory, so no sanitizer sees a kernel read what none has written. Here it reads a NaN. */

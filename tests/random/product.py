@@ -10,6 +10,8 @@ from typing import Any
 
 from device import devices
 from program import Program, write_data, write_sample, write_template
+from reference.learning import ground
+from reference.neurons import Network
 
 TIME_LIMIT_S = 300
 SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer.*|: runtime error: .*")
@@ -94,6 +96,12 @@ class Trainer:
         """After the last command."""
 
 
+def needs_neurons(program: Program) -> bool:
+    """Whether rules derive some query. A fact or a false atom has its value without them."""
+    queries = ground(Network(program.template, program.data.examples), program.data)
+    return any(query.atom in query.world.derived for query in queries)
+
+
 @dataclass(frozen=True)
 class DeviceTrainer(Trainer):
     server: devices.Server
@@ -101,8 +109,8 @@ class DeviceTrainer(Trainer):
     def text(self, command: str, program: Program, *options: object) -> str:
         done = self.server.run(command, *write_data(self.folder, program), *options)
         printed = output_of(command, done)
-        if command in ("predict", "train") and not done.launches:
-            raise Mismatch(f"{command} stays on the CPU", "no kernel ran on the device")
+        if command in ("predict", "train") and not done.ran_on_device and (done.launches or needs_neurons(program)):
+            raise Mismatch(f"{command} stays on the CPU", f"kernels on the device: {sorted(done.launches)}")
         return printed
 
     def end(self) -> None:
