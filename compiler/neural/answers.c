@@ -203,7 +203,11 @@ static bool add_dense_rule(planning *p, const sided_rule *sided) {
 /* A scalar that is the same for all atoms, such as an offset, gets a part without conditions. */
 static void add_constant(planning *p, uint32_t plane, expr *value) {
     const rule *origin = g_ptr_array_index(p->scoring->predicate->rules, 0);
-    const rule r = {.span = origin->span, .text = origin->text, .aggregation = AGGREGATE_SUM};
+    const rule r = {.span = origin->span,
+                    .text = origin->text,
+                    .head.terms = context_new(p->ctx, term, 0),
+                    .body = context_new(p->ctx, literal, 0),
+                    .aggregation = AGGREGATE_SUM};
     add_slice(p->scoring, plane, 0, 1);
     APPEND(answer_part, p->scoring->parts, {.query = predicate_of_side(p, r, value, ON_QUERY)});
 }

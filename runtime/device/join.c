@@ -249,7 +249,7 @@ static bool join_gradient(lrnn_device_batch *b, lrnn_joined_phase *phase, uint32
 static uint64_t write_tables(lrnn_device_batch *b, uint64_t *streamed) {
     uint64_t end = ALIGNMENT, scratch = 0, pieces = 0;
     b->words.count = 0;
-    if (!LRNN_RESERVE(b->heap, b->joined, b->phases->order.count))
+    if (!LRNN_RESERVE(b->heap, b->joined, (size_t)b->phases->order.count + 1))
         return 0;
     b->joined.count = b->phases->order.count;
     count_members(b);
