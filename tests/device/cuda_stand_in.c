@@ -130,9 +130,9 @@ static const char prelude[] =
 
 static void write_source(FILE *out, const char *text) {
     fprintf(out, "%s#line 1\n%s\n", prelude, text);
-    char name[256];
+    char macro[64], name[256];
     for (const char *line = text; (line = strstr(line + 1, "\nLRNN_"));)
-        if (sscanf(line, " LRNN_KERNEL(%255[^,]", name) == 1 || sscanf(line, " LRNN_ROW_KERNEL(%255[^)]", name) == 1)
+        if (sscanf(line, " %63[A-Z_](%255[^,)]", macro, name) == 2 && strstr(macro, "_KERNEL"))
             fprintf(out, "extern \"C\" void launch_%s(unsigned b, unsigned t, void **at) { launch(%s, b, t, at); }\n",
                     name, name);
 }
