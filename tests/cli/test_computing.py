@@ -150,6 +150,13 @@ class Choosing(Tools, support.TestCase):
         self.write("none.txt", "1 worth :- other.")
         self.assertIn("no answer set", self.model.run("predict", "none.txt", "--random-weights", status=1).stderr)
 
+    def test_too_many_answer_sets_are_an_error(self):
+        free = self.compile(CHOOSING.replace("!= 1", "> 17"), name="free")
+        self.write("many.txt", f"1 worth :- {', '.join(f'item({k})' for k in range(17))}.")
+        self.assertRegex(
+            free.run("predict", "many.txt", "--random-weights", status=1).stderr, "more than 100,?000 answer sets"
+        )
+
     def test_a_missing_solver_is_named(self):
         said = self.model.run(
             "predict", "data.txt", "--random-weights", env={"LRNN_CLINGO": str(self.folder / "absent.so")}, status=1

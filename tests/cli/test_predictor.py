@@ -211,5 +211,5 @@ class Predictor(support.TestCase):
 
     def test_some_conformance_cases(self):
         """`make test-conformance-predictors` runs all of them."""
-        cases = sorted((support.ROOT / "tests/conformance/cases").iterdir())[::36]
+        cases = sorted((support.ROOT / "tests/conformance/cases").iterdir())[:: 36 if support.FULL else 60]
         support.run(sys.executable, support.ROOT / "tests/conformance/run.py", "--predictors", support.LRNNC, *cases)

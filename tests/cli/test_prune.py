@@ -161,7 +161,8 @@ class Meaning(Case):
         self.assertNotIn("embed", template)
 
     def test_random_templates(self):
-        support.run(sys.executable, support.ROOT / "tests/random/pruning.py", support.LRNNC, "--programs", 2)
+        count = 2 if support.FULL else 1
+        support.run(sys.executable, support.ROOT / "tests/random/pruning.py", support.LRNNC, "--programs", count)
 
 
 class Learned(Case):
