@@ -80,12 +80,12 @@ typedef struct {
 /* For the rows of a phase, or for the pieces of one of its lists. */
 typedef struct {
     uint32_t threads, width; /* in all, and for each row */
-    uint32_t count, band;    /* rows; and the threads of a row that stand together, which is at most `width` */
+    uint32_t count, size;    /* of the rows; and of a value, for a kernel that serves all stages */
     uint32_t segments, segment_count;
     uint32_t list, over_pieces;
     uint64_t scratch; /* the place of the pieces' sums, of packed inputs, or of a result for each item */
     double number;
-    uint32_t size, is_bare; /* with the second, a sum leaves out its function, and the result goes to the adjoints */
+    uint64_t is_bare; /* a sum leaves out its function, and the result goes to the adjoints */
 } lrnn_row_task;
 
 /* Adds the sums of pieces to the gradient. `weights` has the pairs (offset, first entry), and the entries are the

@@ -1,15 +1,7 @@
 /* The forward and the backward pass of a joined batch: for each phase, a few kernels or a product by the library. */
 #include "device/batch.h"
 
-#include <stdlib.h>
-
-enum {
-    LONGEST_FOLD = 64, /* doubles that one thread adds up */
-    BAND = 4,          /* threads of a sum, so 32 elements */
-};
-
-/* Rows whose band stays in a GPU's cache, although their whole values would not. */
-#define LEAST_BANDED_REALS ((uint64_t)1 << 23)
+enum { LONGEST_FOLD = 64 }; /* doubles that one thread adds up */
 
 /* ---- Launches ---- */
 
@@ -26,8 +18,7 @@ static void launch(const lrnn_device_batch *b, lrnn_device_kernel kernel, lrnn_r
         return;
     const lrnn_bindings bindings = lrnn_bindings_of(b);
     task.width = kernel.width;
-    task.band = task.band && task.band < kernel.width ? task.band : kernel.width;
-    task.threads = task.count * ((kernel.width + task.band - 1) / task.band * task.band);
+    task.threads = task.count * kernel.width;
     lrnn_launch(b->device, kernel.name, &bindings, &task, sizeof task);
 }
 
@@ -43,11 +34,8 @@ static void launch_on_pieces(const lrnn_device_batch *b, const lrnn_joined_phase
 /* The pieces of long sums come first. */
 static void launch_on_list(const lrnn_device_batch *b, const lrnn_joined_phase *phase, lrnn_device_kernel kernel,
                            uint32_t list) {
-    lrnn_row_task task = task_for(b, phase);
-    if ((uint64_t)phase->row_count * b->model->stages[phase->stage].size >= LEAST_BANDED_REALS)
-        task.band = getenv("BAND") ? (uint32_t)atoi(getenv("BAND")) : BAND;
     launch_on_pieces(b, phase, kernel, list);
-    launch(b, kernel, task);
+    launch(b, kernel, task_for(b, phase));
 }
 
 void lrnn_launch_on_items(const lrnn_device_batch *b, const char *kernel, double number) {

@@ -40,12 +40,10 @@ LRNN_INLINE uint32_t lrnn_first_of(LRNN_GLOBAL const lrnn_segment *segment, lrnn
     return task.over_pieces ? segment->first_piece[task.list] : segment->first_row;
 }
 
-/* Threads go band by band, so that those at work read the same few columns, which stay in the cache. */
 LRNN_INLINE lrnn_place lrnn_place_of(uint32_t thread, LRNN_PARAMETERS(lrnn_row_task)) {
     lrnn_place p;
-    const uint32_t group = thread / task.band, band = group / task.count;
-    p.index = group - band * task.count;
-    p.lane = band * task.band + (thread - group * task.band);
+    p.index = thread / task.width;
+    p.lane = thread % task.width;
     p.segment = (LRNN_GLOBAL const lrnn_segment *)(tables + task.segments);
     for (uint32_t count = task.segment_count; count > 1;) {
         const uint32_t middle = count / 2;
@@ -67,8 +65,7 @@ LRNN_INLINE lrnn_place lrnn_place_of(uint32_t thread, LRNN_PARAMETERS(lrnn_row_t
     LRNN_INLINE void name##_row(const lrnn_place *p);                                                                  \
     LRNN_KERNEL(name, lrnn_row_task) {                                                                                 \
         const lrnn_place place = lrnn_place_of(thread, memory, weights, store, tables, status, task);                  \
-        if (place.lane < task.width)                                                                                   \
-            name##_row(&place);                                                                                        \
+        name##_row(&place);                                                                                            \
     }                                                                                                                  \
     LRNN_INLINE void name##_row(const lrnn_place *p)
 

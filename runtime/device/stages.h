@@ -71,9 +71,9 @@ LRNN_INLINE lrnn_share lrnn_no_share(void) {
     return zeros;
 }
 
-/* Two threads take the quads of a block in turns, so that each of their loads fills whole sectors of memory. */
-LRNN_INLINE uint32_t lrnn_first_quad(const lrnn_place *p) {
-    return p->lane / 2 * 4 + p->lane % 2;
+/* A thread has a quad in each half of the value, so that neighbouring threads load neighbouring quads. */
+LRNN_INLINE uint32_t lrnn_second_quad(const lrnn_place *p, uint32_t size) {
+    return p->lane + lrnn_stride(size) / 8;
 }
 
 LRNN_INLINE lrnn_share lrnn_load(const lrnn_place *p, LRNN_GLOBAL const lrnn_real *value, uint32_t size) {
@@ -81,9 +81,9 @@ LRNN_INLINE lrnn_share lrnn_load(const lrnn_place *p, LRNN_GLOBAL const lrnn_rea
     if (size == 1)
         share.quads[0].e[0] = *value;
     else
-        share.quads[0] = ((LRNN_GLOBAL const lrnn_quad *)value)[lrnn_first_quad(p)];
+        share.quads[0] = ((LRNN_GLOBAL const lrnn_quad *)value)[p->lane];
     if (lrnn_share_size(size) == 8)
-        share.quads[1] = ((LRNN_GLOBAL const lrnn_quad *)value)[lrnn_first_quad(p) + 2];
+        share.quads[1] = ((LRNN_GLOBAL const lrnn_quad *)value)[lrnn_second_quad(p, size)];
     return share;
 }
 
@@ -91,9 +91,9 @@ LRNN_INLINE void lrnn_store(const lrnn_place *p, LRNN_GLOBAL lrnn_real *value, l
     if (size == 1)
         *value = share.quads[0].e[0];
     else
-        ((LRNN_GLOBAL lrnn_quad *)value)[lrnn_first_quad(p)] = share.quads[0];
+        ((LRNN_GLOBAL lrnn_quad *)value)[p->lane] = share.quads[0];
     if (lrnn_share_size(size) == 8)
-        ((LRNN_GLOBAL lrnn_quad *)value)[lrnn_first_quad(p) + 2] = share.quads[1];
+        ((LRNN_GLOBAL lrnn_quad *)value)[lrnn_second_quad(p, size)] = share.quads[1];
 }
 
 LRNN_INLINE lrnn_share lrnn_add_scaled(lrnn_share sum, lrnn_real factor, lrnn_share x, uint32_t size) {
