@@ -125,7 +125,7 @@ typedef struct {
 static bool read_cutoffs(cutoff_table *table, lrnn_heap *heap, const char *data_path) {
     lrnn_characters text = {0};
     bool ok = read_beside(&text, heap, data_path, LRNN_CUTOFFS_FILE);
-    for (char *at = text.items, *line; ok && (line = next_line(&at));) {
+    for (char *at = text.items, *line; ok && at && (line = next_line(&at));) {
         double time;
         const char *tab = lrnn_scan_number(&time, line, NULL);
         if (tab == line || *tab != '\t')

@@ -85,7 +85,7 @@ typedef struct {
 } lrnn_bindings;
 
 /* The task is one of layout.h. */
-void lrnn_launch(lrnn_device *device, const char *kernel, const lrnn_bindings *bindings, const void *task, size_t size);
+void lrnn_launch(lrnn_device *device, const char *name, const lrnn_bindings *bindings, const void *task, size_t size);
 
 /* It lies by columns, which are `pitch` reals apart. */
 typedef struct {

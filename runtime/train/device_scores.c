@@ -302,7 +302,7 @@ static uint64_t lay_out_slice(lrnn_slice_task *task, const scoring_round *r, uin
                             WORDS_OF(lrnn_device_operation);
         task->is_plain = task->operation_count == 0;
     }
-    for (uint32_t i = 0; task->is_plain && i < count; i++)
+    for (uint32_t i = 0; plan && task->is_plain && i < count; i++)
         task->is_plain = derives_all(r, first + i);
     const uint32_t by_length = 1 + candidate_count(r, first) / SHORTEST_STRIPE,
                    by_threads = 1 + (AMPLE_THREADS - 1) / count;

@@ -47,7 +47,7 @@ struct lrnn_device_steps {
     uint32_t passing_count; /* in the batch at hand */
 
     LRNN_ARRAY(lrnn_output) outputs;
-    LRNN_ARRAY(uint64_t) seen; /* a bit for each query of the dataset; zero between steps */
+    uint64_t *seen; /* a bit for each query of the dataset; zero between steps */
 };
 
 /* ---- Passes ---- */
@@ -186,9 +186,13 @@ static bool add_group(lrnn_stepper *s, const lrnn_group *group, bool may_be_whol
     return pass && make_pass(pass, s, group, seed) && add_pass(s, pass, seed, s->optimiser->loss_scale);
 }
 
+static size_t seen_bytes(const lrnn_stepper *s) {
+    return ((size_t)s->dataset->query_count / 64 + 1) * sizeof(uint64_t);
+}
+
 /* A step from the C API may do that. */
 static bool repeats_query(const lrnn_stepper *s) {
-    uint64_t *seen = s->on_device->seen.items, repeated = 0;
+    uint64_t *seen = s->on_device->seen, repeated = 0;
     for (const uint32_t *query = s->queries; query < s->queries + s->count; query++) {
         repeated |= seen[*query / 64] >> *query % 64 & 1;
         seen[*query / 64] |= (uint64_t)1 << *query % 64;
@@ -419,13 +423,12 @@ bool lrnn_start_on_device(lrnn_stepper *s, bool only_measures, uint32_t batch) {
                              .state = {s->heap, device, .parameters = s->set->parameters},
                              .only_measures = only_measures};
     d->batch = (lrnn_device_batch){s->heap, device, s->model, .weights = &d->state.weights, .store = &d->store};
-    const size_t words = (size_t)s->dataset->query_count / 64 + 1;
+    d->seen = lrnn_allocate(s->heap, seen_bytes(s));
     s->block_count = s->set->parameters->count / LRNN_BLOCK; /* finding the candidates may have added some */
     s->shards->touch_of_block = lrnn_allocate(s->heap, s->block_count * sizeof(uint32_t));
     if (!d->translator || !s->shards->touch_of_block || !LRNN_RESERVE(s->heap, s->shards->touches, s->block_count) ||
-        !LRNN_RESERVE(s->heap, d->seen, words) || !find_room(s))
+        !d->seen || !find_room(s))
         return false;
-    memset(d->seen.items, 0, words * sizeof *d->seen.items);
     d->batch.phases = lrnn_phases_of(d->translator);
     if (s->all_negatives)
         d->against_all = lrnn_device_negatives_new(s->all_negatives, &d->batch, d->translator, d->room, only_measures);
@@ -463,6 +466,6 @@ void lrnn_stop_on_device(lrnn_stepper *s) {
     LRNN_FREE(s->heap, d->kept_of);
     LRNN_FREE(s->heap, d->passing);
     LRNN_FREE(s->heap, d->outputs);
-    LRNN_FREE(s->heap, d->seen);
+    lrnn_release(s->heap, d->seen, seen_bytes(s));
     lrnn_release(s->heap, d, sizeof *d);
 }
