@@ -128,7 +128,7 @@ class Grounded:
         self.instance, self.source, self.examples = instance, source, replace(examples, source=source)
         self.classes: Any = None  # what a Classifier's targets stand for
         self.prepared: dict[Any, Any] = {}  # what a Layer keeps for it
-        self.factors: Reals | None = None  # of each query's loss, once `weigh` has set them
+        self.factors: Reals | None = None  # of each row's loss, once `weigh` has set them
         self.columns = examples.query_numbers()
         self.handle = instance.library.lrnn_data_new(instance.handle)
         if not self.handle:
@@ -301,18 +301,19 @@ class Grounded:
         if factors.size and not factors.any():
             raise InputError("the weights are all zero, so there is nothing to learn from")
         self.instance.call("data_weigh_queries", self.handle, address(factors), factors.size)
-        self.factors = factors
+        self.factors = None if weights is None else reals_of(weights, "the weights").flatten()
 
     @contextmanager
     def weighed(self, weights: ArrayLike | None) -> Iterator[None]:
         """With these weights for a while; or if they are None, with those that it has."""
+        before = self.factors
         if weights is not None:
             self.weigh(weights)
         try:
             yield
         finally:
             if weights is not None:
-                self.weigh(None)
+                self.weigh(before)
 
     @contextmanager
     def starting_with(self, start: Start | None) -> Iterator[None]:

@@ -413,6 +413,7 @@ class Model:
             instance = Instance(self._compiled().library)
             instance.set_options(self._options())
             instance.unwanted = data.instance.unwanted
+            sample_weight = data.factors if sample_weight is None else sample_weight
             data = Grounded(instance, data.examples)
         with instance.turn(), data.weighed(sample_weight), data.starting_with(self._start(data)):
             return dict(json.loads(instance.call_long("subset_cross_validate", data.subset, address(numbers))))

@@ -258,7 +258,8 @@ class MoleculeEstimator(Estimator):
     def _planned(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Any:
         """Takes the layout of training data, and returns its facts. The template compiles meanwhile."""
         if isinstance(X, Grounded):
-            self._adopt(self._layout.batched_for(int(np.count_nonzero(X.row_weights(sample_weight)))))
+            weights = X.row_weights(X.factors if sample_weight is None else sample_weight)
+            self._adopt(self._layout.batched_for(int(np.count_nonzero(weights))))
         if isinstance(X, Grounded | Files | Text) or (y is None and isinstance(X, Data)):
             return X
         if y is None:
@@ -299,8 +300,7 @@ class MoleculeEstimator(Estimator):
         """The units and centres come from the rows that are trained on, each by its weight. None is held out."""
         if not data.instance.random_weight():
             return None
-        factors = data.by_row(np.ones(len(data)) if data.factors is None else data.factors)
-        weights = factors.reshape(data.row_count, -1)[:, 0]
+        weights = data.row_weights(data.factors)
         row_of = data.by_query(np.arange(data.row_count), "the rows")
         targets = split(data.arranged(data.targets()), data.column_sizes())
         numbers = [numbers_by_row(data, name) for name in self._numbers(self._layout)]

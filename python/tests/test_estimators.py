@@ -220,6 +220,14 @@ class Uncertainty(Quiet):
         self.assert_near(model.cross_validate(X, y, sample_weight=weights)["rmse"], 5**0.5, 1e-2)
         self.assertRaisesRegex(lrnn.InputError, "all zero", model.fit, X, y, [0] * 8)
 
+    def test_grounded_data_keeps_its_weights(self):
+        model = estimator(lrnn.Regressor, "one", batch=8, optimizer="sgd", lr=0.01, folds=2)
+        data = model.ground([{("x",): [0, i / 1e6, 1]} for i in range(8)], [0.0, 4] * 4)
+        data.weigh([3, 1] * 4)
+        self.assert_near(model.fit(data, sample_weight=[1, 3] * 4).predict(data), [3] * 8, 1e-2)
+        self.assert_near(model.fit(data).predict(data), [1] * 8, 1e-2)
+        self.assert_near(model.cross_validate(data)["rmse"], 5**0.5, 1e-2)
+
     def test_a_row_of_the_weight_0_is_as_good_as_absent(self):
         is_kept = np.arange(len(self.X)) % 3 > 0
         kept = [x for x, stays in zip(self.X, is_kept, strict=True) if stays]
