@@ -70,11 +70,11 @@ void lrnn_keep_weighted(lrnn_selection *selection) {
     selection->queries.count = kept;
 }
 
-bool lrnn_drop_weightless(lrnn_selection *selection, lrnn_error *error) {
+bool lrnn_drop_weightless(lrnn_selection *selection, lrnn_error *error, const char *role) {
     const uint32_t count = selection->queries.count;
     lrnn_keep_weighted(selection);
     return count == 0 || selection->queries.count > 0 ||
-           lrnn_fail(error, LRNN_BAD_INPUT, "all %u training queries have the weight 0", count);
+           lrnn_fail(error, LRNN_BAD_INPUT, "all %u %s queries have the weight 0", count, role);
 }
 
 /* ---- Batches ---- */

@@ -53,7 +53,7 @@ bool lrnn_drop_gaps(lrnn_selection *selection, lrnn_error *error);
 
 /* Keeps the queries whose weight is above 0, so that the others take no part in training. The second fails likewise. */
 void lrnn_keep_weighted(lrnn_selection *selection);
-bool lrnn_drop_weightless(lrnn_selection *selection, lrnn_error *error);
+bool lrnn_drop_weightless(lrnn_selection *selection, lrnn_error *error, const char *role);
 
 /* The elements of all their values. */
 size_t lrnn_selected_size(const lrnn_selection *selection);

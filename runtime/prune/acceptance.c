@@ -35,7 +35,7 @@ static bool hold_out(lrnn_pruning *pruning) {
     bool ok = append(&split.training.queries, heap, NULL, own.first, own.count);
     ok = ok && append(&split.validation.queries, heap, NULL, apart.first, apart.count);
     ok = ok && lrnn_drop_gaps(&split.training, &heap->error) && lrnn_drop_gaps(&split.validation, &heap->error);
-    ok = ok && lrnn_drop_weightless(&split.training, &heap->error);
+    ok = ok && lrnn_drop_weightless(&split.training, &heap->error, "training");
     ok = ok && append(&pruning->all, heap, training->items, 0, training->count);
 
     lrnn_settings settings = pruning->learner.settings;

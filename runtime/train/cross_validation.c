@@ -264,7 +264,8 @@ static bool add_fold(cross_validation *cv, const lrnn_split *given, uint32_t rep
     bool ok = copy_selection(&split->training, heap, &given->training);
     ok = ok && copy_selection(&split->validation, heap, &given->validation);
     ok = ok && copy_selection(&split->test, heap, &given->test);
-    ok = ok && lrnn_drop_weightless(&split->training, &heap->error);
+    ok = ok && lrnn_drop_weightless(&split->training, &heap->error, "training");
+    ok = ok && lrnn_drop_weightless(&split->validation, &heap->error, "validation");
     ok = ok && (!is_users || lrnn_check_overlap(heap, split));
     ok = ok && lrnn_hold_out(split, heap, &settings, true);
     return ok && lrnn_check_leaks(heap, &cv->learner->parameters->provenance, split);

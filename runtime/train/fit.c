@@ -423,7 +423,9 @@ bool lrnn_fit_split(lrnn_fit_result *result, lrnn_learner *learner, lrnn_split *
     lrnn_complete_settings(settings, learner->parameters->model, 1);
     if (settings->epochs > 0) {
         const bool is_early = lrnn_resumes_early_checkpoint(settings);
-        if (!is_early && !lrnn_drop_weightless(&split->training, &heap->error))
+        if (!is_early && !lrnn_drop_weightless(&split->training, &heap->error, "training"))
+            return false;
+        if (!is_early && !lrnn_drop_weightless(&split->validation, &heap->error, "validation"))
             return false;
         if (!lrnn_check_overlap(heap, split))
             return false;

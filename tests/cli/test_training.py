@@ -119,6 +119,13 @@ class Training(support.TestCase):
         ]:
             self.assertIn(message, self.model.run("train", *arguments, "-o", "w", status=1).stderr)
 
+    def test_validation_queries_of_the_weight_0_cannot_choose_an_epoch(self):
+        self.write("four.txt", "".join(f"{x % 2} class :- {x} x.\n" for x in range(4)))
+        self.write("factors.txt", "1\n1\n0\n1\n")
+        self.write("folds.json", '[{"test": [3], "validation": [2]}]')
+        failed = self.model.run("cv", "four.txt", "--query-weights", "factors.txt", "--splits", "folds.json", status=1)
+        self.assertIn("all 1 validation queries have the weight 0", failed.stderr)
+
     def test_early_stopping_keeps_the_best(self):
         self.write("early/trainExamples.txt", "3 line :- 1 x.")
         self.write("early/valExamples.txt", "1.72 line :- 1 x.")
