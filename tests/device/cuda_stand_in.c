@@ -11,6 +11,7 @@
 
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,7 +107,7 @@ IN_CONTEXT(cuLaunchKernel,
            (CUfunction kernel, unsigned blocks, unsigned rows, unsigned layers, unsigned threads, unsigned y,
             unsigned z, unsigned shared, CUstream stream, void **arguments, void **extra),
            REQUIRE(blocks > 0 && threads <= 1024 && rows * layers * y * z == 1 && stream && !extra),
-           ((launcher *)kernel)(blocks, threads, arguments))
+           ((launcher *)(uintptr_t)kernel)(blocks, threads, arguments))
 
 /* ---- NVRTC. A program, and its code, is the handle of a loaded library ---- */
 
@@ -144,7 +145,7 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *text, const ch
     snprintf(path, sizeof path, "/tmp/lrnn-kernels-%d-XXXXXX", count++);
     REQUIRE(close(mkstemp(path)) == 0);
     snprintf(command, sizeof command, "%s -w -shared -fPIC -x c++ - -o %s", KERNEL_COMPILER, path);
-    FILE *out = popen(command, "w");
+    FILE *out = popen(command, "w"); // NOLINT(cert-env33-c): the Makefile gives the command
     REQUIRE(out);
     write_source(out, text);
     const bool is_compiled = pclose(out) == 0;
@@ -206,6 +207,7 @@ static void check_bounds(const void *matrix, long rows, long cols, long pitch, s
     free(memcpy(malloc(bytes + 1), matrix, bytes));
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `real` is a type
 #define GEMM(name, real)                                                                                               \
     cublasStatus_t name(cublasHandle_t blas, cublasOperation_t of_a, cublasOperation_t of_b, int m, int n, int k,      \
                         const real *alpha, const real *a, int lda, const real *b, int ldb, const real *beta, real *c,  \
@@ -225,6 +227,7 @@ static void check_bounds(const void *matrix, long rows, long cols, long pitch, s
             }                                                                                                          \
         return CUBLAS_STATUS_SUCCESS;                                                                                  \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 GEMM(cublasSgemm, float)
 GEMM(cublasDgemm, double)
