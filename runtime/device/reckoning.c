@@ -19,7 +19,7 @@
 
 void lrnn_reckon_example(lrnn_epoch_work *work, const lrnn_model *model, const lrnn_schedule *schedule, bool is_cut) {
     const lrnn_run *runs = lrnn_runs(schedule);
-    double operands = 0;
+    double operands = 0, reals = 5.0 * schedule->value_count;
     for (uint32_t i = 0; i < schedule->run_count; i++) {
         const lrnn_stage *stage = &model->stages[runs[i].stage];
         const lrnn_device_kind kind = model->device_stages[runs[i].stage].kind;
@@ -27,12 +27,14 @@ void lrnn_reckon_example(lrnn_epoch_work *work, const lrnn_model *model, const l
             (i + 1 < schedule->run_count ? runs[i + 1].operands : schedule->operand_count) - runs[i].operands;
         work->flops += kind == LRNN_DEVICE_PRODUCT ? 6.0 * runs[i].count * stage->size * stage->input_size : 0;
         operands += kind == LRNN_DEVICE_DATA ? 0 : (runs[i].count + words / 2) * stage->size;
+        /* Each operand of a maximum or a product has a message, which may take far more than all the values. */
+        if (kind != LRNN_DEVICE_PRODUCT)
+            reals += words / (kind == LRNN_DEVICE_SUM ? 3 : 1) * model->device_stages[runs[i].stage].message_size;
     }
     work->operands += operands;
     *(is_cut ? &work->cut_words : &work->words) += schedule->operand_count;
     work->most_runs = fmax(work->most_runs, schedule->run_count);
-    work->most_bytes =
-        fmax(work->most_bytes, 5.0 * model->real_size * schedule->value_count + 16.0 * schedule->operand_count);
+    work->most_bytes = fmax(work->most_bytes, reals * model->real_size + 16.0 * schedule->operand_count);
 }
 
 static double seconds_on_cpu(lrnn_epoch_work work) {
