@@ -52,8 +52,9 @@ class Devices(common.TestCase):
         model.predict(self.X)
 
         def in_child():
-            with self.assertRaisesRegex(lrnn.InputError, "after a fork"):
-                model.predict(self.X)
+            for refused in model, self.copy(device=DEVICE):
+                with self.assertRaisesRegex(lrnn.InputError, "after a fork"):
+                    refused.predict(self.X)
             self.assert_near(model.set_params(device=None).predict(self.X), self.wanted, 0)
 
         child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)

@@ -1,6 +1,7 @@
 """The PyTorch layer on a device, against the same on the CPU. CUDA takes its own tensors, and OpenCL the CPU's."""
 
 import copy
+import multiprocessing
 import os
 import sys
 import unittest
@@ -117,6 +118,18 @@ class OnOpenCL(TestCase):
             self.assert_agree(layer, twin, graphs(), self.values(5))
         layer, _ = self.layers(MIXED, graphs(), double=True, device_memory="10k")
         self.assertRaisesRegex(MemoryError, "example 1 of the layer needs", layer, graphs())
+
+    def test_a_fork_is_refused_the_device(self):
+        if self.home != "cpu":
+            self.skipTest("PyTorch itself refuses CUDA after a fork")
+        layer, _ = self.layers(MIXED, data := graphs(), double=True)
+        layer(data)
+        child = multiprocessing.get_context("fork").Process(
+            target=self.assertRaisesRegex, args=(lrnn.InputError, "after a fork", layer, data), daemon=True
+        )
+        child.start()
+        child.join(support.TIME_LIMIT_S)
+        self.assertEqual(child.exitcode, 0)
 
     def test_passes_may_come_in_any_order(self):
         import torch

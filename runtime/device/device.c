@@ -4,6 +4,7 @@
 
 #include <glob.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,6 +16,23 @@ extern const char *const lrnn_text_of_stages[], *const lrnn_text_of_common_kerne
 
 static bool works(const lrnn_device *device) {
     return device->heap.error.status == LRNN_OK;
+}
+
+/* ---- Forks ---- */
+
+/* A driver does not survive a fork: OpenCL would wait for ever for threads that are gone, even with a new context. So
+ * this is the process that first asked for each, whatever the instance. */
+static _Atomic pid_t process_of_driver[LRNN_PROCESSORS];
+
+static bool is_inherited(lrnn_processor kind) {
+    pid_t first = 0;
+    return !atomic_compare_exchange_strong(&process_of_driver[kind], &first, getpid()) && first != getpid();
+}
+
+static bool check_process(lrnn_error *error, lrnn_processor kind) {
+    return !is_inherited(kind) ||
+           lrnn_fail(error, LRNN_BAD_INPUT,
+                     "a device cannot be used after a fork; start a new process, or use the CPU");
 }
 
 /* ---- Opening ---- */
@@ -81,7 +99,7 @@ static lrnn_device *new_device(const lrnn_model *model, lrnn_processor kind) {
     lrnn_device *device = calloc(1, calls->size);
     if (!device)
         return NULL;
-    *device = (lrnn_device){.calls = calls, .model = model, .process = getpid()};
+    *device = (lrnn_device){.calls = calls, .model = model, .kind = kind};
     pthread_mutexattr_t nesting;
     pthread_mutexattr_init(&nesting);
     pthread_mutexattr_settype(&nesting, PTHREAD_MUTEX_RECURSIVE);
@@ -98,14 +116,12 @@ const lrnn_device_traits *lrnn_find_device(lrnn_devices *devices, lrnn_error *er
                   lrnn_choice_name(LRNN_SETTING_DEVICE, kind));
         return NULL;
     }
+    if (!check_process(error, kind))
+        return NULL;
     if (!*device && (*device = new_device(model, kind)))
         (*device)->calls->find(*device, devices->local_rank);
     if (!*device) {
         lrnn_fail(error, LRNN_NO_MEMORY, "out of memory");
-        return NULL;
-    }
-    if ((*device)->process != getpid()) {
-        lrnn_fail(error, LRNN_BAD_INPUT, "a device cannot be used after a fork; start a new process, or use the CPU");
         return NULL;
     }
     return lrnn_pass_error(error, &(*device)->heap.error) ? &(*device)->traits : NULL;
@@ -128,7 +144,7 @@ lrnn_device *lrnn_open_device(lrnn_devices *devices, lrnn_error *error, const lr
 void lrnn_close_devices(lrnn_devices *devices) {
     for (lrnn_device **slot = devices->of_kind; slot < devices->of_kind + LRNN_PROCESSORS; *slot++ = NULL) {
         lrnn_device *device = *slot;
-        if (!device || device->process != getpid())
+        if (!device || is_inherited(device->kind))
             continue;
         device->calls->stop(device);
         lrnn_names_free(&device->heap, &device->kernel_names);
@@ -143,11 +159,10 @@ lrnn_device *lrnn_device_of(const lrnn_settings *settings) {
     return device && device->is_started ? device : NULL;
 }
 
-/* A driver does not survive a fork. */
 lrnn_device *lrnn_gpu_at_hand(const lrnn_devices *devices) {
     for (lrnn_processor kind = LRNN_ON_CUDA; devices && kind < LRNN_PROCESSORS; kind++) {
         lrnn_device *device = devices->of_kind[kind];
-        if (device && device->is_started && device->traits.is_gpu && device->process == getpid() && works(device))
+        if (device && device->is_started && device->traits.is_gpu && !is_inherited(kind) && works(device))
             return device;
     }
     return NULL;
@@ -165,6 +180,7 @@ uint64_t lrnn_usable_bytes(const lrnn_device_traits *traits, const lrnn_settings
 
 void lrnn_enter_device(lrnn_device *device) {
     pthread_mutex_lock(&device->lock);
+    check_process(&device->heap.error, device->kind);
     if (device->calls->bind)
         device->calls->bind(device, true);
 }
@@ -193,7 +209,7 @@ static void wait_for_device(lrnn_device *device) {
 }
 
 void lrnn_release_buffer(lrnn_device *device, lrnn_buffer *buffer) {
-    if (buffer->handle) {
+    if (buffer->handle && !is_inherited(device->kind)) {
         wait_for_device(device);
         device->calls->release(device, buffer->handle);
     }
@@ -214,7 +230,8 @@ bool lrnn_reserve_buffer(lrnn_device *device, lrnn_error *error, lrnn_buffer *bu
         *buffer = (lrnn_buffer){device->calls->allocate(device, exact), exact};
     if (!buffer->handle)
         return lrnn_fail(error, LRNN_NO_MEMORY,
-                         "%s has no %.0f MB more of memory; if other programs use it too, set --device-memory",
+                         "%s has no %.0f MB more of memory; if other programs use it too, set --device-memory, or use "
+                         "--device cpu",
                          device->traits.name, (double)bytes / 1e6);
     lrnn_clear_buffer(device, buffer, 0, buffer->bytes);
     return true;

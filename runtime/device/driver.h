@@ -41,9 +41,9 @@ struct lrnn_device {
     const lrnn_driver_calls *calls;
     lrnn_heap heap;
     const lrnn_model *model;
+    lrnn_processor kind;
     lrnn_device_traits traits;
     bool is_started;
-    pid_t process; /* that found it */
     pthread_mutex_t lock;
 
     /* What is sent waits here until the device fetches it. `start` gives it its memory. */
