@@ -157,6 +157,7 @@ static bool find_card(lrnn_device *device, uint32_t local_rank) {
     check(d, d->cu.total_memory(&bytes, d->card), "describing the GPU");
     d->capability = 10 * attribute_of(d, CAPABILITY_MAJOR) + attribute_of(d, CAPABILITY_MINOR);
     traits->is_gpu = true;
+    traits->count = (uint32_t)count;
     traits->bytes = traits->largest_buffer = bytes;
     /* A multiprocessor makes 64 or 128 multiply-adds in a cycle. */
     traits->flops =

@@ -22,6 +22,7 @@ typedef struct lrnn_device lrnn_device;
 typedef struct {
     char name[128];
     bool is_gpu;
+    uint32_t count; /* of those that it was chosen from */
     uint64_t bytes, largest_buffer;
     double flops; /* at its peak, in the model's precision */
 } lrnn_device_traits;

@@ -42,14 +42,25 @@ static bool prepare_gpu(lrnn_gpu *gpu, const lrnn_parameters *parameters, const 
     return lrnn_leave_device(gpu->device, error) && ok;
 }
 
+/* Ranks go round the cards, but the caller's arrays lie on just that one. */
+static lrnn_device *open_card(lrnn_gpu *gpu, const lrnn_model *model) {
+    lrnn_error *error = &gpu->heap->error;
+    const lrnn_device_traits *traits = lrnn_find_device(&gpu->own, error, model, LRNN_ON_CUDA);
+    if (traits && gpu->own.local_rank < traits->count)
+        return lrnn_open_device(&gpu->own, error, model, LRNN_ON_CUDA);
+    if (traits)
+        lrnn_fail(error, LRNN_BAD_INPUT, "there is no card %u, as CUDA finds only %u", gpu->own.local_rank,
+                  traits->count);
+    return NULL;
+}
+
 lrnn_gpu *lrnn_open_gpu(lrnn_heap *heap, const lrnn_settings *settings, const lrnn_parameters *parameters, int card,
                         const size_t *tensors, size_t count) {
     lrnn_gpu *gpu = lrnn_allocate(heap, sizeof *gpu);
     if (!gpu)
         return NULL;
     *gpu = (lrnn_gpu){heap, .own.local_rank = (uint32_t)card, .users = 1, .arrays_are_on_host = card < 0};
-    gpu->device = gpu->arrays_are_on_host ? lrnn_device_of(settings)
-                                          : lrnn_open_device(&gpu->own, &heap->error, parameters->model, LRNN_ON_CUDA);
+    gpu->device = gpu->arrays_are_on_host ? lrnn_device_of(settings) : open_card(gpu, parameters->model);
     if (gpu->device && prepare_gpu(gpu, parameters, tensors, count))
         return gpu;
     lrnn_fail(&heap->error, LRNN_BAD_INPUT, "for arrays on the host, the option device must be cuda or opencl");

@@ -63,6 +63,7 @@ typedef struct {
 typedef struct {
     GEMM(of_floats, float);
     GEMM(of_doubles, double);
+    int (*forget_programs)(void);
 } blas_calls;
 
 #define CL(field, name) LRNN_CALL(opencl_calls, field, "cl" name)
@@ -82,7 +83,8 @@ static const lrnn_device_library opencl_library = {
 
 static const lrnn_device_library blas_library = {
     "CLBlast", "the package libclblast1", LRNN_FILES("libclblast.so.1"),
-    LRNN_CALLS(LRNN_CALL(blas_calls, of_floats, "CLBlastSgemm"), LRNN_CALL(blas_calls, of_doubles, "CLBlastDgemm")),
+    LRNN_CALLS(LRNN_CALL(blas_calls, of_floats, "CLBlastSgemm"), LRNN_CALL(blas_calls, of_doubles, "CLBlastDgemm"),
+               LRNN_CALL(blas_calls, forget_programs, "CLBlastClearCache")),
     NULL};
 
 typedef struct {
@@ -101,16 +103,27 @@ static bool check(opencl_device *d, int result, const char *doing) {
 
 /* ---- Starting and stopping ---- */
 
-/* Those of one type, on the first platform that has some. */
+/* The losses need them, and the GPU inside a laptop's processor often lacks them. */
+static bool has_doubles(const opencl_device *d, void *id) {
+    uint64_t support = 0;
+    return d->cl.describe(id, DOUBLE_SUPPORT, sizeof support, &support, NULL) == 0 && support != 0;
+}
+
+/* Those of one type that have doubles, on the first platform that has some. */
 static unsigned list_devices(void **ids, const opencl_device *d, uint64_t type) {
     void *platforms[MOST_PLATFORMS];
-    unsigned platform_count = 0, count = 0;
+    unsigned platform_count = 0, kept = 0;
     if (d->cl.platforms(MOST_PLATFORMS, platforms, &platform_count) != 0)
         return 0;
-    for (unsigned i = 0; i < platform_count && i < MOST_PLATFORMS; i++)
-        if (d->cl.devices(platforms[i], type, MOST_DEVICES, ids, &count) == 0 && count > 0)
-            return count < MOST_DEVICES ? count : MOST_DEVICES;
-    return 0;
+    for (unsigned i = 0; kept == 0 && i < platform_count && i < MOST_PLATFORMS; i++) {
+        unsigned count = 0;
+        if (d->cl.devices(platforms[i], type, MOST_DEVICES, ids, &count) != 0)
+            continue;
+        for (unsigned k = 0; k < count && k < MOST_DEVICES; k++)
+            if (has_doubles(d, ids[k]))
+                ids[kept++] = ids[k];
+    }
+    return kept;
 }
 
 static void describe(opencl_device *d, unsigned what, void *value, size_t room) {
@@ -125,22 +138,24 @@ static bool find_device(lrnn_device *device, uint32_t local_rank) {
         return false;
     const unsigned gpus = list_devices(ids, d, GPU_TYPE), count = gpus ? gpus : list_devices(ids, d, ANY_TYPE);
     if (count == 0)
-        return lrnn_fail(&device->heap.error, LRNN_BAD_INPUT,
-                         "OpenCL finds no device; install the GPU's driver, or pocl-opencl-icd for the CPU");
+        return lrnn_fail(
+            &device->heap.error, LRNN_BAD_INPUT,
+            "OpenCL finds no device that has doubles; install the GPU's driver, or pocl-opencl-icd for the CPU");
     d->id = ids[local_rank % count];
     uint32_t units = 0, clock = 0;
-    uint64_t has_doubles = 0;
     describe(d, DEVICE_NAME, traits->name, sizeof traits->name);
     describe(d, MEMORY_SIZE, &traits->bytes, sizeof traits->bytes);
     describe(d, LARGEST_BUFFER, &traits->largest_buffer, sizeof traits->largest_buffer);
     describe(d, COMPUTE_UNITS, &units, sizeof units);
     describe(d, CLOCK_MHZ, &clock, sizeof clock);
-    describe(d, DOUBLE_SUPPORT, &has_doubles, sizeof has_doubles);
+    /* CLBlast narrows the places of matrices to an int, without a check. */
+    const uint64_t within_reach = (uint64_t)INT32_MAX * device->model->real_size;
+    traits->largest_buffer = traits->largest_buffer < within_reach ? traits->largest_buffer : within_reach;
     traits->is_gpu = gpus > 0;
+    traits->count = count;
     /* OpenCL does not tell how wide a unit is, so this takes the narrowest that GPUs have. */
     traits->flops = (device->model->real_size == sizeof(float) ? 16e6 : 1e6) * units * clock;
-    return has_doubles ||
-           lrnn_fail(&device->heap.error, LRNN_BAD_INPUT, "%s has no doubles, which the losses need", traits->name);
+    return device->heap.error.status == LRNN_OK;
 }
 
 static bool build_program(opencl_device *d, void **program, const char *text) {
@@ -189,8 +204,10 @@ static void stop_device(lrnn_device *device) {
             d->cl.free_kernel(device->kernels.items[i]);
     for (int i = 0; i < LRNN_PROGRAMS && d->programs[i]; i++)
         d->cl.free_program(d->programs[i]);
-    if (d->context)
+    if (d->context) {
+        d->blas.forget_programs(); /* they would keep the context, with its memory on the device */
         d->cl.free_context(d->context);
+    }
     free(device->staging);
 }
 

@@ -18,8 +18,10 @@ static void launch(const lrnn_device_batch *b, lrnn_device_kernel kernel, lrnn_r
         return;
     const lrnn_bindings bindings = lrnn_bindings_of(b);
     task.width = kernel.width;
-    task.threads = task.count * kernel.width;
-    lrnn_launch(b->device, kernel.name, &bindings, &task, sizeof task);
+    if (__builtin_mul_overflow(task.count, kernel.width, &task.threads))
+        lrnn_fail(&b->heap->error, LRNN_NO_MEMORY, "an example needs over 2^32 threads of a device; set --neighbours");
+    else
+        lrnn_launch(b->device, kernel.name, &bindings, &task, sizeof task);
 }
 
 static void launch_on_pieces(const lrnn_device_batch *b, const lrnn_joined_phase *phase, lrnn_device_kernel kernel,

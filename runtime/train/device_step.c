@@ -121,11 +121,11 @@ static bool check_size(const lrnn_stepper *s, const device_pass *pass) {
     if (lrnn_fits_batch(&d->batch, &pass->network, d->room))
         return true;
     return lrnn_fail(&s->heap->error, LRNN_NO_MEMORY,
-                     "example %u needs %.1f MB on %s for a step of %u queries, but there is room for %.1f MB; set "
+                     "example %u needs %.1f MB on %s for a step of %u %s, but there is room for %.1f MB; set "
                      "--neighbours and a smaller --batch, or use --device cpu",
                      s->dataset->examples[pass->example].number,
                      (double)lrnn_bytes_in_batch(&pass->network, s->model->real_size) / 1e6, traits->name,
-                     pass->query_count,
+                     pass->query_count, pass->query_count == 1 ? "query" : "queries",
                      (double)(d->room < traits->largest_buffer ? d->room : traits->largest_buffer) / 1e6);
 }
 
