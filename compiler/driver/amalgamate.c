@@ -239,6 +239,7 @@ static void read_runtime(linker *l) {
         if (g_str_has_suffix(source->path, ".c"))
             g_ptr_array_add(l->units, read_file(l, source->path, NULL));
     read_file(l, "kernels/kernels.h", NULL);
+    read_file(l, "kernels/factors.h", NULL);
 }
 
 /* ---- Following names ---- */

@@ -494,7 +494,17 @@ static void add_stage(GPtrArray *rows, emitter *e, const stage *s, uint32_t cach
                    {"cache", c_count(ctx, cache_extent(s) ? cache : 0)}));
 }
 
+static bool has_factors(const emitter *e) {
+    FOR_EACH (stage, s, e->t->network->stages->stages) {
+        if (s->op == OP_PRODUCT || s->op == OP_NOISYOR || s->op == OP_ELEMENT)
+            return true;
+    }
+    return false;
+}
+
 void emit_kernels(emitter *e) {
+    if (has_factors(e))
+        emit_line(&e->out, "#include \"kernels/factors.h\"\n");
     GPtrArray *rows = context_list(e->ctx);
     uint32_t cache = 0;
     FOR_EACH (stage, s, e->t->network->stages->stages) {

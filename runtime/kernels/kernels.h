@@ -3,6 +3,7 @@
  * Each has a forward and a backward function over a run. Forward writes the run's values. Backward reads the run's
  * adjoints, and adds to those of the operands and to the gradient. Both leave padding at zero.
  * A name that ends in 1, 4, 8 or 16 serves the values of that class: those whose stride, capped at 16, is that number.
+ * Only a model that needs them includes those of factors.h and scores.h.
  * Define LRNN_DOUBLE first for a model of doubles. */
 #ifndef LRNN_KERNELS_H
 #define LRNN_KERNELS_H
@@ -21,7 +22,6 @@
 #include "kernels/activations.h"
 #include "kernels/arrange.h"
 #include "kernels/dropout.h"
-#include "kernels/factors.h"
 #include "kernels/optimizers.h"
 #include "kernels/whole.h"
 
