@@ -84,6 +84,16 @@ bool lrnn_add_to_batch(lrnn_device_batch *batch, const lrnn_device_network *netw
 /* It costs next to nothing if the members are the same as last time. */
 bool lrnn_join_batch(lrnn_device_batch *batch);
 
+/* In reals. A library multiplies fastest from such places, and always in the same way. */
+enum { LRNN_DEVICE_ALIGNMENT = 64 };
+
+/* Returns the place of so many more, and moves the end on to the next such place. */
+static inline uint64_t lrnn_take_aligned(uint64_t *end, uint64_t count) {
+    const uint64_t place = *end;
+    *end += (count + LRNN_DEVICE_ALIGNMENT - 1) / LRNN_DEVICE_ALIGNMENT * LRNN_DEVICE_ALIGNMENT;
+    return place;
+}
+
 /* Where an area of a member lies in the memory. */
 uint64_t lrnn_place_of_area(const lrnn_device_batch *batch, uint32_t member, uint32_t area);
 

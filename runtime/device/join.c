@@ -8,11 +8,7 @@
 
 #include <string.h>
 
-enum { ALIGNMENT = 64 }; /* reals. A library multiplies fastest from such places, and always in the same way */
-
 enum { MOST_PARCEL_WORDS = 1 << 17 };
-
-#define SEGMENT_WORDS (sizeof(lrnn_segment) / sizeof(uint32_t))
 
 /* ---- Members ---- */
 
@@ -51,13 +47,6 @@ uint64_t lrnn_place_of_area(const lrnn_device_batch *b, uint32_t member, uint32_
 }
 
 /* ---- Memory ---- */
-
-/* Returns the place of so many more reals. */
-static uint64_t take_reals(uint64_t *end, uint64_t count) {
-    const uint64_t place = *end;
-    *end += (count + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    return place;
-}
 
 /* The tables stay below 2^32 words, as reserving more fails. */
 static uint32_t take_words(lrnn_device_batch *b, uint64_t count) {
@@ -113,10 +102,10 @@ static uint64_t lay_out_phase(lrnn_device_batch *b, lrnn_joined_phase *phase, ui
         scratch = own > scratch ? own : scratch;
         phase->piece_counts[list] = 0;
     }
-    phase->values = take_reals(end, phase->row_count * stride);
-    phase->adjoints = take_reals(end, on_device->kind == LRNN_DEVICE_DATA ? 0 : phase->row_count * stride);
-    phase->messages = take_reals(end, phase->operand_count * message_stride(b, phase));
-    phase->segments = take_words(b, phase->segment_count * SEGMENT_WORDS);
+    phase->values = lrnn_take_aligned(end, phase->row_count * stride);
+    phase->adjoints = lrnn_take_aligned(end, on_device->kind == LRNN_DEVICE_DATA ? 0 : phase->row_count * stride);
+    phase->messages = lrnn_take_aligned(end, phase->operand_count * message_stride(b, phase));
+    phase->segments = take_words(b, phase->segment_count * LRNN_WORDS_OF(lrnn_segment));
     phase->operand_count = phase->segment_count = phase->row_count = 0;
     return scratch;
 }
@@ -142,8 +131,8 @@ static void join_member(lrnn_device_batch *b, uint32_t number, lrnn_segment segm
     uint64_t *areas = areas_of(b, number);
     segment.name = b->members.items[number].name;
     segment.areas = b->members.items[number].areas;
-    areas[LRNN_AREA_SEEDS] = take_reals(end, network->seed_count);
-    areas[LRNN_AREA_SCRATCH] = take_reals(end, network->scratch_count);
+    areas[LRNN_AREA_SEEDS] = lrnn_take_aligned(end, network->seed_count);
+    areas[LRNN_AREA_SCRATCH] = lrnn_take_aligned(end, network->scratch_count);
     add_segment(b, &b->items, segment,
                 &(lrnn_network_part){.row_count = network->item_count, .tables = network->items});
     for (uint32_t i = 0; i < network->parts.count; i++) {
@@ -194,7 +183,7 @@ static void spare_copies(lrnn_device_batch *b, lrnn_joined_phase *phase, uint64_
         phase->inputs = phase->packs ? 0 : unbroken_place(b, phase, true);
         phase->packs = phase->inputs == 0;
         if (phase->packs)
-            phase->inputs = take_reals(end, (uint64_t)phase->row_count * lrnn_stride(stage->input_size));
+            phase->inputs = lrnn_take_aligned(end, (uint64_t)phase->row_count * lrnn_stride(stage->input_size));
     }
     const uint64_t borrowed = phase->gathers ? 0 : unbroken_place(b, phase, false);
     phase->gathers = borrowed == 0;
@@ -247,7 +236,7 @@ static bool join_gradient(lrnn_device_batch *b, lrnn_joined_phase *phase, uint32
 /* Returns the reals of the memory, or 0 on failure. The networks start at the word `streamed`, which leaves room for
  * the most that the gradients may take. */
 static uint64_t write_tables(lrnn_device_batch *b, uint64_t *streamed) {
-    uint64_t end = ALIGNMENT, scratch = 0, pieces = 0;
+    uint64_t end = LRNN_DEVICE_ALIGNMENT, scratch = 0, pieces = 0;
     b->words.count = 0;
     if (!LRNN_RESERVE(b->heap, b->joined, (size_t)b->phases->order.count + 1))
         return 0;
@@ -257,9 +246,9 @@ static uint64_t write_tables(lrnn_device_batch *b, uint64_t *streamed) {
         const uint64_t own = lay_out_phase(b, &b->joined.items[rank], &end);
         scratch = own > scratch ? own : scratch;
     }
-    b->scratch = take_reals(&end, scratch);
-    b->items = (lrnn_joined_phase){.segments = take_words(b, b->members.count * SEGMENT_WORDS),
-                                   .values = take_reals(&end, 2 * (uint64_t)b->items.row_count)};
+    b->scratch = lrnn_take_aligned(&end, scratch);
+    b->items = (lrnn_joined_phase){.segments = take_words(b, b->members.count * LRNN_WORDS_OF(lrnn_segment)),
+                                   .values = lrnn_take_aligned(&end, 2 * (uint64_t)b->items.row_count)};
     if (b->heap->error.status != LRNN_OK)
         return 0;
 

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define SHARE_FOR_STORE 0.5
-#define WORDS_OF(type) (sizeof(type) / sizeof(uint32_t))
 
 typedef struct {
     uint32_t port;
@@ -78,7 +77,8 @@ static uint32_t add_table(lrnn_device_layer *layer, const void *table, uint64_t 
 
 static lrnn_port_task task_for(lrnn_device_layer *layer, const lrnn_ports *ports) {
     return (lrnn_port_task){.row_size = ports->element_count,
-                            .runs = add_table(layer, ports->runs.items, ports->runs.count * WORDS_OF(lrnn_port_run)),
+                            .runs =
+                                add_table(layer, ports->runs.items, ports->runs.count * LRNN_WORDS_OF(lrnn_port_run)),
                             .run_count = ports->runs.count};
 }
 
@@ -94,7 +94,7 @@ lrnn_device_layer *lrnn_device_layer_new(lrnn_gpu *gpu, const lrnn_model *model,
         (lrnn_device_batch){heap, gpu->device, &layer->model, .weights = &gpu->weights, .store = &layer->store};
     layer->of_inputs = task_for(layer, input_ports);
     layer->of_outputs = task_for(layer, output_ports);
-    layer->of_outputs.places = add_table(layer, NULL, output_ports->count * WORDS_OF(lrnn_output_place));
+    layer->of_outputs.places = add_table(layer, NULL, output_ports->count * LRNN_WORDS_OF(lrnn_output_place));
     if (!inputs || add_stages(layer, model, inputs))
         layer->translator = lrnn_translator_new(heap, &layer->model, true);
     if (heap->error.status != LRNN_OK) {
@@ -176,7 +176,7 @@ bool lrnn_add_layer_query(lrnn_device_layer *layer, uint32_t port, const lrnn_qu
         .link = output.area == LRNN_NONE ? LRNN_LINK_NONE : output.link,
         .seed = output.seed,
         .scratch = network->scratch_count / reals_of_double,
-        .stated = query->constant ? add_table(layer, query->constant, query->size * WORDS_OF(double)) : LRNN_NONE};
+        .stated = query->constant ? add_table(layer, query->constant, query->size * LRNN_WORDS_OF(double)) : LRNN_NONE};
     ((lrnn_output_place *)(layer->ports.words.items + layer->of_outputs.places))[port] = place;
     const uint64_t scratch = network->scratch_count + (place.link ? 2 * (uint64_t)query->size * reals_of_double : 0);
     network->scratch_count = (uint32_t)scratch;
@@ -190,7 +190,7 @@ static bool write_inputs(lrnn_device_layer *layer) {
     const uint32_t count = layer->input_ports->count;
     lrnn_port_task *task = &layer->of_inputs;
     task->starts = add_table(layer, NULL, (uint64_t)count + 2);
-    task->places = add_table(layer, NULL, layer->inputs.count * WORDS_OF(lrnn_input_place));
+    task->places = add_table(layer, NULL, layer->inputs.count * LRNN_WORDS_OF(lrnn_input_place));
     if (layer->heap->error.status != LRNN_OK)
         return false;
     uint32_t *starts = layer->ports.words.items + task->starts;

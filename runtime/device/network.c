@@ -13,8 +13,6 @@ enum {
     ALIGNMENT_SLACK = 512, /* reals that a part may add to a batch, as its areas are aligned */
 };
 
-#define WORDS_OF(type) ((uint32_t)(sizeof(type) / sizeof(uint32_t)))
-
 /* ---- Words ---- */
 
 uint32_t lrnn_add_words(lrnn_device_network *network, lrnn_heap *heap, uint64_t count) {
@@ -117,7 +115,7 @@ static void cut_pieces(lrnn_span *pieces, uint32_t begin, uint32_t end, uint32_t
 
 /* The terms of row i go from starts[i] to starts[i + 1]. */
 static bool write_spans(lrnn_translator *t, const part_view *v, uint32_t list, const uint32_t *starts, bool may_cut) {
-    const uint32_t row_count = v->part->row_count, rows = add_words(t, (uint64_t)row_count * WORDS_OF(lrnn_span));
+    const uint32_t row_count = v->part->row_count, rows = add_words(t, (uint64_t)row_count * LRNN_WORDS_OF(lrnn_span));
     if (rows == LRNN_NONE)
         return false;
     uint32_t count = 0;
@@ -127,7 +125,7 @@ static bool write_spans(lrnn_translator *t, const part_view *v, uint32_t list, c
         ((lrnn_span *)words_at(t, rows))[row] = (lrnn_span){starts[row], starts[row + 1], count, own};
         count += own;
     }
-    const uint32_t pieces = add_words(t, (uint64_t)count * WORDS_OF(lrnn_span));
+    const uint32_t pieces = add_words(t, (uint64_t)count * LRNN_WORDS_OF(lrnn_span));
     if (pieces == LRNN_NONE)
         return false;
     for (uint32_t row = 0; count > 0 && row < row_count; row++) {
@@ -232,7 +230,7 @@ static bool write_gradient(lrnn_translator *t, const part_view *v, uint32_t list
     for (uint32_t begin = 0, end = 0; terms != LRNN_NONE && begin < count; begin = end) {
         for (; end < count && keys[end] >> 32 == keys[begin] >> 32; end++)
             put_term(t, terms, end, (lrnn_record){.area = t->rows.items[(uint32_t)keys[end]], (uint32_t)keys[end]});
-        const uint32_t own = count_pieces(end - begin), spans = add_words(t, (uint64_t)own * WORDS_OF(lrnn_span));
+        const uint32_t own = count_pieces(end - begin), spans = add_words(t, (uint64_t)own * LRNN_WORDS_OF(lrnn_span));
         if (spans == LRNN_NONE || !LRNN_RESERVE(t->heap, *weights, (size_t)weights->count + own))
             return false;
         cut_pieces(words_at(t, spans), begin, end, 0);
@@ -251,7 +249,7 @@ static bool write_gradient(lrnn_translator *t, const part_view *v, uint32_t list
 static bool write_part(lrnn_translator *t, const part_view *v) {
     lrnn_network_part *part = v->part;
     const lrnn_device_kind kind = v->on_device->kind;
-    part->tables = add_words(t, WORDS_OF(lrnn_part_tables));
+    part->tables = add_words(t, LRNN_WORDS_OF(lrnn_part_tables));
     if (part->tables == LRNN_NONE || !(kind == LRNN_DEVICE_DATA ? write_constants : write_operands)(t, v))
         return false;
     for (uint32_t list = LRNN_GRADIENT_OF_WEIGHTS; t->goes_back && list < LRNN_LISTS; list++)
@@ -272,7 +270,7 @@ static bool write_part(lrnn_translator *t, const part_view *v) {
 
 static bool write_outputs(lrnn_translator *t, const lrnn_output *outputs, uint32_t count) {
     lrnn_device_network *network = t->network;
-    network->outputs = network->items = add_words(t, (uint64_t)count * WORDS_OF(lrnn_device_output));
+    network->outputs = network->items = add_words(t, (uint64_t)count * LRNN_WORDS_OF(lrnn_device_output));
     network->item_count = count;
     uint64_t seed = 0;
     for (uint32_t i = 0; network->outputs != LRNN_NONE && i < count; i++) {

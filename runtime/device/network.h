@@ -46,6 +46,8 @@ typedef struct {
 
 void lrnn_free_device_network(lrnn_device_network *network, lrnn_heap *heap);
 
+#define LRNN_WORDS_OF(type) (sizeof(type) / sizeof(uint32_t))
+
 /* Adds zeroed words, aligned for any table. Returns the first, or LRNN_NONE if memory runs out. */
 uint32_t lrnn_add_words(lrnn_device_network *network, lrnn_heap *heap, uint64_t count);
 

@@ -11,11 +11,9 @@ enum {
     MOST_STRIPES = 512,      /* whose shares one thread adds up */
     SHORTEST_STRIPE = 16,
     LANES_OF_VECTOR = 16,
-    ALIGNMENT = 64, /* reals */
 };
 
 #define MOST_SLICE_REALS ((uint64_t)1 << 30) /* kernels and libraries count in 32 bits */
-#define WORDS_OF(type) ((uint32_t)(sizeof(type) / sizeof(uint32_t)))
 
 bool lrnn_refuse_for_room(const lrnn_device_batch *batch, const char *what, uint64_t bytes, uint64_t room) {
     const lrnn_device_traits *traits = lrnn_traits_of(batch->device);
@@ -134,12 +132,6 @@ typedef struct {
     lrnn_slice_task task; /* as for a slice of them all */
 } scoring_round;
 
-static uint64_t take_reals(uint64_t *end, uint64_t count) {
-    const uint64_t place = *end;
-    *end += (count + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    return place;
-}
-
 static uint64_t reals_of(const scoring_round *r, uint64_t bytes) {
     return bytes / r->all->knowledge.model->real_size;
 }
@@ -170,20 +162,21 @@ static bool lay_out_round(scoring_round *r, const lrnn_shard_lists *lists) {
         masks += own->masks.count;
         transfers += own->outputs.count;
     }
-    task->questions = (uint32_t)take_reals(&words, (r->count + (uint64_t)1) * WORDS_OF(lrnn_device_question));
-    task->entries = (uint32_t)take_reals(&words, entries * WORDS_OF(lrnn_device_entry));
-    task->masks = (uint32_t)take_reals(&words, masks * WORDS_OF(lrnn_masked_score));
-    task->operations = (uint32_t)take_reals(&words, (uint64_t)batch->model->answer_plan_count * LRNN_MOST_SLOTS *
-                                                        WORDS_OF(lrnn_device_operation));
-    r->transfers = (uint32_t)take_reals(&words, transfers * WORDS_OF(lrnn_transfer));
+    task->questions =
+        (uint32_t)lrnn_take_aligned(&words, (r->count + (uint64_t)1) * LRNN_WORDS_OF(lrnn_device_question));
+    task->entries = (uint32_t)lrnn_take_aligned(&words, entries * LRNN_WORDS_OF(lrnn_device_entry));
+    task->masks = (uint32_t)lrnn_take_aligned(&words, masks * LRNN_WORDS_OF(lrnn_masked_score));
+    task->operations = (uint32_t)lrnn_take_aligned(&words, (uint64_t)batch->model->answer_plan_count * LRNN_MOST_SLOTS *
+                                                               LRNN_WORDS_OF(lrnn_device_operation));
+    r->transfers = (uint32_t)lrnn_take_aligned(&words, transfers * LRNN_WORDS_OF(lrnn_transfer));
     r->transfer_count = (uint32_t)transfers;
 
     task->vector_pitch = (uint32_t)(r->all->answering.questions.pitch + 3) / 4 * 4;
-    task->vectors = take_reals(&r->end, (uint64_t)r->count * task->vector_pitch);
-    task->entry_values = take_reals(&r->end, 2 * entries);
+    task->vectors = lrnn_take_aligned(&r->end, (uint64_t)r->count * task->vector_pitch);
+    task->entry_values = lrnn_take_aligned(&r->end, 2 * entries);
     task->to_adjoints = r->end;
     r->end *= 2;
-    task->losses = take_reals(&r->end, reals_of(r, r->count * sizeof(double)));
+    task->losses = lrnn_take_aligned(&r->end, reals_of(r, r->count * sizeof(double)));
     if (!LRNN_RESERVE(batch->heap, r->scorer->words, words))
         return false;
     r->scorer->words.count = (uint32_t)words;
@@ -287,8 +280,8 @@ static uint64_t lay_out_slice(lrnn_slice_task *task, const scoring_round *r, uin
     task->first = r->first + row;
     task->count = count;
     task->pitch = lrnn_stride(count);
-    task->questions += row * WORDS_OF(lrnn_device_question);
-    task->masks += listed->first_mask * WORDS_OF(lrnn_masked_score);
+    task->questions += row * LRNN_WORDS_OF(lrnn_device_question);
+    task->masks += listed->first_mask * LRNN_WORDS_OF(lrnn_masked_score);
     task->mask_count = listed[count].first_mask - listed->first_mask;
     task->first_entry = listed->first_entry;
     task->vectors += (uint64_t)row * task->vector_pitch;
@@ -299,7 +292,7 @@ static uint64_t lay_out_slice(lrnn_slice_task *task, const scoring_round *r, uin
         task->operation_count = plan->operation_count - plan->ends_in_sigmoid;
         task->link = plan->ends_in_sigmoid ? LRNN_LINK_SIGMOID : LRNN_LINK_NONE;
         task->operations += (uint32_t)(plan - r->all->knowledge.model->answer_plans) * LRNN_MOST_SLOTS *
-                            WORDS_OF(lrnn_device_operation);
+                            LRNN_WORDS_OF(lrnn_device_operation);
         task->is_plain = task->operation_count == 0;
     }
     for (uint32_t i = 0; plan && task->is_plain && i < count; i++)
@@ -311,11 +304,12 @@ static uint64_t lay_out_slice(lrnn_slice_task *task, const scoring_round *r, uin
 
     const uint64_t doubles = reals_of(r, (uint64_t)count * task->stripes * sizeof(double));
     uint64_t end = r->end;
-    task->states = take_reals(&end, reals_of(r, count * sizeof(lrnn_question_state)));
-    task->shares = take_reals(&end, LRNN_DOUBLES_OF_SHARE * doubles);
-    task->scratch = take_reals(&end, contrasts(r->all) ? 0 : LRNN_DOUBLES_OF_SCRATCH * doubles);
-    task->noise = take_reals(&end, (uint64_t)(task->plane_count + task->operation_count) * task->pitch);
-    task->scores = take_reals(&end, (uint64_t)(task->is_plain ? 1 : task->plane_count) * task->columns * task->pitch);
+    task->states = lrnn_take_aligned(&end, reals_of(r, count * sizeof(lrnn_question_state)));
+    task->shares = lrnn_take_aligned(&end, LRNN_DOUBLES_OF_SHARE * doubles);
+    task->scratch = lrnn_take_aligned(&end, contrasts(r->all) ? 0 : LRNN_DOUBLES_OF_SCRATCH * doubles);
+    task->noise = lrnn_take_aligned(&end, (uint64_t)(task->plane_count + task->operation_count) * task->pitch);
+    task->scores =
+        lrnn_take_aligned(&end, (uint64_t)(task->is_plain ? 1 : task->plane_count) * task->columns * task->pitch);
     return end;
 }
 

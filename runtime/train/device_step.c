@@ -19,8 +19,6 @@
 #define SHARE_FOR_STORE 0.5
 #define LARGE_SHARE 0.25 /* a batch that takes more gives it back while the other set needs it */
 
-#define WORDS_OF(type) (sizeof(type) / sizeof(uint32_t))
-
 typedef struct {
     lrnn_device_network network;
     LRNN_ARRAY(lrnn_touch) touches;
@@ -53,7 +51,7 @@ struct lrnn_device_steps {
 /* ---- Passes ---- */
 
 static uint32_t add_doubles(lrnn_device_network *network, lrnn_heap *heap, const double *numbers, uint32_t count) {
-    const uint32_t first = numbers ? lrnn_add_words(network, heap, (uint64_t)count * WORDS_OF(double)) : LRNN_NONE;
+    const uint32_t first = numbers ? lrnn_add_words(network, heap, (uint64_t)count * LRNN_WORDS_OF(double)) : LRNN_NONE;
     if (first != LRNN_NONE)
         memcpy(network->words.items + first, numbers, count * sizeof *numbers);
     return first;
@@ -62,7 +60,7 @@ static uint32_t add_doubles(lrnn_device_network *network, lrnn_heap *heap, const
 /* The network's outputs are those of the terms, in their order. */
 static bool add_losses(lrnn_device_network *network, const lrnn_stepper *s, const lrnn_loss_term *terms,
                        uint32_t count) {
-    network->items = lrnn_add_words(network, s->heap, (uint64_t)count * WORDS_OF(lrnn_loss_item));
+    network->items = lrnn_add_words(network, s->heap, (uint64_t)count * LRNN_WORDS_OF(lrnn_loss_item));
     network->item_count = count;
     uint64_t doubles = 0;
     for (uint32_t i = 0, output = network->outputs; network->items != LRNN_NONE && i < count; i++) {
@@ -78,7 +76,7 @@ static bool add_losses(lrnn_device_network *network, const lrnn_stepper *s, cons
         item.target = add_doubles(network, s->heap, query->target, query->size);
         item.stated = add_doubles(network, s->heap, query->constant, query->size);
         ((lrnn_loss_item *)(network->words.items + network->items))[i] = item;
-        output += terms[i].output == LRNN_NONE ? 0 : (1 + item.negatives) * (uint32_t)WORDS_OF(lrnn_device_output);
+        output += terms[i].output == LRNN_NONE ? 0 : (1 + item.negatives) * LRNN_WORDS_OF(lrnn_device_output);
         doubles += 3 * ((uint64_t)item.size + item.negatives);
     }
     network->scratch_count = (uint32_t)(doubles * sizeof(double) / s->model->real_size);
