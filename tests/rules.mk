@@ -40,7 +40,7 @@ test: all $(BUILD)/unit-tests $(if $(filter python random reference,$(SUITES)),p
 	+@$(PYTHON) tests/tally.py --jobs 2 $(foreach suite,$(SUITES),'$(SUBMAKE) test-$(suite)')
 
 test-sanitized:
-	+@$(SANITIZED_MAKE) test SUITES='conformance unit faults runtime'
+	+@$(PYTHON) tests/tally.py "$(SANITIZED_MAKE) test SUITES='conformance unit faults runtime'" $(REPLAY)
 
 # Everything with GCC and with Clang, each with and without ASan and UBSan, and a predictor for every case.
 test-all:
@@ -48,7 +48,7 @@ test-all:
 	    '$(SUBMAKE) test BUILD=$(BUILD)/$(cc) CC=$(cc) FULL=1 WERROR=1' \
 	    '$(SUBMAKE) test-conformance-predictors BUILD=$(BUILD)/$(cc) CC=$(cc) FULL=1' \
 	    '$(SUBMAKE) test BUILD=$(BUILD)/$(cc)-sanitize CC=$(cc) FULL=1 WERROR=1 SANITIZE=1') \
-	    '$(SUBMAKE) faults'
+	    '$(SUBMAKE) faults' $(REPLAY)
 	+@$(SUBMAKE) lint-c FULL=1
 
 test-unit: $(BUILD)/unit-tests

@@ -44,6 +44,7 @@ typedef struct {
     int (*find_kernel)(void **kernel, void *module, const char *name);
     int (*launch)(void *kernel, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
                   unsigned shared_bytes, void *stream, void **arguments, void **extra);
+    int (*free_memory)(size_t *free_bytes, size_t *all_bytes);
     int (*allocate)(void **block, size_t bytes);
     int (*release)(void *block);
     int (*allocate_pinned)(void **block, size_t bytes);
@@ -89,7 +90,7 @@ static const lrnn_device_library driver_library = {
                DRIVER(free_stream, "StreamDestroy_v2"), DRIVER(wait, "StreamSynchronize"),
                DRIVER(load_module, "ModuleLoadData"), DRIVER(unload_module, "ModuleUnload"),
                DRIVER(find_kernel, "ModuleGetFunction"), DRIVER(launch, "LaunchKernel"),
-               DRIVER(allocate, "MemAlloc_v2"), DRIVER(release, "MemFree_v2"),
+               DRIVER(free_memory, "MemGetInfo_v2"), DRIVER(allocate, "MemAlloc_v2"), DRIVER(release, "MemFree_v2"),
                DRIVER(allocate_pinned, "MemAllocHost_v2"), DRIVER(release_pinned, "MemFreeHost"),
                DRIVER(send, "MemcpyHtoDAsync_v2"), DRIVER(receive, "MemcpyDtoHAsync_v2"), DRIVER(fill, "MemsetD8Async"),
                DRIVER(new_event, "EventCreate"), DRIVER(free_event, "EventDestroy_v2"),
@@ -247,6 +248,13 @@ static void stop_card(lrnn_device *device) {
 
 /* ---- Memory and work ---- */
 
+static uint64_t free_bytes(lrnn_device *device) {
+    cuda_device *d = (cuda_device *)device;
+    size_t bytes = 0, all = 0;
+    check(d, d->cu.free_memory(&bytes, &all), "describing the GPU");
+    return bytes;
+}
+
 static void *allocate(lrnn_device *device, size_t bytes) {
     void *block = NULL;
     return ((cuda_device *)device)->cu.allocate(&block, bytes) == 0 ? block : NULL;
@@ -324,6 +332,7 @@ const lrnn_driver_calls lrnn_cuda_calls = {.size = sizeof(cuda_device),
                                            .start = start_card,
                                            .stop = stop_card,
                                            .bind = bind_context,
+                                           .free_bytes = free_bytes,
                                            .allocate = allocate,
                                            .release = release,
                                            .send = send_bytes,

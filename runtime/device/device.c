@@ -178,6 +178,12 @@ uint64_t lrnn_usable_bytes(const lrnn_device_traits *traits, const lrnn_settings
     return settings->device_memory && settings->device_memory < most ? settings->device_memory : most;
 }
 
+uint64_t lrnn_free_bytes(lrnn_device *device) {
+    lrnn_enter_device(device);
+    const uint64_t bytes = device->calls->free_bytes ? device->calls->free_bytes(device) : device->traits.bytes;
+    return lrnn_leave_device(device, &(lrnn_error){0}) ? bytes : 0;
+}
+
 void lrnn_enter_device(lrnn_device *device) {
     pthread_mutex_lock(&device->lock);
     check_process(&device->heap.error, device->kind);

@@ -52,6 +52,9 @@ const lrnn_device_traits *lrnn_traits_of(const lrnn_device *device);
 /* The bytes that a job may take there. */
 uint64_t lrnn_usable_bytes(const lrnn_device_traits *traits, const lrnn_settings *settings);
 
+/* Those that no program has taken. OpenCL does not tell, so there they are all. */
+uint64_t lrnn_free_bytes(lrnn_device *device);
+
 /* All calls below go between these two, which may nest. */
 void lrnn_enter_device(lrnn_device *device);
 bool lrnn_leave_device(lrnn_device *device, lrnn_error *error);

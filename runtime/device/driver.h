@@ -19,6 +19,7 @@ typedef struct {
     void (*stop)(lrnn_device *device);                /* after any of those has failed, too */
     void (*bind)(lrnn_device *device, bool is_bound); /* to this thread; NULL if there is no need */
 
+    uint64_t (*free_bytes)(lrnn_device *device); /* NULL if it cannot tell */
     void *(*allocate)(lrnn_device *device, size_t bytes);
     void (*release)(lrnn_device *device, void *handle);
     void (*send)(lrnn_device *device, void *handle, size_t at, const void *staged, size_t bytes);

@@ -34,7 +34,9 @@ void lrnn_reckon_example(lrnn_epoch_work *work, const lrnn_model *model, const l
     work->operands += operands;
     *(is_cut ? &work->cut_words : &work->words) += schedule->operand_count;
     work->most_runs = fmax(work->most_runs, schedule->run_count);
-    work->most_bytes = fmax(work->most_bytes, reals * model->real_size + 16.0 * schedule->operand_count);
+    const double bytes = reals * model->real_size + 16.0 * schedule->operand_count;
+    work->bytes += bytes;
+    work->most_bytes = fmax(work->most_bytes, bytes);
 }
 
 static double seconds_on_cpu(lrnn_epoch_work work) {

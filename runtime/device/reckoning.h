@@ -1,7 +1,7 @@
 /* Decides whether a job gains from a GPU, by a rough reckoning from its schedules.
  *
- * It times nothing, and assumes a large CPU whatever the machine has. So the same job on the same GPU always gets the
- * same choice, and with it the same bytes, and a doubtful one stays on the CPU. */
+ * It times nothing, and assumes a large CPU whatever the machine has. So the same job on the same idle GPU always gets
+ * the same choice, and with it the same bytes, and a doubtful one stays on the CPU. */
 #ifndef LRNN_RECKONING_H
 #define LRNN_RECKONING_H
 
@@ -11,6 +11,7 @@
 typedef struct {
     double flops, operands;       /* the second counts elements */
     double words, cut_words;      /* of schedules, that are translated once and at every step */
+    double bytes;                 /* of all examples in one batch */
     double most_runs, most_bytes; /* of one example */
 } lrnn_epoch_work;
 

@@ -67,18 +67,27 @@ static bool reckon_epoch(lrnn_epoch_work *work, const lrnn_learner *learner, con
     return ok && (settings->negatives != LRNN_ALL_NEGATIVES || add_all_negatives(work, learner, queries));
 }
 
-/* No driver is loaded for a job that no GPU would speed up. A GPU that cannot be opened is passed over. */
+/* No driver is loaded for a job that no GPU would speed up. A GPU is passed over if it cannot be opened, or if other
+ * programs have taken the memory that the job needs. */
 static lrnn_processor best_processor(const lrnn_learner *learner, lrnn_epoch_work work, double steps, double epochs) {
     const lrnn_settings *settings = &learner->settings;
     const lrnn_model *model = learner->parameters->model;
     const double bytes = work.most_bytes + 5.0 * learner->parameters->count * model->real_size;
+    /* With a whole batch and the store, or else the slices of all negatives, which take what there is. */
+    const double wanted = settings->negatives == LRNN_ALL_NEGATIVES
+                              ? INFINITY
+                              : bytes + fmin(work.bytes, settings->batch * work.most_bytes) + 16 * work.words;
     for (lrnn_processor kind = LRNN_ON_CUDA;
          kind < LRNN_PROCESSORS && lrnn_training_gains(work, steps, epochs, INFINITY); kind++) {
         lrnn_error ignored = {0};
         const lrnn_device_traits *traits = lrnn_find_device(settings->devices, &ignored, model, kind);
-        if (traits && traits->is_gpu && lrnn_training_gains(work, steps, epochs, traits->flops) &&
-            bytes < fmin(0.75 * (double)lrnn_usable_bytes(traits, settings), (double)traits->largest_buffer) &&
-            lrnn_open_device(settings->devices, &ignored, model, kind))
+        if (!traits || !traits->is_gpu || !lrnn_training_gains(work, steps, epochs, traits->flops))
+            continue;
+        const double usable = (double)lrnn_usable_bytes(traits, settings);
+        lrnn_device *device = bytes < fmin(0.75 * usable, (double)traits->largest_buffer)
+                                  ? lrnn_open_device(settings->devices, &ignored, model, kind)
+                                  : NULL;
+        if (device && (double)lrnn_free_bytes(device) >= fmin(usable, wanted))
             return kind;
     }
     return LRNN_ON_CPU;

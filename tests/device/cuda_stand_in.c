@@ -93,6 +93,7 @@ IN_CONTEXT(cuModuleLoadData, (CUmodule * module, const void *image), memcpy(modu
 IN_CONTEXT(cuModuleUnload, (CUmodule module), dlclose(module))
 IN_CONTEXT(cuModuleGetFunction, (CUfunction * kernel, CUmodule module, const char *name),
            *kernel = find_kernel(module, name))
+IN_CONTEXT(cuMemGetInfo, (size_t * free_bytes, size_t *all), *free_bytes = *all = (size_t)4 << 30)
 IN_CONTEXT(cuMemAlloc, (CUdeviceptr * block, size_t bytes), *block = (CUdeviceptr)memset(allocate(bytes), 0xff, bytes))
 IN_CONTEXT(cuMemFree, (CUdeviceptr block), free((void *)block))
 IN_CONTEXT(cuMemAllocHost, (void **block, size_t bytes), *block = allocate(bytes))

@@ -9,7 +9,7 @@ FUZZ_PROGRAMS = $(addprefix $(FUZZ_FOLDER)/,$(FUZZERS))
 # The replay is skipped unless Clang is there, with its libFuzzer.
 FUZZ_RESOURCES = $(shell $(FUZZ_CC) -print-resource-dir 2>/dev/null)
 CAN_FUZZ = $(wildcard $(FUZZ_RESOURCES)/lib/*/libclang_rt.fuzzer*)
-EXTRA_SUITES += $(if $(CAN_FUZZ),fuzz)
+REPLAY = $(if $(CAN_FUZZ),'$(SUBMAKE) test-fuzz')
 
 .PHONY: fuzz fuzzers covered-fuzzers test-fuzz $(addprefix fuzz-,$(FUZZERS))
 fuzz: $(addprefix fuzz-,$(FUZZERS))
