@@ -106,6 +106,7 @@ static bool run_compiler(context *ctx, output_kind kind, const char *runtime, co
     if (!add_words(command, ctx, uses_mpi ? variable_or("MPICC", "mpicc") : variable_or("CC", LRNN_CC)))
         return false;
     add_compile_flags(command, ctx, runtime);
+    g_ptr_array_add(command, "-pipe"); /* so the assembler works beside the compiler */
     if (kind == OUTPUT_LIBRARY)
         add_library_flags(command, ctx, runtime);
     g_ptr_array_add(command, (void *)source);
