@@ -6,7 +6,8 @@
  * shows one, or quotes what libpq says about its spelling. */
 #include "import/catalog.h"
 
-#include <dlfcn.h>
+#include "base/library.h"
+
 #include <stdlib.h>
 
 /* ---- libpq ---- */
@@ -19,7 +20,7 @@ enum { CONNECTION_OK = 0, COMMAND_OK = 1, TUPLES_OK = 2, PRIMARY_MESSAGE = 'M' }
 enum { BOOL = 16, BYTEA = 17, INT8 = 20, INT2 = 21, INT4 = 23, OID = 26, FLOAT4 = 700, FLOAT8 = 701, MONEY = 790 };
 enum { DATE = 1082, TIMESTAMP = 1114, TIMESTAMPTZ = 1184, INTERVAL = 1186, NUMERIC = 1700 };
 
-static struct {
+typedef struct {
     void *(*PQconninfoParse)(const char *, char **);
     void (*PQconninfoFree)(void *);
     PGconn *(*PQconnectdb)(const char *);
@@ -38,16 +39,9 @@ static struct {
     unsigned (*PQftype)(const PGresult *, int);
     char *(*PQgetvalue)(const PGresult *, int, int);
     int (*PQgetlength)(const PGresult *, int, int);
-} pq;
+} libpq_calls;
 
-static void load_function(void *function, void *library, const char *name) {
-    void *address = library ? dlsym(library, name) : NULL;
-    if (!address)
-        fail(NULL, "reading PostgreSQL needs the library libpq (on Debian: apt install libpq5)");
-    memcpy(function, &address, sizeof address);
-}
-
-#define LOAD(name) load_function(&pq.name, library, #name)
+static libpq_calls pq;
 
 static void load_libpq(void) {
 #ifdef __APPLE__
@@ -55,10 +49,29 @@ static void load_libpq(void) {
 #else
     void *library = dlopen("libpq.so.5", RTLD_NOW);
 #endif
-    LOAD(PQconninfoParse), LOAD(PQconninfoFree), LOAD(PQconnectdb), LOAD(PQfinish), LOAD(PQstatus);
-    LOAD(PQerrorMessage), LOAD(PQdb), LOAD(PQport);
-    LOAD(PQexec), LOAD(PQclear), LOAD(PQresultStatus), LOAD(PQresultErrorField);
-    LOAD(PQntuples), LOAD(PQnfields), LOAD(PQfname), LOAD(PQftype), LOAD(PQgetvalue), LOAD(PQgetlength);
+#define CALL(name) LRNN_CALL(libpq_calls, name, #name)
+    static const lrnn_call calls[] = {CALL(PQconninfoParse),
+                                      CALL(PQconninfoFree),
+                                      CALL(PQconnectdb),
+                                      CALL(PQfinish),
+                                      CALL(PQstatus),
+                                      CALL(PQerrorMessage),
+                                      CALL(PQdb),
+                                      CALL(PQport),
+                                      CALL(PQexec),
+                                      CALL(PQclear),
+                                      CALL(PQresultStatus),
+                                      CALL(PQresultErrorField),
+                                      CALL(PQntuples),
+                                      CALL(PQnfields),
+                                      CALL(PQfname),
+                                      CALL(PQftype),
+                                      CALL(PQgetvalue),
+                                      CALL(PQgetlength),
+                                      {0}};
+#undef CALL
+    if (!library || lrnn_find_calls(&pq, library, calls))
+        fail(NULL, "reading PostgreSQL needs the library libpq (on Debian: apt install libpq5)");
 }
 
 /* ---- Queries ---- */

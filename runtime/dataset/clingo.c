@@ -4,7 +4,6 @@
 
 #include "base/library.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
