@@ -26,7 +26,7 @@ typedef struct {
 /* The blocks and lanes that a weight takes. */
 static inline lrnn_touch lrnn_touch_of(uint32_t weight, uint32_t extent) {
     if (extent >= LRNN_BLOCK)
-        return (lrnn_touch){weight / LRNN_BLOCK, extent / LRNN_BLOCK, (1u << LRNN_BLOCK) - 1};
+        return (lrnn_touch){weight / LRNN_BLOCK, extent / LRNN_BLOCK, LRNN_ALL_LANES};
     return (lrnn_touch){weight / LRNN_BLOCK, 1, ((1u << extent) - 1) << weight % LRNN_BLOCK};
 }
 

@@ -33,14 +33,14 @@ LRNN_INLINE void lrnn_collect_shards(const lrnn_update *step, size_t first, size
 }
 
 LRNN_SHARED void lrnn_update_weights(const lrnn_update *update) {
-    enum { VECTORS = LRNN_BLOCK / LRNN_LANES, ALL_LANES = (1 << LRNN_BLOCK) - 1 };
+    enum { VECTORS = LRNN_BLOCK / LRNN_LANES };
     const lrnn_update step = *update;
     const lrnn_mask none = {0}, bits = (none + 1) << lrnn_lane_numbers_16();
     for (uint32_t t = 0; t < step.touch_count; t++) {
         const lrnn_touch touch = step.touches[t];
         const size_t first = (size_t)touch.block * VECTORS, end = first + (size_t)touch.count * VECTORS;
         lrnn_collect_shards(&step, first, end);
-        if ((touch.lanes & ALL_LANES) == ALL_LANES) {
+        if ((touch.lanes & LRNN_ALL_LANES) == LRNN_ALL_LANES) {
             LRNN_ROLLED
             for (size_t index = first; index < end; index++)
                 lrnn_update_vector(&step, index, ~none);

@@ -27,6 +27,8 @@ typedef struct {
     uint32_t block, count, lanes;
 } lrnn_touch;
 
+#define LRNN_ALL_LANES ((1u << LRNN_BLOCK) - 1)
+
 /* One relocatable block: this header, then the runs, outputs, touches and operands. */
 typedef struct {
     uint32_t run_count, output_count, touch_count, operand_count;

@@ -232,6 +232,7 @@ bool lrnn_give_adjoints(lrnn_tables *tables);
 /* Adds to the gradient what their adjoints owe it, and leaves those at zero. Appends the weights that this touches. */
 typedef LRNN_ARRAY(lrnn_touch) lrnn_touch_list;
 bool lrnn_tables_backward(void *gradient, lrnn_touch_list *touches, lrnn_tables *tables);
+bool lrnn_add_touches(lrnn_touch_list *touches, lrnn_heap *heap, const lrnn_touch *more, uint32_t count);
 bool lrnn_append_touches(lrnn_touch_list *touches, lrnn_heap *heap, const lrnn_kept_pass *pass);
 
 /* ---- Sweeps: some questions of one plan against tile after tile ---- */

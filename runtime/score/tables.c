@@ -317,13 +317,18 @@ bool lrnn_give_adjoints(lrnn_tables *tables) {
     return true;
 }
 
+bool lrnn_add_touches(lrnn_touch_list *touches, lrnn_heap *heap, const lrnn_touch *more, uint32_t count) {
+    if (!LRNN_RESERVE(heap, *touches, (size_t)touches->count + count + 1))
+        return false;
+    if (count > 0)
+        memcpy(touches->items + touches->count, more, count * sizeof *more);
+    touches->count += count;
+    return true;
+}
+
 bool lrnn_append_touches(lrnn_touch_list *touches, lrnn_heap *heap, const lrnn_kept_pass *pass) {
     const lrnn_schedule *schedule = lrnn_kept_schedule(pass);
-    if (!LRNN_RESERVE(heap, *touches, (size_t)touches->count + schedule->touch_count + 1))
-        return false;
-    memcpy(touches->items + touches->count, lrnn_touches(schedule), schedule->touch_count * sizeof(lrnn_touch));
-    touches->count += schedule->touch_count;
-    return true;
+    return lrnn_add_touches(touches, heap, lrnn_touches(schedule), schedule->touch_count);
 }
 
 /* Moves a column's adjoints to its output. */

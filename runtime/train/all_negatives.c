@@ -399,7 +399,7 @@ question_loss lrnn_loss_of_question(const lrnn_all_negatives *all, uint32_t numb
     const uint32_t query = all->query_of.items[all->group[number].number];
     return (question_loss){.criterion = lrnn_criterion_at(&all->set->losses, query),
                            .target = *all->knowledge.queries->dataset->queries[query].target,
-                           .weight = (all->set->weights.items ? all->set->weights.items[query] : 1) / all->sides,
+                           .weight = lrnn_loss_weight(all->set, query) / all->sides,
                            .own_score = -INFINITY};
 }
 

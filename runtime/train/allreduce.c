@@ -8,8 +8,6 @@
 
 #include <string.h>
 
-#define ALL_LANES ((1u << LRNN_BLOCK) - 1)
-
 struct lrnn_allreduce {
     lrnn_heap *heap;
     lrnn_communicator *communicator;
@@ -81,7 +79,7 @@ static void mark_touch(lrnn_allreduce *reducer, lrnn_touch touch) {
         return;
     }
     const uint32_t *atom_at = reducer->atom_at.items + (size_t)(touch.block - reducer->own_blocks) * LRNN_BLOCK;
-    for (uint32_t lanes = touch.lanes & ALL_LANES; lanes; lanes &= lanes - 1) {
+    for (uint32_t lanes = touch.lanes & LRNN_ALL_LANES; lanes; lanes &= lanes - 1) {
         const uint32_t place = atom_at[__builtin_ctz(lanes)];
         if (place != LRNN_NONE)
             marks[reducer->own_blocks + place / LRNN_BLOCK] |= (uint16_t)(1u << place % LRNN_BLOCK);

@@ -13,7 +13,6 @@
 enum {
     MOST_SHARD_QUESTIONS = 256,
     STRIPES_OF_TABLE = 256, /* to find its largest elements */
-    ALL_LANES = (1 << LRNN_BLOCK) - 1,
 };
 
 /* A network whose outputs are columns: a table, or the patches. */
@@ -51,16 +50,8 @@ struct lrnn_device_negatives {
 
 /* ---- Touches ---- */
 
-static bool append_touches(lrnn_touch_list *list, lrnn_heap *heap, const lrnn_touch_list *more) {
-    if (!LRNN_RESERVE(heap, *list, (size_t)list->count + more->count))
-        return false;
-    for (uint32_t i = 0; i < more->count; i++)
-        list->items[list->count++] = more->items[i];
-    return true;
-}
-
 static bool is_whole(lrnn_touch touch) {
-    return (touch.lanes & ALL_LANES) == ALL_LANES;
+    return (touch.lanes & LRNN_ALL_LANES) == LRNN_ALL_LANES;
 }
 
 /* Sorts them, and joins those that meet. So a table of embeddings costs a step a few touches, and not one for each. */
@@ -83,9 +74,8 @@ static bool unite_touches(lrnn_device_negatives *n, lrnn_touch_list *list) {
             united[count++] = touch;
         }
     }
-    n->united.count = count;
     list->count = 0;
-    return append_touches(list, n->heap, &n->united);
+    return lrnn_add_touches(list, n->heap, united, count);
 }
 
 /* ---- Memory ---- */
@@ -164,7 +154,7 @@ static bool source_forward(lrnn_device_negatives *n, column_source *source) {
         !take_room(n, source->batch.bytes) || !lrnn_join_batch(&source->batch))
         return false;
     lrnn_forward_on_device(&source->batch);
-    return append_touches(&n->all->touches, n->heap, &source->touches);
+    return lrnn_add_touches(&n->all->touches, n->heap, source->touches.items, source->touches.count);
 }
 
 /* Those at hand. */

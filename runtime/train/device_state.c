@@ -1,7 +1,7 @@
 /* Moves the weights and the moments between the host and a device, and launches the update. */
 #include "train/device_state.h"
 
-enum { SQUARING_THREADS = 1 << 14, ALL_LANES = (1 << LRNN_BLOCK) - 1 };
+enum { SQUARING_THREADS = 1 << 14 };
 
 static size_t bytes_of_copy(const lrnn_device_state *state) {
     return (size_t)state->weights.count * state->parameters->model->real_size;
@@ -67,7 +67,7 @@ static uint32_t list_touches(lrnn_device_state *state, const lrnn_touch *touches
     lrnn_device_touch *listed = state->listed.items;
     uint32_t blocks = 0, length = 0;
     for (const lrnn_touch *touch = touches; touch < touches + count; blocks += touch++->count) {
-        const uint32_t lanes = touch->lanes & ALL_LANES;
+        const uint32_t lanes = touch->lanes & LRNN_ALL_LANES;
         const bool follows = length > 0 && listed[length - 1].lanes == lanes &&
                              touch->block - listed[length - 1].block == blocks - listed[length - 1].first;
         if (!follows)

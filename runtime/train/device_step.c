@@ -21,7 +21,7 @@
 
 typedef struct {
     lrnn_device_network network;
-    LRNN_ARRAY(lrnn_touch) touches;
+    lrnn_touch_list touches;
     uint32_t example, query, query_count; /* the query is one of those, and names the pass */
 } device_pass;
 
@@ -66,7 +66,7 @@ static bool add_losses(lrnn_device_network *network, const lrnn_stepper *s, cons
     for (uint32_t i = 0, output = network->outputs; network->items != LRNN_NONE && i < count; i++) {
         const lrnn_query *query = &s->dataset->queries[terms[i].query];
         const lrnn_criterion criterion = lrnn_criterion_at(&s->set->losses, terms[i].query);
-        lrnn_loss_item item = {.weight = s->set->weights.items ? s->set->weights.items[terms[i].query] : 1,
+        lrnn_loss_item item = {.weight = lrnn_loss_weight(s->set, terms[i].query),
                                .huber_delta = criterion.huber_delta,
                                .outputs = terms[i].output == LRNN_NONE ? LRNN_NONE : output,
                                .negatives = terms[i].negatives,
@@ -96,10 +96,9 @@ static bool make_pass(device_pass *pass, lrnn_stepper *s, const lrnn_group *grou
         for (uint32_t i = 0; term->output != LRNN_NONE && i <= term->negatives; i++)
             if (!LRNN_PUSH(s->heap, d->outputs, lrnn_outputs(schedule)[term->output + i]))
                 return false;
-    if (!LRNN_RESERVE(s->heap, pass->touches, (size_t)schedule->touch_count + 1))
+    pass->touches.count = 0;
+    if (!lrnn_add_touches(&pass->touches, s->heap, lrnn_touches(schedule), schedule->touch_count))
         return false;
-    memcpy(pass->touches.items, lrnn_touches(schedule), schedule->touch_count * sizeof(lrnn_touch));
-    pass->touches.count = schedule->touch_count;
     pass->example = group->example;
     pass->query = w->terms.items->query;
     pass->query_count = group->count;

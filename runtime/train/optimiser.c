@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define ALL_LANES ((1u << LRNN_BLOCK) - 1)
 #define PI 3.14159265358979323846
 #define LAST_EXPONENTIAL_SHARE 0.01
 
@@ -203,7 +202,7 @@ static void drop_frozen(lrnn_update *step, lrnn_optimiser *optimiser) {
     uint32_t count = 0;
     for (const lrnn_touch *touch = step->touches; touch < step->touches + step->touch_count; touch++) {
         for (uint32_t block = touch->block; block < touch->block + touch->count; block++) {
-            const uint32_t frozen = optimiser->frozen.items[block], free = touch->lanes & ALL_LANES & ~frozen;
+            const uint32_t frozen = optimiser->frozen.items[block], free = touch->lanes & LRNN_ALL_LANES & ~frozen;
             for (uint32_t lanes = touch->lanes & frozen; lanes; lanes &= lanes - 1)
                 lrnn_set_real(step->gradient, (size_t)block * LRNN_BLOCK + (size_t)__builtin_ctz(lanes), real_size, 0);
             if (free)

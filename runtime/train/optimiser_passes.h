@@ -84,10 +84,10 @@ static inline void FOR_REAL(adjust_lanes)(const lrnn_update *step, lrnn_adjustme
 
 static void FOR_REAL(adjust)(const lrnn_update *step, lrnn_adjustment by) {
     for (const lrnn_touch *touch = step->touches; touch < step->touches + step->touch_count; touch++) {
-        const uint32_t touched = touch->lanes & ALL_LANES;
-        for (size_t block = touch->block; touched == ALL_LANES && block < touch->block + touch->count; block++)
+        const uint32_t touched = touch->lanes & LRNN_ALL_LANES;
+        for (size_t block = touch->block; touched == LRNN_ALL_LANES && block < touch->block + touch->count; block++)
             FOR_REAL(adjust_lanes)(step, by, block * LRNN_BLOCK, LRNN_BLOCK);
-        for (uint32_t lanes = touched == ALL_LANES ? 0 : touched; lanes; lanes &= lanes - 1)
+        for (uint32_t lanes = touched == LRNN_ALL_LANES ? 0 : touched; lanes; lanes &= lanes - 1)
             FOR_REAL(adjust_lanes)(step, by, (size_t)touch->block * LRNN_BLOCK + (size_t)__builtin_ctz(lanes), 1);
     }
 }

@@ -88,7 +88,7 @@ LRNN_ALWAYS_INLINE void find_loss(const loss_job *job, uint32_t number) {
             loss += lrnn_query_loss(&slopes[i], logits, kind, &(double){0}, 1, (lrnn_link)own[i].link);
         }
     }
-    const double weight = s->set->weights.items ? s->set->weights.items[term.query] : 1;
+    const double weight = lrnn_loss_weight(s->set, term.query);
     *found = weight * loss;
     for (size_t e = 0; weight * job->scale != 1 && e < size; e++)
         slopes[e] *= weight * job->scale;

@@ -88,6 +88,10 @@ typedef struct {
     lrnn_stepper *stepper;
 } lrnn_training_set;
 
+static inline double lrnn_loss_weight(const lrnn_training_set *set, uint32_t query) {
+    return set->weights.items ? set->weights.items[query] : 1;
+}
+
 /* The settings are complete, and the queries have targets. To train, pass no `training`: the embedded atoms that steps
  * can reach then become known. To validate, pass the training queries, which decide the losses and the weights, and are
  * no negatives. End the set even if this fails. */

@@ -354,7 +354,7 @@ bool lrnn_training_set_loss(double *mean, lrnn_training_set *set) {
     double *losses = lrnn_allocate(set->heap, queries->count * sizeof *losses), sum = 0;
     const bool ok = losses && lrnn_predict(NULL, losses, set->heap, &job, queries->items, queries->count);
     for (uint32_t i = 0; ok && i < queries->count; i++)
-        sum += losses[i] * (set->weights.items ? set->weights.items[queries->items[i]] : 1);
+        sum += losses[i] * lrnn_loss_weight(set, queries->items[i]);
     *mean = sum / queries->count;
     lrnn_release(set->heap, losses, queries->count * sizeof *losses);
     return ok;
