@@ -72,6 +72,9 @@ typedef struct {
 void lrnn_rest_batch(lrnn_device_batch *batch);
 void lrnn_free_batch(lrnn_device_batch *batch);
 
+/* Moves a network's words to the batch's store, which has room from the word `*end` on. It goes inside the device. */
+void lrnn_store_network(lrnn_device_network *network, const lrnn_device_batch *batch, uint64_t *end);
+
 void lrnn_begin_batch(lrnn_device_batch *batch);
 
 /* Whether the batch would still take no more than so many bytes. */

@@ -12,6 +12,15 @@ enum { MOST_PARCEL_WORDS = 1 << 17 };
 
 /* ---- Members ---- */
 
+void lrnn_store_network(lrnn_device_network *network, const lrnn_device_batch *b, uint64_t *end) {
+    lrnn_send(b->device, b->store, *end * sizeof(uint32_t), network->words.items,
+              network->words.count * sizeof(uint32_t));
+    network->stored = *end;
+    *end += network->words.count;
+    LRNN_FREE(b->heap, network->words);
+    network->words = (lrnn_words){0};
+}
+
 void lrnn_begin_batch(lrnn_device_batch *b) {
     b->members.count = 0;
     b->bytes = b->real_count = 0;
@@ -139,7 +148,7 @@ static void join_member(lrnn_device_batch *b, uint32_t number, lrnn_segment segm
         const lrnn_network_part *part = &network->parts.items[i];
         lrnn_joined_phase *phase = phase_of(b, part);
         const uint64_t before = (uint64_t)phase->row_count * lrnn_stride(b->model->stages[phase->stage].size);
-        segment.own_area = LRNN_FIRST_PART_AREA + i * LRNN_AREAS_OF_PART;
+        segment.own_area = lrnn_area_of_part(i, LRNN_AREA_VALUES);
         areas[segment.own_area + LRNN_AREA_VALUES] = phase->values + before;
         areas[segment.own_area + LRNN_AREA_ADJOINTS] = phase->adjoints + before;
         areas[segment.own_area + LRNN_AREA_MESSAGES] =
@@ -152,8 +161,7 @@ static void join_member(lrnn_device_batch *b, uint32_t number, lrnn_segment segm
 static const lrnn_network_part *part_of(const lrnn_device_batch *b, const lrnn_segment *segment, uint32_t *member) {
     while (b->members.items[*member].areas != segment->areas)
         ++*member;
-    const uint32_t number = (segment->own_area - LRNN_FIRST_PART_AREA) / LRNN_AREAS_OF_PART;
-    return &b->members.items[*member].network->parts.items[number];
+    return lrnn_part_of_area(b->members.items[*member].network, segment->own_area);
 }
 
 /* ---- Copies that can be spared ---- */

@@ -144,8 +144,7 @@ static bool note_inputs(lrnn_device_layer *layer) {
             continue;
         const lrnn_port_element start =
             lrnn_find_port(ports->runs.items, ports->runs.count, t->records.items[neuron->first_record].offset);
-        const lrnn_input_place place = {layer->networks.count - 1,
-                                        LRNN_FIRST_PART_AREA + neuron->part * LRNN_AREAS_OF_PART,
+        const lrnn_input_place place = {layer->networks.count - 1, lrnn_area_of_part(neuron->part, LRNN_AREA_VALUES),
                                         neuron->row * lrnn_stride(start.size)};
         if (!LRNN_PUSH(layer->heap, layer->inputs, (noted_input){start.port, place}))
             return false;
@@ -168,7 +167,7 @@ bool lrnn_add_layer_query(lrnn_device_layer *layer, uint32_t port, const lrnn_qu
     const uint32_t reals_of_double = sizeof(double) / layer->model.real_size;
     lrnn_device_output output = {.area = LRNN_NONE};
     if (query->output != LRNN_NONE)
-        output = ((const lrnn_device_output *)(network->words.items + network->outputs))[layer->next_output++];
+        output = lrnn_device_outputs_of(network)[layer->next_output++];
     const lrnn_output_place place = {
         .example = layer->networks.count - 1,
         .area = output.area,
@@ -204,15 +203,6 @@ static bool write_inputs(lrnn_device_layer *layer) {
     return true;
 }
 
-static void store_network(lrnn_device_layer *layer, lrnn_device_network *network, uint64_t *end) {
-    lrnn_send(layer->gpu->device, &layer->store, *end * sizeof(uint32_t), network->words.items,
-              network->words.count * sizeof(uint32_t));
-    network->stored = *end;
-    *end += network->words.count;
-    LRNN_FREE(layer->heap, network->words);
-    network->words = (lrnn_words){0};
-}
-
 /* Networks that find no room there are sent with each round. */
 static bool fill_store(lrnn_device_layer *layer) {
     const uint64_t largest = lrnn_traits_of(layer->gpu->device)->largest_buffer;
@@ -224,9 +214,9 @@ static bool fill_store(lrnn_device_layer *layer) {
         words += layer->networks.items[count++].words.count;
     if (!lrnn_reserve_buffer(layer->gpu->device, &layer->heap->error, &layer->store, words * sizeof(uint32_t)))
         return false;
-    store_network(layer, &layer->ports, &end);
+    lrnn_store_network(&layer->ports, &layer->batch, &end);
     for (uint32_t i = 0; i < count; i++)
-        store_network(layer, &layer->networks.items[i], &end);
+        lrnn_store_network(&layer->networks.items[i], &layer->batch, &end);
     return true;
 }
 

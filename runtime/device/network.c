@@ -49,10 +49,6 @@ static void put_term(const lrnn_translator *t, uint32_t list, uint32_t index, lr
         memcpy(words + 2, &term.factor, sizeof term.factor);
 }
 
-static uint32_t area_of(uint32_t part, uint32_t kind) {
-    return LRNN_FIRST_PART_AREA + part * LRNN_AREAS_OF_PART + kind;
-}
-
 /* ---- One part ---- */
 
 typedef struct {
@@ -176,7 +172,7 @@ static bool write_constants(lrnn_translator *t, const part_view *v) {
 static lrnn_record value_of(const lrnn_translator *t, uint32_t neuron, double factor) {
     const lrnn_placed_neuron *placed = &t->neurons.items[neuron];
     const uint32_t stride = lrnn_stride(t->model->stages[lrnn_stage_of_part(t, placed->part)].size);
-    return (lrnn_record){neuron, area_of(placed->part, LRNN_AREA_VALUES), placed->row * stride, factor};
+    return (lrnn_record){neuron, lrnn_area_of_part(placed->part, LRNN_AREA_VALUES), placed->row * stride, factor};
 }
 
 static bool write_operands(lrnn_translator *t, const part_view *v) {
@@ -278,7 +274,7 @@ static bool write_outputs(lrnn_translator *t, const lrnn_output *outputs, uint32
         const lrnn_record value = output.value == LRNN_NONE ? (lrnn_record){.area = LRNN_NONE}
                                                             : value_of(t, lrnn_neuron_at(t, output.value), 1);
         seed = output.size > 1 ? (seed + 3) / 4 * 4 : seed;
-        ((lrnn_device_output *)words_at(t, network->outputs))[i] =
+        lrnn_device_outputs_of(network)[i] =
             (lrnn_device_output){value.area, value.offset, output.size, output.link, (uint32_t)seed};
         seed += lrnn_stride(output.size);
     }
@@ -300,7 +296,7 @@ static void add_reader(lrnn_translator *t, uint32_t terms, uint32_t neuron, lrnn
 
 static void add_readers(lrnn_translator *t, uint32_t terms, const lrnn_output *outputs, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
-        const uint32_t seed = ((const lrnn_device_output *)words_at(t, t->network->outputs))[i].seed;
+        const uint32_t seed = lrnn_device_outputs_of(t->network)[i].seed;
         if (outputs[i].value != LRNN_NONE)
             add_reader(t, terms, lrnn_neuron_at(t, outputs[i].value), (lrnn_record){.area = LRNN_AREA_SEEDS, seed, 1});
     }
@@ -309,8 +305,10 @@ static void add_readers(lrnn_translator *t, uint32_t terms, const lrnn_output *o
         const uint32_t message_stride = lrnn_stride(v.on_device->message_size);
         for (uint32_t row = 0, operand = 0; v.part->sends && row < v.part->row_count; row++) {
             FOR_OPERANDS(record, t, &v, row) {
-                const lrnn_record own = {.area = area_of(number, LRNN_AREA_ADJOINTS), row * v.stride, record->factor};
-                const lrnn_record sent = {.area = area_of(number, LRNN_AREA_MESSAGES), operand++ * message_stride, 1};
+                const lrnn_record own = {
+                    .area = lrnn_area_of_part(number, LRNN_AREA_ADJOINTS), row * v.stride, record->factor};
+                const lrnn_record sent = {
+                    .area = lrnn_area_of_part(number, LRNN_AREA_MESSAGES), operand++ * message_stride, 1};
                 const bool is_summed = v.on_device->kind == LRNN_DEVICE_SUM && !is_product(&v, record);
                 if (has_learning_input(t, record))
                     add_reader(t, terms, record->neuron, is_summed ? own : sent);

@@ -46,6 +46,20 @@ typedef struct {
 
 void lrnn_free_device_network(lrnn_device_network *network, lrnn_heap *heap);
 
+/* `kind` is LRNN_AREA_VALUES or one of the two after it. */
+static inline uint32_t lrnn_area_of_part(uint32_t part, uint32_t kind) {
+    return LRNN_FIRST_PART_AREA + part * LRNN_AREAS_OF_PART + kind;
+}
+
+static inline const lrnn_network_part *lrnn_part_of_area(const lrnn_device_network *network, uint32_t area) {
+    return &network->parts.items[(area - LRNN_FIRST_PART_AREA) / LRNN_AREAS_OF_PART];
+}
+
+/* Good until words are added, or the network is stored. */
+static inline lrnn_device_output *lrnn_device_outputs_of(const lrnn_device_network *network) {
+    return (lrnn_device_output *)(network->words.items + network->outputs);
+}
+
 #define LRNN_WORDS_OF(type) (sizeof(type) / sizeof(uint32_t))
 
 /* Adds zeroed words, aligned for any table. Returns the first, or LRNN_NONE if memory runs out. */

@@ -71,22 +71,14 @@ void lrnn_begin_outputs(lrnn_device_outputs *o) {
         lrnn_forget_phases(lrnn_phases_of(o->translator), 0);
 }
 
-static lrnn_device_output *outputs_of(const lrnn_device_network *network) {
-    return (lrnn_device_output *)(network->words.items + network->outputs);
-}
-
-static uint32_t phase_of(const lrnn_device_network *network, const lrnn_device_output *output) {
-    return network->parts.items[(output->area - LRNN_FIRST_PART_AREA) / LRNN_AREAS_OF_PART].phase;
-}
-
 /* The outputs from number `first_argument` on stand for arguments, which lie in the place of adjoints. */
 static void lay_out_results(lrnn_device_network *network, const lrnn_device_outputs *o, uint32_t first_argument) {
     const uint32_t *stages = lrnn_phases_of(o->translator)->stages.items;
     network->seed_count = 0;
     for (uint32_t i = 0; i < network->item_count; i++) {
-        lrnn_device_output *output = &outputs_of(network)[i];
+        lrnn_device_output *output = &lrnn_device_outputs_of(network)[i];
         if (i >= first_argument && output->area != LRNN_NONE &&
-            o->job->batch.model->stages[stages[phase_of(network, output)]].argument)
+            o->job->batch.model->stages[stages[lrnn_part_of_area(network, output->area)->phase]].argument)
             output->area += LRNN_AREA_ADJOINTS - LRNN_AREA_VALUES;
         output->seed = network->seed_count;
         network->seed_count += output->size;
@@ -125,11 +117,12 @@ bool lrnn_queue_outputs(lrnn_device_outputs *o, const lrnn_schedule *schedule) {
 static void mark_arguments(lrnn_device_batch *batch) {
     for (uint32_t m = 0; m < batch->members.count; m++) {
         const lrnn_device_network *network = batch->members.items[m].network;
-        for (const lrnn_device_output *output = outputs_of(network), *end = output + network->item_count; output < end;
-             output++)
+        for (const lrnn_device_output *output = lrnn_device_outputs_of(network), *end = output + network->item_count;
+             output < end; output++)
             if (output->area != LRNN_NONE &&
                 (output->area - LRNN_FIRST_PART_AREA) % LRNN_AREAS_OF_PART == LRNN_AREA_ADJOINTS)
-                batch->joined.items[batch->phases->ranks.items[phase_of(network, output)]].has_arguments = true;
+                batch->joined.items[batch->phases->ranks.items[lrnn_part_of_area(network, output->area)->phase]]
+                    .has_arguments = true;
     }
 }
 

@@ -105,7 +105,7 @@ void lrnn_free_shard_lists(lrnn_shard_lists *lists, lrnn_heap *heap) {
 
 lrnn_transfer lrnn_transfer_of(const lrnn_device_batch *batch, uint32_t member, uint32_t output, uint64_t copy) {
     const lrnn_device_network *network = batch->members.items[member].network;
-    const lrnn_device_output own = ((const lrnn_device_output *)(network->words.items + network->outputs))[output];
+    const lrnn_device_output own = lrnn_device_outputs_of(network)[output];
     return (lrnn_transfer){.value = own.area == LRNN_NONE ? LRNN_ABSENT_VALUE
                                                           : lrnn_place_of_area(batch, member, own.area) + own.offset,
                            .seed = lrnn_place_of_area(batch, member, LRNN_AREA_SEEDS) + own.seed,

@@ -378,15 +378,8 @@ static bool fill_store(lrnn_stepper *s, double share) {
     if (!lrnn_reserve_buffer(d->device, &s->heap->error, &d->store, words * sizeof(uint32_t)))
         return false;
     d->room -= words * sizeof(uint32_t);
-    for (words = 0; count-- > 0;) {
-        lrnn_device_network *network = &d->kept.items[count].network;
-        lrnn_send(d->device, &d->store, words * sizeof(uint32_t), network->words.items,
-                  network->words.count * sizeof(uint32_t));
-        network->stored = words;
-        words += network->words.count;
-        LRNN_FREE(s->heap, network->words);
-        network->words = (lrnn_words){0};
-    }
+    for (uint64_t end = 0; count-- > 0;)
+        lrnn_store_network(&d->kept.items[count].network, &d->batch, &end);
     return true;
 }
 
