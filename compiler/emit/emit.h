@@ -125,19 +125,19 @@ const char *stage_word(emitter *e, const stage *s);
 const char *id_list(emitter *e, const GPtrArray *ids);
 
 /* Each writes the functions and tables of a section, which have fixed names. */
-void emit_template(emitter *e);  /* weights, predicates, rules, listing */
-void emit_grounders(emitter *e); /* plain_program, family_program */
-void emit_wiring(emitter *e);    /* rule_wiring, predicate_wiring */
-void emit_kernels(emitter *e);
-void emit_device_kernels(emitter *e);
+void emit_template(emitter *e);       /* weights, predicates, rules, listing */
+void emit_grounders(emitter *e);      /* plain_program, family_program */
+void emit_wiring(emitter *e);         /* rule_wiring, predicate_wiring */
+void emit_kernels(emitter *e);        /* stages */
+void emit_answers(emitter *e);        /* restating, answer_plans */
+void emit_device_kernels(emitter *e); /* device_text, device_stages */
+void emit_model(emitter *e);          /* lrnn_compiled_model, or a predictor's built_in_model */
 
 /* What a stage's kernels are called with, on the CPU and on a device. */
 const char *shape_arguments(emitter *e, const stage *s);
 const char *map_name(emitter *e, const stage *s);
 GPtrArray *map_items(emitter *e, const stage *s);
-bool has_masked_lookups(const emitter *e); /* stages */
-void emit_answers(emitter *e);             /* restating, answer_plans */
-void emit_model(emitter *e);               /* lrnn_compiled_model, or a predictor's built_in_model */
+bool has_masked_lookups(const emitter *e);
 
 /* Functions that are shared by form: see forms.c. */
 typedef struct function_use function_use;
